@@ -1,0 +1,31 @@
+"""Is the model good enough to ship, and does it still work once shipped?
+
+Every command is a function here. Names load on first use, so that importing the package is free.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fitproof.commands import COMMANDS
+from fitproof.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from fitproof.render.report import Report as Report
+    from fitproof.results.findings import Finding as Finding
+
+__version__ = "0.1.0"
+
+_HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
+    "Finding": "results.findings",
+    "Report": "render.report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fitproof' has no attribute {name!r}")
+    return getattr(import_module(f"fitproof.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "InputError"])

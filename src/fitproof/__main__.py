@@ -1,0 +1,3 @@
+from fitproof.cli import main
+
+raise SystemExit(main())

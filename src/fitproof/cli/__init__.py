@@ -1,0 +1,44 @@
+"""The command line: parse, call a command, show the result."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import fitproof
+from fitproof.cli.parser import parse
+from fitproof.errors import InputError
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except InputError as error:
+        message = "".join(c if c.isprintable() or c == "\n" else " " for c in str(error))
+        print(f"fitproof: {message}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as in `fitproof ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        print("fitproof: this is a fault in fitproof, not in your data.", file=sys.stderr)
+        return INTERNAL_ERROR
+
+
+def _run(arguments: Sequence[str]) -> int:
+    name, options = parse(arguments)
+
+    from fitproof.render import terminal  # after parsing, so that --help stays instant
+
+    command = getattr(fitproof, name)
+    if command.options.reports_by_default:
+        options.setdefault("report", f"fitproof-{name}.html")
+    with terminal.progress():
+        result = command(**options)
+    if options.get("json") != "-":
+        terminal.show(result, report=None if options.get("no_report") else options.get("report"))
+    return result.exit_status

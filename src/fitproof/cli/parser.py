@@ -1,0 +1,87 @@
+"""Builds the argument parser from a command's declared options."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+import fitproof
+from fitproof.commands import COMMANDS
+from fitproof.errors import InputError, suggestion
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command's name, and the options that were given, still as text."""
+    name, *rest = arguments or ["--help"]
+    if name.startswith("-"):
+        _overview().parse_args([name])
+    if name not in COMMANDS:
+        raise InputError(f'There is no command "{name}". {suggestion(name, COMMANDS)}')
+    parser, flags = _command_parser(name)
+    options, unknown = parser.parse_known_args(rest)
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        hint = suggestion(word, flags) if word.startswith("-") else "Quote a glob; name an option."
+        raise InputError(f'`fitproof {name}` does not take "{word}". {hint}')
+    return name, vars(options)
+
+
+def _overview() -> argparse.ArgumentParser:
+    commands = "".join(f"\n  {name:<12}{question}" for name, question in COMMANDS.items())
+    parser = _Parser(
+        "fitproof",
+        "fitproof COMMAND [options]",
+        f"{(fitproof.__doc__ or '').partition(chr(10))[0]}\n\ncommands:{commands}",
+        "Start with `fitproof demo`. `fitproof COMMAND --help` lists a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"fitproof {fitproof.__version__}")
+    return parser
+
+
+def _command_parser(name: str) -> tuple[argparse.ArgumentParser, list[str]]:
+    from fitproof.options import flag, groups
+
+    kind = getattr(fitproof, name).options
+    positional = [field.name.upper() for field in dataclasses.fields(kind) if not field.kw_only]
+    parser = _Parser(
+        f"fitproof {name}",
+        " ".join(["fitproof", name, *positional, "[options]"]),
+        COMMANDS[name],
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    flags = []
+    for title, fields in groups(kind).items():
+        group = parser.add_argument_group(title)
+        for field in fields:
+            if field.kw_only:
+                flags.append(flag(field.name))
+                group.add_argument(flags[-1], help=_help(field), **_shape(field))
+            else:
+                group.add_argument(
+                    field.name, nargs="?", metavar=field.name.upper(), help=_help(field)
+                )
+    return parser, flags
+
+
+def _help(field: dataclasses.Field[Any]) -> str:
+    shown = field.default not in (None, (), False)
+    text = field.metadata["help"] + (f" (default: {field.default})" if shown else "")
+    return text.replace("%", "%%")
+
+
+def _shape(field: dataclasses.Field[Any]) -> dict[str, Any]:
+    if field.type is bool:
+        return {"action": "store_true"}
+    kinds = (field.type, *get_args(field.type))
+    choices = [str(c) for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
+    return {
+        "action": "append" if field.metadata["repeat"] else "store",
+        "metavar": field.metadata["metavar"] or "|".join(choices) or "X",
+    }

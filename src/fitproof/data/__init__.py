@@ -1,0 +1,1 @@
+"""Readers, roles, validation and encoding. Input is converted once, here."""

@@ -1,0 +1,84 @@
+"""Validated, encoded input: all that the layers above know about the user's data."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One model's predictions, coded as `Rows` describes. None of them is missing."""
+
+    name: str
+    prediction: Array
+    score: Array | None = None
+    probabilistic: bool = False  # its scores are probabilities, not just a ranking
+    threshold: float | None = None  # set where the predicted label was derived from the score
+
+    def take(self, index: Array | slice) -> "Model":
+        return replace(self, prediction=self.prediction[index], score=take(self.score, index))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """The rows in use, in their original order. Every array has one entry per row."""
+
+    task: Task
+    target: Array  # where labels may be absent, those are -1 (classes) or NaN (regression)
+    models: tuple[Model, ...] = ()
+    baselines: tuple[Model, ...] = ()  # the user's own
+    weight: Array | None = None  # positive
+    count: Array | None = None  # positive whole numbers
+    unit: Array | None = None  # a stable uint64 hash of each row's unit
+    series: Array | None = None  # the same for the series that a forecast belongs to
+    time: Array | None = None  # datetime64[us], or numbers that count time
+    periods: Groups | None = None  # in time order
+    segments: dict[str, Groups] = field(default_factory=dict)  # by column; labels are bare values
+    ids: pl.Series | None = None
+    features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
+    position: Array | None = None  # each row's index in the input, unless that is its own index
+
+    name: str = "data"
+    columns: dict[str, str] = field(default_factory=dict)  # role -> column, for sentences
+    notes: tuple[str, ...] = ()  # every inference and default
+    left_out: dict[str, int] = field(default_factory=dict)  # input rows not here, by reason
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @cached_property
+    def mass(self) -> Array | None:
+        """What each row counts for in a point value: its weight times its count."""
+        return self.weight if self.count is None else weighted(self.count * 1.0, self.weight)
+
+    @property
+    def labelled(self) -> Array:
+        return ~np.isnan(self.target) if self.task.kind == "regression" else self.target >= 0
+
+    @property
+    def row_counts(self) -> dict[str, int]:
+        """The `rows` of a result."""
+        return {"read": len(self) + sum(self.left_out.values()), "used": len(self), **self.left_out}
+
+    def rows(self, model: Model) -> Rows:
+        return Rows(self.task, self.target, model.prediction, model.score, self.mass)
+
+    def take(self, index: Array | slice) -> "Dataset":
+        """Some of the rows, with the same task, classes and group labels."""
+        arrays = ("target", "weight", "count", "unit", "series", "time")
+        kept = np.arange(len(self))[index]
+        return replace(
+            self,
+            **{name: take(getattr(self, name), index) for name in arrays},
+            models=tuple(model.take(index) for model in self.models),
+            baselines=tuple(model.take(index) for model in self.baselines),
+            periods=self.periods and self.periods.take(index),
+            segments={name: groups.take(index) for name, groups in self.segments.items()},
+            ids=None if self.ids is None else self.ids.gather(kept),
+            features=self.features[kept] if self.features.width else self.features,
+            position=kept if self.position is None else self.position[index],
+        )

@@ -1,0 +1,56 @@
+"""The options that say what each column is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fitproof.data.reading import Reading
+from fitproof.options import Column, option
+from fitproof.stats.rows import TaskKind
+
+
+@dataclass(kw_only=True)
+class Roles(Reading):
+    """Column roles"""
+
+    target: Column = option("the outcome", metavar="COLUMN")
+    prediction: Column = option(
+        "a predicted label or number; repeat for several models", metavar="COLUMN", repeat=True
+    )
+    score: Column = option(
+        "the positive class's probability or ranking score; repeat for several models",
+        metavar="COLUMN",
+        repeat=True,
+    )
+    class_scores: Column = option(
+        "one column per class, matched by name; repeat for several models",
+        metavar="A,B,C",
+        repeat=True,
+    )
+    baseline: Column = option(
+        "predictions to beat: a column, or a file joined on --id", metavar="COLUMN|FILE"
+    )
+    id: Column = option("a row's key", metavar="COLUMN")
+    weight: Column = option("a sampling or importance weight", metavar="COLUMN")
+    count: Column = option("how many identical rows this one stands for", metavar="COLUMN")
+    unit: Column = option(
+        "what rows are correlated within: a user, a patient, a day", metavar="COLUMN"
+    )
+    time: Column = option("a timestamp", metavar="COLUMN")
+    every: Literal["hour", "day", "week", "month"] | None = option("cut --time into periods")
+    period: Column = option("ready-made periods", metavar="COLUMN")
+    series: Column = option(
+        "the series that each forecast belongs to (default: --unit)", metavar="COLUMN"
+    )
+    by: Column = option("segments to report; repeatable", metavar="COLUMN", repeat=True)
+    features: Sequence[str] = option(
+        "the model's inputs (default: every column without a role)", (), metavar="A,B", commas=True
+    )
+    ignore: Sequence[str] = option("columns to leave alone", (), metavar="A,B", commas=True)
+    task: TaskKind | None = option("what is predicted (default: inferred)")
+    positive: Any = option("the positive class of a binary task", metavar="CLASS")
+    classes: Sequence[Any] = option(
+        "the classes, lowest first, if they have an order", (), metavar="A,B,C", commas=True
+    )
+    threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
+    drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)

@@ -1,0 +1,1 @@
+"""Dataset, metrics and groups in; the estimate table out."""

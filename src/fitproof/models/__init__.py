@@ -1,0 +1,1 @@
+"""The Predictor protocol and its adapters. A model becomes prediction columns."""

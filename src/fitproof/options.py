@@ -1,0 +1,107 @@
+"""Options are declared once, as dataclass fields beside the code that reads them.
+
+A command's options inherit from the groups it needs. Its Python signature, its command line and
+its keys in fitproof.toml all follow from those fields.
+"""
+
+import dataclasses
+import inspect
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar, get_origin
+
+import msgspec
+
+from fitproof.errors import InputError, suggestion
+
+Source: TypeAlias = Any
+"""A file, folder or glob, or a Polars, pandas or Arrow frame."""
+
+Column: TypeAlias = Any
+"""A column's name, or its values."""
+
+Options = TypeVar("Options")
+
+
+def option(
+    help: str,
+    default: Any = None,
+    *,
+    metavar: str | None = None,
+    repeat: bool = False,
+    commas: bool = False,
+    between: tuple[float, float] | None = None,
+) -> Any:
+    """Declare an option.
+
+    One that may `repeat`, or holds a list split at `commas`, reaches the command as a list when it
+    is annotated as a `Sequence`, and as the user gave it otherwise. `between` is inclusive.
+    """
+    about = {"help": help, "metavar": metavar, "commas": commas, "between": between}
+    return dataclasses.field(default=default, metadata=about | {"repeat": repeat or commas})
+
+
+def argument(help: str) -> Any:
+    """Declare a positional argument. In Python it may be left out, so the command checks it."""
+    return dataclasses.field(default=None, kw_only=False, metadata={"help": help})
+
+
+def flag(name: str) -> str:
+    """An option as the command line spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def groups(kind: type) -> dict[str, list[dataclasses.Field[Any]]]:
+    """A command's options under the title, which is the docstring, of the class declaring each."""
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    titled: dict[str, list[dataclasses.Field[Any]]] = {}
+    for base in kind.__mro__:
+        own = [name for name in inspect.get_annotations(base) if name in fields]
+        if own:
+            title = (base.__doc__ or "").partition("\n")[0]
+            titled.setdefault(title, []).extend(fields.pop(name) for name in own)
+    return titled
+
+
+def build(kind: type[Options], given: Mapping[str, Any]) -> Options:
+    """Check what the user gave, in text or as Python values, and fill in the defaults."""
+    fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    values = {}
+    for name, value in given.items():
+        if name not in fields:
+            raise InputError(f'There is no option "{name}" here. {suggestion(name, fields)}')
+        if value is not None:
+            values[name] = _convert(fields[name], value)
+    return kind(**values)
+
+
+def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
+    annotation = field.type
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if annotation is Any or (
+        Any in get_args(annotation) and get_origin(annotation) is not Sequence
+    ):
+        return value
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        value = value.tolist()
+    if get_origin(annotation) is Sequence:
+        value = list(value) if isinstance(value, list | tuple) else [value]
+        if field.metadata["commas"]:
+            value = [part for item in value for part in _split(item)]
+    try:
+        value = msgspec.convert(value, annotation, strict=False)
+    except msgspec.ValidationError as error:
+        problem = f"{flag(field.name)} cannot be {value!r} ({error})"
+        raise InputError(f"{problem}. It takes: {field.metadata['help']}") from None
+    low, high = field.metadata.get("between") or (-math.inf, math.inf)
+    if isinstance(value, int | float) and not low <= value <= high:
+        raise InputError(f"{flag(field.name)} is {value}. Give a number from {low:g} to {high:g}.")
+    return value
+
+
+def _split(item: Any) -> list[Any]:
+    if not isinstance(item, str):
+        return [item]
+    return [part.strip() for part in item.split(",") if part.strip()]

@@ -1,0 +1,1 @@
+"""fitproof.toml, gate policy and the run store."""

@@ -1,0 +1,1 @@
+"""One document model, shown in the terminal, in HTML and in Markdown."""

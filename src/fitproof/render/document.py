@@ -1,0 +1,62 @@
+"""The document that every output format shows. All text in it is plain, never markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from fitproof.results.result import Tone
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    quiet: bool = False  # a footnote
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table cell with more than text: `aside` is fainter, as an interval beside its value."""
+
+    text: str
+    aside: str | None = None
+    tone: Tone = "neutral"
+    hint: str | None = None  # a tooltip
+    bars: Sequence[float] = ()  # a tiny histogram
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns are words, and the rest line up as numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    title: str | None = None
+    labels: int = 1
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Vega-Lite spec with inline data. The caption says how to read it."""
+
+    title: str
+    spec: dict[str, Any]
+    caption: str | None = None
+    wide: bool = False  # takes a row of the page to itself
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Blocks that stay folded until the reader asks for them, and never reach the terminal."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block: TypeAlias = Text | Table | Chart | Detail
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block] = field(default_factory=list)
+    main: bool = False  # among the main numbers, which the terminal shows too

@@ -1,0 +1,1 @@
+"""One module per command, whose `sections(result)` lays out the evidence."""

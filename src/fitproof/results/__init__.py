@@ -1,0 +1,1 @@
+"""What every command returns: estimates, findings and checks, as data."""

@@ -1,0 +1,1 @@
+"""Tallies, metric formulas, intervals and multiplicity, on NumPy and scipy.special alone."""

@@ -1,0 +1,69 @@
+"""Small array routines that NumPy lacks, or does slowly."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fitproof.stats.rows import Array
+
+_GRID = 1 << 14
+
+
+def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
+    """A ratio that is NaN, without a warning, wherever the denominator is not positive."""
+    return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
+
+
+def bucket(values: Array, edges: Array) -> Array:
+    """How many of the sorted `edges` are at or below each finite value.
+
+    This is `searchsorted(edges, values, "right")`, several times faster on long arrays: a uniform
+    grid settles every value except those whose cell holds an edge.
+    """
+    span = float(edges[-1]) - float(edges[0]) if len(edges) else 0.0
+    if len(values) < _GRID or not 1e-300 < span < 1e300:
+        return np.searchsorted(edges, values, "right")
+
+    def cell(points: Array) -> Array:
+        position = np.clip(points, edges[0] - span / _GRID, edges[-1] + span / _GRID, dtype=float)
+        position -= edges[0]
+        position *= _GRID / span
+        position += 2
+        return position.astype(np.intp)
+
+    held = np.bincount(cell(edges), minlength=_GRID + 5)
+    found = np.where(held > 0, -1, held.cumsum()).take(cell(values), mode="clip")
+    unsettled = np.flatnonzero(found < 0)
+    found[unsettled] = np.searchsorted(edges, values[unsettled], "right")
+    return found
+
+
+def quantiles(values: Array, shares: ArrayLike, weight: Array | None = None) -> Array:
+    """Quantiles in which a weight of 2 equals a repeated row. The median is the usual one."""
+    if not len(values):
+        return np.full(np.shape(shares), np.nan)
+    last = len(values) - 1
+    if weight is None:
+        ordered, at = np.sort(values), np.multiply(shares, len(values))
+        below, above = np.ceil(at).astype(int) - 1, np.floor(at).astype(int)
+    else:
+        order = np.argsort(values)
+        ordered, mass = values[order], weight[order].cumsum()
+        at = np.multiply(shares, mass[-1])
+        below, above = (np.searchsorted(mass, at * (1 + slack)) for slack in (-1e-12, 1e-12))
+    return (ordered[np.clip(below, 0, last)] + ordered[np.clip(above, 0, last)]) / 2
+
+
+def sample_rows(rows: int, most: int, seed: int = 0) -> Array | slice:
+    """An index of at most `most` rows, in their order and the same on every run."""
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False, shuffle=False))
+
+
+def scramble(keys: Array, seed: int = 0) -> Array:
+    """Hash integers to uint64 (SplitMix64), the same on every machine and in every release."""
+    mixed = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15 * (seed + 1) % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))

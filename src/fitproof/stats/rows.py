@@ -1,0 +1,83 @@
+"""The arrays that every statistic reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+TaskKind: TypeAlias = Literal["binary", "multiclass", "regression"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is predicted. Classes are coded by position; a binary task's positive class is 1."""
+
+    kind: TaskKind
+    classes: tuple[str, ...] = ()
+    ordered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Outcomes beside one model's predictions.
+
+    `target` and `prediction` hold class codes, or float64 for regression. `score` has shape (rows,)
+    for a binary task and (rows, classes) otherwise.
+    """
+
+    task: Task
+    target: Array
+    prediction: Array
+    score: Array | None = None
+    weight: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, index: Array | slice) -> "Rows":
+        arrays = (self.target, self.prediction, self.score, self.weight)
+        return Rows(self.task, *(take(array, index) for array in arrays))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A partition of the rows: `codes[i]` is the position of row i's group in `labels`."""
+
+    codes: Array
+    labels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @classmethod
+    def whole(cls, rows: int) -> "Groups":
+        return cls(np.zeros(rows, np.int8), ("",))
+
+    def take(self, index: Array | slice) -> "Groups":
+        return Groups(self.codes[index], self.labels)
+
+    def sum(self, values: Array | None = None) -> Array:
+        """The sum of `values` in each group, or its size."""
+        if len(self) == 1:
+            return np.array([len(self.codes) if values is None else values.sum()])
+        return np.bincount(self.codes, values, len(self))
+
+    @cached_property
+    def members(self) -> list[Array | slice]:
+        """The rows of each group."""
+        if len(self) == 1:
+            return [slice(None)]
+        narrow = self.codes.astype(np.min_scalar_type(len(self)))  # sorts by radix
+        return list(np.split(np.argsort(narrow, kind="stable"), self.sum().cumsum()[:-1]))
+
+
+def take(array: Array | None, index: Array | slice) -> Any:
+    """Index an array that may be absent."""
+    return None if array is None else array[index]
+
+
+def weighted(values: Array, weight: Array | None) -> Array:
+    return values if weight is None else values * weight
