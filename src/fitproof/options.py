@@ -80,9 +80,7 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
     annotation = field.type
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if annotation is Any or (
-        Any in get_args(annotation) and get_origin(annotation) is not Sequence
-    ):
+    if annotation is Any:
         return value
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         value = value.tolist()
