@@ -1,0 +1,151 @@
+"""What a metric is, and the register that declarations go into."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array, Rows, TaskKind
+from fitproof.stats.tallies import Confusion, Ranking, Tally, Term
+
+Formula: TypeAlias = Callable[[Array], Array]
+
+BINARY: tuple[TaskKind, ...] = ("binary",)
+MULTICLASS: tuple[TaskKind, ...] = ("multiclass",)
+CLASSIFICATION = BINARY + MULTICLASS
+REGRESSION: tuple[TaskKind, ...] = ("regression",)
+POSITIVE, UNBOUNDED = (0.0, math.inf), (-math.inf, math.inf)
+
+
+def mean(sums: Array) -> Array:
+    return divide(sums[..., 1], sums[..., 0])
+
+
+@dataclass(frozen=True)
+class Median:
+    """Stands in for a tally: the metric is the median of a per-row term."""
+
+    term: Term
+
+
+@dataclass(frozen=True)
+class Function:
+    """Stands in for a tally: the metric is any function of the rows."""
+
+    compute: Callable[[Rows], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """One vectorised formula over one kind of tally. NaN means undefined, for the stated reason."""
+
+    name: str
+    title: str
+    about: str
+    tasks: tuple[TaskKind, ...]
+    tally: Tally | Median | Function
+    formula: Formula = mean
+    direction: Literal["higher", "lower", "zero"] = "higher"
+    range: tuple[float, float] = (0.0, 1.0)
+    needs: Literal["prediction", "score", "probability"] = "prediction"
+    undefined: str = "there are no rows"
+    default: bool = True  # reported when no metric is named
+
+    events: Formula | None = None  # from confusion counts, the cases it rests on; else every row
+    proportion: bool = False  # it is a share of those cases
+    one_sided: bool = False  # a constant can be perfect on it
+    best_constant: float | None = None  # the target's quantile that does best on it
+    parts: Formula | None = None  # signed parts whose absolute values add up to it
+    classwise: "Metric | None" = None  # the same metric with a last axis of classes
+
+    def advantage(self, difference: float) -> float:
+        """A difference between two values, turned so that more is better."""
+        return difference if self.direction == "higher" else -difference
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that some metrics take."""
+
+    beta: float = 2.0
+    quantile: float = 0.5
+    payoff: Array | None = field(default=None, compare=False)  # [actual, predicted]; [over, under]
+
+
+Factory: TypeAlias = Callable[..., Metric]
+DECLARED: dict[str, tuple[re.Pattern[str], Factory]] = {}
+
+
+def declare(metric: Metric) -> None:
+    family(metric.name)(lambda settings: metric)
+
+
+def family(example: str, pattern: str | None = None) -> Callable[[Factory], Factory]:
+    """Declare metrics with parameters. The factory gets the settings and the pattern's groups."""
+
+    def register(factory: Factory) -> Factory:
+        DECLARED[example] = (re.compile(pattern or re.escape(example)), factory)
+        return factory
+
+    return register
+
+
+def positive_class(each: Metric) -> Metric:
+    """The binary metric, from one whose formula and events give a value per class."""
+    events = each.events or either_side
+    return replace(
+        each,
+        tasks=BINARY,
+        formula=lambda tally: each.formula(tally)[..., -1],
+        events=lambda counts: events(counts)[..., -1],
+        classwise=replace(each, events=events),
+    )
+
+
+def averaged(each: Metric, how: str) -> Metric:
+    """The macro, weighted or micro average of a metric with a value per class."""
+    tally = each.tally
+    assert isinstance(tally, Confusion | Ranking)
+
+    def formula(counts: Array) -> Array:
+        values = each.formula(counts)
+        if how != "weighted":
+            return values.mean(-1)
+        support = tally.support(counts)
+        return divide((np.where(support > 0, values, 0) * support).sum(-1), support.sum(-1))
+
+    return replace(
+        each,
+        name=f"{each.name}_{how}",
+        title=f"{each.title} ({how})",
+        tasks=MULTICLASS,
+        tally=replace(tally, pooled=how == "micro"),
+        formula=formula,
+        undefined=f"for at least one class, {each.undefined}",
+        default=each.default and how == "macro",
+        events=every_class if how == "macro" else minority,
+        proportion=False,
+        one_sided=False,
+        classwise=each,
+    )
+
+
+def either_side(counts: Array) -> Array:
+    """For each class, its rows or those of the rest, whichever are fewer."""
+    return np.minimum(Confusion.support(counts), counts[..., 1] + counts[..., 3])
+
+
+def minority(counts: Array) -> Array:
+    """The rows outside the largest class."""
+    support = Confusion.support(counts)
+    return support.sum(-1) - support.max(-1)
+
+
+def every_class(counts: Array) -> Array:
+    """What an even average over classes rests on. With one rare class of two, that class's rows."""
+    support = Confusion.support(counts)
+    return support.shape[-1] ** 2 / 4 / (1 / support.clip(min=1e-9)).sum(-1)

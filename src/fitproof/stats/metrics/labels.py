@@ -1,0 +1,180 @@
+"""Metrics of predicted labels, as formulas over confusion counts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fitproof.stats.arrays import divide
+from fitproof.stats.metrics.declaration import (
+    CLASSIFICATION,
+    Formula,
+    Metric,
+    Settings,
+    declare,
+    every_class,
+    family,
+    minority,
+    positive_class,
+)
+from fitproof.stats.rows import Array
+from fitproof.stats.tallies import Confusion
+
+TP, FP, FN, TN = range(4)
+
+
+def _label_metric(name: str, title: str, about: str, formula: Formula, **more: Any) -> Metric:
+    return Metric(name, title, about, CLASSIFICATION, Confusion(), formula, **more)
+
+
+def _share(name: str, title: str, about: str, right: int, wrong: int, **more: Any) -> Metric:
+    def cases(counts: Array) -> Array:
+        return counts[..., right] + counts[..., wrong]
+
+    def share(counts: Array) -> Array:
+        return divide(counts[..., right], cases(counts))
+
+    traits = {"events": cases, "proportion": True, "one_sided": True}
+    return positive_class(_label_metric(name, title, about, share, **traits, **more))
+
+
+def _margins(counts: Array) -> tuple[Array, Array, Array]:
+    """The share that is right, and each class's share of outcomes and of predictions."""
+    actual, called = Confusion.support(counts), counts[..., TP] + counts[..., FP]
+    return (
+        divide(counts[..., TP].sum(-1), actual.sum(-1)),
+        divide(actual, actual.sum(-1, keepdims=True)),
+        divide(called, called.sum(-1, keepdims=True)),
+    )
+
+
+def accuracy(counts: Array) -> Array:
+    return _margins(counts)[0]
+
+
+def balanced_accuracy(counts: Array) -> Array:
+    return divide(counts[..., TP], Confusion.support(counts)).mean(-1)
+
+
+def mcc(counts: Array) -> Array:
+    right, actual, called = _margins(counts)
+    spread = (actual * (1 - actual)).sum(-1) * (called * (1 - called)).sum(-1)
+    return divide(right - (actual * called).sum(-1), np.sqrt(spread.clip(min=0)))
+
+
+def kappa(counts: Array) -> Array:
+    right, actual, called = _margins(counts)
+    chance = (actual * called).sum(-1)
+    return divide(right - chance, 1 - chance)
+
+
+def _f_score(beta: float) -> Callable[[Array], Array]:
+    def formula(counts: Array) -> Array:
+        found = (1 + beta**2) * counts[..., TP]
+        return divide(found, found + beta**2 * counts[..., FN] + counts[..., FP])
+
+    return formula
+
+
+def _both_minorities(counts: Array) -> Array:
+    return np.minimum(minority(counts), minority(counts[..., [TP, FN, FP, TN]]))
+
+
+declare(
+    _label_metric(
+        "accuracy", "Accuracy", "the share of rows labelled correctly", accuracy, proportion=True
+    )
+)
+declare(
+    _label_metric(
+        "balanced_accuracy",
+        "Balanced accuracy",
+        "recall averaged over classes, so that each class counts the same",
+        balanced_accuracy,
+        undefined="a class has no rows",
+        events=every_class,
+    )
+)
+declare(
+    _share(
+        "precision",
+        "Precision",
+        "of the rows called positive, the share that are",
+        *(TP, FP),
+        undefined="no row is predicted positive",
+    )
+)
+declare(
+    _share(
+        "recall",
+        "Recall",
+        "of the positive rows, the share that are found",
+        *(TP, FN),
+        undefined="no row is positive",
+    )
+)
+declare(
+    _share(
+        "specificity",
+        "Specificity",
+        "of the negative rows, the share called negative",
+        *(TN, FP),
+        undefined="no row is negative",
+    )
+)
+declare(
+    _share(
+        "npv",
+        "NPV",
+        "of the rows called negative, the share that are",
+        *(TN, FN),
+        undefined="no row is predicted negative",
+    )
+)
+
+
+def _f_metric(name: str, beta: float) -> Metric:
+    weighing = "" if beta == 1 else f", with recall {beta:g} times as important"
+    each = _label_metric(
+        name,
+        f"F{beta:g}",
+        f"the harmonic mean of precision and recall{weighing}",
+        _f_score(beta),
+        undefined="no row is positive or predicted positive",
+        default=name == "f1",
+    )
+    return positive_class(each)
+
+
+@family("f1", r"f(\d+(?:\.\d+)?)")
+def _named_f(settings: Settings, beta: str) -> Metric:
+    return _f_metric(f"f{beta}", float(beta))
+
+
+@family("fbeta")
+def _fbeta(settings: Settings) -> Metric:
+    return _f_metric("fbeta", settings.beta)
+
+
+declare(
+    _label_metric(
+        "mcc",
+        "MCC",
+        "the correlation between predicted and actual labels",
+        mcc,
+        range=(-1, 1),
+        undefined="the outcomes or the predictions are all one class",
+        events=_both_minorities,
+    )
+)
+declare(
+    _label_metric(
+        "kappa",
+        "Cohen's kappa",
+        "agreement with the outcomes beyond what chance gives",
+        kappa,
+        range=(-1, 1),
+        undefined="the outcomes and the predictions are all one class",
+        events=_both_minorities,
+    )
+)

@@ -1,0 +1,140 @@
+"""Metrics of predicted numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fitproof.stats.arrays import divide
+from fitproof.stats.metrics.declaration import (
+    POSITIVE,
+    REGRESSION,
+    UNBOUNDED,
+    Median,
+    Metric,
+    Settings,
+    declare,
+    family,
+    mean,
+)
+from fitproof.stats.rows import Array, Rows
+from fitproof.stats.tallies import Spread, Sums, Tally
+
+
+def error(rows: Rows) -> Array:
+    return rows.prediction - rows.target
+
+
+def absolute_error(rows: Rows) -> Array:
+    return np.abs(error(rows))
+
+
+def squared_error(rows: Rows) -> Array:
+    return np.square(error(rows))
+
+
+def relative_error(rows: Rows) -> Array:
+    return divide(absolute_error(rows), np.abs(rows.target))
+
+
+def target_variance(spread: Array) -> Array:
+    weight, _, offset, square = np.moveaxis(spread, -1, 0)
+    return divide(square, weight) - divide(offset, weight) ** 2
+
+
+def _loss(name: str, title: str, about: str, tally: Tally | Median, **more: Any) -> Metric:
+    traits: dict[str, Any] = {"direction": "lower", "range": POSITIVE} | more
+    return Metric(name, title, about, REGRESSION, tally, **traits)
+
+
+declare(_loss("mae", "MAE", "the mean absolute error", Sums((absolute_error,))))
+declare(
+    _loss(
+        "rmse",
+        "RMSE",
+        "the root of the mean squared error",
+        Sums((squared_error,)),
+        formula=lambda sums: np.sqrt(mean(sums).clip(min=0)),
+    )
+)
+declare(_loss("mse", "MSE", "the mean squared error", Sums((squared_error,))))
+declare(_loss("median_ae", "Median AE", "the median absolute error", Median(absolute_error)))
+declare(
+    _loss(
+        "median_se", "Median SE", "the median squared error", Median(squared_error), default=False
+    )
+)
+declare(
+    _loss(
+        "mape",
+        "MAPE",
+        "the mean of absolute error over the size of the outcome, as a fraction",
+        Sums((relative_error,)),
+        undefined="an outcome is 0; use wape instead",
+    )
+)
+declare(
+    _loss(
+        "wape",
+        "WAPE",
+        "total absolute error over the total size of the outcomes, as a fraction",
+        Sums((absolute_error, lambda rows: np.abs(rows.target))),
+        formula=lambda sums: divide(sums[..., 1], sums[..., 2]),
+        undefined="every outcome is 0",
+    )
+)
+declare(
+    _loss(
+        "bias",
+        "Bias",
+        "the mean of prediction minus outcome",
+        Sums((error,)),
+        direction="zero",
+        range=UNBOUNDED,
+        one_sided=True,
+    )
+)
+declare(
+    Metric(
+        "r2",
+        "R²",
+        "the share of the outcome's variance that the predictions account for",
+        REGRESSION,
+        Spread(),
+        lambda spread: 1 - divide(mean(spread), target_variance(spread)),
+        range=(-math.inf, 1),
+        undefined="the outcome is constant",
+    )
+)
+
+
+@family("within_10pct", r"within_(\d+(?:\.\d+)?)pct")
+def _within(settings: Settings, percent: str) -> Metric:
+    allowed = float(percent) / 100 * (1 + 1e-12)  # 1.1 is within 10% of 1, whatever floats say
+    return Metric(
+        f"within_{percent}pct",
+        f"Within {percent}%",
+        f"the share of predictions within {percent}% of the outcome",
+        REGRESSION,
+        Sums((lambda rows: absolute_error(rows) <= allowed * np.abs(rows.target),)),
+        proportion=True,
+    )
+
+
+def tilted_error(rows: Rows, over: float, under: float) -> Array:
+    """Absolute error at one rate for predicting too much, and another for too little."""
+    miss = error(rows)
+    return np.where(miss > 0, over, -under) * miss
+
+
+@family("pinball")
+def _pinball(settings: Settings) -> Metric:
+    level = settings.quantile
+    return _loss(
+        "pinball",
+        "Pinball loss",
+        f"the loss of a forecast of the {level:g} quantile",
+        Sums((lambda rows: tilted_error(rows, 1 - level, level),)),
+        default=False,
+        best_constant=level,
+    )
