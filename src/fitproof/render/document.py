@@ -14,6 +14,11 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Cell:
     """A table cell with more than text: `aside` is fainter, as an interval beside its value."""
 
@@ -22,26 +27,42 @@ class Cell:
     tone: Tone = "neutral"
     hint: str | None = None  # a tooltip
     bars: Sequence[float] = ()  # a tiny histogram
+    note: str | None = None  # a caveat that every format prints under the table
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns are words, and the rest line up as numbers."""
+    """The first `labels` columns are words, and the rest line up as numbers.
+
+    Every format caps a long table and says so. `total` is its full length, if `rows` is already
+    cut short.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
     title: str | None = None
     labels: int = 1
+    brief: int = 12  # how many rows the terminal shows
+    total: int = 0
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A Vega-Lite spec with inline data. The caption says how to read it."""
+    """A spec from `render.charts`, which only HTML shows. The caption says how to read it."""
 
     title: str
     spec: dict[str, Any]
     caption: str | None = None
     wide: bool = False  # takes a row of the page to itself
+
+
+@dataclass(frozen=True)
+class Card:
+    """A number in large type, which only HTML shows: a table should hold it too."""
+
+    title: str
+    figure: Cell
+    remark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,11 +73,14 @@ class Detail:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Text | Table | Chart | Detail
+Block: TypeAlias = Text | Bullets | Table | Chart | Card | Detail
 
 
 @dataclass(frozen=True)
 class Section:
+    """Empty tables, charts and details are left out, and so is a section with nothing else."""
+
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
     main: bool = False  # among the main numbers, which the terminal shows too
+    intro: str | None = None  # a line under the title, for someone new to the subject

@@ -1,13 +1,49 @@
-"""A result that can show and save itself."""
+"""A result that can show and save itself. Each format loads only when it is asked for."""
 
 import os
+from pathlib import Path
 
+from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.results.result import Result
+
+_WRITERS = {".html": "to_html", ".md": "to_markdown", ".json": "to_json"}
+
+
+def report_format(path: str | os.PathLike[str]) -> str:
+    """The extension of a report's path, if it names a format."""
+    if (extension := Path(path).suffix.lower()) not in _WRITERS:
+        raise InputError(
+            f'Cannot tell which format to write to "{path}". End its name in .html, .md or .json.'
+        )
+    return extension
 
 
 class Report(Result):
     """What every command returns. It writes nothing until asked."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_text(path, self.to_json())
+        """Write the report in the format that the name ends in: .html, .md or .json."""
+        write_text(path, getattr(self, _WRITERS[report_format(path)])())
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from fitproof.render.html import to_html
+
+        return to_html(self)
+
+    def to_markdown(self) -> str:
+        """A summary for a pull request."""
+        from fitproof.render.markdown import to_markdown
+
+        return to_markdown(self)
+
+    def __repr__(self) -> str:
+        from fitproof.render.terminal import to_text
+
+        return to_text(self)
+
+    def _repr_html_(self) -> str:
+        from fitproof.render.html import to_frame
+
+        return to_frame(self)

@@ -1,0 +1,234 @@
+"""A result as one HTML file that needs no network."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from html import escape
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import fitproof
+from fitproof.render import outline
+from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.render.tables import MOST_ROWS
+from fitproof.results.findings import Finding
+from fitproof.results.result import Result
+
+_ASSETS = Path(__file__).with_name("assets")
+_ROOM = 950_000  # bytes for the evidence: with the chart runtime, the page stays under 2 MB
+_MOST_FINDINGS = 50
+_OPEN_FINDINGS = 6
+_SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
+    "good": "M6.5 12.5l3.8 3.8 7.2-8",
+    "unsure": "M12 6.5v7M12 17.5v.01",
+    "bad": "M8 8l8 8M16 8l-8 8",
+    "neutral": "M12 11v6.5M12 6.8v.01",
+}
+
+
+class _Markup(str):
+    """Finished HTML. Any other string is escaped on its way into a tag."""
+
+
+def _tag(name: str, /, *content: str | None, **attributes: Any) -> _Markup:
+    """An element. Write `class_` for class and `data_x` for data-x; None leaves a part out."""
+    opening = name + "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{_text(str(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return _Markup(f"<{opening}>{''.join(_text(part) for part in content if part)}</{name}>")
+
+
+def _text(text: str) -> str:
+    return text if isinstance(text, _Markup) else escape(outline.printable(text))
+
+
+def to_html(result: Result) -> str:
+    writer = _Writer()
+    closing = outline.pruned(outline.closing(result))
+    ending = [_Writer().section(section) for section in closing]
+    document = outline.pruned(outline.sections(result))
+    bodies = [*_findings(result), *map(writer.section, document), *ending]
+    titles = ["Findings"] * bool(result.findings) + [s.title for s in document + closing]
+    links = [_tag("a", title, href=f"#s{number}") for number, title in enumerate(titles)]
+    parts = [_tag("section", body, id=f"s{number}") for number, body in enumerate(bodies)]
+    scripts = [_asset(name) for name in ["vega.js"] * writer.has_charts + ["report.js"]]
+    allowed = " ".join(
+        f"'sha256-{b64encode(sha256(s.encode()).digest()).decode()}'" for s in scripts
+    )
+    return _asset("report.html").format(
+        allowed=allowed,
+        title=_text(f"{result.verdict.headline} · fitproof {result.command}"),
+        style=_asset("report.css"),
+        command=_text(result.command),
+        subject=_text(outline.subject(result)),
+        contents="".join(links),
+        verdict=_verdict(result),
+        sections="\n".join(parts),
+        version=fitproof.__version__,
+        scripts="".join(f"<script>{script}</script>" for script in scripts),
+    )
+
+
+def to_frame(result: Result) -> str:
+    """The page inside a frame, out of reach of a notebook's styles. It sets its own height."""
+    style = "width:100%;height:640px;border:0;border-radius:8px"
+    return f'<iframe title="Report" style="{style}" srcdoc="{escape(to_html(result))}"></iframe>'
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _verdict(result: Result) -> _Markup:
+    verdict = result.verdict
+    sentences = [_tag("p", sentence) for sentence in verdict.sentences]
+    words = _tag("div", _tag("h1", verdict.headline), *sentences)
+    return _tag("div", _sign(verdict.tone), words, class_=f"verdict {verdict.tone}", id="verdict")
+
+
+def _sign(tone: str) -> _Markup:
+    path = _tag("path", d=_SIGNS[tone])
+    return _tag("svg", path, viewBox="0 0 24 24", class_="sign", role="img", aria_label=tone)
+
+
+def _findings(result: Result) -> Iterator[_Markup]:
+    shown, rest = outline.findings(result, _MOST_FINDINGS)
+    items = [_finding(found) for found in shown]
+    if len(items) > _OPEN_FINDINGS + 1:
+        summary = _tag("summary", f"{len(result.findings) - _OPEN_FINDINGS:,} more findings")
+        folded = _tag("details", summary, *items[_OPEN_FINDINGS:], rest and _tag("p", rest))
+        items[_OPEN_FINDINGS:] = [folded]
+    if items:
+        yield _Markup(_tag("h2", "Findings") + _tag("div", *items, class_="findings"))
+
+
+def _finding(found: Finding) -> _Markup:
+    advice = _tag("p", found.advice, " ", _tag("code", found.code), class_="advice")
+    return _tag(
+        "article",
+        _tag("span", found.severity, class_="badge"),
+        _tag("div", _tag("p", found.message), advice),
+        class_=f"finding {outline.SEVERITY_TONES[found.severity]}",
+    )
+
+
+class _Writer:
+    """Writes sections, and leaves out the blocks that the page has no room for."""
+
+    def __init__(self) -> None:
+        self.room = _ROOM
+        self.has_charts = False
+
+    def section(self, section: Section) -> _Markup:
+        intro = _tag("p", section.intro, class_="intro") if section.intro else ""
+        return _Markup(_tag("h2", section.title) + intro + "".join(self._blocks(section.blocks)))
+
+    def _blocks(self, blocks: Iterable[Block]) -> Iterator[_Markup]:
+        """Neighbouring charts, and neighbouring cards, share a grid."""
+        for kind, run in groupby(blocks, type):
+            written = map(self._block, run)
+            if kind in (Chart, Card):
+                yield _tag("div", *written, class_=f"{kind.__name__.lower()}s")
+            else:
+                yield from written
+
+    def _block(self, block: Block) -> _Markup:
+        match block:
+            case Detail():
+                return _tag("details", _tag("summary", block.title), *self._blocks(block.blocks))
+            case Text():
+                return _tag("p", block.text, class_="quiet" if block.quiet else None)
+            case Bullets():
+                return _tag("ul", *(_tag("li", item) for item in block.items))
+            case Card():
+                return _card(block)
+        self.has_charts |= isinstance(block, Chart)
+        written = _chart(block) if isinstance(block, Chart) else _table(block)
+        if (size := len(written.encode())) > self.room:
+            name = block.title or "A table"
+            return self._block(Text(f"{name}: too large for this page; the JSON has all.", True))
+        self.room -= size
+        return written
+
+
+def _card(card: Card) -> _Markup:
+    figure = card.figure
+    return _tag(
+        "div",
+        _tag("h3", card.title),
+        _tag("strong", figure.text),
+        figure.aside and _tag("small", figure.aside),
+        card.remark and _tag("p", card.remark),
+        class_=f"card {figure.tone}",
+        data_hint=figure.hint or figure.note,
+    )
+
+
+def _chart(chart: Chart) -> _Markup:
+    about = chart.spec.get("usermeta", {})
+    keys = [
+        _tag("span", _tag("i", style=f"background:{colour}"), label)
+        for label, colour in about.get("legend", ())
+    ]
+    spec = _Markup(msgspec.json.encode(chart.spec).decode().replace("<", "\\u003c"))
+    caption = " ".join(part for part in (chart.caption, about.get("note")) if part)
+    return _tag(
+        "figure",
+        _tag("h3", chart.title),
+        _tag("div", *keys, class_="legend") if keys else None,
+        _tag("div", class_="plot", role="img", aria_label=chart.title),
+        _tag("script", spec, type="application/json"),
+        caption and _tag("figcaption", caption),
+        class_="wide" if chart.wide else None,
+    )
+
+
+def _table(table: Table) -> _Markup:
+    rows, footnotes = outline.fitted(table, MOST_ROWS)
+    columns = []
+    asides = 0
+    for position, (title, *cells) in enumerate(zip(table.header, *rows, strict=True)):
+        kind = "words" if position < table.labels else None
+        width = 0 if kind else max(len(cell.aside or "") for cell in cells)
+        asides += width > 0
+        header = _tag("th", title, class_=kind)
+        columns.append([header, *(_cell(cell, kind, width) for cell in cells)])
+    head, *body = (_tag("tr", *row) for row in zip(*columns, strict=True))
+    layout = "stacked" if asides > 3 else None
+    return _tag(
+        "div",
+        table.title and _tag("h3", table.title),
+        _tag("div", _tag("table", _tag("thead", head), _tag("tbody", *body), class_=layout)),
+        *(_tag("p", line, class_="quiet") for line in footnotes),
+        class_="table",
+    )
+
+
+def _cell(cell: Cell, kind: str | None, aside_width: int) -> _Markup:
+    """Asides in a column of numbers are equally wide, so that the values line up."""
+    text = cell.text + ("*" if cell.note else "")
+    width = f"--w:{aside_width}" if aside_width else None
+    return _tag(
+        "td",
+        _bars(cell.bars) if len(cell.bars) else None,
+        text if cell.tone == "neutral" else _tag("b", text, class_=cell.tone),
+        _tag("small", cell.aside, style=width) if cell.aside or width else None,
+        class_=kind,
+        data_hint=cell.hint or cell.note,
+    )
+
+
+def _bars(heights: Sequence[float]) -> _Markup:
+    top = max(heights) or 1
+    path = "".join(
+        f"M{at}.5 20v-{max(20 * height / top, 1):.0f}"
+        for at, height in enumerate(heights)
+        if height > 0
+    )
+    box = f"0 0 {len(heights)} 20"
+    return _tag("svg", _tag("path", d=path), viewBox=box, preserveAspectRatio="none", class_="bars")

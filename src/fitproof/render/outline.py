@@ -1,0 +1,115 @@
+"""What a report holds, in any format. It follows from the result alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+
+from fitproof.render import tables
+from fitproof.render.document import Block, Bullets, Cell, Chart, Detail, Section, Table
+from fitproof.results.findings import SEVERITIES, Finding
+from fitproof.results.phrases import counted, listing
+from fitproof.results.result import Result, Tone
+
+SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
+_STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
+_MOST_FOOTNOTES = 4
+
+
+def subject(result: Result) -> str:
+    """What was looked at: "flights.parquet, 27,564 rows"."""
+    used = result.rows.get("used")
+    parts = [result.about.get("data"), used and counted(used, "row")]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def findings(result: Result, most: int) -> tuple[list[Finding], str | None]:
+    """The most severe findings, and a sentence on the rest."""
+    ranked = sorted(result.findings, key=lambda found: SEVERITIES.index(found.severity))
+    return ranked[:most], _not_shown(len(ranked) - most, "finding")
+
+
+def sections(result: Result) -> list[Section]:
+    """The evidence, from the command's module in `pages`, or else the bare estimates."""
+    page = f"fitproof.render.pages.{result.command}"
+    if result.command.isidentifier() and find_spec(page):
+        return list(import_module(page).sections(result))
+    return [Section("Estimates", [tables.estimates(result.estimates)], main=True)]
+
+
+def closing(result: Result) -> list[Section]:
+    """What was checked, which rows were used, and what was assumed."""
+    checks: list[list[str | Cell]] = [
+        [Cell(status, tone=tone), check.code, check.reason or ""]
+        for status, tone in _STATUS_TONES.items()
+        for check in result.checks
+        if check.status == status
+    ]
+    header = ["Outcome", "Check", "Reason" if any(reason for *_, reason in checks) else ""]
+    return [
+        Section("Checks", [Table(header, checks, labels=3)], intro=check_counts(result)),
+        Section("Data and settings", [Bullets(notes(result))]),
+    ]
+
+
+def check_counts(result: Result) -> str:
+    statuses = [check.status for check in result.checks]
+    counts = [f"{statuses.count(name)} {name}" for name in _STATUS_TONES if name in statuses]
+    return f"{listing(counts)}."
+
+
+def notes(result: Result) -> list[str]:
+    """The count of rows, then every inference and default."""
+    counts = [
+        f"{count:,} {name}" if name in ("read", "used") else f"{count:,} left out ({name})"
+        for name, count in result.rows.items()
+    ]
+    return [f"Rows: {', '.join(counts)}."] * bool(counts) + result.notes
+
+
+def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[Section]:
+    """The sections that still hold something once empty blocks, and some kinds, are gone."""
+    kept = (replace(section, blocks=_pruned(section.blocks, without)) for section in document)
+    return [section for section in kept if section.blocks]
+
+
+def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
+    """At most `most` rows as cells, and the lines that go under them."""
+    rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in table.rows[:most]]
+    places: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for cell in row:
+            if cell.note:
+                places.setdefault(cell.note, {})[row[0].text] = None
+    lines = [f"* {listing(labels, most=2)}: {note}" for note, labels in places.items()]
+    left = [
+        _not_shown(len(lines) - _MOST_FOOTNOTES, "note"),
+        _not_shown(max(table.total, len(table.rows)) - len(rows), "row"),
+    ]
+    return rows, lines[:_MOST_FOOTNOTES] + [line for line in left if line]
+
+
+def printable(text: str) -> str:
+    """Text with spaces for its control codes, line breaks and changes of direction."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def _not_shown(count: int, noun: str) -> str | None:
+    return f"{counted(count, f'more {noun}')} not shown; the JSON has all." if count > 0 else None
+
+
+def _pruned(blocks: Sequence[Block], without: tuple[type, ...]) -> list[Block]:
+    shown = (block for block in blocks if not isinstance(block, without))
+    kept = (
+        replace(b, blocks=_pruned(b.blocks, without)) if isinstance(b, Detail) else b for b in shown
+    )
+    return [block for block in kept if _holds_something(block)]
+
+
+def _holds_something(block: Block) -> bool:
+    match block:
+        case Table(rows=content) | Bullets(items=content) | Detail(blocks=content):
+            return bool(content)
+        case Chart():
+            return bool(block.spec["data"]["values"])
+    return True
