@@ -42,6 +42,11 @@ def metric(name: str) -> Cell:
     return Cell(metrics.title(name), hint=None if name == "fbeta" else meaning)
 
 
+def amount(rows: float) -> str:
+    """A count of rows, which weights may have made fractional."""
+    return f"{rows:,.0f}" if rows == round(rows) else number(rows)
+
+
 def crosstab(
     estimates: pl.DataFrame,
     down: str | Sequence[str],
@@ -96,14 +101,18 @@ def from_frame(
     *,
     title: str | None = None,
     labels: int = 1,
+    missing: str = "",
 ) -> Table:
     """The columns that `header` names: `from_frame(pairs, {"share": "Share"}, {"share": percent})`.
 
-    Without a format, a number is rounded sensibly. A null leaves its cell blank.
+    Without a format, a number is rounded sensibly. A null is written as `missing`.
     """
     writers = [(formats or {}).get(column, _plain) for column in header]
     rows = [
-        ["" if value is None else write(value) for write, value in zip(writers, row, strict=True)]
+        [
+            missing if value is None else write(value)
+            for write, value in zip(writers, row, strict=True)
+        ]
         for row in frame.head(MOST_ROWS).select(list(header)).iter_rows()
     ]
     return Table(list(header.values()), rows, title, labels, total=frame.height)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import polars as pl
 
@@ -128,9 +128,15 @@ class Plot:
 
     def _plain(self, column: pl.Series) -> list[Any]:
         if column.dtype.is_float():
-            return column.cast(pl.Float64).round_sig_figs(7).to_list()
+            return _rounded(column.cast(pl.Float64)).to_list()
         as_text = column.name == self._series or not column.dtype.is_numeric()
         return (column.cast(pl.String) if as_text else column).to_list()
+
+
+def _rounded(column: pl.Series) -> pl.Series:
+    """Six digits keep the page small, unless the values differ only in later ones."""
+    low, high = cast(tuple[float, float], (column.min() or 0, column.max() or 0))
+    return column.round_sig_figs(6) if high - low > 1e-2 * max(-low, high) else column
 
 
 def as_axis(shown: Axis | str) -> Axis:
