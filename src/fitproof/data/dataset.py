@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fitproof.data.layout import Layout
 from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
 
 
@@ -18,6 +19,7 @@ class Model:
     score: Array | None = None
     probabilistic: bool = False  # its scores are probabilities, not just a ranking
     threshold: float | None = None  # set where the predicted label was derived from the score
+    ranking_only: bool = False  # no probabilities, labels or --threshold: its labels are a guess
 
     def take(self, index: Array | slice) -> "Model":
         return replace(self, prediction=self.prediction[index], score=take(self.score, index))
@@ -35,8 +37,9 @@ class Dataset:
     count: Array | None = None  # positive whole numbers
     unit: Array | None = None  # a stable uint64 hash of each row's unit
     series: Array | None = None  # the same for the series that a forecast belongs to
-    time: Array | None = None  # datetime64[us], or numbers that count time
+    time: Array | None = None  # datetime64[us] in UTC, or numbers that count time
     periods: Groups | None = None  # in time order
+    partial_periods: tuple[str, ...] = ()  # the labels of those that the data covers in part
     segments: dict[str, Groups] = field(default_factory=dict)  # by column; labels are bare values
     ids: pl.Series | None = None
     features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
@@ -44,6 +47,8 @@ class Dataset:
 
     name: str = "data"
     columns: dict[str, str] = field(default_factory=dict)  # role -> column, for sentences
+    layout: Layout = field(default_factory=Layout)  # what a second data set should hold
+    ranges: dict[str, Array] = field(default_factory=dict)  # where numeric segments were cut
     notes: tuple[str, ...] = ()  # every inference and default
     left_out: dict[str, int] = field(default_factory=dict)  # input rows not here, by reason
 

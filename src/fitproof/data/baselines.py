@@ -1,0 +1,131 @@
+"""The user's baselines: joined from other files, and read in the candidate's role."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fitproof.data.binding import as_table
+from fitproof.data.cells import Cells, some
+from fitproof.data.classes import coder
+from fitproof.data.inference import looks_like_output
+from fitproof.data.joins import Match, match
+from fitproof.data.layout import Layout, Outputs
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table, label_key
+from fitproof.data.tasks import is_whole
+from fitproof.errors import InputError
+from fitproof.options import Source
+from fitproof.results.phrases import counted, quoted
+
+
+def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) -> Outputs:
+    """Add another file's predictions to the table, row by row."""
+    other, key = as_table(source, roles), layout.roles.get("id")
+    if key is None:
+        raise InputError("--baseline is another data set. Add --id, the column to join it on.")
+    found = match(cells.table.keys(key), cells.table.name, other, key)
+    _settle_unmatched(cells, found, other, key)
+    _check_outcomes(cells, found, other, layout.roles["target"])
+    name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    theirs = _outputs_in(other, layout)
+    suffix = f" in {name or 'baseline'}"
+    added = {column + suffix: found.gather(other.feature(column)) for column in theirs.columns}
+    cells.table = cells.table.with_columns(added)
+    cells.notes += other.notes
+    cells.notes.append(
+        f"The baseline is {some(theirs.columns)} of {other.name}, joined on {quoted(key)}."
+    )
+    return Outputs(
+        name or "baseline",
+        theirs.prediction and theirs.prediction + suffix,
+        theirs.score and theirs.score + suffix,
+        tuple(column + suffix for column in theirs.class_scores),
+    )
+
+
+def in_role(cells: Cells, baseline: Outputs, layout: Layout) -> Outputs:
+    """A classifier's baseline as scores, if the candidate gives those and it holds no labels."""
+    column = baseline.prediction
+    scored = not layout.models or any(model.scores for model in layout.models)
+    if column is None or baseline.scores or not scored:
+        return baseline
+    outcomes = cells.labels(layout.roles["target"]).labels
+    if len(outcomes) > 2 or not _holds_scores(cells, column, outcomes):
+        cells.notes.append(f"The baseline {quoted(baseline.name)} is read as predicted labels.")
+        return baseline
+    return replace(baseline, prediction=None, score=column)
+
+
+def _holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
+    if cells.table.kind(column) == "number" and not is_whole(cells.numbers(column)):
+        return True
+    labels, code = cells.labels(column).labels, coder(outcomes)
+    strange = sum(code(label) < 0 for label in labels[:100])
+    if cells.table.kind(column) != "number":  # scores with a stray word, which will be named
+        return strange > 10
+    return strange + len(outcomes) > 2
+
+
+def _settle_unmatched(cells: Cells, found: Match, other: Table, key: str) -> None:
+    unmatched = cells.of(found.unmatched)
+    matched = int((~found.unmatched).sum())
+    if not matched or ((unmatched.any() or found.unused) and not cells.drop_missing):
+        first = f" (first at {cells.where(unmatched)})" if unmatched.any() else ""
+        advice = "Pass --drop-missing to use the rows that match" if matched else "Check --id"
+        raise InputError(
+            f"Joining on {quoted(key)} matched {counted(matched, 'row')}, leaving "
+            f"{unmatched.sum():,} only in {cells.table.name}{first} and {found.unused:,} only in "
+            f"{other.name}. {advice}."
+        )
+    cells.leave_out(unmatched, "unmatched", f"whose {quoted(key)} is not in {other.name}")
+    if found.unused:
+        cells.notes.append(f"No row matches {counted(found.unused, 'row')} of {other.name}.")
+
+
+def _check_outcomes(cells: Cells, found: Match, other: Table, target: str) -> None:
+    """Outcomes that differ between the files mean that their ids are not the same rows."""
+    if not other.has(target):
+        return
+    column, rows = other.find(target, "--target"), cells.of(found.rows)
+    if cells.table.kind(target) == other.kind(column) == "number":
+        ours, theirs = cells.numbers(target), other.numbers(column)[rows]
+        differ = ~np.isclose(ours, theirs, rtol=1e-3, atol=0.005) & ~np.isnan(ours + theirs)
+    else:
+        mine, yours = cells.labels(target), other.categories(column)
+        code = coder([label_key(label) for label in mine.labels])
+        ours, theirs = mine.codes, np.array([*map(code, yours.labels), -1])[yours.codes[rows]]
+        ours = np.array([*map(code, mine.labels), -1])[ours]
+        differ = (ours != theirs) & (ours >= 0) & (theirs >= 0)
+    if differ.any():
+        raise InputError(
+            f"{quoted(target)} differs between {cells.table.name} and {other.name} in "
+            f"{counted(int(differ.sum()), 'joined row')} (first at {cells.where(differ)}). Check "
+            f"that --id names the same rows in both, or remove that column from {other.name}."
+        )
+
+
+def _outputs_in(other: Table, layout: Layout) -> Outputs:
+    """The candidate's columns in the other table, or else its one column of predictions."""
+
+    def there(column: str | None) -> str | None:
+        return other.find(column, "--baseline") if column and other.has(column) else None
+
+    for model in layout.models:
+        if model.scores and all(map(other.has, model.scores)):
+            per_class = tuple(filter(None, map(there, model.class_scores)))
+            return Outputs("", there(model.prediction), there(model.score), per_class)
+        if there(model.prediction):
+            return Outputs("", there(model.prediction))
+    taken = set(map(there, [*layout.roles.values(), *layout.by]))
+    free = [column for column in other.columns if column not in taken]
+    likely = free if len(free) == 1 else [c for c in free if looks_like_output(other, c)]
+    if len(likely) == 1:
+        return Outputs("", likely[0])
+    wanted = some(layout.models[0].columns) if layout.models else '"prediction"'
+    raise InputError(
+        f"It is not clear which column of {other.name} is the baseline"
+        f"{': ' + some(likely or free, 'or') if free else ''}. Name it {wanted}, or keep it alone "
+        "beside the id."
+    )

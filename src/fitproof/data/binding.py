@@ -1,0 +1,245 @@
+"""Turn the roles, given as names or as values, into one table and the names of its columns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from glob import has_magic
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitproof.data.layout import SINGLE_ROLES, Layout, Outputs
+from fitproof.data.naming import shared_name
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table, read_table
+from fitproof.errors import InputError
+from fitproof.options import Column, Source, flag
+from fitproof.results.phrases import counted, quoted
+
+
+def as_table(source: Source, roles: Roles) -> Table:
+    return source if isinstance(source, Table) else read_table(source, roles)
+
+
+def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
+    """The table with any given values added, its layout, and the baselines still to be joined."""
+    binder = _Binder(None if source is None else as_table(source, roles), roles)
+    given = {role: getattr(roles, role) for role in SINGLE_ROLES}
+    layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
+    layout.models = binder.models()
+    layout.baselines, to_join = binder.baselines(layout.models)
+    layout.by = tuple(dict.fromkeys(column for _, column in binder.columns(roles.by, "by")))
+    table = binder.finish()
+    layout.features = tuple(dict.fromkeys(table.find(n, "--features") for n in roles.features))
+    layout.ignore = tuple(table.find(name, "--ignore") for name in roles.ignore)
+    return table, layout, to_join
+
+
+def is_matrix(value: Any) -> bool:
+    """Whether `value` is rows of numbers whose columns have no names."""
+    if isinstance(value, list | tuple):
+        row = value[0] if value else None
+        return (
+            _is_values(row)
+            and len(row) > 0
+            and isinstance(next(iter(row)), float | int | np.number)
+        )  # type: ignore[arg-type]
+    return len(getattr(value, "shape", ())) == 2 and _frame_columns(value) is None
+
+
+def _is_values(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _frame_columns(value: Any) -> dict[Any, Any] | None:
+    """A frame or a mapping as its named columns."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    names = getattr(value, "column_names", getattr(value, "columns", None))
+    return None if names is None else {name: value[name] for name in names}
+
+
+class _Binder:
+    """Finds named columns, and gives a column of its own to each array."""
+
+    def __init__(self, table: Table | None, roles: Roles) -> None:
+        self.table, self.roles = table, roles
+        self.added: dict[str, Any] = {}
+        self.rows = None if table is None else len(table)
+        # An array stands in for the column whose name it bears, unless a role names that column.
+        self.named = {name for value in vars(roles).values() for name in _names_in(value)}
+        self.named -= {*roles.features, *roles.ignore}
+
+    def finish(self) -> Table:
+        if self.table is not None:
+            return self.table.with_columns(self.added) if self.added else self.table
+        if not self.added:
+            raise InputError("There is no data. Give a file or a frame, or arrays for the roles.")
+        return Table.from_columns(self.added, self.roles)
+
+    def column(self, value: Column, role: str, name: str | None = None, default: str = "") -> str:
+        """The column that `value` names, or a new one that holds it."""
+        if isinstance(value, str):
+            if self.table is None:
+                problem = f"{flag(role)} names the column {quoted(value)}, but no data was given"
+                raise InputError(f"{problem}. Give a file or a frame, or the column's values.")
+            return self.table.find(value, flag(role))
+        if (frame := _frame_columns(value)) is not None and len(frame) == 1:
+            return self.column(*frame.values(), role, name or str(*frame))
+        values, own = self._checked(value, role), name or getattr(value, "name", None)
+        own = own if isinstance(own, str) and own else None
+        chosen = stem = own or default or role
+        while chosen in self.added or (self._has(chosen) and (not own or chosen in self.named)):
+            chosen = f"{stem} ({role})" if chosen == stem and stem != role else f"{chosen}'"
+        self.added[chosen] = values
+        return chosen
+
+    def columns(self, value: Column, role: str) -> list[tuple[str, str]]:
+        """The name and column of each item of a role that may repeat."""
+        if (frame := _frame_columns(value)) is not None:
+            return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
+        items = self._items(value)
+        stem = role if role in ("by", "baseline") else "model"
+        found = [
+            self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
+            for at, item in enumerate(items, 1)
+        ]
+        return [(column.rstrip("'"), column) for column in found]
+
+    def models(self) -> tuple[Outputs, ...]:
+        """Predicted labels belong to the scores that they are paired with in order."""
+        scored = [Outputs(n, score=c) for n, c in self.columns(self.roles.score, "score")]
+        scored += self._class_scores(self.roles.class_scores, "class_scores", "model")
+        labelled = [Outputs(n, c) for n, c in self.columns(self.roles.prediction, "prediction")]
+        if not (scored and labelled):
+            return tuple(scored or labelled)
+        if len(scored) != len(labelled):
+            raise InputError(
+                f"There are scores for {counted(len(scored), 'model')} and --prediction for "
+                f"{len(labelled)}. They are paired in order: give one for each, or none."
+            )
+        if {model.name for model in scored} == {model.name for model in labelled}:
+            labelled.sort(key=lambda model: [other.name for other in scored].index(model.name))
+        pairs = zip(scored, labelled, strict=True)
+        return tuple(replace(model, prediction=labels.prediction) for model, labels in pairs)
+
+    def baselines(self, models: Sequence[Outputs]) -> tuple[tuple[Outputs, ...], list[Source]]:
+        """Single columns count as predictions until their values have been seen."""
+        value = self.roles.baseline
+        per_class = any(model.class_scores for model in models)
+        if isinstance(value, Mapping) and not per_class:
+            return tuple(Outputs(*found) for found in self.columns(value, "baseline")), []
+        found: list[Outputs] = []
+        to_join = []
+        for item in [value] if self._is_one_matrix(value) and per_class else self._items(value):
+            if self._is_other_data(item):
+                to_join.append(item)
+            elif self._is_class_scores(item) and (per_class or isinstance(item, str)):
+                found += self._class_scores(item, "baseline", "baseline")
+            else:
+                found += [Outputs(*named) for named in self.columns(item, "baseline")]
+        return tuple(found), to_join
+
+    def _class_scores(self, value: Column, role: str, default: str) -> list[Outputs]:
+        if value is None:
+            return []
+        if isinstance(value, Mapping) and all(map(self._is_class_scores, value.values())):
+            return [self._one_set(item, role, str(name), True) for name, item in value.items()]
+        listed = isinstance(value, list | tuple) and not self._is_one_matrix(value)
+        items = value if listed and all(map(self._is_class_scores, value)) else [value]
+        return [
+            self._one_set(item, role, f"{default}_{at}" if len(items) > 1 else default, False)
+            for at, item in enumerate(items, 1)
+        ]
+
+    def _one_set(self, value: Column, role: str, name: str, named: bool) -> Outputs:
+        """One model's class scores."""
+        if self._is_one_matrix(value):
+            value = self._by_class(np.asarray(value), role)
+        if isinstance(value, Mapping):
+            columns = [self.column(v, role, default=f"{name}_{key}") for key, v in value.items()]
+            return Outputs(name, class_scores=tuple(columns), classes=tuple(map(str, value)))
+        if (frame := _frame_columns(value)) is not None:
+            columns = [self.column(values, role, str(key)) for key, values in frame.items()]
+            if any(column != key for column, key in zip(columns, frame, strict=True)):
+                return Outputs(name, class_scores=tuple(columns), classes=tuple(map(str, frame)))
+        else:
+            items = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+            if not isinstance(items, list | tuple) or len(items) < 2 or is_matrix(items):
+                raise InputError(
+                    f"{flag(role)} takes one named column for each class, and at least two. "
+                    "For the positive class's score alone, use --score."
+                )
+            columns = [self.column(item, role) for item in items]
+        return Outputs(name if named else shared_name(columns) or name, class_scores=tuple(columns))
+
+    def _by_class(self, matrix: Any, role: str) -> dict[Any, Any]:
+        classes = self.roles.classes or range(matrix.shape[1])
+        if len(classes) != matrix.shape[1] or len(set(classes)) < len(classes):
+            raise InputError(
+                f"{flag(role)} has {counted(matrix.shape[1], 'column')}, but --classes names "
+                f"{len(set(classes))}. Name each column once, in order."
+            )
+        return dict(zip(classes, matrix.T, strict=True))
+
+    def _items(self, value: Column) -> list[Any]:
+        """One or several names or arrays, as a list. A plain list of cells is one array."""
+        if not isinstance(value, list | tuple):
+            return [] if value is None else [value]
+        if not value or _is_values(value[0]) or isinstance(value[0], os.PathLike):
+            return list(value)
+        if self.table is None or not isinstance(value[0], str):
+            return [value]
+        is_cells = len(value) == self.rows > 1 and not self._has(value[0])
+        return [value] if is_cells else list(value)
+
+    def _checked(self, value: Any, role: str) -> Any:
+        shape = tuple(getattr(value, "shape", ()))
+        if len(shape) == 2 and shape[1] == 1:
+            value = np.asarray(value)[:, 0]
+        elif len(shape) > 1:
+            hint = " Pass the positive class's column, or use class_scores=." * (role == "score")
+            raise InputError(f"{flag(role)} has shape {shape}, but takes one value a row.{hint}")
+        if not _is_values(value) or isinstance(value, set) or getattr(value, "ndim", 1) == 0:
+            raise InputError(f"{flag(role)} is {quoted(value)}. Give a column's name or values.")
+        self.rows = len(value) if self.rows is None else self.rows
+        if len(value) != self.rows:
+            raise InputError(
+                f"{flag(role)} has {counted(len(value), 'value')}, but the data has "
+                f"{counted(self.rows, 'row')}. Give one value for each row."
+            )
+        return value
+
+    def _has(self, name: str) -> bool:
+        return self.table is not None and self.table.has(name)
+
+    def _is_one_matrix(self, value: Any) -> bool:
+        return is_matrix(value) and not is_matrix(value[0]) and self.rows in (None, len(value))
+
+    def _is_class_scores(self, value: Any) -> bool:
+        if isinstance(value, str):
+            return "," in value and not self._has(value)
+        names = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value)
+        named = names and all(map(self._has, value))
+        return named or is_matrix(value) or _frame_columns(value) is not None
+
+    def _is_other_data(self, value: Any) -> bool:
+        """Whether a baseline is a file or a frame, to be joined on the id."""
+        if isinstance(value, str):
+            is_path = os.path.exists(value) or has_magic(value)  # noqa: PTH110 (never raises)
+            return not self._has(value) and (is_path or Path(value).suffix.lower() in _SUFFIXES)
+        if isinstance(value, os.PathLike | Table) or hasattr(value, "collect"):
+            return True
+        frame = None if isinstance(value, Mapping) else _frame_columns(value)
+        return frame is not None and len(frame) > 1
+
+
+_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx", ".gz"}
+
+
+def _names_in(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value, *value.split(",")]
+    is_short_list = isinstance(value, list | tuple) and len(value) <= 100
+    return [name for item in value for name in _names_in(item)] if is_short_list else []

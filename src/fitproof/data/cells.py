@@ -1,0 +1,103 @@
+"""The cells of the rows in use. No row leaves without being counted."""
+
+import numpy as np
+
+from fitproof.data.table import Table
+from fitproof.errors import InputError
+from fitproof.results.phrases import counted, listing, quoted
+from fitproof.stats.rows import Array, Groups
+
+
+class Cells:
+    """A table's columns, each read once, for the rows that have not been left out."""
+
+    def __init__(self, table: Table, drop_missing: bool = False) -> None:
+        self.table, self.drop_missing = table, drop_missing
+        self.kept: Array | None = None  # indices into the table, once a row has been left out
+        self.left_out: dict[str, int] = {}
+        self.notes: list[str] = []
+        self._numbers: dict[str, Array] = {}
+        self._labels: dict[str, Groups] = {}
+
+    def __len__(self) -> int:
+        return len(self.table if self.kept is None else self.kept)
+
+    def of(self, values: Array) -> Array:
+        """The entries, out of one for each of the table's rows, of the rows in use."""
+        return values if self.kept is None else values[self.kept]
+
+    def numbers(self, column: str) -> Array:
+        if column not in self._numbers:
+            self._numbers[column] = self.table.numbers(column)
+        return self.of(self._numbers[column])
+
+    def labels(self, column: str) -> Groups:
+        """A column's categories, less those that only rows left out had. Missing is -1."""
+        if column not in self._labels:
+            self._labels[column] = self.table.categories(column)
+        groups = self._labels[column]
+        return groups if self.kept is None else occurring(groups.take(self.kept))
+
+    def where(self, wrong: Array) -> str:
+        """The place in the input of the first row in use for which `wrong` is true."""
+        first = int(wrong.argmax())
+        return self.table.where(first if self.kept is None else int(self.kept[first]))
+
+    def refuse(self, column: str, wrong: Array, advice: str) -> None:
+        """Stop at the first of a column's numbers that is `wrong`."""
+        if wrong.any():
+            value = self.numbers(column)[wrong.argmax()]
+            more = f" (first of {wrong.sum():,})" if wrong.sum() > 1 else ""
+            problem = f"Column {quoted(column)} holds {value:.10g} at {self.where(wrong)}{more}"
+            raise InputError(f"{problem}. {advice}")
+
+    def require(self, column: str, empty: Array, otherwise: str = "") -> None:
+        """Refuse empty cells, or leave their rows out where the user has allowed that."""
+        if not empty.any():
+            return
+        if not self.drop_missing:
+            raise InputError(
+                f"Column {quoted(column)} has {counted(int(empty.sum()), 'empty cell')} (first at "
+                f"{self.where(empty)}). Fill them, or pass --drop-missing to leave those rows out."
+                f" {otherwise}".rstrip()
+            )
+        self.leave_out(empty, "missing", f"where {quoted(column)} is empty")
+
+    def require_numbers(self, column: str, *, gaps: bool = False) -> None:
+        """Check that a column's numbers are finite and, unless `gaps` are allowed, all there."""
+        if not np.isfinite(values := self.numbers(column)).all():
+            self.refuse(column, np.isinf(values), "Replace it with a finite number.")
+            if not gaps:
+                self.require(column, np.isnan(values))
+
+    def leave_out(self, rows: Array, reason: str, which: str) -> None:
+        if not (count := int(rows.sum())):
+            return
+        self.kept = np.flatnonzero(~rows) if self.kept is None else self.kept[~rows]
+        self.left_out[reason] = self.left_out.get(reason, 0) + count
+        self.notes.append(f"Left out {counted(count, 'row')} {which}.")
+        if not len(self):
+            raise InputError(f"No rows are left without those {which}. Check that column.")
+
+
+def occurring(groups: Groups) -> Groups:
+    """The same groups without the empty ones."""
+    present = np.bincount(groups.codes.astype(np.intp) + 1, minlength=len(groups) + 1)[1:] > 0
+    if present.all():
+        return groups
+    labels = tuple(label for label, there in zip(groups.labels, present, strict=True) if there)
+    return Groups(recode(groups.codes, present.cumsum() - 1), labels)
+
+
+def recode(codes: Array, new: Array | list[int], missing: int = -1) -> Array:
+    """Replace each code by its entry in `new`, in the narrowest type that has room to spare."""
+    lookup = np.append(np.asarray(new, np.intp), missing)
+    kind = np.min_scalar_type(-int(lookup.max(initial=0)) - 2)
+    if missing == -1 and np.array_equal(lookup[:-1], np.arange(len(new))):
+        return codes.astype(kind, copy=False)
+    return lookup.astype(kind).take(codes)
+
+
+def some(labels: tuple[str, ...] | list[str], joiner: str = "and") -> str:
+    """A few of the user's labels or columns, inside a sentence."""
+    return listing(map(quoted, labels), joiner=joiner)

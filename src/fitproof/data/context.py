@@ -1,0 +1,131 @@
+"""What a row is besides its outcome and predictions: its weight, unit, time and groups."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data import periods
+from fitproof.data.cells import Cells, some
+from fitproof.data.dataset import Dataset
+from fitproof.data.hashing import stable_hash
+from fitproof.data.layout import Layout
+from fitproof.data.roles import Roles
+from fitproof.data.segments import range_edges, segments
+from fitproof.errors import InputError
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array, Groups, weighted
+
+_MOST_COUNT = 2**53  # beyond this, a float no longer holds every whole number
+
+
+class Context:
+    """Checks these roles when it is made, and encodes them once the rows in use are settled."""
+
+    def __init__(self, cells: Cells, layout: Layout, roles: Roles) -> None:
+        self.cells, self.layout, self.roles = cells, layout, roles
+        if roles.every and roles.period is not None:
+            raise InputError("--every and --period both make periods. Give one of them.")
+        if "unit" in layout.roles:
+            layout.roles.setdefault("series", layout.roles["unit"])
+        self.columns = columns = layout.roles
+        for role in ("weight", "count"):
+            if role in columns:
+                self._check_mass(role, columns[role])
+        keyed = [columns[role] for role in ("id", "unit", "series") if role in columns]
+        self.keys = {column: cells.table.keys(column) for column in dict.fromkeys(keyed)}
+        for column, keys in self.keys.items():
+            if keys.has_nulls():
+                cells.require(column, cells.of(keys.is_null().to_numpy()))
+        if "period" in columns:
+            cells.require(columns["period"], cells.labels(columns["period"]).codes < 0)
+        self.time = self._read_time(columns["time"]) if "time" in columns else None
+
+    def fields(self, like: Dataset | None) -> dict[str, Any]:
+        """The parts of the `Dataset`."""
+        cells, columns = self.cells, self.columns
+        weight, count = (
+            cells.numbers(columns[role]) if role in columns else None
+            for role in ("weight", "count")
+        )
+        keyed = {role: columns[role] for role in ("unit", "series") if role in columns}
+        hashes = {column: stable_hash(self._keys(column)) for column in set(keyed.values())}
+        time = None if self.time is None else cells.of(self.time)
+        return {
+            "weight": weight,
+            "count": None if count is None else count.astype(np.int64),
+            **{role: hashes[column] for role, column in keyed.items()},
+            "ids": self._keys(columns["id"]) if "id" in columns else None,
+            "time": time,
+            **self._periods(time, like is None),
+            **self._segments(weight if count is None else weighted(count, weight), like),
+        }
+
+    def _keys(self, column: str) -> pl.Series:
+        keys, kept = self.keys[column], self.cells.kept
+        return keys if kept is None else keys.gather(kept)
+
+    def _check_mass(self, role: str, column: str) -> None:
+        cells = self.cells
+        cells.require_numbers(column)
+        values = cells.numbers(column)
+        if role == "count":
+            wrong = (np.floor(values) < values) | (values > _MOST_COUNT)
+            cells.refuse(column, wrong, "A count is a whole number; other weights go in --weight.")
+        if values.min() <= 0:
+            cells.refuse(column, values < 0, f"A {role} cannot be negative.")
+            cells.leave_out(values == 0, f"zero_{role}", f"where {quoted(column)} is 0")
+
+    def _read_time(self, column: str) -> Array:
+        """Instants in UTC, or plain numbers, for each of the table's rows."""
+        cells, table = self.cells, self.cells.table
+        inferred = self.roles.time is None
+        escape = f"It was inferred as --time; --ignore {quoted(column)} goes without." * inferred
+        if table.kind(column) == "number" and not self.roles.every:
+            time = table.numbers(column)
+            cells.require_numbers(column, gaps=True)
+        else:
+            try:
+                time = table.times(column).to_numpy()
+            except InputError as error:
+                raise InputError(f"{error} {escape}".rstrip()) from None
+        cells.require(column, np.isnan(cells.of(time)), escape)
+        return time
+
+    def _periods(self, time: Array | None, is_first: bool) -> dict[str, Any]:
+        every, zone = self.roles.every, self.roles.timezone
+        if "period" in self.columns:
+            return {"periods": self._ready_made(self.columns["period"], time)}
+        if every and time is None and is_first:
+            raise InputError(f"--every {every} needs timestamps. Add --time with their column.")
+        if not every or time is None:
+            return {}
+        groups, partial = periods.cut(time, every, zone)
+        self.cells.notes.append(f"Periods are calendar {every}s in {zone}.")
+        if partial:
+            self.cells.notes.append(f"The data covers only part of {' and '.join(partial)}.")
+        return {"periods": groups, "partial_periods": partial}
+
+    def _ready_made(self, column: str, time: Array | None) -> Groups:
+        cells = self.cells
+        groups, kind = cells.labels(column), cells.table.kind(column)
+        periods.check_count(len(groups), f"--period {quoted(column)}", "Use --time with --every.")
+        if kind == "time":
+            time = cells.of(cells.table.times(column).to_numpy())
+        return periods.in_order(groups, cells.numbers(column) if kind == "number" else time)
+
+    def _segments(self, mass: Array | None, like: Dataset | None) -> dict[str, Any]:
+        cells, by = self.cells, self.layout.by
+        if like is None:
+            names = dict(zip(by, by, strict=True))
+            edges = {column: range_edges(cells, column, mass) for column in by}
+            ranges = {column: found for column, found in edges.items() if found is not None}
+        else:
+            names = dict(zip(filter(cells.table.has, like.layout.by), by, strict=True))
+            ranges = like.ranges
+        if ranges and like is None:
+            cells.notes.append(
+                f"Cut {some(list(ranges))} into ranges with similar numbers of rows."
+            )
+        groups = {name: segments(cells, column, ranges.get(name)) for name, column in names.items()}
+        return {"segments": groups, "ranges": ranges}

@@ -1,0 +1,232 @@
+"""Roles that were not given, inferred where only one reading makes sense."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from fitproof.data.cells import Cells, some
+from fitproof.data.layout import Layout, Outputs
+from fitproof.data.naming import (
+    IDS,
+    PREDICTION_WORDS,
+    SCORE_WORDS,
+    TARGETS,
+    TIMES,
+    class_key,
+    plain,
+    shared_name,
+    without_output_words,
+    words,
+)
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table
+from fitproof.data.tasks import is_whole
+from fitproof.errors import InputError
+from fitproof.options import flag
+from fitproof.results.phrases import listing, quoted
+
+# Last words that features have too: credit_score, rain_probability, wind_forecast.
+_EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
+
+
+def infer_target(cells: Cells, layout: Layout) -> None:
+    free = _free(cells.table, layout)
+    found = [column for column in free if plain(column) in TARGETS]
+    _adopt(cells, layout, "target", found or [c for c in free if plain(c) in ("y", "class")])
+
+
+def infer_id(cells: Cells, layout: Layout) -> None:
+    """A column named as an id whose values are all there and all different."""
+    table = cells.table
+    named = [c for c in _free(table, layout) if plain(c) in IDS or words(c)[-1:] == ["id"]]
+    keys = {column: table.keys(column) for column in named}
+    unique = [c for c, key in keys.items() if not key.has_nulls() and key.n_unique() == len(key)]
+    found = [column for column in unique if plain(column) in IDS] or unique
+    if len(found) == 1:
+        _adopt(cells, layout, "id", found)
+
+
+def infer_period(cells: Cells, layout: Layout) -> None:
+    found = [column for column in _free(cells.table, layout) if plain(column) == "period"]
+    if len(found) == 1 and _is_complete_and_whole(cells, found[0]):
+        _adopt(cells, layout, "period", found)
+
+
+def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
+    """The lone column of dates, or among several the one that is plainly called the date."""
+    table = cells.table
+    usable = {layout.roles.get(role) for role in ("period", "id", "unit" if needed else "period")}
+    free = [c for c in table.columns if c not in layout.taken or c in usable - set(layout.ignore)]
+    free = [column for column in free if not {"birth", "dob", "born"} & set(words(column))]
+    found = [column for column in free if plain(column) in TIMES and _holds_times(table, column)]
+    if not found:
+        table.prefetch(free)
+        found = [column for column in free if table.kind(column) == "time"]
+    for column in list(found):
+        if table.keys(column).null_count() > len(table) / 2:
+            found.remove(column)
+            cells.notes.append(f"{quoted(column)} is mostly empty, so it is not taken as --time.")
+    _adopt(cells, layout, "time", found)
+
+
+def _holds_times(table: Table, column: str) -> bool:
+    """Numbers called "time" may be durations. Text called "date" is read, to say what is amiss."""
+    return table.kind(column) == "time" or plain(column) not in ("time", "ds", "ts")
+
+
+def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> None:
+    readings = _readings(cells, layout, roles)
+    if len(readings) == 1:
+        layout.models = (readings[0],)
+        cells.notes.append(f"Inferred {_as_options(readings[0])}.")
+    elif required and readings:
+        raise InputError(
+            "More than one column could hold the predictions. Add "
+            f"{listing(map(_as_options, readings), joiner='or')}; give several to see them together."
+        )
+    elif required:
+        free = _free(cells.table, layout)
+        raise InputError(
+            "No predictions were found. Add --score for a binary model's scores, --prediction for "
+            "labels or numbers, or --class-scores."
+            + (f" The other columns are {some(free)}." if free else "")
+        )
+
+
+def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
+    """Every model that the columns without a role could describe."""
+    table, target = cells.table, layout.roles["target"]
+    free = _free(table, layout)
+    numeric = table.kind(target) == "number" and not is_whole(cells.numbers(target))
+    outcomes = () if numeric or roles.task == "regression" else cells.labels(target).labels
+    binary = 0 < len(outcomes) <= 2 and roles.task != "multiclass"
+    scored = _class_scores(cells, free, outcomes)
+    free = [column for column in free if not any(column in model.scores for model in scored)]
+    named = {*map(class_key, outcomes), class_key(target), "model"}
+    labelled = []
+    for column in free:
+        own = class_key(without_output_words(column)) in named and SCORE_WORDS & set(words(column))
+        if not (own or looks_like_output(table, column)):
+            continue
+        says_score = bool(SCORE_WORDS & set(words(column)))
+        if table.kind(column) == "number" and binary:
+            if says_score or not is_whole(cells.numbers(column)):
+                scored.append(Outputs(column, score=column))
+                continue
+        if not says_score:
+            labelled.append(Outputs(column, column))
+    if roles.threshold is not None and scored:
+        return scored
+    if len(scored) == len(labelled) == 1 and _stem(labelled[0].name) in ("", _stem(scored[0].name)):
+        first = scored[0]
+        return [Outputs(first.name, labelled[0].name, first.score, first.class_scores)]
+    return scored + labelled
+
+
+def _class_scores(cells: Cells, free: list[str], outcomes: tuple[str, ...]) -> list[Outputs]:
+    """Sets of columns that differ only in the class that each is named for."""
+    if not 2 <= len(outcomes) <= len(free):
+        return []
+    keys = set(map(class_key, outcomes))
+    sets: dict[str, dict[str, str]] = defaultdict(dict)  # by what comes before the class
+    for column in free:
+        for at in [0, *(at + 1 for at, mark in enumerate(column) if mark in " _.:")]:
+            sets[column[:at]][class_key(column[at:])] = column
+        sets["*"][class_key(without_output_words(column))] = column
+    found: dict[frozenset[str], Outputs] = {}
+    for start, by_class in sets.items():
+        if keys <= by_class.keys():
+            matched = [column for key, column in by_class.items() if key in keys]
+            wider = list(by_class.values()) if start not in ("", "*") else matched
+            columns = next((c for c in (matched, wider) if _sum_to_one(cells, c)), None)
+            if columns:
+                name = shared_name(columns) or "model"
+                found[frozenset(columns)] = Outputs(name, class_scores=tuple(columns))
+    return list(found.values())
+
+
+def _sum_to_one(cells: Cells, columns: list[str]) -> bool:
+    """Whether most rows look like probabilities, which indicator columns do not."""
+    if any(cells.table.kind(column) != "number" for column in columns):
+        return False
+    head = np.column_stack([cells.numbers(column)[:1000] for column in columns])
+    certain = is_whole(head.ravel()) and not SCORE_WORDS & set(words(columns[0]))
+    return not certain and bool((np.abs(head.sum(1) - 1) < 0.03).mean() > 0.5)
+
+
+def looks_like_output(table: Table, column: str) -> bool:
+    """Whether a column is named as a model's predictions are: score_old, y_pred, xgb_proba."""
+    parts = plain(column).removeprefix("y_").split("_")
+    marks = {parts[0], *({parts[-1]} - _EVERYDAY)}
+    if marks & SCORE_WORDS:
+        return table.kind(column) == "number" or len(parts) == 1
+    return bool(marks & PREDICTION_WORDS)
+
+
+def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]:
+    """The columns named in --features, or all that have no role and are no model's predictions."""
+    if layout.features:
+        return [column for column in layout.features if column not in layout.ignore]
+    table = cells.table
+    shapes = {_shape(column) for column in layout.outputs}
+    free = [column for column in table.columns if column not in layout.taken]
+
+    def is_output(column: str) -> bool:
+        if SCORE_WORDS & set(words(column)) and regression and _shape(column) not in shapes:
+            return False
+        if looks_like_output(table, column):
+            return True
+        alike = _shape(column) in shapes and _EVERYDAY & set(words(column)[-1:])
+        if not alike or table.kind(column) != "number":
+            return False
+        return regression or not (np.abs(cells.numbers(column) - 0.5) > 0.5).any()
+
+    others = [column for column in free if column not in layout.by and is_output(column)]
+    if others:
+        cells.notes.append(
+            f"Kept {some(others)} out of the features, as named like predictions; "
+            "--features overrides that."
+        )
+    return [column for column in free if column not in others]
+
+
+def _shape(column: str) -> frozenset[str]:
+    return frozenset(words(column)) & (SCORE_WORDS | PREDICTION_WORDS)
+
+
+def _stem(column: str) -> str:
+    """What tells one model's columns from another's: "old" of "score_old" and "old_pred"."""
+    common = SCORE_WORDS | PREDICTION_WORDS | {"y", "label", "class", "model"}
+    return "_".join(word for word in plain(column).split("_") if word not in common)
+
+
+def _is_complete_and_whole(cells: Cells, column: str) -> bool:
+    if cells.table.kind(column) == "number" and not is_whole(cells.numbers(column)):
+        return False
+    return not cells.table.keys(column).has_nulls()
+
+
+def _free(table: Table, layout: Layout) -> list[str]:
+    taken = {*layout.taken, *layout.features, *layout.by}
+    return [column for column in table.columns if column not in taken]
+
+
+def _adopt(cells: Cells, layout: Layout, role: str, candidates: list[str]) -> None:
+    if len(candidates) > 1:
+        options = listing((_option(role, column) for column in candidates), joiner="or")
+        neither = ", or --ignore them" if role == "time" else ""
+        raise InputError(f"More than one column could be the {role}. Add {options}{neither}.")
+    for column in candidates:
+        layout.roles[role] = column
+        cells.notes.append(f"Inferred {_option(role, column)}.")
+
+
+def _as_options(model: Outputs) -> str:
+    given = {"score": model.score, "class_scores": ",".join(model.class_scores)}
+    given["prediction"] = model.prediction
+    return " ".join(_option(role, column) for role, column in given.items() if column)
+
+
+def _option(role: str, column: str) -> str:
+    is_one_word = column.replace(",", "_").replace(".", "_").isidentifier()
+    return f"{flag(role)} {column if is_one_word else quoted(column)}"

@@ -1,0 +1,86 @@
+"""Periods in time order: cut from timestamps, or ready-made."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import recode
+from fitproof.data.naming import natural
+from fitproof.errors import InputError
+from fitproof.stats.rows import Array, Groups
+
+MOST_PERIODS = 10_000
+
+_LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+_LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
+_MONTHS = "january february march april may june july august september october november december"
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_CALENDAR = {
+    name[:letters]: str(number)
+    for names in (_MONTHS, _DAYS)
+    for number, name in enumerate(names.split(), 1)
+    for letters in (3, 4, None)
+}
+
+
+def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
+    """Cut instants into half-open calendar periods of a zone, and name those covered in part.
+
+    Weeks are ISO weeks. A period without rows is no group.
+    """
+    instants = pl.Series(time).unique().sort()
+    local = instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    clock = local.dt.replace_time_zone(None)
+    starts = clock.dt.truncate(_LENGTHS[every])
+    begins = starts != starts.shift()
+    if every == "hour":  # the hour that is repeated when the clocks go back is two periods
+        begins |= (clock - instants) != (clock - instants).shift()
+    first = begins.fill_null(True).arg_true()
+    check_count(len(first), f"--every {every}", "Choose longer periods.")
+    labels = starts.gather(first).dt.strftime(_LABELS[every])
+    labels = (labels + local.gather(first).dt.strftime("%:z")).zip_with(
+        labels.is_duplicated(), labels
+    )
+    codes = np.searchsorted(instants.gather(first[1:]).to_numpy(), time, "right")
+    periods = Groups(codes.astype(np.int16), tuple(labels))
+    ends = starts[-1:].dt.offset_by(_LENGTHS[every])
+    short = _falls_short(clock.to_numpy(), starts[:1].to_numpy()[0], ends.to_numpy()[0], len(first))
+    partial = [
+        periods.labels[end] for end, is_short in zip((0, -1), short, strict=True) if is_short
+    ]
+    return periods, tuple(dict.fromkeys(partial))
+
+
+def _falls_short(clock: Array, start: Array, end: Array, periods: int) -> tuple[bool, bool]:
+    """Whether the data begins late, and ends early, by more than a pause that it usually has."""
+    if len(clock) == periods > 1:  # one reading a period
+        return False, False
+    gaps = np.sort(np.diff(clock))
+    usual = gaps[-periods] if len(gaps) else np.timedelta64(1, "D")
+    return bool(clock[0] - start >= usual), bool(end - clock[-1] > usual)
+
+
+def in_order(periods: Groups, time: Array | None) -> Groups:
+    """Ready-made periods by their earliest time if that is known, and else by their names."""
+    order = sorted(range(len(periods)), key=lambda code: _calendar_key(periods.labels[code]))
+    if time is not None:
+        ticks = time.view(np.int64) if time.dtype.kind == "M" else time
+        earliest = np.full(len(periods), ticks.max())
+        np.minimum.at(earliest, periods.codes, ticks)
+        order.sort(key=earliest.__getitem__)
+    labels = tuple(periods.labels[code] for code in order)
+    return Groups(recode(periods.codes, np.argsort(order)), labels)
+
+
+def _calendar_key(label: str) -> tuple[str, list[tuple[float, str]]]:
+    """Sorts "Q4 2012" before "Q1 2013", and "Jan" before "Feb"."""
+    year = re.search(r"(?<=[\s/'-])(19|20)\d\d$", label)
+    numbered = re.sub(r"[a-z]+", lambda word: _CALENDAR.get(word[0], word[0]), label.casefold())
+    return year[0] if year else "", natural(numbered)
+
+
+def check_count(periods: int, source: str, advice: str) -> None:
+    if periods > MOST_PERIODS:
+        problem = f"{source} gives {periods:,} periods; the limit is {MOST_PERIODS:,}"
+        raise InputError(f"{problem}. {advice}")

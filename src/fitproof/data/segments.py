@@ -1,0 +1,68 @@
+"""The groups of a --by column. Every row is in one."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fitproof.data.cells import Cells, occurring, recode
+from fitproof.data.naming import natural, words
+from fitproof.data.tasks import FEW_VALUES, are_codes, is_whole
+from fitproof.errors import InputError
+from fitproof.results.phrases import quoted
+from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.rows import Array, Groups
+
+MOST_GROUPS = 10_000
+MISSING = "(missing)"
+_RANGES = 5
+_FEW_WHOLE_VALUES = 60  # hours, weeks and states stay themselves
+_CODE_WORDS = {"id", "code", "key", "zip", "year"}
+
+
+def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
+    """Round numbers near the quantiles of a column that has too many numbers to list."""
+    if cells.table.kind(column) != "number" or _CODE_WORDS & set(words(column)[-1:]):
+        return None
+    values = cells.numbers(column)
+    known = np.isfinite(values)
+    distinct = np.unique(values[known])
+    whole = is_whole(distinct)
+    numbered = whole and are_codes(distinct) and len(distinct) <= min(MOST_GROUPS, len(values) / 2)
+    if numbered or len(distinct) <= (_FEW_WHOLE_VALUES if whole else FEW_VALUES):
+        return None
+    shares = np.arange(1, _RANGES) / _RANGES
+    exact = quantiles(values[known], shares, None if mass is None else mass[known])
+    exact = np.unique(np.maximum(exact, distinct[1]))
+    steps = np.diff([distinct[0], *exact, distinct[-1]])
+    room = np.minimum(steps[:-1], np.where(steps[1:] > 0, steps[1:], np.inf))
+    decimals = np.minimum(1 - np.floor(np.log10(room)), 0 if whole else 300).astype(int)
+    return np.unique([round(float(e), int(d)) for e, d in zip(exact, decimals, strict=True)])
+
+
+def segments(cells: Cells, column: str, edges: Array | None) -> Groups:
+    """Categories in natural order, or the ranges between `edges`, and then the empty cells."""
+    groups = _categories(cells, column) if edges is None else _ranges(cells.numbers(column), edges)
+    if groups.codes.min() >= 0:
+        return groups
+    labels = groups.labels if MISSING in groups.labels else (*groups.labels, MISSING)
+    return Groups(recode(groups.codes, np.arange(len(groups)), labels.index(MISSING)), labels)
+
+
+def _categories(cells: Cells, column: str) -> Groups:
+    groups = cells.labels(column)
+    if len(groups) > MOST_GROUPS:
+        raise InputError(
+            f"--by {quoted(column)} gives {len(groups):,} groups; the limit is {MOST_GROUPS:,}. "
+            "Choose a coarser column. One that names users or items belongs in --unit."
+        )
+    if cells.table.kind(column) != "text":
+        return groups
+    order = sorted(range(len(groups)), key=lambda code: natural(groups.labels[code]))
+    return Groups(recode(groups.codes, np.argsort(order)), tuple(groups.labels[c] for c in order))
+
+
+def _ranges(values: Array, edges: Array) -> Groups:
+    shown = [f"{edge:z,.15g}" for edge in edges]
+    between = [f"{low} to under {high}" for low, high in pairwise(shown)]
+    codes = np.where(np.isnan(values), -1, bucket(np.nan_to_num(values), edges)).astype(np.int8)
+    return occurring(Groups(codes, (f"under {shown[0]}", *between, f"{shown[-1]} or more")))

@@ -1,0 +1,89 @@
+"""Is the outcome one of two classes, one of many, or a number?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitproof.data.cells import Cells
+from fitproof.data.classes import MOST_CLASSES
+from fitproof.data.layout import Outputs
+from fitproof.data.roles import Roles
+from fitproof.errors import InputError
+from fitproof.options import flag
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array
+
+FEW_VALUES = 20  # up to this many whole numbers read as codes
+
+
+def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: Roles) -> bool:
+    """Decide from the options if they say, and else from the values."""
+    classifying = [role for role in ("positive", "threshold") if getattr(roles, role) is not None]
+    classifying += ["classes"] * bool(roles.classes)
+    classifying += ["score" if m.score else "class_scores" for m in models if m.scores]
+    if roles.task == "regression" and classifying:
+        raise InputError(
+            f"{flag(classifying[0])} does not apply to --task regression. Leave it out; "
+            "predicted numbers go in --prediction."
+        )
+    if roles.task or classifying:
+        return roles.task == "regression"
+    if cells.table.kind(target) != "number":
+        return _mostly_numbers(cells, target)
+    predictions = [model.prediction for model in models if model.prediction]
+    if any(cells.table.kind(column) != "number" for column in predictions):
+        return any(_mostly_numbers(cells, column) for column in predictions)
+    if not is_whole(cells.numbers(target)):
+        return True
+    outcomes = _values(cells, target)
+    fractional = [column for column in predictions if not is_whole(cells.numbers(column))]
+    if fractional and set(outcomes) <= {0, 1}:
+        raise InputError(
+            f"{quoted(target)} is 0 or 1, but {quoted(fractional[0])} holds fractions. If they "
+            "are scores, pass that column as --score; otherwise add --task regression."
+        )
+    return bool(fractional) or _are_quantities(cells, target, outcomes, predictions)
+
+
+def is_whole(values: Array) -> bool:
+    """Whether every number that is there is whole. The first few usually settle it."""
+    return not any((np.floor(part) < part).any() for part in (values[:256], values))
+
+
+def are_codes(values: Array) -> bool:
+    """Whether distinct, sorted whole numbers count up from 0 or 1 without a gap."""
+    return bool(len(values) and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
+
+
+def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:
+    """Tell counts from the codes of classes, where outcomes and predictions are all whole."""
+    values = np.unique(np.concatenate([outcomes, *(_values(cells, c) for c in predictions)]))
+    repeated = len(outcomes) <= max(2, len(cells) / 2) or bool(predictions)
+    if len(values) <= FEW_VALUES and (
+        are_codes(values) or (len(values) == len(outcomes) and repeated)
+    ):
+        return False
+    hits = [(cells.numbers(column) == cells.numbers(target)).mean() for column in predictions]
+    if len(values) > MOST_CLASSES or (not are_codes(values) and max(hits, default=0) < 0.3):
+        return True
+    raise InputError(
+        f"{quoted(target)} holds whole numbers from {values[0]:.0f} to {values[-1]:.0f}, which "
+        "could be quantities or the codes of classes. Add --task regression or --task multiclass."
+    )
+
+
+def _values(cells: Cells, column: str) -> Array:
+    """A column's distinct whole numbers, in order."""
+    values = cells.numbers(column)
+    low, high = (values.min(), values.max()) if len(values) else (np.nan, np.nan)
+    if np.isfinite(low) and high - low <= 1:
+        return np.unique([low, high])
+    distinct = np.unique(values)
+    return distinct[~np.isnan(distinct)]
+
+
+def _mostly_numbers(cells: Cells, column: str) -> bool:
+    """Whether a text column is numbers with a stray word, which reading it will then name."""
+    labels = cells.labels(column).labels[:MOST_CLASSES]
+    numbers = sum(label.lstrip("-").replace(".", "", 1).isdigit() for label in labels)
+    return FEW_VALUES < numbers < len(labels) and numbers > 0.9 * len(labels)
