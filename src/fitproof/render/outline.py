@@ -81,7 +81,7 @@ def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
         for cell in row:
             if cell.note:
                 places.setdefault(cell.note, {})[row[0].text] = None
-    lines = [f"* {listing(labels, most=2)}: {note}" for note, labels in places.items()]
+    lines = [f"* {note} ({listing(labels, most=2)})" for note, labels in places.items()]
     left = [
         _not_shown(len(lines) - _MOST_FOOTNOTES, "note"),
         _not_shown(max(table.total, len(table.rows)) - len(rows), "row"),

@@ -1,6 +1,7 @@
 """Tables and cells from estimates and from other frames."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -33,13 +34,32 @@ def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
 
 def metric(name: str) -> Cell:
     """A metric's title, with its meaning as the tooltip."""
-    try:
-        known = metrics.find(name)
-    except InputError:  # the user's own
+    if not (known := _declared(name)):
         return Cell(name)
     best = {"higher": "Higher is better", "lower": "Lower is better", "zero": "Zero is best"}
     meaning = f"{known.about[0].upper()}{known.about[1:]}. {best[known.direction]}."
     return Cell(metrics.title(name), hint=None if name == "fbeta" else meaning)
+
+
+def has_direction(name: str) -> bool:
+    """Whether a metric is known to be better one way than the other."""
+    return (known := _declared(name)) is not None and known.direction != "zero"
+
+
+def tone_of(difference: Estimate | None) -> Tone:
+    """Good or bad where a difference's whole interval lies on one side of zero."""
+    if not difference or None in (difference["low"], difference["high"]):
+        return "neutral"
+    if not has_direction(difference["metric"]):
+        return "neutral"
+    ends = [metrics.find(difference["metric"]).advantage(difference[e]) for e in ("low", "high")]
+    return "good" if min(ends) > 0 else "bad" if max(ends) < 0 else "neutral"
+
+
+def in_order(frame: pl.DataFrame, column: str, values: Sequence[str]) -> pl.DataFrame:
+    """The rows that have one of `values` in `column`, in that order."""
+    wanted = pl.DataFrame({column: list(values)}, schema={column: pl.String})
+    return wanted.join(frame, column, maintain_order="left_right")
 
 
 def amount(rows: float) -> str:
@@ -116,6 +136,14 @@ def from_frame(
         for row in frame.head(MOST_ROWS).select(list(header)).iter_rows()
     ]
     return Table(list(header.values()), rows, title, labels, total=frame.height)
+
+
+@cache
+def _declared(name: str) -> metrics.Metric | None:
+    try:
+        return metrics.find(name)
+    except InputError:  # the user's own
+        return None
 
 
 def _label(key: str, value: str | None) -> Cell:

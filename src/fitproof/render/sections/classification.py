@@ -8,7 +8,7 @@ import polars as pl
 from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Chart, Section
-from fitproof.render.sections.models import apart, divergence, together
+from fitproof.render.sections.models import Builder, apart, divergence, together
 from fitproof.results.phrases import percent
 from fitproof.results.result import Result
 
@@ -37,7 +37,7 @@ def ranking(result: Result) -> Section:
 
 
 def scores(result: Result) -> Section:
-    builders = {
+    builders: dict[str, Builder] = {
         "score_histogram": partial(_score_histogram, result),
         "reliability": partial(_reliability, result),
     }
@@ -83,7 +83,8 @@ def _confused_pairs(table: pl.DataFrame) -> Iterator[Block]:
         "share_of_class": "Share of the class",
         "share_of_mistakes": "Share of all mistakes",
     }
-    formats = {"rows": tables.amount, "share_of_class": percent, "share_of_mistakes": percent}
+    formats: dict[str, tables.Format] = {"rows": tables.amount}
+    formats |= dict.fromkeys(["share_of_class", "share_of_mistakes"], percent)
     yield tables.from_frame(table.head(8), header, formats, title="Most confused pairs", labels=2)
 
 

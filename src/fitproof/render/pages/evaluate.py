@@ -1,0 +1,21 @@
+"""How good is the model, and where does it fail?"""
+
+from fitproof.render.document import Section
+from fitproof.render.sections import breakdown, classification, metrics, regression
+from fitproof.results.result import Result
+
+BUILDERS = [
+    metrics.main_numbers,
+    breakdown.segments,
+    breakdown.periods,
+    breakdown.classes,
+    classification.mistakes,
+    classification.ranking,
+    classification.scores,
+    regression.predictions,
+    regression.errors,
+]
+
+
+def sections(result: Result) -> list[Section]:
+    return [build(result) for build in BUILDERS]

@@ -1,0 +1,129 @@
+"""The metrics by class, by segment and by period."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fitproof.render import charts, tables
+from fitproof.render.charts import Axis, Rule
+from fitproof.render.document import Block, Chart, Detail, Section, Table
+from fitproof.render.sections.metrics import Lineup
+from fitproof.results.estimates import pick
+from fitproof.results.result import Result
+
+_ROWS = Axis("rows", "Rows")
+_MANY_CLASSES = 20
+
+
+def classes(result: Result) -> Section:
+    lineup = Lineup(result)
+    rows = pick(result.estimates, class_=...).filter(pl.col("model").is_in(lineup.named))
+    if rows.is_empty():
+        return Section("By class")
+    metric = "f1" if "f1" in rows["metric"] else rows["metric"][0]
+    title = f"{tables.metric(metric).text} by class"
+    if rows["class"].n_unique() > _MANY_CLASSES:
+        weakest = rows.filter(metric=metric, model=rows["model"][0])
+        ranked = weakest.sort("value", nulls_last=True, maintain_order=True)["class"].to_list()
+        rows, title = tables.in_order(rows, "class", ranked), f"{title}, weakest first"
+    spec = charts.forest(rows.filter(metric=metric), "class", _axis(metric), series="model")
+    down = ["class", "model"] if len(lineup.named) > 1 else ["class"]
+    rows = tables.in_order(rows, "class", rows["class"].unique(maintain_order=True).to_list())
+    blocks: list[Block] = [Chart(title, spec), tables.crosstab(rows, down, "metric")]
+    return Section("By class", blocks, intro="Each class against all the others.")
+
+
+def segments(result: Result) -> Section:
+    lineup = Lineup(result)
+    blocks: list[Block] = []
+    whole = lineup.get(lineup.models[0], lineup.primary)
+    rules = [Rule(x=whole["value"], label="all rows")] if whole and whole["value"] else []
+    for column, rows in by_column(pick(result.estimates, slice=...)):
+        shown = _with_baseline(rows, lineup, lineup.primary)
+        spec = charts.forest(
+            shown,
+            "slice",
+            _axis(lineup.primary),
+            series="model",
+            muted=_built_in(shown, lineup),
+            rules=rules if len(lineup.named) == 1 else [],
+            tips=[_ROWS],
+        )
+        blocks.append(Chart(f"{tables.metric(lineup.primary).text} by {column}", spec))
+        blocks += [_summary(rows, "slice", lineup), _all_metrics(rows, "slice", lineup)]
+    intro = "Where intervals overlap widely, a gap between segments may be chance."
+    return Section("By segment", blocks, main=True, intro=intro)
+
+
+def periods(result: Result) -> Section:
+    lineup = Lineup(result)
+    rows = pick(result.estimates, period=...)
+    if rows.is_empty():
+        return Section("By period")
+    blocks: list[Block] = []
+    for metric in lineup.headline[:3]:
+        shown = _with_baseline(rows, lineup, metric)
+        own = pl.col("model").is_in(lineup.named)
+        spec = charts.lines(
+            shown.with_columns(pl.when(own).then(pl.col("low", "high")).name.keep()),
+            "period",
+            _axis(metric),
+            series="model",
+            muted=_built_in(shown, lineup),
+            band=("low", "high"),
+            points=rows["period"].n_unique() <= 60,
+            tips=[_ROWS],
+        )
+        title = f"{tables.metric(metric).text} by period"
+        blocks.append(Chart(title, spec, wide=metric == lineup.primary))
+    blocks += [_summary(rows, "period", lineup), _all_metrics(rows, "period", lineup)]
+    return Section("By period", blocks, main=True, intro="Bands are 95% intervals.")
+
+
+def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The estimates of segments such as "origin = JFK", under the column that they come from."""
+    column = pl.col("slice").str.splitn(" = ", 2).struct[0].alias("column")
+    if rows.height:
+        for (name,), part in rows.group_by(column, maintain_order=True):
+            yield str(name), part
+
+
+def _axis(metric: str) -> Axis:
+    return Axis("value", tables.metric(metric).text)
+
+
+def _with_baseline(rows: pl.DataFrame, lineup: Lineup, metric: str) -> pl.DataFrame:
+    """One metric of the models, and of the baseline that is best on it over the whole data."""
+    names = [*lineup.named, *filter(None, [lineup.best.get(metric)])]
+    return rows.filter(pl.col("model").is_in(names), metric=metric)
+
+
+def _built_in(rows: pl.DataFrame, lineup: Lineup) -> list[str]:
+    return [name for name in rows["model"].unique().sort() if name not in lineup.named]
+
+
+def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Table:
+    """The primary metric of each model; of a single model, two more headline metrics as well."""
+    primary, title = (
+        _with_baseline(rows, lineup, lineup.primary),
+        tables.metric(lineup.primary).text,
+    )
+    if len(lineup.named) > 1:
+        return tables.crosstab(primary, scope, "model", title=title, sizes=True)
+    own = pl.col("model") == lineup.models[0]
+    more = rows.filter(own, pl.col("metric").is_in(lineup.headline[1:3]))
+    column = pl.when(own).then("metric").otherwise(pl.lit(f"{title} of ") + pl.col("model"))
+    return tables.crosstab(
+        pl.concat([primary, more]).with_columns(metric=column), scope, "metric", sizes=True
+    )
+
+
+def _all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:
+    blocks = []
+    for model in lineup.named:
+        own = rows.filter(model=model)
+        few = own[scope].n_unique() <= 6
+        down, across = ("metric", scope) if few else (scope, "metric")
+        title = model if len(lineup.named) > 1 else None
+        blocks.append(tables.crosstab(own, down, across, title=title))
+    return Detail("All metrics", blocks)

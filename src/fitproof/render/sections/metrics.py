@@ -1,0 +1,99 @@
+"""The metrics of the whole data, each beside the best baseline."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from fitproof.render import tables
+from fitproof.render.document import Block, Card, Cell, Detail, Section, Table, Text
+from fitproof.render.tables import Estimate
+from fitproof.results.estimates import pick
+from fitproof.results.result import Result
+
+_STANDING = {"good": "Better than", "bad": "Worse than", "neutral": "Not clearly apart from"}
+
+
+class Lineup:
+    """The models, baselines and metrics of a result, and their estimates over the whole data."""
+
+    def __init__(self, result: Result) -> None:
+        about = result.about
+        self.models: list[str] = about["models"]
+        self.named: list[str] = [*self.models, *about.get("baselines", ())]  # all but built-in ones
+        self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
+        self.metrics: list[str] = list(dict.fromkeys([*self.headline, *about["metrics"]]))
+        self.primary = self.metrics[0]
+        self.best: dict[str, str] = about.get("best_baselines", {})
+        self.whole = pick(result.estimates)
+        differences = pick(result.estimates, against=...)
+        self._found = {
+            (row["model"], row["metric"], row["against"]): row
+            for row in (*self.whole.to_dicts(), *differences.to_dicts())
+        }
+
+    def get(self, model: str | None, metric: str, against: str | None = None) -> Estimate | None:
+        return self._found.get((model, metric, against))
+
+    def lead(self, model: str, metric: str) -> Estimate | None:
+        """A model's difference from the best baseline."""
+        return self.get(model, metric, self.best[metric]) if metric in self.best else None
+
+
+def main_numbers(result: Result) -> Section:
+    lineup = Lineup(result)
+    blocks: list[Block] = [*_cards(lineup), _overview(lineup)]
+    if lineup.best:
+        blocks.append(every_baseline(lineup))
+    intro = "Beside each value is its 95% interval: where the true value plausibly lies."
+    return Section("Main numbers", blocks, main=True, intro=intro)
+
+
+def every_baseline(lineup: Lineup) -> Detail:
+    rest = lineup.whole.filter(~pl.col("model").is_in(lineup.models))
+    table = tables.crosstab(tables.in_order(rest, "metric", lineup.metrics), "metric", "model")
+    fitted = "Built-in baselines are fitted to these very rows, which favours them slightly."
+    return Detail("Every baseline", [table, Text(fitted, quiet=True)])
+
+
+def _cards(lineup: Lineup) -> Iterator[Card]:
+    if len(lineup.models) > 1:
+        return
+    model = lineup.models[0]
+    for metric in lineup.headline[:5]:
+        if estimate := lineup.get(model, metric):
+            lead, title = lineup.lead(model, metric), tables.metric(metric)
+            tone = tables.tone_of(lead)
+            figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
+            remark = None
+            if lead and lead["low"] is not None and tables.has_direction(metric):
+                rival = tables.cell(lineup.get(lead["against"], metric)).text
+                remark = f"{_STANDING[tone]} {lead['against']} ({rival})"
+            yield Card(title.text, figure, remark)
+
+
+def _overview(lineup: Lineup) -> Table:
+    alone = len(lineup.models) == 1 and bool(lineup.best)
+    rows = []
+    for metric in lineup.metrics:
+        row = [tables.metric(metric)]
+        for model in lineup.named:
+            tone = "neutral" if alone else tables.tone_of(lineup.lead(model, metric))
+            row.append(tables.cell(lineup.get(model, metric), tone))
+        if lineup.best:
+            row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
+        if alone:
+            lead = lineup.lead(lineup.models[0], metric)
+            defined = lead is not None and lead["value"] is not None
+            row.append(tables.cell(lead if defined else None, tables.tone_of(lead)))
+        rows.append(row)
+    header = ["Metric", *lineup.named, *["Best baseline"] * bool(lineup.best)]
+    return Table(header + ["Difference"] * alone, rows, brief=len(lineup.headline))
+
+
+def _best_baseline(estimate: Estimate | None) -> Cell:
+    """Its name stands where the interval would, and the interval moves to the tooltip."""
+    found = tables.cell(estimate)
+    if estimate is None:
+        return found
+    return Cell(found.text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")
