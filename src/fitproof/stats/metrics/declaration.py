@@ -59,6 +59,7 @@ class Metric:
     proportion: bool = False  # it is a share of those cases
     one_sided: bool = False  # a constant can be perfect on it
     best_constant: float | None = None  # the target's quantile that does best on it
+    payoff: Array | None = None  # for money, what each outcome earns
     parts: Formula | None = None  # signed parts whose absolute values add up to it
     classwise: "Metric | None" = None  # the same metric with a last axis of classes
 

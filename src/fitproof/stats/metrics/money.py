@@ -34,5 +34,6 @@ def _value(settings: Settings) -> Metric:
         range=UNBOUNDED,
         default=payoff is not None,
         events=minority,
+        payoff=payoff,
         best_constant=float(payoff[1] / payoff.sum()) if payoff is not None and costs else None,
     )

@@ -1,0 +1,147 @@
+"""Which rows vary together, and so must be left out together."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitproof.data.dataset import Dataset
+from fitproof.engine.dependence import BLOCKS, FEWEST_WAVES, Dependence, find_dependence
+from fitproof.stats.arrays import divide
+from fitproof.stats.dependence import cosines
+from fitproof.stats.intervals import Uncertainty
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Cells
+
+FEW_BLOCKS = 31  # bounds time and memory where there are many groups
+_TICKETS = BLOCKS * FEW_BLOCKS
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """One way to cut each group into blocks.
+
+    Time blocks have `waves`, of shape (groups, blocks, waves), onto which influences are projected.
+    A partition of `sign` -1 takes back the variance that two others both counted.
+    """
+
+    cells: Cells
+    waves: Array | None = None
+    sign: int = 1
+
+    @cached_property
+    def filled(self) -> Array:
+        return self.cells.sizes > 0
+
+    @cached_property
+    def freedom(self) -> Array:
+        freedom = self.filled.sum(1) - 1
+        return freedom if self.waves is None else np.minimum(freedom, self.waves.any(1).sum(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Rows with the same `ticket` share a block. Dependence in time adds contiguous blocks."""
+
+    ticket: Array
+    unit: str | None = None
+    dependence: Dependence | None = None
+
+    @property
+    def independent(self) -> bool:
+        return self.unit is None and self.dependence is None
+
+    def take(self, index: Array | slice) -> "Design":
+        timed = self.dependence and replace(self.dependence, moment=self.dependence.moment[index])
+        return Design(self.ticket[index], self.unit, timed)
+
+    def describe(self, timed: bool = True) -> str:
+        """What the blocks are made of: "days and tailnum"."""
+        names = [self.unit] if self.unit else []
+        if self.dependence and timed:
+            names.insert(0, "days" if self.dependence.daily else "time blocks")
+        return " and ".join(names) or "rows"
+
+    def spans(self, groups: Groups) -> tuple[Array, Array]:
+        """Each group's first moment, and how many it spans."""
+        first, last = np.full(len(groups), len(self.ticket) << 20), np.zeros(len(groups), int)
+        if self.dependence is None:
+            return last, last + 1
+        np.minimum.at(first, groups.codes, self.dependence.moment)
+        np.maximum.at(last, groups.codes, self.dependence.moment)
+        return first, (last - first + 1).clip(min=1)
+
+    def partitions(self, groups: Groups, width: int = BLOCKS) -> list[Partition]:
+        dealt = self.ticket % np.int16(width)
+        if self.dependence is None:
+            return [Partition(Cells(groups, dealt, width))]
+        first, span = self.spans(groups)
+        own = groups.codes
+        widths = np.minimum(span, width)
+        slot = (self.dependence.moment - first[own]) * widths[own] // span[own]
+        # A group at a single moment has no time to cut, so its blocks are dealt like any others.
+        blocks = np.where((span == 1)[own], dealt, slot) if span.min() == 1 else slot
+        timed = Partition(Cells(groups, blocks, width), _waves(span, width, self.dependence))
+        if self.unit is None:
+            return [timed]
+        crossed = (self.ticket + slot * (1 + self.ticket // width)) % width
+        return [
+            timed,
+            Partition(Cells(groups, dealt, width)),
+            Partition(Cells(groups, crossed, width), sign=-1),
+        ]
+
+
+def choose_design(dataset: Dataset, seed: int = 0) -> Design:
+    """Deal rows, or whole units, into blocks, and check whether time needs blocks of its own."""
+    random = np.random.default_rng(seed)
+    dependence = find_dependence(dataset)
+    if dataset.unit is not None:
+        slot = (dataset.unit % 65_521).astype(np.intp)
+        used = np.flatnonzero(np.bincount(slot))
+        tickets = np.zeros(used[-1] + 1, np.int16)
+        tickets[used] = random.permutation(len(used)) % _TICKETS
+        return Design(tickets[slot], dataset.columns.get("unit", "units"), dependence)
+    if len(dataset) < 5 * _TICKETS:  # deal evenly while an empty or uneven block would matter
+        ticket = (random.permutation(len(dataset)) % _TICKETS).astype(np.int16)
+    else:
+        ticket = random.integers(0, _TICKETS, len(dataset), np.int16)
+    return Design(ticket, None, dependence)
+
+
+def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncertainty:
+    """Combine the variance seen in each partition (Cameron, Gelbach and Miller, 2011)."""
+    variances, freedoms, skews = [], [], []
+    for pull, partition in zip(influences, partitions, strict=True):
+        size = np.sqrt(np.square(pull).sum(-1, keepdims=True))
+        share = np.nan_to_num(divide(pull, size))
+        squares = np.square(share)
+        skews.append((squares * share).sum(-1))
+        projected = pull if partition.waves is None else pull @ partition.waves
+        variances.append(np.square(projected).sum(-1))
+        # A variance that rests on a few large blocks is less sure (Satterthwaite, 1946).
+        even = 1 / partition.filled.sum(1, keepdims=True).clip(min=1)
+        unevenness = (np.square(squares).sum(-1) - even).clip(min=1e-9)
+        freedoms.append(np.minimum(partition.freedom[:, None], 2 / unevenness + 2))
+    signs = np.array([partition.sign for partition in partitions]).reshape(-1, 1, 1)
+    parts, counted = np.array(variances), signs.ravel() > 0
+    variance = np.maximum((signs * parts).sum(0), parts[counted].max(0))
+    shares = np.nan_to_num(divide(parts, variance))
+    pooled = divide(1, (shares**2 / np.maximum(freedoms, 1)).sum(0))
+    freedom = np.fmax(np.min(freedoms, axis=0), np.minimum(pooled, np.max(freedoms, axis=0)))
+    return Uncertainty(np.sqrt(variance), freedom, skews[0])
+
+
+def _waves(spans: Array, width: int, dependence: Dependence) -> Array:
+    waves = np.zeros((len(spans), width, width - 1))
+    for span in np.unique(spans):
+        blocks = min(span, width) if span > 1 else width
+        if span == 1:
+            count = width - 1
+        elif np.isinf(dependence.reach) and 2 * span > dependence.moments:
+            continue
+        else:
+            count = min(blocks - 1, max(FEWEST_WAVES, round(span / dependence.reach)))
+        scale = np.sqrt((blocks - 1) / count)
+        waves[spans == span, :blocks, :count] = cosines(blocks, count) * scale
+    return waves[..., : max(1, waves.any((0, 1)).sum())]

@@ -1,0 +1,183 @@
+"""The one place that chooses an interval's method, or says why there is none."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitproof.engine.design import Design, Partition, uncertainty
+from fitproof.engine.replicates import Replicates
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import Uncertainty, critical, skew_aware, wilson
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import UNBOUNDED
+from fitproof.stats.rows import Array
+
+FEWEST_EVENTS = 10
+FEWEST_BLOCKS = 5
+DELONG_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """How the rows of some groups came about. `sizes` counts them by (group, block)."""
+
+    design: Design
+    partitions: list[Partition]
+    sizes: Array
+    weighted: bool
+
+    @property
+    def simple(self) -> bool:
+        return self.design.independent and not self.weighted
+
+    @cached_property
+    def blocks(self) -> Array:
+        """What each group's blocks are made of."""
+        timed = self.design.spans(self.partitions[0].cells.groups)[1] > 1
+        return np.where(timed, self.design.describe(), self.design.describe(timed=False))
+
+    def events(self, metric: Metric, counts: Array | None) -> Array:
+        """The cases that a metric rests on, by (group, block, class or 1)."""
+        found = self.sizes if counts is None or not metric.events else metric.events(counts)
+        return found.reshape(*found.shape[:2], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """Arrays of shape (groups, classes or 1). Where there is no interval, `note` says why."""
+
+    value: Array
+    low: Array
+    high: Array
+    error: Array
+    freedom: Array
+    method: Array
+    note: Array
+
+
+def interval(
+    replicates: Replicates, sampling: Sampling, counts: Array | None, constant: bool = False
+) -> Interval:
+    """The interval of one predictor's metric. `counts` is its unweighted confusion tally."""
+    metric, value = replicates.metric, replicates.value
+    spread = _spread(replicates, sampling)
+    events = _events(metric, sampling, counts)
+    flat = spread.error == 0
+    if metric.proportion and not constant:
+        return _proportion(replicates, spread, sampling, counts)
+    if replicates.bounds is not None:
+        bounds = replicates.bounds
+    elif metric.parts and not constant:
+        bounds = _debiased(replicates, spread).clip(*metric.range)
+    else:
+        bounds = skew_aware(value, spread, metric.range)
+    if metric.range in ((0, 1), (-1, 1)) and not constant:  # a perfect score is no certainty
+        least, most = metric.range
+        edge = least + (most - least) * wilson((value - least) / (most - least), events)
+        bounds = np.where(flat, edge, bounds)
+    found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
+    if constant:
+        return replace(found, method=np.where(flat & (found.note == ""), "exact", found.method))
+    return found
+
+
+def difference(
+    replicates: Replicates, sampling: Sampling, counts: Array | None, other: Array | None
+) -> Interval:
+    """The interval of a paired difference, given both sides' unweighted confusion tallies."""
+    metric, spread = replicates.metric, _spread(replicates, sampling)
+    events = np.minimum(_events(metric, sampling, counts), _events(metric, sampling, other))
+    if metric.proportion:  # one more row won by each side (Bonett and Price, 2012)
+        spread = replace(spread, error=np.sqrt(spread.error**2 + divide(2, events**2)))
+    if metric.parts:
+        bounds = _debiased(replicates, spread)
+    else:
+        bounds = skew_aware(replicates.value, spread, UNBOUNDED)
+    return _named(replicates, bounds, spread, sampling, events, "paired ")
+
+
+def _spread(replicates: Replicates, sampling: Sampling) -> Uncertainty:
+    if replicates.method == "DeLong":
+        error = np.sqrt(np.square(replicates.influences[0]).sum(-1))
+        return Uncertainty(error, np.full_like(error, np.inf), np.zeros_like(error))
+    return uncertainty(replicates.influences, sampling.partitions)
+
+
+def _events(metric: Metric, sampling: Sampling, counts: Array | None) -> Array:
+    whole = replace(sampling, sizes=sampling.sizes.sum(1, keepdims=True))
+    return whole.events(metric, None if counts is None else counts.sum(1, keepdims=True))[:, 0]
+
+
+def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
+    """Reach from the value without its bias on one side, and from the value itself on the other."""
+    half = critical(spread.freedom) * spread.error
+    value, unbiased = replicates.value, replicates.value - replicates.bias
+    return np.stack([np.minimum(unbiased - half, value), np.maximum(unbiased + half, value)])
+
+
+def _proportion(
+    replicates: Replicates, spread: Uncertainty, sampling: Sampling, counts: Array | None
+) -> Interval:
+    """Wilson's interval; for weighted or dependent rows, at the size that they are worth."""
+    share = replicates.value.clip(0, 1)
+    by_block = sampling.events(replicates.metric, counts)
+    trials = by_block.sum(1)
+    if sampling.simple:
+        bounds = wilson(share, trials)
+        plain = Uncertainty((bounds[1] - bounds[0]) / 2 / critical(), trials + np.inf, 0 * trials)
+        return _finish(replicates, bounds, plain, "Wilson", "")
+    even_blocks = divide(trials**2, np.square(by_block).sum(1))
+    worth = np.where(spread.error > 0, divide(share * (1 - share), spread.error**2), even_blocks)
+    blocks = (by_block > 0).sum(1)
+    freedom = np.minimum(
+        np.maximum(spread.freedom, sampling.partitions[0].freedom[:, None]), blocks
+    )
+    bounds = wilson(share, np.minimum(worth, trials), critical(freedom))
+    spread = replace(spread, freedom=freedom)
+    events = np.where(blocks < FEWEST_BLOCKS, blocks, np.inf)
+    return _named(replace(replicates, method="Wilson, jackknife"), bounds, spread, sampling, events)
+
+
+def _named(
+    replicates: Replicates,
+    bounds: Array,
+    spread: Uncertainty,
+    sampling: Sampling,
+    events: Array,
+    prefix: str = "",
+) -> Interval:
+    blocks = sampling.blocks[:, None]
+    method = prefix + replicates.method
+    freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
+    enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
+    refusal = np.select(
+        [
+            enough_rows & (freedom < FEWEST_BLOCKS - 1),
+            (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
+        ],
+        [
+            "no interval: too few independent " + blocks + " blocks",
+            "no interval: too few rows"
+            if not replicates.metric.events
+            else "no interval: too few events",
+        ],
+        "",
+    )
+    named = method if replicates.method == "DeLong" else method + " over " + blocks
+    return _finish(replicates, bounds, spread, named, refusal)
+
+
+def _finish(
+    replicates: Replicates,
+    bounds: Array,
+    spread: Uncertainty,
+    method: Array | str,
+    refusal: Array | str,
+) -> Interval:
+    value = replicates.value
+    note = np.where(np.isfinite(value), refusal, f"undefined: {replicates.metric.undefined}")
+    given = note == ""
+    low, high = np.minimum(bounds[0], value), np.maximum(bounds[1], value)
+    numbers = (np.where(given, x, np.nan) for x in (low, high, spread.error, spread.freedom))
+    return Interval(value, *numbers, method=np.where(given, method, ""), note=note)  # type: ignore[misc]

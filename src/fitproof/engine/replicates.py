@@ -1,0 +1,108 @@
+"""One predictor's metrics in each group, with every block's influence on them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from fitproof.engine.design import Partition, uncertainty
+from fitproof.stats.arrays import divide
+from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
+from fitproof.stats.intervals import critical, folded_bias
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import Function, Median
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Rows
+from fitproof.stats.tallies import Cells, Tally
+
+View: TypeAlias = tuple[Rows, Cells]
+"""A predictor's rows as one partition cuts them."""
+
+Tallies: TypeAlias = Mapping[Tally, Sequence[Array]]
+"""What each kind of tally collected, in each partition."""
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """`value` has shape (groups, classes or 1), and `influences` one entry for each partition."""
+
+    metric: Metric
+    value: Array
+    influences: list[Array]
+    method: str = "jackknife"
+    bias: Array | float = 0.0  # how far noise alone raises the value
+    bounds: Array | None = None  # an interval that the method gives directly
+
+    def minus(self, other: "Replicates") -> "Replicates":
+        paired = [a - b for a, b in zip(self.influences, other.influences, strict=True)]
+        bias = self.bias - other.bias
+        return replace(
+            self, value=self.value - other.value, influences=paired, bias=bias, bounds=None
+        )
+
+
+def collect(views: Sequence[View], metrics: Sequence[Metric]) -> dict[Tally, list[Array]]:
+    """Reduce the rows once for each kind of tally that the metrics need."""
+    rows, cells = views[0]
+    kinds = dict.fromkeys(metric.tally for metric in metrics if isinstance(metric.tally, Tally))
+    fitted = {kind: kind.fitted(rows, cells.groups) for kind in kinds}
+    return {kind: [tally.collect(*view) for view in views] for kind, tally in fitted.items()}
+
+
+def from_tallies(
+    metric: Metric,
+    tallies: Sequence[Array],
+    partitions: list[Partition],
+    exact: Array | None = None,
+) -> Replicates:
+    """Replicates from tallies alone. `exact` replaces the value where the tallies are binned."""
+    total = tallies[0].sum(1)
+    value = metric.formula(total) if exact is None else exact
+    pairs = list(zip(tallies, partitions, strict=True))
+    influences = [jackknife(metric.formula, tally, cut.filled) for tally, cut in pairs]
+    result = Replicates(metric, value.reshape(len(total), -1), influences)
+    if metric.parts is None:
+        return result
+    noise = uncertainty([jackknife(metric.parts, t, cut.filled) for t, cut in pairs], partitions)
+    return replace(result, bias=folded_bias(metric.parts(total), noise.error)[:, None])
+
+
+def replicate(
+    views: Sequence[View], tallies: Tallies, metrics: Sequence[Metric], partitions: list[Partition]
+) -> Iterator[Replicates]:
+    rows, cells = views[0]
+    totals = {kind: collected[0].sum(1) for kind, collected in tallies.items()}
+    for metric, value in zip(
+        metrics, point_values(metrics, rows, cells.groups, totals), strict=True
+    ):
+        match metric.tally:
+            case Median(term):
+                yield _median(metric, value, term(rows), views, partitions)
+            case Function(compute):
+                influences = [half_samples(compute, *view) for view in views]
+                yield Replicates(metric, value[:, None], influences, "half-samples")
+            case kind:
+                yield from_tallies(metric, tallies[kind], partitions, value)
+
+
+def by_delong(replicates: Replicates, rows: Rows | None, cells: Cells) -> Replicates:
+    """The same AUC with each row's influence instead of each block's. A constant has no rows."""
+    none = np.zeros((len(cells.groups), 1, 1))
+    pull = none if rows is None else delong(rows, cells.groups)
+    return replace(replicates, influences=[pull], method="DeLong")
+
+
+def _median(
+    metric: Metric, value: Array, terms: Array, views: Sequence[View], partitions: list[Partition]
+) -> Replicates:
+    """Woodruff's (1952) interval: one for the share below the median, read off the sorted terms."""
+    rows, cells = views[0]
+    shares = [share_below(terms, value, rows.weight, cut) for _, cut in views]
+    spread = uncertainty(shares, partitions)
+    reach = (critical(spread.freedom.clip(min=1)) * spread.error)[:, 0]
+    low, high = around_median(terms, rows.weight, cells.groups, reach).T
+    slope = np.nan_to_num(divide(high - low, 2 * reach))[:, None, None]
+    influences = [-slope * share for share in shares]
+    bounds = np.stack([low, high])[..., None]
+    return Replicates(metric, value[:, None], influences, "order statistics", bounds=bounds)

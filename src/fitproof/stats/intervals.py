@@ -1,0 +1,81 @@
+"""From a value and its uncertainty to an interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """A standard error, its degrees of freedom, and the skewness of the estimate."""
+
+    error: Array
+    freedom: Array
+    skew: Array
+
+
+def critical(freedom: ArrayLike = math.inf, level: float = LEVEL) -> Array:
+    """How many standard errors a two-sided interval reaches."""
+    return special.stdtrit(np.minimum(freedom, 1e15), (1 + level) / 2)
+
+
+def p_value(value: ArrayLike, error: ArrayLike, freedom: ArrayLike = math.inf) -> Array:
+    """The two-sided p-value of a true value of 0."""
+    ratio = np.abs(value) / np.maximum(error, 1e-300 + 1e-15 * np.abs(value))
+    return 2 * special.stdtr(np.minimum(freedom, 1e15), -ratio)
+
+
+def wilson(share: ArrayLike, trials: ArrayLike, reach: ArrayLike | None = None) -> Array:
+    """Wilson's score interval for a proportion, as (low, high)."""
+    p = np.clip(share, 0, 1)
+    pull = divide(np.square(critical() if reach is None else reach), trials)
+    centre, half = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
+    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return np.stack([np.minimum(low, p).clip(min=0), np.maximum(high, p).clip(max=1)])
+
+
+def within_range(value: Array, half: Array, bounds: tuple[float, float]) -> Array:
+    """Reach `half` to each side, on a log or logit scale wherever the range has an end."""
+    least, most = bounds
+    sides = np.array([-1, 1]).reshape(2, *[1] * np.ndim(value))
+    above, below = value - least, most - value
+
+    def stretch(rate: Array) -> Array:
+        return np.exp((sides * np.where(half == 0, 0, rate)).clip(-50, 50))
+
+    if math.isfinite(least) and math.isfinite(most):
+        grown = above * stretch(divide(half * (most - least), above * below))
+        return least + (most - least) * grown / (grown + below)
+    if math.isfinite(least):
+        return least + above * stretch(divide(half, above))
+    if math.isfinite(most):
+        return most - below / stretch(divide(half, below))
+    return value + sides * half
+
+
+def skew_aware(value: Array, spread: Uncertainty, bounds: tuple[float, float]) -> Array:
+    """A t interval within the range, whose end on the side of the long tail reaches further.
+
+    A sample that missed the rare large values has both a low mean and a small standard error. The
+    extension is the first term of the Cornish-Fisher expansion of the studentised mean.
+    """
+    reach = critical(spread.freedom)
+    low, high = within_range(value, reach * spread.error, bounds)
+    further = spread.skew * (2 * reach**2 + 1) / 6
+    end = (value + spread.error * (np.sign(further) * reach + further)).clip(*bounds)
+    return np.stack([np.minimum(low, end), np.maximum(high, end)])
+
+
+def folded_bias(parts: Array, errors: Array) -> Array:
+    """How far noise inflates a sum of absolute values, given each part's standard error."""
+    ratio = np.nan_to_num(divide(np.sqrt((parts**2 - errors**2).clip(min=0)), errors))
+    density = np.exp(-(ratio**2) / 2) / math.sqrt(2 * math.pi)
+    return (2 * errors * (density - ratio * special.ndtr(-ratio))).sum(-1)
