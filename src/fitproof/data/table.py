@@ -1,97 +1,224 @@
 """A user's data as named columns, each read in the type that its role asks for."""
 
-import os
-import unicodedata
+import copy
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-import numpy as np
 import polars as pl
 
+from fitproof.data import limits
+from fitproof.data.parsing.categories import categories
+from fitproof.data.parsing.column import RawCells
+from fitproof.data.parsing.inference import Kind, infer
+from fitproof.data.parsing.labels import fold, label_key
+from fitproof.data.parsing.numbers import numbers
+from fitproof.data.parsing.times import times
+from fitproof.data.parsing.words import keys
 from fitproof.data.reading import Reading
+from fitproof.data.sources import frames, open_source
+from fitproof.data.sources.part import Part, stacked
 from fitproof.errors import InputError, suggestion
 from fitproof.options import Source
+from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.rows import Array, Groups
 
-Kind: TypeAlias = Literal["number", "time", "boolean", "text", "other"]
+__all__ = ["Kind", "Table", "fold", "label_key", "read_table"]
 
-
-def fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def label_key(text: object) -> str:
-    key = fold(str(text))
-    key = {"true": "1", "false": "0"}.get(key, key)
-    return key.removesuffix(".0")
+_MOST_NOTES = 8  # about the files of a folder
 
 
 def read_table(source: Source, reading: Reading) -> "Table":
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if not path.exists():
-            raise InputError(f'There is no file "{path}". Check the path.')
-        read: Any = pl.read_parquet if path.suffix == ".parquet" else pl.read_csv
-        return Table(read(path), path.name, reading)
-    frame = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source)
-    return Table(frame, "data", reading)
+    """Open a file, a folder or glob of files, a frame, an Arrow stream or a dict of columns."""
+    return Table(*open_source(source, reading), reading)
 
 
 class Table:
-    def __init__(self, frame: pl.DataFrame, name: str, reading: Reading) -> None:
-        self._frame, self.name, self.reading = frame, name, reading
-        self.columns: list[str] = frame.columns
-        self.notes: list[str] = []
+    """The rows of one or more parts, end to end. Columns are read when first asked for."""
+
+    def __init__(self, name: str, parts: list[Part], reading: Reading) -> None:
+        _check_zone(reading.timezone)
+        self.name, self.reading = name, reading
+        self._parts = [part for part in parts if part.height]
+        if not self._parts:
+            held = "has column names but no rows" if any(p.columns for p in parts) else "is empty"
+            raise InputError(f"{name} {held}. Check the export or the query that made it.")
+        self._spellings = _match_columns(self._parts)
+        self.columns: list[str] = list(self._spellings)
+        limits.check_columns(name, len(self.columns))
+        self.notes: list[str] = _notes(parts, self._parts, self._spellings)
+        self._values: dict[str, pl.Series] = {}
+        self._added: set[str] = set()
+        self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], reading: Reading) -> "Table":
-        return cls(pl.DataFrame(dict(columns)), "data", reading)
+        return cls(frames.NAME, [frames.open_columns(columns)], reading)
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
-        added = [pl.Series(name, values) for name, values in columns.items()]
-        return Table(self._frame.with_columns(added), self.name, self.reading)
+        """This table with more columns, which replace any of the same name."""
+        added = {name: frames.to_series(name, values) for name, values in columns.items()}
+        for values in added.values():
+            frames.check_length(values, len(self), self.name)
+        table = copy.copy(self)
+        table.columns = list(dict.fromkeys([*self.columns, *added]))
+        table.notes = list(self.notes)
+        table._values, table._added = self._values | added, self._added | set(added)
+        table._inferred = {c: known for c, known in self._inferred.items() if c not in added}
+        return table
 
     def __len__(self) -> int:
-        return self._frame.height
+        return sum(part.height for part in self._parts)
+
+    def has(self, name: str) -> bool:
+        return bool(self._named(name))
+
+    def find(self, name: str, option: str) -> str:
+        """The column that `name` means, whatever its case, spacing or Unicode form."""
+        found = self._named(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{option}: {quoted(name)} could be {listing(map(quoted, found), joiner='or')}. "
+                "Spell it exactly as the column does."
+            )
+        raise InputError(
+            f"{option}: there is no column {quoted(name)}. "
+            f"{self._late_header(name) or suggestion(name, self.columns)}"
+        )
+
+    def where(self, index: int) -> str:
+        """A row as the user would find it: "row 18", or "row 18 of april.csv" among several."""
+        for part in self._parts:
+            if index < part.height:
+                break
+            index -= part.height
+        return f"row {part.row(index):,}" + (f" of {part.name}" if len(self._parts) > 1 else "")
 
     def prefetch(self, columns: Iterable[str]) -> None:
         """Read several columns in one go."""
-
-    def has(self, name: str) -> bool:
-        return fold(name) in map(fold, self.columns)
-
-    def find(self, name: str, option: str) -> str:
-        for column in self.columns:
-            if fold(column) == fold(name):
-                return column
-        raise InputError(f'{option}: there is no column "{name}". {suggestion(name, self.columns)}')
-
-    def where(self, index: int) -> str:
-        return f"row {index + 2}"
+        wanted = [column for column in dict.fromkeys(columns) if column not in self._values]
+        pieces: dict[str, list[pl.Series]] = {column: [] for column in wanted}
+        for at, part in enumerate(self._parts):
+            own = {c: self._spellings[c][at] for c in wanted if at in self._spellings[c]}
+            stored = [name for name in own.values() if name not in part.constants]
+            read = dict(zip(stored, part.read(stored), strict=True)) if stored else {}
+            for column in wanted:
+                values = read.get(own.get(column))  # type: ignore[arg-type]
+                if values is None:
+                    constant = part.constants.get(own.get(column, ""))
+                    values = pl.repeat(constant, part.height, eager=True)
+                pieces[column].append(values.alias(column))
+        self._values |= {column: stacked(held) for column, held in pieces.items()}
 
     def numbers(self, column: str) -> Array:
-        return self._frame[column].cast(pl.Float64).to_numpy()
+        """float64 with NaN for missing. It may share memory with the source: do not write to it."""
+        kind, typed = self._inferred.get(column, (None, None))
+        if kind == "number" and typed is not None and typed.dtype.is_numeric():
+            return typed.cast(pl.Float64).to_numpy()
+        return numbers(self._cells(column))
 
     def categories(self, column: str) -> Groups:
-        values = self.feature(column)
-        codes = (values.rank("dense").cast(pl.Int64) - 1).fill_null(-1).to_numpy()
-        return Groups(np.asarray(codes), tuple(values.drop_nulls().unique().sort().cast(pl.String)))
+        """Labels in natural order with their spellings merged, and the code -1 for missing."""
+        return categories(self._cells(column))
 
     def keys(self, column: str) -> pl.Series:
-        return self._frame[column].cast(pl.String)
+        """The exact text of ids, with null for missing."""
+        return keys(self._cells(column))
 
     def times(self, column: str) -> pl.Series:
-        values = self._frame[column]
-        values = values.str.to_datetime() if values.dtype == pl.String else values
-        return values.cast(pl.Datetime("us")).dt.replace_time_zone(self.reading.timezone)
+        """Datetime("us") in the zone of --timezone, with null for missing."""
+        return times(self._cells(column)).alias(column)
 
     def kind(self, column: str) -> Kind:
-        dtype = self._frame[column].dtype
-        if dtype.is_numeric():
-            return "number"
-        return "time" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else "text"
+        """What the whole column holds."""
+        return self._infer(column)[0]
 
     def feature(self, column: str) -> pl.Series:
-        values = self._frame[column]
-        return values.fill_nan(None) if values.dtype.is_float() else values
+        """The column in its natural type: as a typed source has it, or as all its text agrees."""
+        return self._infer(column)[1]
+
+    def _infer(self, column: str) -> tuple[Kind, pl.Series]:
+        if column not in self._inferred:
+            self._inferred[column] = infer(self._cells(column))
+        return self._inferred[column]
+
+    def _cells(self, column: str) -> RawCells:
+        self.prefetch([column])
+        parts = [] if column in self._added else self._parts
+        return RawCells(
+            self._values[column],
+            self.reading,
+            untyped=any(part.untyped or column in part.constants for part in parts),
+            semicolons=any(part.semicolons for part in parts),
+            where=self.where,
+            note=self._note,
+            neighbours=self._text_heads,
+        )
+
+    def _note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def _text_heads(self) -> list[pl.Series]:
+        part = self._parts[0]
+        columns = part.read(part.columns[:100]) if part.untyped else []
+        return [values.head(1000) for values in columns if values.dtype == pl.String]
+
+    def _named(self, name: str) -> list[str]:
+        """The columns that match most closely: exactly, folded, or with no gaps between words."""
+        if name in self.columns:
+            return [name]
+        for key in (fold, _run_together):
+            wanted = key(str(name))
+            if found := [column for column in self.columns if key(column) == wanted]:
+                return found
+        return []
+
+    def _late_header(self, name: str) -> str | None:
+        for head in self._text_heads():
+            cells = [fold(cell or "") for cell in head.head(20)]
+            if cells.count(fold(name)) == 1:
+                row = self._parts[0].row(cells.index(fold(name)))
+                return f"Row {row} has that name: if it is the header, pass --header-row {row}."
+        return None
+
+
+def _run_together(name: str) -> str:
+    return re.sub(r"[ _]", "", fold(name))
+
+
+def _match_columns(parts: list[Part]) -> dict[str, dict[int, str]]:
+    """For each column, what the parts that have it call it."""
+    spellings: dict[str, dict[int, str]] = {}
+    by_fold: dict[str, str] = {}
+    for at, part in enumerate(parts):
+        own = dict.fromkeys([*part.columns, *part.constants])
+        for name in own:
+            column = name if name in spellings else by_fold.setdefault(fold(name), name)
+            spellings.setdefault(name if column in own else column, {})[at] = name
+    return spellings
+
+
+def _notes(parts: list[Part], used: list[Part], spellings: dict[str, dict[int, str]]) -> list[str]:
+    notes = [note for part in parts for note in part.notes]
+    notes += [f"{part.name} has no rows." for part in parts if not part.height]
+    for column, held in spellings.items():
+        if lacking := [part.name for at, part in enumerate(used) if at not in held]:
+            notes.append(
+                f"Column {quoted(column)} is not in {listing(lacking, 2)}: it is empty there."
+            )
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"And {counted(len(notes) - _MOST_NOTES, 'more such note')}."]
+    return [f"Read {len(parts):,} files, in the order of their names."] * (len(parts) > 1) + notes
+
+
+def _check_zone(zone: str) -> None:
+    if zone != "UTC":
+        try:
+            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(zone or "?")
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"--timezone is {quoted(zone)}. Give a name such as UTC or Europe/Berlin."
+            ) from None

@@ -1,0 +1,52 @@
+"""Writing a frame for the user, in the format that its name asks for."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from fitproof.errors import InputError
+from fitproof.files import replacing
+from fitproof.results.phrases import listing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = (*_SEPARATORS, ".parquet", ".jsonl", ".ndjson")
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
+_HARMLESS = r"^[+-]([0-9]*[.,]?[0-9]*([eE][+-]?[0-9]+)?%?)$"  # a number, or a sign alone
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write the whole file or none of it. In CSV and TSV no cell can act as a formula."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    packed = name.endswith(".gz")
+    if suffix not in _SUFFIXES or (packed and suffix == ".parquet"):
+        raise InputError(
+            f'Cannot write "{path}". End its name in {listing(_SUFFIXES, joiner="or")}.'
+        )
+    compression: Literal["gzip", "uncompressed"] = "gzip" if packed else "uncompressed"
+    with replacing(path) as draft, draft.open("wb") as file:
+        try:
+            if suffix == ".parquet":
+                frame.write_parquet(file)
+            elif suffix in _SEPARATORS:
+                guarded = pl.DataFrame([_guarded(column) for column in frame])
+                guarded.write_csv(file, separator=_SEPARATORS[suffix], compression=compression)
+            else:
+                frame.write_ndjson(file, compression=compression)
+        except pl.exceptions.PolarsError as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f'Cannot write "{path}": {reason}. Write .parquet instead.') from error
+
+
+def _guarded(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        column = _as_inert(column.cast(pl.String))
+    return column.alias(_as_inert(pl.Series([column.name])).item())
+
+
+def _as_inert(text: pl.Series) -> pl.Series:
+    """A leading apostrophe is how a spreadsheet marks a cell as text."""
+    live = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return ("'" + text).zip_with(live.fill_null(False), text).alias(text.name)

@@ -1,0 +1,28 @@
+"""How much input is too much. docs/reference/files.md states each limit."""
+
+from fitproof.errors import InputError
+
+COLUMNS = 20_000
+CELL_CHARACTERS = 1_000_000
+LINE_CHARACTERS = 16_000_000
+JSON_DEPTH = 32
+SHEET_CELLS = 50_000_000
+DISTINCT_LABELS = 100_000
+_UNPACKED_BYTES, _UNPACKED_RATIO = 256_000_000, 100
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > COLUMNS:
+        raise InputError(
+            f"{name} has more than {COLUMNS:,} columns, which is the limit. "
+            "Give one row per case, with only the columns that you need."
+        )
+
+
+def check_unpacked(name: str, packed: int, unpacked: int) -> None:
+    most = max(_UNPACKED_BYTES, _UNPACKED_RATIO * packed)
+    if unpacked > most:
+        raise InputError(
+            f"{name} unpacks to more than {most // 1_000_000:,} MB, which is the limit for a file "
+            "of its size. Save it as plain CSV or as Parquet."
+        )

@@ -1,0 +1,1 @@
+"""One column's cells, read as numbers, times, labels or keys."""

@@ -1,0 +1,79 @@
+"""What a column holds when no role says so. Nothing here refuses a column."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from fitproof.data.parsing import numbers, times
+from fitproof.data.parsing.column import AmbiguousError, RawCells
+from fitproof.data.parsing.words import words
+from fitproof.errors import InputError
+
+Kind: TypeAlias = Literal["number", "time", "boolean", "text", "other"]
+
+_CODE = r"^\s*(0[0-9]+|[0-9]{20,})\s*$"  # digits that a number would not keep
+
+
+def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
+    """The kind of a column, and its values in their natural type."""
+    values = cells.values
+    if values.dtype != pl.String:
+        return _kind_of(cells), values.fill_nan(None) if values.dtype.is_float() else values
+    kind, typed = _from_text(cells)
+    if not cells.untyped:
+        return kind, values
+    if typed is None:
+        absent = words(cells, values).is_null()
+        typed = values.set(absent, None) if absent.sum() > values.null_count() else values
+    return kind, typed.rename(values.name)
+
+
+def _kind_of(cells: RawCells) -> Kind:
+    dtype = cells.values.dtype
+    if dtype.is_numeric():
+        return "number"
+    if dtype in (pl.Date, pl.Datetime):
+        return "time"
+    return "boolean" if dtype == pl.Boolean else "text" if cells.is_text else "other"
+
+
+def _from_text(cells: RawCells) -> tuple[Kind, pl.Series | None]:
+    if cells.first is None:
+        return "other", None
+    if (truths := numbers.booleans(cells)) is not None:
+        return "boolean", truths
+    for kind, read in _READERS.items():
+        try:
+            if (typed := read(cells)) is not None:
+                return kind, typed
+        except AmbiguousError:
+            return kind, None
+        except InputError:
+            continue
+    return "text", None
+
+
+def _as_times(cells: RawCells) -> pl.Series | None:
+    return times.parse(cells) if times.candidates(cells) else None
+
+
+def _as_numbers(cells: RawCells) -> pl.Series | None:
+    if not numbers.looks_numeric(cells.first or ""):
+        return None
+    values, plain = numbers.parse(cells)
+    values = values.fill_nan(None)
+    if not (values == values.floor()).all():
+        return values
+    if plain.str.contains(_CODE).any():
+        return None
+    whole = plain.cast(pl.Int64, strict=False)
+    if whole.null_count() == values.null_count():
+        return whole
+    return values if plain.str.contains("[.eEiI]").any() else None
+
+
+_READERS: dict[Kind, Callable[[RawCells], pl.Series | None]] = {
+    "time": _as_times,
+    "number": _as_numbers,
+}

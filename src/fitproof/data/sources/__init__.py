@@ -1,0 +1,15 @@
+"""From a user's source to parts: named columns of cells, as the source holds them."""
+
+import os
+
+from fitproof.data.reading import Reading
+from fitproof.data.sources import frames, paths
+from fitproof.data.sources.part import Part
+from fitproof.options import Source
+
+
+def open_source(source: Source, reading: Reading) -> tuple[str, list[Part]]:
+    """What to call the source, and its parts in order: one for each file."""
+    if isinstance(source, str | os.PathLike):
+        return paths.open_path(os.fspath(source), reading)
+    return frames.NAME, [frames.open_frame(source)]

@@ -1,0 +1,159 @@
+"""Data that is already in Python: frames, Arrow streams, arrays and lists."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.sources.part import Part, unreadable
+from fitproof.errors import InputError
+from fitproof.results.phrases import counted, quoted
+
+NAME = "data"
+
+
+def open_frame(source: Any) -> Part:
+    if isinstance(source, pl.LazyFrame):
+        with unreadable("the LazyFrame"):
+            source = source.collect()  # once, as a query need not give its rows in one order
+    if isinstance(source, pl.DataFrame):
+        return Part.of(source, name=NAME)
+    if isinstance(source, Mapping):
+        return open_columns(source)
+    if _is_pandas(source) and hasattr(source, "columns"):
+        return _open_pandas(source)
+    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
+        with unreadable("the Arrow data", TypeError):
+            return Part.of(pl.DataFrame(source), name=NAME)
+    raise InputError(
+        f"The data is of type {type(source).__name__}. Give a path, a Polars, pandas or Arrow "
+        "frame or a dict of columns, or leave it out and give arrays for the roles."
+    )
+
+
+def open_columns(columns: Mapping[Any, Any]) -> Part:
+    converted = [to_series(str(name), values) for name, values in columns.items()]
+    for values in converted[1:]:
+        check_length(values, len(converted[0]), quoted(converted[0].name))
+    return Part.of(pl.DataFrame(converted), name=NAME)
+
+
+def check_length(values: pl.Series, expected: int, other: str) -> None:
+    if len(values) != expected:
+        raise InputError(
+            f"{quoted(values.name)} has {counted(len(values), 'value')}, but {other} has "
+            f"{expected:,}. Give one value for each row."
+        )
+
+
+def to_series(name: str, values: Any) -> pl.Series:
+    """Any one-dimensional collection as a Series, without a copy where that can be done."""
+    if isinstance(values, pl.Series):
+        return (
+            from_objects(name, values.to_list())
+            if values.dtype == pl.Object
+            else values.alias(name)
+        )
+    if _is_pandas(values) and values.ndim == 1:
+        return _from_pandas(name, values)
+    if (
+        hasattr(values, "__arrow_c_array__")
+        or (hasattr(values, "chunks")
+        and hasattr(values, "type"))
+    ):
+        return pl.Series(name, values)
+    if hasattr(values, "__array__"):
+        return _from_numpy(name, np.asanyarray(values))
+    if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
+        raise InputError(
+            f"{quoted(name)} is of type {type(values).__name__}. Give a list or an array, with "
+            "one value for each row."
+        )
+    return from_objects(name, list(values))
+
+
+def from_objects(name: str, values: list[Any]) -> pl.Series:
+    """Python values in the type that they share, or as text if they share none."""
+    types = set(map(type, values)) - {type(None)}
+    if not (len(types) == 1 and types <= {str, float, int, bool}):
+        values = list(map(_plain, values))
+        types = set(map(type, values)) - {type(None)}
+    if types == {int, float} and all(abs(v) < 2**53 for v in values if type(v) is int):
+        return pl.Series(name, values, pl.Float64, strict=False)
+    if len(types) <= 1:
+        try:
+            series = pl.Series(name, values, strict=types != {int})
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            pass
+        else:
+            if series.dtype != pl.Object and series.null_count() == values.count(None):
+                return series
+    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars as Python's, and every library's missing value as None."""
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return None if value != value else value
+    return None if type(value).__name__ in ("NAType", "NaTType") else value
+
+
+def _from_numpy(name: str, array: Any) -> pl.Series:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(
+            f"{quoted(name)} has the shape {array.shape}. Give one value for each row, such as "
+            "scores[:, 1] for the positive class."
+        )
+    if isinstance(array, np.ma.MaskedArray):
+        return from_objects(name, array.tolist())
+    kind = array.dtype.kind
+    if kind in "biuf" and array.dtype.itemsize <= 8:
+        return pl.Series(name, array.astype(array.dtype.newbyteorder("="), copy=False))
+    if kind in "mM":
+        daily = array.dtype == "datetime64[D]"
+        return pl.Series(name, array if daily else array.astype(f"{kind}8[us]"))
+    return from_objects(name, (array.astype(str) if kind == "S" else array).tolist())
+
+
+def _is_pandas(value: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(value).__mro__)
+
+
+def _open_pandas(frame: Any) -> Part:
+    """Columns are converted when they are asked for. A named index counts among them."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if named:
+        frame = frame.reset_index(named)
+    columns = [
+        " ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in frame.columns
+    ]
+    position = {column: at for at, column in enumerate(columns)}
+
+    def read(wanted: list[str]) -> list[pl.Series]:
+        return [_from_pandas(column, frame.iloc[:, position[column]]) for column in wanted]
+
+    return Part(name=NAME, columns=columns, height=len(frame), read=read)
+
+
+def _from_pandas(name: str, values: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow, which a pandas user may not have."""
+    dtype, array = values.dtype, getattr(values, "array", values)
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(name, values.to_numpy())
+    if dtype.name == "category":
+        levels = _from_pandas(name, dtype.categories)
+        codes = pl.Series(array.codes).cast(pl.Int64).replace(-1, None)
+        return (levels.cast(pl.Enum(levels)) if levels.dtype == pl.String else levels).gather(codes)
+    if zone := getattr(dtype, "tz", None):
+        instants = _from_numpy(name, array.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+        return instants.dt.convert_time_zone(getattr(zone, "key", None) or "UTC")
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, array.__arrow_array__())
+    return from_objects(name, array.to_numpy(object, na_value=None).tolist())
