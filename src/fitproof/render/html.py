@@ -193,31 +193,34 @@ def _table(table: Table) -> _Markup:
     columns = []
     asides = 0
     for position, (title, *cells) in enumerate(zip(table.header, *rows, strict=True)):
-        kind = "words" if position < table.labels else None
-        width = 0 if kind else max(len(cell.aside or "") for cell in cells)
+        paired = any(cell.aside for cell in cells)
+        kind = "words" if position < table.labels else "paired" if paired else None
+        width = max(len(cell.text) for cell in cells) if kind == "paired" else 0
         asides += width > 0
+        if kind == "words" and max(len(cell.text) for cell in cells) <= 12:
+            kind = "words short"
         header = _tag("th", title, class_=kind)
         columns.append([header, *(_cell(cell, kind, width) for cell in cells)])
     head, *body = (_tag("tr", *row) for row in zip(*columns, strict=True))
-    layout = "stacked" if asides > 3 else None
+    layout = {"table": True, "stacked": asides > 3, "long": len(rows) > 24}
     return _tag(
         "div",
         table.title and _tag("h3", table.title),
-        _tag("div", _tag("table", _tag("thead", head), _tag("tbody", *body), class_=layout)),
+        _tag("div", _tag("table", _tag("thead", head), _tag("tbody", *body))),
         *(_tag("p", line, class_="quiet") for line in footnotes),
-        class_="table",
+        class_=" ".join(name for name, applies in layout.items() if applies),
     )
 
 
-def _cell(cell: Cell, kind: str | None, aside_width: int) -> _Markup:
-    """Asides in a column of numbers are equally wide, so that the values line up."""
-    text = cell.text + ("*" if cell.note else "")
-    width = f"--w:{aside_width}" if aside_width else None
+def _cell(cell: Cell, kind: str | None, width: int) -> _Markup:
+    """Values that are paired with asides all take `width` characters, so that both line up."""
+    text = cell.text if cell.tone == "neutral" else _tag("b", cell.text, class_=cell.tone)
     return _tag(
         "td",
         _bars(cell.bars) if len(cell.bars) else None,
-        text if cell.tone == "neutral" else _tag("b", text, class_=cell.tone),
-        _tag("small", cell.aside, style=width) if cell.aside or width else None,
+        _tag("span", text, style=f"--w:{width}") if width else text,
+        cell.note and _tag("sup", "*"),
+        cell.aside and _tag("small", cell.aside),
         class_=kind,
         data_hint=cell.hint or cell.note,
     )

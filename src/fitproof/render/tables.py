@@ -25,6 +25,9 @@ def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
     """A value beside its interval. What is undefined says why, and None leaves the cell blank."""
     if estimate is None:
         return Cell("")
+    if (known := _declared(estimate.get("metric", ""))) and known.range[1] == 1:
+        ends = {end: estimate.get(end) for end in ("value", "low", "high")}  # 1e-16 there means 0
+        estimate = {**estimate, **{end: x and round(x, 12) for end, x in ends.items()}}
     value, interval = figures(estimate)
     rows, method, note = (estimate.get(name) for name in ("rows", "method", "note"))
     basis = ", ".join(filter(None, [rows and counted(rows, "row"), interval and method]))

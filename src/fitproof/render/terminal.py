@@ -96,7 +96,7 @@ def _findings(result: Result) -> Iterator[RenderableType]:
     for found in shown:
         style = _STYLES[outline.SEVERITY_TONES[found.severity]]
         advice = _styled(f"{found.advice} [{found.code}]".strip(), "dim")
-        grid.add_row(Styled(found.severity, f"bold {style}"), _styled(found.message))
+        grid.add_row(Styled(found.severity, f"bold {style}".strip()), _styled(found.message))
         grid.add_row("", advice)
     yield grid
     if rest:
@@ -161,7 +161,8 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
 
 def _column(title: str | Cell, cells: Sequence[Cell], words: bool, stacked: bool) -> list[Styled]:
     """A column's title and cells. Asides are padded alike, so that the values line up."""
-    asides = [f"({outline.printable(cell.aside)})" if cell.aside else "" for cell in cells]
+    asides = [outline.printable(cell.aside or "") for cell in cells]
+    asides = [aside if stacked or not aside else f"({aside})" for aside in asides]
     widest = 0 if words or stacked else max(map(cell_len, asides))
     column = []
     for cell, aside in zip(cells, asides, strict=True):
@@ -170,7 +171,10 @@ def _column(title: str | Cell, cells: Sequence[Cell], words: bool, stacked: bool
             padded = aside + _PAD * (widest - cell_len(aside))
             shown = Styled.assemble(shown, "\n" if stacked else " ", (padded, "dim"))
         column.append(shown)
-    return [_styled(str(title), "bold"), *column]
+    heading = _styled(str(title), "bold")
+    if widest:  # it starts above the values
+        heading.append(_PAD * (_width(column) - _GAP - heading.cell_len))
+    return [heading, *column]
 
 
 def _width(column: list[Styled]) -> int:

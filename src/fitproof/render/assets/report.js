@@ -35,7 +35,7 @@
 
   function theme(width) {
     const axis = {
-      domain: false, ticks: false, labelPadding: 7, labelFontSize: 11, labelColor: "var(--faint)",
+      domain: false, ticks: false, labelFlush: false, labelPadding: 7, labelFontSize: 11, labelColor: "var(--faint)",
       titleFontSize: 11.5, titleFontWeight: 500, titleColor: "var(--soft)", titlePadding: 9,
       titleLimit: Math.max(width - 60, 200), gridColor: "var(--grid)", labelLimit: Math.min(width * 0.38, 300),
     };

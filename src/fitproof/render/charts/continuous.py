@@ -115,11 +115,11 @@ def density(
     rules: Sequence[Rule] = (),
     tips: Sequence[Axis | str] = (),
 ) -> Spec:
-    """A histogram in two dimensions: cells are stronger where `value` is larger."""
+    """A histogram in two dimensions: cells are stronger where the positive `value` is larger."""
     plot = Plot(frame)
     place = _span(plot, "x", x, x_end) | _span(plot, "y", y, y_end)
     plot.tell(value)
-    scale = {"type": "sqrt", "range": [0.06, 1]}
+    scale = {"type": "log", "range": [0.08, 1]}
     strength = {"field": plot.field(as_axis(value).column), "type": "quantitative"}
     place["opacity"] = strength | {"scale": scale, "legend": None}
     cells = layer("rect", place, color=parts.ACCENT, tooltip=parts.TOLD)

@@ -29,7 +29,7 @@ def forest(
     `zone` shades a stretch of the axis, such as the differences too small to matter.
     """
     plot = Plot(frame, series)
-    place, height = _rows(plot, label, value, series, zero=False)
+    place, height = _rows(plot, label, value, series, zero=False, aside=muted)
     place["color"] = plot.colour(muted, tone)
     layers = [layer("circle", place, size=70, opacity=1), *parts.rules(rules)]
     if zone:
@@ -114,9 +114,17 @@ def heatmap(
 
 
 def _rows(
-    plot: Plot, label: str, value: Axis | str, series: str | None, zero: bool
+    plot: Plot,
+    label: str,
+    value: Axis | str,
+    series: str | None,
+    zero: bool,
+    aside: Sequence[str] = (),
 ) -> tuple[Spec, int]:
-    """The encoding that places labels down the side, and the height that they need."""
+    """The encoding that places labels down the side, and the height that they need.
+
+    Series share a label's row side by side, unless all but one of them are set `aside`.
+    """
     plot.frame = plot.frame.with_columns(pl.col(label).cast(pl.String))
     plot.keep_first(label, _MOST_LABELS, "rows")
     plot.tell(label)
@@ -126,10 +134,12 @@ def _rows(
     place = {"x": plot.position(value, zero=zero), "y": down}
     down["scale"] = {"type": "band", "domain": labels, "paddingInner": 0, "paddingOuter": 0}
     abreast = len(plot.labels(series)) if series and plot.frame.height > len(labels) else 1
+    if series and len(set(plot.labels(series)) - set(aside)) < 2:
+        abreast = 1
     if series and abreast > 1:
         place["yOffset"] = {"field": plot.field(series), "type": "nominal", "sort": None}
         down["scale"] |= {"paddingInner": 0.3, "paddingOuter": 0.15}
-    return place, len(labels) * (14 + 13 * abreast)
+    return place, len(labels) * ((14 if len(labels) > 4 else 22) + 13 * abreast)
 
 
 def _ends(plot: Plot, value: Axis | str, interval: Span, place: Spec) -> Spec:

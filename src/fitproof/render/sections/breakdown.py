@@ -6,9 +6,10 @@ import polars as pl
 
 from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
-from fitproof.render.document import Block, Chart, Detail, Section, Table
+from fitproof.render.document import Block, Chart, Detail, Section, Text
 from fitproof.render.sections.metrics import Lineup
 from fitproof.results.estimates import pick
+from fitproof.results.phrases import quoted
 from fitproof.results.result import Result
 
 _ROWS = Axis("rows", "Rows")
@@ -39,7 +40,7 @@ def segments(result: Result) -> Section:
     whole = lineup.get(lineup.models[0], lineup.primary)
     rules = [Rule(x=whole["value"], label="all rows")] if whole and whole["value"] else []
     for column, rows in by_column(pick(result.estimates, slice=...)):
-        shown = _with_baseline(rows, lineup, lineup.primary)
+        shown = _charted(rows, lineup, lineup.primary)
         spec = charts.forest(
             shown,
             "slice",
@@ -50,7 +51,7 @@ def segments(result: Result) -> Section:
             tips=[_ROWS],
         )
         blocks.append(Chart(f"{tables.metric(lineup.primary).text} by {column}", spec))
-        blocks += [_summary(rows, "slice", lineup), _all_metrics(rows, "slice", lineup)]
+        blocks += [*_summary(rows, "slice", lineup), _all_metrics(rows, "slice", lineup)]
     intro = "Where intervals overlap widely, a gap between segments may be chance."
     return Section("By segment", blocks, main=True, intro=intro)
 
@@ -62,7 +63,7 @@ def periods(result: Result) -> Section:
         return Section("By period")
     blocks: list[Block] = []
     for metric in lineup.headline[:3]:
-        shown = _with_baseline(rows, lineup, metric)
+        shown = _charted(rows, lineup, metric)
         own = pl.col("model").is_in(lineup.named)
         spec = charts.lines(
             shown.with_columns(pl.when(own).then(pl.col("low", "high")).name.keep()),
@@ -76,7 +77,7 @@ def periods(result: Result) -> Section:
         )
         title = f"{tables.metric(metric).text} by period"
         blocks.append(Chart(title, spec, wide=metric == lineup.primary))
-    blocks += [_summary(rows, "period", lineup), _all_metrics(rows, "period", lineup)]
+    blocks += [*_summary(rows, "period", lineup), _all_metrics(rows, "period", lineup)]
     return Section("By period", blocks, main=True, intro="Bands are 95% intervals.")
 
 
@@ -98,24 +99,33 @@ def _with_baseline(rows: pl.DataFrame, lineup: Lineup, metric: str) -> pl.DataFr
     return rows.filter(pl.col("model").is_in(names), metric=metric)
 
 
+def _charted(rows: pl.DataFrame, lineup: Lineup, metric: str) -> pl.DataFrame:
+    """The same, without a baseline so far away that it would squash the models' differences."""
+    own = pl.col("model").is_in(lineup.named)
+    low = pl.coalesce("low", "value").filter(own).min()
+    high = pl.coalesce("high", "value").filter(own).max()
+    near = pl.col("value").is_between(2 * low - high, 2 * high - low).filter(~own).any()
+    return _with_baseline(rows, lineup, metric).filter(own | near)
+
+
 def _built_in(rows: pl.DataFrame, lineup: Lineup) -> list[str]:
     return [name for name in rows["model"].unique().sort() if name not in lineup.named]
 
 
-def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Table:
+def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Iterator[Block]:
     """The primary metric of each model; of a single model, two more headline metrics as well."""
-    primary, title = (
-        _with_baseline(rows, lineup, lineup.primary),
-        tables.metric(lineup.primary).text,
-    )
+    primary = _with_baseline(rows, lineup, lineup.primary)
+    title = tables.metric(lineup.primary).text
     if len(lineup.named) > 1:
-        return tables.crosstab(primary, scope, "model", title=title, sizes=True)
+        yield tables.crosstab(primary, scope, "model", title=title, sizes=True)
+        return
     own = pl.col("model") == lineup.models[0]
-    more = rows.filter(own, pl.col("metric").is_in(lineup.headline[1:3]))
-    column = pl.when(own).then("metric").otherwise(pl.lit(f"{title} of ") + pl.col("model"))
-    return tables.crosstab(
-        pl.concat([primary, more]).with_columns(metric=column), scope, "metric", sizes=True
-    )
+    more = tables.in_order(rows.filter(own), "metric", lineup.headline[1:3]).select(rows.columns)
+    column = pl.when(own).then("metric").otherwise(pl.lit("Baseline"))
+    shown = pl.concat([primary, more]).with_columns(metric=column)
+    yield tables.crosstab(shown, scope, "metric", sizes=True)
+    if rival := _built_in(primary, lineup):
+        yield Text(f"Baseline: the {title} of {quoted(rival[0])} on the same rows.", quiet=True)
 
 
 def _all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:

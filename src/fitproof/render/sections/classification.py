@@ -65,7 +65,7 @@ def _confusion(table: pl.DataFrame) -> Iterator[Block]:
         text="text",
         tips=[_ROWS],
     )
-    caption = "The diagonal is right. Shading is each cell's share of its actual class."
+    caption = "Correct predictions lie on the diagonal. Shading is the share of the actual class."
     yield Chart("Confusion matrix", spec, caption, wide=table.height > 49)
 
 
@@ -191,7 +191,7 @@ def _by_threshold(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         series="variable",
         rules=_threshold(result, table),
     )
-    caption = "The best-looking threshold here was seen on these rows, and will do less well later."
+    caption = "A threshold picked from this chart will do a little less well on new rows."
     yield Chart("Metrics by threshold", spec, caption)
 
 
