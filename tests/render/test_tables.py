@@ -51,12 +51,12 @@ def test_a_frame_is_formatted_by_column():
 
 def test_a_long_chart_is_thinned_and_says_so():
     frame = pl.DataFrame({"x": range(10_000), "s": ["a", "b"] * 5000})
-    spec = charts.lines(frame, "x", "x", series="s")
+    spec = charts.lines(frame, "x", "x", series="s")()
     assert len(spec["data"]["values"]) == 2000
     assert "10,000" in spec["usermeta"]["note"]
 
 
 def test_a_chart_keeps_values_that_differ_only_in_late_digits():
     frame = pl.DataFrame({"x": [1e9 + 0.25, 1e9 + 0.5]})
-    values = charts.scatter(frame, "x", "x")["data"]["values"]
+    values = charts.scatter(frame, "x", "x")()["data"]["values"]
     assert [row["a"] for row in values] == frame["x"].to_list()

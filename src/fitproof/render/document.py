@@ -1,10 +1,12 @@
 """The document that every output format shows. All text in it is plain, never markup."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from fitproof.results.result import Tone
+
+Drawing: TypeAlias = Callable[[], dict[str, Any]]  # makes a Vega-Lite spec with inline data
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """A spec from `render.charts`, which only HTML shows. The caption says how to read it."""
+    """A drawing from `render.charts`, which only HTML shows. The caption says how to read it."""
 
     title: str
-    spec: dict[str, Any]
+    drawing: Drawing | None
     caption: str | None = None
     wide: bool = False  # takes a row of the page to itself
 

@@ -170,19 +170,21 @@ def _card(card: Card) -> _Markup:
 
 
 def _chart(chart: Chart) -> _Markup:
-    about = chart.spec.get("usermeta", {})
+    assert chart.drawing
+    spec = chart.drawing()
+    about = spec["usermeta"]
     keys = [
         _tag("span", _tag("i", style=f"background:{colour}"), label)
-        for label, colour in about.get("legend", ())
+        for label, colour in about["legend"]
     ]
-    spec = _Markup(msgspec.json.encode(chart.spec).decode().replace("<", "\\u003c"))
-    caption = " ".join(part for part in (chart.caption, about.get("note")) if part)
+    data = _Markup(msgspec.json.encode(spec).decode().replace("<", "\\u003c"))
+    caption = " ".join(part for part in (chart.caption, about["note"]) if part)
     return _tag(
         "figure",
         _tag("h3", chart.title),
         _tag("div", *keys, class_="legend") if keys else None,
         _tag("div", class_="plot", role="img", aria_label=chart.title),
-        _tag("script", spec, type="application/json"),
+        _tag("script", data, type="application/json"),
         caption and _tag("figcaption", caption),
         class_="wide" if chart.wide else None,
     )

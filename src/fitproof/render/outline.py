@@ -111,5 +111,5 @@ def _holds_something(block: Block) -> bool:
         case Table(rows=content) | Bullets(items=content) | Detail(blocks=content):
             return bool(content)
         case Chart():
-            return bool(block.spec["data"]["values"])
+            return block.drawing is not None
     return True

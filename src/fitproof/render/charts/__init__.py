@@ -1,4 +1,4 @@
-"""Vega-Lite specs from Polars frames, to wrap in a `document.Chart`.
+"""Vega-Lite drawings of Polars frames, to wrap in a `document.Chart`.
 
     Chart("ROC curve", lines(roc, Axis("fpr", "False alarms", percent=True), "tpr", series="model"))
 

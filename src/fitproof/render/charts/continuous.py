@@ -6,11 +6,12 @@ from typing import Any
 import polars as pl
 
 from fitproof.render.charts import plot as parts
-from fitproof.render.charts.plot import Axis, Plot, Rule, Span, Spec, as_axis, layer
+from fitproof.render.charts.plot import Axis, Plot, Rule, Span, Spec, as_axis, deferred, layer
 
 _HEIGHT = 220
 
 
+@deferred
 def lines(
     frame: pl.DataFrame,
     x: Axis | str,
@@ -60,6 +61,7 @@ def lines(
     return plot.finish([*layers, parts.hover(place)], _HEIGHT, tips)
 
 
+@deferred
 def scatter(
     frame: pl.DataFrame,
     x: Axis | str,
@@ -78,6 +80,7 @@ def scatter(
     return plot.finish([dots, *_guides(plot, x, y, diagonal, rules)], _HEIGHT, tips)
 
 
+@deferred
 def histogram(
     frame: pl.DataFrame,
     x: Axis | str,
@@ -103,6 +106,7 @@ def histogram(
     return plot.finish([*layers, *parts.rules(rules)], _HEIGHT, tips)
 
 
+@deferred
 def density(
     frame: pl.DataFrame,
     x: Axis | str,
@@ -148,7 +152,7 @@ def _guides(
     plot: Plot, x: Axis | str, y: Axis | str, diagonal: bool, rules: Sequence[Rule]
 ) -> list[Spec]:
     layers = parts.rules(rules)
-    if diagonal and plot.frame.height:
+    if diagonal:
         extents = [_extent(plot, as_axis(shown)) for shown in (x, y)]
         low, high = min(low for low, _ in extents), max(high for _, high in extents)
         ends = {"x": low, "y": low, "x2": high, "y2": high}

@@ -6,11 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.render.charts import plot as parts
-from fitproof.render.charts.plot import Axis, Plot, Rule, Span, Spec, as_axis, layer
+from fitproof.render.charts.plot import Axis, Plot, Rule, Span, Spec, as_axis, deferred, layer
 
 _MOST_LABELS = 40
 
 
+@deferred
 def forest(
     frame: pl.DataFrame,
     label: str,
@@ -41,6 +42,7 @@ def forest(
     return plot.finish([*layers, parts.hover(place)], height, tips)
 
 
+@deferred
 def bars(
     frame: pl.DataFrame,
     label: str,
@@ -67,6 +69,7 @@ def bars(
     return plot.finish([*layers, *parts.rules(rules)], height, tips)
 
 
+@deferred
 def heatmap(
     frame: pl.DataFrame,
     x: Axis | str,

@@ -1,11 +1,15 @@
 """What all charts share. Users' text is only ever data or a title, never a field or expression."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeAlias, cast
 
 import polars as pl
 
+from fitproof.render.document import Drawing
+
+Settings = ParamSpec("Settings")
 Spec: TypeAlias = dict[str, Any]
 Span: TypeAlias = tuple[str, str]  # the columns of a lower and an upper end
 
@@ -137,6 +141,20 @@ def _rounded(column: pl.Series) -> pl.Series:
     """Six digits keep the page small, unless the values differ only in later ones."""
     low, high = cast(tuple[float, float], (column.min() or 0, column.max() or 0))
     return column.round_sig_figs(6) if high - low > 1e-2 * max(-low, high) else column
+
+
+def deferred(
+    build: Callable[Concatenate[pl.DataFrame, Settings], Spec],
+) -> Callable[Concatenate[pl.DataFrame, Settings], Drawing | None]:
+    """Put off a builder's work, which formats without charts never need. No rows, no chart."""
+
+    @wraps(build)
+    def defer(
+        frame: pl.DataFrame, /, *args: Settings.args, **kw: Settings.kwargs
+    ) -> Drawing | None:
+        return partial(build, frame, *args, **kw) if frame.height else None
+
+    return defer
 
 
 def as_axis(shown: Axis | str) -> Axis:

@@ -17,10 +17,10 @@ _MANY_CLASSES = 20
 
 
 def classes(result: Result) -> Section:
-    lineup = Lineup(result)
-    rows = pick(result.estimates, class_=...).filter(pl.col("model").is_in(lineup.named))
-    if rows.is_empty():
+    if (rows := pick(result.estimates, class_=...)).is_empty():
         return Section("By class")
+    lineup = Lineup(result)
+    rows = rows.filter(pl.col("model").is_in(lineup.named))
     metric = "f1" if "f1" in rows["metric"] else rows["metric"][0]
     title = f"{tables.metric(metric).text} by class"
     if rows["class"].n_unique() > _MANY_CLASSES:
@@ -35,11 +35,13 @@ def classes(result: Result) -> Section:
 
 
 def segments(result: Result) -> Section:
+    if (sliced := pick(result.estimates, slice=...)).is_empty():
+        return Section("By segment")
     lineup = Lineup(result)
     blocks: list[Block] = []
     whole = lineup.get(lineup.models[0], lineup.primary)
     rules = [Rule(x=whole["value"], label="all rows")] if whole and whole["value"] else []
-    for column, rows in by_column(pick(result.estimates, slice=...)):
+    for column, rows in by_column(sliced):
         shown = _charted(rows, lineup, lineup.primary)
         spec = charts.forest(
             shown,
@@ -57,10 +59,9 @@ def segments(result: Result) -> Section:
 
 
 def periods(result: Result) -> Section:
-    lineup = Lineup(result)
-    rows = pick(result.estimates, period=...)
-    if rows.is_empty():
+    if (rows := pick(result.estimates, period=...)).is_empty():
         return Section("By period")
+    lineup = Lineup(result)
     blocks: list[Block] = []
     for metric in lineup.headline[:3]:
         shown = _charted(rows, lineup, metric)
