@@ -10,14 +10,19 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from fitproof.commands.compare import compare as compare
+    from fitproof.commands.evaluate import evaluate as evaluate
+    from fitproof.commands.measure import measure as measure
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
+    from fitproof.stats.metrics.custom import metric as metric
 
 __version__ = "0.1.0"
 
 _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Finding": "results.findings",
     "Report": "render.report",
+    "metric": "stats.metrics.custom",
 }
 
 

@@ -26,6 +26,11 @@ class Dependence:
     inflation: float  # the variance of a mean, as a multiple of what independence would give
     daily: bool
 
+    @property
+    def settles(self) -> bool:
+        """Whether the data spans enough time for an interval."""
+        return self.moments > FEWEST_WAVES and self.reach < np.inf
+
 
 def find_dependence(dataset: Dataset) -> Dependence | None:
     if dataset.time is None:

@@ -45,7 +45,11 @@ class Subject:
 
 
 def supports(model: Model, metric: Metric) -> bool:
-    has = {"prediction": True, "score": model.score is not None, "probability": model.probabilistic}
+    has = {
+        "prediction": not model.ranking_only,
+        "score": model.score is not None,
+        "probability": model.probabilistic,
+    }
     return has[metric.needs]
 
 

@@ -38,6 +38,7 @@ class Evidence:
     checks: list[Check] = field(default_factory=list)
     details: dict[str, pl.DataFrame] = field(default_factory=dict)
     estimates: list[pl.DataFrame] = field(default_factory=list)
+    sentences: list[str] = field(default_factory=list)  # for the verdict
 
     @classmethod
     def checked(cls, code: str, findings: Iterable[Finding] = ()) -> "Evidence":
@@ -55,4 +56,5 @@ class Evidence:
             self.checks + other.checks,
             self.details | other.details,
             self.estimates + other.estimates,
+            self.sentences + other.sentences,
         )

@@ -66,7 +66,7 @@ def metric(
     return Metric(
         called,
         called,
-        "your own metric",
+        "",
         CLASSIFICATION + REGRESSION,
         Sums((lambda rows: apply(rows, (len(rows),)),)) if per_row else Function(compute),
         direction=better,

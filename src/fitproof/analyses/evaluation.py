@@ -1,0 +1,129 @@
+"""A data set with its estimates: what the analyses of labelled predictions start from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.engine.design import Design, choose_design
+from fitproof.engine.estimate import Request
+from fitproof.engine.scoring import Scoring, choose_metrics, headline
+from fitproof.engine.survey import survey
+from fitproof.results.estimates import pick
+from fitproof.stats.metrics import Metric
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`estimates` also has the engine's `error` and `freedom` columns."""
+
+    dataset: Dataset
+    design: Design
+    metrics: Sequence[Metric]
+    estimates: pl.DataFrame
+    options: Scoring
+    _shared: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        options: Scoring,
+        *,
+        extend: bool = False,
+        pairs: Sequence[tuple[str, str]] | None = None,
+    ) -> "Evaluation":
+        metrics = choose_metrics(dataset, options, extend=extend)
+        design = choose_design(dataset, options.seed)
+        estimates = survey(dataset, design, Request(metrics, pairs=pairs), options.horizon)
+        return cls(dataset, design, metrics, estimates, options)
+
+    @property
+    def primary(self) -> Metric:
+        """The first metric on which one value is better than another."""
+        return next((m for m in self.metrics if m.direction != "zero"), self.metrics[0])
+
+    def metric(self, name: str) -> Metric | None:
+        return next((metric for metric in self.metrics if metric.name == name), None)
+
+    def chosen(self, group: type[T]) -> T:
+        """A group of options as the user set them, or its defaults if the command has none."""
+        return self.options if isinstance(self.options, group) else group()
+
+    def once(self, analysis: Callable[["Evaluation"], T]) -> T:
+        """The result of an analysis that several others need."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        return self._shared[analysis]
+
+    def overall(self, model: str, metric: str, against: str | None = None) -> Row | None:
+        """An estimate for the whole data, if it is defined."""
+        return self._overall.get((model, against, metric))
+
+    def toughest(self, model: str, metric: Metric) -> Row | None:
+        """The model's difference from the baseline that it does least well against."""
+        models = {other.name for other in self.dataset.models}
+        gaps = [
+            row
+            for (name, against, measured), row in self._overall.items()
+            if (name, measured) == (model, metric.name) and against and against not in models
+        ]
+        if metric.direction == "zero":
+            sizes = {id(gap): self.overall(gap["against"], metric.name) for gap in gaps}
+            return min(gaps, key=lambda gap: abs((sizes[id(gap)] or gap)["value"]), default=None)
+        return min(gaps, key=lambda gap: metric.advantage(gap["value"]), default=None)
+
+    def against_built_in(self) -> "Evaluation":
+        """The same evaluation without differences from the user's own baselines."""
+        own = [baseline.name for baseline in self.dataset.baselines]
+        kept = self.estimates.filter(~pl.col("against").is_in(own).fill_null(False))
+        return replace(self, estimates=kept)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        dataset = self.dataset
+        gaps = (self.toughest(dataset.models[0].name, metric) for metric in self.metrics)
+        return {
+            "data": dataset.name,
+            "task": dataset.task.kind,
+            "classes": list(dataset.task.classes),
+            "models": [model.name for model in dataset.models],
+            "baselines": [model.name for model in dataset.baselines],
+            "metrics": [metric.name for metric in self.metrics],
+            "directions": {metric.name: metric.direction for metric in self.metrics},
+            "headline_metrics": headline(self.metrics, self.options),
+            "best_baselines": {gap["metric"]: gap["against"] for gap in gaps if gap},
+            "partial_periods": list(dataset.partial_periods),
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """What was inferred or left to a default."""
+        notes = list(self.dataset.notes)
+        if not self.options.metric:
+            notes.append(f"The primary metric is {self.primary.name} (--metric).")
+        tuned = {"fbeta": f"--beta {self.options.beta:g}"}
+        tuned["pinball"] = f"--quantile {self.options.quantile:g}"
+        notes += [
+            f"{name} uses {setting}."
+            for name, setting in tuned.items()
+            if any(metric.name.startswith(name) for metric in self.metrics)
+        ]
+        if self.metric("bias"):
+            notes.append("Bias is prediction minus outcome.")
+        return [
+            *notes,
+            f"Intervals are 95%, and allow for variation between {self.design.describe()}.",
+        ]
+
+    @cached_property
+    def _overall(self) -> dict[tuple[str, str | None, str], Row]:
+        whole = pl.concat([pick(self.estimates), pick(self.estimates, against=...)])
+        rows = whole.drop_nulls("value").iter_rows(named=True)
+        return {(row["model"], row["against"], row["metric"]): row for row in rows}

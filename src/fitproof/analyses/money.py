@@ -1,0 +1,35 @@
+"""What the model earns, in a sentence that a manager can repeat."""
+
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.standing import standing
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import counted, number, quoted
+
+
+def business_value(evaluation: Evaluation) -> Evidence:
+    metric, dataset = evaluation.metric("value"), evaluation.dataset
+    cases = len(dataset) if dataset.mass is None else float(dataset.mass.sum())
+    sentences, totals = [], []
+    for model in dataset.models:
+        found = metric and standing(evaluation, model.name, metric)
+        if not found:
+            continue
+        each, gain = found.own["value"], found.gap["value"]
+        ends = [found.gap[end] and found.gap[end] * cases for end in ("low", "high")]
+        likely = " to ".join(number(end, signed=True) for end in ends)
+        sentences.append(
+            f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} per case, "
+            f"or {number(abs(each) * cases)} over {counted(cases, 'case')}. That leaves you "
+            f"{number(abs(gain) * cases)} {'better' if gain >= 0 else 'worse'} off than "
+            f"{found.rival_name}{'' if None in ends else f' (likely {likely})'}."
+        )
+        totals.append(
+            [model.name, found.gap["against"], each, each * cases, gain, gain * cases, *ends]
+        )
+    if not totals:
+        return Evidence()
+    columns = ["model", "against", "per_case", "total", "gain_per_case", "gain", "low", "high"]
+    table = pl.DataFrame(totals, columns, orient="row")
+    return Evidence(details={"value": table}, sentences=sentences)

@@ -1,0 +1,197 @@
+"""Which threshold to use, chosen on one half of the data and measured on the other."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.standing import in_sentence
+from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.scoring import choose_metrics
+from fitproof.errors import InputError
+from fitproof.options import option
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, listing, quoted, with_interval
+from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.intervals import critical, wilson
+from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.tallies import Cells, Confusion
+
+CODE = "no-threshold"
+_CONSTRAINT = re.compile(r"\s*([\w.]+)\s*(>=?|<=?)\s*(-?\d*\.?\d+)(%?)\s*")
+_CANDIDATES = np.linspace(0, 1, 301)
+_CAUTION = 0.8  # a required share must hold at the end of a two-sided interval of this level
+
+
+@dataclass(kw_only=True)
+class Tuning:
+    """Choosing a threshold"""
+
+    tune: str | None = option(
+        "recommend the threshold that is best on this metric (default: value, given amounts)",
+        metavar="METRIC",
+    )
+    require: Sequence[str] = option(
+        'a constraint on that threshold, such as "precision>=0.9"', (), metavar="RULE", commas=True
+    )
+
+
+@dataclass(frozen=True)
+class _Rule:
+    metric: str
+    at_least: bool
+    limit: float
+
+    def holds(self, value: Array | float) -> Array:
+        return (operator.ge if self.at_least else operator.le)(np.asarray(value, float), self.limit)
+
+    def __str__(self) -> str:
+        return f"{self.metric} of at {'least' if self.at_least else 'most'} {self.limit:g}"
+
+
+def recommend_thresholds(evaluation: Evaluation) -> Evidence:
+    dataset, tuning = evaluation.dataset, evaluation.chosen(Tuning)
+    scored = [m for m in dataset.models if m.score is not None and dataset.task.kind == "binary"]
+    rules = [_parse(text) for text in tuning.require]
+    if (tuning.tune or rules) and not scored:
+        raise InputError(
+            "A threshold needs a binary task with scores. Add --score, or drop --tune and --require."
+        )
+    if not scored or not (tuning.tune or rules or evaluation.metric("value")):
+        return Evidence()
+    goal = tuning.tune or _default_goal(evaluation, rules)
+    names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
+    labelled = replace(
+        dataset, models=tuple(replace(m, ranking_only=False) for m in scored), baselines=()
+    )
+    asked = [evaluation.metric(name) or name for name in names]
+    metrics = choose_metrics(labelled, replace(evaluation.options, metric=asked))
+    for metric in metrics:
+        if metric.needs != "prediction":
+            raise InputError(
+                f"{metric.name} does not depend on a threshold. Name one that does, such as f1."
+            )
+    choosing, measuring, design = _halves(labelled, evaluation.design, evaluation.options.seed)
+    if not len(choosing) or not len(measuring):
+        return Evidence.skipped(CODE, "too few rows to choose on some and measure on others")
+    findings, tables, sentences = [], [], []
+    for model, held_out in zip(choosing.models, measuring.models, strict=True):
+        cut = _best(choosing.rows(model), metrics, rules, choosing)
+        if cut is None:
+            findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
+            continue
+        assert held_out.score is not None
+        tuned = Model(f"{model.name} at {cut:g}", (held_out.score >= cut).astype(np.int8))
+        table = estimate(
+            replace(measuring, models=(tuned,)), design, Request(metrics, baselines=False)
+        )
+        rows = {row["metric"]: row for row in table.iter_rows(named=True)}
+        shown = listing(f"{in_sentence(m)} {with_interval(rows[m.name])}" for m in metrics)
+        subject = f" with {listing(map(str, rules))}" if rules else ""
+        sentences.append(
+            f"For the best {in_sentence(metrics[0])}{subject}, call {quoted(model.name)} positive from "
+            f"{cut:g}. On the {counted(len(measuring), 'row')} that did not choose this, it gives {shown}."
+        )
+        best_case = {r: rows[r.metric]["high" if r.at_least else "low"] for r in rules}
+        if missed := [r for r, end in best_case.items() if end is not None and not r.holds(end)]:
+            findings.append(_unmet(model, f"On other rows, {cut:g} no longer gives", missed))
+        tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
+    evidence = Evidence.checked(CODE, findings) + Evidence(sentences=sentences)
+    if tables:
+        table = pl.concat(tables)
+        note = pl.col("note").fill_null("on rows that did not choose the threshold")
+        evidence.estimates.append(table.with_columns(note))
+        evidence.details["thresholds"] = table.select(
+            pl.col("source").alias("model"), "threshold", "metric", "value", "low", "high", "rows"
+        )
+    return evidence
+
+
+def _parse(text: str) -> _Rule:
+    if not (match := _CONSTRAINT.fullmatch(text)):
+        raise InputError(
+            f'--require is {quoted(text)}. Write it in quotes, as in "precision>=0.9".'
+        )
+    name, sign, limit, percent = match.groups()
+    return _Rule(name.lower(), sign[0] == ">", float(limit) / (100 if percent else 1))
+
+
+def _default_goal(evaluation: Evaluation, rules: Sequence[_Rule]) -> str:
+    if evaluation.metric("value"):
+        return "value"
+    return "precision" if rules[0].metric in ("recall", "npv") else "recall"
+
+
+def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Dataset, Design]:
+    """The rows that choose and those that measure: earlier and later ones, or different units."""
+    if design.dependence:
+        first = design.dependence.moment < design.dependence.moments / 2
+    elif dataset.count is None or design.unit:
+        first = design.ticket % 2 == 0
+    else:
+        some = np.random.default_rng(seed).binomial(dataset.count.astype(np.int64), 0.5)
+        rest = dataset.count - some
+        choosing = replace(dataset, count=some).take(np.flatnonzero(some))
+        index = np.flatnonzero(rest)
+        return choosing, replace(dataset, count=rest).take(index), design.take(index)
+    bare = replace(dataset, features=pl.DataFrame())
+    index = np.flatnonzero(~first)
+    return bare.take(np.flatnonzero(first)), bare.take(index), design.take(index)
+
+
+def _best(
+    rows: Rows, metrics: Sequence[Metric], rules: Sequence[_Rule], half: Dataset
+) -> float | None:
+    """The best threshold that meets the rules with room for chance, or else that meets them."""
+    assert rows.score is not None
+    pools = (rows.score, rows.score[rows.target == 1])
+    cuts = np.concatenate([quantiles(pool, _CANDIDATES) for pool in pools if len(pool)])
+    cuts = _rounded(np.unique(cuts))
+    sweep, groups = _sweep(rows, cuts)
+    values = dict(zip((m.name for m in metrics), point_values(metrics, sweep, groups), strict=True))
+    counts = Confusion().total(*_sweep(replace(rows, weight=half.count), cuts))
+    merit = values[metrics[0].name] * metrics[0].advantage(1)
+    plain, safe = np.isfinite(merit), np.isfinite(merit)
+    for rule in rules:
+        metric = next(m for m in metrics if m.name == rule.metric)
+        value = values[rule.metric]
+        plain &= rule.holds(value)
+        if metric.proportion and metric.events:
+            ends = wilson(value, metric.events(counts), critical(level=_CAUTION))
+            value = ends[0 if rule.at_least else 1]
+        safe &= rule.holds(value)
+    allowed = safe if safe.any() else plain
+    return float(cuts[np.where(allowed, merit, -np.inf).argmax()]) if allowed.any() else None
+
+
+def _rounded(cuts: Array) -> Array:
+    """Thresholds with few digits, which a person can type back in and get the same labels."""
+    room = np.diff(cuts, prepend=cuts[0] - max(abs(cuts[0]), 1e-3))
+    scale = 10.0 ** np.ceil(-np.log10(room.clip(min=1e-30)))
+    return np.unique([float(f"{cut:g}") for cut in np.floor(cuts * scale) / scale])
+
+
+def _sweep(rows: Rows, cuts: Array) -> tuple[Rows, Groups]:
+    """For each threshold, a group of four weighted rows: one for each kind of outcome."""
+    assert rows.score is not None
+    bins = 2 * bucket(rows.score, cuts) + rows.target
+    totals = Cells(Groups.whole(len(rows))).histogram(bins, 2 * len(cuts) + 2, rows.weight)
+    running = totals.reshape(-1, 2).cumsum(0)
+    weight = np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
+    target, called = np.tile([0, 1, 0, 1], len(cuts)), np.tile([0, 0, 1, 1], len(cuts))
+    groups = Groups(np.repeat(np.arange(len(cuts)), 4), tuple(map(str, cuts)))
+    return Rows(rows.task, target, called, None, weight), groups
+
+
+def _unmet(model: Model, opening: str, rules: Sequence[_Rule]) -> Finding:
+    wanted = listing(map(str, rules)) or "a defined value"
+    advice = "Loosen --require, or improve the model."
+    return Finding(CODE, "warning", f"{opening} {wanted}.", advice, [model.name])

@@ -1,0 +1,52 @@
+"""The few sentences that an evaluation opens with."""
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.standing import in_sentence, standing
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import counted, figures, quoted, with_interval
+from fitproof.results.result import Verdict
+
+
+def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
+    """Judge the best of the models, and let the findings qualify the judgement."""
+    metric = evaluation.primary
+    standings = [standing(evaluation, model.name, metric) for model in evaluation.dataset.models]
+    meaning = [f"{metric.title} is {metric.about}."] if metric.about else []
+    sentences = [*main_numbers(evaluation), *meaning, *evidence.sentences]
+    errors = [f for f in evidence.findings if f.severity == "error" and f.code != "below-baseline"]
+    if errors:
+        return Verdict("bad", "Do not trust these numbers yet.", [errors[0].message, *sentences])
+    best = max(
+        filter(None, standings), key=lambda s: metric.advantage(s.own["value"]), default=None
+    )
+    if best is None:
+        return Verdict(
+            "unsure", f"This data cannot judge a model on {in_sentence(metric)}.", sentences
+        )
+    name = quoted(best.own["model"])
+    if best.outcome == "worse":
+        return Verdict("bad", f"{name} is worse than {best.rival_name}.", sentences)
+    if best.outcome == "unclear":
+        return Verdict("unsure", f"{name} is not shown to beat {best.rival_name}.", sentences)
+    warnings = sum(finding.severity != "info" for finding in evidence.findings)
+    if warnings:
+        need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
+        headline = f"{name} beats its baselines on {in_sentence(metric)}, but {need}."
+        return Verdict("unsure", headline, sentences)
+    return Verdict("good", f"{name} beats its baselines, and no check found a problem.", sentences)
+
+
+def main_numbers(evaluation: Evaluation) -> list[str]:
+    """For each model, its primary metric beside the best baseline's."""
+    metric, models = evaluation.primary, evaluation.dataset.models
+    sentences = []
+    for model in models[:5]:
+        own = evaluation.overall(model.name, metric.name)
+        whose = f" of {quoted(model.name)}" if len(models) > 1 else ""
+        if own is None:
+            sentences.append(f"{metric.title}{whose} is undefined: {metric.undefined}.")
+            continue
+        found = standing(evaluation, model.name, metric)
+        beside = f", against {figures(found.rival)[0]} for {found.rival_name}" if found else ""
+        sentences.append(f"{metric.title}{whose} is {with_interval(own)}{beside}.")
+    return sentences

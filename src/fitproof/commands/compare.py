@@ -1,0 +1,60 @@
+from dataclasses import replace
+from itertools import combinations, product
+
+from fitproof.analyses.checks.baselines import against_baselines
+from fitproof.analyses.comparison import comparison_evidence, comparison_verdict, comparisons
+from fitproof.analyses.distributions import describe
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.commands.base import command
+from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.data.dataset import Dataset
+from fitproof.engine.estimate import supports
+from fitproof.errors import InputError
+from fitproof.render.report import Report
+from fitproof.results.phrases import quoted
+
+
+@command(PredictionOptions)
+def compare(options: PredictionOptions) -> Report:
+    """Is the candidate better than what we have?
+
+    Each model is compared with the `baseline`, or without one with every other model.
+    """
+    dataset = read(options, features=False)
+    pairs = _pairs(dataset)
+    evaluation = Evaluation.of(dataset, options, pairs=pairs)
+    _check_primary(evaluation)
+    found = comparisons(evaluation, pairs)
+    evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
+    evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
+    verdict = comparison_verdict(evaluation, found)
+    verdict = replace(verdict, sentences=verdict.sentences + evidence.sentences)
+    if verdict.tone == "good" and any(f.code == "worse-segment" for f in evidence.findings):
+        verdict = replace(
+            verdict, tone="unsure", headline=f"{verdict.headline[:-1]}, but not everywhere."
+        )
+    result = report("compare", evaluation, evidence, verdict)
+    if options.margin is None:
+        result.notes.append("A difference matters from 2% of the baseline's value (--margin).")
+    return result
+
+
+def _pairs(dataset: Dataset) -> list[tuple[str, str]]:
+    names = [model.name for model in dataset.models]
+    if dataset.baselines:
+        return list(product(names, (baseline.name for baseline in dataset.baselines)))
+    if len(names) == 1:
+        raise InputError(f"There is nothing to compare {quoted(names[0])} with. Add --baseline.")
+    return list(combinations(names, 2))
+
+
+def _check_primary(evaluation: Evaluation) -> None:
+    metric = evaluation.primary
+    if metric.direction == "zero":
+        raise InputError(f"Neither more nor less {metric.name} is better. Add --metric mae.")
+    for model in (*evaluation.dataset.models, *evaluation.dataset.baselines):
+        if not supports(model, metric):
+            raise InputError(
+                f"{metric.name} cannot be computed from what {quoted(model.name)} holds. "
+                "Choose a --metric that suits both models, or give --threshold."
+            )

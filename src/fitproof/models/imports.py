@@ -1,0 +1,49 @@
+"""Python objects that the user names as module:name or file.py:name. Importing them runs code."""
+
+import importlib
+import importlib.util
+import sys
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fitproof.errors import InputError
+
+
+def import_named(reference: str, option: str) -> Any:
+    place, _, name = reference.rpartition(":")
+    try:
+        module = _from_file(Path(place)) if place.endswith(".py") else _from_name(place)
+        return reduce(getattr, name.split("."), module)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f'{option} could not load "{reference}": {type(error).__name__}: {error}. '
+            "Name it as module:name or file.py:name."
+        ) from error
+
+
+def _from_name(name: str) -> ModuleType:
+    _search(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _from_file(path: Path) -> ModuleType:
+    path = path.resolve(strict=True)
+    loaded = sys.modules.get(path.stem)
+    if loaded and getattr(loaded, "__file__", None) == str(path):
+        return loaded
+    _search(path.parent)  # so that it finds its neighbours, as it would when run
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(path.stem, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _search(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

@@ -1,0 +1,109 @@
+"""Roles that were not given."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from fitproof.data.load import load
+from fitproof.data.roles import Roles
+from fitproof.errors import InputError
+
+Y, P, AGE = [0, 1, 1, 0], [0.1, 0.9, 0.5, 0.6], [30, 41, 52, 41]
+DAYS = [date(2013, 4, day) for day in (1, 2, 3, 20)]
+
+
+def loaded(columns, **roles):
+    return load(pl.DataFrame(columns), Roles(**roles))
+
+
+@pytest.mark.parametrize("target", ["target", "Label", "y", "y_true", "Ground Truth"])
+@pytest.mark.parametrize("score", ["score", "y_proba", "score_v2", "predictedProbability", "pred"])
+def test_conventional_names_are_inferred_and_printed(target, score):
+    data = loaded({"age": AGE, target: Y, score: P})
+    assert data.columns == {"target": target}
+    assert data.models[0].score.tolist() == P
+    assert f"Inferred --score {score}." in data.notes
+    assert data.features.columns == ["age"]
+
+
+def test_a_coordinate_called_y_yields_to_a_target():
+    data = loaded({"y": AGE, "target": P, "y_hat": P})
+    assert (data.task.kind, data.features.columns) == ("regression", ["y"])
+
+
+def test_a_score_and_its_labels_are_one_model():
+    columns = {"target": Y, "score": P, "prediction": [0, 0, 0, 1]}
+    assert loaded(columns).models[0].prediction.tolist() == [0, 0, 0, 1]
+    assert loaded(columns, threshold=0.8).models[0].prediction.tolist() == [0, 1, 0, 0]
+
+
+def test_class_scores_are_found_with_a_class_that_never_occurs():
+    scores = {"p_c": [0.2] * 4, "p_a": [0.1] * 4, "p_d": [0.3] * 4, "p_b": [0.4] * 4}
+    data = loaded({"label": list("abca"), **scores})
+    assert data.models[0].score[0].tolist() == [0.1, 0.4, 0.2, 0.3]
+
+
+def test_the_baseline_leaves_one_candidate():
+    data = loaded({"label": Y, "score_new": P, "score_old": P}, baseline="score_old")
+    assert data.models[0].name == "score_new"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"late": Y, "score": P}, "Add --target"),
+        ({"label": Y, "outcome": Y, "score": P}, "--target label or --target outcome"),
+        ({"y": Y, "score_a": P, "score_b": P}, "--score score_a or --score score_b"),
+        ({"y": Y, "score_0": P, "score_1": P}, "--score score_0 or --score score_1"),
+        ({"y": Y, "score_a": P, "pred_b": Y}, "--score score_a or --prediction pred_b"),
+        ({"y": Y, "credit_score": AGE, "rain_probability": P}, "No predictions were found"),
+        ({"y": Y, "score": P, "opened": DAYS, "closed": DAYS}, "--time opened or --time closed"),
+    ],
+)
+def test_two_readings_or_none_stop_the_run(columns, message):
+    with pytest.raises(InputError, match=message):
+        loaded(columns)
+
+
+def test_other_models_predictions_are_not_features():
+    others = dict.fromkeys(["score_old", "xgb_proba", "pred_rule", "old_score"], P)
+    data = loaded({"y": Y, "new_score": P, "credit_score": AGE, **others}, score="new_score")
+    assert data.features.columns == ["credit_score"]
+    assert any("score_old" in note for note in data.notes)
+
+
+def test_weights_and_units_are_never_inferred():
+    data = loaded({"y": Y, "score": P, "weight": AGE, "user_id": AGE, "id": [4, 3, 2, 1]})
+    assert data.columns == {"target": "y", "id": "id"}
+    assert data.features.columns == ["weight", "user_id"]
+
+
+@pytest.mark.parametrize("features", [True, False])
+def test_a_lone_column_of_dates_is_the_time(features, tmp_path):
+    frame = pl.DataFrame({"y": Y, "score": P, "flown": DAYS, "birth_date": DAYS, "time": AGE})
+    frame.write_csv(tmp_path / "a.csv")
+    for source in (frame, tmp_path / "a.csv"):
+        data = load(source, Roles(), features=features)
+        assert data.time.astype("datetime64[D]").tolist() == DAYS
+
+
+def test_among_several_the_one_called_date_is_the_time():
+    assert loaded({"y": Y, "score": P, "joined": DAYS, "date": DAYS}).columns["time"] == "date"
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [[*DAYS[:3], None], ["03/04/2026"] * 4, ["2026-01-02", "2026-01-03", "soon", "2026-01-04"]],
+)
+def test_a_faulty_time_column_does_not_vanish(dates):
+    columns = {"y": Y, "score": P, "date": dates}
+    with pytest.raises(InputError, match='--ignore "date"'):
+        loaded(columns)
+    assert loaded(columns, ignore=["date"]).time is None
+
+
+def test_a_mostly_empty_column_of_dates_is_a_feature():
+    data = loaded({"y": Y, "score": P, "cancelled": [DAYS[0], None, None, None]})
+    assert (data.time, data.features.columns) == (None, ["cancelled"])
+    assert any("mostly empty" in note for note in data.notes)
