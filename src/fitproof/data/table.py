@@ -109,7 +109,7 @@ class Table:
                 if values is None:
                     constant = part.constants.get(own.get(column, ""))
                     values = pl.repeat(constant, part.height, eager=True)
-                pieces[column].append(values.alias(column))
+                pieces[column].append(values.alias(""))
         self._values |= {column: stacked(held) for column, held in pieces.items()}
 
     def numbers(self, column: str) -> Array:
@@ -125,7 +125,7 @@ class Table:
 
     def keys(self, column: str) -> pl.Series:
         """The exact text of ids, with null for missing."""
-        return keys(self._cells(column))
+        return keys(self._cells(column)).alias(column)
 
     def times(self, column: str) -> pl.Series:
         """Datetime("us") in the zone of --timezone, with null for missing."""
@@ -137,7 +137,7 @@ class Table:
 
     def feature(self, column: str) -> pl.Series:
         """The column in its natural type: as a typed source has it, or as all its text agrees."""
-        return self._infer(column)[1]
+        return self._infer(column)[1].alias(column)
 
     def _infer(self, column: str) -> tuple[Kind, pl.Series]:
         if column not in self._inferred:
@@ -148,10 +148,11 @@ class Table:
         self.prefetch([column])
         parts = [] if column in self._added else self._parts
         return RawCells(
-            self._values[column],
+            column,
+            self._values[column].alias(""),
             self.reading,
             untyped=any(part.untyped or column in part.constants for part in parts),
-            semicolons=any(part.semicolons for part in parts),
+            separators={part.separator for part in parts},
             where=self.where,
             note=self._note,
             neighbours=self._text_heads,

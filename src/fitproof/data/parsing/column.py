@@ -18,17 +18,18 @@ class AmbiguousError(InputError):
 
 @dataclass(eq=False)
 class RawCells:
-    values: pl.Series
+    name: str
+    values: pl.Series  # without that name, which Polars could take for a pattern
     reading: Reading
     untyped: bool  # the source stores numbers, times and missing values as text
-    semicolons: bool  # it is separated as in the countries that write a decimal comma
+    separators: set[str | None]  # of the files that the cells come from
     where: Callable[[int], str]
     note: Callable[[str], None]
     neighbours: Callable[[], list[pl.Series]]  # the first cells of each text column
 
     @property
     def title(self) -> str:
-        return quoted(self.values.name)
+        return quoted(self.name)
 
     @property
     def is_text(self) -> bool:

@@ -26,7 +26,7 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     if typed is None:
         absent = words(cells, values).is_null()
         typed = values.set(absent, None) if absent.sum() > values.null_count() else values
-    return kind, typed.rename(values.name)
+    return kind, typed
 
 
 def _kind_of(cells: RawCells) -> Kind:

@@ -65,6 +65,8 @@ def parse(cells: RawCells) -> tuple[pl.Series, pl.Series]:
     if len(fitting) > 1 and (index := first_true(values["point"] != values["comma"])) is not None:
         mark = _settle(cells, index)
     _check_units(cells, values[mark])
+    if len(cells.separators) > 1 and not decimal:
+        _refuse_thousands(cells, mark)
     return values[mark], plains[mark]
 
 
@@ -110,13 +112,13 @@ def _settle(cells: RawCells, index: int) -> str:
     pointed = "." in cells.text[index]
     if pointed and not cells.untyped:
         return "point"
-    heads = cells.neighbours()
-    if pointed and not cells.semicolons and not _shows(heads, "comma", cells):
+    heads, semicolons = cells.neighbours(), ";" in cells.separators  # they go with decimal commas
+    if pointed and not semicolons and not _shows(heads, "comma", cells):
         return "point"
     shown = [mark for mark in _MARKS if _shows(heads, mark, cells)]
-    if shown == ["comma"] and (cells.semicolons or not pointed):
+    if shown == ["comma"] and (semicolons or not pointed):
         return "comma"
-    if shown == ["point"] or (pointed and "point" in shown and not cells.semicolons):
+    if shown == ["point"] or (pointed and "point" in shown and not semicolons):
         return "point"
     raise AmbiguousError(
         f"{cells.cite(index)}, where the mark may be a decimal one or may separate thousands. "
@@ -144,6 +146,15 @@ def _check_units(cells: RawCells, values: pl.Series) -> None:
         signs = cells.text.str.extract(_CURRENCY, 0)
         if (index := first_true(signs != signs.drop_nulls()[0])) is not None:
             raise InputError(f"{cells.cite(index)}, among another currency. Convert them to one.")
+
+
+def _refuse_thousands(cells: RawCells, mark: str) -> None:
+    """Files from different programs may differ in their decimal mark: one cannot speak for all."""
+    if (index := first_true(cells.text.str.contains(_MARKS[mark][1], literal=True))) is not None:
+        raise AmbiguousError(
+            f"{cells.cite(index)}, and the files have different separators, so their decimal "
+            "marks may differ too. Export them alike, or pass --decimal if they share one."
+        )
 
 
 def _not_a_number(cells: RawCells, values: dict[str, pl.Series]) -> InputError:

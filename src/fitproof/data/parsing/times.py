@@ -107,7 +107,7 @@ def _strptime(text: pl.Series, pattern: str) -> pl.Series:
 
 def _counted(cells: RawCells) -> pl.Series:
     """Numbers as times, where their size leaves one reading."""
-    values = pl.Series(cells.values.name, numbers.numbers(cells), nan_to_null=True)
+    values = pl.Series(numbers.numbers(cells), nan_to_null=True)
     if not values.count():
         return values.cast(pl.Datetime("us"))
     if values.is_between(19_000_101, 21_001_231).all():

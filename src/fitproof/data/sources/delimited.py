@@ -26,7 +26,7 @@ def open_delimited(text: Text, reading: Reading) -> Part:
     if body is None:
         body = _read_irregular(text, dialect)
     part = tidy(text.name, dialect.names, body, dialect.header_row, dialect.titles)
-    part.semicolons = dialect.separator == ";"
+    part.separator = dialect.separator
     part.notes[:0] = text.notes
     return part
 

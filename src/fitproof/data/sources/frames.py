@@ -57,10 +57,8 @@ def to_series(name: str, values: Any) -> pl.Series:
         )
     if _is_pandas(values) and values.ndim == 1:
         return _from_pandas(name, values)
-    if (
-        hasattr(values, "__arrow_c_array__")
-        or (hasattr(values, "chunks")
-        and hasattr(values, "type"))
+    if hasattr(values, "__arrow_c_array__") or (
+        hasattr(values, "chunks") and hasattr(values, "type")
     ):
         return pl.Series(name, values)
     if hasattr(values, "__array__"):

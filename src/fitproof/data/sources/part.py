@@ -23,7 +23,7 @@ class Part:
     read: Callable[[list[str]], Iterable[pl.Series]]  # these columns, in this order
     rows: Array | None = None  # the number of each row in the file, unless they run from 1
     untyped: bool = False  # numbers, times and missing values are stored as text
-    semicolons: bool = False
+    separator: str | None = None
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
     notes: list[str] = field(default_factory=list)
 

@@ -75,8 +75,8 @@ def _decode(document: str, name: str, line: int) -> Any:
     except ValueError as error:
         line += document.rstrip().count("\n", 0, getattr(error, "pos", 0))
         raise InputError(
-            f"Line {line:,} of {name} is not valid JSON ({getattr(error, 'msg', error)}). Write one "
-            "whole object on each line; if this is the last, the file may have been cut short."
+            f"Line {line:,} of {name} is not valid JSON ({getattr(error, 'msg', error)}). Write "
+            "one whole object on each line; if this is the last, the file may have been cut short."
         ) from None
 
 
@@ -85,6 +85,11 @@ def _columns(
 ) -> Iterator[pl.Series]:
     keys = dict.fromkeys(chain.from_iterable(objects))
     limits.check_columns(name, len(keys))
+    if len(keys) > limits.SPARSE_KEYS and sum(map(len, objects)) < len(keys) * len(objects) / 100:
+        raise InputError(
+            f"From line {rows[0]:,}, {name} has over {limits.SPARSE_KEYS:,} keys and a row fills "
+            "under 1% of them. Use the same keys in every row, and keep ids in the values."
+        )
     if len(path) == limits.JSON_DEPTH:
         raise _too_deep(name, next((n for n, o in zip(rows, objects, strict=True) if o), rows[0]))
     for key in keys:

@@ -90,7 +90,7 @@ def _choose(book: Any, name: str, reading: Reading) -> tuple[str, pl.DataFrame]:
 
 def _is_table(cells: pl.DataFrame) -> bool:
     """Notes run down one column, or fill only a few rows."""
-    return sum(column.count() > 5 for column in cells) > 1
+    return sum(column.count() > 3 for column in cells) > 1
 
 
 def _with_exact_numbers(
