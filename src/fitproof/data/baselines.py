@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from fitproof.data.binding import as_table
-from fitproof.data.cells import Cells, some
-from fitproof.data.classes import coder
-from fitproof.data.inference import looks_like_output
+from fitproof.data.cells import Cells, recode, some
+from fitproof.data.features import looks_like_output
 from fitproof.data.joins import Match, match
+from fitproof.data.labels import coder
 from fitproof.data.layout import Layout, Outputs
 from fitproof.data.roles import Roles
-from fitproof.data.table import Table, label_key
-from fitproof.data.tasks import is_whole
+from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import Source
 from fitproof.results.phrases import counted, quoted
@@ -42,6 +41,7 @@ def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) ->
         theirs.prediction and theirs.prediction + suffix,
         theirs.score and theirs.score + suffix,
         tuple(column + suffix for column in theirs.class_scores),
+        theirs.class_scores,
     )
 
 
@@ -59,7 +59,7 @@ def in_role(cells: Cells, baseline: Outputs, layout: Layout) -> Outputs:
 
 
 def _holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
-    if cells.table.kind(column) == "number" and not is_whole(cells.numbers(column)):
+    if cells.has_fractions(column):
         return True
     labels, code = cells.labels(column).labels, coder(outcomes)
     strange = sum(code(label) < 0 for label in labels[:100])
@@ -94,9 +94,9 @@ def _check_outcomes(cells: Cells, found: Match, other: Table, target: str) -> No
         differ = ~np.isclose(ours, theirs, rtol=1e-3, atol=0.005) & ~np.isnan(ours + theirs)
     else:
         mine, yours = cells.labels(target), other.categories(column)
-        code = coder([label_key(label) for label in mine.labels])
-        ours, theirs = mine.codes, np.array([*map(code, yours.labels), -1])[yours.codes[rows]]
-        ours = np.array([*map(code, mine.labels), -1])[ours]
+        code = coder(mine.labels)
+        ours = recode(mine.codes, list(map(code, mine.labels)))
+        theirs = recode(yours.codes[rows], list(map(code, yours.labels)))
         differ = (ours != theirs) & (ours >= 0) & (theirs >= 0)
     if differ.any():
         raise InputError(

@@ -10,12 +10,16 @@ from typing import Any
 import numpy as np
 
 from fitproof.data.layout import SINGLE_ROLES, Layout, Outputs
-from fitproof.data.naming import shared_name
+from fitproof.data.naming import numbered, shared_name
 from fitproof.data.roles import Roles
-from fitproof.data.table import Table, read_table
+from fitproof.data.table import Table, fold, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag
 from fitproof.results.phrases import counted, quoted
+
+_LISTS = ("features", "ignore")
+_OUTCOMES = ("target", "prediction", "score", "class_scores", "baseline")
+_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx", ".gz"}
 
 
 def as_table(source: Source, roles: Roles) -> Table:
@@ -39,12 +43,8 @@ def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
 def is_matrix(value: Any) -> bool:
     """Whether `value` is rows of numbers whose columns have no names."""
     if isinstance(value, list | tuple):
-        row = value[0] if value else None
-        return (
-            _is_values(row)
-            and len(row) > 0
-            and isinstance(next(iter(row)), float | int | np.number)
-        )  # type: ignore[arg-type]
+        row: Any = value[0] if value else None
+        return _is_values(row) and isinstance(next(iter(row), None), float | int | np.number)
     return len(getattr(value, "shape", ())) == 2 and _frame_columns(value) is None
 
 
@@ -67,9 +67,8 @@ class _Binder:
         self.table, self.roles = table, roles
         self.added: dict[str, Any] = {}
         self.rows = None if table is None else len(table)
-        # An array stands in for the column whose name it bears, unless a role names that column.
-        self.named = {name for value in vars(roles).values() for name in _names_in(value)}
-        self.named -= {*roles.features, *roles.ignore}
+        options = [value for name, value in vars(roles).items() if name not in _LISTS]
+        self.named = {fold(name) for value in options for name in _names_in(value)}
 
     def finish(self) -> Table:
         if self.table is not None:
@@ -86,14 +85,28 @@ class _Binder:
                 raise InputError(f"{problem}. Give a file or a frame, or the column's values.")
             return self.table.find(value, flag(role))
         if (frame := _frame_columns(value)) is not None and len(frame) == 1:
-            return self.column(*frame.values(), role, name or str(*frame))
+            ((key, values),) = frame.items()
+            return self.column(values, role, name or str(key))
         values, own = self._checked(value, role), name or getattr(value, "name", None)
-        own = own if isinstance(own, str) and own else None
-        chosen = stem = own or default or role
-        while chosen in self.added or (self._has(chosen) and (not own or chosen in self.named)):
-            chosen = f"{stem} ({role})" if chosen == stem and stem != role else f"{chosen}'"
-        self.added[chosen] = values
-        return chosen
+        own = own if isinstance(own, str) and own not in self.added else None
+        if not own or (self._has(own) and not self._stands_in(own, values, role)):
+            names = numbered(default or role)
+            own = next(free for free in names if free not in self.added and not self._has(free))
+        elif self.table is not None and self._has(own):
+            own = self.table.find(own, flag(role))
+        self.added[own] = values
+        return own
+
+    def _stands_in(self, column: str, values: Any, role: str) -> bool:
+        """Whether values may take the place of the table's column of the same name.
+
+        Recoded outcomes must, or the original would be left among the features.
+        """
+        if role in _OUTCOMES and fold(column) not in self.named:
+            return True
+        assert self.table is not None
+        given = Table.from_columns({column: values}, self.roles).feature(column)
+        return given.equals(self.table.feature(self.table.find(column, flag(role))))
 
     def columns(self, value: Column, role: str) -> list[tuple[str, str]]:
         """The name and column of each item of a role that may repeat."""
@@ -105,7 +118,7 @@ class _Binder:
             self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
             for at, item in enumerate(items, 1)
         ]
-        return [(column.rstrip("'"), column) for column in found]
+        return [(column, column) for column in found]
 
     def models(self) -> tuple[Outputs, ...]:
         """Predicted labels belong to the scores that they are paired with in order."""
@@ -157,22 +170,26 @@ class _Binder:
         """One model's class scores."""
         if self._is_one_matrix(value):
             value = self._by_class(np.asarray(value), role)
-        if isinstance(value, Mapping):
-            columns = [self.column(v, role, default=f"{name}_{key}") for key, v in value.items()]
-            return Outputs(name, class_scores=tuple(columns), classes=tuple(map(str, value)))
         if (frame := _frame_columns(value)) is not None:
-            columns = [self.column(values, role, str(key)) for key, values in frame.items()]
-            if any(column != key for column, key in zip(columns, frame, strict=True)):
-                return Outputs(name, class_scores=tuple(columns), classes=tuple(map(str, frame)))
-        else:
+            classes = tuple(map(str, frame))
+            lent = not isinstance(value, Mapping)
+            columns = [
+                self.column(values, role, str(key) if lent else None, f"{name}_{key}")
+                for key, values in frame.items()
+            ]
+        elif isinstance(value, str | list | tuple) and not is_matrix(value):
             items = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-            if not isinstance(items, list | tuple) or len(items) < 2 or is_matrix(items):
-                raise InputError(
-                    f"{flag(role)} takes one named column for each class, and at least two. "
-                    "For the positive class's score alone, use --score."
-                )
             columns = [self.column(item, role) for item in items]
-        return Outputs(name if named else shared_name(columns) or name, class_scores=tuple(columns))
+            classes = tuple(columns)
+        else:
+            columns, classes = [], ()
+        if len(columns) < 2:
+            raise InputError(
+                f"{flag(role)} takes one named column for each class, and at least two. "
+                "For the positive class's score alone, use --score."
+            )
+        name = name if named else shared_name(classes) or name
+        return Outputs(name, class_scores=tuple(columns), classes=classes)
 
     def _by_class(self, matrix: Any, role: str) -> dict[Any, Any]:
         classes = self.roles.classes or range(matrix.shape[1])
@@ -191,7 +208,7 @@ class _Binder:
             return list(value)
         if self.table is None or not isinstance(value[0], str):
             return [value]
-        is_cells = len(value) == self.rows > 1 and not self._has(value[0])
+        is_cells = len(value) == len(self.table) > 1 and not self._has(value[0])
         return [value] if is_cells else list(value)
 
     def _checked(self, value: Any, role: str) -> Any:
@@ -233,9 +250,6 @@ class _Binder:
             return True
         frame = None if isinstance(value, Mapping) else _frame_columns(value)
         return frame is not None and len(frame) > 1
-
-
-_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx", ".gz"}
 
 
 def _names_in(value: Any) -> list[str]:

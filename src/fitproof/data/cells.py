@@ -11,6 +11,8 @@ from fitproof.stats.rows import Array, Groups
 class Cells:
     """A table's columns, each read once, for the rows that have not been left out."""
 
+    remedy = "Fill them, or pass --drop-missing to leave those rows out."
+
     def __init__(self, table: Table, drop_missing: bool = False) -> None:
         self.table, self.drop_missing = table, drop_missing
         self.kept: Array | None = None  # indices into the table, once a row has been left out
@@ -28,15 +30,25 @@ class Cells:
 
     def numbers(self, column: str) -> Array:
         if column not in self._numbers:
-            self._numbers[column] = self.table.numbers(column)
-        return self.of(self._numbers[column])
+            self._numbers[column] = self.of(self.table.numbers(column))
+        return self._numbers[column]
 
     def labels(self, column: str) -> Groups:
         """A column's categories, less those that only rows left out had. Missing is -1."""
         if column not in self._labels:
-            self._labels[column] = self.table.categories(column)
-        groups = self._labels[column]
-        return groups if self.kept is None else occurring(groups.take(self.kept))
+            groups = self.table.categories(column)
+            self._labels[column] = (
+                groups if self.kept is None else occurring(groups.take(self.kept))
+            )
+        return self._labels[column]
+
+    def has_fractions(self, column: str) -> bool:
+        return self.table.kind(column) == "number" and not is_whole(self.numbers(column))
+
+    def is_within_0_and_1(self, column: str) -> bool:
+        if self.table.kind(column) != "number":
+            return False
+        return not (np.abs(self.numbers(column) - 0.5) > 0.5).any()
 
     def where(self, wrong: Array) -> str:
         """The place in the input of the first row in use for which `wrong` is true."""
@@ -56,11 +68,9 @@ class Cells:
         if not empty.any():
             return
         if not self.drop_missing:
-            raise InputError(
-                f"Column {quoted(column)} has {counted(int(empty.sum()), 'empty cell')} (first at "
-                f"{self.where(empty)}). Fill them, or pass --drop-missing to leave those rows out."
-                f" {otherwise}".rstrip()
-            )
+            problem = f"Column {quoted(column)} has {counted(int(empty.sum()), 'empty cell')}"
+            advice = f"{self.remedy} {otherwise}".rstrip()
+            raise InputError(f"{problem} (first at {self.where(empty)}). {advice}")
         self.leave_out(empty, "missing", f"where {quoted(column)} is empty")
 
     def require_numbers(self, column: str, *, gaps: bool = False) -> None:
@@ -74,10 +84,22 @@ class Cells:
         if not (count := int(rows.sum())):
             return
         self.kept = np.flatnonzero(~rows) if self.kept is None else self.kept[~rows]
+        self._numbers = {column: values[~rows] for column, values in self._numbers.items()}
+        self._labels = {column: occurring(had.take(~rows)) for column, had in self._labels.items()}
         self.left_out[reason] = self.left_out.get(reason, 0) + count
         self.notes.append(f"Left out {counted(count, 'row')} {which}.")
         if not len(self):
             raise InputError(f"No rows are left without those {which}. Check that column.")
+
+
+def is_whole(values: Array) -> bool:
+    """Whether every number that is there is whole. The first few usually settle it."""
+    return not any((np.floor(part) < part).any() for part in (values[:256], values))
+
+
+def are_codes(values: Array) -> bool:
+    """Whether distinct, sorted whole numbers count up from 0 or 1 without a gap."""
+    return bool(len(values) and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
 
 
 def occurring(groups: Groups) -> Groups:

@@ -1,10 +1,13 @@
 """Roles that were not given, inferred where only one reading makes sense."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from fitproof.data.cells import Cells, some
+from fitproof.data.cells import Cells, is_whole, some
+from fitproof.data.features import looks_like_output
 from fitproof.data.layout import Layout, Outputs
 from fitproof.data.naming import (
     IDS,
@@ -18,15 +21,12 @@ from fitproof.data.naming import (
     without_output_words,
     words,
 )
+from fitproof.data.periods import MOST_PERIODS
 from fitproof.data.roles import Roles
 from fitproof.data.table import Table
-from fitproof.data.tasks import is_whole
 from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import listing, quoted
-
-# Last words that features have too: credit_score, rain_probability, wind_forecast.
-_EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:
@@ -39,24 +39,30 @@ def infer_id(cells: Cells, layout: Layout) -> None:
     """A column named as an id whose values are all there and all different."""
     table = cells.table
     named = [c for c in _free(table, layout) if plain(c) in IDS or words(c)[-1:] == ["id"]]
-    keys = {column: table.keys(column) for column in named}
-    unique = [c for c, key in keys.items() if not key.has_nulls() and key.n_unique() == len(key)]
+    unique = [column for column in named if _is_unique(table.feature(column))]
     found = [column for column in unique if plain(column) in IDS] or unique
     if len(found) == 1:
         _adopt(cells, layout, "id", found)
 
 
+def _is_unique(keys: pl.Series) -> bool:
+    return not keys.has_nulls() and all(k.n_unique() == len(k) for k in (keys.head(2000), keys))
+
+
 def infer_period(cells: Cells, layout: Layout) -> None:
     found = [column for column in _free(cells.table, layout) if plain(column) == "period"]
-    if len(found) == 1 and _is_complete_and_whole(cells, found[0]):
-        _adopt(cells, layout, "period", found)
+    if len(found) == 1 and not cells.has_fractions(found[0]):
+        groups = cells.labels(found[0])
+        if len(groups) <= MOST_PERIODS and groups.codes.min() >= 0:
+            _adopt(cells, layout, "period", found)
 
 
 def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
     """The lone column of dates, or among several the one that is plainly called the date."""
     table = cells.table
-    usable = {layout.roles.get(role) for role in ("period", "id", "unit" if needed else "period")}
-    free = [c for c in table.columns if c not in layout.taken or c in usable - set(layout.ignore)]
+    shared = ("period", "id", "unit") if needed else ("period", "id")
+    taken = layout.taken - {layout.roles.get(role) for role in shared}
+    free = [column for column in table.columns if column not in taken]
     free = [column for column in free if not {"birth", "dob", "born"} & set(words(column))]
     found = [column for column in free if plain(column) in TIMES and _holds_times(table, column)]
     if not found:
@@ -82,7 +88,7 @@ def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> 
     elif required and readings:
         raise InputError(
             "More than one column could hold the predictions. Add "
-            f"{listing(map(_as_options, readings), joiner='or')}; give several to see them together."
+            f"{listing(map(_as_options, readings), joiner='or')}, or several of those."
         )
     elif required:
         free = _free(cells.table, layout)
@@ -97,29 +103,28 @@ def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
     """Every model that the columns without a role could describe."""
     table, target = cells.table, layout.roles["target"]
     free = _free(table, layout)
-    numeric = table.kind(target) == "number" and not is_whole(cells.numbers(target))
-    outcomes = () if numeric or roles.task == "regression" else cells.labels(target).labels
+    numeric = roles.task == "regression" or cells.has_fractions(target)
+    outcomes = () if numeric else cells.labels(target).labels
     binary = 0 < len(outcomes) <= 2 and roles.task != "multiclass"
     scored = _class_scores(cells, free, outcomes)
     free = [column for column in free if not any(column in model.scores for model in scored)]
-    named = {*map(class_key, outcomes), class_key(target), "model"}
+    subjects = {class_key(target), "model", *map(class_key, outcomes[:2])}  # as in fraud_score
     labelled = []
     for column in free:
-        own = class_key(without_output_words(column)) in named and SCORE_WORDS & set(words(column))
-        if not (own or looks_like_output(table, column)):
-            continue
         says_score = bool(SCORE_WORDS & set(words(column)))
-        if table.kind(column) == "number" and binary:
-            if says_score or not is_whole(cells.numbers(column)):
-                scored.append(Outputs(column, score=column))
-                continue
-        if not says_score:
+        named = says_score and class_key(without_output_words(column)) in subjects
+        if not (named or looks_like_output(table, column)):
+            continue
+        if says_score:
+            scored += [Outputs(column, score=column)] * binary
+        elif binary and cells.has_fractions(column) and cells.is_within_0_and_1(column):
+            scored.append(Outputs(column, score=column))
+        else:
             labelled.append(Outputs(column, column))
     if roles.threshold is not None and scored:
         return scored
     if len(scored) == len(labelled) == 1 and _stem(labelled[0].name) in ("", _stem(scored[0].name)):
-        first = scored[0]
-        return [Outputs(first.name, labelled[0].name, first.score, first.class_scores)]
+        return [replace(scored[0], prediction=labelled[0].name)]
     return scored + labelled
 
 
@@ -141,7 +146,9 @@ def _class_scores(cells: Cells, free: list[str], outcomes: tuple[str, ...]) -> l
             columns = next((c for c in (matched, wider) if _sum_to_one(cells, c)), None)
             if columns:
                 name = shared_name(columns) or "model"
-                found[frozenset(columns)] = Outputs(name, class_scores=tuple(columns))
+                found[frozenset(columns)] = Outputs(
+                    name, None, None, tuple(columns), tuple(columns)
+                )
     return list(found.values())
 
 
@@ -154,56 +161,10 @@ def _sum_to_one(cells: Cells, columns: list[str]) -> bool:
     return not certain and bool((np.abs(head.sum(1) - 1) < 0.03).mean() > 0.5)
 
 
-def looks_like_output(table: Table, column: str) -> bool:
-    """Whether a column is named as a model's predictions are: score_old, y_pred, xgb_proba."""
-    parts = plain(column).removeprefix("y_").split("_")
-    marks = {parts[0], *({parts[-1]} - _EVERYDAY)}
-    if marks & SCORE_WORDS:
-        return table.kind(column) == "number" or len(parts) == 1
-    return bool(marks & PREDICTION_WORDS)
-
-
-def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]:
-    """The columns named in --features, or all that have no role and are no model's predictions."""
-    if layout.features:
-        return [column for column in layout.features if column not in layout.ignore]
-    table = cells.table
-    shapes = {_shape(column) for column in layout.outputs}
-    free = [column for column in table.columns if column not in layout.taken]
-
-    def is_output(column: str) -> bool:
-        if SCORE_WORDS & set(words(column)) and regression and _shape(column) not in shapes:
-            return False
-        if looks_like_output(table, column):
-            return True
-        alike = _shape(column) in shapes and _EVERYDAY & set(words(column)[-1:])
-        if not alike or table.kind(column) != "number":
-            return False
-        return regression or not (np.abs(cells.numbers(column) - 0.5) > 0.5).any()
-
-    others = [column for column in free if column not in layout.by and is_output(column)]
-    if others:
-        cells.notes.append(
-            f"Kept {some(others)} out of the features, as named like predictions; "
-            "--features overrides that."
-        )
-    return [column for column in free if column not in others]
-
-
-def _shape(column: str) -> frozenset[str]:
-    return frozenset(words(column)) & (SCORE_WORDS | PREDICTION_WORDS)
-
-
 def _stem(column: str) -> str:
     """What tells one model's columns from another's: "old" of "score_old" and "old_pred"."""
     common = SCORE_WORDS | PREDICTION_WORDS | {"y", "label", "class", "model"}
     return "_".join(word for word in plain(column).split("_") if word not in common)
-
-
-def _is_complete_and_whole(cells: Cells, column: str) -> bool:
-    if cells.table.kind(column) == "number" and not is_whole(cells.numbers(column)):
-        return False
-    return not cells.table.keys(column).has_nulls()
 
 
 def _free(table: Table, layout: Layout) -> list[str]:

@@ -13,7 +13,7 @@ class Outputs:
     prediction: str | None = None
     score: str | None = None
     class_scores: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()  # the class of each of `class_scores`, once that is known
+    classes: tuple[str, ...] = ()  # what names the class of each of `class_scores`
 
     @property
     def scores(self) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
 """What the names of columns and labels say by convention."""
 
 import re
-from collections.abc import Collection, Sequence
-from os.path import commonprefix
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count, takewhile
 
 from fitproof.data.table import fold, label_key
 
@@ -32,7 +32,7 @@ def plain(column: str) -> str:
 
 def class_key(label: object) -> str:
     """A label as it would be spelt within a column's name."""
-    return label_key(label).replace("_", " ").replace("-", " ").rstrip() or str(label)
+    return re.sub(r"(?<=\w)[_-](?=\w)", " ", label_key(label))
 
 
 def without_output_words(column: str) -> str:
@@ -42,8 +42,7 @@ def without_output_words(column: str) -> str:
 
 def shared_name(columns: Sequence[str]) -> str:
     """The whole words with which all the columns begin, or else end: "old" of "old_cat"."""
-    start = commonprefix(list(columns))
-    end = commonprefix([column[::-1] for column in columns])[::-1]
+    start, end = _shared_ends(columns)
     start = start[: max(map(start.rfind, _GAPS)) + 1]
     end = end[next((at for at, mark in enumerate(end) if mark in _GAPS), len(end)) :]
     return start.strip(_GAPS) or end.strip(_GAPS)
@@ -51,17 +50,36 @@ def shared_name(columns: Sequence[str]) -> str:
 
 def classes_named(columns: Sequence[str], labels: Collection[str]) -> tuple[str, ...]:
     """The class that each column is named for, cutting off whatever matches the most labels."""
-    known = {class_key(label): label for label in labels}
-    start = len(commonprefix(list(columns)))
-    end = len(commonprefix([column[::-1] for column in columns]))
+    known = {key(label): label for key in (class_key, label_key) for label in labels}
+    start, end = map(len, _shared_ends(columns))
     readings = [
         [column[left : len(column) - right] for column in columns]
         for left in range(start + 1)
         for right in range(end + 1)
     ]
     readings.append([without_output_words(column) for column in columns])
-    best = max(readings, key=lambda names: len(known.keys() & set(map(class_key, names))))
-    return tuple(known.get(class_key(name), name) for name in best)
+
+    def label(name: str) -> str | None:
+        return known.get(label_key(name)) or known.get(class_key(name))
+
+    best = max(readings, key=lambda names: len(set(map(label, names)) - {None}))
+    return tuple(label(name) or name for name in best)
+
+
+def _shared_ends(names: Sequence[str]) -> tuple[str, str]:
+    """The letters with which all the names begin, and those with which they end."""
+
+    def start(texts: Sequence[str]) -> str:
+        letters = takewhile(lambda found: len(set(found)) == 1, zip(*texts, strict=False))
+        return "".join(found[0] for found in letters)
+
+    return start(names), start([name[::-1] for name in names])[::-1]
+
+
+def numbered(name: str) -> Iterator[str]:
+    """Names to try until one is free: "old", "old (2)", "old (3)" and so on."""
+    yield name
+    yield from (f"{name} ({copy})" for copy in count(2))
 
 
 def natural(text: str) -> list[tuple[float, str]]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from fitproof.data.cells import Cells, some
-from fitproof.data.classes import coder, encode
+from fitproof.data.classes import check_scored
 from fitproof.data.dataset import Model
+from fitproof.data.labels import coder, encode
 from fitproof.data.layout import Outputs
 from fitproof.data.reading import Reading
 from fitproof.data.table import Table
@@ -43,6 +44,7 @@ def model_from(
     given = {outputs.prediction: prediction, outputs.score: score}
     columns = per_class | {column: values for column, values in given.items() if column}
     cells = Cells(Table.from_columns(columns, Reading()))
+    cells.remedy = "The model must predict every row."
     require_outputs(cells, outputs, task.kind == "regression")
     return read_model(cells, outputs, task, threshold, like), cells.notes
 
@@ -57,9 +59,18 @@ def require_outputs(cells: Cells, outputs: Outputs, regression: bool) -> None:
 
 
 def read_model(
-    cells: Cells, outputs: Outputs, task: Task, threshold: float | None, like: Model | None = None
+    cells: Cells,
+    outputs: Outputs,
+    task: Task,
+    threshold: float | None,
+    like: Model | None = None,
+    beside: Model | None = None,
 ) -> Model:
-    """One model's predictions, read on the same terms as those of `like`."""
+    """One model's predictions, read on the same terms as its earlier ones, `like`.
+
+    The threshold is meant for the candidate that it stands `beside`: it is not applied to scores
+    of another scale.
+    """
     labels = None
     if outputs.prediction is not None:
         column = outputs.prediction
@@ -79,6 +90,8 @@ def read_model(
     if task.kind == "multiclass":
         cells.notes.append("The predicted label is the class with the highest score.")
         return Model(outputs.name, score.argmax(1).astype(np.int16), score, probabilistic)
+    if beside and beside.score is not None and beside.probabilistic != probabilistic:
+        threshold = None
     guessed = threshold is None and not probabilistic
     threshold = like.threshold if like and like.threshold is not None else threshold
     threshold = _threshold(cells, outputs.name, score, probabilistic, threshold)
@@ -88,14 +101,13 @@ def read_model(
 
 def _by_class(cells: Cells, outputs: Outputs, task: Task) -> Array:
     """Class scores with their columns in the order of the task's classes."""
-    codes = list(map(coder(task.classes), outputs.classes))
-    absent = [name for code, name in enumerate(task.classes) if code not in codes]
-    if absent or len(codes) != len(task.classes):
-        problem = f"none for {some(absent)}" if absent else f"the classes are {some(task.classes)}"
+    check_scored(outputs, task.classes)
+    if len(outputs.classes) != len(task.classes):
         raise InputError(
-            f"{quoted(outputs.name)} has scores for {some(outputs.classes)}, but {problem}. "
-            "Give one column named for each class; classes= names the columns of an array."
+            f"{quoted(outputs.name)} has scores for {some(outputs.classes)}, but the classes are "
+            f"{some(task.classes)}. Give one column for each."
         )
+    codes = list(map(coder(task.classes), outputs.classes))
     return np.column_stack([cells.numbers(outputs.class_scores[at]) for at in np.argsort(codes)])
 
 
@@ -146,7 +158,7 @@ def _threshold(
         raise InputError(f"--threshold is {given:g}, but {quoted(name)} needs {scale}.")
     if given is not None or probabilistic:
         threshold = 0.5 if given is None else given
-        cells.notes.append(f"A row is called positive from a score of {threshold:.10g}.")
+        cells.notes.append(f"A score of {threshold:.10g} or more is called positive.")
         return threshold
     signed = score.min() < 0 < score.max()  # as logits and margins are
     threshold = 0.0 if signed else float(np.median(score))

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitproof.data.cells import Cells, occurring, recode
+from fitproof.data.cells import Cells, are_codes, is_whole, occurring, recode
 from fitproof.data.naming import natural, words
-from fitproof.data.tasks import FEW_VALUES, are_codes, is_whole
+from fitproof.data.tasks import FEW_VALUES
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, quantiles

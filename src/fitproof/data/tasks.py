@@ -1,10 +1,11 @@
 """Is the outcome one of two classes, one of many, or a number?"""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from fitproof.data.cells import Cells
+from fitproof.data.cells import Cells, are_codes
 from fitproof.data.classes import MOST_CLASSES
 from fitproof.data.layout import Outputs
 from fitproof.data.roles import Roles
@@ -14,6 +15,7 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 FEW_VALUES = 20  # up to this many whole numbers read as codes
+_NUMBER = re.compile(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: Roles) -> bool:
@@ -33,10 +35,10 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
     predictions = [model.prediction for model in models if model.prediction]
     if any(cells.table.kind(column) != "number" for column in predictions):
         return any(_mostly_numbers(cells, column) for column in predictions)
-    if not is_whole(cells.numbers(target)):
+    if cells.has_fractions(target):
         return True
     outcomes = _values(cells, target)
-    fractional = [column for column in predictions if not is_whole(cells.numbers(column))]
+    fractional = [column for column in predictions if cells.has_fractions(column)]
     if fractional and set(outcomes) <= {0, 1}:
         raise InputError(
             f"{quoted(target)} is 0 or 1, but {quoted(fractional[0])} holds fractions. If they "
@@ -45,31 +47,31 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
     return bool(fractional) or _are_quantities(cells, target, outcomes, predictions)
 
 
-def is_whole(values: Array) -> bool:
-    """Whether every number that is there is whole. The first few usually settle it."""
-    return not any((np.floor(part) < part).any() for part in (values[:256], values))
-
-
-def are_codes(values: Array) -> bool:
-    """Whether distinct, sorted whole numbers count up from 0 or 1 without a gap."""
-    return bool(len(values) and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
-
-
 def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:
     """Tell counts from the codes of classes, where outcomes and predictions are all whole."""
     values = np.unique(np.concatenate([outcomes, *(_values(cells, c) for c in predictions)]))
-    repeated = len(outcomes) <= max(2, len(cells) / 2) or bool(predictions)
-    if len(values) <= FEW_VALUES and (
-        are_codes(values) or (len(values) == len(outcomes) and repeated)
-    ):
-        return False
-    hits = [(cells.numbers(column) == cells.numbers(target)).mean() for column in predictions]
-    if len(values) > MOST_CLASSES or (not are_codes(values) and max(hits, default=0) < 0.3):
+    if len(values) <= 2 or len(values) > MOST_CLASSES:
+        return len(values) > 2
+    errors = cells.numbers(predictions[0]) - cells.numbers(target) if predictions else np.empty(0)
+    repeated = len(values) == len(outcomes) and (predictions or len(values) <= len(cells) / 2)
+    if len(values) <= FEW_VALUES and (are_codes(values) or repeated):
+        if not _are_near_misses(errors, values):
+            return False
+    elif not are_codes(values) and np.count_nonzero(errors == 0) <= 0.3 * len(errors):
         return True
     raise InputError(
         f"{quoted(target)} holds whole numbers from {values[0]:.0f} to {values[-1]:.0f}, which "
         "could be quantities or the codes of classes. Add --task regression or --task multiclass."
     )
+
+
+def _are_near_misses(errors: Array, values: Array) -> bool:
+    """Whether mistakes land much nearer the truth than they would among arbitrary codes."""
+    if len(values) <= 5:  # ratings and grades, which are classes as much as numbers
+        return False
+    misses = np.abs(errors[np.abs(errors) > 0])
+    apart = np.abs(values - values[:, None]).sum() / len(values) / (len(values) - 1)
+    return len(misses) >= 20 and bool(misses.mean() < 0.6 * apart)
 
 
 def _values(cells: Cells, column: str) -> Array:
@@ -85,5 +87,6 @@ def _values(cells: Cells, column: str) -> Array:
 def _mostly_numbers(cells: Cells, column: str) -> bool:
     """Whether a text column is numbers with a stray word, which reading it will then name."""
     labels = cells.labels(column).labels[:MOST_CLASSES]
-    numbers = sum(label.lstrip("-").replace(".", "", 1).isdigit() for label in labels)
-    return FEW_VALUES < numbers < len(labels) and numbers > 0.9 * len(labels)
+    numbers = [label for label in labels if _NUMBER.fullmatch(label)]
+    measured = len(numbers) > FEW_VALUES or any(float(label) % 1 for label in numbers)
+    return measured and 0.7 * len(labels) < len(numbers) < len(labels)

@@ -1,0 +1,74 @@
+"""The features: every column that has no role and holds no model's predictions."""
+
+import polars as pl
+
+from fitproof.data.cells import Cells, some
+from fitproof.data.layout import Layout
+from fitproof.data.naming import PREDICTION_WORDS, SCORE_WORDS, plain, words
+from fitproof.data.table import Table
+
+# Last words that features have too: credit_score, rain_probability, wind_forecast.
+_EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
+
+
+def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]:
+    """The columns named in --features, or else the default ones."""
+    if layout.features:
+        return [column for column in layout.features if column not in layout.ignore]
+    taken = layout.taken
+    free = [column for column in cells.table.columns if column not in taken]
+    in_use = set(map(_output_words, layout.outputs))
+    others = [c for c in free if c not in layout.by and _is_output(cells, c, in_use, regression)]
+    if others:
+        cells.notes.append(
+            f"Left {some(others)} out of the features: predictions, going by the name. "
+            "--features overrides that."
+        )
+    return [column for column in free if column not in others]
+
+
+def read_features(cells: Cells, names: list[str]) -> pl.DataFrame:
+    table = cells.table
+    columns = {name: table.find(name, "--features") for name in names if table.has(name)}
+    table.prefetch(columns.values())
+    frame = pl.DataFrame({name: table.feature(column) for name, column in columns.items()})
+    return frame if cells.kept is None or not columns else frame[cells.kept]
+
+
+def without_copies(cells: Cells, columns: list[str], target: str) -> list[str]:
+    """Outcomes given as an array were often taken from a column, which must not be a feature."""
+    outcomes = cells.table.feature(target)
+    features = map(cells.table.feature, columns)
+    copies = [
+        column
+        for column, values in zip(columns, features, strict=True)
+        if values.dtype == outcomes.dtype and values.equals(outcomes)
+    ]
+    if copies:
+        cells.notes.append(f"Left {some(copies)} out of the features: the same as the target.")
+    return [column for column in columns if column not in copies]
+
+
+def looks_like_output(table: Table, column: str) -> bool:
+    """Whether a column is named as a model's predictions are: score_old, y_pred, xgb_proba."""
+    parts = plain(column).removeprefix("y_").split("_")
+    marks = {parts[0], *({parts[-1]} - _EVERYDAY)}
+    if marks & SCORE_WORDS:
+        return table.kind(column) == "number" or len(parts) == 1
+    return bool(marks & PREDICTION_WORDS)
+
+
+def _is_output(cells: Cells, column: str, in_use: set[frozenset[str]], regression: bool) -> bool:
+    """Doubtful names count only when they are built like those of the predictions in use."""
+    marks = _output_words(column)
+    if marks not in in_use:
+        return not (regression and marks & SCORE_WORDS) and looks_like_output(cells.table, column)
+    if looks_like_output(cells.table, column):
+        return True
+    return bool(_EVERYDAY & set(words(column)[-1:])) and (
+        regression or (cells.has_fractions(column) and cells.is_within_0_and_1(column))
+    )
+
+
+def _output_words(column: str) -> frozenset[str]:
+    return frozenset(words(column)) & (SCORE_WORDS | PREDICTION_WORDS)

@@ -1,0 +1,58 @@
+"""Labels as class codes, however they are spelt."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from fitproof.data.cells import Cells, recode, some
+from fitproof.data.table import label_key
+from fitproof.errors import InputError
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array, Task
+
+# Conventional labels, negative first. `label_key` already reads false and true as 0 and 1.
+PAIRS = [("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t")]
+PAIRS += [("negative", "positive"), ("neg", "pos")]
+SIDES = {label: side for pair in PAIRS for side, label in enumerate(pair)}
+
+
+def coder(classes: Sequence[str]) -> Callable[[object], int]:
+    """A function from a label, however it is spelt, to its position in `classes`, or -1."""
+    codes = {label_key(name): code for code, name in enumerate(classes)}
+    if len(codes) == 2 and {SIDES.get(key) for key in codes} == {0, 1}:  # "yes" is then 1, too
+        by_side = {SIDES[key]: code for key, code in codes.items()}
+        synonyms = ("0", "1", "no", "yes")
+        codes |= {key: by_side[SIDES[key]] for key in synonyms}
+    return lambda label: codes.get(label_key(label), -1)
+
+
+def encode(cells: Cells, column: str, task: Task) -> Array:
+    """A column of labels as the task's class codes, with -1 for an empty cell."""
+    refuse_strangers(cells, column, task.classes, "--classes")
+    groups = cells.labels(column)
+    return recode(groups.codes, list(map(coder(task.classes), groups.labels)))
+
+
+def strangers(cells: Cells, column: str, classes: Sequence[str]) -> Array | None:
+    """Which rows hold a label that is none of the classes, if any do."""
+    groups, code = cells.labels(column), coder(classes)
+    unknown = [code(label) < 0 for label in groups.labels]
+    return np.array([*unknown, False])[groups.codes] if any(unknown) else None
+
+
+def refuse_strangers(cells: Cells, column: str | None, classes: Sequence[str], option: str) -> None:
+    if column is not None and (wrong := strangers(cells, column, classes)) is not None:
+        groups = cells.labels(column)
+        raise InputError(
+            f"Column {quoted(column)} holds {quoted(groups.labels[groups.codes[wrong.argmax()]])} "
+            f"at {cells.where(wrong)}, but the classes are {some(list(classes))}. Correct the "
+            f"label or, if it is a class too, say so with {option}."
+        )
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """The first spelling of each label."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        spellings.setdefault(label_key(label), label)
+    return list(spellings.values())

@@ -1,0 +1,109 @@
+"""Find the column of every role: given, inferred, or the same as in an earlier data set."""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fitproof.data import inference
+from fitproof.data.baselines import join_baseline
+from fitproof.data.binding import as_table, bind
+from fitproof.data.cells import Cells, some
+from fitproof.data.dataset import Dataset
+from fitproof.data.layout import Layout, Outputs
+from fitproof.data.naming import numbered
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table
+from fitproof.errors import InputError
+from fitproof.options import Source, flag
+from fitproof.results.phrases import quoted
+
+Predictions: TypeAlias = Literal["required", "optional", "none"]
+
+
+def resolve(
+    source: Source, roles: Roles, predictions: Predictions, unlabelled: bool, features: bool
+) -> tuple[Cells, Layout]:
+    """Bind the roles that were given, and infer the others."""
+    table, layout, to_join = bind(source, roles)
+    cells = _open(table, layout, roles)
+    if "target" not in layout.roles:
+        inference.infer_target(cells, layout)
+    _ensure_target(cells, layout, unlabelled)
+    if predictions == "none":
+        layout.ignore += tuple(column for model in layout.models for column in model.columns)
+        layout.models = ()
+    elif not layout.models:
+        inference.infer_models(cells, layout, roles, predictions == "required")
+    if "id" not in layout.roles and (features or to_join):
+        inference.infer_id(cells, layout)
+    if "period" not in layout.roles and not roles.every:
+        inference.infer_period(cells, layout)
+    if "time" not in layout.roles:
+        inference.infer_time(cells, layout, needed=bool(roles.every))
+    layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
+    if (target := layout.roles["target"]) in layout.features:
+        raise InputError(f"--features includes the target, {quoted(target)}. Leave it out.")
+    names: set[str] = set()
+    layout.models = tuple(_named_apart(model, names) for model in layout.models)
+    layout.baselines = tuple(_named_apart(model, names) for model in layout.baselines)
+    return cells, layout
+
+
+def follow(
+    source: Source, roles: Roles, predictions: Predictions, unlabelled: bool, like: Dataset
+) -> tuple[Cells, Layout]:
+    """Find the first data set's columns in a second one."""
+    table, first = as_table(source, roles), like.layout
+
+    def find(column: str) -> str:
+        return table.find(column, f"{table.name} should have the columns of {like.name}")
+
+    def present(models: tuple[Outputs, ...], required: bool) -> tuple[Outputs, ...]:
+        return tuple(
+            replace(
+                model,
+                prediction=model.prediction and find(model.prediction),
+                score=model.score and find(model.score),
+                class_scores=tuple(map(find, model.class_scores)),
+            )
+            for model in models
+            if predictions != "none" and (required or all(map(table.has, model.columns)))
+        )
+
+    needed = set() if unlabelled else {"target"}
+    layout = Layout(
+        {role: find(c) for role, c in first.roles.items() if role in needed or table.has(c)},
+        present(first.models, predictions == "required"),
+        present(first.baselines, False),
+        tuple(find(column) for column in first.by if table.has(column)),
+    )
+    cells = _open(table, layout, roles)
+    for role in sorted(first.roles.keys() - layout.roles.keys()):
+        cells.notes.append(f"{table.name} has no {flag(role)} column {quoted(first.roles[role])}.")
+    _ensure_target(cells, layout, unlabelled, first.roles["target"])
+    return cells, layout
+
+
+def _open(table: Table, layout: Layout, roles: Roles) -> Cells:
+    table.prefetch(dict.fromkeys([*layout.roles.values(), *layout.outputs, *layout.by]))
+    if not len(table):
+        raise InputError(f"There are no rows in {table.name}. Give data with at least one.")
+    return Cells(table, roles.drop_missing)
+
+
+def _ensure_target(cells: Cells, layout: Layout, unlabelled: bool, name: str = "target") -> None:
+    if "target" in layout.roles:
+        return
+    if not unlabelled:
+        columns = some(cells.table.columns)
+        raise InputError(f"Which column is the outcome? Add --target. The columns are {columns}.")
+    cells.table = cells.table.with_columns({name: np.full(len(cells.table), np.nan)})
+    layout.roles["target"] = name
+
+
+def _named_apart(model: Outputs, names: set[str]) -> Outputs:
+    """The model under a name that is not yet in `names`, to which it is added."""
+    name = next(name for name in numbered(model.name) if name not in names)
+    names.add(name)
+    return replace(model, name=name)
