@@ -46,6 +46,7 @@ class Table:
     labels: int = 1
     brief: int = 12  # how many rows the terminal shows
     total: int = 0
+    optional: int = 0  # how many of the last columns a narrow terminal may leave out
 
 
 @dataclass(frozen=True)

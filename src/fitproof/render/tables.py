@@ -25,7 +25,7 @@ def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
     """A value beside its interval. What is undefined says why, and None leaves the cell blank."""
     if estimate is None:
         return Cell("")
-    if (known := _declared(estimate.get("metric", ""))) and known.range[1] == 1:
+    if (known := declared(estimate.get("metric", ""))) and known.range[1] == 1:
         ends = {end: estimate.get(end) for end in ("value", "low", "high")}  # 1e-16 there means 0
         estimate = {**estimate, **{end: x and round(x, 12) for end, x in ends.items()}}
     value, interval = figures(estimate)
@@ -37,25 +37,23 @@ def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
 
 def metric(name: str) -> Cell:
     """A metric's title, with its meaning as the tooltip."""
-    if not (known := _declared(name)):
+    if not (known := declared(name)):
         return Cell(name)
     best = {"higher": "Higher is better", "lower": "Lower is better", "zero": "Zero is best"}
     meaning = f"{known.about[0].upper()}{known.about[1:]}. {best[known.direction]}."
     return Cell(metrics.title(name), hint=None if name == "fbeta" else meaning)
 
 
-def has_direction(name: str) -> bool:
-    """Whether a metric is known to be better one way than the other."""
-    return (known := _declared(name)) is not None and known.direction != "zero"
+def tone_of(difference: Estimate | None, direction: str | None = None) -> Tone:
+    """Good or bad where a difference's whole interval lies on one side of zero.
 
-
-def tone_of(difference: Estimate | None) -> Tone:
-    """Good or bad where a difference's whole interval lies on one side of zero."""
+    `direction` is needed only for a user's own metric.
+    """
     if not difference or None in (difference["low"], difference["high"]):
         return "neutral"
-    if not has_direction(difference["metric"]):
-        return "neutral"
-    ends = [metrics.find(difference["metric"]).advantage(difference[e]) for e in ("low", "high")]
+    known = declared(difference["metric"])
+    sign = {"higher": 1, "lower": -1}.get(direction or (known.direction if known else ""), 0)
+    ends = [sign * difference[end] for end in ("low", "high")]
     return "good" if min(ends) > 0 else "bad" if max(ends) < 0 else "neutral"
 
 
@@ -142,10 +140,11 @@ def from_frame(
 
 
 @cache
-def _declared(name: str) -> metrics.Metric | None:
+def declared(name: str) -> metrics.Metric | None:
+    """The metric of that name, unless it is the user's own."""
     try:
         return metrics.find(name)
-    except InputError:  # the user's own
+    except InputError:
         return None
 
 

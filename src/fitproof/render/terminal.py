@@ -134,20 +134,22 @@ def _hanging() -> Grid:
 
 
 def _table(table: Table, width: int) -> Iterator[RenderableType]:
-    """Where it is too wide, asides go under their values, and then columns go to a second table."""
+    """Where it is too wide, optional columns go, then asides move down, then the table splits."""
     rows, footnotes = outline.fitted(table, table.brief)
     for stacked in (False, True):
         columns = [
             _column(title, cells, words=position < table.labels, stacked=stacked)
             for position, (title, *cells) in enumerate(zip(table.header, *rows, strict=True))
         ]
-        if sum(map(_width, columns)) - _GAP <= width:
+        while len(columns) > len(table.header) - table.optional and not _fit(columns, width):
+            columns.pop()
+        if _fit(columns, width):
             break
     labels, numbers = columns[: table.labels], columns[table.labels :]
-    room = width + _GAP - min(sum(min(_width(c), _WIDEST_LABEL) for c in labels), width // 2)
+    room = width - min(sum(min(_width(c), _WIDEST_LABEL) for c in labels), width // 2)
     pages: list[list[list[Styled]]] = [[]]
     for column in numbers:
-        if pages[-1] and sum(map(_width, [*pages[-1], column])) > room:
+        if pages[-1] and not _fit([*pages[-1], column], room):
             pages.append([])
         pages[-1].append(column)
     if table.title:
@@ -175,6 +177,10 @@ def _column(title: str | Cell, cells: Sequence[Cell], words: bool, stacked: bool
     if widest:  # it starts above the values
         heading.append(_PAD * (_width(column) - _GAP - heading.cell_len))
     return [heading, *column]
+
+
+def _fit(columns: list[list[Styled]], width: int) -> bool:
+    return sum(map(_width, columns)) - _GAP <= width
 
 
 def _width(column: list[Styled]) -> int:

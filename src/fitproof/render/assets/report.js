@@ -55,7 +55,11 @@
       showTip(value && describe(item.datum, spec.usermeta.tooltip), event);
     const sized = { ...spec, width, autosize: { type: "fit-x", contains: "padding" } };
     const stage = document.createElement("div");
-    const options = { mode: "vega-lite", renderer: "svg", ast: true, actions: false, config: theme(width), tooltip };
+    const options = {
+      mode: "vega-lite", renderer: "svg", actions: false, config: theme(width), tooltip,
+      ast: true, // the content security policy forbids eval
+      logLevel: 1, // errors only: a layer with nothing to draw, such as missing intervals, is no fault
+    };
     const drawn = await vegaEmbed(stage, sized, options);
     stage.className = "";
     plot.drawn?.finalize();

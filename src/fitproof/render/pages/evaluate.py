@@ -1,11 +1,13 @@
 """How good is the model, and where does it fail?"""
 
 from fitproof.render.document import Section
-from fitproof.render.sections import breakdown, classification, metrics, regression
+from fitproof.render.sections import breakdown, classification, decisions, metrics, regression
 from fitproof.results.result import Result
 
 BUILDERS = [
     metrics.main_numbers,
+    decisions.thresholds,
+    decisions.money,
     breakdown.segments,
     breakdown.periods,
     breakdown.classes,

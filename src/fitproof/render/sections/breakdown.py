@@ -1,6 +1,7 @@
 """The metrics by class, by segment and by period."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -53,7 +54,7 @@ def segments(result: Result) -> Section:
             tips=[_ROWS],
         )
         blocks.append(Chart(f"{tables.metric(lineup.primary).text} by {column}", spec))
-        blocks += [*_summary(rows, "slice", lineup), _all_metrics(rows, "slice", lineup)]
+        blocks += [*_summary(rows, "slice", lineup), all_metrics(rows, "slice", lineup)]
     intro = "Where intervals overlap widely, a gap between segments may be chance."
     return Section("By segment", blocks, main=True, intro=intro)
 
@@ -61,6 +62,8 @@ def segments(result: Result) -> Section:
 def periods(result: Result) -> Section:
     if (rows := pick(result.estimates, period=...)).is_empty():
         return Section("By period")
+    partial = {name: f"{name} (partial)" for name in result.about.get("partial_periods", ())}
+    rows = rows.with_columns(pl.col("period").replace(partial)) if partial else rows
     lineup = Lineup(result)
     blocks: list[Block] = []
     for metric in lineup.headline[:3]:
@@ -78,7 +81,7 @@ def periods(result: Result) -> Section:
         )
         title = f"{tables.metric(metric).text} by period"
         blocks.append(Chart(title, spec, wide=metric == lineup.primary))
-    blocks += [*_summary(rows, "period", lineup), _all_metrics(rows, "period", lineup)]
+    blocks += [*_summary(rows, "period", lineup), all_metrics(rows, "period", lineup)]
     return Section("By period", blocks, main=True, intro="Bands are 95% intervals.")
 
 
@@ -121,15 +124,17 @@ def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Iterator[Block]:
         yield tables.crosstab(primary, scope, "model", title=title, sizes=True)
         return
     own = pl.col("model") == lineup.models[0]
-    more = tables.in_order(rows.filter(own), "metric", lineup.headline[1:3]).select(rows.columns)
+    others = [metric for metric in lineup.headline if metric != lineup.primary][:2]
+    more = tables.in_order(rows.filter(own), "metric", others).select(rows.columns)
     column = pl.when(own).then("metric").otherwise(pl.lit("Baseline"))
     shown = pl.concat([primary, more]).with_columns(metric=column)
-    yield tables.crosstab(shown, scope, "metric", sizes=True)
+    optional = 0 if lineup.headline == lineup.metrics else more["metric"].n_unique()
+    yield replace(tables.crosstab(shown, scope, "metric", sizes=True), optional=optional)
     if rival := _built_in(primary, lineup):
         yield Text(f"Baseline: the {title} of {quoted(rival[0])} on the same rows.", quiet=True)
 
 
-def _all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:
+def all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:
     blocks = []
     for model in lineup.named:
         own = rows.filter(model=model)

@@ -9,9 +9,9 @@ from fitproof.render import tables
 from fitproof.render.document import Block, Card, Cell, Detail, Section, Table, Text
 from fitproof.render.tables import Estimate
 from fitproof.results.estimates import pick
-from fitproof.results.result import Result
+from fitproof.results.result import Result, Tone
 
-_STANDING = {"good": "Better than", "bad": "Worse than", "neutral": "Not clearly apart from"}
+_STANDING = {"good": "Beats", "bad": "Worse than", "neutral": "Not shown to beat"}
 
 
 class Lineup:
@@ -23,10 +23,13 @@ class Lineup:
         self.named: list[str] = [*self.models, *about.get("baselines", ())]  # all but built-in ones
         self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
         self.metrics: list[str] = list(dict.fromkeys([*self.headline, *about["metrics"]]))
-        self.primary = self.metrics[0]
+        self.directions: dict[str, str] = about.get("directions", {})
+        directed = (name for name in self.metrics if self.directions.get(name) != "zero")
+        self.primary = next(directed, self.metrics[0])
         self.best: dict[str, str] = about.get("best_baselines", {})
         self.whole = pick(result.estimates)
         differences = pick(result.estimates, against=...)
+        self.rivals = [name for name in differences["against"].unique() if name not in self.models]
         self._found = {
             (row["model"], row["metric"], row["against"]): row
             for row in (*self.whole.to_dicts(), *differences.to_dicts())
@@ -39,36 +42,49 @@ class Lineup:
         """A model's difference from the best baseline."""
         return self.get(model, metric, self.best[metric]) if metric in self.best else None
 
+    def is_contest(self, metric: str) -> bool:
+        """Losing means nothing on recall, say, to a constant that is perfect on it."""
+        known = tables.declared(metric)
+        return not (known and known.one_sided) or self.best.get(metric) in self.named
 
-def main_numbers(result: Result) -> Section:
+    def standing(self, model: str, metric: str) -> Tone:
+        if not self.is_contest(metric):
+            return "neutral"
+        return tables.tone_of(self.lead(model, metric), self.directions.get(metric))
+
+
+def main_numbers(result: Result, brief: bool = True) -> Section:
+    """With `brief`, the terminal shows the headline metrics alone."""
     lineup = Lineup(result)
-    blocks: list[Block] = [*_cards(lineup), _overview(lineup)]
-    if lineup.best:
-        blocks.append(every_baseline(lineup))
+    table = replace(_overview(lineup), brief=len(lineup.headline if brief else lineup.metrics))
+    blocks: list[Block] = [*_cards(lineup), table, every_baseline(lineup)]
     intro = "Beside each value is its 95% interval: where the true value plausibly lies."
     return Section("Main numbers", blocks, main=True, intro=intro)
 
 
 def every_baseline(lineup: Lineup) -> Detail:
-    rest = lineup.whole.filter(~pl.col("model").is_in(lineup.models))
+    rest = lineup.whole.filter(pl.col("model").is_in(lineup.rivals))
     table = tables.crosstab(tables.in_order(rest, "metric", lineup.metrics), "metric", "model")
     fitted = "Built-in baselines are fitted to these very rows, which favours them slightly."
-    return Detail("Every baseline", [table, Text(fitted, quiet=True)])
+    return Detail("Every baseline", [table, Text(fitted, quiet=True)] if table.rows else [])
 
 
 def _cards(lineup: Lineup) -> Iterator[Card]:
     if len(lineup.models) > 1:
         return
     model = lineup.models[0]
-    for metric in lineup.headline[:5]:
+    for metric in lineup.headline[:4]:
         if estimate := lineup.get(model, metric):
             lead, title = lineup.lead(model, metric), tables.metric(metric)
-            tone = tables.tone_of(lead)
+            tone = lineup.standing(model, metric)
             figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
             remark = None
-            if lead and lead["low"] is not None and tables.has_direction(metric):
+            if lead and lead["value"] is not None and lineup.directions.get(metric) != "zero":
                 rival = tables.cell(lineup.get(lead["against"], metric)).text
-                remark = f"{_STANDING[tone]} {lead['against']} ({rival})"
+                opening = (
+                    f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
+                )
+                remark = f"{opening} ({lead['against']}: {rival})"
             yield Card(title.text, figure, remark)
 
 
@@ -78,17 +94,19 @@ def _overview(lineup: Lineup) -> Table:
     for metric in lineup.metrics:
         row = [tables.metric(metric)]
         for model in lineup.named:
-            tone = "neutral" if alone else tables.tone_of(lineup.lead(model, metric))
+            tone = "neutral" if alone else lineup.standing(model, metric)
             row.append(tables.cell(lineup.get(model, metric), tone))
         if lineup.best:
             row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
         if alone:
             lead = lineup.lead(lineup.models[0], metric)
             defined = lead is not None and lead["value"] is not None
-            row.append(tables.cell(lead if defined else None, tables.tone_of(lead)))
+            row.append(
+                tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))
+            )
         rows.append(row)
     header = ["Metric", *lineup.named, *["Best baseline"] * bool(lineup.best)]
-    return Table(header + ["Difference"] * alone, rows, brief=len(lineup.headline))
+    return Table(header + ["Difference"] * alone, rows, optional=int(alone))
 
 
 def _best_baseline(estimate: Estimate | None) -> Cell:

@@ -1,0 +1,23 @@
+"""Is the candidate better than what we have?"""
+
+from fitproof.render.document import Section
+from fitproof.render.sections import breakdown, classification, comparison, decisions, regression
+from fitproof.results.result import Result
+
+BUILDERS = [
+    comparison.head_to_head,
+    comparison.every_metric,
+    decisions.money,
+    comparison.segments,
+    comparison.periods,
+    breakdown.classes,
+    classification.mistakes,
+    classification.ranking,
+    classification.scores,
+    regression.predictions,
+    regression.errors,
+]
+
+
+def sections(result: Result) -> list[Section]:
+    return [build(result) for build in BUILDERS]
