@@ -71,7 +71,7 @@ def test_a_doubtful_join_is_always_refused(new, old, message):
 
 def test_unmatched_rows_are_refused_or_counted():
     old = OLD.with_columns(id=pl.Series([1, 9, 3, 4]))
-    with pytest.raises(InputError, match="matched 3 rows, leaving 1 only in .* and 1 only in"):
+    with pytest.raises(InputError, match=r"matched 3 rows, leaving 1 only in .* and 1 only in"):
         load(NEW, Roles(baseline=old))
     data = load(NEW, Roles(baseline=old, drop_missing=True))
     assert data.left_out == {"unmatched": 1}

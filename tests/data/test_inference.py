@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -107,3 +108,21 @@ def test_a_mostly_empty_column_of_dates_is_a_feature():
     data = loaded({"y": Y, "score": P, "cancelled": [DAYS[0], None, None, None]})
     assert (data.time, data.features.columns) == (None, ["cancelled"])
     assert any("mostly empty" in note for note in data.notes)
+
+
+def test_a_count_with_very_many_values_is_regression():
+    prices = np.arange(150_000) * 3
+    assert loaded({"target": prices, "prediction": prices + 0.5}).task.kind == "regression"
+
+
+def test_a_late_word_among_very_many_numbers_is_named():
+    outcomes = [*(f"{number}.5" for number in range(150_000)), "oops"]
+    with pytest.raises(InputError, match="oops"):
+        loaded({"target": outcomes, "prediction": np.arange(150_001) / 2})
+
+
+def test_unix_timestamps_are_instants_and_steps_stay_numbers():
+    seconds = [1_364_774_400 + day * 86_400 for day in (0, 1, 2, 19)]
+    columns = {"y": Y, "score": P, "timestamp": seconds, "step": [1, 2, 3, 4]}
+    assert loaded(columns).time.astype("datetime64[D]").tolist() == DAYS
+    assert loaded(columns, time="step").time.tolist() == [1, 2, 3, 4]

@@ -59,13 +59,12 @@ def in_role(cells: Cells, baseline: Outputs, layout: Layout) -> Outputs:
 
 
 def _holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
-    if cells.has_fractions(column):
+    if cells.table.kind(column) != "number":
+        return cells.has_stray_words(column)
+    if cells.has_fractions(column) or cells.has_more_values(column, 2):
         return True
-    labels, code = cells.labels(column).labels, coder(outcomes)
-    strange = sum(code(label) < 0 for label in labels[:100])
-    if cells.table.kind(column) != "number":  # scores with a stray word, which will be named
-        return strange > 10
-    return strange + len(outcomes) > 2
+    code = coder(outcomes)
+    return sum(code(label) < 0 for label in cells.labels(column).labels) + len(outcomes) > 2
 
 
 def _settle_unmatched(cells: Cells, found: Match, other: Table, key: str) -> None:

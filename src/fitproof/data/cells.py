@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from fitproof.data.parsing.labels import is_numeral, label_key
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.rows import Array, Groups
+
+FEW_VALUES = 20  # up to this many whole numbers read as codes
 
 
 class Cells:
@@ -37,13 +40,28 @@ class Cells:
         """A column's categories, less those that only rows left out had. Missing is -1."""
         if column not in self._labels:
             groups = self.table.categories(column)
-            self._labels[column] = (
-                groups if self.kept is None else occurring(groups.take(self.kept))
-            )
+            if self.kept is not None:
+                groups = occurring(groups.take(self.kept))
+            self._labels[column] = groups
         return self._labels[column]
 
     def has_fractions(self, column: str) -> bool:
-        return self.table.kind(column) == "number" and not is_whole(self.numbers(column))
+        if self.table.kind(column) != "number" or self.table.feature(column).dtype.is_integer():
+            return False
+        return not is_whole(self.numbers(column))
+
+    def has_more_values(self, column: str, than: int) -> bool:
+        values = self.table.feature(column).drop_nulls()
+        return any(part.n_unique() > than for part in (values.head(4 * than), values))
+
+    def has_stray_words(self, column: str) -> bool:
+        """Whether text is measurements with the odd word, which reading it as numbers will name."""
+        if self.table.kind(column) != "text":
+            return False
+        seen = set(map(label_key, self.table.feature(column).head(2000).drop_nulls().unique()))
+        numbers = list(filter(is_numeral, seen))
+        measured = len(numbers) > FEW_VALUES or any(float(number) % 1 for number in numbers)
+        return measured and len(numbers) > 0.7 * len(seen)
 
     def is_within_0_and_1(self, column: str) -> bool:
         if self.table.kind(column) != "number":

@@ -6,7 +6,7 @@ from fitproof.data.binding import is_matrix
 from fitproof.data.cells import Cells, some
 from fitproof.data.labels import coder, distinct, refuse_strangers
 from fitproof.data.layout import Layout, Outputs
-from fitproof.data.naming import natural
+from fitproof.data.parsing.labels import is_numeral, label_key, natural
 from fitproof.data.positive import binary_task
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
@@ -24,16 +24,14 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
         raise InputError(f"--classes is {some(classes)}. List two or more classes, each once.")
     _check_count(len(classes), "The data")
     # A sorted list that names a matrix's columns is an estimator's `classes_`, not a ranking.
-    is_sorted = classes in (sorted(classes), sorted(classes, key=natural))
+    is_sorted = classes in (sorted(classes), _in_order(classes))
     ordered = bool(roles.classes) and not (is_matrix(roles.class_scores) and is_sorted)
     if len(classes) <= 2 and roles.task != "multiclass":
         return binary_task(cells, classes, outputs, roles.positive, ordered, target)
     _check_multiclass(cells, classes, target, outputs, roles)
     code = coder(cells.labels(target).labels)
     if 0 < len(unseen := [name for name in classes if code(name) < 0]) < len(classes):
-        cells.notes.append(
-            f"The classes include {some(unseen)}, which {quoted(target)} never holds."
-        )
+        cells.notes.append(f"{quoted(target)} never holds the class {some(unseen, 'or')}.")
     if not roles.task:
         numeric = cells.table.kind(target) == "number" and not any(m.scores for m in outputs)
         hint = "; if its numbers are quantities, add --task regression" * numeric
@@ -85,16 +83,23 @@ def _found(cells: Cells, target: str, outputs: Sequence[Outputs]) -> list[str]:
             classes += _new(model.classes, classes)
         if (column := model.prediction) is None:
             continue
-        predicted = cells.labels(column).labels
-        numbers = cells.has_fractions(column) and not cells.has_fractions(target)
-        new = [] if numbers else _new(_labels(cells, column), classes)
-        if numbers or (len(new) == len(predicted) and len(classes) > 1):
+        fractions = cells.has_fractions(column) and not cells.has_fractions(target)
+        predicted = [] if fractions else _labels(cells, column)
+        new = _new(predicted, classes)
+        if fractions or (len(new) == len(predicted) and len(classes) > 1):
             raise InputError(
-                f"{quoted(column)} holds {some(predicted)}, but the classes of {quoted(target)} "
-                f"are {some(classes)}. Spell the labels alike, or pass scores as --score."
+                f"{quoted(column)} holds {some(predicted) or 'fractions'}, but the classes of "
+                f"{quoted(target)} are {some(classes)}. Spell the labels alike, or pass scores as "
+                "--score."
             )
         classes += new
-    return sorted(classes, key=natural)
+    return _in_order(classes)
+
+
+def _in_order(classes: list[str]) -> list[str]:
+    if all(map(is_numeral, classes)):
+        return sorted(classes, key=float)
+    return sorted(classes, key=lambda name: natural(label_key(name)))
 
 
 def _new(labels: Sequence[str], classes: Sequence[str]) -> list[str]:

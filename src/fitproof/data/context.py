@@ -10,6 +10,7 @@ from fitproof.data.cells import Cells, some
 from fitproof.data.dataset import Dataset
 from fitproof.data.hashing import stable_hash
 from fitproof.data.layout import Layout
+from fitproof.data.naming import words
 from fitproof.data.roles import Roles
 from fitproof.data.segments import range_edges, segments
 from fitproof.errors import InputError
@@ -81,14 +82,16 @@ class Context:
         cells, table = self.cells, self.cells.table
         inferred = self.roles.time is None
         escape = f"It was inferred as --time; --ignore {quoted(column)} goes without." * inferred
-        if table.kind(column) == "number" and not self.roles.every:
-            time = table.numbers(column)
+        counted = table.kind(column) == "number" and not self.roles.every
+        if counted:
             cells.require_numbers(column, gaps=True)
-        else:
-            try:
-                time = table.times(column).to_numpy()
-            except InputError as error:
+        try:  # a step or a year stays a number; a "timestamp" may be Unix time
+            dated = not counted or {"date", "datetime", "timestamp"} & set(words(column))
+            time = table.times(column).to_numpy() if dated else table.numbers(column)
+        except InputError as error:
+            if not counted:
                 raise InputError(f"{error} {escape}".rstrip()) from None
+            time = table.numbers(column)
         cells.require(column, np.isnan(cells.of(time)), escape)
         return time
 
@@ -112,7 +115,7 @@ class Context:
         periods.check_count(len(groups), f"--period {quoted(column)}", "Use --time with --every.")
         if kind == "time":
             time = cells.of(cells.table.times(column).to_numpy())
-        return periods.in_order(groups, cells.numbers(column) if kind == "number" else time)
+        return groups if kind == "number" else periods.in_order(groups, time)
 
     def _segments(self, mass: Array | None, like: Dataset | None) -> dict[str, Any]:
         cells, by = self.cells, self.layout.by

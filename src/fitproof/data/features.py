@@ -29,7 +29,9 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]
 
 def read_features(cells: Cells, names: list[str]) -> pl.DataFrame:
     table = cells.table
-    columns = {name: table.find(name, "--features") for name in names if table.has(name)}
+    exact = set(table.columns)
+    present = [name for name in names if name in exact or table.has(name)]
+    columns = {name: name if name in exact else table.find(name, "--features") for name in present}
     table.prefetch(columns.values())
     frame = pl.DataFrame({name: table.feature(column) for name, column in columns.items()})
     return frame if cells.kept is None or not columns else frame[cells.kept]

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.cells import Cells, is_whole, some
+from fitproof.data.classes import MOST_CLASSES
 from fitproof.data.features import looks_like_output
 from fitproof.data.layout import Layout, Outputs
 from fitproof.data.naming import (
@@ -51,10 +52,10 @@ def _is_unique(keys: pl.Series) -> bool:
 
 def infer_period(cells: Cells, layout: Layout) -> None:
     found = [column for column in _free(cells.table, layout) if plain(column) == "period"]
-    if len(found) == 1 and not cells.has_fractions(found[0]):
-        groups = cells.labels(found[0])
-        if len(groups) <= MOST_PERIODS and groups.codes.min() >= 0:
-            _adopt(cells, layout, "period", found)
+    if len(found) != 1 or cells.table.feature(found[0]).has_nulls():
+        return
+    if not (cells.has_fractions(found[0]) or cells.has_more_values(found[0], MOST_PERIODS)):
+        _adopt(cells, layout, "period", found)
 
 
 def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
@@ -69,7 +70,7 @@ def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
         table.prefetch(free)
         found = [column for column in free if table.kind(column) == "time"]
     for column in list(found):
-        if table.keys(column).null_count() > len(table) / 2:
+        if table.feature(column).null_count() > len(table) / 2:
             found.remove(column)
             cells.notes.append(f"{quoted(column)} is mostly empty, so it is not taken as --time.")
     _adopt(cells, layout, "time", found)
@@ -104,7 +105,11 @@ def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
     table, target = cells.table, layout.roles["target"]
     free = _free(table, layout)
     numeric = roles.task == "regression" or cells.has_fractions(target)
-    outcomes = () if numeric else cells.labels(target).labels
+    outcomes = (
+        ()
+        if numeric or cells.has_more_values(target, MOST_CLASSES)
+        else cells.labels(target).labels
+    )
     binary = 0 < len(outcomes) <= 2 and roles.task != "multiclass"
     scored = _class_scores(cells, free, outcomes)
     free = [column for column in free if not any(column in model.scores for model in scored)]
@@ -146,9 +151,8 @@ def _class_scores(cells: Cells, free: list[str], outcomes: tuple[str, ...]) -> l
             columns = next((c for c in (matched, wider) if _sum_to_one(cells, c)), None)
             if columns:
                 name = shared_name(columns) or "model"
-                found[frozenset(columns)] = Outputs(
-                    name, None, None, tuple(columns), tuple(columns)
-                )
+                both = tuple(columns)  # each column's name also names its class
+                found[frozenset(columns)] = Outputs(name, class_scores=both, classes=both)
     return list(found.values())
 
 

@@ -80,11 +80,3 @@ def numbered(name: str) -> Iterator[str]:
     """Names to try until one is free: "old", "old (2)", "old (3)" and so on."""
     yield name
     yield from (f"{name} ({copy})" for copy in count(2))
-
-
-def natural(text: str) -> list[tuple[float, str]]:
-    """A sort key under which "week 2" precedes "week 10", and -1 precedes 0.5."""
-    if re.fullmatch(r"-?\d+(\.\d+)?", text):
-        return [(float(text), "")]
-    parts = re.findall(r"(\d+)|(\D+)", fold(text))
-    return [(float(digits or "inf"), letters) for digits, letters in parts]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.cells import recode
-from fitproof.data.naming import natural
+from fitproof.data.parsing.labels import natural
 from fitproof.errors import InputError
 from fitproof.stats.rows import Array, Groups
 
@@ -73,7 +73,7 @@ def in_order(periods: Groups, time: Array | None) -> Groups:
     return Groups(recode(periods.codes, np.argsort(order)), labels)
 
 
-def _calendar_key(label: str) -> tuple[str, list[tuple[float, str]]]:
+def _calendar_key(label: str) -> tuple[object, ...]:
     """Sorts "Q4 2012" before "Q1 2013", and "Jan" before "Feb"."""
     year = re.search(r"(?<=[\s/'-])(19|20)\d\d$", label)
     numbered = re.sub(r"[a-z]+", lambda word: _CALENDAR.get(word[0], word[0]), label.casefold())

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitproof.data.cells import Cells, are_codes, is_whole, occurring, recode
-from fitproof.data.naming import natural, words
-from fitproof.data.tasks import FEW_VALUES
+from fitproof.data.cells import FEW_VALUES, Cells, are_codes, is_whole, occurring, recode
+from fitproof.data.naming import words
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, quantiles
@@ -55,10 +54,7 @@ def _categories(cells: Cells, column: str) -> Groups:
             f"--by {quoted(column)} gives {len(groups):,} groups; the limit is {MOST_GROUPS:,}. "
             "Choose a coarser column. One that names users or items belongs in --unit."
         )
-    if cells.table.kind(column) != "text":
-        return groups
-    order = sorted(range(len(groups)), key=lambda code: natural(groups.labels[code]))
-    return Groups(recode(groups.codes, np.argsort(order)), tuple(groups.labels[c] for c in order))
+    return groups
 
 
 def _ranges(values: Array, edges: Array) -> Groups:

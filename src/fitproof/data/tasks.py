@@ -1,11 +1,10 @@
 """Is the outcome one of two classes, one of many, or a number?"""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from fitproof.data.cells import Cells, are_codes
+from fitproof.data.cells import FEW_VALUES, Cells, are_codes
 from fitproof.data.classes import MOST_CLASSES
 from fitproof.data.layout import Outputs
 from fitproof.data.roles import Roles
@@ -13,9 +12,6 @@ from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
-
-FEW_VALUES = 20  # up to this many whole numbers read as codes
-_NUMBER = re.compile(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: Roles) -> bool:
@@ -28,18 +24,23 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
             f"{flag(classifying[0])} does not apply to --task regression. Leave it out; "
             "predicted numbers go in --prediction."
         )
+    if classifying and cells.has_fractions(target) and cells.has_more_values(target, FEW_VALUES):
+        raise InputError(
+            f"{flag(classifying[0])} is for classes, but {quoted(target)} holds measurements. "
+            "Leave it out; predicted numbers go in --prediction."
+        )
     if roles.task or classifying:
         return roles.task == "regression"
-    if cells.table.kind(target) != "number":
-        return _mostly_numbers(cells, target)
     predictions = [model.prediction for model in models if model.prediction]
-    if any(cells.table.kind(column) != "number" for column in predictions):
-        return any(_mostly_numbers(cells, column) for column in predictions)
-    if cells.has_fractions(target):
-        return True
+    for column in (target, *predictions):
+        if cells.table.kind(column) != "number":
+            return cells.has_stray_words(column)
+        if cells.has_fractions(target):
+            return True
+        cells.require_numbers(column, gaps=True)
     outcomes = _values(cells, target)
     fractional = [column for column in predictions if cells.has_fractions(column)]
-    if fractional and set(outcomes) <= {0, 1}:
+    if fractional and len(outcomes) and set(outcomes) <= {0, 1}:
         raise InputError(
             f"{quoted(target)} is 0 or 1, but {quoted(fractional[0])} holds fractions. If they "
             "are scores, pass that column as --score; otherwise add --task regression."
@@ -77,16 +78,8 @@ def _are_near_misses(errors: Array, values: Array) -> bool:
 def _values(cells: Cells, column: str) -> Array:
     """A column's distinct whole numbers, in order."""
     values = cells.numbers(column)
-    low, high = (values.min(), values.max()) if len(values) else (np.nan, np.nan)
-    if np.isfinite(low) and high - low <= 1:
+    low, high = values.min(), values.max()
+    if high - low <= 1:
         return np.unique([low, high])
     distinct = np.unique(values)
     return distinct[~np.isnan(distinct)]
-
-
-def _mostly_numbers(cells: Cells, column: str) -> bool:
-    """Whether a text column is numbers with a stray word, which reading it will then name."""
-    labels = cells.labels(column).labels[:MOST_CLASSES]
-    numbers = [label for label in labels if _NUMBER.fullmatch(label)]
-    measured = len(numbers) > FEW_VALUES or any(float(label) % 1 for label in numbers)
-    return measured and 0.7 * len(labels) < len(numbers) < len(labels)
