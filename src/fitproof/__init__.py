@@ -11,8 +11,10 @@ from fitproof.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from fitproof.commands.compare import compare as compare
+    from fitproof.commands.demo import demo as demo
     from fitproof.commands.evaluate import evaluate as evaluate
     from fitproof.commands.measure import measure as measure
+    from fitproof.data.demo import demo_data as demo_data
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
     from fitproof.stats.metrics.custom import metric as metric
@@ -22,6 +24,7 @@ __version__ = "0.1.0"
 _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Finding": "results.findings",
     "Report": "render.report",
+    "demo_data": "data.demo",
     "metric": "stats.metrics.custom",
 }
 
