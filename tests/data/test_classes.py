@@ -128,6 +128,9 @@ def test_whole_numbers_that_could_be_counts_or_classes_stop_the_run(target, pred
     ("roles", "message"),
     [
         ({"target": [0, 1], "prediction": [0.2, 0.7]}, "as --score"),
+        ({"target": [5, 5], "prediction": [5, 5]}, 'always "5".*--task regression'),
+        ({"target": [1, 2, 3], "prediction": [2, 3, 4]}, "quantities or the codes"),
+        ({"target": [0, 1], "class_scores": [[0.9, 0.1], [1.0]]}, "differ in length"),
         ({"target": ["a", "b"], "prediction": [0.2, 0.7]}, "as --score"),
         ({"target": list("abc"), "prediction": [0, 1, 2]}, "Spell the labels alike"),
         ({"target": [0, 1, 1], "prediction": [0, 1, 2]}, "--task multiclass"),

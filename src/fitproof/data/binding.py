@@ -169,7 +169,7 @@ class _Binder:
     def _one_set(self, value: Column, role: str, name: str, named: bool) -> Outputs:
         """One model's class scores."""
         if self._is_one_matrix(value):
-            value = self._by_class(np.asarray(value), role)
+            value = self._by_class(value, role)
         if (frame := _frame_columns(value)) is not None:
             classes = tuple(map(str, frame))
             lent = not isinstance(value, Mapping)
@@ -192,6 +192,9 @@ class _Binder:
         return Outputs(name, class_scores=tuple(columns), classes=classes)
 
     def _by_class(self, matrix: Any, role: str) -> dict[Any, Any]:
+        if isinstance(matrix, list | tuple) and len(set(map(len, matrix))) > 1:
+            raise InputError(f"The rows of {flag(role)} differ in length. Give one score a class.")
+        matrix = np.asarray(matrix)
         classes = self.roles.classes or range(matrix.shape[1])
         if len(classes) != matrix.shape[1] or len(set(classes)) < len(classes):
             raise InputError(

@@ -20,6 +20,7 @@ def binary_task(
     ordered: bool,
     target: str,
 ) -> Task:
+    seen = classes
     if len(classes) < 2:
         cells.notes.append(f"{quoted(target)} holds fewer than two classes.")
         classes = _completed(classes, given)
@@ -28,17 +29,28 @@ def binary_task(
         if code < 0:
             raise InputError(f"--positive is {quoted(given)}. Choose {some(classes, 'or')}.")
     else:
-        code, why = _positive(classes, outputs, ordered, target)
+        votes = _votes(classes, outputs, ordered)
+        if len(votes) != 1:
+            raise _undecided(target, seen, any(model.scores for model in outputs))
+        code, why = votes.popitem()
     cells.notes.append(
         f"The task is binary, and the positive class is {quoted(classes[code])}{why}."
     )
     return Task("binary", (classes[1 - code], classes[code]))
 
 
-def _positive(
-    classes: list[str], outputs: Sequence[Outputs], ordered: bool, target: str
-) -> tuple[int, str]:
-    """The positive class and the reason, where convention and the scores' names agree on one."""
+def _undecided(target: str, classes: list[str], scored: bool) -> InputError:
+    meant = "that the scores are for" if scored else "that you want to detect"
+    if len(classes) == 2:
+        problem = f"{quoted(target)} holds {some(classes)}, and either could be the positive class"
+        return InputError(f"{problem}. Add --positive with the one {meant}.")
+    otherwise = "" if scored else ", or --task regression if it is a quantity"
+    problem = f"{quoted(target)} is always {some(classes)}"
+    return InputError(f"{problem}. Add --positive with the class {meant}{otherwise}.")
+
+
+def _votes(classes: list[str], outputs: Sequence[Outputs], ordered: bool) -> dict[int, str]:
+    """The classes that convention, the scores' names or an order make positive, and why."""
     keys = [class_key(name) for name in classes]
     scores = [model.score for model in outputs if model.score]
     stems = {class_key(without_output_words(score)): score for score in scores}
@@ -52,13 +64,7 @@ def _positive(
         votes[sides.index(1)] = ""
     if ordered and not votes:
         votes[1] = ", the last of --classes"
-    if len(votes) == 1:
-        return votes.popitem()
-    meant = "that the scores are for" if scores else "that you want to detect"
-    raise InputError(
-        f"{quoted(target)} holds {some(classes)}, and either could be the positive class. Add "
-        f"--positive with the one {meant}."
-    )
+    return votes
 
 
 def _completed(classes: list[str], positive: object) -> list[str]:

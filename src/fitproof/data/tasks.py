@@ -56,7 +56,8 @@ def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: lis
     errors = cells.numbers(predictions[0]) - cells.numbers(target) if predictions else np.empty(0)
     repeated = len(values) == len(outcomes) and (predictions or len(values) <= len(cells) / 2)
     if len(values) <= FEW_VALUES and (are_codes(values) or repeated):
-        if not _are_near_misses(errors, values):
+        shifted = len(values) > len(outcomes) and not (errors == 0).any()
+        if not (shifted or _are_near_misses(errors, values)):
             return False
     elif not are_codes(values) and np.count_nonzero(errors == 0) <= 0.3 * len(errors):
         return True
