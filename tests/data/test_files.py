@@ -127,6 +127,8 @@ def test_data_is_not_taken_for_decoration(read, content):
         (CLEAN + '"Oslo, Norway",1\n', "Line 6 of data.csv has 2 cells"),
         (HEADER + '"Os\nlo",1,0.5\nOsl', "Line 4 of data.csv has 1 cell.*cut short"),
         (CLEAN + '"Oslo,1,0.5\n' + BODY, "Line 6 of data.csv opens a quote"),
+        (CLEAN + 'Oslo,1,"high\nOslo,0,very "low"\n', "Line 6 of data.csv opens a quote"),
+        (CLEAN + BODY * 20 + "Oslo\r" + BODY, "Line 86 of data.csv has 1 cell"),
         (CLEAN + CLEAN, "Row 6 of data.csv repeats the header"),
         ("y,score,score\n1,0.5,0.6\n", '2 columns named "score"'),
         ("1,0.5\n0,0.25\n", "Row 1 .* holds no names"),
@@ -142,6 +144,12 @@ def test_data_is_not_taken_for_decoration(read, content):
 def test_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_accents_among_digits_in_windows_1252(read):
+    table = read("id,note\n00000,xééx\n00000,€ÄÖÜ\n".encode("cp1252"))
+    assert table.keys("note").to_list() == ["xééx", "€ÄÖÜ"]
+    assert table.notes == ["data.csv is read as Windows-1252."]
 
 
 def test_a_quote_inside_a_cell_is_text(read):
@@ -177,6 +185,7 @@ def test_json_lines(read):
     np.testing.assert_array_equal(table.numbers("y")[-3:], [1, np.nan, 0.5])
     assert table.feature("late")[-3:].to_list() == [None, True, None]
     assert table.where(0) == "row 2"
+    assert read(r'{"note": "cut \ud83d"}', "log.jsonl").keys("note").to_list() == ["cut ?"]
     assert len(read(json.dumps(rows), "log.json")) == 2502
     with pytest.raises(InputError, match=r"Line 2 of log\.jsonl is not valid JSON"):
         read('{"y": 1}\n{"y": ', "log.jsonl")

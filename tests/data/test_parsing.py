@@ -135,6 +135,8 @@ def test_day_and_month_are_never_guessed(column):
     for given, month in {"day-first": 4, "month-first": 3, "%m/%d/%Y": 3}.items():
         assert instants(column(*cells, date_format=given))[1].month == month
     assert instants(column("2026-03-04", date_format="%d/%m/%Y")) == [datetime(2026, 3, 4)]
+    exact = column("2026-03-04 00:00:01.5", date_format="%Y-%m-%d %H:%M:%S.%f")
+    assert instants(exact) == [datetime(2026, 3, 4, 0, 0, 1, 500_000)]
     assert instants(column("04032026", date_format="%d%m%Y")) == [datetime(2026, 3, 4)]
 
 

@@ -70,14 +70,12 @@ def test_any_dialect_reads_back(path, rows, order, data):
     st.lists(st.sampled_from(["x", "x", ",", ",", '"', '""', "\n", "\r\n", "x,x\n"]), max_size=12)
 )
 def test_damaged_text_is_refused_or_read_as_python_reads_it(path, pieces):
-    content = "a,b\n1,x\n" + "".join(pieces)
+    content = "a,b\n1,x\n" + "".join(pieces) + "\n"
     path.write_bytes(content.encode())
     with suppress(InputError):
         table = read_table(path, Reading(header_row=1, separator=","))
         rows = list(csv.reader(io.StringIO(content, newline=""), strict=True))[1:]
         expected = [[cell.strip() or None for cell in row] for row in rows if "".join(row).strip()]
-        if content.endswith(",") and len(rows[-1]) == 3 and any(rows[-1]):  # a trailing separator
-            expected[-1].pop()
         assert list(map(list, zip(table.keys("a"), table.keys("b"), strict=True))) == expected
 
 

@@ -24,8 +24,9 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     if not cells.untyped:
         return kind, values
     if typed is None:
-        absent = words(cells, values).is_null()
-        typed = values.set(absent, None) if absent.sum() > values.null_count() else values
+        distinct = values.unique().drop_nulls()
+        absent = distinct.filter(words(cells, distinct).is_null())
+        typed = values.replace(absent, None) if len(absent) else values
     return kind, typed
 
 
@@ -61,6 +62,8 @@ def _as_times(cells: RawCells) -> pl.Series | None:
 def _as_numbers(cells: RawCells) -> pl.Series | None:
     if not numbers.looks_numeric(cells.first or ""):
         return None
+    if (whole := _as_plain_integers(cells)) is not None:
+        return whole
     values, plain = numbers.parse(cells)
     values = values.fill_nan(None)
     if not (values == values.floor()).all():
@@ -71,6 +74,17 @@ def _as_numbers(cells: RawCells) -> pl.Series | None:
     if whole.null_count() == values.null_count():
         return whole
     return values if plain.str.contains("[.eEiI]").any() else None
+
+
+def _as_plain_integers(cells: RawCells) -> pl.Series | None:
+    """The usual case of whole numbers, which needs no pattern matching."""
+    text = cells.values
+    if cells.reading.na_values or not (cells.first or "").lstrip("-").isdigit():
+        return None
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() > text.null_count():
+        return None
+    return None if (text.str.starts_with("0") & (text.str.len_bytes() > 1)).any() else whole
 
 
 _READERS: dict[Kind, Callable[[RawCells], pl.Series | None]] = {

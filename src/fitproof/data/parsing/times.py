@@ -56,7 +56,10 @@ def candidates(cells: RawCells) -> list[str]:
     patterns = date_patterns(cells.first, given)
     if given is None or given in ORDERS:
         return patterns
-    return [given, *(pattern for pattern in patterns if pattern.startswith("%Y"))]
+    given = given.replace(".%f", "%.f")  # Python's spelling of fractions of a second
+    fits = _strptime(pl.Series([cells.first]), given).count()
+    year_first = [pattern for pattern in patterns if pattern.startswith("%Y")]
+    return year_first if year_first and not fits else [given]
 
 
 def _written_out(cells: RawCells) -> bool:

@@ -17,6 +17,9 @@ def words(cells: RawCells, values: pl.Series) -> pl.Series:
     "NA" is a label beside other codes, such as "EU", and in a source that has nulls of its own.
     "None" and "-" are labels unless the rest are numbers or answers.
     """
+    text = missing.blanked(values.cast(pl.String), cells.reading)
+    if text.null_count() == values.null_count():
+        return text
     text = missing.blanked(values.cast(pl.String), cells.reading, labels=True)
     doubtful = text.is_in(list(missing.spellings(cells.reading)))
     if not doubtful.any():
@@ -67,8 +70,10 @@ def keys(cells: RawCells) -> pl.Series:
         _refuse_rounded(cells, values.fill_nan(None).abs() > exact)
     if not (cells.is_text or values.dtype == pl.Decimal):
         return spelled(values)
-    text = unguarded(words(cells, values)).str.normalize("NFC")
-    if text.str.contains("[.,]").any():
+    text = unguarded(words(cells, values))
+    if text.str.len_bytes().sum() != text.str.len_chars().sum():
+        text = text.str.normalize("NFC")
+    if text.str.contains_any([".", ","]).any():
         _refuse_rounded(cells, text.str.contains(_ROUNDED))
         if text.str.contains(r"^-?[0-9]+(\.0+)?$").all():
             return text.str.replace(r"\.0+$", "")

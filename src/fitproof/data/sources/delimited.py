@@ -48,11 +48,14 @@ def _schema(dialect: Dialect) -> pl.Schema:
 
 
 def _read_regular(text: Text, dialect: Dialect) -> pl.DataFrame | None:
-    """The body, unless something in it needs a closer look."""
-    if dialect.spaced or dialect.old_mac:
+    """The body, if each line is one whole row. Polars would join rows between stray quotes."""
+    lines = None if dialect.spaced else text.count_lines()
+    if lines is None:
         return None
     try:
         body = scan(text, dialect).collect()
+        if body.height != lines - dialect.header_lines:
+            return None
         if body[:, -1].has_nulls() and _has_short_lines(text, dialect):
             return None
     except pl.exceptions.PolarsError:

@@ -23,7 +23,6 @@ _HEAD_CHARACTERS = 2_000_000
 class Dialect:
     separator: str
     spaced: bool  # a space follows each separator
-    old_mac: bool  # some lines end in a carriage return alone
     names: list[str]  # the header's cells
     header_row: int  # from 1, as a spreadsheet counts
     header_lines: int  # the lines up to the end of the header
@@ -49,8 +48,7 @@ def sniff(text: Text, reading: Reading) -> Dialect | None:
     limits.check_columns(text.name, len(rows[header]))
     line = lines[ends[header] - 1].rstrip()
     spaced = line.count(separator) == line.count(separator + " ") > 0 or separator == " "
-    old_mac = any(line.endswith("\r") for line in lines)
-    return Dialect(separator, spaced, old_mac, rows[header], header + 1, ends[header], titles)
+    return Dialect(separator, spaced, rows[header], header + 1, ends[header], titles)
 
 
 @contextmanager
@@ -82,7 +80,8 @@ def _head(text: Text, most: int) -> list[str]:
     for line in text.lines():
         lines.append(line)
         size += len(line)
-        if len(lines) == most or size > _HEAD_CHARACTERS:
+        most -= not line.isspace()
+        if not most or size > _HEAD_CHARACTERS:
             break
     return lines
 

@@ -87,7 +87,8 @@ def from_objects(name: str, values: list[Any]) -> pl.Series:
         else:
             if series.dtype != pl.Object and series.null_count() == values.count(None):
                 return series
-    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+    texts = [None if v is None else str(v).encode(errors="replace").decode() for v in values]
+    return pl.Series(name, texts, pl.String)
 
 
 def _plain(value: Any) -> Any:
@@ -142,9 +143,10 @@ def _open_pandas(frame: Any) -> Part:
 
 def _from_pandas(name: str, values: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow, which a pandas user may not have."""
-    dtype, array = values.dtype, getattr(values, "array", values)
+    dtype = values.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(name, values.to_numpy())
+    array = getattr(values, "array", values)
     if dtype.name == "category":
         levels = _from_pandas(name, dtype.categories)
         codes = pl.Series(array.codes).cast(pl.Int64).replace(-1, None)

@@ -3,16 +3,21 @@
 import codecs
 import gzip
 import io
+import math
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from fitproof.data import limits
 from fitproof.data.sources.part import unreadable
 from fitproof.errors import InputError
 
 _CHUNK = 1 << 18
+_BARE_RETURN = re.compile(rb"\r[^\n]")
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,22 @@ class Text:
     def open(self) -> io.TextIOWrapper:
         raw = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
         return io.TextIOWrapper(raw, "utf-8-sig", newline="")
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.open() as file:
+            yield from iter(lambda: file.buffer.read(_CHUNK), b"")
+
+    def count_lines(self) -> int | None:
+        """How many lines there are, or None if some end in a carriage return alone."""
+        count, last = 0, b"\n"
+        for chunk in self.chunks():
+            if _BARE_RETURN.match(last + chunk[:1]) or (
+                b"\r" in chunk and _BARE_RETURN.search(chunk)
+            ):
+                return None
+            count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            last = chunk[-1:]
+        return count + (last != b"\n")
 
     def lines(self) -> Iterator[str]:
         """Each line with its end, whichever of the three kinds that is."""
@@ -42,12 +63,14 @@ class Text:
 def utf8(path: Path, name: str) -> Text:
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
-    if not packed and _is_utf8(path):
-        return Text(name, path.resolve())
+    text = Text(name, _unpacked(path, name) if packed else path.resolve())
+    if _is_utf8(text):
+        return text
     from charset_normalizer import from_bytes
 
-    data = _unpacked(path, name) if packed else path.read_bytes()
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    data = text.source if isinstance(text.source, bytes) else path.read_bytes()
+    # Tables are not prose: with the usual threshold, a few accents among digits pass for noise.
+    match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=math.inf).best()
     if match is None:
         raise not_text(name)
     notes = (f"{name} is read as Windows-1252.",) if match.encoding == "cp1252" else ()
@@ -61,11 +84,10 @@ def not_text(name: str) -> InputError:
     )
 
 
-def _is_utf8(path: Path) -> bool:
+def _is_utf8(text: Text) -> bool:
     try:
-        with path.open("rb") as file:
-            for _ in codecs.iterdecode(iter(lambda: file.read(_CHUNK), b""), "utf-8"):
-                pass
+        for _ in codecs.iterdecode(text.chunks(), "utf-8"):
+            pass
     except UnicodeDecodeError:
         return False
     return True
