@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-import fitproof
 from fitproof.render import outline
 from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Section, Table, Text
 from fitproof.render.tables import MOST_ROWS
@@ -69,7 +68,6 @@ def to_html(result: Result) -> str:
         contents="".join(links),
         verdict=_verdict(result),
         sections="\n".join(parts),
-        version=fitproof.__version__,
         scripts="".join(f"<script>{script}</script>" for script in scripts),
     )
 
@@ -118,7 +116,7 @@ def _finding(found: Finding) -> _Markup:
 
 
 class _Writer:
-    """Writes sections, and leaves out the blocks that the page has no room for."""
+    """Writes sections. No block takes over a third of the room left, so large ones go first."""
 
     def __init__(self) -> None:
         self.room = _ROOM
@@ -149,7 +147,7 @@ class _Writer:
                 return _card(block)
         self.has_charts |= isinstance(block, Chart)
         written = _chart(block) if isinstance(block, Chart) else _table(block)
-        if (size := len(written.encode())) > self.room:
+        if (size := len(written.encode())) > self.room / 3:
             name = block.title or "A table"
             return self._block(Text(f"{name}: too large for this page; the JSON has all.", True))
         self.room -= size

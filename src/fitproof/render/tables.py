@@ -16,7 +16,7 @@ Estimate: TypeAlias = Mapping[str, Any]  # a row of the estimate table
 Format: TypeAlias = Callable[[Any], str | Cell]
 
 MOST_ROWS = 100  # no format shows more
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 16
 _KEYS = ("dataset", "model", "against", "slice", "period", "fold", "class", "metric", "basis")
 _TITLES = {"slice": "Segment"}
 
@@ -75,6 +75,7 @@ def crosstab(
     *,
     title: str | None = None,
     sizes: bool = False,
+    most: int = MOST_ROWS,
     draw: Callable[[Estimate], Cell] = cell,
 ) -> Table:
     """Estimates in a grid, in the frame's order: `crosstab(rows, "slice", "metric")`.
@@ -88,8 +89,8 @@ def crosstab(
         cut = f"(the first {_MOST_COLUMNS} of {len(columns):,} columns)"
         title, columns = f"{title} {cut}" if title else cut, columns[:_MOST_COLUMNS]
     found: dict[tuple[Any, ...], dict[str, Estimate]] = {}
-    if lines.height > MOST_ROWS:
-        shown = lines.head(MOST_ROWS)
+    if lines.height > most:
+        shown = lines.head(most)
         estimates = estimates.join(shown, keys, "semi", nulls_equal=True, maintain_order="left")
     for row in estimates.iter_rows(named=True):
         found.setdefault(tuple(row[key] for key in keys), {})[row[across]] = row

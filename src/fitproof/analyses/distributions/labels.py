@@ -24,8 +24,12 @@ def tables(rows: Rows) -> Iterator[Named]:
     size = len(names)
     matrix = totals(places[actual] * size + places[predicted], size**2, counts).reshape(size, size)
     yield "confusion", _confusion(names, matrix)
+    apart = slice(None if size == classes else -1)
     shares = {"actual": matrix.sum(1) / matrix.sum(), "predicted": matrix.sum(0) / matrix.sum()}
-    yield "class_shares", {"class": names} | shares
+    yield (
+        "class_shares",
+        {name: column[apart] for name, column in {"class": names, **shares}.items()},
+    )
     yield "divergence", divergence(support, called)
     if classes > 2:
         yield "confused_pairs", _pairs(rows, support, *mistakes)

@@ -44,7 +44,8 @@ def lines(
         if dotted:
             layers.append(layer("rule", place | ends, opacity=0.5) | _only(plot, series, dotted))
     path = place | {"order": {"field": plot.field("_order"), "type": "quantitative"}}
-    solid = layer("line", path, strokeWidth=2, strokeJoin="round")
+    crowded = not plot.is_numeric(as_axis(x).column) and frame.height > 200
+    solid = layer("line", path, strokeWidth=1.1 if crowded else 2, strokeJoin="round")
     if muted:
         dashed = layer("line", path, strokeWidth=1.5, strokeDash=parts.DASHED)
         layers.append(dashed | _only(plot, series, muted))

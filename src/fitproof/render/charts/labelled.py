@@ -129,20 +129,21 @@ def _rows(
     Series share a label's row side by side, unless all but one of them are set `aside`.
     """
     plot.frame = plot.frame.with_columns(pl.col(label).cast(pl.String))
-    plot.keep_first(label, _MOST_LABELS, "rows")
+    bright = len(set(plot.labels(series)) - set(aside)) if series else 1
+    shared = series and bright > 1 and plot.frame[label].is_duplicated().any()
+    abreast = len(plot.labels(series)) if series and shared else 1
+    plot.keep_first(label, max(_MOST_LABELS // abreast, 16), "rows")
     plot.tell(label)
     plot.tell(replace(as_axis(value), title=as_axis(value).title or "Value"))
     labels = plot.labels(label)
     down = plot.position(label, labelOverlap=False, labelColor="var(--soft)", labelFontSize=12)
     place = {"x": plot.position(value, zero=zero), "y": down}
     down["scale"] = {"type": "band", "domain": labels, "paddingInner": 0, "paddingOuter": 0}
-    abreast = len(plot.labels(series)) if series and plot.frame.height > len(labels) else 1
-    if series and len(set(plot.labels(series)) - set(aside)) < 2:
-        abreast = 1
     if series and abreast > 1:
         place["yOffset"] = {"field": plot.field(series), "type": "nominal", "sort": None}
         down["scale"] |= {"paddingInner": 0.3, "paddingOuter": 0.15}
-    return place, len(labels) * ((14 if len(labels) > 4 else 22) + 13 * abreast)
+    gap = 24 if len(labels) <= 4 else 16 if len(labels) <= 12 else 9
+    return place, len(labels) * (gap + 11 * abreast)
 
 
 def _ends(plot: Plot, value: Axis | str, interval: Span, place: Spec) -> Spec:

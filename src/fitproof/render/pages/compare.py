@@ -11,11 +11,8 @@ BUILDERS = [
     comparison.segments,
     comparison.periods,
     breakdown.classes,
-    classification.mistakes,
-    classification.ranking,
-    classification.scores,
-    regression.predictions,
-    regression.errors,
+    *classification.BUILDERS,
+    *regression.BUILDERS,
 ]
 
 

@@ -11,11 +11,8 @@ BUILDERS = [
     breakdown.segments,
     breakdown.periods,
     breakdown.classes,
-    classification.mistakes,
-    classification.ranking,
-    classification.scores,
-    regression.predictions,
-    regression.errors,
+    *classification.BUILDERS,
+    *regression.BUILDERS,
 ]
 
 

@@ -14,7 +14,7 @@ from fitproof.results.phrases import quoted
 from fitproof.results.result import Result
 
 _ROWS = Axis("rows", "Rows")
-_MANY_CLASSES = 20
+_MANY = 20  # classes or segments, beyond which the notable ones come first
 
 
 def classes(result: Result) -> Section:
@@ -24,7 +24,7 @@ def classes(result: Result) -> Section:
     rows = rows.filter(pl.col("model").is_in(lineup.named))
     metric = "f1" if "f1" in rows["metric"] else rows["metric"][0]
     title = f"{tables.metric(metric).text} by class"
-    if rows["class"].n_unique() > _MANY_CLASSES:
+    if rows["class"].n_unique() > _MANY:
         weakest = rows.filter(metric=metric, model=rows["model"][0])
         ranked = weakest.sort("value", nulls_last=True, maintain_order=True)["class"].to_list()
         rows, title = tables.in_order(rows, "class", ranked), f"{title}, weakest first"
@@ -90,7 +90,13 @@ def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     column = pl.col("slice").str.splitn(" = ", 2).struct[0].alias("column")
     if rows.height:
         for (name,), part in rows.group_by(column, maintain_order=True):
-            yield str(name), part
+            if part["slice"].n_unique() > _MANY:
+                yield (
+                    f"{name}, largest first",
+                    part.sort("rows", descending=True, maintain_order=True),
+                )
+            else:
+                yield str(name), part
 
 
 def _axis(metric: str) -> Axis:
@@ -141,5 +147,5 @@ def all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:
         few = own[scope].n_unique() <= 6
         down, across = ("metric", scope) if few else (scope, "metric")
         title = model if len(lineup.named) > 1 else None
-        blocks.append(tables.crosstab(own, down, across, title=title))
+        blocks.append(tables.crosstab(own, down, across, title=title, most=30))
     return Detail("All metrics", blocks)

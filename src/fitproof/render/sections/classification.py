@@ -19,7 +19,7 @@ _SHARE = Axis("share", "Share of rows", percent=True)
 def mistakes(result: Result) -> Section:
     blocks = apart(
         result,
-        confusion=_confusion,
+        confusion=partial(_confusion, result),
         class_shares=_class_shares,
         class_steps=_class_steps,
         class_ranks=_class_ranks,
@@ -37,14 +37,15 @@ def ranking(result: Result) -> Section:
 
 
 def scores(result: Result) -> Section:
-    builders: dict[str, Builder] = {
-        "score_histogram": partial(_score_histogram, result),
-        "reliability": partial(_reliability, result),
-    }
+    calibration = together(result, reliability=partial(_reliability, result))
+    builders: dict[str, Builder] = {"score_histogram": partial(_score_histogram, result)}
     if _is_binary(result):
         builders |= {"curves": partial(_by_threshold, result), "mistake_distances": _distances}
     intro = "What the scores look like, and whether they can be taken at face value."
-    return Section("Scores", apart(result, **builders), intro=intro)
+    return Section("Scores", calibration + apart(result, **builders), intro=intro)
+
+
+BUILDERS = [mistakes, ranking, scores]
 
 
 def _is_binary(result: Result) -> bool:
@@ -55,7 +56,7 @@ def _share(column: str, title: str) -> Axis:
     return Axis(column, title, percent=True, domain=(0, 1))
 
 
-def _confusion(table: pl.DataFrame) -> Iterator[Block]:
+def _confusion(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     labels = [tables.amount(rows) if rows or table.height <= 16 else "" for rows in table["rows"]]
     spec = charts.heatmap(
         table.with_columns(text=pl.Series(labels)),
@@ -66,6 +67,8 @@ def _confusion(table: pl.DataFrame) -> Iterator[Block]:
         tips=[_ROWS],
     )
     caption = "Correct predictions lie on the diagonal. Shading is the share of the actual class."
+    if table.height < len(result.about.get("classes", ())) ** 2:
+        caption += " The other classes are pooled, so their corner holds mistakes too."
     yield Chart("Confusion matrix", spec, caption, wide=table.height > 49)
 
 
@@ -171,6 +174,7 @@ def _reliability(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         table,
         Axis("predicted", "Predicted probability", percent=True),
         Axis("observed", happened, percent=True),
+        series="model",
         points=True,
         diagonal=True,
         tips=[_ROWS],

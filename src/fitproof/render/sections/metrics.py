@@ -59,6 +59,8 @@ def main_numbers(result: Result, brief: bool = True) -> Section:
     table = replace(_overview(lineup), brief=len(lineup.headline if brief else lineup.metrics))
     blocks: list[Block] = [*_cards(lineup), table, every_baseline(lineup)]
     intro = "Beside each value is its 95% interval: where the true value plausibly lies."
+    if len(lineup.models) > 1 and lineup.best:
+        intro += " Green is clearly better than the best baseline, and red clearly worse."
     return Section("Main numbers", blocks, main=True, intro=intro)
 
 

@@ -26,6 +26,9 @@ def errors(result: Result) -> Section:
     return Section("Errors", blocks, intro="How large the errors are, and where they lean.")
 
 
+BUILDERS = [predictions, errors]
+
+
 def _against_actual(table: pl.DataFrame) -> Iterator[Block]:
     predicted, actual = Axis("predicted_start", "Predicted"), Axis("actual_start", "Actual")
     spec = charts.density(
