@@ -107,6 +107,15 @@ def test_mistakes_are_placed_by_their_distance_from_the_threshold():
     assert found.select("mistake", "start").rows() == expected
 
 
+def test_rare_positives_keep_their_shape_in_the_histogram():
+    rng = np.random.default_rng(0)
+    target = (np.arange(50_000) < 100).astype(np.int8)
+    score = np.where(target, rng.uniform(0.3, 1, 50_000), rng.uniform(0, 0.01, 50_000))
+    model = Model("m", score >= 0.5, score, True, 0.5)
+    dataset = Dataset(task=Task("binary", ("no", "yes")), target=target, models=(model,))
+    assert describe(dataset).details["score_histogram"].filter(side="yes")["share"].max() < 0.2
+
+
 def test_residuals_show_the_bias_and_the_spread():
     residuals = describe(simulated("regression", rows=100_000)).details["residuals"]
     low, high = stats.norm(1, 3).ppf([0.1, 0.9])

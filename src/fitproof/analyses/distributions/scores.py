@@ -37,7 +37,9 @@ def tables(rows: Rows, model: Model) -> Iterator[Named]:
             yield "curves", _curve(own, rows.target == code, rows.weight, names[code])
         yield "class_ranks", _ranks(rows)
 
-    edges = binning.round_edges(*landmarks(score, binning.BULK, rows.weight))
+    pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
+    ends = [landmarks(score[pool], binning.BULK, take(rows.weight, pool)) for pool in pools]
+    edges = binning.round_edges(np.nanmin(ends), np.nanmax(ends))
     counts = _by_side(binning.bins_of(score, edges), len(edges) - 1, event, rows.weight)
     for side, count in zip(sides, counts, strict=True):
         yield "score_histogram", binning.histogram(edges, count, side=side)
