@@ -1,0 +1,75 @@
+"""What one row's mistake costs: the one definition behind slices, error analysis and error models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitproof.analyses.distributions.binning import landmarks
+from fitproof.data.dataset import Dataset, Model
+from fitproof.stats.arrays import bucket
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.regression import absolute_error, squared_error
+from fitproof.stats.metrics.scores import squared_miss
+from fitproof.stats.rows import Array, Rows, weighted
+from fitproof.stats.tallies import Spread, Sums, Term
+
+_SCORE_BINS = 20
+_NAMES = {"mae": "absolute error", "wape": "absolute error", "mape": "relative error"}
+_NAMES |= {"mse": "squared error", "rmse": "squared error", "brier": "Brier score"}
+_NAMES |= {"log_loss": "log loss", "pinball": "pinball loss"}
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """`values` is `term(rows)`: finite, and never negative. `name` is what its mean is called."""
+
+    name: str
+    term: Term
+    rows: Rows
+    values: Array
+
+
+def row_loss(dataset: Dataset, model: Model, metric: Metric) -> Loss:
+    """The per-row term of the metric, where it is a mean of such terms, or else the usual one."""
+    rows = dataset.rows(model)
+    if dataset.task.kind == "binary" and model.score is not None and not model.probabilistic:
+        rows = replace(rows, score=_observed_rates(rows))
+    losses = (
+        Loss(name, term, rows, term(rows) * 1.0) for name, term in _terms(rows, model, metric)
+    )
+    return next(loss for loss in losses if loss.values.min() >= 0 and loss.values.max() < np.inf)
+
+
+def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term]]:
+    """The best first. A term may turn out undefined, as relative error is at an outcome of 0."""
+    regression = rows.task.kind == "regression"
+    if isinstance(metric.tally, Spread):
+        yield "squared error", squared_error
+    if isinstance(metric.tally, Sums):
+        own = metric.tally.terms[0]
+        if metric.direction == "lower":
+            yield _NAMES.get(metric.name, metric.title), own
+        elif metric.proportion:
+            yield "miss rate", lambda rows: 1 - own(rows)
+        elif metric.direction == "higher" and metric.needs == "prediction":
+            yield "lost value", lambda rows: own(replace(rows, prediction=rows.target)) - own(rows)
+    if regression:
+        yield "absolute error", absolute_error
+    scored = model.probabilistic or (rows.task.kind == "binary" and rows.score is not None)
+    if scored and (metric.needs != "prediction" or model.ranking_only):
+        yield "Brier score", squared_miss
+    yield "error rate", wrong_label
+
+
+def wrong_label(rows: Rows) -> Array:
+    return rows.prediction != rows.target
+
+
+def _observed_rates(rows: Rows) -> Array:
+    """Scores that only rank become the share of positives among the rows that score alike."""
+    assert rows.score is not None
+    edges = np.unique(landmarks(rows.score, np.arange(1, _SCORE_BINS) / _SCORE_BINS, rows.weight))
+    bins = bucket(rows.score, edges)
+    positives = np.bincount(bins, weighted(rows.target, rows.weight))
+    return positives[bins] / np.bincount(bins, rows.weight)[bins]
