@@ -7,18 +7,18 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.money import business_value
 from fitproof.commands.base import Output
 from fitproof.data.dataset import Dataset
-from fitproof.data.load import load
-from fitproof.data.roles import Roles
 from fitproof.engine.scoring import Scoring
+from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument
 from fitproof.progress import announce
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
+from fitproof.results.phrases import quoted
 from fitproof.results.result import Verdict
 
 
 @dataclass(kw_only=True)
-class PredictionOptions(Roles, Scoring, Output):
+class PredictionOptions(Running, Scoring, Output):
     """Data"""
 
     data: Source = argument("a file, folder or glob of outcomes and predictions")
@@ -26,7 +26,7 @@ class PredictionOptions(Roles, Scoring, Output):
 
 def read(options: PredictionOptions, *, features: bool) -> Dataset:
     announce("Reading the data")
-    return load(options.data, options, features=features)
+    return load_and_run(options.data, options, features=features)
 
 
 def essentials(evaluation: Evaluation) -> Evidence:
@@ -39,11 +39,16 @@ def essentials(evaluation: Evaluation) -> Evidence:
 
 
 def report(command: str, evaluation: Evaluation, evidence: Evidence, verdict: Verdict) -> Report:
+    speeds = evaluation.chosen(Running).speeds
     return Report.of(
         evidence,
         command=command,
         rows=evaluation.dataset.row_counts,
         verdict=verdict,
-        notes=evaluation.notes,
-        about=evaluation.about,
+        notes=evaluation.notes + [_speed(*item) for item in speeds.items()],
+        about=evaluation.about | ({"rows_per_second": speeds} if speeds else {}),
     )
+
+
+def _speed(model: str, speed: float) -> str:
+    return f"{quoted(model)} predicted about {float(f'{speed:.1g}'):,.0f} rows a second here."

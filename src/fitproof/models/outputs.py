@@ -1,0 +1,115 @@
+"""From what a model returns to a validated `Model`."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import some
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.labels import coder
+from fitproof.data.predictions import model_from
+from fitproof.errors import InputError
+from fitproof.models.predictor import Predictor
+from fitproof.results.phrases import quoted
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array, Task
+
+_PROBED = 500  # rows on which a classifier's own labels are compared with its scores
+
+
+def predict(
+    dataset: Dataset,
+    predictor: Predictor,
+    threshold: float | None = None,
+    like: Model | None = None,
+) -> tuple[Model, list[str]]:
+    """Run a model on the features, with a note of each default that was applied."""
+    task, features = dataset.task, dataset.features
+    values = predictor(features)
+    model, notes = as_model(values, predictor, task, threshold, like)
+    if predictor.decide is None or model.score is None or threshold is not None:
+        return model, notes
+
+    def own_labels(frame: pl.DataFrame) -> Array:
+        return _labelled(predictor.labels(frame), predictor, task).prediction
+
+    probed = _telling_rows(model)
+    if np.array_equal(own_labels(features[probed]), model.prediction[probed]):
+        return replace(model, ranking_only=False), notes
+    notes = [note for note in notes if "positive" not in note and "highest" not in note]
+    notes.append(f"The labels are those that {quoted(model.name)} itself predicts.")
+    return Model(model.name, own_labels(features), model.score, model.probabilistic), notes
+
+
+def as_model(
+    values: Array,
+    predictor: Predictor,
+    task: Task,
+    threshold: float | None = None,
+    like: Model | None = None,
+) -> tuple[Model, list[str]]:
+    """Read a model's outputs as numbers, labels or scores, as its earlier ones were, `like`."""
+    name = predictor.name
+    if task.kind == "regression":
+        if values.ndim == 2 or predictor.classes:
+            raise InputError(
+                f"{quoted(name)} predicts classes or several numbers a row, but the task is "
+                "regression. Check --target and --task."
+            )
+        return model_from(name, task, prediction=values)
+    if like is None and not predictor.probabilistic:
+        like = Model(name, values, values)  # margins, even if they happen to lie within 0 to 1
+        threshold = 0.0 if threshold is None and task.kind == "binary" else threshold
+    if values.ndim == 2:
+        by_class = dict(zip(_classes(predictor, task, values.shape[1]), values.T, strict=True))
+        return model_from(name, task, class_scores=by_class, threshold=threshold, like=like)
+    if not _are_scores(values, predictor, task, like):
+        return _labelled(values, predictor, task), []
+    if predictor.classes and coder(task.classes)(_classes(predictor, task, 2)[1]) == 0:
+        values = 1 - values if predictor.probabilistic else -values
+    return model_from(name, task, score=values, threshold=threshold, like=like)
+
+
+def _are_scores(values: Array, predictor: Predictor, task: Task, like: Model | None) -> bool:
+    if like is not None:
+        return like.score is not None
+    if task.kind != "binary" or values.dtype.kind not in "fiu":
+        return False
+    if predictor.classes:
+        return predictor.decide is not None
+    code = coder(task.classes)
+    return any(code(value) < 0 for value in np.unique(values)[:3].tolist())
+
+
+def _labelled(labels: Array, predictor: Predictor, task: Task) -> Model:
+    if predictor.classes and labels.dtype.kind in "iu":
+        named = _classes(predictor, task, len(predictor.classes))
+        labels = labels if named == predictor.classes else np.array(named)[labels]
+    return model_from(predictor.name, task, prediction=labels)[0]
+
+
+def _classes(predictor: Predictor, task: Task, count: int) -> tuple[str, ...]:
+    """The class of each score. Positions count only where --classes gives them a meaning."""
+    own, code = predictor.classes or tuple(map(str, range(count))), coder(task.classes)
+    if len(own) == count == len(task.classes):
+        if min(map(code, own)) >= 0:
+            return own
+        if task.ordered and own == tuple(map(str, range(count))):
+            return task.classes
+    elif len(own) == count and min(map(code, own)) >= 0 and predictor.classes:
+        return own
+    has = f"has the classes {some(own)}" if predictor.classes else f"returns {count} columns"
+    raise InputError(
+        f"{quoted(predictor.name)} {has}, but the outcome's classes are {some(task.classes)}. "
+        "If it numbers them from 0, list them in its order with --classes."
+    )
+
+
+def _telling_rows(model: Model) -> Array:
+    """The closest calls and a sample, where another rule for labels would show."""
+    assert model.score is not None
+    score = model.score
+    margin = np.abs(score - (model.threshold or 0)) if score.ndim == 1 else score.max(1)
+    closest = np.argpartition(margin, min(_PROBED, len(score) - 1))[:_PROBED]
+    return np.union1d(closest, np.arange(len(score))[sample_rows(len(score), _PROBED)])

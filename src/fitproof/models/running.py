@@ -1,0 +1,180 @@
+"""The --model option: load a data set, and fill in the predictions by running the models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from fitproof.data.binding import as_table
+from fitproof.data.cells import some
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.labels import coder
+from fitproof.data.load import load
+from fitproof.data.naming import numbered
+from fitproof.data.parsing.labels import natural
+from fitproof.data.resolution import Predictions
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table
+from fitproof.errors import InputError
+from fitproof.models.frames import FrameKind, with_levels
+from fitproof.models.opening import is_model, open_model
+from fitproof.models.outputs import predict
+from fitproof.models.predictor import Predictor
+from fitproof.options import Source, option
+from fitproof.progress import announce
+from fitproof.results.phrases import quoted
+
+
+@dataclass(kw_only=True)
+class Running(Roles):
+    """Running a model"""
+
+    model: Any = option(
+        "a model to run: module:name, file.py:name, or a .joblib, .pkl, .skops or .onnx file "
+        "(a pickle runs code); repeat for several",
+        metavar="MODEL",
+        repeat=True,
+    )
+
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        """The models, opened once. In Python, a dict names them."""
+        return [self._open(name, given, "--model") for name, given in _named(self.model)]
+
+    @cached_property
+    def baseline_predictors(self) -> list[Predictor]:
+        found = _named(self.baseline) if _holds_models(self.baseline) else []
+        return [self._open(name, given, "--baseline") for name, given in found if is_model(given)]
+
+    @property
+    def speeds(self) -> dict[str, float]:
+        """The rows that each model has predicted per second."""
+        run = self.predictors + self.baseline_predictors
+        return {model.name: model.rows / model.seconds for model in run if model.seconds}
+
+    def _open(self, name: str | None, given: Any, flag: str) -> Predictor:
+        announce("Loading the model")
+        polars = isinstance(getattr(self, "data", None), pl.DataFrame | pl.LazyFrame)
+        frame: FrameKind = "polars" if polars else "pandas"
+        return open_model(given, name, flag, frame)
+
+
+def load_and_run(
+    source: Source,
+    options: Roles,
+    *,
+    features: bool = True,
+    predictions: Predictions = "required",
+    unlabelled: bool = False,
+    like: Dataset | None = None,
+) -> Dataset:
+    """`load`, and then run any models among the options. Their inputs are among the features."""
+    how: dict[str, Any] = {"unlabelled": unlabelled, "like": like}
+    if not (isinstance(options, Running) and (options.predictors or options.baseline_predictors)):
+        return load(source, options, features=features, predictions=predictions, **how)
+    if source is None:
+        raise InputError("There is no data for the model. Give a file or a frame of its inputs.")
+    table, everyone = as_table(source, options), options.predictors + options.baseline_predictors
+    stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
+    dataset = load(
+        table,
+        _told_by(everyone[0], options, table),
+        features=features or not all(predictor.inputs for predictor in everyone),
+        predictions=predictions if stored or not options.predictors else "none",
+        **how,
+    )
+    if not options.classes:
+        dataset = replace(dataset, task=replace(dataset.task, ordered=False))
+    dataset = with_inputs(dataset, table, everyone)
+    return _with_predictions(dataset, options, like)
+
+
+def with_inputs(dataset: Dataset, table: Table, predictors: list[Predictor]) -> Dataset:
+    """The data set with every model's inputs among its features, whatever other role they have."""
+    added: dict[str, pl.Series] = {}
+    notes = []
+    for predictor in predictors:
+        asker = f"{quoted(predictor.name)} needs its inputs from {table.name}"
+        if not predictor.inputs and not predictor.columns:
+            predictor.columns = tuple(dataset.features.columns)
+            notes.append(
+                f"{quoted(predictor.name)} does not name its inputs, so it was given "
+                f"{some(predictor.columns)}, in that order (--features)."
+            )
+        predictor.columns = predictor.columns or tuple(
+            table.find(name, asker) for name in predictor.reads
+        )
+        if (target := dataset.columns["target"]) in predictor.columns:
+            raise InputError(
+                f"{quoted(predictor.name)} takes the outcome, {quoted(target)}, as an input. "
+                "Train it without that column, or check --target."
+            )
+        for name, column in zip(
+            predictor.reads or predictor.columns, predictor.columns, strict=True
+        ):
+            values = _input(table, table.find(column, asker), name, predictor).alias(column)
+            added[column] = values if dataset.position is None else values.gather(dataset.position)
+    features = pl.DataFrame(dataset.features.to_dict() | added)
+    return replace(dataset, features=features, notes=(*dataset.notes, *notes))
+
+
+def _input(table: Table, column: str, name: str, predictor: Predictor) -> pl.Series:
+    """A column in the type that the model learnt it in."""
+    values = table.feature(column)
+    if name in predictor.text and values.dtype not in (pl.String, pl.Enum, pl.Categorical):
+        values = table.keys(column).set(values.is_null(), None)
+    return with_levels(values) if name in predictor.categorical else values
+
+
+def _told_by(predictor: Predictor, options: Running, table: Table) -> Roles:
+    """The roles, with what the model knows about the task and without baselines that are models."""
+    told: dict[str, Any] = {}
+    if options.baseline_predictors:
+        rest = [given for _, given in _named(options.baseline) if not is_model(given)]
+        told["baseline"] = rest or None
+    if options.task or options.classes:
+        return replace(options, **told)
+    if predictor.regressor and options.positive is None and options.threshold is None:
+        told["task"] = "regression"
+    elif len(predictor.classes) > 2 or (predictor.classes and options.positive is not None):
+        named = isinstance(options.target, str)
+        labels = table.categories(table.find(options.target, "--target")).labels if named else ()
+        if not labels or max(map(coder(predictor.classes), labels)) >= 0:
+            told["classes"] = sorted(predictor.classes, key=natural)
+    return replace(options, **told)
+
+
+def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) -> Dataset:
+    earlier = {model.name: model for model in like.models + like.baselines} if like else {}
+    taken = {model.name for model in dataset.models + dataset.baselines}
+    notes = list(dataset.notes)
+
+    def run(predictor: Predictor) -> Model:
+        predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
+        taken.add(predictor.name)
+        announce(f"Running {predictor.name}")
+        model, said = predict(dataset, predictor, options.threshold, earlier.get(predictor.name))
+        notes.extend(said)
+        return model
+
+    return replace(
+        dataset,
+        models=(*map(run, options.predictors), *dataset.models),
+        baselines=(*map(run, options.baseline_predictors), *dataset.baselines),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _named(value: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(value, Mapping):
+        return [(str(name), given) for name, given in value.items()]
+    items = value if isinstance(value, list | tuple) else [value]
+    return [(None, given) for given in items if given is not None]
+
+
+def _holds_models(value: Any) -> bool:
+    """A long list is a baseline's values, which need not be looked through."""
+    is_long = isinstance(value, list | tuple) and len(value) > 20
+    return not is_long and any(is_model(given) for _, given in _named(value))
