@@ -30,15 +30,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    name, options = parse(arguments)
+    name, given = parse(arguments)
 
     from fitproof.render import terminal  # after parsing, so that --help stays instant
 
-    command = getattr(fitproof, name)
-    if command.options.reports_by_default:
-        options.setdefault("report", f"fitproof-{name}.html")
     with terminal.progress():
-        result = command(**options)
-    if options.get("json") != "-":
-        terminal.show(result, report=None if options.get("no_report") else options.get("report"))
+        result, options = getattr(fitproof, name).execute(given, command_line=True)
+    if options.json != "-":
+        terminal.show(result, report=None if options.no_report else options.report)
     return result.exit_status

@@ -2,18 +2,46 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, ParamSpec, TypeVar, cast
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
 
+from fitproof.commands import COMMANDS
 from fitproof.errors import InputError
 from fitproof.files import write_text
-from fitproof.options import build, option
+from fitproof.options import build, flag, option
 from fitproof.render.report import Report
+from fitproof.results.phrases import listing
+
+CONFIG = "fitproof.toml"
 
 
 @dataclass(kw_only=True)
-class Output:
+class Configured:
+    """Settings file"""
+
+    # Whether ./fitproof.toml is read without being named.
+    reads_config: ClassVar[Literal["always", "on the command line", "never"]] = (
+        "on the command line"
+    )
+
+    config: str | None = option(
+        f"the file of options to start from (default on the command line: ./{CONFIG})",
+        metavar="PATH",
+    )
+    no_config: bool = option("read no such file", False)
+
+    @property
+    def folder(self) -> Path:
+        """The project's folder, where its records are kept."""
+        return Path(self.config).parent if self.config else Path()
+
+
+@dataclass(kw_only=True)
+class Output(Configured):
     """Output"""
 
     reports_by_default: ClassVar[bool] = True  # on the command line; Python writes when asked
@@ -30,32 +58,76 @@ Options = TypeVar("Options", bound=Output)
 def command(
     declared: Callable[Keywords, Options],
 ) -> Callable[[Callable[[Options], Report]], Callable[Keywords, Report]]:
-    """Give a command the signature of its options. The function keeps them as `.options`."""
+    """Give a command the signature of its options, which the function keeps as `.options`.
+
+    The command line calls its `.execute`, which also returns the options as they were settled.
+    """
     kind = cast(type[Options], declared)
     fields = sorted(dataclasses.fields(kind), key=lambda field: bool(field.kw_only))
     positional = [field.name for field in fields if not field.kw_only]
 
     def publish(run: Callable[[Options], Report]) -> Callable[Keywords, Report]:
+        def execute(given: dict[str, Any], command_line: bool) -> tuple[Report, Options]:
+            options, inherited = settle(run.__name__, kind, given, command_line)
+            if command_line and options.reports_by_default and options.report is None:
+                options.report = f"fitproof-{run.__name__}.html"
+            source = f"Read from {options.config}: {listing(map(flag, inherited), most=12)}."
+            try:
+                result = run(options)
+            except InputError as error:
+                if inherited and kind.reads_config != "always":  # the user may not have it in mind
+                    error.args = (f"{error}\n{source} --no-config ignores that file.",)
+                raise
+            result.notes[:0] = [source] * bool(inherited)
+            _write(result, options)
+            return result, options
+
         def public(*arguments: Any, **keywords: Any) -> Report:
             if len(arguments) > len(positional):
                 raise InputError(
                     f"{run.__name__}() got {len(arguments)} unnamed arguments and takes "
                     f"{len(positional)}. Name the roles, as in target=y, score=p."
                 )
-            options = build(kind, dict(zip(positional, arguments, strict=False)) | keywords)
-            result = run(options)
-            _write(result, options)
-            return result
+            return execute(dict(zip(positional, arguments, strict=False)) | keywords, False)[0]
 
         described = "".join(f"\n    {field.name}: {field.metadata['help']}" for field in fields)
         public.__name__ = public.__qualname__ = run.__name__
         public.__module__ = run.__module__
         public.__doc__ = f"{inspect.getdoc(run)}\n\nOptions:{described}"
         signature = inspect.signature(kind).replace(return_annotation=Report)
-        vars(public).update(__signature__=signature, options=kind)
+        vars(public).update(__signature__=signature, options=kind, execute=execute)
         return public
 
     return publish
+
+
+def settle(
+    name: str, kind: type[Options], given: dict[str, Any], command_line: bool = False
+) -> tuple[Options, list[str]]:
+    """A command's options, and the names of those that came from the settings file."""
+    options = build(kind, given)
+    if options.no_config and options.config:
+        raise InputError("--config names a file and --no-config ignores it. Give one of them.")
+    found = command_line and kind.reads_config != "never" and Path(CONFIG).is_file()
+    if options.no_config or not (options.config or found or kind.reads_config == "always"):
+        return options, []
+
+    from fitproof.project.config import Config, surviving
+
+    config = Config.read(options.config or CONFIG, COMMANDS)
+    given = {key: value for key, value in given.items() if value is not None}
+    inherited = surviving(config.options(name, kind, _every_kind()), given)
+    try:
+        return build(kind, inherited | given | {"config": config.path}), list(inherited)
+    except InputError as error:
+        raise InputError(f"In {config.path}: {error}") from None
+
+
+def _every_kind() -> Iterator[type]:
+    """The options of each command, loading one command at a time."""
+    for name in dict.fromkeys(["evaluate", "check", *COMMANDS]):
+        if find_spec(module := f"fitproof.commands.{name}"):
+            yield getattr(import_module(module), name).options
 
 
 def _write(result: Report, output: Output) -> None:

@@ -1,0 +1,112 @@
+"""fitproof.toml: any option of any command, written down once.
+
+A key at the top level goes to every command that takes it, a command's own table overrides that,
+and options that are given override both.
+"""
+
+import dataclasses
+import datetime
+import glob
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fitproof.errors import InputError, suggestion
+
+# Options that answer one question together. Whoever gives one of them has answered it afresh:
+# --prediction must not become the labels of the file's score.
+_ALTERNATIVES = (
+    {"score", "prediction", "class_scores", "model"},
+    {"every", "period"},
+    {"report", "no_report"},
+)
+_OF_THE_TARGET = {"positive", "classes", "task"}
+_PLACES = {"PATH", "FILE", "FOLDER"}
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    shared: dict[str, Any]
+    tables: dict[str, dict[str, Any]]
+
+    @classmethod
+    def read(cls, path: str | Path, commands: Collection[str]) -> "Config":
+        try:
+            document = _spelled(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except FileNotFoundError:
+            raise InputError(
+                f'There is no "{path}". Write it with `fitproof init DATA`, or name another with '
+                "--config."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise InputError(f'Cannot read "{path}": {error}. Correct the file.') from None
+        named = [key for key in document if key in commands and isinstance(document[key], dict)]
+        tables = {command: _spelled(document.pop(command)) for command in named}
+        return cls(Path(path), document, tables)
+
+    def values(self, command: str) -> dict[str, Any]:
+        """All that the file says to a command, as it is written."""
+        own = self.tables.get(command, {})
+        return surviving(self.shared, own) | own
+
+    def options(self, command: str, kind: type, others: Iterable[type]) -> dict[str, Any]:
+        """The options that a command takes, with paths that hold from the current folder.
+
+        The options of `others` are drawn on only until each shared key is known to one of them.
+        """
+        fields = _fields(kind)
+        for key in self.tables.get(command, {}).keys() - fields:
+            self._refuse(f'"{key}" in [{command}]', key, fields)
+        known, unseen = set(fields), iter(others)
+        for key in self.shared:
+            while key not in known and (other := next(unseen, None)):
+                known.update(_fields(other))
+            if key not in known:
+                self._refuse(f'"{key}"', key, sorted(known))
+        taken = {key: value for key, value in self.values(command).items() if key in fields}
+        return {key: self._placed(value, fields[key]) for key, value in taken.items()}
+
+    def _refuse(self, what: str, key: str, known: Iterable[str]) -> None:
+        raise InputError(f"{self.path} has an unknown key, {what}. {suggestion(key, known)}")
+
+    def _placed(self, value: Any, field: dataclasses.Field[Any]) -> Any:
+        if isinstance(value, list):
+            return [self._placed(item, field) for item in value]
+        if isinstance(value, datetime.date):
+            return value.isoformat()
+        folder = self.path.parent
+        if not isinstance(value, str) or value == "-" or folder == Path():
+            return value
+        kinds = set((field.metadata.get("metavar") or "").split("|"))
+        place, _, name = value.rpartition(":")
+        if name.isidentifier() and _exists(folder, script := place.removesuffix(".py") + ".py"):
+            return f"{folder / script}:{name}"
+        may_be_file = kinds & _PLACES or field.name.endswith("model")
+        if kinds <= _PLACES or not field.kw_only or (may_be_file and _exists(folder, value)):
+            return str(folder / Path(value).expanduser())
+        return value
+
+
+def surviving(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `weaker` that `stronger` neither replaces nor makes meaningless."""
+    gone = set(stronger).union(*(group for group in _ALTERNATIVES if group & stronger.keys()))
+    old, new = weaker.get("target"), stronger.get("target")
+    if old is not None and isinstance(new, str) and new != old:
+        gone |= _OF_THE_TARGET
+    return {key: value for key, value in weaker.items() if key not in gone}
+
+
+def _spelled(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _fields(kind: type) -> dict[str, dataclasses.Field[Any]]:
+    fields = dataclasses.fields(kind)
+    return {field.name: field for field in fields if field.name not in ("config", "no_config")}
+
+
+def _exists(folder: Path, pattern: str) -> bool:
+    return any(glob.iglob(pattern, root_dir=folder))  # noqa: PTH207 (the pattern may be absolute)
