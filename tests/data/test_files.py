@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from datetime import date, datetime
 
 import numpy as np
@@ -255,6 +256,13 @@ def test_partitioned_parquet(tmp_path):
         table = read_table(source, Reading())
         assert table.feature("^y.*$").to_list() == [1, 0.5, None]
         assert table.times("day")[1].replace(tzinfo=None) == datetime(2026, 1, 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_unicode(read):
+    table = read(CLEAN, "caf\udce9.csv")
+    assert_clean(table)
+    assert table.name == "caf?.csv"
 
 
 def test_paths_that_lead_nowhere(tmp_path):

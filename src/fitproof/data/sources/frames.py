@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.sources.part import Part, unreadable
+from fitproof.data.sources.part import Part, printable, unreadable
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
 
@@ -87,7 +87,7 @@ def from_objects(name: str, values: list[Any]) -> pl.Series:
         else:
             if series.dtype != pl.Object and series.null_count() == values.count(None):
                 return series
-    texts = [None if v is None else str(v).encode(errors="replace").decode() for v in values]
+    texts = [None if v is None else printable(str(v)) for v in values]
     return pl.Series(name, texts, pl.String)
 
 

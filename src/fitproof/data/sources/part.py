@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -78,6 +79,16 @@ def _as_text(values: pl.Series) -> pl.Series:
     if getattr(values.dtype, "time_zone", None):
         return values.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z")
     return spelled(values)
+
+
+def for_polars(path: Path) -> Path | bytes:
+    """A file's absolute path or, where that is not Unicode and so no use to Polars, its content."""
+    path = path.resolve()
+    return path if printable(str(path)) == str(path) else path.read_bytes()
+
+
+def printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import polars as pl
 from fitproof.data.parsing.labels import natural
 from fitproof.data.reading import Reading
 from fitproof.data.sources import delimited, records, text, workbook
-from fitproof.data.sources.part import Part, unreadable
+from fitproof.data.sources.part import Part, for_polars, printable, unreadable
 from fitproof.errors import InputError, suggestion
 from fitproof.results.phrases import listing, quoted
 
@@ -29,12 +29,13 @@ def open_path(written: str, reading: Reading) -> tuple[str, list[Part]]:
     path = Path(os.path.expanduser(written))  # noqa: PTH111  Path's raises for an unknown user
     with unreadable(quoted(written)):
         if path.is_file():
-            return path.name, [_open_file(path, path.name, reading)]
+            name = printable(path.name)
+            return name, [_open_file(path, name, reading)]
         files = _in_folder(path) if path.is_dir() else _matching(path, written)
     root = path if path.is_dir() else Path(*takewhile(_is_literal, path.parent.parts))
     parts = []
     for file in sorted(files, key=lambda file: (natural(file.as_posix()), file)):
-        part = _open_file(file, file.relative_to(root).as_posix(), reading)
+        part = _open_file(file, printable(file.relative_to(root).as_posix()), reading)
         folders = (name.partition("=") for name in file.parent.parts[len(root.parts) :])
         part.constants = {
             key: _partition(value)
@@ -42,7 +43,7 @@ def open_path(written: str, reading: Reading) -> tuple[str, list[Part]]:
             if key and equals and key not in part.columns
         }
         parts.append(part)
-    return path.resolve().name, parts
+    return printable(path.resolve().name), parts
 
 
 def _is_literal(name: str) -> bool:
@@ -111,7 +112,7 @@ def _open_file(path: Path, name: str, reading: Reading) -> Part:
 
 
 def _open_parquet(path: Path, name: str) -> Part:
-    scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    scan = pl.scan_parquet(for_polars(path), glob=False, hive_partitioning=False)
     columns = scan.collect_schema().names()
     position = {column: at for at, column in enumerate(columns)}  # a name could pass for a regex
 

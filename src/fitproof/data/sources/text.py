@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fitproof.data import limits
-from fitproof.data.sources.part import unreadable
+from fitproof.data.sources.part import for_polars, unreadable
 from fitproof.errors import InputError
 
 _CHUNK = 1 << 18
@@ -63,7 +63,7 @@ class Text:
 def utf8(path: Path, name: str) -> Text:
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
-    text = Text(name, _unpacked(path, name) if packed else path.resolve())
+    text = Text(name, _unpacked(path, name) if packed else for_polars(path))
     if _is_utf8(text):
         return text
     from charset_normalizer import from_bytes
