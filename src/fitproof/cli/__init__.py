@@ -1,5 +1,6 @@
 """The command line: parse, call a command, show the result."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str]) -> int:
     name, given = parse(arguments)
+    if given.get("json") == "-" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
 
     from fitproof.render import terminal  # after parsing, so that --help stays instant
 
