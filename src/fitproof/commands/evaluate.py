@@ -4,15 +4,17 @@ from fitproof.analyses.checks import run_checks
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.thresholds import Tuning, recommend_thresholds
+from fitproof.analyses.training import Training
 from fitproof.analyses.verdict import evaluation_verdict
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.data.rules import Expectations
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(PredictionOptions, Tuning):
+class EvaluateOptions(PredictionOptions, Tuning, Training, Expectations):
     pass
 
 

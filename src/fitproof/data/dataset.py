@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.layout import Layout
+from fitproof.data.violations import Violations
 from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
 
 
@@ -51,6 +52,8 @@ class Dataset:
     ranges: dict[str, Array] = field(default_factory=dict)  # where numeric segments were cut
     notes: tuple[str, ...] = ()  # every inference and default
     left_out: dict[str, int] = field(default_factory=dict)  # input rows not here, by reason
+    violations: tuple[Violations, ...] = ()  # how every input row fared against --rule
+    trends: dict[str, str] = field(default_factory=dict)  # by column, as --rule states them
 
     def __len__(self) -> int:
         return len(self.target)

@@ -16,7 +16,9 @@ from fitproof.data.naming import classes_named
 from fitproof.data.predictions import read_model, require_outputs
 from fitproof.data.resolution import Predictions, follow, resolve
 from fitproof.data.roles import Roles
+from fitproof.data.rules import Expectations, parse_rules
 from fitproof.data.tasks import is_regression
+from fitproof.data.violations import check_rules
 from fitproof.options import Source
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Task
@@ -40,6 +42,8 @@ def load(
         cells, layout = resolve(source, roles, predictions, unlabelled, features)
     else:
         cells, layout = follow(source, roles, predictions, unlabelled, like)
+    rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()
+    violations = check_rules(rules, cells.table)
     context = Context(cells, layout, roles)
     task = _settle_task(cells, layout, roles, unlabelled, like)
     target, regression = layout.roles["target"], task.kind == "regression"
@@ -58,6 +62,8 @@ def load(
         layout=layout,
         notes=tuple(dict.fromkeys([*cells.table.notes, *cells.notes])),
         left_out=cells.left_out,
+        violations=violations,
+        trends={cells.table.find(r.column, "--rule"): r.trend for r in rules if r.trend},
     )
 
 
