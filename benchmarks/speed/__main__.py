@@ -1,6 +1,6 @@
 """Times fitproof beside the fastest peer: `python -m benchmarks.speed [WORD ...]`.
 
-Each module here with a `CASES` list adds rows. Words keep only the rows that mention one. Every time
+Each module here with a `CASES` list adds rows. Words keep only the rows that mention one. A time
 is the median of three to seven runs after one that warms up.
 """
 

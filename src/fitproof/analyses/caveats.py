@@ -16,7 +16,7 @@ from fitproof.stats.rows import Rows
 from fitproof.stats.tallies import Spread, Sums, Term
 
 _TAIL = 0.01
-_HEAVY = 0.3  # the share of all loss in the worst 1% of rows; squared exponential errors give 0.16
+_HEAVY = 0.22  # of all loss, in the worst 1% of rows; squared exponential errors give 0.16
 _FEWEST_ROWS = 100
 
 
@@ -35,7 +35,7 @@ def dependent_rows(dataset: Dataset, design: Design) -> Evidence:
     code, found = "dependent-rows", design.dependence
     if dataset.time is None:
         return Evidence.skipped(code, "there is no time column (--time)")
-    if found is None:
+    if found is None or not found.certain:
         return Evidence.checked(code)
     column = dataset.columns.get("time", "time")
     close = "on the same day" if found.daily else "close in time"
@@ -49,7 +49,10 @@ def dependent_rows(dataset: Dataset, design: Design) -> Evidence:
         )
     else:
         effect = "and the data covers too short a time to say how far the numbers could move"
-        advice = "Evaluate over a longer time, or report each period on its own with --every."
+        advice = (
+            "Evaluate over a longer time. Without the time column (--ignore), intervals hold "
+            "for the conditions of these dates alone."
+        )
     message = f"Rows {close} ({quoted(column)}) go wrong together, {'so ' * found.settles}{effect}."
     evidence = {"variance_inflation": found.inflation, "timestamps": found.moments}
     severity: Severity = "info" if found.settles else "warning"
@@ -65,12 +68,13 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
             losses.setdefault(squared_error, []).append(in_sentence(metric))
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
+    limit = _HEAVY + 1.4 / len(evaluation.dataset) ** 0.5  # leaves room for chance
     for model in evaluation.dataset.models:
         rows = evaluation.dataset.rows(model)
         shares = {term: _tail_share(term, rows) for term in losses}
-        heavy = [name for term, share in shares.items() if share > _HEAVY for name in losses[term]]
+        heavy = [name for term, share in shares.items() if share > limit for name in losses[term]]
         if heavy:
-            most = max(share for share in shares.values() if share > _HEAVY)
+            most = max(share for share in shares.values() if share > limit)
             yield Finding(
                 "heavy-tails",
                 "warning" if in_sentence(evaluation.primary) in heavy else "info",

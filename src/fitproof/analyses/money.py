@@ -20,10 +20,10 @@ def business_value(evaluation: Evaluation) -> Evidence:
         ends = [found.gap[end] and found.gap[end] * cases for end in ("low", "high")]
         likely = " to ".join(number(end, signed=True) for end in ends)
         sentences.append(
-            f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} per case, "
-            f"or {number(abs(each) * cases)} over {counted(cases, 'case')}. That leaves you "
-            f"{number(abs(gain) * cases)} {'better' if gain >= 0 else 'worse'} off than "
-            f"{found.rival_name}{'' if None in ends else f' (likely {likely})'}."
+            f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
+            f"per case, or {number(abs(each) * cases)} over {counted(cases, 'case')}."
+            f" That leaves you {number(abs(gain) * cases)} {'better' if gain >= 0 else 'worse'} "
+            f"off than {found.rival_name}{'' if None in ends else f' (likely {likely})'}."
         )
         totals.append(
             [model.name, found.gap["against"], each, each * cases, gain, gain * cases, *ends]

@@ -53,11 +53,12 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     name = gap["against"]
     if any(name == given.name for given in evaluation.dataset.baselines):
         return Standing(metric, own, rival, gap, quoted(name))
+    name = name.removesuffix(" (built in)")
     return Standing(metric, own, rival, gap, _BUILT_IN.get(name, f"always predicting the {name}"))
 
 
 def in_sentence(metric: Metric) -> str:
-    """A metric's title where it does not begin a sentence: log loss, but ROC AUC and Brier score."""
+    """A metric's title inside a sentence: log loss, but ROC AUC and Brier score."""
     title = metric.title
     proper = title.startswith(("Brier", "Cohen")) or not title[1:2].islower()
     return title if proper or title == metric.name else title[0].lower() + title[1:]

@@ -59,60 +59,49 @@ class _Rule:
 
 def recommend_thresholds(evaluation: Evaluation) -> Evidence:
     dataset, tuning = evaluation.dataset, evaluation.chosen(Tuning)
-    scored = [m for m in dataset.models if m.score is not None and dataset.task.kind == "binary"]
     rules = [_parse(text) for text in tuning.require]
+    scored = [m for m in dataset.models if m.score is not None and dataset.task.kind == "binary"]
     if (tuning.tune or rules) and not scored:
-        raise InputError(
-            "A threshold needs a binary task with scores. Add --score, or drop --tune and --require."
-        )
+        raise InputError("--tune and --require need a binary task with scores. Add --score.")
     if not scored or not (tuning.tune or rules or evaluation.metric("value")):
         return Evidence()
-    goal = tuning.tune or _default_goal(evaluation, rules)
-    names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
-    labelled = replace(
-        dataset, models=tuple(replace(m, ranking_only=False) for m in scored), baselines=()
-    )
-    asked = [evaluation.metric(name) or name for name in names]
-    metrics = choose_metrics(labelled, replace(evaluation.options, metric=asked))
-    for metric in metrics:
-        if metric.needs != "prediction":
-            raise InputError(
-                f"{metric.name} does not depend on a threshold. Name one that does, such as f1."
-            )
-    choosing, measuring, design = _halves(labelled, evaluation.design, evaluation.options.seed)
+    models = tuple(replace(model, ranking_only=False) for model in scored)
+    dataset = replace(dataset, models=models, baselines=(), features=pl.DataFrame())
+    metrics = _metrics(evaluation, dataset, tuning.tune, rules)
+    choosing, measuring, design = _halves(dataset, evaluation.design, evaluation.options.seed)
     if not len(choosing) or not len(measuring):
         return Evidence.skipped(CODE, "too few rows to choose on some and measure on others")
     findings, tables, sentences = [], [], []
     for model, held_out in zip(choosing.models, measuring.models, strict=True):
-        cut = _best(choosing.rows(model), metrics, rules, choosing)
-        if cut is None:
+        cut = _best(choosing.rows(model), choosing.count, metrics, rules)
+        if cut is None or held_out.score is None:
             findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
             continue
-        assert held_out.score is not None
         tuned = Model(f"{model.name} at {cut:g}", (held_out.score >= cut).astype(np.int8))
-        table = estimate(
-            replace(measuring, models=(tuned,)), design, Request(metrics, baselines=False)
-        )
+        request = Request(metrics, baselines=False)
+        table = estimate(replace(measuring, models=(tuned,)), design, request)
         rows = {row["metric"]: row for row in table.iter_rows(named=True)}
-        shown = listing(f"{in_sentence(m)} {with_interval(rows[m.name])}" for m in metrics)
-        subject = f" with {listing(map(str, rules))}" if rules else ""
-        sentences.append(
-            f"For the best {in_sentence(metrics[0])}{subject}, call {quoted(model.name)} positive from "
-            f"{cut:g}. On the {counted(len(measuring), 'row')} that did not choose this, it gives {shown}."
-        )
-        best_case = {r: rows[r.metric]["high" if r.at_least else "low"] for r in rules}
+        best_case = {rule: rows[rule.metric]["high" if rule.at_least else "low"] for rule in rules}
         if missed := [r for r, end in best_case.items() if end is not None and not r.holds(end)]:
             findings.append(_unmet(model, f"On other rows, {cut:g} no longer gives", missed))
-        tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
-    evidence = Evidence.checked(CODE, findings) + Evidence(sentences=sentences)
-    if tables:
-        table = pl.concat(tables)
-        note = pl.col("note").fill_null("on rows that did not choose the threshold")
-        evidence.estimates.append(table.with_columns(note))
-        evidence.details["thresholds"] = table.select(
-            pl.col("source").alias("model"), "threshold", "metric", "value", "low", "high", "rows"
+        sentences.append(
+            f"For the best {in_sentence(metrics[0])}{' with ' * bool(rules)}"
+            f"{listing(map(str, rules))}, call {quoted(model.name)} positive from {cut:g}. On the "
+            f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
+            f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
         )
-    return evidence
+        tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
+    return Evidence.checked(CODE, findings) + Evidence(sentences=sentences) + _tabled(tables)
+
+
+def _tabled(tables: list[pl.DataFrame]) -> Evidence:
+    if not tables:
+        return Evidence()
+    table = pl.concat(tables)
+    note = pl.col("note").fill_null("on rows that did not choose the threshold")
+    shown = ("threshold", "metric", "value", "low", "high", "rows")
+    details = {"thresholds": table.select(pl.col("source").alias("model"), *shown)}
+    return Evidence(details=details, estimates=[table.with_columns(note)])
 
 
 def _parse(text: str) -> _Rule:
@@ -124,10 +113,20 @@ def _parse(text: str) -> _Rule:
     return _Rule(name.lower(), sign[0] == ">", float(limit) / (100 if percent else 1))
 
 
-def _default_goal(evaluation: Evaluation, rules: Sequence[_Rule]) -> str:
-    if evaluation.metric("value"):
-        return "value"
-    return "precision" if rules[0].metric in ("recall", "npv") else "recall"
+def _metrics(
+    evaluation: Evaluation, dataset: Dataset, goal: str | None, rules: Sequence[_Rule]
+) -> list[Metric]:
+    """The goal first, then whatever else is to be shown at the threshold."""
+    if goal is None and evaluation.metric("value"):
+        goal = "value"
+    goal = goal or ("precision" if rules[0].metric in ("recall", "npv") else "recall")
+    names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
+    asked = [evaluation.metric(name) or name for name in names]
+    metrics = choose_metrics(dataset, replace(evaluation.options, metric=asked))
+    for metric in metrics:
+        if metric.needs != "prediction":
+            raise InputError(f"No threshold changes {metric.name}. Name a metric such as f1.")
+    return metrics
 
 
 def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Dataset, Design]:
@@ -142,13 +141,12 @@ def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Datas
         choosing = replace(dataset, count=some).take(np.flatnonzero(some))
         index = np.flatnonzero(rest)
         return choosing, replace(dataset, count=rest).take(index), design.take(index)
-    bare = replace(dataset, features=pl.DataFrame())
     index = np.flatnonzero(~first)
-    return bare.take(np.flatnonzero(first)), bare.take(index), design.take(index)
+    return dataset.take(np.flatnonzero(first)), dataset.take(index), design.take(index)
 
 
 def _best(
-    rows: Rows, metrics: Sequence[Metric], rules: Sequence[_Rule], half: Dataset
+    rows: Rows, count: Array | None, metrics: Sequence[Metric], rules: Sequence[_Rule]
 ) -> float | None:
     """The best threshold that meets the rules with room for chance, or else that meets them."""
     assert rows.score is not None
@@ -157,7 +155,7 @@ def _best(
     cuts = _rounded(np.unique(cuts))
     sweep, groups = _sweep(rows, cuts)
     values = dict(zip((m.name for m in metrics), point_values(metrics, sweep, groups), strict=True))
-    counts = Confusion().total(*_sweep(replace(rows, weight=half.count), cuts))
+    counts = Confusion().total(*_sweep(replace(rows, weight=count), cuts))
     merit = values[metrics[0].name] * metrics[0].advantage(1)
     plain, safe = np.isfinite(merit), np.isfinite(merit)
     for rule in rules:

@@ -7,13 +7,13 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.dependence import excess_power, power, power_kept
+from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, power_kept, slow_power
 from fitproof.stats.rows import Array, weighted
 
 BLOCKS = 127
-FEWEST_WAVES = 4
-_SIGNIFICANCE = 0.03
-_ENOUGH_POWER, _TOO_LITTLE_POWER = 0.88, 0.5
+_CERTAIN = 0.01
+_SUSPECT, _SUSPECT_MOMENTS = 0.25, 20  # with this many moments, caution costs little width
+_TOO_LITTLE_POWER = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +22,10 @@ class Dependence:
 
     moment: Array
     moments: int
-    reach: float  # how many moments make one independent piece of evidence; infinite if all do
+    certain: bool  # shown, and not just suspected
+    settles: bool  # the data spans enough time for an interval
     inflation: float  # the variance of a mean, as a multiple of what independence would give
     daily: bool
-
-    @property
-    def settles(self) -> bool:
-        """Whether the data spans enough time for an interval."""
-        return self.moments > FEWEST_WAVES and self.reach < np.inf
 
 
 def find_dependence(dataset: Dataset) -> Dependence | None:
@@ -44,17 +40,17 @@ def find_dependence(dataset: Dataset) -> Dependence | None:
     width = min(BLOCKS, len(stamps))
     spectra = list(_spectra(dataset, moment * width // len(stamps), width))
     p_values = np.array([excess_power(powers) for powers in spectra])
-    if not spectra or p_values.min() * len(spectra) > _SIGNIFICANCE:
+    p_value = p_values.min(initial=1) * max(1, len(spectra))
+    if p_value > (_SUSPECT if len(stamps) >= _SUSPECT_MOMENTS else _CERTAIN):
         return None
-    moving = [powers for powers, p in zip(spectra, p_values, strict=True) if p < _SIGNIFICANCE]
-    kept = np.mean([power_kept(powers) for powers in moving], axis=0)
-    waves = max(FEWEST_WAVES, int((kept >= _ENOUGH_POWER).sum()))
-    settles = kept[:FEWEST_WAVES][-1] >= _TOO_LITTLE_POWER
+    moving = np.array(spectra)[p_values < _SUSPECT]
+    persists = power_kept(moving)[:, :FEWEST_WAVES][:, -1].mean() < _TOO_LITTLE_POWER
     return Dependence(
         moment,
         len(stamps),
-        reach=len(stamps) / waves if settles else np.inf,
-        inflation=max(float(powers[:waves].mean()) for powers in moving),
+        certain=bool(p_value <= _CERTAIN),
+        settles=len(stamps) > FEWEST_WAVES and not (persists and p_value <= _CERTAIN),
+        inflation=float(slow_power(moving)[0].max()),
         daily=dated and width == len(stamps) and not (np.diff(stamps) % 86_400_000_000).any(),
     )
 
@@ -84,7 +80,9 @@ def _signals(dataset: Dataset) -> Iterator[Array]:
         if multiclass:
             loss = (model.prediction != target).astype(float)
         else:
-            said = model.score if model.probabilistic else model.prediction
+            said = (
+                model.prediction if model.score is None or not model.probabilistic else model.score
+            )
             error = np.subtract(said, target, dtype=float)
             loss = np.abs(error) if dataset.task.kind == "regression" else np.square(error)
             if first is None:

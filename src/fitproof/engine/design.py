@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from fitproof.data.dataset import Dataset
-from fitproof.engine.dependence import BLOCKS, FEWEST_WAVES, Dependence, find_dependence
+from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
 from fitproof.stats.arrays import divide
-from fitproof.stats.dependence import cosines
+from fitproof.stats.dependence import power, slow_power
 from fitproof.stats.intervals import Uncertainty
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Cells
@@ -21,12 +21,13 @@ _TICKETS = BLOCKS * FEW_BLOCKS
 class Partition:
     """One way to cut each group into blocks.
 
-    Time blocks have `waves`, of shape (groups, blocks, waves), onto which influences are projected.
-    A partition of `sign` -1 takes back the variance that two others both counted.
+    `steps` is how many of each group's blocks follow each other in time: 1 where they have no
+    order, and 0 where the time is too short to use. A partition of `sign` -1 takes back the
+    variance that two others both counted.
     """
 
     cells: Cells
-    waves: Array | None = None
+    steps: Array | None = None
     sign: int = 1
 
     @cached_property
@@ -36,7 +37,17 @@ class Partition:
     @cached_property
     def freedom(self) -> Array:
         freedom = self.filled.sum(1) - 1
-        return freedom if self.waves is None else np.minimum(freedom, self.waves.any(1).sum(1))
+        return freedom if self.steps is None else np.where(self.steps > 0, freedom, 0)
+
+    def variance(self, pull: Array) -> tuple[Array, Array]:
+        """The variance that some influences add up to, and its degrees of freedom."""
+        variance = np.square(pull).sum(-1)
+        freedom = np.repeat(self.freedom[:, None], pull.shape[1], axis=1)
+        for steps in () if self.steps is None else set(self.steps[self.steps > 1].tolist()):
+            these = self.steps == steps
+            level, waves = slow_power(power(pull[these, :, :steps]))
+            variance[these], freedom[these] = level * (steps - 1), np.minimum(freedom[these], waves)
+        return variance, freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,26 +73,25 @@ class Design:
             names.insert(0, "days" if self.dependence.daily else "time blocks")
         return " and ".join(names) or "rows"
 
-    def spans(self, groups: Groups) -> tuple[Array, Array]:
-        """Each group's first moment, and how many it spans."""
-        first, last = np.full(len(groups), len(self.ticket) << 20), np.zeros(len(groups), int)
-        if self.dependence is None:
-            return last, last + 1
-        np.minimum.at(first, groups.codes, self.dependence.moment)
-        np.maximum.at(last, groups.codes, self.dependence.moment)
-        return first, (last - first + 1).clip(min=1)
-
     def partitions(self, groups: Groups, width: int = BLOCKS) -> list[Partition]:
         dealt = self.ticket % np.int16(width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
-        first, span = self.spans(groups)
-        own = groups.codes
-        widths = np.minimum(span, width)
-        slot = (self.dependence.moment - first[own]) * widths[own] // span[own]
+        moment, own = self.dependence.moment, groups.codes
+        first, last = np.full(len(groups), self.dependence.moments), np.zeros(len(groups), int)
+        np.minimum.at(first, own, moment)
+        np.maximum.at(last, own, moment)
+        span = (last - first + 1).clip(min=1)
+        steps = np.minimum(span, width)
+        if len(groups) == 1:
+            slot = (moment - first) * steps // span
+        else:
+            slot = (moment - first[own]) * steps[own] // span[own]
         # A group at a single moment has no time to cut, so its blocks are dealt like any others.
         blocks = np.where((span == 1)[own], dealt, slot) if span.min() == 1 else slot
-        timed = Partition(Cells(groups, blocks, width), _waves(span, width, self.dependence))
+        if not self.dependence.settles:
+            steps[(2 * span > self.dependence.moments) & (span > 1)] = 0
+        timed = Partition(Cells(groups, blocks, width), steps)
         if self.unit is None:
             return [timed]
         crossed = (self.ticket + slot * (1 + self.ticket // width)) % width
@@ -117,12 +127,12 @@ def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncerta
         share = np.nan_to_num(divide(pull, size))
         squares = np.square(share)
         skews.append((squares * share).sum(-1))
-        projected = pull if partition.waves is None else pull @ partition.waves
-        variances.append(np.square(projected).sum(-1))
+        variance, freedom = partition.variance(pull)
+        variances.append(variance)
         # A variance that rests on a few large blocks is less sure (Satterthwaite, 1946).
         even = 1 / partition.filled.sum(1, keepdims=True).clip(min=1)
         unevenness = (np.square(squares).sum(-1) - even).clip(min=1e-9)
-        freedoms.append(np.minimum(partition.freedom[:, None], 2 / unevenness + 2))
+        freedoms.append(np.minimum(freedom, 2 / unevenness + 2))
     signs = np.array([partition.sign for partition in partitions]).reshape(-1, 1, 1)
     parts, counted = np.array(variances), signs.ravel() > 0
     variance = np.maximum((signs * parts).sum(0), parts[counted].max(0))
@@ -130,18 +140,3 @@ def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncerta
     pooled = divide(1, (shares**2 / np.maximum(freedoms, 1)).sum(0))
     freedom = np.fmax(np.min(freedoms, axis=0), np.minimum(pooled, np.max(freedoms, axis=0)))
     return Uncertainty(np.sqrt(variance), freedom, skews[0])
-
-
-def _waves(spans: Array, width: int, dependence: Dependence) -> Array:
-    waves = np.zeros((len(spans), width, width - 1))
-    for span in np.unique(spans):
-        blocks = min(span, width) if span > 1 else width
-        if span == 1:
-            count = width - 1
-        elif np.isinf(dependence.reach) and 2 * span > dependence.moments:
-            continue
-        else:
-            count = min(blocks - 1, max(FEWEST_WAVES, round(span / dependence.reach)))
-        scale = np.sqrt((blocks - 1) / count)
-        waves[spans == span, :blocks, :count] = cosines(blocks, count) * scale
-    return waves[..., : max(1, waves.any((0, 1)).sum())]

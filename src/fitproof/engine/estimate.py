@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
-from fitproof.engine.baselines import RANDOM_GUESSER, collapse, constants
+from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design
-from fitproof.engine.methods import DELONG_ROWS, Sampling, difference, interval
-from fitproof.engine.replicates import Replicates, View, by_delong, collect, from_tallies, replicate
+from fitproof.engine.methods import Sampling, difference, interval
+from fitproof.engine.subjects import Subject, built_in, measured
+from fitproof.engine.subjects import supports as supports
 from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import Function
-from fitproof.stats.rows import Array, Groups, Rows, take
-from fitproof.stats.tallies import Confusion
+from fitproof.stats.rows import Array, Groups, take
 
 _MANY_GROUPS = 64
 _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbers
@@ -32,25 +30,6 @@ class Request:
     against_baselines: bool = True  # each model's difference from them
     pairs: Sequence[tuple[str, str]] | None = None  # default: each model against the user's
     classwise: bool = False
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model or a baseline, measured. `counts` is its unweighted confusion tally."""
-
-    name: str
-    replicates: dict[str, Replicates]
-    counts: Array | None
-    constant: bool = False
-
-
-def supports(model: Model, metric: Metric) -> bool:
-    has = {
-        "prediction": not model.ranking_only,
-        "score": model.score is not None,
-        "probability": model.probabilistic,
-    }
-    return has[metric.needs]
 
 
 def estimate(
@@ -81,7 +60,7 @@ def estimate(
         partitions = own.partitions(some, width)
         sizes = partitions[0].cells.sum(part.count)
         sampling = Sampling(own, partitions, sizes, weighted=part.weight is not None)
-        entries = entries_of(list(_subjects(part, sampling, request)), part, sampling, request)
+        entries = entries_of(_subjects(part, sampling, request), part, sampling, request)
         labels = some.labels if groups else None
         frames.append(tabulate(list(entries), sizes.sum(1), dataset.task.classes, scope, labels))
     return pl.concat(frames)
@@ -93,92 +72,36 @@ def entries_of(
     """Each subject's intervals, then those of the differences between them."""
     for subject in subjects:
         for name, found in subject.replicates.items():
-            yield Entry(
-                subject.name,
-                None,
-                name,
-                interval(found, sampling, subject.counts, subject.constant),
-            )
+            bounded = interval(found, sampling, subject.counts, subject.built_in)
+            yield Entry(subject.name, None, name, bounded)
     pairs = request.pairs
     if pairs is None:
         pairs = [(new.name, old.name) for new in dataset.models for old in dataset.baselines]
-    named = {subject.name: subject for subject in reversed(subjects)}
+    named = {subject.name: subject for subject in subjects if not subject.built_in}
     rivals = [(named[new], named[old]) for new, old in pairs]
     if request.against_baselines:
-        built_in = [subject for subject in subjects if subject.constant]
-        rivals += [(named[model.name], rival) for model in dataset.models for rival in built_in]
+        rivals += [
+            (named[new.name], old) for new in dataset.models for old in subjects if old.built_in
+        ]
     for new, old in rivals:
-        for name, found in new.replicates.items():
-            if name in old.replicates:
-                gap = found.minus(old.replicates[name])
-                yield Entry(
-                    new.name, old.name, name, difference(gap, sampling, new.counts, old.counts)
-                )
+        for name in filter(old.replicates.__contains__, new.replicates):
+            gap = new.replicates[name].minus(old.replicates[name])
+            yield Entry(new.name, old.name, name, difference(gap, sampling, new.counts, old.counts))
 
 
-def _subjects(dataset: Dataset, sampling: Sampling, request: Request) -> Iterator[Subject]:
+def _subjects(dataset: Dataset, sampling: Sampling, request: Request) -> list[Subject]:
     metrics = list(request.metrics)
     if request.classwise and dataset.task.kind == "multiclass":
         metrics += {m.classwise.name: m.classwise for m in metrics if m.classwise}.values()
-    for model in (*dataset.models, *dataset.baselines):
-        rows = dataset.rows(model)
-        views = [(rows, partition.cells) for partition in sampling.partitions]
-        usable = [metric for metric in metrics if supports(model, metric)]
-        tallies = collect(views, usable)
-        counts = None
-        if dataset.task.classes:
-            ready = not sampling.weighted and Confusion() in tallies
-            unweighted = replace(rows, weight=dataset.count)
-            counts = (
-                tallies[Confusion()][0] if ready else Confusion().collect(unweighted, views[0][1])
-            )
-        found = replicate(views, tallies, usable, sampling.partitions)
-        yield Subject(model.name, _keyed(found, rows, dataset, sampling), counts)
+    subjects = [measured(m, dataset, sampling, metrics) for m in dataset.models + dataset.baselines]
     if request.baselines:
-        yield from _built_in(dataset, sampling, request.metrics)
-
-
-def _built_in(dataset: Dataset, sampling: Sampling, metrics: Sequence[Metric]) -> Iterator[Subject]:
-    partitions = sampling.partitions
-    outcomes = Rows(dataset.task, dataset.target, dataset.target, None, dataset.mass)
-    views: list[View] = [(outcomes, partition.cells) for partition in partitions]
-    counts = None
-    if dataset.task.classes:
-        few = [collapse(*view) for view in views]
-        unweighted = (replace(outcomes, weight=dataset.count), partitions[0].cells)
-        counts = Confusion().collect(*(unweighted if sampling.weighted else few[0]))
-        guessed = [Confusion().collect(*view) for view in few]
-        yield Subject(RANDOM_GUESSER, dict(_guessed(guessed, metrics, sampling)), counts, True)
-        if not any(isinstance(metric.tally, Function) for metric in metrics):
-            views = few
-    for constant in constants(views[0][0], views[0][1].groups, metrics):
-        own = [(constant.rows(rows, cells.groups), cells) for rows, cells in views]
-        found = replicate(own, collect(own, constant.metrics), constant.metrics, partitions)
-        yield Subject(constant.name, _keyed(found, None, dataset, sampling), counts, True)
-
-
-def _guessed(
-    tallies: list[Array], metrics: Sequence[Metric], sampling: Sampling
-) -> Iterator[tuple[str, Replicates]]:
-    for metric in metrics:
-        if isinstance(kind := metric.tally, Confusion):
-
-            def formula(counts: Array, metric: Metric = metric, kind: Confusion = kind) -> Array:
-                expected = Confusion.guessed(counts)
-                return metric.formula(expected.sum(-2, keepdims=True) if kind.pooled else expected)
-
-            found = from_tallies(replace(metric, formula=formula), tallies, sampling.partitions)
-            yield metric.name, found
-
-
-def _keyed(
-    found: Iterator[Replicates], rows: Rows | None, dataset: Dataset, sampling: Sampling
-) -> dict[str, Replicates]:
-    named = {replicates.metric.name: replicates for replicates in found}
-    small = sampling.simple and dataset.count is None and len(dataset) <= DELONG_ROWS
-    if small and dataset.task.kind == "binary" and "roc_auc" in named:
-        named["roc_auc"] = by_delong(named["roc_auc"], rows, sampling.partitions[0].cells)
-    return named
+        subjects += built_in(dataset, sampling, request.metrics)
+    # A model that bears a baseline's name must not be taken for it.
+    taken = {subject.name for subject in subjects if not subject.built_in}
+    return [
+        replace(s, name=f"{s.name} (built in)") if s.built_in and s.name in taken else s
+        for s in subjects
+    ]
 
 
 def _chunks(groups: Groups, most: int) -> Iterator[tuple[Array | None, Groups]]:

@@ -34,7 +34,8 @@ class Sampling:
     @cached_property
     def blocks(self) -> Array:
         """What each group's blocks are made of."""
-        timed = self.design.spans(self.partitions[0].cells.groups)[1] > 1
+        steps = self.partitions[0].steps
+        timed = np.zeros(len(self.sizes), bool) if steps is None else steps != 1
         return np.where(timed, self.design.describe(), self.design.describe(timed=False))
 
     def events(self, metric: Metric, counts: Array | None) -> Array:
@@ -77,6 +78,12 @@ def interval(
         edge = least + (most - least) * wilson((value - least) / (most - least), events)
         bounds = np.where(flat, edge, bounds)
     found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
+    if metric.parts and not constant:
+        noise = np.char.mod(
+            "noise alone adds about %.2g; the interval allows for that", replicates.bias
+        )
+        noisy = (found.note == "") & (replicates.bias > value / 10)
+        return replace(found, note=np.where(noisy, noise, found.note))
     if constant:
         return replace(found, method=np.where(flat & (found.note == ""), "exact", found.method))
     return found
@@ -110,10 +117,10 @@ def _events(metric: Metric, sampling: Sampling, counts: Array | None) -> Array:
 
 
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
-    """Reach from the value without its bias on one side, and from the value itself on the other."""
+    """Reach from the value without its bias; half of the bias is itself in doubt."""
     half = critical(spread.freedom) * spread.error
-    value, unbiased = replicates.value, replicates.value - replicates.bias
-    return np.stack([np.minimum(unbiased - half, value), np.maximum(unbiased + half, value)])
+    ends = replicates.value - replicates.bias, replicates.value - replicates.bias / 2
+    return np.stack([np.minimum(*ends) - half, np.maximum(*ends) + half])
 
 
 def _proportion(
@@ -130,9 +137,7 @@ def _proportion(
     even_blocks = divide(trials**2, np.square(by_block).sum(1))
     worth = np.where(spread.error > 0, divide(share * (1 - share), spread.error**2), even_blocks)
     blocks = (by_block > 0).sum(1)
-    freedom = np.minimum(
-        np.maximum(spread.freedom, sampling.partitions[0].freedom[:, None]), blocks
-    )
+    freedom = np.minimum(spread.freedom, blocks)
     bounds = wilson(share, np.minimum(worth, trials), critical(freedom))
     spread = replace(spread, freedom=freedom)
     events = np.where(blocks < FEWEST_BLOCKS, blocks, np.inf)
@@ -147,7 +152,7 @@ def _named(
     events: Array,
     prefix: str = "",
 ) -> Interval:
-    blocks = sampling.blocks[:, None]
+    blocks, unit = sampling.blocks[:, None], sampling.design.unit
     method = prefix + replicates.method
     freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
@@ -157,7 +162,7 @@ def _named(
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
         [
-            "no interval: too few independent " + blocks + " blocks",
+            "no interval: too few " + np.where(blocks == unit, f"values of {unit}", blocks),
             "no interval: too few rows"
             if not replicates.metric.events
             else "no interval: too few events",

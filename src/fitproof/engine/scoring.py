@@ -26,7 +26,7 @@ class Scoring:
     """Metrics"""
 
     metric: Sequence[Any] = option(
-        "a metric's name, or your own as file.py:name; repeatable, and the first is the primary one",
+        "a metric's name, or your own as file.py:name; repeatable; the first is the primary one",
         (),
         metavar="NAME",
         commas=True,
@@ -34,7 +34,7 @@ class Scoring:
     beta: float = option("how much more recall counts in fbeta", 2.0, between=(1e-3, 1e3))
     quantile: float = option("the quantile that pinball scores", 0.5, between=(0, 1))
     value: Any = option(
-        "what outcomes earn: tp=9,tn=1; right=2 or cat>dog=1 (actual>predicted) for several classes",
+        "what outcomes earn: tp=9,tn=1; for several classes right=2 or ACTUAL>PREDICTED=1",
         metavar="OUTCOME=X,...",
         repeat=True,
     )
@@ -59,7 +59,7 @@ class Scoring:
 
 
 def choose_metrics(dataset: Dataset, scoring: Scoring, *, extend: bool = False) -> list[Metric]:
-    """The metrics that were named, primary first. The defaults stand in for them, or `extend` them."""
+    """The named metrics, primary first. The defaults stand in for them, or `extend` them."""
     settings = Settings(
         scoring.beta, scoring.quantile, payoff_of(dataset.task, scoring.value, scoring.cost)
     )

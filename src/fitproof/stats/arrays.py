@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from fitproof.stats.rows import Array
 
 _GRID = 1 << 14
+_SLACK = (-1e-12, 1e-12)  # a share that falls between two rows, up to rounding, takes both
 
 
 def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
@@ -44,12 +45,12 @@ def quantiles(values: Array, shares: ArrayLike, weight: Array | None = None) -> 
     last = len(values) - 1
     if weight is None:
         ordered, at = np.sort(values), np.multiply(shares, len(values))
-        below, above = np.ceil(at).astype(int) - 1, np.floor(at).astype(int)
+        below, above = (np.floor(at * (1 + slack)).astype(int) for slack in _SLACK)
     else:
         order = np.argsort(values)
         ordered, mass = values[order], weight[order].cumsum()
         at = np.multiply(shares, mass[-1])
-        below, above = (np.searchsorted(mass, at * (1 + slack)) for slack in (-1e-12, 1e-12))
+        below, above = (np.searchsorted(mass, at * (1 + slack)) for slack in _SLACK)
     return (ordered[np.clip(below, 0, last)] + ordered[np.clip(above, 0, last)]) / 2
 
 

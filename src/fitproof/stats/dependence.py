@@ -5,32 +5,31 @@ above the level that independent rows would give, and only waves slow enough to 
 zero may be used to estimate it (Lazarus, Lewis, Stock and Watson, 2018).
 """
 
+from functools import cache
+
 import numpy as np
 from scipy import special
 
 from fitproof.stats.rows import Array
 
-_MEMORIES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97])
-_NOISE_SHARES = np.array([0, 0.3, 0.6, 0.85])
+FEWEST_WAVES = 4
+_ENOUGH_POWER = 0.88
+_SMALLEST_INFLATION = 1.2
 _BANDS = (2, 4, 8, 16, 32, 64)
-SMALLEST_INFLATION = 1.2
-
-
-def cosines(blocks: int, waves: int) -> Array:
-    """The slowest `waves` orthonormal cosines over `blocks` points, as columns."""
-    angles = np.outer(np.arange(blocks) + 0.5, np.arange(1, waves + 1)) * np.pi / blocks
-    return np.sqrt(2 / blocks) * np.cos(angles)
+_MEMORIES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97)
+_NOISE_SHARES = (0, 0.3, 0.6, 0.85)
 
 
 def power(series: Array) -> Array:
-    return (series @ cosines(len(series), len(series) - 1)) ** 2
+    """The squared projections of the last axis on orthonormal cosines, slowest first."""
+    return np.square(series @ _cosines(series.shape[-1]))
 
 
 def excess_power(powers: Array) -> float:
     """A p-value for powers that would each be about 1 if rows were independent."""
     bands = np.array([*(band for band in _BANDS if band < len(powers)), len(powers)])
     sums = powers.cumsum()[bands - 1]
-    p_values = np.where(sums > SMALLEST_INFLATION * bands, special.chdtrc(bands, sums), 1)
+    p_values = np.where(sums > _SMALLEST_INFLATION * bands, special.chdtrc(bands, sums), 1)
     return min(1.0, float(p_values.min()) * len(bands))
 
 
@@ -39,11 +38,30 @@ def power_kept(powers: Array) -> Array:
 
     The series is taken as autoregression plus noise, averaged over a grid of both by likelihood.
     """
+    shapes, kept = _spectra(waves := powers.shape[-1])
+    misfit = np.log(shapes).sum(1) + waves * np.log((powers @ (1 / shapes.T)).clip(min=1e-300))
+    belief = np.exp((misfit.min(-1, keepdims=True) - misfit) / 2)
+    return belief @ kept / belief.sum(-1, keepdims=True)
+
+
+def slow_power(powers: Array) -> tuple[Array, Array]:
+    """The mean power of the waves that are slow enough, and how many they are."""
+    waves = (power_kept(powers) >= _ENOUGH_POWER).sum(-1, keepdims=True)
+    waves = waves.clip(min=FEWEST_WAVES).clip(max=powers.shape[-1])
+    return (np.take_along_axis(powers.cumsum(-1), waves - 1, -1) / waves)[..., 0], waves[..., 0]
+
+
+@cache
+def _cosines(blocks: int) -> Array:
+    angles = np.outer(np.arange(blocks) + 0.5, np.arange(1, blocks)) * np.pi / blocks
+    return np.sqrt(2 / blocks) * np.cos(angles)
+
+
+@cache
+def _spectra(waves: int) -> tuple[Array, Array]:
+    """Each candidate's power by wave, and its running mean over its power at zero."""
     memory, noise = (grid.reshape(-1, 1) for grid in np.meshgrid(_MEMORIES, _NOISE_SHARES))
-    waves = np.arange(len(powers) + 1)
-    lagged = (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(np.pi * waves / len(waves)))
+    wave = np.arange(waves + 1)
+    lagged = (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(np.pi * wave / len(wave)))
     spectra = noise + (1 - noise) * lagged
-    at_zero, shapes = spectra[:, :1], spectra[:, 1:]
-    fit = -(np.log(shapes).sum(1) + len(powers) * np.log((powers / shapes).mean(1))) / 2
-    belief = np.exp(fit - fit.max())
-    return belief @ (shapes.cumsum(1) / waves[1:] / at_zero) / belief.sum()
+    return spectra[:, 1:], spectra[:, 1:].cumsum(1) / wave[1:] / spectra[:, :1]

@@ -69,7 +69,7 @@ def skew_aware(value: Array, spread: Uncertainty, bounds: tuple[float, float]) -
     """
     reach = critical(spread.freedom)
     low, high = within_range(value, reach * spread.error, bounds)
-    further = spread.skew * (2 * reach**2 + 1) / 6
+    further = spread.skew * (2 * critical() ** 2 + 1) / 6
     end = (value + spread.error * (np.sign(further) * reach + further)).clip(*bounds)
     return np.stack([np.minimum(low, end), np.maximum(high, end)])
 

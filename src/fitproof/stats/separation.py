@@ -1,31 +1,19 @@
 """How nearly one column settles another, by rules too simple to have memorised the rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import divide, scramble
 from fitproof.stats.rows import Array
 
-
-@dataclass(frozen=True)
-class Steps:
-    """A rule on a number: step i ends at `below[i]`, and the next begins at `above[i]`."""
-
-    below: Array
-    above: Array
-
-    def of(self, values: Array) -> Array:
-        """Each value's step. Missing values have one of their own, the last."""
-        return np.where(
-            np.isnan(values), len(self.above) + 1, np.searchsorted(self.above, values, "right")
-        )
+_LEAST_GAIN = 0.05  # of purity, to which a class that stands alone adds 1
 
 
-def fit_steps(values: Array, classes: Array, most: int) -> Steps:
-    """Up to `most` cuts that separate the classes, each class counting equally (greedy Gini)."""
-    known = np.flatnonzero(~np.isnan(values))
-    order = known[np.argsort(values[known])]
+def fit_cuts(values: Array, classes: Array, most: int) -> Array:
+    """Up to `most` values from which another class begins, each class counting equally.
+
+    The cuts are chosen one at a time by Gini purity, as in a decision tree.
+    """
+    order = np.argsort(values)
     ordered, sizes = values[order], np.bincount(classes)
     tally = np.zeros((len(sizes), len(order) + 1))
     tally[classes[order], np.arange(1, len(order) + 1)] = 1 / sizes[classes[order]]
@@ -36,19 +24,18 @@ def fit_steps(values: Array, classes: Array, most: int) -> Steps:
         inner = ends[np.searchsorted(ends, start, "right") : np.searchsorted(ends, stop)]
         if not len(inner):
             return 0.0, 0, start, stop
-        left, both = tally[:, inner] - tally[:, [start]], tally[:, [stop]] - tally[:, [start]]
+        left, both = tally.take(inner, 1) - tally[:, [start]], tally[:, [stop]] - tally[:, [start]]
         gain = _purity(left) + _purity(both - left) - _purity(both)
         return float(gain.max()), int(inner[gain.argmax()]), start, stop
 
     cuts: list[int] = []
     splits = [best(0, len(order))]
-    while len(cuts) < most and max(splits)[0] > 0.05:
+    while len(cuts) < most and max(splits)[0] > _LEAST_GAIN:
         splits.sort()
         _, cut, start, stop = splits.pop()
         cuts.append(cut)
         splits += [best(start, cut), best(cut, stop)]
-    at = np.sort(np.array(cuts, np.intp))
-    return Steps(ordered[at - 1], ordered[at])
+    return ordered[sorted(cuts)]
 
 
 def _purity(tally: Array) -> Array:
@@ -58,14 +45,40 @@ def _purity(tally: Array) -> Array:
 def vote(cells: Array, classes: Array, half: Array | None = None) -> Array:
     """Each row's class as guessed from its cell, each class counting equally.
 
-    With `half`, a row's guess comes from the other half alone, and is -1 if its cell is not there.
+    With `half` (0 or 1), the guess comes from the other half, and is -1 if the cell is not there.
     """
-    sizes, width = np.bincount(classes), int(cells.max()) + 1
-    side = 0 if half is None else half.astype(np.intp)
-    flat = (cells.astype(np.intp) * 2 + side) * len(sizes) + classes
-    table = np.bincount(flat, minlength=width * 2 * len(sizes)).reshape(width, 2, -1)
-    winner = np.where(table.any(2), (table / sizes.clip(min=1)).argmax(2), -1)
-    return winner[cells, 0 if half is None else 1 - side]
+    sizes = np.bincount(classes)
+    place = cells.astype(np.intp) * 2 + (0 if half is None else half)
+    pairs, counts = np.unique(place * len(sizes) + classes, return_counts=True)
+    places, named = np.divmod(pairs, len(sizes))
+    order = np.lexsort((-counts / sizes[named], places))
+    firsts = order[np.unique(places[order], return_index=True)[1]]
+    winner = np.full(place.max() + 2, -1)
+    winner[places[firsts]] = named[firsts]
+    return winner[place if half is None else place ^ 1]
+
+
+def vote_by_cuts(values: Array, classes: Array, cuts: Array) -> Array:
+    return vote(np.searchsorted(cuts, values, "right"), classes)
+
+
+def recalls(guess: Array, classes: Array, fewest: int = 1) -> tuple[Array, Array]:
+    """For each class with at least `fewest` rows, the share guessed right, and its rows."""
+    sizes = np.bincount(classes)
+    judged = sizes >= fewest
+    return np.bincount(classes, guess == classes)[judged] / sizes[judged], sizes[judged]
+
+
+def agreement(values: Array, classes: Array) -> float:
+    """How much more often than by chance neighbours in `values` share a class: up to 1.
+
+    Ties stay in the order of the rows, which should be random.
+    """
+    ordered, shares = (
+        classes[np.argsort(values, kind="stable")],
+        np.bincount(classes) / len(classes),
+    )
+    return 1 - float(np.mean(ordered[1:] != ordered[:-1]) / max(1 - shares @ shares, 1e-12))
 
 
 def ranks(values: Array) -> Array:
@@ -74,21 +87,34 @@ def ranks(values: Array) -> Array:
     return ((counts.cumsum() - counts / 2) / len(values))[inverse]
 
 
-def unexplained(x: Array, y: Array) -> float:
-    """The share of the variance of `y` that no smooth function of `x` accounts for.
+def roughness(values: Array) -> float:
+    """The share of the variance that is left between neighbours (von Neumann's ratio, halved)."""
+    return float(np.mean(np.diff(values) ** 2) / 2 / values.var()) if np.ptp(values) else 1.0
 
-    It is the lesser of what a straight line leaves and what the steps between neighbours in `x` do.
-    """
-    if len(x) < 3 or not (x.var() > 0 and y.var() > 0):
+
+def unexplained(x: Array, y: Array, either_way: bool = False) -> float:
+    """The share of the variance of y's ranks that no smooth function of x accounts for."""
+    pairs = _distinct_pairs(x, y)
+    x, y = (ranks(side) for side in pairs)
+    if not (np.ptp(x) and np.ptp(y)):
         return 1.0
-    steps = np.diff(y[np.argsort(x, kind="stable")])
-    return float(min(1 - np.corrcoef(x, y)[0, 1] ** 2, np.mean(steps**2) / 2 / y.var()))
+    left = [1 - np.corrcoef(x, y)[0, 1] ** 2, roughness(y[np.argsort(x, kind="stable")])]
+    if either_way:
+        left.append(roughness(x[np.argsort(y, kind="stable")]))
+    return max(float(min(left)), 0.0)
+
+
+def _distinct_pairs(x: Array, y: Array) -> tuple[Array, Array]:
+    """The distinct pairs, in no order: a repeated row would be its own neighbour."""
+    keys = scramble(x.view(np.uint64) ^ scramble(y.view(np.uint64)))
+    kept = np.unique(keys, return_index=True)[1]
+    return x[kept], y[kept]
 
 
 def cell_means(cells: Array, values: Array, half: Array) -> Array:
     """The mean of each row's cell in the other half; NaN where the cell is not there."""
-    flat, size = cells.astype(np.intp) * 2 + half, 2 * int(cells.max()) + 2
-    return divide(np.bincount(flat, values, size), np.bincount(flat, minlength=size))[flat ^ 1]
+    place, size = cells.astype(np.intp) * 2 + half, 2 * int(cells.max()) + 2
+    return divide(np.bincount(place, values, size), np.bincount(place, minlength=size))[place ^ 1]
 
 
 def in_a_valley(values: Array, cut: float) -> bool:
@@ -96,8 +122,17 @@ def in_a_valley(values: Array, cut: float) -> bool:
     distinct = np.unique(values)
     at = int(np.searchsorted(distinct, cut))
     reach = min(at, len(distinct) - at) // 4
-    if reach < 2:
+    if reach < 1:
         return True
     marks = distinct[at + reach * np.array([-3, -1, 1, 3])]
     scales = [marks, np.log(marks)] if marks[0] > 0 else [marks]
-    return any(across > 1.5 * max(left, right) for left, across, right in map(np.diff, scales))
+    return any(across > 2 * max(left, right) for left, across, right in map(np.diff, scales))
+
+
+def is_copy(values: Array, original: Array, share: float) -> bool:
+    """Whether that share of the values are the same, not counting the median's, often a zero."""
+    same = np.isclose(values, original, 1e-6, 0)
+    if same.mean() < share:
+        return False
+    telling = original != np.median(original)
+    return bool(telling.sum() >= 10 and same[telling].mean() >= share)

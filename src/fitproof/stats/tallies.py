@@ -154,7 +154,7 @@ class Ranking(Tally):
     edges: tuple[Array, ...] = field(default=(), compare=False)
 
     def fitted(self, rows: Rows, groups: Groups) -> Self:
-        """Edges follow both the positives' and the negatives' scores, so rare events keep detail."""
+        """Edges follow each side's own scores, so that rare events keep their detail."""
         shown = rows.take(slice(None, None, 1 + len(rows) // 20_000))
         edges = []
         for (score, positive), (few, few_positive) in zip(

@@ -64,7 +64,7 @@ def _finding(standing: Standing, primary: Metric) -> Finding:
 
 
 def _flattered(evaluation: Evaluation) -> Iterator[Finding]:
-    """Accuracy flatters where one class gives most of it, and the model adds less than half the rest."""
+    """Accuracy flatters where one class gives most of it, and the model little of the rest."""
     majority = evaluation.overall("majority class", "accuracy")
     for model in evaluation.dataset.models:
         own = evaluation.overall(model.name, "accuracy")

@@ -56,16 +56,21 @@ def balanced_accuracy(counts: Array) -> Array:
     return divide(counts[..., TP], Confusion.support(counts)).mean(-1)
 
 
-def mcc(counts: Array) -> Array:
+def _beyond_chance(counts: Array) -> Array:
     right, actual, called = _margins(counts)
+    excess = right - (actual * called).sum(-1)
+    return np.where(np.abs(excess) < 1e-14, 0, excess)  # chance itself scores exactly 0
+
+
+def mcc(counts: Array) -> Array:
+    _, actual, called = _margins(counts)
     spread = (actual * (1 - actual)).sum(-1) * (called * (1 - called)).sum(-1)
-    return divide(right - (actual * called).sum(-1), np.sqrt(spread.clip(min=0)))
+    return divide(_beyond_chance(counts), np.sqrt(spread.clip(min=0)))
 
 
 def kappa(counts: Array) -> Array:
-    right, actual, called = _margins(counts)
-    chance = (actual * called).sum(-1)
-    return divide(right - chance, 1 - chance)
+    _, actual, called = _margins(counts)
+    return divide(_beyond_chance(counts), 1 - (actual * called).sum(-1))
 
 
 def _f_score(beta: float) -> Callable[[Array], Array]:

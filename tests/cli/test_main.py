@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import fitproof
+from fitproof.cli import main
+from fitproof.commands import COMMANDS
+from tests.samples import sample
+
+
+@pytest.fixture(autouse=True)
+def predictions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame(sample("binary")).write_csv("data.csv")
+
+
+def written(folder):
+    return sorted(path.name for path in folder.iterdir() if path.name != "data.csv")
+
+
+def test_evaluate_prints_the_verdict_and_its_inferences_and_writes_a_page(tmp_path, capsys):
+    assert main(["evaluate", "data.csv"]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith('"score" beats its baselines')
+    assert "--target" in printed
+    assert written(tmp_path) == ["fitproof-evaluate.html"]
+
+
+def test_python_and_measure_write_nothing_until_asked(tmp_path):
+    fitproof.evaluate("data.csv")
+    assert main(["measure", "data.csv"]) == main(["evaluate", "data.csv", "--no-report"]) == 0
+    assert written(tmp_path) == []
+    fitproof.evaluate("data.csv", report="out.md", json="out.json")
+    assert written(tmp_path) == ["out.json", "out.md"]
+
+
+def test_json_alone_goes_to_standard_output_and_equals_pythons(capsys):
+    assert main(["measure", "data.csv", "--metric", "f1", "--threshold", "0.3", "--json", "-"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed == fitproof.measure("data.csv", metric="f1", threshold=0.3).to_dict()
+    assert (printed["format"], printed["rows"]) == (1, {"read": 400, "used": 400})
+
+
+def test_a_users_metric_is_loaded_from_a_file(tmp_path, capsys):
+    (tmp_path / "own_metrics.py").write_text(
+        "import fitproof\n"
+        "share = fitproof.metric(lambda y, p: y.mean(), better='higher', name='share')"
+    )
+    assert main(["measure", "data.csv", "--metric", "own_metrics.py:share", "--json", "-"]) == 0
+    first = json.loads(capsys.readouterr().out)["estimates"][0]
+    assert (first["metric"], first["value"]) == ("share", sample("binary")["target"].mean())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evalute data.csv", 'Did you mean "evaluate"'),
+        ("evaluate data.csv --targt y", 'Did you mean "--target"'),
+        ("evaluate data.csv --target", "expected one argument"),
+        ("evaluate absent.csv", "absent.csv"),
+        ("evaluate data.csv --threshold high", "--threshold"),
+        ("evaluate data.csv --every year", "--every"),
+        ("evaluate data.csv --report out.pdf", "out.pdf"),
+        ("evaluate data.csv --report data.csv/out.html", "Cannot write"),
+        ("evaluate data.csv --json data.csv", "data.csv"),
+        ("evaluate", "data"),
+    ],
+)
+def test_bad_usage_exits_2_with_one_line(arguments, message, capsys):
+    assert main(arguments.split()) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+
+
+def test_a_fault_of_ours_exits_4(monkeypatch, capsys):
+    monkeypatch.setattr("fitproof.commands.measure.essentials", lambda evaluation: 1 / 0)
+    assert main(["measure", "data.csv"]) == 4
+    assert "a fault in fitproof" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert "--json" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [
+        (["--help"], {"numpy", "polars"}),
+        (["evaluate", "data.csv"], {"sklearn", "scipy.stats", "pandas"}),
+    ],
+)
+def test_heavy_libraries_stay_unloaded(arguments, heavy):
+    command = [sys.executable, "-X", "importtime", "-m", "fitproof", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not heavy & {line.rpartition("|")[2].strip() for line in log.splitlines()}

@@ -1,0 +1,100 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import fitproof
+from fitproof import InputError
+from tests.samples import codes, estimate_of
+
+
+def rivals(new, old, rows=2_000, seed=0):
+    """Two forecasts of one outcome, with their own amounts of extra noise."""
+    random = np.random.default_rng(seed)
+    signal = 10 * random.normal(size=rows)
+    return {
+        "target": signal + random.normal(size=rows),
+        "prediction": {"new": signal + new * random.normal(size=rows)},
+        "baseline": {"old": signal + old * random.normal(size=rows)},
+    }
+
+
+def outcomes(result):
+    return result.details["comparisons"]["outcome"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "rows", "outcome", "tone"),
+    [
+        (0.2, 0.8, 2_000, "better", "good"),
+        (0.8, 0.2, 2_000, "worse", "bad"),
+        (0.1, 0.1, 5_000, "equivalent", "neutral"),
+        (1, 1, 200, "cannot tell", "unsure"),
+    ],
+)
+def test_each_verdict(new, old, rows, outcome, tone):
+    result = fitproof.compare(**rivals(new, old, rows))
+    assert (outcomes(result), result.verdict.tone) == ([outcome], tone)
+    assert ("no-clear-winner" in codes(result)) == (outcome == "cannot tell")
+
+
+def test_differences_are_paired():
+    result = fitproof.compare(**rivals(0.1, 0.1))
+    own, gap = estimate_of(result, "mae"), estimate_of(result, "mae", against="old")
+    assert gap["high"] - gap["low"] < (own["high"] - own["low"]) / 3
+
+
+def test_the_extra_data_that_it_asks_for_would_settle_it():
+    roles = rivals(1, 1, 500, seed=3)
+    times = fitproof.compare(**roles).details["comparisons"]["more_data"].item()
+    too_little, enough = (np.full(500, max(1, round(times * part))) for part in (0.2, 1.2))
+    assert outcomes(fitproof.compare(**roles, count=too_little)) == ["cannot tell"]
+    assert outcomes(fitproof.compare(**roles, count=enough)) != ["cannot tell"]
+
+
+def test_a_segment_that_got_worse_under_a_better_total_is_called_out():
+    region = np.where(np.arange(4_000) < 400, "north", "south")
+    roles = rivals(np.where(region == "north", 1.6, 0.1), 0.8, 4_000)
+    result = fitproof.compare(**roles, by={"region": region})
+    (finding,) = [f for f in result.findings if f.code == "worse-segment"]
+    assert "Although better overall" in finding.message
+    assert finding.evidence["slice"] == "region = north"
+    assert result.verdict.tone == "unsure"
+
+
+def test_many_equal_segments_seldom_raise_an_alarm():
+    by = {"shop": [f"s{row % 30}" for row in range(3_000)]}
+    runs = (
+        fitproof.compare(**rivals(1, 1, 3_000, seed), by=by, metric="mae") for seed in range(40)
+    )
+    assert sum("worse-segment" in codes(result) for result in runs) <= 3
+
+
+def test_many_equal_models_seldom_have_a_winner():
+    def winners(seed):
+        random = np.random.default_rng(seed)
+        models = {f"m{n}": random.normal(size=300) for n in range(5)}
+        result = fitproof.compare(target=random.normal(size=300), prediction=models, metric="mae")
+        return {"better", "worse"} & set(outcomes(result))
+
+    assert sum(bool(winners(seed)) for seed in range(40)) <= 4
+
+
+def test_a_baseline_file_is_joined_on_the_id(tmp_path):
+    roles = rivals(0.2, 0.8)
+    key = np.arange(2_000)
+    new = pl.DataFrame({"key": key, "y": roles["target"], "pred": roles["prediction"]["new"]})
+    pl.DataFrame({"key": key, "pred": roles["baseline"]["old"]}).reverse().write_csv(
+        tmp_path / "old.csv"
+    )
+    joined = fitproof.compare(
+        new, target="y", prediction="pred", baseline=tmp_path / "old.csv", id="key"
+    )
+    direct = fitproof.compare(**roles)
+    assert joined.details["comparisons"]["value"][0] == pytest.approx(
+        direct.details["comparisons"]["value"][0]
+    )
+
+
+def test_one_model_alone_cannot_be_compared():
+    with pytest.raises(InputError, match="Add --baseline"):
+        fitproof.compare(**rivals(1, 1) | {"baseline": None})

@@ -1,0 +1,164 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import fitproof
+from fitproof import InputError
+from tests.samples import codes, estimate_of, sample
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+def test_good_models_seldom_raise_a_warning(kind):
+    results = [fitproof.evaluate(**sample(kind, 1_000, seed)) for seed in range(25)]
+    assert sum(bool(codes(result, "warning", "error")) for result in results) <= 2
+    assert sum(result.verdict.tone == "good" for result in results) >= 23
+
+
+def test_a_model_without_skill_is_not_shown_to_beat_the_baseline():
+    roles = sample("binary", 1_000)
+    result = fitproof.evaluate(**roles | {"target": np.roll(roles["target"], 1)})
+    assert "not-above-baseline" in codes(result)
+    assert "is not shown to beat" in result.verdict.headline
+
+
+def test_a_wrong_rate_is_named_in_percent():
+    target, score = sample("binary", 4_000).values()
+    result = fitproof.evaluate(target=target, score={"risk": score / 2})
+    expected = f'"risk" predicts {score.mean() / 2:.0%} "target" where {target.mean():.0%} were.'
+    assert expected in [f.message for f in result.findings if f.code == "miscalibrated"]
+
+
+def test_overconfidence_is_found_when_the_rate_is_right():
+    random = np.random.default_rng(0)
+    score = random.random(4_000)
+    result = fitproof.evaluate(target=random.random(4_000) < 0.25 + score / 2, score=score)
+    assert "miscalibrated" in codes(result, "warning")
+
+
+@pytest.mark.parametrize(
+    ("errors", "flagged"), [("lognormal", range(16, 21)), ("exponential", range(2))]
+)
+def test_heavy_tails_are_flagged(errors, flagged):
+    def run(seed):
+        error = getattr(np.random.default_rng(seed), errors)(size=2_000)
+        return fitproof.measure(target=50 + error, prediction=np.full(2_000, 50.0), metric="mse")
+
+    assert sum("heavy-tails" in codes(run(seed), "warning") for seed in range(20)) in flagged
+
+
+@pytest.mark.parametrize(
+    ("spread", "noise", "said"), [(0.3, 1, True), (1, 3, False), (1, 1, False)]
+)
+def test_r2_that_only_follows_the_variance_is_explained(spread, noise, said):
+    random, second = np.random.default_rng(0), np.arange(2_000) >= 1_000
+    signal = random.normal(size=2_000) * np.where(second, 3 * spread, 3)
+    target = signal + random.normal(size=2_000) * np.where(second, noise, 1)
+    result = fitproof.evaluate(target=target, prediction=signal, period=np.where(second, "b", "a"))
+    assert ("r2-follows-variance" in codes(result)) == said
+
+
+def test_value_is_counted_per_case_and_in_total_against_the_best_policy():
+    outcomes = {"target": [1, 1, 0, 0], "prediction": [1, 0, 1, 0], "count": [30, 10, 20, 140]}
+    result = fitproof.evaluate(**outcomes, value="tp=100", cost={"fp": 30, "fn": 5})
+    assert estimate_of(result, "value")["value"] == pytest.approx((3000 - 50 - 600) / 200)
+    money = result.details["value"].row(named=True)
+    assert (money["total"], money["gain"]) == pytest.approx((2350, 2350 + 200))
+    assert any("2,550 better off" in sentence for sentence in result.verdict.sentences)
+
+
+def test_regression_costs_are_set_against_the_best_constant():
+    roles = sample("regression")
+    result = fitproof.measure(**roles, cost="over=1,under=3", metric="value")
+    miss = np.quantile(roles["target"], 0.75) - roles["target"]
+    expected = -np.where(miss > 0, miss, -3 * miss).mean()
+    assert estimate_of(result, "value", "0.75 quantile")["value"] == pytest.approx(expected)
+
+
+def test_the_threshold_for_value_is_near_the_bayes_one():
+    result = fitproof.evaluate(**sample("binary", 40_000), cost="fp=1,fn=4")
+    tuned = result.details["thresholds"]
+    assert tuned["threshold"][0] == pytest.approx(0.2, abs=0.05)
+    assert tuned["rows"][0] == pytest.approx(20_000, rel=0.05)
+
+
+def test_a_required_precision_mostly_holds_on_other_rows():
+    held = [
+        fitproof.evaluate(**sample("binary", 4_000, seed), require="precision>=0.7")
+        .details["thresholds"]
+        .filter(metric="precision")["value"]
+        .item()
+        for seed in range(20)
+    ]
+    assert sum(precision >= 0.7 for precision in held) >= 13
+    assert np.mean(held) < 0.76
+
+
+def test_a_tuned_threshold_is_not_flattered_by_the_rows_that_chose_it():
+    def tuned_mcc(seed):
+        random = np.random.default_rng(seed)
+        roles = {"target": random.random(200) < 0.5, "score": random.random(200)}
+        return fitproof.evaluate(**roles, tune="mcc").details["thresholds"]["value"][0] or 0
+
+    assert abs(np.mean([tuned_mcc(seed) for seed in range(30)])) < 0.06
+
+
+def test_an_impossible_constraint_is_a_finding():
+    result = fitproof.evaluate(**sample("binary"), require=["precision>=0.99", "recall>=0.99"])
+    assert "no-threshold" in codes(result, "warning")
+
+
+@pytest.mark.parametrize("horizon", [2, "2d"])
+def test_the_last_value_comes_from_the_same_series_a_horizon_earlier(horizon):
+    steps = np.tile(np.arange(30), 2)
+    frame = pl.DataFrame(
+        {
+            "day": np.datetime64("2026-03-01") + steps,
+            "shop": np.repeat(["a", "b"], 30),
+            "sales": steps * np.repeat([1.5, 3.5], 30),
+        }
+    ).sample(fraction=1, shuffle=True, seed=0)
+    roles = {"target": "sales", "prediction": frame["sales"].to_numpy() + 6, "series": "shop"}
+    result = fitproof.evaluate(frame, **roles, horizon=horizon)
+    last = estimate_of(result, "mae", "last value")
+    assert (last["value"], last["rows"]) == (5, 56)
+    assert result.about["best_baselines"]["mae"] == "last value"
+    assert "last value" not in fitproof.measure(frame, **roles).estimates["model"]
+    with pytest.raises(InputError, match="--series"):
+        fitproof.measure(frame, **roles | {"series": None}, horizon=horizon)
+
+
+def test_a_per_row_loss_gets_segments_and_baselines():
+    roles = sample("regression")
+    over = fitproof.metric(lambda y, p: (p - y).clip(0), better="lower", per_row=True, name="over")
+    result = fitproof.evaluate(**roles, metric=over, by={"half": np.repeat(["a", "b"], 200)})
+    expected = (roles["prediction"] - roles["target"]).clip(0)[:200].mean()
+    assert estimate_of(result, "over", slice="half = a")["value"] == pytest.approx(expected)
+    assert estimate_of(result, "over", against="mean")["high"] < 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "roc_uac"}, 'Did you mean "roc_auc"'),
+        ({"metric": "f1_macro"}, "Use f1"),
+        ({"metric": "value"}, "Add --cost"),
+        ({"metric": len}, "which way is better"),
+        ({"cost": "fq=1"}, "no outcome"),
+        ({"cost": "fp=lots"}, "as in --cost fp=2"),
+        ({"require": "precision"}, "precision>=0.9"),
+        ({"tune": "roc_auc"}, "No threshold changes"),
+        ({"horizon": 1}, "Add --time"),
+        ({"treshold": 0.4}, 'Did you mean "threshold"'),
+        ({"seed": -1}, "from 0 to"),
+        (
+            {
+                "metric": fitproof.metric(lambda y, p: 1, better="lower"),
+                "weight": np.arange(400) + 1,
+            },
+            "sample_weight",
+        ),
+    ],
+)
+def test_bad_options_name_the_next_step(options, message):
+    with pytest.raises(InputError, match=message):
+        fitproof.evaluate(**sample("binary"), **options)

@@ -1,0 +1,170 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+from sklearn.metrics import f1_score, median_absolute_error
+
+import fitproof
+from tests.samples import codes, estimate_of, sample, subset
+from tests.simulation import SETTINGS, coverage
+
+
+def width(row):
+    return row["high"] - row["low"]
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_intervals_cover_and_are_no_wider_than_needed(setting):
+    cases = coverage(setting, 2_000, runs=80, truth_rows=600_000).filter(pl.col("given") > 0.5)
+    assert cases.height >= 9
+    assert 0.91 < cases["covered"].mean() < 0.99
+    assert cases["covered"].min() > 0.82
+    assert cases["width"].median() < 1.3
+
+
+def test_an_unweighted_share_gets_wilsons_interval():
+    result = fitproof.measure(target=[1] * 19 + [0], prediction=[1] * 20, metric="accuracy")
+    row = estimate_of(result, "accuracy")
+    assert row["method"] == "Wilson"
+    assert (row["low"], row["high"]) == pytest.approx(
+        stats.binomtest(19, 20).proportion_ci(method="wilson")
+    )
+
+
+def test_small_aucs_follow_delong_written_out_pair_by_pair():
+    target, first = sample("binary", 120).values()
+    second = first + np.random.default_rng(1).normal(0, 0.2, 120)
+
+    def wins(score):
+        return (1 + np.sign(score[target == 1, None] - score[target == 0])) / 2
+
+    def error(pairs):
+        return sum(pairs.mean(axis).var(ddof=1) / pairs.shape[1 - axis] for axis in (0, 1)) ** 0.5
+
+    result = fitproof.measure(target=target, score={"a": first}, baseline={"b": second})
+    own, gap = estimate_of(result, "roc_auc"), estimate_of(result, "roc_auc", against="b")
+    auc, z = wins(first).mean(), stats.norm.ppf(0.975)
+    assert own["method"] == "DeLong"
+    assert own["high"] == pytest.approx(
+        expit(logit(auc) + z * error(wins(first)) / auc / (1 - auc))
+    )
+    assert width(gap) == pytest.approx(2 * z * error(wins(first) - wins(second)))
+
+
+def test_counts_narrow_an_interval_and_weights_do_not():
+    roles, times = sample("regression", 300), np.full(300, 400)
+    plain, weighted, counted = (
+        width(estimate_of(fitproof.measure(**roles, **more), "mae"))
+        for more in ({}, {"weight": times}, {"count": times})
+    )
+    assert weighted == pytest.approx(plain)
+    assert counted == pytest.approx(plain / 20, rel=0.25)
+
+
+def test_a_confusion_table_with_counts_is_the_rows_it_stands_for():
+    table = {"target": [1, 1, 0, 0], "prediction": [1, 0, 1, 0], "count": [300, 100, 200, 4000]}
+    rows = {name: np.repeat(table[name], table["count"]) for name in ("target", "prediction")}
+    short, long = fitproof.measure(**table), fitproof.measure(**rows)
+    assert estimate_of(short, "recall") == pytest.approx(estimate_of(long, "recall"))
+    assert width(estimate_of(short, "f1")) == pytest.approx(
+        width(estimate_of(long, "f1")), rel=0.25
+    )
+
+
+def test_copies_within_a_unit_do_not_narrow_an_interval():
+    roles, unit = sample("binary", 3_000), np.arange(3_000).repeat(10)
+    once, copied = fitproof.measure(**roles), fitproof.measure(**subset(roles, unit), unit=unit)
+    for metric in ("roc_auc", "accuracy", "log_loss"):
+        expected = width(estimate_of(once, metric))
+        assert width(estimate_of(copied, metric)) == pytest.approx(expected, rel=0.25)
+
+
+def daily(days, shock, seed):
+    random = np.random.default_rng(seed)
+    day = np.arange(days).repeat(60)
+    target = random.normal(size=len(day)) + shock * random.normal(size=days)[day]
+    time = np.datetime64("2026-01-01") + day
+    return {"target": target, "prediction": random.normal(0, 0.1, len(day)), "time": time}
+
+
+def test_bad_days_are_found_and_widen_the_interval():
+    roles = daily(60, shock=0.5, seed=0)
+    result = fitproof.measure(**roles, metric="bias")
+    by_day = stats.sem((roles["prediction"] - roles["target"]).reshape(60, 60).mean(1))
+    assert "dependent-rows" in codes(result)
+    assert estimate_of(result, "bias")["method"] == "jackknife over days"
+    assert 0.8 < width(estimate_of(result, "bias")) / (4 * by_day) < 1.6
+
+
+def test_independent_rows_are_seldom_called_dependent():
+    runs = (fitproof.measure(**daily(30, 0, seed), metric="mae") for seed in range(150))
+    assert sum("dependent-rows" in codes(result) for result in runs) <= 4
+
+
+def test_too_few_days_give_a_reason_instead_of_an_interval():
+    result = fitproof.measure(**daily(3, shock=3, seed=1))
+    row = estimate_of(result, "mae")
+    assert (row["low"], row["note"]) == (None, "no interval: too few days")
+    assert "dependent-rows" in codes(result, "warning")
+
+
+def test_a_period_of_one_day_has_an_interval_over_its_rows():
+    result = fitproof.measure(**daily(20, shock=1, seed=2), every="day", metric="mae")
+    assert estimate_of(result, "mae", period="2026-01-05")["method"] == "jackknife over rows"
+
+
+def test_too_few_events_or_units_give_a_reason():
+    rare = fitproof.measure(target=[1] * 3 + [0] * 200, score=np.linspace(1, 0.01, 203))
+    assert estimate_of(rare, "roc_auc")["note"] == "no interval: too few events"
+    few = fitproof.measure(**sample("regression"), unit={"clinic": np.arange(400) % 3})
+    assert estimate_of(few, "mae")["note"] == "no interval: too few values of clinic"
+
+
+def test_a_perfect_score_is_not_a_certain_one():
+    result = fitproof.measure(target=[0, 1] * 15, score=[0.1, 0.9] * 15)
+    for metric in ("roc_auc", "f1", "accuracy", "mcc"):
+        assert 0.5 < estimate_of(result, metric)["low"] < 0.9
+
+
+def test_a_calibrated_model_has_zero_in_its_calibration_interval():
+    rows = [
+        estimate_of(fitproof.measure(**sample("binary", 500, seed)), "calibration_error")
+        for seed in range(40)
+    ]
+    assert np.mean([row["value"] for row in rows]) > 0.03
+    assert sum(row["low"] > 0 for row in rows) <= 3
+    assert "noise alone" in rows[0]["note"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "function", "better"),
+    [
+        ("binary", "f1", f1_score, "higher"),
+        ("regression", "median_ae", median_absolute_error, "lower"),
+    ],
+)
+def test_a_users_function_matches_the_built_in_metric(kind, name, function, better):
+    own = fitproof.metric(function, better=better, name="own")
+    result = fitproof.measure(**sample(kind, 3_000), metric=[own, name])
+    theirs, ours = estimate_of(result, "own"), estimate_of(result, name)
+    assert theirs["value"] == pytest.approx(ours["value"])
+    assert width(theirs) == pytest.approx(width(ours), rel=0.3)
+
+
+def test_a_users_function_gets_an_interval_that_covers():
+    spread = fitproof.metric(lambda y, p: np.quantile(y - p, 0.75), better="lower", name="q")
+    runs = (
+        fitproof.measure(**sample("regression", 300, seed), metric=spread) for seed in range(40)
+    )
+    rows = [estimate_of(result, "q") for result in runs]
+    assert sum(row["low"] < stats.norm.ppf(0.75) < row["high"] for row in rows) >= 35
+
+
+def test_many_groups_are_each_right_and_add_up():
+    roles, shop = sample("binary", 40_000), np.arange(40_000) % 2_000
+    result = fitproof.measure(**roles, by={"shop": [f"s{n}" for n in shop]}, metric="brier")
+    shops = result.estimates.filter(pl.col("slice").is_not_null(), model=result.about["models"][0])
+    expected = np.mean((roles["score"] - roles["target"])[shop == 1_999] ** 2)
+    assert (shops.height, shops["rows"].sum()) == (2_000, 40_000)
+    assert shops.filter(slice="shop = s1999")["value"].item() == pytest.approx(expected)

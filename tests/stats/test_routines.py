@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from fitproof.stats.arrays import bucket, quantiles, scramble
+from fitproof.stats.intervals import wilson
+from fitproof.stats.multiplicity import holm
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=20), st.integers(0, 99))
+def test_bucket_is_searchsorted(marks, seed):
+    random, edges = np.random.default_rng(seed), np.unique(marks)
+    near = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
+    values = np.concatenate([random.choice(near, 9_000), random.normal(size=9_000)])
+    assert (bucket(values, edges) == np.searchsorted(edges, values, "right")).all()
+
+
+def test_quantiles_are_numpys_and_count_weights_as_repeats():
+    random = np.random.default_rng(0)
+    values, times, shares = random.normal(size=40), random.integers(1, 4, 40), np.arange(1, 8) / 8
+    expected = np.quantile(values.repeat(times), shares, method="averaged_inverted_cdf")
+    assert quantiles(values, shares, times * 0.1) == pytest.approx(expected)
+    assert quantiles(values.repeat(times), shares) == pytest.approx(expected)
+
+
+def test_scramble_is_splitmix64():
+    assert scramble(np.array([0]))[0] == 0xE220A8397B1DCDAF  # the generator's first output from 0
+
+
+@pytest.mark.parametrize(
+    ("hits", "trials", "ends"),
+    [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
+)
+def test_wilson_gives_newcombes_1998_figures_and_scipys(hits, trials, ends):
+    assert wilson(hits / trials, trials) == pytest.approx(ends, abs=5e-5)
+    theirs = stats.binomtest(hits, trials).proportion_ci(method="wilson")
+    assert wilson(hits / trials, trials) == pytest.approx(theirs)
+
+
+def test_holm_steps_down_and_ignores_tests_not_made():
+    assert holm([0.01, np.nan, 0.04, 0.03]) == pytest.approx([0.03, 1, 0.06, 0.06])
