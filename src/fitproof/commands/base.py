@@ -2,10 +2,12 @@
 
 import dataclasses
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import permutations
 from pathlib import Path
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
 
@@ -13,7 +15,7 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.options import build, flag, option
-from fitproof.render.report import Report
+from fitproof.render.report import Report, report_format
 from fitproof.results.phrases import listing
 
 CONFIG = "fitproof.toml"
@@ -72,6 +74,7 @@ def command(
             if command_line and options.reports_by_default and options.report is None:
                 options.report = f"fitproof-{run.__name__}.html"
             source = f"Read from {options.config}: {listing(map(flag, inherited), most=12)}."
+            _check_outputs(options)
             try:
                 result = run(options)
             except InputError as error:
@@ -128,6 +131,21 @@ def _every_kind() -> Iterator[type]:
     for name in dict.fromkeys(["evaluate", "check", *COMMANDS]):
         if find_spec(module := f"fitproof.commands.{name}"):
             yield getattr(import_module(module), name).options
+
+
+def _check_outputs(options: Output) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
+    if options.report and not options.no_report:
+        report_format(options.report)
+    files = [
+        (name, value)
+        for name, given in vars(options).items()
+        for value in (given if isinstance(given, list) else [given])
+        if isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
+    ]
+    for (name, path), (other, same) in permutations(files, 2):
+        if name in ("report", "json") and Path(path).samefile(same):
+            raise InputError(f'{flag(name)} would overwrite "{same}" ({other}). Name another file.')
 
 
 def _write(result: Report, output: Output) -> None:
