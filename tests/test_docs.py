@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from scripts import reference
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = [
-    page
-    for page in sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
-    if BLOCK.search(page.read_text(encoding="utf-8"))
-]
+MANUAL = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+PAGES = [page for page in MANUAL if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -29,3 +28,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
         else:
             done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
             assert done.returncode == 0, code + done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_generated_pages_are_current(name):
+    stored = (reference.FOLDER / name).read_text(encoding="utf-8")
+    assert stored == reference.PAGES[name](), "run `python -m scripts.reference`"
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    for page in MANUAL:
+        for link in re.findall(r"\]\(([^):]+)\)", page.read_text(encoding="utf-8")):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, link)
+            assert not anchor or anchor in anchors(target), (page.name, link)

@@ -70,18 +70,24 @@ def _command_parser(name: str) -> tuple[argparse.ArgumentParser, list[str]]:
     return parser, flags
 
 
+def described(field: dataclasses.Field[Any]) -> str:
+    plain = field.default is None or field.default is False or field.default == ()
+    return field.metadata["help"] + ("" if plain else f" (default: {field.default})")
+
+
+def placeholder(field: dataclasses.Field[Any]) -> str | None:
+    """What stands for an option's value in its help. A switch takes no value."""
+    kinds = (field.type, *get_args(field.type))
+    choices = [str(c) for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
+    return None if field.type is bool else field.metadata["metavar"] or "|".join(choices) or "X"
+
+
 def _help(field: dataclasses.Field[Any]) -> str:
-    shown = field.default not in (None, (), False)
-    text = field.metadata["help"] + (f" (default: {field.default})" if shown else "")
-    return text.replace("%", "%%")
+    return described(field).replace("%", "%%")
 
 
 def _shape(field: dataclasses.Field[Any]) -> dict[str, Any]:
     if field.type is bool:
         return {"action": "store_true"}
-    kinds = (field.type, *get_args(field.type))
-    choices = [str(c) for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
-    return {
-        "action": "append" if field.metadata["repeat"] else "store",
-        "metavar": field.metadata["metavar"] or "|".join(choices) or "X",
-    }
+    action = "append" if field.metadata["repeat"] else "store"
+    return {"action": action, "metavar": placeholder(field)}

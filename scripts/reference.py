@@ -1,0 +1,104 @@
+"""Writes the reference pages that follow from declarations: `python -m scripts.reference`."""
+
+import dataclasses
+from pathlib import Path
+
+import fitproof
+from fitproof.cli.parser import described, placeholder
+from fitproof.commands import COMMANDS
+from fitproof.options import flag, groups
+from fitproof.stats.metrics import AVERAGES, declared
+
+FOLDER = Path(__file__).parents[1] / "docs/reference"
+
+METRICS = """# Metrics
+
+Name metrics with `--metric`; the first is the primary one. Without it, the primary metric is
+`roc_auc` for binary scores, `f1` or `f1_macro` for other classifiers, and `mae` for regression.
+`evaluate` always adds the default metrics to those named.
+
+Conventions are scikit-learn's, except that an undefined value is null, with the reason in `note`.
+
+| Metric | Meaning | Tasks | Needs | Better | Default |
+|---|---|---|---|---|---|
+{rows}
+
+- With several classes, a metric marked * takes the suffix `_macro`, `_weighted` or `_micro`, and is
+  also given for each class against the rest. A macro average is undefined if any class's value is.
+- The numbers in `f1`, `top_2_accuracy` and `within_10pct` can be any, as in `f0.5`. `fbeta` reads
+  `--beta`, `pinball` reads `--quantile`, and `value` reads `--value` and `--cost`.
+- Tied scores get half credit in `roc_auc`, and share the places left in `top_2_accuracy`.
+- With several classes, `calibration_error` is that of the likeliest class's probability.
+- For your own metric, see [the guide](../guides/evaluate.md#your-own-metric).
+"""
+
+OPTIONS = """# Commands and options
+
+Each command is also a Python function whose keywords are its options: `--class-scores` is
+`class_scores=`. [fitproof.toml](config.md) can hold any of them.
+
+| Exit status | Meaning |
+|---|---|
+| 0 | It ran; for `check`, every gate passed |
+| 1 | A gate failed, or `monitor` was asked to fail on an alert |
+| 2 | Bad input or usage; in Python, `fitproof.InputError` |
+| 3 | No gate failed, but one was inconclusive |
+| 4 | An internal error |
+
+| Command | Question | Options |
+|---|---|---|
+{commands}
+{groups}"""
+
+
+def row(*cells):
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def metrics_page():
+    rows = [
+        row(
+            f"`{metric.name}`{' *' * bool(metric.classwise)}",
+            metric.about[0].upper() + metric.about[1:],
+            "binary, multiclass" if metric.classwise else ", ".join(metric.tasks),
+            metric.needs,
+            metric.direction.replace("zero", "near zero"),
+            "yes" * metric.default,
+        )
+        for metric in declared()
+        if not metric.name.endswith(AVERAGES)
+    ]
+    return METRICS.format(rows="\n".join(rows))
+
+
+def option_row(field):
+    if not field.kw_only:
+        return row(f"`{field.name.upper()}`", described(field))
+    return row(
+        f"`{' '.join(filter(None, [flag(field.name), placeholder(field)]))}`", described(field)
+    )
+
+
+def options_page():
+    commands, tables = [], {}
+    for name, question in COMMANDS.items():
+        kind = getattr(fitproof, name).options
+        links = []
+        for title, fields in groups(kind).items():
+            tables.setdefault(title, {}).update(dict.fromkeys(map(option_row, fields)))
+            anchor = "".join(c for c in title.lower().replace(" ", "-") if c.isalnum() or c == "-")
+            links.append(f"[{title}](#{anchor})")
+        arguments = [f.name.upper() for f in dataclasses.fields(kind) if not f.kw_only]
+        commands.append(row(f"`{' '.join([name, *arguments])}`", question, ", ".join(links)))
+    sections = (
+        "\n".join([f"\n## {title}\n", "| Option | Meaning |", "|---|---|", *rows, ""])
+        for title, rows in tables.items()
+    )
+    return OPTIONS.format(commands="\n".join(commands), groups="".join(sections))
+
+
+PAGES = {"metrics.md": metrics_page, "options.md": options_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (FOLDER / name).write_text(page(), encoding="utf-8")
