@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset
-from fitproof.data.load import load
 from fitproof.data.roles import Roles
+from fitproof.models.running import load_and_run
 from fitproof.options import Source, option
 from fitproof.progress import announce
 
@@ -28,4 +28,5 @@ def training_data(evaluation: Evaluation) -> Dataset | None:
     if source is None:
         return None
     announce("Reading the training data")
-    return load(source, evaluation.chosen(Roles), like=evaluation.dataset, predictions="optional")
+    roles = evaluation.chosen(Roles)
+    return load_and_run(source, roles, like=evaluation.dataset, predictions="optional")
