@@ -1,4 +1,4 @@
-"""What one row's mistake costs: the one definition behind slices, error analysis and error models."""
+"""What one row's mistake costs: one definition for slices, error analysis and error models."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitproof.analyses.distributions.binning import landmarks
+from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.arrays import bucket
 from fitproof.stats.metrics import Metric
@@ -28,6 +29,12 @@ class Loss:
     term: Term
     rows: Rows
     values: Array
+
+
+def model_losses(evaluation: Evaluation) -> dict[str, Loss]:
+    """Each model's loss on every row. Call it through `evaluation.once`."""
+    dataset = evaluation.dataset
+    return {model.name: row_loss(dataset, model, evaluation.primary) for model in dataset.models}
 
 
 def row_loss(dataset: Dataset, model: Model, metric: Metric) -> Loss:

@@ -3,18 +3,21 @@ from dataclasses import dataclass
 from fitproof.analyses.checks import run_checks
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.slices.along import along_features
 from fitproof.analyses.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.training import Training
 from fitproof.analyses.verdict import evaluation_verdict
+from fitproof.analyses.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.data.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(PredictionOptions, Tuning, Training, Expectations):
+class EvaluateOptions(PredictionOptions, Tuning, Training, Expectations, Uncertain, Inspection):
     pass
 
 
@@ -23,10 +26,12 @@ def evaluate(options: EvaluateOptions) -> Report:
     """How good is the model, where does it fail, and can the number be trusted?"""
     evaluation = Evaluation.of(read(options, features=True), options, extend=True)
     evidence = examine(evaluation)
+    export_worst_rows(evaluation)
     return report("evaluate", evaluation, evidence, evaluation_verdict(evaluation, evidence))
 
 
 def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
     evidence = essentials(evaluation) + recommend_thresholds(evaluation)
-    return evidence + run_checks(evaluation) + describe(evaluation.dataset)
+    evidence += run_checks(evaluation) + along_features(evaluation) + error_analysis(evaluation)
+    return evidence + describe(evaluation.dataset)

@@ -6,7 +6,9 @@ from fitproof.analyses.caveats import caveats
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.money import business_value
 from fitproof.commands.base import Output
+from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
+from fitproof.data.predictive import Uncertain, find_stated, stated_form, with_predictive
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument
@@ -26,7 +28,13 @@ class PredictionOptions(Running, Scoring, Output):
 
 def read(options: PredictionOptions, *, features: bool) -> Dataset:
     announce("Reading the data")
-    return load_and_run(options.data, options, features=features)
+    if not (isinstance(options, Uncertain) and (form := stated_form(options))):
+        return load_and_run(options.data, options, features=features)
+    table = None if options.data is None else as_table(options.data, options)
+    stated = find_stated(form, table, options)
+    if stated.table is table:
+        options.ignore = [*options.ignore, *stated.columns]
+    return with_predictive(load_and_run(table, options, features=features), stated)
 
 
 def essentials(evaluation: Evaluation) -> Evidence:

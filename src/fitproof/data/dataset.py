@@ -12,6 +12,23 @@ from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
 
 
 @dataclass(frozen=True, eq=False)
+class Predictive:
+    """The range of outcomes that a model of numbers expects: a column of `values` per level."""
+
+    levels: tuple[float, ...]  # rising
+    values: Array
+    mean: Array | None = None
+    interval_only: bool = False  # it claims what lies between the ends, but not on which side
+
+    @property
+    def width(self) -> Array:
+        return np.abs(self.values[:, -1] - self.values[:, 0])
+
+    def take(self, index: Array | slice) -> "Predictive":
+        return replace(self, values=self.values[index], mean=take(self.mean, index))
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """One model's predictions, coded as `Rows` describes. None of them is missing."""
 
@@ -21,9 +38,15 @@ class Model:
     probabilistic: bool = False  # its scores are probabilities, not just a ranking
     threshold: float | None = None  # set where the predicted label was derived from the score
     ranking_only: bool = False  # no probabilities, labels or --threshold: its labels are a guess
+    predictive: Predictive | None = None
 
     def take(self, index: Array | slice) -> "Model":
-        return replace(self, prediction=self.prediction[index], score=take(self.score, index))
+        return replace(
+            self,
+            prediction=self.prediction[index],
+            score=take(self.score, index),
+            predictive=self.predictive and self.predictive.take(index),
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

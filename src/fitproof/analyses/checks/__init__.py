@@ -28,5 +28,5 @@ def run_checks(evaluation: Evaluation, without: Collection[str] = ()) -> Evidenc
         name = run.__module__.rpartition(".")[2]
         if name not in without:
             announce(f"Checking {name.replace('_', ' ')}")
-            evidence += run(evaluation)
+            evidence += evaluation.once(run)
     return evidence

@@ -1,11 +1,19 @@
 """How good is the model, and where does it fail?"""
 
 from fitproof.render.document import Section
-from fitproof.render.sections import breakdown, classification, decisions, metrics, regression
+from fitproof.render.sections import (
+    breakdown,
+    classification,
+    decisions,
+    failures,
+    metrics,
+    regression,
+)
 from fitproof.results.result import Result
 
 BUILDERS = [
     metrics.main_numbers,
+    failures.slices,
     decisions.thresholds,
     decisions.money,
     breakdown.segments,
@@ -13,6 +21,7 @@ BUILDERS = [
     breakdown.classes,
     *classification.BUILDERS,
     *regression.BUILDERS,
+    *failures.BUILDERS,
 ]
 
 

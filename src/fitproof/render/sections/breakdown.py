@@ -8,6 +8,7 @@ import polars as pl
 from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Chart, Detail, Section, Text
+from fitproof.render.sections.failures import without_found_slices
 from fitproof.render.sections.metrics import Lineup
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import quoted
@@ -36,7 +37,7 @@ def classes(result: Result) -> Section:
 
 
 def segments(result: Result) -> Section:
-    if (sliced := pick(result.estimates, slice=...)).is_empty():
+    if (sliced := without_found_slices(result, pick(result.estimates, slice=...))).is_empty():
         return Section("By segment")
     lineup = Lineup(result)
     blocks: list[Block] = []

@@ -1,0 +1,102 @@
+"""Is there a group of rows that the model fails?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.checks import check
+from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.losses import model_losses, row_loss
+from fitproof.analyses.slices.discovery import Discovery, Slice
+from fitproof.analyses.slices.sample import sides, slicing_sample
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.survey import groupings
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.rows import Array, Groups
+
+CODE = "weak-slice"
+_SIGNIFICANCE = 0.01
+
+
+@check
+def weak_slices(evaluation: Evaluation) -> Evidence:
+    if reason := evaluation.once(slicing_sample).obstacle:
+        return Evidence.skipped(CODE, reason)
+    found = list(confirmed_slices(evaluation))
+    if not found:
+        return Evidence.checked(CODE)
+    members = {str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in found}
+    segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
+    lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in found]
+    findings = [
+        _finding(line, each, several=len(evaluation.dataset.models) > 1)
+        for line, (_, each) in zip(lines, found, strict=True)
+        if each.kind == "weak"
+    ]
+    table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
+    new = {rule: inside for rule, inside in members.items() if rule not in segments}
+    return Evidence.checked(CODE, findings) + Evidence(
+        details={"slices": table}, estimates=[_estimates(evaluation, new)] if new else []
+    )
+
+
+def confirmed_slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
+    """Each model's name with each of its slices."""
+    sample, metric = evaluation.once(slicing_sample), evaluation.primary
+    models = sample.dataset.models
+    for model in models:
+        discovery = Discovery(sample, model, metric, row_loss(sample.dataset, model, metric))
+        for found in discovery.slices(_SIGNIFICANCE / len(models)):
+            yield model.name, found
+
+
+def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Row:
+    """A slice's figures over all the rows."""
+    dataset, loss = evaluation.dataset, evaluation.once(model_losses)[model]
+    elsewhere, own = sides(inside, loss.values, dataset.mass).tolist()
+    share = float(np.average(inside, weights=dataset.mass))
+    return {
+        "model": model,
+        "slice": str(found.rule),
+        "kind": found.kind,
+        "rows": int(inside.sum() if dataset.count is None else dataset.count @ inside),
+        "share": share,
+        "measure": loss.name,
+        "loss": own,
+        "elsewhere": elsewhere,
+        "expected": float(own * found.expected),
+        "baseline": float(own * found.baseline),
+        "share_of_loss": own * share / (own * share + elsewhere * (1 - share)),
+        "p_value": found.p_value,
+    }
+
+
+def _finding(line: Row, found: Slice, several: bool) -> Finding:
+    whose = f" of {quoted(line['model'])}" if several else ""
+    rival = "does better there, with" if found.baseline < 1 else "there has"
+    return Finding(
+        CODE,
+        "warning",
+        f"Where {line['slice']}, the {line['measure']}{whose} is {number(line['loss'])}, against "
+        f"{number(line['elsewhere'])} elsewhere and {number(line['expected'])} for similar "
+        f"predictions. These {line['rows']:,} rows are {percent(line['share'])} of the data and "
+        f"{percent(line['share_of_loss'])} of the error. The best constant {rival} "
+        f"{number(line['baseline'])}.",
+        "Check these rows' inputs and labels. Then train on more of them, add a feature that "
+        "explains them, or trust the model less there.",
+        columns=found.rule.columns,
+        evidence=line,
+    )
+
+
+def _estimates(evaluation: Evaluation, members: dict[str, Array]) -> pl.DataFrame:
+    """Slices may overlap, so their rows are stacked."""
+    rows = [np.flatnonzero(inside) for inside in members.values()]
+    index = np.concatenate(rows)
+    groups = Groups(np.repeat(np.arange(len(rows)), [len(own) for own in rows]), tuple(members))
+    bare = replace(evaluation.dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
+    request = Request([evaluation.primary], against_baselines=False)
+    return estimate(bare.take(index), evaluation.design.take(index), request, groups)

@@ -1,0 +1,136 @@
+"""Find the slices in which one model's loss is higher, and tell weak ones from hard ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fitproof.analyses.losses import Loss
+from fitproof.analyses.slices.difficulty import expected_loss, states_uncertainty
+from fitproof.analyses.slices.rules import Rule
+from fitproof.analyses.slices.sample import Part, Sample, sides
+from fitproof.data.dataset import Model
+from fitproof.engine.baselines import constants
+from fitproof.stats.arrays import divide, quantiles
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, Groups, weighted
+
+Kind: TypeAlias = Literal["weak", "unclear", "hard"]
+
+MATTERS = 1.25  # a slice's loss over that of the other rows, and over what is expected of it
+_BASELINE_KEEPS_UP = 1.1
+_WEAK_ROUNDS, _HARD_ROUNDS = 5, 2
+_MOST_WEAK, _MOST_OTHERS = 5, 3
+_CAP = 0.995
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`expected` and `baseline` are losses in the slice, as multiples of the model's there."""
+
+    rule: Rule
+    kind: Kind
+    p_value: float  # corrected for the whole search
+    expected: float
+    baseline: float
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    """`loss` is that of the sample's rows."""
+
+    sample: Sample
+    model: Model
+    metric: Metric
+    loss: Loss
+
+    def slices(self, significance: float) -> list[Slice]:
+        """The confirmed slices: weak ones first, each kind by strength, and no near-copies."""
+        ranked = sorted(self._confirmed(significance), key=self._rank)
+        kept: list[Slice] = []
+        covered = np.zeros(len(self.losses), bool)
+        for found in ranked:
+            alike = sum((other.kind == "weak") == (found.kind == "weak") for other in kept)
+            most = _MOST_WEAK if found.kind == "weak" else _MOST_OTHERS
+            if alike < most and self._adds_to(covered, found):
+                kept.append(found)
+                covered |= found.rule.sampled
+        return kept
+
+    @cached_property
+    def losses(self) -> Array:
+        """The largest errors of a number are capped, so that a few cannot steer or hide a slice."""
+        values = self.loss.values
+        if self.loss.rows.task.kind != "regression" or not values.any():
+            return values
+        return values.clip(max=quantiles(values[values > 0], _CAP))
+
+    @cached_property
+    def expected(self) -> Array:
+        rows, scales = self.loss.rows, self.sample.scales
+        return expected_loss(self.losses, self.loss.name, rows, self.model, scales)
+
+    @cached_property
+    def excess(self) -> Array:
+        return self.losses - self.expected
+
+    def _confirmed(self, significance: float) -> Iterator[Slice]:
+        goals = [(self.excess, _WEAK_ROUNDS)]
+        if self.expected.std() > 0.1 * self.expected.mean():
+            goals.append((self.losses, _HARD_ROUNDS))
+        proposals = list(self.sample.proposals(goals))
+        tests = sum(len(rules) for rules, _ in proposals)
+        for rules, judge in proposals:
+            higher = [rule for rule in rules if _ratio(judge.sides(rule, self.losses)) >= MATTERS]
+            unexpected = [rule for rule in higher if self._is_unexpected(rule, judge)]
+            claims = [(rule, self.losses) for rule in higher]
+            claims += [(rule, self.excess) for rule in unexpected]
+            p_values = judge.p_values(claims) * tests
+            beyond = dict(zip(unexpected, p_values[len(higher) :], strict=True))
+            for rule, p in zip(higher, p_values, strict=False):
+                if beyond.get(rule, 1) <= significance:
+                    yield self._slice(rule, "weak", beyond[rule])
+                elif p <= significance:
+                    yield self._slice(rule, "unclear" if rule in beyond else "hard", p)
+
+    def _is_unexpected(self, rule: Rule, judge: Part) -> bool:
+        actual, expected = judge.sides(rule, self.losses), judge.sides(rule, self.expected)
+        return _ratio(actual) >= MATTERS * min(_ratio(expected), 1e9)
+
+    def _slice(self, rule: Rule, kind: Kind, p_value: float) -> Slice:
+        rows, inside = self.loss.rows, rule.sampled
+        groups = Groups(inside.astype(np.intp), ("outside", "inside"))
+        rivals = (
+            constant.rows(rows, groups) for constant in constants(rows, groups, [self.metric])
+        )
+        baseline = np.min([sides(inside, self.loss.term(c), rows.weight) for c in rivals], axis=0)
+        own = sides(inside, self.loss.values, rows.weight)
+        keeps_up = _ratio(own) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
+        if keeps_up and not states_uncertainty(rows, self.model):
+            kind = "hard"
+        expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
+        return Slice(rule, kind, float(p_value), expected / capped, baseline[1] / own[1])
+
+    def _rank(self, found: Slice) -> tuple[bool, float]:
+        inside, weight = found.rule.sampled, self.loss.rows.weight
+        outer, inner = sides(inside, self.excess if found.kind == "weak" else self.losses, weight)
+        share = np.average(inside, weights=weight)
+        plainness = 0.97 ** len(found.rule.conditions)
+        return found.kind != "weak", (outer - inner) * np.sqrt(share * (1 - share)) * plainness
+
+    def _adds_to(self, covered: Array, found: Slice) -> bool:
+        """Whether much of the slice is new, and still stands out from the other new rows."""
+        fresh = weighted(~covered * 1.0, self.loss.rows.weight)
+        inside = found.rule.sampled
+        if np.mean(covered[inside]) > 0.5:
+            return False
+        actual, expected = (_ratio(sides(inside, v, fresh)) for v in (self.losses, self.expected))
+        return not covered.any() or actual >= MATTERS * (expected if found.kind == "weak" else 1)
+
+
+def _ratio(means: Array) -> float:
+    """Inside over outside, which is infinite where only the inside has any loss."""
+    outside, inside = means
+    return np.inf if outside <= 0 < inside else float(divide(inside, outside))
