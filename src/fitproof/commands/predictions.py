@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fitproof.analyses.caveats import caveats
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.money import business_value
+from fitproof.analyses.synthetic import synthetic_rows
 from fitproof.commands.base import Output
 from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
@@ -43,6 +44,7 @@ def essentials(evaluation: Evaluation) -> Evidence:
         Evidence(estimates=[evaluation.estimates])
         + caveats(evaluation)
         + business_value(evaluation)
+        + synthetic_rows(evaluation)
     )
 
 

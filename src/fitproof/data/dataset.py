@@ -68,6 +68,7 @@ class Dataset:
     ids: pl.Series | None = None
     features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
     position: Array | None = None  # each row's index in the input, unless that is its own index
+    padded: "Dataset | None" = None  # these rows with the synthetic ones that were set aside
 
     name: str = "data"
     columns: dict[str, str] = field(default_factory=dict)  # role -> column, for sentences

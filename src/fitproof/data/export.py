@@ -40,6 +40,12 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
             raise InputError(f'Cannot write "{path}": {reason}. Write .parquet instead.') from error
 
 
+def write_as_read(frame: pl.DataFrame, path: Path, separator: str) -> None:
+    """Cells that came from delimited text go back unchanged: they can do nothing new there."""
+    with replacing(path) as draft:
+        frame.write_csv(draft, separator=separator)
+
+
 def _guarded(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         column = _as_inert(column.cast(pl.String))

@@ -7,6 +7,8 @@ from fitproof.data.layout import Layout
 from fitproof.data.naming import PREDICTION_WORDS, SCORE_WORDS, plain, words
 from fitproof.data.table import Table
 
+# The marks of a padded data set: what kind of row each is, and which real row it comes from.
+SYNTHETIC, ORIGIN = "fitproof_synthetic", "fitproof_origin"
 # Last words that features have too: credit_score, rain_probability, wind_forecast.
 _EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
 
@@ -15,7 +17,7 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]
     """The columns named in --features, or else the default ones."""
     if layout.features:
         return [column for column in layout.features if column not in layout.ignore]
-    taken = layout.taken
+    taken = layout.taken | {SYNTHETIC, ORIGIN}
     free = [column for column in cells.table.columns if column not in taken]
     in_use = set(map(_output_words, layout.outputs))
     others = [c for c in free if c not in layout.by and _is_output(cells, c, in_use, regression)]

@@ -10,6 +10,7 @@ from fitproof.data.classes import fix_classes
 from fitproof.data.context import Context
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features import feature_columns, read_features, without_copies
+from fitproof.data.fingerprints import inspector
 from fitproof.data.labels import encode, strangers
 from fitproof.data.layout import Layout, Outputs
 from fitproof.data.naming import classes_named
@@ -42,6 +43,8 @@ def load(
         cells, layout = resolve(source, roles, predictions, unlabelled, features)
     else:
         cells, layout = follow(source, roles, predictions, unlabelled, like)
+    if inspect := inspector.get():
+        inspect(cells.table, layout.roles["target"])
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()
     violations = check_rules(rules, cells.table)
     context = Context(cells, layout, roles)

@@ -53,4 +53,5 @@ class Roles(Reading):
         "the classes, lowest first, if they have an order", (), metavar="A,B,C", commas=True
     )
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
+    unseal: bool = option("read rows that `split` sealed; the opening is recorded", False)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)

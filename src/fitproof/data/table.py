@@ -43,6 +43,8 @@ class Table:
         if not self._parts:
             held = "has column names but no rows" if any(p.columns for p in parts) else "is empty"
             raise InputError(f"{name} {held}. Check the export or the query that made it.")
+        self.files = [part.file for part in parts if part.file]
+        self.separators = {part.separator for part in self._parts if part.untyped}
         self._spellings = _match_columns(self._parts)
         self.columns: list[str] = list(self._spellings)
         limits.check_columns(name, len(self.columns))
@@ -111,6 +113,10 @@ class Table:
                     values = pl.repeat(constant, part.height, eager=True)
                 pieces[column].append(values.alias(""))
         self._values |= {column: stacked(held) for column, held in pieces.items()}
+
+    def raw(self, column: str) -> pl.Series:
+        """The cells as the source holds them."""
+        return self._cells(column).values.alias(column)
 
     def numbers(self, column: str) -> Array:
         """float64 with NaN for missing. It may share memory with the source: do not write to it."""

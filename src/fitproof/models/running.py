@@ -16,6 +16,7 @@ from fitproof.data.naming import numbered
 from fitproof.data.parsing.labels import natural
 from fitproof.data.resolution import Predictions
 from fitproof.data.roles import Roles
+from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.models.frames import FrameKind, with_levels
@@ -70,13 +71,18 @@ def load_and_run(
     unlabelled: bool = False,
     like: Dataset | None = None,
 ) -> Dataset:
-    """`load`, and then run any models among the options. Their inputs are among the features."""
+    """`load`, run any models among the options, and set synthetic rows aside.
+
+    The models' inputs are among the features.
+    """
     how: dict[str, Any] = {"unlabelled": unlabelled, "like": like}
+    table = None if source is None else as_table(source, options)
     if not (isinstance(options, Running) and (options.predictors or options.baseline_predictors)):
-        return load(source, options, features=features, predictions=predictions, **how)
-    if source is None:
+        dataset = load(table, options, features=features, predictions=predictions, **how)
+        return set_aside(dataset, table)
+    if table is None:
         raise InputError("There is no data for the model. Give a file or a frame of its inputs.")
-    table, everyone = as_table(source, options), options.predictors + options.baseline_predictors
+    everyone = options.predictors + options.baseline_predictors
     stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
     dataset = load(
         table,
@@ -88,7 +94,7 @@ def load_and_run(
     if not options.classes:
         dataset = replace(dataset, task=replace(dataset.task, ordered=False))
     dataset = with_inputs(dataset, table, everyone)
-    return _with_predictions(dataset, options, like)
+    return set_aside(_with_predictions(dataset, options, like), table)
 
 
 def with_inputs(dataset: Dataset, table: Table, predictors: list[Predictor]) -> Dataset:

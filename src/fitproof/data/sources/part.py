@@ -25,6 +25,7 @@ class Part:
     rows: Array | None = None  # the number of each row in the file, unless they run from 1
     untyped: bool = False  # numbers, times and missing values are stored as text
     separator: str | None = None
+    file: Path | None = None
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
     notes: list[str] = field(default_factory=list)
 

@@ -95,6 +95,12 @@ def _matching(pattern: Path, written: str) -> list[Path]:
 
 
 def _open_file(path: Path, name: str, reading: Reading) -> Part:
+    part = _by_format(path, name, reading)
+    part.file = path
+    return part
+
+
+def _by_format(path: Path, name: str, reading: Reading) -> Part:
     """A file's first bytes say more about its format than its name does."""
     with unreadable(name):
         with path.open("rb") as file:

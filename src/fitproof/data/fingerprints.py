@@ -1,0 +1,115 @@
+"""Recognising rows by their content, whatever file, frame or type they come back in."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.features import looks_like_output
+from fitproof.data.hashing import stable_hash
+from fitproof.data.table import Table
+from fitproof.stats.arrays import scramble
+from fitproof.stats.rows import Array
+
+# Is shown each table that is loaded, with the name of its outcome's column.
+inspector: ContextVar[Callable[[Table, str], None] | None] = ContextVar("inspector", default=None)
+
+_COLUMNS, _MOST_MARKS, _GLANCE = 5, 5000, 20_000
+_FEWEST_CHANGES = 12  # between neighbouring outcomes; fewer could be another data set's too
+_MOST_LABELS = 100
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Hashes of some rows. No cell is stored."""
+
+    rows: int
+    columns: list[str]
+    marks: list[int]  # of these columns, in rows whose like the rest of the data lacks
+    chance: float  # that a new row from the same source has one of the marks
+    orders: list[str]  # of the outcomes in their order, or of each column that might hold them
+
+    @classmethod
+    def of(cls, table: Table, rows: Array, target: str | None) -> "Fingerprint":
+        table.prefetch(table.columns)
+        flat = [column for column in table.columns if table.kind(column) != "other"]
+        stable = [column for column in flat if not looks_like_output(table, column)]
+        stable.sort(key=lambda column: -table.feature(column).head(_GLANCE).n_unique())
+        columns = stable[:_COLUMNS]
+        hashes, others = _row_hashes(table, columns), np.delete(np.arange(len(table)), rows)
+        own = pl.Series(hashes[rows]).unique().sort()
+        marks = own.filter(~own.is_in(pl.Series(hashes[others]).implode()))[:_MOST_MARKS].to_list()
+        # Row numbers tell these rows apart, but other data has the same ones.
+        telling = [column for column in columns if not _counts_rows(table.feature(column))]
+        repeated = 1 + pl.Series(_row_hashes(table, telling)).is_duplicated().sum()
+        orders = (_order(table, c, rows, others) for c in ([target] if target else flat[:200]))
+        chance = repeated * len(marks) / len(table) ** 2
+        return cls(len(rows), columns, marks, chance, list(filter(None, orders)))
+
+    def is_all_of(self, table: Table, target: str) -> bool:
+        """Whether the table is these rows and no others."""
+        if len(table) != self.rows:
+            return False
+        same_outcomes = _digest(_cell_hashes(table, target)) in self.orders
+        return same_outcomes or 0 < len(self.marks) == self._found(table)
+
+    def is_among(self, table: Table) -> bool:
+        """Whether the table has more of these rows than coincidence explains."""
+        return self._found(table) > 2 + 3 * self.chance * len(table)
+
+    def _found(self, table: Table) -> int:
+        if not all(map(table.has, self.columns)):
+            return 0
+        hashes = _row_hashes(table, [table.find(column, "The seal") for column in self.columns])
+        return int(pl.Series(self.marks, dtype=pl.UInt64).is_in(pl.Series(hashes).implode()).sum())
+
+
+def _counts_rows(values: pl.Series) -> bool:
+    return not values.dtype.is_float() and values.n_unique() == len(values)
+
+
+def _row_hashes(table: Table, columns: Sequence[str]) -> Array:
+    hashes = np.zeros(len(table), np.uint64)
+    for column in columns:
+        hashes = scramble(hashes ^ _cell_hashes(table, column))
+    return hashes
+
+
+def _cell_hashes(table: Table, column: str) -> Array:
+    """Alike for 7, 7.0 and "007", and for decimals that differ only in their last digits."""
+    if table.kind(column) == "time":
+        values = table.times(column).dt.replace_time_zone(None).dt.epoch("ms")
+    else:
+        values = table.feature(column)
+    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration, pl.Null):
+        return np.zeros(len(values), np.uint64)
+    text = values.cast(pl.String) if values.dtype in (pl.String, pl.Enum, pl.Categorical) else None
+    numbers = (values if text is None else text).cast(pl.Float64, strict=False).fill_nan(None)
+    rounded = numbers.zip_with(numbers % 1 == 0, numbers.cast(pl.Float32).cast(pl.Float64))
+    hashes = (rounded.fill_null(np.inf).to_numpy() + 0.0).view(np.uint64)
+    if text is None:
+        return hashes
+    worded = (numbers.is_null() & text.is_not_null()).to_numpy()
+    return np.where(worded, stable_hash(text.fill_null("")), hashes)
+
+
+def _order(table: Table, column: str, rows: Array, others: Array) -> str | None:
+    """The digest of a column's rows, unless the other rows could have it too."""
+    cells = _cell_hashes(table, column)
+    own, digest = cells[rows], _digest(cells[rows])
+    changes = np.count_nonzero(own[1:] != own[:-1])
+    rest = cells[others]
+    alike = digest in (_digest(rest[: len(own)]), _digest(rest[-len(own) :]))
+    return None if alike or changes < _FEWEST_CHANGES else digest
+
+
+def _digest(cells: Array) -> str:
+    """Labels count by the order in which they first appear, so recoding them changes nothing."""
+    values = pl.Series(cells)
+    labels = values.unique(maintain_order=True)
+    if len(labels) <= _MOST_LABELS:
+        cells = values.replace_strict(labels, range(len(labels))).to_numpy()
+    return sha256(cells.astype("<u8").tobytes()).hexdigest()[:32]

@@ -1,0 +1,152 @@
+"""Padding a small evaluation set with synthetic rows, each marked as such."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import FEW_VALUES, some
+from fitproof.data.features import ORIGIN, SYNTHETIC, looks_like_output
+from fitproof.data.labels import coder
+from fitproof.data.naming import words
+from fitproof.data.reading import Reading
+from fitproof.data.sources.part import stacked
+from fitproof.data.synthetic import REAL
+from fitproof.data.table import Table, read_table
+from fitproof.errors import InputError
+from fitproof.options import Source
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.arrays import sample_rows
+
+_MOST_COPIES = 1000
+
+
+def add_negatives(
+    data: Source,
+    pool: Source,
+    *,
+    target: str,
+    negative: Any = 0,
+    rows: int | None = None,
+    id: str | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """The data, and then `rows` random rows (by default all) of an unlabelled pool as negatives.
+
+    This suits a class so rare that almost any row is a negative. Rows of the pool that the data
+    already has, going by `id` or else by every column that they share, are not drawn.
+    """
+    table, other = read_table(data, Reading()), read_table(pool, Reading())
+    target, frame = table.find(target, "target"), _marked(table)
+    inputs = [column for column in frame.columns if column not in (target, SYNTHETIC, ORIGIN)]
+    shared = [column for column in inputs if other.has(column)]
+    if not shared:
+        raise InputError(f"The pool has none of {some(inputs)}. Give rows with the data's columns.")
+    drawn = pl.DataFrame({c: other.feature(other.find(c, "pool")) for c in shared})
+    keys = shared if id is None else [table.find(id, "id")]
+    if id is not None:
+        other.find(id, "id, in the pool")
+    both = _stack(frame[keys], drawn[keys]).select(pl.struct(pl.all())).to_series()
+    drawn = drawn.filter(~both[len(frame) :].is_in(both[: len(frame)].implode()))
+    if rows is not None and not 0 < rows <= len(drawn):
+        raise InputError(
+            f"rows is {rows}, and the pool has {counted(len(drawn), 'row')} that the data lacks. "
+            "Ask for at least one, and no more than that."
+        )
+    drawn = drawn[sample_rows(len(drawn), rows or len(drawn), seed)]
+    added = {
+        target: pl.repeat(_label(table, target, negative), len(drawn), eager=True),
+        SYNTHETIC: pl.repeat("presumed negatives", len(drawn), eager=True),
+        ORIGIN: pl.int_range(len(drawn), eager=True) + frame[ORIGIN].max() + 1,
+    }
+    return _stack(frame, pl.DataFrame(drawn.to_dict() | added))
+
+
+def add_noisy_copies(
+    data: Source,
+    *,
+    target: str,
+    copies: int = 5,
+    noise: float = 0.05,
+    features: Sequence[str] | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """The data, and then `copies` of each real row with a little noise in its numeric features.
+
+    The noise is normal, `noise` standard deviations wide, and stays within each column's range.
+    Without `features`, it goes into the numbers that are neither ids, codes nor predictions.
+    Predictions are copied as they are: score the copies again, or evaluate with `model`.
+    """
+    if not (isinstance(copies, int) and 0 < copies <= _MOST_COPIES and 0 < noise <= 1):
+        raise InputError(
+            f"copies is {copies} and noise is {noise}. Give 1 to {_MOST_COPIES:,} copies, and "
+            "noise above 0 and at most 1."
+        )
+    table = read_table(data, Reading())
+    target, frame = table.find(target, "target"), _marked(table)
+    real = frame.filter(frame[SYNTHETIC] == REAL)
+    if features is None:
+        columns = [c for c in table.columns if c not in (target, ORIGIN) and _is_measured(table, c)]
+    else:
+        names = [features] if isinstance(features, str) else features
+        columns = [table.find(name, "features") for name in names]
+    wrong = [
+        column for column in columns if column == target or not real[column].dtype.is_numeric()
+    ]
+    if wrong or not columns:
+        problem = f"{some(wrong)} cannot take noise" if wrong else "No column looks like a measure"
+        raise InputError(f"{problem}. Name numeric inputs of the model with features=.")
+    random, made = np.random.default_rng(seed), pl.concat([real] * copies)
+    noisy = [_with_noise(made[column], noise, random) for column in columns]
+    return pl.concat([frame, made.with_columns(*noisy, pl.lit("noisy copies").alias(SYNTHETIC))])
+
+
+def _marked(table: Table) -> pl.DataFrame:
+    """The table with each row marked as real and as its own origin, unless it has marks."""
+    table.prefetch(table.columns)
+    frame = pl.DataFrame([table.feature(column) for column in table.columns])
+    if {SYNTHETIC, ORIGIN} <= set(frame.columns):
+        return frame
+    return frame.with_columns(pl.lit(REAL).alias(SYNTHETIC), pl.int_range(pl.len()).alias(ORIGIN))
+
+
+def _stack(top: pl.DataFrame, bottom: pl.DataFrame) -> pl.DataFrame:
+    empty = pl.repeat(None, len(bottom), eager=True)
+    return pl.DataFrame(
+        {own.name: stacked([own, bottom.get_column(own.name, default=empty)]) for own in top}
+    )
+
+
+def _label(table: Table, target: str, negative: Any) -> Any:
+    """The negative class as the data spells it."""
+    classes = table.categories(target)
+    if (code := coder(classes.labels)(negative)) >= 0:
+        return table.feature(target)[int((classes.codes == code).argmax())]
+    if table.kind(target) == "boolean":
+        return bool(negative)
+    if len(classes) > 1 or (table.kind(target) == "text") != isinstance(negative, str):
+        raise InputError(
+            f"{quoted(target)} holds {some(classes.labels)}, and negative is {negative!r}. Name "
+            "the negative class with negative=."
+        )
+    return negative
+
+
+def _is_measured(table: Table, column: str) -> bool:
+    values = table.feature(column)
+    coded = {"id", "key", "code", "zip"} & set(words(column)[-1:])
+    if not values.dtype.is_numeric() or coded or looks_like_output(table, column):
+        return False
+    return values.n_unique() > FEW_VALUES or (values % 1 != 0).any()
+
+
+def _with_noise(values: pl.Series, noise: float, random: np.random.Generator) -> pl.Series:
+    numbers = values.cast(pl.Float64).to_numpy()
+    finite = numbers[np.isfinite(numbers)]
+    if not len(finite):
+        return values
+    moved = numbers + random.normal(0, noise * finite.std(), len(numbers))
+    moved = np.where(np.isfinite(numbers), moved.clip(finite.min(), finite.max()), numbers)
+    moved = moved.round() if values.dtype.is_integer() else moved
+    return pl.Series(values.name, moved, nan_to_null=True).cast(values.dtype)
