@@ -10,10 +10,14 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from fitproof.assignment import assign as assign
     from fitproof.commands.compare import compare as compare
     from fitproof.commands.demo import demo as demo
     from fitproof.commands.evaluate import evaluate as evaluate
+    from fitproof.commands.experiment import experiment as experiment
+    from fitproof.commands.explain import explain as explain
     from fitproof.commands.measure import measure as measure
+    from fitproof.commands.replay import replay as replay
     from fitproof.data.demo import demo_data as demo_data
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
@@ -24,6 +28,7 @@ __version__ = "0.1.0"
 _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Finding": "results.findings",
     "Report": "render.report",
+    "assign": "assignment",
     "demo_data": "data.demo",
     "metric": "stats.metrics.custom",
 }

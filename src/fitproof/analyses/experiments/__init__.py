@@ -1,0 +1,1 @@
+"""Live experiments: from a log of randomised arms to a decision."""

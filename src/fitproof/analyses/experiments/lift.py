@@ -1,0 +1,188 @@
+"""Each arm against the control, now and at every earlier look."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.experiments.outcomes import Mean, Scored, Summary, blocks
+from fitproof.analyses.experiments.trial import Trial
+from fitproof.engine.dependence import BLOCKS
+from fitproof.stats.arrays import divide
+from fitproof.stats.influence import jackknife
+from fitproof.stats.intervals import LEVEL, critical, wilson
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.sequential import difference_interval, ratio_interval, reach
+from fitproof.stats.tallies import Cells, Spread, Tally
+
+_MOST_LOOKS = 40
+
+
+@dataclass(frozen=True)
+class Looking:
+    """Whether intervals hold at every look, and how many of them must hold together."""
+
+    always: bool = True
+    tests: int = 1
+
+    @property
+    def level(self) -> float:
+        return 1 - (1 - LEVEL) / self.tests
+
+    def reach(self, units: Array | float, freedom: Array | float = np.inf) -> Array:
+        return reach(units, freedom, self.level, always=self.always)
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """An outcome, and which way is better: `sign` is 1 for higher. A guardrail has a `limit`."""
+
+    name: str  # in the estimate table
+    title: str
+    outcome: Mean | Scored
+    sign: int = 1
+    limit: float | None = None
+    relative: bool = False  # the limit is a share of the control's value
+    adjusted: Mean | None = None  # a less noisy outcome with the same differences
+
+
+@dataclass(frozen=True)
+class Lift:
+    """An arm minus the control. `absolute` and `relative` hold a value, its low and its high."""
+
+    absolute: Array
+    relative: Array
+    errors: Array  # of the control, then the arm
+    units: Array  # as `reach` takes them
+    method: str
+
+
+def lift(pair: Summary, looking: Looking) -> Lift:
+    """The second arm of a pair against the first. The arrays may have a further axis of looks."""
+    value, errors, worth = pair.value, pair.error, pair.worth
+    units = divide(worth.prod(0), worth.sum(0))
+    if looking.always:
+        # A small arm that has missed the rare large outcomes looks both worse and surer than it is.
+        pooled = np.sqrt(divide(divide(np.square(errors * worth).sum(0), worth.sum(0)), worth))
+        errors = np.where(np.hypot(*pooled) > np.hypot(*errors), pooled, errors)
+    if pair.trials is not None and not looking.always:
+        low, high = wilson(value, pair.trials, critical(pair.freedom, looking.level))
+        below, above, method = value - low, high - value, "Newcombe"
+    else:
+        parts = divide(errors**2, np.square(errors).sum(0))
+        freedom = divide(1, divide(parts**2, pair.freedom).sum(0) + 1e-15)  # Welch's
+        below = above = looking.reach(units, freedom) * errors
+        method = "confidence sequence" if looking.always else "Welch"
+    absolute = np.stack([value[1] - value[0], *difference_interval(value, below, above)])
+    relative = np.stack([divide(value[1], value[0]), *ratio_interval(value, below, above)]) - 1
+    return Lift(absolute, relative, errors, units, method)
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """One arm against the control on one goal. `pair` is the two of them, unadjusted."""
+
+    goal: Goal
+    arm: int
+    pair: Summary
+    lift: Lift
+
+    @property
+    def gain(self) -> tuple[float, float, float]:
+        """The difference and the ends of its interval, turned so that more is better."""
+        value, *ends = self.goal.sign * self.lift.absolute
+        return value, min(ends), max(ends)
+
+    @property
+    def base(self) -> float:
+        return float(self.pair.value[0])
+
+
+def contrasts(trial: Trial, goal: Goal, looking: Looking) -> Iterator[Contrast]:
+    found: list[Summary] = []
+    for arm in trial.rivals:
+        if trial.ramped or not found:  # else the weights are the same for every arm
+            weight = trial.weights(arm, goal.outcome.per)
+            found = [each.summary(trial, weight) for each in (goal.outcome, goal.adjusted) if each]
+        pairs = [summary.of(trial.control, arm) for summary in found]
+        yield Contrast(goal, arm, pairs[0], lift(pairs[-1], looking))
+
+
+def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator[dict[str, Any]]:
+    """One goal's rows of the estimate table: each arm, then the differences from the control."""
+    names, goal = trial.arms.labels, found[0].goal
+    over = " over units" * (trial.unit is not None) + " by phase" * trial.ramped
+
+    def row(arm: int, metric: str, numbers: Array, method: str, **more: Any) -> dict[str, Any]:
+        value, low, high = numbers.tolist()
+        note = None if np.isfinite(numbers).all() else "no interval: too few units or events"
+        if not np.isfinite(value):
+            note = "undefined: too few rows or events to compare"
+        if note and metric != goal.name and np.isfinite(more.pop("gap")).all():
+            note = f"{note.partition(':')[0]}: the control is not clearly above 0"
+        more.pop("gap", None)
+        ends = {} if note else {"low": low, "high": high, "method": method + over}
+        cells = {"model": names[arm], "metric": metric, "value": value, "note": note}
+        return cells | ends | {"rows": int(trial.rows[arm])} | more
+
+    fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.worth[0]))
+    for arm, pair, side in [(trial.control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
+        yield row(arm, goal.name, *_alone(pair.of(side), goal, looking.always))
+    for each in found:
+        gap, method = each.lift.absolute, each.lift.method + ", adjusted" * bool(goal.adjusted)
+        both = {
+            "against": names[trial.control],
+            "rows": int(trial.rows[[trial.control, each.arm]].sum()),
+        }
+        yield row(each.arm, goal.name, gap, method, **both)
+        yield row(each.arm, f"{goal.name}_relative", each.lift.relative, method, gap=gap, **both)
+
+
+def _alone(arm: Summary, goal: Goal, always: bool) -> tuple[Array, str]:
+    """One arm's value with its interval, and the method."""
+    far = Looking(always).reach(arm.worth, arm.freedom)
+    if arm.trials is not None:
+        ends, method = wilson(arm.value, arm.trials, far), "Wilson"
+    else:
+        half = np.where(arm.error > 0, far * arm.error, np.nan)
+        ends, method = (arm.value + np.array([-half, half])).clip(*goal.outcome.metric.range), "t"
+    return np.append(arm.value, ends), "confidence sequence" if always else method
+
+
+def history(trial: Trial, contrast: Contrast, looking: Looking) -> pl.DataFrame:
+    """The lift as the log grew. Earlier looks come from block tallies, in one pass."""
+    outcome = contrast.goal.adjusted or contrast.goal.outcome
+    tally, formula, arms = outcome.metric.tally, outcome.metric.formula, len(trial.arms)
+    if trial.steps is None or not isinstance(tally, Tally) or isinstance(tally, Spread):
+        return pl.DataFrame()
+    looks = min(steps := len(trial.steps), _MOST_LOOKS)
+    look = np.arange(steps) * looks // steps
+    last = np.flatnonzero(np.diff(look, append=looks))
+    groups = Groups((look * arms).take(trial.steps.codes) + trial.arms.codes, ("",) * looks * arms)
+    rows = replace(outcome.rows, weight=trial.weights(contrast.arm, outcome.per))
+    cells, pair = Cells(groups, blocks(trial), BLOCKS), [trial.control, contrast.arm]
+
+    def so_far(parts: Array) -> Array:
+        grown = parts.reshape(looks, arms, *parts.shape[1:]).cumsum(0)[:, pair].swapaxes(0, 1)
+        return grown.reshape(2 * looks, *parts.shape[1:])
+
+    tallies, filled = (
+        so_far(tally.fitted(rows, groups).collect(rows, cells)),
+        so_far(cells.sizes) > 0,
+    )
+    error = np.linalg.norm(jackknife(formula, tallies, filled), axis=-1)
+    arrived = trial.arrivals.cumsum(0)[last][:, pair].T
+    worth = divide(arrived, arrived[:, -1:]) * contrast.pair.worth[:, None]
+    parts = (formula(tallies.sum(1)), error, filled.sum(1) - 1.0)
+    value, error, freedom = (part.reshape(2, looks) for part in parts)
+    numbers = lift(Summary(value, error, freedom, worth), looking).absolute
+    numbers[:, -1] = contrast.lift.absolute
+    frame = pl.DataFrame(dict(zip(("value", "low", "high"), numbers, strict=True)))
+    return frame.select(
+        pl.lit(trial.arms.labels[contrast.arm]).alias("arm"),
+        pl.Series("look", [trial.steps.labels[step] for step in last]),
+        pl.Series("units", arrived.sum(0)),
+        pl.all(),
+    ).filter(pl.col("low").is_finite())

@@ -1,0 +1,131 @@
+"""Reading a log of decisions: what `experiment` and `replay` share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fitproof.data.cells import Cells, recode
+from fitproof.data.hashing import stable_hash
+from fitproof.data.labels import SIDES
+from fitproof.data.naming import plain
+from fitproof.data.reading import Reading
+from fitproof.data.table import Table, label_key, read_table
+from fitproof.errors import InputError
+from fitproof.options import Column, Source, flag, option
+from fitproof.progress import announce
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array, Groups
+
+_PEOPLE = ("unit", "user", "customer", "visitor", "account", "patient")
+_UNITS = {name + suffix for name in _PEOPLE for suffix in ("", "_id", "id")}
+
+
+@dataclass(kw_only=True)
+class Logged(Reading):
+    """Columns of the log"""
+
+    outcome: Column = option("what each row earned: a conversion or an amount", metavar="COLUMN")
+    better: Literal["higher", "lower"] = option("which way that column is better", "higher")
+    probability: Column = option(
+        "the logged chance of the arm or action that each row got", metavar="COLUMN"
+    )
+    unit: Column = option("what was randomised, or rows repeat within: a user", metavar="COLUMN")
+    drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
+    seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")
+
+
+class Log:
+    """A table whose columns go by their roles. Check them all, then read them."""
+
+    def __init__(self, source: Source, options: Logged, roles: Mapping[str, Column]) -> None:
+        announce("Reading the log")
+        roles = {"probability": options.probability, "unit": options.unit, **roles}
+        given = {role: value for role, value in roles.items() if value is not None}
+        arrays = {role: value for role, value in given.items() if not isinstance(value, str)}
+        if source is not None:
+            table = read_table(source, options)
+            table = table.with_columns(arrays) if arrays else table
+        elif arrays:
+            table = Table.from_columns(arrays, options)
+        else:
+            raise InputError("There is no log. Give a file or a frame, or arrays for the roles.")
+        self.table, self.cells = table, Cells(table, options.drop_missing)
+        self.columns = {
+            role: role if role in arrays else table.find(value, flag(role.partition(" ")[0]))
+            for role, value in given.items()
+        }
+        table.prefetch(self.columns.values())
+        self.infer("unit", _UNITS)
+        self._units = self._read_units()
+        if column := self.columns.get("probability"):
+            self.cells.require_numbers(column)
+            chance = self.cells.numbers(column)
+            advice = "What a row got had a chance above 0 and at most 1: check --probability."
+            self.cells.refuse(column, (chance < 1e-12) | (chance > 1), advice)
+
+    def infer(self, role: str, names: set[str]) -> None:
+        """Give a role that has no column the one that is named for it."""
+        free = [c for c in self.table.columns if c not in self.columns.values()]
+        found = [column for column in free if plain(column) in names]
+        if role in self.columns or not found:
+            return
+        if len(found) > 1:
+            choices = " or ".join(f"{flag(role)} {quoted(column)}" for column in found)
+            raise InputError(f"More than one column could be the {role}. Add {choices}.")
+        self.columns[role] = found[0]
+        self.cells.notes.append(f"Inferred {flag(role)} {quoted(found[0])}.")
+
+    def require_labels(self, column: str) -> None:
+        if (codes := self.cells.labels(column).codes).min() < 0:
+            self.cells.require(column, codes < 0)
+
+    def require_amounts(self, column: str) -> None:
+        self.cells.require(column, np.isnan(amounts := self.amounts(column)))
+        if not -1e100 < amounts.min() <= amounts.max() < 1e100:
+            self.cells.refuse(column, np.abs(self.amounts(column)) >= 1e100, "Correct it.")
+
+    def amounts(self, column: str) -> Array:
+        return amounts(self.cells, column)
+
+    def numbers(self, role: str) -> Array | None:
+        return self.cells.numbers(self.columns[role]) if role in self.columns else None
+
+    def labels(self, role: str) -> Groups:
+        return self.cells.labels(self.columns[role])
+
+    @property
+    def units(self) -> Array | None:
+        """A whole number for each row's unit."""
+        return None if self._units is None else self.cells.of(self._units)
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {"read": len(self.table), "used": len(self.cells), **self.cells.left_out}
+
+    @property
+    def notes(self) -> list[str]:
+        alone = ["Each row is taken as a unit of its own (--unit)."] * (self._units is None)
+        return list(dict.fromkeys([*self.table.notes, *self.cells.notes, *alone]))
+
+    def _read_units(self) -> Array | None:
+        if (column := self.columns.get("unit")) is None:
+            return None
+        ids = self.table.feature(column)
+        whole = ids.dtype.is_integer() and ids.dtype.base_type().__name__[-3:] != "128"
+        ids = ids if whole else self.table.keys(column)
+        if ids.has_nulls():
+            self.cells.require(column, self.cells.of(ids.is_null().to_numpy()))
+        codes = ids.fill_null(0).to_numpy() if whole else stable_hash(ids.fill_null(""))
+        return codes.astype(np.int64, copy=False)
+
+
+def amounts(cells: Cells, column: str) -> Array:
+    """A column's numbers, with 1 for yes and 0 for no."""
+    if cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
+        answers = cells.labels(column)
+        sides = [SIDES.get(label_key(label), -1) for label in answers.labels]
+        if min(sides, default=-1) >= 0:
+            return np.where(answers.codes < 0, np.nan, recode(answers.codes, sides))
+    return cells.numbers(column)

@@ -1,0 +1,181 @@
+"""Who was in which arm and when, and the weights that make arms comparable across a ramp."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.phases import phases
+from fitproof.stats.rows import Array, Groups, weighted
+
+_MOST_STEPS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`unit` numbers the units from 0, and is None where each row is one.
+
+    `steps` are short runs of time, each labelled with its start.
+    """
+
+    arms: Groups
+    control: int
+    unit: Array | None = None
+    steps: Groups | None = None
+    probability: Array | None = None
+
+    @property
+    def rivals(self) -> list[int]:
+        return [arm for arm in range(len(self.arms)) if arm != self.control]
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.arms.sum()
+
+    @cached_property
+    def switchers(self) -> int:
+        """How many units were seen in more than one arm."""
+        return 0 if self.unit is None else in_two_arms(self.unit, self.arms.codes)
+
+    @cached_property
+    def member(self) -> Array | None:
+        """Numbers each unit's stay in one arm: the things that vary independently."""
+        if self.unit is None or not self.switchers:
+            return self.unit
+        return numbered(self.unit * len(self.arms) + self.arms.codes)
+
+    @cached_property
+    def members(self) -> Groups:
+        """The arm of each member."""
+        return Groups(_one_each(self.member, self.arms.codes), self.arms.labels)
+
+    def by_member(self, values: Array) -> Array:
+        return values if self.member is None else np.bincount(self.member, values)
+
+    @cached_property
+    def arrivals(self) -> Array:
+        """How many members were first seen in each (step, arm)."""
+        if self.steps is None:
+            return self.members.sum()[None]
+        return self._count(_earliest(self.member, self.steps.codes), self.members.codes)
+
+    @cached_property
+    def visits(self) -> Array:
+        """What shows the split in each (step, arm): arrivals, or all present if units move."""
+        if self.steps is None or self.member is None or not self.switchers:
+            return self.arrivals
+        pairs = pl.Series(self.member * len(self.steps) + self.steps.codes).unique().to_numpy()
+        member, step = np.divmod(pairs, len(self.steps))
+        return self._count(step, self.members.codes[member])
+
+    @cached_property
+    def phase(self) -> Array:
+        """For each step, which run of a steady split it is in."""
+        return phases(self.visits)
+
+    @property
+    def ramped(self) -> bool:
+        return bool(self.phase[-1])
+
+    @cached_property
+    def shares(self) -> Array:
+        """The split by (phase, arm)."""
+        starts = np.flatnonzero(np.diff(self.phase, prepend=-1))
+        counts = np.add.reduceat(self.visits, starts)
+        return divide(counts, counts.sum(1, keepdims=True))
+
+    @cached_property
+    def first_rows(self) -> Array:
+        """The index of each unit's earliest row."""
+        order = np.arange(rows := len(self.arms.codes))
+        if self.steps is not None:
+            order += self.steps.codes * np.intp(rows)
+        return _earliest(self.unit, order) % rows
+
+    @cached_property
+    def strata(self) -> Array | None:
+        """Rows that were split alike: by the phase their unit arrived in, and their own phase."""
+        if self.steps is None or not self.ramped:
+            return None
+        own = self.phase[self.steps.codes]
+        if self.unit is None:
+            return own
+        cohort = _earliest(self.unit, own)[self.unit]
+        return numbered(cohort * len(self.shares) + own) if self.switchers else cohort
+
+    def once_each(self) -> Array | None:
+        """1 in one row of each member in each stratum: the denominator of a total per unit."""
+        if self.member is None:
+            return None
+        stay = self.member if self.strata is None else self.strata * len(self.member) + self.member
+        return pl.Series(stay).is_first_distinct().to_numpy().astype(float)
+
+    def weights(self, arm: int, per: Array | None = None) -> Array | None:
+        """Row weights that give an arm and the control the same mix of strata.
+
+        A stratum counts by what it can tell about their difference, which is nothing if it lacks
+        either of them. `per` is the denominator of a ratio.
+        """
+        weight = None if self.probability is None else 1 / self.probability
+        if self.strata is None:
+            return weight
+        cell = self.strata * len(self.arms) + self.arms.codes
+
+        def totals(values: Array | None) -> Array:
+            size = (self.strata.max() + 1) * len(self.arms)  # type: ignore[union-attr]
+            return np.bincount(cell, values, size).reshape(-1, len(self.arms))
+
+        sizes = totals(per)
+        pair = sizes[:, [self.control, arm]]
+        telling = divide(pair.prod(1), pair.sum(1))[:, None]
+        mass = sizes if weight is None else totals(weighted(weight, per))
+        return weighted(np.nan_to_num(divide(telling, mass)).ravel()[cell], weight)
+
+    def _count(self, step: Array, arm: Array) -> Array:
+        shape = len(self.steps or ()), len(self.arms)
+        return np.bincount(step * np.intp(shape[1]) + arm, None, shape[0] * shape[1]).reshape(shape)
+
+
+def numbered(ids: Array) -> Array:
+    """Whole numbers renumbered from 0 without gaps, in their order."""
+    low = int(ids.min())
+    if int(ids.max()) - low > 4 * len(ids):
+        return pl.Series(ids).rank("dense").to_numpy().astype(np.intp) - 1
+    ids = ids - low if low else ids
+    seen = np.zeros(ids.max() + 1, bool)
+    seen[ids] = True
+    return ids if seen.all() else (seen.cumsum() - 1)[ids]
+
+
+def in_two_arms(unit: Array, arm: Array) -> int:
+    """How many units have rows in more than one arm."""
+    return len(np.unique(unit[_one_each(unit, arm)[unit] != arm]))
+
+
+def cut_steps(ticks: Array) -> tuple[Array, Array]:
+    """Cut time into steps of about equal rows: each row's step, and each step's first moment."""
+    sample = np.sort(ticks[:: 1 + len(ticks) // 200_000])
+    starts = np.unique(sample)
+    if len(starts) > _MOST_STEPS:
+        most = np.clip(len(ticks) // 50, 20, _MOST_STEPS)
+        starts = np.unique(sample[np.arange(most) * len(sample) // most])
+    return bucket(ticks, starts[1:]), starts
+
+
+def _one_each(owner: Array | None, values: Array) -> Array:
+    """For each owner, the value in one of its rows."""
+    if owner is None:
+        return values
+    held = np.zeros(owner.max() + 1, np.int8)
+    held[owner] = values
+    return held
+
+
+def _earliest(owner: Array | None, values: Array) -> Array:
+    if owner is None:
+        return values
+    least = np.full(owner.max() + 1, values.max())
+    np.minimum.at(least, owner, values)
+    return least

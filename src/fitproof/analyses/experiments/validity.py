@@ -1,0 +1,158 @@
+"""Whether an experiment was run as planned, which comes before what it found."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from fitproof.analyses.experiments.lift import Goal, Looking, contrasts
+from fitproof.analyses.experiments.outcomes import Mean
+from fitproof.analyses.experiments.trial import Trial, in_two_arms, numbered
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, listing, percent, quoted
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+ALARM = 0.001  # the usual level, low because the check is repeated at every look
+_NEARLY_EVEN = 0.02
+_MANY_CROSSED = 0.01
+_MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
+_FIND_THE_LOSS = (
+    "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
+)
+
+
+def validity(trial: Trial, planned: Array | None) -> Evidence:
+    by_chance = planned is None and trial.probability is not None
+    ratio = _against_probabilities(trial) if by_chance else _against_plan(trial, planned)
+    return ratio + _crossings(trial) + _changes(trial)
+
+
+def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidence]:
+    """Adjust for a covariate, unless the arms changed it: that would remove the effect as well."""
+    assert isinstance(goal.outcome, Mean)
+    code, strict = "covariate-imbalance", Looking(always=False, tests=50 * len(trial.rivals))
+    covariate = Goal("", "", Mean(np.nan_to_num(before - np.nanmean(before))))
+    if not any(c.gain[1] > 0 or c.gain[2] < 0 for c in contrasts(trial, covariate, strict)):
+        return replace(goal, adjusted=goal.outcome.adjusted(trial, before)), Evidence.checked(code)
+    message = "The covariate differs between the arms by more than chance, so it was not used."
+    advice = "Give --covariate a value from before the experiment, and check the assignment."
+    return goal, Evidence.checked(code, [Finding(code, "warning", message, advice)])
+
+
+def split(trial: Trial, shares: Array) -> str:
+    """90% "old" and 10% "new"."""
+    pairs = zip(shares, trial.arms.labels, strict=True)
+    return listing(f"{percent(share)} {quoted(name)}" for share, name in pairs if share)
+
+
+def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
+    """A chi-square test of the units that arrived under the latest split."""
+    if trial.switchers:
+        first = trial.first_rows
+        if trial.steps is not None:
+            first = first[trial.phase[trial.steps.codes[first]] == trial.phase[-1]]
+        seen = trial.arms.take(first).sum()
+    else:
+        seen = trial.arrivals[trial.phase == trial.phase[-1]].sum(0)
+    shares, plan = divide(seen, seen.sum()), "The plan"
+    if planned is None:
+        planned, plan = np.full(len(seen), 1 / len(seen)), "An even split, which seems meant,"
+        if trial.ramped or not np.abs(shares - planned).max() < _NEARLY_EVEN:
+            return Evidence.skipped(_MISMATCH, "the planned split is unknown (--split)")
+    expected = planned * seen.sum()
+    if expected[planned > 0].min() < 5:
+        return Evidence.skipped(_MISMATCH, "too few units have arrived under the latest split")
+    statistic = float((np.square(seen - expected) / expected.clip(min=1e-9)).sum())
+    if (p := float(special.chdtrc(len(seen) - 1, statistic))) >= ALARM:
+        return Evidence.checked(_MISMATCH)
+    arm = int(np.argmin(seen - expected))
+    message = (
+        f"{quoted(trial.arms.labels[arm])} has {seen[arm]:,} of {counted(seen.sum(), 'unit')}"
+        f"{' since the split last changed' * trial.ramped}. {plan} would give it about "
+        f"{expected[arm]:,.0f}, and chance does not explain the gap."
+    )
+    facts = {"chi_square": statistic, "p": p, "seen": seen.tolist(), "planned": planned.tolist()}
+    finding = Finding(_MISMATCH, "error", message, _FIND_THE_LOSS, evidence=facts)
+    return Evidence.checked(_MISMATCH, [finding])
+
+
+def _against_probabilities(trial: Trial) -> Evidence:
+    """Weighted by one over its chance, each arm's units should add up to all the units."""
+    assert trial.probability is not None
+    first = trial.first_rows
+    step = np.zeros(len(first), int) if trial.steps is None else trial.steps.codes[first]
+    weight, arms = 1 / trial.probability[first], trial.arms.codes[first]
+    # An arm that was added or dropped counts only while it was surely running.
+    running = np.pad(trial.shares[trial.phase] > 0, ((1, 1), (0, 0)), "edge")
+    running = running[:-2] & running[1:-1] & running[2:]
+    tests = []
+    for arm, name in enumerate(trial.arms.labels):
+        live = running[step, arm]
+        own = weight[live & (arms == arm)]
+        if len(own) >= 30:
+            ratio = own.sum() / live.sum()
+            error = np.sqrt((own * (own - 1)).sum() / ratio) / live.sum()
+            tests.append((2 * special.ndtr(-abs(ratio - 1) / max(error, 1e-9)), ratio, name))
+    if not tests:
+        return Evidence.skipped(_MISMATCH, "too few units")
+    p, ratio, name = min(tests)
+    message = (
+        f"{quoted(name)} has {percent(abs(ratio - 1))} {'more' if ratio > 1 else 'fewer'} units "
+        "than the logged probabilities imply, and chance does not explain the gap."
+    )
+    finding = Finding(
+        _MISMATCH, "error", message, _FIND_THE_LOSS, evidence={"p": p, "ratio": ratio}
+    )
+    return Evidence.checked(_MISMATCH, [finding] * bool(p * len(tests) < ALARM))
+
+
+def _crossings(trial: Trial) -> Evidence:
+    """A ramp moves units between arms. Within a phase, nothing should."""
+    if trial.unit is None:
+        return Evidence.skipped(_CROSSED, "no unit has more than one row (--unit)")
+    crossed, units = trial.switchers, int(trial.unit.max()) + 1
+    if crossed and trial.ramped and trial.steps is not None:
+        around = np.pad(trial.phase, 1, "edge")
+        settled = np.flatnonzero((around[:-2] == around[2:])[trial.steps.codes])
+        if not len(settled):
+            return Evidence.skipped(_CROSSED, "the split changes too often to tell")
+        stays = trial.unit[settled] * len(trial.shares) + trial.phase[trial.steps.codes[settled]]
+        crossed = in_two_arms(numbered(stays), trial.arms.codes[settled])
+    many = crossed > _MANY_CROSSED * units
+    finding = Finding(
+        _CROSSED,
+        "error" if many else "warning",
+        f"{counted(crossed, 'unit')} of {units:,} ({percent(min(crossed / units, 1))}) got more "
+        "than one arm while the split stood still, so one arm's effect may leak into another.",
+        "Assign by a hash of the unit, as fitproof.assign does. If each row was meant to be "
+        "randomised afresh, give a row's id as --unit.",
+        evidence={"units": crossed},
+    )
+    return Evidence.checked(_CROSSED, [finding] * bool(many or (crossed and not trial.ramped)))
+
+
+def _changes(trial: Trial) -> Evidence:
+    if trial.steps is None:
+        return Evidence.skipped(_CHANGED, "without --time, a ramp cannot be seen or allowed for")
+    if not trial.ramped:
+        return Evidence.checked(_CHANGED)
+    starts = [trial.steps.labels[step] for step in np.flatnonzero(np.diff(trial.phase, prepend=-1))]
+    finding = Finding(
+        _CHANGED,
+        "info",
+        f"The split changed {counted(len(starts) - 1, 'time')}, from "
+        f"{split(trial, trial.shares[0])} to {split(trial, trial.shares[-1])}. Arms are compared "
+        "within each phase, so their values differ from plain averages of the log.",
+        "Nothing, if it was meant to change. If not, an arm is losing units: find out why.",
+        period=starts[-1],
+    )
+    table = pl.DataFrame(
+        {
+            "from": np.repeat(starts, len(trial.arms)),
+            "arm": list(trial.arms.labels) * len(starts),
+            "share": trial.shares.ravel(),
+        }
+    )
+    return Evidence.checked(_CHANGED, [finding]) + Evidence(details={"phases": table})

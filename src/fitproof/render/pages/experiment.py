@@ -1,0 +1,81 @@
+"""Did the new model win the A/B test?"""
+
+from dataclasses import replace
+
+import polars as pl
+
+from fitproof.render import tables
+from fitproof.render.charts import Axis, Rule, lines
+from fitproof.render.document import Block, Cell, Chart, Section, Table
+from fitproof.render.tables import Estimate
+from fitproof.results.estimates import pick
+from fitproof.results.phrases import percent
+from fitproof.results.result import Result
+
+_LIFT = ["Lift", "Relative lift"]
+
+
+def sections(result: Result) -> list[Section]:
+    if (plan := result.details.get("plan")) is not None:
+        header = {"design": "Design", "effect": "Lift", "units": "Units in all"}
+        return [
+            Section("Plan", [tables.from_frame(plan, header, {"units": tables.amount})], main=True)
+        ]
+    outcome, *guardrails = result.about["titles"]
+    once = result.about["fixed_horizon"]
+    intro = "Beside each value is its 95% interval, which holds "
+    intro += "for one planned look." if once else "however often you look."
+    return [
+        Section("Outcome", [_arms(result, outcome), *_history(result)], main=True, intro=intro),
+        Section("Guardrails", [_arms(result, name) for name in guardrails], main=True),
+        Section(
+            "Split", _phases(result), intro="Each arm's share of the traffic, as the log shows it."
+        ),
+    ]
+
+
+def _arms(result: Result, metric: str) -> Table:
+    about, rows = result.about, []
+    lifts = pick(result.estimates, against=...).to_dicts()
+    found = {(row["model"], row["metric"]): row for row in lifts}
+    for own in pick(result.estimates, metric=metric).to_dicts():
+        arm = own["model"]
+        lift, relative = found.get((arm, metric)), found.get((arm, f"{metric}_relative"))
+        tone = tables.tone_of(lift, about["directions"][metric])
+        cells = [
+            tables.cell(own),
+            tables.cell(lift, tone),
+            replace(_percentage(relative), tone=tone),
+        ]
+        rows.append([arm, f"{about['units'][arm]:,}", *cells])
+    title = about["titles"][metric]
+    return Table(
+        ["Arm", "Units", "Value", *_LIFT], rows, f"{title}, {about['directions'][metric]} is better"
+    )
+
+
+def _percentage(estimate: Estimate | None) -> Cell:
+    if estimate is None:
+        return Cell("")
+    value, low, high = (percent(estimate[part], signed=True) for part in ("value", "low", "high"))
+    interval = None if estimate["low"] is None else f"{low} to {high}"
+    return replace(tables.cell(estimate), text=value, aside=interval)
+
+
+def _history(result: Result) -> list[Block]:
+    looks = result.details.get("history", pl.DataFrame())
+    if looks.is_empty() or looks["look"].n_unique() < 2:
+        return []
+    axes = Axis("look", "Log up to"), Axis("value", "Lift")
+    drawing = lines(
+        looks, *axes, series="arm", band=("low", "high"), rules=[Rule(y=0)], tips=["units"]
+    )
+    caption = "The band narrows as the log grows. Once it clears the dashed line, the lift is real."
+    return [Chart("The lift over time", drawing, caption, wide=True)]
+
+
+def _phases(result: Result) -> list[Block]:
+    if (phases := result.details.get("phases")) is None:
+        return []
+    shares = phases.rename({"share": "value"})
+    return [tables.crosstab(shares, "from", "arm", draw=lambda row: Cell(percent(row["value"])))]
