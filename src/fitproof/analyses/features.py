@@ -1,5 +1,6 @@
 """Each feature coded once as a few readable bins, for every analysis that looks along features."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,7 +14,8 @@ from fitproof.data.cells import is_whole
 from fitproof.data.dataset import Dataset
 from fitproof.data.naming import words
 from fitproof.data.segments import MISSING
-from fitproof.stats.arrays import bucket, sample_rows, scramble
+from fitproof.results.phrases import number
+from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.rows import Array, Groups
 
 Kind: TypeAlias = Literal["number", "time", "boolean", "category"]
@@ -21,6 +23,7 @@ Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
 
 BINS = 32
 OTHER = "(other)"
+NO_FEATURES = "there are no features"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
 _ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "unnamed"}
 _CODE_WORDS = {"id", "key", "code", "zip"}
@@ -31,8 +34,8 @@ _DAY = 86_400e6  # times are counted in microseconds
 class Feature:
     """A column's sampled rows in bins: ranges, values or levels, then OTHER, then MISSING.
 
-    Ordered bins have `edges`: bin i holds edges[i - 1] <= value < edges[i]. `values` are floats with
-    NaN for missing or, for a category, positions in `levels` (commonest first) with -1 for missing.
+    Ordered bins have `edges`: bin i holds edges[i - 1] <= value < edges[i]. `values` are floats,
+    NaN for missing, or for a category positions in `levels` (commonest first), -1 for missing.
     """
 
     name: str
@@ -40,8 +43,9 @@ class Feature:
     codes: Array  # uint8
     labels: tuple[str, ...]
     values: Array
+    distinct: Array  # of the values that are there, in order
+    counts: Array  # the rows of each
     edges: Array | None = None
-    points: Array | None = None  # each bin's one value, where a number has few
     levels: pl.Series | None = None
 
     def __len__(self) -> int:
@@ -53,21 +57,32 @@ class Feature:
         return self.edges is not None
 
     @property
+    def points(self) -> Array | None:
+        """Each bin's one value, where a number has few."""
+        return self.distinct if self.ordered and len(self.distinct) <= BINS else None
+
+    @property
+    def known(self) -> Array:
+        return ~np.isnan(self.values) if self.ordered else self.values >= 0
+
+    @property
     def missing(self) -> int | None:
         """The bin of the empty cells, which is the last."""
-        return len(self) - 1 if self.labels[-1] == MISSING else None
+        return len(self) - 1 if self.counts.sum() < len(self.codes) else None
 
     @property
     def other(self) -> int | None:
         """The bin of the rare levels."""
-        return self.labels.index(OTHER) if OTHER in self.labels else None
+        return BINS - 1 if not self.ordered and len(self.distinct) > BINS else None
 
     @cached_property
     def groups(self) -> Groups:
         return Groups(self.codes, self.labels)
 
-    def show(self, value: float) -> str:
-        """An edge or a value as the user would write it."""
+    def show(self, value: float, brief: bool = False) -> str:
+        """An edge or a value as the user would write it, or briefly in about three digits."""
+        if brief and self.kind == "number" and math.isfinite(value) and value % 1:
+            return number(value)
         return show(value, self.kind)
 
 
@@ -77,8 +92,12 @@ class Features:
 
     rows: Array | slice
     frame: pl.DataFrame
-    usable: dict[str, Feature]
+    every: dict[str, Feature]  # but for empty and nested columns
     left_out: dict[str, Unusable]
+
+    @cached_property
+    def usable(self) -> dict[str, Feature]:
+        return {name: each for name, each in self.every.items() if name not in self.left_out}
 
 
 def binned_features(evaluation: Evaluation) -> Features:
@@ -90,11 +109,17 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     whole = dataset.features
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
     rows = sample_units(dataset, most, seed)
-    frame = whole[rows] if whole.width else whole
-    found = {column.name: _bin(column, whole[column.name]) for column in frame}
-    usable = {name: each for name, each in found.items() if isinstance(each, Feature)}
-    left_out = {name: each for name, each in found.items() if not isinstance(each, Feature)}
-    return Features(rows, frame, usable, left_out)
+    sampled = whole[rows] if whole.width else whole
+    every = {column.name: found for column in sampled if (found := bin_column(column))}
+    faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
+    return Features(rows, sampled, every, {name: fault for name, fault in faults.items() if fault})
+
+
+def bin_column(column: pl.Series) -> Feature | None:
+    """None where there is nothing to bin."""
+    if _is_nested(column) or column.null_count() == len(column):
+        return None
+    return _levels(column) if kind_of(column) == "category" else _numbers(column)
 
 
 def sample_units(dataset: Dataset, most: int, seed: int = 0) -> Array | slice:
@@ -131,29 +156,43 @@ def show(value: float, kind: Kind = "number") -> str:
         return str(np.datetime_as_string(np.datetime64(int(value), "us"), unit)).replace("T", " ")
     if kind == "boolean":
         return str(bool(value)).lower()
-    return f"{value:z{',' if abs(value) >= 1e4 else ''}.{15 if value % 1 == 0 else 7}g}"
+    digits = 15 if abs(value) >= 1e6 else 7
+    return f"{value:z{',' if abs(value) >= 1e4 else ''}.{digits}g}"
 
 
-def _bin(column: pl.Series, whole: pl.Series) -> Feature | Unusable:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        return "nested"
-    if column.null_count() == len(column):
-        return "empty"
-    found = _levels(column) if kind_of(column) == "category" else _numbers(column, whole)
-    return "constant" if isinstance(found, Feature) and len(found) < 2 else found
+def _is_nested(column: pl.Series) -> bool:
+    return column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)
 
 
-def _numbers(column: pl.Series, whole: pl.Series) -> Feature | Unusable:
+def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
+    if feature is None:
+        return "nested" if _is_nested(whole) else "empty"
+    if len(feature) < 2:
+        return "constant"
+    distinct, rows = feature.distinct, feature.counts.sum()
+    if len(distinct) <= max(BINS, 0.95 * rows) or feature.kind == "time":
+        return None
+    if feature.kind == "category":
+        return "id"
+    if not is_whole(distinct):
+        return None
+    # Whole numbers that hardly repeat may be amounts, such as prices. Keys are close together.
+    named = not whole.name or _ID_WORDS & set(words(whole.name))
+    dense = distinct[-1] - distinct[0] < 10 * len(whole)
+    return (
+        "id" if named or (dense and (len(distinct) == rows >= 200 or whole.is_sorted())) else None
+    )
+
+
+def _numbers(column: pl.Series) -> Feature:
     kind, values = kind_of(column), as_floats(column)
     ordered = np.sort(values)[: len(values) - column.null_count()]
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    points = distinct if len(distinct) <= BINS else None
-    if points is not None:
-        edges, labels = points[1:], [show(value, kind) for value in points]
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    distinct, counts = ordered[starts], np.diff(starts, append=len(ordered))
+    if len(distinct) <= BINS:
+        edges, labels = distinct[1:], [show(value, kind) for value in distinct]
     else:
         integers = kind == "number" and is_whole(distinct)
-        if integers and len(distinct) == len(ordered) and _counts_rows(column, whole, distinct):
-            return "id"
         if integers and _CODE_WORDS & set(words(column.name)[-1:]):
             return _levels(column)
         edges = _round_cuts(ordered, distinct, kind, integers)
@@ -166,41 +205,33 @@ def _numbers(column: pl.Series, whole: pl.Series) -> Feature | Unusable:
     if column.has_nulls():
         codes[np.isnan(values)] = len(labels)
         labels.append(MISSING)
-    return Feature(column.name, kind, codes, tuple(labels), values, edges, points)
-
-
-def _counts_rows(column: pl.Series, whole: pl.Series, distinct: Array) -> bool:
-    """Whether whole numbers that never repeat are keys, and not amounts such as prices."""
-    named = not column.name or _ID_WORDS & set(words(column.name))
-    return bool(named) or distinct[-1] - distinct[0] < 10 * len(whole)
+    return Feature(column.name, kind, codes, tuple(labels), values, distinct, counts, edges)
 
 
 def _round_cuts(ordered: Array, distinct: Array, kind: Kind, integers: bool) -> Array:
     """Quantiles, each moved by at most a quarter of a bin to the roundest number in reach."""
     finite = distinct[np.isfinite(distinct)]
-    at = np.arange(1, BINS) / BINS + np.array([[-0.25], [0], [0.25]]) / BINS
+    at = (np.arange(1, BINS) + np.array([[-0.25], [0], [0.25]])) / BINS
     low, exact, high = ordered[(at * len(ordered)).astype(int)].clip(finite[1], finite[-1])
     if kind == "time":
-        steps = np.array([_DAY, _DAY / 24, 60e6, 1e6])
+        candidates = [np.round(exact / step) * step for step in (_DAY, _DAY / 24, 60e6, 1e6)]
     else:
-        top = np.floor(np.log10(max(abs(finite[1]), abs(finite[-1]))))
-        steps = np.outer(10.0 ** (top - np.arange(16)), [10, 5]).ravel()
-        steps = steps[steps >= 1] if integers else steps
-    rounded = np.vstack([np.round(exact / steps[:, None]) * steps[:, None], exact])
+        top = int(np.clip(np.log10(max(abs(finite[1]), abs(finite[-1]))), -280, 280))
+        decimals = range(-top - 1, 1 if integers else 14 - top)
+        candidates = [np.round(exact * parts, at) / parts for at in decimals for parts in (1, 2)]
+    rounded = np.array([*candidates, exact])
     fits = (low <= rounded) & (rounded <= high)
     cuts = rounded[fits.argmax(0), np.arange(len(exact))]
-    cuts = np.where(cuts == exact, exact, [float(f"{cut:.15g}") for cut in cuts])
     heavy = exact[1:][(exact[1:] == exact[:-1]) & (exact[1:] < finite[-1])]  # a bin of their own
-    cuts = np.unique(np.append(cuts, finite[bucket(heavy, finite)]))
+    cuts = np.unique(np.append(cuts, finite[np.searchsorted(finite, heavy, "right")]))
     return cuts[np.unique(np.searchsorted(distinct, cuts), return_index=True)[1]]
 
 
-def _levels(column: pl.Series) -> Feature | Unusable:
+def _levels(column: pl.Series) -> Feature:
     text = column.cast(pl.String).rename("level")
-    counted = text.drop_nulls().value_counts().sort("count", "level", descending=[True, False])
-    levels, counts = counted["level"], counted["count"].to_numpy()
-    if len(levels) > BINS and len(levels) > 0.95 * counts.sum():
-        return "id"
+    levels, counts = (
+        text.drop_nulls().value_counts().sort("count", "level", descending=[True, False])
+    )
     values = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     kept = len(levels) if len(levels) <= BINS else BINS - 1
     labels = levels.head(kept).to_list() + [OTHER] * (kept < len(levels))
@@ -208,4 +239,5 @@ def _levels(column: pl.Series) -> Feature | Unusable:
     if column.has_nulls():
         codes[values < 0] = len(labels)
         labels.append(MISSING)
-    return Feature(column.name, "category", codes, tuple(labels), values, levels=levels)
+    tally = np.arange(len(levels)), counts.cast(pl.Int64).to_numpy()
+    return Feature(column.name, "category", codes, tuple(labels), values, *tally, levels=levels)

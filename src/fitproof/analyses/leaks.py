@@ -1,7 +1,7 @@
-"""Features that give the target away: each alone settles it, or is settled by it, all but exactly."""
+"""Features that give the target away: each settles it, or is settled by it, all but exactly."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -10,37 +10,33 @@ import numpy as np
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Feature, Features, bin_features, binned_features
 from fitproof.data.dataset import Dataset
+from fitproof.data.table import label_key
+from fitproof.stats import separation as fit
 from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.intervals import wilson
-from fitproof.stats.rows import Array, take
-from fitproof.stats.separation import (
-    cell_means,
-    fit_steps,
-    in_a_valley,
-    ranks,
-    unexplained,
-    vote,
-)
+from fitproof.stats.rows import Array
 
-Form: TypeAlias = Literal["copy", "transform", "category", "threshold", "missing", "bands"]
+Form: TypeAlias = Literal["copy", "transform", "category", "threshold", "bands", "missing"]
 
 FEWEST_ROWS, FEWEST_IN_CLASS = 30, 5
-RIGHT, SURELY_RIGHT = 0.98, 0.95  # balanced accuracy, and the low end of its interval
-UNEXPLAINED = 0.002  # of the variance of ranks: a rank correlation of 0.999
-_EXACT = 0.998
+_RIGHT, _SURELY = 0.98, 0.95  # balanced accuracy, and the low end of its interval
+_EXACTLY = 0.998
+_UNEXPLAINED = 0.002  # of the variance of ranks: a rank correlation of 0.999
 _CHANCE = 1e-7
-_GLANCE = 1000  # rows that rule out nearly every feature
+_GLANCE = 600  # rows that are enough to clear nearly every feature
 
 
 @dataclass(frozen=True)
 class Leak:
-    """`strength` is a balanced accuracy or, for a number that tracks a number, a correlation."""
+    """`strength` is a balanced accuracy or, where no classes are told apart, a rank correlation."""
 
     column: str
     form: Form
     strength: float
-    cuts: tuple[float, ...] = ()  # on the feature for a threshold, on the target for bands
-    only: int | None = None  # the one class that it gives away
+    rows: Array = field(repr=False)  # of the data set: those that it was judged on
+    classes: Array | None = field(default=None, repr=False)  # what it tells apart in those rows
+    cuts: tuple[float, ...] = ()  # on the feature for a threshold, and otherwise on the target
+    only: int | None = None  # the one class that it marks
 
 
 def leaking_columns(evaluation: Evaluation) -> dict[str, Leak]:
@@ -51,157 +47,207 @@ def leaking_columns(evaluation: Evaluation) -> dict[str, Leak]:
 def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, Leak]:
     """The leaks by column, going by the rows that have an outcome."""
     features = features or bin_features(dataset)
-    known = np.flatnonzero(dataset.labelled[features.rows])
-    if len(known) < FEWEST_ROWS:
+    rows = np.arange(len(dataset))[features.rows]
+    sample = _Sample(dataset, rows, np.arange(len(rows)))
+    sample = sample.where(dataset.labelled[rows])
+    if len(sample) < FEWEST_ROWS:
         return {}
-    sample = _Sample(dataset.target[features.rows], take(dataset.unit, features.rows), known)
-    search = _in_number if dataset.task.kind == "regression" else _in_classes
-    glance = sample.glance(by_class=search is _in_classes)
-    leaks = {}
-    for column in features.frame:
-        feature = features.usable.get(column.name)
-        gaps = column.is_null().to_numpy() if column.has_nulls() else None
-        found = gaps is not None and _by_flag(
-            column.name, "missing", gaps, sample, search is _in_number
-        )
-        found = found or (feature is not None and search(feature, sample, glance))
-        if found:
-            leaks[column.name] = found
-    return leaks
+    found = (
+        _in_gaps(feature, sample) or _in_values(feature, sample, features.left_out.get(name))
+        for name, feature in features.every.items()
+    )
+    return {leak.column: leak for leak in found if leak}
 
 
 @dataclass(frozen=True, eq=False)
 class _Sample:
-    """Some `rows` of the binned features, with the outcomes and units of them all."""
+    """Some rows, as positions in the data set and `at` the binned features."""
 
-    outcomes: Array
-    units: Array | None
+    dataset: Dataset
     rows: Array
+    at: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, index: Array) -> "_Sample":
+        return _Sample(self.dataset, self.rows[index], self.at[index])
+
+    @property
+    def regression(self) -> bool:
+        return self.dataset.task.kind == "regression"
 
     @cached_property
     def target(self) -> Array:
-        return self.outcomes[self.rows]
+        return self.dataset.target[self.rows]
 
     @cached_property
-    def ranks(self) -> Array:
-        return ranks(self.target)
+    def units(self) -> Array:
+        return self.rows if self.dataset.unit is None else self.dataset.unit[self.rows]
 
     @cached_property
     def half(self) -> Array:
-        keys = self.rows if self.units is None else self.units[self.rows]
-        return (scramble(keys) & np.uint64(1)).astype(np.intp)
+        return (scramble(self.units) & np.uint64(1)).astype(np.intp)
 
-    def glance(self, by_class: bool) -> "_Sample":
-        """A few rows in no particular order, with the rare classes among them."""
-        parts = [self.rows]
-        if by_class:
-            parts = [
-                self.rows[self.target == code] for code in np.flatnonzero(np.bincount(self.target))
-            ]
-        each = max(_GLANCE // len(parts), 20)
-        few = np.concatenate([part[sample_rows(len(part), each)] for part in parts])
-        return _Sample(self.outcomes, self.units, few[np.argsort(scramble(few))])
+    @cached_property
+    def glance(self) -> "_Sample":
+        """A few rows in no order, with the rare classes among them."""
+        kinds = np.zeros(len(self), int) if self.regression else self.target
+        parts = [np.flatnonzero(kinds == kind) for kind in np.flatnonzero(np.bincount(kinds))]
+        most = max(_GLANCE // len(parts), 20)
+        few = np.concatenate([part[sample_rows(len(part), most)] for part in parts])
+        return self.where(few[np.argsort(scramble(few))])
 
-    def convincing(self, guess: Array, classes: Array, least: float = RIGHT) -> float:
-        """The balanced accuracy of a guess, or 0 if it is too low or could be luck."""
-        sizes = np.bincount(classes)
-        judged = sizes >= FEWEST_IN_CLASS
-        recall = np.bincount(classes, guess == classes)[judged] / sizes[judged]
-        if len(recall) < 2 or recall.mean() < least:
-            return 0.0
-        apart = sizes[judged]
-        if self.units is not None:
-            units = self.units[self.rows]
-            apart = np.array([len(np.unique(units[classes == c])) for c in np.flatnonzero(judged)])
-        orders = math.lgamma(apart.sum() + 1) - sum(math.lgamma(size + 1) for size in apart)
-        sure = recall.min() == 1 or wilson(recall, sizes[judged])[0].mean() >= SURELY_RIGHT
-        return float(recall.mean()) if sure and orders > -math.log(_CHANCE) else 0.0
+    @cached_property
+    def persistence(self) -> float:
+        """What the outcome before leaves unexplained. A lag that does about as well is honest."""
+        data = self.dataset.take(self.dataset.labelled.nonzero()[0])
+        keys = [key for key in (data.time, data.unit, data.series) if key is not None]
+        order = np.lexsort(keys) if keys else slice(None)
+        return fit.roughness(fit.ranks(data.target)[order])
 
-
-def _in_classes(feature: Feature, sample: _Sample, glance: _Sample) -> Leak | None:
-    name, classes, values = feature.name, sample.target, feature.values[sample.rows]
-    if len(feature) == 2:
-        return _by_flag(name, "category", feature.codes == 1, sample, False)
-    if feature.ordered:
-        most = len(np.unique(glance.target))
-        few = feature.values[glance.rows]
-        if _agreement(few, glance.target) > 0.7:
-            steps = (
-                fit_steps(few, glance.target, most)
-                if most > 10
-                else fit_steps(values, classes, most)
-            )
-            if right := sample.convincing(vote(steps.of(values), classes), classes):
-                return Leak(name, "threshold", right, tuple(steps.above))
-        if feature.points is None:
+    def told(
+        self, name: str, form: Form, guess: Array, classes: Array, least: float = _RIGHT
+    ) -> Leak | None:
+        """A leak, if the guess is right often enough, and on too many units for that to be luck."""
+        right, sizes = fit.recalls(guess, classes, FEWEST_IN_CLASS)
+        if len(right) < 2 or right.mean() < least:
             return None
-    cells = _cells(feature)[sample.rows]
-    if _agreement(_cells(feature)[glance.rows], glance.target) < 0.7:
+        # Rows that a fitted threshold parts without a miss may, if they are few, be merely easy.
+        exact = right.min() == 1 and (
+            form != "threshold" or (len(self) >= 100 and min(sizes) >= 10)
+        )
+        if not exact and wilson(right, sizes)[0].mean() < _SURELY:
+            return None
+        units = [len(np.unique(self.units[classes == code])) for code in np.unique(classes)]
+        if sum(math.lgamma(n + 1) for n in units) - math.lgamma(sum(units) + 1) > math.log(_CHANCE):
+            return None
+        return Leak(name, form, float(right.mean()), self.rows, classes)
+
+
+def _in_gaps(feature: Feature, sample: _Sample) -> Leak | None:
+    if feature.missing is None:
         return None
-    guess = vote(cells, classes, sample.half)
+    gaps = (feature.codes == feature.missing).view(np.uint8)
+    if sample.regression:
+        return _in_bands(feature.name, "missing", gaps, sample)
+    return _in_flag(feature.name, "missing", gaps[sample.at], sample)
+
+
+def _in_values(feature: Feature, sample: _Sample, fault: str | None) -> Leak | None:
+    if fault == "id" and (not feature.ordered or (np.diff(feature.values) >= 0).all()):
+        return None
+    if feature.missing is not None:  # judge it where it is there
+        glance = sample.glance.where(feature.known[sample.glance.at])
+        sample = sample.where(feature.known[sample.at])
+    else:
+        glance = sample.glance
+    if len(sample) < FEWEST_ROWS or len(feature.distinct) < 2:
+        return None
+    glance = glance if len(glance) >= FEWEST_ROWS else sample.glance
+    if sample.regression:
+        return _tracks(feature, sample, glance) or _groups_numbers(feature, sample)
+    leak = _separates(feature, sample, glance)
+    if leak and set(map(label_key, feature.labels)) >= set(
+        map(label_key, sample.dataset.task.classes)
+    ):
+        return replace(leak, form="copy")
+    return leak
+
+
+def _separates(feature: Feature, sample: _Sample, glance: _Sample) -> Leak | None:
+    name, classes = feature.name, sample.target
+    if len(feature.distinct) == 2:
+        return _in_flag(name, "category", feature.codes[sample.at], sample)
+    few = feature.values[glance.at]
+    thin = feature.other is not None and len(np.unique(few)) > len(few) / 10
+    if not thin and fit.agreement(few, glance.target) < 0.6:
+        return None
+    values = feature.values[sample.at]
+    if feature.ordered:
+        count = len(sample.dataset.task.classes)
+        cuts = fit.fit_cuts(*((values, classes) if count <= 10 else (few, glance.target)), count)
+        if leak := sample.told(name, "threshold", fit.vote_by_cuts(values, classes, cuts), classes):
+            return replace(leak, cuts=tuple(cuts.tolist()))
+        if len(feature.distinct) > len(values) / 10:
+            return None
+        values = np.searchsorted(feature.distinct, values)  # codes, as it may be
+    guess = fit.vote(values, classes, sample.half)
     seen = guess >= 0
     if seen.mean() < 0.8:
         return None
-    right = _Sample(sample.outcomes, sample.units, sample.rows[seen]).convincing(
-        guess[seen], classes[seen]
-    )
-    return Leak(name, "category", right) if right else None
+    return sample.where(seen).told(name, "category", guess[seen], classes[seen])
 
 
-def _agreement(values: Array, classes: Array) -> float:
-    """How often neighbours in `values` share a class: a quick look that most features fail."""
-    order = np.argsort(values, kind="stable")
-    ordered = classes[order]
-    return float(np.mean(ordered[1:] == ordered[:-1]))
-
-
-def _cells(feature: Feature) -> Array:
-    return feature.codes if feature.ordered else feature.values + 1
-
-
-def _by_flag(name: str, form: Form, flag: Array, sample: _Sample, regression: bool) -> Leak | None:
-    flag = flag[sample.rows].astype(np.intp)
-    if regression:
-        return _in_bands(name, form, flag, sample)
-    classes = sample.target
-    if right := sample.convincing(vote(flag, classes), classes):
-        return Leak(name, form, right)
+def _in_flag(name: str, form: Form, flag: Array, sample: _Sample) -> Leak | None:
+    """Two values that match one class. For gaps, it is enough that one side is of a rare class."""
+    count = len(sample.dataset.task.classes)
+    table = np.bincount(sample.target + count * flag.astype(np.intp), minlength=2 * count)
+    table = table.reshape(2, count)
+    caught = table / table.sum(0).clip(min=1)
+    side, code = divmod(int((caught - table.sum(1, keepdims=True) / len(flag)).argmax()), count)
+    marked, member = (flag == side).view(np.uint8), (sample.target == code).view(np.uint8)
+    if caught[side, code] > 2 * _RIGHT - 1 and (leak := sample.told(name, form, marked, member)):
+        return leak if count == 2 else replace(leak, only=code)
+    purity = table[side, code] / max(table[side].sum(), 1)
+    sure = purity >= _EXACTLY and wilson(purity, table[side].sum())[0] >= 0.9
+    if form == "missing" and sure and caught[side, code] >= 0.25 and member.mean() <= 0.5:
+        leak = sample.told(name, form, marked, marked)
+        return leak and replace(leak, strength=float(purity), only=code)
     return None
 
 
-def _in_number(feature: Feature, sample: _Sample, glance: _Sample) -> Leak | None:
-    name = feature.name
-    if feature.ordered and _left_over(feature.values, glance) < 10 * UNEXPLAINED:
-        left = _left_over(feature.values, sample)
-        if left < UNEXPLAINED:
-            return Leak(name, "transform", math.sqrt(1 - max(left, 0)))
+def _tracks(feature: Feature, sample: _Sample, glance: _Sample) -> Leak | None:
+    """A number that is the target, or a function of it, or of which the target is a function."""
+    if not feature.ordered:
+        return None
+    few, many = feature.values[glance.at], feature.points is None
+    if fit.is_copy(few, glance.target, _RIGHT):
+        return Leak(feature.name, "copy", 1.0, sample.rows)
+    if not many or fit.unexplained(few, glance.target, True) > 10 * _UNEXPLAINED:
+        return None
+    values = feature.values[sample.at]
+    left = fit.unexplained(values, sample.target, True)
+    exact = left < 100 / len(feature.distinct) ** 2  # what the steps of a smooth curve come to
+    if not (exact and left < 10 * _UNEXPLAINED):
+        if left > _UNEXPLAINED or left > sample.persistence / 10:
+            return None
+        if np.isin(few, sample.dataset.target).mean() > 0.5:  # other rows' outcomes: a lag
+            return None
+    return Leak(feature.name, "transform", math.sqrt(1 - left), sample.rows)
+
+
+def _groups_numbers(feature: Feature, sample: _Sample) -> Leak | None:
+    """A few values that are ranges of the target, or a category that fixes it."""
     if feature.ordered and feature.points is None:
         return None
-    cells = _cells(feature)[sample.rows]
-    misses = sample.ranks - cell_means(cells, sample.ranks, sample.half)
-    seen = ~np.isnan(misses)
-    if seen.mean() > 0.8 and np.mean(misses[seen] ** 2) < UNEXPLAINED * sample.ranks.var():
-        return Leak(
-            name, "category", math.sqrt(1 - np.mean(misses[seen] ** 2) / sample.ranks.var())
-        )
-    if feature.other is None and _agreement(glance.target, feature.codes[glance.rows]) > 0.9:
-        return _in_bands(name, "bands", feature.codes[sample.rows].astype(np.intp), sample)
-    return None
+    if feature.other is None and (leak := _in_bands(feature.name, "bands", feature.codes, sample)):
+        return leak
+    cells = (feature.codes if feature.ordered else feature.values)[sample.at]
+    if sample.target.var() < 10 * np.var(np.append(_misses(cells, sample.target, sample), 0)):
+        return None
+    ranks = fit.ranks(sample.target)
+    misses = _misses(cells, ranks, sample)
+    if len(misses) < 0.8 * len(sample) or np.mean(misses**2) >= 1e-4 * ranks.var():
+        return None
+    return Leak(
+        feature.name, "category", math.sqrt(1 - np.mean(misses**2) / ranks.var()), sample.rows
+    )
 
 
-def _left_over(values: Array, sample: _Sample) -> float:
-    pairs = np.unique(values[sample.rows] + 1j * sample.target)
-    pairs = pairs[~np.isnan(pairs)]
-    if len(pairs) < FEWEST_ROWS:
-        return 1.0
-    pairs = pairs[np.argsort(scramble(np.arange(len(pairs))))]
-    x, y = ranks(pairs.real), ranks(pairs.imag)
-    return min(unexplained(x, y), unexplained(y, x))
+def _misses(cells: Array, values: Array, sample: _Sample) -> Array:
+    misses = values - fit.cell_means(cells, values, sample.half)
+    return misses[~np.isnan(misses)]
 
 
 def _in_bands(name: str, form: Form, codes: Array, sample: _Sample) -> Leak | None:
-    steps = fit_steps(sample.target, codes, int(codes.max()) + 1)
-    right = sample.convincing(vote(steps.of(sample.target), codes), codes, _EXACT)
-    if not right or all(in_a_valley(sample.target, cut) for cut in steps.above):
+    """Two clusters far apart are honest. A border through the thick of the outcomes is not."""
+    glance = sample.glance
+    if fit.agreement(glance.target, codes[glance.at]) < 0.5:
         return None
-    return Leak(name, form, right, tuple(steps.above))
+    codes, target = codes[sample.at], sample.target
+    cuts = fit.fit_cuts(target, codes, int(codes.max()) + 1)
+    leak = sample.told(name, form, fit.vote_by_cuts(target, codes, cuts), codes, _EXACTLY)
+    if not leak or (form != "missing" and all(fit.in_a_valley(target, cut) for cut in cuts)):
+        return None
+    return replace(leak, cuts=tuple(cuts.tolist()))

@@ -8,6 +8,7 @@ from fitproof.render.sections import (
     failures,
     metrics,
     regression,
+    trust,
 )
 from fitproof.results.result import Result
 
@@ -22,6 +23,7 @@ BUILDERS = [
     *classification.BUILDERS,
     *regression.BUILDERS,
     *failures.BUILDERS,
+    *trust.BUILDERS,
 ]
 
 

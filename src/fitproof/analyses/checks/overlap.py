@@ -1,0 +1,137 @@
+"""Has the model seen these rows, these units or this future before?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses import fingerprints as prints
+from fitproof.analyses.checks import check
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import binned_features, show
+from fitproof.analyses.training import NO_TRAINING, training_data
+from fitproof.data.dataset import Dataset
+from fitproof.results.findings import Evidence, Finding, Severity
+from fitproof.results.phrases import counted, percent, quoted
+from fitproof.stats.rows import Array
+
+OVERLAP, LATER = "train-test-overlap", "train-after-test"
+
+
+@check
+def overlap(evaluation: Evaluation) -> Evidence:
+    test, train = evaluation.dataset, evaluation.once(training_data)
+    if train is None:
+        return Evidence.skipped(OVERLAP, NO_TRAINING) + Evidence.skipped(LATER, NO_TRAINING)
+    key, spare = prints.identifying(evaluation.once(binned_features))
+    key, spare = ([name for name in names if name in train.features] for names in (key, spare))
+    by_id, by_content = _same_ids(test, train), _same_content(test, train, key, spare)
+    known = [rows for rows in (by_id, by_content) if rows is not None]
+    found = list(_shared_rows(np.logical_or.reduce(known), test)) if known else []
+    found += _shared_units(test, train)
+    if found or known:
+        return Evidence.checked(OVERLAP, found) + _in_time(test, train)
+    reason = prints.INDISTINCT if key else "the files share no features or ids to match rows by"
+    return Evidence.skipped(OVERLAP, reason) + _in_time(test, train)
+
+
+def _same_ids(test: Dataset, train: Dataset) -> Array | None:
+    """None where each file numbers its own rows, so that one id has unrelated outcomes."""
+    if test.ids is None or train.ids is None:
+        return None
+    sides = [pl.DataFrame({"id": d.ids, "target": d.target}) for d in (test, train)]
+    both = sides[0].join(sides[1].unique("id", keep="first"), "id", "left", maintain_order="left")
+    ours, theirs = both.drop_nulls().select("target", "target_right").to_numpy().T
+    differ, by_chance = (
+        np.count_nonzero(~np.isclose(ours, other, 1e-5, 0))
+        for other in (theirs, np.random.default_rng(0).permutation(theirs))
+    )
+    return both["target_right"].is_not_null().to_numpy() if differ <= by_chance / 5 else None
+
+
+def _same_content(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> Array | None:
+    """The rows that training has too; None if they could be coincidences."""
+    if not key:
+        return None
+    ours, theirs = _prints(test, train, key, spare), _prints(train, test, key, spare)
+    same = prints.among(ours.whole, theirs.whole)
+    crowded = prints.among(ours.key, prints.divided(theirs.key, theirs.whole))
+    near = crowded | (prints.among(ours.key, theirs.key) & ~same)
+    sure = same & ~near
+    unmatched = sure.sum() > near.sum() + 3 * near.sum() ** 0.5
+    if not same.any() or (unmatched and prints.evenly(sure, test) > prints.evenly(near, test)):
+        return same
+    # A new row is among the training rows as often as one of those is among the others (Good).
+    natural = (pl.Series(theirs.whole).is_duplicated().sum() + 2) / len(train) * len(test)
+    return same if same.sum() > 2 * natural + 4 * natural**0.5 + 3 else None
+
+
+def _prints(own: Dataset, other: Dataset, key: list[str], spare: list[str]) -> prints.Prints:
+    columns = {c: prints.comparable(own.features[c], other.features[c]) for c in key + spare}
+    context = [own.time] if own.time is not None and other.time is not None else []
+    alike = replace(own, features=pl.DataFrame(columns), target=own.target.astype(np.float32))
+    return prints.fingerprints(alike, key, spare, *(time.astype(float) for time in context))
+
+
+def _shared_rows(same: Array, test: Dataset) -> Iterator[Finding]:
+    if not (count := int(same.sum())):
+        return
+    share, first = count / len(test), int(same.argmax())
+    severity: Severity = "error" if share >= 0.005 else "warning" if share >= 0.001 else "info"
+    first = first if test.position is None else int(test.position[first])
+    yield Finding(
+        OVERLAP,
+        severity if count > 1 else "info",
+        f"The training data also has {counted(count, 'row')} of the {len(test):,} evaluated here "
+        f"({percent(share)}); the first is row {first + 1:,} of the data. A model does better on "
+        "rows that it has seen than it will on new ones.",
+        "Remove repeats before you split, then train and evaluate again.",
+        evidence={"of": "rows", "rows": count, "share": share},
+    )
+
+
+def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
+    if test.unit is None or train.unit is None:
+        return
+    if not (seen := prints.among(test.unit, train.unit)).any():
+        return
+    column = test.columns["unit"]
+    shared, units = (pl.Series(unit).n_unique() for unit in (test.unit[seen], test.unit))
+    forward = test.time is not None and train.time is not None
+    forward = forward and train.time.max() < test.time.min()  # type: ignore[union-attr]
+    yield Finding(
+        OVERLAP,
+        "info" if forward else "warning",
+        f"The training data also has {shared:,} of the {units:,} values of {quoted(column)}, which "
+        f"make up {percent(seen.mean())} of the rows here. The metrics may fail for others.",
+        f"If the model will meet others, split by {quoted(column)}, so that each is on one side.",
+        [column],
+        evidence={"of": "units", "units": shared, "share": float(seen.mean())},
+    )
+
+
+def _in_time(test: Dataset, train: Dataset) -> Evidence:
+    if test.time is None or train.time is None:
+        return Evidence.skipped(LATER, "both files need a time column (--time)")
+    if (
+        test.time.dtype.kind != train.time.dtype.kind
+        and "M" in test.time.dtype.kind + train.time.dtype.kind
+    ):
+        return Evidence.skipped(LATER, "one file has dates, and the other numbers")
+    start, column = test.time.min(), test.columns.get("time", "time")
+    if not (later := int((train.time > start).sum())):
+        return Evidence.checked(LATER)
+    kind = "time" if test.time.dtype.kind == "M" else "number"
+    begins, ends = (show(float(t.astype(float)), kind) for t in (start, train.time.max()))  # type: ignore[arg-type]
+    finding = Finding(
+        LATER,
+        "warning" if later >= 0.001 * len(train) else "info",
+        f"Training runs to {ends} and evaluation begins at {begins} ({quoted(column)}): "
+        f"{counted(later, 'training row')} ({percent(later / len(train))}) came later than that. "
+        "A model in use cannot learn from the future.",
+        "Train on the past and evaluate on what follows, or run `fitproof backtest`.",
+        [column],
+        evidence={"rows": later, "share": later / len(train)},
+    )
+    return Evidence.checked(LATER, [finding])

@@ -1,0 +1,170 @@
+"""Are the predictions what they are said to be?"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fitproof.analyses.checks import check
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.data.dataset import Model
+from fitproof.engine.means import means
+from fitproof.results.findings import Evidence, Finding, Severity
+from fitproof.results.phrases import counted, listing, number, percent, quoted, with_interval
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import p_value
+from fitproof.stats.rows import Array
+from fitproof.stats.separation import is_copy
+
+Fault = tuple[Severity, str, str]  # with what follows the model's name, and the advice
+
+_FEWEST_ROWS = 20
+_FEWEST_PERFECT = 100  # rows, below which a good model may get every class right
+_SIGNIFICANCE = 0.001
+_GAIN = 0.2  # in balanced accuracy from renaming the classes, or a correlation below zero
+_LOW_AUC = 0.45
+
+
+@check
+def predictions(evaluation: Evaluation) -> Evidence:
+    dataset = evaluation.dataset
+    tests: dict[str, Callable[[Evaluation, Model], Fault | None]] = {
+        "constant-predictions": _constant,
+        "inverted-predictions": _inverted,
+        "predictions-equal-target": _equal,
+    }
+    if dataset.task.kind == "regression":
+        tests["predictions-out-of-range"] = _out_of_range
+    evidence = Evidence()
+    few, flat = len(dataset) < _FEWEST_ROWS, not np.ptp(dataset.target)
+    for code, test in tests.items():
+        if few or flat:
+            reason = f"fewer than {_FEWEST_ROWS} rows" if few else "the target has one value"
+            evidence += Evidence.skipped(code, reason)
+            continue
+        found = [
+            Finding(code, fault[0], f"{quoted(model.name)} {fault[1]}", fault[2], [model.name])
+            for model in dataset.models
+            if (fault := test(evaluation, model))
+        ]
+        evidence += Evidence.checked(code, found)
+    return evidence
+
+
+def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
+    output, classes = (
+        model.prediction if model.score is None else model.score,
+        evaluation.dataset.task.classes,
+    )
+    if any((part != output[0]).any() for part in (output[:100], output)):
+        return None
+    if output.ndim == 2:
+        value = "the same scores"
+    else:
+        value = quoted(classes[output[0]]) if classes and model.score is None else number(output[0])
+    advice = "Check that the model got its inputs, and that this is the right column."
+    return "error", f"gives {value} for every row.", advice
+
+
+def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
+    dataset = evaluation.dataset
+    if dataset.task.kind == "regression":
+        return _opposed(evaluation, model)
+    auc = evaluation.overall(model.name, "roc_auc")
+    if auc and auc["value"] < _LOW_AUC and _is_shown(auc, 0.5):
+        negative, positive = map(quoted, dataset.task.classes)
+        return (
+            "error",
+            f"ranks {negative} above {positive}: ROC AUC is {with_interval(auc)}, well under the "
+            f"0.5 of guessing. Turned round it would be {number(1 - auc['value'])}.",
+            f"If it is the score of {negative}, pass --positive {negative}; or check the labels.",
+        )
+    return None if model.ranking_only else _swapped(evaluation, model)
+
+
+def _is_shown(estimate: dict[str, float], null: float = 0.0, tests: int = 1) -> bool:
+    if estimate["error"] is None:
+        return False
+    p = p_value(estimate["value"] - null, estimate["error"], estimate["freedom"])
+    return bool(p * tests < _SIGNIFICANCE)
+
+
+def _mean_is_shown(evaluation: Evaluation, values: Array, tests: int = 1) -> bool:
+    mean = means(evaluation.dataset, evaluation.design, {"": values}).row(0, named=True)
+    return _is_shown(mean, tests=tests)
+
+
+def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
+    target, prediction = (
+        values - values.mean() for values in (evaluation.dataset.target, model.prediction)
+    )
+    scale = np.sqrt(target @ target) * np.sqrt(prediction @ prediction)
+    if not (correlation := float(divide(target @ prediction, scale))) < -_GAIN:
+        return None
+    if not _mean_is_shown(
+        evaluation,
+        np.sign(target) * np.sign(prediction) - np.sign(target).mean() * np.sign(prediction).mean(),
+    ):
+        return None
+    message = f"falls as the outcome rises: their correlation is {correlation:.2f}."
+    return "error", message, "Look for a flipped sign, or for rows that were sorted differently."
+
+
+def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
+    """Labels that would be right far more often under each other's names."""
+    target, names = evaluation.dataset.target, evaluation.dataset.task.classes
+    count, own = len(names), np.arange(len(names))
+    cells = np.bincount(target.astype(np.intp) * count + model.prediction, minlength=count**2)
+    sizes = cells.reshape(count, count).sum(1)
+    called = cells.reshape(count, count) / sizes.clip(min=1)[:, None]
+    meant = called.argmax(0)
+    meant = np.where(called[meant, own] - called[own, own] >= _GAIN, meant, own)
+    if (meant == own).all() or len(set(meant)) < count:
+        return None
+    gain = (meant[model.prediction] == target) * 1.0 - (model.prediction == target)
+    gain = gain / sizes[target]
+    if not _mean_is_shown(evaluation, gain * len(target), count**2):
+        return None
+    pairs = (f"{quoted(names[c])} for {quoted(names[meant[c]])}" for c in own[meant != own])
+    advice = "Check the order in which the classes were coded, in the model and in the target."
+    return "error", f"has its classes mixed up: it tends to say {listing(pairs, 3)}.", advice
+
+
+def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
+    dataset = evaluation.dataset
+    advice = "Check that this is the right column, and that the model never saw these outcomes."
+    if dataset.task.kind == "regression":
+        parts = (slice(0, None, max(len(dataset) // 1000, 1)), slice(None))
+        copied = all(is_copy(model.prediction[at], dataset.target[at], 0.98) for at in parts)
+        return (
+            ("error", "is a copy of the outcome, which no real model is.", advice)
+            if copied
+            else None
+        )
+    if model.ranking_only or (model.prediction != dataset.target).any():
+        return None
+    certain = model.score is not None and np.isin(model.score, (0, 1)).all()
+    others = len(dataset) - np.bincount(dataset.target).max()
+    if not certain and (len(dataset) < _FEWEST_PERFECT or others < _FEWEST_ROWS):
+        return None
+    severity: Severity = "error" if certain or model.score is None else "warning"
+    return severity, f"is right on every one of the {len(dataset):,} rows.", advice
+
+
+def _out_of_range(evaluation: Evaluation, model: Model) -> Fault | None:
+    target, prediction = evaluation.dataset.target, model.prediction
+    low, high, least, most = target.min(), target.max(), prediction.min(), prediction.max()
+    if low <= least and most <= high:
+        return None
+    beyond = np.maximum(low - prediction, prediction - high) / (high - low)
+    ranges = (
+        f"runs from {number(least)} to {number(most)}, and the outcome from {number(low)} to "
+        f"{number(high)}"
+    )
+    if np.mean(beyond > 0) > 0.9 or np.mean(beyond > 0.1) > 0.5:
+        advice = "Look for a change of units, or a logarithm or scaling that was not undone."
+        return "error", f"{ranges}: they seem to be on different scales.", advice
+    if (far := int((beyond > 1).sum())) >= max(0.01 * len(target), 3) or beyond.max() > 10:
+        share = f"{counted(far, 'prediction')} ({percent(far / len(target))})"
+        advice = "Look at the inputs of those rows: placeholders, or values that training lacked."
+        return "warning", f"{ranges}, with {share} far outside that.", advice
+    return None
