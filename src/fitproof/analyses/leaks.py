@@ -23,6 +23,7 @@ _RIGHT, _SURELY = 0.98, 0.95  # balanced accuracy, and the low end of its interv
 _EXACTLY = 0.998
 _UNEXPLAINED = 0.002  # of the variance of ranks: a rank correlation of 0.999
 _CHANCE = 1e-7
+_MOST_CELLS = 4_000_000  # levels x classes
 _GLANCE = 600  # rows that are enough to clear nearly every feature
 
 
@@ -119,7 +120,9 @@ class _Sample:
         )
         if not exact and wilson(right, sizes)[0].mean() < _SURELY:
             return None
-        units = [len(np.unique(self.units[classes == code])) for code in np.unique(classes)]
+        units = np.bincount(classes).tolist()
+        if self.dataset.unit is not None:
+            units = [len(np.unique(self.units[classes == code])) for code in range(len(units))]
         if sum(math.lgamma(n + 1) for n in units) - math.lgamma(sum(units) + 1) > math.log(_CHANCE):
             return None
         return Leak(name, form, float(right.mean()), self.rows, classes)
@@ -172,6 +175,8 @@ def _separates(feature: Feature, sample: _Sample, glance: _Sample) -> Leak | Non
         if len(feature.distinct) > len(values) / 10:
             return None
         values = np.searchsorted(feature.distinct, values)  # codes, as it may be
+    if len(feature.distinct) * len(sample.dataset.task.classes) > _MOST_CELLS:
+        return None
     guess = fit.vote(values, classes, sample.half)
     seen = guess >= 0
     if seen.mean() < 0.8:

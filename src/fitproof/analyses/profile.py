@@ -31,7 +31,7 @@ def profile(
     Ranges, means and missing shares come from every row, and the rest from the binned sample.
     """
     outcome = _Outcome(dataset, features.rows)
-    lines = []
+    lines: list[dict[str, Any]] = []
     for column in dataset.features:
         feature, fault = features.every.get(column.name), features.left_out.get(column.name)
         line = _describe(column, feature, dataset.mass, outcome.mass) | {"role": fault or "feature"}
@@ -62,14 +62,14 @@ def _describe(
         return line
     counts = _counts(feature, sampled)
     if feature.levels is not None:
-        more = "+" * (len(feature.codes) < len(column) and counts.min() < 3)
+        more = "+" if len(feature.codes) < len(column) and feature.counts[-1] < 3 else ""
         return line | {"values": f"{len(feature.levels):,}{more} level{'s' * (len(counts) > 1)}"}
     if kind_of(column) != "number" or not column.dtype.is_numeric() or column.dtype.is_decimal():
         column = pl.Series(as_floats(column), nan_to_null=True)
     low, high, mean = (float(x) for x in (column.min(), column.max(), column.mean()))  # type: ignore[arg-type]
     if mass is not None:
         there = column.is_not_null().to_numpy()
-        mean = (column.cast(pl.Float64) * mass).sum() / (mass @ there)  # type: ignore[assignment]
+        mean = (column.cast(pl.Float64) * mass).sum() / (mass @ there)
     ends = dict.fromkeys(feature.show(end, brief=True) for end in (low, high))
     line["values"] = " to ".join(ends)
     if feature.kind == "time":

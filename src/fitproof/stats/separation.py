@@ -14,9 +14,9 @@ def fit_cuts(values: Array, classes: Array, most: int) -> Array:
     The cuts are chosen one at a time by Gini purity, as in a decision tree.
     """
     order = np.argsort(values)
-    ordered, sizes = values[order], np.bincount(classes)
+    ordered, classes, sizes = values[order], classes[order], np.bincount(classes)
     tally = np.zeros((len(sizes), len(order) + 1))
-    tally[classes[order], np.arange(1, len(order) + 1)] = 1 / sizes[classes[order]]
+    tally[classes, np.arange(1, len(order) + 1)] = 1 / sizes[classes]
     tally = tally.cumsum(1)
     ends = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
 
@@ -49,12 +49,9 @@ def vote(cells: Array, classes: Array, half: Array | None = None) -> Array:
     """
     sizes = np.bincount(classes)
     place = cells.astype(np.intp) * 2 + (0 if half is None else half)
-    pairs, counts = np.unique(place * len(sizes) + classes, return_counts=True)
-    places, named = np.divmod(pairs, len(sizes))
-    order = np.lexsort((-counts / sizes[named], places))
-    firsts = order[np.unique(places[order], return_index=True)[1]]
-    winner = np.full(place.max() + 2, -1)
-    winner[places[firsts]] = named[firsts]
+    shape = (int(cells.max()) * 2 + 2, len(sizes))
+    table = np.bincount(place * len(sizes) + classes, minlength=shape[0] * shape[1]).reshape(shape)
+    winner = np.where(table.any(1), (table / sizes.clip(min=1)).argmax(1), -1)
     return winner[place if half is None else place ^ 1]
 
 

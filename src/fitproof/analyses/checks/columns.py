@@ -1,7 +1,7 @@
 """Is each column what it seems to be?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -43,7 +43,7 @@ def columns(evaluation: Evaluation) -> Evidence:
         own[2] = Evidence.checked(_CODES[2], placeholders) if target else own[2]
         return sum(own, evidence)
     faults = features.left_out
-    found = (
+    findings: tuple[Iterable[Finding], ...] = (
         _constant(
             [c for c in faults if faults[c] in ("constant", "empty") and _is_constant(whole[c])]
         ),
@@ -51,7 +51,7 @@ def columns(evaluation: Evaluation) -> Evidence:
         placeholders,
         filter(None, map(_spellings, looked_at)),
     )
-    return sum(map(Evidence.checked, _CODES, found), evidence)
+    return sum(map(Evidence.checked, _CODES, findings), evidence)
 
 
 def _is_constant(column: pl.Series) -> bool:
@@ -130,8 +130,9 @@ def _spellings(feature: Feature) -> Finding | None:
     if feature.levels is None:
         return None
     levels = feature.levels.head(_MOST_LEVELS)
-    folded = levels.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    if not folded.is_duplicated().any():
+    plain = pl.first().str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    folded = levels.to_frame().select(plain).to_series()
+    if folded.n_unique() == len(folded):
         return None
     table = pl.DataFrame({"level": levels, "folded": folded}).filter(folded.is_duplicated())
     alike = table.group_by("folded", maintain_order=True).agg("level")["level"].to_list()

@@ -63,7 +63,7 @@ def _same_content(test: Dataset, train: Dataset, key: list[str], spare: list[str
     if not same.any() or (unmatched and prints.evenly(sure, test) > prints.evenly(near, test)):
         return same
     # A new row is among the training rows as often as one of those is among the others (Good).
-    natural = (pl.Series(theirs.whole).is_duplicated().sum() + 2) / len(train) * len(test)
+    natural = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
     return same if same.sum() > 2 * natural + 4 * natural**0.5 + 3 else None
 
 
