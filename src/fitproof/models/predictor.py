@@ -15,7 +15,7 @@ from fitproof.models.frames import FrameKind, convert
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
-_BATCH_CELLS = 2_000_000
+BATCH_CELLS = 2_000_000
 
 
 @dataclass(eq=False, kw_only=True)
@@ -36,6 +36,7 @@ class Predictor:
     columns: tuple[str, ...] = ()  # the data's names for `reads`; by default all that it is given
 
     classes: tuple[str, ...] = ()  # the class of each column of its scores
+    overrules: bool = False  # its labels were seen not to follow from its scores in the usual way
     regressor: bool = False
     probabilistic: bool = True  # false where its scores are known to be margins
 
@@ -76,7 +77,7 @@ class Predictor:
 
     def _in_batches(self, method: Callable[[Any], Any], frame: pl.DataFrame) -> Array:
         frame = self.arranged(frame)
-        batches = frame.iter_slices(max(_BATCH_CELLS // frame.width, 1))
+        batches = frame.iter_slices(max(BATCH_CELLS // frame.width, 1))
         return np.concatenate([self._shaped(self._answer(method, b), len(b)) for b in batches])
 
     def _answer(self, method: Callable[[Any], Any], batch: pl.DataFrame) -> Any:

@@ -1,0 +1,55 @@
+"""Which features move together, so that neither can be judged alone."""
+
+import numpy as np
+
+from fitproof.analyses.features import Feature, Features
+from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.rows import Array
+
+STRONG = 0.7
+_ROWS, _FEWEST_ROWS = 4_000, 30
+
+
+def correlated_groups(features: Features, columns: list[str]) -> list[list[str]]:
+    """The sets of two or more features that strong associations link."""
+    known = [features.usable[name] for name in columns if name in features.usable]
+    if len(known) < 2 or len(known[0].codes) < _FEWEST_ROWS:
+        return []
+    group = np.arange(len(known))
+    for first, second in np.argwhere(association(known) >= STRONG):
+        group[group == group[second]] = group[first]
+    groups = [[known[at].name for at in np.flatnonzero(group == g)] for g in np.unique(group)]
+    return [names for names in groups if len(names) > 1]
+
+
+def association(features: list[Feature]) -> Array:
+    """From 0 to 1: the root of the share of one feature's variance that another accounts for.
+
+    That is the rank correlation of two numbers, the correlation ratio of a number within
+    categories, and the root of Goodman and Kruskal's tau for two categories.
+    """
+    rows = sample_rows(len(features[0].codes), _ROWS)
+    blocks = [_centred(feature, feature.codes[rows]) for feature in features]
+    matrix = np.hstack(blocks)
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
+    totals = np.add.reduceat(np.square(matrix).sum(0), starts)
+    shares = np.zeros((len(features), len(features)))
+    for at, block in enumerate(blocks):
+        basis, sizes, _ = np.linalg.svd(block, full_matrices=False)
+        basis = basis[:, sizes > 1e-3]
+        explained = np.add.reduceat(np.square(basis.T @ matrix).sum(0), starts)
+        room = divide(len(matrix) - 1, len(matrix) - 1 - basis.shape[1])  # as in adjusted R2
+        shares[at] = 1 - (1 - divide(explained, totals)) * room
+    return np.sqrt(np.nan_to_num(np.fmax(shares, shares.T)).clip(0, 1))
+
+
+def _centred(feature: Feature, codes: Array) -> Array:
+    """A number as its rank, with missing at the middle; a category as its indicators."""
+    if not feature.ordered:
+        indicators = (codes[:, None] == np.arange(len(feature))).astype(float)
+        return indicators - indicators.mean(0)
+    sizes = np.bincount(codes, minlength=len(feature)) * (
+        np.arange(len(feature)) != feature.missing
+    )
+    ranks = np.where(sizes > 0, sizes.cumsum() - sizes / 2 - sizes.sum() / 2, 0)
+    return ranks[codes, None]

@@ -1,0 +1,117 @@
+"""Asking a model what it would have predicted, had some of its inputs been otherwise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import sample_units
+from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design, choose_design
+from fitproof.models.outputs import predict_like
+from fitproof.models.predictor import BATCH_CELLS, Predictor
+from fitproof.progress import track
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array, Task
+
+Variant: TypeAlias = Mapping[str, pl.Series]
+"""New values for some columns: one for every row, or one for them all."""
+
+_MOST_OUTPUTS, _FEWEST_ROWS, _MOST_CLASSES = 20_000_000, 100, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A model and some rows to try it on. The features are the model's inputs and no others."""
+
+    predictor: Predictor
+    dataset: Dataset
+    design: Design
+    seed: int
+    shown: Array  # the columns of the response worth a curve: the commonest classes
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, predictor: Predictor) -> "Probe":
+        dataset = evaluation.dataset
+        inputs = dataset.features[list(predictor.columns)]
+        dataset = replace(dataset, features=inputs, models=dataset.models[:1], baselines=())
+        shown = np.array([0])
+        if dataset.task.kind == "multiclass":
+            sizes = np.bincount(dataset.target, minlength=len(dataset.task.classes))
+            shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+        return cls(predictor, dataset, evaluation.design, evaluation.options.seed, shown)
+
+    @property
+    def model(self) -> Model:
+        return self.dataset.models[0]
+
+    @property
+    def inputs(self) -> pl.DataFrame:
+        return self.dataset.features
+
+    def take(self, index: Array | slice) -> "Probe":
+        return replace(self, dataset=self.dataset.take(index), design=self.design.take(index))
+
+    def sample(self, most: int, variants: int) -> "Probe":
+        """At most about `most` rows, or fewer if so many variants of them would not fit in memory.
+
+        A row that counts for several is written out, so that each copy can vary on its own.
+        """
+        dataset = self.dataset
+        outputs = variants * max(len(dataset.task.classes), 1)
+        most = min(most, max(_MOST_OUTPUTS // outputs, _FEWEST_ROWS))
+        if dataset.count is None:
+            return self.take(sample_units(dataset, most, self.seed))
+        ends = dataset.count.cumsum()
+        chosen = sample_rows(int(ends[-1]), most, self.seed)
+        copies = np.arange(ends[-1]) if isinstance(chosen, slice) else chosen
+        dataset = replace(dataset.take(np.searchsorted(ends, copies, "right")), count=None)
+        return replace(self, dataset=dataset, design=choose_design(dataset, self.seed))
+
+    def vary(self, variants: Sequence[Variant], step: str, labels: bool = False) -> list[Model]:
+        """The predictions under each variant. `labels` says whether those are needed too."""
+        rows, count = len(self.dataset), len(variants)
+        size = max(BATCH_CELLS // (count * self.inputs.width), 1)
+        frames = (
+            pl.DataFrame(list(self._columns(variants, start, min(size, rows - start))))
+            for start in track(range(0, rows, size), step)
+        )
+        said = predict_like(frames, self.predictor, self.dataset.task, self.model, labels)
+        return [said.take(slice(at, None, count)) for at in range(count)]
+
+    def _columns(self, variants: Sequence[Variant], start: int, rows: int) -> Iterator[pl.Series]:
+        """A row's variants follow each other. They take nearly the same path through a tree, which
+        the processor then foresees: forests and boosters run about twice as fast."""
+        own = np.arange(rows, dtype=np.uint32)
+        for column in self.inputs.slice(start, rows):
+            pool, filled = [column], rows
+            index = np.repeat(own, len(variants)).reshape(rows, -1)
+            for at, variant in enumerate(variants):
+                if (values := variant.get(column.name)) is not None:
+                    pool.append(values if len(values) == 1 else values.slice(start, rows))
+                    index[:, at] = filled + own[: len(pool[-1])]
+                    filled += len(pool[-1])
+            yield pl.concat(pool, rechunk=True).gather(index.ravel())
+
+
+def response(model: Model, task: Task) -> Array:
+    """What a model says of each row as numbers: a column for each class, or a single one."""
+    said = model.prediction if model.score is None else model.score
+    if task.kind == "multiclass" and model.score is None:
+        said = said[:, None] == np.arange(len(task.classes))
+    return said.reshape(len(said), -1).astype(float, copy=False)
+
+
+def response_title(dataset: Dataset) -> str:
+    """What `response` holds, as an axis would put it."""
+    model, task, target = dataset.models[0], dataset.task, dataset.columns["target"]
+    if task.kind == "regression":
+        return f"Predicted {target}"
+    what = "Probability" if model.probabilistic else "Share" if model.score is None else "Score"
+    if task.kind == "multiclass":
+        return what
+    positive = task.classes[1]
+    return f"{what} of {target if positive.lower() in ('1', 'true', 'yes') else positive}"

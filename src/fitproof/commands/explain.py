@@ -1,0 +1,141 @@
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.explanations import errors, internals
+from fitproof.analyses.explanations.effects import check_choices, effects
+from fitproof.analyses.explanations.holdout import Holdout
+from fitproof.analyses.explanations.importance import importance
+from fitproof.analyses.explanations.options import PARTS, Explaining
+from fitproof.analyses.explanations.probe import Probe, response_title
+from fitproof.analyses.explanations.refitting import refitted
+from fitproof.analyses.explanations.robustness import robustness
+from fitproof.analyses.explanations.surrogate import surrogate
+from fitproof.analyses.features import binned_features
+from fitproof.analyses.leaks import leaking_columns
+from fitproof.analyses.training import Training
+from fitproof.analyses.verdict import main_numbers
+from fitproof.commands.base import command
+from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.data.cells import some
+from fitproof.data.rules import Expectations
+from fitproof.engine.scoring import choose_metrics
+from fitproof.errors import InputError, suggestion
+from fitproof.options import flag
+from fitproof.progress import announce
+from fitproof.render.report import Report
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import quoted
+from fitproof.results.result import Verdict
+
+_CHECKS_OF_MODELS = ("dominant-feature", "wrong-direction", "fragile-predictions")
+
+
+@dataclass(kw_only=True)
+class ExplainOptions(Explaining, PredictionOptions, Training, Expectations):
+    pass
+
+
+@command(ExplainOptions)
+def explain(options: ExplainOptions) -> Report:
+    """What drives the model's predictions and its errors?
+
+    With stored predictions and no `model`, there are the surrogate and the error model alone.
+    """
+    parts = _parts(options)
+    evaluation = _evaluation(options)
+    probe = Probe.of(evaluation, options.predictors[0]) if options.predictors else None
+    evidence = essentials(evaluation)
+    if probe:
+        check_choices(options, probe)
+        evidence += _by_running(evaluation, probe, options, parts)
+    else:
+        for code in _CHECKS_OF_MODELS:
+            evidence += Evidence.skipped(code, "there is no model to run (--model)")
+    if parts & {"surrogate", "errors"}:
+        evidence += _by_learning(evaluation, probe, parts)
+    result = report("explain", evaluation, evidence, _verdict(evaluation, evidence))
+    result.about["response"] = response_title(evaluation.dataset)
+    return result
+
+
+def _parts(options: ExplainOptions) -> set[str]:
+    for part in options.only:
+        if part not in PARTS:
+            raise InputError(f"--only has no part {quoted(part)}. {suggestion(part, PARTS)}")
+    asked = [flag(name) for name in ("profile", "surface", "refit") if getattr(options, name)]
+    asked += ["--row"] * (options.row is not None)
+    asked += [f"--only {part}" for part in options.only if part not in ("surrogate", "errors")]
+    if asked and not options.predictors:
+        raise InputError(f"{asked[0]} needs the model itself. Add --model.")
+    profiled = options.profile or options.surface or options.row is not None
+    return {*(options.only or PARTS), *["profiles"] * bool(profiled)}
+
+
+def _evaluation(options: ExplainOptions) -> Evaluation:
+    """The model on its primary metric, which is the one that explanations are measured in."""
+    dataset = read(options, features=True)
+    if len(dataset.models) > 1:
+        names = [model.name for model in dataset.models]
+        raise InputError(f"explain takes one model, but was given {some(names)}. Choose one.")
+    if not dataset.features.width:
+        raise InputError("There are no features to explain the model by. Add their columns.")
+    metric = choose_metrics(dataset, options)[0]
+    if metric.direction == "zero":
+        raise InputError(f"Neither more nor less {metric.name} is better. Put --metric mae first.")
+    return Evaluation.of(dataset, options)
+
+
+def _by_running(
+    evaluation: Evaluation, probe: Probe, options: Explaining, parts: set[str]
+) -> Evidence:
+    evidence = refitted(evaluation, probe) if options.refit else Evidence()
+    if "importance" in parts:
+        evidence += importance(evaluation, probe) + internals.own_importances(probe)
+    if "coefficients" in parts:
+        evidence += internals.coefficients(probe)
+    if "profiles" in parts:
+        ranked = _alone(evidence)
+        evidence += effects(evaluation, probe, [] if ranked is None else list(ranked["feature"]))
+    if "robustness" in parts:
+        evidence += robustness(evaluation, probe)
+    return evidence
+
+
+def _by_learning(evaluation: Evaluation, probe: Probe | None, parts: set[str]) -> Evidence:
+    """The surrogate sees what the model sees. The error model also sees what it does not."""
+    usable, leaks = evaluation.once(binned_features).usable, evaluation.once(leaking_columns)
+    honest = [feature for name, feature in usable.items() if name not in leaks]
+    inputs = [usable[name] for name in probe.inputs.columns if name in usable] if probe else honest
+    holdout, evidence = Holdout.of(evaluation), Evidence()
+    if "surrogate" in parts and holdout and inputs and not internals.is_linear(probe):
+        announce("Fitting a surrogate")
+        evidence += surrogate(holdout, inputs)
+    if "errors" not in parts:
+        return evidence
+    if not (holdout and honest):
+        reason = "too little data" if honest else "there are no usable features"
+        return evidence + Evidence.skipped(errors.CODE, reason)
+    announce("Predicting the errors")
+    return evidence + errors.predict_errors(evaluation, holdout, honest, internals.is_trees(probe))
+
+
+def _alone(evidence: Evidence) -> pl.DataFrame | None:
+    table = evidence.details.get("importance")
+    return None if table is None else table.filter(~pl.col("together"))
+
+
+def _verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
+    name, ranked = quoted(evaluation.dataset.models[0].name), _alone(evidence)
+    headline = f"What drives {name}."
+    if ranked is not None:
+        sure = pl.col("low").fill_null(pl.col("value")) > 0
+        top = ranked.filter(sure, pl.col("value") >= pl.col("value").max() / 10)["feature"][:3]
+        headline = f"{name} relies most on {some(list(top))}."
+        headline = headline if len(top) else f"No single feature is shown to matter to {name}."
+    elif any(finding.code == errors.CODE for finding in evidence.findings):
+        headline = f"The errors of {name} have a pattern that it could learn."
+    verdict = Verdict("neutral", headline, main_numbers(evaluation) + evidence.sentences)
+    warned = any(finding.severity != "info" for finding in evidence.findings)
+    return replace(verdict, tone="unsure") if warned else verdict
