@@ -32,3 +32,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait until no other process is changing `path`. A killed holder lets go."""
+    from filelock import FileLock
+
+    lock = FileLock(Path(path).with_name(f".{Path(path).name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f'Cannot write "{path}": {error.strerror}. Name another place.') from error
+    try:
+        yield
+    finally:
+        lock.release()
