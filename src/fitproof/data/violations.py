@@ -63,13 +63,25 @@ def check_rules(rules: Iterable[Rule], data: Table | pl.DataFrame) -> tuple[Viol
     table = data if isinstance(data, Table) else read_table(data, Reading())
     found = []
     for rule in rules:
-        column = table.find(rule.column, "--rule")
-        cells = table.keys(column) if table.kind(column) == "text" else table.feature(column)
+        cells = _cells(rule, table)
         for expected, wrong in _statements(rule, table, cells):
             at = wrong.arg_true()
             first = (table.where(at[0]), spelled(cells.gather(at[:1]))[0]) if len(at) else ()
-            found.append(Violations(column, expected, len(at), len(table), rule.tolerate, *first))
+            found.append(
+                Violations(cells.name, expected, len(at), len(table), rule.tolerate, *first)
+            )
     return tuple(found)
+
+
+def breaking_rows(rule: Rule, table: Table) -> pl.Series:
+    """For each row, whether it breaks any statement of the rule."""
+    wrong = [rows for _, rows in _statements(rule, table, _cells(rule, table))]
+    return reduce(operator.or_, wrong, pl.repeat(False, len(table), eager=True))
+
+
+def _cells(rule: Rule, table: Table) -> pl.Series:
+    column = table.find(rule.column, "--rule")
+    return table.keys(column) if table.kind(column) == "text" else table.feature(column)
 
 
 def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[str, pl.Series]]:
