@@ -78,9 +78,10 @@ class Predictor:
     def _in_batches(self, method: Callable[[Any], Any], frame: pl.DataFrame) -> Array:
         frame = self.arranged(frame)
         batches = frame.iter_slices(max(BATCH_CELLS // frame.width, 1))
-        return np.concatenate([self._shaped(self._answer(method, b), len(b)) for b in batches])
+        return np.concatenate([self._shaped(self.answer(method, b), len(b)) for b in batches])
 
-    def _answer(self, method: Callable[[Any], Any], batch: pl.DataFrame) -> Any:
+    def answer(self, method: Callable[[Any], Any], batch: pl.DataFrame) -> Any:
+        """Whatever `method` returns for the rows, given in the first kind of frame that works."""
         failures: list[tuple[FrameKind, Exception]] = []
         for kind in sorted(self.frames, key=_is_absent):
             try:
