@@ -10,15 +10,22 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from fitproof.analyses.serving.guard import Guard as Guard
+    from fitproof.analyses.serving.guard import Refused as Refused
     from fitproof.assignment import assign as assign
+    from fitproof.commands.accept import accept as accept
+    from fitproof.commands.check import check as check
     from fitproof.commands.compare import compare as compare
     from fitproof.commands.demo import demo as demo
     from fitproof.commands.evaluate import evaluate as evaluate
     from fitproof.commands.experiment import experiment as experiment
     from fitproof.commands.explain import explain as explain
+    from fitproof.commands.history import history as history
+    from fitproof.commands.init import init as init
     from fitproof.commands.measure import measure as measure
     from fitproof.commands.replay import replay as replay
     from fitproof.data.demo import demo_data as demo_data
+    from fitproof.project.guard import guard as guard
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
     from fitproof.stats.metrics.custom import metric as metric
@@ -27,9 +34,12 @@ __version__ = "0.1.0"
 
 _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Finding": "results.findings",
+    "Guard": "analyses.serving.guard",
+    "Refused": "analyses.serving.guard",
     "Report": "render.report",
     "assign": "assignment",
     "demo_data": "data.demo",
+    "guard": "project.guard",
     "metric": "stats.metrics.custom",
 }
 

@@ -67,27 +67,34 @@ class Config:
             if key not in known:
                 self._refuse(f'"{key}"', key, sorted(known))
         taken = {key: value for key, value in self.values(command).items() if key in fields}
-        return {key: self._placed(value, fields[key]) for key, value in taken.items()}
+        return relocated(taken, kind, self.path.parent)
 
     def _refuse(self, what: str, key: str, known: Iterable[str]) -> None:
         raise InputError(f"{self.path} has an unknown key, {what}. {suggestion(key, known)}")
 
-    def _placed(self, value: Any, field: dataclasses.Field[Any]) -> Any:
-        if isinstance(value, list):
-            return [self._placed(item, field) for item in value]
-        if isinstance(value, datetime.date):
-            return value.isoformat()
-        folder = self.path.parent
-        if not isinstance(value, str) or value == "-" or folder == Path():
-            return value
-        kinds = set((field.metadata.get("metavar") or "").split("|"))
-        place, _, name = value.rpartition(":")
-        if name.isidentifier() and _exists(folder, script := place.removesuffix(".py") + ".py"):
-            return f"{folder / script}:{name}"
-        may_be_file = kinds & _PLACES or field.name.endswith("model")
-        if kinds <= _PLACES or not field.kw_only or (may_be_file and _exists(folder, value)):
-            return str(folder / Path(value).expanduser())
+
+def relocated(
+    values: Mapping[str, Any], kind: type, root: Path, to: Path | None = None
+) -> dict[str, Any]:
+    """Options whose paths start at `root`, as seen from a place where `to` leads to it."""
+    fields = _fields(kind)
+    return {key: _placed(value, fields[key], root, to or root) for key, value in values.items()}
+
+
+def _placed(value: Any, field: dataclasses.Field[Any], root: Path, to: Path) -> Any:
+    if isinstance(value, list):
+        return [_placed(item, field, root, to) for item in value]
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if not isinstance(value, str) or value == "-" or to == Path():
         return value
+    kinds = set((field.metadata.get("metavar") or "").split("|"))
+    place, _, name = value.rpartition(":")
+    if name.isidentifier() and _exists(root, script := place.removesuffix(".py") + ".py"):
+        return f"{to / script}:{name}"
+    may_be_file = kinds & {*_PLACES, "MODEL"} and _exists(root, value)
+    is_file = kinds <= _PLACES or not field.kw_only or may_be_file
+    return str(to / Path(value).expanduser()) if is_file else value
 
 
 def surviving(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:

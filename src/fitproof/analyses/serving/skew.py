@@ -1,0 +1,191 @@
+"""The features that training and serving make of the same rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import some
+from fitproof.data.joins import match
+from fitproof.data.reading import Reading
+from fitproof.data.table import Table, read_table
+from fitproof.errors import InputError
+from fitproof.models.frames import is_text
+from fitproof.models.opening import is_model, open_model
+from fitproof.models.predictor import Predictor
+from fitproof.results.gates import Gate
+from fitproof.results.phrases import counted, number, quoted
+from fitproof.stats.rows import Array
+
+SKEW, MISMATCH = "serving-skew", "serving-mismatch"
+_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Raw rows, with where each stands in the user's data."""
+
+    rows: pl.DataFrame
+    table: Table
+    position: Array
+    id: str | None = None
+
+    @property
+    def ids(self) -> pl.Series | None:
+        return self.table.keys(self.id).gather(self.position) if self.id else None
+
+    def where(self, index: int) -> str:
+        ids = self.ids
+        return self.table.where(self.position[index]) if ids is None else f"{self.id} {ids[index]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """What a feature function made of a sample, or what a log holds."""
+
+    frame: pl.DataFrame
+    ids: pl.Series | None
+    sample: Sample | None = None  # none for a log
+    named: bool = True
+
+
+def features_of(path: Any, flag: str, sample: Sample, reading: Reading) -> Features:
+    if not is_model(path):
+        table = read_table(path, reading)
+        key = sample.id and table.find(sample.id, f"--id, in {table.name}")
+        return Features(frame_of(table), table.keys(key) if key else None)
+    function = open_model(path, option=flag)
+    made = function.answer(function.run, sample.rows)
+    made = made.toarray() if hasattr(made, "toarray") else made  # a sparse matrix
+    if not (named := not isinstance(made, np.ndarray)):
+        made = {f"feature {at}": values for at, values in enumerate(np.atleast_2d(made.T), 1)}
+    frame = frame_of(read_table(made, reading))
+    if len(frame) != len(sample.rows):
+        raise InputError(
+            f"{quoted(function.name)} made {counted(len(frame), 'row')} of features from "
+            f"{len(sample.rows):,} raw rows. It must keep each row, in order."
+        )
+    return Features(frame, sample.ids, sample, named)
+
+
+def frame_of(table: Table) -> pl.DataFrame:
+    table.prefetch(table.columns)
+    return pl.DataFrame([table.feature(column) for column in table.columns])
+
+
+def skew_gate(training: Features, serving: Features) -> Gate:
+    """Compare the values of the features that both paths make."""
+    ours, theirs = _matched(training, serving)
+    key = training.ids.name if training.ids is not None else None
+    shared = [c for c in training.frame.columns if c in serving.frame.columns and c != key]
+    if not (shared and len(ours)):
+        statement = f"Training and serving have no {'row' if shared else 'feature'} in common."
+        return Gate(SKEW, "features", "error", statement, "Check the columns' names, and --id.")
+    pairs = {c: (training.frame[c].gather(ours), serving.frame[c].gather(theirs)) for c in shared}
+    wrong = {column: at for column, pair in pairs.items() if len(at := differences(*pair))}
+    if not wrong:
+        statement = (
+            f"Training and serving agree on {counted(len(shared), 'feature')} in "
+            f"{counted(len(ours), 'row')}."
+        )
+        return Gate(SKEW, "features", "passed", statement)
+    sentences = [
+        f"{quoted(column)} differs in {len(at):,} of {counted(len(ours), 'row')}: for "
+        f"{_where(training, int(ours[at[0]]))} it is {shown(pairs[column][0][at[0]])} in training "
+        f"and {shown(pairs[column][1][at[0]])} in serving."
+        for column, at in list(wrong.items())[:_NAMED]
+    ]
+    if others := list(wrong)[_NAMED:]:
+        sentences.append(f"There is skew in {some(others)} too.")
+    advice = "Make both paths call the same feature code."
+    return Gate(SKEW, "features", "failed", " ".join(sentences), advice, list(wrong))
+
+
+def mismatch_gate(serving: Features, training: Features | None, model: Predictor | None) -> Gate:
+    """Compare serving's names, order and types with the model's, and with training's."""
+    problems = list(_against_model(serving, model)) if model else []
+    problems = problems or (list(_against_training(serving, training)) if training else [])
+    if model and not problems:
+        try:
+            model(serving.frame.head(100))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        advice = "Bring the serving code in line with training, or retrain."
+        return Gate(MISMATCH, "features", "failed", " ".join(problems[:_NAMED]), advice)
+    source = f"{quoted(model.name)} was trained on" if model else "training makes"
+    return Gate(MISMATCH, "features", "passed", f"Serving makes the features that {source}.")
+
+
+def differences(first: pl.Series, second: pl.Series) -> list[int]:
+    """The rows where two columns differ by more than single precision explains."""
+    if all(side.dtype.is_numeric() or side.dtype == pl.Boolean for side in (first, second)):
+        a, b = (side.cast(pl.Float64).to_numpy() for side in (first, second))
+        typical = np.median(sizes) if len(sizes := np.abs(a[np.isfinite(a)])) else 0.0
+        slack = 0.0 if first.dtype.is_integer() and second.dtype.is_integer() else 1e-6
+        return np.flatnonzero(~np.isclose(a, b, slack, slack * typical, equal_nan=True)).tolist()
+    kind = pl.Datetime if first.dtype.is_temporal() and second.dtype.is_temporal() else pl.String
+    return first.cast(kind).ne_missing(second.cast(kind)).arg_true().to_list()
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return number(value, digits=7).rstrip("0").rstrip(".") if value % 1 else f"{value:,.0f}"
+    return "empty" if value is None else quoted(value) if isinstance(value, str) else str(value)
+
+
+def _matched(training: Features, serving: Features) -> tuple[Array, Array]:
+    """The positions of the rows that both have. Serving may have seen a row several times."""
+    if training.ids is None or serving.ids is None or (training.sample and serving.sample):
+        if len(training.frame) != len(serving.frame):
+            raise InputError("Logged features are matched to their rows by id. Add --id.")
+        return np.arange(len(training.frame)), np.arange(len(serving.frame))
+    key, served = training.ids.name, serving.ids.unique(maintain_order=True).drop_nulls()
+    found = match(served, "serving", Table.from_columns({key: training.ids}, Reading()), key)
+    rows = serving.ids.replace_strict(served, found.rows, default=-1).to_numpy()
+    return rows[rows >= 0], np.flatnonzero(rows >= 0)
+
+
+def _where(features: Features, index: int) -> str:
+    if features.sample:
+        return features.sample.where(index)
+    ids = features.ids
+    return f"row {index + 1:,}" if ids is None else f"{ids.name} {ids[index]}"
+
+
+def _against_model(serving: Features, model: Predictor) -> Iterator[str]:
+    owner, made = f"{quoted(model.name)} was trained on", serving.frame
+    if model.inputs and serving.named:
+        yield from _names(serving, list(model.inputs), owner, set(model.unused))
+    elif serving.sample and model.width not in (None, made.width):
+        yield f"Serving makes {counted(made.width, 'feature')}, and {owner} {model.width}."
+    for name in sorted(model.text & set(made.columns)):
+        if not is_text(made[name]):
+            yield f"{quoted(name)} is {_kind(made[name])} in serving, and {owner} text."
+
+
+def _against_training(serving: Features, training: Features) -> Iterator[str]:
+    if training.sample:  # a log may hold more than features
+        yield from _names(serving, training.frame.columns, "training makes", set())
+    for name in serving.frame.columns:
+        if name in training.frame.columns:
+            ours, theirs = _kind(training.frame[name]), _kind(serving.frame[name])
+            if ours != theirs:
+                yield f"{quoted(name)} is {ours} in training and {theirs} in serving."
+
+
+def _names(serving: Features, wanted: list[str], owner: str, optional: set[str]) -> Iterator[str]:
+    made = serving.frame.columns
+    if lacking := [name for name in wanted if name not in made and name not in optional]:
+        yield f"Serving does not make {some(lacking)}, which {owner}."
+    elif serving.sample and (extra := [name for name in made if name not in wanted]):
+        yield f"Serving makes {some(extra)}, which is not among the features that {owner}."
+    elif serving.sample and made != (order := [name for name in wanted if name in made]):
+        ours, theirs = next(pair for pair in zip(made, order, strict=True) if pair[0] != pair[1])
+        yield f"The order differs: serving has {quoted(ours)} where {owner} {quoted(theirs)}."
+
+
+def _kind(values: pl.Series) -> str:
+    return "text" if is_text(values) else "a date" if values.dtype.is_temporal() else "a number"

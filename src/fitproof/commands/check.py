@@ -1,0 +1,174 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import fitproof
+from fitproof.analyses.checks.rules import CODE as RULE
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.trends import check_trends
+from fitproof.analyses.verdict import main_numbers
+from fitproof.commands.base import command
+from fitproof.commands.evaluate import EvaluateOptions, examine
+from fitproof.commands.predictions import read, report
+from fitproof.data.binding import as_table
+from fitproof.data.rules import parse_rules
+from fitproof.data.table import Table
+from fitproof.errors import InputError
+from fitproof.files import write_text
+from fitproof.options import option
+from fitproof.project import pairing, runs
+from fitproof.project.gates import benchmark as quality
+from fitproof.project.gates import distribution
+from fitproof.project.gates.criteria import Criterion, baseline_gate, criterion_gates, segmented
+from fitproof.project.gates.findings import finding_gates, parse_waivers, waive
+from fitproof.project.gates.rules import rule_gates, trend_gate
+from fitproof.project.gates.serving import Serving, serving_gates
+from fitproof.project.goal import Goal
+from fitproof.project.store import Benchmark, Records
+from fitproof.project.summaries import summarise
+from fitproof.project.verdict import outcome, release_verdict, with_gates
+from fitproof.render.junit import to_junit
+from fitproof.render.report import Report
+from fitproof.results.estimates import estimate_table
+from fitproof.results.findings import Check, Evidence
+from fitproof.results.gates import EXIT_STATUS, Gate
+from fitproof.results.phrases import counted, listing, quoted
+
+_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, *distribution.CODES)
+
+
+@dataclass(kw_only=True)
+class CheckOptions(Goal, Serving, Records, EvaluateOptions):
+    """Output for CI"""
+
+    junit: str | None = option("write the gates as JUnit XML", metavar="PATH")
+    summary: str | None = option("write a Markdown summary for a pull request", metavar="PATH")
+    no_record: bool = option("keep this run out of the store", False)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The model to be released, evaluated, with the tables that it came from."""
+
+    evaluation: Evaluation
+    table: Table
+    train: Table | None
+
+    @classmethod
+    def of(cls, options: CheckOptions) -> "Candidate":
+        if options.data is None:
+            raise InputError(
+                'There is no data to check. Give DATA, or set "data" in fitproof.toml.'
+            )
+        table = as_table(options.data, options)
+        train = None if options.train is None else as_table(options.train, options)
+        # A rule's missing column fails its gate, and leaves the others to run.
+        rules = [rule for rule in parse_rules(options.rule) if table.has(rule.column)]
+        by = segmented(options.by, map(Criterion.parse, options.require), table)
+        options = replace(options, data=table, train=train, rule=rules, by=by)
+        dataset = read(options, features=True)
+        if len(dataset.models) > 1:
+            names = listing(quoted(model.name) for model in dataset.models)
+            raise InputError(f"A release has one model, not {names}. Make the others a --baseline.")
+        return cls(Evaluation.of(dataset, options, extend=True), table, train)
+
+
+@command(CheckOptions)
+def check(options: CheckOptions) -> Report:
+    """Gate a release on the goal in fitproof.toml. `exit_status` is 0 if every gate passed."""
+    store, home = options.places(options.folder)
+    benchmark, waivers = home.read(), parse_waivers(options.waive)
+    candidate = Candidate.of(options)
+    evaluation = candidate.evaluation
+    evidence = examine(evaluation)
+    versus, compared = _against(benchmark, home, evaluation, options)
+    gates = [
+        *finding_gates(evidence, options.fail_on, gated=["below-baseline"]),
+        *criterion_gates(evaluation, list(map(Criterion.parse, options.require))),
+        baseline_gate(evaluation),
+        *versus,
+        *_data_and_serving(candidate, options),
+    ]
+    evidence.findings = [found for found in evidence.findings if found.code != RULE]
+    gates, evidence.findings = waive(gates, evidence, waivers, _NEED_A_BENCHMARK)
+    evidence = with_gates(evidence + compared, gates)
+    goal = [f"The goal: {options.goal}"] if options.goal else []
+    verdict = release_verdict(gates, [*main_numbers(evaluation), *compared.sentences, *goal])
+    result = report("check", evaluation, evidence, verdict)
+    result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
+    result.about["gates"] = outcome(gates)
+    if not options.no_record:
+        predictions, kept = pairing.keep(evaluation.dataset)
+        number = store.record(_run(evaluation, options, gates, kept), predictions, result)
+        result.about["run"] = number
+        result.notes.append(f"Recorded as run {number} in {store.folder}.")
+    if options.junit:
+        write_text(options.junit, to_junit(result))
+    if options.summary:
+        write_text(options.summary, result.to_markdown())
+    return result
+
+
+def _data_and_serving(candidate: Candidate, options: CheckOptions) -> Iterator[Gate]:
+    dataset, rules = candidate.evaluation.dataset, parse_rules(options.rule)
+    yield from serving_gates(options, rules, candidate.table, dataset, candidate.train)
+    yield from rule_gates(rules, candidate.table)
+    yield from map(trend_gate, check_trends(candidate.evaluation))
+    if train := candidate.train:
+        needed = {dataset.columns["target"], *dataset.features.columns}
+        apply = [rule for rule in rules if rule.column in needed or train.has(rule.column)]
+        yield from rule_gates(apply, train, training=True)
+
+
+def _against(
+    benchmark: runs.Run | None, home: Benchmark, evaluation: Evaluation, options: CheckOptions
+) -> tuple[list[Gate], Evidence]:
+    if benchmark is None:
+        reason = "there is no benchmark yet (`fitproof accept`)"
+        evidence = Evidence(checks=[Check(code, "skipped", reason) for code in _NEED_A_BENCHMARK])
+        evidence.sentences.append(
+            "There is no benchmark yet, so no gate compared this run with an earlier one. "
+            "`fitproof accept` makes it the benchmark."
+        )
+        missing = f'There is no benchmark in "{home.folder}".'
+        advice = "Commit that folder, or create it with `fitproof accept --reason`."
+        gate = Gate(quality.WORSE, "", "error", missing, advice)
+        return [gate] * bool(options.benchmark), evidence
+    gates, changes = quality.against_benchmark(
+        evaluation, benchmark, home.predictions(benchmark), options.jump
+    )
+    gates += distribution.distribution_gates(evaluation, benchmark.summaries)
+    model = evaluation.dataset.models[0].name
+    rows = [change.estimate | {"model": model} for change in changes]
+    evidence = Evidence(estimates=[estimate_table(rows)])
+    if changes:
+        how = "row by row" if changes[0].paired else "on other rows, which is less exact"
+        noise = f", allowing for the noise of {counted(changes[0].runs, 'training run')}"
+        evidence.sentences.append(
+            f"It was compared with the benchmark, {benchmark.title}, {how}"
+            f"{noise * (changes[0].runs > 1)}."
+        )
+    return gates, evidence
+
+
+def _run(
+    evaluation: Evaluation, options: CheckOptions, gates: Sequence[Gate], kept: pairing.Kept
+) -> runs.Run:
+    dataset = evaluation.dataset
+    named = [evaluation.primary, *evaluation.metrics[: len(options.metric)]]
+    return runs.Run(
+        version=fitproof.__version__,
+        recorded=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=runs.commit_of(options.folder),
+        status=outcome(gates),
+        settings=runs.settings_of(options, options.folder),
+        fingerprint=runs.fingerprint(dataset),
+        rows=len(dataset),
+        task=dataset.task.kind,
+        classes=list(dataset.task.classes),
+        metrics=list(dict.fromkeys(metric.name for metric in named)),
+        directions={metric.name: metric.direction for metric in evaluation.metrics},
+        estimates=runs.measured(evaluation),
+        summaries=summarise(evaluation),
+        kept=kept,
+    )

@@ -1,0 +1,108 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import polars as pl
+
+from fitproof.analyses.features import kind_of
+from fitproof.commands.base import CONFIG, command
+from fitproof.commands.predictions import PredictionOptions
+from fitproof.data.binding import as_table
+from fitproof.data.dataset import Dataset
+from fitproof.engine.scoring import choose_metrics
+from fitproof.errors import InputError
+from fitproof.files import write_text
+from fitproof.models.running import load_and_run
+from fitproof.options import option
+from fitproof.project.config import relocated
+from fitproof.project.gates.criteria import Criterion
+from fitproof.project.goal import Goal
+from fitproof.project.proposals import propose_rules
+from fitproof.project.runs import settings_of
+from fitproof.project.template import toml_text
+from fitproof.render.report import Report
+from fitproof.results.phrases import counted
+from fitproof.results.result import Verdict
+
+# By task: the metric, a criterion, the costs, and how predictions are given.
+_EXAMPLES = {
+    "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
+    "multiclass": ("f1_macro", "f1_macro >= 0.7", {"wrong": 1}, "prediction"),
+    "regression": ("mae", "wape <= 0.2", {"over": 1, "under": 3}, "prediction"),
+}
+
+
+@dataclass(kw_only=True)
+class InitOptions(Goal, PredictionOptions):
+    """The new file"""
+
+    reads_config: ClassVar[Literal["always", "on the command line", "never"]] = "never"
+    reports_by_default: ClassVar[bool] = False
+
+    out: str = option("where to write it", CONFIG, metavar="PATH")
+
+
+@command(InitOptions)
+def init(options: InitOptions) -> Report:
+    """Write down the goal in fitproof.toml, with data rules proposed from the data."""
+    if Path(options.out).exists():
+        raise InputError(f'"{options.out}" already exists. Edit it, or name another with --out.')
+    if options.data is None:
+        raise InputError("There is no data. Give a file of the rows that the model is judged on.")
+    for text in options.require:
+        Criterion.parse(text)
+    table = as_table(options.data, options)
+    dataset = load_and_run(table, options, predictions="optional")
+    rules = list(propose_rules(dataset, table))
+    settings = _settings(options, dataset)
+    text = toml_text(settings, _examples(dataset, settings), rules, len(table))
+    write_text(options.out, text)
+    steps = "Answer the questions in its comments, then run `fitproof check`."
+    return Report(
+        command="init",
+        rows=dataset.row_counts,
+        verdict=Verdict(
+            "good", f"Wrote {options.out}, with {counted(len(rules), 'rule')}.", [steps]
+        ),
+        notes=list(dataset.notes),
+        about={"data": dataset.name, "path": options.out},
+        details={"file": pl.DataFrame({"line": text.splitlines()})},
+    )
+
+
+def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
+    """What was given or inferred, where a file can hold it."""
+    given = settings_of(options, Path())
+    given = {k: v for k, v in given.items() if k != "out" and not str(v).startswith("<")}
+    roles = {role: name for role, name in dataset.columns.items() if role != "series"}
+    settings: dict[str, Any] = {key: given[key] for key in ("data",) if key in given} | roles
+    for outputs in dataset.layout.models[:1]:
+        held = {"score": outputs.score, "class_scores": list(outputs.class_scores)}
+        settings |= {k: v for k, v in (held | {"prediction": outputs.prediction}).items() if v}
+    if dataset.task.kind == "binary":
+        settings["positive"] = dataset.task.classes[1]
+    if dataset.models:
+        settings["metric"] = [choose_metrics(dataset, options)[0].name]
+    settings |= {
+        key: value for key, value in given.items() if key not in settings.keys() - {"metric"}
+    }
+    folder = Path(os.path.relpath(".", Path(options.out).parent))
+    return relocated(settings, InitOptions, Path(), folder)
+
+
+def _examples(dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
+    metric, criterion, cost, role = _EXAMPLES[dataset.task.kind]
+    few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
+    return {
+        "data": "holdout.parquet",
+        **({} if dataset.models else {role: role}),
+        "id": "id",
+        "train": "train.parquet",
+        "metric": [metric],
+        "cost": cost,
+        "baseline": "current_model",
+        "by": list(few)[:3] or ["region"],
+        "goal": "Keep more customers by calling those who are about to leave.",
+        "require": [criterion],
+    }

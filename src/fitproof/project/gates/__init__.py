@@ -1,0 +1,1 @@
+"""The gates of a release, one module for each kind."""

@@ -1,0 +1,125 @@
+"""Does the data still look like the benchmark's? There are no ranges to write by hand."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from fitproof.analyses.drift.changes import distances
+from fitproof.analyses.drift.columns import FIRST, LOW
+from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.two_samples import compare_histograms
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.project.summaries import Summary, counting, datasets, mean_and_sd, outcomes
+from fitproof.results.gates import Gate, Status
+from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.intervals import critical
+
+CODES = TARGET, FEATURE = "target-drift", "drift"
+
+_RISK = 0.01  # that any of these gates fails on a new sample of the same data
+_KS = 0.1  # the least distance that matters
+_RELATIVE = 0.2  # the least change that matters in the target's mean, or in a class's share
+_LARGE = 0.6  # standard deviations: too much to pass, even if chance could explain it
+_ADVICE = "Check how this data was made. If the change is real, run `fitproof accept --reason`."
+_UNSURE = "There are too few independent rows to be sure. Check on more data, or waive this gate."
+
+
+def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
+    risk = _RISK / (2 * len(summaries) + 2)
+    for training, dataset in datasets(evaluation).items():
+        counter, layout = counting(dataset), evaluation.dataset.layout
+        for summary in (each for each in summaries if each.training == training):
+            values = dataset.features.get_column(summary.column, default=None)
+            if summary.role == "target":
+                values = outcomes(dataset)
+            elif values is None and (layout.features or summary.column in layout.taken):
+                continue  # it is no longer a feature
+            _, (seen,) = counter.histograms(summary.bins, values)
+            # The benchmark's dependence stands for both: a fault in some rows would inflate ours.
+            seen = replace(seen, squared_weight=seen.squared_weight * summary.dependence)
+            if summary.role == "target":
+                yield from _average_gate(summary, seen, risk)
+            yield _shape_gate(summary, seen, risk)
+
+
+def _shape_gate(summary: Summary, seen: Histogram, risk: float) -> Gate:
+    """The tests of `monitor` (level, spread, shares, empty and unseen values), and a KS test."""
+    usual, bins = summary.histogram, summary.bins
+    change = compare_histograms(bins, [usual], seen, risk)
+    said = change.sentence.replace("the reference", "the benchmark's data")
+    said = f"{'In training, ' if summary.training else ''}{said}"
+    statement, apart = said[0].upper() + said[1:], False
+    numbers: dict[str, float] = {}
+    if summary.edges and seen.counts[LOW:].any():
+        distance = distances(usual, seen)["ks"]
+        limit = max(_KS, float(special.kolmogi(risk) * _noise(usual, seen)))
+        apart, numbers = distance > limit, {"value": distance, "limit": limit}
+        mean, sd = mean_and_sd(bins, seen)
+        if not change.flagged and change.size < _LARGE:
+            statement = (
+                f"{_name(summary)} has a mean of {number(mean)} against {number(summary.mean)}, and "
+                f"a standard deviation of {number(sd)} against {number(summary.sd)}"
+            )
+        sign = ">" if apart else "<="
+        statement += f"; KS distance {distance:.3f} {sign} {limit:.3f}"
+    elif not change.flagged and change.size < _LARGE:
+        moved = percent(np.abs(seen.shares - usual.shares).max())
+        statement = f"{_name(summary)} has its usual values; no share moved by more than {moved}"
+    status: Status = "inconclusive" if change.size >= _LARGE else "passed"
+    return _gate(summary, "", "failed" if change.flagged or apart else status, statement, numbers)
+
+
+def _average_gate(summary: Summary, seen: Histogram, risk: float) -> Iterator[Gate]:
+    """A rare outcome can halve within a small part of a standard deviation, so judge the ratio."""
+    usual, mean = summary.histogram, mean_and_sd(summary.bins, seen)
+    if summary.categories:
+        classes = slice(FIRST, FIRST + len(summary.categories))
+        then, now = usual.shares[classes], seen.shares[classes]
+        sizes, spreads = (
+            np.minimum(then, 1 - then),
+            np.sqrt((then + now) / 2 * (1 - (then + now) / 2)),
+        )
+    elif summary.edges[0] >= 0 and summary.mean and mean[0] is not None:
+        then, now = np.array([summary.mean]), np.array([mean[0]])
+        sizes, spreads = then, np.array([np.hypot(summary.sd or 0, mean[1] or 0) / 2**0.5])
+    else:
+        return
+    errors, gaps = spreads * _noise(usual, seen), now - then
+    limits = np.maximum(_RELATIVE * sizes, critical(level=1 - risk / len(gaps)) * errors)
+    at = len(gaps) - 1 - int(np.argmax(np.round(np.abs(gaps) / limits.clip(min=1e-300), 9)[::-1]))
+    gap, limit, half = float(gaps[at]), float(limits[at]), float(critical() * errors[at])
+    likely = len(gaps) <= 2 and abs(gap) > max(2 * _RELATIVE * sizes[at], half)
+    status: Status = "failed" if abs(gap) > limit else "inconclusive" if likely else "passed"
+    write = percent if summary.categories else number
+    what = f"is {quoted(summary.categories[at])} in" if summary.categories else "averages"
+    statement = (
+        f"{_name(summary)} {what} {write(now[at])}{' of rows' * bool(summary.categories)}, against "
+        f"{write(then[at])} in the benchmark's data: |{write(gap, signed=True)}| "
+        f"{'>' if status == 'failed' else '<='} {write(limit)}"
+    )
+    numbers = {"value": gap, "low": gap - half, "high": gap + half, "limit": limit}
+    yield _gate(
+        summary, "shares of " if summary.categories else "mean of ", status, statement, numbers
+    )
+
+
+def _gate(
+    summary: Summary, aspect: str, status: Status, statement: str, numbers: dict[str, float]
+) -> Gate:
+    advice = {"failed": _ADVICE, "inconclusive": _UNSURE}.get(status, "")
+    code = TARGET if summary.role == "target" else FEATURE
+    return Gate(
+        code, aspect + summary.title, status, f"{statement}.", advice, [summary.column], **numbers
+    )
+
+
+def _noise(usual: Histogram, seen: Histogram) -> float:
+    """The standard error of a difference of means, in standard deviations of a row."""
+    rows = np.array([side.counts[LOW:].sum() * side.worth for side in (usual, seen)])
+    return float(np.sqrt((1 / rows.clip(min=1e-9)).sum()))
+
+
+def _name(summary: Summary) -> str:
+    return quoted(summary.column) + " in training" * summary.training

@@ -1,0 +1,124 @@
+"""Recorded runs over time, and two of them side by side."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fitproof.engine.scoring import MARGIN
+from fitproof.project.runs import Measured, Run, short
+from fitproof.results.estimates import estimate_table
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import listing, number
+from fitproof.stats.intervals import p_value
+from fitproof.stats.multiplicity import holm
+
+CODE = "metric-moved"
+_ENOUGH_STEPS = 5  # to know the usual step from run to run
+_UNUSUAL = 5  # times that step
+
+
+def run_estimates(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
+    """A run's rows of the estimate table, with the run as the model."""
+    chosen = [each for name in metrics for each in run.estimates if each.metric == name]
+    return estimate_table(msgspec.structs.asdict(each) | {"model": label(run)} for each in chosen)
+
+
+def label(run: Run) -> str:
+    return f"run {run.number}"
+
+
+def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None) -> Evidence:
+    table = [
+        {
+            "run": label(run),
+            "recorded": run.recorded[:16].replace("T", " "),
+            "commit": short(run.commit),
+            "data": run.fingerprint[:7],
+            "status": run.status,
+            "benchmark": benchmark is not None and _identity(benchmark) == _identity(run),
+        }
+        for run in runs
+    ]
+    if len(runs) < 2:
+        evidence = Evidence.skipped(CODE, "there is only one run")
+    else:
+        moves = [move for metric in metrics for move in _moves(runs, metric, len(metrics))]
+        evidence = Evidence.checked(CODE, sorted(moves, key=lambda f: -f.evidence["run"]))
+    evidence.estimates = [run_estimates(run, metrics) for run in runs]
+    evidence.details["runs"] = pl.DataFrame(table, infer_schema_length=None)
+    return evidence
+
+
+def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
+    """The settings that differ, and what each column of the data looked like."""
+    settings = [
+        {"setting": key, "first": _text(first.settings.get(key)), "second": _text(value)}
+        for key in _changed_settings(first, second)
+        for value in [second.settings.get(key)]
+    ]
+    sides = [{each.title: each.description for each in run.summaries} for run in (first, second)]
+    columns = [
+        {"column": name, "first": sides[0].get(name, ""), "second": sides[1].get(name, "")}
+        for name in sides[0] | sides[1]
+    ]
+    return {"settings": pl.DataFrame(settings), "columns": pl.DataFrame(columns)}
+
+
+def _moves(runs: Sequence[Run], metric: str, family: int) -> Iterator[Finding]:
+    """Steps beyond the margin and the usual step. On other rows, also beyond sampling error."""
+    points = [(run, each) for run in runs for each in run.estimates if each.key == (metric, None)]
+    steps = list(pairwise((run, each) for run, each in points if each.value is not None))
+    sizes = np.array([abs(new.value - old.value) for (_, old), (_, new) in steps])  # type: ignore[operator]
+    usual = np.median(sizes) if len(steps) >= _ENOUGH_STEPS else 0.0
+    errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
+    beyond_chance = holm(p_value(sizes, np.array(errors))) * family < 0.05
+    for ((before, old), (run, new)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
+        matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
+        if matters and (sure or run.fingerprint == before.fingerprint):
+            yield _moved(before, old, run, new)
+
+
+def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
+    assert old.value is not None and new.value is not None
+    rose = new.value > old.value
+    worse = run.directions[new.metric] == ("lower" if rose else "higher")
+    changed = ["the data"] * (run.fingerprint != before.fingerprint)
+    changed += (f'"{key}"' for key in _changed_settings(before, run))
+    commits = [(each.commit or "")[:7] for each in (before, run)]
+    look = f"`git diff {' '.join(commits)}`" if all(commits) and len(set(commits)) > 1 else None
+    side = f"`fitproof history --compare {before.number},{run.number}`"
+    return Finding(
+        CODE,
+        "warning" if worse else "info",
+        f"{new.metric} {'rose' if rose else 'fell'} from {number(old.value)} to "
+        f"{number(new.value)} at {run.title}, "
+        + (f"where {listing(changed)} changed." if changed else "on the same data."),
+        f"See {listing(filter(None, [look, side]))}.",
+        period=label(run),
+        evidence={"metric": new.metric, "run": run.number, "commit": run.commit}
+        | {"before": old.value, "after": new.value},
+    )
+
+
+def _changed_settings(first: Run, second: Run) -> list[str]:
+    keys = first.settings | second.settings
+    return [key for key in keys if first.settings.get(key) != second.settings.get(key)]
+
+
+def _identity(run: Run) -> tuple[int, str, str]:
+    """A committed benchmark may carry a number from someone else's store."""
+    return run.number, run.recorded, run.fingerprint
+
+
+def _text(value: Any) -> str:
+    return (
+        ""
+        if value is None
+        else value
+        if isinstance(value, str)
+        else msgspec.json.encode(value).decode()
+    )

@@ -1,0 +1,181 @@
+"""What is kept of each column's distribution: a few counts, with no rare value among them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.drift.columns import (
+    FIRST,
+    HIGH,
+    MISSING,
+    WIDTH,
+    Column,
+    Role,
+    is_categorical,
+    mid_ranks,
+)
+from fitproof.analyses.drift.histograms import Counting, Histogram, total
+from fitproof.analyses.drift.two_samples import PARTS, dealt
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import Feature, bin_column, bin_features, binned_features, show
+from fitproof.analyses.training import training_data
+from fitproof.data.dataset import Dataset
+from fitproof.results.phrases import number, percent
+from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.rows import Groups
+
+_FEW_LEVELS = 20
+_LEAST_ROWS, _LEAST_AMONG_MANY = 5, 20  # for a category to be named
+
+
+class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """`counts` are those of a drift histogram, and `rows` what they are worth if independent."""
+
+    column: str
+    role: Role = "feature"
+    training: bool = False
+    mean: float | None = None
+    sd: float | None = None
+    rows: float
+    dependence: float = 1.0  # how many times more its parts differ than independent rows would
+    text: bool = False
+    categories: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    counts: tuple[float, ...]
+
+    @property
+    def title(self) -> str:
+        return self.column + " in training" * self.training
+
+    @property
+    def bins(self) -> Column:
+        edges = np.array(self.edges) if self.edges else None
+        return Column(self.column, self.role, edges, list(self.categories), self.text)
+
+    @property
+    def histogram(self) -> Histogram:
+        counts = np.pad(np.array(self.counts, float), (0, WIDTH - len(self.counts)))
+        offset, mass = (self.mean or 0) - (self.edges or [0])[0], counts.sum()
+        moments = mass * np.array([1, offset, offset**2 + (self.sd or 0) ** 2])
+        strays = float(counts[self.bins.unseen].sum())
+        return Histogram(counts, mass**2 / self.rows * self.dependence, strays, moments)
+
+    @property
+    def description(self) -> str:
+        histogram = self.histogram
+        if self.edges:
+            span = f"{show(self.edges[0])} to {show(self.edges[-1])}"
+            parts = [f"mean {number(self.mean)}", f"sd {number(self.sd)}", span]
+        else:
+            shares = zip(self.categories[:3], histogram.shares[FIRST:], strict=False)
+            parts = [f"{name} {percent(share)}" for name, share in shares] or ["only rare values"]
+        empty = histogram.counts[MISSING] / histogram.counts.sum()
+        return ", ".join(parts + [f"{percent(empty)} empty"] * bool(empty))
+
+
+def datasets(evaluation: Evaluation) -> dict[bool, Dataset]:
+    """The evaluated and the training data, by whether it is for training."""
+    train = evaluation.once(training_data)
+    return {False: evaluation.dataset} | ({} if train is None else {True: train})
+
+
+def outcomes(dataset: Dataset) -> pl.Series:
+    classes = dataset.task.classes
+    values = pl.Series(classes).gather(dataset.target) if classes else pl.Series(dataset.target)
+    return values.alias(dataset.columns["target"])
+
+
+def counting(dataset: Dataset, groups: Groups | None = None) -> Counting:
+    mass, weight = dataset.mass, dataset.weight
+    squared = mass if weight is None or mass is None else mass * weight
+    return Counting(groups or Groups.whole(len(dataset)), mass, squared)
+
+
+def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, float | None]:
+    mass, first, second = histogram.moments
+    if column.edges is None or not mass:
+        return None, None
+    variance = max(second / mass - (first / mass) ** 2, 0)
+    return float(column.edges[0] + first / mass), float(variance**0.5)
+
+
+def summarise(evaluation: Evaluation) -> list[Summary]:
+    """The target and each feature, except ids, free text and times, which always change."""
+    summaries = []
+    for training, dataset in datasets(evaluation).items():
+        counter = counting(dataset, _parts(dataset))
+        for column, values in _columns(evaluation, dataset):
+            _, parts = counter.histograms(column, values)
+            summaries.append(_summary(column, parts, training))
+    return summaries
+
+
+def _columns(evaluation: Evaluation, dataset: Dataset) -> Iterator[tuple[Column, pl.Series]]:
+    target = outcomes(dataset)
+    yield _fitted(target, bin_column(target), "target", bool(dataset.task.classes)), target
+    own = dataset is evaluation.dataset
+    binned = evaluation.once(binned_features) if own else bin_features(dataset)
+    for name, feature in binned.every.items():
+        if binned.left_out.get(name) != "id" and feature.kind != "time":
+            values = dataset.features[name]
+            yield _fitted(values, feature, "feature", is_categorical(values, feature)), values
+
+
+def _fitted(values: pl.Series, binned: Feature | None, role: Role, categorical: bool) -> Column:
+    """A rare category could identify someone, so it counts as one that was never seen."""
+    column = Column.fit(values, binned, role, categorical)
+    if column.edges is not None:
+        return column
+    least = _LEAST_ROWS if len(column.categories) <= _FEW_LEVELS else _LEAST_AMONG_MANY
+    sizes = values.drop_nulls().unique_counts()
+    common = len(sizes) if role == "target" else int((sizes >= least).sum())
+    return replace(column, categories=column.categories[: min(common, HIGH - FIRST)])
+
+
+def _parts(dataset: Dataset) -> Groups | None:
+    """Stretches of time, or sets of whole units."""
+    if dataset.time is not None:
+        clock = dataset.time.astype(float)
+        cuts = np.unique(quantiles(clock, np.arange(1, PARTS) / PARTS))
+        return Groups(bucket(clock, cuts), ("",) * (len(cuts) + 1))
+    return None if dataset.unit is None else dealt(dataset.unit)
+
+
+def _summary(column: Column, parts: list[Histogram], training: bool) -> Summary:
+    whole = total(parts)
+    mean, sd = mean_and_sd(column, whole)
+    return Summary(
+        column=column.name,
+        role=column.role,
+        training=training,
+        mean=mean and float(f"{mean:.10g}"),
+        sd=sd and float(f"{sd:.6g}"),
+        rows=round(float(whole.counts.sum() * whole.worth), 1),
+        dependence=round(_dependence(parts, whole), 2),
+        text=column.holds_text,
+        categories=tuple(column.categories),
+        edges=() if column.edges is None else tuple(column.edges.tolist()),
+        counts=tuple(_short(count) for count in np.trim_zeros(whole.counts, "b").tolist()),
+    )
+
+
+def _dependence(parts: list[Histogram], whole: Histogram) -> float:
+    """The design effect, from how much the parts differ in their bins or in their mean rank."""
+    used = whole.counts > 0
+    counts = np.array([part.counts[used] * whole.worth for part in parts if part.counts.any()])
+    if min(counts.shape) < 2:
+        return 1.0
+    sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()
+    excess = counts - np.outer(sizes, shares)
+    in_bins = (excess**2 / np.outer(sizes, shares)).sum() / (len(shares) - 1)
+    ranks = mid_ranks(whole.counts)[used]
+    variance = shares @ (ranks - shares @ ranks) ** 2
+    in_rank = ((excess @ ranks) ** 2 / sizes).sum() / variance if variance > 1e-12 else 0.0
+    return max(1.0, float(max(in_bins, in_rank)) / (len(sizes) - 1))
+
+
+def _short(count: float) -> float:
+    return int(count) if count % 1 == 0 else float(f"{count:.6g}")

@@ -1,0 +1,76 @@
+"""The text of a new fitproof.toml."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from fitproof.data.rules import Rule
+
+_TEXT = """\
+# Any option of any fitproof command can go here; a [command] table holds that command's own.
+# Paths are relative to this file. Options on the command line override it.
+
+# What is predicted, and from what? Is every feature known at the moment of predicting?
+# How will the outcome be collected once the model is live, and how late will it come?
+# Does acting on a prediction change the outcome? If so, keep a random holdout that nobody acts on.
+{roles}
+
+# How is success measured? The first metric decides; each one named here is gated.
+{metric}
+# What does each kind of error cost, in money or in time?
+{cost}
+# What happens today without the model? The current model or a rule of thumb is what to beat.
+{baseline}
+# Who must not be worse off when the total improves?
+{by}
+
+[check]
+# What is the model for, and which business number should it move?
+{goal}
+# What is good enough? Agree on it before you see results. Each is judged on its 95% interval.
+{require}
+# Findings that stop a release, as every error does, and those let through with a reason.
+# fail_on = ["miscalibrated"]
+# waive = {{ drift = "We opened a new region in May." }}
+# Test the code that answers requests, too.
+# serve = "serve.py:predict"
+
+# Proposed from {rows:,} rows, with room to spare. Tighten them with what you know.
+[check.rule]
+{rules}
+"""
+_ASKED = ("metric", "cost", "baseline", "by", "goal", "require")
+
+
+def toml_text(
+    settings: Mapping[str, Any], examples: Mapping[str, Any], rules: Iterable[Rule], rows: int
+) -> str:
+    """What has no setting yet shows its example, commented out."""
+
+    def line(key: str) -> str:
+        return _line(key, settings[key]) if key in settings else f"# {_line(key, examples[key])}"
+
+    roles = [key for key in {**settings, **examples} if key not in _ASKED]
+    stated = (msgspec.to_builtins(rule) for rule in rules)
+    return _TEXT.format(
+        roles="\n".join(map(line, roles)),
+        **{key: line(key) for key in _ASKED},
+        rows=rows,
+        rules="\n".join(_line(rule.pop("column"), rule) for rule in stated),
+    )
+
+
+def _line(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _value(key)} = {_value(value)}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(_line(key, item) for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return msgspec.json.encode(value).decode().replace("\x7f", r"\u007f")

@@ -1,0 +1,88 @@
+"""Can it be released?"""
+
+from dataclasses import replace
+
+import polars as pl
+
+from fitproof.render import charts
+from fitproof.render.document import Block, Cell, Chart, Detail, Section, Table
+from fitproof.render.pages import evaluate
+from fitproof.results.gates import STATUSES, Gate, gates_in
+from fitproof.results.result import Result, Tone
+
+TONES: dict[str, Tone] = {
+    "failed": "bad",
+    "error": "bad",
+    "inconclusive": "unsure",
+    "passed": "good",
+}
+_BENCHMARK = "worse-than-benchmark"
+_QUALITY = ("criterion-missed", "not-above-baseline", _BENCHMARK, "too-good")
+_KINDS = {
+    "Quality": _QUALITY,
+    "Distribution": ("target-drift", "drift"),
+    "Serving": ("serving-skew", "serving-mismatch", "serving-fails", "serving-unstable"),
+    "Invalid input": ("accepts-invalid",),
+    "Data rules": ("rule-broken",),
+}
+
+
+def sections(result: Result) -> list[Section]:
+    kinds: dict[str, list[Gate]] = {title: [] for title in (*_KINDS, "Findings")}
+    for gate in gates_in(result.details["gates"]):
+        kinds[next((t for t, codes in _KINDS.items() if gate.code in codes), "Findings")].append(
+            gate
+        )
+    kinds = {title: gates for title, gates in kinds.items() if gates}
+    quality = kinds.get("Quality", [])
+    blocks: list[Block] = [_tally(kinds), replace(_table(quality, "Quality"), brief=30)]
+    blocks += _changes(result, quality)
+    blocks += [
+        Detail(title, [_table(gates)]) for title, gates in kinds.items() if title != "Quality"
+    ]
+    intro = "A gate is judged on its 95% interval, shown in brackets."
+    evidence = [replace(section, main=False) for section in evaluate.sections(result)]
+    return [Section("Gates", blocks, main=True, intro=intro), *evidence]
+
+
+def _tally(kinds: dict[str, list[Gate]]) -> Table:
+    seen = [s for s in STATUSES if any(g.status == s for gates in kinds.values() for g in gates)]
+    rows = [
+        [title, *(_count(sum(gate.status == s for gate in gates), s) for s in seen)]
+        for title, gates in kinds.items()
+    ]
+    return Table(["Kind", *(status.capitalize() for status in seen)], rows)
+
+
+def _count(gates: int, status: str) -> Cell:
+    return Cell(str(gates), tone=TONES.get(status, "neutral")) if gates else Cell("")
+
+
+def _table(gates: list[Gate], title: str | None = None) -> Table:
+    rows = [
+        [
+            Cell(gate.status, tone=TONES.get(gate.status, "neutral"), hint=gate.name),
+            f"{gate.statement} {gate.advice}" if gate.status == "skipped" else gate.statement,
+        ]
+        for gate in sorted(gates, key=lambda gate: STATUSES.index(gate.status))
+    ]
+    return Table(["Outcome", "Gate"], rows, title, labels=2)
+
+
+def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
+    """For each metric, its change from the benchmark overall and in each segment."""
+    tones = {g.subject: TONES.get(g.status, "neutral") for g in gates if g.code == _BENCHMARK}
+    changes = result.estimates.filter(against="benchmark")
+    subject = pl.concat_str("metric", "slice", separator=" where ", ignore_nulls=True)
+    changes = changes.with_columns(
+        label=pl.col("slice").fill_null("all rows"),
+        tone=subject.replace_strict(tones, default="neutral", return_dtype=pl.String),
+    )
+    return [
+        Chart(
+            f"Change in {metric} from the benchmark",
+            charts.forest(rows, "label", "value", tone="tone", rules=[charts.Rule(x=0)]),
+            f"{result.about['directions'][metric].capitalize()} is better.",
+        )
+        for (metric,), rows in changes.partition_by("metric", as_dict=True).items()
+    ]
