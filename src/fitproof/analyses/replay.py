@@ -89,7 +89,7 @@ def refusal(policy: Policy, dataset: Dataset) -> str | None:
             f"its weights average {weight.mean():.3g} and not 1, so it takes actions that the log "
             "never tried, or the logged probabilities are wrong"
         )
-    if (events := np.count_nonzero(outcome[weight > 0])) < _FEWEST_EVENTS:
+    if (events := int(np.count_nonzero(outcome[weight > 0]))) < _FEWEST_EVENTS:
         return f"only {counted(events, 'row')} where it agrees with the log earned anything"
     return None
 

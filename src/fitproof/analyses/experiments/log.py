@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.cells import Cells, recode
 from fitproof.data.hashing import stable_hash
@@ -82,9 +83,10 @@ class Log:
             self.cells.require(column, codes < 0)
 
     def require_amounts(self, column: str) -> None:
-        self.cells.require(column, np.isnan(amounts := self.amounts(column)))
-        if not -1e100 < amounts.min() <= amounts.max() < 1e100:
-            self.cells.refuse(column, np.abs(self.amounts(column)) >= 1e100, "Correct it.")
+        values = self.amounts(column)
+        if not -1e100 < values.min() <= values.max() < 1e100:  # NaN fails this too
+            self.cells.refuse(column, np.abs(values) >= 1e100, "Replace it with a finite number.")
+            self.cells.require(column, np.isnan(values))
 
     def amounts(self, column: str) -> Array:
         return amounts(self.cells, column)
@@ -113,7 +115,7 @@ class Log:
         if (column := self.columns.get("unit")) is None:
             return None
         ids = self.table.feature(column)
-        whole = ids.dtype.is_integer() and ids.dtype.base_type().__name__[-3:] != "128"
+        whole = ids.dtype in (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)  # these need no hashing
         ids = ids if whole else self.table.keys(column)
         if ids.has_nulls():
             self.cells.require(column, self.cells.of(ids.is_null().to_numpy()))

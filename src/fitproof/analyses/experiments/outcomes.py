@@ -16,6 +16,8 @@ from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED
 from fitproof.stats.rows import Array, Rows, Task, weighted
 from fitproof.stats.tallies import Confusion, Sums
 
+_STRETCH = 1 << 15
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -52,7 +54,7 @@ class Mean:
 
     @cached_property
     def is_share(self) -> bool:
-        parts = (self.values[:256], self.values)
+        parts = np.array_split(self.values, 1 + len(self.values) // _STRETCH)
         return self.per is None and all(((part == 0) | (part == 1)).all() for part in parts)
 
     @property
@@ -65,26 +67,18 @@ class Mean:
 
     def summary(self, trial: Trial, weight: Array | None) -> Summary:
         """Errors come from each unit's residual, which is the delta method."""
+        if trial.member is None and weight is None and self.per is None:
+            units = trial.rows.astype(float)
+            value, squares = _moments(self.values, trial.arms.codes, units)
+            found = Summary(value, _error(value, squares, units, units), units - 1, units)
+            return replace(found, freedom=units + np.inf, trials=units) if self.is_share else found
         arms = trial.members
-        top = trial.by_member(weighted(self.values, weight))
-        if plain := trial.member is None and weight is None and self.per is None:
-            total = units = worth = trial.rows.astype(float)
-            bottom = None
-        else:
-            bottom = trial.by_member(weighted(self._per, weight))
-            total, units = arms.sum(bottom), arms.sum((bottom != 0) | (top != 0))
-            worth = divide(total**2, arms.sum(bottom**2))
+        top, bottom = (trial.by_member(weighted(x, weight)) for x in (self.values, self._per))
+        total, units = arms.sum(bottom), arms.sum((bottom != 0) | (top != 0))
         value = divide(arms.sum(top), total)
-        if plain and self.is_share:
-            return Summary(
-                value, np.sqrt(divide(value * (1 - value), units - 1)), units * np.inf, units, units
-            )
-        residual = weighted(value.take(arms.codes), bottom)
-        residual -= top
-        squares = arms.sum(np.square(residual, out=residual))
-        error = divide(np.sqrt(squares * divide(units, units - 1)), total)
-        error = np.where(error < 1e-12 * np.abs(value), 0, error)  # rounding is no spread
-        found = Summary(value, error, units - 1, worth)
+        squares = arms.sum(np.square(top - value.take(arms.codes) * bottom))
+        worth = divide(total**2, arms.sum(bottom**2))
+        found = Summary(value, _error(value, squares, total, units), units - 1, worth)
         return _as_share(found) if self.is_share else found
 
     def adjusted(self, trial: Trial, before: Array) -> "Mean":
@@ -137,6 +131,23 @@ def blocks(trial: Trial) -> Array:
     if trial.unit is not None:
         return (scramble(trial.unit) % np.uint64(BLOCKS)).astype(np.int16)
     return np.random.default_rng(0).integers(0, BLOCKS, len(trial.arms.codes), np.int16)
+
+
+def _moments(values: Array, arm: Array, sizes: Array) -> tuple[Array, Array]:
+    """Each arm's mean and sum of squares, a stretch that fits the processor's cache at a time."""
+    head = np.sort(values[:999])
+    arms, centre, sums = np.arange(len(sizes))[:, None], head[len(head) // 2], np.zeros((2, 1))
+    for start in range(0, len(values), _STRETCH):
+        inside = (arm[start : start + _STRETCH] == arms).astype(float)
+        offset = values[start : start + _STRETCH] - centre
+        sums = sums + np.stack([np.einsum("ar,r->a", inside, x) for x in (offset, offset**2)])
+    shift = divide(sums[0], sizes)
+    return centre + shift, (sums[1] - sums[0] * shift).clip(min=0)
+
+
+def _error(value: Array, squares: Array, total: Array, units: Array) -> Array:
+    error = divide(np.sqrt(squares * divide(units, units - 1)), total)
+    return np.where(error < 1e-12 * np.abs(value), 0, error)  # rounding is no spread
 
 
 def _as_share(summary: Summary) -> Summary:

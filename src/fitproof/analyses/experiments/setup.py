@@ -135,8 +135,8 @@ class Setup:
 
     def _predictions(self) -> Dataset:
         log, given = self.log, {role: getattr(self.options, role) for role in _SCORING}
-        clock = {role: log.columns.get(role) for role in ("time", "period")}
-        roles = Roles(**given, **clock, drop_missing=self.options.drop_missing)
+        given |= {role: log.columns.get(role) for role in ("time", "period")}
+        roles = Roles(**given, drop_missing=self.options.drop_missing)
         roles.ignore = [c for role, c in log.columns.items() if role in ("arm", "probability")]
         dataset = load(log.table, roles, features=False)
         if len(dataset.models) > 1:

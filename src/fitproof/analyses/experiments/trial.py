@@ -58,7 +58,7 @@ class Trial:
     def arrivals(self) -> Array:
         """How many members were first seen in each (step, arm)."""
         if self.steps is None:
-            return self.members.sum()[None]
+            return (self.rows if self.member is None else self.members.sum())[None]
         return self._count(_earliest(self.member, self.steps.codes), self.members.codes)
 
     @cached_property
@@ -66,8 +66,8 @@ class Trial:
         """What shows the split in each (step, arm): arrivals, or all present if units move."""
         if self.steps is None or self.member is None or not self.switchers:
             return self.arrivals
-        pairs = pl.Series(self.member * len(self.steps) + self.steps.codes).unique().to_numpy()
-        member, step = np.divmod(pairs, len(self.steps))
+        pairs = np.sort(self.member * len(self.steps) + self.steps.codes)
+        member, step = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(self.steps))
         return self._count(step, self.members.codes[member])
 
     @cached_property
@@ -151,7 +151,7 @@ def numbered(ids: Array) -> Array:
 
 def in_two_arms(unit: Array, arm: Array) -> int:
     """How many units have rows in more than one arm."""
-    return len(np.unique(unit[_one_each(unit, arm)[unit] != arm]))
+    return int(np.count_nonzero(np.bincount(unit[_one_each(unit, arm)[unit] != arm])))
 
 
 def cut_steps(ticks: Array) -> tuple[Array, Array]:

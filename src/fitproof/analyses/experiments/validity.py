@@ -43,8 +43,8 @@ def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidenc
 
 def split(trial: Trial, shares: Array) -> str:
     """90% "old" and 10% "new"."""
-    pairs = zip(shares, trial.arms.labels, strict=True)
-    return listing(f"{percent(share)} {quoted(name)}" for share, name in pairs if share)
+    arms = [arm for arm in (trial.control, *trial.rivals) if shares[arm]]
+    return listing(f"{percent(shares[arm])} {quoted(trial.arms.labels[arm])}" for arm in arms)
 
 
 def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
@@ -142,7 +142,7 @@ def _changes(trial: Trial) -> Evidence:
     finding = Finding(
         _CHANGED,
         "info",
-        f"The split changed {counted(len(starts) - 1, 'time')}, from "
+        f"The split changed {'once' if len(starts) == 2 else f'{len(starts) - 1} times'}, from "
         f"{split(trial, trial.shares[0])} to {split(trial, trial.shares[-1])}. Arms are compared "
         "within each phase, so their values differ from plain averages of the log.",
         "Nothing, if it was meant to change. If not, an arm is losing units: find out why.",

@@ -60,8 +60,7 @@ def _from_small_integers(values: pl.Series) -> Groups | None:
 
 def _from_text(cells: RawCells) -> Groups:
     text = cells.values.cast(pl.String).rename("cell")
-    cell, count = text.drop_nulls().value_counts().sort("count", "cell", descending=[True, False])
-    _check_count(cells, len(cell))
+    cell, count, found = _among_few(text) or _among_many(cells, text)
     written = unguarded(words(cells, cell)).to_list()
     keys = [word and label_key(word) for word in written]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -73,8 +72,34 @@ def _from_text(cells: RawCells) -> Groups:
     order = sorted(spellings, key=lambda key: (float(key) if numeric else natural(key), key))
     position = {key: code for code, key in enumerate(order)}
     lookup = np.array([*(position.get(key, -1) for key in keys), -1], np.intp)
+    return Groups(lookup.take(found), tuple(_shown(k, spellings[k]) for k in order))
+
+
+def _among_many(cells: RawCells, text: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
+    """The distinct cells, commonest first, their counts, and each row's position among them."""
+    cell, count = text.drop_nulls().value_counts().sort("count", "cell", descending=[True, False])
+    _check_count(cells, len(cell))
     found = text.cast(pl.Enum(cell)).to_physical().cast(pl.UInt32).fill_null(len(cell))
-    return Groups(lookup.take(found.to_numpy()), tuple(_shown(k, spellings[k]) for k in order))
+    return cell, count, found.to_numpy()
+
+
+def _among_few(text: pl.Series) -> tuple[pl.Series, pl.Series, Array] | None:
+    """The same by comparing, which beats hashing where a long column holds only a few labels."""
+    if (
+        len(text) < 100_000
+        or text.has_nulls()
+        or len(few := text[:: len(text) // 999].unique()) > 8
+    ):
+        return None
+    matches = {word: text == word for word in few}
+    counts = {word: int(match.sum()) for word, match in matches.items()}
+    if sum(counts.values()) < len(text):
+        return None
+    order = sorted(counts, key=lambda word: (-counts[word], word))
+    found = np.zeros(len(text), np.int8)
+    for position, word in enumerate(order[1:], 1):
+        found += matches[word].to_numpy() * np.int8(position)
+    return pl.Series(order), pl.Series([counts[word] for word in order]), found
 
 
 def _shown(key: str, spellings: Counter[str]) -> str:
