@@ -109,10 +109,19 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     whole = dataset.features
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
     rows = sample_units(dataset, most, seed)
-    sampled = whole[rows] if whole.width else whole
+    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows)
     every = {column.name: found for column in sampled if (found := bin_column(column))}
     faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
     return Features(rows, sampled, every, {name: fault for name, fault in faults.items() if fault})
+
+
+def rows_of(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """Rows in rising order. A mask takes them from a frame in chunks faster than an index."""
+    if not frame.width:
+        return frame
+    mask = np.zeros(frame.height, bool)
+    mask[rows] = True
+    return frame.filter(mask).rechunk()
 
 
 def bin_column(column: pl.Series) -> Feature | None:

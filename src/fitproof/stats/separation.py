@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitproof.stats.arrays import divide, scramble
+from fitproof.stats.arrays import divide, sample_rows, scramble
 from fitproof.stats.rows import Array
 
 _LEAST_GAIN = 0.05  # of purity, to which a class that stands alone adds 1
@@ -76,6 +76,13 @@ def agreement(values: Array, classes: Array) -> float:
         np.bincount(classes) / len(classes),
     )
     return 1 - float(np.mean(ordered[1:] != ordered[:-1]) / max(1 - shares @ shares, 1e-12))
+
+
+def some_of_each(classes: Array, rows: int) -> Array:
+    """An index of about that many rows, in no order, with as many of a rare class as of any."""
+    parts = [np.flatnonzero(classes == code) for code in np.flatnonzero(np.bincount(classes))]
+    few = np.concatenate([p[sample_rows(len(p), max(rows // len(parts), 20))] for p in parts])
+    return few[np.argsort(scramble(few))]
 
 
 def ranks(values: Array) -> Array:

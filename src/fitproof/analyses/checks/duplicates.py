@@ -9,7 +9,7 @@ import polars as pl
 from fitproof.analyses import fingerprints as prints
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, binned_features
+from fitproof.analyses.features import NO_FEATURES, binned_features, rows_of
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted
@@ -31,10 +31,10 @@ def duplicates(evaluation: Evaluation) -> Evidence:
     context = [values for values in (part.time, part.unit, part.series) if values is not None]
     found = prints.fingerprints(part, key, spare, *context)
     twins = pl.Series(found.inputs).is_duplicated().to_numpy()
-    if not twins.any():
-        return sum(map(Evidence.checked, _CODES), Evidence())
-    if prints.among(found.key, prints.divided(found.key, found.inputs)).sum() > twins.sum() / 2:
-        return _skipped(prints.INDISTINCT)
+    near = twins.any() and prints.among(found.key, prints.divided(found.key, found.inputs)).sum()
+    if not twins.any() or near > twins.sum() / 2:
+        passed = sum(map(Evidence.checked, _CODES), Evidence())
+        return passed if twins.mean() < _MANY else _skipped(prints.INDISTINCT)
     torn = prints.among(found.inputs, prints.divided(found.inputs, found.whole))
     repeats = ~pl.Series(found.whole).is_first_distinct().to_numpy() & ~torn
     # Where twins often differ in outcome, they are separate cases that look alike.
@@ -54,8 +54,9 @@ def _with_their_twins(dataset: Dataset, key: list[str]) -> Dataset:
         return dataset
     lots = prints.hashed([dataset.features[name] for name in key[:2]], len(dataset))
     some = np.sort(lots[sample_rows(len(lots), 2000)])
-    drawn = lots <= some[len(some) * _MOST_ROWS // len(lots)]
-    return replace(dataset, models=(), baselines=(), ids=None).take(np.flatnonzero(drawn))
+    rows = np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
+    bare = replace(dataset, models=(), baselines=(), ids=None, features=pl.DataFrame())
+    return replace(bare.take(rows), features=rows_of(dataset.features, rows))
 
 
 def _how_many(rows: Array, dataset: Dataset) -> str:

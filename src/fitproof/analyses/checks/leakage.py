@@ -5,17 +5,17 @@ import numpy as np
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features, show
-from fitproof.analyses.leaks import FEWEST_IN_CLASS, FEWEST_ROWS, Leak, leaking_columns
+from fitproof.analyses.leaks import Leak, leaking_columns
+from fitproof.analyses.leaks.sample import FEWEST_IN_CLASS, FEWEST_ROWS
 from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import listing, percent, quoted
 from fitproof.stats import separation as fit
-from fitproof.stats.arrays import sample_rows
 
 CODE = "leakage"
 _USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the leak tells
-_ENOUGH = 10_000
+_ENOUGH = 4000
 
 
 @check
@@ -86,12 +86,14 @@ def _how(evaluation: Evaluation, leak: Leak) -> str:
 
 def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
     """How well the model's outputs tell what the leak does: a balanced accuracy, or an R²."""
-    few = sample_rows(len(leak.rows), _ENOUGH) if leak.classes is None else slice(None)
+    few = fit.some_of_each(
+        np.zeros_like(leak.rows) if leak.classes is None else leak.classes, _ENOUGH
+    )
     own = model.take(leak.rows[few])
     if leak.classes is None:
         target = dataset.target[leak.rows[few]]
         return 1 - 2 * fit.unexplained(own.prediction, target)  # an R² of 0.985 counts as use
-    classes = leak.classes.astype(np.intp)
+    classes = leak.classes[few].astype(np.intp)
     output = own.prediction if own.score is None else own.score
     if output.ndim == 2 and leak.only is not None:
         output = output[:, leak.only]

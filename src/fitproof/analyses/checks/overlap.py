@@ -9,7 +9,7 @@ import polars as pl
 from fitproof.analyses import fingerprints as prints
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import binned_features, show
+from fitproof.analyses.features import Kind, binned_features, show
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding, Severity
@@ -17,6 +17,7 @@ from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.rows import Array
 
 OVERLAP, LATER = "train-test-overlap", "train-after-test"
+_MUCH, _SOME = 0.005, 0.001  # shares of the rows
 
 
 @check
@@ -64,7 +65,9 @@ def _same_content(test: Dataset, train: Dataset, key: list[str], spare: list[str
         return same
     # A new row is among the training rows as often as one of those is among the others (Good).
     natural = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
-    return same if same.sum() > 2 * natural + 4 * natural**0.5 + 3 else None
+    if same.sum() > 2 * natural + 4 * natural**0.5 + 3:
+        return same
+    return np.zeros_like(same) if same.mean() < _MUCH else None
 
 
 def _prints(own: Dataset, other: Dataset, key: list[str], spare: list[str]) -> prints.Prints:
@@ -78,7 +81,7 @@ def _shared_rows(same: Array, test: Dataset) -> Iterator[Finding]:
     if not (count := int(same.sum())):
         return
     share, first = count / len(test), int(same.argmax())
-    severity: Severity = "error" if share >= 0.005 else "warning" if share >= 0.001 else "info"
+    severity: Severity = "error" if share >= _MUCH else "warning" if share >= _SOME else "info"
     first = first if test.position is None else int(test.position[first])
     yield Finding(
         OVERLAP,
@@ -98,8 +101,7 @@ def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
         return
     column = test.columns["unit"]
     shared, units = (pl.Series(unit).n_unique() for unit in (test.unit[seen], test.unit))
-    forward = test.time is not None and train.time is not None
-    forward = forward and train.time.max() < test.time.min()  # type: ignore[union-attr]
+    forward = _later(test, train) == 0
     yield Finding(
         OVERLAP,
         "info" if forward else "warning",
@@ -111,22 +113,26 @@ def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
     )
 
 
-def _in_time(test: Dataset, train: Dataset) -> Evidence:
+def _later(test: Dataset, train: Dataset) -> int | None:
+    """How many training rows follow the first evaluated one, if their times can be compared."""
     if test.time is None or train.time is None:
-        return Evidence.skipped(LATER, "both files need a time column (--time)")
-    if (
-        test.time.dtype.kind != train.time.dtype.kind
-        and "M" in test.time.dtype.kind + train.time.dtype.kind
-    ):
-        return Evidence.skipped(LATER, "one file has dates, and the other numbers")
-    start, column = test.time.min(), test.columns.get("time", "time")
-    if not (later := int((train.time > start).sum())):
+        return None
+    if (test.time.dtype.kind == "M") != (train.time.dtype.kind == "M"):
+        return None
+    return int((train.time > test.time.min()).sum())
+
+
+def _in_time(test: Dataset, train: Dataset) -> Evidence:
+    if (later := _later(test, train)) is None:
+        return Evidence.skipped(LATER, "both files need the same kind of time column (--time)")
+    if not later or test.time is None or train.time is None:
         return Evidence.checked(LATER)
-    kind = "time" if test.time.dtype.kind == "M" else "number"
-    begins, ends = (show(float(t.astype(float)), kind) for t in (start, train.time.max()))  # type: ignore[arg-type]
+    start, column = test.time.min(), test.columns.get("time", "time")
+    kind: Kind = "time" if test.time.dtype.kind == "M" else "number"
+    begins, ends = (show(float(t.astype(float)), kind) for t in (start, train.time.max()))
     finding = Finding(
         LATER,
-        "warning" if later >= 0.001 * len(train) else "info",
+        "warning" if later >= _SOME * len(train) else "info",
         f"Training runs to {ends} and evaluation begins at {begins} ({quoted(column)}): "
         f"{counted(later, 'training row')} ({percent(later / len(train))}) came later than that. "
         "A model in use cannot learn from the future.",
