@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from fitproof.analyses.serving.guard import Refused as Refused
     from fitproof.assignment import assign as assign
     from fitproof.commands.accept import accept as accept
+    from fitproof.commands.backtest import backtest as backtest
     from fitproof.commands.check import check as check
     from fitproof.commands.compare import compare as compare
+    from fitproof.commands.crossval import crossval as crossval
     from fitproof.commands.demo import demo as demo
     from fitproof.commands.evaluate import evaluate as evaluate
     from fitproof.commands.experiment import experiment as experiment
@@ -23,8 +25,12 @@ if TYPE_CHECKING:
     from fitproof.commands.history import history as history
     from fitproof.commands.init import init as init
     from fitproof.commands.measure import measure as measure
+    from fitproof.commands.monitor import monitor as monitor
     from fitproof.commands.replay import replay as replay
+    from fitproof.commands.split import split as split
     from fitproof.data.demo import demo_data as demo_data
+    from fitproof.data.padding import add_negatives as add_negatives
+    from fitproof.data.padding import add_noisy_copies as add_noisy_copies
     from fitproof.project.guard import guard as guard
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
@@ -37,6 +43,8 @@ _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Guard": "analyses.serving.guard",
     "Refused": "analyses.serving.guard",
     "Report": "render.report",
+    "add_negatives": "data.padding",
+    "add_noisy_copies": "data.padding",
     "assign": "assignment",
     "demo_data": "data.demo",
     "guard": "project.guard",

@@ -1,6 +1,7 @@
 """Periods in time order: cut from timestamps, or ready-made."""
 
 import re
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -50,6 +51,19 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
         periods.labels[end] for end, is_short in zip((0, -1), short, strict=True) if is_short
     ]
     return periods, tuple(dict.fromkeys(partial))
+
+
+def suitable_length(time: Array | None) -> Literal["hour", "day", "week", "month"] | None:
+    """The longest periods of which timestamps span six, short of periods with hardly a row."""
+    if time is None or time.dtype.kind != "M":
+        return None
+    hours = (time.max() - time.min()) / np.timedelta64(1, "h")
+    shortest = hours * 100 / len(time)
+    if hours >= 6 * 730 or shortest > 168:
+        return "month"
+    if hours >= 6 * 168 or shortest > 24:
+        return "week"
+    return "day" if hours >= 3 * 24 or shortest > 1 or not hours else "hour"
 
 
 def _falls_short(clock: Array, start: Array, end: Array, periods: int) -> tuple[bool, bool]:

@@ -1,0 +1,133 @@
+"""How each watched column is cut into bins. The reference settles that once."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.features import Feature, as_floats, kind_of
+from fitproof.data.cells import is_whole
+from fitproof.data.table import label_key
+from fitproof.stats.arrays import bucket
+from fitproof.stats.rows import Array
+
+Role: TypeAlias = Literal["feature", "prediction", "target"]
+
+# Every column has the same bins. Between LOW and HIGH lie the reference's ranges or categories.
+WIDTH = 64
+MISSING, UNREADABLE, LOW, FIRST, HIGH = 0, 1, 2, 3, WIDTH - 1
+NEW, RARE = LOW, HIGH  # what those two hold for categories
+_FEW_CODES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers have `edges`, from the reference's least value to its greatest."""
+
+    name: str
+    role: Role = "feature"
+    edges: Array | None = None
+    categories: list[str] = field(default_factory=list)  # all of them, commonest first
+    holds_text: bool = False
+
+    @classmethod
+    def fit(
+        cls, values: pl.Series, binned: Feature | None, role: Role, categorical: bool
+    ) -> "Column":
+        """`binned` lends its cuts. A constant or empty column has none."""
+        name, text = values.name, kind_of(values) == "category"
+        if not categorical and len(finite := _finite(as_floats(_as_numbers(values)))):
+            cuts = binned.edges if binned and binned.edges is not None else []
+            ends = finite.min(), finite.max()
+            edges = np.array([ends[0], *np.clip(cuts, *ends), ends[1]])
+            return cls(name, role, edges, holds_text=text)
+        counted = values.rename("value").drop_nulls().value_counts()
+        counted = counted.with_columns(_as_text(counted["value"]))
+        common = counted.sort("count", "value", descending=[True, False])["value"]
+        return cls(name, role, categories=common.to_list(), holds_text=text)
+
+    @property
+    def unseen(self) -> list[int]:
+        """The bins of values that the reference never had."""
+        return [NEW] if self.edges is None else [LOW, HIGH]
+
+    def read(self, values: pl.Series) -> tuple[Array, Array | None]:
+        """Each cell's bin and, for numbers, its value."""
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+            return values.is_not_null().to_numpy() * np.uint8(UNREADABLE), None
+        if self.edges is None:
+            return self._category_codes(values), None
+        numbers = as_floats(_as_numbers(values))
+        gaps = np.isnan(numbers)
+        known = np.where(gaps, self.edges[0], numbers) if gaps.any() else numbers
+        codes = self._bin_codes.take(bucket(known, self._cuts))
+        if known is not numbers:
+            codes[gaps] = UNREADABLE
+            codes[values.is_null().to_numpy()] = MISSING
+        return codes, numbers
+
+    @cached_property
+    def _cuts(self) -> Array:
+        """The edges, eased so that a value stored in single precision keeps its bin."""
+        assert self.edges is not None
+        slack = np.minimum(2e-7 * np.abs(self.edges), 1e-3 * np.ptp(self.edges) or np.inf)
+        last = np.nextafter(self.edges[-1] + slack[-1], np.inf)
+        return np.append((self.edges - slack)[:-1], last)
+
+    @cached_property
+    def _bin_codes(self) -> Array:
+        return np.array([*range(LOW, LOW + len(self._cuts)), HIGH], np.uint8)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: min(FIRST + at, RARE) for at, name in enumerate(self.categories)}
+
+    def _category_codes(self, values: pl.Series) -> Array:
+        is_text = kind_of(values) == "category"
+        values = values.cast(pl.String) if is_text else values
+        distinct = values.drop_nulls().unique()
+        names, places = _as_text(distinct).to_list(), self._places
+        if is_text != self.holds_text:  # one file's "007" or "True" is another's 7 or true
+            names = list(map(label_key, names))
+            places = {label_key(name): code for name, code in places.items()}
+        codes = [places.get(name, NEW) for name in names]
+        if is_text != self.holds_text and places and set(codes) == {NEW}:
+            codes = [UNREADABLE] * len(codes)
+        if not codes:
+            return np.full(len(values), MISSING, np.uint8)
+        coded = values.replace_strict(distinct, codes, default=MISSING, return_dtype=pl.UInt8)
+        return coded.to_numpy()
+
+
+def is_categorical(values: pl.Series, binned: Feature | None) -> bool:
+    """Text, truths, and whole numbers that are few or named as codes."""
+    if binned is None or binned.kind != "number":
+        return (binned.kind if binned else kind_of(values)) != "number"
+    return 1 < len(binned.distinct) <= _FEW_CODES and is_whole(binned.distinct)
+
+
+def mid_ranks(counts: Array) -> Array:
+    """Each bin's place among the reference's values, from 0 to 1. Empty cells get the middle."""
+    present = counts[..., LOW:]
+    total = present.sum(-1, keepdims=True)
+    places = np.full(counts.shape, 0.5)
+    places[..., LOW:] = (present.cumsum(-1) - present / 2 + 0.5) / (total + 1)
+    return places
+
+
+def _as_numbers(values: pl.Series) -> pl.Series:
+    if kind_of(values) == "category":
+        return values.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    return values if kind_of(values) != "time" else values.cast(pl.Float64).clear(len(values))
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def _finite(numbers: Array) -> Array:
+    usable = np.isfinite(numbers)
+    return numbers if usable.all() else numbers[usable]

@@ -1,0 +1,171 @@
+"""What is kept of a column in one period. It adds up over rows."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.drift.columns import LOW, NEW, UNREADABLE, WIDTH, Column
+from fitproof.analyses.features import kind_of
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array, Groups, take, weighted
+from fitproof.stats.tallies import Cells
+
+_MOST_EXAMPLES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """`counts` are weighted. `strays` of them lie outside the rest of the reference."""
+
+    counts: Array
+    squared_weight: float = 0.0
+    strays: float = 0.0
+    moments: Array = field(default_factory=lambda: np.zeros(3))  # of numbers, from the first edge
+    reach: tuple[float, float] = (np.inf, -np.inf)  # the extremes of the values out of range
+    examples: dict[str, int] = field(default_factory=dict)  # new or unreadable values
+    absent: bool = False  # the column itself
+    as_text: bool = False  # numbers that all read well, but were stored as text
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        examples = Counter(self.examples) + Counter(other.examples)
+        return Histogram(
+            self.counts + other.counts,
+            self.squared_weight + other.squared_weight,
+            self.strays + other.strays,
+            self.moments + other.moments,
+            (min(self.reach[0], other.reach[0]), max(self.reach[1], other.reach[1])),
+            dict(examples.most_common(_MOST_EXAMPLES)),
+            self.absent or other.absent,
+            self.as_text or other.as_text,
+        )
+
+    @property
+    def worth(self) -> float:
+        """How many independent rows a unit of weight is worth (Kish)."""
+        return float(self.counts.sum() / self.squared_weight) if self.squared_weight else 1.0
+
+    @property
+    def shares(self) -> Array:
+        """Each bin's share of the cells that hold a value."""
+        shares = np.nan_to_num(divide(self.counts, self.counts[LOW:].sum()))
+        shares[:LOW] = 0
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """The groups and weights under which rows are counted."""
+
+    groups: Groups
+    mass: Array | None = None
+    squared_mass: Array | None = None
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.groups)
+
+    @cached_property
+    def _squares(self) -> list[float]:
+        return self._cells.sum(self.squared_mass)[:, 0].tolist()
+
+    def histograms(self, column: Column, values: pl.Series | None) -> tuple[Array, list[Histogram]]:
+        """Each row's bin, and each group's histogram. `values` is None for an absent column."""
+        if values is None:
+            codes, found = self.histograms(column, pl.Series().clear(len(self.groups.codes)))
+            return codes, [replace(histogram, absent=True) for histogram in found]
+        codes, numbers = column.read(values)
+        counts = self._cells.histogram(codes, WIDTH, self.mass)[:, 0]
+        moments = self._moments(column, numbers, counts)
+        retyped = numbers is not None and not column.holds_text and kind_of(values) == "category"
+        retyped = retyped and not counts[:, UNREADABLE].any()
+        found = []
+        for group, own in enumerate(counts):
+            strays, as_text = float(own[column.unseen].sum()), bool(retyped and own[LOW:].any())
+            histogram = Histogram(
+                own, self._squares[group], strays, moments[group], as_text=as_text
+            )
+            if strays or own[UNREADABLE]:
+                members = self.groups.members[group]
+                histogram = _with_examples(histogram, column, members, values, codes, numbers)
+            found.append(histogram)
+        return codes, found
+
+    def _moments(self, column: Column, numbers: Array | None, counts: Array) -> Array:
+        if numbers is None or column.edges is None:
+            return np.zeros((len(counts), 3))
+        offsets, weight, cells = numbers - column.edges[0], counts.sum(1), self._cells
+        if not (usable := np.abs(offsets) < 1e150).all():
+            offsets[~usable] = 0
+            weight = cells.sum(weighted(usable * 1.0, self.mass))[:, 0]
+        first = weighted(offsets, self.mass)
+        return np.column_stack([weight, cells.sum(first), cells.sum(first * offsets)])
+
+
+def total(histograms: list[Histogram]) -> Histogram:
+    return reduce(add, histograms)
+
+
+def as_reference(
+    column: Column, values: pl.Series, counting: Counting
+) -> tuple[Array, list[Histogram]]:
+    """Histograms whose strays are the rows that the other periods would not have foreseen."""
+    codes, histograms = counting.histograms(column, values)
+    groups = counting.groups
+    if len(groups) < 2:
+        return codes, histograms
+    mass = pl.lit(1.0) if counting.mass is None else pl.Series(counting.mass)
+    value, group = pl.col("value"), pl.col("group")
+    frame = pl.DataFrame({"value": values, "group": groups.codes}).with_columns(mass=mass)
+    frame = frame.filter(pl.Series(_far_out(column, codes, histograms)))
+    if column.edges is None:
+        lone = frame.filter(group.min().over("value") == group.max().over("value"))
+    else:
+        frame = frame.with_columns(value.cast(pl.Float64, strict=False))
+        ends = frame.group_by("group").agg(low=value.min(), high=value.max())
+        low, high = ends["low"].sort().head(2).max(), ends["high"].sort().tail(2).min()
+        lone = frame.filter((value < low) | (value > high)) if ends.height > 1 else frame
+    strays = np.bincount(lone["group"].to_numpy(), lone["mass"].to_numpy(), len(groups))
+    return codes, [replace(h, strays=float(s)) for h, s in zip(histograms, strays, strict=True)]
+
+
+def _far_out(column: Column, codes: Array, histograms: list[Histogram]) -> Array:
+    """The rows that could be strays, which are few: most bins are filled by every period."""
+    periods = np.sum([histogram.counts > 0 for histogram in histograms], axis=0)
+    periods[:LOW] = 0
+    if column.edges is None:
+        doubtful = periods == 1
+        doubtful[-1] = True
+    else:
+        shared = np.flatnonzero(periods > 1)
+        doubtful = periods > 0
+        if len(shared):
+            doubtful[shared[0] + 1 : shared[-1]] = False
+    return doubtful[codes]
+
+
+def _with_examples(
+    histogram: Histogram,
+    column: Column,
+    members: Array | slice,
+    values: pl.Series,
+    codes: Array,
+    numbers: Array | None,
+) -> Histogram:
+    own = codes[members]
+
+    def rows_in(*bins: int) -> Array:
+        found = np.flatnonzero(np.logical_or.reduce([own == code for code in bins]))
+        return found if isinstance(members, slice) else members[found]
+
+    if numbers is not None and histogram.strays:
+        outside = take(numbers, rows_in(*column.unseen))
+        histogram = replace(histogram, reach=(float(outside.min()), float(outside.max())))
+    odd = rows_in(UNREADABLE, NEW) if column.edges is None else rows_in(UNREADABLE)
+    if len(odd):
+        examples = Counter(str(value)[:80] for value in values.gather(odd[:2000]))
+        histogram = replace(histogram, examples=dict(examples.most_common(_MOST_EXAMPLES)))
+    return histogram

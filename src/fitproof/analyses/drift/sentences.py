@@ -1,0 +1,119 @@
+"""A column's change in its own units."""
+
+import numpy as np
+
+from fitproof.analyses.drift.changes import Kind
+from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, MISSING, RARE, UNREADABLE, Column
+from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.features import show
+from fitproof.results.phrases import listing, number, percent, quoted
+
+_UPSTREAM = "Check the step that produces this column."
+ADVICE = {
+    "missing-column": "Restore the column. Until then, estimates do without the features.",
+    "changed-type": f"{_UPSTREAM} The model may misread these values.",
+    "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
+    "out-of-range": "Check the units and the source. Estimates for those rows are guesses.",
+    "new-category": "Check the spelling, and how the model treats a value it has never seen.",
+    "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
+    "drift": "If the change is real and lasting, label some recent rows and consider retraining.",
+    "anomalous-predictions": "Check that the same model is served, with the same inputs.",
+    "prediction-drift": "Look at the alerts on inputs. With none, check the model's version.",
+    "target-drift": "Check how outcomes are recorded. If the change is real, recalibrate.",
+}
+_FAULTS = {"absent": "missing-column", "type": "changed-type", "missing": "missing-values"}
+
+
+def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> str:
+    """The finding code. `place` is the bin whose share moved."""
+    if column.role == "target":
+        return "target-drift"
+    if column.role == "prediction":
+        odd = kind == "unseen" or (kind == "share" and column.edges is not None)
+        stuck = seen.shares.max() > 0.99
+        return "anomalous-predictions" if odd or stuck else "prediction-drift"
+    if kind == "unseen":
+        return "new-category" if column.edges is None else "out-of-range"
+    if kind == "share" and column.edges is None and place != RARE and not seen.counts[place]:
+        return "vanished-category"
+    return _FAULTS.get(kind, "drift")
+
+
+def sentence(
+    column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None
+) -> str:
+    """Without a full stop, so that a time can go before it."""
+    name = quoted(column.name)
+
+    def share(histogram: Histogram, code: int) -> str:
+        return percent(histogram.counts[code] / max(histogram.counts.sum(), 1e-300))
+
+    match kind:
+        case "absent":
+            return f"the column {name} is missing"
+        case "type" if seen.as_text:
+            return f"{name} is stored as text; in the reference it held numbers"
+        case "type":
+            held = "numbers" if column.edges is not None else "values of the same type"
+            return (
+                f"{name} holds values such as {_examples(seen)} in {share(seen, UNREADABLE)} of "
+                f"rows, where the reference leads one to expect {held}"
+            )
+        case "missing":
+            now, then = share(seen, MISSING), share(usual, MISSING)
+            return f"{name} is empty in {now} of rows, {_against(then)}"
+        case "unseen":
+            return f"{name} {_unseen(column, seen)}"
+        case "level" | "spread":
+            return f"{name} {_moved(column, kind, usual, seen)}"
+    assert place is not None
+    now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
+    return f"{name} is {_bin(column, place)} in {now} of rows, {_against(then)}"
+
+
+def _against(value: str) -> str:
+    return f"against {value} in the reference"
+
+
+def _examples(seen: Histogram) -> str:
+    return listing(map(quoted, list(seen.examples)[:3]), joiner="or")
+
+
+def _unseen(column: Column, seen: Histogram) -> str:
+    shares = seen.shares
+    if column.edges is None:
+        return f"has new values, such as {_examples(seen)}, in {percent(shares[LOW])} of rows"
+    sides = [
+        f"{word} {show(edge)} in {percent(shares[code])} of rows (as far as {show(end)})"
+        for word, edge, code, end in zip(
+            ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.reach, strict=True
+        )
+        if shares[code] >= max(shares[LOW], shares[HIGH]) / 4
+    ]
+    return f"is {' and '.join(sides)}; the reference has none"
+
+
+def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str:
+    assert column.edges is not None
+    weight, first, second = np.array([usual.moments, seen.moments]).T
+    offsets = first / weight.clip(min=1e-300)
+    spreads = np.sqrt((second / weight.clip(min=1e-300) - offsets**2).clip(min=0))
+    values = column.edges[0] + offsets if kind == "level" else spreads
+    ratio = np.abs(values).max() / max(abs(values[1] - values[0]), 1e-300)
+    digits = int(np.clip(np.log10(max(ratio, 1)) + 2, 3, 10))  # enough to show the difference
+    then, now = (number(float(value), digits=digits) for value in values)
+    if kind == "level":
+        higher = (usual.shares.cumsum() - usual.shares / 2) @ seen.shares > 0.5
+        return f"runs {'higher' if higher else 'lower'}: it averages {now}, {_against(then)}"
+    return f"has changed in spread: its standard deviation is {now}, {_against(then)}"
+
+
+def _bin(column: Column, place: int) -> str:
+    if column.edges is None:
+        return (
+            "one of its rare values" if place == RARE else quoted(column.categories[place - FIRST])
+        )
+    low, high = column.edges[place - FIRST : place - FIRST + 2]
+    if low == high:
+        return show(low)
+    return f"from {show(low)} to {'' if high == column.edges[-1] else 'under '}{show(high)}"

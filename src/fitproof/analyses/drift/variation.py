@@ -1,0 +1,47 @@
+"""Is a gap more than sampling noise, and more than the reference's periods differ anyway?"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import critical
+from fitproof.stats.rows import Array
+
+FALSE_ALARMS = 0.05  # the chance of any alert at all while nothing changes, however long it runs
+FEWEST_PERIODS = 3
+_PATIENCE = 20
+_LEAST_FREEDOM = 6  # so that a short reference does not excuse every change
+
+
+def allowance(periods: int) -> Array:
+    """Each period's share of the chance of a false alarm. An endless run of them adds up to it."""
+    at = _PATIENCE + np.arange(periods)
+    return FALSE_ALARMS * _PATIENCE / (at * (at + 1.0))
+
+
+def excess_variance(values: Array, noise: Array) -> Array:
+    """The variance between periods (the first axis) beyond their `noise`, by weighted moments."""
+    weight = np.nan_to_num(divide(np.isfinite(values), noise))
+    values, total = np.where(weight > 0, values, 0), weight.sum(0)
+    scatter = (weight * (values - divide((weight * values).sum(0), total)) ** 2).sum(0)
+    spare = scatter - ((weight > 0).sum(0) - 1)
+    return np.nan_to_num(divide(spare, total - divide((weight**2).sum(0), total))).clip(min=0)
+
+
+def reach(
+    noise: ArrayLike, between: ArrayLike, periods: int, alpha: ArrayLike, beyond: ArrayLike
+) -> Array:
+    """The widest gap that is still usual, given a known variance and one estimated from `periods`.
+
+    `alpha` and `beyond` are the two-sided chances with which each may be exceeded.
+    """
+    sure = critical(level=1 - np.asarray(alpha))  # type: ignore[arg-type]
+    unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))  # type: ignore[arg-type]
+    return np.sqrt(sure**2 * noise + unsure**2 * between)
+
+
+def runs(flags: Array) -> list[range]:
+    """The stretches in which a flag is up. A lasting one may dip for two periods at a time."""
+    at = np.flatnonzero(flags)
+    pieces = np.split(at, np.flatnonzero(np.diff(at) > 3) + 1) if len(at) else []
+    return [range(piece[0], piece[-1] + 1) for piece in pieces]

@@ -1,0 +1,223 @@
+"""What changed in the data, ranked by what it does to performance."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.drift import pairs
+from fitproof.analyses.drift.changes import Kind, Test, distances, run_tests
+from fitproof.analyses.drift.columns import FIRST, HIGH, LOW
+from fitproof.analyses.drift.histograms import Histogram, total
+from fitproof.analyses.drift.sentences import ADVICE
+from fitproof.analyses.drift.two_samples import described
+from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
+from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.standing import in_sentence
+from fitproof.analyses.unlabelled.expectation import realised_values
+from fitproof.errors import InputError
+from fitproof.results.findings import Check, Evidence, Finding
+from fitproof.results.phrases import number, quoted
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+_ALIKE: tuple[tuple[Kind, ...], ...] = (
+    *(("absent",), ("type",), ("missing",), ("unseen",)),
+    ("level", "spread", "share"),
+)
+_BROKEN = ("missing-column", "changed-type")
+_VOLUME = np.log(1.5)
+_MOST_PAIRS = 3
+
+
+def data_alerts(timeline: Timeline) -> Evidence:
+    reference, findings, cells, flags = timeline.reference, [], [], []
+    alpha = timeline.alpha("columns") / len(reference.columns)
+    for at, column in enumerate(reference.columns):
+        seen = [period.histograms[at] for period in timeline.periods]
+        tests = run_tests(column, reference.usual[at], seen, alpha)
+        if column.role == "target":  # an empty outcome is a late label
+            fair = np.array([period.lopsided is None for period in timeline.periods])
+            tests = {
+                kind: replace(test, flagged=test.flagged & fair)
+                for kind, test in tests.items()
+                if kind != "missing"
+            }
+        findings += _column_alerts(timeline, at, tests)
+        flags.append(np.any([test.flagged for test in tests.values()], axis=0))
+        cells.append(_cells(timeline, at, tests, flags[-1]))
+    findings = _without_echoes(findings)
+    findings.sort(
+        key=lambda found: (found.code not in _BROKEN, -abs(found.evidence["effect"] or 0))
+    )
+    checks = [_check(timeline, code, findings) for code in ADVICE]
+    evidence = Evidence(findings, checks, {"columns": pl.concat(cells)})
+    return evidence + _joint_shifts(timeline, np.array(flags)) + _volume(timeline)
+
+
+def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
+    if any(found.code == code for found in findings):
+        return Check(code, "flagged")
+    if code == "target-drift" and not any(period.labelled for period in timeline.periods):
+        return Check(code, "skipped", "production has no labels")
+    of_features = not ("prediction" in code or "target" in code)
+    if of_features and timeline.reference.columns[0].role != "feature":
+        return Check(code, "skipped", "there are no features to watch")
+    return Check(code, "passed")
+
+
+def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iterator[Finding]:
+    reference, column = timeline.reference, timeline.reference.columns[at]
+    for alike in _ALIKE:
+        kinds = [kind for kind in alike if kind in tests and tests[kind].flagged.any()]
+        if not kinds:
+            continue
+        flags = np.any([tests[kind].flagged for kind in kinds], axis=0)
+        stories = {t: _story(tests, kinds, t) for t in reversed(runs(flags)[-1]) if flags[t]}
+        story = Counter(stories.values()).most_common(1)[0][0]
+        telling = [t for t, own in stories.items() if own == story]
+        seen = total([timeline.periods[t].histograms[at] for t in telling])
+        change = described(
+            column, story[0], tests[story[0]], telling[0], reference.totals[at], seen
+        )
+        effect = _effect(timeline, at, seen) if len(alike) > 1 or alike == ("missing",) else None
+        if alike == ("unseen",) and column.edges is not None:
+            effect = _effect(timeline, at, seen)
+        sentence, metric = change.sentence, timeline.metrics[0]
+        if effect and abs(effect) >= 0.005 * abs(reference.observed[0]["value"] or 0):
+            moved = number(effect, signed=True, digits=2)
+            sentence += f". That alone would move {in_sentence(metric)} by about {moved}"
+        yield timeline.alert(
+            change.code,
+            flags,
+            sentence,
+            ADVICE[change.code],
+            columns=[column.name],
+            severity="error" if change.code in _BROKEN else "warning",
+            effect=effect,
+            size=change.size,
+            p=change.p,
+            **distances(reference.totals[at], seen),
+        )
+
+
+def _story(tests: dict[Kind, Test], kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
+    """A period's largest change: its kind, its direction and its bin."""
+    kind = max(kinds, key=lambda k: (tests[k].flagged[period], abs(tests[k].size[period])))
+    test = tests[kind]
+    return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]
+
+
+def _effect(timeline: Timeline, at: int, seen: Histogram) -> float | None:
+    """How the primary metric moves when the reference is reweighted to this column's new shape."""
+    reference = timeline.reference
+    sample, counts = (
+        reference.sample.take(slice(None, None, 1 + len(reference.sample) // 20_000)),
+        seen.counts.copy(),
+    )
+    have = np.bincount(sample.codes[at], sample.mass, len(counts))
+    if reference.columns[at].role == "target":
+        counts[:LOW] = 0
+    if (
+        reference.columns[at].edges is not None and have[FIRST:].any()
+    ):  # the nearest range stands in
+        np.add.at(counts, FIRST + np.flatnonzero(have[FIRST:])[[0, -1]], counts[[LOW, HIGH]])
+    ratio = np.nan_to_num(divide(counts, have))[sample.codes[at]]
+    if not ratio.any():
+        return None
+    moved = replace(sample.rows, weight=sample.mass * ratio / ratio.mean())
+    try:
+        before, after = (realised_values(timeline.metrics[:1], r)[0] for r in (sample.rows, moved))
+    except InputError:  # the user's own metric takes no weights
+        return None
+    return float(after - before) if np.isfinite(after - before) else None
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """The score and the predicted class move together, and one alert on them is enough."""
+    told: dict[object, Finding] = {}
+    for at, found in enumerate(findings):
+        told.setdefault(found.code if "prediction" in found.code else at, found)
+    return list(told.values())
+
+
+def _cells(timeline: Timeline, at: int, tests: dict[Kind, Test], flags: Array) -> pl.DataFrame:
+    """A column's row in the map of columns by period."""
+    column, usual = timeline.reference.columns[at], timeline.reference.totals[at]
+    seen = [period.histograms[at] for period in timeline.periods]
+    if column.role == "target":
+        seen = [
+            replace(own, counts=own.counts * (np.arange(len(own.counts)) >= LOW)) for own in seen
+        ]
+    measures = pl.DataFrame([distances(usual, own) for own in seen], nan_to_null=True)
+    return pl.DataFrame(
+        {
+            "column": column.name,
+            "role": column.role,
+            "period": timeline.labels,
+            "size": np.max([np.abs(test.size) for test in tests.values()], axis=0),
+            "p": np.min([test.p for test in tests.values()], axis=0),
+            "alert": flags,
+        }
+    ).with_columns(measures.fill_nan(None))
+
+
+def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
+    """`moved` marks the (columns, periods) that have alerts of their own."""
+    reference = timeline.reference
+    if len(reference.paired) < 2:
+        return Evidence.skipped("joint-drift", "there are no features to watch")
+    sums = (
+        np.array([each.pairs for each in side]) for side in (reference.periods, timeline.periods)
+    )
+    test = pairs.compare_pairs(next(sums), next(sums), timeline.alpha("pairs"))
+    still = ~moved[reference.paired].T
+    flagged = test.flagged & still[:, :, None] & still[:, None, :]
+    strength = (np.abs(test.seen - test.usual) * flagged).sum(0)
+    findings, told = [], set()
+    for first, second in zip(
+        *np.unravel_index(np.argsort(-strength, axis=None), strength.shape), strict=True
+    ):
+        if not strength[first, second] or len(findings) == _MOST_PAIRS:
+            break
+        if {first, second} & told:
+            continue
+        told |= {first, second}
+        flags = flagged[:, first, second]
+        names = [reference.columns[reference.paired[at]].name for at in (first, second)]
+        now, then = test.seen[runs(flags)[-1], first, second].mean(), test.usual[first, second]
+        sentence = (
+            f"{quoted(names[0])} and {quoted(names[1])} each look as usual but no longer go "
+            f"together as they did: their rank correlation is {now:z.2f}, against {then:z.2f}"
+        )
+        advice = "Check joins and the order of rows upstream. The model now meets new combinations."
+        findings.append(timeline.alert("joint-drift", flags, sentence, advice, columns=names))
+    return Evidence.checked("joint-drift", findings)
+
+
+def _volume(timeline: Timeline) -> Evidence:
+    reference = timeline.reference
+    usual = np.array([period.rows for period in reference.periods if not period.partial])
+    if not reference.timed or len(usual) < FEWEST_PERIODS or not timeline.timed:
+        return Evidence.skipped("volume-change", "the data has too few whole periods")
+    rows = np.array([period.rows for period in timeline.periods])
+    typical, periods = float(np.median(usual)), len(usual)
+    between = excess_variance(np.log(usual), 1 / usual) * (1 + 1 / periods)
+    noise = 1 / np.sqrt(rows * typical) + 1 / usual.sum()
+    widest = np.maximum(reach(noise, between, periods, timeline.alpha("volume"), 0.001), _VOLUME)
+    gap, whole = np.log(rows / typical), np.array([not each.partial for each in timeline.periods])
+    findings = [
+        timeline.alert(
+            "volume-change",
+            flags,
+            f"there are {rows[runs(flags)[-1]].mean():,.0f} rows a period, against "
+            f"{typical:,.0f} in the reference",
+            "Check for lost or repeated batches, or a change in who is served.",
+            columns=[],
+        )
+        for flags in ((gap < -widest) & whole, gap > widest)
+        if flags.any()
+    ]
+    return Evidence.checked("volume-change", findings)

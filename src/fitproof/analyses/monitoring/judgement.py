@@ -1,0 +1,136 @@
+"""From the periods' summaries to estimates, findings and a verdict."""
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.monitoring.alerts import data_alerts
+from fitproof.analyses.monitoring.drops import judge_performance
+from fitproof.analyses.monitoring.performance import (
+    NOTABLY_OUTSIDE,
+    estimate_periods,
+    estimate_rows,
+)
+from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.standing import in_sentence
+from fitproof.results.estimates import one
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import counted, figures, percent, quoted, with_interval
+from fitproof.results.result import Verdict
+
+_UNMATCHED, _FEW_EFFECTIVE = 0.02, 0.1  # shares of the period, and of the reference
+
+
+def judge(timeline: Timeline, method: str, delay: int | None, margin: float) -> Evidence:
+    reference, periods, metrics = timeline.reference, timeline.periods, timeline.metrics
+    found = estimate_periods(reference, periods, metrics, delay)
+    table = estimate_rows(reference, periods, metrics, found, method)
+    evidence = Evidence(estimates=[table]) + judge_performance(timeline, found, margin)
+    evidence += data_alerts(timeline) + _labelled_rows(timeline) + _weights(timeline)
+    warned = [f.evidence["periods"] for f in evidence.findings]
+    evidence.details["periods"] = pl.DataFrame(
+        {
+            "period": timeline.labels,
+            "rows": [period.rows for period in periods],
+            "labelled": [period.labelled for period in periods],
+            "outside": [period.outside for period in periods],
+            "unmatched": [period.forecast.unmatched for period in periods],
+            "effective_rows": pl.Series([p.forecast.reference_rows for p in periods], dtype=float),
+            "alerts": [sum(label in own for own in warned) for label in timeline.labels],
+        }
+    )
+    return evidence
+
+
+def _labelled_rows(timeline: Timeline) -> Evidence:
+    code, periods = "unrepresentative-labels", timeline.periods
+    if not any(0 < period.labelled < period.rows for period in periods):
+        return Evidence.skipped(code, "no period is labelled in part")
+    if not (told := [period.lopsided for period in periods if period.lopsided]):
+        return Evidence.checked(code)
+    flags = np.array([period.lopsided is not None for period in periods])
+    sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
+    advice = "Observed values describe only those rows. Label a random sample."
+    return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, columns=[])])
+
+
+def _weights(timeline: Timeline) -> Evidence:
+    """What reweighting could not reach."""
+    if timeline.periods[0].forecast.reference_rows is None:
+        return Evidence()
+    unmatched = np.array([period.forecast.unmatched for period in timeline.periods])
+    effective = np.array([period.forecast.reference_rows for period in timeline.periods])
+    size = timeline.reference.sample.effective_rows
+    evidence = Evidence()
+    for code, flags, sentence in (
+        (
+            "unseen-segment",
+            unmatched >= _UNMATCHED,
+            f"up to {percent(unmatched.max())} of rows are in segments that the reference lacks, "
+            "and the estimate leaves them out",
+        ),
+        (
+            "few-effective-rows",
+            effective < _FEW_EFFECTIVE * size,
+            f"the weights leave the reference's {size:,.0f} rows worth as few as "
+            f"{effective.min():,.0f}",
+        ),
+    ):
+        advice = "Add labelled rows of that kind to the reference, or use coarser segments."
+        alerts = [timeline.alert(code, flags, sentence, advice, columns=[])] if flags.any() else []
+        evidence += Evidence.checked(code, alerts)
+    return evidence
+
+
+def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
+    model, metric = quoted(timeline.reference.like.models[0].name), timeline.metrics[0]
+    sentences = _sentences(timeline, evidence.estimates[0])
+    alerts = [found for found in evidence.findings if found.severity != "info"]
+    ongoing = {found.code: found for found in alerts if found.evidence["ongoing"]}
+    labelled = any(period.labelled for period in timeline.periods)
+    if drop := ongoing.get("performance-drop"):
+        if drop.evidence["basis"] == "observed":
+            return Verdict("bad", f"{model} does worse than on the reference.", sentences)
+        return Verdict(
+            "unsure", f"{model} is estimated to do worse than on the reference.", sentences
+        )
+    if any(found.severity == "error" for found in ongoing.values()):
+        return Verdict("bad", "The production data is broken.", sentences)
+    if alerts:
+        need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
+        return Verdict(
+            "unsure", f"No clear drop in {in_sentence(metric)} now, but {need}.", sentences
+        )
+    if not labelled:
+        headline = "No sign of trouble, but nothing has been checked against labels."
+        return Verdict("unsure", headline, sentences)
+    if any(c.code == "performance-drop" and c.status == "skipped" for c in evidence.checks):
+        return Verdict(
+            "unsure", f"No alert, but {in_sentence(metric)} could not be judged.", sentences
+        )
+    return Verdict("good", f"{model} shows no drop, and no alert is raised.", sentences)
+
+
+def _sentences(timeline: Timeline, table: pl.DataFrame) -> list[str]:
+    metric, last = timeline.metrics[0], timeline.periods[-1]
+    basis = "observed" if last.labelled == last.rows else "estimated"
+    now = one(table, dataset="production", period=last.label, metric=metric.name, basis=basis)
+    then = one(table, dataset="reference", metric=metric.name)
+    value = (
+        f"{'estimated at ' * (basis == 'estimated')}{with_interval(now)}" if now else "undefined"
+    )
+    against = f", against {figures(then)[0]} in the reference" if then else ""
+    sentences = [f"In {timeline.name(-1)}, {in_sentence(metric)} is {value}{against}."]
+    checked = [at for at, period in enumerate(timeline.periods) if period.labelled]
+    if not checked:
+        sentences.append(
+            "No production row has a label, so no estimate has been checked against labels. They "
+            "assume that inputs and outcome relate as they did in the reference."
+        )
+    elif not last.labelled:
+        sentences.append(f"The latest labels are those of {timeline.name(checked[-1])}.")
+    if last.outside >= NOTABLY_OUTSIDE:
+        sentences.append(
+            f"{percent(last.outside)} of its rows have a value that the reference never had"
+            f"{', and estimates for those are guesses' * (basis == 'estimated')}."
+        )
+    return sentences

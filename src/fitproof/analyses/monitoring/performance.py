@@ -1,0 +1,149 @@
+"""Each period's estimate and interval, from the label-free value and whatever labels there are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.drift.columns import FIRST
+from fitproof.analyses.drift.variation import excess_variance, reach
+from fitproof.analyses.monitoring.reference import Reference
+from fitproof.analyses.monitoring.summary import Summary, stacked
+from fitproof.analyses.unlabelled.tracking import Misses, corrections
+from fitproof.results.estimates import estimate_table
+from fitproof.results.phrases import counted, percent
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import LEVEL
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array
+
+NOTABLY_OUTSIDE = 0.05
+_BLIND_ERROR = 0.1  # how far off rows outside the support may be, in a row's standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """Arrays of shape (production periods, metrics), but for the last two."""
+
+    value: Array
+    low: Array
+    high: Array
+    label_free: Array
+    noise: Array  # the variance from the luck of the period's labels
+    corrected: Array  # (periods,): earlier production labels went into it
+    own_labels: Array  # (periods,): its own did
+
+
+class _Scale:
+    """Misses are ratios for a metric whose range has one end, and else differences."""
+
+    def __init__(self, metrics: list[Metric]) -> None:
+        self.least, self.most = np.array([metric.range for metric in metrics], float).T
+        self.logged = np.isfinite(self.least) != np.isfinite(self.most)
+        self.sign = np.where(np.isfinite(self.least), 1, -1)
+        self.end = np.where(self.logged, np.where(self.sign > 0, self.least, self.most), 0)
+
+    def to(self, values: Array) -> Array:
+        return np.where(self.logged, self.sign * np.log(self._room(values)), values)
+
+    def back(self, values: Array) -> Array:
+        grown = self.end + self.sign * np.exp((self.sign * values).clip(-700, 700))
+        return np.where(self.logged, grown, values).clip(self.least, self.most)
+
+    def variance(self, variance: Array, values: Array) -> Array:
+        return np.where(self.logged, variance / self._room(values) ** 2, variance)
+
+    def _room(self, values: Array) -> Array:
+        return (self.sign * (values - self.end)).clip(min=1e-100)
+
+
+def estimate_periods(
+    reference: Reference, periods: list[Summary], metrics: list[Metric], delay: int | None
+) -> Performance:
+    scale, first, everyone = _Scale(metrics), len(reference.periods), reference.periods + periods
+    expected = np.array([each.forecast.expected for each in everyone])
+    plain = np.array([each.forecast.noise for each in everyone])
+    rows = np.array([[each.forecast.rows] for each in everyone])
+    per_row, base = scale.variance(plain, expected), scale.to(expected)
+    miss = scale.to(stacked(everyone, "realised")) - scale.to(stacked(everyone, "expected"))
+    noise = per_row / stacked(everyone, "rows")[:, None]
+
+    bias, wander = _backtest(miss[:first], noise[:first])
+    doubt = per_row[first:] * np.array([[_doubt(reference, each)] for each in periods])
+    half = reach((per_row / rows)[first:] + doubt, wander, first, 1 - LEVEL, 1 - LEVEL)
+    ends = bias + np.array([-1, 0, 1])[:, None, None] * half
+
+    share = np.array([each.labelled / each.rows for each in periods])
+    lopsided = np.array([[each.lopsided is not None] for each in everyone])
+    own = (share > 0) & (share < 1) & (not delay)
+    earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
+    if (own | earlier).any():
+        known = np.where(own & ~lopsided[first:, 0], share, 0)[:, None]
+        left = per_row / rows / np.vstack([np.ones((first, 1)), 1 - known])
+        level = np.nan_to_num(divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0)))
+        misses = Misses(miss, noise + lopsided * miss**2, base - level, left, first)
+        tracked = corrections(misses, delay or 1, own)
+        tracked += known * np.nan_to_num(miss[first:] - tracked)  # those rows are no guess
+        ends = np.where((own | earlier)[:, None], tracked, ends)
+    low, value, high = scale.back(base[first:] + ends)
+    label_free = scale.back(base[first:] + bias)
+    return Performance(value, low, high, label_free, (plain / rows)[first:], earlier, own)
+
+
+def _backtest(miss: Array, noise: Array) -> tuple[Array, Array]:
+    """A clear bias on the reference's own periods, and the variance of the misses beyond luck."""
+    between = excess_variance(miss, noise)
+    weight = np.nan_to_num(divide(np.isfinite(miss), noise + between))
+    total = weight.sum(0)
+    mean = np.nan_to_num(divide((weight * np.nan_to_num(miss)).sum(0), total))
+    trust = np.nan_to_num(1 - divide(4, total * mean**2)).clip(min=0)
+    return trust * mean, between * (1 + 1 / len(miss))
+
+
+def _doubt(reference: Reference, period: Summary) -> float:
+    """The variance, in rows' worth, from a finite reference that is thin where the period is."""
+    blind = (_BLIND_ERROR * max(period.outside, period.forecast.unmatched)) ** 2
+    if period.forecast.reference_rows:
+        return blind + 1 / period.forecast.reference_rows
+    divergences = [0.0]
+    for usual, seen in zip(reference.totals[:-1], period.histograms, strict=False):
+        before, after = usual.shares[FIRST:], seen.shares[FIRST:]
+        rows = max(seen.counts[FIRST:].sum() * seen.worth, 1)
+        excess = (after**2 - after / rows)[before > 0] / before[before > 0]
+        divergences.append(excess.sum() - 1)
+    return blind + (1 + max(divergences)) / reference.sample.effective_rows
+
+
+def estimate_rows(
+    reference: Reference,
+    periods: list[Summary],
+    metrics: list[Metric],
+    found: Performance,
+    method: str,
+) -> pl.DataFrame:
+    """The reference's observed values, then each period's estimated and observed ones."""
+    earlier = [row for each in reference.periods if reference.timed for row in each.observed]
+    rows = [row | {"dataset": "reference"} for row in reference.observed + earlier]
+    for at, period in enumerate(periods):
+        how = method + ", corrected by earlier labels" * bool(found.corrected[at])
+        how += ", with its own labelled rows" * bool(found.own_labels[at])
+        shared: dict[str, Any] = {"dataset": "production", "period": period.label}
+        caveat = None
+        if period.outside >= NOTABLY_OUTSIDE:
+            caveat = f"{percent(period.outside)} of rows lie outside the reference"
+        for place, metric in enumerate(metrics):
+            ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
+            note = caveat if np.isfinite(ends["value"]) else metric.undefined
+            names = {"model": reference.like.models[0].name, "metric": metric.name}
+            told = {"rows": period.rows, "basis": "estimated", "method": how, "note": note}
+            rows.append(shared | names | ends | told)
+        rows += [row | shared | {"note": row["note"] or _part(period)} for row in period.observed]
+    return estimate_table(rows)
+
+
+def _part(period: Summary) -> str | None:
+    if period.labelled == period.rows:
+        return None
+    unlike = ", which are not like the others" * bool(period.lopsided)
+    return f"on the {counted(period.labelled, 'labelled row')}{unlike}"

@@ -1,0 +1,76 @@
+"""Reduce production rows to one summary for each period."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.drift.columns import mid_ranks
+from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.two_samples import compare_histograms
+from fitproof.analyses.drift.variation import FALSE_ALARMS
+from fitproof.analyses.monitoring import estimators
+from fitproof.analyses.monitoring.reference import Reference, extent, observe, pair_sums
+from fitproof.analyses.monitoring.settings import Monitoring
+from fitproof.analyses.monitoring.summary import Summary
+from fitproof.analyses.monitoring.watch import Watched
+from fitproof.data.dataset import Dataset
+from fitproof.progress import announce, track
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Groups, take
+
+_LOPSIDED = FALSE_ALARMS / 100  # for one period's labelled rows
+
+
+def summarise(
+    reference: Reference, dataset: Dataset, metrics: list[Metric], options: Monitoring, seed: int
+) -> list[Summary]:
+    """`dataset` holds whole periods."""
+    announce("Counting production")
+    groups, labelled, watched = dataset.periods, dataset.labelled, Watched(dataset)
+    assert groups is not None
+    split = bool(labelled.any() and not labelled.all())
+    halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
+    counting = watched.counting(halves if split else groups)
+    read = [counting.histograms(column, watched[column]) for column in reference.columns]
+    codes = np.array([own for own, _ in read])
+    by = list(reference.like.segments)
+    inputs = estimators.gather_inputs(watched, codes, options, reference.segments, by)
+    outside, observed = reference.outside(codes), {}
+    if labelled.any():
+        known = replace(dataset, features=pl.DataFrame(), ids=None)
+        known = known.take(np.flatnonzero(labelled)) if split else known
+        observed = observe(known, metrics, known.periods or groups, seed, whole=False)[1]
+    places = np.array([mid_ranks(histogram.counts) for histogram in reference.totals])
+    summaries = []
+    for at, rows in enumerate(track(groups.members, "Estimating periods")):
+        sides = [own[2 * at : 2 * at + 2] if split else own[at : at + 1] for _, own in read]
+        own = inputs.take(rows)
+        summaries.append(
+            Summary(
+                **extent(dataset, groups, at),
+                histograms=[sum(rest, first) for first, *rest in sides],
+                pairs=pair_sums(own, slice(None), places, reference.paired),
+                forecast=estimators.forecast(
+                    reference.estimator, metrics, own, labelled[rows], outside[rows]
+                ),
+                outside=float(np.average(outside[rows], weights=take(dataset.mass, rows))),
+                observed=observed.get(groups.labels[at], []),
+                lopsided=_lopsided(reference, sides) if split else None,
+            )
+        )
+    return summaries
+
+
+def _lopsided(reference: Reference, sides: list[list[Histogram]]) -> str | None:
+    """The clearest way in which a period's labelled rows differ from its others."""
+    if not all(histogram.counts.any() for histogram in sides[0]):
+        return None
+    changes = [
+        compare_histograms(column, [rest], labelled, _LOPSIDED / len(sides))
+        for column, (rest, labelled) in zip(reference.columns[:-1], sides, strict=False)
+    ]
+    found = [c for c in changes if c.flagged and c.code not in ("missing-column", "changed-type")]
+    if not found:
+        return None
+    return max(found, key=lambda c: c.size).sentence.replace("in the reference", "in the others")

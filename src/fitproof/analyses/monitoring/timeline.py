@@ -1,0 +1,72 @@
+"""Production's periods in order, and how to speak of a stretch of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fitproof.analyses.drift.variation import allowance, runs
+from fitproof.analyses.monitoring.reference import Reference
+from fitproof.analyses.monitoring.summary import Summary
+from fitproof.results.findings import Finding, Severity
+from fitproof.results.phrases import counted
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array
+
+# How the chance of a false alarm is shared out.
+SHARES = {"columns": 0.6, "pairs": 0.1, "volume": 0.05, "drop": 0.15, "decline": 0.1}
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """An alert that ended before the period at `news` is old news."""
+
+    reference: Reference
+    periods: list[Summary]
+    metrics: list[Metric]  # the primary one first
+    timed: bool  # they are periods like the reference's, and not just batches
+    news: int = 0
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [period.label for period in self.periods]
+
+    def alpha(self, part: str) -> Array:
+        return SHARES[part] * allowance(len(self.periods))
+
+    def name(self, at: int) -> str:
+        label = self.labels[at]
+        return f"period {label}" if label.isdigit() else label
+
+    def during(self, stretch: range) -> str:
+        if len(stretch) == 1:
+            return f"In {self.name(stretch[0])}"
+        if stretch[-1] == len(self.periods) - 1:
+            return f"Since {self.name(stretch[0])}"
+        return f"From {self.name(stretch[0])} to {self.labels[stretch[-1]]}"
+
+    def alert(
+        self,
+        code: str,
+        flags: Array,
+        sentence: str,
+        advice: str,
+        *,
+        columns: list[str],
+        severity: Severity = "warning",
+        **evidence: Any,
+    ) -> Finding:
+        """One finding for all the flagged periods. It tells of the latest stretch of them."""
+        *earlier, latest = runs(flags)
+        before = f" The same alert was raised {counted(len(earlier), 'time')} before." * bool(
+            earlier
+        )
+        periods = [label for label, flagged in zip(self.labels, flags, strict=True) if flagged]
+        return Finding(
+            code,
+            severity if latest[-1] >= self.news else "info",
+            f"{self.during(latest)}, {sentence}.{before}",
+            advice,
+            columns,
+            self.labels[latest[0]],
+            {"periods": periods, "ongoing": bool(flags[-1]), **evidence},
+        )

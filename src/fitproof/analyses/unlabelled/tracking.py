@@ -1,0 +1,122 @@
+"""Correct label-free estimates by how they have been missing.
+
+A miss is a lasting bias, plus a part that fades, plus the period's own, plus a share of the swing
+that the label-free estimate claimed, plus label noise. Kalman filters run for a grid of such
+stories, from "no drift" up, and are averaged by how well each has predicted the misses.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import special
+
+from fitproof.stats.intervals import LEVEL
+from fitproof.stats.rows import Array
+
+_SCALES = np.array([0, 0.5, 1, 1.6, 2.5, 4, 6.5, 10, 16, 32, 64, 128])  # in a period's label noise
+_SHAPES = [(0.0, 0.0), (0.5, 0.8), *product((0.85, 1.0), (0.03, 0.3, 1.0))]  # memory, lasting share
+_SWING = 0.3  # the prior standard deviation of the share of the swing
+_CHANGE, _FRESH_START = (
+    0.02,
+    0.4,
+)  # the chance of another story: each period, and after the reference
+
+
+@dataclass(frozen=True, eq=False)
+class Misses:
+    """Arrays of shape (periods, metrics), the reference's periods first."""
+
+    miss: Array  # realised minus label-free on the labelled rows; NaN without any
+    noise: Array  # its variance from the labels' luck
+    swing: Array  # label-free minus the reference's value
+    unlabelled_noise: Array  # the variance that luck gives to the rows being estimated
+    reference_periods: int
+
+
+@dataclass(eq=False)
+class _Filters:
+    """States (bias, fading, own, share of the swing) of shape (stories, metrics, 4)."""
+
+    mean: Array
+    spread: Array
+    belief: Array
+
+    def after(self, steps: int, memory: Array, shocks: Array, prior: Array) -> "_Filters":
+        kept = memory**steps
+        repeats = np.where(
+            memory < 1, (1 - kept**2) / np.where(memory < 1, 1 - memory**2, 1), steps
+        )
+        spread = self.spread * kept[..., None] * kept[..., None, :]
+        spread = spread + (shocks * repeats)[..., None] * np.eye(4)
+        return _Filters(self.mean * kept, spread, self.belief + _CHANGE * (prior - self.belief))
+
+    def foresee(self, loads: Array) -> tuple[Array, Array, Array]:
+        lean = np.einsum("smij,mj->smi", self.spread, loads)
+        return (self.mean * loads).sum(-1), (lean * loads).sum(-1), lean
+
+    def updated(self, miss: Array, noise: Array, loads: Array) -> "_Filters":
+        known = np.isfinite(miss) & (noise > 0)
+        centre, variance, lean = self.foresee(loads)
+        variance = variance + np.where(known, noise, 1)
+        surprise = np.where(known, miss - centre, 0)
+        gain = lean * (known / variance)[..., None]
+        fit = -known.astype(float) * (np.log(variance) + surprise**2 / variance) / 2
+        return _Filters(
+            self.mean + gain * surprise[..., None],
+            self.spread - gain[..., None] * lean[..., None, :],
+            special.softmax(np.log(self.belief + 1e-300) + fit, axis=0),
+        )
+
+
+def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
+    """The low end, middle and high end of each production period's miss: (3, periods, metrics).
+
+    A period sees the labels of those at least `delay` before it, and its own where `own_labels`.
+    """
+    first = misses.reference_periods
+    unit = _typical(misses.unlabelled_noise)
+    scale = np.repeat(_SCALES, len(_SHAPES))[:, None]
+    fading, lasting = np.tile(np.array(_SHAPES).T, len(_SCALES))[:, :, None]
+    drift, none = scale**2 * unit, np.zeros((len(scale), len(unit)))
+    memory = np.stack([none + 1, none + fading, none, none + 1], -1)
+    shocks = np.stack([none, drift * lasting, drift * (1 - lasting), none], -1)
+    prior = (1 + 3 * (scale == 0)) / np.sqrt(1 + scale) + none
+    prior /= prior.sum(0)
+    start = np.stack([drift + unit, drift * lasting, none, none + _SWING**2], -1)
+    state = _Filters(np.zeros(memory.shape), start[..., None] * np.eye(4), prior)
+    loads = np.stack([*np.ones((3, *misses.swing.shape)), np.nan_to_num(misses.swing)], -1)
+    past, found = [], []
+    for period in range(len(loads)):
+        if period == first:
+            state.belief += _FRESH_START * (prior - state.belief)
+            state.spread[..., 0, 0] += unit * first**-1.0
+        seen = (misses.miss[period], misses.noise[period], loads[period])
+        latest = state.after(1, memory, shocks, prior).updated(*seen)
+        past = [*past, state][-max(delay, 1) :]
+        if period >= first:
+            steps = min(len(past), period - first + 1)
+            used = past[-steps].after(steps, memory, shocks, prior)
+            used = latest if own_labels[period - first] else used
+            centre, variance, _ = used.foresee(loads[period])
+            spread = np.sqrt(variance.clip(min=0) + misses.unlabelled_noise[period] + 1e-300)
+            found.append(_quantiles(centre, spread, used.belief))
+        state = latest
+    return np.stack(found, axis=1)
+
+
+def _typical(noise: Array) -> Array:
+    usable = [column[column > 0] for column in noise.T]
+    return np.array([np.median(column) if len(column) else 1e-12 for column in usable])
+
+
+def _quantiles(centre: Array, spread: Array, belief: Array) -> Array:
+    """Those of a mixture of normal distributions, by bisection."""
+    shares = np.array([[(1 - LEVEL) / 2], [0.5], [(1 + LEVEL) / 2]])
+    ends = centre + special.ndtri(shares)[:, None] * spread
+    low, high = ends.min(1), ends.max(1)
+    for _ in range(16):
+        middle = (low + high) / 2
+        under = (belief * special.ndtr((middle[:, None] - centre) / spread)).sum(1) < shares
+        low, high = np.where(under, middle, low), np.where(under, high, middle)
+    return (low + high) / 2

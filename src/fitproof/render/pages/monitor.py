@@ -1,0 +1,153 @@
+"""A timeline: the estimate and its band, realised values, alerts, and columns by period."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fitproof.render import charts, tables
+from fitproof.render.charts import Axis, Rule
+from fitproof.render.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.results.estimates import one, pick
+from fitproof.results.phrases import number, percent
+from fitproof.results.result import Result
+
+_LATEST, _MAPPED_PERIODS, _MAPPED_COLUMNS = 10, 60, 30
+_MEASURES = {"ks": "KS", "chi_square": "Chi-square", "kl": "KL"}
+_MEASURES |= {"jensen_shannon": "Jensen-Shannon", "psi": "PSI"}
+
+
+def sections(result: Result) -> list[Section]:
+    if "periods" not in result.details:
+        return [Section("Reference", [tables.estimates(result.estimates)], main=True)]
+    intro = "The band should hold the value that labels would give, 95 times in 100."
+    return [
+        Section("Performance", list(_performance(result)), main=True, intro=intro),
+        Section("Where the change comes from", list(_sources(result))),
+        Section("What changed in the data", list(_columns(result))),
+        Section("Rows", list(_rows(result))),
+    ]
+
+
+def _production(result: Result) -> pl.DataFrame:
+    return pick(result.estimates, dataset="production", period=...)
+
+
+def _performance(result: Result) -> Iterator[Block]:
+    metrics, rows, periods = result.about["metrics"], _production(result), result.details["periods"]
+    latest = periods.row(-1, named=True)
+    basis = "observed" if latest["labelled"] == latest["rows"] else "estimated"
+    for metric in metrics[:4]:
+        now = one(rows, dataset="production", period=latest["period"], metric=metric, basis=basis)
+        then = one(result.estimates, dataset="reference", metric=metric)
+        remark = f"{basis.capitalize()}, latest period. Reference: {tables.cell(then).text}"
+        yield Card(tables.metric(metric).text, tables.cell(now), remark)
+    yield _timeline(result, metrics[0], primary=True)
+    yield _by_period(result, metrics[0], _LATEST)
+    if periods.height > _LATEST:
+        yield Detail("Earlier periods", [_by_period(result, metrics[0], tables.MOST_ROWS)])
+    newest = tables.in_order(rows, "period", periods["period"].reverse().to_list())
+    others = [_timeline(result, metric, primary=False) for metric in metrics[1:]]
+    if others:
+        yield Detail(
+            "Other metrics", [*others, tables.crosstab(newest, ["period", "basis"], "metric")]
+        )
+
+
+def _timeline(result: Result, metric: str, primary: bool) -> Chart:
+    drops = [f for f in result.findings if primary and f.code == "performance-drop"]
+    dropped = [period for found in drops for period in found.evidence["periods"]]
+    shown = _production(result).filter(metric=metric)
+    shown = shown.with_columns(
+        drop=pl.col("period").is_in(dropped) & pl.col("period").is_last_distinct(),
+        basis=pl.col("basis").str.to_titlecase(),
+    )
+    then = one(result.estimates, dataset="reference", metric=metric)
+    title = tables.metric(metric).text
+    single = shown["period"].n_unique() == 1
+    drawing = charts.lines(
+        shown,
+        Axis("period", "Period"),
+        Axis("value", title),
+        series="basis",
+        dotted=["Observed", *["Estimated"] * single],
+        band=("low", "high"),
+        marked="drop" if dropped else None,
+        rules=[Rule(y=then["value"], label="reference")] if then else [],
+        tips=[Axis("rows", "Rows")],
+    )
+    caption = "Rings mark the periods of a drop." if dropped else None
+    return Chart(f"{title} by period", drawing, caption, wide=primary)
+
+
+def _by_period(result: Result, metric: str, most: int) -> Table:
+    rows = _production(result).filter(metric=metric)
+    found = {(row["period"], row["basis"]): row for row in rows.iter_rows(named=True)}
+    bases = rows["basis"].unique().sort().to_list()
+    periods = result.details["periods"]
+    lines: list[list[str | Cell]] = [
+        [
+            label + " (partial)" * (label in result.about["partial_periods"]),
+            f"{size:,}",
+            *(tables.cell(found.get((label, basis))) for basis in bases),
+            Cell(str(alerts), tone="unsure") if alerts else "",
+        ]
+        for label, size, alerts in periods.tail(most).select("period", "rows", "alerts").iter_rows()
+    ]
+    title = tables.metric(metric).text + f", latest {most} periods" * (periods.height > most)
+    return Table(["Period", "Rows", *map(str.capitalize, bases), "Alerts"], lines, title)
+
+
+def _sources(result: Result) -> Iterator[Block]:
+    change = result.details.get("change")
+    if change is not None and change.height > 1:
+        metric = tables.metric(result.about["metrics"][0]).text
+        title = f"{change['periods'][0]}: {metric} minus the reference's"
+        yield Chart(title, charts.bars(change, "source", Axis("change", "Change")), wide=True)
+        header = {"source": "Source", "change": "Change"}
+        signed = {"change": lambda value: number(value, signed=True, digits=2)}
+        yield Detail("As a table", [tables.from_frame(change, header, signed, title=title)])
+
+
+def _columns(result: Result) -> Iterator[Block]:
+    cells, periods = result.details["columns"], result.details["periods"]["period"]
+    ranked = [name for found in result.findings for name in found.columns]
+    ranked += cells.sort("size", descending=True, maintain_order=True)["column"].to_list()
+    cells = tables.in_order(cells, "column", list(dict.fromkeys(ranked)))
+    shown = cells.filter(
+        pl.col("period").is_in(periods.tail(_MAPPED_PERIODS).implode()),
+        pl.col("column").rle_id() < _MAPPED_COLUMNS,
+    ).with_columns(tone=pl.when("alert").then(pl.lit("bad")).otherwise(pl.lit("neutral")))
+    drawing = charts.heatmap(
+        shown,
+        Axis("period", "Period"),
+        Axis("column", ""),
+        Axis("size", "Size of the change", domain=(0, 1)),
+        tone="tone",
+        tips=[Axis("psi", "PSI")],
+    )
+    caption = (
+        "Stronger cells differ more from the reference, in standard deviations. Red ones are "
+        "alerts: beyond chance, beyond the reference's own variation, and large enough to matter."
+    )
+    yield Chart("Columns by period", drawing, caption, wide=True)
+    latest = tables.from_frame(
+        cells.filter(period=periods[-1]), {"column": "Column", "alert": "Alert", **_MEASURES}
+    )
+    note = Text("All are taken over the reference's bins. The JSON has every period.", quiet=True)
+    yield Detail("Distances in the latest period", [latest, note])
+
+
+def _rows(result: Result) -> Iterator[Block]:
+    periods, across = result.details["periods"], Axis("period", "Period")
+    if periods.height > 1:
+        counts = periods.unpivot(["rows", "labelled"], index="period")
+        drawing = charts.lines(counts, across, Axis("value", "Rows"), series="variable")
+        yield Chart("Rows and labels", drawing)
+        drawing = charts.lines(periods, across, Axis("outside", "Share of rows", percent=True))
+        caption = "Rows with a value that the reference never had. Estimates for them are guesses."
+        yield Chart("Outside the reference", drawing, caption)
+    header = {"period": "Period", "rows": "Rows", "labelled": "Labelled", "outside": "Outside"}
+    if periods["effective_rows"].is_not_null().any():
+        header |= {"unmatched": "Unseen segments", "effective_rows": "Effective reference rows"}
+    table = tables.from_frame(periods.reverse(), header, {"outside": percent, "unmatched": percent})
+    yield Detail("Rows by period", [table])
