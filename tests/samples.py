@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.special import expit, softmax
 
-from fitproof.results.estimates import pick
-
 CLASSES = ["ant", "bee", "cat", "dog"]
 
 
@@ -30,8 +28,7 @@ def subset(roles, index):
 
 def estimate_of(result, metric, model=None, **where):
     """The one row for a metric, by default of the first model over the whole data."""
-    model = model or result.about["models"][0]
-    return pick(result.estimates, model=model, metric=metric, **where).row(named=True)
+    return result.estimate(metric, model, **where)
 
 
 def codes(result, *severities):

@@ -4,7 +4,7 @@ import pytest
 
 import fitproof
 from fitproof import InputError
-from tests.samples import codes, estimate_of
+from tests.samples import codes
 
 
 def rivals(new, old, rows=2_000, seed=0):
@@ -39,7 +39,7 @@ def test_each_verdict(new, old, rows, outcome, tone):
 
 def test_differences_are_paired():
     result = fitproof.compare(**rivals(0.1, 0.1))
-    own, gap = estimate_of(result, "mae"), estimate_of(result, "mae", against="old")
+    own, gap = result.estimate("mae"), result.estimate("mae", against="old")
     assert gap["high"] - gap["low"] < (own["high"] - own["low"]) / 3
 
 

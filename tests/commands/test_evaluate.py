@@ -4,7 +4,7 @@ import pytest
 
 import fitproof
 from fitproof import InputError
-from tests.samples import codes, estimate_of, sample
+from tests.samples import codes, sample
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
@@ -60,7 +60,7 @@ def test_r2_that_only_follows_the_variance_is_explained(spread, noise, said):
 def test_value_is_counted_per_case_and_in_total_against_the_best_policy():
     outcomes = {"target": [1, 1, 0, 0], "prediction": [1, 0, 1, 0], "count": [30, 10, 20, 140]}
     result = fitproof.evaluate(**outcomes, value="tp=100", cost={"fp": 30, "fn": 5})
-    assert estimate_of(result, "value")["value"] == pytest.approx((3000 - 50 - 600) / 200)
+    assert result.estimate("value")["value"] == pytest.approx((3000 - 50 - 600) / 200)
     money = result.details["value"].row(named=True)
     assert (money["total"], money["gain"]) == pytest.approx((2350, 2350 + 200))
     assert any("2,550 better off" in sentence for sentence in result.verdict.sentences)
@@ -71,7 +71,7 @@ def test_regression_costs_are_set_against_the_best_constant():
     result = fitproof.measure(**roles, cost="over=1,under=3", metric="value")
     miss = np.quantile(roles["target"], 0.75) - roles["target"]
     expected = -np.where(miss > 0, miss, -3 * miss).mean()
-    assert estimate_of(result, "value", "0.75 quantile")["value"] == pytest.approx(expected)
+    assert result.estimate("value", "0.75 quantile")["value"] == pytest.approx(expected)
 
 
 def test_the_threshold_for_value_is_near_the_bayes_one():
@@ -119,7 +119,7 @@ def test_the_last_value_comes_from_the_same_series_a_horizon_earlier(horizon):
     ).sample(fraction=1, shuffle=True, seed=0)
     roles = {"target": "sales", "prediction": frame["sales"].to_numpy() + 6, "series": "shop"}
     result = fitproof.evaluate(frame, **roles, horizon=horizon)
-    last = estimate_of(result, "mae", "last value")
+    last = result.estimate("mae", "last value")
     assert (last["value"], last["rows"]) == (5, 56)
     assert result.about["best_baselines"]["mae"] == "last value"
     assert "last value" not in fitproof.measure(frame, **roles).estimates["model"]
@@ -132,8 +132,8 @@ def test_a_per_row_loss_gets_segments_and_baselines():
     over = fitproof.metric(lambda y, p: (p - y).clip(0), better="lower", per_row=True, name="over")
     result = fitproof.evaluate(**roles, metric=over, by={"half": np.repeat(["a", "b"], 200)})
     expected = (roles["prediction"] - roles["target"]).clip(0)[:200].mean()
-    assert estimate_of(result, "over", slice="half = a")["value"] == pytest.approx(expected)
-    assert estimate_of(result, "over", against="mean")["high"] < 0
+    assert result.estimate("over", slice="half = a")["value"] == pytest.approx(expected)
+    assert result.estimate("over", against="mean")["high"] < 0
 
 
 @pytest.mark.parametrize(

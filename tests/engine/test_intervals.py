@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import f1_score, median_absolute_error
 
 import fitproof
-from tests.samples import codes, estimate_of, sample, subset
+from tests.samples import codes, sample, subset
 from tests.simulation import SETTINGS, coverage
 
 
@@ -25,7 +25,7 @@ def test_intervals_cover_and_are_no_wider_than_needed(setting):
 
 def test_an_unweighted_share_gets_wilsons_interval():
     result = fitproof.measure(target=[1] * 19 + [0], prediction=[1] * 20, metric="accuracy")
-    row = estimate_of(result, "accuracy")
+    row = result.estimate("accuracy")
     assert row["method"] == "Wilson"
     assert (row["low"], row["high"]) == pytest.approx(
         stats.binomtest(19, 20).proportion_ci(method="wilson")
@@ -43,7 +43,7 @@ def test_small_aucs_follow_delong_written_out_pair_by_pair():
         return sum(pairs.mean(axis).var(ddof=1) / pairs.shape[1 - axis] for axis in (0, 1)) ** 0.5
 
     result = fitproof.measure(target=target, score={"a": first}, baseline={"b": second})
-    own, gap = estimate_of(result, "roc_auc"), estimate_of(result, "roc_auc", against="b")
+    own, gap = result.estimate("roc_auc"), result.estimate("roc_auc", against="b")
     auc, z = wins(first).mean(), stats.norm.ppf(0.975)
     assert own["method"] == "DeLong"
     assert own["high"] == pytest.approx(
@@ -55,7 +55,7 @@ def test_small_aucs_follow_delong_written_out_pair_by_pair():
 def test_counts_narrow_an_interval_and_weights_do_not():
     roles, times = sample("regression", 300), np.full(300, 400)
     plain, weighted, counted = (
-        width(estimate_of(fitproof.measure(**roles, **more), "mae"))
+        width(fitproof.measure(**roles, **more).estimate("mae"))
         for more in ({}, {"weight": times}, {"count": times})
     )
     assert weighted == pytest.approx(plain)
@@ -66,18 +66,16 @@ def test_a_confusion_table_with_counts_is_the_rows_it_stands_for():
     table = {"target": [1, 1, 0, 0], "prediction": [1, 0, 1, 0], "count": [300, 100, 200, 4000]}
     rows = {name: np.repeat(table[name], table["count"]) for name in ("target", "prediction")}
     short, long = fitproof.measure(**table), fitproof.measure(**rows)
-    assert estimate_of(short, "recall") == pytest.approx(estimate_of(long, "recall"))
-    assert width(estimate_of(short, "f1")) == pytest.approx(
-        width(estimate_of(long, "f1")), rel=0.25
-    )
+    assert short.estimate("recall") == pytest.approx(long.estimate("recall"))
+    assert width(short.estimate("f1")) == pytest.approx(width(long.estimate("f1")), rel=0.25)
 
 
 def test_copies_within_a_unit_do_not_narrow_an_interval():
     roles, unit = sample("binary", 3_000), np.arange(3_000).repeat(10)
     once, copied = fitproof.measure(**roles), fitproof.measure(**subset(roles, unit), unit=unit)
     for metric in ("roc_auc", "accuracy", "log_loss"):
-        expected = width(estimate_of(once, metric))
-        assert width(estimate_of(copied, metric)) == pytest.approx(expected, rel=0.25)
+        expected = width(once.estimate(metric))
+        assert width(copied.estimate(metric)) == pytest.approx(expected, rel=0.25)
 
 
 def daily(days, shock, seed):
@@ -93,8 +91,8 @@ def test_bad_days_are_found_and_widen_the_interval():
     result = fitproof.measure(**roles, metric="bias")
     by_day = stats.sem((roles["prediction"] - roles["target"]).reshape(60, 60).mean(1))
     assert "dependent-rows" in codes(result)
-    assert estimate_of(result, "bias")["method"] == "jackknife over days"
-    assert 0.8 < width(estimate_of(result, "bias")) / (4 * by_day) < 1.6
+    assert result.estimate("bias")["method"] == "jackknife over days"
+    assert 0.8 < width(result.estimate("bias")) / (4 * by_day) < 1.6
 
 
 def test_independent_rows_are_seldom_called_dependent():
@@ -104,32 +102,32 @@ def test_independent_rows_are_seldom_called_dependent():
 
 def test_too_few_days_give_a_reason_instead_of_an_interval():
     result = fitproof.measure(**daily(3, shock=3, seed=1))
-    row = estimate_of(result, "mae")
+    row = result.estimate("mae")
     assert (row["low"], row["note"]) == (None, "no interval: too few days")
     assert "dependent-rows" in codes(result, "warning")
 
 
 def test_a_period_of_one_day_has_an_interval_over_its_rows():
     result = fitproof.measure(**daily(20, shock=1, seed=2), every="day", metric="mae")
-    assert estimate_of(result, "mae", period="2026-01-05")["method"] == "jackknife over rows"
+    assert result.estimate("mae", period="2026-01-05")["method"] == "jackknife over rows"
 
 
 def test_too_few_events_or_units_give_a_reason():
     rare = fitproof.measure(target=[1] * 3 + [0] * 200, score=np.linspace(1, 0.01, 203))
-    assert estimate_of(rare, "roc_auc")["note"] == "no interval: too few events"
+    assert rare.estimate("roc_auc")["note"] == "no interval: too few events"
     few = fitproof.measure(**sample("regression"), unit={"clinic": np.arange(400) % 3})
-    assert estimate_of(few, "mae")["note"] == "no interval: too few values of clinic"
+    assert few.estimate("mae")["note"] == "no interval: too few values of clinic"
 
 
 def test_a_perfect_score_is_not_a_certain_one():
     result = fitproof.measure(target=[0, 1] * 15, score=[0.1, 0.9] * 15)
     for metric in ("roc_auc", "f1", "accuracy", "mcc"):
-        assert 0.5 < estimate_of(result, metric)["low"] < 0.9
+        assert 0.5 < result.estimate(metric)["low"] < 0.9
 
 
 def test_a_calibrated_model_has_zero_in_its_calibration_interval():
     rows = [
-        estimate_of(fitproof.measure(**sample("binary", 500, seed)), "calibration_error")
+        fitproof.measure(**sample("binary", 500, seed)).estimate("calibration_error")
         for seed in range(40)
     ]
     assert np.mean([row["value"] for row in rows]) > 0.03
@@ -147,7 +145,7 @@ def test_a_calibrated_model_has_zero_in_its_calibration_interval():
 def test_a_users_function_matches_the_built_in_metric(kind, name, function, better):
     own = fitproof.metric(function, better=better, name="own")
     result = fitproof.measure(**sample(kind, 3_000), metric=[own, name])
-    theirs, ours = estimate_of(result, "own"), estimate_of(result, name)
+    theirs, ours = result.estimate("own"), result.estimate(name)
     assert theirs["value"] == pytest.approx(ours["value"])
     assert width(theirs) == pytest.approx(width(ours), rel=0.3)
 
@@ -157,7 +155,7 @@ def test_a_users_function_gets_an_interval_that_covers():
     runs = (
         fitproof.measure(**sample("regression", 300, seed), metric=spread) for seed in range(40)
     )
-    rows = [estimate_of(result, "q") for result in runs]
+    rows = [result.estimate("q") for result in runs]
     assert sum(row["low"] < stats.norm.ppf(0.75) < row["high"] for row in rows) >= 35
 
 

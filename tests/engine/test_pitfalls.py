@@ -7,18 +7,18 @@ import pytest
 
 import fitproof
 from fitproof import InputError
-from tests.samples import codes, estimate_of, sample
+from tests.samples import codes, sample
 
 
 def value(result, metric, model=None, **where):
-    return estimate_of(result, metric, model, **where)["value"]
+    return result.estimate(metric, model, **where)["value"]
 
 
 def test_a_segment_that_lacks_a_class_loses_only_the_metrics_that_need_it():
     result = fitproof.measure(
         target=[0, 0, 1, 0], score=[0.2, 0.7, 0.9, 0.1], by={"side": ["a", "a", "b", "b"]}
     )
-    auc = estimate_of(result, "roc_auc", slice="side = a")
+    auc = result.estimate("roc_auc", slice="side = a")
     assert auc["value"] is None
     assert "no positive rows" in auc["note"]
     assert value(result, "accuracy", slice="side = a") == 0.5
@@ -50,7 +50,7 @@ def test_uniform_scores_have_a_top_k_of_k_over_classes():
 )
 def test_undefined_stays_undefined(metric, target, prediction, reason):
     result = fitproof.evaluate(target=target, prediction=prediction, metric=metric)
-    row = estimate_of(result, metric)
+    row = result.estimate(metric)
     assert row["value"] is None
     assert reason in row["note"]
     json.loads(result.to_json(), parse_constant=pytest.fail)

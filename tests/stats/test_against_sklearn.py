@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 from sklearn.preprocessing import label_binarize
 
 import fitproof
-from tests.samples import CLASSES, estimate_of, sample
+from tests.samples import CLASSES, sample
 
 OF_LABELS = {
     "accuracy": sk.accuracy_score,
@@ -42,7 +42,7 @@ def weight(request, rows):
 
 def agree(roles, expected, **options):
     result = fitproof.measure(**roles, metric=list(expected), **options)
-    found = {name: estimate_of(result, name)["value"] for name in expected}
+    found = {name: result.estimate(name)["value"] for name in expected}
     assert found == pytest.approx(expected, abs=1e-9, rel=0)
     return result
 
@@ -76,7 +76,7 @@ def test_multiclass(rows, weight):
             expected |= scored(averaged, *arrays, weight=weight)
     result = agree(roles, expected, weight=weight)
 
-    recalls = [estimate_of(result, "recall", class_=name)["value"] for name in CLASSES]
+    recalls = [result.estimate("recall", class_=name)["value"] for name in CLASSES]
     assert recalls == pytest.approx(
         sk.recall_score(target, label, average=None, sample_weight=weight)
     )
@@ -101,13 +101,13 @@ def test_baselines_are_sklearns_dummies(rows, weight):
     roles, blank = sample("multiclass", rows), np.zeros((rows, 1))
     result, target = fitproof.measure(**roles, weight=weight), roles["target"]
     prior = DummyClassifier(strategy="prior").fit(blank, target, sample_weight=weight)
-    assert estimate_of(result, "accuracy", "majority class")["value"] == pytest.approx(
+    assert result.estimate("accuracy", "majority class")["value"] == pytest.approx(
         prior.score(blank, target, sample_weight=weight)
     )
-    assert estimate_of(result, "log_loss", "constant probability")["value"] == pytest.approx(
+    assert result.estimate("log_loss", "constant probability")["value"] == pytest.approx(
         sk.log_loss(target, prior.predict_proba(blank), sample_weight=weight)
     )
-    guessing = estimate_of(result, "accuracy", "random guesser")["value"]
+    guessing = result.estimate("accuracy", "random guesser")["value"]
     assert guessing == pytest.approx((prior.class_prior_**2).sum())
 
     roles = sample("regression", rows)
@@ -115,4 +115,4 @@ def test_baselines_are_sklearns_dummies(rows, weight):
     for strategy in ("mean", "median"):
         constant = DummyRegressor(strategy=strategy).fit(blank, target, weight).predict(blank)
         expected = sk.mean_absolute_error(target, constant, sample_weight=weight)
-        assert estimate_of(result, "mae", strategy)["value"] == pytest.approx(expected)
+        assert result.estimate("mae", strategy)["value"] == pytest.approx(expected)

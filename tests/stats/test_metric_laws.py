@@ -5,7 +5,7 @@ import pytest
 
 import fitproof
 from fitproof.stats.metrics import declared
-from tests.samples import estimate_of, sample, subset
+from tests.samples import sample, subset
 
 COSTS = {"binary": "fp=1,fn=4", "multiclass": "wrong=1,cat>dog=5", "regression": "over=1,under=3"}
 EVERY_METRIC = [(metric, kind) for metric in declared() for kind in metric.tasks]
@@ -29,7 +29,7 @@ def values(result):
 
 
 def test_the_value_lies_in_its_interval_and_its_range(metric, kind):
-    row = estimate_of(run(metric, kind, sample(kind)), metric.name)
+    row = run(metric, kind, sample(kind)).estimate(metric.name)
     assert metric.range[0] <= row["low"] <= row["value"] <= row["high"] <= metric.range[1]
     assert row["low"] < row["high"]
     assert row["method"]
@@ -51,7 +51,7 @@ def test_weight_two_is_a_repeated_row_and_zero_a_deleted_one(metric, kind, role)
 def test_the_scale_of_weights_changes_neither_value_nor_interval(metric, kind):
     roles, weight = sample(kind), np.random.default_rng(3).random(400) + 0.1
     small, large = (
-        estimate_of(run(metric, kind, roles, weight=weight * scale), metric.name)
+        run(metric, kind, roles, weight=weight * scale).estimate(metric.name)
         for scale in (1e-3, 1e3)
     )
     assert small == pytest.approx(large)
@@ -68,11 +68,11 @@ def test_a_segment_equals_a_run_on_it_alone(metric, kind):
 
 def test_better_predictions_score_better(metric, kind):
     roles = sample(kind)
-    good = estimate_of(run(metric, kind, roles), metric.name)["value"]
+    good = run(metric, kind, roles).estimate(metric.name)["value"]
     spoiled = roles | {"target": np.roll(roles["target"], 7)}
     if kind == "regression":
         spoiled["target"] += 1
-    bad = estimate_of(run(metric, kind, spoiled), metric.name)["value"]
+    bad = run(metric, kind, spoiled).estimate(metric.name)["value"]
     assert abs(good) < abs(bad) if metric.direction == "zero" else metric.advantage(good - bad) > 0
 
 
@@ -84,5 +84,5 @@ def test_renaming_classes_changes_no_number(metric, kind):
         names = {"ant": "zebra", "bee": "1", "cat": "cat", "dog": "dog"}
         scores = {names[name]: score for name, score in roles["class_scores"].items()}
         renamed = {"target": [names[name] for name in roles["target"]], "class_scores": scores}
-    before, after = (estimate_of(run(metric, kind, r), metric.name) for r in (roles, renamed))
+    before, after = (run(metric, kind, r).estimate(metric.name) for r in (roles, renamed))
     assert after == pytest.approx(before)

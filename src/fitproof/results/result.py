@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.results.estimates import estimate_table
+from fitproof.results.estimates import estimate_table, pick
 from fitproof.results.findings import SEVERITIES, Check, Evidence, Finding
 
 FORMAT = 1
@@ -51,6 +51,22 @@ class Result:
             details=evidence.details,
             **fields,
         )
+
+    def estimate(self, metric: str, model: str | None = None, **where: Any) -> dict[str, Any]:
+        """One row of `estimates`: by default the first model's, over the whole data.
+
+        Narrow it with `against`, `slice`, `period`, `dataset`, `fold` or `class_`.
+        """
+        found = pick(self.estimates, metric=metric, **where, **({"model": model} if model else {}))
+        if not found.height:
+            known = ", ".join(self.estimates["metric"].unique(maintain_order=True))
+            asked = "".join(
+                f", {name} {value!r}" for name, value in ({"model": model} | where).items() if value
+            )
+            raise InputError(
+                f'There is no estimate of "{metric}"{asked}. This result has: {known}.'
+            )
+        return found.row(0, named=True)
 
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite becomes null."""
