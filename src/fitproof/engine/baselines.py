@@ -7,8 +7,8 @@ import numpy as np
 
 from fitproof.stats.arrays import divide, quantiles
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups, Rows, take, weighted
-from fitproof.stats.tallies import Cells
+from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
+from fitproof.stats.tallies import Cells, Classes
 
 RANDOM_GUESSER = "random guesser"
 
@@ -27,12 +27,11 @@ class Constant:
         return Rows(outcomes.task, outcomes.target, prediction, score, outcomes.weight)
 
 
-def collapse(rows: Rows, cells: Cells) -> tuple[Rows, Cells]:
+def collapsed(task: Task, totals: Array, labels: tuple[str, ...]) -> tuple[Rows, Cells]:
     """One weighted row for each class in each cell: to a constant, the rest are all alike."""
-    totals = cells.histogram(rows.target, len(rows.task.classes), rows.weight)
     group, block, target = np.nonzero(totals)
-    few = Rows(rows.task, target, target, None, totals[group, block, target])
-    return few, Cells(Groups(group, cells.groups.labels), block, cells.width)
+    few = Rows(task, target, target, None, totals[group, block, target])
+    return few, Cells(Groups(group, labels), block, totals.shape[1])
 
 
 def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
@@ -54,8 +53,7 @@ def _numbers(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> Iterator[
 
 
 def _classes(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> Iterator[Constant]:
-    classes = rows.task.classes
-    totals = Cells(groups).histogram(rows.target, len(classes), rows.weight)[:, 0]
+    totals = Classes().total(rows, groups)
     shares = divide(totals, totals.sum(1, keepdims=True))
     majority = totals.argmax(1)
     of_labels = [metric for metric in metrics if metric.needs == "prediction"]

@@ -1,7 +1,7 @@
 """Do the errors move together in time, and for how long?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, power_k
 from fitproof.stats.rows import Array, weighted
 
 BLOCKS = 127
+_UNIT_SLOTS = 4093
 _CERTAIN = 0.01
 _SUSPECT, _SUSPECT_MOMENTS = 0.25, 20  # with this many moments, caution costs little width
 _TOO_LITTLE_POWER = 0.5
@@ -28,53 +29,113 @@ class Dependence:
     daily: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Swings:
+    """Additive sums of each signal, from which its swings in time follow."""
+
+    mass: Array  # by (slot of units or 1, block)
+    pulls: Array  # by signal, and then as `mass`
+    squares: Array  # of the rows' masses, by block
+    moments: Array  # by signal: the first and second, weighted by those squares
+
+    def __add__(self, other: "Swings") -> "Swings":
+        return Swings(*map(np.add, vars(self).values(), vars(other).values()))
+
+    def spectra(self) -> Iterator[Array]:
+        """Each signal's powers, in units of what it would have without dependence in time."""
+        for pull, (first, second) in zip(self.pulls, self.moments, strict=True):
+            mean = pull.sum() / self.mass.sum()
+            pull = pull - mean * self.mass
+            by_rows = second - 2 * mean * first + mean**2 * self.squares.sum()
+            level = by_rows if len(pull) == 1 else np.square(pull).sum()
+            if level > 0:
+                expected = np.sqrt(self.squares * level / self.squares.sum())
+                yield power(np.nan_to_num(divide(pull.sum(0), expected)))
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The distinct times of some rows, against which any rows like them can be placed."""
+
+    stamps: Array
+    dated: bool
+    common: int  # the largest of several classes
+    centres: tuple[float, ...]  # a value of each signal, so that its sums keep their digits
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Timeline | None":
+        if dataset.time is None or len(stamps := np.unique(_clock(dataset))) < 2:
+            return None
+        common = np.bincount(dataset.target).argmax() if dataset.task.kind == "multiclass" else 0
+        centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), int(common)))
+        return cls(stamps, dataset.time.dtype.kind == "M", int(common), centres)
+
+    @property
+    def width(self) -> int:
+        return min(BLOCKS, len(self.stamps))
+
+    def place(self, dataset: Dataset) -> Dependence:
+        """The rows' moments, before anything is known of their dependence."""
+        moment = bucket(_clock(dataset), self.stamps[1:])
+        daily = self.dated and self.width == len(self.stamps)
+        daily = daily and not (np.diff(self.stamps) % 86_400_000_000).any()
+        return Dependence(moment, len(self.stamps), False, True, 1.0, daily)
+
+    def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
+        mass, width, slots = dataset.mass, self.width, 1
+        cells = blocks = placed.moment * width // placed.moments
+        if dataset.unit is not None:
+            slots = _UNIT_SLOTS
+            cells = (dataset.unit % slots).astype(int) * width + blocks
+        alone = 1 if dataset.count is None or dataset.unit is not None else dataset.count
+        square = None if mass is None else mass**2 / alone
+
+        def by_cell(values: Array | None) -> Array:
+            return np.bincount(cells, values, slots * width).reshape(slots, width)
+
+        pulls, moments = [], []
+        for signal, centre in zip(_signals(dataset, self.common), self.centres, strict=True):
+            offset = signal - centre
+            pulls.append(by_cell(weighted(offset, mass)))
+            heavy = weighted(offset, square)
+            moments.append([heavy.sum(), heavy @ offset])
+        squares = np.bincount(blocks, square, width)
+        return Swings(by_cell(mass), np.array(pulls), squares, np.array(moments))
+
+
 def find_dependence(dataset: Dataset) -> Dependence | None:
-    if dataset.time is None:
+    if (timeline := Timeline.of(dataset)) is None:
         return None
-    dated = dataset.time.dtype.kind == "M"
-    clock = dataset.time.view(np.int64) if dated else dataset.time
-    stamps = np.unique(clock)
-    if len(stamps) < 2:
-        return None
-    moment = bucket(clock, stamps) - 1
-    width = min(BLOCKS, len(stamps))
-    spectra = list(_spectra(dataset, moment * width // len(stamps), width))
+    placed = timeline.place(dataset)
+    return judge(placed, timeline.swings(dataset, placed))
+
+
+def judge(placed: Dependence, swings: Swings) -> Dependence | None:
+    spectra = list(swings.spectra())
     p_values = np.array([excess_power(powers) for powers in spectra])
     p_value = p_values.min(initial=1) * max(1, len(spectra))
-    if p_value > (_SUSPECT if len(stamps) >= _SUSPECT_MOMENTS else _CERTAIN):
+    if p_value > (_SUSPECT if placed.moments >= _SUSPECT_MOMENTS else _CERTAIN):
         return None
     moving = np.array(spectra)[p_values < _SUSPECT]
     persists = power_kept(moving)[:, :FEWEST_WAVES][:, -1].mean() < _TOO_LITTLE_POWER
-    return Dependence(
-        moment,
-        len(stamps),
+    return replace(
+        placed,
         certain=bool(p_value <= _CERTAIN),
-        settles=len(stamps) > FEWEST_WAVES and not (persists and p_value <= _CERTAIN),
+        settles=placed.moments > FEWEST_WAVES and not (persists and p_value <= _CERTAIN),
         inflation=float(slow_power(moving)[0].max()),
-        daily=dated and width == len(stamps) and not (np.diff(stamps) % 86_400_000_000).any(),
     )
 
 
-def _spectra(dataset: Dataset, blocks: Array, width: int) -> Iterator[Array]:
-    """Each signal's powers, in units of what it would have without dependence in time."""
-    mass = dataset.mass
-    alone = 1 if dataset.count is None or dataset.unit is not None else dataset.count
-    squares = np.bincount(blocks, None if mass is None else mass**2 / alone, width)
-    cells = None if dataset.unit is None else (dataset.unit % 4093).astype(int) * width + blocks
-    for signal in _signals(dataset):
-        pull = weighted(signal - np.average(signal, weights=mass), mass)
-        independent = pull if cells is None else np.bincount(cells, pull)
-        level = independent @ (independent / alone if mass is not None else independent)
-        if level > 0 and np.ptp(signal) > 0:
-            expected = np.sqrt(squares * level / squares.sum())
-            yield power(np.nan_to_num(divide(np.bincount(blocks, pull, width), expected)))
+def _clock(dataset: Dataset) -> Array:
+    assert dataset.time is not None
+    return dataset.time.view(np.int64) if dataset.time.dtype.kind == "M" else dataset.time
 
 
-def _signals(dataset: Dataset) -> Iterator[Array]:
+def _signals(dataset: Dataset, common: int) -> Iterator[Array]:
     """What estimates are made of: the outcome, and the models' errors, losses and differences."""
     multiclass = dataset.task.kind == "multiclass"
     target = dataset.target
-    yield (target == np.bincount(target).argmax() if multiclass else target).astype(float)
+    yield (target == common if multiclass else target).astype(float)
     first = None
     for model in (*dataset.models, *dataset.baselines)[:4]:
         if multiclass:

@@ -14,7 +14,8 @@ from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Cells
 
 FEW_BLOCKS = 31  # bounds time and memory where there are many groups
-_TICKETS = BLOCKS * FEW_BLOCKS
+TICKETS = BLOCKS * FEW_BLOCKS
+_SLOTS = 65_521  # units are dealt by the remainder of their hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +74,25 @@ class Design:
             names.insert(0, "days" if self.dependence.daily else "time blocks")
         return " and ".join(names) or "rows"
 
-    def partitions(self, groups: Groups, width: int = BLOCKS) -> list[Partition]:
+    def spans(self, groups: Groups) -> tuple[Array, Array]:
+        """The first and last moment of each group."""
+        assert self.dependence is not None
+        first, last = np.full(len(groups), self.dependence.moments), np.zeros(len(groups), int)
+        np.minimum.at(first, groups.codes, self.dependence.moment)
+        np.maximum.at(last, groups.codes, self.dependence.moment)
+        return first, last
+
+    def partitions(
+        self, groups: Groups, width: int = BLOCKS, spans: tuple[Array, Array] | None = None
+    ) -> list[Partition]:
+        """Given the `spans` of other rows, these rows go into the same blocks as those."""
         dealt = self.ticket % np.int16(width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
         moment, own = self.dependence.moment, groups.codes
-        first, last = np.full(len(groups), self.dependence.moments), np.zeros(len(groups), int)
-        np.minimum.at(first, own, moment)
-        np.maximum.at(last, own, moment)
+        first, last = spans or self.spans(groups)
+        if spans and len(groups) > 1:
+            moment = moment.clip(first[own], last[own])
         span = (last - first + 1).clip(min=1)
         steps = np.minimum(span, width)
         if len(groups) == 1:
@@ -104,19 +116,29 @@ class Design:
 
 def choose_design(dataset: Dataset, seed: int = 0) -> Design:
     """Deal rows, or whole units, into blocks, and check whether time needs blocks of its own."""
-    random = np.random.default_rng(seed)
-    dependence = find_dependence(dataset)
+    return replace(deal(dataset, seed), dependence=find_dependence(dataset))
+
+
+def deal(dataset: Dataset, seed: int) -> Design:
     if dataset.unit is not None:
-        slot = (dataset.unit % 65_521).astype(np.intp)
-        used = np.flatnonzero(np.bincount(slot))
-        tickets = np.zeros(used[-1] + 1, np.int16)
-        tickets[used] = random.permutation(len(used)) % _TICKETS
-        return Design(tickets[slot], dataset.columns.get("unit", "units"), dependence)
-    if len(dataset) < 5 * _TICKETS:  # deal evenly while an empty or uneven block would matter
-        ticket = (random.permutation(len(dataset)) % _TICKETS).astype(np.int16)
-    else:
-        ticket = random.integers(0, _TICKETS, len(dataset), np.int16)
-    return Design(ticket, None, dependence)
+        ticket = unit_tickets(dataset.unit, seed)[slots(dataset.unit)]
+        return Design(ticket, dataset.columns.get("unit", "units"))
+    random = np.random.default_rng(seed)
+    if len(dataset) < 5 * TICKETS:  # deal evenly while an empty or uneven block would matter
+        return Design((random.permutation(len(dataset)) % TICKETS).astype(np.int16))
+    return Design(random.integers(0, TICKETS, len(dataset), np.int16))
+
+
+def slots(units: Array) -> Array:
+    return (units % _SLOTS).astype(np.intp)
+
+
+def unit_tickets(units: Array, seed: int) -> Array:
+    """A ticket for every slot, dealt evenly among those that these units are in."""
+    tickets = (np.arange(_SLOTS) % TICKETS).astype(np.int16)
+    used = np.flatnonzero(np.bincount(slots(units)))
+    tickets[used] = np.random.default_rng(seed).permutation(len(used)) % TICKETS
+    return tickets
 
 
 def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncertainty:

@@ -9,12 +9,12 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design
-from fitproof.engine.methods import Sampling, difference, interval
+from fitproof.engine.methods import DELONG_ROWS, Sampling, difference, interval
 from fitproof.engine.subjects import Subject, built_in, measured
 from fitproof.engine.subjects import supports as supports
 from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups, take
+from fitproof.stats.rows import Array, Groups, Task, take
 
 _MANY_GROUPS = 64
 _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbers
@@ -31,6 +31,21 @@ class Request:
     pairs: Sequence[tuple[str, str]] | None = None  # default: each model against the user's
     classwise: bool = False
 
+    def of_models(self, task: Task, groups: int) -> list[Metric]:
+        """The metrics, and those of each class where they are wanted and would not be too many."""
+        if not self.classwise or task.kind != "multiclass":
+            return list(self.metrics)
+        if groups > 1 and groups * (len(task.classes) - 1) > _CLASS_ROWS:
+            return list(self.metrics)
+        each = {m.classwise.name: m.classwise for m in self.metrics if m.classwise}
+        return [*self.metrics, *each.values()]
+
+
+def room_for(task: Task, groups: int) -> tuple[int, int]:
+    """How many blocks each group gets, and how many groups can be tallied at once."""
+    width = BLOCKS if groups <= _MANY_GROUPS else FEW_BLOCKS
+    return width, max(1, _CELLS_AT_ONCE // (width * max(1, len(task.classes) - 1)))
+
 
 def estimate(
     dataset: Dataset,
@@ -46,21 +61,23 @@ def estimate(
     """
     grouping = groups or Groups.whole(len(dataset))
     dataset = replace(dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
-    width = BLOCKS if len(grouping) <= _MANY_GROUPS else FEW_BLOCKS
+    width, at_once = room_for(dataset.task, len(grouping))
     if dataset.count is not None and design.independent:
-        dataset, design, grouping = _spread_copies(dataset, design, grouping, width)
-    classes = max(1, len(dataset.task.classes) - 1)
-    if groups and len(groups) * classes > _CLASS_ROWS:
-        request = replace(request, classwise=False)
+        dataset, design, source = spread_copies(dataset, design, width)
+        grouping = grouping.take(source)
+    metrics = request.of_models(dataset.task, len(grouping))
     frames = []
-    for index, some in _chunks(grouping, max(1, _CELLS_AT_ONCE // (width * classes))):
+    for index, some in _chunks(grouping, at_once):
         part, own = (
             (dataset, design) if index is None else (dataset.take(index), design.take(index))
         )
         partitions = own.partitions(some, width)
         sizes = partitions[0].cells.sum(part.count)
-        sampling = Sampling(own, partitions, sizes, weighted=part.weight is not None)
-        entries = entries_of(_subjects(part, sampling, request), part, sampling, request)
+        small = part.count is None and len(part) <= DELONG_ROWS and part.task.kind == "binary"
+        sampling = Sampling(own, partitions, sizes, part.weight is not None, small)
+        subjects = [measured(m, part, sampling, metrics) for m in part.models + part.baselines]
+        subjects += built_in(part, sampling, request.metrics) if request.baselines else []
+        entries = entries_of(subjects, part, sampling, request)
         labels = some.labels if groups else None
         frames.append(tabulate(list(entries), sizes.sum(1), dataset.task.classes, scope, labels))
     return pl.concat(frames)
@@ -70,6 +87,7 @@ def entries_of(
     subjects: Sequence[Subject], dataset: Dataset, sampling: Sampling, request: Request
 ) -> Iterator[Entry]:
     """Each subject's intervals, then those of the differences between them."""
+    subjects = _named_apart(subjects)
     for subject in subjects:
         for name, found in subject.replicates.items():
             bounded = interval(found, sampling, subject.counts, subject.built_in)
@@ -89,14 +107,8 @@ def entries_of(
             yield Entry(new.name, old.name, name, difference(gap, sampling, new.counts, old.counts))
 
 
-def _subjects(dataset: Dataset, sampling: Sampling, request: Request) -> list[Subject]:
-    metrics = list(request.metrics)
-    if request.classwise and dataset.task.kind == "multiclass":
-        metrics += {m.classwise.name: m.classwise for m in metrics if m.classwise}.values()
-    subjects = [measured(m, dataset, sampling, metrics) for m in dataset.models + dataset.baselines]
-    if request.baselines:
-        subjects += built_in(dataset, sampling, request.metrics)
-    # A model that bears a baseline's name must not be taken for it.
+def _named_apart(subjects: Sequence[Subject]) -> list[Subject]:
+    """A model that bears a baseline's name must not be taken for it."""
     taken = {subject.name for subject in subjects if not subject.built_in}
     return [
         replace(s, name=f"{s.name} (built in)") if s.built_in and s.name in taken else s
@@ -118,10 +130,8 @@ def _chunks(groups: Groups, most: int) -> Iterator[tuple[Array | None, Groups]]:
         yield index, Groups(codes, tuple(groups.labels[group] for group in chosen))
 
 
-def _spread_copies(
-    dataset: Dataset, design: Design, groups: Groups, width: int
-) -> tuple[Dataset, Design, Groups]:
-    """Deal the copies that a counted row stands for into blocks, as if each were a row."""
+def spread_copies(dataset: Dataset, design: Design, width: int) -> tuple[Dataset, Design, Array]:
+    """Deal the copies that a counted row stands for into blocks, and say which row each was."""
     count = take(dataset.count, slice(None)).astype(np.int64)
     random = np.random.default_rng(design.ticket[:8].tolist())
     few, many = np.flatnonzero(count <= width), np.flatnonzero(count > width)
@@ -131,4 +141,5 @@ def _spread_copies(
     index = np.concatenate([single, many[row]])
     copies = np.concatenate([np.ones(len(single)), shares[row, block]])
     ticket = np.concatenate([random.permutation(len(single)) % width, block]).astype(np.int16)
-    return replace(dataset.take(index), count=copies), Design(ticket), groups.take(index)
+    dealt = replace(design.take(index), ticket=ticket)
+    return replace(dataset.take(index), count=copies), dealt, index

@@ -26,6 +26,7 @@ class Sampling:
     partitions: list[Partition]
     sizes: Array
     weighted: bool
+    small: bool = False  # few enough rows, each at hand, for DeLong's method
 
     @property
     def simple(self) -> bool:

@@ -45,9 +45,12 @@ class Replicates:
 def collect(views: Sequence[View], metrics: Sequence[Metric]) -> dict[Tally, list[Array]]:
     """Reduce the rows once for each kind of tally that the metrics need."""
     rows, cells = views[0]
-    kinds = dict.fromkeys(metric.tally for metric in metrics if isinstance(metric.tally, Tally))
-    fitted = {kind: kind.fitted(rows, cells.groups) for kind in kinds}
+    fitted = {kind: kind.fitted(rows, cells.groups) for kind in kinds_of(metrics)}
     return {kind: [tally.collect(*view) for view in views] for kind, tally in fitted.items()}
+
+
+def kinds_of(metrics: Sequence[Metric]) -> list[Tally]:
+    return list(dict.fromkeys(m.tally for m in metrics if isinstance(m.tally, Tally)))
 
 
 def from_tallies(

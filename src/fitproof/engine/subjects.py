@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.engine.baselines import RANDOM_GUESSER, collapse, constants
-from fitproof.engine.methods import DELONG_ROWS, Sampling
+from fitproof.engine.baselines import RANDOM_GUESSER, collapsed, constants
+from fitproof.engine.methods import Sampling
 from fitproof.engine.replicates import Replicates, View, by_delong, collect, from_tallies, replicate
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function
 from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Confusion
+from fitproof.stats.tallies import Classes, Confusion
 
 
 @dataclass(frozen=True)
@@ -46,34 +46,47 @@ def measured(
     else:
         counts = Confusion().collect(replace(rows, weight=dataset.count), views[0][1])
     found = replicate(views, tallies, usable, sampling.partitions)
-    return Subject(model.name, _by_name(found, rows, dataset, sampling), counts)
+    return Subject(model.name, _by_name(found, rows, sampling), counts)
 
 
-def built_in(dataset: Dataset, sampling: Sampling, metrics: Sequence[Metric]) -> Iterator[Subject]:
-    partitions = sampling.partitions
-    outcomes = Rows(dataset.task, dataset.target, dataset.target, None, dataset.mass)
-    views: list[View] = [(outcomes, partition.cells) for partition in partitions]
-    counts = None
-    if dataset.task.classes:
-        few = [collapse(*view) for view in views]
-        tallies = [Confusion().collect(*view) for view in few]
-        counts = tallies[0]
-        if sampling.weighted:
-            counts = Confusion().collect(replace(outcomes, weight=dataset.count), views[0][1])
-        guessed = {
-            metric.name: from_tallies(_at_random(metric), tallies, partitions)
-            for metric in metrics
-            if isinstance(metric.tally, Confusion)
-        }
-        yield Subject(RANDOM_GUESSER, guessed, counts, built_in=True)
-        if not any(isinstance(metric.tally, Function) for metric in metrics):
-            views = few
-    for constant in constants(views[0][0], views[0][1].groups, metrics):
-        own = [(constant.rows(rows, cells.groups), cells) for rows, cells in views]
-        found = replicate(own, collect(own, constant.metrics), constant.metrics, partitions)
-        yield Subject(
-            constant.name, _by_name(found, None, dataset, sampling), counts, built_in=True
-        )
+def built_in(dataset: Dataset, sampling: Sampling, metrics: Sequence[Metric]) -> list[Subject]:
+    task, outcomes = dataset.task, outcomes_of(dataset)
+    views: list[View] = [(outcomes, partition.cells) for partition in sampling.partitions]
+    if not task.classes:
+        return list(_constant_subjects(views, None, sampling, metrics))
+    few = [collapsed(task, Classes().collect(*view), view[1].groups.labels) for view in views]
+    counted = (replace(outcomes, weight=dataset.count), views[0][1])
+    counts = Confusion().collect(*(counted if sampling.weighted else few[0]))
+    needs_rows = any(isinstance(metric.tally, Function) for metric in metrics)
+    return class_baselines(views if needs_rows else few, counts, sampling, metrics)
+
+
+def outcomes_of(dataset: Dataset) -> Rows:
+    return Rows(dataset.task, dataset.target, dataset.target, None, dataset.mass)
+
+
+def class_baselines(
+    outcomes: Sequence[View], counts: Array, sampling: Sampling, metrics: Sequence[Metric]
+) -> list[Subject]:
+    """The baselines of a classifier, which need no more than each class's weight in each cell."""
+    tallies = [Confusion().collect(*view) for view in outcomes]
+    guessed = {
+        metric.name: from_tallies(_at_random(metric), tallies, sampling.partitions)
+        for metric in metrics
+        if isinstance(metric.tally, Confusion)
+    }
+    guesser = Subject(RANDOM_GUESSER, guessed, counts, built_in=True)
+    return [guesser, *_constant_subjects(outcomes, counts, sampling, metrics)]
+
+
+def _constant_subjects(
+    outcomes: Sequence[View], counts: Array | None, sampling: Sampling, metrics: Sequence[Metric]
+) -> Iterator[Subject]:
+    for constant in constants(outcomes[0][0], outcomes[0][1].groups, metrics):
+        own = [(constant.rows(rows, cells.groups), cells) for rows, cells in outcomes]
+        tallies = collect(own, constant.metrics)
+        found = replicate(own, tallies, constant.metrics, sampling.partitions)
+        yield Subject(constant.name, _by_name(found, None, sampling), counts, built_in=True)
 
 
 def _at_random(metric: Metric) -> Metric:
@@ -88,10 +101,9 @@ def _at_random(metric: Metric) -> Metric:
 
 
 def _by_name(
-    found: Iterable[Replicates], rows: Rows | None, dataset: Dataset, sampling: Sampling
+    found: Iterable[Replicates], rows: Rows | None, sampling: Sampling
 ) -> dict[str, Replicates]:
     named = {replicates.metric.name: replicates for replicates in found}
-    small = sampling.simple and dataset.count is None and len(dataset) <= DELONG_ROWS
-    if small and dataset.task.kind == "binary" and "roc_auc" in named:
+    if sampling.small and sampling.simple and "roc_auc" in named:
         named["roc_auc"] = by_delong(named["roc_auc"], rows, sampling.partitions[0].cells)
     return named

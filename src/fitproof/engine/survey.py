@@ -18,20 +18,26 @@ def survey(
     dataset: Dataset, design: Design, request: Request, horizon: str | int | None = None
 ) -> pl.DataFrame:
     tables = list(_scopes(dataset, design, replace(request, classwise=True)))
+    return pl.concat(tables + against_last_value(dataset, design, request, horizon))
+
+
+def against_last_value(
+    dataset: Dataset, design: Design, request: Request, horizon: str | int | None
+) -> list[pl.DataFrame]:
+    if horizon is None:
+        return []
     of_labels = [metric for metric in request.metrics if metric.needs == "prediction"]
-    if horizon is not None:
-        known, index = with_last_value(dataset, horizon)
-        models = tuple(m for m in known.models if of_labels and supports(m, of_labels[0]))
-        only_last = Request(of_labels, baselines=False)
-        note = f"on the {counted(len(known), 'row')} that had an earlier value"
-        scopes = _scopes(replace(known, models=models), design.take(index), only_last)
-        tables += [
-            table.filter(
-                (pl.col("model") == LAST_VALUE) | (pl.col("against") == LAST_VALUE)
-            ).with_columns(pl.col("note").fill_null(note))
-            for table in (scopes if models else ())
-        ]
-    return pl.concat(tables)
+    known, index = with_last_value(dataset, horizon)
+    models = tuple(m for m in known.models if of_labels and supports(m, of_labels[0]))
+    only_last = Request(of_labels, baselines=False)
+    note = f"on the {counted(len(known), 'row')} that had an earlier value"
+    scopes = _scopes(replace(known, models=models), design.take(index), only_last)
+    return [
+        table.filter(
+            (pl.col("model") == LAST_VALUE) | (pl.col("against") == LAST_VALUE)
+        ).with_columns(pl.col("note").fill_null(note))
+        for table in (scopes if models else ())
+    ]
 
 
 def groupings(dataset: Dataset) -> Iterator[tuple[str, Groups]]:

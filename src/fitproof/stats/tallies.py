@@ -2,7 +2,7 @@
 
 A `Tally` says how to reduce. What it collects is a plain array of shape (groups, blocks, ...), so
 that sums and differences of such arrays are the tallies of other sets of rows. Arrays may be added
-only when the same fitted tally collected them.
+only when the same fitted tally collected them, which merging.py enforces.
 """
 
 from abc import ABC, abstractmethod
@@ -67,6 +67,14 @@ class Tally(ABC):
         """One tally per group, without blocks."""
         groups = groups or Groups.whole(len(rows))
         return self.fitted(rows, groups).collect(rows, Cells(groups))[:, 0]
+
+
+@dataclass(frozen=True)
+class Classes(Tally):
+    """Cells of shape (classes,): the weight of each outcome."""
+
+    def collect(self, rows: Rows, cells: Cells) -> Array:
+        return cells.histogram(rows.target, len(rows.task.classes), rows.weight)
 
 
 @dataclass(frozen=True)
@@ -170,7 +178,7 @@ class Ranking(Tally):
         problems = self._problems(rows)
         counts = []
         for (score, positive), edges in zip(problems, self.edges, strict=True):
-            bins = bucket(score, edges)
+            bins = self._bins(score, edges)
             bins += positive * np.int32(self.bins)
             columns = bins.reshape(-1, len(rows))
             counts.append(sum(cells.histogram(c, 2 * self.bins, rows.weight) for c in columns))
@@ -192,6 +200,9 @@ class Ranking(Tally):
     @staticmethod
     def support(tally: Array) -> Array:
         return tally[..., 1, :].sum(-1)
+
+    def _bins(self, score: Array, edges: Array) -> Array:
+        return bucket(score, edges)
 
     def _problems(self, rows: Rows) -> list[tuple[Array, Array]]:
         """Each ranking problem's scores, and which of them belong to positives."""

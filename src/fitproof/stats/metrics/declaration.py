@@ -61,6 +61,7 @@ class Metric:
     best_constant: float | None = None  # the target's quantile that does best on it
     payoff: Array | None = None  # for money, what each outcome earns
     parts: Formula | None = None  # signed parts whose absolute values add up to it
+    binning: Callable[[Array, Array], Array] | None = None  # how far mixed bins can move it
     classwise: "Metric | None" = None  # the same metric with a last axis of classes
 
     def advantage(self, difference: float) -> float:

@@ -35,6 +35,21 @@ def average_precision(ranked: Array) -> Array:
     return divide(np.einsum("...i,...i", positives, precision), found[..., -1])
 
 
+def _roc_auc_binning(ranked: Array, mixed: Array) -> Array:
+    """A pair of rows in one bin counts as half won, and may be all won or all lost."""
+    negatives, positives = ranked[..., 0, :], ranked[..., 1, :]
+    return divide(np.vecdot(positives * mixed, negatives), 2 * ranked.sum(-1).prod(-1))
+
+
+def _average_precision_binning(ranked: Array, mixed: Array) -> Array:
+    """Within a bin, precision is highest if its positives come first, and lowest if last."""
+    negatives, positives = ranked[..., 0, ::-1], ranked[..., 1, ::-1]
+    found, false = positives.cumsum(-1), negatives.cumsum(-1)
+    ends = ((found, false - negatives), (found - positives, false))
+    highest, lowest = (np.nan_to_num(divide(right, right + wrong)) for right, wrong in ends)
+    return divide(np.vecdot(positives * mixed[::-1], highest - lowest), found[..., -1])
+
+
 def chance_of_outcome(rows: Rows) -> Array:
     """The score that each row gave to the class that came true."""
     assert rows.score is not None
@@ -73,6 +88,7 @@ declare(
             roc_auc,
             needs="score",
             undefined="there are no positive rows, or no negative ones",
+            binning=_roc_auc_binning,
         )
     )
 )
@@ -87,6 +103,7 @@ declare(
             average_precision,
             needs="score",
             undefined="no row is positive",
+            binning=_average_precision_binning,
         )
     )
 )
