@@ -58,7 +58,7 @@ def untreated(dataset: Dataset, table: Table | None, options: Treatment) -> Data
     treated = _marks(dataset, table, options, "treated")
     held = None if options.holdout is None else _marks(dataset, table, options, "holdout")
     evidence = Evidence() if options.launch is None else _since_launch(dataset, options)
-    stands_for = np.ones(len(dataset)) if held is None else _stands_for(dataset, held)
+    stands_for = np.ones(len(dataset)) if held is None else _stands_for(dataset, held, treated)
     hidden = treated & (stands_for > 0)
     evidence += Evidence.checked(
         _UNKNOWN, [_unknown(dataset, hidden, held)] if hidden.any() else []
@@ -100,17 +100,17 @@ def _marks(dataset: Dataset, table: Table | None, options: Treatment, role: str)
     return marks == 1
 
 
-def _stands_for(dataset: Dataset, held: Array) -> Array:
+def _stands_for(dataset: Dataset, held: Array, treated: Array) -> Array:
     """How many rows each one represents.
 
     A holdout that was drawn only among the flagged stands for those, and the rest for themselves.
     """
     if not held.any():
         raise InputError("--holdout marks no row. Check that column, or leave the option out.")
-    ranks = map(_rank, dataset.models + dataset.baselines)
-    below = max(
-        (rank < rank[held].min() for rank in ranks), key=np.count_nonzero, default=~held & held
-    )
+    below = np.zeros(len(held), bool)
+    for rank in map(_rank, dataset.models + dataset.baselines):  # any may be the one acted on
+        if (spared := ~treated & (rank < rank[held].min())).any():
+            below = max(below, rank <= rank[spared].max(), key=np.count_nonzero)
     if below.sum() <= _STRAGGLERS * len(held) / held.sum():
         return held * 1.0
     mass = np.ones(len(held)) if dataset.count is None else dataset.count

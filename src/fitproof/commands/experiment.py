@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.experiments.decision import Standing, decide, guardrails, thompson
-from fitproof.analyses.experiments.lift import Contrast, Looking, contrasts, estimates, history
+from fitproof.analyses.experiments.lift import Looking, contrasts, estimates, history
+from fitproof.analyses.experiments.options import Experiment
 from fitproof.analyses.experiments.planning import Planning, plan
-from fitproof.analyses.experiments.setup import Experiment, Setup
+from fitproof.analyses.experiments.setup import Setup
 from fitproof.analyses.experiments.trial import Trial
 from fitproof.analyses.experiments.validity import reduce_noise, split, validity
 from fitproof.commands.base import Output, command
@@ -18,6 +19,7 @@ from fitproof.progress import announce
 from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.result import Verdict
+from fitproof.stats.rows import Array
 
 
 @dataclass(kw_only=True)
@@ -65,13 +67,13 @@ def experiment(options: ExperimentOptions) -> Report:
         why = ["The arms may hold different kinds of unit, so no lift here can be trusted."]
         verdict, decision = Verdict("bad", "Fix the experiment first.", why), {"action": "fix"}
     elif options.bandit:
-        shares = _next_shares(trial, found[0], options)
+        shares = _next_shares(trial, standings, options)
         decision["next_shares"] = dict(zip(trial.arms.labels, shares.tolist(), strict=True))
         verdict.sentences.append(f"For the next period, the bandit gives {split(trial, shares)}.")
     return Report.of(
         evidence,
         command="experiment",
-        rows=setup.log.rows,
+        rows=setup.rows,
         verdict=verdict,
         notes=setup.log.notes + _notes(trial, looking),
         about=_about(setup) | {"decision": decision},
@@ -87,7 +89,7 @@ def _plan(options: ExperimentOptions) -> Report:
     return Report.of(evidence, command="experiment", rows={}, verdict=verdict)
 
 
-def _next_shares(trial: Trial, outcomes: list[Contrast], options: ExperimentOptions) -> Any:
+def _next_shares(trial: Trial, standings: list[Standing], options: ExperimentOptions) -> Array:
     if trial.steps is None and trial.probability is None:
         raise InputError(
             "A bandit's shares change over time. Add --time, --period or --probability."
@@ -95,7 +97,7 @@ def _next_shares(trial: Trial, outcomes: list[Contrast], options: ExperimentOpti
     if options.floor * len(trial.arms) > 1:
         problem = f"--floor is {options.floor:g}, more than each of {len(trial.arms)} arms can get"
         raise InputError(f"{problem}. Give a smaller one.")
-    return thompson(trial, outcomes, options.floor, options.seed)
+    return thompson(trial, standings, options.floor, options.seed)
 
 
 def _about(setup: Setup) -> dict[str, Any]:
@@ -106,6 +108,7 @@ def _about(setup: Setup) -> dict[str, Any]:
         "units": dict(zip(arms, setup.trial.arrivals.sum(0).tolist(), strict=True)),
         "titles": {goal.name: goal.title for goal in setup.goals},
         "directions": {goal.name: "higher" if goal.sign > 0 else "lower" for goal in setup.goals},
+        "limits": {goal.name: [goal.limit, goal.relative] for goal in setup.goals[1:]},
         "fixed_horizon": setup.options.fixed_horizon,
     }
 

@@ -23,7 +23,7 @@ _TONES: dict[str, Tone] = {
     "stop": "neutral",
     "roll back": "bad",
 }
-_LADDER = (0.05, 0.1, 0.25, 0.5, 1.0)
+_LADDER = (0.05, 0.1, 0.25, 0.5)  # an arm that wins at an even split gets everything
 _DRAWS = 20_000
 
 
@@ -78,18 +78,13 @@ def decide(
     sentences = [_reading(trial, standing.outcome) for standing in ranked[:3]]
     if best.action == "ramp up":
         now = trial.shares[-1, arm]
-        even = now > 0.9 / len(trial.arms)
-        facts["share"] = (
-            1.0 if even else next(step for step in _LADDER if step >= min(1.8 * now, 0.5))
-        )
+        higher = next(step for step in _LADDER if step >= min(1.8 * now, 0.5))
+        facts["share"] = 1.0 if now > 0.9 / len(trial.arms) else higher
         headline = f"Ramp up {name} to {percent(facts['share'])}: it beats {control}."
         sentences += [f"It has {percent(now)} of the traffic now."]
     elif best.action == "roll back":
-        why = (
-            f"breaks a guardrail, {best.broken[0].goal.title}"
-            if best.broken
-            else f"is worse than {control}"
-        )
+        titles = listing(contrast.goal.title for contrast in best.broken)
+        why = f"takes {titles} past its limit" if titles else f"is worse than {control}"
         headline = f"Roll back {name}: it {why}."
     elif best.action == "stop":
         headline = f"Stop: {name} is not better than {control} by enough to matter."
@@ -99,6 +94,7 @@ def decide(
         if best.outcome.gain[1] > 0:
             titles = listing(contrast.goal.title for contrast in best.open)
             waiting = f"{name} beats {control}, but {titles} may be past its limit"
+            sentences.append(_reading(trial, best.open[0]))
         headline = f"{'Keep going' if looking.always else 'Undecided'}: {waiting}."
         sentence, more = _longer(trial, best, looking, days)
         sentences, facts = [*sentences, sentence], facts | more
@@ -125,17 +121,22 @@ def guardrails(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     return Evidence.skipped(code, "too little data to show that every guardrail holds")
 
 
-def thompson(trial: Trial, outcomes: Sequence[Contrast], floor: float, seed: int) -> Array:
-    """Each arm's share for the next period: the floor, and the rest by its chance of being best."""
+def thompson(trial: Trial, standings: Sequence[Standing], floor: float, seed: int) -> Array:
+    """Each arm's share for the next period: the floor, and the rest by its chance of being best.
+
+    An arm that breaks a guardrail cannot be best.
+    """
     arms = len(trial.arms)
     gain, error = np.zeros(arms), np.zeros(arms)
-    for each in outcomes:
-        gain[each.arm], error[each.arm] = each.gain[0], each.lift.errors[1]
-    error[trial.control] = min(each.lift.errors[0] for each in outcomes)
-    if not all(math.isfinite(each.gain[1]) for each in outcomes):
-        return np.full(arms, 1 / arms)
+    for standing in standings:
+        each = standing.outcome
+        if not math.isfinite(each.gain[1]):
+            return np.full(arms, 1 / arms)
+        gain[each.arm] = -np.inf if standing.broken else each.gain[0]
+        error[each.arm] = each.lift.errors[1]
+    error[trial.control] = min(standing.outcome.lift.errors[0] for standing in standings)
     best = np.random.default_rng(seed).normal(gain, error, (_DRAWS, arms)).argmax(1)
-    return floor + (1 - arms * floor) * np.bincount(best, minlength=arms) / _DRAWS
+    return (floor + (1 - arms * floor) * np.bincount(best, minlength=arms) / _DRAWS).round(12)
 
 
 def _allowed(guardrail: Contrast) -> float:

@@ -65,7 +65,8 @@ def lift(pair: Summary, looking: Looking) -> Lift:
     units = divide(worth.prod(0), worth.sum(0))
     if looking.always:
         # A small arm that has missed the rare large outcomes looks both worse and surer than it is.
-        pooled = np.sqrt(divide(divide(np.square(errors * worth).sum(0), worth.sum(0)), worth))
+        squares = np.square(errors * worth).sum(0) + np.square(value[1] - value[0]) * units
+        pooled = np.sqrt(divide(squares, worth.sum(0) * worth))
         errors = np.where(np.hypot(*pooled) > np.hypot(*errors), pooled, errors)
     if pair.trials is not None and not looking.always:
         low, high = wilson(value, pair.trials, critical(pair.freedom, looking.level))
@@ -115,29 +116,26 @@ def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator
     names, goal = trial.arms.labels, found[0].goal
     over = " over units" * (trial.unit is not None) + " by phase" * trial.ramped
 
-    def row(arm: int, metric: str, numbers: Array, method: str, **more: Any) -> dict[str, Any]:
+    def row(arms: list[int], metric: str, numbers: Array, method: str, why: str) -> dict[str, Any]:
         value, low, high = numbers.tolist()
-        note = None if np.isfinite(numbers).all() else "no interval: too few units or events"
-        if not np.isfinite(value):
-            note = "undefined: too few rows or events to compare"
-        if note and metric != goal.name and np.isfinite(more.pop("gap")).all():
-            note = f"{note.partition(':')[0]}: the control is not clearly above 0"
-        more.pop("gap", None)
-        ends = {} if note else {"low": low, "high": high, "method": method + over}
-        cells = {"model": names[arm], "metric": metric, "value": value, "note": note}
-        return cells | ends | {"rows": int(trial.rows[arm])} | more
+        cells = {"model": names[arms[0]], "against": names[arms[1]] if arms[1:] else None}
+        found = cells | {"metric": metric, "value": value, "rows": int(trial.rows[arms].sum())}
+        if np.isfinite(numbers).all():
+            return found | {"low": low, "high": high, "method": method + over}
+        return found | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
 
+    few = "too few units or events"
     fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.worth[0]))
     for arm, pair, side in [(trial.control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
-        yield row(arm, goal.name, *_alone(pair.of(side), goal, looking.always))
+        yield row([arm], goal.name, *_alone(pair.of(side), goal, looking.always), few)
     for each in found:
-        gap, method = each.lift.absolute, each.lift.method + ", adjusted" * bool(goal.adjusted)
-        both = {
-            "against": names[trial.control],
-            "rows": int(trial.rows[[trial.control, each.arm]].sum()),
-        }
-        yield row(each.arm, goal.name, gap, method, **both)
-        yield row(each.arm, f"{goal.name}_relative", each.lift.relative, method, gap=gap, **both)
+        arms, method = (
+            [each.arm, trial.control],
+            each.lift.method + ", adjusted" * bool(goal.adjusted),
+        )
+        yield row(arms, goal.name, each.lift.absolute, method, few)
+        why = "the control is not clearly above 0" if np.isfinite(each.gain).all() else few
+        yield row(arms, f"{goal.name}_relative", each.lift.relative, method, why)
 
 
 def _alone(arm: Summary, goal: Goal, always: bool) -> tuple[Array, str]:

@@ -1,6 +1,6 @@
 """Reading a log of decisions: what `experiment` and `replay` share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,6 +33,7 @@ class Logged(Reading):
         "the logged chance of the arm or action that each row got", metavar="COLUMN"
     )
     unit: Column = option("what was randomised, or rows repeat within: a user", metavar="COLUMN")
+    ignore: Sequence[str] = option("columns to give no role", (), metavar="A,B", commas=True)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
     seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")
 
@@ -58,6 +59,7 @@ class Log:
             for role, value in given.items()
         }
         table.prefetch(self.columns.values())
+        self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
         self.infer("unit", _UNITS)
         self._units = self._read_units()
         if column := self.columns.get("probability"):
@@ -68,8 +70,8 @@ class Log:
 
     def infer(self, role: str, names: set[str]) -> None:
         """Give a role that has no column the one that is named for it."""
-        free = [c for c in self.table.columns if c not in self.columns.values()]
-        found = [column for column in free if plain(column) in names]
+        taken = {c for held, c in self.columns.items() if held != "per"}.union(self.ignored)
+        found = [c for c in self.table.columns if c not in taken and plain(c) in names]
         if role in self.columns or not found:
             return
         if len(found) > 1:

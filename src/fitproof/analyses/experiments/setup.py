@@ -1,16 +1,14 @@
-"""The options of an experiment, and the trial and goals that they pick out of a log."""
+"""The trial and the goals that the options pick out of a log."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.experiments.lift import Goal
-from fitproof.analyses.experiments.log import Log, Logged
+from fitproof.analyses.experiments.log import Log
+from fitproof.analyses.experiments.options import Experiment, parse_guardrail
 from fitproof.analyses.experiments.outcomes import Mean, Scored
-from fitproof.analyses.experiments.planning import amount
 from fitproof.analyses.experiments.trial import Trial, cut_steps, numbered
 from fitproof.data.cells import some
 from fitproof.data.context import Context
@@ -23,66 +21,13 @@ from fitproof.data.parsing.words import spelled
 from fitproof.data.roles import Roles
 from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
 from fitproof.errors import InputError
-from fitproof.options import Column, Source, option
+from fitproof.options import Source
 from fitproof.results.phrases import quoted
 from fitproof.stats.metrics import find
-from fitproof.stats.rows import Array, Groups, TaskKind
+from fitproof.stats.rows import Array, Groups
 
 MOST_ARMS = 50
 _SCORING = ("target", "prediction", "score", "class_scores", "task", "positive", "threshold")
-
-
-@dataclass(kw_only=True)
-class Predicted:
-    """For a metric, such as precision, as --outcome or --guardrail"""
-
-    target: Column = option("the true label or number", metavar="COLUMN")
-    prediction: Column = option("what each row's model predicted", metavar="COLUMN")
-    score: Column = option("the score that each row's model gave", metavar="COLUMN")
-    class_scores: Column = option("one column per class, matched by name", metavar="A,B,C")
-    task: TaskKind | None = option("what is predicted (default: inferred)")
-    positive: Any = option("the positive class of a binary task", metavar="CLASS")
-    threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
-
-
-@dataclass(kw_only=True)
-class Experiment(Logged, Predicted):
-    """The experiment"""
-
-    arm: Column = option("the arm that each row was in", metavar="COLUMN")
-    control: Any = option("the arm to compare the others with", metavar="NAME")
-    per: Column = option(
-        "the outcome's denominator; the unit's column gives totals per unit", metavar="COLUMN"
-    )
-    covariate: Column = option(
-        "a value from before the experiment, to reduce the noise", metavar="COLUMN"
-    )
-    guardrail: Sequence[str] = option(
-        "a column or metric and how far it may move: latency=+5%, recall=-0.01; repeatable",
-        (),
-        metavar="NAME=LIMIT",
-        repeat=True,
-    )
-    split: Any = option("the split that is planned now: old=90,new=10", metavar="ARM=SHARE,...")
-    time: Column = option("a timestamp", metavar="COLUMN")
-    every: Literal["hour", "day", "week", "month"] | None = option("cut --time into periods")
-    period: Column = option("ready-made periods", metavar="COLUMN")
-    margin: float | None = option(
-        "the smallest gain that matters (default: 2% of the control's value)", between=(0, 1e300)
-    )
-    fixed_horizon: bool = option("narrower intervals that hold for one planned look only", False)
-    bandit: bool = option("give each arm's share for the next period, by Thompson sampling", False)
-    floor: float = option("the least share that the bandit gives an arm", 0.05, between=(1e-3, 0.5))
-
-    def planned(self) -> dict[str, float]:
-        """The shares of --split, which add up to 1."""
-        given = self.split
-        if not isinstance(given, Mapping):
-            given = dict(part.rpartition("=")[::2] for part in str(given).split(","))
-        shares = {str(arm).strip(): amount(x, "A share in --split")[0] for arm, x in given.items()}
-        if len(shares) < 2 or "" in shares or min(shares.values()) < 0 or not any(shares.values()):
-            raise InputError(f"--split is {quoted(self.split)}. Give one like old=90,new=10.")
-        return {arm: share / sum(shares.values()) for arm, share in shares.items()}
 
 
 class Setup:
@@ -96,7 +41,10 @@ class Setup:
         roles = ("arm", "per", "covariate", "time", "period", *["outcome"] * (not named))
         self.log = log = Log(source, options, {role: getattr(options, role) for role in roles})
         self.options, self.days = options, 0.0
-        wanted = [(options.outcome if named else "outcome", None), *map(_limit, options.guardrail)]
+        wanted = [
+            (options.outcome if named else "outcome", None),
+            *map(parse_guardrail, options.guardrail),
+        ]
         metrics = [name for name, _ in wanted if self._is_metric(name)]
         dataset = self._predictions() if metrics else None
         log.require_labels(log.columns["arm"])
@@ -114,6 +62,14 @@ class Setup:
         ]
         if len({goal.name for goal in self.goals}) < len(wanted):
             raise InputError(f"{some([name for name, _ in wanted])} repeat a name. Give each once.")
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """The `rows` of the result."""
+        rows, unmatched = self.log.rows, self.trial.unmatched
+        return rows | (
+            {"used": rows["used"] - unmatched, "one_arm_only": unmatched} if unmatched else {}
+        )
 
     @property
     def planned(self) -> Array | None:
@@ -137,7 +93,11 @@ class Setup:
         log, given = self.log, {role: getattr(self.options, role) for role in _SCORING}
         given |= {role: log.columns.get(role) for role in ("time", "period")}
         roles = Roles(**given, drop_missing=self.options.drop_missing)
-        roles.ignore = [c for role, c in log.columns.items() if role in ("arm", "probability")]
+        roles.ignore = [
+            *log.ignored,
+            log.columns["arm"],
+            *filter(None, [log.columns.get("probability")]),
+        ]
         dataset = load(log.table, roles, features=False)
         if len(dataset.models) > 1:
             raise InputError("Give one column of predictions: those of each row's own arm.")
@@ -162,7 +122,7 @@ class Setup:
     def _clock(self) -> Groups | None:
         """The steps of time: the periods if there are some, and else slices of the timestamps."""
         log, options = self.log, self.options
-        layout = Layout(dict(log.columns))
+        layout = Layout(dict(log.columns), ignore=log.ignored)
         if not {"time", "period"} & set(log.columns):
             infer_time(log.cells, layout, needed=bool(options.every))
         if "time" not in layout.roles:
@@ -206,7 +166,13 @@ class Setup:
         unit = None if log.units is None else numbered(log.units)
         if unit is not None and unit.max() + 1 == len(unit):
             unit = None
-        return Trial(arms, code, unit, steps, log.numbers("probability"))
+        trial = Trial(arms, code, unit, steps, log.numbers("probability"))
+        if trial.unmatched > 0.99 * len(log.cells):
+            raise InputError(
+                "The arms hardly ever ran at the same time, so time could explain any difference. "
+                "If whole days were randomised, give their column as --unit."
+            )
+        return trial
 
     def _mean(self, name: str, limit: tuple[float, bool] | None) -> Goal:
         log, trial = self.log, self.trial
@@ -238,18 +204,6 @@ class Setup:
             return goal
         size, relative = limit if limit[0] else (MARGIN, True)
         return replace(goal, limit=abs(size), relative=relative)
-
-
-def _limit(guardrail: str) -> tuple[str, tuple[float, bool]]:
-    """A guardrail's name and its limit, which is 0 where none is given."""
-    name, equals, limit = guardrail.rpartition("=")
-    if not equals:
-        return guardrail, (0.0, False)
-    size, relative = amount(limit, f"The limit in --guardrail {name}")
-    if not size or limit.strip()[0] not in "+-":
-        problem = f"--guardrail is {quoted(guardrail)}"
-        raise InputError(f"{problem}. Give a limit with a sign: +5% to rise, or -0.01 to fall.")
-    return name.strip(), (size, relative)
 
 
 def _moments(ticks: Array, dated: bool, zone: str) -> list[str]:

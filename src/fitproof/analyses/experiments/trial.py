@@ -121,17 +121,31 @@ class Trial:
         weight = None if self.probability is None else 1 / self.probability
         if self.strata is None:
             return weight
-        cell = self.strata * len(self.arms) + self.arms.codes
-
-        def totals(values: Array | None) -> Array:
-            size = (self.strata.max() + 1) * len(self.arms)  # type: ignore[union-attr]
-            return np.bincount(cell, values, size).reshape(-1, len(self.arms))
-
-        sizes = totals(per)
+        sizes = self._totals(per)
         pair = sizes[:, [self.control, arm]]
         telling = divide(pair.prod(1), pair.sum(1))[:, None]
-        mass = sizes if weight is None else totals(weighted(weight, per))
-        return weighted(np.nan_to_num(divide(telling, mass)).ravel()[cell], weight)
+        mass = sizes if weight is None else self._totals(weighted(weight, per))
+        return weighted(np.nan_to_num(divide(telling, mass)).ravel()[self._cell], weight)
+
+    @property
+    def unmatched(self) -> int:
+        """The rows that get no weight, as those from before the launch do."""
+        if self.strata is None:
+            return 0
+        sizes = self._totals(None)
+        return int(sizes[(sizes[:, self.control] == 0) | ((sizes > 0).sum(1) < 2)].sum())
+
+    @cached_property
+    def _cell(self) -> Array:
+        assert self.strata is not None
+        return self.strata * len(self.arms) + self.arms.codes
+
+    def _totals(self, values: Array | None) -> Array:
+        """Sums by (stratum, arm)."""
+        arms = len(self.arms)
+        return np.bincount(self._cell, values, (self._cell.max() // arms + 1) * arms).reshape(
+            -1, arms
+        )
 
     def _count(self, step: Array, arm: Array) -> Array:
         shape = len(self.steps or ()), len(self.arms)

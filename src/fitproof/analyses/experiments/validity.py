@@ -127,7 +127,7 @@ def _crossings(trial: Trial) -> Evidence:
         f"{counted(crossed, 'unit')} of {units:,} ({percent(min(crossed / units, 1))}) got more "
         "than one arm while the split stood still, so one arm's effect may leak into another.",
         "Assign by a hash of the unit, as fitproof.assign does. If each row was meant to be "
-        "randomised afresh, give a row's id as --unit.",
+        "randomised afresh, name the unit's column in --ignore instead.",
         evidence={"units": crossed},
     )
     return Evidence.checked(_CROSSED, [finding] * bool(many or (crossed and not trial.ramped)))
@@ -145,7 +145,7 @@ def _changes(trial: Trial) -> Evidence:
         f"The split changed {'once' if len(starts) == 2 else f'{len(starts) - 1} times'}, from "
         f"{split(trial, trial.shares[0])} to {split(trial, trial.shares[-1])}. Arms are compared "
         "within each phase, so their values differ from plain averages of the log.",
-        "Nothing, if it was meant to change. If not, an arm is losing units: find out why.",
+        "If it was not meant to change, an arm is losing units: find out why.",
         period=starts[-1],
     )
     table = pl.DataFrame(

@@ -1,6 +1,7 @@
 """Did the new model win the A/B test?"""
 
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -9,10 +10,8 @@ from fitproof.render.charts import Axis, Rule, lines
 from fitproof.render.document import Block, Cell, Chart, Section, Table
 from fitproof.render.tables import Estimate
 from fitproof.results.estimates import pick
-from fitproof.results.phrases import percent
+from fitproof.results.phrases import number, percent
 from fitproof.results.result import Result
-
-_LIFT = ["Lift", "Relative lift"]
 
 
 def sections(result: Result) -> list[Section]:
@@ -48,10 +47,16 @@ def _arms(result: Result, metric: str) -> Table:
             replace(_percentage(relative), tone=tone),
         ]
         rows.append([arm, f"{about['units'][arm]:,}", *cells])
-    title = about["titles"][metric]
-    return Table(
-        ["Arm", "Units", "Value", *_LIFT], rows, f"{title}, {about['directions'][metric]} is better"
-    )
+    return Table(["Arm", "Units", "Value", "Lift", "Relative lift"], rows, _title(about, metric))
+
+
+def _title(about: dict[str, Any], metric: str) -> str:
+    title, direction = about["titles"][metric], about["directions"][metric]
+    if metric not in about["limits"]:
+        return f"{title}, {direction} is better"
+    limit, relative = about["limits"][metric]
+    move = "fall" if direction == "higher" else "rise"
+    return f"{title} may {move} by {percent(limit) if relative else number(limit)}"
 
 
 def _percentage(estimate: Estimate | None) -> Cell:
