@@ -15,6 +15,7 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.options import build, flag, option
+from fitproof.project.seal import Keeper
 from fitproof.render.report import Report, report_format
 from fitproof.results.phrases import listing
 
@@ -75,8 +76,9 @@ def command(
                 options.report = f"fitproof-{run.__name__}.html"
             source = f"Read from {options.config}: {listing(map(flag, inherited), most=12)}."
             _check_outputs(options)
+            keeper = Keeper(run.__name__, options.folder, getattr(options, "unseal", False))
             try:
-                result = run(options)
+                result = keeper.run(lambda: run(options))
             except InputError as error:
                 if inherited and kind.reads_config != "always":  # the user may not have it in mind
                     error.args = (f"{error}\n{source} --no-config ignores that file.",)

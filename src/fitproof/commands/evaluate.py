@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from fitproof.analyses.checks import run_checks
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.simple import Simple
 from fitproof.analyses.slices.along import along_features
 from fitproof.analyses.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.training import Training
@@ -17,7 +18,9 @@ from fitproof.results.findings import Evidence
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(PredictionOptions, Tuning, Training, Expectations, Uncertain, Inspection):
+class EvaluateOptions(
+    PredictionOptions, Tuning, Training, Simple, Expectations, Uncertain, Inspection
+):
     pass
 
 

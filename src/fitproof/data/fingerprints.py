@@ -1,6 +1,7 @@
 """Recognising rows by their content, whatever file, frame or type they come back in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import sha256
@@ -20,6 +21,15 @@ inspector: ContextVar[Callable[[Table, str], None] | None] = ContextVar("inspect
 _COLUMNS, _MOST_MARKS, _GLANCE = 5, 5000, 20_000
 _FEWEST_CHANGES = 12  # between neighbouring outcomes; fewer could be another data set's too
 _MOST_LABELS = 100
+
+
+@contextmanager
+def inspected(inspect: Callable[[Table, str], None]) -> Iterator[None]:
+    token = inspector.set(inspect)
+    try:
+        yield
+    finally:
+        inspector.reset(token)
 
 
 @dataclass(frozen=True)

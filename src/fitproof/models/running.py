@@ -42,11 +42,11 @@ class Running(Roles):
     @cached_property
     def predictors(self) -> list[Predictor]:
         """The models, opened once. In Python, a dict names them."""
-        return [self._open(name, given, "--model") for name, given in _named(self.model)]
+        return [self._open(name, given, "--model") for name, given in named(self.model)]
 
     @cached_property
     def baseline_predictors(self) -> list[Predictor]:
-        found = _named(self.baseline) if _holds_models(self.baseline) else []
+        found = named(self.baseline) if _holds_models(self.baseline) else []
         return [self._open(name, given, "--baseline") for name, given in found if is_model(given)]
 
     @property
@@ -138,15 +138,15 @@ def _told_by(predictor: Predictor, options: Running, table: Table) -> Roles:
     """The roles, with what the model knows about the task and without baselines that are models."""
     told: dict[str, Any] = {}
     if options.baseline_predictors:
-        rest = [given for _, given in _named(options.baseline) if not is_model(given)]
+        rest = [given for _, given in named(options.baseline) if not is_model(given)]
         told["baseline"] = rest or None
     if options.task or options.classes:
         return replace(options, **told)
     if predictor.regressor and options.positive is None and options.threshold is None:
         told["task"] = "regression"
     elif len(predictor.classes) > 2 or (predictor.classes and options.positive is not None):
-        named = isinstance(options.target, str)
-        labels = table.categories(table.find(options.target, "--target")).labels if named else ()
+        in_table = isinstance(options.target, str)
+        labels = table.categories(table.find(options.target, "--target")).labels if in_table else ()
         if not labels or max(map(coder(predictor.classes), labels)) >= 0:
             told["classes"] = sorted(predictor.classes, key=natural)
     return replace(options, **told)
@@ -173,7 +173,7 @@ def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) 
     )
 
 
-def _named(value: Any) -> list[tuple[str | None, Any]]:
+def named(value: Any) -> list[tuple[str | None, Any]]:
     if isinstance(value, Mapping):
         return [(str(name), given) for name, given in value.items()]
     items = value if isinstance(value, list | tuple) else [value]
@@ -183,4 +183,4 @@ def _named(value: Any) -> list[tuple[str | None, Any]]:
 def _holds_models(value: Any) -> bool:
     """A long list is a baseline's values, which need not be looked through."""
     is_long = isinstance(value, list | tuple) and len(value) > 20
-    return not is_long and any(is_model(given) for _, given in _named(value))
+    return not is_long and any(is_model(given) for _, given in named(value))

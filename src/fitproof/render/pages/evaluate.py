@@ -9,6 +9,7 @@ from fitproof.render.sections import (
     metrics,
     regression,
     trust,
+    validation,
 )
 from fitproof.results.result import Result
 
@@ -23,6 +24,7 @@ BUILDERS = [
     *classification.BUILDERS,
     *regression.BUILDERS,
     *failures.BUILDERS,
+    validation.linear_baseline,
     *trust.BUILDERS,
 ]
 

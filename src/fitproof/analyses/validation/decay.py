@@ -1,0 +1,116 @@
+"""How much worse is an old model than one trained just now, on the very same rows?"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.standing import in_sentence
+from fitproof.analyses.validation.fitting import Predictions, joined
+from fitproof.analyses.validation.windows import Window
+from fitproof.data.dataset import Dataset, Model
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, number, quoted, with_interval
+from fitproof.stats.folds import serial_error
+from fitproof.stats.intervals import critical, p_value
+from fitproof.stats.metrics import Metric
+from fitproof.stats.multiplicity import holm
+from fitproof.stats.points import point_value
+from fitproof.stats.rows import Array
+
+CODE = "model-decay"
+_FEWEST_PERIODS, _SIGNIFICANCE = 3, 0.05
+
+Row = dict[str, Any]
+
+
+def decay(
+    evaluation: Evaluation,
+    dataset: Dataset,
+    windows: Sequence[Window],
+    found: Sequence[Predictions],
+) -> Evidence:
+    metric, rows = evaluation.primary, []
+    for at, model in enumerate(evaluation.dataset.models):
+        values = _by_age(dataset, windows, [fits[at] for fits in found], metric)
+        rows += [{"model": model.name, **row} for row in _losses(values, metric)]
+    tested = [row for row in rows if row["low"] is not None]
+    evidence = Evidence(
+        details={"decay": pl.DataFrame(rows, infer_schema_length=None)} if rows else {}
+    )
+    if not tested or metric.direction == "zero":
+        reason = f"no older model was scored in {_FEWEST_PERIODS} periods"
+        return evidence + Evidence.skipped(CODE, reason)
+    chances = holm([p_value(row["value"], row["error"], row["periods"] - 1) for row in tested])
+    findings = {}
+    for row, chance in zip(tested, chances, strict=True):
+        matters = row["value"] >= evaluation.options.margin_around(row["fresh"])
+        if chance < _SIGNIFICANCE and matters and row["model"] not in findings:
+            findings[row["model"]] = _finding(row, metric)
+    if not findings:
+        oldest = max(tested, key=lambda row: row["age"])
+        evidence.sentences.append(
+            f"No decay that matters is shown: after {counted(oldest['age'], 'period')} without "
+            f"retraining, {quoted(oldest['model'])} loses {with_interval(oldest)} in "
+            f"{in_sentence(metric)}."
+        )
+    return evidence + Evidence.checked(CODE, findings.values())
+
+
+def _by_age(
+    dataset: Dataset, windows: Sequence[Window], fits: Sequence[Model], metric: Metric
+) -> dict[tuple[int, int], float]:
+    """The metric by the period that is predicted and the age of the model that predicts it."""
+    cells: dict[tuple[int, int], list[tuple[Array, Model]]] = defaultdict(list)
+    for window, fit in zip(windows, fits, strict=True):
+        start = 0
+        for age, rows in enumerate(window.ahead):
+            cells[window.period + age, age].append(
+                (rows, fit.take(slice(start, start + len(rows))))
+            )
+            start += len(rows)
+    bare = Dataset(task=dataset.task, target=dataset.target, weight=dataset.mass)
+    sizes, values = dataset.periods.sum() if dataset.periods else (), {}
+    for (period, age), parts in cells.items():
+        rows = np.concatenate([rows for rows, _ in parts])
+        model = joined([model for _, model in parts])
+        whole = len(rows) == sizes[period] and (
+            metric.needs == "prediction" or model.score is not None
+        )
+        values[period, age] = point_value(metric, bare.take(rows).rows(model)) if whole else np.nan
+    return values
+
+
+def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Row]:
+    """For each age, the mean over periods of what it loses against that period's fresh model."""
+    for age in sorted({age for _, age in values} - {0}):
+        periods = sorted(period for period, own in values if own == age)
+        pairs = np.array([(values.get((p, 0), np.nan), values[p, age]) for p in periods])
+        fresh, aged = pairs[np.isfinite(pairs).all(1)].T
+        if not len(fresh):
+            continue
+        loss = metric.advantage(1) * (fresh - aged)
+        row: Row = {"age": age, "periods": len(loss), "fresh": fresh.mean(), "aged": aged.mean()}
+        row |= {"value": loss.mean(), "low": None, "high": None, "error": None}
+        if len(loss) >= _FEWEST_PERIODS:
+            error = serial_error(loss)
+            half = float(critical(len(loss) - 1)) * error
+            row |= {"low": loss.mean() - half, "high": loss.mean() + half, "error": error}
+        yield row
+
+
+def _finding(row: Row, metric: Metric) -> Finding:
+    age = counted(row["age"], "period")
+    return Finding(
+        CODE,
+        "info",
+        f"{quoted(row['model'])} decays: left {age} without retraining, its {in_sentence(metric)} "
+        f"is {number(row['aged'])} where a fresh model's is {number(row['fresh'])}, a loss of "
+        f"{with_interval(row)}.",
+        f"Retrain it at least every {age.removeprefix('1 ')}.",
+        [row["model"]],
+        evidence={key: row[key] for key in ("age", "value", "low", "high")},
+    )

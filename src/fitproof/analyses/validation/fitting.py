@@ -1,0 +1,116 @@
+"""Training on each fold, and putting the held-out predictions together."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.errors import InputError
+from fitproof.models.learners import Learner
+from fitproof.progress import track
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array
+
+MOST_FOLDS = 5000
+_WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
+
+Job: TypeAlias = tuple[Dataset, Dataset]
+Predictions: TypeAlias = list[Model]  # one for each learner
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    label: str
+    train: Array
+    test: Array
+
+
+def fit_folds(
+    dataset: Dataset, folds: Sequence[Fold], learners: Sequence[Learner], jobs: int | None
+) -> list[Predictions]:
+    return fit_each([(dataset, fold) for fold in folds], learners, jobs, "Fitting folds")
+
+
+def fit_each(
+    work: Sequence[tuple[Dataset, Fold]], learners: Sequence[Learner], jobs: int | None, step: str
+) -> list[Predictions]:
+    def remaining(done: int) -> Iterator[Job]:
+        return (_job(dataset, fold) for dataset, fold in work[done:])
+
+    def results() -> Iterator[Predictions]:
+        done, workers = 0, jobs
+        if workers is None:  # the first fold shows whether workers would pay
+            started = perf_counter()
+            yield _fit(learners, *next(remaining(0)))
+            slow = (perf_counter() - started) * (len(work) - 1) > _WORTH_WORKERS
+            done, workers = 1, -1 if slow else 1
+        if workers != 1:
+            for found in _in_parallel(remaining(done), learners, workers):
+                done += 1
+                yield found
+        yield from (_fit(learners, *job) for job in remaining(done))
+
+    return list(track(results(), step, len(work)))
+
+
+def _job(dataset: Dataset, fold: Fold) -> Job:
+    """The learners never get the outcomes of the rows that they predict."""
+    bare = Dataset(
+        task=dataset.task, target=dataset.target, weight=dataset.mass, features=dataset.features
+    )
+    train, test = bare.take(fold.train), bare.take(fold.test)
+    if dataset.task.classes and not np.ptp(train.target):
+        raise InputError(
+            f"Fold {fold.label} has only the class {quoted(dataset.task.classes[train.target[0]])} "
+            "to train on. Give more rows of the others."
+        )
+    return train, replace(test, target=np.zeros_like(test.target))
+
+
+def _fit(learners: Sequence[Learner], train: Dataset, test: Dataset) -> Predictions:
+    return [learner(train, test) for learner in learners]
+
+
+def _in_parallel(
+    work: Iterable[Job], learners: Sequence[Learner], workers: int
+) -> Iterator[Predictions]:
+    """Stops early if the model cannot be sent to other processes."""
+    from joblib import Parallel, delayed
+
+    pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+    try:
+        yield from pool(delayed(_fit)(learners, *job) for job in work)
+    except (pickle.PicklingError, BrokenExecutor):
+        return
+
+
+def joined(parts: Sequence[Model]) -> Model:
+    """One learner's predictions from several folds, end to end."""
+    scores = [part.score for part in parts if part.score is not None]
+    scored = len(scores) == len(parts)
+    thresholds = {part.threshold for part in parts}
+    return Model(
+        parts[0].name,
+        np.concatenate([part.prediction for part in parts]),
+        np.concatenate(scores) if scored else None,
+        scored and all(part.probabilistic for part in parts),
+        thresholds.pop() if scored and len(thresholds) == 1 else None,
+        any(part.ranking_only for part in parts),
+    )
+
+
+def with_predictions(
+    dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+) -> Dataset:
+    """The test rows of each fold in turn. Learners after the first `models` are baselines."""
+    rows = replace(dataset, features=pl.DataFrame()).take(np.concatenate([f.test for f in folds]))
+    everyone = [joined(parts) for parts in zip(*found, strict=True)]
+    return replace(
+        rows, models=tuple(everyone[:models]), baselines=(*rows.baselines, *everyone[models:])
+    )

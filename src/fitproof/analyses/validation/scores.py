@@ -1,0 +1,206 @@
+"""Estimates from held-out predictions, which come from a different model in each fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.validation.fitting import Fold, Predictions, with_predictions
+from fitproof.data.cells import occurring
+from fitproof.data.dataset import Dataset
+from fitproof.engine.design import choose_design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.scoring import Scoring, choose_metrics
+from fitproof.engine.survey import groupings, survey
+from fitproof.stats.folds import corrected_error
+from fitproof.stats.intervals import critical, within_range
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Ranking
+
+CORRECTED = "mean over folds, Nadeau-Bengio"
+_KEYS = ["model", "against", "class", "metric"]
+_SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
+_UNRANKED = "no fold holds two classes, and scores of different folds cannot be ranked together"
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`stacked` is the test rows of each fold in turn; `pooled` has each row once, in order."""
+
+    stacked: Dataset
+    fold: Groups
+    pooled: Dataset
+    first: Array  # where each pooled row is among the stacked ones
+    again: Array  # and each stacked row among the pooled ones
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+    ) -> "HeldOut":
+        stacked = with_predictions(dataset, folds, found, models)
+        labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
+        codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
+        index = np.concatenate([fold.test for fold in folds])
+        rows, first, again = np.unique(index, return_index=True, return_inverse=True)
+        pooled, untested = stacked.take(first), len(dataset) - len(rows)
+        pooled = replace(
+            pooled,
+            features=dataset.features[rows],
+            periods=pooled.periods and occurring(pooled.periods),
+            segments={name: occurring(groups) for name, groups in pooled.segments.items()},
+            left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
+        )
+        return cls(stacked, Groups(codes, tuple(labels)), pooled, first, again)
+
+    @property
+    def rankable(self) -> bool:
+        return bool(_mixed(self.stacked, self.fold).any())
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        names = [model.name for model in self.pooled.models]
+        return [*combinations(names, 2), *product(names, (b.name for b in self.pooled.baselines))]
+
+
+def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
+    """As `evaluate` would, but ranking rows only against others of their fold."""
+    dataset = held.pooled
+    metrics = choose_metrics(dataset, options, extend=True)
+    if not held.rankable:
+        asked = len(options.metric)
+        metrics[asked:] = sorted(metrics[asked:], key=lambda m: (_ranks(m), m.name[:2] != "f1"))
+    design = choose_design(dataset, options.seed)
+    table = survey(dataset, design, Request(metrics, pairs=held.pairs), options.horizon)
+    evaluation = Evaluation(dataset, design, metrics, table, options)
+    return _ranked_within_folds(evaluation, held) if any(map(_ranks, metrics)) else evaluation
+
+
+def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
+    """Each fold's estimates; none for folds of a single row."""
+    if held.fold.sum().max() == 1:
+        return evaluation.estimates.clear()
+    request = Request(evaluation.metrics, pairs=held.pairs, classwise=True)
+    table = estimate(held.stacked, evaluation.design.take(held.again), request, held.fold, "fold")
+    alike = np.array(held.fold.labels)[~_mixed(held.stacked, held.fold)].tolist()
+    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
+    return _undefined(table, ranking & pl.col("fold").is_in(alike), "the fold holds one class")
+
+
+def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) -> Evaluation:
+    """The overall estimates as means over folds, wherever the folds are large enough for that.
+
+    A model's own interval is never narrower than its pooled one: a few folds can agree by luck.
+    """
+    if each.is_empty():
+        return evaluation
+    value = pl.col("value")
+    means = each.group_by(_KEYS).agg(mean=value.mean(), deviation=value.std(), folds=value.count())
+    whole = pl.col("slice").is_null() & pl.col("period").is_null()
+    complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= _SMALL_FOLD)
+    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
+    chosen = (whole & (pl.col("folds") > 1) & (complete | ranking)).fill_null(False)
+    table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
+    ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+    ranges = _ranges(evaluation.metrics)
+    parts = table.filter(chosen).partition_by("metric")
+    corrected = [_corrected(part, ratio, ranges[part["metric"][0]], len(folds)) for part in parts]
+    table = pl.concat([table.filter(~chosen), *corrected]).sort("index")
+    return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
+
+
+def _corrected(
+    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int
+) -> pl.DataFrame:
+    mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
+    error = corrected_error(part["deviation"].to_numpy(), count, ratio)
+    half, is_gap = critical(count - 1) * error, part["against"].is_not_null().to_numpy()
+    low, high = np.where(is_gap, [mean - half, mean + half], within_range(mean, half, bounds))
+    part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
+    old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
+    agree = error <= 1e-12 * np.abs(mean)
+    floor = ~is_gap | agree
+    numbers = {
+        "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
+        "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
+        "error": np.where(floor, np.fmax(error, old["error"]), error),
+        "freedom": np.where(agree, old["freedom"], count - 1),
+    }
+    some = pl.format(f"over the {{}} of {folds} folds in which it is defined", "folds")
+    return part.with_columns(
+        *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+        method=pl.when(pl.Series(agree)).then("method").otherwise(pl.lit(CORRECTED)),
+        note=pl.when(pl.col("folds") < folds).then(some).when(pl.Series(agree)).then("note"),
+    )
+
+
+def _ranked_within_folds(evaluation: Evaluation, held: HeldOut) -> Evaluation:
+    """Pooled, a model without skill can score an AUC of 0: each fold's scores have their own level.
+
+    The value becomes the mean over folds, by their rows, and the pooled interval moves with it.
+    """
+    dataset, fold = held.pooled, held.fold.take(held.first)
+    request = Request(list(filter(_ranks, evaluation.metrics)), pairs=held.pairs, classwise=True)
+    found = []
+    for scope, groups in [("slice", None), *groupings(dataset)] if held.rankable else ():
+        outer = groups or Groups.whole(len(dataset))
+        keys, codes = np.unique(outer.codes * np.int64(len(fold)) + fold.codes, return_inverse=True)
+        cells = Groups(codes, tuple(map(str, range(len(keys)))))
+        if len(rows := np.flatnonzero(_mixed(dataset, cells)[codes])):
+            design = evaluation.design.take(rows)
+            table = estimate(dataset.take(rows), design, request, cells.take(rows), "fold")
+            names = pl.Series(groups.labels if groups else [None], dtype=pl.String)
+            cell = table["fold"].cast(pl.Int64).to_numpy()
+            found.append(table.with_columns(names.gather(keys[cell] // len(fold)).alias(scope)))
+    keys, table = [*_KEYS, "slice", "period"], evaluation.estimates
+    defined = pl.concat([table.clear(), *found]).drop_nulls("value")
+    mean = (pl.col("value") * pl.col("rows")).sum() / pl.col("rows").sum()
+    means = defined.group_by(keys).agg(mean=mean)
+    table = table.join(means, keys, "left", nulls_equal=True, maintain_order="left")
+    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
+    table = _undefined(table, ranking & pl.col("mean").is_null(), _UNRANKED)
+    table = _moved(table, pl.coalesce("mean", "value"), _ranges(evaluation.metrics))
+    return replace(evaluation, estimates=table.drop("mean"))
+
+
+def _moved(
+    table: pl.DataFrame, to: pl.Expr, ranges: dict[str, tuple[float, float]]
+) -> pl.DataFrame:
+    """New values, which take their intervals along."""
+    own = pl.when(pl.col("against").is_null()).then("metric")
+    least, most = (
+        own.replace_strict({name: float(ends[at]) for name, ends in ranges.items()}, default=free)
+        for at, free in enumerate((-np.inf, np.inf))
+    )
+    ends = (pl.col("low", "high") + (to - pl.col("value"))).clip(least, most)
+    return table.with_columns(ends, value=to)
+
+
+def _undefined(table: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:
+    where = where & pl.col("value").is_not_null()
+    return table.with_columns(
+        pl.when(~where).then(pl.col("value", "low", "high", "error", "method")).name.keep(),
+        note=pl.when(where).then(pl.lit(why)).otherwise("note"),
+    )
+
+
+def _mixed(dataset: Dataset, groups: Groups) -> Array:
+    """Which groups hold more than one outcome."""
+    sample = np.zeros(len(groups), dataset.target.dtype)
+    sample[groups.codes] = dataset.target
+    return groups.sum(dataset.target != sample[groups.codes]) > 0
+
+
+def _ranks(metric: Metric) -> bool:
+    return isinstance(metric.tally, Ranking)
+
+
+def _ranges(metrics: Sequence[Metric]) -> dict[str, tuple[float, float]]:
+    return {m.name: m.range for metric in metrics for m in (metric, metric.classwise) if m}
+
+
+def _ranking_names(metrics: Sequence[Metric]) -> list[str]:
+    return list(_ranges(list(filter(_ranks, metrics))))

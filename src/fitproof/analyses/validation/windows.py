@@ -1,0 +1,175 @@
+"""The folds of a backtest: each period is predicted from what was known before it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.validation.fitting import MOST_FOLDS, Fold
+from fitproof.analyses.validation.parts import moment
+from fitproof.data import periods
+from fitproof.data.dataset import Dataset
+from fitproof.errors import InputError
+from fitproof.options import option
+from fitproof.results.phrases import counted, listing, quoted
+from fitproof.stats.arrays import scramble
+from fitproof.stats.rows import Array
+
+_GAP = re.compile(r"(\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
+_LOTS = 5
+_ENOUGH_PERIODS = 4
+
+
+@dataclass(kw_only=True)
+class Windows:
+    """Windows"""
+
+    window: int | None = option(
+        "train on this many of the latest periods (default: all earlier ones)",
+        metavar="N",
+        between=(1, periods.MOST_PERIODS),
+    )
+    min_train: int | None = option(
+        "how many periods the first model trains on (default: --window, or 1)",
+        metavar="N",
+        between=(1, periods.MOST_PERIODS),
+    )
+    gap: str | int = option(
+        "how late labels arrive, in periods or as 6h, 7d, 2w, 1mo; training leaves that out",
+        0,
+        metavar="N",
+    )
+    units_apart: bool = option("predict each --unit with a model that never saw it", False)
+    ages: int = option(
+        "follow each model for this many periods, to see it decay", 6, metavar="N", between=(1, 100)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A model's training rows, and those that it predicts in its own period and the next ones."""
+
+    period: int
+    train: Array
+    ahead: list[Array]
+
+    def fold(self, dataset: Dataset, ages: slice) -> Fold:
+        assert dataset.periods
+        return Fold(
+            dataset.periods.labels[self.period], self.train, np.concatenate(self.ahead[ages])
+        )
+
+
+def with_periods(dataset: Dataset, zone: str) -> Dataset:
+    """Unless the user chose them, periods are the longest of which the data has a few."""
+    if dataset.periods:
+        return dataset
+    if dataset.time is None or dataset.time.dtype.kind != "M":
+        raise InputError(
+            "A backtest needs periods. Add --time with a column of dates, or --period with one of "
+            "ready-made periods."
+        )
+    for every in ("month", "week", "day", "hour"):
+        groups, partial = periods.cut(dataset.time, every, zone)
+        if len(groups) >= _ENOUGH_PERIODS:
+            break
+    note = f"Periods are calendar {every}s in {zone} (--every)."
+    return replace(dataset, periods=groups, partial_periods=partial, notes=(*dataset.notes, note))
+
+
+def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Window], list[str]]:
+    """The windows, and a note on any period that had nothing to learn from."""
+    assert dataset.periods
+    labels = dataset.periods.labels
+    least = options.min_train or options.window or 1
+    if least > (options.window or least):
+        raise InputError(f"--min-train is {least}, more than the --window. Make it no larger.")
+    lots = _lots(dataset, options, seed)
+    if len(labels) * len(lots) > MOST_FOLDS:
+        raise InputError(
+            f"{len(labels):,} periods would take {len(labels) * len(lots):,} fits; the limit is "
+            f"{MOST_FOLDS:,}. Choose longer periods."
+        )
+    members = [np.arange(len(dataset), dtype=np.uint32)[own] for own in dataset.periods.members]
+    windows, barren = [], []
+    for period, train in _pasts(dataset, members, options, least):
+        found = [
+            Window(period, train[learnt[train]], [rows[tested[rows]] for rows in ahead])
+            for ahead in [members[period : period + options.ages]]
+            for learnt, tested in lots
+            if tested[members[period]].any()
+        ]
+        if all(len(w.train) > 1 and np.ptp(dataset.target[w.train]) for w in found):
+            windows += found
+        else:
+            barren.append(labels[period])
+    if not windows:
+        raise InputError(
+            f"None of the {counted(len(labels), 'period')} has enough before it to learn from. "
+            "Choose shorter periods (--every), or a smaller --gap, --window or --min-train."
+        )
+    note = f"Did not predict {listing(barren)}: the rows before had only one outcome."
+    return windows, [note] * bool(barren)
+
+
+def describe_windows(dataset: Dataset, windows: list[Window]) -> pl.DataFrame:
+    assert dataset.periods
+    groups, found = dataset.periods, []
+    for window in windows:
+        if dataset.time is None:
+            codes = groups.codes[window.train]
+            first, last = groups.labels[codes.min()], groups.labels[codes.max()]
+        else:
+            times = dataset.time[window.train]
+            first, last = moment(times.min()), moment(times.max())
+        rows = {"train_rows": len(window.train), "test_rows": len(window.ahead[0])}
+        found.append({"period": groups.labels[window.period], "first": first, "last": last} | rows)
+    return (
+        pl.DataFrame(found)
+        .group_by("period", maintain_order=True)
+        .agg(pl.min("first"), pl.max("last"), pl.min("train_rows"), pl.sum("test_rows"))
+    )
+
+
+def _pasts(
+    dataset: Dataset, members: list[Array], options: Windows, least: int
+) -> Iterator[tuple[int, Array]]:
+    """Each period with the earlier rows whose labels had arrived when it began."""
+    skipped, span = _gap(dataset, options.gap)
+    time = dataset.time
+    for period in range(skipped + 1, len(members)):
+        known = members[: period - skipped]
+        if time is not None:  # ready-made periods may overlap, so the clock has the last word
+            start = pl.Series(time[members[period]]).sort()[:1]
+            cutoff = (start.dt.offset_by(f"-{span}") if span else start).to_numpy()[0]
+            known = [rows[time[rows] < cutoff] for rows in known]
+        known = [rows for rows in known if len(rows)]
+        if len(known) >= least:
+            yield period, np.sort(np.concatenate(known[-(options.window or len(known)) :]))
+
+
+def _gap(dataset: Dataset, gap: Any) -> tuple[int, str | None]:
+    """As a number of periods, or as a span of time."""
+    match = _GAP.fullmatch(str(gap).strip().lower())
+    if not match:
+        raise InputError(f"--gap is {quoted(gap)}. Give periods, or a span such as 6h or 7d.")
+    if not match[2]:
+        return int(match[1]), None
+    if dataset.time is None or dataset.time.dtype.kind != "M":
+        raise InputError(
+            f"--gap is {quoted(gap)}, but there are no dates. Give periods, or --time."
+        )
+    return 0, match[1] + match[2]
+
+
+def _lots(dataset: Dataset, options: Windows, seed: int) -> list[tuple[Array, Array]]:
+    """The rows that each of a period's models may learn from, and those that it predicts."""
+    if not options.units_apart:
+        return [(np.ones(len(dataset), bool),) * 2]
+    if dataset.unit is None:
+        raise InputError("--units-apart needs to know the units. Add --unit.")
+    lot = np.unique(scramble(dataset.unit, seed), return_inverse=True)[1] % _LOTS
+    return [(lot != at, lot == at) for at in range(_LOTS)]

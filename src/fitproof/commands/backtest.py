@@ -1,0 +1,50 @@
+from dataclasses import dataclass, replace
+
+from fitproof.analyses.validation.decay import decay
+from fitproof.analyses.validation.fitting import fit_folds
+from fitproof.analyses.validation.scores import HeldOut, evaluate_pooled
+from fitproof.analyses.validation.setup import prepare
+from fitproof.analyses.validation.windows import (
+    Windows,
+    describe_windows,
+    make_windows,
+    with_periods,
+)
+from fitproof.commands.base import command
+from fitproof.commands.training import TrainingOptions, conclude
+from fitproof.render.report import Report
+
+
+@dataclass(kw_only=True)
+class BacktestOptions(TrainingOptions, Windows):
+    pass
+
+
+@command(BacktestOptions)
+def backtest(options: BacktestOptions) -> Report:
+    """How will it do on future data, and how fast does it decay?
+
+    For each period, a fresh copy of each `model` is trained on what was known before it.
+    """
+    setup = prepare(options, simple=not options.no_linear_baseline)
+    dataset = with_periods(setup.dataset, options.timezone)
+    windows, notes = make_windows(dataset, options, options.seed)
+    dataset = replace(dataset, notes=(*dataset.notes, *notes))
+    followed = [window.fold(dataset, slice(None)) for window in windows]
+    found = fit_folds(dataset, followed, setup.learners, options.jobs)
+
+    folds = [window.fold(dataset, slice(1)) for window in windows]
+    fresh = [
+        [model.take(slice(len(fold.test))) for model in fits]
+        for fold, fits in zip(folds, found, strict=True)
+    ]
+    held = HeldOut.of(dataset, folds, fresh, len(setup.models))
+    evaluation = evaluate_pooled(held, options)
+    evidence = decay(evaluation, dataset, windows, found)
+    evidence.details["windows"] = describe_windows(dataset, windows)
+    result = conclude("backtest", setup, held, evaluation, evidence)
+    result.notes.append(
+        "Each period is predicted by a model trained before it. Ranking metrics are means over "
+        "periods; the others pool the rows."
+    )
+    return result

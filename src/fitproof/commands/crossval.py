@@ -1,0 +1,43 @@
+from dataclasses import dataclass
+
+from fitproof.analyses.validation.controls import Controls, run_controls
+from fitproof.analyses.validation.fitting import fit_folds
+from fitproof.analyses.validation.folds import Folding, make_folds, mixing, unit_codes
+from fitproof.analyses.validation.scores import HeldOut, averaged, by_fold, evaluate_pooled
+from fitproof.analyses.validation.setup import prepare
+from fitproof.analyses.validation.spread import fold_evidence
+from fitproof.commands.base import command
+from fitproof.commands.training import TrainingOptions, conclude
+from fitproof.render.report import Report
+
+
+@dataclass(kw_only=True)
+class CrossvalOptions(TrainingOptions, Folding, Controls):
+    pass
+
+
+@command(CrossvalOptions)
+def crossval(options: CrossvalOptions) -> Report:
+    """How will this way of training do on new data?
+
+    A fresh copy of each `model` is trained on every fold, and predicts the rows that it left out.
+    """
+    setup = prepare(options, simple=not options.no_linear_baseline)
+    dataset = setup.dataset
+    folds = make_folds(dataset, unit_codes(setup), options, options.seed)
+    controls = run_controls(setup, folds, options, options)
+    found = fit_folds(dataset, folds, setup.learners, options.jobs)
+    held = HeldOut.of(dataset, folds, found, len(setup.models))
+    evaluation = evaluate_pooled(held, options)
+    each = by_fold(evaluation, held)
+    evaluation = averaged(evaluation, each, folds)
+    evidence = fold_evidence(evaluation, each, folds) + mixing(dataset, folds) + controls
+    result = conclude("crossval", setup, held, evaluation, evidence)
+    result.about["folds"] = len(folds)
+    if each.height:
+        result.notes.append(
+            "Overall values are means over folds where those are large enough, and their intervals "
+            "also allow for overlapping training sets. Charts and breakdowns pool each row's first "
+            "held-out prediction."
+        )
+    return result

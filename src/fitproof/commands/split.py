@@ -1,0 +1,149 @@
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.validation.parts import Method, Population, deal, describe_parts
+from fitproof.commands.base import Output, command
+from fitproof.data.export import write_as_read, write_table
+from fitproof.data.fingerprints import Fingerprint
+from fitproof.data.reading import Reading
+from fitproof.data.roles import Roles
+from fitproof.data.table import Table, read_table
+from fitproof.errors import InputError
+from fitproof.options import Column, Source, argument, option
+from fitproof.progress import announce
+from fitproof.project.seal import seal_part
+from fitproof.render.report import Report
+from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.result import Verdict
+from fitproof.stats.rows import Array
+
+
+@dataclass(kw_only=True)
+class SplitOptions(Reading, Output):
+    """Splitting"""
+
+    reports_by_default: ClassVar[bool] = False
+
+    data: Source = argument("a file, folder or glob to split")
+    out: str = option("where to write the parts", "split", metavar="FOLDER")
+    shares: Sequence[float] = option(
+        "the sizes of train, test and sealed, or of train and sealed (default: 60,20,20)",
+        (),
+        metavar="A,B,C",
+        commas=True,
+    )
+    method: Method | None = option(
+        "how to deal the rows (default: by --time, else by --unit, else stratified by --target)"
+    )
+    target: Column = option("the outcome, which every part gets in like shares", metavar="COLUMN")
+    unit: Column = option("what rows belong together: a user, a patient", metavar="COLUMN")
+    time: Column = option("a timestamp; the latest rows are sealed", metavar="COLUMN")
+    drop_missing: bool = option("leave out, and count, rows without a unit or time", False)
+    overwrite: bool = option("replace parts that are already there", False)
+    seed: int = option("the seed of the deal", 0, between=(0, 2**32 - 1), metavar="N")
+
+
+@command(SplitOptions)
+def split(options: SplitOptions) -> Report:
+    """Which rows are for training, for testing, and sealed until the end?
+
+    The parts are written to the folder `out`, and `about["files"]` of the result names them.
+    """
+    shares = _shares(options.shares)
+    if options.data is None:
+        raise InputError("There is no data to split. Give a file or a frame.")
+    announce("Reading the data")
+    table = read_table(options.data, options)
+    files = _files(table, list(shares), options)
+    roles = Roles(
+        target=options.target,
+        unit=options.unit,
+        time=options.time,
+        drop_missing=options.drop_missing,
+        timezone=options.timezone,
+    )
+    population = Population.of(table, roles)
+    method = options.method or population.method
+    parts = deal(population, method, shares, options.seed)
+    rows = {name: population.cells.of(np.arange(len(table)))[own] for name, own in parts.items()}
+    evidence = describe_parts(population, method, parts)
+
+    announce("Writing the parts")
+    fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], population.target)
+    for name, file in files.items():
+        _write(table, rows[name], file)
+    evidence += seal_part(table, fingerprint, files["sealed"], options.folder)
+    evidence.details["parts"] = evidence.details["parts"].with_columns(
+        file=pl.Series([file.as_posix() for file in files.values()])
+    )
+    sizes = listing(f"{len(own):,} {name}" for name, own in rows.items())
+    sentences = [
+        f"The parts are in {quoted(options.out)}. Commands refuse the sealed rows until you add "
+        "--unseal, and every opening is recorded."
+    ]
+    used = len(population.cells)
+    headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
+    return Report.of(
+        evidence,
+        command="split",
+        rows={"read": len(table), "used": used, **population.cells.left_out},
+        verdict=Verdict("unsure" if evidence.findings else "good", headline, sentences),
+        notes=[*table.notes, *population.cells.notes],
+        about={
+            "data": table.name,
+            "method": method,
+            "seed": options.seed,
+            "files": {name: file.as_posix() for name, file in files.items()},
+        },
+    )
+
+
+def _shares(given: Sequence[float]) -> dict[str, float]:
+    shares = list(given or (60, 20, 20))
+    whole = any(math.isclose(sum(shares), total, rel_tol=0.011) for total in (1, 100))
+    if len(shares) not in (2, 3) or not whole or min(shares) <= 0:
+        raise InputError(
+            f"--shares is {','.join(f'{share:g}' for share in shares)}. Give two or three positive "
+            "numbers that add up to 100, such as 60,20,20."
+        )
+    return dict(zip([*["train", "test"][: len(shares) - 1], "sealed"], shares, strict=True))
+
+
+def _files(table: Table, names: list[str], options: SplitOptions) -> dict[str, Path]:
+    folder = Path(options.out).expanduser()
+    suffix = _suffix(table)
+    files = {name: folder / f"{name}{suffix}" for name in names}
+    inputs = {file.resolve() for file in table.files}
+    for file in files.values():
+        if file.resolve() in inputs:
+            raise InputError(f"{quoted(file)} is being split. Name another folder with --out.")
+        if file.exists() and not options.overwrite:
+            raise InputError(
+                f"{quoted(file)} already exists. Name another folder (--out), or add --overwrite."
+            )
+    if "test" not in files and (stale := folder / f"test{suffix}").exists():
+        raise InputError(f"{quoted(stale)} would overlap the new parts. Delete it, or use --out.")
+    return files
+
+
+def _suffix(table: Table) -> str:
+    """Cells that were read as text go into text files, and typed ones into Parquet."""
+    if not table.separators:
+        return ".parquet"
+    if all({".jsonl", ".ndjson", ".json"} & set(file.suffixes) for file in table.files):
+        return ".jsonl"
+    return ".tsv" if table.separators == {"\t"} else ".csv"
+
+
+def _write(table: Table, rows: Array, file: Path) -> None:
+    frame = pl.DataFrame([table.raw(column).gather(rows) for column in table.columns])
+    if table.separators and None not in table.separators:
+        write_as_read(frame, file, min(filter(None, table.separators)))
+    else:
+        write_table(frame, file)

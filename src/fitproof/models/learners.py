@@ -1,0 +1,152 @@
+"""Ways of training: each fits a fresh model on some rows and predicts others."""
+
+import inspect
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import some
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.labels import coder
+from fitproof.errors import InputError
+from fitproof.models.estimators import for_fitting, from_estimator, steps
+from fitproof.models.linear import LINEAR, Linear
+from fitproof.models.opening import open_object
+from fitproof.models.outputs import predict
+from fitproof.models.predictor import Predictor
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.rows import Array
+
+
+class Learner(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def __call__(self, train: Dataset, test: Dataset) -> Model: ...
+
+
+@dataclass(frozen=True)
+class LinearLearner:
+    columns: tuple[str, ...]
+    threshold: float | None
+    name: str = LINEAR
+
+    def __call__(self, train: Dataset, test: Dataset) -> Model:
+        return replace(
+            Linear.fit(train, self.columns).predict(test, self.threshold), name=self.name
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorLearner:
+    """`labels` are the classes as the data spells them, which `class_weight` may refer to."""
+
+    name: str
+    estimator: Any
+    columns: tuple[str, ...]
+    labels: Array | None
+    threshold: float | None
+
+    def __call__(self, train: Dataset, test: Dataset) -> Model:
+        from sklearn.base import clone
+
+        estimator, inputs = clone(self.estimator, safe=False), train.features[list(self.columns)]
+        outcomes = train.target.copy() if self.labels is None else self.labels[train.target]
+        keyword = weight_keyword(estimator)
+        weights = {keyword: train.mass} if keyword and train.mass is not None else {}
+        given = for_fitting(estimator, inputs)
+        try:
+            estimator.fit(given, outcomes, **weights)
+        except Exception as error:
+            raise InputError(
+                f"Training {quoted(self.name)} raised {type(error).__name__}: "
+                f"{str(error)[:500].rstrip('. ')}. It was given {counted(len(train), 'row')} of "
+                f"{some(self.columns)}. Choose its inputs with --features, or put it in a pipeline "
+                "that encodes them."
+            ) from error
+        predictor = self._with_all_classes(from_estimator(estimator, self.name))
+        # XGBoost's classes are codes, which an order lets `predict` read.
+        task = replace(test.task, ordered=takes_codes(estimator))
+        test = replace(test, task=task, features=test.features[list(self.columns)])
+        return predict(test, predictor, self.threshold)[0]
+
+    def _with_all_classes(self, predictor: Predictor) -> Predictor:
+        """A class that these training rows lack gets no probability."""
+        if self.labels is None or len(predictor.classes) in (0, len(self.labels)):
+            return predictor
+        classes, run = tuple(map(str, self.labels.tolist())), predictor.run
+        if not (predictor.probabilistic and predictor.decide):
+            return replace(predictor, run=predictor.decide or run, decide=None, classes=classes)
+        spread = np.eye(len(classes))[list(map(coder(classes), predictor.classes))]
+        return replace(predictor, run=lambda inputs: run(inputs) @ spread, classes=classes)
+
+
+def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, ...]]:
+    """An unfitted estimator, seeded wherever it had no seed, and any inputs it was fitted on."""
+    from sklearn.base import clone
+
+    found = open_object(given, option)
+    try:
+        if inspect.isclass(found) or inspect.isfunction(found):
+            found = found()
+        unfitted: Any = clone(found, safe=False) if hasattr(found, "fit") else None
+    except Exception as error:
+        raise InputError(
+            f"{option} could not make an estimator: {type(error).__name__}: {error}. Give one with "
+            "fit and predict methods, or a function without arguments that returns one."
+        ) from error
+    if not (hasattr(unfitted, "fit") and hasattr(unfitted, "predict")):
+        raise InputError(
+            f"{option} is of type {type(found).__name__}, which cannot be trained. Give an "
+            "estimator with fit and predict methods."
+        )
+    settings = unfitted.get_params() if hasattr(unfitted, "set_params") else {}
+    unseeded = [k for k, v in settings.items() if k.endswith("random_state") and v is None]
+    if unseeded:
+        unfitted.set_params(**dict.fromkeys(unseeded, seed))
+    return unfitted, tuple(map(str, getattr(found, "feature_names_in_", ())))
+
+
+def named_columns(estimator: Any) -> list[str]:
+    """Those that a column transformer at the start of a pipeline asks for."""
+    first = steps(estimator)[0]
+    if inner := getattr(first, "estimator", None):
+        return named_columns(inner)
+    chosen = (columns for _, step, columns in getattr(first, "transformers", ()) if step != "drop")
+    lists = ([c] if isinstance(c, str) else c for c in chosen if hasattr(c, "__len__"))
+    return [column for columns in lists for column in columns if isinstance(column, str)]
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """What `fit` calls the rows' weights, if it takes them."""
+    if parts := getattr(estimator, "steps", None):
+        inner = weight_keyword(parts[-1][1])
+        return inner and f"{parts[-1][0]}__{inner}"
+    return (
+        "sample_weight" if "sample_weight" in inspect.signature(estimator.fit).parameters else None
+    )
+
+
+def takes_codes(estimator: Any) -> bool:
+    return type(steps(estimator)[-1]).__module__.startswith("xgboost")
+
+
+def class_labels(estimator: Any, classes: tuple[str, ...]) -> Array | None:
+    """The classes as whole numbers or truths, if they all are, and else as text."""
+    if not classes:
+        return None
+    text = pl.Series(classes)
+    whole = text.cast(pl.Int64, strict=False)
+    if not whole.has_nulls() and (whole.cast(pl.String) == text).all():
+        labels = whole.to_numpy()
+    elif set(text.str.to_lowercase()) == {"true", "false"}:
+        labels = (text.str.to_lowercase() == "true").to_numpy()
+    else:
+        labels = np.array(classes, object)
+    numbered = set(labels.tolist()) == set(range(len(classes)))
+    return np.arange(len(classes)) if takes_codes(estimator) and not numbered else labels

@@ -1,0 +1,168 @@
+"""The sealed part of a split: its record, and the keeper that every command reads data under."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from fitproof.data.fingerprints import Fingerprint, inspected, inspector
+from fitproof.data.table import Table
+from fitproof.errors import InputError
+from fitproof.files import locked, write_text
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, quoted
+from fitproof.results.result import Result, Verdict
+
+Made = TypeVar("Made", bound=Result)
+_RECORDS = Path(".fitproof", "seals")
+
+
+@dataclass(frozen=True, order=True)
+class Opening:
+    time: str
+    command: str
+    data: str
+
+
+@dataclass
+class Seal:
+    """Its record is kept twice: in the project, and beside the parts so that it moves with them."""
+
+    file: str
+    homes: list[str]
+    fingerprint: Fingerprint
+    openings: list[Opening] = field(default_factory=list)
+    superseded: bool = False  # its rows were dealt again, so only the part as a whole is sealed
+
+    @property
+    def name(self) -> str:
+        return f"{sha256(msgspec.json.encode(self.fingerprint)).hexdigest()[:16]}.json"
+
+    def covers(self, table: Table, target: str) -> bool:
+        whole = self.fingerprint.is_all_of(table, target)
+        return whole or (not self.superseded and self.fingerprint.is_among(table))
+
+    def save(self) -> None:
+        """Add what other runs have recorded, and write each copy that still has a home."""
+        copies = [Path(home, _RECORDS, self.name) for home in self.homes if Path(home).is_dir()]
+        with locked(copies[0]):
+            known = [opening for c in copies if c.is_file() for opening in _read(c).openings]
+            self.openings = sorted({*self.openings, *known})
+            for copy in copies:
+                write_text(copy, msgspec.json.encode(self).decode())
+
+
+def seals_near(project: Path, table: Table) -> list[Seal]:
+    """Those recorded in or above the project's folder and the folders of the table's files."""
+    starts = [project.resolve(), *(file.resolve().parent for file in table.files)]
+    seals: dict[str, Seal] = {}
+    for home in dict.fromkeys(
+        f for start in dict.fromkeys(starts) for f in (start, *start.parents)
+    ):
+        for record in sorted((home / _RECORDS).glob("*.json")):
+            seal = seals.setdefault(record.name, _read(record))
+            seal.homes = list(dict.fromkeys([*seal.homes, str(home)]))
+    return list(seals.values())
+
+
+def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path) -> Evidence:
+    """Record a new seal. It supersedes any other whose rows have just been dealt again."""
+    homes = list(dict.fromkeys(str(home.resolve()) for home in (project, file.parent)))
+    seal = Seal(file.as_posix(), homes, fingerprint)
+    earlier = [
+        other
+        for other in seals_near(project, table)
+        if other.name != seal.name and not other.superseded and other.fingerprint.is_among(table)
+    ]
+    for other in earlier:
+        other.superseded = True
+        other.save()
+    seal.save()
+    return Evidence.checked("split-again", map(_split_again, earlier))
+
+
+@dataclass
+class Keeper:
+    """Refuses sealed rows, or notes them if the user has asked to `unseal`."""
+
+    command: str
+    project: Path
+    unseal: bool
+    opened: dict[str, tuple[Seal, str]] = field(default_factory=dict)
+
+    def run(self, command: Callable[[], Made]) -> Made:
+        """A command that another one runs stays under the first one's keeper."""
+        with inspected(inspector.get() or self._inspect):
+            result = command()
+        self._record(result)
+        return result
+
+    def _record(self, result: Result) -> None:
+        """An opening counts once there is a result, and before anyone sees it."""
+        for seal, data in self.opened.values():
+            seal.openings.append(Opening(datetime.now(UTC).isoformat(), self.command, data))
+            seal.save()
+            evidence = Evidence.checked("seal-reopened", _reopened(seal))
+            at = sum(finding.severity == "error" for finding in result.findings)
+            result.findings[at:at] = evidence.findings
+            result.checks += evidence.checks
+            result.notes.append(f"Recorded opening {len(seal.openings)} of {quoted(seal.file)}.")
+            if evidence.findings:
+                result.verdict = _qualified(result.verdict, evidence.findings[0])
+
+    def _inspect(self, table: Table, target: str) -> None:
+        for seal in seals_near(self.project, table):
+            if not seal.covers(table, target):
+                continue
+            if not self.unseal:
+                raise InputError(
+                    f"{table.name} holds rows that `fitproof split` sealed in {quoted(seal.file)}. "
+                    "Work with the train and test parts until the model is final. Then add "
+                    "--unseal, which is recorded."
+                )
+            self.opened[seal.name] = seal, table.name
+
+
+def _qualified(verdict: Verdict, finding: Finding) -> Verdict:
+    headline = verdict.headline.replace(", and no check found a problem", "")
+    tone = "unsure" if verdict.tone == "good" else verdict.tone
+    return Verdict(tone, headline, [*verdict.sentences, finding.message])
+
+
+def _read(record: Path) -> Seal:
+    try:
+        return msgspec.json.decode(record.read_bytes(), type=Seal)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(
+            f'Cannot read the record of a seal, "{record}": {error}. Restore it, or delete it to '
+            "lift the seal."
+        ) from None
+
+
+def _reopened(seal: Seal) -> Iterator[Finding]:
+    if len(seal.openings) > 1:
+        first = seal.openings[0]
+        yield Finding(
+            "seal-reopened",
+            "warning",
+            f"The sealed part, {quoted(seal.file)}, has now been opened {len(seal.openings)} "
+            f"times, first by `{first.command}` on {first.time[:10]}.",
+            "If the model was changed or chosen since, these numbers flatter it. Report those of "
+            "the first opening, or seal new data.",
+            evidence={"openings": msgspec.to_builtins(seal.openings)},
+        )
+
+
+def _split_again(seal: Seal) -> Finding:
+    return Finding(
+        "split-again",
+        "warning",
+        f"This data was split before: rows sealed in {quoted(seal.file)} "
+        f"({counted(len(seal.openings), 'opening')}) were dealt again with the others.",
+        "Keep to one split. The new sealed part may hold rows that a model was tuned on.",
+        evidence={"openings": len(seal.openings)},
+    )

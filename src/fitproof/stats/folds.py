@@ -1,0 +1,24 @@
+"""The uncertainty of a mean over folds whose training sets overlap."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fitproof.stats.rows import Array
+
+
+def corrected_error(deviation: ArrayLike, folds: ArrayLike, test_to_train: float) -> Array:
+    """Its standard error, from the folds' standard deviation (Nadeau and Bengio, 2003).
+
+    It has `folds - 1` degrees of freedom, and repeats never take it to zero.
+    """
+    return np.multiply(deviation, np.sqrt(np.divide(1, folds) + test_to_train))
+
+
+def serial_error(values: Array) -> float:
+    """The standard error of a mean over periods, wider where neighbours are alike (AR(1))."""
+    centred, count = values - values.mean(), len(values)
+    if not (spread := centred @ centred):
+        return 0.0
+    link = centred[1:] @ centred[:-1] / spread
+    link = np.clip(link + (1 + 3 * link) / count, 0, 0.9)  # a short series understates it
+    return float(np.sqrt(spread / (count - 1) / count * (1 + link) / (1 - link)))
