@@ -146,7 +146,7 @@ def _check_outputs(options: Output) -> None:
         if isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
     ]
     for (name, path), (other, same) in permutations(files, 2):
-        if name in ("report", "json") and Path(path).samefile(same):
+        if name in ("report", "json", "out_of_fold") and Path(path).samefile(same):
             raise InputError(f'{flag(name)} would overwrite "{same}" ({other}). Name another file.')
 
 

@@ -3,6 +3,7 @@ import polars as pl
 from fitproof.commands.base import Output, command
 from fitproof.commands.evaluate import evaluate
 from fitproof.data.demo import CREDIT, demo_data
+from fitproof.data.fingerprints import inspected
 from fitproof.render.report import Report
 
 
@@ -10,7 +11,8 @@ from fitproof.render.report import Report
 def demo(options: Output) -> Report:
     """Evaluate a model of late flights, on real data that ships with the package."""
     unseen = demo_data().filter(pl.col("date").dt.month() > 3).drop("arr_delay")
-    result = evaluate(unseen, target="late", score="score_boosted", by="origin", every="month")
+    with inspected(lambda table, target: None):  # even if the user has split this data
+        result = evaluate(unseen, target="late", score="score_boosted", by="origin", every="month")
     result.about["data"] = "New York flights, April to December 2013"
     result.notes.append(CREDIT)
     return result

@@ -16,8 +16,8 @@ _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^[+-]([0-9]*[.,]?[0-9]*([eE][+-]?[0-9]+)?%?)$"  # a number, or a sign alone
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write the whole file or none of it. In CSV and TSV no cell can act as a formula."""
+def table_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
+    """The suffix of a path, if it names a format, and whether it asks for gzip."""
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     packed = name.endswith(".gz")
@@ -25,6 +25,12 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         raise InputError(
             f'Cannot write "{path}". End its name in {listing(_SUFFIXES, joiner="or")}.'
         )
+    return suffix, packed
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write the whole file or none of it. In CSV and TSV no cell can act as a formula."""
+    suffix, packed = table_format(path)
     compression: Literal["gzip", "uncompressed"] = "gzip" if packed else "uncompressed"
     with replacing(path) as draft, draft.open("wb") as file:
         try:

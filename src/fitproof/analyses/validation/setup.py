@@ -10,6 +10,7 @@ from fitproof.analyses.leaks import find_leaks
 from fitproof.data.binding import as_table
 from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
+from fitproof.data.export import table_format
 from fitproof.data.load import load
 from fitproof.data.naming import numbered
 from fitproof.data.roles import Roles
@@ -68,6 +69,8 @@ class Setup:
 def prepare(options: Learning, simple: bool) -> Setup:
     if options.data is None or not named(options.model):
         raise InputError("Give the data, and --model with an estimator to train on it.")
+    if options.out_of_fold:
+        table_format(options.out_of_fold)
     announce("Loading the model")
     rivals = [(name, given) for name, given in named(options.baseline)[:20] if is_model(given)]
     everyone = [(*item, "--model") for item in named(options.model)]
