@@ -152,6 +152,7 @@ def kind_of(column: pl.Series) -> Kind:
 
 def as_floats(column: pl.Series) -> Array:
     """Numbers, truths, times (microseconds) or durations (seconds), with NaN for missing."""
+    column = column.alias("")  # Polars could take the name for a pattern
     if kind_of(column) == "time":
         column = column.dt.epoch("us")
     elif column.dtype == pl.Duration:
@@ -189,7 +190,9 @@ def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
     named = not whole.name or _ID_WORDS & set(words(whole.name))
     dense = distinct[-1] - distinct[0] < 10 * len(whole)
     return (
-        "id" if named or (dense and (len(distinct) == rows >= 200 or whole.is_sorted())) else None
+        "id"
+        if named or (dense and (len(distinct) == rows >= 200 or whole.alias("").is_sorted()))
+        else None
     )
 
 

@@ -58,15 +58,15 @@ def hashed(columns: list[pl.Series], rows: int) -> Array:
     for column in columns:
         total ^= total >> np.uint64(29)
         total *= np.uint64(0xBF58476D1CE4E5B9)
-        total += column.hash().to_numpy()
+        total += column.alias("").hash().to_numpy()
     return total
 
 
 def comparable(column: pl.Series, other: pl.Series) -> pl.Series:
     """A column in a type that it shares with another file's, whichever way each was saved."""
     if "category" in (kind_of(column), kind_of(other)):
-        return spelled(column)
-    values = pl.Series(column.name, as_floats(column), nan_to_null=True)
+        return spelled(column.alias(""))
+    values = pl.Series(as_floats(column), nan_to_null=True)
     return values.cast(pl.Float32) if pl.Float32 in (column.dtype, other.dtype) else values
 
 

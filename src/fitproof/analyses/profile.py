@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.distributions.binning import BULK, round_edges
-from fitproof.analyses.features import Feature, Features, as_floats, kind_of
+from fitproof.analyses.features import Feature, Features, as_floats
 from fitproof.data.dataset import Dataset
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, take, weighted
@@ -54,17 +54,18 @@ def profile(
 def _describe(
     column: pl.Series, feature: Feature | None, mass: Array | None, sampled: Array | None
 ) -> dict[str, Any]:
+    name, column = column.name, column.alias("")
     missing = column.null_count() / len(column)
     if mass is not None:
         missing = mass @ column.is_null().to_numpy() / mass.sum()
-    line = {"column": column.name, "kind": feature and feature.kind, "missing": missing}
+    line = {"column": name, "kind": feature and feature.kind, "missing": missing}
     if feature is None:
         return line
     counts = _counts(feature, sampled)
     if feature.levels is not None:
         more = "+" if len(feature.codes) < len(column) and feature.counts[-1] < 3 else ""
         return line | {"values": f"{len(feature.levels):,}{more} level{'s' * (len(counts) > 1)}"}
-    if kind_of(column) != "number" or not column.dtype.is_numeric() or column.dtype.is_decimal():
+    if not column.dtype.is_numeric() or column.dtype.is_decimal():
         column = pl.Series(as_floats(column), nan_to_null=True)
     low, high, mean = (float(x) for x in (column.min(), column.max(), column.mean()))  # type: ignore[arg-type]
     if mass is not None:

@@ -7,6 +7,7 @@ from datetime import datetime, time
 from functools import reduce
 
 import polars as pl
+from msgspec.structs import replace
 
 from fitproof.data.parsing.labels import is_numeral
 from fitproof.data.parsing.words import spelled
@@ -63,25 +64,27 @@ def check_rules(rules: Iterable[Rule], data: Table | pl.DataFrame) -> tuple[Viol
     table = data if isinstance(data, Table) else read_table(data, Reading())
     found = []
     for rule in rules:
-        cells = _cells(rule, table)
+        rule, cells = _bind(rule, table)
         for expected, wrong in _statements(rule, table, cells):
             at = wrong.arg_true()
             first = (table.where(at[0]), spelled(cells.gather(at[:1]))[0]) if len(at) else ()
-            found.append(
-                Violations(cells.name, expected, len(at), len(table), rule.tolerate, *first)
-            )
+            counts = len(at), len(table)
+            found.append(Violations(rule.column, expected, *counts, rule.tolerate, *first))
     return tuple(found)
 
 
 def breaking_rows(rule: Rule, table: Table) -> pl.Series:
     """For each row, whether it breaks any statement of the rule."""
-    wrong = [rows for _, rows in _statements(rule, table, _cells(rule, table))]
+    rule, cells = _bind(rule, table)
+    wrong = [rows for _, rows in _statements(rule, table, cells)]
     return reduce(operator.or_, wrong, pl.repeat(False, len(table), eager=True))
 
 
-def _cells(rule: Rule, table: Table) -> pl.Series:
+def _bind(rule: Rule, table: Table) -> tuple[Rule, pl.Series]:
+    """The rule with its column as the table spells it, and the cells without that name."""
     column = table.find(rule.column, "--rule")
-    return table.keys(column) if table.kind(column) == "text" else table.feature(column)
+    cells = table.keys(column) if table.kind(column) == "text" else table.feature(column)
+    return replace(rule, column=column), cells.alias("")
 
 
 def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[str, pl.Series]]:
@@ -92,14 +95,14 @@ def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[st
     if rule.unique:
         yield "unique", there & ~cells.is_first_distinct()
     if rule.type:
-        kept = _has_type(rule.type, table, cells)
+        kept = _has_type(rule, table, cells)
         yield _TYPES.get(rule.type, rule.type), there & ~kept.fill_null(False)
     if ends := rule.bounds:
         timed = isinstance(next(iter(ends.values())), datetime)
-        values = _read(table, cells, "time" if timed else "number")
+        values = _read(table, rule.column, "time" if timed else "number")
         if there.any() and values.null_count() == len(values):
             raise InputError(
-                f"The rule for {quoted(cells.name)} gives a range of "
+                f"The rule for {quoted(rule.column)} gives a range of "
                 f"{'dates' if timed else 'numbers'}, and the column has none. Correct the rule."
             )
         inside = reduce(operator.and_, (_within(values, sign, end) for sign, end in ends.items()))
@@ -115,28 +118,29 @@ def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[st
         yield expected, there & ~cells.is_in(known.implode())
 
 
-def _has_type(name: str, table: Table, cells: pl.Series) -> pl.Series:
-    if name == "text":
-        return cells.is_not_null() & (table.kind(cells.name) == "text" or cells.dtype == pl.String)
-    if name == "boolean":
+def _has_type(rule: Rule, table: Table, cells: pl.Series) -> pl.Series:
+    if rule.type == "text":
+        return cells.is_not_null() & (cells.dtype == pl.String)
+    if rule.type == "boolean":
         truths = ["true", "false", "yes", "no", "0", "1"]
-        return table.keys(cells.name).str.to_lowercase().is_in(truths)
-    values = _read(table, cells, "time" if name == "date" else "number")
-    return values % 1 == 0 if name == "integer" else values.is_not_null()
+        return table.keys(rule.column).alias("").str.to_lowercase().is_in(truths)
+    values = _read(table, rule.column, "time" if rule.type == "date" else "number")
+    return values % 1 == 0 if rule.type == "integer" else values.is_not_null()
 
 
-def _read(table: Table, cells: pl.Series, kind: str) -> pl.Series:
+def _read(table: Table, column: str, kind: str) -> pl.Series:
     """The cells as numbers or as local times, with null for those that are something else."""
-    column = cells.name
     if table.kind(column) != kind:
-        text = table.keys(column)
+        text = table.keys(column).alias("")
         text = text.set(~text.str.contains(_LOOKS[kind]).fill_null(False), None)
         if text.null_count() == len(text):
             return text.cast(pl.Datetime if kind == "time" else pl.Float64)
         table = table.with_columns({column: text})
     if kind == "time":
-        return table.times(column).dt.replace_time_zone(None)
-    return cells if cells.dtype.is_float() else pl.Series(table.numbers(column), nan_to_null=True)
+        return table.times(column).alias("").dt.replace_time_zone(None)
+    if (stored := table.feature(column)).dtype.is_float():  # 0.1 in 32 bits is not above 0.1
+        return stored.alias("")
+    return pl.Series(table.numbers(column), nan_to_null=True)
 
 
 def _within(values: pl.Series, sign: str, end: float | datetime) -> pl.Series:

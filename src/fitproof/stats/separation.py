@@ -66,16 +66,16 @@ def recalls(guess: Array, classes: Array, fewest: int = 1) -> tuple[Array, Array
     return np.bincount(classes, guess == classes)[judged] / sizes[judged], sizes[judged]
 
 
-def agreement(values: Array, classes: Array) -> float:
-    """How much more often than by chance neighbours in `values` share a class: up to 1.
+def agreement(values: Array, classes: Array) -> tuple[float, float]:
+    """How far beyond chance neighbours in `values` share a class, and equal values do: up to 1.
 
     Ties stay in the order of the rows, which should be random.
     """
-    ordered, shares = (
-        classes[np.argsort(values, kind="stable")],
-        np.bincount(classes) / len(classes),
-    )
-    return 1 - float(np.mean(ordered[1:] != ordered[:-1]) / max(1 - shares @ shares, 1e-12))
+    order, shares = np.argsort(values, kind="stable"), np.bincount(classes) / len(classes)
+    values, classes = values[order], classes[order]
+    change = (classes[1:] != classes[:-1]) / max(1 - shares @ shares, 1e-12)
+    tied = values[1:] == values[:-1]
+    return 1 - float(change.mean()), 1 - float(change @ tied) / max(int(tied.sum()), 1)
 
 
 def some_of_each(classes: Array, rows: int) -> Array:

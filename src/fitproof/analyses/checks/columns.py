@@ -30,12 +30,14 @@ _MOST_LEVELS = 2000  # beyond the commonest, codes that differ by case alone are
 @check
 def columns(evaluation: Evaluation) -> Evidence:
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    whole = {column.name: column for column in dataset.features}
+    whole = {column.name: column.alias("") for column in dataset.features}
     looked_at, target = list(features.usable.values()), None
     if dataset.task.kind == "regression":
         name = dataset.columns.get("target", "target")
-        whole[name] = pl.Series(name, dataset.target)
-        looked_at += [target] if (target := bin_column(whole[name][features.rows])) else []
+        whole[name] = pl.Series(dataset.target)
+        looked_at += (
+            [target] if (target := bin_column(whole[name][features.rows].alias(name))) else []
+        )
     evidence = Evidence(details=profile(dataset, features, target))
     placeholders = [found for each in looked_at if (found := _placeholder(each, whole[each.name]))]
     if not dataset.features.width:

@@ -48,6 +48,12 @@ def _finding(evaluation: Evaluation, leak: Leak) -> Finding:
         models = quoted(dataset.models[0].name) if len(echoes) == 1 else "Each model"
         use = f"{models} does far worse than that, and does not appear to use it."
         advice = "Keep it out of the model's inputs. If it is not one, pass it to --ignore."
+    if (
+        leak.form == "category"
+        and dataset.unit is None
+        and len(evaluation.once(binned_features).every[leak.column]) > 10
+    ):
+        advice += " If it only says whose rows these are, pass it as --unit."
     target = quoted(dataset.columns.get("target", "target"))
     return Finding(
         CODE,

@@ -23,7 +23,7 @@ from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, weighted
 
 GAP, SHIFT = "train-test-gap", "target-shift"
-_SIGNIFICANCE = 0.001
+_SIGNIFICANCE = 0.0005
 _NOTABLE, _SERIOUS = 0.1, 0.5  # of the model's lead over its baseline
 _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from its median
 

@@ -1,9 +1,6 @@
 """Features that give the target away: each settles it, or is settled by it, all but exactly."""
 
-import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Literal, TypeAlias
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,21 +8,9 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Feature, Features, bin_features, binned_features
 from fitproof.analyses.leaks.classes import in_flag, separates
 from fitproof.analyses.leaks.numbers import groups_numbers, in_bands, tracks
-from fitproof.analyses.leaks.sample import (
-    EXACTLY,
-    FEWEST_IN_CLASS,
-    FEWEST_ROWS,
-    RIGHT,
-    Form,
-    Leak,
-    Sample,
-)
+from fitproof.analyses.leaks.sample import FEWEST_ROWS, Leak, Sample
 from fitproof.data.dataset import Dataset
 from fitproof.data.table import label_key
-from fitproof.stats import separation as fit
-from fitproof.stats.arrays import sample_rows, scramble
-from fitproof.stats.intervals import wilson
-from fitproof.stats.rows import Array
 
 __all__ = ["Leak", "find_leaks", "leaking_columns"]
 
@@ -62,19 +47,18 @@ def _in_gaps(feature: Feature, sample: Sample) -> Leak | None:
 def _in_values(feature: Feature, sample: Sample, fault: str | None) -> Leak | None:
     if fault == "id" and (not feature.ordered or (np.diff(feature.values) >= 0).all()):
         return None
+    glance = sample.glance
     if feature.missing is not None:  # judge it where it is there
-        glance = sample.glance.where(feature.known[sample.glance.at])
-        sample = sample.where(feature.known[sample.at])
-    else:
-        glance = sample.glance
+        known = feature.known
+        sample, glance = (rows.where(known[rows.at]) for rows in (sample, glance))
     if len(sample) < FEWEST_ROWS or len(feature.distinct) < 2:
         return None
     glance = glance if len(glance) >= FEWEST_ROWS else sample.glance
     if sample.regression:
         return tracks(feature, sample, glance) or groups_numbers(feature, sample)
-    leak = separates(feature, sample, glance)
-    if leak and set(map(label_key, feature.labels)) >= set(
-        map(label_key, sample.dataset.task.classes)
-    ):
-        return replace(leak, form="copy")
-    return leak
+    if (leak := separates(feature, sample, glance)) is None:
+        return None
+    names = [label_key(name) for name in sample.dataset.task.classes]
+    labels = np.array([label_key(label) for label in feature.labels])
+    same = labels[feature.codes[sample.at]] == np.array(names)[sample.target]
+    return replace(leak, form="copy") if same.all() else leak

@@ -6,6 +6,7 @@ import numpy as np
 
 from fitproof.analyses.features import Feature
 from fitproof.analyses.leaks.sample import EXACTLY, RIGHT, Form, Leak, Sample
+from fitproof.data.cells import is_whole
 from fitproof.stats import separation as fit
 from fitproof.stats.intervals import wilson
 from fitproof.stats.rows import Array
@@ -17,21 +18,19 @@ def separates(feature: Feature, sample: Sample, glance: Sample) -> Leak | None:
     name, classes = feature.name, sample.target
     if len(feature.distinct) == 2:
         return in_flag(name, "category", feature.codes[sample.at], sample)
-    few = feature.values[glance.at]
-    thin = feature.other is not None and len(np.unique(few)) > len(few) / 10
-    if not thin and fit.agreement(few, glance.target) < 0.6:
-        return None
-    values = feature.values[sample.at]
-    if feature.ordered:
-        count = len(sample.dataset.task.classes)
+    few, count = feature.values[glance.at], len(sample.dataset.task.classes)
+    neighbours, ties = fit.agreement(few, glance.target)
+    if feature.ordered and neighbours > 0.6:
+        values = feature.values[sample.at]
         cuts = fit.fit_cuts(*((values, classes) if count <= 10 else (few, glance.target)), count)
         if leak := sample.told(name, "threshold", fit.vote_by_cuts(values, classes, cuts), classes):
             return replace(leak, cuts=tuple(cuts.tolist()))
-        if len(feature.distinct) > len(values) / 10:
-            return None
-        values = np.searchsorted(feature.distinct, values)  # codes, as it may be
-    if len(feature.distinct) * len(sample.dataset.task.classes) > _MOST_CELLS:
+    levels = len(feature.distinct)
+    if ties < 0.6 or levels * count > _MOST_CELLS:
         return None
+    if feature.ordered and not (is_whole(feature.distinct) and levels <= len(sample) / 10):
+        return None  # no codes
+    values = np.searchsorted(feature.distinct, feature.values[sample.at])
     guess = fit.vote(values, classes, sample.half)
     seen = guess >= 0
     if seen.mean() < 0.8:

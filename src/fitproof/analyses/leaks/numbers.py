@@ -65,7 +65,7 @@ def _misses(cells: Array, values: Array, sample: Sample) -> Array:
 def in_bands(name: str, form: Form, codes: Array, sample: Sample) -> Leak | None:
     """Two clusters far apart are honest. A border through the thick of the outcomes is not."""
     glance = sample.glance
-    if fit.agreement(glance.target, codes[glance.at]) < 0.5:
+    if fit.agreement(glance.target, codes[glance.at])[0] < 0.5:
         return None
     codes, target = codes[sample.at], sample.target
     cuts = fit.fit_cuts(target, codes, int(codes.max()) + 1)

@@ -95,6 +95,7 @@ class Sample:
         units = np.bincount(classes).tolist()
         if self.dataset.unit is not None:
             units = [len(np.unique(self.units[classes == code])) for code in range(len(units))]
-        if sum(math.lgamma(n + 1) for n in units) - math.lgamma(sum(units) + 1) > math.log(_CHANCE):
+        luck = sum(math.lgamma(n + 1) for n in units) - math.lgamma(sum(units) + 1)
+        if luck > math.log(_CHANCE) or sum(units) < FEWEST_IN_CLASS * len(right):
             return None
         return Leak(name, form, float(right.mean()), self.rows, classes)

@@ -1,0 +1,115 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import fitproof
+from fitproof.analyses.leaks import find_leaks
+from fitproof.data.load import load
+from fitproof.data.roles import Roles
+from tests.planted import TASKS, clean, honest, leaks
+
+
+def found(frame, unlabelled=False, **roles):
+    roles = roles or {"target": "y"}
+    return find_leaks(load(frame, Roles(**roles), predictions="none", unlabelled=unlabelled))
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("rows", "clustered"), [(500, False), (3000, True), (70_000, False)])
+def test_each_leak_is_found_and_no_honest_predictor(task, rows, clustered):
+    random = np.random.default_rng(rows)
+    frame, roles = clean(task, rows, random, clustered)
+    planted = leaks(task, frame, random)
+    strong = {f"honest {name}": x for name, x in honest(task, frame, random).items()}
+    result = found(frame.with_columns(**planted, **strong).sort("a"), **roles)
+    assert set(result) == set(planted)
+    assert [result[name].form for name in ("copy", "missing")] == ["copy", "missing"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_file_sorted_by_its_target_hides_no_leak_and_invents_none(task):
+    random = np.random.default_rng(1)
+    frame, roles = clean(task, 2000, random)
+    planted = leaks(task, frame, random)
+    frame = frame.with_columns(**planted).sort("y").with_row_index()
+    assert set(planted) - {"noisy copy", "rank"} <= set(found(frame, **roles)) <= set(planted)
+
+
+def test_rare_positives_and_rows_without_an_outcome():
+    random = np.random.default_rng(2)
+    risk = random.normal(size=50_000)
+    y = np.where(random.random(50_000) < 0.3, np.nan, risk > 3)
+    refund = pl.Series([f"r{n}" if x > 3 else None for n, x in enumerate(risk)])
+    columns = {"risk": risk, "refund": refund, "near": risk + random.normal(size=50_000)}
+    assert set(found(pl.DataFrame(columns | {"y": y}), unlabelled=True)) == {"risk", "refund"}
+
+
+def test_a_category_with_many_levels():
+    random = np.random.default_rng(3)
+    level = random.integers(0, 1000, 20_000)
+    frame = pl.DataFrame({"text": pl.Series(level).cast(pl.String) + "x", "number": level})
+    assert set(found(frame.with_columns(y=random.integers(0, 2, 1000)[level]))) == {
+        "text",
+        "number",
+    }
+    assert "text" in found(frame.with_columns(y=random.normal(size=1000)[level]))
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_what_is_constant_within_a_unit_does_not_give_its_outcome_away(numeric):
+    random = np.random.default_rng(4)
+    for units in (12, 40, 200):
+        user = random.integers(0, units, 4000)
+        y = random.normal(size=units) if numeric else np.arange(units) % 2
+        columns = {f"x{n}": random.normal(size=units)[user] for n in range(10)}
+        frame = pl.DataFrame(columns | {"user": user, "y": y[user]})
+        assert not found(frame, target="y", unit="user")
+        assert units < 20 or not found(frame.drop("user"))
+
+
+def test_the_past_of_a_smooth_series_is_honest_and_its_present_is_not():
+    y = pl.Series(np.random.default_rng(5).normal(size=20_000).cumsum())
+    frame = pl.DataFrame(
+        {"y": y, "lag": y.shift(), "mean": y.shift().rolling_mean(3), "now": 2 * y}
+    )
+    assert set(found(frame)) == {"now"}
+    shuffled = frame.with_row_index("t").sample(fraction=1, shuffle=True, seed=0)
+    assert set(found(shuffled, target="y", time="t")) == {"now"}
+    assert set(found(shuffled.drop("t", "mean"))) == {"now"}
+
+
+def test_clusters_far_apart_are_honest():
+    random = np.random.default_rng(6)
+    for rows in (300, 5000):
+        kind, noise = random.random(rows) < 0.3, random.normal(size=rows)
+        for y in (10 * kind + noise, np.exp(7 * kind + noise)):
+            assert not found(pl.DataFrame({"kind": kind, "y": y}))
+
+
+def test_small_samples_of_a_strong_predictor_are_seldom_called_leaks():
+    random, alarms = np.random.default_rng(7), 0
+    for rows, share in [(40, 0.5), (100, 0.5), (500, 0.02)] * 10:
+        y = random.permutation(rows) < share * rows
+        columns = {f"x{n}": 3 * y + random.normal(size=rows) for n in range(20)}
+        alarms += len(found(pl.DataFrame(columns | {"y": y})))
+    assert alarms <= 3  # of 600
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_finding_says_whether_the_model_uses_the_leak(task):
+    random = np.random.default_rng(8)
+    frame, roles = clean(task, 2000, random)
+    frame = frame.with_columns(**leaks(task, frame, random))
+    noise = random.normal(size=2000) / 10
+    if task == "multiclass":
+        using = {f"p_{c}": (pl.col("y") == c) * 0.97 + 0.01 for c in "ABC"}
+    else:
+        y = frame["y"].to_numpy()
+        using = {"p": y + noise if task == "regression" else expit(8 * y - 4 + noise)}
+    for outputs, severity in (({}, "warning"), (using, "error")):
+        result = fitproof.evaluate(frame.with_columns(**outputs), **roles)
+        severities = {f.columns[0]: f.severity for f in result.findings if f.code == "leakage"}
+        severities.pop("partly missing", None)
+        assert set(severities.values()) == {severity}
+    assert result.verdict.tone == "bad"
