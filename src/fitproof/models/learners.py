@@ -53,9 +53,7 @@ class EstimatorLearner:
     threshold: float | None
 
     def __call__(self, train: Dataset, test: Dataset) -> Model:
-        from sklearn.base import clone
-
-        estimator, inputs = clone(self.estimator, safe=False), train.features[list(self.columns)]
+        estimator, inputs = _unfitted(self.estimator), train.features[list(self.columns)]
         outcomes = train.target.copy() if self.labels is None else self.labels[train.target]
         keyword = weight_keyword(estimator)
         weights = {keyword: train.mass} if keyword and train.mass is not None else {}
@@ -88,13 +86,11 @@ class EstimatorLearner:
 
 def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, ...]]:
     """An unfitted estimator, seeded wherever it had no seed, and any inputs it was fitted on."""
-    from sklearn.base import clone
-
     found = open_object(given, option)
     try:
         if inspect.isclass(found) or inspect.isfunction(found):
             found = found()
-        unfitted: Any = clone(found, safe=False) if hasattr(found, "fit") else None
+        unfitted: Any = _unfitted(found) if hasattr(found, "fit") else None
     except Exception as error:
         raise InputError(
             f"{option} could not make an estimator: {type(error).__name__}: {error}. Give one with "
@@ -110,6 +106,14 @@ def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, 
     if unseeded:
         unfitted.set_params(**dict.fromkeys(unseeded, seed))
     return unfitted, tuple(map(str, getattr(found, "feature_names_in_", ())))
+
+
+def _unfitted(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    if type(estimator).__module__.startswith("catboost"):  # clone refuses its cat_features
+        return type(estimator)(**estimator.get_params())
+    return clone(estimator, safe=False)
 
 
 def named_columns(estimator: Any) -> list[str]:
