@@ -11,7 +11,7 @@ from fitproof.models.linear import LINEAR, Linear
 from fitproof.options import option
 from fitproof.results.findings import Evidence, Finding
 
-CODE = "simple-model-suffices"
+CODE = "worse-than-linear"
 _MOST_WEIGHTS = 12
 
 
@@ -36,20 +36,22 @@ def against_linear(evaluation: Evaluation, fitted: Linear) -> Evidence:
             standings.append(Standing(metric, own, rival, gap, "a linear model"))
     if not standings:
         return evidence + Evidence.skipped(CODE, f"{metric.name} cannot be compared on this data")
-    evidence.sentences += [each.sentence for each in standings if each.outcome == "better"][:3]
-    behind = (_finding(evaluation, each) for each in standings if each.outcome != "better")
-    return evidence + Evidence.checked(CODE, behind)
+    behind = [each for each in standings if _is_behind(evaluation, each)]
+    evidence.sentences += [each.sentence for each in standings if each not in behind][:3]
+    return evidence + Evidence.checked(CODE, map(_finding, behind))
 
 
-def _finding(evaluation: Evaluation, standing: Standing) -> Finding:
-    matters = abs(standing.gap["value"]) >= evaluation.options.margin_around(
-        standing.rival["value"]
-    )
+def _is_behind(evaluation: Evaluation, standing: Standing) -> bool:
+    margin = evaluation.options.margin_around(standing.rival["value"])
+    return standing.outcome == "worse" and abs(standing.gap["value"]) >= margin
+
+
+def _finding(standing: Standing) -> Finding:
     return Finding(
         CODE,
-        "warning" if standing.outcome == "worse" and matters else "info",
+        "warning",
         standing.sentence,
-        "Unless it is as simple already, prefer a linear model, which is easier to explain and run.",
+        "Tune it, or use a linear model, which is also easier to explain and to run.",
         [standing.own["model"]],
         evidence={key: standing.gap[key] for key in ("metric", "value", "low", "high")},
     )

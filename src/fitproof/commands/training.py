@@ -34,7 +34,9 @@ def conclude(
     if setup.simple:
         own += against_linear(evaluation, Linear.fit(setup.dataset, setup.simple.columns))
         evaluation = _without_linear(evaluation)
-    evidence = _head_to_head(evaluation, held) + own + examine(evaluation)
+    usual = examine(evaluation)
+    evidence = _head_to_head(evaluation, held) + own + usual
+    evidence.estimates = usual.estimates + own.estimates
     evidence.checks = [check for check in evidence.checks if check.reason != NO_TRAINING]
     if setup.withheld:
         evidence.findings[:0] = setup.withheld

@@ -1,7 +1,7 @@
 """Recognising rows by their content, whatever file, frame or type they come back in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import sha256
@@ -12,6 +12,7 @@ import polars as pl
 from fitproof.data.features import looks_like_output
 from fitproof.data.hashing import stable_hash
 from fitproof.data.table import Table
+from fitproof.errors import InputError
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
@@ -54,7 +55,7 @@ class Fingerprint:
         marks = own.filter(~own.is_in(pl.Series(hashes[others]).implode()))[:_MOST_MARKS].to_list()
         # Row numbers tell these rows apart, but other data has the same ones.
         telling = [column for column in columns if not _counts_rows(table.feature(column))]
-        repeated = 1 + pl.Series(_row_hashes(table, telling)).is_duplicated().sum()
+        repeated = 1 + int(pl.Series(_row_hashes(table, telling)).is_duplicated().sum())
         orders = (_order(table, c, rows, others) for c in ([target] if target else flat[:200]))
         chance = repeated * len(marks) / len(table) ** 2
         return cls(len(rows), columns, marks, chance, list(filter(None, orders)))
@@ -90,10 +91,10 @@ def _row_hashes(table: Table, columns: Sequence[str]) -> Array:
 
 def _cell_hashes(table: Table, column: str) -> Array:
     """Alike for 7, 7.0 and "007", and for decimals that differ only in their last digits."""
+    values = table.feature(column)
     if table.kind(column) == "time":
-        values = table.times(column).dt.replace_time_zone(None).dt.epoch("ms")
-    else:
-        values = table.feature(column)
+        with suppress(InputError):  # dates that could be read two ways stay text
+            values = table.times(column).dt.replace_time_zone(None).dt.epoch("ms")
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration, pl.Null):
         return np.zeros(len(values), np.uint64)
     text = values.cast(pl.String) if values.dtype in (pl.String, pl.Enum, pl.Categorical) else None

@@ -14,11 +14,14 @@ def corrected_error(deviation: ArrayLike, folds: ArrayLike, test_to_train: float
     return np.multiply(deviation, np.sqrt(np.divide(1, folds) + test_to_train))
 
 
-def serial_error(values: Array) -> float:
-    """The standard error of a mean over periods, wider where neighbours are alike (AR(1))."""
+def serial_error(values: Array) -> tuple[float, float]:
+    """The standard error of a mean over periods, and its degrees of freedom.
+
+    Where neighbours are alike, the periods count for fewer independent ones (AR(1)).
+    """
     centred, count = values - values.mean(), len(values)
-    if not (spread := centred @ centred):
-        return 0.0
-    link = centred[1:] @ centred[:-1] / spread
+    spread = centred @ centred
+    link = centred[1:] @ centred[:-1] / spread if spread else 0.0
     link = np.clip(link + (1 + 3 * link) / count, 0, 0.9)  # a short series understates it
-    return float(np.sqrt(spread / (count - 1) / count * (1 + link) / (1 - link)))
+    independent = max(count * (1 - link) / (1 + link), 1.0)
+    return float(np.sqrt(spread / (count - 1) / independent)), max(float(independent) - 1, 2.0)

@@ -44,7 +44,7 @@ def decay(
     if not tested or metric.direction == "zero":
         reason = f"no older model was scored in {_FEWEST_PERIODS} periods"
         return evidence + Evidence.skipped(CODE, reason)
-    chances = holm([p_value(row["value"], row["error"], row["periods"] - 1) for row in tested])
+    chances = holm([row["p"] for row in tested])
     findings = {}
     for row, chance in zip(tested, chances, strict=True):
         matters = row["value"] >= evaluation.options.margin_around(row["fresh"])
@@ -94,11 +94,12 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
             continue
         loss = metric.advantage(1) * (fresh - aged)
         row: Row = {"age": age, "periods": len(loss), "fresh": fresh.mean(), "aged": aged.mean()}
-        row |= {"value": loss.mean(), "low": None, "high": None, "error": None}
+        row |= {"value": loss.mean(), "low": None, "high": None, "p": None}
         if len(loss) >= _FEWEST_PERIODS:
-            error = serial_error(loss)
-            half = float(critical(len(loss) - 1)) * error
-            row |= {"low": loss.mean() - half, "high": loss.mean() + half, "error": error}
+            error, freedom = serial_error(loss)
+            chance = float(p_value(loss.mean(), error, freedom))
+            half = float(critical(freedom)) * error
+            row |= {"low": loss.mean() - half, "high": loss.mean() + half, "p": chance}
         yield row
 
 

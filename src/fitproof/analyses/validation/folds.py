@@ -56,7 +56,7 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
     for repeat, splitter in enumerate(rounds, 1):
         prefix = f"{repeat}." * (len(rounds) > 1)
         pairs = enumerate(_pairs(splitter, dataset, units), 1)
-        folds += [_fold(f"{prefix}{at}", *pair, len(dataset)) for at, pair in pairs]
+        folds += [_fold(f"{prefix}{at}", pair, len(dataset)) for at, pair in pairs]
     if not 1 < len(folds) <= MOST_FOLDS:
         raise InputError(
             f"That makes {counted(len(folds), 'fold')}; it takes 2 to {MOST_FOLDS:,}. Use --folds."
@@ -131,8 +131,8 @@ def _pairs(splitter: Any, dataset: Dataset, units: Array | None) -> list[Any]:
         ) from error
 
 
-def _fold(label: str, train: Any, test: Any, rows: int) -> Fold:
-    sides = [np.asarray(side) for side in (train, test)]
+def _fold(label: str, pair: Any, rows: int) -> Fold:
+    sides = [np.asarray(side) for side in pair]
     sides = [np.flatnonzero(side) if side.dtype == bool else side for side in sides]
     for side in sides:
         if side.dtype.kind not in "iu" or not side.size or side.min() < 0 or side.max() >= rows:

@@ -102,6 +102,8 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     whole = pl.col("slice").is_null() & pl.col("period").is_null()
     complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= _SMALL_FOLD)
     ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
+    # Noise inflates calibration error, and the more so the fewer the rows.
+    complete &= ~pl.col("metric").is_in([m.name for m in evaluation.metrics if m.parts])
     chosen = (whole & (pl.col("folds") > 1) & (complete | ranking)).fill_null(False)
     table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
     ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
@@ -147,14 +149,16 @@ def _ranked_within_folds(evaluation: Evaluation, held: HeldOut) -> Evaluation:
     found = []
     for scope, groups in [("slice", None), *groupings(dataset)] if held.rankable else ():
         outer = groups or Groups.whole(len(dataset))
-        keys, codes = np.unique(outer.codes * np.int64(len(fold)) + fold.codes, return_inverse=True)
-        cells = Groups(codes, tuple(map(str, range(len(keys)))))
+        held_by, codes = np.unique(
+            outer.codes * np.int64(len(fold)) + fold.codes, return_inverse=True
+        )
+        cells = Groups(codes, tuple(map(str, range(len(held_by)))))
         if len(rows := np.flatnonzero(_mixed(dataset, cells)[codes])):
             design = evaluation.design.take(rows)
             table = estimate(dataset.take(rows), design, request, cells.take(rows), "fold")
             names = pl.Series(groups.labels if groups else [None], dtype=pl.String)
             cell = table["fold"].cast(pl.Int64).to_numpy()
-            found.append(table.with_columns(names.gather(keys[cell] // len(fold)).alias(scope)))
+            found.append(table.with_columns(names.gather(held_by[cell] // len(fold)).alias(scope)))
     keys, table = [*_KEYS, "slice", "period"], evaluation.estimates
     defined = pl.concat([table.clear(), *found]).drop_nulls("value")
     mean = (pl.col("value") * pl.col("rows")).sum() / pl.col("rows").sum()

@@ -73,9 +73,9 @@ def linear_baseline(result: Result) -> Section:
     scale = "outcome" if result.about["task"] == "regression" else "log odds"
     drawing = charts.bars(weights, "term", Axis("weight", f"Change in {scale}"), rules=[Rule(x=0)])
     caption = "For one standard deviation of a number, or for having a category."
-    blocks = [Table(header, rows), Chart("Largest weights of the linear model", drawing, caption)]
+    chart = Chart("Largest weights of the linear model", drawing, caption)
     intro = "A ridge or logistic regression, trained on the same rows."
-    return Section("Against a linear model", blocks, intro=intro)
+    return Section("Against a linear model", [Table(header, rows), chart], intro=intro)
 
 
 def decay(result: Result) -> Section:

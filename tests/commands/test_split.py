@@ -1,0 +1,185 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import fitproof
+from fitproof import InputError
+from fitproof.cli import main
+from tests.samples import codes
+
+ROLES = {"target": "y", "score": "score"}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+
+def rows(count=1000, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=count)
+    return pl.DataFrame(
+        {
+            "id": [f"{at:05}" for at in range(count)],
+            "x": x,
+            "shop": random.choice(list("abc"), count),
+            "score": 1 / (1 + np.exp(-x)),
+            "y": (x + random.logistic(size=count) > 1.5).astype(int),
+        }
+    )
+
+
+def parts(result):
+    read = {".csv": lambda path: pl.read_csv(path, infer_schema=False), ".parquet": pl.read_parquet}
+    return {name: read[Path(path).suffix](path) for name, path in result.about["files"].items()}
+
+
+def test_default_shares_cover_every_row_once_and_follow_the_seed():
+    first, again, other = (
+        parts(fitproof.split(rows(), out=out, seed=seed))
+        for out, seed in (("a", 0), ("b", 0), ("c", 1))
+    )
+    assert [len(part) for part in first.values()] == [600, 200, 200]
+    assert pl.concat(first.values()).sort("id").equals(rows())
+    assert first["sealed"].equals(again["sealed"])
+    assert not first["sealed"].equals(other["sealed"])
+
+
+def test_stratified_parts_share_the_classes_and_need_no_positive_one():
+    data = rows().with_columns(y=pl.Series(["fraud"] * 50 + ["ok"] * 940 + [None] * 10))
+    result = fitproof.split(data, target="y")
+    assert [(part["y"] == "fraud").sum() for part in parts(result).values()] == [30, 10, 10]
+    assert not result.findings
+
+
+def test_units_stay_whole_and_times_stay_in_order():
+    data = rows().with_columns(user=pl.int_range(1000) % 97, step=pl.int_range(1000) * 7 % 50)
+    users = [set(part["user"]) for part in parts(fitproof.split(data, unit="user")).values()]
+    assert sum(map(len, users)) == 97
+    result = fitproof.split(data, time="step", unit="user", overwrite=True)
+    train, test, sealed = (part["step"] for part in parts(result).values())
+    assert train.max() < test.min() <= test.max() < sealed.min()
+    assert "random-split-on-units" in codes(result)
+
+
+def test_a_random_split_of_timed_or_grouped_rows_is_a_finding():
+    days = pl.date(2026, 1, 1) + pl.duration(days=pl.int_range(1000) // 10)
+    result = fitproof.split(
+        rows().with_columns(day=days, patient=pl.int_range(1000) // 5).drop("y")
+    )
+    assert codes(result) == ["random-split-on-time", "random-split-on-units"]
+
+
+def test_cells_stay_exactly_as_they_were():
+    lines = [f'{at:04};1,50;NA;=A{at};+44 {at};"a;b";03/04/2026;;TRUE' for at in range(20)]
+    header = "id;price;region;sum;phone;note;when;gap;flag"
+    Path("data.csv").write_text("\n".join([header, *lines]))
+    files = fitproof.split("data.csv").about["files"].values()
+    written = [Path(file).read_text().splitlines() for file in files]
+    assert {part[0] for part in written} == {header}
+    assert sorted(line for part in written for line in part[1:]) == lines
+
+
+def test_json_lines_keep_their_types():
+    rows(50).write_ndjson("data.jsonl")
+    files = fitproof.split("data.jsonl").about["files"].values()
+    assert pl.concat(map(pl.read_ndjson, files)).sort("id").equals(rows(50))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shares": "50,20,20"}, "add up to 100"),
+        ({"shares": "100,0,0"}, "positive"),
+        ({"method": "unit"}, "Add --unit"),
+        ({"unit": "y"}, "part empty"),
+    ],
+)
+def test_bad_options_write_nothing(options, message):
+    with pytest.raises(InputError, match=message):
+        fitproof.split(rows(), **options)
+    assert not list(Path().iterdir())
+
+
+def test_parts_are_never_replaced_silently():
+    before = parts(result := fitproof.split(rows()))
+    with pytest.raises(InputError, match="already exists"):
+        fitproof.split(rows(), seed=1)
+    with pytest.raises(InputError, match="is being split"):
+        fitproof.split("split/train.parquet", overwrite=True)
+    assert parts(result)["train"].equals(before["train"])
+
+
+def test_the_seal_follows_its_rows():
+    rows().write_csv("data.csv")
+    fitproof.split("data.csv", target="y")
+    shutil.copy("split/sealed.csv", "../holdout.txt")
+    frame = pd.read_csv("split/sealed.csv")
+    shuffled = pl.read_csv("split/sealed.csv").sample(50, shuffle=True, seed=0)
+    for data in ("split/sealed.csv", "../holdout.txt", "split", "split/s*", frame, shuffled):
+        with pytest.raises(InputError, match="--unseal"):
+            fitproof.measure(data, **ROLES)
+    attempts = [
+        lambda: fitproof.measure(target=frame["y"].to_numpy() == 1, score=np.linspace(0, 1, 200)),
+        lambda: fitproof.evaluate("split/test.csv", train="split/sealed.csv", **ROLES),
+        lambda: fitproof.compare("split/sealed.csv", baseline="x", **ROLES),
+        lambda: fitproof.crossval("data.csv", target="y", model=LogisticRegression()),
+    ]
+    for attempt in attempts:
+        with pytest.raises(InputError, match="--unseal"):
+            attempt()
+
+
+def test_the_seal_moves_with_the_folder(tmp_path, monkeypatch):
+    fitproof.split(rows(), target="y")
+    shutil.move("split", tmp_path / "moved")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="--unseal"):
+        fitproof.measure("moved/sealed.parquet", **ROLES)
+
+
+@pytest.mark.parametrize("columns", [("id", "x", "shop"), ("id",), ("shop",), ("coarse", "shop")])
+def test_other_rows_are_never_taken_for_sealed_ones(columns):
+    def data(count, seed):
+        frame = rows(count, seed).with_columns(coarse=pl.col("x").round(2))
+        return frame.select(*columns, "score", "y")
+
+    result = fitproof.split(data(1000, 0), target="y")
+    others = [data(count, seed) for seed, count in enumerate((200, 200, 1000, 20_000), 1)]
+    for frame in (*others, parts(result)["train"], parts(result)["test"]):
+        assert fitproof.measure(frame, **ROLES).rows["used"] == len(frame)
+    with pytest.raises(InputError, match="--unseal"):
+        fitproof.measure(parts(result)["sealed"], **ROLES)
+
+
+def test_openings_are_recorded_and_the_second_is_a_finding(capsys, monkeypatch):
+    fitproof.split(rows(), target="y")
+    with pytest.raises(InputError, match="no_such"):  # a typing error opens nothing
+        fitproof.measure("split/sealed.parquet", unseal=True, metric="no_such", **ROLES)
+    assert "seal-reopened" not in codes(
+        fitproof.measure("split/sealed.parquet", unseal=True, **ROLES)
+    )
+    fitproof.split(rows(), target="y", overwrite=True)  # the same split keeps its record
+    monkeypatch.chdir("split")
+    arguments = ["measure", "sealed.parquet", "--target", "y", "--score", "score", "--json", "-"]
+    assert main(arguments) == 2
+    assert main([*arguments, "--unseal"]) == 0
+    (finding,) = json.loads(capsys.readouterr().out)["findings"]
+    assert finding["code"] == "seal-reopened"
+    assert len(finding["evidence"]["openings"]) == 2
+
+
+def test_splitting_again_is_a_finding_and_leaves_both_parts_sealed():
+    fitproof.split(rows(), target="y", out="a")
+    assert codes(fitproof.split(rows(), target="y", out="b", seed=1)) == ["split-again"]
+    assert fitproof.measure("b/test.parquet", **ROLES).rows["used"] == 200
+    for folder in "ab":
+        with pytest.raises(InputError, match="--unseal"):
+            fitproof.measure(f"{folder}/sealed.parquet", **ROLES)

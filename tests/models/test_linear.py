@@ -1,0 +1,32 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from fitproof.data.dataset import Dataset
+from fitproof.models.linear import Linear
+from fitproof.stats.rows import Task
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_it_agrees_with_scikit_learn(classes):
+    random = np.random.default_rng(0)
+    x, shop = random.normal(5, 3, 400), random.choice(list("abc"), 400)
+    y = x / 3 + (shop == "a") + random.normal(size=400)
+    inputs = np.column_stack([(x - x.mean()) / x.std(), shop[:, None] == list("abc")])
+    if classes:
+        y = np.digitize(y, [2, 3][: classes - 1])
+        task = Task("binary" if classes == 2 else "multiclass", tuple("pqr"[:classes]))
+        expected = LogisticRegression(tol=1e-9).fit(inputs, y).predict_proba(inputs)
+    else:
+        task, expected = Task("regression"), Ridge().fit(inputs, y).predict(inputs)
+    dataset = Dataset(task=task, target=y, features=pl.DataFrame({"x": x, "shop": shop}))
+    fitted = Linear.fit(dataset, ["x", "shop"])
+    model = fitted.predict(dataset)
+    found = model.score if classes else model.prediction
+    assert found == pytest.approx(expected[:, 1] if classes == 2 else expected, abs=1e-3)
+
+    odd = pl.DataFrame({"x": [None, np.inf], "shop": ["new", None]})
+    assert np.isfinite(
+        fitted.predict(Dataset(task=task, target=y[:2], features=odd)).prediction
+    ).all()
