@@ -48,7 +48,8 @@ class Project(pytest.File):
         else:
             gates = gates_in(result.details["gates"])
         for gate in gates:
-            yield GateTest.from_parent(self, name=gate.name, gate=gate)
+            name = f"{gate.code}[{gate.subject}]" if gate.subject else gate.code
+            yield GateTest.from_parent(self, name=name, gate=gate)
 
 
 class GateTest(pytest.Item):

@@ -7,6 +7,7 @@ from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.trends import check_trends
 from fitproof.analyses.verdict import main_numbers
+from fitproof.analyses.worst_rows import export_worst_rows
 from fitproof.commands.base import command
 from fitproof.commands.evaluate import EvaluateOptions, examine
 from fitproof.commands.predictions import read, report
@@ -64,7 +65,7 @@ class Candidate:
         train = None if options.train is None else as_table(options.train, options)
         # A rule's missing column fails its gate, and leaves the others to run.
         rules = [rule for rule in parse_rules(options.rule) if table.has(rule.column)]
-        by = segmented(options.by, map(Criterion.parse, options.require), table)
+        by = segmented(options.by, map(Criterion.parse, options.criteria), table)
         options = replace(options, data=table, train=train, rule=rules, by=by)
         dataset = read(options, features=True)
         if len(dataset.models) > 1:
@@ -81,10 +82,11 @@ def check(options: CheckOptions) -> Report:
     candidate = Candidate.of(options)
     evaluation = candidate.evaluation
     evidence = examine(evaluation)
+    export_worst_rows(evaluation)
     versus, compared = _against(benchmark, home, evaluation, options)
     gates = [
         *finding_gates(evidence, options.fail_on, gated=["below-baseline"]),
-        *criterion_gates(evaluation, list(map(Criterion.parse, options.require))),
+        *criterion_gates(evaluation, list(map(Criterion.parse, options.criteria))),
         baseline_gate(evaluation),
         *versus,
         *_data_and_serving(candidate, options),

@@ -50,7 +50,7 @@ def init(options: InitOptions) -> Report:
         raise InputError(f'"{options.out}" already exists. Edit it, or name another with --out.')
     if options.data is None:
         raise InputError("There is no data. Give a file of the rows that the model is judged on.")
-    for text in options.require:
+    for text in options.criteria:
         Criterion.parse(text)
     table = as_table(options.data, options)
     dataset = load_and_run(table, options, predictions="optional")
@@ -104,5 +104,5 @@ def _examples(dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
         "baseline": "current_model",
         "by": list(few)[:3] or ["region"],
         "goal": "Keep more customers by calling those who are about to leave.",
-        "require": [criterion],
+        "criteria": [criterion],
     }

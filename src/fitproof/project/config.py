@@ -31,6 +31,7 @@ class Config:
     path: Path
     shared: dict[str, Any]
     tables: dict[str, dict[str, Any]]
+    commands: Collection[str]
 
     @classmethod
     def read(cls, path: str | Path, commands: Collection[str]) -> "Config":
@@ -45,7 +46,7 @@ class Config:
             raise InputError(f'Cannot read "{path}": {error}. Correct the file.') from None
         named = [key for key in document if key in commands and isinstance(document[key], dict)]
         tables = {command: _spelled(document.pop(command)) for command in named}
-        return cls(Path(path), document, tables)
+        return cls(Path(path), document, tables, commands)
 
     def values(self, command: str) -> dict[str, Any]:
         """All that the file says to a command, as it is written."""
@@ -65,7 +66,7 @@ class Config:
             while key not in known and (other := next(unseen, None)):
                 known.update(_fields(other))
             if key not in known:
-                self._refuse(f'"{key}"', key, sorted(known))
+                self._refuse(f'"{key}"', key, sorted({*known, *self.commands}))
         taken = {key: value for key, value in self.values(command).items() if key in fields}
         return relocated(taken, kind, self.path.parent)
 

@@ -12,7 +12,7 @@ class Goal:
     """Gates"""
 
     goal: str | None = option("what the model is for; it heads each report", metavar="TEXT")
-    require: Sequence[str] = option(
+    criteria: Sequence[str] = option(
         'an acceptance criterion, as in "roc_auc >= 0.7", "mae <= 3 where region = north" or '
         '"recall >= 0.5 for each region"; repeatable',
         (),

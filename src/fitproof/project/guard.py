@@ -14,7 +14,7 @@ _NOT_INPUTS = ("target", "score", "prediction", "class_scores", "id", "weight", 
 
 
 def guard(config: str | os.PathLike[str] = "fitproof.toml") -> Guard:
-    """A guard with the `rule` and `refuse` that `fitproof check` uses. Make it once, at start-up."""
+    """A guard with the `rule` and `refuse` that `fitproof check` uses. Make it once."""
     values = Config.read(os.fspath(config), ["check"]).values("check")
     made = Guard(input_rules(parse_rules(values.get("rule")), values), values.get("refuse", ()))
     if not (made.rules or made.segments):

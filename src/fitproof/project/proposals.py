@@ -40,7 +40,7 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
     values = counts["value"] if column.dtype.is_numeric() else counts["value"].cast(pl.String)
     # A rare value suggests others that have not been seen yet.
     rare = not exact and (counts["count"] < _ROWS_A_VALUE).any()
-    return {"values": tuple(values), "tolerate": _TOLERANCE * rare}
+    return {"values": tuple(values)} | ({"tolerate": _TOLERANCE} if rare else {})
 
 
 def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     if not (column.dtype.is_numeric() and len(values := values[np.isfinite(values)])):
         return {}
     low, high = float(values.min()), float(values.max())
-    stated: dict[str, Any] = {"type": "integer" if column.dtype.is_integer() else "number"}
+    stated: dict[str, Any] = {"type": "number"}
     if low == high:
         return stated
     span = high - low

@@ -136,7 +136,7 @@ def settings_of(options: Any, folder: Path) -> dict[str, Any]:
     return {name: plain(value, name) for name, value in given.items()}
 
 
-_LISTS = {"features", "ignore", "classes", "metric", "require", "fail_on", "refuse", "rule"}
+_LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
 _UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary", "store"}
 
 

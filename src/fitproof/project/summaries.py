@@ -44,7 +44,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     text: bool = False
     categories: tuple[str, ...] = ()
     edges: tuple[float, ...] = ()
-    counts: tuple[float, ...]
+    counts: tuple[int | float, ...]
 
     @property
     def title(self) -> str:

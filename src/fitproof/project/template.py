@@ -30,7 +30,7 @@ _TEXT = """\
 # What is the model for, and which business number should it move?
 {goal}
 # What is good enough? Agree on it before you see results. Each is judged on its 95% interval.
-{require}
+{criteria}
 # Findings that stop a release, as every error does, and those let through with a reason.
 # fail_on = ["miscalibrated"]
 # waive = {{ drift = "We opened a new region in May." }}
@@ -41,7 +41,7 @@ _TEXT = """\
 [check.rule]
 {rules}
 """
-_ASKED = ("metric", "cost", "baseline", "by", "goal", "require")
+_ASKED = ("metric", "cost", "baseline", "by", "goal", "criteria")
 
 
 def toml_text(

@@ -102,9 +102,8 @@ def _with(function: Predictor, keyword: str) -> Any:
         inspect.signature(function.run).bind(None, **{keyword: None})
     except TypeError:
         name = function.name
-        raise InputError(
-            f"{quoted(name)} cannot be given a {keyword}. Declare it as {name}(rows, {keyword}=None)."
-        ) from None
+        fix = f"Declare it as {name}(rows, {keyword}=None)"
+        raise InputError(f"{quoted(name)} cannot be given a {keyword}. {fix}.") from None
     return function.run
 
 

@@ -1,4 +1,4 @@
-"""No worse than the benchmark, and not too good to be true. docs/guides/gates.md gives the reasons."""
+"""No worse than the benchmark, and not too good to be true. See docs/methods/gates.md."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -25,8 +25,17 @@ WORSE, TOO_GOOD = "worse-than-benchmark", "too-good"
 _MAIN_RISK, _OTHER_RISK = 0.01, 0.02
 # How far noise may widen a default margin, as a share of the benchmark's value.
 _MAIN_CEILING, _OTHER_CEILING = 0.05, 0.1
+_SPREADS = 5  # measured training noise raises that by so many standard deviations
 # A jump is too good beyond this share of the value, or of the way to a perfect one.
 _JUMP, _JUMP_TO_PERFECT = 0.1, 0.25
+_CLAIMS: dict[str, dict[Status, str]] = {
+    WORSE: {"passed": "holds", "failed": "got worse", "inconclusive": "may have got worse"},
+    TOO_GOOD: {
+        "passed": "made no suspicious jump",
+        "failed": "is too good to trust",
+        "inconclusive": "may be too good to trust",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Change:
     freedom: float
     paired: bool
     runs: int = 1
+    spread: float = 0.0  # the standard deviation between those runs
 
     @property
     def gain(self) -> float:
@@ -145,11 +155,11 @@ def _change(
         return change
     # The accepted run may have been a lucky one, so expect the mean of all its repeats.
     values = np.array([then.value, *then.repeats])
-    luck, runs = float(then.value - values.mean()), len(values)
-    noise = float(values.std(ddof=1)) * math.sqrt(1 + 1 / runs)
+    luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
+    noise = spread * math.sqrt(1 + 1 / runs)
     error, freedom = _combined((change.error, change.freedom), (noise, runs - 1))
     moved = replace(change, expected=change.expected - luck, value=change.value + luck)
-    return replace(moved, error=error, freedom=freedom, runs=runs)
+    return replace(moved, error=error, freedom=freedom, runs=runs, spread=spread)
 
 
 def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
@@ -162,11 +172,16 @@ def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, 
 
 
 def _no_worse(change: Change, risk: float, given: float | None, main: bool) -> Gate:
-    """A default margin grows, up to a ceiling, to what an unchanged pipeline needs to pass."""
+    """A default margin grows, up to a ceiling, to what an unchanged pipeline needs to pass.
+
+    The main gate must be shown to hold. The many others get the margin on top of their noise, since
+    seeds move a threshold or a segment by more than the rows reveal.
+    """
     size, half, noise = abs(change.expected), change.reach(), change.reach(risk)
     least = MARGIN * size if given is None else given
-    ceiling = (_MAIN_CEILING if main else _OTHER_CEILING) * size if given is None else given
-    margin = min(max(least, half + noise), ceiling)
+    needed = max(least, half + noise) if main else least + half + noise
+    ceiling = (_MAIN_CEILING if main else _OTHER_CEILING) * size + _SPREADS * change.spread
+    margin = min(needed, ceiling) if given is None else given
     beyond_noise = change.gain < -noise
     if change.gain - half >= -margin:
         return _gate(WORSE, change, "passed", -margin)
@@ -205,7 +220,8 @@ def _gate(code: str, change: Change, status: Status, gain: float, advice: str = 
     link = {"passed": "", "failed": "is not "}.get(status, "is not shown to be ")
     source = f"{change.runs} benchmark runs" if change.runs > 1 else "the benchmark"
     statement = (
-        f"{_subject(change.now)}: {number(change.expected + change.value)} against "
+        f"{_subject(change.now)} {_CLAIMS[code].get(status, 'cannot be judged')}: "
+        f"{number(change.expected + change.value)} against "
         f"{number(change.expected)} for {source}; the change, {with_interval(estimate)}, "
         f"{link or 'is '}{sign} {number(limit, signed=True, digits=2)}."
     )

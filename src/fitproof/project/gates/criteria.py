@@ -20,7 +20,8 @@ from fitproof.results.phrases import quoted, with_interval
 
 _CRITERION = re.compile(
     r"\s*(?P<metric>\w+)\s*(?P<sign>[<>])=?\s*(?P<limit>[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)"
-    r"(?P<percent>%)?(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
+    r"(?P<percent>%)?"
+    r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
 )
 _QUOTES = "'\""
 
@@ -37,7 +38,7 @@ class Criterion:
     def parse(cls, text: str) -> "Criterion":
         if not (found := _CRITERION.fullmatch(text)):
             raise InputError(
-                f'--require cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
+                f'--criteria cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
                 '"mae <= 3 where region = north" or "recall >= 0.5 for each region".'
             )
         column, label = found["column"] or found["each"], found["label"]
@@ -52,7 +53,7 @@ class Criterion:
 
 def segmented(by: Any, criteria: Iterable[Criterion], table: Table) -> Any:
     """The option --by, with the columns that the criteria name."""
-    if not (named := [table.find(each.column, "--require") for each in criteria if each.column]):
+    if not (named := [table.find(each.column, "--criteria") for each in criteria if each.column]):
         return by
     return [*(by if isinstance(by, list | tuple) else [] if by is None else [by]), *named]
 
@@ -95,14 +96,14 @@ def _estimates(criterion: Criterion, own: pl.DataFrame, evaluation: Evaluation) 
     column = next((name for name in segments if fold(name) == fold(criterion.column)), None)
     if column is None:
         raise InputError(
-            f"--require: there is no column {quoted(criterion.column)}. "
+            f"--criteria: there is no column {quoted(criterion.column)}. "
             f"{suggestion(criterion.column, segments)}"
         )
     labels: Sequence[str] = segments[column].labels
     if criterion.label is not None:
         hint = suggestion(criterion.label, labels)
         if not (labels := [label for label in labels if fold(label) == fold(criterion.label)]):
-            raise InputError(f"--require: no row has {column} = {criterion.label}. {hint}")
+            raise InputError(f"--criteria: no row has {column} = {criterion.label}. {hint}")
     yield from (rows[name] for label in labels if (name := f"{column} = {label}") in rows)
 
 

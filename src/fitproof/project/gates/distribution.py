@@ -59,8 +59,8 @@ def _shape_gate(summary: Summary, seen: Histogram, risk: float) -> Gate:
         mean, sd = mean_and_sd(bins, seen)
         if not change.flagged and change.size < _LARGE:
             statement = (
-                f"{_name(summary)} has a mean of {number(mean)} against {number(summary.mean)}, and "
-                f"a standard deviation of {number(sd)} against {number(summary.sd)}"
+                f"{_name(summary)} has a mean of {number(mean)} against {number(summary.mean)}, "
+                f"and a standard deviation of {number(sd)} against {number(summary.sd)}"
             )
         sign = ">" if apart else "<="
         statement += f"; KS distance {distance:.3f} {sign} {limit:.3f}"

@@ -60,7 +60,7 @@ class Serving(Reading):
 
 
 def raw_rows(table: Table, dataset: Dataset) -> Sample:
-    """The rows in use as serving would get them: without the outcome and the model's predictions."""
+    """The rows as serving would get them: without the outcome and the model's predictions."""
     hidden = {
         dataset.columns["target"],
         *(c for model in dataset.layout.models for c in model.columns),

@@ -1,0 +1,277 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
+
+import fitproof
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.cli import main
+from fitproof.commands.check import CheckOptions
+from fitproof.commands.predictions import read
+from fitproof.options import build
+from fitproof.project.gates.benchmark import against_benchmark
+from fitproof.project.store import Benchmark
+from tests.samples import sample
+
+AUC = "worse-than-benchmark: roc_auc"
+FIVE = "roc_auc,average_precision,log_loss,f1,accuracy"
+
+
+def shifted(rows, by):
+    return rows.with_columns(score=expit(logit(rows["score"].to_numpy()) + by))
+
+
+@pytest.mark.parametrize(
+    ("criterion", "status", "exit_status"),
+    [
+        ("roc_auc >= 0.65", "passed", 0),
+        ("roc_auc>=0.73", "inconclusive", 3),
+        ("roc_auc >= 80%", "failed", 1),
+        ("log_loss <= 0.4", "failed", 1),
+        ("top_2_accuracy >= 0.5", None, 2),
+        ("rocauc >= 0.5", None, 2),
+        ("roc_auc is good", None, 2),
+        ("roc_auc >= 0.5 where region = nrth", None, 2),
+    ],
+)
+def test_a_criterion_is_judged_on_its_interval(project, criterion, status, exit_status):
+    project.rows().write_parquet("data.parquet")
+    assert (
+        main(["check", "data.parquet", "--criteria", criterion, "--json", "out.json"])
+        == exit_status
+    )
+    if status:
+        gates = json.loads((project.folder / "out.json").read_text())["details"]["gates"]
+        assert gates["status"][gates["code"].index("criterion-missed")] == status
+
+
+def test_a_criterion_prints_its_inequality_for_each_segment(project):
+    rows = project.rows()
+    gates = project.gates(rows, criteria=["roc_auc >= 0.6 for each region"])
+    north = gates["criterion-missed: roc_auc >= 0.6 where region = north"]
+    own = rows.filter(region="north")
+    assert north.value == pytest.approx(roc_auc_score(own["y"], own["score"]))
+    assert north.statement.endswith(f"({north.low:.3f} to {north.high:.3f}) >= 0.6.")
+    assert sum(name.startswith("criterion") for name in gates) == 3
+
+
+def test_a_gate_that_cannot_run_is_an_error(project):
+    rows = project.rows(500)
+    undefined = fitproof.check(rows, criteria="precision >= 0.5", threshold=0.9999)
+    assert undefined.exit_status == 2
+    assert project.stops(rows, fail_on="train-test-overlap") == {"train-test-overlap": "error"}
+    assert project.stops(rows, benchmark="absent") == {"worse-than-benchmark": "error"}
+    for misspelt in ({"fail_on": "lekage"}, {"waive": "lekage=known"}):
+        with pytest.raises(fitproof.InputError, match='Did you mean "leakage"'):
+            fitproof.check(rows, **misspelt)
+
+
+def test_a_model_must_beat_its_baselines(project):
+    rows = project.rows().with_columns(old=project.rows(noise=0)["score"])
+    worse = rows.with_columns(score=project.rows(noise=2)["score"])
+    assert project.stops(worse, baseline="old") == {"not-above-baseline: roc_auc": "failed"}
+
+
+def test_a_finding_can_be_a_gate_or_be_waived_with_a_reason(project):
+    rows = shifted(project.rows(), 0.7)
+    assert project.stops(rows) == {}
+    assert project.stops(rows, fail_on="miscalibrated") == {"miscalibrated": "failed"}
+    result = fitproof.check(rows, fail_on="miscalibrated", waive="miscalibrated=Only ranks count.")
+    (found,) = [found for found in result.findings if found.code == "miscalibrated"]
+    assert (result.exit_status, found.severity) == (0, "info")
+    assert found.advice == "Waived: Only ranks count."
+    with pytest.raises(fitproof.InputError, match="gives no reason"):
+        fitproof.check(rows, waive="miscalibrated")
+
+
+def test_rules_cover_the_data_and_the_training_set(project):
+    rows, rule = (
+        project.rows(500),
+        {"age": "0..120", "region": "north|south|east", "gone": "unique"},
+    )
+    train = project.rows(500, sample=1).with_columns(age=-pl.col("age"))
+    stops = project.stops(rows, rule=rule, train=train, waive={"rule-broken: gone": "It is due."})
+    assert stops == {"rule-broken: age in training": "failed"}
+    assert project.stops(rows, rule=rule) == {"rule-broken: gone": "failed"}
+
+
+def test_the_same_rows_are_paired_in_any_order_and_among_new_ones(project):
+    old, new = project.rows(), project.rows(seed=1, noise=0.6)
+    project.accept(old)
+    expected = roc_auc_score(new["y"], new["score"]) - roc_auc_score(old["y"], old["score"])
+    for rows in (new, new.reverse(), pl.concat([project.rows(500, sample=5), new]), new.drop("id")):
+        if "id" not in rows.columns:
+            project.accept(old.drop("id"))
+        change = fitproof.check(rows).estimate("roc_auc", against="benchmark")
+        assert (change["method"], change["value"]) == ("paired", pytest.approx(expected))
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_other_rows_under_the_same_ids_are_not_paired(project, ids):
+    old = project.rows() if ids else project.rows().drop("id")
+    project.accept(old)
+    other = project.rows(sample=1).select(old.columns).with_columns(old.select(pl.col("^id$")))
+    assert fitproof.check(other).estimate("roc_auc", against="benchmark")["method"] == "unpaired"
+
+
+def test_unchanged_predictions_pass_however_few_the_rows(project):
+    project.accept(rows := project.rows(60), by="region")
+    gates = project.gates(rows, by="region")
+    assert {g.status for name, g in gates.items() if "baseline" not in name} == {"passed"}
+
+
+def test_too_little_data_is_never_a_pass(project):
+    project.accept(project.rows(300), by="region")
+    gates = project.gates(project.rows(300, sample=1), by="region")
+    assert gates[AUC].status == "inconclusive"
+    assert "more data" in gates[AUC].advice
+    assert gates[f"{AUC} where region = north"].status == "skipped"
+
+
+def test_a_given_margin_is_kept(project):
+    project.accept(project.rows())
+    worse = project.rows(seed=1, noise=0.7)
+    assert project.gates(worse)[AUC].status != "passed"
+    gate = project.gates(worse, margin=0.1)[AUC]
+    assert (gate.status, gate.limit) == ("passed", -0.1)
+
+
+def test_a_jump_stops_the_release_until_it_is_accepted(project):
+    project.accept(rows := project.rows())
+    leaked = shifted(rows, rows["y"].to_numpy() - 0.3)
+    assert project.stops(leaked) == {"too-good: roc_auc": "failed"}
+    with pytest.raises(fitproof.InputError, match="--reason"):
+        fitproof.accept()
+    fitproof.accept(reason="A new sensor.")
+    assert project.stops(leaked) == {}
+
+
+def test_repeats_widen_the_expected_range_to_the_noise_of_training(project):
+    def run(noise):
+        return project.rows(seed=int(100 * noise), noise=noise)
+
+    for noise in (0.3, 0.9, 0.5, 0.8, 0.4, 0.7):
+        fitproof.check(run(noise))
+    fitproof.accept(1)
+    assert project.gates(run(0.85))[AUC].status == "failed"
+    fitproof.accept(1, repeats=[2])
+    assert "more than 2 runs" in project.gates(run(0.85))[AUC].advice
+    fitproof.accept(1, repeats="2,3,4,5,6")
+    assert project.stops(run(0.85)) == {}
+    assert project.gates(run(5))[AUC].status == "failed"
+    other = fitproof.check(project.rows(sample=1)).about["run"]
+    with pytest.raises(fitproof.InputError, match="other rows"):
+        fitproof.accept(1, repeats=[other])
+
+
+def test_retraining_measures_the_noise(project, monkeypatch):
+    monkeypatch.syspath_prepend(project.folder)
+    (project.folder / "noisy_training.py").write_text(
+        "import numpy as np\n"
+        "def fit(rows, seed):\n"
+        "    noise = np.random.default_rng(seed).normal\n"
+        "    return lambda new: 1 / (1 + np.exp(noise(size=len(new)) - new['signal']))\n"
+    )
+    for name, number in (("data", 0), ("train", 1)):
+        rows = project.rows(1000, sample=number, noise=0)
+        rows.with_columns(signal=logit(rows["score"])).write_parquet(f"{name}.parquet")
+    project.write(
+        'data = "data.parquet"\ntrain = "train.parquet"\ntarget = "y"\nscore = "score"\n'
+        'fit = "noisy_training.py:fit"\n'
+    )
+    assert project.gates()["serving-fails: smoke test"].status == "passed"
+    fitproof.accept(retrain=3)
+    rows = pl.read_parquet("data.parquet")
+    noises = (np.random.default_rng(seed).normal(size=1000) for seed in (1, 2, 3))
+    expected = [roc_auc_score(rows["y"], rows["signal"] - noise) for noise in noises]
+    stored = Benchmark(project.folder / "fitproof-benchmark").read().estimates[0]
+    assert stored.repeats == pytest.approx(expected)
+
+
+def test_new_seeds_rarely_stop_twenty_gates_and_a_real_drop_always_does(project):
+    options = {"target": "y", "score": "score", "metric": FIVE, "by": "region", "threshold": 0.3}
+    home = Benchmark(project.folder / "fitproof-benchmark")
+
+    def judge(rows):
+        given = build(CheckOptions, options | {"data": rows.drop("id")})
+        evaluation = Evaluation.of(read(given, features=False), given)
+        return against_benchmark(evaluation, run, home.predictions(run))
+
+    stopped, covered, failed = [], [], []
+    for number in range(8):
+        project.accept(project.rows(20_000, sample=number).drop("id"), **options)
+        run = home.read()
+        for seed in range(1, 6):
+            gates, changes = judge(project.rows(20_000, sample=number, seed=seed))
+            assert len(changes) == 20
+            stopped.append(any(gate.stops for gate in gates))
+            covered += [abs(change.value) <= change.reach() for change in changes]
+        gates, changes = judge(project.rows(20_000, sample=number, seed=9, noise=0.92))
+        assert changes[0].value == pytest.approx(-0.05, abs=0.012)
+        failed.append(gates[0].status == "failed")
+    assert np.mean(stopped) <= 0.05
+    assert 0.91 <= np.mean(covered) <= 0.99
+    assert all(failed)
+
+
+def test_new_samples_of_the_same_data_pass_the_distribution_gates(project):
+    project.accept(project.rows(1000))
+    stops = [project.stops(project.rows(1000, sample=number)) for number in range(1, 13)]
+    assert not [name for found in stops for name in found if "drift" in name]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (pl.col("age") + 4, "runs higher"),
+        ((pl.col("age") - 40) * 0.5 + 40, "KS distance"),
+        (pl.when(pl.col("age") % 1 < 0.8).then("age"), "is empty in"),
+        (pl.col("region").replace("east", "East"), "new values"),
+    ],
+)
+def test_a_changed_feature_fails(project, change, said):
+    project.accept(rows := project.rows())
+    (gate,) = [gate for gate in project.gates(rows.with_columns(change)).values() if gate.stops]
+    assert (gate.code, gate.status) == ("drift", "failed")
+    assert said in gate.statement
+
+
+def test_a_rare_outcome_that_halves_fails(project):
+    project.accept(project.rows(20_000, intercept=-4.3))
+    stops = project.stops(project.rows(20_000, sample=1, intercept=-5))
+    assert stops["target-drift: shares of y"] == "failed"
+
+
+@pytest.mark.parametrize("kind", ["multiclass", "regression"])
+def test_every_task_pairs_with_its_benchmark(project, kind):
+    roles = sample(kind, 1000)
+    scores = roles.pop("class_scores", {})
+    project.write(f"class_scores = {list(scores)}" if scores else "")
+    project.accept(rows := pl.DataFrame(roles | scores))
+    assert project.stops(rows) == {}
+    mixed = rows.with_columns(pl.exclude("target").head(700).append(pl.exclude("target").head(300)))
+    assert any(name.startswith("worse-than") for name in project.stops(mixed))
+
+
+def test_junit_and_markdown_show_every_outcome_and_keep_text_as_text(project):
+    rows = project.rows().with_columns(pl.col("region").replace("north", "<b>&\x01|"))
+    criteria = ["roc_auc >= 0.9 for each region", "roc_auc >= 0.6", "f1 >= 0.99"]
+    waive = "criterion-missed: f1 >= 0.99=Not yet."
+    fitproof.check(rows, criteria=criteria, waive=waive, junit="gates.xml", summary="pull.md")
+    suite = ElementTree.parse("gates.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["7", "3", "1"]
+    assert "region = <b>&" in suite.find("testcase/failure").text
+    summary = (project.folder / "pull.md").read_text(encoding="utf-8")
+    assert summary.startswith("## ❌ Do not release: 3 of 7 gates failed")
+    assert "<b>" not in summary
+
+
+def test_the_pages_draw_in_a_browser(project, browse):
+    project.accept(project.rows(), by="region")
+    result = fitproof.check(project.rows(noise=2), by="region")
+    assert browse(result).get_by_text("Change in roc_auc from the benchmark").count() == 1
+    assert browse(fitproof.history()).locator(".plot").count() == 2

@@ -1,0 +1,57 @@
+import re
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import fitproof
+from fitproof.cli import main
+
+
+@pytest.fixture(autouse=True)
+def empty(project):
+    Path("fitproof.toml").unlink()
+
+
+def written(path="fitproof.toml"):
+    return tomllib.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def test_what_it_writes_passes_on_this_data_and_the_next_and_stops_bad_data(project):
+    project.rows().write_csv("data.csv")
+    assert main(["init", "data.csv", "--cost", "fp=1,fn=4", "--by", "region"]) == 0
+    settings = written()
+    assert (settings["target"], settings["score"], settings["id"]) == ("y", "score", "id")
+    assert settings["check"]["rule"]["region"]["values"] == ["east", "north", "south"]
+    assert main(["check"]) == 0
+    assert project.stops(project.rows(sample=1)) == {}
+    months = project.rows().with_columns(pl.col("age") * 12)
+    assert project.stops(months) == {"rule-broken: age": "failed"}
+
+
+def test_it_comes_before_any_model_and_every_commented_line_is_a_real_option(project):
+    project.rows(500).drop("score").write_parquet("data.parquet")
+    fitproof.init("data.parquet", out="sub/fitproof.toml")
+    assert written("sub/fitproof.toml")["data"] == str(Path("..", "data.parquet"))
+    text = Path("sub/fitproof.toml").read_text()
+    assert all(words in text for words in ("success measured", "be collected", "acting on"))
+    Path("sub/fitproof.toml").write_text(re.sub(r"^# (\w+ = )", r"\1", text, flags=re.MULTILINE))
+    with pytest.raises(fitproof.InputError, match=r"train\.parquet"):
+        fitproof.check(config="sub/fitproof.toml")
+
+
+def test_odd_names_and_values_survive(project):
+    name, values = 'a "b"\n[c] = é', {"north": "x|y, z\\", "south": "😀\x7f"}
+    rows = project.rows(500).with_columns(pl.col("region").replace(values)).rename({"region": name})
+    fitproof.init(rows)
+    assert "data" not in written()
+    assert set(written()["check"]["rule"][name]["values"]) == {"east", *values.values()}
+    assert project.stops(rows) == {}
+
+
+def test_it_replaces_nothing(project):
+    Path("fitproof.toml").write_text("mine")
+    with pytest.raises(fitproof.InputError, match="already exists"):
+        fitproof.init(project.rows(100))
+    assert Path("fitproof.toml").read_text() == "mine"
