@@ -10,7 +10,8 @@ from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.losses import model_losses, row_loss
 from fitproof.analyses.slices.discovery import Discovery, Slice
-from fitproof.analyses.slices.sample import sides, slicing_sample
+from fitproof.analyses.slices.part import sides
+from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.survey import groupings
 from fitproof.results.findings import Evidence, Finding

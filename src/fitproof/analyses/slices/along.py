@@ -44,17 +44,10 @@ def along_features(evaluation: Evaluation) -> Evidence:
 
 
 def _important(scales: list[Scale], signals: list[Array]) -> list[Scale]:
-    """The features that account for most of some signals' variance, beyond what chance gives."""
+    """The features along which some signals differ most clearly."""
     few = sample_rows(len(signals[0]), _ENOUGH_ROWS)
     standard = [(s[few] - s[few].mean()) / (s[few].std() or 1) for s in signals]
-
-    def explained(scale: Scale) -> float:
-        codes = scale.feature.codes[few].astype(np.intp)
-        sizes = np.bincount(codes)
-        between = sum((np.bincount(codes, s) ** 2 / sizes.clip(min=1)).sum() for s in standard)
-        return float(between - len(standard) * np.count_nonzero(sizes))
-
-    return sorted(scales, key=explained, reverse=True)[:_FEATURES]
+    return sorted(scales, key=lambda scale: -scale.explains(standard, few))[:_FEATURES]
 
 
 def _coarse(scale: Scale) -> Groups:

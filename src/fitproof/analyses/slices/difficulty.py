@@ -5,6 +5,7 @@ large. Each is a smooth trend, fitted here with so few parameters that it cannot
 """
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
 from scipy import special
@@ -16,7 +17,8 @@ from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.separation import ranks
 
-_MOST_CLASSES = 8
+_MOST_CLASSES, _MOST_DRIVERS, _STEPS = 8, 10, 30
+_DRIVES = 4  # standard deviations beyond what a feature explains by chance
 _FAITHFUL = 0.2  # the share of the labels' variance that a stand-in for the model must explain
 
 
@@ -39,7 +41,7 @@ def expected_loss(
         curves = [_doubt(rows, name)]
     else:
         nearness = _nearness_to_boundary(rows.prediction, scales)
-        curves = [nearness, nearness**2, nearness**4]
+        curves = [nearness**power for power in (1, 2, 4, 6)]
     labels = np.zeros(len(rows), np.intp) if regression else rows.prediction.astype(np.intp)
     fits = [_line(curve, losses, labels, rows.weight) for curve in curves]
     best = min(fits, key=lambda fit: weighted(np.square(losses - fit), rows.weight).sum())
@@ -69,20 +71,24 @@ def _nearness_to_boundary(labels: Array, scales: Sequence[Scale]) -> Array:
     if len(common) < 2:
         return np.zeros(len(labels))
     called = labels == common[:, None]
-    fitted = np.array([_additive(one, scales) for one in called[: 1 if len(common) == 2 else None]])
-    if np.square(called[0] - fitted[0]).mean() > (1 - _FAITHFUL) * called[0].var():
+    odds = np.array([_log_odds(one, scales) for one in called[: 1 if len(common) == 2 else None]])
+    if np.square(called[0] - special.expit(odds[0])).mean() > (1 - _FAITHFUL) * called[0].var():
         return np.zeros(len(labels))
-    fitted = np.vstack([fitted, 1 - fitted]) if len(fitted) == 1 else fitted
-    margin = (fitted * called).sum(0) - np.where(called, -np.inf, fitted).max(0)
-    return ranks(-margin)
+    second, first = np.sort(odds, axis=0)[-2:] if len(odds) > 1 else (0, np.abs(odds[0]))
+    return ranks(second - first)
 
 
-def _additive(values: Array, scales: Sequence[Scale]) -> Array:
-    left = values - values.mean()
-    for scale in scales:
-        codes = scale.codes.astype(np.intp)
-        left -= (np.bincount(codes, left) / (np.bincount(codes) + 10))[codes]
-    return values - left
+def _log_odds(called: Array, scales: Sequence[Scale]) -> Array:
+    """A logistic regression on the bins of the features that matter, fitted one at a time."""
+    centred = (called - called.mean()) / called.std()
+    strengths = np.array([scale.explains([centred]) for scale in scales])
+    drivers = [at for at in np.argsort(-strengths)[:_MOST_DRIVERS] if strengths[at] > _DRIVES]
+    odds = np.full(len(called), special.logit(called.mean()), np.float32)
+    for codes in islice(cycle(scales[at].codes.astype(np.intp) for at in drivers), _STEPS):
+        chance = 0.5 + 0.5 * np.tanh(odds / 2)
+        pull, firmness = (np.bincount(codes, v) for v in (called - chance, chance * (1 - chance)))
+        odds += (pull / (firmness + 1)).clip(-2, 2)[codes]
+    return odds
 
 
 def _line(x: Array, y: Array, groups: Array, weight: Array | None) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fitproof.analyses.losses import Loss
 from fitproof.analyses.slices.difficulty import expected_loss, states_uncertainty
+from fitproof.analyses.slices.part import Part, sides
 from fitproof.analyses.slices.rules import Rule
-from fitproof.analyses.slices.sample import Part, Sample, sides
+from fitproof.analyses.slices.sample import Sample
 from fitproof.data.dataset import Model
 from fitproof.engine.baselines import constants
 from fitproof.stats.arrays import divide, quantiles
@@ -20,10 +21,13 @@ from fitproof.stats.rows import Array, Groups, weighted
 Kind: TypeAlias = Literal["weak", "unclear", "hard"]
 
 MATTERS = 1.25  # a slice's loss over that of the other rows, and over what is expected of it
+_ABOVE = 1.1  # the least multiple of its allowed loss, for a slice so large that it sets the level
 _BASELINE_KEEPS_UP = 1.1
 _WEAK_ROUNDS, _HARD_ROUNDS = 5, 2
 _MOST_WEAK, _MOST_OTHERS = 5, 3
 _CAP = 0.995
+_SLACK = 0.25  # of what the expected loss exceeds its mean by, for the misfit of its curve
+_PLAINNESS = 0.85  # a pair ranks above a single condition only if it is this much stronger
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,16 @@ class Discovery:
 
     @cached_property
     def excess(self) -> Array:
-        return self.losses - self.expected
+        return self._beyond(self.expected)
+
+    @cached_property
+    def allowed(self) -> Array:
+        level = np.average(self.expected, weights=self.loss.rows.weight)
+        return self.expected + _SLACK * (self.expected - level).clip(min=0)
+
+    def _beyond(self, level: Array) -> Array:
+        """Rows that are expected to err more vary more, so their surplus says less."""
+        return (self.losses - level) / np.sqrt(self.expected + (self.expected.mean() or 1))
 
     def _confirmed(self, significance: float) -> Iterator[Slice]:
         goals = [(self.excess, _WEAK_ROUNDS)]
@@ -86,7 +99,7 @@ class Discovery:
             higher = [rule for rule in rules if _ratio(judge.sides(rule, self.losses)) >= MATTERS]
             unexpected = [rule for rule in higher if self._is_unexpected(rule, judge)]
             claims = [(rule, self.losses) for rule in higher]
-            claims += [(rule, self.excess) for rule in unexpected]
+            claims += [(rule, self._beyond(self.allowed)) for rule in unexpected]
             p_values = judge.p_values(claims) * tests
             beyond = dict(zip(unexpected, p_values[len(higher) :], strict=True))
             for rule, p in zip(higher, p_values, strict=False):
@@ -96,8 +109,8 @@ class Discovery:
                     yield self._slice(rule, "unclear" if rule in beyond else "hard", p)
 
     def _is_unexpected(self, rule: Rule, judge: Part) -> bool:
-        actual, expected = judge.sides(rule, self.losses), judge.sides(rule, self.expected)
-        return _ratio(actual) >= MATTERS * min(_ratio(expected), 1e9)
+        actual, expected = judge.sides(rule, self.losses), judge.sides(rule, self.allowed)
+        return actual[1] > _ABOVE * expected[1] and _ratio(actual) >= MATTERS * _ratio(expected)
 
     def _slice(self, rule: Rule, kind: Kind, p_value: float) -> Slice:
         rows, inside = self.loss.rows, rule.sampled
@@ -117,7 +130,7 @@ class Discovery:
         inside, weight = found.rule.sampled, self.loss.rows.weight
         outer, inner = sides(inside, self.excess if found.kind == "weak" else self.losses, weight)
         share = np.average(inside, weights=weight)
-        plainness = 0.97 ** len(found.rule.conditions)
+        plainness = _PLAINNESS ** len(found.rule.conditions)
         return found.kind != "weak", (outer - inner) * np.sqrt(share * (1 - share)) * plainness
 
     def _adds_to(self, covered: Array, found: Slice) -> bool:

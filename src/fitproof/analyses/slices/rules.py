@@ -1,5 +1,6 @@
 """A slice is a rule: one or two conditions, each a run of one feature's bins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,14 @@ class Scale:
         level = self.feature.values
         bins = np.where(level < self.named, level, self.named + 1)
         return np.where(level < 0, self.named, bins).astype(np.uint8)
+
+    def explains(self, signals: Sequence[Array], rows: Array | slice = slice(None)) -> float:
+        """How much standardised signals differ between the bins, as a z score."""
+        codes = self.feature.codes[rows].astype(np.intp)
+        sizes = np.bincount(codes)
+        between = sum((np.bincount(codes, s) ** 2 / sizes.clip(min=1)).sum() for s in signals)
+        freedom = len(signals) * np.count_nonzero(sizes)
+        return float((between - freedom) / np.sqrt(2 * freedom))
 
 
 @dataclass(frozen=True)

@@ -10,59 +10,17 @@ import polars as pl
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import binned_features
 from fitproof.analyses.leaks import leaking_columns
+from fitproof.analyses.slices.part import Part
 from fitproof.analyses.slices.rules import Rule, Scale
-from fitproof.analyses.slices.search import FEWEST_ROWS, propose
+from fitproof.analyses.slices.search import FEWEST_ROWS
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import Design
-from fitproof.engine.means import means
 from fitproof.engine.methods import FEWEST_BLOCKS
-from fitproof.stats.arrays import divide
-from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array
 
 _STRETCHES = 8  # of time, which the halves take in turn
 _FEWEST_IN_PART = 4 * FEWEST_ROWS
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Some `rows` of the sample."""
-
-    rows: Array
-    dataset: Dataset
-    design: Design
-
-    @cached_property
-    def weight(self) -> Array | None:
-        """Scaled to add up to the number of rows that the part stands for."""
-        mass = self.dataset.mass
-        return None if mass is None else mass * self.size / mass.sum()
-
-    @property
-    def size(self) -> float:
-        return len(self.rows) if self.dataset.count is None else self.dataset.count.sum()
-
-    def sides(self, rule: Rule, values: Array) -> Array:
-        """The mean of some of the sample's values outside the rule, and inside it."""
-        return sides(rule.sampled[self.rows], values[self.rows], self.weight)
-
-    def p_values(self, claims: Sequence[tuple[Rule, Array]]) -> Array:
-        """For each claim that values are higher inside a rule than outside, a one-sided p-value.
-
-        The test is of their covariance, whose error is taken about no effect, so that an excess
-        that comes from a few units or days counts for little however large it is.
-        """
-        series = {}
-        for at, (rule, values) in enumerate(claims):
-            inside, own = rule.sampled[self.rows], values[self.rows]
-            share, level = (np.average(each, weights=self.weight) for each in (inside, own))
-            series[str(at)] = (inside - share) * (own - level)
-        if not series:
-            return np.empty(0)
-        found = means(self.dataset, self.design, series)
-        value, error, freedom = found.select("value", "error", "freedom").to_numpy().T
-        return np.where((value > 0) & (error > 0), p_value(value, error, freedom) / 2, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +68,7 @@ class Sample:
     ) -> Iterator[tuple[list[Rule], Part]]:
         """The rules that each part suggests, with the part that is to judge them."""
         for part, judge in zip(self.parts, reversed(self.parts), strict=True):
-            own = [(values[part.rows], rounds) for values, rounds in goals]
-            yield propose(self.scales, part.rows, part.weight, own, pairs), judge
+            yield part.propose(goals, pairs), judge
 
     def _part(self, rows: Array, count: Array | None) -> Part:
         design = self.design.take(rows)
@@ -120,7 +77,7 @@ class Sample:
             place = (np.bincount(timed.moment, minlength=1) > 0).cumsum()
             closed = {"moment": place[timed.moment] - 1, "moments": int(place[-1])}
             design = replace(design, dependence=replace(timed, **closed, settles=True))
-        return Part(rows, replace(self.dataset, count=count).take(rows), design)
+        return Part(self.scales, rows, replace(self.dataset, count=count).take(rows), design)
 
 
 def slicing_sample(evaluation: Evaluation) -> Sample:
@@ -132,11 +89,3 @@ def slicing_sample(evaluation: Evaluation) -> Sample:
         dataset = replace(dataset, weight=dataset.mass, count=None)
     design = evaluation.design.take(features.rows)
     return Sample(features.rows, dataset, design, scales, evaluation.options.seed)
-
-
-def sides(inside: Array, values: Array, weight: Array | None) -> Array:
-    """The mean of the values outside and inside. A side without rows has NaN."""
-    mass = inside * (1.0 if weight is None else weight)
-    whole = (values.sum(), len(values)) if weight is None else (values @ weight, weight.sum())
-    total, size = values @ mass, mass.sum()
-    return divide([whole[0] - total, total], [whole[1] - size, size])

@@ -6,7 +6,8 @@ that the next round finds something else and not a near-copy.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,26 +19,38 @@ _SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.6
 _MOST_FEATURES = 40
 _WORTH_A_LOOK, _WORTH_A_TEST = 2.0**2, 3.0**2
 _BOUND_COST = 0.93  # a rule's score is discounted by this for each further bound
-_PAIR_COST = 8  # and a pair's by this too: about what the best of many useless conditions gains
+_PAIR_COST = 0.8  # and by this for a second feature
+_LUCK = 8  # about what the best of many useless second conditions adds to a score
 
 
-def propose(
-    scales: Sequence[Scale],
-    rows: Array,
-    weight: Array | None,
-    goals: Sequence[tuple[Array, int]],
-    pairs: bool = True,
-) -> list[Rule]:
-    """Each goal is a value for each of `rows`, and the most rules to find for it."""
-    shared = _Grid(scales, rows, weight) if len(scales) <= _MOST_FEATURES else None
-    rules: list[Rule] = []
-    for values, rounds in goals:
-        centred = values - np.average(values, weights=weight)
-        if spread := np.sqrt(np.average(centred**2, weights=weight)):
-            pull = weighted(centred / spread, weight)
-            grid = shared or _Grid(_most_promising(scales, rows, weight, pull), rows, weight)
-            rules += _rounds(grid, pull, rounds, pairs)
-    return list(dict.fromkeys(rules))
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Some `rows` of the binned features."""
+
+    scales: Sequence[Scale]
+    rows: Array
+    weight: Array | None
+
+    def propose(self, values: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
+        centred = values - np.average(values, weights=self.weight)
+        if spread := np.sqrt(np.average(centred**2, weights=self.weight)):
+            pull = weighted(centred / spread, self.weight)
+            few = len(self.scales) <= _MOST_FEATURES
+            yield from _rounds(self._whole if few else self._promising(pull), pull, rounds, pairs)
+
+    @cached_property
+    def _whole(self) -> "_Grid":
+        return _Grid(self.scales, self.rows, self.weight)
+
+    def _promising(self, pull: Array) -> "_Grid":
+        """The features with the best single conditions."""
+        best = []
+        for start in range(0, len(self.scales), _MOST_FEATURES):
+            grid = _Grid(self.scales[start : start + _MOST_FEATURES], self.rows, self.weight)
+            scores = grid.scores(grid.sums(pull), grid.sizes)
+            best.append(np.maximum.reduceat(scores, grid.firsts[:-1]))
+        chosen = np.sort(np.argsort(-np.concatenate(best), kind="stable")[:_MOST_FEATURES])
+        return _Grid([self.scales[at] for at in chosen], self.rows, self.weight)
 
 
 class _Grid:
@@ -96,7 +109,11 @@ def _rounds(grid: _Grid, pull: Array, rounds: int, pairs: bool) -> Iterator[Rule
         sizes = grid.sums(grid.weight, inside)
         if pairs and len(grid.scales) > 1:
             pair, paired = _best_pair(grid, pull, chosen[0], grid.sums(pull, inside), sizes)
-            if paired * _BOUND_COST**2 - _PAIR_COST > score:
+            if paired * _PAIR_COST - _LUCK > score:
+                if score > max(
+                    paired / 2, _WORTH_A_TEST
+                ):  # a close call: offer the plainer one too
+                    yield Rule((grid.condition(chosen[0]),))
                 chosen, score, inside = pair, paired, grid.members(*pair)
                 sizes = grid.sums(grid.weight, inside)
         if score >= _WORTH_A_TEST:
@@ -122,17 +139,6 @@ def _best_pair(
         pair = [pair[1], int(grid.firsts[feature] + scores.argmax())]
         score = scores.max() * grid.discount[pair[0]]
     return pair, score
-
-
-def _most_promising(
-    scales: Sequence[Scale], rows: Array, weight: Array | None, pull: Array
-) -> list[Scale]:
-    best = []
-    for start in range(0, len(scales), _MOST_FEATURES):
-        grid = _Grid(scales[start : start + _MOST_FEATURES], rows, weight)
-        best.append(np.maximum.reduceat(grid.scores(grid.sums(pull), grid.sizes), grid.firsts[:-1]))
-    order = np.argsort(-np.concatenate(best), kind="stable")
-    return [scales[at] for at in np.sort(order[:_MOST_FEATURES])]
 
 
 @cache

@@ -1,0 +1,112 @@
+"""A part of the rows, which proposes rules of its own and judges those of another part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitproof.analyses.slices.rules import Rule, Scale
+from fitproof.analyses.slices.search import Search
+from fitproof.data.dataset import Dataset
+from fitproof.engine.design import Design
+from fitproof.engine.means import means
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import p_value
+from fitproof.stats.rows import Array, weighted
+
+_TIME_BLOCKS = 32
+_EVEN = 0.1  # a rule is spread evenly over time if the blocks explain less of it than this
+_HOPELESS = 2  # a z score, row by row, at which no test over blocks needs to be made
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some `rows` of the sample. Its methods take values for all of the sample's rows."""
+
+    scales: Sequence[Scale]
+    rows: Array
+    dataset: Dataset
+    design: Design
+
+    @cached_property
+    def weight(self) -> Array | None:
+        """Scaled to add up to the number of rows that the part stands for."""
+        mass = self.dataset.mass
+        return None if mass is None else mass * self.size / mass.sum()
+
+    @property
+    def size(self) -> float:
+        return len(self.rows) if self.dataset.count is None else self.dataset.count.sum()
+
+    def propose(self, goals: Sequence[tuple[Array, int]], pairs: bool) -> list[Rule]:
+        """Each goal is some values, and how many times to look for a rule that raises them.
+
+        Bad days would draw the whole search to the features that follow the calendar, so those get
+        one look, and the other looks are at what differs within a stretch of time.
+        """
+        looks = [(values[self.rows], rounds) for values, rounds in goals]
+        if self.design.dependence and self.design.dependence.certain:
+            looks = [(self._within_time(own), rounds) for own, rounds in looks] + [(looks[0][0], 1)]
+        found = (rule for look in looks for rule in self._search.propose(*look, pairs))
+        return list(dict.fromkeys(found))
+
+    def sides(self, rule: Rule, values: Array) -> Array:
+        return sides(rule.sampled[self.rows], values[self.rows], self.weight)
+
+    def p_values(self, claims: Sequence[tuple[Rule, Array]]) -> Array:
+        """For each claim that values are higher inside a rule than outside, a one-sided p-value.
+
+        The test is of their covariance, whose error is taken about no effect, so that an excess
+        that comes from a few units or days counts for little however large it is.
+        """
+        tests: dict[Design, dict[str, Array]] = {}
+        for at, (rule, values) in enumerate(claims):
+            inside, own = (self._centred(each[self.rows]) for each in (rule.sampled, values))
+            product = inside * own
+            mean, square = (np.average(v, weights=self.weight) for v in (product, product**2))
+            if mean > _HOPELESS * np.sqrt(square / self.size):
+                tests.setdefault(self._design_for(inside), {})[str(at)] = product
+        found = np.ones(len(claims))
+        for design, series in tests.items():
+            table = means(self.dataset, design, series)
+            value, error, freedom = (table[c].to_numpy() for c in ("value", "error", "freedom"))
+            found[list(map(int, series))] = np.where(
+                error > 0, p_value(value, error, freedom) / 2, 1
+            )
+        return found
+
+    def _design_for(self, inside: Array) -> Design:
+        """Slow swings lift both sides of a rule that holds evenly over time, and so cancel."""
+        if self.design.dependence is None or self.design.unit is not None:
+            return self.design
+        even = self._within_time(inside).var() > (1 - _EVEN) * inside.var()
+        return self._over_time_blocks if even else self.design
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.scales, self.rows, self.weight)
+
+    @cached_property
+    def _over_time_blocks(self) -> Design:
+        timed = self.design.dependence
+        assert timed is not None
+        return Design(
+            (timed.moment * _TIME_BLOCKS // timed.moments).astype(np.int16), "time blocks"
+        )
+
+    def _within_time(self, values: Array) -> Array:
+        blocks = self._over_time_blocks.ticket
+        totals = np.bincount(blocks, weighted(values, self.weight))
+        return values - divide(totals, np.bincount(blocks, self.weight))[blocks]
+
+    def _centred(self, values: Array) -> Array:
+        return values - np.average(values, weights=self.weight)
+
+
+def sides(inside: Array, values: Array, weight: Array | None) -> Array:
+    """The mean of the values outside and inside. A side without rows has NaN."""
+    mass = inside * (1.0 if weight is None else weight)
+    whole = (values.sum(), len(values)) if weight is None else (values @ weight, weight.sum())
+    total, size = values @ mass, mass.sum()
+    return divide([whole[0] - total, total], [whole[1] - size, size])
