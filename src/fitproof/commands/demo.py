@@ -12,7 +12,9 @@ def demo(options: Output) -> Report:
     """Evaluate a model of late flights, on real data that ships with the package."""
     unseen = demo_data().filter(pl.col("date").dt.month() > 3).drop("arr_delay")
     with inspected(lambda table, target: None):  # even if the user has split this data
-        result = evaluate(unseen, target="late", score="score_boosted", by="origin", every="month")
+        result = evaluate(
+            data=unseen, target="late", score="score_boosted", by="origin", every="month"
+        )
     result.about["data"] = "New York flights, April to December 2013"
     result.notes.append(CREDIT)
     return result
