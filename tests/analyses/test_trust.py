@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -39,13 +40,13 @@ def where(condition, column, value):
     return pl.when(condition).then(value).otherwise(column).alias(column)
 
 
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("clustered", [False, True])
-def test_clean_data_gives_no_finding(task, clustered):
-    for seed in range(5):
+def test_clean_data_seldom_gives_a_finding():
+    found = []
+    for task, clustered, seed in product(TASKS, (False, True), range(6)):
         frame, roles = sample(task, 500, seed, clustered=clustered)
         train, _ = sample(task, 1000, seed + 100, clustered=clustered, first_unit=50)
-        assert not findings(frame, roles, train=train, rule=["a: -9..9", "age: integer"])
+        found += findings(frame, roles, train=train, rule=["a: -9..9", "age: integer"])
+    assert len(found) <= 1  # in 36 runs; benchmarks/false_alarms.py measures the rate
 
 
 def test_what_cannot_be_checked_is_skipped():

@@ -14,7 +14,6 @@ from fitproof.data.cells import is_whole
 from fitproof.data.dataset import Dataset
 from fitproof.data.naming import words
 from fitproof.data.segments import MISSING
-from fitproof.results.phrases import number
 from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.rows import Array, Groups
 
@@ -80,9 +79,9 @@ class Feature:
         return Groups(self.codes, self.labels)
 
     def show(self, value: float, brief: bool = False) -> str:
-        """An edge or a value as the user would write it, or briefly in about three digits."""
+        """An edge or a value as the user would write it, or briefly in four digits."""
         if brief and self.kind == "number" and math.isfinite(value) and value % 1:
-            return number(value)
+            value = round(value) if abs(value) >= 1000 else float(f"{value:.4g}")
         return show(value, self.kind)
 
 
@@ -186,14 +185,11 @@ def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
         return "id"
     if not is_whole(distinct):
         return None
-    # Whole numbers that hardly repeat may be amounts, such as prices. Keys are close together.
-    named = not whole.name or _ID_WORDS & set(words(whole.name))
-    dense = distinct[-1] - distinct[0] < 10 * len(whole)
-    return (
-        "id"
-        if named or (dense and (len(distinct) == rows >= 200 or whole.alias("").is_sorted()))
-        else None
-    )
+    # Amounts, such as prices, may hardly repeat either. Keys repeat less than chance would have it.
+    span = distinct[-1] - distinct[0]
+    counter = rows**2 / (2 * span) > 4 * (rows - len(distinct)) + 10
+    counter = counter or (span < 2 * len(whole) and whole.alias("").is_sorted())
+    return "id" if counter or not whole.name or _ID_WORDS & set(words(whole.name)) else None
 
 
 def _numbers(column: pl.Series) -> Feature:

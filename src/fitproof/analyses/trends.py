@@ -12,10 +12,12 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.means import means
 from fitproof.errors import InputError
 from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
-from fitproof.stats.rows import Array, Groups
+from fitproof.stats.rows import Array, Groups, weighted
 
-_SIGNIFICANCE = 0.002
+_SIGNIFICANCE = 0.01
+_FEWEST_ROWS = 20  # in a range
 _SMALLEST = 0.05  # of the outcome's standard deviation
 
 
@@ -34,7 +36,7 @@ def check_trends(evaluation: Evaluation) -> list[Trend]:
 
 
 def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
-    """Compare every two ranges of the column. One clear move the wrong way breaks the rule."""
+    """One clear move the wrong way, between any two ranges of the column, breaks the rule."""
     dataset, sign = evaluation.dataset, 1 if direction == "increasing" else -1
     target = quoted(dataset.columns.get("target", "target"))
     stated = f"{target} should {'rise' if sign > 0 else 'fall'} with {quoted(column)}"
@@ -44,31 +46,47 @@ def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
     if dataset.task.kind == "multiclass" and not dataset.task.ordered:
         raise InputError(f"{stated}, but its classes have no order. Give one with --classes.")
     groups = _ranges(feature)
-    table = means(dataset, evaluation.design, {"": dataset.target}, groups)
-    table = table.filter(pl.col("slice") != "", pl.col("low").is_not_null(), pl.col("rows") >= 20)
-    value, error, freedom, rows = table.select("value", "error", "freedom", "rows").to_numpy().T
-    spread = dataset.target.std()
-    if dataset.task.classes:  # a range without a single event is not known exactly
-        error = np.maximum(error, spread / np.sqrt(rows))
-    first, second = np.triu_indices(len(value), 1)
-    move = sign * (value[second] - value[first])
-    errors, freedoms = (
-        np.hypot(error[first], error[second]),
-        np.minimum(freedom[first], freedom[second]),
-    )
-    clear = p_value(move, errors, freedoms) / 2 * len(move) * len(dataset.trends) < _SIGNIFICANCE
-    wrong = np.flatnonzero(clear & (move < -_SMALLEST * spread))
-    if len(wrong):
-        worst = wrong[move[wrong].argmin()]
+    found = _clear_moves(evaluation, groups, sign)
+    if (wrong := found.get(-1)) is not None:
         write = percent if dataset.task.kind == "binary" else number
-        low, high = (
-            f"{write(value[at])} at {table['slice'][int(at)]}"
-            for at in (first[worst], second[worst])
-        )
+        low, high = (f"{write(mean)} at {groups.labels[at]}" for at, mean in wrong)
         return Trend(column, direction, True, f"{stated}, but it averages {low} and {high}.")
-    if (clear & (move > 0)).any():
+    if found:
         return Trend(column, direction, False, f"{stated}, and does.")
     return Trend(column, direction, None, f"{stated}; the data shows no clear move either way.")
+
+
+def _clear_moves(
+    evaluation: Evaluation, groups: Groups, sign: int
+) -> dict[int, list[tuple[int, float]]]:
+    """Two ranges and their means, under 1 if they bear the trend out and -1 if they go against it.
+
+    The strongest pair each way is tested, and so is the slope over all the ranges. Each test is of
+    a covariance, so what lifts both sides alike, such as a bad day, does not blur it.
+    """
+    dataset, codes, target = evaluation.dataset, groups.codes, evaluation.dataset.target
+    mass = groups.sum(dataset.mass)
+    level = divide(groups.sum(weighted(target * 1.0, dataset.mass)), mass)
+    ranges = np.flatnonzero(groups.sum(dataset.count)[:-1] >= _FEWEST_ROWS)
+    first, second = (ranges[side] for side in np.triu_indices(len(ranges), 1))
+    move = sign * (level[second] - level[first])
+    strength = move / np.sqrt(1 / mass[first] + 1 / mass[second])
+    found = {}
+    for way in (1, -1) if len(move) else ():
+        pair = (way * strength).argmax()
+        ends = [first[pair], second[pair]]
+        if way * move[pair] <= _SMALLEST * target.std():
+            continue
+        series = {}
+        for name, among in (("pair", ends), ("slope", ranges)):
+            place, mean = (np.average(x, weights=mass[among]) for x in (among, level[among]))
+            series[name] = np.isin(codes, among) * (codes - place) * (target - mean) * sign * way
+        table = means(dataset, evaluation.design, series)
+        value, error, freedom = table.select("value", "error", "freedom").to_numpy().T
+        p = p_value(value, error, freedom) * [len(move), 1] * len(dataset.trends)
+        if ((value > 0) & (p < _SIGNIFICANCE)).any():
+            found[way] = [(int(at), float(level[at])) for at in ends]
+    return found
 
 
 def _values(dataset: Dataset, column: str) -> pl.Series:

@@ -4,13 +4,13 @@ import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, binned_features, show
+from fitproof.analyses.features import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import Leak, leaking_columns
 from fitproof.analyses.leaks.sample import FEWEST_IN_CLASS, FEWEST_ROWS
 from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, percent, quoted
+from fitproof.results.phrases import listing, number, percent, quoted
 from fitproof.stats import separation as fit
 
 CODE = "leakage"
@@ -70,23 +70,20 @@ def _how(evaluation: Evaluation, leak: Leak) -> str:
     if leak.form == "copy":
         return "it is a copy"
     if leak.classes is None:
-        return f"one follows from the other (rank correlation {leak.strength:.4f})"
-    right = (
-        "without a miss"
-        if leak.strength == 1
-        else f"and is right {percent(leak.strength)} of the time"
-    )
+        return "one is a function of the other" + ", but for a little noise" * (
+            leak.strength < 0.9999
+        )
     subject = "whether it is missing" if leak.form == "missing" else "its value"
+    if leak.only is not None:
+        return f"{subject} singles out rows of class {quoted(dataset.task.classes[leak.only])}"
+    right = f"(balanced accuracy {percent(leak.strength)})"
     if leak.form == "threshold":
-        cuts = listing(map(evaluation.once(binned_features).every[leak.column].show, leak.cuts))
+        feature = evaluation.once(binned_features).every[leak.column]
+        cuts = listing(feature.show(cut, brief=True) for cut in leak.cuts)
         return f"cutting it at {cuts} sorts the classes {right}"
     if leak.cuts:
-        cuts = listing(map(show, leak.cuts))
+        cuts = listing(map(number, leak.cuts))
         return f"{subject} says on which side of {cuts} the outcome lies {right}"
-    if leak.only is not None:
-        return (
-            f"{subject} marks out rows of class {quoted(dataset.task.classes[leak.only])} {right}"
-        )
     return f"{subject} names the class {right}"
 
 

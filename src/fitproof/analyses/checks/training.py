@@ -23,7 +23,7 @@ from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, weighted
 
 GAP, SHIFT = "train-test-gap", "target-shift"
-_SIGNIFICANCE = 0.0005
+_SIGNIFICANCE, _WORTH_SAYING = 0.0005, 0.005
 _NOTABLE, _SERIOUS = 0.1, 0.5  # of the model's lead over its baseline
 _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from its median
 
@@ -41,11 +41,10 @@ def _p_value(first: Row, second: Row) -> float:
     """Of no difference between estimates from separate data; NaN where one has no error."""
     if first["error"] is None or second["error"] is None:
         return np.nan
-    error, freedom = (
-        np.hypot(first["error"], second["error"]),
-        min(first["freedom"], second["freedom"]),
-    )
-    return float(p_value(first["value"] - second["value"], error, freedom))
+    variances = np.square([first["error"], second["error"]])
+    shares = np.nan_to_num(divide(variances, variances.sum()), nan=0.5)
+    freedom = 1 / max(shares**2 @ divide(1, [first["freedom"], second["freedom"]]), 1e-9)  # Welch
+    return float(p_value(first["value"] - second["value"], variances.sum() ** 0.5, freedom))
 
 
 def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evidence:
@@ -64,9 +63,8 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
     if not tested or evaluation.primary.direction == "zero":
         return evidence + Evidence.skipped(GAP, f"{name} cannot be compared on this data")
     found = (
-        _gap(evaluation, seen, new)
+        _gap(evaluation, seen, new, _p_value(seen | _exact(seen), new) * len(tested))
         for seen, new in tested
-        if _p_value(seen | _exact(seen), new) * len(tested) < _SIGNIFICANCE
     )
     return evidence + Evidence.checked(GAP, filter(None, found))
 
@@ -78,13 +76,13 @@ def _exact(seen: Row) -> Row:
     )
 
 
-def _gap(evaluation: Evaluation, seen: Row, new: Row) -> Finding | None:
+def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | None:
     metric = evaluation.primary
     loss = metric.advantage(seen["value"] - new["value"])
     against = standing(evaluation, new["model"], metric)
     floor = against.rival["value"] if against else 0.0
     lead = max(abs(seen["value"] - floor), abs(new["value"] - floor))
-    if abs(loss) < _NOTABLE * lead:
+    if not (p < _WORTH_SAYING and abs(loss) >= _NOTABLE * lead):
         return None
     if loss > 0:
         meaning = "Part of what it learnt does not carry over to new rows."
@@ -94,7 +92,7 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row) -> Finding | None:
         advice = "Check how the rows were split before you quote this number."
     return Finding(
         GAP,
-        "warning" if abs(loss) >= _SERIOUS * lead else "info",
+        "warning" if p < _SIGNIFICANCE and abs(loss) >= _SERIOUS * lead else "info",
         f"{metric.title} of {quoted(new['model'])} is {with_interval(seen)} on its training data "
         f"and {with_interval(new)} here. {meaning}",
         advice,

@@ -27,9 +27,7 @@ def training(result: Result) -> Section:
         for name, rows in (("Training data", seen), ("Evaluated data", here))
     )
     down = ["model", "metric"] if seen["model"].n_unique() > 1 else "metric"
-    intro = (
-        "A model fits the rows that it learnt from better than new ones. Quote the right column."
-    )
+    intro = "A model fits the rows that it learnt from better than new ones. Quote the new ones."
     return Section("Against training", [tables.crosstab(both, down, "dataset")], intro=intro)
 
 
@@ -64,7 +62,9 @@ def columns(result: Result) -> Section:
             [name, kind, *_figures(line), shape, *_relation(line, bars.get((name, "outcome")))]
         )
     header = ["Column", "Type", "Values", "Mean", "Missing", "Outliers", "Distribution"]
-    table = Table([*header, "Explains", "Outcome along it"], rows, labels=2, total=profile.height)
+    table = Table(
+        [*header, "Explains", "Outcome along it", ""], rows, labels=2, total=profile.height
+    )
     key = (
         "Explains is the share of the outcome's variation that the column accounts for alone. "
         "Outliers lie more than three interquartile ranges beyond a quartile. Bars run from low "
@@ -85,8 +85,8 @@ def _figures(line: dict[str, Any]) -> list[str]:
 def _relation(line: dict[str, Any], means: list[float] | None) -> list[str | Cell]:
     explains = "" if line["explains"] is None else f"{line['explains']:.1%}"
     if not means or len(means) < 2:
-        return [explains, ""]
+        return [explains, "", ""]
     low, high = min(means), max(means)
     floor = low - (high - low) / 10
     hint = f"The mean outcome runs from {number(low)} to {number(high)}."
-    return [explains, Cell(line["direction"] or "", bars=[m - floor for m in means], hint=hint)]
+    return [explains, Cell("", bars=[m - floor for m in means], hint=hint), line["direction"] or ""]
