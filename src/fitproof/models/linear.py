@@ -32,7 +32,7 @@ class Term:
         return [f"{self.column} = {quoted(level)}" for level in self.levels] or [self.column]
 
     def of(self, features: pl.DataFrame) -> Array:
-        values = features[self.column]
+        values = features[self.column].alias("")  # Polars could take the name for a pattern
         if self.levels:
             known = values.cast(pl.String).cast(pl.Enum(self.levels), strict=False).to_physical()
             return known.cast(pl.Int8).fill_null(-1).to_numpy()[:, None] == range(len(self.levels))
@@ -88,13 +88,13 @@ def _numbers(values: pl.Series) -> Array:
 
 def _term(values: pl.Series) -> Term | None:
     if is_text(values):
-        counts = values.cast(pl.String).drop_nulls().alias("level").value_counts()
+        counts = values.alias("level").cast(pl.String).drop_nulls().value_counts()
         common = counts.filter(pl.col("count") > 1).sort("count", "level", descending=True)
         levels = tuple(common["level"].head(_MOST_LEVELS))
         return Term(values.name, levels) if levels else None
     if not (values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean):
         return None
-    numbers = _numbers(values)
+    numbers = _numbers(values.alias(""))
     known = numbers[np.isfinite(numbers)]
     if not len(known) or known.min() == known.max():
         return None
