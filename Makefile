@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-spark lint
 
 demo: .venv/demo-ready
 	$(BIN)/fitproof demo
 
 test: .venv/dev-ready
 	$(BIN)/pytest -n auto
+
+test-spark: .venv/spark-ready
+	$(BIN)/pytest tests/spark
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check
@@ -25,3 +28,7 @@ $(BIN)/python:
 .venv/dev-ready: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/demo-ready
+
+.venv/spark-ready: .venv/dev-ready
+	$(BIN)/python -m pip install --quiet --editable '.[spark]'
+	touch $@

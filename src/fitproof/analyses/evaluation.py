@@ -10,6 +10,8 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request
+from fitproof.engine.large.passes import Large
+from fitproof.engine.large.survey import survey_large
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.engine.survey import survey
 from fitproof.results.estimates import pick
@@ -43,6 +45,16 @@ class Evaluation:
         design = choose_design(dataset, options.seed)
         estimates = survey(dataset, design, Request(metrics, pairs=pairs), options.horizon)
         return cls(dataset, design, metrics, estimates, options)
+
+    @classmethod
+    def of_large(
+        cls, large: Large, options: Scoring, extend: bool, pairs: Sequence[tuple[str, str]] | None
+    ) -> "Evaluation":
+        """Its estimates are of all the rows, and its data set is their sample."""
+        metrics = choose_metrics(large.known, options, extend=extend)
+        request = Request(metrics, pairs=pairs)
+        sample, design, estimates = survey_large(large, request, options.horizon, options.seed)
+        return cls(sample, design, metrics, estimates, options)
 
     @property
     def primary(self) -> Metric:

@@ -11,6 +11,7 @@ from fitproof.results.phrases import counted, number, quoted
 def business_value(evaluation: Evaluation) -> Evidence:
     metric, dataset = evaluation.metric("value"), evaluation.dataset
     cases = len(dataset) if dataset.mass is None else float(dataset.mass.sum())
+    cases = dataset.whole.mass if dataset.whole else cases
     sentences, totals = [], []
     for model in dataset.models:
         found = metric and standing(evaluation, model.name, metric)

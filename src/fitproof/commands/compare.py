@@ -6,7 +6,7 @@ from fitproof.analyses.comparison import comparison_evidence, comparison_verdict
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.commands.base import command
-from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.commands.predictions import AnySize, essentials, evaluated, report
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import supports
 from fitproof.errors import InputError
@@ -14,17 +14,16 @@ from fitproof.render.report import Report
 from fitproof.results.phrases import quoted
 
 
-@command(PredictionOptions)
-def compare(options: PredictionOptions) -> Report:
+@command(AnySize)
+def compare(options: AnySize) -> Report:
     """Is the candidate better than what we have?
 
     Each model is compared with the `baseline`, or without one with every other model.
     """
-    dataset = read(options, features=False)
-    pairs = _pairs(dataset)
-    evaluation = Evaluation.of(dataset, options, pairs=pairs)
+    evaluation = evaluated(options, pairs=_pairs)
+    dataset = evaluation.dataset
     _check_primary(evaluation)
-    found = comparisons(evaluation, pairs)
+    found = comparisons(evaluation, _pairs(dataset))
     evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
     evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
     verdict = comparison_verdict(evaluation, found)

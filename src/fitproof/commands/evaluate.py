@@ -10,7 +10,7 @@ from fitproof.analyses.training import Training
 from fitproof.analyses.verdict import evaluation_verdict
 from fitproof.analyses.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.commands.base import command
-from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.commands.predictions import AnySize, PredictionOptions, essentials, evaluated, report
 from fitproof.data.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.render.report import Report
@@ -24,10 +24,15 @@ class EvaluateOptions(
     pass
 
 
-@command(EvaluateOptions)
-def evaluate(options: EvaluateOptions) -> Report:
+@dataclass(kw_only=True)
+class EvaluateAnySize(EvaluateOptions, AnySize):
+    pass
+
+
+@command(EvaluateAnySize)
+def evaluate(options: EvaluateAnySize) -> Report:
     """How good is the model, where does it fail, and can the number be trusted?"""
-    evaluation = Evaluation.of(read(options, features=True), options, extend=True)
+    evaluation = evaluated(options, features=True)
     evidence = examine(evaluation)
     export_worst_rows(evaluation)
     return report("evaluate", evaluation, evidence, evaluation_verdict(evaluation, evidence))

@@ -1,16 +1,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.verdict import main_numbers
 from fitproof.commands.base import command
-from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.commands.predictions import AnySize, essentials, evaluated, report
 from fitproof.render.report import Report
 from fitproof.results.result import Verdict
 
 
 @dataclass(kw_only=True)
-class MeasureOptions(PredictionOptions):
+class MeasureOptions(AnySize):
     reports_by_default: ClassVar[bool] = False
 
 
@@ -22,7 +21,7 @@ def measure(options: MeasureOptions) -> Report:
     >>> result.estimates["value"][0]
     0.75
     """
-    evaluation = Evaluation.of(read(options, features=False), options)
+    evaluation = evaluated(options)
     evidence = essentials(evaluation)
     first, *others = main_numbers(evaluation)
     verdict = Verdict("neutral", first, others + evidence.sentences)

@@ -1,17 +1,22 @@
 """What the commands that score labelled predictions share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from fitproof.analyses.caveats import caveats
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.money import business_value
+from fitproof.analyses.sampled import marked
 from fitproof.analyses.synthetic import synthetic_rows
 from fitproof.analyses.treatment import Treatment, set_marks_aside, untreated
 from fitproof.commands.base import Output
 from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
+from fitproof.data.large.batches import Batches
+from fitproof.data.large.opening import Scaling, opened
 from fitproof.data.predictive import Uncertain, find_stated, stated_form, with_predictive
 from fitproof.data.table import Table
+from fitproof.engine.large.passes import study
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument
@@ -29,9 +34,37 @@ class PredictionOptions(Running, Scoring, Treatment, Output):
     data: Source = argument("a file, folder or glob of outcomes and predictions")
 
 
-def read(options: PredictionOptions, *, features: bool) -> Dataset:
+@dataclass(kw_only=True)
+class AnySize(PredictionOptions, Scaling):
+    pass
+
+
+def evaluated(
+    options: AnySize,
+    *,
+    features: bool = False,
+    pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,
+) -> Evaluation:
+    """The estimates, in memory or in batches. With `features` come the default metrics too."""
+    with opened(options.data, options) as data:
+        if not isinstance(data, Batches):
+            dataset = read(options, features=features, data=data)
+            return Evaluation.of(dataset, options, extend=features, pairs=pairs(dataset))
+        return study(
+            data,
+            options,
+            lambda sample: read(options, features=features, data=sample),
+            lambda large: Evaluation.of_large(large, options, features, pairs(large.known)),
+            options.seed,
+            unit=(options.horizon and options.series) or options.unit,
+        )
+
+
+def read(options: PredictionOptions, *, features: bool, data: Source = None) -> Dataset:
+    """All the rows of the options' data, or of the `data` that stands in for it."""
     announce("Reading the data")
-    table = None if options.data is None else as_table(options.data, options)
+    data = options.data if data is None else data
+    table = None if data is None else as_table(data, options)
     set_marks_aside(table, options)
     dataset = _load(table, options, features)
     return dataset if options.treated is None else untreated(dataset, table, options)
@@ -59,7 +92,7 @@ def essentials(evaluation: Evaluation) -> Evidence:
 def report(command: str, evaluation: Evaluation, evidence: Evidence, verdict: Verdict) -> Report:
     speeds = evaluation.chosen(Running).speeds
     return Report.of(
-        evidence,
+        marked(evaluation, evidence),
         command=command,
         rows=evaluation.dataset.row_counts,
         verdict=verdict,

@@ -49,6 +49,15 @@ class Model:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """All the rows in use, of data so large that its `Dataset` is a sample."""
+
+    rows: int
+    mass: float
+    labels: dict[str, Rows] = field(default_factory=dict)  # by model: its confusion, as weights
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
     """The rows in use, in their original order. Every array has one entry per row."""
@@ -69,6 +78,7 @@ class Dataset:
     features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
     position: Array | None = None  # each row's index in the input, unless that is its own index
     padded: "Dataset | None" = None  # these rows with the synthetic ones that were set aside
+    whole: Whole | None = None
 
     name: str = "data"
     columns: dict[str, str] = field(default_factory=dict)  # role -> column, for sentences
@@ -94,7 +104,8 @@ class Dataset:
     @property
     def row_counts(self) -> dict[str, int]:
         """The `rows` of a result."""
-        return {"read": len(self) + sum(self.left_out.values()), "used": len(self), **self.left_out}
+        used = self.whole.rows if self.whole else len(self)
+        return {"read": used + sum(self.left_out.values()), "used": used, **self.left_out}
 
     def rows(self, model: Model) -> Rows:
         return Rows(self.task, self.target, model.prediction, model.score, self.mass)

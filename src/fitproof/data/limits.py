@@ -1,5 +1,7 @@
 """How much input is too much. docs/reference/files.md states each limit."""
 
+from dataclasses import dataclass
+
 from fitproof.errors import InputError
 
 COLUMNS = 20_000
@@ -9,6 +11,7 @@ JSON_DEPTH = 32
 SPARSE_KEYS = 1_000
 SHEET_CELLS = 50_000_000
 DISTINCT_LABELS = 100_000
+MEMORY = 1_000_000_000  # bytes; data that needs more is read in batches
 _UNPACKED_BYTES, _UNPACKED_RATIO = 256_000_000, 100
 
 
@@ -27,3 +30,18 @@ def check_unpacked(name: str, packed: int, unpacked: int) -> None:
             f"{name} unpacks to more than {most // 1_000_000:,} MB, which is the limit for a file "
             "of its size. Save it as plain CSV or as Parquet."
         )
+
+
+@dataclass(frozen=True)
+class Size:
+    rows: int
+    columns: int
+    text: int = 0  # its length in bytes, where the cells are stored as text
+
+    @property
+    def memory(self) -> int:
+        """Roughly the bytes that it takes to evaluate it all at once."""
+        return self.rows * (160 + self.columns * (24 if self.text else 14)) + 2 * self.text
+
+    def rows_within(self, memory: int) -> int:
+        return max(1, memory * self.rows // max(1, self.memory))

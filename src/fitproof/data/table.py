@@ -96,7 +96,7 @@ class Table:
             if index < part.height:
                 break
             index -= part.height
-        return f"row {part.row(index):,}" + (f" of {part.name}" if len(self._parts) > 1 else "")
+        return f"row {part.row(index):,}" + (f" of {part.name}" if part.name != self.name else "")
 
     def prefetch(self, columns: Iterable[str]) -> None:
         """Read several columns in one go."""
@@ -117,6 +117,12 @@ class Table:
     def raw(self, column: str) -> pl.Series:
         """The cells as the source holds them."""
         return self._cells(column).values.alias(column)
+
+    def excerpt(self, index: Array, columns: Iterable[str]) -> Part:
+        """Some cells, as a part that is read on the same terms as they are here."""
+        frame = pl.DataFrame([self.raw(column).gather(index) for column in columns])
+        first = self._parts[0]
+        return Part.of(frame, name=self.name, untyped=first.untyped, separator=first.separator)
 
     def numbers(self, column: str) -> Array:
         """float64 with NaN for missing. It may share memory with the source: do not write to it."""
@@ -209,16 +215,20 @@ def _match_columns(parts: list[Part]) -> dict[str, dict[int, str]]:
 
 
 def _notes(parts: list[Part], used: list[Part], spellings: dict[str, dict[int, str]]) -> list[str]:
-    notes = [note for part in parts for note in part.notes]
-    notes += [f"{part.name} has no rows." for part in parts if not part.height]
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    filled = dict.fromkeys(part.name for part in used)  # a large file comes in several parts
+    names = dict.fromkeys(part.name for part in parts)
+    notes += [f"{name} has no rows." for name in names if name not in filled]
     for column, held in spellings.items():
-        if lacking := [part.name for at, part in enumerate(used) if at not in held]:
+        having = {used[at].name for at in held}
+        if lacking := [name for name in filled if name not in having]:
             notes.append(
                 f"Column {quoted(column)} is not in {listing(lacking, 2)}: it is empty there."
             )
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"And {counted(len(notes) - _MOST_NOTES, 'more such note')}."]
-    return [f"Read {len(parts):,} files, in the order of their names."] * (len(parts) > 1) + notes
+    files = len({part.file for part in parts} - {None})
+    return [f"Read {files:,} files, in the order of their names."] * (files > 1) + notes
 
 
 def _check_zone(zone: str) -> None:

@@ -16,6 +16,7 @@ from fitproof.stats.rows import Array
 FEWEST_EVENTS = 10
 FEWEST_BLOCKS = 5
 DELONG_ROWS = 2_000
+_WITHIN = np.array([f"from binned scores, within {10.0**-d:.{d}f} of exact" for d in range(8)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def interval(
         return _proportion(replicates, spread, sampling, counts)
     if replicates.bounds is not None:
         bounds = replicates.bounds
-    elif metric.parts and not constant:
+    elif metric.parts:
         bounds = _debiased(replicates, spread).clip(*metric.range)
     else:
         bounds = skew_aware(value, spread, metric.range)
@@ -184,6 +185,14 @@ def _finish(
     value = replicates.value
     note = np.where(np.isfinite(value), refusal, f"undefined: {replicates.metric.undefined}")
     given = note == ""
+    if replicates.binning is not None:
+        note = _with_binning(note, np.where(np.isfinite(value), replicates.binning, 0))
     low, high = np.minimum(bounds[0], value), np.maximum(bounds[1], value)
     numbers = (np.where(given, x, np.nan) for x in (low, high, spread.error, spread.freedom))
     return Interval(value, *numbers, method=np.where(given, method, ""), note=note)  # type: ignore[misc]
+
+
+def _with_binning(note: Array, error: Array) -> Array:
+    """State the error as the next power of ten, so that many estimates share one note."""
+    said = _WITHIN[np.floor(-np.log10(error.clip(1e-7, 1))).astype(int)]
+    return np.where(error > 0, np.where(note == "", said, note + "; " + said), note)

@@ -33,12 +33,18 @@ class Replicates:
     method: str = "jackknife"
     bias: Array | float = 0.0  # how far noise alone raises the value
     bounds: Array | None = None  # an interval that the method gives directly
+    binning: Array | None = None  # the most by which a value from bins can miss the exact one
 
     def minus(self, other: "Replicates") -> "Replicates":
         paired = [a - b for a, b in zip(self.influences, other.influences, strict=True)]
-        bias = self.bias - other.bias
+        binned = [each.binning for each in (self, other) if each.binning is not None]
         return replace(
-            self, value=self.value - other.value, influences=paired, bias=bias, bounds=None
+            self,
+            value=self.value - other.value,
+            influences=paired,
+            bias=self.bias - other.bias,
+            bounds=None,
+            binning=np.sum(binned, axis=0) if binned else None,
         )
 
 

@@ -10,7 +10,7 @@ from fitproof.stats.rows import Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Cells, Ranking, Tally
 
 _MOST_BINS, _FEWEST_BINS = 2**17, 2**8
-_BUDGET = 2**20  # bins of all groups and classes together
+_BUDGET = 2**19  # bins of all groups and classes together
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _knots(values: Array, favoured: Array, most: int) -> Array:
         np.linspace(0, len(ordered) - 1, 2 * eighth),
         len(ordered) - np.geomspace(1, len(ordered), eighth),
     ]
-    reach = (np.ptp(ordered) or 1.0) * np.geomspace(1e-9, 1e3, eighth // 2)
+    reach = (np.ptp(ordered) or 1.0) * 2.0 ** (1 + eighth // 8 - np.arange(eighth // 2))
     knots = [ordered[np.concatenate(ranks).astype(int)], ordered[0] - reach, ordered[-1] + reach]
     if len(favoured):
         knots.append(np.sort(favoured)[np.linspace(0, len(favoured) - 1, 4 * eighth).astype(int)])

@@ -45,3 +45,11 @@ def _as_bytes(value: Any) -> bytes:
     if isinstance(value, np.ndarray):
         return value.tobytes()
     return str(getattr(value, "__qualname__", value)).encode()
+
+
+class Bundle(dict[Any, Any]):
+    """Additive things by name."""
+
+    def __add__(self, other: "Bundle") -> "Bundle":
+        shared = {name: self[name] + other[name] for name in self.keys() & other.keys()}
+        return Bundle({**self, **other, **shared})

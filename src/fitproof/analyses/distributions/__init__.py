@@ -32,6 +32,6 @@ def _tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     if rows.task.kind == "regression":
         yield from numbers.tables(rows)
         return
-    yield from labels.tables(rows)
+    yield from labels.tables(dataset.whole.labels.get(model.name, rows) if dataset.whole else rows)
     if rows.score is not None:
         yield from scores.tables(rows, model)

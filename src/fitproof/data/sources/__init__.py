@@ -11,5 +11,6 @@ from fitproof.options import Source
 def open_source(source: Source, reading: Reading) -> tuple[str, list[Part]]:
     """What to call the source, and its parts in order: one for each file."""
     if isinstance(source, str | os.PathLike):
-        return paths.open_path(os.fspath(source), reading)
+        name, files = paths.find_files(os.fspath(source))
+        return name, [part for file in files for part in file.parts(reading)]
     return frames.NAME, [frames.open_frame(source)]

@@ -1,7 +1,8 @@
 """CSV and its relatives, read as text. Polars reads a regular file; Python's reader the rest."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -18,20 +19,26 @@ from fitproof.results.phrases import counted, quoted
 _BATCH_CELLS = 500_000
 
 
-def open_delimited(text: Text, reading: Reading) -> Part:
-    dialect = sniff(text, reading)
-    if dialect is None:
-        return Part.of(pl.DataFrame(), name=text.name)
-    body = _read_regular(text, dialect)
-    if body is None:
-        body = _read_irregular(text, dialect)
-    part = tidy(text.name, dialect.names, body, dialect.header_row, dialect.titles)
-    part.separator = dialect.separator
-    part.notes[:0] = text.notes
-    return part
+def open_delimited(blocks: Iterable[Text], reading: Reading) -> Iterator[Part]:
+    """A part for each block of a file. The first one settles the dialect."""
+    dialect = None
+    for text in blocks:
+        if (dialect := dialect or sniff(text, reading)) is None:
+            yield Part.of(pl.DataFrame(), name=text.name)
+            continue
+        body = _read_regular(text, dialect)
+        if body is None:
+            body = _read_irregular(text, dialect)
+        place = (dialect.header_row, dialect.titles, dialect.rows_before, text.last)
+        part = tidy(text.name, dialect.names, body, *place)
+        part.separator = dialect.separator
+        part.notes[:0] = text.notes
+        yield part
+        rows_before = dialect.rows_before + body.height
+        dialect = replace(dialect, header_lines=0, titles=0, rows_before=rows_before)
 
 
-def scan(text: Text, dialect: Dialect) -> pl.LazyFrame:
+def _scan(text: Text, dialect: Dialect) -> pl.LazyFrame:
     """The rows under the header, with columns named by position. Short rows are not noticed."""
     return pl.scan_csv(
         text.source,
@@ -53,7 +60,7 @@ def _read_regular(text: Text, dialect: Dialect) -> pl.DataFrame | None:
     if lines is None:
         return None
     try:
-        body = scan(text, dialect).collect()
+        body = _scan(text, dialect).collect()
         if body.height != lines - dialect.header_lines:
             return None
         if body[:, -1].has_nulls() and _has_short_lines(text, dialect):
@@ -86,7 +93,8 @@ def _checked_rows(text: Text, dialect: Dialect) -> Iterator[list[str]]:
     width = len(dialect.names)
     named = max(position + 1 for position, name in enumerate(dialect.names) if name.strip())
     lines = islice(text.lines(), dialect.header_lines, None)
-    line, usual = dialect.header_lines + 1, None
+    above = text.lines_before + dialect.header_lines
+    line, usual = above + 1, None
     with reader(lines, dialect.separator, strict=True, skipinitialspace=dialect.spaced) as rows:
         try:
             for row in rows:
@@ -99,7 +107,7 @@ def _checked_rows(text: Text, dialect: Dialect) -> Iterator[list[str]]:
                         raise _ragged(text.name, line, row, dialect)
                     row = [*row, *[""] * width][:width]
                 yield row
-                line = dialect.header_lines + rows.line_num + 1
+                line = above + rows.line_num + 1
         except csv.Error as error:
             if "limit" in str(error):
                 raise too_long(text.name, line) from None

@@ -27,6 +27,7 @@ class Dialect:
     header_row: int  # from 1, as a spreadsheet counts
     header_lines: int  # the lines up to the end of the header
     titles: int  # the rows with text above the header
+    rows_before: int = 0  # those under the header in earlier blocks of the file
 
 
 def sniff(text: Text, reading: Reading) -> Dialect | None:

@@ -1,11 +1,12 @@
 """Data that is already in Python: frames, Arrow streams, arrays and lists."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fitproof.data.parsing.labels import fold
 from fitproof.data.sources.part import Part, printable, unreadable
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
@@ -30,6 +31,31 @@ def open_frame(source: Any) -> Part:
         f"The data is of type {type(source).__name__}. Give a path, a Polars, pandas or Arrow "
         "frame or a dict of columns, or leave it out and give arrays for the roles."
     )
+
+
+def is_in_memory(source: Any) -> bool:
+    """Whether something that offers an Arrow stream is a frame that has its rows already."""
+    return isinstance(source, pl.DataFrame) or _is_pandas(source) or hasattr(source, "nbytes")
+
+
+def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    return iter(query.collect_batches(chunk_size=rows))
+
+
+def streamed(query: pl.LazyFrame, name: str, rows: int) -> Iterator[Part]:
+    first_row = 1
+    with unreadable(name):
+        for frame in in_batches(query, rows):
+            yield Part.of(frame, name=name, first_row=first_row)
+            first_row += frame.height
+
+
+def only(query: pl.LazyFrame, columns: Iterable[str] | None) -> pl.LazyFrame:
+    """Those of the columns that a query has, however it spells them; at least one."""
+    if columns is None:
+        return query
+    wanted, names = set(map(fold, columns)), query.collect_schema().names()
+    return query.select(pl.nth([at for at, name in enumerate(names) if fold(name) in wanted] or 0))
 
 
 def open_columns(columns: Mapping[Any, Any]) -> Part:

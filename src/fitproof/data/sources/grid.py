@@ -22,22 +22,29 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?|sum(me)?|gesamt(summe)?|overall|ave
 
 
 def tidy(
-    name: str, header: Sequence[str | None], body: pl.DataFrame, header_row: int, titles: int
+    name: str,
+    header: Sequence[str | None],
+    body: pl.DataFrame,
+    header_row: int,
+    titles: int,
+    rows_before: int = 0,
+    last: bool = True,
 ) -> Part:
-    """Name the columns of `body`, which holds every row under the header, and keep its data."""
+    """Name the columns of `body`, which holds rows under the header, and keep its data."""
     names = [(cell or "").strip(PADDING) for cell in header]
     notes = []
     if titles:
         notes.append(f"The header of {name} is row {header_row}; what is above it is skipped.")
-    body = body.with_columns(pl.int_range(pl.len(), dtype=pl.UInt32).alias(_ROW) + header_row + 1)
+    body = body.with_columns(pl.int_range(pl.len()).alias(_ROW) + header_row + rows_before + 1)
     body, gaps = _without_blank_rows(body)
     if gaps:
-        notes.append(f"Skipped {counted(gaps, 'empty row')} in {name}.")
+        after = f" after row {header_row + rows_before:,}" if rows_before else ""
+        notes.append(f"Skipped {counted(gaps, 'empty row')} in {name}{after}.")
     _refuse_second_header(name, names, body)
-    if _starts_with_units(body):
+    if not rows_before and _starts_with_units(body):
         notes.append(f"Row {body[0, _ROW]:,} of {name} holds units and is skipped.")
         body = body.slice(1)
-    while _ends_with_summary(body):
+    while last and _ends_with_summary(body):
         notes.append(f"Row {body[-1, _ROW]:,} of {name} sums up the others and is skipped.")
         body = body.head(-1)
     *columns, rows = body.get_columns()

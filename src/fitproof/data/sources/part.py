@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fitproof.data import limits
@@ -22,7 +23,8 @@ class Part:
     columns: list[str]
     height: int
     read: Callable[[list[str]], Iterable[pl.Series]]  # these columns, in this order
-    rows: Array | None = None  # the number of each row in the file, unless they run from 1
+    rows: Array | None = None  # the number of each row in the file, unless they run on from
+    first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
     separator: str | None = None
     file: Path | None = None
@@ -45,7 +47,15 @@ class Part:
         return cls(columns=frame.columns, height=frame.height, read=read, **about)
 
     def row(self, index: int) -> int:
-        return index + 1 if self.rows is None else int(self.rows[index])
+        return index + self.first_row if self.rows is None else int(self.rows[index])
+
+    def take(self, index: Array) -> "Part":
+        """Some of the rows, which keep their numbers."""
+        frame = pl.DataFrame(list(self.read(self.columns)))[index]
+        rows = index + np.int64(self.first_row) if self.rows is None else self.rows[index]
+        return replace(
+            self, height=len(index), read=Part.of(frame, name="").read, rows=rows, notes=[]
+        )
 
 
 def stacked(pieces: Sequence[pl.Series]) -> pl.Series:

@@ -51,7 +51,7 @@ def _records(text: Text) -> Iterator[tuple[int, dict[str, Any]]]:
         if whole
         else (
             (n, _decode(line, text.name, n))
-            for n, line in enumerate(text.lines(), 1)
+            for n, line in enumerate(text.lines(), text.lines_before + 1)
             if line.strip()
         )
     )

@@ -7,8 +7,9 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fitproof.data import limits
 from fitproof.data.sources.part import for_polars, unreadable
 from fitproof.errors import InputError
 
-_CHUNK = 1 << 18
+_CHUNK, _HEAD = 1 << 18, 1 << 16
 _BARE_RETURN = re.compile(rb"\r[^\n]")
 
 
@@ -25,6 +26,8 @@ class Text:
     name: str
     source: Path | bytes  # UTF-8
     notes: tuple[str, ...] = ()
+    lines_before: int = 0  # where this is one block of a file
+    last: bool = True
 
     def open(self) -> io.TextIOWrapper:
         raw = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
@@ -42,7 +45,7 @@ class Text:
                 b"\r" in chunk and _BARE_RETURN.search(chunk)
             ):
                 return None
-            count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            count += _count(chunk, "\n")
             last = chunk[-1:]
         return count + (last != b"\n")
 
@@ -50,7 +53,7 @@ class Text:
         """Each line with its end, whichever of the three kinds that is."""
         with self.open() as file:
             for number, line in enumerate(
-                iter(lambda: file.readline(limits.LINE_CHARACTERS), ""), 1
+                iter(lambda: file.readline(limits.LINE_CHARACTERS), ""), self.lines_before + 1
             ):
                 if len(line) == limits.LINE_CHARACTERS:
                     raise InputError(
@@ -60,21 +63,65 @@ class Text:
                 yield line
 
 
-def utf8(path: Path, name: str) -> Text:
+def is_packed(path: Path) -> bool:
     with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    text = Text(name, _unpacked(path, name) if packed else for_polars(path))
+        return file.read(2) == b"\x1f\x8b"
+
+
+def head(path: Path, name: str) -> tuple[bytes, float]:
+    """A file's first bytes, and about how many it has in all. Both are as unpacked."""
+    size = path.stat().st_size
+    with unreadable(name, zlib.error), path.open("rb") as file:
+        start = file.read(_HEAD)
+        if not is_packed(path):
+            return start, size
+        unpacked = zlib.decompressobj(wbits=31).decompress(start)
+    return unpacked[:_HEAD], size * len(unpacked) / len(start)
+
+
+def blocks(path: Path, name: str, size: int | None) -> Iterator[Text]:
+    """The file in blocks of whole rows and about `size` bytes, or without a size in one."""
+    if size is None:
+        yield _as_utf8(Text(name, _unpacked(path, name) if is_packed(path) else for_polars(path)))
+        return
+    size, lines = max(size, _HEAD), 0
+    opened = gzip.open if is_packed(path) else open
+    with unreadable(name, EOFError, zlib.error), opened(path, "rb") as file:
+        block = _block(cast(IO[bytes], file), size)
+        while block:
+            following = _block(cast(IO[bytes], file), size)
+            if len(following) < _HEAD:  # too little to tell a row of totals from the data
+                block, following = block + following, b""
+            yield _as_utf8(Text(name, block, (), lines, last=not following))
+            lines, block = lines + _count(block, "\n"), following
+
+
+def _block(file: IO[bytes], size: int) -> bytes:
+    """Up to a line end outside quotes. A quote that stays open for too long is a stray one."""
+    pieces = [file.read(size), file.readline(limits.LINE_CHARACTERS)]
+    quotes, room = sum(_count(piece, '"') for piece in pieces), limits.CELL_CHARACTERS
+    while quotes % 2 and room > 0 and pieces[-1]:
+        pieces.append(line := file.readline(limits.LINE_CHARACTERS))
+        quotes, room = quotes + line.count(b'"'), room - len(line)
+    return b"".join(pieces)
+
+
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _as_utf8(text: Text) -> Text:
     if _is_utf8(text):
         return text
     from charset_normalizer import from_bytes
 
-    data = text.source if isinstance(text.source, bytes) else path.read_bytes()
+    name, data = text.name, b"".join(text.chunks())
     # Tables are not prose: with the usual threshold, a few accents among digits pass for noise.
     match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=math.inf).best()
     if match is None:
         raise not_text(name)
     notes = (f"{name} is read as Windows-1252.",) if match.encoding == "cp1252" else ()
-    return Text(name, str(match).encode(), notes)
+    return replace(text, source=str(match).encode(), notes=notes)
 
 
 def not_text(name: str) -> InputError:

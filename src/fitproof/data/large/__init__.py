@@ -1,0 +1,1 @@
+"""Data beyond memory: its batches, wherever they are read, and a sample of them."""

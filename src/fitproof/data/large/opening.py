@@ -1,0 +1,146 @@
+"""Is a source too large for memory, and if so, how is it read?"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from fitproof.data import limits
+from fitproof.data.large import spark
+from fitproof.data.large.batches import Batches, Local
+from fitproof.data.roles import Roles
+from fitproof.data.sources import frames
+from fitproof.data.sources.file import File
+from fitproof.data.sources.part import Part, unreadable
+from fitproof.data.sources.paths import find_files
+from fitproof.errors import InputError
+from fitproof.options import Column, Source, flag, option
+
+_BATCH_ROWS, _BATCH_MEMORY = 400_000, 120_000_000
+_SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 200_000_000
+
+
+@dataclass(kw_only=True)
+class Scaling(Roles):
+    """Large data"""
+
+    batch_rows: int | None = option(
+        "read this many rows at a time (default: only data that needs over 1 GB is read so)",
+        between=(1, 2**31),
+        metavar="N",
+    )
+    sample_rows: int | None = option(
+        f"the most rows that analyses of large data look at (default: up to {_SAMPLE_ROWS:,})",
+        between=(100, 2**31),
+        metavar="N",
+    )
+    in_memory: bool = option("read the data whole, however large it is", False)
+    spark: str | None = option(
+        "read Parquet on this Spark master, such as local[*] or yarn", metavar="MASTER"
+    )
+
+    def rows_of_batch(self, size: limits.Size) -> int:
+        return self.batch_rows or min(_BATCH_ROWS, size.rows_within(_BATCH_MEMORY))
+
+    def rows_of_sample(self, size: limits.Size) -> int:
+        return self.sample_rows or min(_SAMPLE_ROWS, size.rows_within(_SAMPLE_MEMORY))
+
+
+@contextmanager
+def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
+    """The source's `Batches` if it is large, and else something to read whole in its place."""
+    asked = [flag(name) for name in ("spark", "batch_rows") if getattr(options, name)]
+    if options.in_memory and asked:
+        raise InputError(f"--in-memory and {asked[0]} exclude each other. Give one of them.")
+    with ExitStack() as stack:
+        if options.in_memory:
+            yield source
+        elif source is None or _has_values(options):
+            if asked or spark.is_frame(source):
+                raise InputError("Data in batches needs its roles as columns' names, not values.")
+            yield source
+        elif options.spark or spark.is_frame(source):
+            frame = stack.enter_context(spark.opened(source, options.spark))
+            size = spark.size_of(frame)
+            name = frames.NAME if frame is source else Path(source).name
+            yield spark.Partitions(name, size, options.rows_of_batch(size), frame)
+        elif isinstance(source, str | os.PathLike):
+            yield _files(*find_files(os.fspath(source)), options) or source
+        elif isinstance(source, pl.LazyFrame):
+            yield _query(source, options)
+        elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
+            yield _stream(source, options, stack)
+        else:
+            yield _frame(frames.open_frame(source), options) if asked else source
+
+
+def _has_values(options: Roles) -> bool:
+    def is_values(given: Any) -> bool:
+        if isinstance(given, Mapping):
+            return any(map(is_values, given.values()))
+        if isinstance(given, list | tuple):
+            return len(given) > limits.COLUMNS or any(map(is_values, given))
+        return isinstance(given, int | float) or hasattr(given, "shape")
+
+    roles = [role.name for role in fields(Roles) if role.type is Column and role.name != "positive"]
+    return any(is_values(getattr(options, role)) for role in roles)
+
+
+def _files(name: str, files: list[File], options: Scaling) -> Batches | None:
+    sizes = [file.size for file in files]
+    rows, text = sum(size.rows for size in sizes), sum(size.text for size in sizes)
+    size = limits.Size(max(1, rows), max(size.columns for size in sizes), text)
+    if size.memory <= limits.MEMORY and not options.batch_rows:
+        return None
+
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        return chain.from_iterable(file.parts(options, rows, columns) for file in files)
+
+    return Local(name, size, options.rows_of_batch(size), read)
+
+
+def _query(query: pl.LazyFrame, options: Scaling) -> Batches | pl.DataFrame:
+    with unreadable("the LazyFrame"):
+        size = limits.Size(1, len(query.collect_schema()))
+        most = size.rows_within(limits.MEMORY)
+        if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
+            return head
+    return _rerun(query, size, options)
+
+
+def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | pl.DataFrame:
+    """A stream can be read only once, so a large one is kept in temporary files."""
+    with unreadable("the Arrow data", TypeError):
+        query = pl.scan_arrow_c_stream(stream)
+        size = limits.Size(1, len(query.collect_schema()))
+        most = 0 if options.batch_rows else size.rows_within(limits.MEMORY)
+        batches, held = frames.in_batches(query, options.rows_of_batch(size)), []
+        for frame in batches:
+            held.append(frame)
+            if sum(map(len, held)) > most:
+                break
+        else:
+            return pl.concat(held or [query.collect_schema().to_frame()])
+        folder, files = stack.enter_context(TemporaryDirectory(prefix="fitproof-")), list[Path]()
+        for frame in chain((held.pop(0) for _ in range(len(held))), batches):
+            files.append(Path(folder, f"{len(files)}.parquet"))
+            frame.write_parquet(files[-1], compression="lz4", statistics=False)
+    return _rerun(pl.scan_parquet(files, glob=False), size, options)
+
+
+def _rerun(query: pl.LazyFrame, size: limits.Size, options: Scaling) -> Batches:
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        return frames.streamed(frames.only(query, columns), frames.NAME, rows)
+
+    return Local(frames.NAME, size, options.rows_of_batch(size), read)
+
+
+def _frame(whole: Part, options: Scaling) -> Batches:
+    frame = pl.DataFrame(list(whole.read(whole.columns)))
+    return _rerun(frame.lazy(), limits.Size(1, frame.width), options)

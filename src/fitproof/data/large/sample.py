@@ -1,0 +1,123 @@
+"""A sample that is the same on every run: the rows, or the whole units, with the lowest hashes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from fitproof.data.fingerprints import inspector
+from fitproof.data.hashing import stable_hash
+from fitproof.data.large.batches import STREAM_BITS, Batch, Batches
+from fitproof.data.large.opening import Scaling
+from fitproof.data.reading import Reading
+from fitproof.data.sources.part import Part
+from fitproof.data.table import Table
+from fitproof.stats.arrays import scramble
+from fitproof.stats.rows import Array
+
+FEWEST_UNITS = 200  # with fewer whole units, some rows of many units say more
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    parts: list[Part]
+    position: Array  # each row's index in the source
+    unit: str | None  # the column whose units are whole
+    headers: list[Part]  # a row of each file, with the file's notes
+
+    def table(self, reading: Reading, more: list[Part]) -> Table:
+        table = Table(self.name, self.parts + more, reading)
+        files = Table(self.name, self.headers, reading) if self.headers else None
+        table.notes, table.files = (files.notes, files.files) if files else ([], [])
+        return table
+
+
+def draw(batches: Batches, options: Scaling, unit: str | None, seed: int) -> Sample:
+    most, rows = options.rows_of_sample(batches.size), batches.size.rows
+    # Where the rows were counted, no stream need keep hashes that the sample cannot reach.
+    ceiling = min(2**64 - 1, 2**64 * (2 * most + 1000) // rows)
+    reading = Reading(na_values=options.na_values)
+    fold = partial(_fold, batches.name, reading, _Lowest(most, ceiling), unit, seed)
+    drawn = batches.reduce(fold, "Sampling", None)
+    lowest = drawn.units.trimmed()
+    if len(np.unique(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
+        lowest, unit = drawn.rows.trimmed(), None
+    places = np.concatenate([np.empty(0, int), *(places for _, _, places in lowest.pieces)])
+    sizes = [drawn.sizes[stream] for stream in range(max(drawn.sizes, default=0))]
+    position = np.cumsum([0, *sizes])[places >> STREAM_BITS] + places % 2**STREAM_BITS
+    parts = [part for part, _, _ in lowest.pieces]
+    return Sample(batches.name, parts, position, unit, list(drawn.headers.values()))
+
+
+@dataclass(frozen=True)
+class _Lowest:
+    """The rows whose hashes are under a ceiling, which falls until at most `most` are left."""
+
+    most: int
+    ceiling: int
+    pieces: tuple[tuple[Part, Array, Array], ...] = ()  # rows, their hashes and their places
+
+    @property
+    def hashes(self) -> Array:
+        return np.concatenate([np.empty(0, np.uint64), *(own for _, own, _ in self.pieces)])
+
+    def __add__(self, other: "_Lowest") -> "_Lowest":
+        both = _Lowest(self.most, min(self.ceiling, other.ceiling), self.pieces + other.pieces)
+        held = sum(part.height for part, _, _ in both.pieces)
+        return both.trimmed() if held > 1.3 * self.most else both
+
+    def plus(self, batch: Batch, hashes: Array) -> "_Lowest":
+        kept = batch.split(np.flatnonzero(hashes < np.uint64(self.ceiling)))
+        pieces = tuple((part, hashes[index], batch.start + index) for part, index in kept)
+        return self + replace(self, pieces=pieces)
+
+    def trimmed(self) -> "_Lowest":
+        ceiling, hashes = self.ceiling, self.hashes
+        if len(hashes) > self.most:
+            ceiling = min(ceiling, int(np.partition(hashes, self.most)[self.most]))
+        pieces = tuple(
+            (part.take(index), own[index], places[index])
+            for part, own, places in self.pieces
+            if len(index := np.flatnonzero(own < np.uint64(ceiling)))
+        )
+        return _Lowest(self.most, ceiling, pieces)
+
+
+@dataclass
+class _Drawn:
+    rows: _Lowest
+    units: _Lowest
+    sizes: Counter[int] = field(default_factory=Counter)  # by stream
+    headers: dict[str, Part] = field(default_factory=dict)
+
+    def __add__(self, other: "_Drawn") -> "_Drawn":
+        sums = (self.rows + other.rows, self.units + other.units, self.sizes + other.sizes)
+        return _Drawn(*sums, self.headers | other.headers)
+
+
+def _fold(
+    name: str,
+    reading: Reading,
+    empty: _Lowest,
+    unit: str | None,
+    seed: int,
+    batches: Iterator[Batch],
+) -> _Drawn:
+    drawn = _Drawn(empty, empty)
+    for batch in batches:
+        table = Table(name, batch.parts, reading)
+        if inspect := inspector.get():
+            inspect(table, table.columns[0])
+        drawn.rows = drawn.rows.plus(batch, scramble(batch.start + np.arange(len(batch)), seed))
+        if unit:
+            keys = table.keys(table.find(unit, "--unit")).fill_null("")
+            drawn.units = drawn.units.plus(batch, scramble(stable_hash(keys), seed))
+        drawn.sizes[batch.start >> STREAM_BITS] += len(batch)
+        for part in batch.parts:
+            if part.file:
+                header = drawn.headers.setdefault(part.name, part.take(np.arange(1)))
+                header.notes += part.notes
+    return drawn

@@ -1,0 +1,90 @@
+"""Real Spark, with two executor processes on loopback. `make test-spark` runs these."""
+
+import json
+import os
+import sys
+
+import polars as pl
+import pytest
+from pyspark.sql import SparkSession, functions
+from sklearn.linear_model import LogisticRegression
+
+import fitproof
+from fitproof.cli import main
+from fitproof.errors import InputError
+from tests.logs import assert_alike, log
+
+MASTER = "local-cluster[2,1,1024]"
+LOG = log(20_000, daily=0.4).with_row_index("id").with_columns(pl.col("id").cast(pl.Int64))
+BINARY = {"target": "late", "score": "new"}
+
+
+@pytest.fixture(scope="module")
+def spark():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.scheduler.minRegisteredResourcesRatio": "1",
+            "spark.scheduler.maxRegisteredResourcesWaitingTime": "300s",
+        }
+        with SparkSession.builder.master(MASTER).config(map=settings).getOrCreate() as session:
+            yield session
+
+
+def uneven(spark, data):
+    """Nine rows in ten lie in one of six partitions, and at least three have none."""
+    key = functions.when(functions.col("id") % 10 > 0, 0).otherwise(functions.col("id") % 20 + 1)
+    return spark.createDataFrame(data.to_arrow()).repartition(6, key).cache()
+
+
+@pytest.fixture(scope="module")
+def frame(spark):
+    return uneven(spark, LOG)
+
+
+def test_the_partitions_are_uneven_and_on_two_executors(spark, frame):
+    sizes = sorted(frame.rdd.glom().map(len).collect())
+    assert sizes[:3] == [0, 0, 0] and sizes[-1] >= 18_000
+    tasks = spark.sparkContext.parallelize(range(8), 8)
+    assert len(set(tasks.map(lambda _: os.getcwd()).collect())) == 2
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        BINARY | {"baseline": "old", "by": "region", "unit": "user", "weight": "importance"},
+        {"target": "animal", "class_scores": "cat,dog,fox", "ignore": "date"},
+        {"target": "amount", "prediction": "guess", "by": "region", "ignore": "date"},
+    ],
+    ids=["binary", "multiclass", "regression"],
+)
+def test_estimates_match_those_in_memory(frame, roles):
+    found = fitproof.measure(frame, **roles, sample_rows=3_000, batch_rows=7_000)
+    assert_alike(found, fitproof.measure(LOG, **roles))
+
+
+def test_evaluate_runs_a_model_on_the_executors(frame):
+    inputs = LOG.select("guess", "importance").to_pandas()
+    options = {"target": "late", "model": LogisticRegression().fit(inputs, LOG["late"])}
+    found = fitproof.evaluate(frame.select("late", *inputs), **options, sample_rows=3_000)
+    whole = fitproof.evaluate(LOG.select("late", *inputs), **options)
+    assert found.details["confusion"].equals(whole.details["confusion"])
+
+
+def test_a_bad_cell_gets_its_usual_message(spark):
+    data = LOG.select("id", "late", pl.when(pl.col("id") != 777).then("new"))
+    with pytest.raises(InputError, match=r'"new" has 1 empty cell .* of partition \d'):
+        fitproof.measure(uneven(spark, data), **BINARY, sample_rows=100)
+
+
+def test_the_command_line_takes_a_master(spark, tmp_path, capsys):
+    LOG.select("late", "new", "old").write_parquet(tmp_path / "log.parquet")
+    roles = ["--target", "late", "--score", "new", "--baseline", "old", "--spark", MASTER]
+    assert main(["compare", str(tmp_path), *roles, "--no-report", "--json", "-"]) == 0
+    assert json.loads(capsys.readouterr().out)["rows"]["used"] == len(LOG)
+    assert main(["measure", str(tmp_path / "absent"), *roles]) == 2
+    assert "Spark failed" in capsys.readouterr().err
