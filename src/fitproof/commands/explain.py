@@ -84,6 +84,11 @@ def _evaluation(options: ExplainOptions) -> Evaluation:
     metric = choose_metrics(dataset, options)[0]
     if metric.direction == "zero":
         raise InputError(f"Neither more nor less {metric.name} is better. Put --metric mae first.")
+    if not options.metric:
+        options.metric = [metric]
+        dataset = replace(
+            dataset, notes=(*dataset.notes, f"The metric is {metric.name} (--metric).")
+        )
     return Evaluation.of(dataset, options)
 
 

@@ -22,8 +22,22 @@ _ANNOTATIONS: dict[FrameKind, str] = {
     "polars": r"\b(polars|pl)\.",
     "numpy": r"ndarray|NDArray",
 }
-# skops refuses types that it does not know. These libraries' own are what models are made of.
-_TRUSTED = re.compile(r"(sklearn|lightgbm|xgboost|catboost)\.[\w.]*\.[A-Z_]\w*|numpy\.dtype")
+# skops refuses the types that it does not know. The usual models are also made of these.
+_TRUSTED = {
+    "collections": "OrderedDict",
+    "functools": "partial",
+    "lightgbm.basic": "Booster",
+    "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.metrics._dist_metrics": "EuclideanDistance64",
+    "sklearn.neighbors._kd_tree": "KDTree",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils.validation": "check_array",
+    "xgboost.core": "Booster",
+    "xgboost.sklearn": "XGBClassifier XGBRegressor",
+}
 
 
 def is_model(value: Any) -> bool:
@@ -104,8 +118,8 @@ def _unpickled(path: Path) -> Any:
 def _from_skops(path: Path) -> Any:
     skops = needed("skops.io", "skops", "A skops file")
     unknown = skops.get_untrusted_types(file=path)
-    allowed = ("collections.OrderedDict", "collections.defaultdict")
-    if foreign := [kind for kind in unknown if not (_TRUSTED.fullmatch(kind) or kind in allowed)]:
+    trusted = {f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()}
+    if foreign := [kind for kind in unknown if kind not in trusted]:
         raise InputError(
             f"{quoted(path.name)} holds {listing(foreign)}, which could run any code. If you trust "
             "the file, load it with skops.io.load in Python and pass the model itself."

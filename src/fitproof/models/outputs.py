@@ -87,11 +87,11 @@ def as_model(
         like = Model(name, values, values)  # margins, even if they happen to lie within 0 to 1
         threshold = 0.0 if threshold is None and task.kind == "binary" else threshold
     if values.ndim == 2:
-        by_class = dict(zip(classes_of(predictor, task, values.shape[1]), values.T, strict=True))
+        by_class = dict(zip(_classes(predictor, task, values.shape[1]), values.T, strict=True))
         return model_from(name, task, class_scores=by_class, threshold=threshold, like=like)
     if not _are_scores(values, predictor, task, like):
         return _labelled(values, predictor, task), []
-    if predictor.classes and coder(task.classes)(classes_of(predictor, task, 2)[1]) == 0:
+    if predictor.classes and coder(task.classes)(_classes(predictor, task, 2)[1]) == 0:
         values = 1 - values if predictor.probabilistic else -values
     return model_from(name, task, score=values, threshold=threshold, like=like)
 
@@ -109,12 +109,12 @@ def _are_scores(values: Array, predictor: Predictor, task: Task, like: Model | N
 
 def _labelled(labels: Array, predictor: Predictor, task: Task) -> Model:
     if predictor.classes and labels.dtype.kind in "iu":
-        named = classes_of(predictor, task, len(predictor.classes))
+        named = _classes(predictor, task, len(predictor.classes))
         labels = labels if named == predictor.classes else np.array(named)[labels]
     return model_from(predictor.name, task, prediction=labels)[0]
 
 
-def classes_of(predictor: Predictor, task: Task, count: int) -> tuple[str, ...]:
+def _classes(predictor: Predictor, task: Task, count: int) -> tuple[str, ...]:
     """The class of each score. Positions count only where --classes gives them a meaning."""
     own, code = predictor.classes or tuple(map(str, range(count))), coder(task.classes)
     if len(own) == count == len(task.classes):

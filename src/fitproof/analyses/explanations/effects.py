@@ -96,9 +96,12 @@ def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
 
 
 def _through(grid: Grid, cell: pl.Series) -> Grid:
-    values = pl.concat([grid.values, cell.drop_nulls()]).unique(maintain_order=True)
+    cell = cell.alias("").drop_nulls()
+    values = pl.concat([grid.values.alias(""), cell]).unique(maintain_order=True)
     values = values if kind_of(values) == "category" else values.sort()
-    return Grid(values, np.array([-1 if cell.has_nulls() else (values == cell).arg_max()]))
+    return Grid(
+        values.alias(grid.name), np.array([(values == cell).arg_max() if len(cell) else -1])
+    )
 
 
 def _find_row(probe: Probe, wanted: object) -> int:

@@ -14,6 +14,7 @@ from fitproof.analyses.explanations.intervals import between
 from fitproof.analyses.features import Feature
 from fitproof.analyses.losses import row_loss
 from fitproof.data.cells import some
+from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted, with_interval
 from fitproof.stats.arrays import divide, sample_rows
@@ -24,6 +25,7 @@ from fitproof.stats.tallies import Sums
 
 CODE = "missed-structure"
 _SIGNIFICANCE, _LEAST_CORRELATION, _RULED_OUT = 0.02, 0.1, 0.15
+_LEAST_GAIN = 0.005  # of the variance of a class's indicator
 _MOST_FEATURES, _MOST_CLASSES, _LOCATING_ROWS, _LEAST_SHARE = 40, 3, 4_000, 0.1
 
 
@@ -144,9 +146,21 @@ def _attempt(
     found = found.with_columns(pl.lit(label, pl.String).alias("class"))
     row = found.row(0, named=True)
     real = row["error"] is not None and row["value"] >= _LEAST_CORRELATION
+    real = real and (
+        question == "size" or _matters(dataset, label, row["value"] ** 2 * actual.var())
+    )
     real = real and p_value(row["value"], row["error"], row["freedom"]) * tests < _SIGNIFICANCE
     located = _locate(predict, features, codes[test], centred[0]) if real else {}
     return _Attempt(question, label, found, located, actual, guess)
+
+
+def _matters(dataset: Dataset, label: str | None, explained: float) -> bool:
+    """A classifier that says 99% where it could say 100% has a pattern too, but a harmless one."""
+    if not (classes := dataset.task.classes):
+        return True
+    return bool(
+        explained >= _LEAST_GAIN * np.var(dataset.target == classes.index(label or classes[1]))
+    )
 
 
 def _promising(features: list[Feature], values: Array, rows: Array) -> list[Feature]:

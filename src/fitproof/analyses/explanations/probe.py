@@ -94,7 +94,12 @@ class Probe:
                     pool.append(values if len(values) == 1 else values.slice(start, rows))
                     index[:, at] = filled + own[: len(pool[-1])]
                     filled += len(pool[-1])
-            yield pl.concat(pool, rechunk=True).gather(index.ravel())
+            yield gather(pl.concat(pool, rechunk=True), index.ravel())
+
+
+def gather(column: pl.Series, index: Array) -> pl.Series:
+    """Polars' own takes a name such as "^a.*$" for a pattern."""
+    return column.alias("").gather(index).alias(column.name)
 
 
 def response(model: Model, task: Task) -> Array:

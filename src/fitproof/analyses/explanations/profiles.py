@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.explanations.probe import Probe, response
+from fitproof.analyses.explanations.probe import Probe, gather, response
 from fitproof.analyses.features import as_floats, kind_of, show
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array
@@ -62,7 +62,7 @@ def grid_of(column: pl.Series, points: int = POINTS) -> Grid:
         chosen = np.array([0, len(distinct) - 1]) if len(chosen) == 1 else chosen
     nearest = np.full(len(numbers), -1)
     nearest[known] = _nearest(numbers[known], distinct[chosen])
-    return Grid(column.gather(known[first[chosen]]), nearest)
+    return Grid(gather(column, known[first[chosen]]), nearest)
 
 
 def curves(probe: Probe, grids: Sequence[Grid]) -> list[Array]:

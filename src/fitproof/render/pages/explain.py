@@ -120,7 +120,7 @@ def _errors(result: Result) -> Iterator[Block]:
         where = (f"{name} ({percent(share)})" for name, share in own["feature", "share"][:4].rows())
         asked = "How large?" if question == "size" else "Too high or too low?"
         asked += f" ({label})" if label else ""
-        rows.append([asked, ", ".join(where) or "nothing beyond chance", tables.cell(row)])
+        rows.append([asked, ", ".join(where) or "no clear pattern", tables.cell(row)])
     yield Table(["Question", "Predicted from", "Correlation"], rows, labels=2)
     yield Text(
         "A predictable direction is structure that the model missed. A predictable size alone "
