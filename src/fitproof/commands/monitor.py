@@ -67,12 +67,18 @@ def monitor(options: MonitorOptions) -> Report:
         )
     metrics = _metrics(reference.like, options)
     periods = summarise(reference, production, metrics, options, options.seed)
-    return _report(Timeline(reference, periods, metrics, timed), options, production, notes)
+    return _report(
+        Timeline(reference, periods, metrics, timed, options.every, options.timezone),
+        options,
+        production,
+        notes,
+    )
 
 
 def _with_history(options: MonitorOptions, history: History) -> Report:
     reference = _saved_reference(options, history)
-    metrics, like, batch, notes = _metrics(reference.like, options), reference.like, None, []
+    metrics, like, batch = _metrics(reference.like, options), reference.like, None
+    notes: list[str] = []
     if options.production is not None:
         batch = _read_production(options, reference)
         watched = [column.name for column in reference.columns if column.role == "feature"]
@@ -99,7 +105,12 @@ def _with_history(options: MonitorOptions, history: History) -> Report:
     news = min((at for at, p in enumerate(periods) if p.label in history.touched), default=last)
     timed = not any(period.label.startswith("batch ") for period in periods)
     notes.append(f"The history in {quoted(options.history)} holds {counted(last + 1, 'period')}.")
-    return _report(Timeline(reference, periods, metrics, timed, news), options, batch, notes)
+    return _report(
+        Timeline(reference, periods, metrics, timed, options.every, options.timezone, news),
+        options,
+        batch,
+        notes,
+    )
 
 
 def _saved_reference(options: MonitorOptions, history: History) -> Reference:

@@ -53,6 +53,13 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
     return periods, tuple(dict.fromkeys(partial))
 
 
+def after_gaps(starts: Array, every: str, zone: str) -> Array:
+    """Which periods, given by an instant in each, follow one that has no rows."""
+    local = pl.Series(starts).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    begins = local.dt.truncate(_LENGTHS[every])
+    return (begins > begins.shift().dt.offset_by(_LENGTHS[every])).fill_null(False).to_numpy()
+
+
 def suitable_length(time: Array | None) -> Literal["hour", "day", "week", "month"] | None:
     """The longest periods of which timestamps span six, short of periods with hardly a row."""
     if time is None or time.dtype.kind != "M":

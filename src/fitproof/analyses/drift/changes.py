@@ -16,7 +16,7 @@ from fitproof.analyses.drift.columns import (
     mid_ranks,
 )
 from fitproof.analyses.drift.histograms import Histogram, total
-from fitproof.analyses.drift.variation import excess_variance, reach
+from fitproof.analyses.drift.variation import clear_excess, reach
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array
@@ -74,7 +74,9 @@ def run_tests(
         scores = special.ndtri(mid_ranks(total(usual).counts)[known].clip(0.005, 0.995))
         tests["level"] = _mean(before, after, scores, alpha, SMALLEST["level"])
         tests["spread"] = _mean(before, after, np.abs(scores), alpha, SMALLEST["spread"])
-    found = _shares((before, after), _totals(before, after), alpha, alpha[:, None] / len(known))
+    found = _shares(
+        (before, after), _totals(before, after), alpha, alpha[:, None] / (len(known) - 1)
+    )
     tests["share"] = Test(found.size, found.p, found.flagged, known[found.bins])
     return tests
 
@@ -117,7 +119,7 @@ def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: fl
     # The larger variance keeps the test honest where a few rows carry the mean.
     widest = np.fmax(variance, divide(after @ scores**2, rows) - gap**2)
     noise = widest * (divide(1, rows) + divide(1, pooled.sum()))
-    between = excess_variance(divide(before @ scores, sizes), divide(variance, sizes))
+    between = clear_excess(divide(before @ scores, sizes), divide(variance, sizes))
     usual = reach(noise, between * (1 + 1 / periods), periods, alpha / _TESTS, alpha)
     size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
     p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
@@ -141,11 +143,14 @@ def _shares(
     p = np.minimum(special.chdtrc(1, np.nan_to_num(deviance).clip(min=0)) * looks, 1)
     if rises:
         p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
-    between = excess_variance(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
+    between = clear_excess(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
     noise = divide(1, rows) + divide(1, size)
     usual = reach(noise, between * (1 + 1 / periods), periods, alpha[:, None] / looks, beyond)
     flagged = (p < alpha[:, None]) & (np.abs(gap) >= np.maximum(usual, SMALLEST_H))
-    most = np.arange(len(gap)), (np.abs(gap) + np.pi * flagged + 1e-9 * np.sign(gap)).argmax(1)
+    most = (
+        np.arange(len(gap)),
+        (np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))).argmax(1),
+    )
     return Test(gap[most], p.min(1), flagged[most], most[1])
 
 

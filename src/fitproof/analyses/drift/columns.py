@@ -39,7 +39,7 @@ class Column:
         """`binned` lends its cuts. A constant or empty column has none."""
         name, text = values.name, kind_of(values) == "category"
         if not categorical and len(finite := _finite(as_floats(_as_numbers(values)))):
-            cuts = binned.edges if binned and binned.edges is not None else []
+            cuts = binned.edges if binned and binned.edges is not None else np.empty(0)
             ends = finite.min(), finite.max()
             edges = np.array([ends[0], *np.clip(cuts, *ends), ends[1]])
             return cls(name, role, edges, holds_text=text)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitproof.analyses.drift.variation import excess_variance, reach
+from fitproof.analyses.drift.variation import clear_excess, reach
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
 
@@ -39,7 +39,7 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     size, rows = pooled[0, 0, 0], seen[:, 0, :1, :1]
     before, after = _covariance(pooled), _covariance(seen)
     variance = np.maximum(pooled[1, 1:, 1:] / size - before**2, 0.3)
-    between = excess_variance(_covariance(usual), divide(variance, usual[:, 0, :1, :1]))
+    between = clear_excess(_covariance(usual), divide(variance, usual[:, 0, :1, :1]))
     above = np.triu(np.ones(before.shape, bool), 1)
     level = alpha[:, None, None] / max(above.sum(), 1)
     noise = variance * (divide(1, rows) + 1 / size)

@@ -19,13 +19,22 @@ def allowance(periods: int) -> Array:
     return FALSE_ALARMS * _PATIENCE / (at * (at + 1.0))
 
 
-def excess_variance(values: Array, noise: Array) -> Array:
-    """The variance between periods (the first axis) beyond their `noise`, by weighted moments."""
+def excess_variance(values: Array, noise: Array, luck: float = 0.0) -> Array:
+    """The variance between periods (the first axis) beyond their `noise`, by weighted moments.
+
+    Scatter within `luck` of its standard deviations is put down to the noise as well.
+    """
     weight = np.nan_to_num(divide(np.isfinite(values), noise))
     values, total = np.where(weight > 0, values, 0), weight.sum(0)
     scatter = (weight * (values - divide((weight * values).sum(0), total)) ** 2).sum(0)
-    spare = scatter - ((weight > 0).sum(0) - 1)
+    freedom = ((weight > 0).sum(0) - 1).clip(min=0)
+    spare = scatter - freedom - luck * np.sqrt(2 * freedom)
     return np.nan_to_num(divide(spare, total - divide((weight**2).sum(0), total))).clip(min=0)
+
+
+def clear_excess(values: Array, noise: Array) -> Array:
+    """The excess that may excuse a change: a reference that is merely unlucky must not hide one."""
+    return excess_variance(values, noise, luck=0.75)
 
 
 def reach(
@@ -35,8 +44,8 @@ def reach(
 
     `alpha` and `beyond` are the two-sided chances with which each may be exceeded.
     """
-    sure = critical(level=1 - np.asarray(alpha))  # type: ignore[arg-type]
-    unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))  # type: ignore[arg-type]
+    sure = critical(level=1 - np.asarray(alpha))
+    unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))
     return np.sqrt(sure**2 * noise + unsure**2 * between)
 
 

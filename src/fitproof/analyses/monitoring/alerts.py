@@ -13,8 +13,9 @@ from fitproof.analyses.drift.columns import FIRST, HIGH, LOW
 from fitproof.analyses.drift.histograms import Histogram, total
 from fitproof.analyses.drift.sentences import ADVICE
 from fitproof.analyses.drift.two_samples import described
-from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
+from fitproof.analyses.drift.variation import runs
 from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
 from fitproof.analyses.unlabelled.expectation import realised_values
 from fitproof.errors import InputError
@@ -28,12 +29,12 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("level", "spread", "share"),
 )
 _BROKEN = ("missing-column", "changed-type")
-_VOLUME = np.log(1.5)
 _MOST_PAIRS = 3
 
 
 def data_alerts(timeline: Timeline) -> Evidence:
-    reference, findings, cells, flags = timeline.reference, [], [], []
+    reference, cells, flags = timeline.reference, [], []
+    findings: list[Finding] = []
     alpha = timeline.alpha("columns") / len(reference.columns)
     for at, column in enumerate(reference.columns):
         seen = [period.histograms[at] for period in timeline.periods]
@@ -54,7 +55,7 @@ def data_alerts(timeline: Timeline) -> Evidence:
     )
     checks = [_check(timeline, code, findings) for code in ADVICE]
     evidence = Evidence(findings, checks, {"columns": pl.concat(cells)})
-    return evidence + _joint_shifts(timeline, np.array(flags)) + _volume(timeline)
+    return evidence + _joint_shifts(timeline, np.array(flags)) + volume_alerts(timeline)
 
 
 def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
@@ -75,17 +76,18 @@ def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iter
         if not kinds:
             continue
         flags = np.any([tests[kind].flagged for kind in kinds], axis=0)
-        stories = {t: _story(tests, kinds, t) for t in reversed(runs(flags)[-1]) if flags[t]}
+        stretch = runs(flags)[-1]
+        stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
         story = Counter(stories.values()).most_common(1)[0][0]
         telling = [t for t, own in stories.items() if own == story]
         seen = total([timeline.periods[t].histograms[at] for t in telling])
         change = described(
             column, story[0], tests[story[0]], telling[0], reference.totals[at], seen
         )
-        effect = _effect(timeline, at, seen) if len(alike) > 1 or alike == ("missing",) else None
-        if alike == ("unseen",) and column.edges is not None:
-            effect = _effect(timeline, at, seen)
+        effect = _effect(timeline, at, seen)
         sentence, metric = change.sentence, timeline.metrics[0]
+        if len(telling) < 0.75 * len(stretch):
+            sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
         if effect and abs(effect) >= 0.005 * abs(reference.observed[0]["value"] or 0):
             moved = number(effect, signed=True, digits=2)
             sentence += f". That alone would move {in_sentence(metric)} by about {moved}"
@@ -118,8 +120,8 @@ def _effect(timeline: Timeline, at: int, seen: Histogram) -> float | None:
         seen.counts.copy(),
     )
     have = np.bincount(sample.codes[at], sample.mass, len(counts))
-    if reference.columns[at].role == "target":
-        counts[:LOW] = 0
+    if reference.columns[at].role == "target":  # outcomes alone do not say what else has moved
+        return None
     if (
         reference.columns[at].edges is not None and have[FIRST:].any()
     ):  # the nearest range stands in
@@ -176,7 +178,8 @@ def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
     still = ~moved[reference.paired].T
     flagged = test.flagged & still[:, :, None] & still[:, None, :]
     strength = (np.abs(test.seen - test.usual) * flagged).sum(0)
-    findings, told = [], set()
+    findings: list[Finding] = []
+    told: set[int] = set()
     for first, second in zip(
         *np.unravel_index(np.argsort(-strength, axis=None), strength.shape), strict=True
     ):
@@ -195,29 +198,3 @@ def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
         advice = "Check joins and the order of rows upstream. The model now meets new combinations."
         findings.append(timeline.alert("joint-drift", flags, sentence, advice, columns=names))
     return Evidence.checked("joint-drift", findings)
-
-
-def _volume(timeline: Timeline) -> Evidence:
-    reference = timeline.reference
-    usual = np.array([period.rows for period in reference.periods if not period.partial])
-    if not reference.timed or len(usual) < FEWEST_PERIODS or not timeline.timed:
-        return Evidence.skipped("volume-change", "the data has too few whole periods")
-    rows = np.array([period.rows for period in timeline.periods])
-    typical, periods = float(np.median(usual)), len(usual)
-    between = excess_variance(np.log(usual), 1 / usual) * (1 + 1 / periods)
-    noise = 1 / np.sqrt(rows * typical) + 1 / usual.sum()
-    widest = np.maximum(reach(noise, between, periods, timeline.alpha("volume"), 0.001), _VOLUME)
-    gap, whole = np.log(rows / typical), np.array([not each.partial for each in timeline.periods])
-    findings = [
-        timeline.alert(
-            "volume-change",
-            flags,
-            f"there are {rows[runs(flags)[-1]].mean():,.0f} rows a period, against "
-            f"{typical:,.0f} in the reference",
-            "Check for lost or repeated batches, or a change in who is served.",
-            columns=[],
-        )
-        for flags in ((gap < -widest) & whole, gap > widest)
-        if flags.any()
-    ]
-    return Evidence.checked("volume-change", findings)

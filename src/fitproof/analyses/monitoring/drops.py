@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
+from fitproof.analyses.drift.variation import FEWEST_PERIODS, clear_excess, reach, runs
 from fitproof.analyses.monitoring.performance import Performance
 from fitproof.analyses.monitoring.summary import Summary, stacked
 from fitproof.analyses.monitoring.timeline import Timeline
@@ -57,7 +57,7 @@ def judge_performance(timeline: Timeline, found: Performance, margin: float) -> 
         _series(timeline.reference.periods, sign),
         _series(timeline.periods, sign, found),
     )
-    between = float(excess_variance(usual.value, usual.noise))
+    between = float(clear_excess(usual.value, usual.noise))
     return _drop(timeline, found, series, usual, between, margin) + _decline(
         timeline, series, between, margin
     )
@@ -98,10 +98,11 @@ def _drop(
         for window in _windows(end):
             mean, noise, size = series.mean(window)
             wander = between * (1 / size + 1 / periods)
-            if level - mean > max(reach(noise + doubt, wander, periods, alpha, alpha), margin):
+            if level - mean > reach(noise + doubt, wander, periods, alpha, alpha).clip(min=margin):
                 shortfall = np.nan_to_num(level - series.value[window])
-                # The stretch that best accounts for it begins and ends below half of that size.
-                sums = np.append(0, (shortfall - (level - mean) / 2).cumsum())
+                # The drop is the stretch that, on balance, falls short by a good part of that.
+                enough = min((level - mean) / 2, max(margin, 2 * np.sqrt(noise * size + between)))
+                sums = np.append(0, (shortfall - enough).cumsum())
                 last = int((sums - np.minimum.accumulate(sums)).argmax())
                 flags[window[int(sums[: last + 1].argmin())] : window.start + last] = True
                 break
@@ -116,7 +117,7 @@ def _drop(
     )
     if not flags.any():
         return evidence + Evidence.checked("performance-drop")
-    observed = bool(series.observed[stretch].any())
+    observed = any(timeline.periods[at].forecast.check for at in stretch)
     sentence = (
         f"{in_sentence(metric)} is {'' if series.observed[stretch].all() else 'estimated at '}"
         f"{number(now)}, against {number(whole)} in the reference. {_explained(parts)}"
@@ -189,7 +190,7 @@ def _decline(timeline: Timeline, series: Series, between: float, margin: float) 
             series.mean, (range(window.start), window)
         )
         wander = between * (1 / earlier + 1 / later)
-        if then - now > max(reach(noise + doubt, wander, periods, alpha, alpha), margin):
+        if then - now > reach(noise + doubt, wander, periods, alpha, alpha).clip(min=margin):
             flags = np.arange(count) >= window.start
             basis = "" if series.observed[window].all() else "estimated "
             sentence = (

@@ -34,7 +34,9 @@ def judge(timeline: Timeline, method: str, delay: int | None, margin: float) -> 
             "labelled": [period.labelled for period in periods],
             "outside": [period.outside for period in periods],
             "unmatched": [period.forecast.unmatched for period in periods],
-            "effective_rows": pl.Series([p.forecast.reference_rows for p in periods], dtype=float),
+            "effective_rows": pl.Series(
+                [p.forecast.reference_rows for p in periods], dtype=pl.Float64
+            ),
             "alerts": [sum(label in own for own in warned) for label in timeline.labels],
         }
     )
@@ -49,7 +51,7 @@ def _labelled_rows(timeline: Timeline) -> Evidence:
         return Evidence.checked(code)
     flags = np.array([period.lopsided is not None for period in periods])
     sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
-    advice = "Observed values describe only those rows. Label a random sample."
+    advice = "Observed values describe only those rows, and estimates do without them. Label a random sample."
     return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, columns=[])])
 
 
@@ -86,7 +88,7 @@ def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
     sentences = _sentences(timeline, evidence.estimates[0])
     alerts = [found for found in evidence.findings if found.severity != "info"]
     ongoing = {found.code: found for found in alerts if found.evidence["ongoing"]}
-    labelled = any(period.labelled for period in timeline.periods)
+    labelled = any(period.forecast.check for period in timeline.periods)
     if drop := ongoing.get("performance-drop"):
         if drop.evidence["basis"] == "observed":
             return Verdict("bad", f"{model} does worse than on the reference.", sentences)
@@ -120,14 +122,14 @@ def _sentences(timeline: Timeline, table: pl.DataFrame) -> list[str]:
     )
     against = f", against {figures(then)[0]} in the reference" if then else ""
     sentences = [f"In {timeline.name(-1)}, {in_sentence(metric)} is {value}{against}."]
-    checked = [at for at, period in enumerate(timeline.periods) if period.labelled]
+    checked = [at for at, period in enumerate(timeline.periods) if period.forecast.check]
     if not checked:
         sentences.append(
-            "No production row has a label, so no estimate has been checked against labels. They "
+            "Production has no usable labels, so no estimate has been checked against labels. They "
             "assume that inputs and outcome relate as they did in the reference."
         )
-    elif not last.labelled:
-        sentences.append(f"The latest labels are those of {timeline.name(checked[-1])}.")
+    elif not last.forecast.check:
+        sentences.append(f"The latest usable labels are those of {timeline.name(checked[-1])}.")
     if last.outside >= NOTABLY_OUTSIDE:
         sentences.append(
             f"{percent(last.outside)} of its rows have a value that the reference never had"

@@ -74,15 +74,14 @@ def estimate_periods(
     half = reach((per_row / rows)[first:] + doubt, wander, first, 1 - LEVEL, 1 - LEVEL)
     ends = bias + np.array([-1, 0, 1])[:, None, None] * half
 
-    share = np.array([each.labelled / each.rows for each in periods])
-    lopsided = np.array([[each.lopsided is not None] for each in everyone])
+    share = np.array([each.labelled / each.rows * bool(each.forecast.check) for each in periods])
     own = (share > 0) & (share < 1) & (not delay)
     earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
     if (own | earlier).any():
-        known = np.where(own & ~lopsided[first:, 0], share, 0)[:, None]
+        known = np.where(own, share, 0)[:, None]
         left = per_row / rows / np.vstack([np.ones((first, 1)), 1 - known])
         level = np.nan_to_num(divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0)))
-        misses = Misses(miss, noise + lopsided * miss**2, base - level, left, first)
+        misses = Misses(miss, noise, base - level, left, first)
         tracked = corrections(misses, delay or 1, own)
         tracked += known * np.nan_to_num(miss[first:] - tracked)  # those rows are no guess
         ends = np.where((own | earlier)[:, None], tracked, ends)
@@ -112,7 +111,7 @@ def _doubt(reference: Reference, period: Summary) -> float:
         rows = max(seen.counts[FIRST:].sum() * seen.worth, 1)
         excess = (after**2 - after / rows)[before > 0] / before[before > 0]
         divergences.append(excess.sum() - 1)
-    return blind + (1 + max(divergences)) / reference.sample.effective_rows
+    return blind + (1 + np.log1p(max(divergences))) / reference.sample.effective_rows
 
 
 def estimate_rows(

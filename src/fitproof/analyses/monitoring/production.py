@@ -45,18 +45,19 @@ def summarise(
     summaries = []
     for at, rows in enumerate(track(groups.members, "Estimating periods")):
         sides = [own[2 * at : 2 * at + 2] if split else own[at : at + 1] for _, own in read]
-        own = inputs.take(rows)
+        own, lopsided = inputs.take(rows), _lopsided(reference, sides) if split else None
+        trusted = labelled[rows] & (lopsided is None)
         summaries.append(
             Summary(
                 **extent(dataset, groups, at),
                 histograms=[sum(rest, first) for first, *rest in sides],
                 pairs=pair_sums(own, slice(None), places, reference.paired),
                 forecast=estimators.forecast(
-                    reference.estimator, metrics, own, labelled[rows], outside[rows]
+                    reference.estimator, metrics, own, trusted, outside[rows]
                 ),
                 outside=float(np.average(outside[rows], weights=take(dataset.mass, rows))),
                 observed=observed.get(groups.labels[at], []),
-                lopsided=_lopsided(reference, sides) if split else None,
+                lopsided=lopsided,
             )
         )
     return summaries

@@ -51,5 +51,6 @@ class Summary:
 
 def stacked(summaries: Sequence[Summary], name: str) -> Array:
     """A field of the periods' checks, with NaN for the periods that have none."""
-    blank = Check(*np.full((2, len(summaries[0].forecast.expected)), np.nan), np.nan, (np.nan,) * 2)
+    nothing = summaries[0].forecast.expected * np.nan
+    blank = Check(nothing, nothing, np.nan, (np.nan, np.nan))
     return np.array([getattr(each.forecast.check or blank, name) for each in summaries])

@@ -24,6 +24,8 @@ class Timeline:
     periods: list[Summary]
     metrics: list[Metric]  # the primary one first
     timed: bool  # they are periods like the reference's, and not just batches
+    every: str | None
+    zone: str
     news: int = 0
 
     @cached_property
@@ -57,8 +59,9 @@ class Timeline:
     ) -> Finding:
         """One finding for all the flagged periods. It tells of the latest stretch of them."""
         *earlier, latest = runs(flags)
-        before = f" The same alert was raised {counted(len(earlier), 'time')} before." * bool(
-            earlier
+        before = (
+            f" It also happened in {counted(len(earlier), 'earlier stretch', 'earlier stretches')}."
+            * bool(earlier)
         )
         periods = [label for label, flagged in zip(self.labels, flags, strict=True) if flagged]
         return Finding(

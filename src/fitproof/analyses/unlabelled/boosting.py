@@ -14,6 +14,7 @@ from fitproof.stats.rows import Array
 DEPTH = 4
 _RATE, _MOST_ROUNDS, _PATIENCE = 0.15, 100, 10
 _PENALTY = 10.0
+_WORTHWHILE = 2.0  # a smaller gain in log-likelihood is likely luck
 _SEARCH_ROWS, _SEARCH_COLUMNS, _AT_ONCE = 6_000, 12, 1 << 15
 
 
@@ -46,7 +47,8 @@ def grow(
     codes: Array, ordered: Array, gradient: Array, curvature: Array, depth: int = DEPTH
 ) -> list[list[int]]:
     """The questions that gain most, level by level. Unordered columns are asked about one bin."""
-    columns, questions = len(codes), []
+    columns = len(codes)
+    questions: list[list[int]] = []
     slots = codes + np.arange(columns)[:, None] * WIDTH
     tiled = [np.tile(values, columns) for values in (gradient, curvature)]
     for level in range(depth):
@@ -57,7 +59,7 @@ def grow(
         below = sums.cumsum(-1)
         inside = np.where(ordered[:, None], below, sums)
         outside = below[..., -1:] - inside
-        gain = sum(side[0] ** 2 / (side[1] + _PENALTY) for side in (inside, outside)).sum(0)
+        gain = np.sum([side[0] ** 2 / (side[1] + _PENALTY) for side in (inside, outside)], (0, 1))
         column, last = divmod(int(gain.argmax()), WIDTH)
         questions.append([column, 0, last] if ordered[column] else [column, last, 0])
     return questions
@@ -77,7 +79,7 @@ def boost(
     def held_out_loss() -> float:
         return sum(problem.loss(own[:, rows], rows) for own, rows in zip(now, folds, strict=True))
 
-    trees, best, kept = [], held_out_loss(), 0
+    trees, best, kept = [], held_out_loss() - _WORTHWHILE, 0
     corrections = np.zeros(guesses.shape[1:])
     for done in range(1, _MOST_ROUNDS + 1):
         for guess, rows in zip(now, training, strict=True):

@@ -65,7 +65,7 @@ def ridge(basis: Array, problem: Problem, guess: Array, *, converge: bool) -> Ar
         own = basis[rows] * np.sqrt(curvature[rows, None], dtype=basis.dtype)
         grams.append((own.T @ own).astype(float))
         pulls.append(gradient[rows].astype(basis.dtype) @ basis[rows] + grams[-1] @ start)
-    whole, pull = sum(grams), sum(pulls)
+    whole, pull = np.sum(grams, axis=0), np.sum(pulls, axis=0)
     paths = [_path(whole - g, pull - p) for g, p in zip(grams, pulls, strict=True)]
     gains = sum(
         path @ p - np.einsum("ij,ij->i", path @ g, path) / 2

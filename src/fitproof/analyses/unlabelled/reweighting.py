@@ -45,7 +45,7 @@ class Reweighting(msgspec.Struct, tag=True):
         start = known.mass if allowed is None or not allowed.any() else known.mass * allowed
         size = int(max(levels.max(), learnt.max(), 1)) + 1
         wanted = np.array([np.bincount(own, inputs.mass, size) for own in learnt])
-        wanted /= inputs.mass.sum()
+        wanted = wanted / inputs.mass.sum()
         held = np.array([np.bincount(own, start, size) for own in levels]) > 0
         weight = start * _scale(levels, start, wanted, self.noise).clip(min=0)
         weight = (weight if weight.sum() > 0 else start) / (weight.sum() or start.sum())

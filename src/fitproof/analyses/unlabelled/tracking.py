@@ -16,7 +16,7 @@ from fitproof.stats.rows import Array
 
 _SCALES = np.array([0, 0.5, 1, 1.6, 2.5, 4, 6.5, 10, 16, 32, 64, 128])  # in a period's label noise
 _SHAPES = [(0.0, 0.0), (0.5, 0.8), *product((0.85, 1.0), (0.03, 0.3, 1.0))]  # memory, lasting share
-_SWING = 0.3  # the prior standard deviation of the share of the swing
+_SWINGS = [(0.0, 0.2), (-1.0, 0.2)]  # the swing is about right, or it means nothing: mean, spread
 _CHANGE, _FRESH_START = (
     0.02,
     0.4,
@@ -76,17 +76,20 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
     """
     first = misses.reference_periods
     unit = _typical(misses.unlabelled_noise)
-    scale = np.repeat(_SCALES, len(_SHAPES))[:, None]
-    fading, lasting = np.tile(np.array(_SHAPES).T, len(_SCALES))[:, :, None]
+    stories = [
+        (scale, *shape, *swing) for scale, shape, swing in product(_SCALES, _SHAPES, _SWINGS)
+    ]
+    scale, fading, lasting, share, unsure = np.array(stories).T[:, :, None]
     drift, none = scale**2 * unit, np.zeros((len(scale), len(unit)))
     memory = np.stack([none + 1, none + fading, none, none + 1], -1)
     shocks = np.stack([none, drift * lasting, drift * (1 - lasting), none], -1)
-    prior = (1 + 3 * (scale == 0)) / np.sqrt(1 + scale) + none
+    prior = (1 + 3 * (scale == 0)) / np.sqrt(1 + scale) / (1 + 2 * (share != 0)) + none
     prior /= prior.sum(0)
-    start = np.stack([drift + unit, drift * lasting, none, none + _SWING**2], -1)
-    state = _Filters(np.zeros(memory.shape), start[..., None] * np.eye(4), prior)
+    start = np.stack([drift + unit, drift * lasting, none, none + unsure**2], -1)
+    state = _Filters((none + share)[..., None] * np.eye(4)[3], start[..., None] * np.eye(4), prior)
     loads = np.stack([*np.ones((3, *misses.swing.shape)), np.nan_to_num(misses.swing)], -1)
-    past, found = [], []
+    past: list[_Filters] = []
+    found = []
     for period in range(len(loads)):
         if period == first:
             state.belief += _FRESH_START * (prior - state.belief)

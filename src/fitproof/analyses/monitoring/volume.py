@@ -1,0 +1,66 @@
+"""Changes in the number of rows a period."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
+from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.data.periods import after_gaps
+from fitproof.results.findings import Evidence, Finding
+from fitproof.stats.rows import Array
+
+_CODE = "volume-change"
+_SMALLEST = np.log(1.5)
+_FIRST_PERIODS = 5
+_ADVICE = "Check for lost or repeated batches, or a change in who is served."
+
+
+def volume_alerts(timeline: Timeline) -> Evidence:
+    reference = timeline.reference
+    usual = np.array([period.rows for period in reference.periods if not period.partial])
+    whole = np.array([not period.partial for period in timeline.periods])
+    if not (reference.timed and timeline.timed and len(usual) >= FEWEST_PERIODS and whole.any()):
+        return Evidence.skipped(_CODE, "the data has too few whole periods")
+    return Evidence.checked(_CODE, [*_gaps(timeline), *_levels(timeline, usual, whole)])
+
+
+def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]:
+    rows = np.array([period.rows for period in timeline.periods])
+    between = excess_variance(np.log(usual), 1 / usual) * (1 + 1 / len(usual))
+
+    def side(typical: float) -> Array:
+        noise = 2 / np.sqrt(rows * typical)
+        widest = reach(noise, between, len(usual), timeline.alpha("volume"), 0.001)
+        gap = np.log(rows / typical)
+        return np.sign(gap) * (np.abs(gap) > widest.clip(min=_SMALLEST)) * (whole | (gap > 0))
+
+    def alert(flags: Array, advice: str) -> Finding:
+        now = rows[runs(flags)[-1]].mean()
+        sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
+        return timeline.alert(_CODE, flags, sentence, advice, columns=[])
+
+    typical, where = float(np.median(usual)), "in the reference"
+    first = np.flatnonzero(whole)[:_FIRST_PERIODS]
+    if side(typical)[first].all():  # from the start, as when the reference is a sample
+        advice = "If the reference is a sample, all is well. Later periods are judged by these."
+        yield replace(alert(np.isin(np.arange(len(rows)), first), advice), severity="info")
+        typical, where = float(np.median(rows[first])), "at the start of production"
+    sides = side(typical)
+    yield from (alert(flags, _ADVICE) for flags in (sides < 0, sides > 0) if flags.any())
+
+
+def _gaps(timeline: Timeline) -> Iterator[Finding]:
+    """Calendar periods without a row, unless the reference has such pauses too."""
+    if not timeline.every:
+        return
+    usual, flags = (
+        after_gaps(
+            np.array([p.start for p in side]).astype("M8[us]"), timeline.every, timeline.zone
+        )
+        for side in (timeline.reference.periods, timeline.periods)
+    )
+    if flags.any() and not usual.any():
+        sentence = f"data resumes after at least one {timeline.every} with no rows"
+        yield timeline.alert(_CODE, flags, sentence, _ADVICE, columns=[])
