@@ -51,7 +51,7 @@ def _labelled_rows(timeline: Timeline) -> Evidence:
         return Evidence.checked(code)
     flags = np.array([period.lopsided is not None for period in periods])
     sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
-    advice = "Observed values describe only those rows, and estimates do without them. Label a random sample."
+    advice = "Estimates do without those labels. Label a random sample."
     return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, columns=[])])
 
 

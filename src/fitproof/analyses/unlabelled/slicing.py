@@ -43,8 +43,8 @@ def _apply(given: Any, frame: pl.DataFrame) -> Array:
     except Exception as error:
         raise InputError(
             f"--slice {name} failed: {str(error).partition(chr(10))[0]}. Give a column of truths, "
-            'a condition such as "age > 60" or "text ~ \'refund\'", or a function of the frame. "
-            "In a condition, put double quotes around an odd column name.'
+            'a condition such as "age > 60" or "text ~ \'refund\'", or a function of the frame. '
+            "In a condition, put double quotes around an odd column name."
         ) from error
     numbers = values.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
     if (
