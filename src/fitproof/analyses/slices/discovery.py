@@ -58,7 +58,8 @@ class Discovery:
         for found in ranked:
             alike = sum((other.kind == "weak") == (found.kind == "weak") for other in kept)
             most = _MOST_WEAK if found.kind == "weak" else _MOST_OTHERS
-            if alike < most and self._adds_to(covered, found):
+            copy = any(_near_copies(found.rule, other.rule) for other in kept)
+            if alike < most and not copy and self._adds_to(covered, found):
                 kept.append(found)
                 covered |= found.rule.sampled
         return kept
@@ -141,6 +142,14 @@ class Discovery:
             return False
         actual, expected = (_ratio(sides(inside, v, fresh)) for v in (self.losses, self.expected))
         return not covered.any() or actual >= MATTERS * (expected if found.kind == "weak" else 1)
+
+
+def _near_copies(one: Rule, other: Rule) -> bool:
+    """Whether most of one lies in the other, and they are alike in size or in their features."""
+    smaller, larger = sorted(np.count_nonzero(rule.sampled) for rule in (one, other))
+    own, others = set(one.columns), set(other.columns)
+    related = own <= others or others <= own or 3 * smaller > larger
+    return related and 2 * np.count_nonzero(one.sampled & other.sampled) > smaller
 
 
 def _ratio(means: Array) -> float:
