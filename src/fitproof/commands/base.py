@@ -20,6 +20,7 @@ from fitproof.render.report import Report, report_format
 from fitproof.results.phrases import listing
 
 CONFIG = "fitproof.toml"
+_WRITTEN = ("report", "json", "out_of_fold", "junit", "summary")
 
 
 @dataclass(kw_only=True)
@@ -146,7 +147,7 @@ def _check_outputs(options: Output) -> None:
         if isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
     ]
     for (name, path), (other, same) in permutations(files, 2):
-        if name in ("report", "json", "out_of_fold") and Path(path).samefile(same):
+        if name in _WRITTEN and Path(path).samefile(same):
             raise InputError(f'{flag(name)} would overwrite "{same}" ({other}). Name another file.')
 
 
