@@ -113,13 +113,12 @@ def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
     )
 
 
-def steps(feature: Feature, most: int = _STEPS) -> Array:
-    """For each bin but the missing one, which of a few runs of about equal size it belongs to."""
-    sizes = np.bincount(feature.codes, minlength=len(feature))[: feature.missing]
+def steps(sizes: Array, most: int = _STEPS) -> Array:
+    """For each bin, which of a few runs of about equal size it belongs to."""
     if len(sizes) <= most:
         return np.arange(len(sizes))
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
-    return np.unique((middles * most).astype(int), return_inverse=True)[1]
+    return np.append(0, np.diff((middles * most).astype(int)) > 0).cumsum()
 
 
 class _Outcome:
@@ -157,8 +156,10 @@ class _Outcome:
 
     def along(self, feature: Feature) -> Array:
         """The mean outcome along a number, or in the commonest levels."""
-        step = steps(feature) if feature.ordered else np.arange(len(feature))[: feature.missing]
-        sizes, totals = (np.bincount(step, sums[: len(step)]) for sums in self.sums(feature))
+        sizes, totals = (sums[: feature.missing] for sums in self.sums(feature))
+        if feature.ordered:
+            step = steps(sizes)
+            sizes, totals = np.bincount(step, sizes), np.bincount(step, totals)
         return (totals[sizes > 0] / sizes[sizes > 0] + self.level)[:_BARS]
 
     def sums(self, feature: Feature) -> tuple[Array, Array]:

@@ -110,7 +110,7 @@ def _values(dataset: Dataset, column: str) -> pl.Series:
 
 def _ranges(feature: Feature) -> Groups:
     """About ten ranges, and then the empty cells under no name."""
-    step, labels = steps(feature), []
+    step, labels = steps(feature.groups.sum()[: feature.missing]), []
     for run in range(step.max() + 1):
         bins = np.flatnonzero(step == run)
         start, stop = bins[0], bins[-1]

@@ -23,7 +23,7 @@ _NUMBERS = np.array(
     [-1, *_NINES, *(-nines for nines in _NINES), -999.9, 999.9, 2**31 - 1, -(2**31)]
 )
 _TIMES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"], "M8[us]")
-_WORDS = [*missing.spellings(Reading(), labels=True), "?", "-999", "-9999"]
+_WORDS = missing.spellings(Reading(), labels=True) | {"?", "-999", "-9999"}
 _MOST_LEVELS = 2000  # beyond the commonest, codes that differ by case alone are no accident
 
 
@@ -85,8 +85,7 @@ def _ids(names: list[str]) -> Iterator[Finding]:
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
     if feature.levels is not None:
-        words = feature.levels.head(_MOST_LEVELS)
-        marks = words.filter(words.is_in(_WORDS)).to_list()
+        marks = sorted(_WORDS.intersection(feature.levels.head(_MOST_LEVELS).to_list()))
         rows = int(whole.cast(pl.String).is_in(marks).sum()) if marks else 0
         shown, doubtful, rest = listing(map(quoted, marks)), True, ""
     else:

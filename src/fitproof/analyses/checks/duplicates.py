@@ -17,7 +17,7 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 _CODES = ("duplicate-rows", "conflicting-labels")
-_MOST_ROWS = 40_000
+_MOST_ROWS = 30_000
 _MANY = 0.01
 
 
@@ -52,7 +52,10 @@ def _with_their_twins(dataset: Dataset, key: list[str]) -> Dataset:
     """A sample drawn by the rows' content, so that equal rows are in it or out of it together."""
     if len(dataset) <= _MOST_ROWS:
         return dataset
-    lots = prints.hashed([dataset.features[name] for name in key[:2]], len(dataset))
+    varied = sorted(
+        (dataset.features[name] for name in key[:3]), key=lambda c: c.dtype == pl.String
+    )
+    lots = prints.hashed(varied[:2], len(dataset))  # text is slow to hash
     some = np.sort(lots[sample_rows(len(lots), 2000)])
     rows = np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
     bare = replace(dataset, models=(), baselines=(), ids=None, features=pl.DataFrame())
