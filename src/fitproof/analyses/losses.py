@@ -16,8 +16,12 @@ from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.tallies import Spread, Sums, Term
 
 _SCORE_BINS = 20
-_NAMES = {"mae": "absolute error", "wape": "absolute error", "mape": "relative error"}
-_NAMES |= {"mse": "squared error", "rmse": "squared error", "brier": "Brier score"}
+_NAMES = {
+    "mae": "mean absolute error",
+    "wape": "mean absolute error",
+    "mape": "mean relative error",
+}
+_NAMES |= {"mse": "mean squared error", "rmse": "mean squared error", "brier": "Brier score"}
 _NAMES |= {"log_loss": "log loss", "pinball": "pinball loss"}
 
 
@@ -52,7 +56,7 @@ def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term
     """The best first. A term may turn out undefined, as relative error is at an outcome of 0."""
     regression = rows.task.kind == "regression"
     if isinstance(metric.tally, Spread):
-        yield "squared error", squared_error
+        yield "mean squared error", squared_error
     if isinstance(metric.tally, Sums):
         own = metric.tally.terms[0]
         if metric.direction == "lower":
@@ -62,7 +66,7 @@ def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term
         elif metric.direction == "higher" and metric.needs == "prediction":
             yield "lost value", lambda rows: own(replace(rows, prediction=rows.target)) - own(rows)
     if regression:
-        yield "absolute error", absolute_error
+        yield "mean absolute error", absolute_error
     scored = model.probabilistic or (rows.task.kind == "binary" and rows.score is not None)
     if scored and (metric.needs != "prediction" or model.ranking_only):
         yield "Brier score", squared_miss
