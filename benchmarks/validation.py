@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fitproof
 
+QUICK = {"jobs": 1, "no_linear_baseline": True}
 MODELS = {"line": LogisticRegression(), "tree": DecisionTreeClassifier(max_depth=3, random_state=0)}
 
 
@@ -30,7 +31,7 @@ def true_auc(model, random):
 def crossval_run(random, truth):
     x, y = draw(300, random)
     data = pl.DataFrame(x, list("abcd")).with_columns(y=y > 0)
-    result = fitproof.crossval(data, target="y", model=MODELS, shuffled=True, jobs=1)
+    result = fitproof.crossval(data, target="y", model=MODELS, shuffled=True, **QUICK)
     own, gap = result.estimate("roc_auc"), result.estimate("roc_auc", against="tree")
     return {
         "a model's AUC is covered": own["low"] <= truth[0] <= own["high"],
@@ -43,7 +44,7 @@ def backtest_run(random):
     """Nothing changes over the twelve periods, so an old model is as good as a fresh one."""
     x, y = draw(1200, random)
     data = pl.DataFrame(x, list("abcd")).with_columns(y=y, period=np.arange(1200) // 100)
-    result = fitproof.backtest(data, target="y", model=Ridge(), window=2, jobs=1)
+    result = fitproof.backtest(data, target="y", model=Ridge(), window=2, **QUICK)
     loss = result.details["decay"].filter(age=2).row(0, named=True)
     return {
         "the loss at age 2 is covered": loss["low"] <= 0 <= loss["high"],

@@ -83,6 +83,7 @@ def matrix(terms: Sequence[Term], features: pl.DataFrame, rows: int) -> Array:
 
 def _numbers(values: pl.Series) -> Array:
     values = values.dt.epoch("ms") if values.dtype in (pl.Date, pl.Datetime) else values
+    values = values.cast(pl.String) if is_text(values) else values
     return values.cast(pl.Float64, strict=False).to_numpy()
 
 

@@ -22,6 +22,6 @@ def serial_error(values: Array) -> tuple[float, float]:
     centred, count = values - values.mean(), len(values)
     spread = centred @ centred
     link = centred[1:] @ centred[:-1] / spread if spread else 0.0
-    link = np.clip(link + (1 + 3 * link) / count, 0, 0.9)  # a short series understates it
+    link = np.clip(link + (1 + 3 * link) / count, 0, 0.6)  # a short series understates it
     independent = max(count * (1 - link) / (1 + link), 1.0)
     return float(np.sqrt(spread / (count - 1) / independent)), max(float(independent) - 1, 2.0)

@@ -52,8 +52,10 @@ def decay(
             findings[row["model"]] = _finding(row, metric)
     if not findings:
         oldest = max(tested, key=lambda row: row["age"])
+        small = oldest["high"] < evaluation.options.margin_around(oldest["fresh"])
+        opening = "It hardly decays" if small else "These periods cannot settle how fast it decays"
         evidence.sentences.append(
-            f"No decay that matters is shown: after {counted(oldest['age'], 'period')} without "
+            f"{opening}: after {counted(oldest['age'], 'period')} without "
             f"retraining, {quoted(oldest['model'])} loses {with_interval(oldest)} in "
             f"{in_sentence(metric)}."
         )

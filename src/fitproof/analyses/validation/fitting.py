@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, replace
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import TypeAlias
 
 import numpy as np
@@ -46,9 +46,10 @@ def fit_each(
     def results() -> Iterator[Predictions]:
         done, workers = 0, jobs
         if workers is None:  # the first fold shows whether workers would pay
-            started = perf_counter()
+            wall, cpu = perf_counter(), process_time()
             yield _fit(learners, *next(remaining(0)))
-            slow = (perf_counter() - started) * (len(work) - 1) > _WORTH_WORKERS
+            took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
+            slow = took * (len(work) - 1) > _WORTH_WORKERS
             done, workers = 1, -1 if slow else 1
         if workers != 1:
             for found in _in_parallel(remaining(done), learners, workers):

@@ -71,6 +71,7 @@ def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
     dataset = held.pooled
     metrics = choose_metrics(dataset, options, extend=True)
     if not held.rankable:
+        metrics = [replace(m, undefined=_UNRANKED) if _ranks(m) else m for m in metrics]
         asked = len(options.metric)
         metrics[asked:] = sorted(metrics[asked:], key=lambda m: (_ranks(m), m.name[:2] != "f1"))
     design = choose_design(dataset, options.seed)
@@ -94,6 +95,7 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     """The overall estimates as means over folds, wherever the folds are large enough for that.
 
     A model's own interval is never narrower than its pooled one: a few folds can agree by luck.
+    Nor is a difference's where rows go wrong together in time, which random folds cannot see.
     """
     if each.is_empty():
         return evaluation
@@ -109,13 +111,14 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     ranges = _ranges(evaluation.metrics)
     parts = table.filter(chosen).partition_by("metric")
-    corrected = [_corrected(part, ratio, ranges[part["metric"][0]], len(folds)) for part in parts]
+    timed = evaluation.design.dependence is not None
+    corrected = [_corrected(p, ratio, ranges[p["metric"][0]], len(folds), timed) for p in parts]
     table = pl.concat([table.filter(~chosen), *corrected]).sort("index")
     return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
 
 
 def _corrected(
-    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int
+    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int, timed: bool
 ) -> pl.DataFrame:
     mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
     error = corrected_error(part["deviation"].to_numpy(), count, ratio)
@@ -124,7 +127,7 @@ def _corrected(
     part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
     old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
     agree = error <= 1e-12 * np.abs(mean)
-    floor = ~is_gap | agree
+    floor = ~is_gap | agree | timed
     numbers = {
         "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
         "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
