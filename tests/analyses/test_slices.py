@@ -92,6 +92,15 @@ def test_ids_leaks_and_near_copies_define_no_slice():
     assert found["slice"].str.contains("x2|twin").sum() == 1
 
 
+@pytest.mark.parametrize(
+    ("model", "stuck"), [("regression", 0), ("regression", 900), ("labels", 0)]
+)
+def test_a_prediction_that_is_stuck_does_not_excuse_itself(model, stuck):
+    frame, roles = draw(model, 6_000, np.random.default_rng(11))
+    guess = pl.when(SLICES["missing"]).then(stuck).otherwise("guess")
+    assert rules(examine(frame.with_columns(guess=guess), roles))[0] == "gappy is missing"
+
+
 def test_two_slices_of_one_feature_are_both_found():
     both = pl.col("shop").is_in(["s3", "s7"])
     evidence = examine(*draw("regression", 20_000, np.random.default_rng(7), planted=both))

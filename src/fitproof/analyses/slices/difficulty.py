@@ -18,6 +18,7 @@ from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.separation import ranks
 
 _MOST_CLASSES, _MOST_DRIVERS, _STEPS = 8, 10, 30
+_RELATIVE = ("mean relative error", "miss rate")  # these may fall as the numbers grow
 _DRIVES = 4  # standard deviations beyond what a feature explains by chance
 _FAITHFUL = 0.2  # the share of the labels' variance that a stand-in for the model must explain
 
@@ -36,7 +37,9 @@ def expected_loss(
         width = _width(model)
         size = np.abs(rows.prediction) if width is None else width
         size = size / (size.mean() or 1) + 0.01
-        curves = [1 / np.sqrt(size), np.sqrt(size), size, size**2]
+        curves = [np.sqrt(size), size, size**2]
+        if name in _RELATIVE:
+            curves.append(1 / np.sqrt(size))
     elif states_uncertainty(rows, model):
         curves = [_doubt(rows, name)]
     else:
@@ -92,12 +95,12 @@ def _log_odds(called: Array, scales: Sequence[Scale]) -> Array:
 
 
 def _line(x: Array, y: Array, groups: Array, weight: Array | None) -> Array:
-    """Least squares within each group."""
+    """Least squares within each group, with a slope that is never negative."""
     sizes = np.bincount(groups, weight)
 
     def mean(values: Array) -> Array:
         return divide(np.bincount(groups, weighted(values, weight)), sizes)
 
     offset = x - mean(x)[groups]
-    slope = np.nan_to_num(divide(mean(offset * y), mean(offset**2) + 1e-12))
+    slope = np.nan_to_num(divide(mean(offset * y), mean(offset**2) + 1e-12)).clip(min=0)
     return mean(y)[groups] + slope[groups] * offset

@@ -23,6 +23,7 @@ Kind: TypeAlias = Literal["weak", "unclear", "hard"]
 MATTERS = 1.25  # a slice's loss over that of the other rows, and over what is expected of it
 _ABOVE = 1.1  # the least multiple of its allowed loss, for a slice so large that it sets the level
 _BASELINE_KEEPS_UP = 1.1
+_BEATEN, _BEATEN_ROWS = 1.5, 100  # chance puts no correct model so far behind a constant
 _WEAK_ROUNDS, _HARD_ROUNDS = 5, 2
 _MOST_WEAK, _MOST_OTHERS = 5, 3
 _CAP = 0.995
@@ -124,6 +125,9 @@ class Discovery:
         keeps_up = _ratio(own) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
         if keeps_up and not states_uncertainty(rows, self.model):
             kind = "hard"
+        beaten = own[1] >= _BEATEN * baseline[1] and np.count_nonzero(inside) >= _BEATEN_ROWS
+        if beaten and _ratio(own) >= MATTERS * _ratio(baseline):
+            kind = "weak"
         expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
         return Slice(rule, kind, float(p_value), expected / capped, baseline[1] / own[1])
 
@@ -149,7 +153,7 @@ def _near_copies(one: Rule, other: Rule) -> bool:
     smaller, larger = sorted(np.count_nonzero(rule.sampled) for rule in (one, other))
     own, others = set(one.columns), set(other.columns)
     related = own <= others or others <= own or 3 * smaller > larger
-    return related and 2 * np.count_nonzero(one.sampled & other.sampled) > smaller
+    return bool(related and 2 * np.count_nonzero(one.sampled & other.sampled) > smaller)
 
 
 def _ratio(means: Array) -> float:

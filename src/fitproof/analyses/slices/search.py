@@ -134,8 +134,8 @@ def _best_pair(
     pair, score = [first, int(scores.argmax())], scores.max()
     for _ in range(2 if score else 0):
         feature, inside = grid.owner[pair[0]], grid.members(pair[1])
-        totals = (grid.sums(values, inside, feature) for values in (pull, grid.weight))
-        scores = grid.scores(*totals, only=feature)
+        sums, sizes = (grid.sums(values, inside, feature) for values in (pull, grid.weight))
+        scores = grid.scores(sums, sizes, feature)
         pair = [pair[1], int(grid.firsts[feature] + scores.argmax())]
         score = scores.max() * grid.discount[pair[0]]
     return pair, score
