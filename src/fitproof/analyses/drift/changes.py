@@ -8,7 +8,6 @@ from scipy import special
 
 from fitproof.analyses.drift.columns import (
     FIRST,
-    HIGH,
     LOW,
     MISSING,
     UNREADABLE,
@@ -81,24 +80,23 @@ def run_tests(
     return tests
 
 
-def distances(usual: Histogram, seen: Histogram) -> dict[str, float]:
-    """The customary measures. None of them raises an alert."""
-    used = np.flatnonzero(usual.counts + seen.counts)
-    counts = np.stack([h.counts[used] * h.worth for h in (usual, seen)])
-    if not counts.sum(1).all():
-        return dict.fromkeys(("ks", "chi_square", "kl", "jensen_shannon", "psi"), np.nan)
-    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
-    plain = counts / counts.sum(1, keepdims=True)
-    before, after = (counts + 0.5) / (counts + 0.5).sum(1, keepdims=True)
-    return {
-        "ks": float(np.abs((usual.shares - seen.shares).cumsum()[LOW : HIGH + 1]).max()),
-        "chi_square": float(((counts - expected) ** 2 / expected).sum()),
-        "kl": float(after @ np.log(after / before)),
-        "jensen_shannon": float(
-            np.sqrt(max(special.rel_entr(plain, plain.mean(0)).sum() / 2 / np.log(2), 0))
-        ),
-        "psi": float((after - before) @ np.log(after / before)),
+def distances(usual: Histogram, seen: list[Histogram], start: int = MISSING) -> dict[str, Array]:
+    """The customary measures for each period, over the bins from `start`. None raises an alert."""
+    counts = np.stack(np.broadcast_arrays(_counts([usual]), _counts(seen)))[..., start:]
+    pooled, sizes = counts.sum(0), counts.sum(-1, keepdims=True)
+    plain, expected = divide(counts, sizes), sizes * divide(pooled, sizes.sum(0))
+    eased = np.where(pooled > 0, counts + 0.5, 1e-12)
+    before, after = eased / eased.sum(-1, keepdims=True)
+    gaps = usual.shares - np.array([histogram.shares for histogram in seen])
+    measures = {
+        "ks": np.abs(gaps.cumsum(1)).max(1),
+        "chi_square": np.nansum(divide((counts - expected) ** 2, expected), (0, 2)),
+        "kl": special.rel_entr(after, before).sum(1),
+        "jensen_shannon": np.abs(special.rel_entr(plain, plain.mean(0)).sum((0, 2)) / np.log(4))
+        ** 0.5,
+        "psi": ((after - before) * np.log(after / before)).sum(1),
     }
+    return {name: np.where(sizes.all((0, 2)), own, np.nan) for name, own in measures.items()}
 
 
 def _counts(histograms: list[Histogram]) -> Array:
@@ -120,7 +118,7 @@ def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: fl
     widest = np.fmax(variance, divide(after @ scores**2, rows) - gap**2)
     noise = widest * (divide(1, rows) + divide(1, pooled.sum()))
     between = clear_excess(divide(before @ scores, sizes), divide(variance, sizes))
-    usual = reach(noise, between * (1 + 1 / periods), periods, alpha / _TESTS, alpha)
+    usual = reach(noise, between * _wander(sizes, rows), periods, alpha / _TESTS, alpha)
     size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
     p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
     return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest))
@@ -145,13 +143,18 @@ def _shares(
         p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
     between = clear_excess(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
     noise = divide(1, rows) + divide(1, size)
-    usual = reach(noise, between * (1 + 1 / periods), periods, alpha[:, None] / looks, beyond)
+    usual = reach(noise, between * _wander(sizes, rows), periods, alpha[:, None] / looks, beyond)
     flagged = (p < alpha[:, None]) & (np.abs(gap) >= np.maximum(usual, SMALLEST_H))
     most = (
         np.arange(len(gap)),
         (np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))).argmax(1),
     )
     return Test(gap[most], p.min(1), flagged[most], most[1])
+
+
+def _wander(sizes: Array, rows: Array) -> Array:
+    """A short period strays further than the reference's did, and their mean strays too."""
+    return np.fmax(divide(np.median(sizes), rows), 1) + 1 / len(sizes)
 
 
 def _angle(cases: Array, rows: Array) -> Array:

@@ -10,7 +10,6 @@ import polars as pl
 from fitproof.analyses.features import Feature, as_floats, kind_of
 from fitproof.data.cells import is_whole
 from fitproof.data.table import label_key
-from fitproof.stats.arrays import bucket
 from fitproof.stats.rows import Array
 
 Role: TypeAlias = Literal["feature", "prediction", "target"]
@@ -20,6 +19,7 @@ WIDTH = 64
 MISSING, UNREADABLE, LOW, FIRST, HIGH = 0, 1, 2, 3, WIDTH - 1
 NEW, RARE = LOW, HIGH  # what those two hold for categories
 _FEW_CODES = 10
+_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,13 @@ class Column:
         if self.edges is None:
             return self._category_codes(values), None
         numbers = as_floats(_as_numbers(values))
-        gaps = np.isnan(numbers)
-        known = np.where(gaps, self.edges[0], numbers) if gaps.any() else numbers
-        codes = self._bin_codes.take(bucket(known, self._cuts))
-        if known is not numbers:
+        codes = np.full(len(numbers), LOW, np.uint8)
+        for start in range(0, len(numbers), _AT_ONCE):  # for so few cuts, faster than any search
+            part, own = self._narrow(numbers[start : start + _AT_ONCE]), codes[start:][:_AT_ONCE]
+            for cut in self._cuts[:-1]:
+                own += (part >= cut).view(np.uint8)
+            own[part > self._cuts[-1]] = HIGH
+        if (gaps := np.isnan(numbers)).any():
             codes[gaps] = UNREADABLE
             codes[values.is_null().to_numpy()] = MISSING
         return codes, numbers
@@ -73,32 +76,35 @@ class Column:
         """The edges, eased so that a value stored in single precision keeps its bin."""
         assert self.edges is not None
         slack = np.minimum(2e-7 * np.abs(self.edges), 1e-3 * np.ptp(self.edges) or np.inf)
-        last = np.nextafter(self.edges[-1] + slack[-1], np.inf)
-        return np.append((self.edges - slack)[:-1], last)
+        return self._narrow(self.edges + np.append(-slack[:-1], slack[-1]))
 
-    @cached_property
-    def _bin_codes(self) -> Array:
-        return np.array([*range(LOW, LOW + len(self._cuts)), HIGH], np.uint8)
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: min(FIRST + at, RARE) for at, name in enumerate(self.categories)}
+    def _narrow(self, numbers: Array) -> Array:
+        """Distances from the middle edge, which single precision holds well enough."""
+        assert self.edges is not None
+        with np.errstate(over="ignore"):
+            return (numbers - self.edges[len(self.edges) // 2]).astype(np.float32)
 
     def _category_codes(self, values: pl.Series) -> Array:
+        places = np.minimum(FIRST + np.arange(len(self.categories)), RARE).astype(np.uint8)
         is_text = kind_of(values) == "category"
+        if is_text and self.holds_text:
+            known = values.cast(pl.Enum(self.categories), strict=False).to_physical()
+            codes = np.append(places, np.uint8(NEW)).take(
+                known.cast(pl.Int32).fill_null(len(places)).to_numpy()
+            )
+            return codes * values.is_not_null().to_numpy() if values.has_nulls() else codes
+        # One file's "007" or "True" is another's 7 or true.
         values = values.cast(pl.String) if is_text else values
+        lookup = dict(zip(map(label_key, self.categories), places.tolist(), strict=True))
         distinct = values.drop_nulls().unique()
-        names, places = _as_text(distinct).to_list(), self._places
-        if is_text != self.holds_text:  # one file's "007" or "True" is another's 7 or true
-            names = list(map(label_key, names))
-            places = {label_key(name): code for name, code in places.items()}
-        codes = [places.get(name, NEW) for name in names]
-        if is_text != self.holds_text and places and set(codes) == {NEW}:
-            codes = [UNREADABLE] * len(codes)
-        if not codes:
+        found = [lookup.get(label_key(name), NEW) for name in _as_text(distinct)]
+        if not found:
             return np.full(len(values), MISSING, np.uint8)
-        coded = values.replace_strict(distinct, codes, default=MISSING, return_dtype=pl.UInt8)
-        return coded.to_numpy()
+        if is_text != self.holds_text and lookup and set(found) == {NEW}:
+            found = [UNREADABLE] * len(found)
+        return values.replace_strict(
+            distinct, found, default=MISSING, return_dtype=pl.UInt8
+        ).to_numpy()
 
 
 def is_categorical(values: pl.Series, binned: Feature | None) -> bool:

@@ -43,12 +43,12 @@ class Histogram:
             self.as_text or other.as_text,
         )
 
-    @property
+    @cached_property
     def worth(self) -> float:
         """How many independent rows a unit of weight is worth (Kish)."""
         return float(self.counts.sum() / self.squared_weight) if self.squared_weight else 1.0
 
-    @property
+    @cached_property
     def shares(self) -> Array:
         """Each bin's share of the cells that hold a value."""
         shares = np.nan_to_num(divide(self.counts, self.counts[LOW:].sum()))
@@ -97,12 +97,24 @@ class Counting:
     def _moments(self, column: Column, numbers: Array | None, counts: Array) -> Array:
         if numbers is None or column.edges is None:
             return np.zeros((len(counts), 3))
-        offsets, weight, cells = numbers - column.edges[0], counts.sum(1), self._cells
-        if not (usable := np.abs(offsets) < 1e150).all():
-            offsets[~usable] = 0
-            weight = cells.sum(weighted(usable * 1.0, self.mass))[:, 0]
+        offsets, weight = numbers - column.edges[0], counts.sum(1)
+        if counts[:, [*range(LOW), *column.unseen]].any():
+            unusable = ~(np.abs(offsets) < 1e150)
+            offsets[unusable] = 0
+            weight -= self._sum(weighted(unusable, self.mass))
         first = weighted(offsets, self.mass)
-        return np.column_stack([weight, cells.sum(first), cells.sum(first * offsets)])
+        return np.column_stack([weight, self._sum(first), self._sum(first * offsets)])
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.append(0, np.flatnonzero(np.diff(self.groups.codes)) + 1)
+
+    def _sum(self, values: Array) -> Array:
+        """Rows usually come in long runs of one period, which add up fastest as such."""
+        if len(self._starts) > len(values) / 50:
+            return self._cells.sum(values)[:, 0]
+        sums = np.add.reduceat(values, self._starts, dtype=float)
+        return np.bincount(self.groups.codes[self._starts], sums, len(self.groups))
 
 
 def total(histograms: list[Histogram]) -> Histogram:

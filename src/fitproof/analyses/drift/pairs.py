@@ -9,7 +9,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
 
 MOST_COLUMNS = 40
-MOST_ROWS = 20_000  # of a period; they settle a correlation to within 0.02
+MOST_ROWS = 10_000  # of a period; they settle a correlation to within 0.02
 SMALLEST = 0.15
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.changes import Kind, Test, distances, run_tests
-from fitproof.analyses.drift.columns import FIRST, HIGH, LOW
+from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, MISSING
 from fitproof.analyses.drift.histograms import Histogram, total
 from fitproof.analyses.drift.sentences import ADVICE
 from fitproof.analyses.drift.two_samples import described
@@ -18,6 +18,8 @@ from fitproof.analyses.monitoring.timeline import Timeline
 from fitproof.analyses.monitoring.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
 from fitproof.analyses.unlabelled.expectation import realised_values
+from fitproof.data.cells import some
+from fitproof.data.naming import words
 from fitproof.errors import InputError
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import number, quoted
@@ -30,6 +32,7 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
 )
 _BROKEN = ("missing-column", "changed-type")
 _MOST_PAIRS = 3
+_CALENDAR = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
 
 
 def data_alerts(timeline: Timeline) -> Evidence:
@@ -46,13 +49,20 @@ def data_alerts(timeline: Timeline) -> Evidence:
                 for kind, test in tests.items()
                 if kind != "missing"
             }
+        elif _CALENDAR & set(words(column.name)):  # part of a week holds only some weekdays
+            whole = np.array([not period.partial for period in timeline.periods])
+            tests |= {
+                k: replace(tests[k], flagged=tests[k].flagged & whole)
+                for k in _ALIKE[-1]
+                if k in tests
+            }
         findings += _column_alerts(timeline, at, tests)
         flags.append(np.any([test.flagged for test in tests.values()], axis=0))
         cells.append(_cells(timeline, at, tests, flags[-1]))
-    findings = _without_echoes(findings)
     findings.sort(
         key=lambda found: (found.code not in _BROKEN, -abs(found.evidence["effect"] or 0))
     )
+    findings = _without_echoes(findings)
     checks = [_check(timeline, code, findings) for code in ADVICE]
     evidence = Evidence(findings, checks, {"columns": pl.concat(cells)})
     return evidence + _joint_shifts(timeline, np.array(flags)) + volume_alerts(timeline)
@@ -101,7 +111,6 @@ def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iter
             effect=effect,
             size=change.size,
             p=change.p,
-            **distances(reference.totals[at], seen),
         )
 
 
@@ -116,7 +125,7 @@ def _effect(timeline: Timeline, at: int, seen: Histogram) -> float | None:
     """How the primary metric moves when the reference is reweighted to this column's new shape."""
     reference = timeline.reference
     sample, counts = (
-        reference.sample.take(slice(None, None, 1 + len(reference.sample) // 20_000)),
+        reference.sample.take(slice(None, None, 1 + len(reference.sample) // 10_000)),
         seen.counts.copy(),
     )
     have = np.bincount(sample.codes[at], sample.mass, len(counts))
@@ -138,22 +147,25 @@ def _effect(timeline: Timeline, at: int, seen: Histogram) -> float | None:
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """The score and the predicted class move together, and one alert on them is enough."""
-    told: dict[object, Finding] = {}
+    """One alert is enough for a score and its class, and for columns that empty out together."""
+    alike: dict[object, list[Finding]] = {}
     for at, found in enumerate(findings):
-        told.setdefault(found.code if "prediction" in found.code else at, found)
-    return list(told.values())
+        outage = found.code in ("missing-values", "missing-column")
+        key = (found.code, found.period, round(found.evidence["size"], 1)) if outage else at
+        alike.setdefault(found.code if "prediction" in found.code else key, []).append(found)
+    told = []
+    for first, *rest in alike.values():
+        others = [found.columns[0] for found in rest if "prediction" not in found.code]
+        also = f" The same goes for {some(others)}." * bool(others)
+        told.append(replace(first, message=first.message + also, columns=first.columns + others))
+    return told
 
 
 def _cells(timeline: Timeline, at: int, tests: dict[Kind, Test], flags: Array) -> pl.DataFrame:
     """A column's row in the map of columns by period."""
     column, usual = timeline.reference.columns[at], timeline.reference.totals[at]
     seen = [period.histograms[at] for period in timeline.periods]
-    if column.role == "target":
-        seen = [
-            replace(own, counts=own.counts * (np.arange(len(own.counts)) >= LOW)) for own in seen
-        ]
-    measures = pl.DataFrame([distances(usual, own) for own in seen], nan_to_null=True)
+    measures = distances(usual, seen, LOW if column.role == "target" else MISSING)
     return pl.DataFrame(
         {
             "column": column.name,
@@ -162,8 +174,10 @@ def _cells(timeline: Timeline, at: int, tests: dict[Kind, Test], flags: Array) -
             "size": np.max([np.abs(test.size) for test in tests.values()], axis=0),
             "p": np.min([test.p for test in tests.values()], axis=0),
             "alert": flags,
-        }
-    ).with_columns(measures.fill_nan(None))
+            **measures,
+        },
+        nan_to_null=True,
+    )
 
 
 def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:

@@ -32,7 +32,7 @@ def summarise(
     split = bool(labelled.any() and not labelled.all())
     halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
     counting = watched.counting(halves if split else groups)
-    read = [counting.histograms(column, watched[column]) for column in reference.columns]
+    read = watched.each(reference.columns, counting.histograms)
     codes = np.array([own for own, _ in read])
     by = list(reference.like.segments)
     inputs = estimators.gather_inputs(watched, codes, options, reference.segments, by)

@@ -1,7 +1,7 @@
 """Everything that is learnt from the reference, once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def fit_reference(
     columns, notes = choose_columns(watched, binned, options)
     groups, folds = _periods_and_folds(dataset, seed)
     counting = watched.counting(groups)
-    read = [as_reference(column, watched[column], counting) for column in columns]  # type: ignore[arg-type]
+    read = watched.each(columns, partial(as_reference, counting=counting))
     codes, usual = np.array([own for own, _ in read]), [own for _, own in read]
 
     by = list(dataset.segments) * (options.method == "weighting" and options.weigh_by != "density")

@@ -1,7 +1,10 @@
 """The columns that are watched, and the pass that reduces their rows to bins and histograms."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +19,8 @@ from fitproof.errors import InputError, suggestion
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Groups, weighted
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,12 @@ class Watched:
             "prediction": pl.DataFrame(predictions),
             "target": self._outcomes(dataset.target).to_frame(dataset.columns["target"]),
         }
+
+    def each(self, columns: list[Column], work: Callable[[Column, Any], T]) -> list[T]:
+        """Apply `work` to each column and its cells, several at a time."""
+        cells = [self[column] for column in columns]
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            return list(pool.map(work, columns, cells))
 
     def counting(self, groups: Groups) -> Counting:
         mass, weight = self.dataset.mass, self.dataset.weight

@@ -13,7 +13,7 @@ from fitproof.stats.tallies import Cells, Tally
 
 _BLOCKS, _NUDGE = 256, 1e-4
 _DRAWS, _DRAWN_ROWS = 40, 2_000
-_NOISE_OPTIONS = 40_000
+_NOISE_OPTIONS = 20_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def _performance(result: Result) -> Iterator[Block]:
     yield _timeline(result, metrics[0], primary=True)
     yield _by_period(result, metrics[0], _LATEST)
     if periods.height > _LATEST:
-        yield Detail("Earlier periods", [_by_period(result, metrics[0], tables.MOST_ROWS)])
+        yield Detail("More periods", [_by_period(result, metrics[0], tables.MOST_ROWS)])
     newest = tables.in_order(rows, "period", periods["period"].reverse().to_list())
     others = [_timeline(result, metric, primary=False) for metric in metrics[1:]]
     if others:
