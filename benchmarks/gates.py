@@ -1,18 +1,16 @@
 """How often does `fitproof check` stop an unchanged pipeline, and how often a worse one?
 
-    python -m benchmarks.gates [--runs 200] [--learner NAME] [--gates NAME]
+    python -m benchmarks.gates [--runs 100] [--learner NAME]
 
-Each learner is trained on 16,000 of the demo's flights with many seeds, and checked on the other
-20,000. One seed is accepted, alone or with seven repeats, and ten others are checked against it.
-For power, noise that costs 0.05 of AUC is added to those ten. "fresh rows" has no learner: the
-same simulated model is checked on a new sample each time, so that nothing can be paired.
+Each learner is trained on 16,000 of the demo's flights with 40 seeds, and checked on the other
+20,000. A seed is accepted, alone or with seven repeats, and ten others go through every gate that
+compares: benchmark, too-good, baseline and distribution. For power, noise that costs 0.05 of AUC is
+added to some seeds' scores. "fresh rows" has no learner: one simulated model is checked on a new
+sample each time, so that nothing can be paired.
 """
 
 import argparse
-import shutil
-import tempfile
 import warnings
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +23,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
 import fitproof
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.commands.check import CheckOptions
+from fitproof.commands.predictions import read
+from fitproof.options import build
+from fitproof.project.gates.benchmark import against_benchmark
+from fitproof.project.gates.criteria import baseline_gate
+from fitproof.project.gates.distribution import distribution_gates
+from fitproof.project.runs import describe_run, measured
 
 ROWS, SEEDS, CANDIDATES, DROP = 20_000, 40, 10, 0.05
 INPUTS = ["sched_dep_time", "weekday", "distance", "temp", "dewp", "humid", "precip", "visib"]
@@ -39,7 +45,7 @@ LEARNERS = {
         (16,), max_iter=15, learning_rate_init=0.01, random_state=seed
     ),
 }
-# Either way, 20 gates against the benchmark, beside those on the baseline, the data and findings.
+# Either way, 20 gates against the benchmark, beside too-good, the baseline and the distributions.
 GATES = {
     "5 metrics, 3 segments": {
         "metric": "roc_auc,average_precision,log_loss,f1,accuracy",
@@ -93,58 +99,51 @@ def noise_for_drop(frames):
     return brentq(lambda size: drop(size) - DROP, 0, 3, xtol=0.003)
 
 
-def trial(frames, gates, repeats, runs, folder):
-    """Exit statuses and skipped gates of unchanged pipelines, and the statuses of worse ones."""
-    random, size = np.random.default_rng(repeats), noise_for_drop(frames)
-    places = {"no_config": True, "store": folder / "runs", "benchmark": folder / "accepted"}
-    options = {"target": "late", "score": "score", "threshold": 0.25, **GATES[gates], **places}
-    unchanged, worse, skipped = Counter(), Counter(), 0
+def evaluated(frame, gates):
+    given = {"data": frame, "target": "late", "score": "score", "threshold": 0.25}
+    options = build(CheckOptions, given | GATES[gates])
+    return Evaluation.of(read(options, features=True), options)
+
+
+def trial(evaluations, worse, repeats, runs):
+    """Accept a seed and judge others against it, over and over."""
+    random, stopped, skipped, failed = np.random.default_rng(repeats), [], [], []
     for _ in range(runs // CANDIDATES):
-        order = random.permutation(len(frames))
-        shutil.rmtree(folder / "accepted", ignore_errors=True)
-        numbers = [recorded(frames, at, options, folder) for at in order[: 1 + repeats]]
-        fitproof.accept(numbers[0], repeats=numbers[1:], reason="simulation", **places)
-        for at in order[-CANDIDATES:]:
-            result = fitproof.check(frames[at], no_record=True, **options)
-            unchanged[result.exit_status] += 1
-            skipped += (result.details["gates"]["status"] == "skipped").sum()
-        for at in order[-CANDIDATES // 2 :]:
-            frame = spoiled(frames[at], size, random)
-            gate = fitproof.check(frame, no_record=True, **options).details["gates"]
-            worse[gate.filter(name="worse-than-benchmark: roc_auc")["status"].item()] += 1
+        first, *others = random.permutation(len(evaluations))
+        accepted = evaluations[first]
+        run, predictions = describe_run(accepted, accepted.options, Path(), "passed")
+        run = run.with_repeats(measured(evaluations[at]) for at in others[:repeats])
+        for at in others[-CANDIDATES:]:
+            gates, _ = against_benchmark(evaluations[at], run, predictions)
+            gates += [baseline_gate(evaluations[at])]
+            gates += distribution_gates(evaluations[at], run.summaries)
+            stopped.append(any(gate.stops for gate in gates))
+            skipped.append(sum(gate.status == "skipped" for gate in gates))
+        for at in random.choice(len(worse), CANDIDATES // 3, replace=False):
+            gates, _ = against_benchmark(worse[at], run, predictions)
+            failed.append(gates[0].status == "failed")
     return {
-        "runs": unchanged.total(),
-        "stopped": 1 - unchanged[0] / unchanged.total(),
-        "skipped gates": skipped / unchanged.total(),
-        "worse runs": worse.total(),
-        "AUC gate failed": worse["failed"] / worse.total(),
+        "stopped": f"{sum(stopped)} of {len(stopped)}",
+        "gates skipped": round(float(np.mean(skipped)), 1),
+        "drop failed": f"{sum(failed)} of {len(failed)}",
     }
-
-
-def recorded(frames, at, options, folder):
-    """The number of a seed's run, which is checked only once."""
-    mark = folder / f"seed {at}"
-    if not mark.exists():
-        mark.write_text(str(fitproof.check(frames[at], **options).about["run"]))
-    return int(mark.read_text())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--learner", action="append", choices=[*LEARNERS, "fresh rows"])
-    parser.add_argument("--gates", action="append", choices=GATES)
-    given, rows, random = parser.parse_args(), [], np.random.default_rng(0)
+    given = parser.parse_args()
     for learner in given.learner or [*LEARNERS, "fresh rows"]:
-        real = learner in LEARNERS
-        frames = trained(learner) if real else [simulated(random) for _ in range(10 * SEEDS)]
-        for gates in given.gates or GATES:
-            with tempfile.TemporaryDirectory() as folder:
-                for repeats in (0, 7) if real else (0,):
-                    found = trial(frames, gates, repeats, given.runs, Path(folder))
-                    rows.append({"learner": learner, "gates": gates, "repeats": repeats} | found)
-    with pl.Config(tbl_rows=-1, float_precision=3, tbl_formatting="MARKDOWN", tbl_width_chars=200):
-        print(pl.DataFrame(rows))
+        real, random = learner in LEARNERS, np.random.default_rng(0)
+        frames = trained(learner) if real else [simulated(random) for _ in range(SEEDS)]
+        size = noise_for_drop(frames)
+        for gates in GATES:
+            evaluations = [evaluated(frame, gates) for frame in frames]
+            worse = [evaluated(spoiled(frame, size, random), gates) for frame in frames[:10]]
+            for repeats in (0, 7) if real else (0,):
+                found = trial(evaluations, worse, repeats, given.runs)
+                print(f"{learner}; {gates}; {repeats} repeats: {found}", flush=True)
 
 
 if __name__ == "__main__":

@@ -100,3 +100,10 @@ def test_reading_it_loads_no_other_command(project):
         "assert not {'fitproof.commands.check', 'fitproof.commands.evaluate'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_accept_and_history_look_where_check_does(project):
+    project.write('[check]\nstore = "runs"\nbenchmark = "best"\n')
+    project.accept("data.csv", target="y", score="score")
+    assert (project.folder / "best" / "benchmark.json").exists()
+    assert fitproof.history().details["runs"]["benchmark"].to_list() == [True]

@@ -275,3 +275,23 @@ def test_the_pages_draw_in_a_browser(project, browse):
     result = fitproof.check(project.rows(noise=2), by="region")
     assert browse(result).get_by_text("Change in roc_auc from the benchmark").count() == 1
     assert browse(fitproof.history()).locator(".plot").count() == 2
+
+
+def test_a_large_segment_that_looks_broken_is_not_excused_by_too_few_units(project):
+    rows = project.rows(6000).with_columns(shop=pl.int_range(pl.len()) % 6)
+    project.accept(rows, by="region", unit="shop")
+    broken = (pl.col("region") == "north") & (pl.col("shop") < 2)
+    rows = rows.with_columns(score=pl.when(broken).then(1 - pl.col("score")).otherwise("score"))
+    assert (
+        project.stops(rows, by="region", unit="shop")[f"{AUC} where region = north"]
+        == "inconclusive"
+    )
+
+
+def test_serial_numbers_that_come_and_go_are_no_drift(project):
+    def rows(first):
+        serial = pl.format("N{}", first + pl.int_range(pl.len()) // 25)
+        return project.rows(5000).with_columns(serial=serial)
+
+    project.accept(rows(0))
+    assert project.stops(rows(30)) == {}

@@ -55,3 +55,21 @@ def test_it_replaces_nothing(project):
     with pytest.raises(fitproof.InputError, match="already exists"):
         fitproof.init(project.rows(100))
     assert Path("fitproof.toml").read_text() == "mine"
+
+
+def test_columns_of_any_type_go_from_init_to_a_second_check(project):
+    age = pl.col("age")
+    rows = project.rows(500).with_columns(
+        pl.col("region").cast(pl.Categorical),
+        nested=pl.concat_list(age),
+        empty=None,
+        constant=1,
+        truth=age > 40,
+        wait=pl.duration(seconds=age),
+        endless=pl.when(age > 60).then(float("inf")).otherwise(age),
+        exact=age.cast(pl.Decimal(10, 2)),
+        clock=pl.time(1, 2),
+    )
+    fitproof.init(rows)
+    project.accept(rows)
+    assert project.stops(rows) == {}

@@ -58,9 +58,7 @@ def accept(options: AcceptOptions) -> Report:
     for other in others:
         _check_data(run, other.fingerprint, f"Run {other.number}")
     repeats = [other.estimates for other in others] + list(_retrained(run, options))
-    run = msgspec.structs.replace(
-        run, reason=options.reason, estimates=_with_repeats(run.estimates, repeats)
-    )
+    run = msgspec.structs.replace(run.with_repeats(repeats), reason=options.reason)
     home.write(run, store.predictions(run), store)
     noise = _noise(run)
     sentences = [f'Commit "{home.folder}", so that every check compares with it.', _about(noise)]
@@ -93,16 +91,6 @@ def _check_data(run: Run, fingerprint: str, other: str) -> None:
             f"{other} has other rows than run {run.number} was checked on, so it cannot show "
             "training noise. Run `fitproof check` on the same data, and accept that."
         )
-
-
-def _with_repeats(estimates: list[Measured], repeats: list[list[Measured]]) -> list[Measured]:
-    values = [{each.key: each.value for each in repeat} for repeat in repeats]
-    return [
-        msgspec.structs.replace(
-            each, repeats=tuple(v for run in values if (v := run.get(each.key)) is not None)
-        )
-        for each in estimates
-    ]
 
 
 def _noise(run: Run) -> pl.DataFrame:

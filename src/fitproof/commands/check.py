@@ -1,8 +1,6 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
-import fitproof
 from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.trends import check_trends
@@ -17,7 +15,7 @@ from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.options import option
-from fitproof.project import pairing, runs
+from fitproof.project import runs
 from fitproof.project.gates import benchmark as quality
 from fitproof.project.gates import distribution
 from fitproof.project.gates.criteria import Criterion, baseline_gate, criterion_gates, segmented
@@ -26,7 +24,6 @@ from fitproof.project.gates.rules import rule_gates, trend_gate
 from fitproof.project.gates.serving import Serving, serving_gates
 from fitproof.project.goal import Goal
 from fitproof.project.store import Benchmark, Records
-from fitproof.project.summaries import summarise
 from fitproof.project.verdict import outcome, release_verdict, with_gates
 from fitproof.render.junit import to_junit
 from fitproof.render.report import Report
@@ -100,8 +97,8 @@ def check(options: CheckOptions) -> Report:
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.about["gates"] = outcome(gates)
     if not options.no_record:
-        predictions, kept = pairing.keep(evaluation.dataset)
-        number = store.record(_run(evaluation, options, gates, kept), predictions, result)
+        run, predictions = runs.describe_run(evaluation, options, options.folder, outcome(gates))
+        number = store.record(run, predictions, result)
         result.about["run"] = number
         result.notes.append(f"Recorded as run {number} in {store.folder}.")
     if options.junit:
@@ -144,33 +141,11 @@ def _against(
     rows = [change.estimate | {"model": model} for change in changes]
     evidence = Evidence(estimates=[estimate_table(rows)])
     if changes:
-        how = "row by row" if changes[0].paired else "on other rows, which is less exact"
+        shared = f"on {counted(changes[0].rows, 'row')} that both have"
+        how = shared if changes[0].paired else "without pairing rows, which is less exact"
         noise = f", allowing for the noise of {counted(changes[0].runs, 'training run')}"
         evidence.sentences.append(
             f"It was compared with the benchmark, {benchmark.title}, {how}"
             f"{noise * (changes[0].runs > 1)}."
         )
     return gates, evidence
-
-
-def _run(
-    evaluation: Evaluation, options: CheckOptions, gates: Sequence[Gate], kept: pairing.Kept
-) -> runs.Run:
-    dataset = evaluation.dataset
-    named = [evaluation.primary, *evaluation.metrics[: len(options.metric)]]
-    return runs.Run(
-        version=fitproof.__version__,
-        recorded=datetime.now(UTC).isoformat(timespec="seconds"),
-        commit=runs.commit_of(options.folder),
-        status=outcome(gates),
-        settings=runs.settings_of(options, options.folder),
-        fingerprint=runs.fingerprint(dataset),
-        rows=len(dataset),
-        task=dataset.task.kind,
-        classes=list(dataset.task.classes),
-        metrics=list(dict.fromkeys(metric.name for metric in named)),
-        directions={metric.name: metric.direction for metric in evaluation.metrics},
-        estimates=runs.measured(evaluation),
-        summaries=summarise(evaluation),
-        kept=kept,
-    )

@@ -51,6 +51,9 @@ class Config:
     def values(self, command: str) -> dict[str, Any]:
         """All that the file says to a command, as it is written."""
         own = self.tables.get(command, {})
+        if command in ("accept", "history"):  # they must look where `check` does
+            checking = self.tables.get("check", {})
+            own = {key: checking[key] for key in ("store", "benchmark") if key in checking} | own
         return surviving(self.shared, own) | own
 
     def options(self, command: str, kind: type, others: Iterable[type]) -> dict[str, Any]:

@@ -75,7 +75,8 @@ def _moves(runs: Sequence[Run], metric: str, family: int) -> Iterator[Finding]:
     sizes = np.array([abs(new.value - old.value) for (_, old), (_, new) in steps])  # type: ignore[operator]
     usual = np.median(sizes) if len(steps) >= _ENOUGH_STEPS else 0.0
     errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
-    beyond_chance = holm(p_value(sizes, np.array(errors))) * family < 0.05
+    freedoms = [min(old.freedom or np.inf, new.freedom or np.inf) for (_, old), (_, new) in steps]
+    beyond_chance = holm(p_value(sizes, np.array(errors), freedoms)) * family < 0.05
     for ((before, old), (run, new)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
         matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
         if matters and (sure or run.fingerprint == before.fingerprint):

@@ -44,7 +44,7 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
 
 
 def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
-    """The range reaches as far again as the data does, and never past a natural end."""
+    """The range reaches well beyond the data, and never past a natural end."""
     if table.kind(column.name) == "text":
         return {}
     if kind_of(column) != "number":
@@ -56,7 +56,8 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     stated: dict[str, Any] = {"type": "number"}
     if low == high:
         return stated
-    span = high - low
+    long_tailed = np.abs(values - values.mean()).max() > 6 * values.std()
+    span = (high - low) * (10 if long_tailed else 1)
     share = low >= 0 and 0.5 < high <= 1
     return stated | {
         "min": 0 if low >= 0 else -_rounded_up(span - low),

@@ -3,17 +3,23 @@
 import dataclasses
 import hashlib
 import subprocess
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
+import fitproof
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import as_floats, kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError
-from fitproof.project.pairing import Kept
-from fitproof.project.summaries import Summary
+from fitproof.models.frames import is_text
+from fitproof.project.pairing import Kept, keep
+from fitproof.project.summaries import Summary, summarise
+from fitproof.stats.metrics import Metric
 
 FORMAT = 1
 
@@ -60,6 +66,15 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     def title(self) -> str:
         return f"run {self.number}" + (f" (commit {short(self.commit)})" if self.commit else "")
 
+    def with_repeats(self, repeats: Iterable[list[Measured]]) -> "Run":
+        """This run, with the values that each estimate had in other runs of the same training."""
+        others = [{each.key: each.value for each in repeat} for repeat in repeats]
+        estimates = []
+        for each in self.estimates:
+            values = tuple(value for run in others if (value := run.get(each.key)) is not None)
+            estimates.append(msgspec.structs.replace(each, repeats=values))
+        return msgspec.structs.replace(self, estimates=estimates)
+
     def to_json(self) -> str:
         """A line for each field, estimate and column, so that a change can be reviewed."""
 
@@ -89,9 +104,40 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
+def describe_run(
+    evaluation: Evaluation, options: Any, folder: Path, status: str
+) -> tuple[Run, pl.DataFrame]:
+    """A run of the project in `folder`, and the predictions to keep with it."""
+    dataset = evaluation.dataset
+    predictions, kept = keep(dataset)
+    run = Run(
+        version=fitproof.__version__,
+        recorded=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=_commit_of(folder),
+        status=status,
+        settings=settings_of(options, folder),
+        fingerprint=fingerprint(dataset),
+        rows=len(dataset),
+        task=dataset.task.kind,
+        classes=list(dataset.task.classes),
+        metrics=[metric.name for metric in named_metrics(evaluation)],
+        directions={metric.name: metric.direction for metric in evaluation.metrics},
+        estimates=measured(evaluation),
+        summaries=summarise(evaluation),
+        kept=kept,
+    )
+    return run, predictions
+
+
 def damaged(path: Path, error: Exception) -> InputError:
     reason = str(error).partition("\n")[0]
     return InputError(f'Cannot read "{path}": {reason}. Restore it, or delete its folder.')
+
+
+def named_metrics(evaluation: Evaluation) -> list[Metric]:
+    """The primary metric, and any others that were asked for."""
+    named = evaluation.metrics[: len(evaluation.options.metric)]
+    return list(dict.fromkeys([evaluation.primary, *named]))
 
 
 def measured(evaluation: Evaluation) -> list[Measured]:
@@ -111,9 +157,9 @@ def fingerprint(dataset: Dataset) -> str:
     for values in (dataset.target, dataset.mass):
         digest.update(b"" if values is None else values.astype(float).tobytes())
     for column in (dataset.ids, *(dataset.features[c] for c in sorted(dataset.features.columns))):
-        if column is not None and column.dtype.is_numeric():
-            digest.update(column.cast(pl.Float64).to_numpy().tobytes())
-        elif column is not None:
+        if column is not None and kind_of(column) != "category":
+            digest.update(as_floats(column).tobytes())
+        elif column is not None and is_text(column):
             digest.update(column.cast(pl.String).fill_null("").str.join("\0").item().encode())
     return digest.hexdigest()[:16]
 
@@ -140,7 +186,7 @@ _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "ref
 _UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary", "store"}
 
 
-def commit_of(folder: Path) -> str | None:
+def _commit_of(folder: Path) -> str | None:
     """The commit that is checked out, followed by -dirty if tracked files differ from it."""
     describe = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:

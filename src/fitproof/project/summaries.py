@@ -119,8 +119,9 @@ def _columns(evaluation: Evaluation, dataset: Dataset) -> Iterator[tuple[Column,
     own = dataset is evaluation.dataset
     binned = evaluation.once(binned_features) if own else bin_features(dataset)
     for name, feature in binned.every.items():
-        if binned.left_out.get(name) != "id" and feature.kind != "time":
-            values = dataset.features[name]
+        values = dataset.features[name]
+        timed = feature.kind == "time" or values.dtype == pl.Time
+        if binned.left_out.get(name) != "id" and not timed:
             yield _fitted(values, feature, "feature", is_categorical(values, feature)), values
 
 
@@ -131,8 +132,10 @@ def _fitted(values: pl.Series, binned: Feature | None, role: Role, categorical: 
         return column
     least = _LEAST_ROWS if len(column.categories) <= _FEW_LEVELS else _LEAST_AMONG_MANY
     sizes = values.drop_nulls().unique_counts()
-    common = len(sizes) if role == "target" else int((sizes >= least).sum())
-    return replace(column, categories=column.categories[: min(common, HIGH - FIRST)])
+    common = (sizes if role == "target" else sizes.filter(sizes >= least)).top_k(HIGH - FIRST)
+    # Where most rows have a rare value, as with serial numbers, the commonest come and go.
+    named = len(common) if role == "target" or 2 * common.sum() >= sizes.sum() else 0
+    return replace(column, categories=column.categories[:named])
 
 
 def _parts(dataset: Dataset) -> Groups | None:

@@ -43,7 +43,8 @@ def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
     ]
     checks = {check.code: check for check in evidence.checks}
     judged = [gate for gate in ranked if gate.subject and gate.status != "skipped"]
-    checks |= {gate.code: _check(gate) for gate in reversed(judged)}
+    found = {finding.code for finding in evidence.findings}
+    checks |= {gate.code: _check(gate) for gate in reversed(judged) if gate.code not in found}
     return Evidence(
         findings + evidence.findings,
         list(checks.values()),

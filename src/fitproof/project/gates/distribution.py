@@ -53,7 +53,7 @@ def _shape_gate(summary: Summary, seen: Histogram, risk: float) -> Gate:
     statement, apart = said[0].upper() + said[1:], False
     numbers: dict[str, float] = {}
     if summary.edges and seen.counts[LOW:].any():
-        distance = distances(usual, seen)["ks"]
+        distance = float(distances(usual, [seen])["ks"][0])
         limit = max(_KS, float(special.kolmogi(risk) * _noise(usual, seen)))
         apart, numbers = distance > limit, {"value": distance, "limit": limit}
         mean, sd = mean_and_sd(bins, seen)

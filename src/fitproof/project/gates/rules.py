@@ -34,7 +34,7 @@ def rule_gates(rules: Iterable[Rule], table: Table, training: bool = False) -> I
                 f"{quoted(rule.column)} is {listing(each.expected for each in found)} in all "
                 f"{counted(len(table), 'row')} of {table.name}{exceptions * bool(worst)}."
             )
-            yield Gate(CODE, subject, "passed", statement, **numbers)
+            yield Gate(CODE, subject, "passed", statement, "", [rule.column], **numbers)
 
 
 def trend_gate(trend: Trend) -> Gate:

@@ -47,7 +47,7 @@ def sections(result: Result) -> list[Section]:
 
 def _tally(kinds: dict[str, list[Gate]]) -> Table:
     seen = [s for s in STATUSES if any(g.status == s for gates in kinds.values() for g in gates)]
-    rows = [
+    rows: list[list[str | Cell]] = [
         [title, *(_count(sum(gate.status == s for gate in gates), s) for s in seen)]
         for title, gates in kinds.items()
     ]
@@ -59,7 +59,7 @@ def _count(gates: int, status: str) -> Cell:
 
 
 def _table(gates: list[Gate], title: str | None = None) -> Table:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             Cell(gate.status, tone=TONES.get(gate.status, "neutral"), hint=gate.name),
             f"{gate.statement} {gate.advice}" if gate.status == "skipped" else gate.statement,

@@ -74,7 +74,7 @@ def _segments(result: Result, metric: str) -> Chart:
 def _side_by_side(result: Result) -> list[Section]:
     first, second = result.details["runs"]["run"]
     estimates = tables.in_order(result.estimates, "metric", result.about["metrics"])
-    whole = tables.crosstab(pick(estimates), "metric", "model")
+    whole = replace(tables.crosstab(pick(estimates), "metric", "model"), brief=30)
     segments = tables.crosstab(pick(estimates, slice=...), ["metric", "slice"], "model")
 
     def pair(name: str, key: str) -> list[Block]:

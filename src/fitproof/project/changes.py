@@ -1,0 +1,140 @@
+"""How far each metric is from what the benchmark leads us to expect, and how sure that is."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.data.dataset import Dataset
+from fitproof.engine.estimate import Request, supports
+from fitproof.engine.survey import survey
+from fitproof.project import pairing
+from fitproof.project.runs import Measured, Run, measured, named_metrics
+from fitproof.stats.intervals import critical
+from fitproof.stats.metrics import Metric
+
+
+@dataclass(frozen=True)
+class Change:
+    """A metric's difference from what the benchmark leads us to expect."""
+
+    metric: Metric
+    now: Measured
+    expected: float
+    value: float
+    error: float | None
+    freedom: float
+    rows: int
+    paired: bool
+    runs: int = 1
+    spread: float = 0.0  # the standard deviation between those runs
+
+    @property
+    def gain(self) -> float:
+        return self.metric.advantage(self.value)
+
+    def reach(self, risk: float = 0.025) -> float:
+        """How far noise alone carries it in one direction, except at this risk."""
+        if self.error is None:
+            return math.inf
+        return float(critical(self.freedom, 1 - 2 * risk)) * self.error
+
+    @property
+    def estimate(self) -> Row:
+        """Its row of the estimate table."""
+        ends = (
+            (None, None) if self.error is None else (self.value + np.array([-1, 1]) * self.reach())
+        )
+        method = ("paired" if self.paired else "unpaired") + ", with training noise" * (
+            self.runs > 1
+        )
+        return {
+            "against": pairing.BENCHMARK,
+            "slice": self.now.slice,
+            "metric": self.metric.name,
+            "value": self.value,
+            "low": ends[0],
+            "high": ends[1],
+            "rows": self.rows,
+            "method": method,
+        }
+
+
+def changes(
+    evaluation: Evaluation, benchmark: Run, predictions: pl.DataFrame
+) -> dict[Measured, Change | None]:
+    """For the primary and the named metrics, overall and in each segment."""
+    metrics = {m.name: m for m in named_metrics(evaluation) if m.direction != "zero"}
+    stored = {each.key: each for each in benchmark.estimates}
+    paired = _paired(evaluation, list(metrics.values()), benchmark, predictions)
+    return {
+        now: _change(metrics[now.metric], now, stored.get(now.key), paired.get(now.key))
+        for now in measured(evaluation)
+        if now.metric in metrics
+    }
+
+
+def _paired(
+    evaluation: Evaluation, metrics: Sequence[Metric], benchmark: Run, predictions: pl.DataFrame
+) -> dict[tuple[str, str | None], tuple[float, Row]]:
+    """For each metric and segment, the benchmark's value on the shared rows and the difference."""
+    if not (shared := pairing.beside(evaluation.dataset, predictions, benchmark.kept)):
+        return {}
+    dataset, index = shared
+    usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]
+    if not usable:
+        return {}
+    table = survey(dataset, evaluation.design.take(index), Request(usable, baselines=False))
+    table = table.filter(pl.col("class").is_null()).drop_nulls("value")
+    if _unchanged(dataset):  # certain, however few the rows
+        table = table.with_columns(error=0.0, freedom=math.inf)
+    old = {(r["metric"], r["slice"]): r["value"] for r in _rows(table, model=pairing.BENCHMARK)}
+    gaps = {(r["metric"], r["slice"]): r for r in _rows(table, against=pairing.BENCHMARK)}
+    return {key: (old[key], gap) for key, gap in gaps.items()}
+
+
+def _rows(table: pl.DataFrame, **where: str) -> Iterator[Row]:
+    return table.filter(**where).iter_rows(named=True)
+
+
+def _unchanged(dataset: Dataset) -> bool:
+    new, old = dataset.models[0], dataset.baselines[0]
+    return np.array_equal(new.prediction, old.prediction) and np.array_equal(new.score, old.score)  # type: ignore[arg-type]
+
+
+def _change(
+    metric: Metric, now: Measured, then: Measured | None, paired: tuple[float, Row] | None
+) -> Change | None:
+    """The surer of the paired and the unpaired difference, allowing for training noise."""
+    ways = []
+    if paired:
+        old, gap = paired
+        doubt = gap["error"], gap["freedom"]
+        ways.append(Change(metric, now, old, gap["value"], *doubt, gap["rows"], True))
+    if then and then.value is not None and now.value is not None:
+        doubt = _combined((now.error, now.freedom), (then.error, then.freedom))
+        ways.append(
+            Change(metric, now, then.value, now.value - then.value, *doubt, now.rows, False)
+        )
+    change = min(ways, key=Change.reach, default=None)
+    if not (change and then and then.value is not None and then.repeats):
+        return change
+    # The accepted run may have been a lucky one, so expect the mean of all its repeats.
+    values = np.array([then.value, *then.repeats])
+    luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
+    noise = spread * math.sqrt(1 + 1 / runs)
+    error, freedom = _combined((change.error, change.freedom), (noise, runs - 1))
+    moved = replace(change, expected=change.expected - luck, value=change.value + luck)
+    return replace(moved, error=error, freedom=freedom, runs=runs, spread=spread)
+
+
+def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
+    """The standard error of a sum of independent parts, and its freedom (Satterthwaite, 1946)."""
+    known = [(error**2, freedom or math.inf) for error, freedom in parts if error is not None]
+    if len(known) < len(parts):
+        return None, math.inf
+    variance, doubt = sum(v for v, _ in known), sum(v**2 / freedom for v, freedom in known)
+    return math.sqrt(variance), variance**2 / doubt if doubt else math.inf
