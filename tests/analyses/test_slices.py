@@ -134,7 +134,7 @@ def test_segment_tables_keep_to_the_segments_asked_for(by):
     frame, roles = planted(rows=6_000)
     result = fitproof.evaluate(frame, **roles, by=by)
     assert result.estimates.filter(model="guess", metric="mae", slice="shop = s7").height == 1
-    segments = result.to_markdown().partition("### By segment")[2].partition("\n### ")[0]
+    segments = result.to_markdown().partition("### By segment")[2].partition("Baseline:")[0]
     assert ("shop = s7" in segments, "region = east" in segments) == (by == "shop", by == "region")
 
 

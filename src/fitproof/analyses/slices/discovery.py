@@ -61,7 +61,7 @@ class Discovery:
             most = _MOST_WEAK if found.kind == "weak" else _MOST_OTHERS
             copy = any(_near_copies(found.rule, other.rule) for other in kept)
             if alike < most and not copy and self._adds_to(covered, found):
-                kept.append(found)
+                kept = self._with(kept, found)
                 covered |= found.rule.sampled
         return kept
 
@@ -130,6 +130,14 @@ class Discovery:
             kind = "weak"
         expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
         return Slice(rule, kind, float(p_value), expected / capped, baseline[1] / own[1])
+
+    def _with(self, kept: list[Slice], found: Slice) -> list[Slice]:
+        """One more slice, or a wider one where it continues a range of the same kind."""
+        for at, old in enumerate(kept):
+            if old.kind == found.kind and (rule := old.rule.joined(found.rule)):
+                wider = self._slice(rule, old.kind, max(old.p_value, found.p_value))
+                return [*kept[:at], wider, *kept[at + 1 :]]
+        return [*kept, found]
 
     def _rank(self, found: Slice) -> tuple[bool, float]:
         inside, weight = found.rule.sampled, self.loss.rows.weight

@@ -116,6 +116,14 @@ class Rule:
     def holds_in(self, frame: pl.DataFrame) -> Array:
         return np.logical_and.reduce([each.holds_in(frame) for each in self.conditions])
 
+    def joined(self, other: "Rule") -> "Rule | None":
+        """Both as one, if they are ranges of the same feature that meet."""
+        low, high, *more = sorted(self.conditions + other.conditions, key=lambda each: each.start)
+        meet = low.scale is high.scale and high.start <= low.stop and high.start < low.scale.named
+        if more or not (meet and low.scale.feature.ordered):
+            return None
+        return Rule((Condition(low.scale, low.start, max(low.stop, high.stop)),))
+
     @property
     def columns(self) -> list[str]:
         return [each.scale.feature.name for each in self.conditions]
