@@ -15,7 +15,7 @@ import polars as pl
 import fitproof
 from tests.planted import TASKS, clean, honest, leaks
 
-SIZES = {500: 100, 5_000: 50, 50_000: 15, 1_000_000: 2}
+SIZES = {500: 60, 5_000: 30, 50_000: 10, 1_000_000: 2}
 
 
 def samples(rows, runs, seed):
