@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -84,6 +85,7 @@ def _ids(names: list[str]) -> Iterator[Finding]:
 
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
+    marks: list[Any]
     if feature.levels is not None:
         marks = sorted(_WORDS.intersection(feature.levels.head(_MOST_LEVELS).to_list()))
         rows = int(whole.cast(pl.String).is_in(marks).sum()) if marks else 0
