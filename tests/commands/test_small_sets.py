@@ -35,6 +35,7 @@ def test_copies_leave_the_main_numbers_alone_and_narrow_no_interval(command):
             apart = estimate_of(padded, metric, slice=place)
             assert width(apart) > 0.95 * width(estimate_of(plain, metric))
     assert "80 real rows" in padded.to_markdown()
+    assert "noisy copies" in repr(padded)
 
 
 def test_copies_keep_the_unit_of_their_original_through_a_file(tmp_path):

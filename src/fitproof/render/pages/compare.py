@@ -1,7 +1,14 @@
 """Is the candidate better than what we have?"""
 
 from fitproof.render.document import Section
-from fitproof.render.sections import breakdown, classification, comparison, decisions, regression
+from fitproof.render.sections import (
+    breakdown,
+    classification,
+    comparison,
+    decisions,
+    regression,
+    validation,
+)
 from fitproof.results.result import Result
 
 BUILDERS = [
@@ -10,6 +17,7 @@ BUILDERS = [
     decisions.money,
     comparison.segments,
     comparison.periods,
+    validation.synthetic,
     breakdown.classes,
     *classification.BUILDERS,
     *regression.BUILDERS,

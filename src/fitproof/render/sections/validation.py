@@ -1,4 +1,4 @@
-"""Folds, windows, controls, decay and the linear baseline."""
+"""Folds, windows, controls, decay, synthetic rows and the linear baseline."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import polars as pl
 from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Chart, Detail, Section, Table
-from fitproof.render.sections import comparison
+from fitproof.render.sections import breakdown, comparison
 from fitproof.render.sections.metrics import Lineup
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import number
@@ -104,6 +104,13 @@ def decay(result: Result) -> Section:
         "Each older model is scored on the same periods as the fresh one, so seasons cancel out."
     )
     return Section("Decay", [Chart("Loss by age", drawing, wide=True), table], True, intro)
+
+
+def synthetic(result: Result) -> Section:
+    """For a page whose segments are not drawn from the estimates."""
+    own = pl.col("slice").str.starts_with("synthetic = ").fill_null(True)
+    section = breakdown.segments(replace(result, estimates=result.estimates.filter(own)))
+    return replace(section, title="Synthetic rows", intro="The main numbers leave these out.")
 
 
 def windows(result: Result) -> Section:
