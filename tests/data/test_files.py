@@ -275,3 +275,15 @@ def test_paths_that_lead_nowhere(tmp_path):
     }.items():
         with pytest.raises(InputError, match=message):
             read_table(source, Reading())
+
+
+@pytest.mark.parametrize("late", ["0.73", '"seven"', "12345678901234567890123", "null", "[1]"])
+@pytest.mark.parametrize("usual", ["1", "1.5"])
+def test_json_lines_whose_type_changes_late_read_as_an_array_does(usual, late, tmp_path):
+    lines = [f'{{"a": {usual}, "b": true}}'] * 6_500
+    lines[4_100], lines[6_200] = f'{{"a": {late}}}', f'{{"a": {usual}, "c": 2}}'
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    (tmp_path / "a.json").write_text(f"[{','.join(lines)}]")
+    table, array = (read_table(tmp_path / name, Reading()) for name in ("a.jsonl", "a.json"))
+    assert table.columns == array.columns == ["a", "b", "c"]
+    assert all(table.raw(column).equals(array.raw(column)) for column in table.columns)

@@ -126,3 +126,8 @@ def test_unix_timestamps_are_instants_and_steps_stay_numbers():
     columns = {"y": Y, "score": P, "timestamp": seconds, "step": [1, 2, 3, 4]}
     assert loaded(columns).time.astype("datetime64[D]").tolist() == DAYS
     assert loaded(columns, time="step").time.tolist() == [1, 2, 3, 4]
+
+
+def test_a_column_of_rounded_ids_is_not_taken_as_the_id():
+    data = {"target": [0, 1, 1], "score": [0.1, 0.9, 0.6], "order_id": [1e18, 2e18, 3e18]}
+    assert "id" not in load(data, Roles()).columns

@@ -1,8 +1,8 @@
 """Real Spark, with two executor processes on loopback. `make test-spark` runs these."""
 
 import json
-import os
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -50,7 +50,7 @@ def test_the_partitions_are_uneven_and_on_two_executors(spark, frame):
     sizes = sorted(frame.rdd.glom().map(len).collect())
     assert sizes[:3] == [0, 0, 0] and sizes[-1] >= 18_000
     tasks = spark.sparkContext.parallelize(range(8), 8)
-    assert len(set(tasks.map(lambda _: os.getcwd()).collect())) == 2
+    assert len(set(tasks.map(lambda _: Path.cwd()).collect())) == 2
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from fitproof.data.naming import (
     without_output_words,
     words,
 )
+from fitproof.data.parsing.words import is_rounded
 from fitproof.data.periods import MOST_PERIODS
 from fitproof.data.roles import Roles
 from fitproof.data.table import Table
@@ -47,6 +48,8 @@ def infer_id(cells: Cells, layout: Layout) -> None:
 
 
 def _is_unique(keys: pl.Series) -> bool:
+    if keys.dtype.is_float() and is_rounded(keys).any():
+        return False
     return not keys.has_nulls() and all(k.n_unique() == len(k) for k in (keys.head(2000), keys))
 
 

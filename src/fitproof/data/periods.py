@@ -9,6 +9,7 @@ import polars as pl
 from fitproof.data.cells import recode
 from fitproof.data.parsing.labels import natural
 from fitproof.errors import InputError
+from fitproof.stats.arrays import bucket, distinct
 from fitproof.stats.rows import Array, Groups
 
 MOST_PERIODS = 10_000
@@ -30,7 +31,8 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
 
     Weeks are ISO weeks. A period without rows is no group.
     """
-    instants = pl.Series(time).unique().sort()
+    ticks = time.astype("datetime64[us]", copy=False).view(np.int64)
+    instants = pl.Series(distinct(ticks)).cast(pl.Datetime("us"))
     local = instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     clock = local.dt.replace_time_zone(None)
     starts = clock.dt.truncate(_LENGTHS[every])
@@ -43,7 +45,7 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
     labels = (labels + local.gather(first).dt.strftime("%:z")).zip_with(
         labels.is_duplicated(), labels
     )
-    codes = np.searchsorted(instants.gather(first[1:]).to_numpy(), time, "right")
+    codes = bucket(ticks, instants.gather(first[1:]).to_physical().to_numpy())
     periods = Groups(codes.astype(np.int16), tuple(labels))
     ends = starts[-1:].dt.offset_by(_LENGTHS[every])
     short = _falls_short(clock.to_numpy(), starts[:1].to_numpy()[0], ends.to_numpy()[0], len(first))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitproof.data.dataset import Dataset
-from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.arrays import bucket, distinct, divide
 from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, power_kept, slow_power
 from fitproof.stats.rows import Array, weighted
 
@@ -64,7 +64,7 @@ class Timeline:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Timeline | None":
-        if dataset.time is None or len(stamps := np.unique(_clock(dataset))) < 2:
+        if dataset.time is None or len(stamps := distinct(_clock(dataset))) < 2:
             return None
         common = np.bincount(dataset.target).argmax() if dataset.task.kind == "multiclass" else 0
         centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), int(common)))

@@ -21,7 +21,7 @@ def bucket(values: Array, edges: Array) -> Array:
     grid settles every value except those whose cell holds an edge.
     """
     span = float(edges[-1]) - float(edges[0]) if len(edges) else 0.0
-    if len(values) < _GRID or not 1e-300 < span < 1e300:
+    if len(values) < _GRID or len(edges) > _GRID or not 1e-300 < span < 1e300:
         return np.searchsorted(edges, values, "right")
 
     def cell(points: Array) -> Array:
@@ -36,6 +36,12 @@ def bucket(values: Array, edges: Array) -> Array:
     unsettled = np.flatnonzero(found < 0)
     found[unsettled] = np.searchsorted(edges, values[unsettled], "right")
     return found
+
+
+def distinct(values: Array) -> Array:
+    """`np.unique`, which hashes integers and is then many times slower than this."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
 
 def quantiles(values: Array, shares: ArrayLike, weight: Array | None = None) -> Array:

@@ -14,7 +14,7 @@ from fitproof.data.large.opening import Scaling
 from fitproof.data.reading import Reading
 from fitproof.data.sources.part import Part
 from fitproof.data.table import Table
-from fitproof.stats.arrays import scramble
+from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 
 FEWEST_UNITS = 200  # with fewer whole units, some rows of many units say more
@@ -43,7 +43,7 @@ def draw(batches: Batches, options: Scaling, unit: str | None, seed: int) -> Sam
     fold = partial(_fold, batches.name, reading, _Lowest(most, ceiling), unit, seed)
     drawn = batches.reduce(fold, "Sampling", None)
     lowest = drawn.units.trimmed()
-    if len(np.unique(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
+    if len(distinct(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
         lowest, unit = drawn.rows.trimmed(), None
     places = np.concatenate([np.empty(0, int), *(places for _, _, places in lowest.pieces)])
     sizes = [drawn.sizes[stream] for stream in range(max(drawn.sizes, default=0))]

@@ -66,8 +66,7 @@ def keys(cells: RawCells) -> pl.Series:
     if values.dtype.is_nested():
         raise cells.wrong_type("ids")
     if values.dtype.is_float():
-        exact = 2.0 ** {pl.Float64: 53, pl.Float32: 24}.get(values.dtype.base_type(), 11)
-        _refuse_rounded(cells, values.fill_nan(None).abs() > exact)
+        _refuse_rounded(cells, is_rounded(values))
     if not (cells.is_text or values.dtype == pl.Decimal):
         return spelled(values)
     text = unguarded(words(cells, values))
@@ -78,6 +77,12 @@ def keys(cells: RawCells) -> pl.Series:
         if text.str.contains(r"^-?[0-9]+(\.0+)?$").all():
             return text.str.replace(r"\.0+$", "")
     return text
+
+
+def is_rounded(floats: pl.Series) -> pl.Series:
+    """Which are too large for their type to hold every whole number."""
+    exact = 2.0 ** {pl.Float64: 53, pl.Float32: 24}.get(floats.dtype.base_type(), 11)
+    return floats.fill_nan(None).abs() > exact
 
 
 def _refuse_rounded(cells: RawCells, rounded: pl.Series) -> None:

@@ -1,8 +1,10 @@
 """JSON Lines, or one JSON array of objects. Nested objects give columns such as user.age."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -16,21 +18,28 @@ from fitproof.data.sources.text import Text
 from fitproof.errors import InputError
 
 _BATCH = 2_000
+_FLAT = {
+    pl.Int64: int | None,
+    pl.Float64: float | None,
+    pl.Boolean: bool | None,
+    pl.String: str | None,
+    pl.Null: None,
+}
 
 
 def open_records(text: Text) -> Part:
-    records = _records(text)
     rows: list[int] = []
     pieces: dict[str, list[pl.Series]] = {}
-    while batch := list(islice(records, _BATCH)):
-        numbers, objects = zip(*batch, strict=True)
-        for values in _columns(text.name, list(objects), numbers):
-            held = pieces.setdefault(values.name, [])
+    filled: dict[str, int] = {}
+    for numbers, columns in _batches(text):
+        for values in columns:
+            gap = _gap(values.name, len(rows) - filled.get(values.name, 0))
+            pieces.setdefault(values.name, []).extend([*gap, values])
+            filled[values.name] = len(rows) + len(numbers)
             limits.check_columns(text.name, len(pieces))
-            held += [*_gap(values.name, len(rows) - sum(map(len, held))), values]
         rows += numbers
     columns = [
-        stacked([*held, *_gap(name, len(rows) - sum(map(len, held)))]).rechunk()
+        stacked([*held, *_gap(name, len(rows) - filled[name])]).rechunk()
         for name, held in pieces.items()
     ]
     about = {"rows": np.array(rows), "untyped": True, "notes": list(text.notes)}
@@ -41,27 +50,62 @@ def _gap(name: str, rows: int) -> list[pl.Series]:
     return [pl.Series(name).clear(rows)] if rows > 0 else []
 
 
-def _records(text: Text) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with the number of its line, or its place in the array."""
+def _batches(text: Text) -> Iterator[tuple[Sequence[int], list[pl.Series]]]:
+    """Some objects at a time as columns, with their lines' numbers or their places in the array."""
     with text.open() as file:
         start = file.read(4096)
         whole = start + file.read() if start.lstrip().startswith("[") else None
-    values = (
-        enumerate(_decode(whole, text.name, 1), 1)
-        if whole
-        else (
-            (n, _decode(line, text.name, n))
-            for n, line in enumerate(text.lines(), text.lines_before + 1)
-            if line.strip()
-        )
-    )
+    if whole:
+        values = enumerate(_decode(whole, text.name, 1), 1)
+        while batch := list(islice(values, _BATCH)):
+            yield _as_columns(text.name, batch)
+        return
+    lines, first, columns = text.lines(), text.lines_before + 1, list[pl.Series]()
+    while some := list(islice(lines, _BATCH)):
+        numbers, first = range(first, first + len(some)), first + len(some)
+        if columns := _like(tuple((c.name, c.dtype) for c in columns), some):
+            yield numbers, columns
+        elif filled := [(n, line) for n, line in zip(numbers, some, strict=True) if line.strip()]:
+            found = _as_columns(text.name, [(n, _decode(s, text.name, n)) for n, s in filled])
+            columns = found[1]
+            yield found
+
+
+def _like(schema: tuple[tuple[str, Any], ...], lines: list[str]) -> list[pl.Series]:
+    """The columns of flat lines that keep to a schema, which need no look at each cell's type."""
+    if not schema or not all(dtype.base_type() in _FLAT for _, dtype in schema):
+        return []
+    try:
+        records = list(map(_decoder(schema).decode, lines))
+        columns = [
+            pl.Series(name, list(map(attrgetter(f"_{at}"), records)), dtype)
+            for at, (name, dtype) in enumerate(schema)
+        ]
+    except (ValueError, TypeError, OverflowError):
+        return []
+    rounded = any(c.dtype == pl.Float64 and (c.abs() >= 2**53).any() for c in columns)
+    return [] if rounded else columns
+
+
+@lru_cache(4)
+def _decoder(schema: tuple[tuple[str, Any], ...]) -> Any:
+    fields: list[Any] = [
+        (f"_{at}", _FLAT[dtype.base_type()], msgspec.field(default=None, name=name))
+        for at, (name, dtype) in enumerate(schema)
+    ]
+    record = msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(record)
+
+
+def _as_columns(name: str, values: list[tuple[int, Any]]) -> tuple[Sequence[int], list[pl.Series]]:
     for number, value in values:
         if type(value) is not dict:
             raise InputError(
-                f"Row {number:,} of {text.name} is not a JSON object. Write each row as one, such "
+                f"Row {number:,} of {name} is not a JSON object. Write each row as one, such "
                 'as {"target": 1, "score": 0.8}.'
             )
-        yield number, value
+    numbers, objects = zip(*values, strict=True)
+    return numbers, list(_columns(name, list(objects), numbers))
 
 
 def _decode(document: str, name: str, line: int) -> Any:
