@@ -100,11 +100,11 @@ def _by_running(
         evidence += importance(evaluation, probe) + internals.own_importances(probe)
     if "coefficients" in parts:
         evidence += internals.coefficients(probe)
+    ranked = [] if (table := _alone(evidence)) is None else table["feature"].to_list()
     if "profiles" in parts:
-        ranked = _alone(evidence)
-        evidence += effects(evaluation, probe, [] if ranked is None else list(ranked["feature"]))
+        evidence += effects(evaluation, probe, ranked)
     if "robustness" in parts:
-        evidence += robustness(evaluation, probe)
+        evidence += robustness(evaluation, probe, ranked)
     return evidence
 
 

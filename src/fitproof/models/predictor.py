@@ -15,7 +15,7 @@ from fitproof.models.frames import FrameKind, convert
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 8_000_000
 
 
 @dataclass(eq=False, kw_only=True)

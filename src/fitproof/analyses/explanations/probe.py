@@ -84,11 +84,12 @@ class Probe:
 
     def _columns(self, variants: Sequence[Variant], start: int, rows: int) -> Iterator[pl.Series]:
         """A row's variants follow each other. They take nearly the same path through a tree, which
-        the processor then foresees: forests and boosters run about twice as fast."""
+        the processor then foresees: forests and boosters run much faster."""
         own = np.arange(rows, dtype=np.uint32)
+        unchanged = np.repeat(own, len(variants)).reshape(rows, -1)
         for column in self.inputs.slice(start, rows):
             pool, filled = [column], rows
-            index = np.repeat(own, len(variants)).reshape(rows, -1)
+            index = unchanged.copy()
             for at, variant in enumerate(variants):
                 if (values := variant.get(column.name)) is not None:
                     pool.append(values if len(values) == 1 else values.slice(start, rows))
@@ -98,8 +99,8 @@ class Probe:
 
 
 def gather(column: pl.Series, index: Array) -> pl.Series:
-    """Polars' own takes a name such as "^a.*$" for a pattern."""
-    return column.alias("").gather(index).alias(column.name)
+    """`Series.gather` builds a query, which is slow and takes a name like "^a$" for a pattern."""
+    return column.to_frame()[index].to_series()
 
 
 def response(model: Model, task: Task) -> Array:

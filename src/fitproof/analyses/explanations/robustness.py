@@ -20,24 +20,27 @@ from fitproof.stats.arrays import quantiles
 from fitproof.stats.metrics import find
 
 CODE = "fragile-predictions"
-_ROWS, _FEWEST_VALUES = 3_000, 11  # a number with fewer values may be a code
+_ROWS, _MOST_ALONE = 3_000, 24
+_FEWEST_VALUES = 11  # a number with fewer values may be a code
 _AMPLIFIED = 8  # a plain linear model passes noise on at its own relative size
 
 
-def robustness(evaluation: Evaluation, probe: Probe) -> Evidence:
+def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str]) -> Evidence:
+    """`ranked` lists the features by importance, if known. Only the first few are tried alone."""
     noise, usable = evaluation.chosen(Explaining).noise, evaluation.once(binned_features).usable
     names = [
         name
-        for name in probe.inputs.columns
+        for name in ranked or probe.inputs.columns
         if name in usable and usable[name].kind == "number" and len(usable[name]) >= _FEWEST_VALUES
         if probe.inputs[name].dtype.is_numeric() and name not in probe.predictor.categorical
     ]
     if not names:
         return Evidence.skipped(CODE, "no feature is a quantity that noise could be added to")
-    probe, random = probe.sample(_ROWS, len(names) + 1), np.random.default_rng(probe.seed)
+    probe, random = probe.sample(_ROWS, _MOST_ALONE + 1), np.random.default_rng(probe.seed)
     dataset, model, metric = probe.dataset, probe.model, evaluation.primary
     noisy = {name: _jittered(probe.inputs[name], noise, random) for name in names}
-    variants = [noisy, *({name: values} for name, values in noisy.items())]
+    names = names[:_MOST_ALONE]
+    variants = [noisy, *({name: noisy[name]} for name in names)]
     said = probe.vary(variants, "Adding noise", labels=True)
     before, mass = response(model, dataset.task), dataset.mass
     moved = [np.abs(response(each, dataset.task) - before).max(1) for each in said]
