@@ -37,17 +37,13 @@ def ratio(errors, plain):
 
 
 def main():
-    print("| Problem | auto | Its coverage | Weighting | Last value |\n|---|--:|--:|--:|--:|")
+    print("| Problem | auto | Its coverage | Last value |\n|---|--:|--:|--:|")
     for problem in sorted(problems(), key=lambda problem: problem.name):
         timed = problem.name.startswith("time")
         method = "dle" if "prediction" in problem.roles else "cbpe"
         plain = scored(problem, method=method, label_delay=NEVER)
         auto = scored(problem, label_delay=1 if timed else NEVER)
-        if timed:
-            others = f"| {ratio(auto['repeating'], plain):.2f}"
-        else:
-            weighed = scored(problem, method="weighting", weigh_by="density", label_delay=NEVER)
-            others = f"{ratio(weighed['error'], plain):.2f} |"
+        others = f"{ratio(auto['repeating'], plain):.2f}" * timed
         own = f"{ratio(auto['error'], plain):.2f} | {auto['coverage'].mean():.0%}"
         print(f"| {problem.name} | {own} | {others} |", flush=True)
 

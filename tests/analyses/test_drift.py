@@ -60,7 +60,7 @@ def test_a_lasting_fault_is_one_alert_in_its_own_units(production, code, column,
         (PRODUCTION.with_columns(group=pl.lit(1.5)), "changed-type"),
         (changed("score", LATER, 0.5), "anomalous-predictions"),
         (changed("score", LATER, pl.col("score") ** 1.5), "prediction-drift"),
-        (classified(1, 6, 1000, drift=1), "target-drift"),
+        (classified(1, 6, 1000, drift=2), "target-drift"),
     ],
 )
 def test_other_faults(production, code):

@@ -23,7 +23,7 @@ from fitproof.stats.rows import Array
 Kind: TypeAlias = Literal["absent", "type", "missing", "unseen", "level", "spread", "share"]
 
 # The sizes that matter, in standard deviations of a row. For shares that is Cohen's h.
-SMALLEST: dict[Kind, float] = {"level": 0.15, "spread": 0.3}
+SMALLEST: dict[Kind, float] = {"level": 0.15, "spread": 0.3, "share": 0.2}
 SMALLEST_H = 0.15  # from none to 0.6%, from 3% to 6%, from 50% to 57%
 _FAULTS = 0.002  # how rarely the reference's own variation may account for a fault in the data
 _TESTS = 6
@@ -76,7 +76,8 @@ def run_tests(
     found = _shares(
         (before, after), _totals(before, after), alpha, alpha[:, None] / (len(known) - 1)
     )
-    tests["share"] = Test(found.size, found.p, found.flagged, known[found.bins])
+    large = np.abs(found.size) >= (SMALLEST_H if column.edges is None else SMALLEST["share"])
+    tests["share"] = Test(found.size, found.p, found.flagged & large, known[found.bins])
     return tests
 
 

@@ -29,9 +29,9 @@ def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> s
     if column.role == "target":
         return "target-drift"
     if column.role == "prediction":
-        odd = kind == "unseen" or (kind == "share" and column.edges is not None)
-        stuck = seen.shares.max() > 0.99
-        return "anomalous-predictions" if odd or stuck else "prediction-drift"
+        piled = kind == "share" and column.edges is not None and seen.shares[place] > 0.1
+        odd = kind == "unseen" or piled or seen.shares.max() > 0.99
+        return "anomalous-predictions" if odd else "prediction-drift"
     if kind == "unseen":
         return "new-category" if column.edges is None else "out-of-range"
     if kind == "share" and column.edges is None and place != RARE and not seen.counts[place]:

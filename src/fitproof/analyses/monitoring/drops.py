@@ -73,7 +73,13 @@ def _series(periods: list[Summary], sign: float, found: Performance | None = Non
         else:
             variance = ((found.high[at, 0] - found.low[at, 0]) / 2 / critical()) ** 2
             rows.append((sign * found.value[at, 0], luck, max(variance - luck, 0), False))
-    return Series(*map(np.array, zip(*rows, strict=True)))
+    value, noise, doubt, observed = map(np.array, zip(*rows, strict=True))
+    sizes = np.array([period.forecast.rows for period in periods])
+    if (
+        known := observed & np.isfinite(noise)
+    ).any():  # one period's own error may be small by luck
+        noise = np.where(known, np.fmax(noise, np.median((noise * sizes)[known]) / sizes), noise)
+    return Series(value, noise, doubt, observed)
 
 
 def _windows(end: int, earliest: int = 0) -> Iterator[range]:

@@ -30,64 +30,41 @@ class Performance:
     low: Array
     high: Array
     label_free: Array
-    noise: Array  # the variance from the luck of the period's labels
     corrected: Array  # (periods,): earlier production labels went into it
     own_labels: Array  # (periods,): its own did
-
-
-class _Scale:
-    """Misses are ratios for a metric whose range has one end, and else differences."""
-
-    def __init__(self, metrics: list[Metric]) -> None:
-        self.least, self.most = np.array([metric.range for metric in metrics], float).T
-        self.logged = np.isfinite(self.least) != np.isfinite(self.most)
-        self.sign = np.where(np.isfinite(self.least), 1, -1)
-        self.end = np.where(self.logged, np.where(self.sign > 0, self.least, self.most), 0)
-
-    def to(self, values: Array) -> Array:
-        return np.where(self.logged, self.sign * np.log(self._room(values)), values)
-
-    def back(self, values: Array) -> Array:
-        grown = self.end + self.sign * np.exp((self.sign * values).clip(-700, 700))
-        return np.where(self.logged, grown, values).clip(self.least, self.most)
-
-    def variance(self, variance: Array, values: Array) -> Array:
-        return np.where(self.logged, variance / self._room(values) ** 2, variance)
-
-    def _room(self, values: Array) -> Array:
-        return (self.sign * (values - self.end)).clip(min=1e-100)
 
 
 def estimate_periods(
     reference: Reference, periods: list[Summary], metrics: list[Metric], delay: int | None
 ) -> Performance:
-    scale, first, everyone = _Scale(metrics), len(reference.periods), reference.periods + periods
-    expected = np.array([each.forecast.expected for each in everyone])
-    plain = np.array([each.forecast.noise for each in everyone])
-    rows = np.array([[each.forecast.rows] for each in everyone])
-    per_row, base = scale.variance(plain, expected), scale.to(expected)
-    miss = scale.to(stacked(everyone, "realised")) - scale.to(stacked(everyone, "expected"))
-    noise = per_row / stacked(everyone, "rows")[:, None]
+    first, everyone = len(reference.periods), reference.periods + periods
+    base = np.array([each.forecast.expected for each in everyone])
+    per_row = np.array([each.forecast.noise for each in everyone])
+    luck = per_row / np.array([[each.forecast.rows] for each in everyone])
+    realised, expected = stacked(everyone, "realised"), stacked(everyone, "expected")
+    least, most = np.array([metric.range for metric in metrics], float).T
+    growth = np.where((least == 0) & (most == np.inf), divide(realised, expected), 1)
+    miss, noise = realised - expected, per_row / stacked(everyone, "rows")[:, None]
+    noise[first:] *= np.fmax(growth[first:], 1) ** 2  # a loss that has grown is noisier too
 
     bias, wander = _backtest(miss[:first], noise[:first])
     doubt = per_row[first:] * np.array([[_doubt(reference, each)] for each in periods])
-    half = reach((per_row / rows)[first:] + doubt, wander, first, 1 - LEVEL, 1 - LEVEL)
-    ends = bias + np.array([-1, 0, 1])[:, None, None] * half
+    half = reach(luck[first:] + doubt, wander, first, 1 - LEVEL, 1 - LEVEL)
+    label_free = (base[first:] + bias).clip(least, most)
+    ends = label_free + np.array([-1, 0, 1])[:, None, None] * half
 
     share = np.array([each.labelled / each.rows * bool(each.forecast.check) for each in periods])
     own = (share > 0) & (share < 1) & (not delay)
     earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
     if (own | earlier).any():
         known = np.where(own, share, 0)[:, None]
-        left = per_row / rows / np.vstack([np.ones((first, 1)), 1 - known])
-        level = np.nan_to_num(divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0)))
-        misses = Misses(miss, noise, base - level, left, first)
-        tracked = corrections(misses, delay or 1, own)
+        level = divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0))
+        left = luck / np.vstack([np.ones((first, 1)), 1 - known])
+        tracked = corrections(Misses(miss, noise, base - level, left, first), delay or 1, own)
         tracked += known * np.nan_to_num(miss[first:] - tracked)  # those rows are no guess
-        ends = np.where((own | earlier)[:, None], tracked, ends)
-    low, value, high = scale.back(base[first:] + ends)
-    label_free = scale.back(base[first:] + bias)
-    return Performance(value, low, high, label_free, (plain / rows)[first:], earlier, own)
+        ends = np.where((own | earlier)[:, None], base[first:] + tracked, ends)
+    low, value, high = ends.clip(least, most)
+    return Performance(value, low, high, label_free, earlier, own)
 
 
 def _backtest(miss: Array, noise: Array) -> tuple[Array, Array]:

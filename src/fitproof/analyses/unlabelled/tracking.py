@@ -15,12 +15,11 @@ from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
 
 _SCALES = np.array([0, 0.5, 1, 1.6, 2.5, 4, 6.5, 10, 16, 32, 64, 128])  # in a period's label noise
-_SHAPES = [(0.0, 0.0), (0.5, 0.8), *product((0.85, 1.0), (0.03, 0.3, 1.0))]  # memory, lasting share
+# How much of the lasting part is left a period later, and that part's share of the drift.
+_SHAPES = [(0.0, 0.0), (0.5, 1.0), (0.8, 0.4), (1.0, 0.03), (1.0, 0.3), (1.0, 1.0)]
 _SWINGS = [(0.0, 0.2), (-1.0, 0.2)]  # the swing is about right, or it means nothing: mean, spread
-_CHANGE, _FRESH_START = (
-    0.02,
-    0.4,
-)  # the chance of another story: each period, and after the reference
+_CHANGE, _FRESH_START = 0.01, 0.4  # the chance of a new story: each period, and after the reference
+_MEMORY = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class _Filters:
         )
         spread = self.spread * kept[..., None] * kept[..., None, :]
         spread = spread + (shocks * repeats)[..., None] * np.eye(4)
-        return _Filters(self.mean * kept, spread, self.belief + _CHANGE * (prior - self.belief))
+        return _Filters(self.mean * kept, spread, _fading(self.belief, prior))
 
     def foresee(self, loads: Array) -> tuple[Array, Array, Array]:
         lean = np.einsum("smij,mj->smi", self.spread, loads)
@@ -92,7 +91,7 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
     found = []
     for period in range(len(loads)):
         if period == first:
-            state.belief += _FRESH_START * (prior - state.belief)
+            state.belief = _fresh_start(state.belief, prior)
             state.spread[..., 0, 0] += unit * first**-1.0
         seen = (misses.miss[period], misses.noise[period], loads[period])
         latest = state.after(1, memory, shocks, prior).updated(*seen)
@@ -106,6 +105,20 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
             found.append(_quantiles(centre, spread, used.belief))
         state = latest
     return np.stack(found, axis=1)
+
+
+def _fading(belief: Array, prior: Array) -> Array:
+    """Old evidence counts for less, and no story is ever ruled out."""
+    faded = prior * (belief / prior) ** _MEMORY
+    return (1 - _CHANGE) * faded / faded.sum(0) + _CHANGE * prior
+
+
+def _fresh_start(belief: Array, prior: Array) -> Array:
+    """The reference shows how large misses are, but not how they last: fitting has centred them."""
+    by_scale = (len(_SCALES), -1, belief.shape[1])
+    sizes, shapes = belief.reshape(by_scale).sum(1, keepdims=True), prior.reshape(by_scale)
+    kept = (sizes * shapes / shapes.sum(1, keepdims=True)).reshape(belief.shape)
+    return kept + _FRESH_START * (prior - kept)
 
 
 def _typical(noise: Array) -> Array:
