@@ -25,9 +25,10 @@ def aa(runs):
 
 def replay(runs):
     print("| Log | Policy | Metric | Covered | Width |\n|---|---|---|--:|--:|")
-    for rows, features in ((2000, ()), (20_000, ()), (5000, ()), (5000, ["x"])):
+    for rows, features in ((2000, ()), (20_000, ()), (2000, ["x"])):
         log = f"{rows:,} rows" + ", --features" * bool(features)
-        for policy, metric, covered, width in replay_coverage(runs, rows, features=features).rows():
+        found = replay_coverage(runs // 5 if features else runs, rows, features=features)
+        for policy, metric, covered, width in found.rows():
             print(f"| {log} | {policy} | {metric} | {covered:.1%} | {width:.4f} |", flush=True)
 
 

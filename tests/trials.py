@@ -1,5 +1,6 @@
 """Simulated experiments and bandit logs whose truth is known."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -118,16 +119,16 @@ def ads(seed, rows=5000):
 
 
 def replay_coverage(runs, rows=5000, **options):
-    """For each policy and estimator, how often intervals hold the truth, and their width."""
+    """How often each estimator's interval holds the truth, and its width. A refusal is a miss."""
     roles = {"outcome": "click", "action": "ad", "probability": "p", "policy": "greedy"}
-    found = pl.concat(
-        fitproof.replay(
-            ads(seed, rows)[0], **roles, policy_probability="softer", **options
-        ).estimates
-        for seed in range(runs)
-    ).filter(pl.col("against").is_null(), pl.col("model") != "logged")
+    options |= roles | {"policy_probability": "softer"}
+    tables = []
+    for seed in range(runs):
+        with suppress(fitproof.InputError):
+            tables.append(fitproof.replay(ads(seed, rows)[0], **options).estimates)
+    found = pl.concat(tables).filter(pl.col("against").is_null(), pl.col("model") != "logged")
     truth = pl.col("model").replace_strict(ads(0, 1_000_000)[1])
     return found.group_by("model", "metric", maintain_order=True).agg(
-        covered=truth.is_between("low", "high").mean(),
+        covered=truth.is_between("low", "high").sum() / runs,
         width=(pl.col("high") - pl.col("low")).mean(),
     )
