@@ -39,7 +39,7 @@ def write(folder: Path, rows: int, rate: float) -> None:
 
 def exact(folder: Path) -> dict[str, float]:
     """Both metrics from the sorted scores, with none of fitproof's code."""
-    rows = pl.scan_parquet(folder)
+    rows = pl.scan_parquet(folder / "*.parquet")
     negatives, positives = (
         rows.filter(target=side).select("score").collect().to_series().to_numpy(writable=True)
         for side in (0, 1)

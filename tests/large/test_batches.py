@@ -199,7 +199,7 @@ def test_a_model_predicts_batch_by_batch():
 
 def test_evaluate_keeps_counts_exact_and_marks_the_rest():
     data = LOG.select("late", "new", "importance", leak="late")
-    options = BINARY | {"rule": "importance < 12", "cost": "fp=1,fn=4"}
+    options = BINARY | {"rule": "importance: 0..12", "cost": "fp=1,fn=4"}
     batched, whole = both(data, fitproof.evaluate, **options)
     for name in ("confusion", "rules"):
         assert batched.details[name].equals(whole.details[name])
@@ -221,7 +221,7 @@ def test_compare():
     [
         ({"treated": "copies"}, "--treated needs all rows"),
         ({"worst_rows": "worst.csv"}, "--worst-rows needs all rows"),
-        ({"rule": "user unique"}, "unique needs all rows"),
+        ({"rule": "user: unique"}, "unique needs all rows"),
         ({"baseline": LOG.select("user", "old"), "id": "user"}, "--baseline in another|not values"),
         ({"weight": np.ones(len(LOG))}, "not values"),
         ({"horizon": 1}, "--horizon needs all rows"),

@@ -1,8 +1,10 @@
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fitproof.analyses.monitoring.judgement import judge, monitoring_verdict
+from fitproof.analyses.monitoring.large import marked, whole_production, whole_reference
 from fitproof.analyses.monitoring.production import summarise
 from fitproof.analyses.monitoring.reference import Reference, fit_reference
 from fitproof.analyses.monitoring.settings import Monitoring
@@ -12,8 +14,11 @@ from fitproof.commands.base import Output, command
 from fitproof.data import batches
 from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
+from fitproof.data.large.batches import Batches
+from fitproof.data.large.opening import Scaling, opened
 from fitproof.data.late_labels import LateLabels
 from fitproof.data.periods import cut, suitable_length
+from fitproof.engine.large.passes import Large, refusal, study
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
 from fitproof.models.running import Running, load_and_run
@@ -30,7 +35,7 @@ from fitproof.stats.rows import Groups
 
 
 @dataclass(kw_only=True)
-class MonitorOptions(Running, Monitoring, Scoring, Output):
+class MonitorOptions(Running, Monitoring, Scoring, Scaling, Output):
     """Data"""
 
     reference: Source = argument("labelled data on which the model worked, or a --history folder")
@@ -54,8 +59,23 @@ def monitor(options: MonitorOptions) -> Report:
             return _with_history(options, history)
     if options.reference is None or options.production is None:
         raise InputError("Give the reference and then the production data, or add --history.")
-    reference = _fit(_read_reference(options), options)
-    production = _read_production(options, reference)
+    reference = _learn(options)[1]
+
+    def once(large: Large) -> Report:
+        return _once(options, reference, large.known, large)
+
+    with opened(options.production, options) as data:
+        read = partial(_read_production, options, reference)
+        if not isinstance(data, Batches):
+            return _once(options, reference, read(data))
+        if options.labels is not None:
+            raise refusal("--labels", "Join them to production first")
+        return study(data, options, read, once, options.seed, options.unit, unlabelled=True)
+
+
+def _once(
+    options: MonitorOptions, reference: Reference, production: Dataset, large: Large | None = None
+) -> Report:
     notes, timed = list(production.notes), production.periods is not None
     if options.labels is not None:
         labels = LateLabels.read(options.labels, options, reference.like)
@@ -67,6 +87,10 @@ def monitor(options: MonitorOptions) -> Report:
         )
     metrics = _metrics(reference.like, options)
     periods = summarise(reference, production, metrics, options, options.seed)
+    if large:
+        periods = whole_production(large, reference, periods, metrics, options.seed)
+        production = large.sample()
+        notes = list(production.notes)
     return _report(
         Timeline(reference, periods, metrics, timed, options.every, options.timezone),
         options,
@@ -80,7 +104,10 @@ def _with_history(options: MonitorOptions, history: History) -> Report:
     metrics, like, batch = _metrics(reference.like, options), reference.like, None
     notes: list[str] = []
     if options.production is not None:
-        batch = _read_production(options, reference)
+        with opened(options.production, options) as data:
+            if isinstance(data, Batches):
+                raise refusal("--history", "Add production in smaller files")
+            batch = _read_production(options, reference, data)
         watched = [column.name for column in reference.columns if column.role == "feature"]
         history.add(batch, like.features.columns if options.slice else watched)
         notes += batch.notes
@@ -118,11 +145,11 @@ def _saved_reference(options: MonitorOptions, history: History) -> Reference:
     if history.saved:
         inherit(options, history.saved.settings, str(options.history))
     if options.reference is not None:
-        dataset = _read_reference(options)
+        dataset, reference = _learn(options, history.saved.reference if history.saved else None)
         rows = batches.to_frame(replace(dataset, ids=None), [])
         fingerprint = batches.fingerprint(rows) ^ hash(float(np.sort(dataset.target).sum()))
         if not history.saved:
-            history.begin(Saved(_fit(dataset, options), settings_of(options), fingerprint))
+            history.begin(Saved(reference, settings_of(options), fingerprint))
         elif fingerprint != history.saved.fingerprint:
             raise InputError(
                 f'"{options.history}" was started with another reference or model. '
@@ -133,19 +160,34 @@ def _saved_reference(options: MonitorOptions, history: History) -> Reference:
     return history.saved.reference
 
 
-def _read_reference(options: MonitorOptions) -> Dataset:
+def _learn(options: MonitorOptions, saved: Reference | None = None) -> tuple[Dataset, Reference]:
+    """The reference's rows or their sample, and what is learnt from it, unless that was saved."""
+
+    def learn(large: Large) -> tuple[Dataset, Reference]:
+        known, metrics = large.known, _metrics(large.known, options)
+        learnt = saved or whole_reference(large, _fit(known, options), metrics, options.seed)
+        return known.take(large.index), learnt
+
+    with opened(options.reference, options) as data:
+        read = partial(_read_reference, options)
+        if isinstance(data, Batches):
+            return study(data, options, read, learn, options.seed, options.unit)
+        return (dataset := read(data)), saved or _fit(dataset, options)
+
+
+def _read_reference(options: MonitorOptions, data: Source) -> Dataset:
     announce("Reading the reference")
-    dataset = load_and_run(options.reference, options)
+    dataset = load_and_run(data, options)
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
         raise InputError(f"monitor watches one model, and there are {names}. Name just one.")
     if dataset.periods is None and (every := suitable_length(dataset.time)):
         assert dataset.time is not None
         options.every = every
-        periods, partial = cut(dataset.time, every, options.timezone)
+        periods, in_part = cut(dataset.time, every, options.timezone)
         note = f"Periods are calendar {every}s in {options.timezone} (--every)."
         notes = (*dataset.notes, note)
-        dataset = replace(dataset, periods=periods, partial_periods=partial, notes=notes)
+        dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
     return _one_model(dataset, dataset.models[0].name)
 
 
@@ -153,9 +195,9 @@ def _fit(dataset: Dataset, options: MonitorOptions) -> Reference:
     return fit_reference(dataset, _metrics(dataset, options), options, options.seed)
 
 
-def _read_production(options: MonitorOptions, reference: Reference) -> Dataset:
+def _read_production(options: MonitorOptions, reference: Reference, data: Source) -> Dataset:
     announce("Reading production")
-    dataset = load_and_run(options.production, options, unlabelled=True, like=reference.like)
+    dataset = load_and_run(data, options, unlabelled=True, like=reference.like)
     if not dataset.models:
         raise InputError("The reference's predictions came from a model. Give the same --model.")
     for role in ("weight", "count"):
@@ -191,6 +233,8 @@ def _report(
     reference, method, metrics = timeline.reference, options.method or "auto", timeline.metrics
     margin = options.margin_around(reference.observed[0]["value"] or 0)
     evidence = judge(timeline, method, options.label_delay, margin)
+    if batch and batch.whole:
+        evidence.estimates = [marked(table, batch) for table in evidence.estimates]
     alerted = any(found.severity != "info" for found in evidence.findings)
     return Report.of(
         evidence,

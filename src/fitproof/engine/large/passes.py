@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.binding import bind
 from fitproof.data.cells import Cells, occurring, recode
@@ -52,6 +51,7 @@ def study(
     work: Callable[["Large"], T],
     seed: int,
     unit: str | None,
+    unlabelled: bool = False,
 ) -> T:
     """`read` a sample of whole units, and `work` from it. If that meets a class, segment or period
     that the sample lacks, the sample gains a row of each, and the work starts again.
@@ -63,7 +63,7 @@ def study(
         with _in_part():
             known = read(table)
         try:
-            return work(Large(batches, options, sample, table, known))
+            return work(Large(batches, options, sample, table, known, unlabelled))
         except _Unseen as unseen:
             rare += unseen.args[0]
     raise InputError(
@@ -81,16 +81,25 @@ class Large:
     drawn: Sample
     table: Table
     known: Dataset
+    unlabelled: bool
     census: "_Pass" = field(default_factory=lambda: _Pass())
 
     def reduce(
-        self, summarise: Callable[[Dataset], Bundle], step: str, *, run_models: bool = True
+        self,
+        summarise: Callable[[Dataset], Bundle],
+        step: str,
+        *,
+        run_models: bool = True,
+        features: bool = False,
     ) -> Bundle:
-        """The sum of the batches' summaries. A batch has the groups of `known`, and no features."""
+        """The sum of the batches' summaries. Each batch has the groups and models of `known`."""
         known, options = self.known, copy.copy(self.options)
         rules = parse_rules(options.rule) if isinstance(options, Expectations) else ()
         columns = [*known.layout.roles.values(), *known.layout.outputs, *known.layout.by]
         columns += [self.table.find(rule.column, "--rule") for rule in rules]
+        columns += [
+            self.table.find(name, "--features") for name in known.features.columns * features
+        ]
         if run_models and isinstance(options, Running):
             everyone = options.predictors + options.baseline_predictors
             columns += [column for predictor in everyone for column in predictor.columns]
@@ -106,15 +115,19 @@ class Large:
             like = replace(like, layout=replace(like.layout, roles=roles))
         loader = load_and_run if run_models else load
         reader = _Reader(
-            partial(_load, loader, options, like, not known.labelled.all()),
+            partial(loader, features=features, like=like, unlabelled=self.unlabelled),
             like,
             self.table.excerpt(np.asarray(like.position), columns),
             options,
             rules,
-            np.setdiff1d(np.arange(len(known.task.classes)), known.target),
+            np.setdiff1d(np.arange(len(known.task.classes) or 1), _outcomes(known)),
             summarise,
         )
-        self.census = self.batches.reduce(reader.fold, step, columns)
+        token = inspector.set(None)  # it saw each batch, with all its columns, as that was sampled
+        try:
+            self.census = self.batches.reduce(reader.fold, step, columns)
+        finally:
+            inspector.reset(token)
         if self.census.rare:
             raise _Unseen(list(self.census.rare.values()))
         return self.census.summary
@@ -122,8 +135,9 @@ class Large:
     @cached_property
     def index(self) -> Array:
         """The rows of `known` that were drawn at random."""
-        position = self.known.take(slice(None)).position
-        assert position is not None
+        position = (
+            np.arange(len(self.known)) if self.known.position is None else self.known.position
+        )
         return np.flatnonzero(position < len(self.drawn.position))
 
     def sample(self) -> Dataset:
@@ -133,7 +147,7 @@ class Large:
         notes = (
             *(note for note in own.notes if not _LEFT_OUT.match(note)),
             *(f"Left out {counted(rows, 'row')} {which}" for which, rows in census.why.items()),
-            f"The data was read in batches. Counts and metrics cover all {census.rows:,} rows in "
+            f"Read {own.name} in batches. Counts and metrics cover all {census.rows:,} rows in "
             f"use, unless their note says otherwise. Other analyses and their charts use a "
             f"random sample of {len(own):,}{unit} (--sample-rows).",
         )
@@ -179,12 +193,12 @@ class _Reader:
     settled as in the sample, and each known group is there to be matched.
     """
 
-    load: Callable[[Table], Dataset]
+    load: Callable[[Table, Scaling], Dataset]
     like: Dataset
     company: Part
     options: Scaling
     rules: tuple[Rule, ...]
-    absent: Array  # the classes that no known row has
+    absent: Array  # the outcomes that no known row has
     summarise: Callable[[Dataset], Bundle]
 
     def fold(self, batches: Iterator[Batch]) -> _Pass:
@@ -196,7 +210,7 @@ class _Reader:
 
     def _read(self, batch: Batch, tally: bool) -> _Pass:
         table = Table(self.like.name, [self.company, *batch.parts], self.options)
-        both, found = self.load(table), _Pass()
+        both, found = self.load(table, self.options), _Pass()
         found.left_out.update(both.left_out)
         for match in filter(None, map(_LEFT_OUT.match, both.notes)):
             found.why[match[2]] += int(match[1].replace(",", ""))
@@ -225,14 +239,18 @@ class _Reader:
 
         segments = {name: matched(both.segments[name], g) for name, g in self.like.segments.items()}
         periods = both.periods and self.like.periods and matched(both.periods, self.like.periods)
-        bare = replace(both, segments=segments, periods=periods, features=pl.DataFrame(), ids=None)
-        return bare.take(slice(lead, None))
+        models, baselines = (
+            tuple(replace(own, name=known.name) for own, known in zip(*pair, strict=False))
+            for pair in ((both.models, self.like.models), (both.baselines, self.like.baselines))
+        )
+        own = replace(both, segments=segments, periods=periods, models=models, baselines=baselines)
+        return replace(own, ids=None).take(slice(lead, None))
 
     def _unseen(self, table: Table, both: Dataset, own: Dataset) -> Iterator[tuple[Any, Array]]:
         """What the sample lacks, each with a few of the table's rows that have it."""
         position, lead = np.asarray(own.position), len(self.like)
         for code in self.absent:
-            yield code, position[own.target == code][:1]
+            yield code, position[_outcomes(own) == code][:1]
         for cut, (groups, read) in enumerate(zip(_cuts(own), _cuts(both), strict=True)):
             new = np.flatnonzero(groups.codes < 0)
             for code, first in zip(*np.unique(read.codes[lead:][new], True), strict=True):
@@ -259,14 +277,9 @@ class _Reader:
         )
 
 
-def _load(
-    loader: Callable[..., Dataset], options: Scaling, like: Dataset, unlabelled: bool, table: Table
-) -> Dataset:
-    token = inspector.set(None)  # the batch was shown, with all its columns, when it was sampled
-    try:
-        return loader(table, options, features=False, like=like, unlabelled=unlabelled)
-    finally:
-        inspector.reset(token)
+def _outcomes(dataset: Dataset) -> Array:
+    """Each row's class, or 0 for any number; -1 where it has no label."""
+    return dataset.target if dataset.task.classes else dataset.labelled - 1
 
 
 def _cuts(dataset: Dataset) -> list[Groups]:

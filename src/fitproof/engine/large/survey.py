@@ -29,19 +29,21 @@ _PLANS_AT_ONCE = 1.5  # of the largest size; more groups than that take another 
 def survey_large(
     large: Large, request: Request, horizon: str | int | None, seed: int
 ) -> tuple[Dataset, Design, pl.DataFrame]:
-    """The sample, its design and the estimates."""
-    known = replace(large.known, features=pl.DataFrame(), ids=None)
+    """The sample, its design, and the estimates of the rows that have labels."""
     if horizon is not None and large.drawn.unit is None:
         raise refusal("Unless each of many short --series is sampled whole, --horizon")
     tallied = [metric for metric in request.metrics if isinstance(metric.tally, Tally)]
-    design, labels, tables = _tallied(large, known, replace(request, metrics=tallied), seed)
+    design, labels, tables = _tallied(large, replace(request, metrics=tallied), seed)
     sample, design = large.sample(), design.take(large.index)
     assert sample.whole is not None
     sample = replace(sample, whole=replace(sample.whole, labels=labels))
     others = [metric for metric in request.metrics if metric not in tallied]
-    sampled = [survey(sample, design, replace(request, metrics=others))] if others else []
-    sampled += against_last_value(sample, design, request, horizon)
+    labelled = _labelled(sample)
+    own = design.take(np.flatnonzero(sample.labelled))
+    sampled = [survey(labelled, own, replace(request, metrics=others))] if others else []
+    sampled += against_last_value(labelled, own, request, horizon)
     table = pl.concat(tables + [from_sample(table, sample) for table in sampled])
+    table = table.filter(pl.col("rows") > 0)
     return sample, design, _in_order(table, request) if others else table
 
 
@@ -69,22 +71,32 @@ class _Dealer:
         return Design(ticket, self.unit, self.timeline.place(batch) if self.timeline else None)
 
 
+def _labelled(dataset: Dataset) -> Dataset:
+    bare = replace(dataset, features=pl.DataFrame(), ids=None)
+    return bare if (labelled := bare.labelled).all() else bare.take(np.flatnonzero(labelled))
+
+
 def _tallied(
-    large: Large, known: Dataset, request: Request, seed: int
+    large: Large, request: Request, seed: int
 ) -> tuple[Design, dict[str, Rows], list[pl.DataFrame]]:
-    timeline, design = Timeline.of(known), deal(known, seed)
+    """The design of the known rows, each model's confusion, and the estimates."""
+    known = _labelled(large.known)
+    timeline, dealt = Timeline.of(known), deal(large.known, seed)
     tickets = None if known.unit is None else unit_tickets(known.unit, seed)
-    dealer, labels, tables = _Dealer(seed, design.unit, tickets, timeline), {}, []
-    design = replace(design, dependence=timeline.place(known) if timeline else None)
+    dealer, labels, tables = _Dealer(seed, dealt.unit, tickets, timeline), {}, []
+    dealt = replace(dealt, dependence=timeline.place(large.known) if timeline else None)
+    index = np.flatnonzero(large.known.labelled)
+    design = dealt.take(index)
     cuts = _cuts(known)
     for turn, plans in enumerate(_turns(known, design, request, _constants(large, request))):
         total = large.reduce(partial(_summarise, dealer, plans, not turn), "Measuring")
         if not turn:
-            found = design.dependence and judge(design.dependence, total["swings"])
-            settled, labels = replace(design, dependence=found), _labels(known, total)
+            found = dealt.dependence and judge(dealt.dependence, total["swings"])
+            settled, labels = replace(dealt, dependence=found), _labels(known, total)
         tables += [
-            plan.table(total[at], known, settled, cuts[cut][1], cuts[cut][0])
+            plan.table(total[at], known, settled.take(index), cuts[cut][1], cuts[cut][0])
             for at, (cut, plan) in enumerate(plans)
+            if total[at]
         ]
     return settled, labels, tables
 
@@ -116,6 +128,8 @@ def _turns(
 def _summarise(
     dealer: _Dealer, plans: list[tuple[int, Plan]], first: bool, batch: Dataset
 ) -> Bundle:
+    if not len(batch := _labelled(batch)):
+        return Bundle()
     design, cuts, classes = dealer(batch), _cuts(batch), len(batch.task.classes)
     total = Bundle(
         {at: plan.tally(batch, design, cuts[cut][1]) for at, (cut, plan) in enumerate(plans)}

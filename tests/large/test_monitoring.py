@@ -1,0 +1,43 @@
+import polars as pl
+import pytest
+
+import fitproof
+from fitproof.errors import InputError
+from tests.logs import KEYS, log, stated_error
+
+COLUMNS = ["late", "new", "guess", "region", "date"]
+REFERENCE = log(9_000).select(COLUMNS)
+LATER = log(12_000, seed=1).select(COLUMNS).with_columns(pl.col("date").dt.offset_by("60d"))
+PRODUCTION = LATER.with_columns(
+    pl.when(pl.int_range(pl.len()) < 7_000).then("late"),
+    pl.when(pl.int_range(pl.len()) < 9_000).then("guess").otherwise(pl.col("guess") + 15),
+)
+OPTIONS = {"target": "late", "score": "new", "method": "cbpe"}
+BATCHES = {"batch_rows": 5_000, "sample_rows": 3_000}
+
+
+@pytest.mark.parametrize("dropped", [[], ["date"], ["late"]])
+def test_counts_drift_and_observed_metrics_cover_all_rows(dropped):
+    data = REFERENCE.drop(set(dropped) - {"late"}), PRODUCTION.drop(dropped)
+    batched, whole = (fitproof.monitor(*data, **OPTIONS, **how) for how in (BATCHES, {}))
+    assert batched.rows == whole.rows
+    counts = [result.details["periods"].select("rows", "labelled") for result in (batched, whole)]
+    assert counts[0].equals(counts[1])
+    drifts = [[f.columns for f in r.findings if f.code == "drift"] for r in (batched, whole)]
+    assert drifts == [[["guess"]]] * 2
+
+    keys = [*KEYS, "dataset", "basis"]
+    both = batched.estimates.join(whole.estimates, on=keys, nulls_equal=True)
+    assert len(both) == len(whole.estimates)
+    observed = both.filter(basis="observed")
+    missed = (observed["value"] - observed["value_right"]).abs()
+    assert (missed <= stated_error(observed) + 1e-9).all()
+    assert observed["rows"].to_list() == observed["rows_right"].to_list()
+    estimated = both.filter(basis="estimated", dataset="production")
+    assert len(estimated) and estimated["note"].str.contains("from a sample").fill_null(False).all()
+
+
+def test_late_labels_and_histories_are_refused(tmp_path):
+    for option, value in {"labels": PRODUCTION, "history": tmp_path / "history"}.items():
+        with pytest.raises(InputError, match=f"--{option} needs all rows"):
+            fitproof.monitor(REFERENCE, PRODUCTION, **OPTIONS, **BATCHES, **{option: value})
