@@ -64,7 +64,7 @@ def test_columns_of_any_type_go_from_init_to_a_second_check(project):
         nested=pl.concat_list(age),
         empty=None,
         constant=1,
-        truth=age > 40,
+        senior=age > 40,
         wait=pl.duration(seconds=age),
         endless=pl.when(age > 60).then(float("inf")).otherwise(age),
         exact=age.cast(pl.Decimal(10, 2)),

@@ -58,6 +58,8 @@ def test_serving_that_crashes_fails(project, rows):
     gate = project.gates(rows, serve=lambda request: request["absent"])["serving-fails: raw input"]
     assert gate.status == "failed"
     assert "KeyError" in gate.statement
+    paths = {"training_features": features, "serving_features": lambda request: request["absent"]}
+    assert project.stops(rows, **paths) == {"serving-mismatch: features": "error"}
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     if kind_of(column) != "number":
         return {"type": "date" if kind_of(column) == "time" else "boolean"}
     values = as_floats(column)
-    if not (column.dtype.is_numeric() and len(values := values[np.isfinite(values)])):
+    values = values[~np.isnan(values)]
+    if not (column.dtype.is_numeric() and len(values) and np.isfinite(values).all()):
         return {}
     low, high = float(values.min()), float(values.max())
     stated: dict[str, Any] = {"type": "number"}

@@ -86,7 +86,10 @@ def serving_gates(
     index = index[sample_rows(len(index), _SERVED_ROWS)]
     sample = Sample(everything.rows[index], table, everything.position[index], everything.id)
     if options.serving_features is not None:
-        yield from _feature_gates(options, sample)
+        try:
+            yield from _feature_gates(options, sample)
+        except InputError as error:  # the other gates still have something to say
+            yield Gate(skew.MISMATCH, "features", "error", str(error))
     if serve := options.function("serve"):
         yield from _answer_gates(serve, guard, sample, dataset.take(index), everything.rows)
     if train and (fit := options.function("fit")):
