@@ -20,6 +20,7 @@ from fitproof.stats.intervals import critical
 from fitproof.stats.rows import Array
 
 _WINDOWS = (1, 2, 4, 8, 16, 32)
+_BLUNT = 0.25  # a test that could miss a drop of this share of the value is no test
 _SOURCES = {
     "mix": "a different mix of inputs",
     "relation": "a changed relation between inputs and outcome",
@@ -122,6 +123,10 @@ def _drop(
         }
     )
     if not flags.any():
+        if critical() * np.sqrt(series.mean(stretch)[1] + doubt) > max(_BLUNT * abs(whole), margin):
+            return evidence + Evidence.skipped(
+                "performance-drop", "the data is too thin to show one"
+            )
         return evidence + Evidence.checked("performance-drop")
     observed = any(timeline.periods[at].forecast.check for at in stretch)
     sentence = (

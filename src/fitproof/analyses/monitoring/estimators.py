@@ -16,6 +16,7 @@ from fitproof.analyses.unlabelled.expectation import (
     expected_values,
     realised_values,
 )
+from fitproof.analyses.unlabelled.learner import Recipe
 from fitproof.analyses.unlabelled.slicing import apply_slices
 from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError
@@ -85,7 +86,7 @@ def fit_estimator(
     """The estimator, and what it makes of each reference row without having seen its label."""
     method, ordered = options.method or "auto", is_ordered(columns)
     if method in ("auto", "cbpe", "dle"):
-        recipe = outcomes.Recipe(ordered, usable, method == "auto", method != "cbpe", seed)
+        recipe = Recipe(ordered, usable, method == "auto", method != "cbpe", seed)
         if sample.rows.task.kind == "regression":
             return outcomes.fit_losses(sample, folds, recipe)
         return outcomes.fit_classes(sample, folds, probabilistic, recipe)

@@ -97,18 +97,19 @@ def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
         )
     if any(found.severity == "error" for found in ongoing.values()):
         return Verdict("bad", "The production data is broken.", sentences)
+    judged = all(c.code != "performance-drop" or c.status != "skipped" for c in evidence.checks)
+    name = in_sentence(metric)
     if alerts:
         need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
-        return Verdict(
-            "unsure", f"No clear drop in {in_sentence(metric)} now, but {need}.", sentences
+        state = (
+            f"No clear drop in {name} now, but" if judged else "Performance cannot be judged, and"
         )
+        return Verdict("unsure", f"{state} {need}.", sentences)
     if not labelled:
         headline = "No sign of trouble, but nothing has been checked against labels."
         return Verdict("unsure", headline, sentences)
-    if any(c.code == "performance-drop" and c.status == "skipped" for c in evidence.checks):
-        return Verdict(
-            "unsure", f"No alert, but {in_sentence(metric)} could not be judged.", sentences
-        )
+    if not judged:
+        return Verdict("unsure", f"No alert, but this data cannot judge {name}.", sentences)
     return Verdict("good", f"{model} shows no drop, and no alert is raised.", sentences)
 
 
