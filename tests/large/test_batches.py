@@ -231,3 +231,24 @@ def test_compare():
 def test_what_needs_all_rows_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fitproof.evaluate(LOG, **BINARY, **options, **BATCHES)
+
+
+def test_last_values_come_from_whole_series():
+    series = pl.int_range(pl.len()) // 10
+    data = LOG.select("amount", "guess", shop=series, step=pl.int_range(pl.len()) % 10)
+    options = {"target": "amount", "prediction": "guess", "time": "step", "series": "shop"}
+    batched, whole = (
+        one(result.estimates, model="last value", metric="mae")
+        for result in both(data, **options, horizon=1)
+    )
+    assert batched["rows"] == 2_700 and "from a sample" in batched["note"]
+    assert batched["low"] < whole["value"] < batched["high"]
+
+
+def test_sealed_rows_outside_the_sample_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = LOG.select("late", "new", "guess", "importance")
+    data.head(400).write_parquet("small.parquet")
+    fitproof.split("small.parquet", target="late")
+    with pytest.raises(InputError, match="sealed"):
+        fitproof.measure(data, **BINARY, batch_rows=2_500, sample_rows=100)

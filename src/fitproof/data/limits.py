@@ -41,7 +41,7 @@ class Size:
     @property
     def memory(self) -> int:
         """Roughly the bytes that it takes to evaluate it all at once."""
-        return self.rows * (160 + self.columns * (24 if self.text else 14)) + 2 * self.text
+        return self.rows * (120 + self.columns * (18 if self.text else 10)) + self.text
 
     def rows_within(self, memory: int) -> int:
         return max(1, memory * self.rows // max(1, self.memory))

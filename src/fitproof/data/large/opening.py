@@ -22,8 +22,8 @@ from fitproof.data.sources.paths import find_files
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag, option
 
-_BATCH_ROWS, _BATCH_MEMORY = 400_000, 120_000_000
-_SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 200_000_000
+_BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
+_SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 150_000_000
 
 
 @dataclass(kw_only=True)

@@ -3,6 +3,7 @@
 import operator
 import os
 import sys
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -151,7 +152,9 @@ def _explained() -> Iterator[None]:
     except ImportError:
         raise InputError('--spark needs PySpark: pip install "fitproof[spark]".') from None
     try:
-        yield
+        with warnings.catch_warnings():  # only Arrow is used here, whatever PySpark's pandas
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+            yield
     except (PySparkException, Py4JJavaError, PicklingError) as error:
         lines = str(getattr(error, "java_exception", error)).strip().splitlines()
         reason = lines[-1 if isinstance(error, PythonException) else 0][:300].rstrip(".")

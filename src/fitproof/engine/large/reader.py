@@ -1,0 +1,161 @@
+"""Reading one batch as its sample was read, and counting what became of its rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fitproof.data.cells import Cells, recode
+from fitproof.data.dataset import Dataset
+from fitproof.data.labels import strangers
+from fitproof.data.large.batches import Batch
+from fitproof.data.large.opening import Scaling
+from fitproof.data.rules import Rule
+from fitproof.data.sources.part import Part
+from fitproof.data.table import Table
+from fitproof.data.violations import Violations, check_rules
+from fitproof.errors import InputError
+from fitproof.stats.merging import Bundle
+from fitproof.stats.rows import Array, Groups
+
+LEFT_OUT = re.compile(r"Left out ([\d,]+) rows? (.*)")
+
+
+@dataclass
+class Pass:
+    """What some batches add up to. Once there are `rare` rows, the rest is of no use."""
+
+    summary: Bundle = field(default_factory=Bundle)
+    rows: int = 0
+    mass: float = 0.0
+    left_out: Counter[str] = field(default_factory=Counter)
+    why: Counter[str] = field(default_factory=Counter)  # the same rows, by the end of a sentence
+    violations: tuple[Violations, ...] = ()
+    rare: dict[Any, Part] = field(default_factory=dict)
+
+    def __add__(self, other: "Pass") -> "Pass":
+        names = ("summary", "rows", "mass", "left_out", "why")
+        sums = {name: getattr(self, name) + getattr(other, name) for name in names}
+        both = tuple(map(_together, self.violations, other.violations))
+        violations = both or self.violations or other.violations
+        return Pass(**sums, violations=violations, rare=other.rare | self.rare)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each batch is read behind the `company` of some sample rows, which are those of `like`.
+
+    Whatever depends on the other cells of a column, such as the order of day and month, is then
+    settled as in the sample, and each known group is there to be matched.
+    """
+
+    load: Callable[[Table, Scaling], Dataset]
+    like: Dataset
+    company: Part
+    options: Scaling
+    rules: tuple[Rule, ...]
+    absent: Array  # the outcomes that no known row has
+    summarise: Callable[[Dataset], Bundle]
+
+    def fold(self, batches: Iterator[Batch]) -> Pass:
+        total = Pass()
+        for batch in batches:
+            with in_part():
+                total += self._read(batch, tally=not total.rare)
+        return total
+
+    def _read(self, batch: Batch, tally: bool) -> Pass:
+        table = Table(self.like.name, [self.company, *batch.parts], self.options)
+        both, found = self.load(table, self.options), Pass()
+        found.left_out.update(both.left_out)
+        for match in filter(None, map(LEFT_OUT.match, both.notes)):
+            found.why[match[2]] += int(match[1].replace(",", ""))
+        own = self._own_rows(both)
+        for key, index in self._unseen(table, both, own):
+            for at, (part, _) in enumerate(batch.split(index - len(self.like))):
+                found.rare[key, at] = part
+        if found.rare or not tally:
+            return found
+        if self.rules:
+            found.violations = self._violations(batch)
+        if len(own):
+            found.rows, found.mass = len(own), len(own) if own.mass is None else own.mass.sum()
+            places = np.asarray(own.position) + (batch.start - len(self.like))
+            found.summary = self.summarise(replace(own, position=places))
+        return found
+
+    def _own_rows(self, both: Dataset) -> Dataset:
+        """The batch's rows in the known groups, with the code -1 in any other."""
+        lead = len(self.like)
+
+        def matched(groups: Groups, known: Groups) -> Groups:
+            codes = np.full(len(groups), -1)
+            codes[groups.codes[:lead]] = known.codes
+            return Groups(recode(groups.codes, codes), known.labels)
+
+        segments = {name: matched(both.segments[name], g) for name, g in self.like.segments.items()}
+        periods = both.periods and self.like.periods and matched(both.periods, self.like.periods)
+        models, baselines = (
+            tuple(replace(own, name=known.name) for own, known in zip(*pair, strict=False))
+            for pair in ((both.models, self.like.models), (both.baselines, self.like.baselines))
+        )
+        own = replace(both, segments=segments, periods=periods, models=models, baselines=baselines)
+        return replace(own, ids=None).take(slice(lead, None))
+
+    def _unseen(self, table: Table, both: Dataset, own: Dataset) -> Iterator[tuple[Any, Array]]:
+        """What the sample lacks, each with a few of the table's rows that have it."""
+        position, lead = np.asarray(own.position), len(self.like)
+        for code in self.absent:
+            yield code, position[outcome_codes(own) == code][:1]
+        for cut, (groups, read) in enumerate(zip(cuts_of(own), cuts_of(both), strict=True)):
+            new = np.flatnonzero(groups.codes < 0)
+            for code, first in zip(*np.unique(read.codes[lead:][new], True), strict=True):
+                yield (cut, read.labels[code]), position[new[first : first + 1]]
+        if "new_class" in both.left_out:
+            cells, layout = Cells(table), both.layout
+            for column in filter(
+                None, [layout.roles["target"], *(m.prediction for m in layout.models)]
+            ):
+                if (odd := strangers(cells, column, own.task.classes)) is not None:
+                    labels = cells.labels(column)
+                    for code in np.unique(labels.codes[odd]):  # some may have an empty cell
+                        yield labels.labels[code], np.flatnonzero(labels.codes == code)[:10]
+
+    def _violations(self, batch: Batch) -> tuple[Violations, ...]:
+        """The company's own are taken back, and it comes last so that it is never the example."""
+        both, alone = (
+            check_rules(self.rules, Table(self.like.name, [*parts, self.company], self.options))
+            for parts in (batch.parts, [])
+        )
+        return tuple(
+            replace(each, count=each.count - own.count, rows=len(batch))
+            for each, own in zip(both, alone, strict=True)
+        )
+
+
+def outcome_codes(dataset: Dataset) -> Array:
+    """Each row's class, or 0 for any number; -1 where it has no label."""
+    return dataset.target if dataset.task.classes else dataset.labelled - 1
+
+
+def cuts_of(dataset: Dataset) -> list[Groups]:
+    return [*dataset.segments.values(), *filter(None, [dataset.periods])]
+
+
+def _together(one: Violations, other: Violations) -> Violations:
+    first = one if one.count else other
+    return replace(first, count=one.count + other.count, rows=one.rows + other.rows)
+
+
+@contextmanager
+def in_part() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if re.search(r"\brow \d", str(error)):
+            error.args = (f"{error}\nLarge data is checked in parts: there may be more such rows.",)
+        raise
