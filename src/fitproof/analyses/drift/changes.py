@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from fitproof.analyses.drift.columns import (
-    FIRST,
     LOW,
     MISSING,
     UNREADABLE,
@@ -64,8 +63,9 @@ def run_tests(
         "missing": Test(missing.size, missing.p, missing.flagged & ~absent),
         "unseen": fault((strays[0], strays[1]), LOW),
     }
-    # The rest is judged among the bins that the reference filled, so one change is one alert.
-    known = FIRST + np.flatnonzero(before[:, FIRST:].sum(0))
+    # The rest is judged among the values that the reference covers, so one change is one alert.
+    filled = np.flatnonzero(before.sum(0) + after.sum(0))
+    known = np.setdiff1d(filled, [MISSING, UNREADABLE, *column.unseen])
     if len(known) < 2:
         return tests
     before, after = before[:, known], after[:, known]
