@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from fitproof.data.demo import demo_data as demo_data
     from fitproof.data.padding import add_negatives as add_negatives
     from fitproof.data.padding import add_noisy_copies as add_noisy_copies
+    from fitproof.models.predictor import Predictor as Predictor
     from fitproof.project.guard import guard as guard
     from fitproof.render.report import Report as Report
     from fitproof.results.findings import Finding as Finding
@@ -41,6 +42,7 @@ __version__ = "0.1.0"
 _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Finding": "results.findings",
     "Guard": "analyses.serving.guard",
+    "Predictor": "models.predictor",
     "Refused": "analyses.serving.guard",
     "Report": "render.report",
     "add_negatives": "data.padding",

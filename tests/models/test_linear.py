@@ -30,3 +30,10 @@ def test_it_agrees_with_scikit_learn(classes):
     assert np.isfinite(
         fitted.predict(Dataset(task=task, target=y[:2], features=odd)).prediction
     ).all()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_features_unit_makes_no_difference(unit):
+    x = np.random.default_rng(0).normal(size=100)
+    dataset = Dataset(task=Task("regression"), target=x, features=pl.DataFrame({"x": x * unit}))
+    assert Linear.fit(dataset, ["x"]).predict(dataset).prediction == pytest.approx(x, abs=0.05)

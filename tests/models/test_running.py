@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 
 import fitproof
 from fitproof import InputError
-from fitproof.models import predictor
+from fitproof.models import adapter
 from fitproof.models.estimators import for_fitting, from_estimator
 from tests.samples import estimate_of
 
@@ -74,7 +74,7 @@ def test_a_pipeline_gets_its_columns_and_types_from_any_source(data, target, for
 
 @pytest.mark.parametrize("kind", ["lightgbm", "booster", "histogram"])
 def test_boosters_get_their_categories_in_every_batch(data, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(predictor, "BATCH_CELLS", 120)
+    monkeypatch.setattr(adapter, "BATCH_CELLS", 120)
     data = data.assign(grade=(data["size"] * 2).round().astype(int) + 20).sort_values("colour")
     inputs = data[[*INPUTS, "grade"]].astype(dict.fromkeys([*INPUTS[1:], "grade"], "category"))
     model = lightgbm.LGBMClassifier(n_estimators=10, min_data_per_group=5, verbose=-1)
@@ -213,7 +213,7 @@ def test_compare_runs_a_function_from_a_file_as_the_baseline(data, tmp_path, mon
 
 
 def test_batches_are_bounded(data, monkeypatch):
-    monkeypatch.setattr(predictor, "BATCH_CELLS", 300)
+    monkeypatch.setattr(adapter, "BATCH_CELLS", 300)
     sizes = []
     value(data, lambda f: sizes.append(len(f)) or f["size"], "roc_auc", features=NUMBERS)
     assert sizes == [150, 150, 100]
@@ -285,5 +285,33 @@ def test_without_pandas_a_pipeline_gets_polars_and_others_say_what_to_install(da
     with pytest.raises(InputError, match=r"fitproof\[pandas\]"):
         value(frame, lambda frame: frame.loc[:, "size"], "roc_auc")
     monkeypatch.delitem(sys.modules, "pandas")
-    monkeypatch.setattr(predictor, "find_spec", lambda name: None)
+    monkeypatch.setattr(adapter, "find_spec", lambda name: None)
     assert value(frame, model, "log_loss") == expected
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_an_own_predictor_gets_its_inputs_and_names_its_classes(data, columns):
+    class Own:
+        inputs, classes = ("size", "age"), ("yes", "no")
+
+        def __call__(self, frame):
+            assert (type(frame), frame.columns) == (pl.DataFrame, ["size", "age"])
+            no = 1 / (1 + np.exp(frame["size"].to_numpy()))
+            return no if columns == 1 else np.column_stack([1 - no, no])
+
+    sold = data.assign(sold=np.where(data.sold, "yes", "no"))
+    found = fitproof.measure(sold, target="sold", model=Own()).estimate("roc_auc")["value"]
+    assert found == pytest.approx(metrics.roc_auc_score(data.sold, data["size"]))
+    assert isinstance(
+        from_estimator(pipeline().fit(data[INPUTS], data.sold), ""), fitproof.Predictor
+    )
+
+
+@pytest.mark.parametrize("command", [fitproof.evaluate, fitproof.explain, fitproof.monitor])
+def test_only_the_speed_differs_between_runs(data, command):
+    model = LogisticRegression().fit(data[NUMBERS], data.sold)
+    given = [data] * (2 if command is fitproof.monitor else 1)
+    runs = [command(*given, target="sold", model=model) for _ in range(2)]
+    assert "rows a second" in runs[0].to_html()
+    assert len({run.about.pop("rows_per_second")["LogisticRegression"] for run in runs}) == 2
+    assert runs[0].to_json() == runs[1].to_json()

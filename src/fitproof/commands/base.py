@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import permutations
@@ -54,6 +55,11 @@ class Output(Configured):
     no_report: bool = option("write no report", False)
     json: str | None = option("write the result as JSON; - is standard output", metavar="PATH")
 
+    @cached_property
+    def when_final(self) -> list[Callable[[], None]]:
+        """A command's own writing, which waits until nothing more is added to its result."""
+        return []
+
 
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options", bound=Output)
@@ -85,6 +91,8 @@ def command(
                     error.args = (f"{error}\n{source} --no-config ignores that file.",)
                 raise
             result.notes[:0] = [source] * bool(inherited)
+            if speeds := getattr(options, "speeds", None):
+                result.about["rows_per_second"] = speeds
             _write(result, options)
             return result, options
 
@@ -152,6 +160,8 @@ def _check_outputs(options: Output) -> None:
 
 
 def _write(result: Report, output: Output) -> None:
+    for write in output.when_final:
+        write()
     if output.json == "-":
         print(result.to_json(), end="")
     elif output.json:

@@ -23,7 +23,6 @@ from fitproof.options import Source, argument
 from fitproof.progress import announce
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import quoted
 from fitproof.results.result import Verdict
 
 
@@ -90,16 +89,11 @@ def essentials(evaluation: Evaluation) -> Evidence:
 
 
 def report(command: str, evaluation: Evaluation, evidence: Evidence, verdict: Verdict) -> Report:
-    speeds = evaluation.chosen(Running).speeds
     return Report.of(
         marked(evaluation, evidence),
         command=command,
         rows=evaluation.dataset.row_counts,
         verdict=verdict,
-        notes=evaluation.notes + [_speed(*item) for item in speeds.items()],
-        about=evaluation.about | ({"rows_per_second": speeds} if speeds else {}),
+        notes=evaluation.notes,
+        about=evaluation.about,
     )
-
-
-def _speed(model: str, speed: float) -> str:
-    return f"{quoted(model)} predicted about {float(f'{speed:.1g}'):,.0f} rows a second here."

@@ -6,15 +6,15 @@ from typing import Any
 import polars as pl
 
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.frames import FrameKind, convert, is_text, with_levels
-from fitproof.models.predictor import Predictor
 from fitproof.results.phrases import quoted
 
 _METHODS = ("predict_proba", "decision_function", "inplace_predict", "predict")
 _BOOSTERS = ("lightgbm", "xgboost", "catboost")
 
 
-def from_estimator(estimator: Any, name: str, method: str | None = None) -> Predictor:
+def from_estimator(estimator: Any, name: str, method: str | None = None) -> Adapter:
     """A fitted estimator. Its richest output is used, unless a `method` is named."""
     _check_fitted(estimator, name)
     classes = tuple(map(str, _listed(estimator, "classes_")))
@@ -27,7 +27,7 @@ def from_estimator(estimator: Any, name: str, method: str | None = None) -> Pred
     )
     frames: tuple[FrameKind, ...] = ("pandas",) if categorical else ("pandas", "polars")
     width = getattr(first, "n_features_in_", None) or None
-    return Predictor(
+    return Adapter(
         name=name,
         run=getattr(estimator, method),
         decide=getattr(estimator, "predict", None) if classes and method != "predict" else None,

@@ -11,11 +11,11 @@ from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import for_fitting, from_estimator, steps
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.models.opening import open_object
 from fitproof.models.outputs import predict
-from fitproof.models.predictor import Predictor
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
@@ -73,7 +73,7 @@ class EstimatorLearner:
         test = replace(test, task=task, features=test.features[list(self.columns)])
         return predict(test, predictor, self.threshold)[0]
 
-    def _with_all_classes(self, predictor: Predictor) -> Predictor:
+    def _with_all_classes(self, predictor: Adapter) -> Adapter:
         """A class that these training rows lack gets no probability."""
         if self.labels is None or len(predictor.classes) in (0, len(self.labels)):
             return predictor

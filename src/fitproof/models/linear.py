@@ -99,7 +99,9 @@ def _term(values: pl.Series) -> Term | None:
     known = numbers[np.isfinite(numbers)]
     if not len(known) or known.min() == known.max():
         return None
-    return Term(values.name, (), known.mean(), known.std(), (known.min(), known.max()))
+    size = np.abs(known).max()  # the squares of very large or small numbers do not fit a float
+    centre, scale = size * (known / size).mean(), size * (known / size).std()
+    return Term(values.name, (), centre, scale, (known.min(), known.max()))
 
 
 def _chances(outputs: Array) -> Array:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.models.adapter import Adapter
 from fitproof.models.frames import convert, needed
-from fitproof.models.predictor import Predictor
 from fitproof.stats.rows import Array
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
 
 
-def from_onnx(path: Path, name: str) -> Predictor:
+def from_onnx(path: Path, name: str) -> Adapter:
     runtime, onnx = (needed(module, "onnx", "An ONNX file") for module in ("onnxruntime", "onnx"))
     runtime.disable_telemetry_events()
     runtime.set_default_logger_severity(4)  # errors are raised; they need not be logged too
@@ -31,7 +31,7 @@ def from_onnx(path: Path, name: str) -> Predictor:
         return [[row[c] for c in classes] for row in answer] if isinstance(answer, list) else answer
 
     labelled = bool(classes) and scores is not outputs[0]
-    return Predictor(
+    return Adapter(
         name=name,
         run=lambda frame: output(scores.name, frame),
         decide=(lambda frame: output(outputs[0].name, frame)) if labelled else None,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import FrameKind, needed
 from fitproof.models.imports import import_named
@@ -60,21 +61,31 @@ def name_of(given: Any) -> str:
 
 def open_model(
     given: Any, name: str | None = None, option: str = "--model", frame: FrameKind = "pandas"
-) -> Predictor:
-    """A `Predictor` from an object, a reference or a file. Functions try `frame` first."""
+) -> Adapter:
+    """A model from an object, a reference or a file. Functions try `frame` first."""
     name = name or name_of(given)
     model = open_object(given, option)
-    if isinstance(model, Predictor):
+    if isinstance(model, Adapter):
         model.name = name
         return model
     if inspect.isclass(model):
         raise InputError(f"{option} is the class {model.__name__}. Give a fitted instance of it.")
+    if isinstance(model, Predictor):
+        classes = tuple(map(str, model.classes))
+        return Adapter(
+            name=name,
+            run=model,
+            frames=("polars",),
+            inputs=tuple(model.inputs),
+            classes=classes,
+            regressor=not classes,
+        )
     if hasattr(model, "predict"):
         return from_estimator(model, name)
     if inspect.ismethod(model) and hasattr(model.__self__, "fit"):
         return from_estimator(model.__self__, name, model.__name__)
     if callable(model):
-        return Predictor(name=name, run=model, frames=_frames_for(model, frame))
+        return Adapter(name=name, run=model, frames=_frames_for(model, frame))
     raise InputError(
         f"{option} is of type {type(model).__name__}, which cannot predict. Give a fitted "
         "estimator, or a function from a frame to predictions."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.data.predictions import model_from
 from fitproof.errors import InputError
-from fitproof.models.predictor import Predictor
+from fitproof.models.adapter import Adapter
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
@@ -21,13 +22,15 @@ _PROBED = 500  # rows on which a classifier's own labels are compared with its s
 
 def predict(
     dataset: Dataset,
-    predictor: Predictor,
+    predictor: Adapter,
     threshold: float | None = None,
     like: Model | None = None,
 ) -> tuple[Model, list[str]]:
     """Run a model on the features, with a note of each default that was applied."""
     task, features = dataset.task, dataset.features
+    started = perf_counter()
     values = predictor(features)
+    predictor.speed = max(predictor.speed, len(values) / (perf_counter() - started))
     model, notes = as_model(values, predictor, task, threshold, like)
     if predictor.decide is None or model.score is None or threshold is not None:
         return model, notes
@@ -46,7 +49,7 @@ def predict(
 
 def predict_like(
     frames: Iterable[pl.DataFrame],
-    predictor: Predictor,
+    predictor: Adapter,
     task: Task,
     like: Model,
     labels: bool = True,
@@ -69,7 +72,7 @@ def predict_like(
 
 def as_model(
     values: Array,
-    predictor: Predictor,
+    predictor: Adapter,
     task: Task,
     threshold: float | None = None,
     like: Model | None = None,
@@ -96,25 +99,25 @@ def as_model(
     return model_from(name, task, score=values, threshold=threshold, like=like)
 
 
-def _are_scores(values: Array, predictor: Predictor, task: Task, like: Model | None) -> bool:
+def _are_scores(values: Array, predictor: Adapter, task: Task, like: Model | None) -> bool:
     if like is not None:
         return like.score is not None
     if task.kind != "binary" or values.dtype.kind not in "fiu":
         return False
-    if predictor.classes:
+    if predictor.classes and (predictor.decide or values.dtype.kind != "f"):
         return predictor.decide is not None
     code = coder(task.classes)
     return any(code(value) < 0 for value in np.unique(values)[:3].tolist())
 
 
-def _labelled(labels: Array, predictor: Predictor, task: Task) -> Model:
+def _labelled(labels: Array, predictor: Adapter, task: Task) -> Model:
     if predictor.classes and labels.dtype.kind in "iu":
         named = _classes(predictor, task, len(predictor.classes))
         labels = labels if named == predictor.classes else np.array(named)[labels]
     return model_from(predictor.name, task, prediction=labels)[0]
 
 
-def _classes(predictor: Predictor, task: Task, count: int) -> tuple[str, ...]:
+def _classes(predictor: Adapter, task: Task, count: int) -> tuple[str, ...]:
     """The class of each score. Positions count only where --classes gives them a meaning."""
     own, code = predictor.classes or tuple(map(str, range(count))), coder(task.classes)
     if len(own) == count == len(task.classes):

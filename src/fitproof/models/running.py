@@ -19,10 +19,10 @@ from fitproof.data.roles import Roles
 from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.frames import FrameKind, with_levels
 from fitproof.models.opening import is_model, open_model
 from fitproof.models.outputs import predict
-from fitproof.models.predictor import Predictor
 from fitproof.options import Source, option
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
@@ -40,22 +40,21 @@ class Running(Roles):
     )
 
     @cached_property
-    def predictors(self) -> list[Predictor]:
+    def predictors(self) -> list[Adapter]:
         """The models, opened once. In Python, a dict names them."""
         return [self._open(name, given, "--model") for name, given in named(self.model)]
 
     @cached_property
-    def baseline_predictors(self) -> list[Predictor]:
+    def baseline_predictors(self) -> list[Adapter]:
         found = named(self.baseline) if _holds_models(self.baseline) else []
         return [self._open(name, given, "--baseline") for name, given in found if is_model(given)]
 
-    @property
+    @cached_property
     def speeds(self) -> dict[str, float]:
-        """The rows that each model has predicted per second."""
-        run = self.predictors + self.baseline_predictors
-        return {model.name: model.rows / model.seconds for model in run if model.seconds}
+        """The rows a second of each model that has been run."""
+        return {}
 
-    def _open(self, name: str | None, given: Any, flag: str) -> Predictor:
+    def _open(self, name: str | None, given: Any, flag: str) -> Adapter:
         announce("Loading the model")
         polars = isinstance(getattr(self, "data", None), pl.DataFrame | pl.LazyFrame)
         frame: FrameKind = "polars" if polars else "pandas"
@@ -97,7 +96,7 @@ def load_and_run(
     return set_aside(_with_predictions(dataset, options, like), table)
 
 
-def with_inputs(dataset: Dataset, table: Table, predictors: list[Predictor]) -> Dataset:
+def with_inputs(dataset: Dataset, table: Table, predictors: list[Adapter]) -> Dataset:
     """The data set with every model's inputs among its features, whatever other role they have."""
     added: dict[str, pl.Series] = {}
     notes = []
@@ -126,7 +125,7 @@ def with_inputs(dataset: Dataset, table: Table, predictors: list[Predictor]) -> 
     return replace(dataset, features=features, notes=(*dataset.notes, *notes))
 
 
-def _input(table: Table, column: str, name: str, predictor: Predictor) -> pl.Series:
+def _input(table: Table, column: str, name: str, predictor: Adapter) -> pl.Series:
     """A column in the type that the model learnt it in."""
     values = table.feature(column)
     if name in predictor.text and values.dtype not in (pl.String, pl.Enum, pl.Categorical):
@@ -134,7 +133,7 @@ def _input(table: Table, column: str, name: str, predictor: Predictor) -> pl.Ser
     return with_levels(values) if name in predictor.categorical else values
 
 
-def _told_by(predictor: Predictor, options: Running, table: Table) -> Roles:
+def _told_by(predictor: Adapter, options: Running, table: Table) -> Roles:
     """The roles, with what the model knows about the task and without baselines that are models."""
     told: dict[str, Any] = {}
     if options.baseline_predictors:
@@ -157,12 +156,13 @@ def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) 
     taken = {model.name for model in dataset.models + dataset.baselines}
     notes = list(dataset.notes)
 
-    def run(predictor: Predictor) -> Model:
+    def run(predictor: Adapter) -> Model:
         predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
         taken.add(predictor.name)
         announce(f"Running {predictor.name}")
         model, said = predict(dataset, predictor, options.threshold, earlier.get(predictor.name))
         notes.extend(said)
+        options.speeds[predictor.name] = predictor.speed
         return model
 
     return replace(

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from fitproof.render import tables
 from fitproof.render.document import Block, Bullets, Cell, Chart, Detail, Section, Table
 from fitproof.results.findings import SEVERITIES, Finding
-from fitproof.results.phrases import counted, listing
+from fitproof.results.phrases import counted, listing, quoted
 from fitproof.results.result import Result, Tone
 
 SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
@@ -64,7 +64,11 @@ def notes(result: Result) -> list[str]:
         f"{count:,} {name}" if name in ("read", "used") else f"{count:,} left out ({name})"
         for name, count in result.rows.items()
     ]
-    return [f"Rows: {', '.join(counts)}."] * bool(counts) + result.notes
+    speeds = [
+        f"{quoted(model)} predicted about {float(f'{speed:.1g}'):,.0f} rows a second here."
+        for model, speed in result.about.get("rows_per_second", {}).items()
+    ]
+    return [f"Rows: {', '.join(counts)}."] * bool(counts) + result.notes + speeds
 
 
 def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[Section]:

@@ -11,8 +11,8 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import sample_units
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design, choose_design
+from fitproof.models.adapter import BATCH_CELLS, Adapter
 from fitproof.models.outputs import predict_like
-from fitproof.models.predictor import BATCH_CELLS, Predictor
 from fitproof.progress import track
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
@@ -27,14 +27,14 @@ _MOST_OUTPUTS, _FEWEST_ROWS, _MOST_CLASSES = 20_000_000, 100, 8
 class Probe:
     """A model and some rows to try it on. The features are the model's inputs and no others."""
 
-    predictor: Predictor
+    predictor: Adapter
     dataset: Dataset
     design: Design
     seed: int
     shown: Array  # the columns of the response worth a curve: the commonest classes
 
     @classmethod
-    def of(cls, evaluation: Evaluation, predictor: Predictor) -> "Probe":
+    def of(cls, evaluation: Evaluation, predictor: Adapter) -> "Probe":
         dataset = evaluation.dataset
         inputs = dataset.features[list(predictor.columns)]
         dataset = replace(dataset, features=inputs, models=dataset.models[:1], baselines=())

@@ -11,9 +11,9 @@ import polars as pl
 from fitproof.analyses.serving.skew import SKEW, Sample, differences, shown
 from fitproof.data.dataset import Model
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.opening import open_model
 from fitproof.models.outputs import as_model
-from fitproof.models.predictor import Predictor
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.arrays import sample_rows
@@ -24,7 +24,7 @@ _ALONE = 20  # rows that are also sent one at a time
 _ROUNDING = 1e-3  # of the predictions' spread: a file of them may be rounded
 
 
-def stability_gates(serve: Predictor, sample: Sample, batch: Array) -> Iterator[Gate]:
+def stability_gates(serve: Adapter, sample: Sample, batch: Array) -> Iterator[Gate]:
     """`batch` is what serving answered for the whole sample."""
     rows = np.arange(len(batch))
     alone = _varied(sample.rows)
@@ -76,7 +76,7 @@ def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) 
     return Gate(SKEW, "predictions", "failed", statement, advice)
 
 
-def trained(fit: Predictor, serve: Predictor | None, rows: pl.DataFrame, seed: int) -> Predictor:
+def trained(fit: Adapter, serve: Adapter | None, rows: pl.DataFrame, seed: int) -> Adapter:
     """A model fresh from `fit(rows, seed=...)`, behind `serve(rows, model=...)` if there is one."""
     model = fit.answer(lambda frame: _with(fit, "seed")(frame, seed=seed), rows)
     if serve is None:
@@ -85,7 +85,7 @@ def trained(fit: Predictor, serve: Predictor | None, rows: pl.DataFrame, seed: i
 
 
 def smoke_gate(
-    fit: Predictor, serve: Predictor | None, rows: pl.DataFrame, sample: Sample, task: Task
+    fit: Adapter, serve: Adapter | None, rows: pl.DataFrame, sample: Sample, task: Task
 ) -> Gate:
     try:
         model = trained(fit, serve, rows, seed=0)
@@ -97,7 +97,7 @@ def smoke_gate(
     return Gate(FAILS, "smoke test", "passed", statement)
 
 
-def _with(function: Predictor, keyword: str) -> Any:
+def _with(function: Adapter, keyword: str) -> Any:
     try:
         inspect.signature(function.run).bind(None, **{keyword: None})
     except TypeError:

@@ -12,7 +12,7 @@ from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
 from fitproof.data.table import read_table
 from fitproof.errors import InputError
-from fitproof.models.predictor import Predictor
+from fitproof.models.adapter import Adapter
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import listing, quoted
 
@@ -20,7 +20,7 @@ CODE = "accepts-invalid"
 _ADVICE = "Refuse such input: call fitproof.guard() on the rows before you predict."
 
 
-def refusal_gates(serve: Predictor, guard: Guard, valid: pl.DataFrame) -> Iterator[Gate]:
+def refusal_gates(serve: Adapter, guard: Guard, valid: pl.DataFrame) -> Iterator[Gate]:
     """A gate for each rule. `valid` are rows that serving answers."""
     for rule in guard.rules:
         cases = dict(broken_rows(rule, valid.head(3)))
@@ -35,7 +35,7 @@ def refusal_gates(serve: Predictor, guard: Guard, valid: pl.DataFrame) -> Iterat
             yield Gate(CODE, rule.column, "passed", statement)
 
 
-def segment_gates(serve: Predictor, guard: Guard, rows: pl.DataFrame) -> Iterator[Gate]:
+def segment_gates(serve: Adapter, guard: Guard, rows: pl.DataFrame) -> Iterator[Gate]:
     for segment in guard.segments:
         members = rows.filter(guard.members(segment, read_table(rows, Reading())))
         if members.is_empty():
@@ -81,7 +81,7 @@ def _like(value: float, cells: pl.Series) -> float:
     return int(value) if cells.dtype.is_integer() and value % 1 == 0 and value < 2**62 else value
 
 
-def _answers(serve: Predictor, rows: pl.DataFrame) -> bool:
+def _answers(serve: Adapter, rows: pl.DataFrame) -> bool:
     """Raising an error is a refusal, and so is leaving the last row without a prediction."""
     try:
         last = np.ravel(serve(rows)[-1])[0] if rows.width else None

@@ -12,9 +12,9 @@ from fitproof.data.joins import match
 from fitproof.data.reading import Reading
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.frames import is_text
 from fitproof.models.opening import is_model, open_model
-from fitproof.models.predictor import Predictor
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, number, quoted
 from fitproof.stats.rows import Array
@@ -103,7 +103,7 @@ def skew_gate(training: Features, serving: Features) -> Gate:
     return Gate(SKEW, "features", "failed", " ".join(sentences), advice, list(wrong))
 
 
-def mismatch_gate(serving: Features, training: Features | None, model: Predictor | None) -> Gate:
+def mismatch_gate(serving: Features, training: Features | None, model: Adapter | None) -> Gate:
     """Compare serving's names, order and types with the model's, and with training's."""
     problems = list(_against_model(serving, model)) if model else []
     problems = problems or (list(_against_training(serving, training)) if training else [])
@@ -155,7 +155,7 @@ def _where(features: Features, index: int) -> str:
     return f"row {index + 1:,}" if ids is None else f"{ids.name} {ids[index]}"
 
 
-def _against_model(serving: Features, model: Predictor) -> Iterator[str]:
+def _against_model(serving: Features, model: Adapter) -> Iterator[str]:
     owner, made = f"{quoted(model.name)} was trained on", serving.frame
     if model.inputs and serving.named:
         yield from _names(serving, list(model.inputs), owner, set(model.unused))

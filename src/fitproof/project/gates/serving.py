@@ -17,9 +17,9 @@ from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
 from fitproof.models.opening import open_model
 from fitproof.models.outputs import as_model, predict_like
-from fitproof.models.predictor import Predictor
 from fitproof.options import flag, option
 from fitproof.progress import announce, track
 from fitproof.project.guard import input_rules
@@ -54,7 +54,7 @@ class Serving(Reading):
         repeat=True,
     )
 
-    def function(self, name: str) -> Predictor | None:
+    def function(self, name: str) -> Adapter | None:
         given = getattr(self, name)
         return None if given is None else open_model(given, option=flag(name))
 
@@ -152,7 +152,7 @@ def _feature_gates(options: Serving, sample: Sample) -> Iterator[Gate]:
 
 
 def _answer_gates(
-    serve: Predictor, guard: Guard, sample: Sample, dataset: Dataset, every_row: pl.DataFrame
+    serve: Adapter, guard: Guard, sample: Sample, dataset: Dataset, every_row: pl.DataFrame
 ) -> Iterator[Gate]:
     evaluated, valid = dataset.models[0], counted(len(sample.rows), "valid row")
     try:
