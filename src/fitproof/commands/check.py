@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fitproof.analyses.checks.rules import CODE as RULE
+from fitproof.analyses.columns.trends import check_trends
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.trends import check_trends
-from fitproof.analyses.verdict import main_numbers
-from fitproof.analyses.worst_rows import export_worst_rows
+from fitproof.analyses.performance.verdict import main_numbers
+from fitproof.analyses.slices.worst_rows import export_worst_rows
 from fitproof.commands.base import command
 from fitproof.commands.evaluate import EvaluateOptions, examine
 from fitproof.commands.predictions import read, report

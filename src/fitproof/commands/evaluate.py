@@ -3,12 +3,12 @@ from dataclasses import dataclass
 from fitproof.analyses.checks import run_checks
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.simple import Simple
+from fitproof.analyses.performance.linear import Simple
+from fitproof.analyses.performance.thresholds import Tuning, recommend_thresholds
+from fitproof.analyses.performance.verdict import evaluation_verdict
 from fitproof.analyses.slices.along import along_features
-from fitproof.analyses.thresholds import Tuning, recommend_thresholds
+from fitproof.analyses.slices.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.analyses.training import Training
-from fitproof.analyses.verdict import evaluation_verdict
-from fitproof.analyses.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.commands.base import command
 from fitproof.commands.predictions import AnySize, PredictionOptions, essentials, evaluated, report
 from fitproof.data.predictive import Uncertain

@@ -14,8 +14,8 @@ from fitproof.analyses.explanations.robustness import robustness
 from fitproof.analyses.explanations.surrogate import surrogate
 from fitproof.analyses.features import binned_features
 from fitproof.analyses.leaks import leaking_columns
+from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.training import Training
-from fitproof.analyses.verdict import main_numbers
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
 from fitproof.data.cells import some

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fitproof.analyses.verdict import main_numbers
+from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.commands.base import command
 from fitproof.commands.predictions import AnySize, essentials, evaluated, report
 from fitproof.render.report import Report

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fitproof.analyses.caveats import caveats
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.money import business_value
+from fitproof.analyses.performance.caveats import caveats
+from fitproof.analyses.performance.money import business_value
+from fitproof.analyses.performance.synthetic import synthetic_rows
+from fitproof.analyses.performance.treatment import Treatment, set_marks_aside, untreated
 from fitproof.analyses.sampled import marked
-from fitproof.analyses.synthetic import synthetic_rows
-from fitproof.analyses.treatment import Treatment, set_marks_aside, untreated
 from fitproof.commands.base import Output
 from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.experiments.log import Log, Logged
-from fitproof.analyses.replay import ESTIMATORS, LOGGED, Policy, as_models, refusal
+from fitproof.analyses.experiments.replay import ESTIMATORS, LOGGED, Policy, as_models, refusal
 from fitproof.commands.base import Output, command
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features import read_features

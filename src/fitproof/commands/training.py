@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.comparison import comparison_evidence, comparison_verdict, comparisons
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.simple import Simple, against_linear
-from fitproof.analyses.thresholds import Tuning
+from fitproof.analyses.performance.comparison import (
+    comparison_evidence,
+    comparison_verdict,
+    comparisons,
+)
+from fitproof.analyses.performance.linear import Simple, against_linear
+from fitproof.analyses.performance.thresholds import Tuning
+from fitproof.analyses.performance.verdict import evaluation_verdict
 from fitproof.analyses.training import NO_TRAINING
 from fitproof.analyses.validation.scores import HeldOut
 from fitproof.analyses.validation.setup import Learning, Setup
-from fitproof.analyses.verdict import evaluation_verdict
 from fitproof.commands.base import Output
 from fitproof.commands.evaluate import examine
 from fitproof.commands.predictions import report

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.columns.profile import profile
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, Feature, as_floats, bin_column, binned_features
-from fitproof.analyses.profile import profile
 from fitproof.data.cells import some
 from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading

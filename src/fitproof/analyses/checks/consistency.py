@@ -7,7 +7,7 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.checks.calibration import calibration
-from fitproof.analyses.claims import Claim, claims
+from fitproof.analyses.distributions.claims import Claim, claims
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.data.dataset import Dataset

@@ -3,8 +3,8 @@
 import polars as pl
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.columns.trends import Trend, check_trends
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.trends import Trend, check_trends
 from fitproof.data.violations import Violations
 from fitproof.results.findings import Evidence, Finding
 

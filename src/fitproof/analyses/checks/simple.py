@@ -8,7 +8,7 @@ from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import leaking_columns
-from fitproof.analyses.simple import CODE, Simple, against_linear
+from fitproof.analyses.performance.linear import CODE, Simple, against_linear
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.engine.estimate import Request, estimate
 from fitproof.models.linear import LINEAR, Linear

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from fitproof.analyses.comparison import widened
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.performance.comparison import widened
 from fitproof.analyses.standing import standing
 from fitproof.data.table import Table, fold
 from fitproof.engine.estimate import Request

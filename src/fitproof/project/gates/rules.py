@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from fitproof.analyses.checks.rules import CODE
-from fitproof.analyses.trends import Trend
+from fitproof.analyses.columns.trends import Trend
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table
 from fitproof.data.violations import check_rules

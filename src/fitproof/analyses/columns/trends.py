@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.columns.profile import steps
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Feature, bin_column
-from fitproof.analyses.profile import steps
 from fitproof.data.dataset import Dataset
 from fitproof.engine.means import means
 from fitproof.errors import InputError
