@@ -207,6 +207,7 @@ def test_evaluate_keeps_counts_exact_and_marks_the_rest():
     leak = next(found for found in batched.findings if found.code == "leakage")
     assert "in a sample of 3,000 rows" in leak.message
     assert "in a sample of 3,000 rows" in [check.reason for check in batched.checks]
+    assert any(said.startswith("In the sample: For the best") for said in batched.verdict.sentences)
     assert "random sample of 3,000" in batched.to_html()
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.data.dataset import Dataset
 from fitproof.engine.large.survey import from_sample
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
@@ -35,3 +36,10 @@ def marked(evaluation: Evaluation, evidence: Evidence) -> Evidence:
             for table in evidence.estimates
         ],
     )
+
+
+def told_of_sample(sample: Dataset, evidence: Evidence) -> Evidence:
+    """The evidence of analyses that read rows, whose sentences the verdict will repeat."""
+    if sample.whole is None:
+        return evidence
+    return replace(evidence, sentences=[f"In the sample: {said}" for said in evidence.sentences])

@@ -6,6 +6,7 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.linear import Simple
 from fitproof.analyses.performance.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.performance.verdict import evaluation_verdict
+from fitproof.analyses.sampled import told_of_sample
 from fitproof.analyses.slices.along import along_features
 from fitproof.analyses.slices.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.analyses.training import Training
@@ -40,6 +41,6 @@ def evaluate(options: EvaluateAnySize) -> Report:
 
 def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
-    evidence = essentials(evaluation) + recommend_thresholds(evaluation)
+    said, evidence = essentials(evaluation), recommend_thresholds(evaluation)
     evidence += run_checks(evaluation) + along_features(evaluation) + error_analysis(evaluation)
-    return evidence + describe(evaluation.dataset)
+    return said + told_of_sample(evaluation.dataset, evidence) + describe(evaluation.dataset)

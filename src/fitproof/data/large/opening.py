@@ -116,7 +116,7 @@ def _query(query: pl.LazyFrame, options: Scaling) -> Batches | pl.DataFrame:
 
 def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | pl.DataFrame:
     """A stream can be read only once, so a large one is kept in temporary files."""
-    with unreadable("the Arrow data", TypeError):
+    with unreadable("the Arrow data", TypeError, ValueError):
         query = pl.scan_arrow_c_stream(stream)
         size = limits.Size(1, len(query.collect_schema()))
         most = 0 if options.batch_rows else size.rows_within(limits.MEMORY)

@@ -35,7 +35,11 @@ def open_frame(source: Any) -> Part:
 
 def is_in_memory(source: Any) -> bool:
     """Whether something that offers an Arrow stream is a frame that has its rows already."""
-    return isinstance(source, pl.DataFrame) or _is_pandas(source) or hasattr(source, "nbytes")
+    return (
+        isinstance(source, pl.DataFrame | pl.Series)
+        or _is_pandas(source)
+        or hasattr(source, "nbytes")
+    )
 
 
 def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:

@@ -105,11 +105,12 @@ def printable(text: str) -> str:
 @contextmanager
 def unreadable(name: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turn a library's failure to read the source into a message for its owner."""
+    errors += (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
     try:
         yield
     except InputError:
         raise
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException, *errors) as error:
+    except errors as error:
         if reason := getattr(error, "strerror", None):
             raise InputError(f"Cannot read {name}: {reason}. Check the file.") from error
         reason = str(error).partition("\n")[0][:200].rstrip(".")

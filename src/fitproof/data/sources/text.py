@@ -35,7 +35,8 @@ class Text:
 
     def chunks(self) -> Iterator[bytes]:
         with self.open() as file:
-            yield from iter(lambda: file.buffer.read(_CHUNK), b"")
+            while chunk := file.buffer.read(_CHUNK):
+                yield chunk
 
     def count_lines(self) -> int | None:
         """How many lines there are, or None if some end in a carriage return alone."""
