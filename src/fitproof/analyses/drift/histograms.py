@@ -98,7 +98,7 @@ class Counting:
         if numbers is None or column.edges is None:
             return np.zeros((len(counts), 3))
         offsets, weight = numbers - column.edges[0], counts.sum(1)
-        if counts[:, [*range(LOW), *column.unseen]].any():
+        if counts[:, [*range(LOW), *column.unseen]].any() or np.ptp(column.edges) > 1e150:
             unusable = ~(np.abs(offsets) < 1e150)
             offsets[unusable] = 0
             weight -= self._sum(weighted(unusable, self.mass))
@@ -141,6 +141,7 @@ def as_reference(
         low, high = ends["low"].sort().head(2).max(), ends["high"].sort().tail(2).min()
         lone = frame.filter((value < low) | (value > high)) if ends.height > 1 else frame
     strays = np.bincount(lone["group"].to_numpy(), lone["mass"].to_numpy(), len(groups))
+    strays = np.maximum(strays, [h.strays for h in histograms])  # infinities lie outside any range
     return codes, [replace(h, strays=float(s)) for h, s in zip(histograms, strays, strict=True)]
 
 
