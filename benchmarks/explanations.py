@@ -47,6 +47,19 @@ def importance_coverage(rows, role, runs):
     return np.mean(covered)
 
 
+def cost_of_one_shuffle(runs):
+    """How much wider an interval on 20,000 rows is than five shuffles would make it."""
+    frame, roles = draw(20_000, None, 0)
+    found = pl.concat(
+        fitproof.explain(frame, **roles, model=model, only="importance", seed=seed)
+        .details["importance"]
+        .filter(feature="a")
+        for seed in range(runs)
+    )
+    whole = ((found["high"] - found["low"]).mean() / (2 * 1.96)) ** 2
+    return (whole / (whole - found["value"].var() * 4 / 5)) ** 0.5 - 1
+
+
 def error_model(rows, role, runs, missed=0.0):
     """How often the error model's interval holds 0, and how often it reports missed structure."""
     covered, flagged = [], []
@@ -61,10 +74,11 @@ def error_model(rows, role, runs, missed=0.0):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 100
+    runs = int(sys.argv[1]) if sys.argv[1:] else 300
     print("| Data | Importance covers | Correlation covers | False alarms | Missed feature found |")
     print("|---|--:|--:|--:|--:|")
     for name, (rows, role) in SETTINGS.items():
         shares = [importance_coverage(rows, role, runs), *error_model(rows, role, runs)]
-        shares.append(error_model(rows, role, runs // 4, missed=0.5)[1])
+        shares.append(error_model(rows, role, runs // 6, missed=0.5)[1])
         print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares)} |", flush=True)
+    print(f"One shuffle for five widens an interval by {cost_of_one_shuffle(runs // 6):.0%}.")

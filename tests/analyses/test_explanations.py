@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 import fitproof
 from benchmarks import explanations as simulated
 from fitproof import InputError
-from tests.samples import codes, estimate_of
+from tests.samples import codes
 
 
 @pytest.fixture(scope="module")
@@ -225,9 +225,9 @@ def test_the_surrogate_recovers_simple_rules_and_admits_when_it_cannot():
     result = explain(data, lambda frame: (frame.a >= 3) * (1.0 + (frame.c == "y")), "surrogate")
     rules = by_feature(result.details["surrogate"])
     assert rules == {"a ≥ 3, c is not x": 2, "a ≥ 3, c = x": 1, "a < 3 or missing": 0}
-    assert estimate_of(result, "fidelity_r2", "surrogate")["value"] == 1
+    assert result.estimate("fidelity_r2", "surrogate")["value"] == 1
     tangled = explain(numbers("a + noise"), "sin(9 * a * b * c)", "surrogate")
-    assert estimate_of(tangled, "fidelity_r2", "surrogate")["high"] < 0.3
+    assert tangled.estimate("fidelity_r2", "surrogate")["high"] < 0.3
 
 
 def test_the_error_model_raises_few_false_alarms_and_finds_a_missed_feature():
@@ -322,3 +322,42 @@ def test_the_page_draws(penguins, browse):
     data, _, model = penguins
     page = browse(fitproof.explain(data, target="species", model=model, row=1))
     assert page.locator(".plot svg, .plot canvas").count() > 15
+
+
+def test_a_tree_models_missed_interaction_is_found():
+    train, test = (numbers("a + b * c + noise", 2_000, seed) for seed in (1, 2))
+    result = explain(test, DecisionTreeRegressor(max_depth=3).fit(train[["a"]], train.y), "errors")
+    (found,) = (f for f in result.findings if f.code == "missed-structure")
+    assert set(found.columns) == {"b", "c"}
+
+
+def test_a_wide_models_profiles_are_of_the_features_that_matter():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 40))).add_prefix("x")
+    result = explain(data.assign(y=data.x39), "x39 + x30 / 2", "profiles")
+    assert result.details["profiles"]["feature"].unique(maintain_order=True)[:2].to_list() == [
+        "x39",
+        "x30",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "model"),
+    [
+        ("a + noise", LinearRegression()),
+        ("a + noise > 0", LogisticRegression()),
+        ("1 * (a > 0) + (a > 1)", LogisticRegression()),
+        ("a + noise", lambda frame: frame.a),
+        ("a + noise > 0", lambda frame: frame.a > 0),
+    ],
+)
+def test_a_model_is_profiled_alike_without_outcomes(outcome, model):
+    data = numbers(outcome, 300)
+    model = model.fit(data[[*"abc"]], data.y) if hasattr(model, "fit") else model
+    bare = fitproof.explain(data.drop(columns="y"), model=model)
+    assert bare.details["profiles"].equals(explain(data, model, "profiles").details["profiles"])
+    assert set(bare.estimates["metric"]) <= {
+        *("shift", "decisions_kept", "fidelity_r2", "fidelity_agreement")
+    }
+    assert "change most with" in bare.to_html()
+    with pytest.raises(InputError, match="needs the outcomes"):
+        fitproof.explain(data.drop(columns="y"), model=model, only="importance")

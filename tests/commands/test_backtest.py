@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import fitproof
 from fitproof import InputError
 from fitproof.results.estimates import pick
-from tests.samples import codes, estimate_of
+from tests.samples import codes
 
 
 def year(count=1200, turn=0.0, seed=0):
@@ -103,10 +103,10 @@ def test_periods_agree_with_a_loop_by_hand():
     for at in range(2, 13):
         fitted = LogisticRegression().fit(x[month < at], y[month < at])
         scores.append(roc_auc_score(y[month == at], fitted.predict_proba(x[month == at])[:, 1]))
-        found = estimate_of(result, "roc_auc", period=f"2025-{at:02}")
+        found = result.estimate("roc_auc", period=f"2025-{at:02}")
         assert found["value"] == pytest.approx(scores[-1])
     overall = np.average(scores, weights=np.bincount(month)[2:])
-    assert estimate_of(result, "roc_auc")["value"] == pytest.approx(overall)
+    assert result.estimate("roc_auc")["value"] == pytest.approx(overall)
     assert result.rows["never_tested"] == (month == 1).sum()
     assert not codes(result, "warning", "error")
     assert "Training windows" in result.to_html()
@@ -135,3 +135,27 @@ def test_decay_is_found_where_the_world_turns_and_nowhere_else():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         fitproof.backtest(year(), target="y", model=Ridge(), **options)
+
+
+def test_a_sliver_of_a_first_period_is_not_trained_on_alone():
+    data = year().filter(pl.col("date") >= date(2025, 1, 28))
+    for options, first in (({}, "2025-03"), ({"min_train": 1}, "2025-02")):
+        result = fitproof.backtest(data, target="y", model=Ridge(), **options)
+        assert result.details["windows"]["period"][0] == first
+
+
+def test_a_column_and_a_model_can_both_be_baselines():
+    result = fitproof.backtest(year(), target="y", model=Ridge(), baseline=["a", Ridge(1e4)])
+    assert result.about["baselines"] == ["a", "Ridge (2)"]
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "message"),
+    [(LogisticRegression(), "y", "Give a regressor"), (Ridge(), "side", "Give a classifier")],
+)
+def test_a_model_for_another_task_is_refused(model, target, message):
+    data = year().with_columns(
+        side=pl.when(pl.col("y") > 0).then(pl.lit("up")).otherwise(pl.lit("down"))
+    )
+    with pytest.raises(InputError, match=message):
+        fitproof.backtest(data, target=target, model=model)

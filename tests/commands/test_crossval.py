@@ -21,7 +21,7 @@ import fitproof
 from fitproof import InputError
 from fitproof.cli import main
 from fitproof.results.estimates import pick
-from tests.samples import codes, estimate_of
+from tests.samples import codes
 
 INPUTS = ["a", "b", "c"]
 
@@ -88,7 +88,7 @@ def test_fold_scores_agree_with_scikit_learn(kind, model, options, splitter, met
     for metric in metrics:
         scores = np.abs(expected[f"test_{metric}"])
         assert fold_values(result, metric) == pytest.approx(scores)
-        assert estimate_of(result, metric)["value"] == pytest.approx(scores.mean())
+        assert result.estimate(metric)["value"] == pytest.approx(scores.mean())
     assert not codes(result, "error")
 
 
@@ -97,7 +97,7 @@ def test_models_are_compared_with_the_corrected_test():
     result = crossval(rows(), models, repeats=2)
     gaps = fold_values(result, "roc_auc", "line") - fold_values(result, "roc_auc", "tree")
     error = np.sqrt((1 / 10 + 1 / 4) * gaps.var(ddof=1))
-    gap = estimate_of(result, "roc_auc", against="tree")
+    gap = result.estimate("roc_auc", against="tree")
     assert (gap["low"], gap["high"]) == pytest.approx(stats.t.interval(0.95, 9, gaps.mean(), error))
     test = result.details["corrected_tests"].filter(against="tree", metric="roc_auc")
     assert test["p"][0] == pytest.approx(2 * stats.t.sf(gaps.mean() / error, 9))
@@ -114,14 +114,14 @@ def test_ranking_is_never_pooled_across_folds():
     assert "curves" not in alone.details
     few = crossval(data, DummyClassifier(), folds=4, no_stratify=True, by="side")
     assert set(pick(few.estimates, metric="roc_auc", model="DummyClassifier")["value"]) == {0.5}
-    assert estimate_of(few, "roc_auc", slice="side = 0")["value"] == 0.5
+    assert few.estimate("roc_auc", slice="side = 0")["value"] == 0.5
 
 
 def test_leave_one_out_agrees_with_scikit_learn():
     data = rows(30)
     x, y, cv = data[INPUTS].to_numpy(), data["y"].to_numpy(), splitters.LeaveOneOut()
     expected = splitters.cross_val_score(LogisticRegression(), x, y, cv=cv).mean()
-    assert estimate_of(crossval(data, leave_one_out=True), "accuracy")["value"] == expected
+    assert crossval(data, leave_one_out=True).estimate("accuracy")["value"] == expected
 
 
 def test_text_columns_of_a_pandas_frame_reach_a_pipeline_and_lightgbm():
@@ -130,7 +130,7 @@ def test_text_columns_of_a_pandas_frame_reach_a_pipeline_and_lightgbm():
     encoded = make_column_transformer((OneHotEncoder(), ["shop"]), remainder=StandardScaler())
     boosted = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
     result = crossval(data, [make_pipeline(encoded, LogisticRegression()), boosted], folds=3)
-    assert all(estimate_of(result, "roc_auc", m)["value"] > 0.75 for m in result.about["models"])
+    assert all(result.estimate("roc_auc", m)["value"] > 0.75 for m in result.about["models"])
 
 
 def test_ids_and_leaks_stay_out_unless_they_are_named():
@@ -150,7 +150,7 @@ def test_a_class_that_a_fold_lacks_gets_no_probability():
 def test_weights_reach_the_fit():
     data = rows().with_columns(w=1.0 + 9 * pl.col("y"))
     weighted, plain = crossval(data, weight="w"), crossval(data.drop("w"))
-    assert estimate_of(weighted, "recall")["value"] > estimate_of(plain, "recall")["value"] + 0.1
+    assert weighted.estimate("recall")["value"] > plain.estimate("recall")["value"] + 0.1
 
 
 def test_random_folds_on_time_or_units_are_findings():
@@ -200,7 +200,7 @@ def test_the_command_line_in_parallel_gives_what_python_does(tmp_path, monkeypat
     held = pl.read_csv("held.csv")
     assert held["y"].equals(rows()["y"])
     right = (held["y"] == held["prediction_forest"]).mean()
-    assert right == pytest.approx(estimate_of(expected, "accuracy")["value"])
+    assert right == pytest.approx(expected.estimate("accuracy")["value"])
 
 
 @pytest.mark.parametrize(
@@ -226,10 +226,21 @@ def test_evaluate_fits_the_linear_baseline_on_the_training_rows():
     line = LogisticRegression().fit(train[INPUTS].to_pandas(), train["y"])
     roles = {"target": "y", "score": test["b"].to_numpy() / -20 + 0.5, "train": train}
     result = fitproof.evaluate(test, **roles)
-    expected = estimate_of(fitproof.measure(test, target="y", model=line), "roc_auc")["value"]
-    found = estimate_of(result, "roc_auc", "linear baseline")["value"]
+    expected = fitproof.measure(test, target="y", model=line).estimate("roc_auc")["value"]
+    found = result.estimate("roc_auc", "linear baseline")["value"]
     assert found == pytest.approx(expected, abs=0.002)
     assert "worse-than-linear" in codes(result, "warning")
     assert "Against a linear model" in result.to_html()
     without = fitproof.evaluate(test, no_linear_baseline=True, **roles)
     assert "linear baseline" not in without.estimates["model"]
+
+
+def test_an_interval_near_a_perfect_score_stays_near_the_corrected_one():
+    random = np.random.default_rng(3)
+    x = random.normal(size=(100, 2))
+    data = pl.DataFrame(x, ["a", "b"]).with_columns(y=x.sum(1) + random.normal(0, 0.2, 100) > 0)
+    result = fitproof.crossval(data, target="y", model=LogisticRegression(), metric="accuracy")
+    folds = result.estimates.filter(model="LogisticRegression", metric="accuracy")
+    scores = folds.filter(pl.col("against").is_null()).drop_nulls("fold")["value"]
+    least = scores.mean() - 2.776 * scores.std() * (1 / 5 + 1 / 4) ** 0.5
+    assert least - 0.03 < result.estimate("accuracy")["low"] <= least + 1e-3

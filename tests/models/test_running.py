@@ -22,7 +22,6 @@ import fitproof
 from fitproof import InputError
 from fitproof.models import adapter
 from fitproof.models.estimators import for_fitting, from_estimator
-from tests.samples import estimate_of
 
 INPUTS = ["size", "colour", "shop", "member"]
 NUMBERS = ["size", "age"]
@@ -208,7 +207,7 @@ def test_compare_runs_a_function_from_a_file_as_the_baseline(data, tmp_path, mon
     roles = {"target": "sold", "metric": "accuracy", "baseline": "old_rule.py:large"}
     result = fitproof.compare(data, model={"new": model}, **roles)
     gain = model.score(data, data.sold) - ((data["size"] > 0) == data.sold).mean()
-    assert estimate_of(result, "accuracy", "new", against="large")["value"] == pytest.approx(gain)
+    assert result.estimate("accuracy", "new", against="large")["value"] == pytest.approx(gain)
     assert set(result.about["rows_per_second"]) == {"new", "large"}
 
 
@@ -315,3 +314,10 @@ def test_only_the_speed_differs_between_runs(data, command):
     assert "rows a second" in runs[0].to_html()
     assert len({run.about.pop("rows_per_second")["LogisticRegression"] for run in runs}) == 2
     assert runs[0].to_json() == runs[1].to_json()
+
+
+def test_a_multiclass_model_is_monitored_without_labels(data):
+    model = LogisticRegression().fit(data[NUMBERS], data.kind)
+    rows = data[[*NUMBERS, "kind"]]
+    result = fitproof.monitor(rows, rows[NUMBERS], target="kind", model=model)
+    assert "estimated" in result.estimates["basis"]

@@ -27,7 +27,7 @@ def backtest(options: BacktestOptions) -> Report:
     For each period, a fresh copy of each `model` is trained on what was known before it.
     """
     setup = prepare(options, simple=not options.no_linear_baseline)
-    dataset = with_periods(setup.dataset, options.timezone)
+    dataset, period = with_periods(setup.dataset, options.every, options.timezone)
     windows, notes = make_windows(dataset, options, options.seed)
     dataset = replace(dataset, notes=(*dataset.notes, *notes))
     followed = [window.fold(dataset, slice(None)) for window in windows]
@@ -40,7 +40,7 @@ def backtest(options: BacktestOptions) -> Report:
     ]
     held = HeldOut.of(dataset, folds, fresh, len(setup.models))
     evaluation = evaluate_pooled(held, options)
-    evidence = decay(evaluation, dataset, windows, found)
+    evidence = decay(evaluation, dataset, windows, found, period)
     evidence.details["windows"] = describe_windows(dataset, windows)
     result = conclude("backtest", setup, held, evaluation, evidence)
     result.notes.append(

@@ -6,8 +6,9 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.explanations import errors, internals
 from fitproof.analyses.explanations.effects import check_choices, effects
 from fitproof.analyses.explanations.holdout import Holdout
-from fitproof.analyses.explanations.importance import importance
-from fitproof.analyses.explanations.options import PARTS, Explaining
+from fitproof.analyses.explanations.importance import by_sway, importance
+from fitproof.analyses.explanations.options import MOST_FEATURES, PARTS, Explaining
+from fitproof.analyses.explanations.outcomeless import lacks_outcomes, with_stand_in
 from fitproof.analyses.explanations.probe import Probe, response_title
 from fitproof.analyses.explanations.refitting import refitted
 from fitproof.analyses.explanations.robustness import robustness
@@ -18,8 +19,10 @@ from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.training import Training
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
+from fitproof.data.binding import as_table
 from fitproof.data.cells import some
 from fitproof.data.rules import Expectations
+from fitproof.data.table import Table
 from fitproof.engine.scoring import choose_metrics
 from fitproof.errors import InputError, suggestion
 from fitproof.options import flag
@@ -30,6 +33,7 @@ from fitproof.results.phrases import quoted
 from fitproof.results.result import Verdict
 
 _CHECKS_OF_MODELS = ("dominant-feature", "wrong-direction", "fragile-predictions")
+_NEED_OUTCOMES = {"importance": "dominant-feature", "errors": errors.CODE}  # with their checks
 
 
 @dataclass(kw_only=True)
@@ -42,11 +46,17 @@ def explain(options: ExplainOptions) -> Report:
     """What drives the model's predictions and its errors?
 
     With stored predictions and no `model`, there are the surrogate and the error model alone.
+    With a `model` and no `target`, there is everything but importance and the error model.
     """
     parts = _parts(options)
-    evaluation = _evaluation(options)
+    table = None if options.data is None else as_table(options.data, options)
+    if table is not None and options.predictors and lacks_outcomes(table, options):
+        evaluation, evidence = _without_outcomes(table, options)
+        parts -= _NEED_OUTCOMES.keys()
+    else:
+        evaluation = _evaluation(table, options)
+        evidence = essentials(evaluation)
     probe = Probe.of(evaluation, options.predictors[0]) if options.predictors else None
-    evidence = essentials(evaluation)
     if probe:
         check_choices(options, probe)
         evidence += _by_running(evaluation, probe, options, parts)
@@ -73,9 +83,9 @@ def _parts(options: ExplainOptions) -> set[str]:
     return {*(options.only or PARTS), *["profiles"] * bool(profiled)}
 
 
-def _evaluation(options: ExplainOptions) -> Evaluation:
+def _evaluation(table: Table | None, options: ExplainOptions) -> Evaluation:
     """The model on its primary metric, which is the one that explanations are measured in."""
-    dataset = read(options, features=True)
+    dataset = read(options, features=True, data=table)
     if len(dataset.models) > 1:
         names = [model.name for model in dataset.models]
         raise InputError(f"explain takes one model, but was given {some(names)}. Choose one.")
@@ -92,6 +102,21 @@ def _evaluation(options: ExplainOptions) -> Evaluation:
     return Evaluation.of(dataset, options)
 
 
+def _without_outcomes(table: Table, options: ExplainOptions) -> tuple[Evaluation, Evidence]:
+    """An evaluation without estimates, and what is left out for that."""
+    asked = [f"--only {part}" for part in options.only if part in _NEED_OUTCOMES]
+    if asked := asked + ["--refit"] * options.refit:
+        raise InputError(f"{asked[0]} needs the outcomes. Add --target.")
+    evaluation = _evaluation(with_stand_in(table, options), options)
+    said = "There is no outcome column (--target), so this cannot say how good the model is."
+    evidence = Evidence(sentences=[said])
+    for code in _NEED_OUTCOMES.values():
+        evidence += Evidence.skipped(code, "there are no outcomes (--target)")
+    notes = tuple(note for note in evaluation.dataset.notes if "(--metric)" not in note)
+    dataset = replace(evaluation.dataset, notes=notes)
+    return replace(evaluation, dataset=dataset, estimates=evaluation.estimates.clear()), evidence
+
+
 def _by_running(
     evaluation: Evaluation, probe: Probe, options: Explaining, parts: set[str]
 ) -> Evidence:
@@ -101,10 +126,12 @@ def _by_running(
     if "coefficients" in parts:
         evidence += internals.coefficients(probe)
     ranked = [] if (table := _alone(evidence)) is None else table["feature"].to_list()
+    if not ranked and probe.inputs.width > MOST_FEATURES and parts & {"profiles", "robustness"}:
+        ranked = by_sway(probe)
     if "profiles" in parts:
         evidence += effects(evaluation, probe, ranked)
     if "robustness" in parts:
-        evidence += robustness(evaluation, probe, ranked)
+        evidence += robustness(evaluation, probe, ranked, scored=evaluation.estimates.height > 0)
     return evidence
 
 
@@ -141,6 +168,10 @@ def _verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
         headline = headline if len(top) else f"No single feature is shown to matter to {name}."
     elif any(finding.code == errors.CODE for finding in evidence.findings):
         headline = f"The errors of {name} have a pattern that it could learn."
-    verdict = Verdict("neutral", headline, main_numbers(evaluation) + evidence.sentences)
+    elif "profiles" in evidence.details and not evaluation.chosen(Explaining).profile:
+        first = evidence.details["profiles"]["feature"][0]
+        headline = f"The predictions of {name} change most with {quoted(first)}."
+    numbers = main_numbers(evaluation) if evaluation.estimates.height else []
+    verdict = Verdict("neutral", headline, numbers + evidence.sentences)
     warned = any(finding.severity != "info" for finding in evidence.findings)
     return replace(verdict, tone="unsure") if warned else verdict

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import FEW_VALUES, some
+from fitproof.data.cells import FEW_VALUES, is_whole, some
 from fitproof.data.features import ORIGIN, SYNTHETIC, looks_like_output
 from fitproof.data.labels import coder
 from fitproof.data.naming import words
@@ -17,9 +17,10 @@ from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.options import Source
 from fitproof.results.phrases import counted, quoted
-from fitproof.stats.arrays import sample_rows
+from fitproof.stats.arrays import quantiles, sample_rows
 
 _MOST_COPIES = 1000
+_QUARTILES = 1.349  # standard deviations between those of a normal distribution
 
 
 def add_negatives(
@@ -98,7 +99,7 @@ def add_noisy_copies(
         problem = f"{some(wrong)} cannot take noise" if wrong else "No column looks like a measure"
         raise InputError(f"{problem}. Name numeric inputs of the model with features=.")
     random, made = np.random.default_rng(seed), pl.concat([real] * copies)
-    noisy = [_with_noise(made[column], noise, random) for column in columns]
+    noisy = [jittered(made[column], noise, random) for column in columns]
     return pl.concat([frame, made.with_columns(*noisy, pl.lit("noisy copies").alias(SYNTHETIC))])
 
 
@@ -141,12 +142,18 @@ def _is_measured(table: Table, column: str) -> bool:
     return values.n_unique() > FEW_VALUES or (values % 1 != 0).any()
 
 
-def _with_noise(values: pl.Series, noise: float, random: np.random.Generator) -> pl.Series:
-    numbers = values.cast(pl.Float64).to_numpy()
-    finite = numbers[np.isfinite(numbers)]
-    if not len(finite):
-        return values
-    moved = numbers + random.normal(0, noise * finite.std(), len(numbers))
-    moved = np.where(np.isfinite(numbers), moved.clip(finite.min(), finite.max()), numbers)
-    moved = moved.round() if values.dtype.is_integer() else moved
-    return pl.Series(values.name, moved, nan_to_null=True).cast(values.dtype)
+def jittered(column: pl.Series, noise: float, random: np.random.Generator) -> pl.Series:
+    """Values stay within their range, whole if they were, and missing if they were.
+
+    The noise is a share of the standard deviation, but a long tail does not make it larger.
+    """
+    values = column.alias("").cast(pl.Float64).to_numpy()  # a name could be taken for a pattern
+    known = values[finite := np.isfinite(values)]
+    if not known.any():
+        return column
+    size = np.abs(known).max()  # so that squares fit a float
+    least, low, high, most = quantiles(known, [0.01, 0.25, 0.75, 0.99])
+    spread = min(size * (known.clip(least, most) / size).std(), (high - low) / _QUARTILES or np.inf)
+    moved = (values + random.normal(0, noise * spread, len(values))).clip(known.min(), known.max())
+    moved = np.where(finite, moved.round() if is_whole(known) else moved, values)
+    return pl.Series(column.name, moved, nan_to_null=True).cast(column.dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -27,6 +27,8 @@ from fitproof.options import Source, option
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
 
+AnyRoles = TypeVar("AnyRoles", bound=Roles)
+
 
 @dataclass(kw_only=True)
 class Running(Roles):
@@ -46,8 +48,7 @@ class Running(Roles):
 
     @cached_property
     def baseline_predictors(self) -> list[Adapter]:
-        found = named(self.baseline) if _holds_models(self.baseline) else []
-        return [self._open(name, given, "--baseline") for name, given in found if is_model(given)]
+        return [self._open(name, given, "--baseline") for name, given in baseline_models(self)]
 
     @cached_property
     def speeds(self) -> dict[str, float]:
@@ -85,7 +86,7 @@ def load_and_run(
     stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
     dataset = load(
         table,
-        _told_by(everyone[0], options, table),
+        _told_by(everyone[0], without_models(options), table, first=like is None),
         features=features or not all(predictor.inputs for predictor in everyone),
         predictions=predictions if stored or not options.predictors else "none",
         **how,
@@ -133,14 +134,24 @@ def _input(table: Table, column: str, name: str, predictor: Adapter) -> pl.Serie
     return with_levels(values) if name in predictor.categorical else values
 
 
-def _told_by(predictor: Adapter, options: Running, table: Table) -> Roles:
-    """The roles, with what the model knows about the task and without baselines that are models."""
+def without_models(options: AnyRoles) -> AnyRoles:
+    """The roles with only those baselines that are columns, values or files of them."""
+    if not _holds_models(options.baseline):
+        return options
+    rest = [given for _, given in named(options.baseline) if not is_model(given)]
+    return replace(options, baseline=rest or None)
+
+
+def baseline_models(options: Roles) -> list[tuple[str | None, Any]]:
+    found = named(options.baseline) if _holds_models(options.baseline) else []
+    return [(name, given) for name, given in found if is_model(given)]
+
+
+def _told_by(predictor: Adapter, options: Roles, table: Table, first: bool) -> Roles:
+    """The roles, with what the model knows about the task. Only the `first` data set needs that."""
     told: dict[str, Any] = {}
-    if options.baseline_predictors:
-        rest = [given for _, given in named(options.baseline) if not is_model(given)]
-        told["baseline"] = rest or None
-    if options.task or options.classes:
-        return replace(options, **told)
+    if options.task or options.classes or not first:
+        return options
     if predictor.regressor and options.positive is None and options.threshold is None:
         told["task"] = "regression"
     elif len(predictor.classes) > 2 or (predictor.classes and options.positive is not None):

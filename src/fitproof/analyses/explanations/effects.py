@@ -5,7 +5,7 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.explanations.directions import check_directions
-from fitproof.analyses.explanations.options import Explaining
+from fitproof.analyses.explanations.options import MOST_FEATURES, Explaining
 from fitproof.analyses.explanations.probe import Probe
 from fitproof.analyses.explanations.profiles import (
     POINTS,
@@ -21,14 +21,12 @@ from fitproof.errors import InputError, suggestion
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted, number, quoted
 
-_MOST_FEATURES = 24
-
 
 def effects(evaluation: Evaluation, whole: Probe, ranked: list[str]) -> Evidence:
     """`ranked` lists the features by importance, if that is known."""
     options, columns = evaluation.chosen(Explaining), whole.inputs.columns
     usable = evaluation.once(binned_features).usable  # no ids, which would be raw data
-    default = [name for name in ranked or columns if name in usable][:_MOST_FEATURES]
+    default = [name for name in ranked or columns if name in usable][:MOST_FEATURES]
     stated = [name for name in whole.dataset.trends if name in columns]
     names = list(dict.fromkeys([*(options.profile or default), *stated]))
     probe = whole.sample(ROWS, POINTS * max(len(names), 1))

@@ -1,7 +1,6 @@
 """Can the errors be predicted? If their direction can, the model missed something. If only their
 size can, some rows are noisier than others."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.explanations.additive import Guesser, fit_additive
 from fitproof.analyses.explanations.holdout import Holdout
 from fitproof.analyses.explanations.intervals import between
 from fitproof.analyses.features import Feature
@@ -95,7 +95,7 @@ def predict_errors(
     missed = max((a for a in leans if a.located), key=lambda a: a.row["value"], default=None)
     judged = any(a.row["low"] is not None or a.row["value"] is None for a in leans)
     if size.located:
-        evidence.sentences.append(_concentration(size, loss.name, take(dataset.mass, holdout.test)))
+        evidence.sentences.append(_concentration(size, take(dataset.mass, holdout.test)))
     if not judged:
         reason = leans[0].row["note"] if leans else "labels alone do not say how sure the model was"
         return evidence + Evidence.skipped(CODE, reason)
@@ -136,7 +136,7 @@ def _attempt(
     values = values.clip(*np.quantile(values, [0.002, 0.998]))  # a few rows must not decide
     features = _promising(features, values, fit)
     codes = np.column_stack([feature.codes for feature in features])
-    learner = _additive if additive else _boosted
+    learner = fit_additive if additive else _boosted
     predict = learner(features, codes[fit], values[fit], holdout.fit_weight)
     actual, guess = values[test], predict(codes[test])
     centred = [
@@ -176,9 +176,7 @@ def _promising(features: list[Feature], values: Array, rows: Array) -> list[Feat
     return sorted(features, key=explained, reverse=True)[:_MOST_FEATURES]
 
 
-def _boosted(
-    features: list[Feature], codes: Array, values: Array, weight: Array | None
-) -> Callable[[Array], Array]:
+def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array | None) -> Guesser:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     learner: Any = HistGradientBoostingRegressor(
@@ -192,32 +190,8 @@ def _boosted(
     return learner.fit(codes, values, weight).predict
 
 
-def _additive(
-    features: list[Feature], codes: Array, values: Array, weight: Array | None
-) -> Callable[[Array], Array]:
-    """Ridge regression on the bins, in which neighbouring bins are drawn towards each other."""
-    from scipy import linalg, sparse
-
-    starts = np.cumsum([0, *map(len, features)])
-    cells = (codes + starts[:-1]).ravel()
-    rows = np.arange(0, len(cells) + 1, len(features))
-    bins = sparse.csr_array((np.ones(len(cells)), cells, rows), (len(codes), starts[-1]))
-    penalty = linalg.block_diag(*(_penalty(feature) for feature in features))
-    weighed = bins.T if weight is None else bins.T * weight
-    centred = values - np.average(values, weights=weight)
-    effects = linalg.solve((weighed @ bins).toarray() + penalty, weighed @ centred, assume_a="pos")
-    return lambda new: effects[new + starts[:-1]].sum(1)
-
-
-def _penalty(feature: Feature) -> Array:
-    """In rows: an effect must outweigh 30 at zero, and a step between bins 300."""
-    ordered = feature.ordered * (len(feature) - (feature.missing is not None))
-    steps = np.diff(np.eye(len(feature))[:ordered], axis=0) * (ordered > 4)
-    return 30 * np.eye(len(feature)) + 300 * steps.T @ steps
-
-
 def _locate(
-    predict: Callable[[Array], Array], features: list[Feature], codes: Array, actual: Array
+    predict: Guesser, features: list[Feature], codes: Array, actual: Array
 ) -> dict[str, float]:
     """How much of the learner's skill goes when each feature is shuffled, as shares."""
     rows = sample_rows(len(codes), _LOCATING_ROWS)
@@ -231,12 +205,12 @@ def _locate(
     return {features[at].name: shares[at] for at in np.argsort(-shares) if shares[at] >= 0.01}
 
 
-def _concentration(size: _Attempt, loss: str, weight: Array | None) -> str:
+def _concentration(size: _Attempt, weight: Array | None) -> str:
     worst, losses = size.guess >= np.quantile(size.guess, 0.8), weighted(size.actual, weight)
     return (
         f"Large errors can be foreseen from {some(size.where or list(size.located)[:1])}: the "
         f"{percent(np.average(worst, weights=weight))} of unseen rows expected to be hardest "
-        f"have {percent(losses[worst].sum() / losses.sum())} of the {loss}."
+        f"have {percent(losses[worst].sum() / losses.sum())} of the error."
     )
 
 

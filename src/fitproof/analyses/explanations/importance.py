@@ -9,7 +9,7 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.explanations.association import correlated_groups
 from fitproof.analyses.explanations.intervals import as_losses, gaps
 from fitproof.analyses.explanations.options import Explaining
-from fitproof.analyses.explanations.probe import Probe
+from fitproof.analyses.explanations.probe import Probe, response
 from fitproof.analyses.features import binned_features
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.cells import some
@@ -22,6 +22,7 @@ from fitproof.stats.rows import Array
 DOMINANT = "dominant-feature"
 _PAIRS, _MOST_REPEATS = 15_000, 30  # few rows are shuffled several times, until there are as many
 _DOMINANT_SHARE, _NEARLY_PERFECT = 0.9, 0.2
+_SWAY_ROWS = 300
 _WIDE, _FEWEST_ROWS = 30, 2_000  # beyond so many features, fewer rows are used
 
 
@@ -50,11 +51,20 @@ def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
             f"{with_interval(top)}."
         )
     if groups:
-        evidence.sentences.append(
-            f"{some(groups[0])} move together, so judge them as one"
-            f"{', and the other groups likewise' * (len(groups) > 1)}."
-        )
+        losses = as_losses(found, metric)["value"][len(columns) :]
+        group = groups[losses.arg_max() or 0]
+        evidence.sentences.append(f"{some(group)} move together, so judge them as one.")
     return evidence + _dominance(evaluation, alone)
+
+
+def by_sway(probe: Probe) -> list[str]:
+    """The inputs by how far shuffling each moves the predictions, which takes no outcomes."""
+    probe = probe.sample(_SWAY_ROWS, probe.inputs.width)
+    given = probe.inputs[np.random.default_rng(probe.seed).permutation(len(probe.inputs))]
+    said = probe.vary([{column.name: column} for column in given], "Ranking features")
+    before, *after = (response(model, probe.dataset.task) for model in (probe.model, *said))
+    sway = np.array([np.abs(each - before).mean() for each in after])
+    return [given.columns[at] for at in np.argsort(-sway, kind="stable")]
 
 
 def shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 from fitproof.options import option
 
 PARTS = ("importance", "coefficients", "profiles", "surrogate", "errors", "robustness")
+MOST_FEATURES = 24  # to profile, and to add noise to one at a time
 
 
 @dataclass(kw_only=True)
@@ -13,7 +14,10 @@ class Explaining:
 
     only: Sequence[str] = option(f"some of: {', '.join(PARTS)}", (), metavar="A,B", commas=True)
     profile: Sequence[str] = option(
-        "the features to profile (default: the 24 most important)", (), metavar="A,B", commas=True
+        f"the features to profile (default: the {MOST_FEATURES} most important)",
+        (),
+        metavar="A,B",
+        commas=True,
     )
     surface: Sequence[str] = option(
         "two features to vary together (default: the two strongest)", (), metavar="A,B", commas=True

@@ -7,26 +7,28 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.explanations.intervals import gaps
-from fitproof.analyses.explanations.options import Explaining
+from fitproof.analyses.explanations.options import MOST_FEATURES, Explaining
 from fitproof.analyses.explanations.probe import Probe, response
-from fitproof.analyses.features import as_floats, binned_features
+from fitproof.analyses.features import binned_features
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.cells import is_whole
+from fitproof.data.padding import jittered
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted
-from fitproof.stats.arrays import quantiles
 from fitproof.stats.metrics import find
 
 CODE = "fragile-predictions"
-_ROWS, _MOST_ALONE = 3_000, 24
+_ROWS = 3_000
 _FEWEST_VALUES = 11  # a number with fewer values may be a code
 _AMPLIFIED = 8  # a plain linear model passes noise on at its own relative size
 
 
-def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str]) -> Evidence:
-    """`ranked` lists the features by importance, if known. Only the first few are tried alone."""
+def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str], scored: bool) -> Evidence:
+    """`ranked` lists the features by importance, if known. Only the first few are tried alone.
+
+    `scored` says whether there are outcomes to measure the metric on.
+    """
     noise, usable = evaluation.chosen(Explaining).noise, evaluation.once(binned_features).usable
     names = [
         name
@@ -36,10 +38,10 @@ def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str]) -> Evide
     ]
     if not names:
         return Evidence.skipped(CODE, "no feature is a quantity that noise could be added to")
-    probe, random = probe.sample(_ROWS, _MOST_ALONE + 1), np.random.default_rng(probe.seed)
+    probe, random = probe.sample(_ROWS, MOST_FEATURES + 1), np.random.default_rng(probe.seed)
     dataset, model, metric = probe.dataset, probe.model, evaluation.primary
-    noisy = {name: _jittered(probe.inputs[name], noise, random) for name in names}
-    names = names[:_MOST_ALONE]
+    noisy = {name: jittered(probe.inputs[name], noise, random) for name in names}
+    names = names[:MOST_FEATURES]
     variants = [noisy, *({name: noisy[name]} for name in names)]
     said = probe.vary(variants, "Adding noise", labels=True)
     before, mass = response(model, dataset.task), dataset.mass
@@ -57,7 +59,7 @@ def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str]) -> Evide
     shift = means(dataset, probe.design, {rival.name: moved[0]}).with_columns(
         metric=pl.lit("shift")
     )
-    estimates = [gaps(dataset, probe.design, metric, [rival]), shift]
+    estimates = [gaps(dataset, probe.design, metric, [rival]), shift] if scored else [shift]
     effect = f"moves predictions by {number(shift['value'][0])} on average"
     if decides:
         against = replace(dataset, target=model.prediction, models=(rival,))
@@ -65,26 +67,14 @@ def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str]) -> Evide
         estimates.append(estimate(against, probe.design, Request([kept], baselines=False)))
         effect = f"flips {percent(1 - estimates[-1]['value'][0])} of decisions"
     sentence = f"Noise of {percent(noise)} of each number's spread {effect}"
-    if (change := estimates[0]["value"][0]) is not None:
-        sentence += (
-            f" and changes {in_sentence(metric)} by {number(-change, signed=True, digits=2)}"
-        )
+    gap = estimates[0].row(0, named=True)
+    if scored and gap["low"] is not None and gap["low"] * gap["high"] > 0:
+        change = number(-gap["value"], signed=True, digits=2)
+        sentence += f" and changes {in_sentence(metric)} by {change}"
     evidence = Evidence(estimates=estimates, details={"noise": table}, sentences=[f"{sentence}."])
     centre = np.average(before, 0, mass)
     usual = np.average(np.abs(before - centre).max(1), weights=mass)
     return evidence + _fragility(shift, float(usual), noise, table)
-
-
-def _jittered(column: pl.Series, noise: float, random: np.random.Generator) -> pl.Series:
-    """Values stay within their range, whole if they were, and missing if they were."""
-    values = as_floats(column)
-    known = values[np.isfinite(values)]
-    if not len(known):
-        return column
-    spread = known.clip(*quantiles(known, [0.01, 0.99])).std()
-    moved = (values + random.normal(0, noise * spread, len(values))).clip(known.min(), known.max())
-    moved = moved.round() if is_whole(known) else moved
-    return pl.Series(column.name, moved, nan_to_null=True).cast(column.dtype)
 
 
 def _fragility(shift: pl.DataFrame, usual: float, noise: float, table: pl.DataFrame) -> Evidence:

@@ -32,7 +32,9 @@ def decay(
     dataset: Dataset,
     windows: Sequence[Window],
     found: Sequence[Predictions],
+    period: str,
 ) -> Evidence:
+    """`period` is what one is called, such as "month"."""
     metric, rows = evaluation.primary, []
     for at, model in enumerate(evaluation.dataset.models):
         values = _by_age(dataset, windows, [fits[at] for fits in found], metric)
@@ -49,13 +51,17 @@ def decay(
     for row, chance in zip(tested, chances, strict=True):
         matters = row["value"] >= evaluation.options.margin_around(row["fresh"])
         if chance < _SIGNIFICANCE and matters and row["model"] not in findings:
-            findings[row["model"]] = _finding(row, metric)
+            findings[row["model"]] = _finding(row, metric, period)
+            evidence.sentences.append(
+                f"{quoted(row['model'])} is measurably worse after {counted(row['age'], period)} "
+                "without retraining."
+            )
     if not findings:
         oldest = max(tested, key=lambda row: row["age"])
         small = oldest["high"] < evaluation.options.margin_around(oldest["fresh"])
         opening = "It hardly decays" if small else "These periods cannot settle how fast it decays"
         evidence.sentences.append(
-            f"{opening}: after {counted(oldest['age'], 'period')} without "
+            f"{opening}: after {counted(oldest['age'], period)} without "
             f"retraining, {quoted(oldest['model'])} loses {with_interval(oldest)} in "
             f"{in_sentence(metric)}."
         )
@@ -105,8 +111,8 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
         yield row
 
 
-def _finding(row: Row, metric: Metric) -> Finding:
-    age = counted(row["age"], "period")
+def _finding(row: Row, metric: Metric, period: str) -> Finding:
+    age = counted(row["age"], period)
     return Finding(
         CODE,
         "info",

@@ -16,7 +16,7 @@ from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.survey import groupings, survey
 from fitproof.stats.folds import corrected_error
-from fitproof.stats.intervals import critical, within_range
+from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Ranking
@@ -123,7 +123,8 @@ def _corrected(
     mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
     error = corrected_error(part["deviation"].to_numpy(), count, ratio)
     half, is_gap = critical(count - 1) * error, part["against"].is_not_null().to_numpy()
-    low, high = np.where(is_gap, [mean - half, mean + half], within_range(mean, half, bounds))
+    ends = np.array([mean - half, mean + half])
+    low, high = np.where(is_gap, ends, ends.clip(*bounds))
     part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
     old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
     agree = error <= 1e-12 * np.abs(mean)

@@ -8,7 +8,7 @@ import polars as pl
 from fitproof.analyses.features import bin_features
 from fitproof.analyses.leaks import find_leaks
 from fitproof.data.binding import as_table
-from fitproof.data.cells import some
+from fitproof.data.cells import is_whole, some
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import table_format
 from fitproof.data.load import load
@@ -19,10 +19,11 @@ from fitproof.data.table import Table
 from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
 from fitproof.models import learners
+from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
-from fitproof.models.opening import is_model, name_of
-from fitproof.models.running import named
+from fitproof.models.opening import name_of
+from fitproof.models.running import baseline_models, named, without_models
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
 from fitproof.results.findings import Finding
@@ -72,14 +73,14 @@ def prepare(options: Learning, simple: bool) -> Setup:
     if options.out_of_fold:
         table_format(options.out_of_fold)
     announce("Loading the model")
-    rivals = [(name, given) for name, given in named(options.baseline)[:20] if is_model(given)]
+    rivals = baseline_models(options)
     everyone = [(*item, "--model") for item in named(options.model)]
     everyone += [(*item, "--baseline") for item in rivals]
     opened = [learners.open_estimator(given, options.seed, flag) for _, given, flag in everyone]
 
     announce("Reading the data")
     table = as_table(options.data, options)
-    roles = replace(options, baseline=None) if rivals else options
+    roles = without_models(options)
     loaded = load(table, _with_task(roles, opened[0][0], table), predictions="none")
     dataset = replace(set_aside(loaded, table), padded=None)
     asked = [_asked(options, dataset, *each) for each in opened]
@@ -104,11 +105,23 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
 
     if roles.task or not hasattr(estimator, "__sklearn_tags__"):
         return roles
+    column = table.find(roles.target, "--target") if isinstance(roles.target, str) else None
+    values = table.feature(column).drop_nulls() if column else pl.Series()
     if is_regressor(estimator):
+        if (
+            is_text(values)
+            and values.cast(pl.String).cast(pl.Float64, strict=False).is_null().all()
+        ):
+            raise InputError(
+                f"--model is a regressor, but {quoted(column)} holds classes. Give a classifier."
+            )
         return replace(roles, task="regression")
-    if is_classifier(estimator) and isinstance(roles.target, str) and roles.positive is None:
-        values = table.feature(table.find(roles.target, "--target"))
-        if values.dtype.is_integer() and values.drop_nulls().n_unique() > 2:
+    if is_classifier(estimator) and roles.positive is None and values.n_unique() > 2:
+        if values.dtype.is_float() and not is_whole(values.to_numpy()):
+            raise InputError(
+                f"--model is a classifier, but {quoted(column)} holds fractions. Give a regressor."
+            )
+        if values.dtype.is_integer():
             return replace(roles, task="multiclass")
     return roles
 

@@ -21,6 +21,7 @@ from fitproof.stats.rows import Array
 _GAP = re.compile(r"(\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
 _LOTS = 5
 _ENOUGH_PERIODS = 4
+_FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
 
 
 @dataclass(kw_only=True)
@@ -33,7 +34,7 @@ class Windows:
         between=(1, periods.MOST_PERIODS),
     )
     min_train: int | None = option(
-        "how many periods the first model trains on (default: --window, or 1)",
+        "how many periods the first model trains on (default: --window, or 3% of the rows)",
         metavar="N",
         between=(1, periods.MOST_PERIODS),
     )
@@ -63,10 +64,13 @@ class Window:
         )
 
 
-def with_periods(dataset: Dataset, zone: str) -> Dataset:
-    """Unless the user chose them, periods are the longest of which the data has a few."""
+def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Dataset, str]:
+    """Unless the user chose them, periods are the longest of which the data has a few.
+
+    With the data comes what one of its periods is called.
+    """
     if dataset.periods:
-        return dataset
+        return dataset, every or "period"
     if dataset.time is None or dataset.time.dtype.kind != "M":
         raise InputError(
             "A backtest needs periods. Add --time with a column of dates, or --period with one of "
@@ -77,7 +81,8 @@ def with_periods(dataset: Dataset, zone: str) -> Dataset:
         if len(groups) >= _ENOUGH_PERIODS:
             break
     note = f"Periods are calendar {every}s in {zone} (--every)."
-    return replace(dataset, periods=groups, partial_periods=partial, notes=(*dataset.notes, note))
+    dataset = replace(dataset, periods=groups, partial_periods=partial)
+    return replace(dataset, notes=(*dataset.notes, note)), every
 
 
 def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Window], list[str]]:
@@ -95,7 +100,10 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
         )
     members = [np.arange(len(dataset), dtype=np.uint32)[own] for own in dataset.periods.members]
     windows, barren = [], []
+    fewest = 0 if options.min_train or options.window else _FIRST_SHARE * len(dataset)
     for period, train in _pasts(dataset, members, options, least):
+        if len(train) < fewest:
+            continue
         found = [
             Window(period, train[learnt[train]], [rows[tested[rows]] for rows in ahead])
             for ahead in [members[period : period + options.ages]]

@@ -13,7 +13,7 @@ from fitproof.render.sections.metrics import Lineup
 from fitproof.results.phrases import listing, percent
 from fitproof.results.result import Result
 
-_CHARTED = 20
+_CHARTED, _MOST_CLASSES = 20, 8
 
 
 def sections(result: Result) -> list[Section]:
@@ -83,15 +83,18 @@ def _coefficients(result: Result) -> Iterator[Block]:
         return
     by_class = table["class"].null_count() < table.height
     size = Axis("standardised", "Per standard deviation")
-    top = table.filter(
-        pl.col("term").is_in(table["term"].unique(maintain_order=True)[:_CHARTED].implode())
-    )
+    terms = table["term"].unique(maintain_order=True)[: _CHARTED // (1 + by_class)]
+    top = table.filter(pl.col("term").is_in(terms.implode()))
     spec = charts.bars(top, "term", size, series="class" if by_class else None, rules=[Rule(x=0)])
     yield Chart("Standardised coefficients", spec, wide=True)
-    header = {"term": "Term"} | ({"class": "Class"} if by_class else {})
     linked = table["moves_with"].null_count() < table.height
-    header |= {"moves_with": "Moves with"} if linked else {}
+    header = {"term": "Term"} | ({"moves_with": "Moves with"} if linked else {})
     numbers = {"standardised": "Per standard deviation", "coefficient": "As fitted"}
+    if by_class:
+        classes = table["class"].unique(maintain_order=True)[:_MOST_CLASSES]
+        numbers = {f"class {name}": name for name in classes}
+        table = table.with_columns(pl.format("class {}", "class").alias("class"))
+        table = table.pivot("class", index=["term", "moves_with"], values="standardised")
     yield replace(tables.from_frame(table, header | numbers, labels=len(header)), brief=8)
     if linked:
         yield Text("Terms that move together can trade size and sign: read neither alone.", True)
