@@ -36,7 +36,7 @@ class Text:
     def chunks(self) -> Iterator[bytes]:
         with self.open() as file:
             while chunk := file.buffer.read(_CHUNK):
-                yield chunk
+                yield bytes(chunk)
 
     def count_lines(self) -> int | None:
         """How many lines there are, or None if some end in a carriage return alone."""
