@@ -100,3 +100,25 @@ def test_heavy_libraries_stay_unloaded(arguments, heavy):
     command = [sys.executable, "-X", "importtime", "-m", "fitproof", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert not heavy & {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_help_leads_with_the_main_options_and_names_the_rest(capsys):
+    shown = {}
+    for flag in ("--help", "--help-all"):
+        with pytest.raises(SystemExit, match="0"):
+            main(["evaluate", flag])
+        shown[flag] = capsys.readouterr().out
+    assert shown["--help"].count("\n") < 50
+    assert "--na-values" in shown["--help"]
+    assert "--na-values A,B" in shown["--help-all"]
+
+
+def test_the_terminal_names_once_an_option_that_several_checks_lack(capsys):
+    assert main(["evaluate", "data.csv", "--no-report"]) == 0
+    assert capsys.readouterr().out.count("--train") == 1
+
+
+def test_bad_input_in_python_comes_without_fitproofs_frames():
+    with pytest.raises(fitproof.InputError) as caught:
+        fitproof.evaluate("data.csv", target="absent")
+    assert len(caught.traceback) <= 2

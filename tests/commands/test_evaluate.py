@@ -162,3 +162,45 @@ def test_a_per_row_loss_gets_segments_and_baselines():
 def test_bad_options_name_the_next_step(options, message):
     with pytest.raises(InputError, match=message):
         fitproof.evaluate(**sample("binary"), **options)
+
+
+def rare_positives(rows=4_000):
+    random = np.random.default_rng(0)
+    chance = random.beta(1, 15, rows)
+    return pl.DataFrame({"y": random.random(rows) < chance, "p_new": chance, "p_old": chance**0.9})
+
+
+def test_a_threshold_that_misses_the_positives_is_named_as_the_fault():
+    result = fitproof.evaluate(rare_positives(), score="p_new", cost="fp=1,fn=10")
+    found = {finding.code: finding for finding in result.findings}
+    assert "It misses" in found["unbalanced-classes"].message
+    assert "--tune value" in found["not-above-baseline"].advice
+
+
+def test_row_numbers_raise_no_finding_and_a_sibling_score_is_no_feature():
+    data = rare_positives().with_row_index("Unnamed: 0")
+    result = fitproof.evaluate(data, score="p_new")
+    assert "id-column" not in codes(result)
+    assert any('Left "p_old" out' in note for note in result.notes)
+    assert "id-column" in codes(fitproof.evaluate(data.rename({"Unnamed: 0": "n"}), score="p_new"))
+
+
+@pytest.mark.parametrize(("metric", "task"), [("mae", "regression"), ("f1_macro", "multiclass")])
+def test_a_metric_settles_whether_whole_numbers_are_classes(metric, task):
+    target = np.arange(600) % 12
+    roles = {"target": target, "prediction": (target + np.arange(600) % 5 // 3).clip(0, 11)}
+    with pytest.raises(InputError, match="--task"):
+        fitproof.measure(**roles)
+    assert fitproof.measure(**roles, metric=metric).about["task"] == task
+
+
+@pytest.mark.parametrize("spelling", ["^{}.*$", "*"])
+def test_names_that_polars_takes_for_patterns_are_plain_names(spelling):
+    data = pl.DataFrame(sample("binary")).with_columns(unit=pl.int_range(400) // 2, x=0.5)
+    unit, feature = f"^{spelling.format('u')}$", spelling.format("x")
+    odd = pl.DataFrame([*data[:, :2], data["unit"].alias(unit), data["x"].alias(feature)])
+    result = fitproof.evaluate(odd, unit=unit, examples=1)
+    assert result.estimate("roc_auc") == fitproof.evaluate(data, unit="unit").estimate(
+        "roc_auc"
+    ) | {"method": result.estimate("roc_auc")["method"]}
+    assert feature in result.to_html()

@@ -6,7 +6,6 @@ from sklearn.linear_model import LogisticRegression
 import fitproof
 from fitproof import InputError
 from fitproof.results.estimates import pick
-from tests.samples import estimate_of
 
 TOGETHER = "synthetic = together with the real rows"
 
@@ -32,8 +31,8 @@ def test_copies_leave_the_main_numbers_alone_and_narrow_no_interval(command):
     assert padded.rows == {"read": 1680, "used": 80, "synthetic": 1600}
     for metric in ("roc_auc", "accuracy", "log_loss"):
         for place in (TOGETHER, "synthetic = noisy copies"):
-            apart = estimate_of(padded, metric, slice=place)
-            assert width(apart) > 0.95 * width(estimate_of(plain, metric))
+            apart = padded.estimate(metric, slice=place)
+            assert width(apart) > 0.95 * width(plain.estimate(metric))
     assert "80 real rows" in padded.to_markdown()
     assert "noisy copies" in repr(padded)
 
@@ -42,7 +41,7 @@ def test_copies_keep_the_unit_of_their_original_through_a_file(tmp_path):
     data = rows(120).with_columns(ward=pl.int_range(120) // 4 * 1.5)  # a unit that takes noise
     fitproof.add_noisy_copies(data, target="y").write_csv(tmp_path / "padded.csv")
     result = fitproof.measure(tmp_path / "padded.csv", target="y", score="score", unit="ward")
-    apart, real = (estimate_of(result, "brier", slice=place) for place in (TOGETHER, None))
+    apart, real = (result.estimate("brier", slice=place) for place in (TOGETHER, None))
     assert width(apart) == pytest.approx(width(real), rel=0.02)
 
 
@@ -53,8 +52,8 @@ def test_noise_goes_into_features_only_and_a_model_is_run_on_it():
     assert (padded["x"][80:] - data["x"]).std() == pytest.approx(0.2 * data["x"].std(), rel=0.25)
     model = LogisticRegression().fit(data[["x"]].to_pandas(), data["y"])
     result = fitproof.measure(padded, target="y", model=model)
-    noisy = estimate_of(result, "log_loss", slice="synthetic = noisy copies")
-    assert noisy["value"] != estimate_of(result, "log_loss")["value"]
+    noisy = result.estimate("log_loss", slice="synthetic = noisy copies")
+    assert noisy["value"] != result.estimate("log_loss")["value"]
 
 
 def test_presumed_negatives_give_positives_something_to_be_ranked_against():
@@ -64,9 +63,9 @@ def test_presumed_negatives_give_positives_something_to_be_ranked_against():
     assert len(padded) == len(known) + 500  # the known positives were not drawn
     assert len(fitproof.add_negatives(known, pool, target="y", rows=30)) == len(known) + 30
     result = fitproof.evaluate(padded, target="y", score="score")
-    assert estimate_of(result, "roc_auc")["value"] is None
-    assert estimate_of(result, "roc_auc", slice=TOGETHER)["value"] > 0.55
-    assert estimate_of(result, "specificity", slice="synthetic = presumed negatives")["rows"] == 500
+    assert result.estimate("roc_auc")["value"] is None
+    assert result.estimate("roc_auc", slice=TOGETHER)["value"] > 0.55
+    assert result.estimate("specificity", slice="synthetic = presumed negatives")["rows"] == 500
 
 
 def test_bad_input():

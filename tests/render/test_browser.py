@@ -51,6 +51,8 @@ def test_a_notebook_neither_styles_nor_crops_the_report(full, browse):
     frame = page.frames[1]
     assert frame.locator("h1").is_visible()
     assert page.evaluate("typeof vegaEmbed") == "undefined"
-    page.wait_for_timeout(200)
+    folded = frame.evaluate("document.documentElement.scrollHeight")
+    frame.evaluate("document.querySelectorAll('.folded').forEach((part) => (part.open = true))")
+    page.wait_for_timeout(300)
     assert frame.evaluate("innerHeight >= document.documentElement.scrollHeight")
-    assert frame.evaluate("innerHeight") > 2000
+    assert frame.evaluate("innerHeight") > 2000 > folded

@@ -55,7 +55,7 @@ def test_empty_sections_vanish_and_long_tables_say_so(render, page):
     page([hollow, Section("Long", [Table(["n"], [[f"line{i}"] for i in range(500)])], True)])
     shown = render(specimen.report())
     assert "Hollow" not in shown
-    assert f"{500 - len(re.findall(r'line[0-9]+', shown))} more rows not shown" in shown
+    assert f"Showing {len(re.findall(r'line[0-9]+', shown))} of 500 rows" in shown
 
 
 def test_the_page_stays_small_however_much_there_is(page):

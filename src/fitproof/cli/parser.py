@@ -2,12 +2,18 @@
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 import fitproof
 from fitproof.commands import COMMANDS
 from fitproof.errors import InputError, suggestion
+
+_MOST_USED = {"target", "prediction", "score", "class_scores", "baseline", "positive", "model"}
+_MOST_USED |= {"unit", "time", "every", "by", "metric", "cost", "tune", "train", "report", "json"}
+_PLACES = {"Column roles": -1, "Reading files": 1, "Output": 2, "Settings file": 3}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,6 +28,8 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         _overview().parse_args([name])
     if name not in COMMANDS:
         raise InputError(f'There is no command "{name}". {suggestion(name, COMMANDS)}')
+    if {"-h", "--help"} & set(rest):
+        _command_parser(name, _secondary())[0].parse_args(["--help"])
     parser, flags = _command_parser(name)
     options, unknown = parser.parse_known_args(rest)
     if unknown:
@@ -44,7 +52,10 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _command_parser(name: str) -> tuple[argparse.ArgumentParser, list[str]]:
+def _command_parser(
+    name: str, secondary: Collection[dataclasses.Field[Any]] = ()
+) -> tuple[argparse.ArgumentParser, list[str]]:
+    """The parser and its flags. Its help only names the `secondary` options."""
     from fitproof.options import flag, groups
 
     kind = getattr(fitproof, name).options
@@ -53,21 +64,38 @@ def _command_parser(name: str) -> tuple[argparse.ArgumentParser, list[str]]:
         f"fitproof {name}",
         " ".join(["fitproof", name, *positional, "[options]"]),
         COMMANDS[name],
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=26),
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
+        add_help=False,
     )
-    flags = []
-    for title, fields in groups(kind).items():
-        group = parser.add_argument_group(title)
-        for field in fields:
-            if field.kw_only:
-                flags.append(flag(field.name))
-                group.add_argument(flags[-1], help=_help(field), **_shape(field))
-            else:
+    parser.add_argument("-h", "--help", "--help-all", action="help", help=argparse.SUPPRESS)
+    flags, named = [], []
+    titled, together = groups(kind), parser.add_argument_group("Main options")
+    for title in sorted(
+        titled, key=lambda title: (titled[title][0].kw_only, _PLACES.get(title, 0))
+    ):
+        group = together if secondary else parser.add_argument_group(title)
+        for field in titled[title]:
+            if not field.kw_only:
                 group.add_argument(
                     field.name, nargs="?", metavar=field.name.upper(), help=_help(field)
                 )
+            elif field in secondary:
+                named.append(flag(field.name))
+            else:
+                flags.append(flag(field.name))
+                group.add_argument(flags[-1], help=_help(field), **_shape(field))
+    if named:
+        rest = f"--help-all also describes {' '.join(named)}"
+        parser.epilog = textwrap.fill(rest, 78, break_on_hyphens=False, subsequent_indent="  ")
     return parser, flags
+
+
+def _secondary() -> list[dataclasses.Field[Any]]:
+    """The options that many commands share and few runs need."""
+    shared = dataclasses.fields(vars(fitproof.evaluate)["options"])
+    return [field for field in shared if field.name not in _MOST_USED]
 
 
 def described(field: dataclasses.Field[Any]) -> str:

@@ -102,7 +102,11 @@ def command(
                     f"{run.__name__}() got {len(arguments)} unnamed arguments and takes "
                     f"{len(positional)}. Name the roles, as in target=y, score=p."
                 )
-            return execute(dict(zip(positional, arguments, strict=False)) | keywords, False)[0]
+            given = dict(zip(positional, arguments, strict=False)) | keywords
+            try:
+                return execute(given, False)[0]
+            except InputError as error:  # the message says it all, without fitproof's own frames
+                raise error.with_traceback(None) from error.__cause__
 
         described = "".join(f"\n    {field.name}: {field.metadata['help']}" for field in fields)
         public.__name__ = public.__qualname__ = run.__name__

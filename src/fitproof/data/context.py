@@ -64,7 +64,7 @@ class Context:
 
     def _keys(self, column: str) -> pl.Series:
         keys, kept = self.keys[column], self.cells.kept
-        return keys if kept is None else keys.gather(kept)
+        return keys if kept is None else keys[kept]
 
     def _check_mass(self, role: str, column: str) -> None:
         cells = self.cells

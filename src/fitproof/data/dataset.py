@@ -121,7 +121,7 @@ class Dataset:
             baselines=tuple(model.take(index) for model in self.baselines),
             periods=self.periods and self.periods.take(index),
             segments={name: groups.take(index) for name, groups in self.segments.items()},
-            ids=None if self.ids is None else self.ids.gather(kept),
+            ids=None if self.ids is None else self.ids[kept],
             features=self.features[kept] if self.features.width else self.features,
             position=kept if self.position is None else self.position[index],
         )

@@ -20,11 +20,15 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]
     taken = layout.taken | {SYNTHETIC, ORIGIN}
     free = [column for column in cells.table.columns if column not in taken]
     in_use = set(map(_output_words, layout.outputs))
-    others = [c for c in free if c not in layout.by and _is_output(cells, c, in_use, regression)]
+    others = [
+        column
+        for column in free
+        if column not in layout.by
+        and (_is_output(cells, column, in_use, regression) or _is_sibling(cells, column, layout))
+    ]
     if others:
         cells.notes.append(
-            f"Left {some(others)} out of the features: predictions, going by the name. "
-            "--features overrides that."
+            f"Left {some(others)} out of the features: predictions, going by the name (--features)."
         )
     return [column for column in free if column not in others]
 
@@ -71,6 +75,17 @@ def _is_output(cells: Cells, column: str, in_use: set[frozenset[str]], regressio
         return True
     return bool(_EVERYDAY & set(words(column)[-1:])) and (
         regression or (cells.has_fractions(column) and cells.is_within_0_and_1(column))
+    )
+
+
+def _is_sibling(cells: Cells, column: str, layout: Layout) -> bool:
+    """Whether a column is to the scores in use what "p_old" is to "p_new"."""
+    start = words(column)[:1]
+    return (
+        start in (["p"], ["pr"], ["model"])
+        and any(words(used)[:1] == start for used in layout.outputs)
+        and cells.has_fractions(column)
+        and cells.is_within_0_and_1(column)
     )
 
 

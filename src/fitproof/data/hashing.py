@@ -12,6 +12,7 @@ _BATCH = 1 << 15  # keys whose working arrays fit in the processor's cache
 
 def stable_hash(keys: pl.Series) -> Array:
     """A uint64 for each text key: its length, mixed with its UTF-8 bytes eight at a time."""
+    keys = keys.alias("")  # Polars takes some names for patterns
     batches = [_hash(keys.slice(start, _BATCH)) for start in range(0, len(keys), _BATCH)]
     return np.concatenate([np.empty(0, np.uint64), *batches])
 

@@ -99,7 +99,7 @@ def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> 
         raise InputError(
             "No predictions were found. Add --score for a binary model's scores, --prediction for "
             "labels or numbers, or --class-scores."
-            + (f" The other columns are {some(free)}." if free else "")
+            + (f" The other columns, from the last, are {some(free[::-1])}." if free else "")
         )
 
 

@@ -11,6 +11,9 @@ TARGETS = frozenset(
     | {"truth", "ground_truth", "true_label", "true_class", "observed"}
 )
 IDS = frozenset({"id", "row_id", "rowid", "uuid", "guid"})
+ROW_NUMBERS = frozenset(
+    {"", "index", "row", "rownames", "row_number", "unnamed_0", "index_level_0"}
+)
 TIMES = frozenset({"date", "datetime", "date_time", "timestamp", "time", "ds", "ts"})
 SCORE_WORDS = frozenset({"score", "scores", "proba", "probas", "prob", "probs", "probability"})
 PREDICTION_WORDS = frozenset(

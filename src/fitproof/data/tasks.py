@@ -1,6 +1,8 @@
 """Is the outcome one of two classes, one of many, or a number?"""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import get_args
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import quoted
-from fitproof.stats.rows import Array
+from fitproof.stats import metrics
+from fitproof.stats.rows import Array, TaskKind
 
 
 def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: Roles) -> bool:
@@ -31,6 +34,9 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
         )
     if roles.task or classifying:
         return roles.task == "regression"
+    scored_as = _tasks_of_metrics(roles)
+    if scored_as == {"regression"} and cells.table.kind(target) == "number":
+        return True
     predictions = [model.prediction for model in models if model.prediction]
     for column in (target, *predictions):
         if cells.table.kind(column) != "number":
@@ -45,7 +51,18 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
             f"{quoted(target)} is 0 or 1, but {quoted(fractional[0])} holds fractions. If they "
             "are scores, pass that column as --score; otherwise add --task regression."
         )
-    return bool(fractional) or _are_quantities(cells, target, outcomes, predictions)
+    return bool(fractional) or (
+        "regression" in scored_as and _are_quantities(cells, target, outcomes, predictions)
+    )
+
+
+def _tasks_of_metrics(roles: Roles) -> set[TaskKind]:
+    """The tasks to which all the metrics that the user named apply."""
+    tasks = set(get_args(TaskKind))
+    for name in getattr(roles, "metric", ()):
+        with suppress(InputError):  # a user's own metric, or a mistake that is reported later
+            tasks &= set(metrics.find(str(name).strip().lower()).tasks)
+    return tasks
 
 
 def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:

@@ -128,7 +128,7 @@ class Keeper:
 
 
 def _qualified(verdict: Verdict, finding: Finding) -> Verdict:
-    headline = verdict.headline.replace(", and no check found a problem", "")
+    headline = verdict.headline.replace(", and no check raised a warning", "")
     tone = "unsure" if verdict.tone == "good" else verdict.tone
     return Verdict(tone, headline, [*verdict.sentences, finding.message])
 

@@ -46,6 +46,7 @@ class Table:
     labels: int = 1
     brief: int = 12  # how many rows the terminal shows
     total: int = 0
+    latest: bool = False  # where it is cut, the last rows stay rather than the first
     optional: int = 0  # how many of the last columns a narrow terminal may leave out
 
 

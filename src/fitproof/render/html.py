@@ -46,10 +46,11 @@ def _text(text: str) -> str:
     return text if isinstance(text, _Markup) else escape(outline.printable(text))
 
 
-def to_html(result: Result) -> str:
-    writer = _Writer()
+def to_html(result: Result, *, compact: bool = False) -> str:
+    """A `compact` page folds all but the main sections, and has no table of contents."""
+    writer = _Writer(compact)
     closing = outline.pruned(outline.closing(result))
-    ending = [_Writer().section(section) for section in closing]
+    ending = [_Writer(compact).section(section) for section in closing]
     document = outline.pruned(outline.sections(result))
     bodies = [*_findings(result), *map(writer.section, document), *ending]
     titles = ["Findings"] * bool(result.findings) + [s.title for s in document + closing]
@@ -61,6 +62,7 @@ def to_html(result: Result) -> str:
     )
     return _asset("report.html").format(
         allowed=allowed,
+        layout="compact" if compact else "full",
         title=_text(f"{result.verdict.headline} · fitproof {result.command}"),
         style=_asset("report.css"),
         command=_text(result.command),
@@ -75,7 +77,8 @@ def to_html(result: Result) -> str:
 def to_frame(result: Result) -> str:
     """The page inside a frame, out of reach of a notebook's styles. It sets its own height."""
     style = "width:100%;height:640px;border:0;border-radius:8px"
-    return f'<iframe title="Report" style="{style}" srcdoc="{escape(to_html(result))}"></iframe>'
+    page = escape(to_html(result, compact=True))
+    return f'<iframe title="Report" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def _asset(name: str) -> str:
@@ -118,13 +121,17 @@ def _finding(found: Finding) -> _Markup:
 class _Writer:
     """Writes sections. No block takes over a third of the room left, so large ones go first."""
 
-    def __init__(self) -> None:
+    def __init__(self, compact: bool) -> None:
+        self.compact = compact
         self.room = _ROOM
         self.has_charts = False
 
     def section(self, section: Section) -> _Markup:
         intro = _tag("p", section.intro, class_="intro") if section.intro else ""
-        return _Markup(_tag("h2", section.title) + intro + "".join(self._blocks(section.blocks)))
+        body = _Markup(intro + "".join(self._blocks(section.blocks)))
+        if self.compact and not section.main:
+            return _tag("details", _tag("summary", section.title), body, class_="folded")
+        return _Markup(_tag("h2", section.title) + body)
 
     def _blocks(self, blocks: Iterable[Block]) -> Iterator[_Markup]:
         """Neighbouring charts, and neighbouring cards, share a grid."""

@@ -14,6 +14,7 @@ from fitproof.results.result import Result, Tone
 SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
 _STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
 _MOST_FOOTNOTES = 4
+_NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Class": "classes"}
 
 
 def subject(result: Result) -> str:
@@ -26,7 +27,7 @@ def subject(result: Result) -> str:
 def findings(result: Result, most: int) -> tuple[list[Finding], str | None]:
     """The most severe findings, and a sentence on the rest."""
     ranked = sorted(result.findings, key=lambda found: SEVERITIES.index(found.severity))
-    return ranked[:most], _not_shown(len(ranked) - most, "finding")
+    return ranked[:most], _part(most, len(ranked), "findings") if len(ranked) > most else None
 
 
 def sections(result: Result) -> list[Section]:
@@ -39,13 +40,15 @@ def sections(result: Result) -> list[Section]:
 
 def closing(result: Result) -> list[Section]:
     """What was checked, which rows were used, and what was assumed."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for status in _STATUS_TONES:
+        for check in (check for check in result.checks if check.status == status):
+            alike.setdefault((status, check.reason or ""), []).append(check.code)
     checks: list[list[str | Cell]] = [
-        [Cell(status, tone=tone), check.code, check.reason or ""]
-        for status, tone in _STATUS_TONES.items()
-        for check in result.checks
-        if check.status == status
+        [Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes), reason]
+        for (status, reason), codes in alike.items()
     ]
-    header = ["Outcome", "Check", "Reason" if any(reason for *_, reason in checks) else ""]
+    header = ["Outcome", "Checks", "Reason" if any(reason for _, reason in alike) else ""]
     return [
         Section("Checks", [Table(header, checks, labels=3)], intro=check_counts(result)),
         Section("Data and settings", [Bullets(notes(result))]),
@@ -79,18 +82,20 @@ def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[
 
 def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
     """At most `most` rows as cells, and the lines that go under them."""
-    rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in table.rows[:most]]
+    kept = table.rows[-most:] if table.latest else table.rows[:most]
+    rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in kept]
     places: dict[str, dict[str, None]] = {}
     for row in rows:
         for cell in row:
             if cell.note:
                 places.setdefault(cell.note, {})[row[0].text] = None
     lines = [f"* {note} ({listing(labels, most=2)})" for note, labels in places.items()]
-    left = [
-        _not_shown(len(lines) - _MOST_FOOTNOTES, "note"),
-        _not_shown(max(table.total, len(table.rows)) - len(rows), "row"),
-    ]
-    return rows, lines[:_MOST_FOOTNOTES] + [line for line in left if line]
+    if len(lines) > _MOST_FOOTNOTES:
+        lines[_MOST_FOOTNOTES:] = [_part(_MOST_FOOTNOTES, len(lines), "notes")]
+    if (total := max(table.total, len(table.rows))) > len(rows):
+        noun = _NOUNS.get(table.header[0], "rows")
+        lines.append(_part(len(rows), total, noun, "the last " * table.latest))
+    return rows, lines
 
 
 def printable(text: str) -> str:
@@ -98,8 +103,8 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def _not_shown(count: int, noun: str) -> str | None:
-    return f"{counted(count, f'more {noun}')} not shown; the JSON has all." if count > 0 else None
+def _part(shown: int, total: int, noun: str, which: str = "") -> str:
+    return f"Showing {which}{shown:,} of {total:,} {noun}."
 
 
 def _pruned(blocks: Sequence[Block], without: tuple[type, ...]) -> list[Block]:

@@ -89,8 +89,9 @@ def crosstab(
         cut = f"(the first {_MOST_COLUMNS} of {len(columns):,} columns)"
         title, columns = f"{title} {cut}" if title else cut, columns[:_MOST_COLUMNS]
     found: dict[tuple[Any, ...], dict[str, Estimate]] = {}
+    latest = keys == ["period"]
     if lines.height > most:
-        shown = lines.head(most)
+        shown = lines.tail(most) if latest else lines.head(most)
         estimates = estimates.join(shown, keys, "semi", nulls_equal=True, maintain_order="left")
     for row in estimates.iter_rows(named=True):
         found.setdefault(tuple(row[key] for key in keys), {})[row[across]] = row
@@ -103,7 +104,7 @@ def crosstab(
         for line, cells in found.items()
     ]
     header = [*map(_title, keys), *["Rows"] * sizes, *(_label(across, c).text for c in columns)]
-    return Table(header, rows, title, labels=len(keys), total=lines.height)
+    return Table(header, rows, title, labels=len(keys), total=lines.height, latest=latest)
 
 
 def estimates(table: pl.DataFrame, title: str | None = None) -> Table:
@@ -135,7 +136,7 @@ def from_frame(
             missing if value is None else write(value)
             for write, value in zip(writers, row, strict=True)
         ]
-        for row in frame.head(MOST_ROWS).select(list(header)).iter_rows()
+        for row in zip(*(frame[column][:MOST_ROWS] for column in header), strict=True)
     ]
     return Table(list(header.values()), rows, title, labels, total=frame.height)
 

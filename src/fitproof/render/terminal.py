@@ -1,5 +1,6 @@
 """A result in the terminal: the verdict, the main numbers, the findings and the notes."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from fitproof.results.result import Result
 _STYLES = {"good": "green", "unsure": "yellow", "bad": "red", "neutral": ""}
 _WIDEST, _WIDEST_LABEL, _GAP = 110, 32, 2
 _MOST_FINDINGS = 20
+_OPTION = re.compile(r"--[a-z-]+")
 _PAD = "\ue000"  # stands for a space that Rich must not trim; users' text cannot hold it
 
 
@@ -81,9 +83,10 @@ def _parts(result: Result, width: int) -> Iterator[RenderableType]:
     if result.findings:
         yield from _heading("Findings")
         yield from _findings(result)
-    if notes := _checks(result) + outline.notes(result):
-        yield from _heading("Notes")
-        yield _bullets(notes, "dim")
+    if notes := outline.notes(result):
+        yield from ("", _styled(" ".join(notes), "dim"))
+    if result.checks:
+        yield _styled(f"Checks: {outline.check_counts(result)}{_unchecked(result)}", "dim")
 
 
 def _heading(title: str) -> list[RenderableType]:
@@ -95,18 +98,24 @@ def _findings(result: Result) -> Iterator[RenderableType]:
     grid = _hanging()
     for found in shown:
         style = _STYLES[outline.SEVERITY_TONES[found.severity]]
-        advice = _styled(f"{found.advice} [{found.code}]".strip(), "dim")
-        grid.add_row(Styled(found.severity, f"bold {style}".strip()), _styled(found.message))
-        grid.add_row("", advice)
+        advice = _styled(f" {found.advice}".rstrip() + f" [{found.code}]", "dim")
+        severity = Styled(found.severity, f"bold {style}".strip())
+        grid.add_row(severity, Styled.assemble(_styled(found.message), advice))
     yield grid
     if rest:
         yield _styled(rest, "dim")
 
 
-def _checks(result: Result) -> list[str]:
-    skipped = [check.code for check in result.checks if check.status == "skipped"]
-    named = f" Skipped: {listing(skipped)}." if skipped else ""
-    return [f"Checks: {outline.check_counts(result)}{named}"] if result.checks else []
+def _unchecked(result: Result) -> str:
+    """Each option that skipped checks lack, once, and the codes of those skipped otherwise."""
+    skipped = [check for check in result.checks if check.status == "skipped"]
+    lacking = {check.code: _OPTION.findall(check.reason or "")[:1] for check in skipped}
+    options = dict.fromkeys(option for own in lacking.values() for option in own)
+    others = [check for check in skipped if not lacking[check.code]]
+    reasons = {check.reason for check in others}
+    why = f": {others[0].reason}" if len(reasons) == 1 and all(reasons) else ""
+    unable = f" Could not check {listing((check.code for check in others), most=3)}{why}."
+    return f" More run with {listing(options)}." * bool(options) + unable * bool(others)
 
 
 def _block(block: Block, width: int) -> Iterator[RenderableType]:
@@ -119,10 +128,10 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
             yield from _table(block, width)
 
 
-def _bullets(items: Sequence[str], style: str = "") -> Grid:
+def _bullets(items: Sequence[str]) -> Grid:
     grid = _hanging()
     for item in items:
-        grid.add_row(Styled("-", style), _styled(item, style))
+        grid.add_row("-", _styled(item))
     return grid
 
 

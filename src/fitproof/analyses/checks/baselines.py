@@ -7,7 +7,6 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.standing import Standing, standing
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import percent, quoted
-from fitproof.stats.metrics import Metric
 
 _UNBALANCED = 0.7
 
@@ -24,9 +23,7 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
     if not standings:
         reason = f"{evaluation.primary.name} cannot be compared with a baseline on this data"
         return Evidence.skipped("not-above-baseline", reason)
-    findings = [
-        _finding(each, evaluation.primary) for each in standings if each.outcome != "better"
-    ]
+    findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]
     evidence = Evidence()
     for code in ("below-baseline", "not-above-baseline"):
         evidence += Evidence.checked(code, (found for found in findings if found.code == code))
@@ -40,13 +37,18 @@ def misleading_accuracy(evaluation: Evaluation) -> Evidence:
     return Evidence.checked("unbalanced-classes", _flattered(evaluation))
 
 
-def _finding(standing: Standing, primary: Metric) -> Finding:
-    metric, worse = standing.metric, standing.outcome == "worse"
+def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
+    metric, primary, worse = standing.metric, evaluation.primary, standing.outcome == "worse"
     if metric.one_sided:
         advice = f"{metric.title} alone is easy to win without a model. Judge on f1, mae or value."
     elif metric.needs == "probability" and metric is not primary:
         advice = (
             "Do not use its scores as probabilities until they are recalibrated on recent data."
+        )
+    elif metric.needs == "prediction" and _is_untuned(evaluation, standing.own["model"]):
+        advice = (
+            f"That is at the default threshold. Find a better one with --tune {metric.name}, and "
+            "pass it as --threshold."
         )
     elif worse:
         advice = "Check the roles, the positive class and the threshold before you use this model."
@@ -76,8 +78,21 @@ def _flattered(evaluation: Evaluation) -> Iterator[Finding]:
                 "warning" if evaluation.primary.name == "accuracy" else "info",
                 f"Accuracy misleads here: {quoted(model.name)} is right on {percent(own['value'])} "
                 f"of rows, and always naming the largest class is right on "
-                f"{percent(majority['value'])}.",
-                "Read balanced accuracy, or precision and recall, instead.",
+                f"{percent(majority['value'])}.{_missed(evaluation, model.name)}",
+                "Read balanced accuracy, or precision and recall, instead."
+                + " --tune f1 recommends a threshold." * _is_untuned(evaluation, model.name),
                 columns=[model.name],
                 evidence={"accuracy": own["value"], "majority": majority["value"]},
             )
+
+
+def _missed(evaluation: Evaluation, model: str) -> str:
+    recall = evaluation.overall(model, "recall")
+    if not recall or recall["value"] >= 0.5:
+        return ""
+    return f" It misses {percent(1 - recall['value'])} of the positive rows."
+
+
+def _is_untuned(evaluation: Evaluation, name: str) -> bool:
+    """Whether a model's labels are its scores cut at the default threshold."""
+    return any(m.name == name and m.threshold == 0.5 for m in evaluation.dataset.models)

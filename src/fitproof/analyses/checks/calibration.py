@@ -44,7 +44,7 @@ def calibration(evaluation: Evaluation) -> Evidence:
     ]
     if not findings and not any(error and error["low"] is not None for error in errors):
         return Evidence.skipped(CODE, "there is too little data")
-    rates = [finding.message for finding in findings if "observed" in finding.evidence]
+    rates = [finding.message for finding in findings if finding.severity == "info"]
     return Evidence.checked(CODE, findings) + Evidence(sentences=rates)
 
 
@@ -67,7 +67,8 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     return Finding(
         CODE,
         "warning" if lasting else "info",
-        f"{quoted(model.name)} predicts {percent(predicted)} {what} where {percent(observed)} were.",
+        f"{quoted(model.name)} predicts {percent(predicted)} {what} where {percent(observed)} "
+        "were.",
         "Recalibrate on recent data before you use the scores as probabilities or set a threshold."
         + ("" if lasting else " An unusual stretch of time could explain the gap."),
         columns=[model.name],

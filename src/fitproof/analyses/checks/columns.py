@@ -12,6 +12,7 @@ from fitproof.analyses.columns.profile import profile
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, Feature, as_floats, bin_column, binned_features
 from fitproof.data.cells import some
+from fitproof.data.naming import ROW_NUMBERS, plain
 from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading
 from fitproof.results.findings import Evidence, Finding
@@ -50,7 +51,7 @@ def columns(evaluation: Evaluation) -> Evidence:
         _constant(
             [c for c in faults if faults[c] in ("constant", "empty") and _is_constant(whole[c])]
         ),
-        _ids([name for name in faults if faults[name] == "id"]),
+        _ids([c for c in faults if faults[c] == "id" and plain(c) not in ROW_NUMBERS]),
         placeholders,
         filter(None, map(_spellings, looked_at)),
     )
@@ -133,8 +134,8 @@ def _spellings(feature: Feature) -> Finding | None:
     if feature.levels is None:
         return None
     levels = feature.levels.head(_MOST_LEVELS)
-    plain = pl.first().str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    folded = levels.to_frame().select(plain).to_series()
+    fold = pl.first().str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    folded = levels.to_frame().select(fold).to_series()
     if folded.n_unique() == len(folded):
         return None
     table = pl.DataFrame({"level": levels, "folded": folded}).filter(folded.is_duplicated())

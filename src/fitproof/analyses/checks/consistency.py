@@ -133,12 +133,15 @@ def _findings(evaluation: Evaluation, failing: pl.DataFrame) -> Iterator[Finding
 def _message(line: Row, segments: int) -> str:
     name, where = quoted(line["model"]), f" where {line['slice']}" if line["slice"] else ""
     write = percent if line["share"] else number
-    what = f"the share of {line['statistic']}" if line["share"] else line["statistic"]
+    expected, seen = write(line["expected"]), write(line["value"])
     more = segments - 1 if line["slice"] else 0
-    return (
-        f"By the predictions of {name}, {what} should be {write(line['expected'])}{where}, but it "
-        f"is {write(line['value'])}."
-    ) + f" It is also off in {counted(more, 'other segment')}." * bool(more)
+    claim = (
+        f"{expected} of rows{where} would have {line['statistic']}; {seen} do"
+        if line["share"]
+        else f"{line['statistic']}{where} would be {expected}; it is {seen}"
+    )
+    others = f" It is also off in {counted(more, 'other segment')}." * bool(more)
+    return f"If {name} were right about its own uncertainty, {claim}.{others}"
 
 
 def _advice(line: Row, regression: bool) -> str:

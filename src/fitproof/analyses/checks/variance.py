@@ -22,7 +22,7 @@ def r2_and_variance(evaluation: Evaluation) -> Evidence:
         return Evidence()
     cuts = list(groupings(evaluation.dataset))
     if not cuts:
-        return Evidence.skipped(CODE, "there are no segments or periods")
+        return Evidence.skipped(CODE, "there are no segments (--by) or periods")
     found = (
         _explained(evaluation.estimates, model.name, scope, groups.labels)
         for model in evaluation.dataset.models

@@ -19,12 +19,11 @@ def business_value(evaluation: Evaluation) -> Evidence:
             continue
         each, gain = found.own["value"], found.gap["value"]
         ends = [found.gap[end] and found.gap[end] * cases for end in ("low", "high")]
-        likely = " to ".join(number(end, signed=True) for end in ends)
         sentences.append(
             f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
-            f"per case, or {number(abs(each) * cases)} over {counted(cases, 'case')}."
-            f" That leaves you {number(abs(gain) * cases)} {'better' if gain >= 0 else 'worse'} "
-            f"off than {found.rival_name}{'' if None in ends else f' (likely {likely})'}."
+            f"per case, or {number(abs(each) * cases)} over {counted(cases, 'case')}. That leaves "
+            f"you {_change(gain * cases)} off than {found.rival_name}"
+            f"{'' if None in ends else f' (likely {_change(ends[0])} to {_change(ends[1])})'}."
         )
         totals.append(
             [model.name, found.gap["against"], each, each * cases, gain, gain * cases, *ends]
@@ -34,3 +33,7 @@ def business_value(evaluation: Evaluation) -> Evidence:
     columns = ["model", "against", "per_case", "total", "gain_per_case", "gain", "low", "high"]
     table = pl.DataFrame(totals, columns, orient="row")
     return Evidence(details={"value": table}, sentences=sentences)
+
+
+def _change(gain: float) -> str:
+    return f"{number(abs(gain))} {'better' if gain >= 0 else 'worse'}"

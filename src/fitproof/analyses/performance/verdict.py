@@ -11,8 +11,7 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
     """Judge the best of the models, and let the findings qualify the judgement."""
     metric = evaluation.primary
     standings = [standing(evaluation, model.name, metric) for model in evaluation.dataset.models]
-    meaning = [f"{metric.title} is {metric.about}."] if metric.about else []
-    sentences = [*main_numbers(evaluation), *meaning, *evidence.sentences]
+    sentences = [*main_numbers(evaluation, explained=True), *evidence.sentences]
     errors = [f for f in evidence.findings if f.severity == "error" and f.code != "below-baseline"]
     if errors:
         return Verdict("bad", "Do not trust these numbers yet.", [errors[0].message, *sentences])
@@ -33,10 +32,10 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
         need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
         headline = f"{name} beats its baselines on {in_sentence(metric)}, but {need}."
         return Verdict("unsure", headline, sentences)
-    return Verdict("good", f"{name} beats its baselines, and no check found a problem.", sentences)
+    return Verdict("good", f"{name} beats its baselines, and no check raised a warning.", sentences)
 
 
-def main_numbers(evaluation: Evaluation) -> list[str]:
+def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
     """For each model, its primary metric beside the best baseline's."""
     metric, models = evaluation.primary, evaluation.dataset.models
     sentences = []
@@ -48,5 +47,6 @@ def main_numbers(evaluation: Evaluation) -> list[str]:
             continue
         found = standing(evaluation, model.name, metric)
         beside = f", against {figures(found.rival)[0]} for {found.rival_name}" if found else ""
-        sentences.append(f"{metric.title}{whose} is {with_interval(own)}{beside}.")
+        meaning = f", {metric.about}," if explained and metric.about and not sentences else ""
+        sentences.append(f"{metric.title}{whose}{meaning} is {with_interval(own)}{beside}.")
     return sentences

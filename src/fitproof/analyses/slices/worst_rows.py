@@ -146,7 +146,7 @@ def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) ->
     place = index if dataset.position is None else dataset.position[index]
     actual, predicted = dataset.target[index], model.prediction[index]
     columns = [pl.Series("row", place + 1)]
-    columns += [] if dataset.ids is None else [dataset.ids.gather(index)]
+    columns += [] if dataset.ids is None else [dataset.ids[index]]
     columns.append(
         pl.Series(dataset.columns["target"], classes[actual] if len(classes) else actual)
     )
@@ -157,7 +157,7 @@ def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) ->
         columns.append(pl.Series("score", score if score.ndim == 1 else score.max(1)))
     columns.append(pl.Series("loss", loss.values[index]))
     flat = [c for c in dataset.features if not c.dtype.is_nested() and c.dtype not in _OPAQUE]
-    return columns + [column.gather(index) for column in flat[:most]]
+    return columns + [column[index] for column in flat[:most]]
 
 
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:

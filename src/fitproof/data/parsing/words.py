@@ -81,8 +81,8 @@ def keys(cells: RawCells) -> pl.Series:
 
 def is_rounded(floats: pl.Series) -> pl.Series:
     """Which are too large for their type to hold every whole number."""
-    exact = 2.0 ** {pl.Float64: 53, pl.Float32: 24}.get(floats.dtype.base_type(), 11)
-    return floats.fill_nan(None).abs() > exact
+    bits = 53 if floats.dtype == pl.Float64 else 24 if floats.dtype == pl.Float32 else 11
+    return floats.fill_nan(None).abs() > 2.0**bits
 
 
 def _refuse_rounded(cells: RawCells, rounded: pl.Series) -> None:

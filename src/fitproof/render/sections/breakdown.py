@@ -131,7 +131,9 @@ def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Iterator[Block]:
         yield tables.crosstab(primary, scope, "model", title=title, sizes=True)
         return
     own = pl.col("model") == lineup.models[0]
-    others = [metric for metric in lineup.headline if metric != lineup.primary][:2]
+    gaps = rows.filter(own, pl.col("value").is_null())["metric"]
+    others = [metric for metric in lineup.headline if metric != lineup.primary]
+    others = sorted(others, key=lambda metric: metric in gaps)[:2]
     more = tables.in_order(rows.filter(own), "metric", others).select(rows.columns)
     column = pl.when(own).then("metric").otherwise(pl.lit("Baseline"))
     shown = pl.concat([primary, more]).with_columns(metric=column)

@@ -16,6 +16,7 @@ from fitproof.results.result import Result, Tone
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 _MOST_PAIRS = 6
+_FEW = 12  # periods, beyond which a table leads with those that differ
 
 
 def head_to_head(result: Result) -> Section:
@@ -60,8 +61,7 @@ def every_metric(result: Result) -> Section:
 def segments(result: Result) -> Section:
     blocks: list[Block] = []
     for column, rows in by_column(_comparisons(result, "slice")):
-        worse_first = rows.sort(pl.col("outcome") != "worse", maintain_order=True)
-        blocks += _by_pair(result, worse_first, "slice", column)
+        blocks += _by_pair(result, _telling_first(rows), "slice", column)
     return _breakdown(result, "By segment", blocks, pick(result.estimates, slice=...), "slice")
 
 
@@ -97,10 +97,17 @@ def _by_pair(result: Result, rows: pl.DataFrame, scope: str, name: str) -> Itera
     for own in pairs[:_MOST_PAIRS]:
         pair = own["pair"][0]
         yield _forest(result, own, scope, f"by {name}: {pair}")
-        table = _outcomes(own, scope, "Segment" if scope == "slice" else "Period")
+        listed = own if own.height <= _FEW else _telling_first(own)
+        table = _outcomes(listed, scope, "Segment" if scope == "slice" else "Period")
         yield replace(table, title=f"{tables.metric(own['metric'][0]).text}: {pair}")
     if len(pairs) > _MOST_PAIRS:
-        yield Text(f"{len(pairs) - _MOST_PAIRS} more pairs not shown; the JSON has all.", True)
+        yield Text(f"Showing {_MOST_PAIRS} of {len(pairs):,} pairs.", quiet=True)
+
+
+def _telling_first(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort(
+        [pl.col("outcome") != outcome for outcome in ("worse", "better")], maintain_order=True
+    )
 
 
 def _forest(result: Result, rows: pl.DataFrame, label: str, where: str) -> Chart:

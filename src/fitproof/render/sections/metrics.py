@@ -116,4 +116,5 @@ def _best_baseline(estimate: Estimate | None) -> Cell:
     found = tables.cell(estimate)
     if estimate is None:
         return found
-    return Cell(found.text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")
+    text = "0" if not found.text.strip("0.") else found.text
+    return Cell(text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")
