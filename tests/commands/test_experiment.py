@@ -353,3 +353,13 @@ def test_from_the_command_line(tmp_path, monkeypatch, capsys, browse):
     assert json.loads(capsys.readouterr().out)["about"]["decision"]["arm"] == "<b>new"
     page = browse((tmp_path / "fitproof-experiment.html").read_text())
     assert page.locator(".plot").count() == 1
+
+
+def test_units_that_each_have_one_row_are_in_one_arm():
+    log = {"user": np.arange(400), "arm": ["control", "new"] * 200, "y": np.arange(400) % 7}
+    statuses = [
+        {check.code: check.status for check in fitproof.experiment(log, **given).checks}
+        for ignore in ([], ["user"])
+        for given in [{"arm": "arm", "outcome": "y", "ignore": ignore}]
+    ]
+    assert [each["units-in-two-arms"] for each in statuses] == ["passed", "skipped"]

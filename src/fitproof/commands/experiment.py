@@ -42,7 +42,7 @@ def experiment(options: ExperimentOptions) -> Report:
     setup = Setup(options.log, options)
     trial, (outcome, *guards) = setup.trial, setup.goals
     announce("Comparing the arms")
-    evidence = validity(trial, setup.planned)
+    evidence = validity(trial, setup.planned, setup.log.units is not None)
     trusted = all(finding.severity != "error" for finding in evidence.findings)
     if (before := setup.log.numbers("covariate")) is not None:
         outcome, checked = reduce_noise(trial, outcome, before)

@@ -25,6 +25,7 @@ _TONES: dict[str, Tone] = {
 }
 _LADDER = (0.05, 0.1, 0.25, 0.5)  # an arm that wins at an even split gets everything
 _DRAWS = 20_000
+_TOO_LONG = 90  # days
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +186,10 @@ def _longer(
         facts["more_days"] = _roughly(days * units / sizes.sum())
     length = f", or {counted(facts['more_days'], 'day')}," if days else ""
     if looking.always:
-        return f"If the estimates hold, roughly {units:,} more units{length} will settle it.", facts
+        sooner = " A --covariate or a larger --margin would settle it sooner."
+        sooner *= facts.get("more_days", 0) > _TOO_LONG
+        more = f"roughly {units:,} more units{length}"
+        return f"If the estimates hold, {more} will settle it.{sooner}", facts
     return (
         f"A test with a fixed horizon cannot be extended. A new one needs roughly {units:,} units.",
         facts,

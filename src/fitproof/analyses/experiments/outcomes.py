@@ -129,7 +129,8 @@ class Scored:
 def blocks(trial: Trial) -> Array:
     """Deal the units into blocks."""
     if trial.unit is not None:
-        return (scramble(trial.unit) % np.uint64(BLOCKS)).astype(np.int16)
+        dealt = scramble(np.arange(trial.unit.max() + 1)) % np.uint64(BLOCKS)
+        return dealt.astype(np.int16).take(trial.unit)
     return np.random.default_rng(0).integers(0, BLOCKS, len(trial.arms.codes), np.int16)
 
 

@@ -35,16 +35,23 @@ class Trial:
         return self.arms.sum()
 
     @cached_property
+    def strays(self) -> Array:
+        """Leave out these rows, and each unit is in one arm."""
+        return np.zeros(0, int) if self.unit is None else _strays(self.unit, self.arms.codes)
+
+    @cached_property
     def switchers(self) -> int:
         """How many units were seen in more than one arm."""
-        return 0 if self.unit is None else in_two_arms(self.unit, self.arms.codes)
+        return 0 if self.unit is None else _distinct(self.unit[self.strays])
 
     @cached_property
     def member(self) -> Array | None:
         """Numbers each unit's stay in one arm: the things that vary independently."""
         if self.unit is None or not self.switchers:
             return self.unit
-        return numbered(self.unit * len(self.arms) + self.arms.codes)
+        member, at = self.unit.copy(), self.strays
+        member[at] = member.max() + 1 + numbered(member[at] * len(self.arms) + self.arms.codes[at])
+        return member
 
     @cached_property
     def members(self) -> Groups:
@@ -66,9 +73,15 @@ class Trial:
         """What shows the split in each (step, arm): arrivals, or all present if units move."""
         if self.steps is None or self.member is None or not self.switchers:
             return self.arrivals
-        pairs = np.sort(self.member * len(self.steps) + self.steps.codes)
-        member, step = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(self.steps))
-        return self._count(step, self.members.codes[member])
+        members, cells = len(self.members.codes), self.arrivals.size
+        kind = np.int32 if members * cells < 2**31 else np.int64  # small numbers sort faster
+        pairs = (self.steps.codes.astype(kind) * len(self.arms) + self.arms.codes).astype(kind)
+        pairs *= members
+        pairs += self.member
+        pairs.sort()
+        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
+        starts = np.searchsorted(pairs, np.arange(cells + 1, dtype=kind) * members)
+        return np.diff(starts).reshape(self.arrivals.shape)
 
     @cached_property
     def phase(self) -> Array:
@@ -99,11 +112,11 @@ class Trial:
         """Rows that were split alike: by the phase their unit arrived in, and their own phase."""
         if self.steps is None or not self.ramped:
             return None
-        own = self.phase[self.steps.codes]
+        own = self.phase.astype(np.int16).take(self.steps.codes)
         if self.unit is None:
-            return own
-        cohort = _earliest(self.unit, own)[self.unit]
-        return numbered(cohort * len(self.shares) + own) if self.switchers else cohort
+            return own.astype(np.intp)
+        cohort = _earliest(self.unit, own).take(self.unit).astype(np.intp)
+        return cohort * len(self.shares) + own if self.switchers else cohort
 
     def once_each(self) -> Array | None:
         """1 in one row of each member in each stratum: the denominator of a total per unit."""
@@ -127,7 +140,7 @@ class Trial:
         mass = sizes if weight is None else self._totals(weighted(weight, per))
         return weighted(np.nan_to_num(divide(telling, mass)).ravel()[self._cell], weight)
 
-    @property
+    @cached_property
     def unmatched(self) -> int:
         """The rows that get no weight, as those from before the launch do."""
         if self.strata is None:
@@ -154,18 +167,18 @@ class Trial:
 
 def numbered(ids: Array) -> Array:
     """Whole numbers renumbered from 0 without gaps, in their order."""
-    low = int(ids.min())
-    if int(ids.max()) - low > 4 * len(ids):
+    low, high = int(ids.min()), int(ids.max())
+    if high - low > 4 * len(ids):
         return pl.Series(ids).rank("dense").to_numpy().astype(np.intp) - 1
     ids = ids - low if low else ids
-    seen = np.zeros(ids.max() + 1, bool)
+    seen = np.zeros(high - low + 1, bool)
     seen[ids] = True
-    return ids if seen.all() else (seen.cumsum() - 1)[ids]
+    return ids if seen.all() else (seen.cumsum(dtype=np.uint32) - 1).take(ids).astype(np.intp)
 
 
 def in_two_arms(unit: Array, arm: Array) -> int:
     """How many units have rows in more than one arm."""
-    return int(np.count_nonzero(np.bincount(unit[_one_each(unit, arm)[unit] != arm])))
+    return _distinct(unit[_strays(unit, arm)])
 
 
 def cut_steps(ticks: Array) -> tuple[Array, Array]:
@@ -176,6 +189,14 @@ def cut_steps(ticks: Array) -> tuple[Array, Array]:
         most = np.clip(len(ticks) // 50, 20, _MOST_STEPS)
         starts = np.unique(sample[np.arange(most) * len(sample) // most])
     return bucket(ticks, starts[1:]), starts
+
+
+def _strays(unit: Array, arm: Array) -> Array:
+    return np.flatnonzero(_one_each(unit, arm).take(unit) != arm)
+
+
+def _distinct(unit: Array) -> int:
+    return int(np.count_nonzero(np.bincount(unit)))
 
 
 def _one_each(owner: Array | None, values: Array) -> Array:
@@ -190,6 +211,6 @@ def _one_each(owner: Array | None, values: Array) -> Array:
 def _earliest(owner: Array | None, values: Array) -> Array:
     if owner is None:
         return values
-    least = np.full(owner.max() + 1, values.max())
+    least = np.full(owner.max() + 1, values.max(), values.dtype)
     np.minimum.at(least, owner, values)
     return least

@@ -18,15 +18,17 @@ ALARM = 0.001  # the usual level, low because the check is repeated at every loo
 _NEARLY_EVEN = 0.02
 _MANY_CROSSED = 0.01
 _MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
+_UNPLANNED = "the planned split is unknown (--split)"
 _FIND_THE_LOSS = (
     "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
 )
 
 
-def validity(trial: Trial, planned: Array | None) -> Evidence:
+def validity(trial: Trial, planned: Array | None, has_units: bool) -> Evidence:
     by_chance = planned is None and trial.probability is not None
     ratio = _against_probabilities(trial) if by_chance else _against_plan(trial, planned)
-    return ratio + _crossings(trial) + _changes(trial)
+    unknown = Evidence.skipped(_CROSSED, "the log names no unit (--unit)")
+    return ratio + (_crossings(trial) if has_units else unknown) + _changes(trial)
 
 
 def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidence]:
@@ -49,6 +51,8 @@ def split(trial: Trial, shares: Array) -> str:
 
 def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     """A chi-square test of the units that arrived under the latest split."""
+    if planned is None and trial.ramped:
+        return Evidence.skipped(_MISMATCH, _UNPLANNED)
     if trial.switchers:
         first = trial.first_rows
         if trial.steps is not None:
@@ -59,8 +63,8 @@ def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     shares, plan = divide(seen, seen.sum()), "The plan"
     if planned is None:
         planned, plan = np.full(len(seen), 1 / len(seen)), "An even split, which seems meant,"
-        if trial.ramped or not np.abs(shares - planned).max() < _NEARLY_EVEN:
-            return Evidence.skipped(_MISMATCH, "the planned split is unknown (--split)")
+        if not np.abs(shares - planned).max() < _NEARLY_EVEN:
+            return Evidence.skipped(_MISMATCH, _UNPLANNED)
     expected = planned * seen.sum()
     if expected[planned > 0].min() < 5:
         return Evidence.skipped(_MISMATCH, "too few units have arrived under the latest split")
@@ -110,16 +114,18 @@ def _against_probabilities(trial: Trial) -> Evidence:
 
 def _crossings(trial: Trial) -> Evidence:
     """A ramp moves units between arms. Within a phase, nothing should."""
-    if trial.unit is None:
-        return Evidence.skipped(_CROSSED, "no unit has more than one row (--unit)")
+    if trial.unit is None or not trial.switchers:
+        return Evidence.checked(_CROSSED)
     crossed, units = trial.switchers, int(trial.unit.max()) + 1
-    if crossed and trial.ramped and trial.steps is not None:
+    if trial.ramped and trial.steps is not None:
         around = np.pad(trial.phase, 1, "edge")
-        settled = np.flatnonzero((around[:-2] == around[2:])[trial.steps.codes])
-        if not len(settled):
+        steady = around[:-2] == around[2:]
+        if not steady.any():
             return Evidence.skipped(_CROSSED, "the split changes too often to tell")
+        moved = np.bincount(trial.unit[trial.strays], minlength=units) > 0
+        settled = np.flatnonzero(moved.take(trial.unit) & steady.take(trial.steps.codes))
         stays = trial.unit[settled] * len(trial.shares) + trial.phase[trial.steps.codes[settled]]
-        crossed = in_two_arms(numbered(stays), trial.arms.codes[settled])
+        crossed = len(stays) and in_two_arms(numbered(stays), trial.arms.codes[settled])
     many = crossed > _MANY_CROSSED * units
     finding = Finding(
         _CROSSED,
