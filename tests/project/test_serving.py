@@ -191,3 +191,42 @@ def test_assertions_read_like_findings(rows):
         assertion(sound)
         with pytest.raises(AssertionError, match=r"\. \[[a-z-]+\]$"):
             assertion(faulty)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["not null", "0..10", "> 0.1, < 10", "integer, not null", "number", "text", "boolean", "0|1|a"],
+)
+def test_a_small_request_is_judged_as_a_large_one_is(rule):
+    def passes(guard, request):
+        try:
+            guard(request)
+        except fitproof.Refused:
+            return False
+        return True
+
+    numbers = [0, 1, -1, 0.1, 0.1000000001, 2.5, 10, 10.0, 11, 2**60, float("inf"), float("nan")]
+    for guard in (fitproof.Guard({"x": rule}), fitproof.Guard(refuse="x > 0.1 and x <= 10")):
+        for cell in [*numbers, None, True, "a", "b", "5", "", " ", "NA"]:
+            for form in (list, pl.DataFrame, pd.DataFrame):
+                small, large = (passes(guard, form([{"x": cell}] * rows)) for rows in (1, 20))
+                assert small == large, (cell, form)
+
+
+def test_a_plain_request_builds_no_table(monkeypatch):
+    guard, record = (
+        fitproof.Guard(RULES, "region = east and age > 50"),
+        {"age": 30, "region": "east"},
+    )
+    monkeypatch.setattr("fitproof.analyses.serving.guard.read_table", None)
+    for request in (record, [record], pl.DataFrame([record]), pd.DataFrame([record])):
+        assert guard(request) is request
+
+
+def test_text_in_place_of_a_number_is_blamed_on_the_input(project, rows):
+    with pytest.raises(fitproof.Refused, match='"age" should be a number'):
+        fitproof.Guard(RULES)({"age": "old", "region": "east"})
+    rule = {"age": "number, 0..120"}
+    assert project.stops(rows.with_columns(age=pl.lit("old")), rule=rule) == {
+        "rule-broken: age": "failed"
+    }

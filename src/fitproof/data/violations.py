@@ -100,7 +100,7 @@ def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[st
     if ends := rule.bounds:
         timed = isinstance(next(iter(ends.values())), datetime)
         values = _read(table, rule.column, "time" if timed else "number")
-        if there.any() and values.null_count() == len(values):
+        if not rule.type and there.any() and values.null_count() == len(values):
             raise InputError(
                 f"The rule for {quoted(rule.column)} gives a range of "
                 f"{'dates' if timed else 'numbers'}, and the column has none. Correct the rule."

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
 import polars as pl
 
+from fitproof.analyses.serving.cells import CellRule, few_records
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule, parse_rules
 from fitproof.data.table import Table, read_table
@@ -35,8 +37,13 @@ class Guard:
         self.rules = tuple(each for each in rules if each != Rule(each.column))
         texts = [refuse] if isinstance(refuse, str) else refuse
         self.segments = {text: _conditions(text) for text in texts}
+        self._required = [CellRule(each) for each in self.rules]
+        self._refused = [[CellRule(each) for each in rules] for rules in self.segments.values()]
+        self._columns = {each.column for each in chain(self.rules, *self.segments.values())}
 
     def __call__(self, rows: Rows) -> Rows:
+        if (records := few_records(rows, self._columns)) and all(map(self._is_fine, records)):
+            return rows
         try:
             table = read_table(_as_source(rows), Reading())
             reason = next(iter(self._reasons(table)), None)
@@ -59,11 +66,24 @@ class Guard:
         outside = (breaking_rows(condition, table) for condition in self.segments[segment])
         return ~pl.select(pl.any_horizontal(*outside)).to_series()
 
+    def _is_fine(self, record: Mapping[str, Any]) -> bool:
+        return all(each.keeps(record[each.rule.column]) for each in self._required) and all(
+            any(each.keeps(record[each.rule.column]) is False for each in conditions)
+            for conditions in self._refused
+        )
+
     def _reasons(self, table: Table) -> Iterable[str]:
-        yield from (found.sentence for found in check_rules(self.rules, table) if found.count)
+        found = check_rules(map(_typed, self.rules), table)
+        yield from (each.sentence for each in found if each.count)
         for text in self.segments:
             if len(at := self.members(text, table).arg_true()):
                 yield f"The model is not trusted where {text}, as in {table.where(at[0])}."
+
+
+def _typed(rule: Rule) -> Rule:
+    """Text where a range is stated is the request's fault, and not the rule's."""
+    kinds = ["number" if isinstance(end, float) else "date" for end in rule.bounds.values()]
+    return msgspec.structs.replace(rule, type=rule.type or next(iter(kinds), None))
 
 
 def _as_source(rows: Any) -> Any:
