@@ -2,16 +2,19 @@
 
     python -m benchmarks.gates [--runs 100] [--learner NAME]
 
-Each learner is trained on 16,000 of the demo's flights with 40 seeds, and checked on the other
-20,000. A seed is accepted, alone or with seven repeats, and ten others go through every gate that
-compares: benchmark, too-good, baseline and distribution. For power, noise that costs 0.05 of AUC is
-added to some seeds' scores. "fresh rows" has no learner: one simulated model is checked on a new
-sample each time, so that nothing can be paired.
+Each learner is trained on 16,000 of the demo's flights, and checked on the other 20,000. A seed is
+accepted, alone or with seven repeats, and ten new seeds go through the whole of `check`; then it
+starts afresh. For power, some get noise that costs 0.05 of AUC, and some have the scores of one
+small carrier shuffled. "fresh rows" has no learner: one simulated model is checked on a new sample
+each time, so that nothing can be paired.
 """
 
 import argparse
 import warnings
-from pathlib import Path
+from collections import defaultdict
+from functools import cache
+from itertools import count, islice
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -23,16 +26,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
 import fitproof
-from fitproof.analyses.evaluation import Evaluation
-from fitproof.commands.check import CheckOptions
-from fitproof.commands.predictions import read
-from fitproof.options import build
-from fitproof.project.gates.benchmark import against_benchmark
-from fitproof.project.gates.criteria import baseline_gate
-from fitproof.project.gates.distribution import distribution_gates
-from fitproof.project.runs import describe_run, measured
+from fitproof.results.gates import gates_in
 
-ROWS, SEEDS, CANDIDATES, DROP = 20_000, 40, 10, 0.05
+ROWS, REPEATS, CANDIDATES, DROP, SMALL = 20_000, 7, 10, 0.05, 300
 INPUTS = ["sched_dep_time", "weekday", "distance", "temp", "dewp", "humid", "precip", "visib"]
 LEARNERS = {
     "boosting": lambda seed: HistGradientBoostingClassifier(
@@ -55,17 +51,22 @@ GATES = {
 }
 
 
-def trained(learner):
-    """The held-out flights, and their scores under each seed."""
-    flights = fitproof.demo_data().sample(fraction=1, shuffle=True, seed=0)
-    inputs = flights.select(INPUTS).fill_null(strategy="mean").to_numpy()
-    inputs = (inputs - inputs.mean(0)) / inputs.std(0)
-    held = flights.head(ROWS).select("late", "origin", "carrier", "distance")
+@cache
+def flights():
+    rows = fitproof.demo_data().sample(fraction=1, shuffle=True, seed=0)
+    inputs = rows.select(INPUTS).fill_null(strategy="mean").to_numpy()
+    return rows, (inputs - inputs.mean(0)) / inputs.std(0)
+
+
+def trained(learner, seed):
+    """The held-out flights, with their scores under this seed."""
+    if learner not in LEARNERS:
+        return simulated(np.random.default_rng(seed))
+    rows, inputs = flights()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    models = (
-        LEARNERS[learner](seed).fit(inputs[ROWS:], flights["late"][ROWS:]) for seed in range(SEEDS)
-    )
-    return [held.with_columns(score=model.predict_proba(inputs[:ROWS])[:, 1]) for model in models]
+    model = LEARNERS[learner](seed).fit(inputs[ROWS:], rows["late"][ROWS:])
+    held = rows.head(ROWS).select("late", "origin", "carrier", "distance")
+    return held.with_columns(score=model.predict_proba(inputs[:ROWS])[:, 1])
 
 
 def simulated(random):
@@ -99,34 +100,35 @@ def noise_for_drop(frames):
     return brentq(lambda size: drop(size) - DROP, 0, 3, xtol=0.003)
 
 
-def evaluated(frame, gates):
-    given = {"data": frame, "target": "late", "score": "score", "threshold": 0.25}
-    options = build(CheckOptions, given | GATES[gates])
-    return Evaluation.of(read(options, features=True), options)
+def shuffled(frame):
+    """No skill is left for the carrier that has nearest to SMALL rows."""
+    carrier, _ = min(frame["carrier"].value_counts().rows(), key=lambda row: abs(row[1] - SMALL))
+    mixed = pl.col("score").shuffle(0).over("carrier")
+    return frame.with_columns(score=pl.when(carrier=carrier).then(mixed).otherwise("score"))
 
 
-def trial(evaluations, worse, repeats, runs):
-    """Accept a seed and judge others against it, over and over."""
-    random, stopped, skipped, failed = np.random.default_rng(repeats), [], [], []
-    for _ in range(runs // CANDIDATES):
-        first, *others = random.permutation(len(evaluations))
-        accepted = evaluations[first]
-        run, predictions = describe_run(accepted, accepted.options, Path(), "passed")
-        run = run.with_repeats(measured(evaluations[at]) for at in others[:repeats])
-        for at in others[-CANDIDATES:]:
-            gates, _ = against_benchmark(evaluations[at], run, predictions)
-            gates += [baseline_gate(evaluations[at])]
-            gates += distribution_gates(evaluations[at], run.summaries)
-            stopped.append(any(gate.stops for gate in gates))
-            skipped.append(sum(gate.status == "skipped" for gate in gates))
-        for at in random.choice(len(worse), CANDIDATES // 3, replace=False):
-            gates, _ = against_benchmark(worse[at], run, predictions)
-            failed.append(gates[0].status == "failed")
-    return {
-        "stopped": f"{sum(stopped)} of {len(stopped)}",
-        "gates skipped": round(float(np.mean(skipped)), 1),
-        "drop failed": f"{sum(failed)} of {len(failed)}",
-    }
+def trial(accepted, candidates, worse, gates, folder):
+    """Accept the first of some runs, with the others as its repeats, and check the candidates."""
+    places = {"store": f"{folder}/runs", "no_config": True}
+    options = {"target": "late", "score": "score", "threshold": 0.25} | GATES[gates] | places
+    first, *repeats = (fitproof.check(frame, **options).about["run"] for frame in accepted)
+    places["benchmark"] = f"{folder}/benchmark"
+    fitproof.accept(first, repeats=repeats, reason="A simulation.", **places)
+
+    def check(frame):
+        return fitproof.check(frame, **options | places, no_record=True)
+
+    for result in map(check, candidates):
+        found = gates_in(result.details["gates"])
+        yield "stopped", result.exit_status != 0
+        yield "gates skipped", sum(gate.status == "skipped" for gate in found)
+        if result.exit_status and not repeats:
+            yield "stops that name training noise", any("training noise" in g.advice for g in found)
+    for frame in worse:
+        yield "drop failed", check(frame).exit_status == 1
+    if "carrier" in GATES[gates]["by"]:
+        for frame in candidates[: len(worse)]:
+            yield "shuffled carrier stopped", check(shuffled(frame)).exit_status != 0
 
 
 def main():
@@ -135,15 +137,20 @@ def main():
     parser.add_argument("--learner", action="append", choices=[*LEARNERS, "fresh rows"])
     given = parser.parse_args()
     for learner in given.learner or [*LEARNERS, "fresh rows"]:
-        real, random = learner in LEARNERS, np.random.default_rng(0)
-        frames = trained(learner) if real else [simulated(random) for _ in range(SEEDS)]
-        size = noise_for_drop(frames)
-        for gates in GATES:
-            evaluations = [evaluated(frame, gates) for frame in frames]
-            worse = [evaluated(spoiled(frame, size, random), gates) for frame in frames[:10]]
-            for repeats in (0, 7) if real else (0,):
-                found = trial(evaluations, worse, repeats, given.runs)
-                print(f"{learner}; {gates}; {repeats} repeats: {found}", flush=True)
+        random, size, seen = np.random.default_rng(0), None, defaultdict(list)
+        seeds = (trained(learner, seed) for seed in count())
+        for _ in range(given.runs // CANDIDATES):
+            accepted, candidates = (list(islice(seeds, n)) for n in (1 + REPEATS, CANDIDATES))
+            size = size or noise_for_drop(accepted)
+            worse = [spoiled(frame, size, random) for frame in candidates[:3]]
+            for gates in GATES:
+                for repeats in (0, REPEATS) if learner in LEARNERS else (0,):
+                    with TemporaryDirectory() as folder:
+                        runs = accepted[: 1 + repeats]
+                        for name, value in trial(runs, candidates, worse, gates, folder):
+                            seen[f"{learner}; {gates}; {repeats} repeats; {name}"].append(value)
+        for name, values in seen.items():
+            print(f"{name}: {sum(values)} in {len(values)} runs", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from fitproof.commands.predictions import read
 from fitproof.options import build
 from fitproof.project.gates.benchmark import against_benchmark
 from fitproof.project.store import Benchmark
+from fitproof.stats.arrays import scramble
 from tests.samples import sample
 
 AUC = "worse-than-benchmark: roc_auc"
@@ -295,3 +296,77 @@ def test_serial_numbers_that_come_and_go_are_no_drift(project):
 
     project.accept(rows(0))
     assert project.stops(rows(30)) == {}
+
+
+def with_a_small_segment(rows):
+    return rows.with_columns(
+        region=pl.when(pl.int_range(pl.len()) < 150).then(pl.lit("isle")).otherwise("region")
+    )
+
+
+def test_a_segment_too_small_to_judge_is_named_and_can_be_made_to_stop(project):
+    project.accept(with_a_small_segment(project.rows()), by="region")
+    rows = with_a_small_segment(project.rows(seed=1))
+    rows = rows.with_columns(
+        region=pl.when(pl.int_range(pl.len()) < 8).then(pl.lit("rock")).otherwise("region")
+    )
+    result = fitproof.check(rows, by="region")
+    (found,) = [found for found in result.findings if found.code == "not-judged"]
+    assert (result.exit_status, found.severity) == (0, "warning")
+    assert "region = rock" in found.message
+    assert project.stops(rows, by="region", fail_on="not-judged") == {"not-judged": "failed"}
+
+
+def test_a_segment_is_not_excused_by_the_noise_of_its_own_breakage(project):
+    inside, stopped = pl.col("region") == "isle", []
+    for sample_number in range(2, 6):
+        project.accept(with_a_small_segment(project.rows(sample=sample_number)), by="region")
+        rows = with_a_small_segment(project.rows(sample=sample_number, seed=1))
+        scrambled = pl.when(inside).then(pl.col("score").reverse()).otherwise("score")
+        stops = project.stops(rows.with_columns(score=scrambled), by="region")
+        stopped.append(stops.get(f"{AUC} where region = isle"))
+    assert "inconclusive" in stopped
+    assert None not in stopped
+
+
+def test_a_metric_that_a_sound_segment_loses_is_an_error(project):
+    options = {"by": "region", "metric": "roc_auc,precision", "threshold": 0.3}
+    project.accept(rows := project.rows(), **options)
+    silent = pl.when(region="north").then(pl.col("score") / 4).otherwise("score")
+    stops = project.stops(rows.with_columns(score=silent), **options)
+    assert stops["worse-than-benchmark: precision where region = north"] == "error"
+
+
+def test_a_change_outside_the_kept_sample_is_not_taken_for_none(project, monkeypatch):
+    monkeypatch.setattr("fitproof.project.pairing._MOST_ROWS", 2000)
+    project.accept(rows := project.rows(8000).drop("id"))
+    unkept = np.argsort(np.argsort(scramble(np.arange(8000)))) >= 2000
+    rows = rows.with_columns(
+        score=pl.when(pl.Series(unkept)).then(pl.col("score").reverse()).otherwise("score")
+    )
+    assert project.gates(rows)[AUC].status == "failed"
+
+
+def test_one_stopped_gate_points_to_training_noise_until_it_is_measured(project):
+    def hints():
+        gates = project.gates(project.rows(noise=2), by="region").values()
+        return [gate.advice for gate in gates if "training noise may be" in gate.advice]
+
+    project.accept(project.rows(), by="region")
+    (hint,) = hints()
+    assert "`fitproof accept 1 --retrain 8`" in hint
+    fitproof.check(project.rows(seed=1), by="region")
+    fitproof.accept(1, repeats=[3], reason="for a test")
+    assert not hints()
+
+
+def test_what_is_kept_of_a_check_holds_the_seals_finding(project):
+    fitproof.split(project.rows(), target="y", out="parts")
+    (sealed,) = project.folder.glob("parts/sealed.*")
+    for _ in range(2):
+        fitproof.check(str(sealed), unseal=True, summary="pull.md")
+    assert "seal-reopened" in [found.code for found in fitproof.history(2).findings]
+    assert "opened 2 times" in (project.folder / "pull.md").read_text(encoding="utf-8")
+    project.write("[check]\nunseal = true")
+    with pytest.raises(fitproof.InputError, match="on every run"):
+        fitproof.check(str(sealed))

@@ -73,3 +73,9 @@ def test_columns_of_any_type_go_from_init_to_a_second_check(project):
     fitproof.init(rows)
     project.accept(rows)
     assert project.stops(rows) == {}
+
+
+def test_a_serial_number_gets_no_range_to_outgrow(project):
+    project.rows(1000).with_row_index("ticket").write_parquet("data.parquet")
+    fitproof.init("data.parquet", target="y", out="new.toml")
+    assert "ticket =" not in (project.folder / "new.toml").read_text(encoding="utf-8")

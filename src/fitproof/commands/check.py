@@ -32,7 +32,7 @@ from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import EXIT_STATUS, Gate
 from fitproof.results.phrases import counted, listing, quoted
 
-_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, *distribution.CODES)
+_NEED_A_BENCHMARK = (*quality.CODES, *distribution.CODES)
 
 
 @dataclass(kw_only=True)
@@ -74,13 +74,14 @@ class Candidate:
 @command(CheckOptions)
 def check(options: CheckOptions) -> Report:
     """Gate a release on the goal in fitproof.toml. `exit_status` is 0 if every gate passed."""
-    store, home = options.places(options.folder)
+    _, home = options.places(options.folder)
     benchmark, waivers = home.read(), parse_waivers(options.waive)
     candidate = Candidate.of(options)
     evaluation = candidate.evaluation
     evidence = examine(evaluation)
     export_worst_rows(evaluation)
     versus, compared = _against(benchmark, home, evaluation, options)
+    evidence += quality.not_judged(versus)
     gates = [
         *finding_gates(evidence, options.fail_on, gated=["below-baseline"]),
         *criterion_gates(evaluation, list(map(Criterion.parse, options.criteria))),
@@ -96,8 +97,15 @@ def check(options: CheckOptions) -> Report:
     result = report("check", evaluation, evidence, verdict)
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.about["gates"] = outcome(gates)
+    options.when_final.append(lambda: _keep(result, evaluation, options))
+    return result
+
+
+def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None:
     if not options.no_record:
-        run, predictions = runs.describe_run(evaluation, options, options.folder, outcome(gates))
+        store, _ = options.places(options.folder)
+        status = result.about["gates"]
+        run, predictions = runs.describe_run(evaluation, options, options.folder, status)
         number = store.record(run, predictions, result)
         result.about["run"] = number
         result.notes.append(f"Recorded as run {number} in {store.folder}.")
@@ -105,7 +113,6 @@ def check(options: CheckOptions) -> Report:
         write_text(options.junit, to_junit(result))
     if options.summary:
         write_text(options.summary, result.to_markdown())
-    return result
 
 
 def _data_and_serving(candidate: Candidate, options: CheckOptions) -> Iterator[Gate]:

@@ -113,7 +113,10 @@ def _change(
     if paired:
         old, gap = paired
         doubt = gap["error"], gap["freedom"]
-        ways.append(Change(metric, now, old, gap["value"], *doubt, gap["rows"], True))
+        # Of large data only a sample is kept, and a change may have missed all of it.
+        missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
+        if gap["error"] or not missed:
+            ways.append(Change(metric, now, old, gap["value"], *doubt, gap["rows"], True))
     if then and then.value is not None and now.value is not None:
         doubt = _combined((now.error, now.freedom), (then.error, then.freedom))
         ways.append(

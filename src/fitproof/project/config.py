@@ -46,6 +46,11 @@ class Config:
             raise InputError(f'Cannot read "{path}": {error}. Correct the file.') from None
         named = [key for key in document if key in commands and isinstance(document[key], dict)]
         tables = {command: _spelled(document.pop(command)) for command in named}
+        if any("unseal" in table for table in (document, *tables.values())):
+            raise InputError(
+                f'{path} has "unseal", which would open sealed rows on every run. Remove it, and '
+                "give --unseal to the one command that should."
+            )
         return cls(Path(path), document, tables, commands)
 
     def values(self, command: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import as_floats, kind_of
+from fitproof.analyses.features import as_floats, bin_features, kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table
@@ -18,11 +18,13 @@ _TOLERANCE = 0.01
 
 
 def propose_rules(dataset: Dataset, table: Table) -> Iterator[Rule]:
-    """For the id, the target and each feature."""
+    """For the id, the target and each feature. Serial numbers would soon outgrow any range."""
     if (key := dataset.columns.get("id")) and table.keys(key).n_unique() == len(table):
         yield Rule(key, not_null=True, unique=True)
     target = dataset.columns["target"]
-    for name in dict.fromkeys([target, *dataset.features.columns]):
+    left_out = bin_features(dataset).left_out
+    inputs = [name for name in dataset.features.columns if left_out.get(name) != "id"]
+    for name in dict.fromkeys([target, *inputs]):
         column = table.feature(name)
         if column.dtype.is_nested() or column.null_count() == len(column):
             continue

@@ -28,6 +28,7 @@ class Gate:
     value: float | None = None
     low: float | None = None
     high: float | None = None
+    sign: str | None = None  # how the value must compare with the limit
     limit: float | None = None
 
     @property
@@ -56,7 +57,7 @@ class Gate:
 
 def gate_table(gates: Iterable[Gate]) -> pl.DataFrame:
     """The `gates` of a result's details."""
-    texts = ("name", "code", "subject", "status", "statement", "advice")
+    texts = ("name", "code", "subject", "status", "statement", "advice", "sign")
     schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(_NUMBERS, pl.Float64)
     return pl.DataFrame([asdict(gate) | {"name": gate.name} for gate in gates], schema=schema)
 

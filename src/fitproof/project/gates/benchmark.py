@@ -1,22 +1,28 @@
 """No worse than the benchmark, and not too good to be true. See docs/methods/gates.md."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.engine.scoring import MARGIN
 from fitproof.project.changes import Change, changes
 from fitproof.project.runs import Measured, Run
+from fitproof.results.findings import Evidence, Finding
 from fitproof.results.gates import Gate, Status
-from fitproof.results.phrases import counted, number, with_interval
+from fitproof.results.phrases import counted, listing, number, with_interval
 
-WORSE, TOO_GOOD = "worse-than-benchmark", "too-good"
+CODES = WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
 
 # The chance that an unchanged pipeline is stopped by the main gate, and by all others together.
 _MAIN_RISK, _OTHER_RISK = 0.01, 0.02
 # How far noise may widen a default margin, as a share of the benchmark's value.
 _MAIN_CEILING, _OTHER_CEILING = 0.05, 0.1
-_LARGE = 1000  # rows
 _SPREADS = 5  # measured training noise raises that by so many standard deviations
+_LARGE = 1000  # rows
+_UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
 # A jump is too good beyond this share of the value, or of the way to a perfect one.
 _JUMP, _JUMP_TO_PERFECT = 0.1, 0.25
 _CLAIMS: dict[str, dict[Status, str]] = {
@@ -39,21 +45,40 @@ def against_benchmark(
         return [Gate(WORSE, "", "error", statement, "Check --target, or accept this run.")], []
     independent = evaluation.design.independent
     found, gates = changes(evaluation, benchmark, predictions), []
+    overall = {now.metric: change for now, change in found.items() if not now.slice}
+    stored = {each.key: each for each in benchmark.estimates}
     for now, change in found.items():
+        if change is None:
+            gates.append(_incomparable(now, stored.get(now.key)))
+            continue
         main = now.key == (primary.name, None)
         risk = _MAIN_RISK if main else _OTHER_RISK / max(1, len(found) - 1)
         margin = evaluation.options.margin if now.metric == primary.name else None
-        gates.append(
-            _no_worse(change, risk, margin, main, independent) if change else _incomparable(now)
-        )
-        if change and main:
-            gates.append(_not_too_good(change, jump))
-    return gates, [change for change in found.values() if change]
+        gate = _no_worse(change, risk, margin, main)
+        small = now.slice and margin is None and change.gain >= -change.reach(risk)
+        if gate.stops and small and not _alarming(change, overall[now.metric], risk, independent):
+            gate = _gate(WORSE, change, "skipped", -_ceiling(change), gate.advice)
+        gates += [gate, _not_too_good(change, jump)] if main else [gate]
+    return _with_seeds(gates, benchmark), [change for change in found.values() if change]
 
 
-def _no_worse(
-    change: Change, risk: float, given: float | None, main: bool, independent: bool
-) -> Gate:
+def not_judged(gates: Sequence[Gate]) -> Evidence:
+    """A small segment must not stop every release, and must not count as checked either."""
+    skipped = [gate for gate in gates if gate.status == "skipped"]
+    places = list(dict.fromkeys(gate.subject.partition(" where ")[2] for gate in skipped))
+    finding = Finding(
+        NOT_JUDGED,
+        "warning",
+        f"There is too little data to rule out that the model got worse where "
+        f"{listing(places, joiner='or')}.",
+        f'Check on more data, or merge small segments. fail_on = ["{NOT_JUDGED}"] makes this stop '
+        "the release.",
+        evidence={"gates": [gate.name for gate in skipped]},
+    )
+    return Evidence.checked(NOT_JUDGED, [finding] * bool(skipped))
+
+
+def _no_worse(change: Change, risk: float, given: float | None, main: bool) -> Gate:
     """A default margin grows, up to a ceiling, to what an unchanged pipeline needs to pass.
 
     The main gate must be shown to hold. The many others get the margin on top of their noise, since
@@ -62,24 +87,39 @@ def _no_worse(
     size, half, noise = abs(change.expected), change.reach(), change.reach(risk)
     least = MARGIN * size if given is None else given
     needed = max(least, half + noise) if main else least + half + noise
-    ceiling = (_MAIN_CEILING if main else _OTHER_CEILING) * size + _SPREADS * change.spread
-    margin = min(needed, ceiling) if given is None else given
+    margin = min(needed, _ceiling(change, main)) if given is None else given
     beyond_noise = change.gain < -noise
     if change.gain - half >= -margin:
         return _gate(WORSE, change, "passed", -margin)
     if beyond_noise and change.gain + half < -least:
         advice = "Find the cause. If the loss is meant, run `fitproof accept --reason`."
-        return _gate(WORSE, change, "failed", -least, f"{advice}{_seeds(change)}")
+        return _gate(WORSE, change, "failed", -least, advice)
     if beyond_noise:
-        advice = f"It is worse, but perhaps by too little to matter.{_seeds(change)}"
+        advice = "It is worse, but perhaps by too little to matter."
         return _gate(WORSE, change, "inconclusive", -margin, advice)
-    # A small segment must not stop every release, and must not count as checked either.
-    # A large one that looks bad, but has too few days or units to prove it, is no such segment.
-    looks_bad = change.gain < -max(ceiling, change.reach(0.1))
-    alarming = looks_bad and change.rows >= _LARGE and not independent
-    excused = change.now.slice and given is None and not alarming
-    status: Status = "skipped" if excused else "inconclusive"
-    return _gate(WORSE, change, status, -margin, _what_would_settle(change, risk, margin))
+    return _gate(WORSE, change, "inconclusive", -margin, _what_would_settle(change, risk, margin))
+
+
+def _ceiling(change: Change, main: bool = False) -> float:
+    share = _MAIN_CEILING if main else _OTHER_CEILING
+    return share * abs(change.expected) + _SPREADS * change.spread
+
+
+def _alarming(change: Change, whole: Change | None, risk: float, independent: bool) -> bool:
+    """Does a segment look broken, with a wide interval that its size does not excuse?"""
+    if change.gain >= -_ceiling(change):
+        return False
+    if change.error is None:
+        return change.rows >= _LARGE
+    if change.gain >= -change.reach(0.1):
+        return False
+    if change.rows >= _LARGE and not independent:  # it only lacks days or units
+        return True
+    if not (whole and whole.paired and whole.error and whole.now.error and change.now.error):
+        return False
+    # Breaking a segment also widens its interval. A new seed would move it as it moves the whole.
+    usual = math.hypot(change.now.error * whole.error / whole.now.error, change.spread)
+    return change.gain < -replace(change, error=_UNEVEN * usual).reach(risk)
 
 
 def _not_too_good(change: Change, jump: float | None) -> Gate:
@@ -112,13 +152,22 @@ def _gate(code: str, change: Change, status: Status, gain: float, advice: str = 
         f"{link or 'is '}{sign} {number(limit, signed=True, digits=2)}."
     )
     numbers = {key: estimate[key] for key in ("value", "low", "high")}
-    return Gate(code, _subject(change.now), status, statement, advice, limit=limit, **numbers)
+    subject = _subject(change.now)
+    return Gate(code, subject, status, statement, advice, sign=sign, limit=limit, **numbers)
 
 
-def _incomparable(now: Measured) -> Gate:
-    reason = "is undefined" if now.value is None else "was not measured for the benchmark"
-    status: Status = "skipped" if now.slice else "error"
-    advice = "Check on more data." if now.value is None else "Accept a run that measures it."
+def _incomparable(now: Measured, then: Measured | None) -> Gate:
+    """It is an error, unless a segment was too small for the metric to be relied on."""
+    if now.value is not None:
+        reason, advice = "was not measured for the benchmark", "Accept a run that measures it."
+        excused = then is not None or now.rows < _LARGE
+    elif then and then.value and then.error is not None and 2 * now.rows >= then.rows:
+        reason = f"is undefined, and was {number(then.value)} for the benchmark"
+        advice = "See whether the model, or the data, has lost a class there."
+        excused = 2 * then.error > _OTHER_CEILING * abs(then.value)
+    else:
+        reason, advice, excused = "is undefined", "Check on more data.", True
+    status: Status = "skipped" if now.slice and excused else "error"
     return Gate(WORSE, _subject(now), status, f"{_subject(now)} {reason}.", advice)
 
 
@@ -126,9 +175,19 @@ def _subject(now: Measured) -> str:
     return f"{now.metric} where {now.slice}" if now.slice else now.metric
 
 
-def _seeds(change: Change) -> str:
-    advice = " If only the seed changed, measure training noise with `fitproof accept --retrain 8`."
-    return advice * (change.runs == 1 and change.paired)
+def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
+    """The first gate that stops says what a benchmark of one training run cannot know."""
+    stopped = [
+        gate for status in ("failed", "inconclusive") for gate in gates if gate.status == status
+    ]
+    if not stopped or any(each.repeats for each in benchmark.estimates):
+        return gates
+    advice = (
+        f"{stopped[0].advice} If only the seed changed, training noise may be the cause: measure "
+        f"it with `fitproof accept {benchmark.number} --retrain 8`, or check more seeds and name "
+        "those runs in --repeats."
+    )
+    return [replace(gate, advice=advice) if gate is stopped[0] else gate for gate in gates]
 
 
 def _what_would_settle(change: Change, risk: float, margin: float) -> str:
@@ -139,10 +198,10 @@ def _what_would_settle(change: Change, risk: float, margin: float) -> str:
         remedies.append(f"more than {change.runs} runs (`fitproof accept --retrain`)")
     if change.reach() + change.reach(_MAIN_RISK) <= margin < change.reach() + change.reach(risk):
         remedies.append("fewer gates (--metric, --by)")
-    if not change.paired:
+    if not change.paired and not change.now.slice:
         remedies.append("the benchmark's own rows")
-    needed = number(change.reach() + change.reach(risk), digits=2)
+    needed = number(change.reach(risk), digits=2)
     return (
-        f"With this much noise, an unchanged model would need a margin of {needed}. "
+        f"Noise alone could account for a change of {needed}. "
         f"Use {', or '.join([*remedies, 'more data'])}."
     )

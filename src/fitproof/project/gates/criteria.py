@@ -80,10 +80,11 @@ def baseline_gate(evaluation: Evaluation) -> Gate:
         return Gate(code, metric.name, "error", statement, "Choose another primary --metric.")
     statuses: dict[str, Status] = {"better": "passed", "worse": "failed"}
     status = statuses.get(found.outcome, "inconclusive")
-    statement = f"{found.sentence[:-1]}, and must be {'>' if metric.advantage(1) > 0 else '<'} 0."
+    sign = ">" if metric.advantage(1) > 0 else "<"
+    statement = f"{found.sentence[:-1]}, and must be {sign} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
     numbers = {key: found.gap[key] for key in ("value", "low", "high")}
-    return Gate(code, metric.name, status, statement, advice, limit=0, **numbers)
+    return Gate(code, metric.name, status, statement, advice, sign=sign, limit=0, **numbers)
 
 
 def _estimates(criterion: Criterion, own: pl.DataFrame, evaluation: Evaluation) -> Iterator[Row]:
@@ -111,7 +112,8 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     """Passing needs the 95% interval; failing needs one that holds for all criteria together."""
     place = f" where {row['slice']}" if row["slice"] else ""
     side, limit = (1 if criterion.at_least else -1), criterion.limit
-    bound = f"{'>=' if criterion.at_least else '<='} {limit:.12g}"
+    sign = ">=" if criterion.at_least else "<="
+    bound = f"{sign} {limit:.12g}"
     worst, best = ("low", "high")[::side]
     status: Status
     if row["value"] is None:
@@ -131,6 +133,7 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
         status,
         f"{row['metric']}{place}: {with_interval(row)} {link}{bound}.",
         advice,
+        sign=sign,
         limit=limit,
         **{key: row[key] for key in ("value", "low", "high")},
     )

@@ -1,13 +1,14 @@
 """Can it be released?"""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import polars as pl
 
-from fitproof.render import charts
+from fitproof.render import charts, tables
 from fitproof.render.document import Block, Cell, Chart, Detail, Section, Table
 from fitproof.render.pages import evaluate
 from fitproof.results.gates import STATUSES, Gate, gates_in
+from fitproof.results.phrases import number
 from fitproof.results.result import Result, Tone
 
 TONES: dict[str, Tone] = {
@@ -17,7 +18,12 @@ TONES: dict[str, Tone] = {
     "passed": "good",
 }
 _BENCHMARK = "worse-than-benchmark"
-_QUALITY = ("criterion-missed", "not-above-baseline", _BENCHMARK, "too-good")
+_QUALITY = {
+    "criterion-missed": "{}",
+    "not-above-baseline": "{} minus the baseline's",
+    _BENCHMARK: "change in {}",
+    "too-good": "jump in {}",
+}
 _KINDS = {
     "Quality": _QUALITY,
     "Distribution": ("target-drift", "drift"),
@@ -35,11 +41,8 @@ def sections(result: Result) -> list[Section]:
         )
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
-    blocks: list[Block] = [_tally(kinds), replace(_table(quality, "Quality"), brief=30)]
-    blocks += _changes(result, quality)
-    blocks += [
-        Detail(title, [_table(gates)]) for title, gates in kinds.items() if title != "Quality"
-    ]
+    blocks: list[Block] = [_tally(kinds), _inequalities(quality), *_changes(result, quality)]
+    blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
     intro = "A gate is judged on its 95% interval, shown in brackets."
     evidence = [replace(section, main=False) for section in evaluate.sections(result)]
     return [Section("Gates", blocks, main=True, intro=intro), *evidence]
@@ -58,15 +61,36 @@ def _count(gates: int, status: str) -> Cell:
     return Cell(str(gates), tone=TONES.get(status, "neutral")) if gates else Cell("")
 
 
-def _table(gates: list[Gate], title: str | None = None) -> Table:
+def _inequalities(gates: list[Gate]) -> Table:
+    """A line for each gate that was judged."""
+    rows = [_inequality(g) for g in _gravest_first(gates) if g.sign and g.status != "skipped"]
+    return Table(["Outcome", "Quality gate", "Value", "Must be"], rows, labels=2, brief=30)
+
+
+def _inequality(gate: Gate) -> list[str | Cell]:
+    if gate.code == "criterion-missed":
+        limit = f"{gate.limit:.12g}"
+        name, value = gate.subject.replace(f" {gate.sign} {limit}", "", 1), asdict(gate)
+    else:
+        limit = number(gate.limit, signed=True, digits=2)
+        name, value = _QUALITY[gate.code].format(gate.subject), asdict(gate) | {"against": ""}
+    return [_outcome(gate), name, tables.cell(value), f"{gate.sign} {limit}"]
+
+
+def _table(gates: list[Gate]) -> Table:
     rows: list[list[str | Cell]] = [
-        [
-            Cell(gate.status, tone=TONES.get(gate.status, "neutral"), hint=gate.name),
-            f"{gate.statement} {gate.advice}" if gate.status == "skipped" else gate.statement,
-        ]
-        for gate in sorted(gates, key=lambda gate: STATUSES.index(gate.status))
+        [_outcome(gate), f"{gate.statement} {gate.advice * (gate.status == 'skipped')}".strip()]
+        for gate in _gravest_first(gates)
     ]
-    return Table(["Outcome", "Gate"], rows, title, labels=2)
+    return Table(["Outcome", "Gate"], rows, labels=2)
+
+
+def _outcome(gate: Gate) -> Cell:
+    return Cell(gate.status, tone=TONES.get(gate.status, "neutral"), hint=gate.name)
+
+
+def _gravest_first(gates: list[Gate]) -> list[Gate]:
+    return sorted(gates, key=lambda gate: STATUSES.index(gate.status))
 
 
 def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
