@@ -26,10 +26,5 @@ def subset(roles, index):
     }
 
 
-def estimate_of(result, metric, model=None, **where):
-    """The one row for a metric, by default of the first model over the whole data."""
-    return result.estimate(metric, model, **where)
-
-
 def codes(result, *severities):
     return [f.code for f in result.findings if not severities or f.severity in severities]

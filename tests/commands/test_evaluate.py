@@ -204,3 +204,58 @@ def test_names_that_polars_takes_for_patterns_are_plain_names(spelling):
         "roc_auc"
     ) | {"method": result.estimate("roc_auc")["method"]}
     assert feature in result.to_html()
+
+
+def test_predictions_that_are_too_high_as_a_rule_are_flagged_unless_that_is_meant():
+    roles = sample("regression", 1_000)
+    roles["prediction"] += 1
+    assert codes(fitproof.evaluate(**roles), "warning") == ["biased-predictions"]
+    assert not codes(fitproof.evaluate(**roles, cost="over=1,under=5"), "warning")
+
+
+def test_the_median_of_a_skewed_outcome_is_not_called_biased():
+    random = np.random.default_rng(0)
+    median = random.uniform(1, 5, 5_000)
+    result = fitproof.evaluate(target=median * random.lognormal(0, 1.5, 5_000), prediction=median)
+    assert "biased-predictions" not in codes(result)
+
+
+def test_misscaled_predictions_are_not_searched_for_slices():
+    data = pl.DataFrame(sample("regression", 2_000)).with_columns(x=pl.col("prediction") ** 2)
+    result = fitproof.evaluate(data.with_columns(pl.col("prediction") * 1_000))
+    assert "predictions-out-of-range" in codes(result)
+    assert "weak-slice" not in codes(result)
+
+
+def test_a_single_class_is_not_judged_against_baselines():
+    result = fitproof.evaluate(target=[0] * 30, score=np.linspace(0.01, 0.2, 30))
+    assert (codes(result), result.verdict.tone) == ([], "unsure")
+
+
+def test_another_models_class_scores_are_no_features():
+    roles = sample("multiclass")
+    data = pl.DataFrame(roles["class_scores"]).with_columns(y=roles["target"], old=pl.lit("ant"))
+    result = fitproof.evaluate(data, prediction="old")
+    assert any(note.endswith("class scores (--features).") for note in result.notes)
+
+
+def test_series_whose_indexes_disagree_on_the_order_are_refused():
+    frame = pl.DataFrame(sample("regression")).to_pandas()
+    with pytest.raises(InputError, match="another order"):
+        fitproof.measure(target=frame.target[::-1], prediction=frame.prediction)
+    tail = frame[100:]
+    paired = fitproof.measure(target=tail.target, prediction=tail.prediction.reset_index(drop=True))
+    assert paired.estimate("mae") == fitproof.measure(tail).estimate("mae")
+
+
+def test_a_recommended_threshold_stands_beside_a_baseline():
+    result = fitproof.evaluate(rare_positives(), score="p_new", tune="f1")
+    assert "There, calling every row positive gives F1" in result.verdict.sentences[-1]
+
+
+def test_r2_is_not_explained_where_many_segments_differ_by_chance():
+    roles = sample("regression", 30_000)
+    roles["target"] += np.random.default_rng(1).normal(size=30_000)
+    assert "r2-follows-variance" not in codes(
+        fitproof.evaluate(**roles, by=[f"s{row % 500}" for row in range(30_000)])
+    )

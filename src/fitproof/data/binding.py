@@ -67,6 +67,7 @@ class _Binder:
         self.table, self.roles = table, roles
         self.added: dict[str, Any] = {}
         self.rows = None if table is None else len(table)
+        self.index = getattr(getattr(roles, "data", None), "index", None)  # of pandas' rows
         options = [value for name, value in vars(roles).items() if name not in _LISTS]
         self.named = {fold(name) for value in options for name in _names_in(value)}
 
@@ -229,7 +230,19 @@ class _Binder:
                 f"{flag(role)} has {counted(len(value), 'value')}, but the data has "
                 f"{counted(self.rows, 'row')}. Give one value for each row."
             )
+        self._check_order(getattr(value, "index", None), role)
         return value
+
+    def _check_order(self, index: Any, role: str) -> None:
+        """Rows are paired by position, which pandas' users may expect of the index."""
+        first = self.index
+        if not hasattr(first, "is_unique"):
+            self.index = index
+        elif hasattr(index, "is_unique") and _is_reordered(index, first):
+            raise InputError(
+                f"{flag(role)} has the same index as the other values, in another order. Call "
+                ".sort_index() on each to pair rows by index, or .to_numpy() to pair by position."
+            )
 
     def _has(self, name: str) -> bool:
         return self.table is not None and self.table.has(name)
@@ -253,6 +266,11 @@ class _Binder:
             return True
         frame = None if isinstance(value, Mapping) else _frame_columns(value)
         return frame is not None and len(frame) > 1
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
+    differs = index.nlevels == other.nlevels and not index.equals(other)
+    return differs and index.is_unique and index.isin(other).all()
 
 
 def _names_in(value: Any) -> list[str]:

@@ -51,14 +51,16 @@ class Cells:
         return not is_whole(self.numbers(column))
 
     def has_more_values(self, column: str, than: int) -> bool:
-        values = self.table.feature(column).drop_nulls()
+        values = self.table.feature(column).alias("").drop_nulls()
         return any(part.n_unique() > than for part in (values.head(4 * than), values))
 
     def has_stray_words(self, column: str) -> bool:
         """Whether text is measurements with the odd word, which reading it as numbers will name."""
         if self.table.kind(column) != "text":
             return False
-        seen = set(map(label_key, self.table.feature(column).head(2000).drop_nulls().unique()))
+        seen = set(
+            map(label_key, self.table.feature(column).alias("").head(2000).drop_nulls().unique())
+        )
         numbers = list(filter(is_numeral, seen))
         measured = len(numbers) > FEW_VALUES or any(float(number) % 1 for number in numbers)
         return measured and len(numbers) > 0.7 * len(seen)

@@ -54,11 +54,11 @@ def write_as_read(frame: pl.DataFrame, path: Path, separator: str) -> None:
 
 def _guarded(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        column = _as_inert(column.cast(pl.String))
+        column = _as_inert(column.alias("").cast(pl.String)).alias(column.name)
     return column.alias(_as_inert(pl.Series([column.name])).item())
 
 
 def _as_inert(text: pl.Series) -> pl.Series:
     """A leading apostrophe is how a spreadsheet marks a cell as text."""
     live = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return ("'" + text).zip_with(live.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(live.fill_null(False), text)

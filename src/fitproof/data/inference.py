@@ -41,7 +41,7 @@ def infer_id(cells: Cells, layout: Layout) -> None:
     """A column named as an id whose values are all there and all different."""
     table = cells.table
     named = [c for c in _free(table, layout) if plain(c) in IDS or words(c)[-1:] == ["id"]]
-    unique = [column for column in named if _is_unique(table.feature(column))]
+    unique = [column for column in named if _is_unique(table.feature(column).alias(""))]
     found = [column for column in unique if plain(column) in IDS] or unique
     if len(found) == 1:
         _adopt(cells, layout, "id", found)
@@ -107,12 +107,7 @@ def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
     """Every model that the columns without a role could describe."""
     table, target = cells.table, layout.roles["target"]
     free = _free(table, layout)
-    numeric = roles.task == "regression" or cells.has_fractions(target)
-    outcomes = (
-        ()
-        if numeric or cells.has_more_values(target, MOST_CLASSES)
-        else cells.labels(target).labels
-    )
+    outcomes = _outcomes(cells, target, roles)
     binary = 0 < len(outcomes) <= 2 and roles.task != "multiclass"
     scored = _class_scores(cells, free, outcomes)
     free = [column for column in free if not any(column in model.scores for model in scored)]
@@ -134,6 +129,23 @@ def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
     if len(scored) == len(labelled) == 1 and _stem(labelled[0].name) in ("", _stem(scored[0].name)):
         return [replace(scored[0], prediction=labelled[0].name)]
     return scored + labelled
+
+
+def set_class_scores_aside(cells: Cells, layout: Layout, roles: Roles) -> None:
+    """Another model's probabilities for each class are no features."""
+    outcomes = _outcomes(cells, layout.roles["target"], roles)
+    for model in _class_scores(cells, _free(cells.table, layout), outcomes):
+        layout.ignore += model.class_scores
+        cells.notes.append(
+            f"Left {some(model.class_scores)} out of the features: class scores (--features)."
+        )
+
+
+def _outcomes(cells: Cells, target: str, roles: Roles) -> tuple[str, ...]:
+    """The target's values, if they could be classes."""
+    numeric = roles.task == "regression" or cells.has_fractions(target)
+    many = numeric or cells.has_more_values(target, MOST_CLASSES)
+    return () if many else cells.labels(target).labels
 
 
 def _class_scores(cells: Cells, free: list[str], outcomes: tuple[str, ...]) -> list[Outputs]:

@@ -42,6 +42,8 @@ def resolve(
     if "time" not in layout.roles:
         inference.infer_time(cells, layout, needed=bool(roles.every))
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
+    if features and layout.models and not layout.features:
+        inference.set_class_scores_aside(cells, layout, roles)
     if (target := layout.roles["target"]) in layout.features:
         raise InputError(f"--features includes the target, {quoted(target)}. Leave it out.")
     names: set[str] = set()

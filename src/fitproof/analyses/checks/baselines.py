@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.standing import Standing, standing
@@ -20,7 +22,7 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
         for metric in evaluation.metrics
         if metric in judged and (found := standing(evaluation, model.name, metric))
     ]
-    if not standings:
+    if not standings or not np.ptp(evaluation.dataset.target):
         reason = f"{evaluation.primary.name} cannot be compared with a baseline on this data"
         return Evidence.skipped("not-above-baseline", reason)
     findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]
@@ -47,11 +49,13 @@ def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
         )
     elif metric.needs == "prediction" and _is_untuned(evaluation, standing.own["model"]):
         advice = (
-            f"That is at the default threshold. Find a better one with --tune {metric.name}, and "
-            "pass it as --threshold."
+            f"That is at the default threshold. Give --threshold the one that --tune {metric.name} "
+            "recommends."
         )
+    elif worse and any(standing.gap["against"] == own.name for own in evaluation.dataset.baselines):
+        advice = "Keep the baseline. `fitproof compare` with --by shows where the two differ."
     elif worse:
-        advice = "Check the roles, the positive class and the threshold before you use this model."
+        advice = "Check that these are the right predictions, each beside its own outcome."
     else:
         advice = "Evaluate on more data, or improve the model, before you rely on it."
     severity: Severity = "error" if worse and metric is primary else "warning"
@@ -70,7 +74,7 @@ def _flattered(evaluation: Evaluation) -> Iterator[Finding]:
     majority = evaluation.overall("majority class", "accuracy")
     for model in evaluation.dataset.models:
         own = evaluation.overall(model.name, "accuracy")
-        if not (own and majority) or majority["value"] < _UNBALANCED:
+        if not (own and majority) or not _UNBALANCED <= majority["value"] < 1:
             continue
         if 1 - own["value"] >= (1 - majority["value"]) / 2:
             yield Finding(

@@ -22,6 +22,7 @@ _FEWEST_PERFECT = 100  # rows, below which a good model may get every class righ
 _SIGNIFICANCE = 0.001
 _GAIN = 0.2  # in balanced accuracy from renaming the classes, or a correlation below zero
 _LOW_AUC = 0.45
+MIXED_UP = "the predictions are at fault as a whole"
 
 
 @check
@@ -48,6 +49,13 @@ def predictions(evaluation: Evaluation) -> Evidence:
         ]
         evidence += Evidence.checked(code, found)
     return evidence
+
+
+def sound_models(evaluation: Evaluation) -> list[Model]:
+    """Those with no mix-up. Finer faults in the others would only hide the cause."""
+    findings = evaluation.once(predictions).findings
+    mixed_up = {found.columns[0] for found in findings if found.severity == "error"}
+    return [model for model in evaluation.dataset.models if model.name not in mixed_up]
 
 
 def _constant(evaluation: Evaluation, model: Model) -> Fault | None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.checks.predictions import MIXED_UP, sound_models
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.losses import model_losses, row_loss
 from fitproof.analyses.slices.discovery import Discovery, Slice
@@ -26,6 +27,8 @@ _SIGNIFICANCE = 0.01
 def weak_slices(evaluation: Evaluation) -> Evidence:
     if reason := evaluation.once(slicing_sample).obstacle:
         return Evidence.skipped(CODE, reason)
+    if not sound_models(evaluation):
+        return Evidence.skipped(CODE, MIXED_UP)
     found = list(confirmed_slices(evaluation))
     if not found:
         return Evidence.checked(CODE)

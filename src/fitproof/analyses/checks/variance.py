@@ -10,6 +10,7 @@ from fitproof.engine.survey import groupings
 from fitproof.results.estimates import pick
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number
+from fitproof.stats.intervals import critical
 
 CODE = "r2-follows-variance"
 _SMALLEST_MOVE = 0.1
@@ -40,6 +41,12 @@ def _explained(
     fits = fits.filter(pl.col("rmse") > 0, pl.col("value") < 1)
     if fits.height < 2:
         return None
+    # The extremes of many groups lie apart by chance, so the intervals must hold for all at once.
+    wider = float(critical(level=1 - 0.1 / fits.height) / critical())
+    ends = {
+        end: pl.col("value") + wider * (pl.col(end) - pl.col("value")) for end in ("low", "high")
+    }
+    fits = fits.with_columns(**ends)
     worst, best = fits.sort("high").row(0, named=True), fits.sort("low").row(-1, named=True)
     if best["low"] - worst["high"] <= 0 or best["value"] - worst["value"] < _SMALLEST_MOVE:
         return None

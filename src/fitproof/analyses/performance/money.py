@@ -23,7 +23,7 @@ def business_value(evaluation: Evaluation) -> Evidence:
             f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
             f"per case, or {number(abs(each) * cases)} over {counted(cases, 'case')}. That leaves "
             f"you {_change(gain * cases)} off than {found.rival_name}"
-            f"{'' if None in ends else f' (likely {_change(ends[0])} to {_change(ends[1])})'}."
+            f"{'' if None in ends else f' (likely {_span(*ends)})'}."
         )
         totals.append(
             [model.name, found.gap["against"], each, each * cases, gain, gain * cases, *ends]
@@ -33,6 +33,12 @@ def business_value(evaluation: Evaluation) -> Evidence:
     columns = ["model", "against", "per_case", "total", "gain_per_case", "gain", "low", "high"]
     table = pl.DataFrame(totals, columns, orient="row")
     return Evidence(details={"value": table}, sentences=sentences)
+
+
+def _span(low: float, high: float) -> str:
+    if low < 0 < high:
+        return f"{_change(low)} to {_change(high)}"
+    return " to ".join(map(number, sorted([abs(low), abs(high)])))
 
 
 def _change(gain: float) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.standing import in_sentence
+from fitproof.analyses.standing import in_sentence, standing
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
@@ -17,7 +17,7 @@ from fitproof.engine.scoring import choose_metrics
 from fitproof.errors import InputError
 from fitproof.options import option
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, listing, quoted, with_interval
+from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.intervals import critical, wilson
 from fitproof.stats.metrics import Metric
@@ -89,9 +89,19 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
             f"{listing(map(str, rules))}, call {quoted(model.name)} positive from {cut:g}. On the "
             f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
             f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
+            + _rival(evaluation, replace(measuring, models=(tuned,)), design, metrics[0])
         )
         tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
     return Evidence.checked(CODE, findings) + Evidence(sentences=sentences) + _tabled(tables)
+
+
+def _rival(evaluation: Evaluation, tuned: Dataset, design: Design, goal: Metric) -> str:
+    """What the best baseline achieves on the same rows."""
+    table = estimate(tuned, design, Request([goal]))
+    there = Evaluation(tuned, design, [goal], table, evaluation.options)
+    if goal.one_sided or not (found := standing(there, tuned.models[0].name, goal)):
+        return ""
+    return f" There, {found.rival_name} gives {in_sentence(goal)} {figures(found.rival)[0]}."
 
 
 def _tabled(tables: list[pl.DataFrame]) -> Evidence:

@@ -1,0 +1,54 @@
+"""Are predicted numbers too high, or too low, as a rule?"""
+
+import numpy as np
+
+from fitproof.analyses.checks import check
+from fitproof.analyses.checks.predictions import MIXED_UP, sound_models
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.data.dataset import Model
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.intervals import p_value
+
+CODE = "biased-predictions"
+_SIGNIFICANCE = 0.002
+_MATTERS = 0.5  # of the mean absolute error
+_MOST_ROWS = 2 / 3  # a model of the median of a skewed outcome is off on average, but not in most
+
+
+@check
+def bias(evaluation: Evaluation) -> Evidence:
+    meant = evaluation.metric("value") or evaluation.metric("pinball")  # these may reward a bias
+    if meant or not evaluation.metric("bias"):
+        return Evidence()
+    if not (models := sound_models(evaluation)):
+        return Evidence.skipped(CODE, MIXED_UP)
+    gaps = [evaluation.overall(model.name, "bias") for model in models]
+    if not any(gap and gap["low"] is not None for gap in gaps):
+        return Evidence.skipped(CODE, "there is too little data")
+    return Evidence.checked(CODE, filter(None, (_finding(evaluation, model) for model in models)))
+
+
+def _finding(evaluation: Evaluation, model: Model) -> Finding | None:
+    dataset = evaluation.dataset
+    gap, mae = (evaluation.overall(model.name, name) for name in ("bias", "mae"))
+    if not (gap and mae and gap["error"]) or abs(gap["value"]) <= _MATTERS * mae["value"]:
+        return None
+    if (
+        not p_value(gap["value"], gap["error"], gap["freedom"]) * len(dataset.models)
+        <= _SIGNIFICANCE
+    ):
+        return None
+    same_side = (model.prediction - dataset.target) * gap["value"] > 0
+    if (share := float(np.average(same_side, weights=dataset.mass))) < _MOST_ROWS:
+        return None
+    return Finding(
+        CODE,
+        "warning",
+        f"{quoted(model.name)} is too {'high' if gap['value'] > 0 else 'low'} in {percent(share)} "
+        f"of rows, and by {number(abs(gap['value']))} on average over all of them.",
+        "Look for a change since training, or a transform that was not undone. If it is meant to "
+        "lean that way, say so with --cost or --metric pinball.",
+        [model.name],
+        evidence={key: gap[key] for key in ("value", "low", "high")} | {"share": share},
+    )
