@@ -192,7 +192,8 @@ def _read_reference(options: MonitorOptions, data: Source) -> Dataset:
 
 
 def _fit(dataset: Dataset, options: MonitorOptions) -> Reference:
-    return fit_reference(dataset, _metrics(dataset, options), options, options.seed)
+    reference = fit_reference(dataset, _metrics(dataset, options), options, options.seed)
+    return replace(reference, reads=tuple(c for own in options.predictors for c in own.columns))
 
 
 def _read_production(options: MonitorOptions, reference: Reference, data: Source) -> Dataset:

@@ -45,7 +45,7 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     noise = variance * (divide(1, rows) + 1 / size)
     usual_gap = reach(noise, between * (1 + 1 / periods), periods, level, level)
     flagged = above & (np.abs(after - before) > np.maximum(usual_gap, SMALLEST))
-    return PairTest(_correlation(before), _correlation(after), flagged)
+    return PairTest(correlations(pooled), correlations(seen), flagged)
 
 
 def _covariance(sums: Array) -> Array:
@@ -53,6 +53,7 @@ def _covariance(sums: Array) -> Array:
     return means[..., 1:, 1:] - means[..., 1:, :1] * means[..., :1, 1:]
 
 
-def _correlation(covariance: Array) -> Array:
+def correlations(sums: Array) -> Array:
+    covariance = _covariance(sums)
     spread = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).clip(min=0))
     return np.nan_to_num(divide(covariance, spread[..., None] * spread[..., None, :]))

@@ -27,6 +27,7 @@ class Change:
     size: float  # in standard deviations of a row; for shares, Cohen's h
     flagged: bool  # significant at `alpha`, and of a size that matters
     sentence: str  # without a capital or a full stop
+    place: int | None = None  # the bin whose share moved
 
 
 def compare_column(
@@ -64,6 +65,7 @@ def described(
         abs(float(test.size[period])),
         bool(test.flagged[period]),
         sentence(column, kind, usual, seen, place),
+        place,
     )
 
 

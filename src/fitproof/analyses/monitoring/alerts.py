@@ -9,21 +9,19 @@ import polars as pl
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.changes import Kind, Test, distances, run_tests
-from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, MISSING
-from fitproof.analyses.drift.histograms import Histogram, total
+from fitproof.analyses.drift.columns import LOW, MISSING
+from fitproof.analyses.drift.histograms import total
 from fitproof.analyses.drift.sentences import ADVICE
 from fitproof.analyses.drift.two_samples import described
 from fitproof.analyses.drift.variation import runs
+from fitproof.analyses.monitoring.effects import effect_of, is_slight
 from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.triage import triaged
 from fitproof.analyses.monitoring.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
-from fitproof.analyses.unlabelled.expectation import realised_values
-from fitproof.data.cells import some
 from fitproof.data.naming import words
-from fitproof.errors import InputError
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import number, quoted
-from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
@@ -32,6 +30,7 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
 )
 _BROKEN = ("missing-column", "changed-type")
 _MOST_PAIRS = 3
+_MINOR = "It shows no effect on performance, so nothing needs doing yet."
 _CALENDAR = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
 
 
@@ -59,12 +58,8 @@ def data_alerts(timeline: Timeline) -> Evidence:
         findings += _column_alerts(timeline, at, tests)
         flags.append(np.any([test.flagged for test in tests.values()], axis=0))
         cells.append(_cells(timeline, at, tests, flags[-1]))
-    findings.sort(
-        key=lambda found: (found.code not in _BROKEN, -abs(found.evidence["effect"] or 0))
-    )
-    findings = _without_echoes(findings)
     checks = [_check(timeline, code, findings) for code in ADVICE]
-    evidence = Evidence(findings, checks, {"columns": pl.concat(cells)})
+    evidence = Evidence(triaged(findings, reference), checks, {"columns": pl.concat(cells)})
     return evidence + _joint_shifts(timeline, np.array(flags)) + volume_alerts(timeline)
 
 
@@ -91,24 +86,27 @@ def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iter
         story = Counter(stories.values()).most_common(1)[0][0]
         telling = [t for t, own in stories.items() if own == story]
         seen = total([timeline.periods[t].histograms[at] for t in telling])
-        change = described(
-            column, story[0], tests[story[0]], telling[0], reference.totals[at], seen
-        )
-        effect = _effect(timeline, at, seen)
-        sentence, metric = change.sentence, timeline.metrics[0]
+        kind, usual = story[0], reference.totals[at]
+        change = described(column, kind, tests[kind], telling[0], usual, seen)
+        effect, sentence = effect_of(timeline, at, seen), change.sentence
         if len(telling) < 0.75 * len(stretch):
             sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
-        if effect and abs(effect) >= 0.005 * abs(reference.observed[0]["value"] or 0):
-            moved = number(effect, signed=True, digits=2)
-            sentence += f". That alone would move {in_sentence(metric)} by about {moved}"
+        minor = not effect.clear and is_slight(column, kind, change, usual, seen)
+        if not reference.matters(column):
+            minor, sentence = True, f"{sentence}. The model does not read it"
+        elif effect.clear:
+            metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
+            sentence += f". This column alone would move {in_sentence(metric)} by about {moved}"
         yield timeline.alert(
             change.code,
             flags,
             sentence,
-            ADVICE[change.code],
+            _MINOR if minor else ADVICE[change.code],
             columns=[column.name],
             severity="error" if change.code in _BROKEN else "warning",
-            effect=effect,
+            minor=minor,
+            effect=effect.size,
+            clear=effect.clear,
             size=change.size,
             p=change.p,
         )
@@ -119,46 +117,6 @@ def _story(tests: dict[Kind, Test], kinds: list[Kind], period: int) -> tuple[Kin
     kind = max(kinds, key=lambda k: (tests[k].flagged[period], abs(tests[k].size[period])))
     test = tests[kind]
     return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]
-
-
-def _effect(timeline: Timeline, at: int, seen: Histogram) -> float | None:
-    """How the primary metric moves when the reference is reweighted to this column's new shape."""
-    reference = timeline.reference
-    sample, counts = (
-        reference.sample.take(slice(None, None, 1 + len(reference.sample) // 10_000)),
-        seen.counts.copy(),
-    )
-    have = np.bincount(sample.codes[at], sample.mass, len(counts))
-    if reference.columns[at].role == "target":  # outcomes alone do not say what else has moved
-        return None
-    if (
-        reference.columns[at].edges is not None and have[FIRST:].any()
-    ):  # the nearest range stands in
-        np.add.at(counts, FIRST + np.flatnonzero(have[FIRST:])[[0, -1]], counts[[LOW, HIGH]])
-    ratio = np.nan_to_num(divide(counts, have))[sample.codes[at]]
-    if not ratio.any():
-        return None
-    moved = replace(sample.rows, weight=sample.mass * ratio / ratio.mean())
-    try:
-        before, after = (realised_values(timeline.metrics[:1], r)[0] for r in (sample.rows, moved))
-    except InputError:  # the user's own metric takes no weights
-        return None
-    return float(after - before) if np.isfinite(after - before) else None
-
-
-def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """One alert is enough for a score and its class, and for columns that empty out together."""
-    alike: dict[object, list[Finding]] = {}
-    for at, found in enumerate(findings):
-        outage = found.code in ("missing-values", "missing-column")
-        key = (found.code, found.period, round(found.evidence["size"], 1)) if outage else at
-        alike.setdefault(found.code if "prediction" in found.code else key, []).append(found)
-    told = []
-    for first, *rest in alike.values():
-        others = [found.columns[0] for found in rest if "prediction" not in found.code]
-        also = f" The same goes for {some(others)}." * bool(others)
-        told.append(replace(first, message=first.message + also, columns=first.columns + others))
-    return told
 
 
 def _cells(timeline: Timeline, at: int, tests: dict[Kind, Test], flags: Array) -> pl.DataFrame:
@@ -190,6 +148,7 @@ def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
     )
     test = pairs.compare_pairs(next(sums), next(sums), timeline.alpha("pairs"))
     still = ~moved[reference.paired].T
+    still &= [reference.matters(reference.columns[at]) for at in reference.paired]
     flagged = test.flagged & still[:, :, None] & still[:, None, :]
     strength = (np.abs(test.seen - test.usual) * flagged).sum(0)
     findings: list[Finding] = []
@@ -210,5 +169,10 @@ def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
             f"together as they did: their rank correlation is {now:z.2f}, against {then:z.2f}"
         )
         advice = "Check joins and the order of rows upstream. The model now meets new combinations."
-        findings.append(timeline.alert("joint-drift", flags, sentence, advice, columns=names))
+        passing = bool(flags.sum() == 1 and not flags[-1])
+        if passing:
+            advice = "It lasted one period. Act only if it returns."
+        findings.append(
+            timeline.alert("joint-drift", flags, sentence, advice, columns=names, minor=passing)
+        )
     return Evidence.checked("joint-drift", findings)

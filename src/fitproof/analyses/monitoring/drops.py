@@ -141,6 +141,7 @@ def _drop(
         f"Rule out the alerts on the data first. {advice}",
         columns=[],
         severity="error" if observed and flags[-1] else "warning",
+        minor=False,
         metric=metric.name,
         reference=whole,
         production=now,

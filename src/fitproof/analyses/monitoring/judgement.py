@@ -26,7 +26,7 @@ def judge(timeline: Timeline, method: str, delay: int | None, margin: float) -> 
     table = estimate_rows(reference, periods, metrics, found, method)
     evidence = Evidence(estimates=[table]) + judge_performance(timeline, found, margin)
     evidence += data_alerts(timeline) + _labelled_rows(timeline) + _weights(timeline)
-    warned = [f.evidence["periods"] for f in evidence.findings]
+    warned = [f.evidence["periods"] for f in evidence.findings if not f.evidence["minor"]]
     evidence.details["periods"] = pl.DataFrame(
         {
             "period": timeline.labels,
@@ -84,7 +84,7 @@ def _weights(timeline: Timeline) -> Evidence:
 
 
 def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
-    model, metric = quoted(timeline.reference.like.models[0].name), timeline.metrics[0]
+    model = quoted(timeline.reference.like.models[0].name)
     sentences = _sentences(timeline, evidence.estimates[0])
     alerts = [found for found in evidence.findings if found.severity != "info"]
     ongoing = {found.code: found for found in alerts if found.evidence["ongoing"]}
@@ -98,18 +98,18 @@ def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
     if any(found.severity == "error" for found in ongoing.values()):
         return Verdict("bad", "The production data is broken.", sentences)
     judged = all(c.code != "performance-drop" or c.status != "skipped" for c in evidence.checks)
-    name = in_sentence(metric)
     if alerts:
         need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
-        state = (
-            f"No clear drop in {name} now, but" if judged else "Performance cannot be judged, and"
-        )
-        return Verdict("unsure", f"{state} {need}.", sentences)
+        if not labelled:
+            headline = f"The data has changed, and only labels can show if {model} still works."
+            return Verdict("unsure", headline, sentences)
+        state = "shows no clear drop now, but" if judged else "has too few labels to be judged, and"
+        return Verdict("unsure", f"{model} {state} {need}.", sentences)
     if not labelled:
         headline = "No sign of trouble, but nothing has been checked against labels."
         return Verdict("unsure", headline, sentences)
     if not judged:
-        return Verdict("unsure", f"No alert, but this data cannot judge {name}.", sentences)
+        return Verdict("unsure", f"No alert, but too little data to judge {model}.", sentences)
     return Verdict("good", f"{model} shows no drop, and no alert is raised.", sentences)
 
 
@@ -126,14 +126,15 @@ def _sentences(timeline: Timeline, table: pl.DataFrame) -> list[str]:
     checked = [at for at, period in enumerate(timeline.periods) if period.forecast.check]
     if not checked:
         sentences.append(
-            "Production has no usable labels, so no estimate has been checked against labels. They "
+            "No estimate has been checked against labels. Estimates "
             "assume that inputs and outcome relate as they did in the reference."
         )
     elif not last.forecast.check:
         sentences.append(f"The latest usable labels are those of {timeline.name(checked[-1])}.")
     if last.outside >= NOTABLY_OUTSIDE:
         sentences.append(
-            f"{percent(last.outside)} of its rows have a value that the reference never had"
+            f"In {timeline.name(-1)}, {percent(last.outside)} of rows have a value that the "
+            "reference never had"
             f"{', and estimates for those are guesses' * (basis == 'estimated')}."
         )
     return sentences

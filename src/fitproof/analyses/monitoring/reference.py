@@ -46,6 +46,7 @@ class Reference:
     timed: bool  # those are real periods, and not random parts
     observed: list[dict[str, Any]]  # the whole's rows of the estimate table
     notes: list[str]
+    reads: tuple[str, ...] = ()  # the model's inputs, if they are known
 
     @cached_property
     def usual(self) -> list[list[Histogram]]:
@@ -60,11 +61,15 @@ class Reference:
     def paired(self) -> list[int]:
         return _paired(self.columns)
 
+    def matters(self, column: Column) -> bool:
+        """False for a feature that the model is known not to read."""
+        return column.role != "feature" or not self.reads or column.name in self.reads
+
     def outside(self, codes: Array) -> Array:
-        """The rows with a feature out of range, of a new category, or empty where none was."""
+        """The rows with an input out of range, of a new category, or empty where none was."""
         found = np.zeros(codes.shape[1], bool)
         for column, histogram, own in zip(self.columns, self.totals, codes, strict=True):
-            if column.role == "feature":
+            if column.role == "feature" and self.matters(column):
                 for code in (*np.flatnonzero(histogram.counts[:LOW] == 0), *column.unseen):
                     found |= own == np.uint8(code)
         return found

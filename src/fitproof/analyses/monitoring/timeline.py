@@ -55,6 +55,7 @@ class Timeline:
         *,
         columns: list[str],
         severity: Severity = "warning",
+        minor: bool = False,
         **evidence: Any,
     ) -> Finding:
         """One finding for all the flagged periods. It tells of the latest stretch of them."""
@@ -66,10 +67,10 @@ class Timeline:
         periods = [label for label, flagged in zip(self.labels, flags, strict=True) if flagged]
         return Finding(
             code,
-            severity if latest[-1] >= self.news else "info",
+            severity if latest[-1] >= self.news and not minor else "info",
             f"{self.during(latest)}, {sentence}.{before}",
             advice,
             columns,
             self.labels[latest[0]],
-            {"periods": periods, "ongoing": bool(flags[-1]), **evidence},
+            {"periods": periods, "ongoing": bool(flags[-1]), "minor": minor, **evidence},
         )

@@ -1,7 +1,6 @@
 """Changes in the number of rows a period."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -36,16 +35,16 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
         gap = np.log(rows / typical)
         return np.sign(gap) * (np.abs(gap) > widest.clip(min=_SMALLEST)) * (whole | (gap > 0))
 
-    def alert(flags: Array, advice: str) -> Finding:
+    def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
         now = rows[runs(flags)[-1]].mean()
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
-        return timeline.alert(_CODE, flags, sentence, advice, columns=[])
+        return timeline.alert(_CODE, flags, sentence, advice, columns=[], minor=minor)
 
     typical, where = float(np.median(usual)), "in the reference"
     first = np.flatnonzero(whole)[:_FIRST_PERIODS]
     if side(typical)[first].all():  # from the start, as when the reference is a sample
         advice = "If the reference is a sample, all is well. Later periods are judged by these."
-        yield replace(alert(np.isin(np.arange(len(rows)), first), advice), severity="info")
+        yield alert(np.isin(np.arange(len(rows)), first), advice, minor=True)
         typical, where = float(np.median(rows[first])), "at the start of production"
     sides = side(typical)
     yield from (alert(flags, _ADVICE) for flags in (sides < 0, sides > 0) if flags.any())

@@ -1,0 +1,76 @@
+"""What a change in one column would do to the primary metric, and whether it is worth an alert."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitproof.analyses.drift.changes import Kind
+from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, Column
+from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.two_samples import Change
+from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.unlabelled.expectation import realised_values
+from fitproof.errors import InputError
+from fitproof.stats.arrays import divide
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Groups
+
+_MOST_ROWS, _PARTS, _STRETCHES = 10_000, 8, 40
+_CLEAR, _NOTABLE = 3, 0.005  # standard errors, and a share of the reference's value
+_MOST_OUTSIDE = 0.1  # beyond this share of rows, the reference cannot stand in for production
+_FEW_ROWS, _SLIGHT = 0.05, 0.2
+
+
+@dataclass(frozen=True)
+class Effect:
+    size: float | None = None
+    clear: bool = False  # it shows throughout the reference, and is large enough to mention
+
+
+def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
+    """How the primary metric moves when the reference is reweighted to this column's new shape."""
+    reference, column = timeline.reference, timeline.reference.columns[at]
+    if column.role == "target" or not reference.matters(column):
+        return Effect()
+    if seen.shares[column.unseen].sum() > _MOST_OUTSIDE:
+        return Effect()
+    sample = reference.sample.take(slice(None, None, 1 + len(reference.sample) // _MOST_ROWS))
+    counts, have = seen.counts.copy(), np.bincount(sample.codes[at], sample.mass, len(seen.counts))
+    if column.edges is not None and have[FIRST:].any():  # the nearest range stands in
+        np.add.at(counts, FIRST + np.flatnonzero(have[FIRST:])[[0, -1]], counts[[LOW, HIGH]])
+    ratio = np.nan_to_num(divide(counts, have))[sample.codes[at]]
+    if not ratio.any():
+        return Effect()
+    sides = sample.rows, replace(sample.rows, weight=sample.mass * ratio / ratio.mean())
+    parts = Groups(np.arange(len(sample)) * _STRETCHES // len(sample) % _PARTS, ("",) * _PARTS)
+    metrics = timeline.metrics[:1]
+    try:
+        before, after = (
+            np.append(realised_values(metrics, rows), point_values(metrics, rows, parts))
+            for rows in sides
+        )
+    except InputError:  # the user's own metric takes no weights
+        return Effect()
+    whole, *by_part = after - before
+    if not np.isfinite(whole):
+        return Effect()
+    defined = [own for own in by_part if np.isfinite(own)]
+    error = np.std(defined, ddof=1) / np.sqrt(len(defined)) if len(defined) > 2 else np.nan
+    steady = bool(abs(sum(defined)) > _CLEAR * error * len(defined))
+    return Effect(float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0])))
+
+
+def is_slight(
+    column: Column, kind: Kind, change: Change, usual: Histogram, seen: Histogram
+) -> bool:
+    """A small shift, or one that moves few rows and not far. A fault in the data is never that."""
+    if kind == "unseen" and column.edges is not None:
+        slack = np.ptp(column.edges) / 2
+        near = (
+            column.edges[0] - slack <= seen.reach[0] and seen.reach[1] <= column.edges[-1] + slack
+        )
+        return bool(near and seen.shares[column.unseen].sum() < _FEW_ROWS)
+    if change.code != "drift" and (kind != "share" or column.edges is None):
+        return False
+    few = kind == "share" and np.abs(seen.shares - usual.shares)[change.place] < _FEW_ROWS
+    return bool(few or change.size < _SLIGHT)
