@@ -12,7 +12,7 @@ from fitproof.analyses.monitoring.reference import Reference
 from fitproof.analyses.monitoring.summary import Summary, stacked
 from fitproof.analyses.unlabelled.tracking import Misses, corrections
 from fitproof.results.estimates import estimate_table
-from fitproof.results.phrases import counted, percent
+from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.metrics import Metric
@@ -20,6 +20,7 @@ from fitproof.stats.rows import Array
 
 NOTABLY_OUTSIDE = 0.05
 _BLIND_ERROR = 0.1  # how far off rows outside the support may be, in a row's standard deviations
+_LEAST_FACTOR = 0.01  # a loss of zero has no logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,7 @@ def estimate_periods(
     luck = per_row / np.array([[each.forecast.rows] for each in everyone])
     realised, expected = stacked(everyone, "realised"), stacked(everyone, "expected")
     least, most = np.array([metric.range for metric in metrics], float).T
-    growth = np.where((least == 0) & (most == np.inf), divide(realised, expected), 1)
     miss, noise = realised - expected, per_row / stacked(everyone, "rows")[:, None]
-    noise[first:] *= np.fmax(growth[first:], 1) ** 2  # a loss that has grown is noisier too
 
     bias, wander = _backtest(miss[:first], noise[:first])
     doubt = per_row[first:] * np.array([[_doubt(reference, each)] for each in periods])
@@ -58,13 +57,38 @@ def estimate_periods(
     earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
     if (own | earlier).any():
         known = np.where(own, share, 0)[:, None]
-        level = divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0))
         left = luck / np.vstack([np.ones((first, 1)), 1 - known])
-        tracked = corrections(Misses(miss, noise, base - level, left, first), delay or 1, own)
+        tracked = _tracked(everyone, first, (least == 0) & (most == np.inf), left, delay or 1, own)
         tracked += known * np.nan_to_num(miss[first:] - tracked)  # those rows are no guess
         ends = np.where((own | earlier)[:, None], base[first:] + tracked, ends)
     low, value, high = ends.clip(least, most)
     return Performance(value, low, high, label_free, earlier, own)
+
+
+def _tracked(
+    everyone: list[Summary], first: int, losses: Array, left: Array, delay: int, own: Array
+) -> Array:
+    """The ends and middle of each miss. `losses` have no ceiling, so they miss by a factor."""
+    base = np.array([each.forecast.expected for each in everyone])
+    per_row = np.array([each.forecast.noise for each in everyone])
+    realised, expected = stacked(everyone, "realised"), stacked(everyone, "expected")
+    by_factor = losses & ~(base <= 0).any(0)
+    slope = np.where(by_factor, divide(1, base), 1)
+
+    def scaled(values: Array) -> Array:
+        return np.where(by_factor, np.log(np.fmax(values * slope, _LEAST_FACTOR)), values)
+
+    level = divide(np.nansum(base[:first], 0), np.isfinite(base[:first]).sum(0))
+    misses = Misses(
+        np.where(np.isfinite(realised - expected), scaled(realised) - scaled(expected), np.nan),
+        per_row / stacked(everyone, "rows")[:, None] * slope**2,
+        scaled(base) - scaled(level),
+        left * slope**2,
+        first,
+        by_factor,
+    )
+    moves = corrections(misses, delay, own)
+    return np.where(by_factor, base[first:] * np.expm1(moves * by_factor), moves)
 
 
 def _backtest(miss: Array, noise: Array) -> tuple[Array, Array]:
@@ -107,7 +131,7 @@ def estimate_rows(
         shared: dict[str, Any] = {"dataset": "production", "period": period.label}
         caveat = None
         if period.outside >= NOTABLY_OUTSIDE:
-            caveat = f"{percent(period.outside)} of rows lie outside the reference"
+            caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
         for place, metric in enumerate(metrics):
             ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
             note = caveat if np.isfinite(ends["value"]) else metric.undefined

@@ -2,7 +2,8 @@
 
 A miss is a lasting bias, plus a part that fades, plus the period's own, plus a share of the swing
 that the label-free estimate claimed, plus label noise. Kalman filters run for a grid of such
-stories, from "no drift" up, and are averaged by how well each has predicted the misses.
+stories, from "no drift" up, and are averaged by how well each has predicted the misses. For a
+loss, that is then weighed against repeating the last realised value, by the record of each.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ _SHAPES = [(0.0, 0.0), (0.5, 1.0), (0.8, 0.4), (1.0, 0.03), (1.0, 0.3), (1.0, 1.
 _SWINGS = [(0.0, 0.2), (-1.0, 0.2)]  # the swing is about right, or it means nothing: mean, spread
 _CHANGE, _FRESH_START = 0.01, 0.4  # the chance of a new story: each period, and after the reference
 _MEMORY = 0.95
+_CREDIT = 0.7  # misses have heavier tails than any story, so one of them counts for less
+_MOST_LOG_DRIFT = 2.0
+_REPEATING, _RECORD_MEMORY = 0.15, 0.9  # the last value's weight before there is any record
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,7 @@ class Misses:
     swing: Array  # label-free minus the reference's value
     unlabelled_noise: Array  # the variance that luck gives to the rows being estimated
     reference_periods: int
+    losses: Array  # (metrics,): those without a ceiling, whose arrays are on a log scale
 
 
 @dataclass(eq=False)
@@ -64,7 +69,7 @@ class _Filters:
         return _Filters(
             self.mean + gain * surprise[..., None],
             self.spread - gain[..., None] * lean[..., None, :],
-            special.softmax(np.log(self.belief + 1e-300) + fit, axis=0),
+            special.softmax(np.log(self.belief + 1e-300) + _CREDIT * fit, axis=0),
         )
 
 
@@ -79,10 +84,11 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
         (scale, *shape, *swing) for scale, shape, swing in product(_SCALES, _SHAPES, _SWINGS)
     ]
     scale, fading, lasting, share, unsure = np.array(stories).T[:, :, None]
-    drift, none = scale**2 * unit, np.zeros((len(scale), len(unit)))
+    drift = np.minimum(scale**2 * unit, np.where(misses.losses, _MOST_LOG_DRIFT, np.inf))
+    none = np.zeros(drift.shape)
     memory = np.stack([none + 1, none + fading, none, none + 1], -1)
     shocks = np.stack([none, drift * lasting, drift * (1 - lasting), none], -1)
-    prior = (1 + 3 * (scale == 0)) / np.sqrt(1 + scale) / (1 + 2 * (share != 0)) + none
+    prior = (1 + 3 * (scale == 0)) / np.sqrt(1 + scale) / (1 + 6 * (share != 0)) + none
     prior /= prior.sum(0)
     start = np.stack([drift + unit, drift * lasting, none, none + unsure**2], -1)
     state = _Filters((none + share)[..., None] * np.eye(4)[3], start[..., None] * np.eye(4), prior)
@@ -104,7 +110,35 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
             spread = np.sqrt(variance.clip(min=0) + misses.unlabelled_noise[period] + 1e-300)
             found.append(_quantiles(centre, spread, used.belief))
         state = latest
-    return np.stack(found, axis=1)
+    ends = np.stack(found, axis=1)
+    return ends + misses.losses * _toward_last_value(misses, ends[1], unit, delay, own_labels)
+
+
+def _toward_last_value(
+    misses: Misses, middle: Array, unit: Array, delay: int, own_labels: Array
+) -> Array:
+    """How far to move each period's `middle`: a safeguard for when no story fits.
+
+    The two forecasts are weighted by their recent absolute errors, as a likelihood would.
+    """
+    first, realised = misses.reference_periods, misses.miss + misses.swing
+    repeated, moves = np.full(middle.shape, np.nan), np.zeros(middle.shape)
+    errors, count = np.tile(2 * np.sqrt(unit), (2, 1)), np.zeros(len(unit))
+    last, age = realised[first - 1], np.zeros(len(unit))
+    for at in range(len(middle)):
+        if (known := at - delay) >= 0:
+            off = np.abs([middle[known], repeated[known]] - misses.miss[first + known])
+            scored = np.isfinite(off).all(0)
+            errors = np.where(scored, _RECORD_MEMORY * errors + off, errors)
+            count = np.where(scored, _RECORD_MEMORY * count + 1, count)
+            fresh = np.isfinite(realised[first + known])
+            last, age = np.where(fresh, realised[first + known], last), (age + 1) * ~fresh
+        if not own_labels[at]:
+            repeated[at] = last - misses.swing[first + at]
+            odds = special.logit(_REPEATING) + 2 * count * np.log(errors[0] / errors[1])
+            weight = special.expit(odds) * _RECORD_MEMORY**age
+            moves[at] = np.nan_to_num(weight * (repeated[at] - middle[at]))
+    return moves
 
 
 def _fading(belief: Array, prior: Array) -> Array:
