@@ -7,15 +7,14 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.caveats import caveats
 from fitproof.analyses.performance.money import business_value
 from fitproof.analyses.performance.synthetic import synthetic_rows
-from fitproof.analyses.performance.treatment import Treatment, set_marks_aside, untreated
+from fitproof.analyses.performance.treatment import Treatment, untreated
 from fitproof.analyses.sampled import marked
 from fitproof.commands.base import Output
 from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
-from fitproof.data.predictive import Uncertain, find_stated, stated_form, with_predictive
-from fitproof.data.table import Table
+from fitproof.data.predictive import Uncertain, find_stated, with_predictive
 from fitproof.engine.large.passes import study
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
@@ -64,24 +63,17 @@ def read(options: PredictionOptions, *, features: bool, data: Source = None) -> 
     announce("Reading the data")
     data = options.data if data is None else data
     table = None if data is None else as_table(data, options)
-    set_marks_aside(table, options)
-    dataset = _load(table, options, features)
-    return dataset if options.treated is None else untreated(dataset, table, options)
-
-
-def _load(table: Table | None, options: PredictionOptions, features: bool) -> Dataset:
-    if not (isinstance(options, Uncertain) and (form := stated_form(options))):
-        return load_and_run(table, options, features=features)
-    stated = find_stated(form, table, options)
-    if stated.table is table:
-        options.ignore = [*options.ignore, *stated.columns]
-    return with_predictive(load_and_run(table, options, features=features), stated)
+    dataset = load_and_run(table, options, features=features)
+    if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
+        dataset = with_predictive(dataset, stated)
+    return untreated(dataset, table, options)
 
 
 def essentials(evaluation: Evaluation) -> Evidence:
     """The estimates, and what has to be said beside them."""
     return (
-        sum(evaluation.chosen(Treatment).treatment, Evidence(estimates=[evaluation.estimates]))
+        Evidence(estimates=[evaluation.estimates])
+        + evaluation.dataset.caveats
         + caveats(evaluation)
         + business_value(evaluation)
         + synthetic_rows(evaluation)

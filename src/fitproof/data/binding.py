@@ -36,7 +36,7 @@ def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
     layout.by = tuple(dict.fromkeys(column for _, column in binder.columns(roles.by, "by")))
     table = binder.finish()
     layout.features = tuple(dict.fromkeys(table.find(n, "--features") for n in roles.features))
-    layout.ignore = tuple(table.find(name, "--ignore") for name in roles.ignore)
+    layout.ignore = tuple(roles.reserved(table))
     return table, layout, to_join
 
 

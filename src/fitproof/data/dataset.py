@@ -8,6 +8,7 @@ import polars as pl
 
 from fitproof.data.layout import Layout
 from fitproof.data.violations import Violations
+from fitproof.results.findings import Evidence
 from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
 
 
@@ -86,6 +87,7 @@ class Dataset:
     ranges: dict[str, Array] = field(default_factory=dict)  # where numeric segments were cut
     notes: tuple[str, ...] = ()  # every inference and default
     left_out: dict[str, int] = field(default_factory=dict)  # input rows not here, by reason
+    caveats: Evidence = field(default_factory=Evidence)  # what leaving those out may hide
     violations: tuple[Violations, ...] = ()  # how every input row fared against --rule
     trends: dict[str, str] = field(default_factory=dict)  # by column, as --rule states them
 

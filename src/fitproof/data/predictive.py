@@ -10,6 +10,7 @@ import numpy as np
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Predictive
 from fitproof.data.reading import Reading
+from fitproof.data.roles import Roles
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import Column, flag, option
@@ -21,7 +22,7 @@ _TAILS = np.array([0.025, 0.1, 0.25])  # at which samples are read, from both en
 
 
 @dataclass(kw_only=True)
-class Uncertain:
+class Uncertain(Roles):
     """A regression model's own uncertainty"""
 
     interval: Column = option("the ends of each row's predicted interval", metavar="LOW,HIGH")
@@ -34,6 +35,12 @@ class Uncertain:
         metavar="A,B",
     )
 
+    def reserved(self, table: Table) -> list[str]:
+        stated = find_stated(table, self)
+        return super().reserved(table) + (
+            stated.columns if stated and stated.table is table else []
+        )
+
 
 @dataclass(frozen=True)
 class Stated:
@@ -45,7 +52,7 @@ class Stated:
     levels: tuple[float, ...]
 
 
-def stated_form(options: Uncertain) -> str | None:
+def _form(options: Uncertain) -> str | None:
     """The option that was given."""
     given = [name for name in _FORMS if getattr(options, name) is not None]
     if len(given) > 1:
@@ -57,8 +64,10 @@ def stated_form(options: Uncertain) -> str | None:
     return given[0] if given else None
 
 
-def find_stated(form: str, data: Table | None, options: Uncertain) -> Stated:
+def find_stated(data: Table | None, options: Uncertain) -> Stated | None:
     """Find the columns in the data, or make a table of the values that were given."""
+    if not (form := _form(options)):
+        return None
     items, levels = _items(getattr(options, form)), list[float]()
     if form == "quantiles":
         by_level = _by_level(items)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fitproof.data.reading import Reading
+from fitproof.data.table import Table
 from fitproof.options import Column, option
 from fitproof.stats.rows import TaskKind
 
@@ -55,3 +56,7 @@ class Roles(Reading):
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
     unseal: bool = option("read rows that `split` sealed; the opening is recorded", False)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
+
+    def reserved(self, table: Table) -> list[str]:
+        """The columns that are neither inferred as a role nor features. Other groups add theirs."""
+        return [table.find(name, "--ignore") for name in self.ignore]

@@ -1,7 +1,6 @@
 """Acting on a prediction can change its outcome, and such rows are not the model's mistakes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,27 +33,18 @@ class Treatment(Roles):
         "when the model began to be acted on, to compare outcomes before and after", metavar="DATE"
     )
 
-    @cached_property
-    def treatment(self) -> list[Evidence]:
-        """What `untreated` found."""
-        return []
-
-
-def set_marks_aside(table: Table | None, options: Treatment) -> None:
-    """Keep the columns of treatment from being inferred as a role or taken as features."""
-    if options.treated is None and not (options.holdout is None and options.launch is None):
-        raise InputError("--holdout and --launch go with --treated. Add its column.")
-    for role in ("treated", "holdout"):
-        if isinstance(name := getattr(options, role), str):
-            if table is None:
-                raise InputError(
-                    f"{flag(role)} names a column, but no data was given. Give values."
-                )
-            options.ignore = [*options.ignore, table.find(name, flag(role))]
+    def reserved(self, table: Table) -> list[str]:
+        marks = {"--treated": self.treated, "--holdout": self.holdout}
+        named = [table.find(name, role) for role, name in marks.items() if isinstance(name, str)]
+        return super().reserved(table) + named
 
 
 def untreated(dataset: Dataset, table: Table | None, options: Treatment) -> Dataset:
     """The rows that can be scored. The others are counted, and what they hide is put in words."""
+    if options.treated is None:
+        if options.holdout is None and options.launch is None:
+            return dataset
+        raise InputError("--holdout and --launch go with --treated. Add its column.")
     treated = _marks(dataset, table, options, "treated")
     held = None if options.holdout is None else _marks(dataset, table, options, "holdout")
     evidence = Evidence() if options.launch is None else _since_launch(dataset, options)
@@ -65,7 +55,6 @@ def untreated(dataset: Dataset, table: Table | None, options: Treatment) -> Data
     )
     if hidden.any():
         evidence.sentences.append("Treated rows are not scored, so this describes only the others.")
-    options.treatment[:] = [evidence]
 
     kept = np.flatnonzero((stands_for > 0) & ~treated)
     if not len(kept):
@@ -82,7 +71,9 @@ def untreated(dataset: Dataset, table: Table | None, options: Treatment) -> Data
         notes.append("Only the random holdout is scored.")
     counts = {"treated": int(treated.sum()), "outside_holdout": int((~treated).sum()) - len(kept)}
     left_out = dataset.left_out | {reason: count for reason, count in counts.items() if count}
-    return replace(dataset.take(kept), left_out=left_out, notes=(*dataset.notes, *notes))
+    return replace(
+        dataset.take(kept), left_out=left_out, caveats=evidence, notes=(*dataset.notes, *notes)
+    )
 
 
 def _marks(dataset: Dataset, table: Table | None, options: Treatment, role: str) -> Array:
