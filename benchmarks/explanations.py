@@ -74,11 +74,11 @@ def error_model(rows, role, runs, missed=0.0):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 300
+    runs = int(sys.argv[1]) if sys.argv[1:] else 200
     print("| Data | Importance covers | Correlation covers | False alarms | Missed feature found |")
     print("|---|--:|--:|--:|--:|")
     for name, (rows, role) in SETTINGS.items():
         shares = [importance_coverage(rows, role, runs), *error_model(rows, role, runs)]
-        shares.append(error_model(rows, role, runs // 6, missed=0.5)[1])
+        shares.append(error_model(rows, role, runs // 8, missed=0.5)[1])
         print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares)} |", flush=True)
-    print(f"One shuffle for five widens an interval by {cost_of_one_shuffle(runs // 6):.0%}.")
+    print(f"One shuffle for five widens an interval by {cost_of_one_shuffle(runs // 8):.0%}.")

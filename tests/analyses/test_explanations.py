@@ -361,3 +361,9 @@ def test_a_model_is_profiled_alike_without_outcomes(outcome, model):
     assert "change most with" in bare.to_html()
     with pytest.raises(InputError, match="needs the outcomes"):
         fitproof.explain(data.drop(columns="y"), model=model, only="importance")
+
+
+def test_a_long_tail_does_not_make_the_noise_large_for_usual_rows():
+    data = numbers("a > 0", 3_000).assign(a=lambda frame: np.exp(2.5 * frame.a))
+    table = explain(data, "a > 1", "robustness").details["noise"]
+    assert table["flipped"][0] < 0.05

@@ -75,7 +75,7 @@ def add_noisy_copies(
 ) -> pl.DataFrame:
     """The data, and then `copies` of each real row with a little noise in its numeric features.
 
-    The noise is normal, `noise` standard deviations wide, and stays within each column's range.
+    The noise is normal, `noise` times each column's spread, and stays within its range.
     Without `features`, it goes into the numbers that are neither ids, codes nor predictions.
     Predictions are copied as they are: score the copies again, or evaluate with `model`.
     """

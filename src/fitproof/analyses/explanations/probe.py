@@ -1,6 +1,6 @@
 """Asking a model what it would have predicted, had some of its inputs been otherwise."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -20,6 +20,7 @@ from fitproof.stats.rows import Array, Task
 Variant: TypeAlias = Mapping[str, pl.Series]
 """New values for some columns: one for every row, or one for them all."""
 
+_PLAIN = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 _MOST_OUTPUTS, _FEWEST_ROWS, _MOST_CLASSES = 20_000_000, 100, 8
 
 
@@ -75,27 +76,36 @@ class Probe:
         """The predictions under each variant. `labels` says whether those are needed too."""
         rows, count = len(self.dataset), len(variants)
         size = max(BATCH_CELLS // (count * self.inputs.width), 1)
+        changes: dict[str, dict[int, pl.Series]] = {name: {} for name in self.inputs.columns}
+        for at, variant in enumerate(variants):
+            for name, values in variant.items():
+                changes[name][at] = values
         frames = (
-            pl.DataFrame(list(self._columns(variants, start, min(size, rows - start))))
+            pl.DataFrame([_varied(c, changes[c.name], count, start, size) for c in self.inputs])
             for start in track(range(0, rows, size), step)
         )
         said = predict_like(frames, self.predictor, self.dataset.task, self.model, labels)
         return [said.take(slice(at, None, count)) for at in range(count)]
 
-    def _columns(self, variants: Sequence[Variant], start: int, rows: int) -> Iterator[pl.Series]:
-        """A row's variants follow each other. They take nearly the same path through a tree, which
-        the processor then foresees: forests and boosters run much faster."""
-        own = np.arange(rows, dtype=np.uint32)
-        unchanged = np.repeat(own, len(variants)).reshape(rows, -1)
-        for column in self.inputs.slice(start, rows):
-            pool, filled = [column], rows
-            index = unchanged.copy()
-            for at, variant in enumerate(variants):
-                if (values := variant.get(column.name)) is not None:
-                    pool.append(values if len(values) == 1 else values.slice(start, rows))
-                    index[:, at] = filled + own[: len(pool[-1])]
-                    filled += len(pool[-1])
-            yield gather(pl.concat(pool, rechunk=True), index.ravel())
+
+def _varied(
+    column: pl.Series, changes: dict[int, pl.Series], variants: int, start: int, size: int
+) -> pl.Series:
+    """Some rows of a column, each followed by its other variants. Those take nearly the same path
+    through a tree, which the processor then foresees: forests and boosters run much faster."""
+    pool = [v if len(v) == 1 else v.slice(start, size) for v in (column, *changes.values())]
+    plain = column.dtype in _PLAIN and not any(part.has_nulls() for part in pool)
+    if plain:  # the values are laid out directly; else their places in the pool are
+        own, *others = (part.to_numpy() for part in pool)
+    else:
+        ends = np.cumsum([len(part) for part in pool])
+        own, *others = np.split(np.arange(ends[-1], dtype=np.uint32), ends[:-1])
+    cells = np.repeat(own, variants).reshape(len(own), variants)
+    for at, values in zip(changes, others, strict=True):
+        cells[:, at] = values
+    if plain:
+        return pl.Series(column.name, cells.ravel())
+    return gather(pl.concat(pool, rechunk=True), cells.ravel())
 
 
 def gather(column: pl.Series, index: Array) -> pl.Series:

@@ -10,7 +10,7 @@ import polars as pl
 
 from fitproof.analyses.fingerprints import hashed
 from fitproof.analyses.standing import in_sentence
-from fitproof.analyses.validation.fitting import Fold, fit_each
+from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, fit_each
 from fitproof.analyses.validation.folds import Folding, make_folds
 from fitproof.analyses.validation.setup import Learning, Setup
 from fitproof.data.cells import some
@@ -31,7 +31,6 @@ from fitproof.stats.rows import Array
 SHUFFLED, CLEANER = "skill-on-shuffled-target", "fails-on-cleaner-data"
 _FITS = 10  # with fewer, a model of shuffled outcomes may point the right way each time by luck
 _SIGNIFICANCE, _SMALLEST_SKILL, _LEARNT = 0.005, 0.04, 0.5
-_SMALL_FOLD = 10
 
 Work = list[tuple[Dataset, Fold]]
 
@@ -76,31 +75,22 @@ class Score:
 def run_controls(
     setup: Setup, folds: list[Fold], controls: Controls, options: Learning
 ) -> Evidence:
-    if not controls.shuffled and controls.cleaner is None:
-        return _not_asked(SHUFFLED, "--shuffled") + _not_asked(CLEANER, "--cleaner")
-    if len(folds) > _FITS or min(len(fold.test) for fold in folds) < _SMALL_FOLD:
-        folds = (
-            folds[:_FITS] if len(folds[0].test) >= _SMALL_FOLD else _plain(setup.dataset, options)
-        )
+    runs = [(SHUFFLED, "--shuffled", controls.shuffled, _shuffled)]
+    runs += [(CLEANER, "--cleaner", controls.cleaner is not None, _cleaner)]
     scores: list[Score] = []
     evidence = Evidence()
-    for asked, code, run in (
-        (controls.shuffled, SHUFFLED, _shuffled),
-        (controls.cleaner is not None, CLEANER, _cleaner),
-    ):
+    for code, flag, asked, run in runs:
         if not asked:
-            evidence += _not_asked(code, "--shuffled" if code == SHUFFLED else "--cleaner")
+            evidence += Evidence.skipped(code, f"the control was not asked for ({flag})")
             continue
-        found, said = run(setup, folds, controls, options)
+        large = len(folds[0].test) >= SMALL_FOLD
+        own = folds[:_FITS] if large else _plain(setup.dataset, options)
+        found, said = run(setup, own, controls, options)
         scores += found
         evidence += said if found else Evidence.skipped(code, "the folds are too small to score")
     if scores:
         evidence.details["controls"] = pl.DataFrame([score.row for score in scores])
     return evidence
-
-
-def _not_asked(code: str, flag: str) -> Evidence:
-    return Evidence.skipped(code, f"the control was not asked for ({flag})")
 
 
 def _plain(dataset: Dataset, options: Learning) -> list[Fold]:

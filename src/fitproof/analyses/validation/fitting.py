@@ -18,6 +18,7 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 MOST_FOLDS = 5000
+SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
 _WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
 
 Job: TypeAlias = tuple[Dataset, Dataset]

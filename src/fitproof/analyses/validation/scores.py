@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.validation.fitting import Fold, Predictions, with_predictions
+from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, Predictions, with_predictions
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import choose_design
@@ -23,7 +23,6 @@ from fitproof.stats.tallies import Ranking
 
 CORRECTED = "mean over folds, Nadeau-Bengio"
 _KEYS = ["model", "against", "class", "metric"]
-_SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
 _UNRANKED = "no fold holds two classes, and scores of different folds cannot be ranked together"
 
 
@@ -102,7 +101,7 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     value = pl.col("value")
     means = each.group_by(_KEYS).agg(mean=value.mean(), deviation=value.std(), folds=value.count())
     whole = pl.col("slice").is_null() & pl.col("period").is_null()
-    complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= _SMALL_FOLD)
+    complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= SMALL_FOLD)
     ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
     # Noise inflates calibration error, and the more so the fewer the rows.
     complete &= ~pl.col("metric").is_in([m.name for m in evaluation.metrics if m.parts])

@@ -76,13 +76,13 @@ def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Datase
             "A backtest needs periods. Add --time with a column of dates, or --period with one of "
             "ready-made periods."
         )
-    for every in ("month", "week", "day", "hour"):
-        groups, partial = periods.cut(dataset.time, every, zone)
+    for length in ("month", "week", "day", "hour"):
+        groups, partial = periods.cut(dataset.time, length, zone)
         if len(groups) >= _ENOUGH_PERIODS:
             break
-    note = f"Periods are calendar {every}s in {zone} (--every)."
+    note = f"Periods are calendar {length}s in {zone} (--every)."
     dataset = replace(dataset, periods=groups, partial_periods=partial)
-    return replace(dataset, notes=(*dataset.notes, note)), every
+    return replace(dataset, notes=(*dataset.notes, note)), length
 
 
 def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Window], list[str]]:
