@@ -129,7 +129,7 @@ def test_too_little_data_is_never_a_pass(project):
     project.accept(project.rows(300), by="region")
     gates = project.gates(project.rows(300, sample=1), by="region")
     assert gates[AUC].status == "inconclusive"
-    assert "more data" in gates[AUC].advice
+    assert gates[AUC].advice.endswith("more data.")
     assert gates[f"{AUC} where region = north"].status == "skipped"
 
 
@@ -370,3 +370,9 @@ def test_what_is_kept_of_a_check_holds_the_seals_finding(project):
     project.write("[check]\nunseal = true")
     with pytest.raises(fitproof.InputError, match="on every run"):
         fitproof.check(str(sealed))
+
+
+def test_data_too_large_to_hold_is_refused(project, monkeypatch):
+    monkeypatch.setattr("fitproof.data.limits.WHOLE_MEMORY", 170_000)
+    with pytest.raises(fitproof.InputError, match="the limit for 5 columns is 1,000"):
+        fitproof.check(project.rows())

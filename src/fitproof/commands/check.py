@@ -9,6 +9,7 @@ from fitproof.analyses.slices.worst_rows import export_worst_rows
 from fitproof.commands.base import command
 from fitproof.commands.evaluate import EvaluateOptions, examine
 from fitproof.commands.predictions import read, report
+from fitproof.data import limits
 from fitproof.data.binding import as_table
 from fitproof.data.rules import parse_rules
 from fitproof.data.table import Table
@@ -16,6 +17,7 @@ from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.options import option
 from fitproof.project import runs
+from fitproof.project.changes import Change
 from fitproof.project.gates import benchmark as quality
 from fitproof.project.gates import distribution
 from fitproof.project.gates.criteria import Criterion, baseline_gate, criterion_gates, segmented
@@ -30,7 +32,8 @@ from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import EXIT_STATUS, Gate
-from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.phrases import counted, listing, number, quoted
+from fitproof.stats.metrics import Metric
 
 _NEED_A_BENCHMARK = (*quality.CODES, *distribution.CODES)
 
@@ -59,6 +62,7 @@ class Candidate:
                 'There is no data to check. Give DATA, or set "data" in fitproof.toml.'
             )
         table = as_table(options.data, options)
+        limits.check_whole(table.name, limits.Size(len(table), len(table.columns)))
         train = None if options.train is None else as_table(options.train, options)
         # A rule's missing column fails its gate, and leaves the others to run.
         rules = [rule for rule in parse_rules(options.rule) if table.has(rule.column)]
@@ -106,9 +110,8 @@ def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None
         store, _ = options.places(options.folder)
         status = result.about["gates"]
         run, predictions = runs.describe_run(evaluation, options, options.folder, status)
-        number = store.record(run, predictions, result)
-        result.about["run"] = number
-        result.notes.append(f"Recorded as run {number} in {store.folder}.")
+        result.about["run"] = store.record(run, predictions, result)
+        result.notes.append(f"Recorded as run {result.about['run']} in {store.folder}.")
     if options.junit:
         write_text(options.junit, to_junit(result))
     if options.summary:
@@ -148,11 +151,15 @@ def _against(
     rows = [change.estimate | {"model": model} for change in changes]
     evidence = Evidence(estimates=[estimate_table(rows)])
     if changes:
-        shared = f"on {counted(changes[0].rows, 'row')} that both have"
-        how = shared if changes[0].paired else "without pairing rows, which is less exact"
-        noise = f", allowing for the noise of {counted(changes[0].runs, 'training run')}"
-        evidence.sentences.append(
-            f"It was compared with the benchmark, {benchmark.title}, {how}"
-            f"{noise * (changes[0].runs > 1)}."
-        )
+        evidence.sentences.append(_comparison(changes, evaluation.primary, benchmark))
     return gates, evidence
+
+
+def _comparison(changes: list[Change], primary: Metric, benchmark: runs.Run) -> str:
+    main = next((c for c in changes if c.now.key == (primary.name, None)), None)
+    if main is None:
+        return f"The benchmark is {benchmark.title}."
+    shared = f"the {counted(main.rows, 'row')} that both have"
+    rows = shared if main.paired else "its own rows, which makes the comparison less exact"
+    mean = f", the mean of {main.runs} training runs," * (main.runs > 1)
+    return f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."

@@ -8,7 +8,7 @@ from fitproof.project.history import side_by_side, timeline
 from fitproof.project.runs import Run
 from fitproof.project.store import Records, Store
 from fitproof.render.report import Report
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, listing, quoted
 from fitproof.results.result import Verdict
 
 
@@ -46,9 +46,9 @@ def history(options: HistoryOptions) -> Report:
         same = "the same data" if runs[0].fingerprint == runs[1].fingerprint else "different data"
         headline = f"Runs {runs[0].number} and {runs[1].number} were checked on {same}."
     else:
-        moves = len({finding.period for finding in evidence.findings})
+        moves = listing(dict.fromkeys(str(found.period) for found in evidence.findings), most=2)
         moved = f"a metric moved at {moves}" if moves else "no metric moved"
-        headline = f"Over {counted(len(runs), 'run')}, {moved}{' of them' * bool(moves)}."
+        headline = f"Over {counted(len(runs), 'run')}, {moved}."
     latest = runs[-1]
     ending = "could not run a gate" if latest.status == "error" else latest.status
     last = f"{latest.title.capitalize()} {'was ' * (ending == 'inconclusive')}{ending}."

@@ -25,6 +25,7 @@ from fitproof.render.report import Report
 from fitproof.results.phrases import counted
 from fitproof.results.result import Verdict
 
+_THIS_RUN = ("out", "unseal")
 # By task: the metric, a criterion, the costs, and how predictions are given.
 _EXAMPLES = {
     "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
@@ -74,7 +75,7 @@ def init(options: InitOptions) -> Report:
 def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     """What was given or inferred, where a file can hold it."""
     given = settings_of(options, Path())
-    given = {k: v for k, v in given.items() if k != "out" and not str(v).startswith("<")}
+    given = {k: v for k, v in given.items() if k not in _THIS_RUN and not str(v).startswith("<")}
     roles = {role: name for role, name in dataset.columns.items() if role != "series"}
     settings: dict[str, Any] = {key: given[key] for key in ("data",) if key in given} | roles
     for outputs in dataset.layout.models[:1]:

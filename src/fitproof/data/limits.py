@@ -12,6 +12,7 @@ SPARSE_KEYS = 1_000
 SHEET_CELLS = 50_000_000
 DISTINCT_LABELS = 100_000
 MEMORY = 1_000_000_000  # bytes; data that needs more is read in batches
+WHOLE_MEMORY = 16_000_000_000  # the most for `check`, which cannot work in batches
 _UNPACKED_BYTES, _UNPACKED_RATIO = 256_000_000, 100
 
 
@@ -45,3 +46,11 @@ class Size:
 
     def rows_within(self, memory: int) -> int:
         return max(1, memory * self.rows // max(1, self.memory))
+
+
+def check_whole(name: str, size: Size) -> None:
+    if size.memory > WHOLE_MEMORY:
+        raise InputError(
+            f"{name} has {size.rows:,} rows, and the limit for {size.columns:,} columns is "
+            f"{size.rows_within(WHOLE_MEMORY):,}, since they are read whole. Check a fixed sample."
+        )

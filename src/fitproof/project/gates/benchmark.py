@@ -176,10 +176,8 @@ def _subject(now: Measured) -> str:
 
 
 def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
-    """The first gate that stops says what a benchmark of one training run cannot know."""
-    stopped = [
-        gate for status in ("failed", "inconclusive") for gate in gates if gate.status == status
-    ]
+    """The first change that the rows cannot explain may come from training instead."""
+    stopped = [gate for gate in gates if gate.stops and (gate.low or 0) * (gate.high or 0) > 0]
     if not stopped or any(each.repeats for each in benchmark.estimates):
         return gates
     advice = (

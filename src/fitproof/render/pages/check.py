@@ -24,6 +24,7 @@ _QUALITY = {
     _BENCHMARK: "change in {}",
     "too-good": "jump in {}",
 }
+_OTHERS = "Other checks"
 _KINDS = {
     "Quality": _QUALITY,
     "Distribution": ("target-drift", "drift"),
@@ -34,16 +35,14 @@ _KINDS = {
 
 
 def sections(result: Result) -> list[Section]:
-    kinds: dict[str, list[Gate]] = {title: [] for title in (*_KINDS, "Findings")}
+    kinds: dict[str, list[Gate]] = {title: [] for title in (*_KINDS, _OTHERS)}
     for gate in gates_in(result.details["gates"]):
-        kinds[next((t for t, codes in _KINDS.items() if gate.code in codes), "Findings")].append(
-            gate
-        )
+        kinds[next((t for t, codes in _KINDS.items() if gate.code in codes), _OTHERS)].append(gate)
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
     blocks: list[Block] = [_tally(kinds), _inequalities(quality), *_changes(result, quality)]
     blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
-    intro = "A gate is judged on its 95% interval, shown in brackets."
+    intro = "A gate is judged on its 95% interval, shown beside its value."
     evidence = [replace(section, main=False) for section in evaluate.sections(result)]
     return [Section("Gates", blocks, main=True, intro=intro), *evidence]
 
