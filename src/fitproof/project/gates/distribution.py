@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -106,7 +107,7 @@ def _average_gate(summary: Summary, seen: Histogram, risk: float) -> Iterator[Ga
 
 
 def _gate(
-    summary: Summary, aspect: str, status: Status, statement: str, numbers: dict[str, float]
+    summary: Summary, aspect: str, status: Status, statement: str, numbers: dict[str, Any]
 ) -> Gate:
     advice = {"failed": _ADVICE, "inconclusive": _UNSURE}.get(status, "")
     code = TARGET if summary.role == "target" else FEATURE

@@ -1,6 +1,7 @@
 """The data rules as gates."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from fitproof.analyses.checks.rules import CODE
 from fitproof.analyses.columns.trends import Trend
@@ -24,7 +25,7 @@ def rule_gates(rules: Iterable[Rule], table: Table, training: bool = False) -> I
             yield Gate(CODE, subject, "failed", statement, suggestion(rule.column, table.columns))
         elif found := check_rules([rule], table):
             worst = max(each.count for each in found)
-            numbers = {"value": worst / len(table), "limit": rule.tolerate}
+            numbers: dict[str, Any] = {"value": worst / len(table), "limit": rule.tolerate}
             if broken := [each.sentence for each in found if each.broken]:
                 statement = f"In {table.name}, {' '.join(broken)}"
                 yield Gate(CODE, subject, "failed", statement, _ADVICE, [rule.column], **numbers)
