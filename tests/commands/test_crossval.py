@@ -244,3 +244,13 @@ def test_an_interval_near_a_perfect_score_stays_near_the_corrected_one():
     scores = folds.filter(pl.col("against").is_null()).drop_nulls("fold")["value"]
     least = scores.mean() - 2.776 * scores.std() * (1 / 5 + 1 / 4) ** 0.5
     assert least - 0.03 < result.estimate("accuracy")["low"] <= least + 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_lead_over_a_constant_is_as_uncertain_as_the_score(seed):
+    x = np.random.default_rng(seed).normal(size=(500, 2))
+    result = fitproof.crossval(
+        pl.DataFrame({"a": x[:, 0], "y": x.sum(1) > 0}), target="y", model=LogisticRegression()
+    )
+    own, lead = (result.estimate("roc_auc", against=a) for a in (None, "constant probability"))
+    assert lead["high"] - lead["low"] > 0.9 * (own["high"] - own["low"])

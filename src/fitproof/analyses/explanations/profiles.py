@@ -47,6 +47,7 @@ def grid_of(column: pl.Series, points: int = POINTS) -> Grid:
     if kind_of(column) == "category":
         counts = column.drop_nulls().rename("value").value_counts()
         values = counts.sort("count", "value", descending=[True, False])["value"].head(points)
+        values = values.sort()
         codes = column.cast(pl.String).cast(pl.Enum(values.cast(pl.String)), strict=False)
         return Grid(
             values.rename(column.name), codes.to_physical().cast(int).fill_null(-1).to_numpy()

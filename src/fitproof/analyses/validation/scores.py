@@ -94,7 +94,8 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     """The overall estimates as means over folds, wherever the folds are large enough for that.
 
     A model's own interval is never narrower than its pooled one: a few folds can agree by luck.
-    Nor is a difference's where rows go wrong together in time, which random folds cannot see.
+    Nor is its lead over a built-in baseline, or any difference where rows go wrong together in
+    time, which random folds cannot see.
     """
     if each.is_empty():
         return evaluation
@@ -109,15 +110,17 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
     ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     ranges = _ranges(evaluation.metrics)
-    parts = table.filter(chosen).partition_by("metric")
+    named = [model.name for model in evaluation.dataset.models + evaluation.dataset.baselines]
     timed = evaluation.design.dependence is not None
-    corrected = [_corrected(p, ratio, ranges[p["metric"][0]], len(folds), timed) for p in parts]
+    floor = ~pl.col("against").is_in(named).fill_null(False) | timed
+    parts = table.filter(chosen).with_columns(floor=floor).partition_by("metric")
+    corrected = [_corrected(p, ratio, ranges[p["metric"][0]], len(folds)) for p in parts]
     table = pl.concat([table.filter(~chosen), *corrected]).sort("index")
     return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
 
 
 def _corrected(
-    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int, timed: bool
+    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int
 ) -> pl.DataFrame:
     mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
     error = corrected_error(part["deviation"].to_numpy(), count, ratio)
@@ -127,7 +130,7 @@ def _corrected(
     part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
     old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
     agree = error <= 1e-12 * np.abs(mean)
-    floor = ~is_gap | agree | timed
+    floor = part["floor"].to_numpy() | agree
     numbers = {
         "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
         "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
@@ -135,7 +138,7 @@ def _corrected(
         "freedom": np.where(agree, old["freedom"], count - 1),
     }
     some = pl.format(f"over the {{}} of {folds} folds in which it is defined", "folds")
-    return part.with_columns(
+    return part.drop("floor").with_columns(
         *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
         method=pl.when(pl.Series(agree)).then("method").otherwise(pl.lit(CORRECTED)),
         note=pl.when(pl.col("folds") < folds).then(some).when(pl.Series(agree)).then("note"),
