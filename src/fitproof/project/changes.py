@@ -81,7 +81,7 @@ def _paired(
     evaluation: Evaluation, metrics: Sequence[Metric], benchmark: Run, predictions: pl.DataFrame
 ) -> dict[tuple[str, str | None], tuple[float, Row]]:
     """For each metric and segment, the benchmark's value on the shared rows and the difference."""
-    if not (shared := pairing.beside(evaluation.dataset, predictions, benchmark.kept)):
+    if not (shared := pairing.beside(evaluation, predictions, benchmark.kept)):
         return {}
     dataset, index = shared
     usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.hashing import stable_hash
 from fitproof.stats.arrays import scramble
@@ -29,11 +30,13 @@ class Kept:
     agreement: float | None
 
 
-def keep(dataset: Dataset) -> tuple[pl.DataFrame, Kept]:
+def keep(evaluation: Evaluation) -> tuple[pl.DataFrame, Kept]:
     """The predictions of the rows with the lowest keys, which every run on these rows agrees on."""
-    model, keys = dataset.models[0], _keys(dataset)
+    dataset, keys = evaluation.dataset, evaluation.once(_keys)
+    model = dataset.models[0]
     most = np.clip(_MOST_NUMBERS // max(1, len(dataset.task.classes)), _FEWEST_ROWS, _MOST_ROWS)
-    index = np.argsort(keys)[:most]
+    index = np.argpartition(keys, min(most, len(keys)) - 1)[:most]
+    index = index[np.argsort(keys[index])]
     some = model.take(index)
     columns = {"key": keys[index], "prediction": some.prediction}
     frame = pl.DataFrame(columns if some.score is None else columns | {"score": some.score})
@@ -41,17 +44,19 @@ def keep(dataset: Dataset) -> tuple[pl.DataFrame, Kept]:
     return frame, Kept(model.probabilistic, model.ranking_only, agreement)
 
 
-def beside(dataset: Dataset, frame: pl.DataFrame, kept: Kept) -> tuple[Dataset, Array] | None:
+def beside(evaluation: Evaluation, frame: pl.DataFrame, kept: Kept) -> tuple[Dataset, Array] | None:
     """The rows that both runs have, with the kept predictions as their baseline, and their index.
 
     Ids and row numbers get reused for other rows. Old predictions would then look like noise and
     flatter any model, so they count only if they agree with these outcomes as they did with theirs.
     """
-    _, ours, theirs = np.intersect1d(_keys(dataset), frame["key"].to_numpy(), True, True)
+    dataset, keys, stored = evaluation.dataset, evaluation.once(_keys), frame["key"].to_numpy()
+    low = np.flatnonzero(keys <= stored.max())
+    _, ours, theirs = np.intersect1d(keys[low], stored, True, True)
     if 2 * len(ours) < frame.height or kept.agreement is None:
         return None
     order = np.argsort(ours)
-    index, rows = ours[order], frame[theirs[order]]
+    index, rows = low[ours[order]], frame[theirs[order]]
     score = rows["score"].to_numpy() if "score" in rows.columns else None
     old = Model(BENCHMARK, rows["prediction"].to_numpy(), score, kept.probabilistic)
     old = replace(old, ranking_only=kept.ranking_only)
@@ -62,7 +67,8 @@ def beside(dataset: Dataset, frame: pl.DataFrame, kept: Kept) -> tuple[Dataset, 
     return replace(shared, models=(replace(shared.models[0], name=""),), baselines=(old,)), index
 
 
-def _keys(dataset: Dataset) -> Array:
+def _keys(evaluation: Evaluation) -> Array:
+    dataset = evaluation.dataset
     if dataset.ids is not None and dataset.ids.n_unique() == len(dataset):
         return stable_hash(dataset.ids)
     return scramble(np.arange(len(dataset)) if dataset.position is None else dataset.position)

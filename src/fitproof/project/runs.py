@@ -109,7 +109,7 @@ def describe_run(
 ) -> tuple[Run, pl.DataFrame]:
     """A run of the project in `folder`, and the predictions to keep with it."""
     dataset = evaluation.dataset
-    predictions, kept = keep(dataset)
+    predictions, kept = keep(evaluation)
     run = Run(
         version=fitproof.__version__,
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -111,7 +111,7 @@ def guardrails(trial: Trial, standings: Sequence[Standing]) -> Evidence:
         Finding(
             code,
             "error",
-            f"{_reading(trial, each)} It may move by {number(_allowed(each))}.",
+            f"{_reading(trial, each)} Its limit is a change of {number(_allowed(each))}.",
             "Roll that arm back, or decide that the gain is worth it and move the limit.",
         )
         for standing in standings
