@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
+from sklearn.linear_model import LogisticRegression
 
 import fitproof
 from fitproof.analyses.drift.two_samples import compare_column
@@ -172,3 +173,49 @@ def test_variation_between_periods_is_told_from_noise():
     noise = random.uniform(0.5, 2, (5000, 1))
     values = random.normal(0, np.sqrt(noise + np.array([0, 3])))
     assert excess_variance(values, noise) == pytest.approx([0, 3], abs=0.2)
+
+
+def test_related_columns_share_an_alert_and_a_column_has_only_one():
+    def twinned(frame):
+        return frame.with_columns(c=B + 0.3 * (pl.col("id") * 0.7).sin())
+
+    (found,) = watch(twinned(changed("b", LATER, B * 2 + 2)), twinned(REFERENCE)).findings
+    assert sorted(found.columns) == ["b", "c"] and found.evidence["also"]
+
+
+def test_a_few_rows_just_out_of_range_are_info_but_a_placeholder_is_an_alert():
+    few = LATER & (pl.col("id") % 33 == 0)
+    for value, severity in ((REFERENCE["b"].max() + 0.1, "info"), (-999.0, "warning")):
+        result = watch(changed("b", few, value), fail_on_alert=True)
+        assert [(f.code, f.severity) for f in result.findings] == [("out-of-range", severity)]
+        assert result.exit_status == (severity == "warning")
+
+
+def test_an_effect_is_claimed_only_for_a_column_that_has_one():
+    production = classified(1, 3, 1000, hard=0.5).with_columns(B + 1).drop("y")
+    drifts = [found for found in watch(production).findings if found.code == "drift"]
+    claims = {found.columns[0]: "would move" in found.message for found in drifts}
+    assert claims == {"group": True, "b": False}
+
+
+def test_a_column_that_the_model_does_not_read_raises_no_alert():
+    model = LogisticRegression().fit(REFERENCE.select("a"), REFERENCE["y"])
+    sides = REFERENCE.drop("score"), PRODUCTION.drop("score").with_columns(B + 9)
+    result = fitproof.monitor(*sides, target="y", model=model, method="cbpe")
+    assert [(f.columns, f.severity) for f in result.findings] == [(["b"], "info")]
+    assert result.details["periods"]["outside"].max() < 0.01
+
+
+def test_columns_that_share_a_season_are_no_joint_shift():
+    def seasonal(frame):
+        season = 3 * (pl.col("period") % 2)
+        return frame.with_columns(B + season, c=(pl.col("id") * 0.7).sin() + season)
+
+    assert not watch(seasonal(PRODUCTION), seasonal(REFERENCE)).findings
+
+
+@pytest.mark.parametrize("value", [pl.time(8, 30), pl.date(2026, 1, 5)])
+@pytest.mark.parametrize("column", ["b", "group"])
+def test_a_column_that_turns_into_times_is_named(column, value):
+    result = watch(PRODUCTION.with_columns(value.alias(column)))
+    assert result.findings[0].columns == [column]

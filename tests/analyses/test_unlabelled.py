@@ -170,6 +170,17 @@ def test_late_labels_correct_estimates_under_concept_drift():
     assert np.mean(covered(late)) >= 0.9 > 0.5 > np.mean(covered(blind))
 
 
+def test_a_loss_that_keeps_growing_is_followed_within_positive_intervals():
+    production = regressed(1, 25, 200)
+    factor = np.exp(np.random.default_rng(0).normal(0.12, 0.2, 25).cumsum())[production["period"]]
+    guess = pl.col("guess")
+    production = production.with_columns(y=guess + (pl.col("y") - guess) * factor)
+    rows = timeline(fitproof.monitor(regressed(0, 6, 200), production, **REGRESSION), "mae")
+    error = (rows["value"] - rows["realised"]).abs()[1:].mean()
+    assert error < 1.1 * rows["realised"].diff().abs().mean()
+    assert np.mean(covered(rows)) >= 0.88 and rows["low"].min() > 0
+
+
 def test_a_replayed_estimate_has_seen_nothing_later():
     production = classified(1, 6, 500)
     spoilt = production.with_columns(y=(pl.col("y") + (pl.col("period") >= 3)) % 2)

@@ -185,7 +185,7 @@ def _read_reference(options: MonitorOptions, data: Source) -> Dataset:
         assert dataset.time is not None
         options.every = every
         periods, in_part = cut(dataset.time, every, options.timezone)
-        note = f"Periods are calendar {every}s in {options.timezone} (--every)."
+        note = f"The reference's span suggests --every {every}."
         notes = (*dataset.notes, note)
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
     return _one_model(dataset, dataset.models[0].name)

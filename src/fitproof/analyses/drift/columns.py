@@ -87,7 +87,7 @@ class Column:
     def _category_codes(self, values: pl.Series) -> Array:
         places = np.minimum(FIRST + np.arange(len(self.categories)), RARE).astype(np.uint8)
         is_text = kind_of(values) == "category"
-        if is_text and self.holds_text:
+        if is_text and self.holds_text and values.dtype != pl.Time:
             known = values.cast(pl.Enum(self.categories), strict=False).to_physical()
             codes = np.append(places, np.uint8(NEW)).take(
                 known.cast(pl.Int32).fill_null(len(places)).to_numpy()

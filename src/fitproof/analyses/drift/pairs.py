@@ -37,7 +37,9 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     """`usual` and `seen` stack the periods' `products`."""
     pooled, periods = usual.sum(0), len(usual)
     size, rows = pooled[0, 0, 0], seen[:, 0, :1, :1]
-    before, after = _covariance(pooled), _covariance(seen)
+    # Within periods, as in production: pooling would add what the seasons do to both columns.
+    before = np.average(_covariance(usual), axis=0, weights=usual[:, 0, 0, 0])
+    after = _covariance(seen)
     variance = np.maximum(pooled[1, 1:, 1:] / size - before**2, 0.3)
     between = clear_excess(_covariance(usual), divide(variance, usual[:, 0, :1, :1]))
     above = np.triu(np.ones(before.shape, bool), 1)
@@ -45,7 +47,7 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     noise = variance * (divide(1, rows) + 1 / size)
     usual_gap = reach(noise, between * (1 + 1 / periods), periods, level, level)
     flagged = above & (np.abs(after - before) > np.maximum(usual_gap, SMALLEST))
-    return PairTest(correlations(pooled), correlations(seen), flagged)
+    return PairTest(_correlation(before), _correlation(after), flagged)
 
 
 def _covariance(sums: Array) -> Array:
@@ -54,6 +56,9 @@ def _covariance(sums: Array) -> Array:
 
 
 def correlations(sums: Array) -> Array:
-    covariance = _covariance(sums)
+    return _correlation(_covariance(sums))
+
+
+def _correlation(covariance: Array) -> Array:
     spread = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).clip(min=0))
     return np.nan_to_num(divide(covariance, spread[..., None] * spread[..., None, :]))

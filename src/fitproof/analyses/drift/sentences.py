@@ -13,7 +13,7 @@ ADVICE = {
     "missing-column": "Restore the column. Until then, estimates do without the features.",
     "changed-type": f"{_UPSTREAM} The model may misread these values.",
     "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
-    "out-of-range": "Check the units and the source. Estimates for those rows are guesses.",
+    "out-of-range": "Check the units. If they are right, retrain with rows like these.",
     "new-category": "Check the spelling, and how the model treats a value it has never seen.",
     "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
     "drift": "If the change is real and lasting, label some recent rows and consider retraining.",

@@ -123,6 +123,11 @@ def _sentences(timeline: Timeline, table: pl.DataFrame) -> list[str]:
     )
     against = f", against {figures(then)[0]} in the reference" if then else ""
     sentences = [f"In {timeline.name(-1)}, {in_sentence(metric)} is {value}{against}."]
+    if last.outside >= NOTABLY_OUTSIDE:
+        sentences.append(
+            f"{percent(last.outside)} of its rows have a value that the reference never had"
+            f"{', so their estimate is a guess' * (basis == 'estimated')}."
+        )
     checked = [at for at, period in enumerate(timeline.periods) if period.forecast.check]
     if not checked:
         sentences.append(
@@ -131,10 +136,4 @@ def _sentences(timeline: Timeline, table: pl.DataFrame) -> list[str]:
         )
     elif not last.forecast.check:
         sentences.append(f"The latest usable labels are those of {timeline.name(checked[-1])}.")
-    if last.outside >= NOTABLY_OUTSIDE:
-        sentences.append(
-            f"In {timeline.name(-1)}, {percent(last.outside)} of rows have a value that the "
-            "reference never had"
-            f"{', and estimates for those are guesses' * (basis == 'estimated')}."
-        )
     return sentences

@@ -45,21 +45,20 @@ def _related(reference: Reference) -> set[frozenset[str]]:
 def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]]) -> bool:
     """Whether the group's alert already tells what `found` would."""
     first = group[0]
-    own, told = (set(each.evidence["periods"]) for each in (found, first))
-    together = len(own & told) >= _TOGETHER * len(own | told)
     minor = found.evidence["minor"]
     if minor and first.evidence["minor"]:
         return True
     if found.code in _OUTAGES or first.code in _OUTAGES:
-        return found.code == first.code and together
+        own, told = (set(each.evidence["periods"]) for each in (found, first))
+        return found.code == first.code and len(own & told) >= _TOGETHER * len(own | told)
     # A graver change that is over must not hide one that goes on.
     if found.evidence["ongoing"] and not first.evidence["ongoing"] and not minor:
         return False
     if any(found.columns == each.columns for each in group):
         return True
     if "prediction" in found.code:  # a score and its class
-        return found.code == first.code
-    return together and frozenset(found.columns + first.columns) in related
+        return "prediction" in first.code
+    return any(frozenset(found.columns + each.columns) in related for each in group)
 
 
 def _merged(first: Finding, *rest: Finding) -> Finding:
@@ -70,7 +69,7 @@ def _merged(first: Finding, *rest: Finding) -> Finding:
     elif first.code in _OUTAGES:
         also = f" The same fault shows in {some(others)}."
     else:
-        also = f" {some(others)} moved with it."
+        also = f" Related columns changed too: {some(others)}."
     return replace(
         first,
         message=first.message + also * bool(others),
