@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 
 import fitproof
 from fitproof import InputError
@@ -259,3 +260,24 @@ def test_r2_is_not_explained_where_many_segments_differ_by_chance():
     assert "r2-follows-variance" not in codes(
         fitproof.evaluate(**roles, by=[f"s{row % 500}" for row in range(30_000)])
     )
+
+
+def slow_series(seed, scale=1.0):
+    """Days whose level and errors wander so slowly that there are few time blocks."""
+    random = np.random.default_rng(seed)
+    level, error = (lfilter([0.2], [1, -0.98], random.normal(size=1_000)) for _ in range(2))
+    guess = scale * (10 + level)
+    dates = np.datetime64("2020-01-01") + np.arange(1_000) + 1_000 * seed
+    return pl.DataFrame({"date": dates, "y": guess + scale * error, "pred": guess})
+
+
+def test_gross_faults_do_not_pass_for_want_of_time_blocks():
+    found = []
+    for seed in range(1, 7):
+        data = slow_series(seed, 0.6).with_columns(
+            low=pl.col("pred") - 0.4, high=pl.col("pred") + 0.4
+        )
+        result = fitproof.evaluate(data, interval="low,high", coverage=0.9, train=slow_series(0))
+        status = {check.code: check.status for check in result.checks}
+        found += [status["inconsistent-predictions"], status["target-shift"]]
+    assert found.count("passed") <= 1

@@ -21,6 +21,7 @@ from fitproof.stats.rows import Array, Groups, weighted
 
 CODE = "inconsistent-predictions"
 _SIGNIFICANCE = 0.004
+_IN_TIME, _GROSS = 0.02, 5  # a few time blocks cannot reach that level, even for a gross gap
 _MATTERS = 0.2  # of the rarer side of a share, or of the errors' standard deviation
 _ALWAYS_MATTERS = 0.05  # as a gap between two shares
 _MOST_SEGMENTS = 30
@@ -50,8 +51,11 @@ def consistency(evaluation: Evaluation) -> Evidence:
     # The whole data and the segments each get half of the chance of a false alarm.
     whole = pl.col("slice").is_null()
     corrected = pl.col("p_value") * pl.col("p_value").count().over(whole) * min(len(cuts), 2)
+    beyond_chance = pl.col("p_value") <= _SIGNIFICANCE
+    if design.dependence and dataset.task.kind == "regression":
+        beyond_chance |= (pl.col("p_value") <= _IN_TIME) & (pl.col("gravity") >= _GROSS)
     table = table.with_columns(p_value=corrected.clip(upper_bound=1)).with_columns(
-        fails=((pl.col("p_value") <= _SIGNIFICANCE) & (pl.col("gravity") >= 1)).fill_null(False)
+        fails=(beyond_chance & (pl.col("gravity") >= 1)).fill_null(False)
     )
     failing = table.filter("fails").sort("gravity", descending=True, maintain_order=True)
     shown = pl.concat([table.filter(whole), failing.filter(~whole).head(_MOST_SEGMENTS)])

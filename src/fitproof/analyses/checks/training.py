@@ -24,6 +24,7 @@ from fitproof.stats.rows import Array, weighted
 
 GAP, SHIFT = "train-test-gap", "target-shift"
 _SIGNIFICANCE, _WORTH_SAYING = 0.0005, 0.005
+_IN_TIME = 0.05  # a few time blocks cannot reach those levels, even for a gross shift
 _NOTABLE, _SERIOUS = 0.1, 0.5  # of the model's lead over its baseline
 _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from its median
 
@@ -115,9 +116,13 @@ def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidenc
     p = np.array([_p_value(*pair) for pair in zip(before, after, strict=True)])
     if np.isnan(p).all():
         return Evidence.skipped(SHIFT, "too little data to compare the outcomes")
-    real = p * max(len(test.task.classes), 2) < _SIGNIFICANCE
+    p *= max(len(test.task.classes), 2)
     describe = _class_shift if test.task.classes else _number_shift
-    return Evidence.checked(SHIFT, describe(evaluation, train, before, after, real))
+    found = list(describe(evaluation, train, before, after, p < _SIGNIFICANCE))
+    if not found and (design.dependence or evaluation.design.dependence):
+        likely = describe(evaluation, train, before, after, p < _IN_TIME)
+        found = [replace(finding, severity="info") for finding in likely]
+    return Evidence.checked(SHIFT, found)
 
 
 def _distances(data: Dataset) -> Array:

@@ -102,7 +102,8 @@ def _overview(lineup: Lineup) -> Table:
             row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
         if alone:
             lead = lineup.lead(lineup.models[0], metric)
-            defined = lead is not None and lead["value"] is not None
+            contested = lineup.directions.get(metric) != "zero" or len(lineup.named) > 1
+            defined = contested and lead is not None and lead["value"] is not None
             row.append(
                 tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))
             )
