@@ -7,7 +7,7 @@ demo: .venv/demo-ready
 	$(BIN)/fitproof demo
 
 test: .venv/dev-ready
-	$(BIN)/pytest -n auto
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
 
 test-spark: .venv/spark-ready
 	$(BIN)/pytest tests/spark

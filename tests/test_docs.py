@@ -18,16 +18,15 @@ PAGES = [page for page in MANUAL if BLOCK.search(page.read_text(encoding="utf-8"
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    """In a process of its own, since a page may declare a metric or import a user's module."""
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
-            assert done.returncode == 0, code + done.stdout + done.stderr
+    script = ["import subprocess"] + [
+        code if language == "python" else f"subprocess.run(['bash', '-ec', {code!r}], check=True)"
+        for language, code in BLOCK.findall(page.read_text(encoding="utf-8"))
+    ]
+    command = [sys.executable, "-c", "\n".join(script)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
 
 
 @pytest.mark.parametrize("name", reference.PAGES)

@@ -1,0 +1,148 @@
+"""Times every command on each task, size and shape: `python -m benchmarks.surface [COMMAND ...]`.
+
+A cell is one run of the whole process with its report, in seconds. Up to 100,000 rows the same call
+from Python, with everything imported, follows in brackets. `--rows` sets the sizes.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, softmax
+
+import fitproof
+from fitproof.cli.parser import parse
+
+TASKS = ("binary", "multiclass", "regression")
+SHAPES = {
+    "CSV": {"suffix": "csv"},
+    "500 columns": {"features": 500},
+    "100 classes": {"task": "multiclass", "classes": 100},
+    "2,000 segments": {"segments": 2_000},
+}
+MODELS = """
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+import polars as pl
+
+learner = {learner}()
+rows = pl.scan_{suffix}("data.{suffix}").head(5_000).collect()
+trained = {learner}().fit(rows.select("^x.*$"), rows["y"])
+"""
+COMMANDS = {
+    "measure": "{data} {scored} --by shop",
+    "evaluate": "{data} {scored} --by shop",
+    "compare": "{data} {scored} --by shop --baseline old",
+    "explain": "{data} --target y --model {models}:trained",
+    "crossval": "{data} --target y --model {models}:learner --features {features}",
+    "backtest": "{data} --target y --model {models}:learner --features {features} --every month",
+    "monitor": "reference.parquet {data} {scored} --every week",
+    "experiment": "{data} --arm arm --control a --outcome won",
+    "replay": "{data} --action arm --probability chance --outcome won --policy rule",
+    "init": "{data} {scored} --by shop",
+    "check": "",
+    "accept": "",
+    "history": "",
+    "split": "{data} --target y",
+}
+ONCE_ONLY = ("init", "split")  # they refuse to replace what they wrote
+
+
+def table(rows, task, features, classes, segments, seed):
+    """Predictions of a well-calibrated model, and every column that some command needs."""
+    random = np.random.default_rng(seed)
+    inputs = random.standard_normal((features, rows), np.float32).round(3)
+    signal = inputs[0] + inputs[1] / 2
+    if task == "regression":
+        outputs = {"y": signal + random.normal(size=rows), "new": signal, "old": inputs[0] * 0.9}
+    elif task == "binary":
+        score = expit(signal - 1)
+        outputs = {"y": random.random(rows) < score, "new": score, "old": expit(inputs[0] - 1)}
+    else:
+        logits = np.outer(signal, np.linspace(-2, 2, classes))
+        names = pl.Series([f"c{code}" for code in range(classes)])
+        outputs = dict(zip(names, softmax(logits, 1).T, strict=True))
+        outputs["y"] = names.gather((logits + random.gumbel(size=logits.shape)).argmax(1))
+        outputs["old"] = names.gather(np.where(inputs[0] > 0, classes - 1, 0))
+    arms = pl.Series(["a", "b"])
+    context = {
+        "shop": pl.Series([f"s{n}" for n in range(segments)]).gather(
+            random.integers(0, segments, rows)
+        ),
+        "day": np.datetime64("2026-01-01") + 120 * seed + np.arange(rows) * 120 // rows,
+        "arm": arms.gather(random.integers(0, 2, rows)),
+        "rule": arms.gather(random.integers(0, 2, rows)),
+        "chance": np.full(rows, 0.5),
+        "won": random.random(rows) < 0.1,
+    }
+    return pl.DataFrame({f"x{n}": column for n, column in enumerate(inputs)} | outputs | context)
+
+
+def timings(commands, rows, task="binary", suffix="parquet", features=10, classes=5, segments=10):
+    shape = (task, features, classes, segments)
+    role = {
+        "binary": "--score new",
+        "regression": "--prediction new",
+        "multiclass": "--class-scores " + ",".join(f"c{code}" for code in range(classes)),
+    }[task]
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        getattr(table(rows, *shape, seed=1), f"write_{suffix}")(f"data.{suffix}")
+        table(min(rows, 100_000), *shape, seed=0).write_parquet("reference.parquet")
+        models = Path(f"{Path(folder).name}.py")
+        learner = "Ridge" if task == "regression" else "GaussianNB"
+        models.write_text(MODELS.format(learner=learner, suffix=suffix))
+        words = {
+            "data": f"data.{suffix}",
+            "scored": f"--target y {role}",
+            "models": models,
+            "features": ",".join(f"x{n}" for n in range(features)),
+        }
+        return [timed([name, *COMMANDS[name].format(**words).split()], rows) for name in commands]
+
+
+def timed(arguments, rows):
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-m", "fitproof", *arguments], capture_output=True)
+    cell = f"{time.perf_counter() - start:.1f}"
+    if done.returncode in (2, 4):
+        print(arguments[0], done.stderr.decode()[-400:], file=sys.stderr)
+        return "refused" if done.returncode == 2 else "failed"
+    if rows > 100_000 or arguments[0] in ONCE_ONLY:
+        return cell
+    name, given = parse(arguments)
+    start = time.perf_counter()
+    getattr(fitproof, name)(**given)
+    return f"{cell} ({time.perf_counter() - start:.2f})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commands", nargs="*", default=list(COMMANDS))
+    parser.add_argument("--rows", type=int, action="append")
+    parser.add_argument("--task", action="append", choices=TASKS)
+    parser.add_argument("--no-shapes", action="store_true")
+    given = parser.parse_args()
+    inputs = {
+        f"{task}, {rows:,} rows": {"task": task, "rows": rows}
+        for rows in given.rows or (1_000, 100_000, 10_000_000)
+        for task in given.task or TASKS
+    }
+    if not given.no_shapes:
+        inputs |= {
+            f"{name}, 100,000 rows": {"rows": 100_000} | shape for name, shape in SHAPES.items()
+        }
+    timings(given.commands, 1_000)  # warms the caches and the imports
+    print("| Input |", " | ".join(f"`{name}`" for name in given.commands), "|")
+    print("|---|" + "--:|" * len(given.commands))
+    for title, shape in inputs.items():
+        print(f"| {title} |", " | ".join(timings(given.commands, **shape)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
