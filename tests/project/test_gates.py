@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, logit
+from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import fitproof
@@ -376,3 +377,12 @@ def test_data_too_large_to_hold_is_refused(project, monkeypatch):
     monkeypatch.setattr("fitproof.data.limits.WHOLE_MEMORY", 170_000)
     with pytest.raises(fitproof.InputError, match="the limit for 5 columns is 1,000"):
         fitproof.check(project.rows())
+
+
+def test_a_larger_sample_may_reach_beyond_a_small_benchmarks_range(project):
+    narrow = project.rows(300).with_columns(age=norm.ppf(np.linspace(0.016, 0.984, 300)))
+    project.accept(narrow)
+    rows = project.rows(3000, sample=1).with_columns(age=(pl.col("age") - 40) / 10)
+    assert project.gates(rows)["drift: age"].status == "passed"
+    far = pl.when(pl.col("age") > 1.3).then(pl.col("age") * 100).otherwise("age")
+    assert project.gates(rows.with_columns(age=far))["drift: age"].status == "failed"

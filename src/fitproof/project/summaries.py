@@ -60,7 +60,9 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         counts = np.pad(np.array(self.counts, float), (0, WIDTH - len(self.counts)))
         offset, mass = (self.mean or 0) - (self.edges or [0])[0], counts.sum()
         moments = mass * np.array([1, offset, offset**2 + (self.sd or 0) ** 2])
-        strays = float(counts[self.bins.unseen].sum())
+        # The lowest and the highest row lay outside the range of the rest, as new rows will.
+        extremes = 2 * bool(self.edges) * mass / self.rows * self.dependence
+        strays = float(counts[self.bins.unseen].sum() + min(extremes, mass / 2))
         return Histogram(counts, mass**2 / self.rows * self.dependence, strays, moments)
 
     @property
