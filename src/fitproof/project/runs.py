@@ -5,13 +5,13 @@ import hashlib
 import subprocess
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
-import fitproof
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import as_floats, kind_of
 from fitproof.data.dataset import Dataset
@@ -111,7 +111,7 @@ def describe_run(
     dataset = evaluation.dataset
     predictions, kept = keep(evaluation)
     run = Run(
-        version=fitproof.__version__,
+        version=version("fitproof"),
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),
         commit=_commit_of(folder),
         status=status,

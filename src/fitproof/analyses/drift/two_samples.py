@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from fitproof.analyses.drift.changes import Kind, Test, run_tests
-from fitproof.analyses.drift.columns import Column, is_categorical
-from fitproof.analyses.drift.histograms import Counting, Histogram, as_reference, total
+from fitproof.analyses.drift.columns import Column
+from fitproof.analyses.drift.histograms import Histogram, total
 from fitproof.analyses.drift.sentences import code_of, sentence
-from fitproof.analyses.features import bin_features
-from fitproof.data.dataset import Dataset
 from fitproof.stats.arrays import scramble
-from fitproof.stats.rows import Array, Groups, Task
+from fitproof.stats.rows import Array, Groups
 
 PARTS = 10
 
@@ -28,21 +25,6 @@ class Change:
     flagged: bool  # significant at `alpha`, and of a size that matters
     sentence: str  # without a capital or a full stop
     place: int | None = None  # the bin whose share moved
-
-
-def compare_column(
-    reference: pl.Series, new: pl.Series | None, alpha: float = 0.05
-) -> Change | None:
-    """How `new` differs from `reference`. Ids, free text and times, which always do, give None."""
-    nothing, frame = np.zeros(len(reference)), reference.to_frame()
-    binned = bin_features(Dataset(task=Task("regression"), target=nothing, features=frame))
-    feature = binned.usable.get(reference.name)
-    if binned.left_out.get(reference.name) in ("id", "nested") or reference.dtype.is_temporal():
-        return None
-    column = Column.fit(reference, feature, "feature", is_categorical(reference, feature))
-    _, usual = as_reference(column, reference, Counting(dealt(np.arange(len(reference)))))
-    _, seen = Counting(Groups.whole(1 if new is None else len(new))).histograms(column, new)
-    return compare_histograms(column, [total(usual)], seen[0], alpha)
 
 
 def compare_histograms(
