@@ -7,8 +7,8 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.slices.worst_rows import export_worst_rows
 from fitproof.commands.base import command
-from fitproof.commands.evaluate import EvaluateOptions, examine
-from fitproof.commands.predictions import read, report
+from fitproof.commands.evaluate import Examining, examine
+from fitproof.commands.predictions import PredictionOptions, read, report
 from fitproof.data import limits
 from fitproof.data.binding import as_table
 from fitproof.data.rules import parse_rules
@@ -39,7 +39,7 @@ _NEED_A_BENCHMARK = (*quality.CODES, *distribution.CODES)
 
 
 @dataclass(kw_only=True)
-class CheckOptions(Goal, Serving, Records, EvaluateOptions):
+class CheckOptions(Goal, Serving, Records, PredictionOptions, Examining):
     """Output for CI"""
 
     junit: str | None = option("write the gates as JUnit XML", metavar="PATH")

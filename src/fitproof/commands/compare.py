@@ -10,7 +10,7 @@ from fitproof.analyses.performance.comparison import (
     comparisons,
 )
 from fitproof.commands.base import command
-from fitproof.commands.predictions import AnySize, essentials, evaluated, report
+from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import supports
 from fitproof.errors import InputError
@@ -18,8 +18,8 @@ from fitproof.render.report import Report
 from fitproof.results.phrases import quoted
 
 
-@command(AnySize)
-def compare(options: AnySize) -> Report:
+@command(ScalableOptions)
+def compare(options: ScalableOptions) -> Report:
     """Is the candidate better than what we have?
 
     Each model is compared with the `baseline`, or without one with every other model.

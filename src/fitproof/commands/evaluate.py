@@ -3,15 +3,15 @@ from dataclasses import dataclass
 from fitproof.analyses.checks import run_checks
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.performance.linear import Simple
+from fitproof.analyses.performance.linear import AgainstLinear
+from fitproof.analyses.performance.sampled import told_of_sample
 from fitproof.analyses.performance.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.performance.verdict import evaluation_verdict
-from fitproof.analyses.sampled import told_of_sample
 from fitproof.analyses.slices.along import along_features
 from fitproof.analyses.slices.worst_rows import Inspection, error_analysis, export_worst_rows
 from fitproof.analyses.training import Training
 from fitproof.commands.base import command
-from fitproof.commands.predictions import AnySize, PredictionOptions, essentials, evaluated, report
+from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.data.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.render.report import Report
@@ -19,19 +19,17 @@ from fitproof.results.findings import Evidence
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(
-    PredictionOptions, Tuning, Training, Simple, Expectations, Uncertain, Inspection
-):
-    pass
+class Examining(Tuning, Training, AgainstLinear, Expectations, Uncertain, Inspection):
+    """The options that `examine` reads."""
 
 
 @dataclass(kw_only=True)
-class EvaluateAnySize(EvaluateOptions, AnySize):
+class EvaluateOptions(ScalableOptions, Examining):
     pass
 
 
-@command(EvaluateAnySize)
-def evaluate(options: EvaluateAnySize) -> Report:
+@command(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Report:
     """How good is the model, where does it fail, and can the number be trusted?"""
     evaluation = evaluated(options, features=True)
     evidence = examine(evaluation)

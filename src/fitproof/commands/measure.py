@@ -3,13 +3,13 @@ from typing import ClassVar
 
 from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.commands.base import command
-from fitproof.commands.predictions import AnySize, essentials, evaluated, report
+from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.render.report import Report
 from fitproof.results.result import Verdict
 
 
 @dataclass(kw_only=True)
-class MeasureOptions(AnySize):
+class MeasureOptions(ScalableOptions):
     reports_by_default: ClassVar[bool] = False
 
 

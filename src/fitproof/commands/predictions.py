@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.caveats import caveats
 from fitproof.analyses.performance.money import business_value
+from fitproof.analyses.performance.sampled import marked
 from fitproof.analyses.performance.synthetic import synthetic_rows
 from fitproof.analyses.performance.treatment import Treatment, untreated
-from fitproof.analyses.sampled import marked
 from fitproof.commands.base import Output
 from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
@@ -33,12 +33,12 @@ class PredictionOptions(Running, Scoring, Treatment, Output):
 
 
 @dataclass(kw_only=True)
-class AnySize(PredictionOptions, Scaling):
-    pass
+class ScalableOptions(PredictionOptions, Scaling):
+    """Those of a command that also takes data beyond memory."""
 
 
 def evaluated(
-    options: AnySize,
+    options: ScalableOptions,
     *,
     features: bool = False,
     pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,

@@ -11,7 +11,7 @@ from fitproof.analyses.performance.comparison import (
     comparison_verdict,
     comparisons,
 )
-from fitproof.analyses.performance.linear import Simple, against_linear
+from fitproof.analyses.performance.linear import AgainstLinear, against_linear
 from fitproof.analyses.performance.thresholds import Tuning
 from fitproof.analyses.performance.verdict import evaluation_verdict
 from fitproof.analyses.training import NO_TRAINING
@@ -27,7 +27,7 @@ from fitproof.results.findings import Check, Evidence
 
 
 @dataclass(kw_only=True)
-class TrainingOptions(Learning, Simple, Tuning, Output):
+class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
     pass
 
 

@@ -16,7 +16,7 @@ _MOST_WEIGHTS = 12
 
 
 @dataclass(kw_only=True)
-class Simple:
+class AgainstLinear:
     """Training data"""
 
     no_linear_baseline: bool = option("fit no linear model to compare with", False)

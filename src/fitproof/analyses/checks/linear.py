@@ -8,7 +8,7 @@ from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import leaking_columns
-from fitproof.analyses.performance.linear import CODE, Simple, against_linear
+from fitproof.analyses.performance.linear import CODE, AgainstLinear, against_linear
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.engine.estimate import Request, estimate
 from fitproof.models.linear import LINEAR, Linear
@@ -21,7 +21,7 @@ def simple_model(evaluation: Evaluation) -> Evidence:
     if train is None:
         return Evidence.skipped(CODE, NO_TRAINING)
     named = LINEAR in (model.name for model in dataset.models + dataset.baselines)
-    if evaluation.chosen(Simple).no_linear_baseline or named:
+    if evaluation.chosen(AgainstLinear).no_linear_baseline or named:
         return Evidence()
     leaks = evaluation.once(leaking_columns)
     usable = evaluation.once(binned_features).usable
