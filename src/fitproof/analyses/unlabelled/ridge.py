@@ -72,7 +72,7 @@ def ridge(basis: Array, problem: Problem, guess: Array, *, converge: bool) -> Ar
         for path, g, p in zip(paths, grams, pulls, strict=True)
     )
     scatter = max(float(gradient @ gradient / curvature.sum()), 1e-9)
-    belief = special.softmax(np.append(gains / scatter, np.log(len(_PENALTIES))))[:-1]
+    belief = special.softmax(np.append(gains / scatter, 0))[:-1]
     return np.array([belief @ path for path in [*paths, _path(whole, pull)]])
 
 

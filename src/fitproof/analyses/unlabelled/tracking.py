@@ -21,7 +21,7 @@ _SHAPES = [(0.0, 0.0), (0.5, 1.0), (0.8, 0.4), (1.0, 0.03), (1.0, 0.3), (1.0, 1.
 _SWINGS = [(0.0, 0.2), (-1.0, 0.2)]  # the swing is about right, or it means nothing: mean, spread
 _CHANGE, _FRESH_START = 0.01, 0.4  # the chance of a new story: each period, and after the reference
 _MEMORY = 0.95
-_CREDIT = 0.7  # misses have heavier tails than any story, so one of them counts for less
+_CREDIT = 0.7  # misses have heavier tails than any story, so past ones count for less
 _MOST_LOG_DRIFT = 2.0
 _REPEATING, _RECORD_MEMORY = 0.15, 0.9  # the last value's weight before there is any record
 
@@ -59,7 +59,7 @@ class _Filters:
         lean = np.einsum("smij,mj->smi", self.spread, loads)
         return (self.mean * loads).sum(-1), (lean * loads).sum(-1), lean
 
-    def updated(self, miss: Array, noise: Array, loads: Array) -> "_Filters":
+    def updated(self, miss: Array, noise: Array, loads: Array, credit: float) -> "_Filters":
         known = np.isfinite(miss) & (noise > 0)
         centre, variance, lean = self.foresee(loads)
         variance = variance + np.where(known, noise, 1)
@@ -69,7 +69,7 @@ class _Filters:
         return _Filters(
             self.mean + gain * surprise[..., None],
             self.spread - gain[..., None] * lean[..., None, :],
-            special.softmax(np.log(self.belief + 1e-300) + _CREDIT * fit, axis=0),
+            special.softmax(np.log(self.belief + 1e-300) + credit * fit, axis=0),
         )
 
 
@@ -100,16 +100,16 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
             state.belief = _fresh_start(state.belief, prior)
             state.spread[..., 0, 0] += unit * first**-1.0
         seen = (misses.miss[period], misses.noise[period], loads[period])
-        latest = state.after(1, memory, shocks, prior).updated(*seen)
+        ahead = state.after(1, memory, shocks, prior)
         past = [*past, state][-max(delay, 1) :]
         if period >= first:
             steps = min(len(past), period - first + 1)
             used = past[-steps].after(steps, memory, shocks, prior)
-            used = latest if own_labels[period - first] else used
+            used = ahead.updated(*seen, credit=1) if own_labels[period - first] else used
             centre, variance, _ = used.foresee(loads[period])
             spread = np.sqrt(variance.clip(min=0) + misses.unlabelled_noise[period] + 1e-300)
             found.append(_quantiles(centre, spread, used.belief))
-        state = latest
+        state = ahead.updated(*seen, credit=_CREDIT)
     ends = np.stack(found, axis=1)
     return ends + misses.losses * _toward_last_value(misses, ends[1], unit, delay, own_labels)
 

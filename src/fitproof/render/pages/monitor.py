@@ -127,7 +127,7 @@ def _columns(result: Result) -> Iterator[Block]:
     )
     caption = (
         "Stronger cells differ more from the reference, in standard deviations. Red ones are "
-        "alerts: beyond chance, beyond the reference's own variation, and large enough to matter."
+        "beyond chance and beyond the reference's own variation."
     )
     yield Chart("Columns by period", drawing, caption, wide=True)
     latest = tables.from_frame(
