@@ -36,15 +36,15 @@ def skore_report(path):
     from sklearn.base import BaseEstimator, ClassifierMixin
 
     class Stored(ClassifierMixin, BaseEstimator):
-        def fit(self, features, target):
+        def fit(self, X, y):
             self.classes_ = np.array([0, 1])
             return self
 
-        def predict_proba(self, features):
-            return np.column_stack([1 - features["score_boosted"], features["score_boosted"]])
+        def predict_proba(self, X):
+            return np.column_stack([1 - X["score_boosted"], X["score_boosted"]])
 
-        def predict(self, features):
-            return (features["score_boosted"] >= 0.5).to_numpy(int)
+        def predict(self, X):
+            return (X["score_boosted"] >= 0.5).to_numpy(int)
 
     features = pd.read_parquet(path)
     target = features.pop("late")

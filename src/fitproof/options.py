@@ -9,7 +9,7 @@ import inspect
 import math
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, get_origin
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -64,6 +64,12 @@ def groups(kind: type) -> dict[str, list[dataclasses.Field[Any]]]:
     return titled
 
 
+def choices(field: dataclasses.Field[Any]) -> list[str]:
+    """The values of an option that allows only a few."""
+    kinds = (field.type, *get_args(field.type))
+    return [str(value) for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+
+
 def build(kind: type[Options], given: Mapping[str, Any]) -> Options:
     """Check what the user gave, in text or as Python values, and fill in the defaults."""
     fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
@@ -91,8 +97,10 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
     try:
         value = msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError as error:
-        problem = f"{flag(field.name)} cannot be {value!r} ({error})"
-        raise InputError(f"{problem}. It takes: {field.metadata['help']}") from None
+        problem = f"{flag(field.name)} cannot be {value!r}"
+        if allowed := choices(field):
+            raise InputError(f"{problem}. Choose from: {', '.join(allowed)}.") from None
+        raise InputError(f"{problem} ({error}). It takes: {field.metadata['help']}.") from None
     low, high = field.metadata.get("between") or (-math.inf, math.inf)
     if isinstance(value, int | float) and not low <= value <= high:
         raise InputError(f"{flag(field.name)} is {value}. Give a number from {low:g} to {high:g}.")

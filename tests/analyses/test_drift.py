@@ -36,6 +36,7 @@ def changed(column, where, value):
         (changed("b", SOME, None), "missing-values", "b", "empty in 10% of rows, against 0%"),
         (changed("b", SOME, pl.lit("12 kg")), "changed-type", "b", '"12 kg" in 10% of rows'),
         (changed("b", LATER, B + 0.4), "drift", "b", "runs higher: it averages 0.37"),
+        (changed("b", LATER, B + 1.5), "drift", "b", "runs higher: it averages 1.47"),
         (changed("b", LATER, B / 2), "drift", "b", "standard deviation is 0.49"),
         (changed("b", SOME, 0.01), "drift", "b", "from 0 to under 0.1 in 14% of rows"),
         (changed("group", SOME, pl.lit("new")), "new-category", "group", '"new", in 10% of rows'),

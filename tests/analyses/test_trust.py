@@ -294,3 +294,8 @@ def test_what_cannot_apply_is_an_error(task, options, message):
     frame, roles = sample(task, 200)
     with pytest.raises(fitproof.InputError, match=message):
         fitproof.evaluate(frame, **roles, **options)
+
+
+def test_one_coarse_feature_makes_no_conflicting_labels():
+    frame, roles = sample()
+    assert "conflicting-labels" not in findings(frame, roles | {"features": "member"})

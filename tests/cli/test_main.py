@@ -62,7 +62,7 @@ def test_a_users_metric_is_loaded_from_a_file(tmp_path, capsys):
         ("evaluate data.csv --target", "expected one argument"),
         ("evaluate absent.csv", "absent.csv"),
         ("evaluate data.csv --threshold high", "--threshold"),
-        ("evaluate data.csv --every year", "--every"),
+        ("evaluate data.csv --every year", "Choose from: hour, day, week, month"),
         ("evaluate data.csv --report out.pdf", "out.pdf"),
         ("evaluate data.csv --report data.csv/out.html", "Cannot write"),
         ("evaluate data.csv --json data.csv", "data.csv"),

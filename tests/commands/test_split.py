@@ -183,3 +183,9 @@ def test_splitting_again_is_a_finding_and_leaves_both_parts_sealed():
     for folder in "ab":
         with pytest.raises(InputError, match="--unseal"):
             fitproof.measure(f"{folder}/sealed.parquet", **ROLES)
+
+
+def test_a_column_named_like_a_pattern_is_split_like_any_other(tmp_path):
+    frame = pl.DataFrame({"^x.*$": np.arange(100) / 7, "y": np.arange(100) % 2})
+    fitproof.split(frame, target="y", out=tmp_path / "parts")
+    assert pl.read_parquet(tmp_path / "parts/train.parquet").shape == (60, 2)

@@ -1,5 +1,6 @@
 """The command line: parse, call a command, show the result."""
 
+import gc
 import io
 import os
 import sys
@@ -14,6 +15,8 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
+        if arguments is None:  # the process is ours: spare it collections that only scan imports
+            gc.set_threshold(200_000)
         return _run(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
         message = "".join(c if c.isprintable() or c == "\n" else " " for c in str(error))

@@ -5,7 +5,7 @@ import dataclasses
 import textwrap
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import Any, NoReturn
 
 import fitproof
 from fitproof.commands import COMMANDS
@@ -105,9 +105,10 @@ def described(field: dataclasses.Field[Any]) -> str:
 
 def placeholder(field: dataclasses.Field[Any]) -> str | None:
     """What stands for an option's value in its help. A switch takes no value."""
-    kinds = (field.type, *get_args(field.type))
-    choices = [str(c) for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
-    return None if field.type is bool else field.metadata["metavar"] or "|".join(choices) or "X"
+    from fitproof.options import choices
+
+    given = field.metadata["metavar"] or "|".join(choices(field)) or "X"
+    return None if field.type is bool else given
 
 
 def _help(field: dataclasses.Field[Any]) -> str:

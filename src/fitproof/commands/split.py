@@ -142,7 +142,7 @@ def _suffix(table: Table) -> str:
 
 
 def _write(table: Table, rows: Array, file: Path) -> None:
-    frame = pl.DataFrame([table.raw(column).gather(rows) for column in table.columns])
+    frame = pl.DataFrame({name: table.raw(name).alias("").gather(rows) for name in table.columns})
     if table.separators and None not in table.separators:
         write_as_read(frame, file, min(filter(None, table.separators)))
     else:

@@ -91,7 +91,7 @@ def _row_hashes(table: Table, columns: Sequence[str]) -> Array:
 
 def _cell_hashes(table: Table, column: str) -> Array:
     """Alike for 7, 7.0 and "007", and for decimals that differ only in their last digits."""
-    values = table.feature(column)
+    values = table.feature(column).alias("")  # Polars takes a name such as * for a pattern
     if table.kind(column) == "time":
         with suppress(InputError):  # dates that could be read two ways stay text
             values = table.times(column).dt.replace_time_zone(None).dt.epoch("ms")

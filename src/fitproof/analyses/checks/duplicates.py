@@ -36,6 +36,8 @@ def duplicates(evaluation: Evaluation) -> Evidence:
         passed = sum(map(Evidence.checked, _CODES), Evidence())
         return passed if twins.mean() < _MANY else _skipped(prints.INDISTINCT)
     torn = prints.among(found.inputs, prints.divided(found.inputs, found.whole))
+    if torn.mean() > 0.5:  # features this coarse give most rows a twin by chance
+        return _skipped(prints.INDISTINCT)
     repeats = ~pl.Series(found.whole).is_first_distinct().to_numpy() & ~torn
     # Where twins often differ in outcome, they are separate cases that look alike.
     if prints.evenly(repeats, part) < prints.evenly(torn, part) / 2 and torn.mean() > 0.2:

@@ -71,8 +71,11 @@ def run_tests(
     before, after = before[:, known], after[:, known]
     if column.edges is not None:
         scores = special.ndtri(mid_ranks(total(usual).counts)[known].clip(0.005, 0.995))
-        tests["level"] = _mean(before, after, scores, alpha, SMALLEST["level"])
-        tests["spread"] = _mean(before, after, np.abs(scores), alpha, SMALLEST["spread"])
+        level = tests["level"] = _mean(before, after, scores, alpha, SMALLEST["level"])
+        spread = _mean(before, after, np.abs(scores), alpha, SMALLEST["spread"])
+        # A moved level also takes values away from the old centre, which is no change of spread.
+        moved = level.flagged & (spread.size > 0) & (spread.size < 2 * np.abs(level.size))
+        tests["spread"] = Test(spread.size, spread.p, spread.flagged & ~moved)
     found = _shares(
         (before, after), _totals(before, after), alpha, alpha[:, None] / (len(known) - 1)
     )
