@@ -144,7 +144,7 @@ CASES = [
         auc,
         rapidstats_auc,
         "rapidstats",
-        ("rapidstats==0.4.2", "numpy", "polars"),
+        ("rapidstats==0.4.2", "numpy", "polars", "pyarrow"),
     ),
     Case(
         "Accuracy with intervals by 16 groups, 27,564 rows",

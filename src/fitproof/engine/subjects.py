@@ -10,7 +10,9 @@ from fitproof.engine.replicates import Replicates, View, by_delong, collect, fro
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function
 from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Classes, Confusion
+from fitproof.stats.tallies import Classes, Confusion, Ranking
+
+_TIED = Ranking(bins=3, lossless=True)  # a constant gives all of a group's rows the same score
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ def _constant_subjects(
 ) -> Iterator[Subject]:
     for constant in constants(outcomes[0][0], outcomes[0][1].groups, metrics):
         own = [(constant.rows(rows, cells.groups), cells) for rows, cells in outcomes]
-        tallies = collect(own, constant.metrics)
-        found = replicate(own, tallies, constant.metrics, sampling.partitions)
+        cheap = [replace(m, tally=_TIED) if m.tally == Ranking() else m for m in constant.metrics]
+        found = replicate(own, collect(own, cheap), cheap, sampling.partitions)
         yield Subject(constant.name, _by_name(found, None, sampling), counts, built_in=True)
 
 

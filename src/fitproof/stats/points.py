@@ -26,7 +26,7 @@ def point_values(
     values: dict[Metric, Array] = {}
     for tally in dict.fromkeys(metric.tally for metric in metrics):
         sharing = [metric for metric in metrics if metric.tally == tally]
-        if isinstance(tally, Median | Function | Ranking):
+        if not isinstance(tally, Tally) or (isinstance(tally, Ranking) and not tally.lossless):
             found = [_from_rows(sharing, rows.take(members)) for members in groups.members]
             values |= zip(sharing, map(np.array, zip(*found, strict=True)), strict=True)
         else:

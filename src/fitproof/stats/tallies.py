@@ -159,6 +159,7 @@ class Ranking(Tally):
 
     pooled: bool = False
     bins: int = 96
+    lossless: bool = False  # the bins are known to lose nothing, so `exact` is not needed
     edges: tuple[Array, ...] = field(default=(), compare=False)
 
     def fitted(self, rows: Rows, groups: Groups) -> Self:
