@@ -72,7 +72,7 @@ def _from_text(cells: RawCells) -> Groups:
     order = sorted(spellings, key=lambda key: (float(key) if numeric else natural(key), key))
     position = {key: code for code, key in enumerate(order)}
     lookup = np.array([*(position.get(key, -1) for key in keys), -1], np.intp)
-    return Groups(lookup.take(found), tuple(_shown(k, spellings[k]) for k in order))
+    return Groups(lookup[found], tuple(_shown(k, spellings[k]) for k in order))
 
 
 def _among_many(cells: RawCells, text: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
