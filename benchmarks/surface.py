@@ -47,7 +47,7 @@ COMMANDS = {
     "replay": "{data} --action arm --probability chance --outcome won --policy rule",
     "init": "{data} {scored} --by shop",
     "check": "",
-    "accept": "",
+    "accept": "--reason timing",
     "history": "",
     "split": "{data} --target y",
 }
