@@ -166,3 +166,8 @@ def test_many_groups_are_each_right_and_add_up():
     expected = np.mean((roles["score"] - roles["target"])[shop == 1_999] ** 2)
     assert (shops.height, shops["rows"].sum()) == (2_000, 40_000)
     assert shops.filter(slice="shop = s1999")["value"].item() == pytest.approx(expected)
+
+
+def test_a_difference_of_shares_stays_within_one():
+    result = fitproof.measure(target=[1] * 12 + [0] * 12, prediction=[1] + [0] * 23)
+    assert result.estimate("recall", against="always positive")["low"] == -1

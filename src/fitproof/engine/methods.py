@@ -103,7 +103,8 @@ def difference(
         bounds = _debiased(replicates, spread)
     else:
         bounds = skew_aware(replicates.value, spread, UNBOUNDED)
-    return _named(replicates, bounds, spread, sampling, events, "paired ")
+    span = metric.range[1] - metric.range[0]
+    return _named(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
 
 
 def _spread(replicates: Replicates, sampling: Sampling) -> Uncertainty:
