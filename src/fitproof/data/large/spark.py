@@ -78,7 +78,7 @@ class Partitions(Batches):
 def _on_partition(arrow: Iterator[Any], fold: Callable[..., Any], rows: int) -> Iterator[Any]:
     from pyspark import TaskContext
 
-    stream = TaskContext.get().partitionId()  # type: ignore[union-attr]
+    stream = TaskContext.get().partitionId()  # type: ignore[union-attr, unused-ignore]
     try:
         summary = fold(gathered(_parts(arrow, f"partition {stream}", rows), rows, stream))
     except InputError as error:  # a failed task would be tried again, and its message buried
