@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 
 import fitproof
 from fitproof import InputError
-from fitproof.models import adapter
+from fitproof.models import adapter, estimators
 from fitproof.models.estimators import for_fitting, from_estimator
 
 INPUTS = ["size", "colour", "shop", "member"]
@@ -286,6 +286,12 @@ def test_without_pandas_a_pipeline_gets_polars_and_others_say_what_to_install(da
     monkeypatch.delitem(sys.modules, "pandas")
     monkeypatch.setattr(adapter, "find_spec", lambda name: None)
     assert value(frame, model, "log_loss") == expected
+
+
+def test_without_pandas_a_pipeline_is_fitted_on_polars(data, monkeypatch):
+    monkeypatch.setattr(estimators, "find_spec", lambda name: None)
+    features = estimators.for_fitting(pipeline(), pl.from_pandas(data[INPUTS]))
+    assert isinstance(features, pl.DataFrame)
 
 
 @pytest.mark.parametrize("columns", [1, 2])

@@ -1,6 +1,7 @@
 """Estimators and pipelines in scikit-learn's style, and the boosters of the usual libraries."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
@@ -50,7 +51,8 @@ def for_fitting(estimator: Any, features: pl.DataFrame) -> Any:
     if _library(first) in _BOOSTERS or hasattr(first, "categorical_features"):
         features = pl.DataFrame([with_levels(values) for values in features.iter_columns()])
     plain = first is estimator and not any(map(is_text, features.iter_columns()))
-    return convert(features, "polars" if plain and _library(first) == "sklearn" else "pandas")
+    as_polars = _library(first) == "sklearn" and (plain or find_spec("pandas") is None)
+    return convert(features, "polars" if as_polars else "pandas")
 
 
 def steps(estimator: Any) -> list[Any]:
