@@ -86,10 +86,13 @@ class Evaluation:
             for (name, against, measured), row in self._overall.items()
             if (name, measured) == (model, metric.name) and against and against not in models
         ]
-        if metric.direction == "zero":
-            sizes = {id(gap): self.overall(gap["against"], metric.name) for gap in gaps}
-            return min(gaps, key=lambda gap: abs((sizes[id(gap)] or gap)["value"]), default=None)
-        return min(gaps, key=lambda gap: metric.advantage(gap["value"]), default=None)
+
+        def lead(gap: Row) -> float:
+            if metric.direction == "zero":  # the baseline nearest to zero is the hardest to beat
+                return abs((self.overall(gap["against"], metric.name) or gap)["value"])
+            return metric.advantage(gap["value"])
+
+        return min(gaps, key=lead, default=None)
 
     def against_built_in(self) -> "Evaluation":
         """The same evaluation without differences from the user's own baselines."""

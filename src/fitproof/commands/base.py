@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import permutations
 from pathlib import Path
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
@@ -144,8 +143,7 @@ def settle(
 def _every_kind() -> Iterator[type]:
     """The options of each command, loading one command at a time."""
     for name in dict.fromkeys(["evaluate", "check", *COMMANDS]):
-        if find_spec(module := f"fitproof.commands.{name}"):
-            yield getattr(import_module(module), name).options
+        yield getattr(import_module(f"fitproof.commands.{name}"), name).options
 
 
 def _check_outputs(options: Output) -> None:

@@ -12,7 +12,7 @@ from fitproof.analyses.performance.comparison import (
 from fitproof.commands.base import command
 from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.data.dataset import Dataset
-from fitproof.engine.estimate import supports
+from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
 from fitproof.render.report import Report
 from fitproof.results.phrases import quoted

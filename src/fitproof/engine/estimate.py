@@ -11,7 +11,6 @@ from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design
 from fitproof.engine.methods import DELONG_ROWS, Sampling, difference, interval
 from fitproof.engine.subjects import Subject, built_in, measured
-from fitproof.engine.subjects import supports as supports
 from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups, Task, take

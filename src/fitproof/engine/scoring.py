@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.engine.estimate import supports
 from fitproof.engine.payoff import payoff_of
+from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
 from fitproof.models.imports import import_named
 from fitproof.options import option

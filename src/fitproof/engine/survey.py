@@ -7,8 +7,9 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
-from fitproof.engine.estimate import Request, estimate, supports
+from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.horizon import LAST_VALUE, with_last_value
+from fitproof.engine.subjects import supports
 from fitproof.progress import announce
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Groups

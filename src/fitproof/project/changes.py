@@ -9,7 +9,8 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.data.dataset import Dataset
-from fitproof.engine.estimate import Request, supports
+from fitproof.engine.estimate import Request
+from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
 from fitproof.project import pairing
 from fitproof.project.runs import Measured, Run, measured, named_metrics

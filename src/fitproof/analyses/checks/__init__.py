@@ -1,7 +1,7 @@
 """The checks that `evaluate` runs. Any module here with a `@check` function adds one."""
 
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from importlib import import_module
 from typing import TypeAlias
 
@@ -19,14 +19,13 @@ def check(run: Run) -> Run:
     return run
 
 
-def run_checks(evaluation: Evaluation, without: Collection[str] = ()) -> Evidence:
-    """Run every check, in an order that does not depend on imports, except the named modules'."""
+def run_checks(evaluation: Evaluation) -> Evidence:
+    """Run every check, in an order that does not depend on imports."""
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     evidence = Evidence()
     for run in sorted(_CHECKS, key=lambda run: run.__module__):
         name = run.__module__.rpartition(".")[2]
-        if name not in without:
-            announce(f"Checking {name.replace('_', ' ')}")
-            evidence += evaluation.once(run)
+        announce(f"Checking {name.replace('_', ' ')}")
+        evidence += evaluation.once(run)
     return evidence

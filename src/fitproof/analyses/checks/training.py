@@ -12,8 +12,9 @@ from fitproof.analyses.standing import in_sentence, standing
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design, choose_design
-from fitproof.engine.estimate import Request, estimate, supports
+from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.means import means
+from fitproof.engine.subjects import supports
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted, with_interval
