@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from fitproof.commands.replay import replay as replay
     from fitproof.commands.split import split as split
     from fitproof.data.demo import demo_data as demo_data
-    from fitproof.data.padding import add_negatives as add_negatives
-    from fitproof.data.padding import add_noisy_copies as add_noisy_copies
+    from fitproof.data.synthetic.padding import add_negatives as add_negatives
+    from fitproof.data.synthetic.padding import add_noisy_copies as add_noisy_copies
     from fitproof.models.predictor import Predictor as Predictor
     from fitproof.project.guard import guard as guard
     from fitproof.render.report import Report as Report
@@ -45,8 +45,8 @@ _HOMES = {name: f"commands.{name}" for name in COMMANDS} | {
     "Predictor": "models.predictor",
     "Refused": "analyses.serving.guard",
     "Report": "render.report",
-    "add_negatives": "data.padding",
-    "add_noisy_copies": "data.padding",
+    "add_negatives": "data.synthetic.padding",
+    "add_noisy_copies": "data.synthetic.padding",
     "assign": "assignment",
     "demo_data": "data.demo",
     "guard": "project.guard",

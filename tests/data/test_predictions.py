@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from fitproof.data.encoding.predictions import model_from
 from fitproof.data.load import load
-from fitproof.data.predictions import model_from
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.stats.rows import Task

@@ -6,8 +6,8 @@ import pytest
 
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule, parse_rules
+from fitproof.data.rules.violations import check_rules
 from fitproof.data.table import read_table
-from fitproof.data.violations import check_rules
 from fitproof.errors import InputError
 
 FRAME = pl.DataFrame(

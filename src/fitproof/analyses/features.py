@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.data.cells import is_whole
 from fitproof.data.dataset import Dataset
-from fitproof.data.naming import words
-from fitproof.data.segments import MISSING
-from fitproof.stats.arrays import sample_rows, scramble
+from fitproof.data.encoding.segments import MISSING
+from fitproof.data.roles.naming import words
+from fitproof.stats.arrays import is_whole, sample_rows, scramble
 from fitproof.stats.rows import Array, Groups
 
 Kind: TypeAlias = Literal["number", "time", "boolean", "category"]

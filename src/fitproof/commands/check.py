@@ -10,7 +10,7 @@ from fitproof.commands.base import command
 from fitproof.commands.evaluate import Examining, examine
 from fitproof.commands.predictions import PredictionOptions, read, report
 from fitproof.data import limits
-from fitproof.data.binding import as_table
+from fitproof.data.roles.binding import as_table
 from fitproof.data.rules import parse_rules
 from fitproof.data.table import Table
 from fitproof.errors import InputError

@@ -7,7 +7,7 @@ from fitproof.commands.base import Output, command
 from fitproof.commands.evaluate import evaluate
 from fitproof.commands.tour import tour
 from fitproof.data.demo import CREDIT, demo_data
-from fitproof.data.fingerprints import inspected
+from fitproof.data.table import inspected
 from fitproof.options import option
 from fitproof.render.report import Report
 

@@ -12,7 +12,7 @@ from fitproof.analyses.slices.worst_rows import Inspection, error_analysis, expo
 from fitproof.analyses.training import Training
 from fitproof.commands.base import command
 from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
-from fitproof.data.predictive import Uncertain
+from fitproof.data.encoding.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence

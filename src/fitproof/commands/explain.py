@@ -19,8 +19,7 @@ from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.training import Training
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
-from fitproof.data.binding import as_table
-from fitproof.data.cells import some
+from fitproof.data.roles.binding import as_table
 from fitproof.data.rules import Expectations
 from fitproof.data.table import Table
 from fitproof.engine.scoring import choose_metrics
@@ -29,7 +28,7 @@ from fitproof.options import flag
 from fitproof.progress import announce
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.results.result import Verdict
 
 _CHECKS_OF_MODELS = ("dominant-feature", "wrong-direction", "fragile-predictions")

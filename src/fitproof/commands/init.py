@@ -8,8 +8,8 @@ import polars as pl
 from fitproof.analyses.features import kind_of
 from fitproof.commands.base import CONFIG, command
 from fitproof.commands.predictions import PredictionOptions
-from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
+from fitproof.data.roles.binding import as_table
 from fitproof.engine.scoring import choose_metrics
 from fitproof.errors import InputError
 from fitproof.files import write_text

@@ -5,30 +5,29 @@ import numpy as np
 
 from fitproof.analyses.monitoring.judgement import judge, monitoring_verdict
 from fitproof.analyses.monitoring.large import marked, whole_production, whole_reference
+from fitproof.analyses.monitoring.late_labels import LateLabels
 from fitproof.analyses.monitoring.production import summarise
 from fitproof.analyses.monitoring.reference import Reference, fit_reference
 from fitproof.analyses.monitoring.settings import Monitoring
 from fitproof.analyses.monitoring.summary import Summary
 from fitproof.analyses.monitoring.timeline import Timeline
 from fitproof.commands.base import Output, command
-from fitproof.data import batches
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.periods import cut, suitable_length
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
-from fitproof.data.late_labels import LateLabels
-from fitproof.data.periods import cut, suitable_length
 from fitproof.engine.large.passes import Large, refusal, study
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
+from fitproof.project import batches
 from fitproof.project.monitoring import History, Saved, is_history, open_history
 from fitproof.project.monitoring_settings import inherit, settings_of
 from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.results.result import Verdict
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Groups

@@ -10,11 +10,11 @@ from fitproof.analyses.performance.sampled import marked
 from fitproof.analyses.performance.synthetic import synthetic_rows
 from fitproof.analyses.performance.treatment import Treatment, untreated
 from fitproof.commands.base import Output
-from fitproof.data.binding import as_table
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
-from fitproof.data.predictive import Uncertain, find_stated, with_predictive
+from fitproof.data.roles.binding import as_table
 from fitproof.engine.large.passes import study
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run

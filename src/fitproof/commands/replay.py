@@ -9,7 +9,7 @@ from fitproof.analyses.experiments.log import Log, Logged
 from fitproof.analyses.experiments.replay import ESTIMATORS, LOGGED, Policy, as_models, refusal
 from fitproof.commands.base import Output, command
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.features import read_features
+from fitproof.data.roles.features import read_features
 from fitproof.data.table import label_key
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate

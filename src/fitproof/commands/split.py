@@ -10,13 +10,13 @@ import polars as pl
 from fitproof.analyses.validation.parts import Method, Population, deal, describe_parts
 from fitproof.commands.base import Output, command
 from fitproof.data.export import write_as_read, write_table
-from fitproof.data.fingerprints import Fingerprint
 from fitproof.data.reading import Reading
 from fitproof.data.roles import Roles
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, argument, option
 from fitproof.progress import announce
+from fitproof.project.fingerprints import Fingerprint
 from fitproof.project.seal import seal_part
 from fitproof.render.report import Report
 from fitproof.results.phrases import counted, listing, quoted

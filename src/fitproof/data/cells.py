@@ -5,7 +5,8 @@ import numpy as np
 from fitproof.data.parsing.labels import is_numeral, label_key
 from fitproof.data.table import Table
 from fitproof.errors import InputError
-from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array, Groups
 
 FEW_VALUES = 20  # up to this many whole numbers read as codes
@@ -112,11 +113,6 @@ class Cells:
             raise InputError(f"No rows are left without those {which}. Check that column.")
 
 
-def is_whole(values: Array) -> bool:
-    """Whether every number that is there is whole. The first few usually settle it."""
-    return not any((np.floor(part) < part).any() for part in (values[:256], values))
-
-
 def are_codes(values: Array) -> bool:
     """Whether distinct, sorted whole numbers count up from 0 or 1 without a gap."""
     return bool(len(values) and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
@@ -138,8 +134,3 @@ def recode(codes: Array, new: Array | list[int], missing: int = -1) -> Array:
     if missing == -1 and np.array_equal(lookup[:-1], np.arange(len(new))):
         return codes.astype(kind, copy=False)
     return lookup.astype(kind).take(codes)
-
-
-def some(labels: tuple[str, ...] | list[str], joiner: str = "and") -> str:
-    """A few of the user's labels or columns, inside a sentence."""
-    return listing(map(quoted, labels), joiner=joiner)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitproof.data.layout import Layout
-from fitproof.data.violations import Violations
+from fitproof.data.roles.layout import Layout
+from fitproof.data.rules.violations import Violations
 from fitproof.results.findings import Evidence
 from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from fitproof.data.cells import Cells, recode, some
+from fitproof.data.cells import Cells, recode
 from fitproof.data.table import label_key
 from fitproof.errors import InputError
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array, Task
 
 # Conventional labels, negative first. `label_key` already reads false and true as 0 and 1.

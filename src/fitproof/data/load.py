@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import polars as pl
 
-from fitproof.data.baselines import in_role
 from fitproof.data.cells import Cells
-from fitproof.data.classes import fix_classes
-from fitproof.data.context import Context
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.features import feature_columns, read_features, without_copies
-from fitproof.data.fingerprints import inspector
+from fitproof.data.encoding.classes import fix_classes
+from fitproof.data.encoding.context import Context
+from fitproof.data.encoding.predictions import read_model, require_outputs
+from fitproof.data.encoding.tasks import is_regression
 from fitproof.data.labels import encode, strangers
-from fitproof.data.layout import Layout, Outputs
-from fitproof.data.naming import classes_named
-from fitproof.data.predictions import read_model, require_outputs
-from fitproof.data.resolution import Predictions, follow, resolve
 from fitproof.data.roles import Roles
+from fitproof.data.roles.baselines import in_role
+from fitproof.data.roles.features import feature_columns, read_features, without_copies
+from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.naming import classes_named
+from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, parse_rules
-from fitproof.data.tasks import is_regression
-from fitproof.data.violations import check_rules
+from fitproof.data.rules.violations import check_rules
+from fitproof.data.table import inspector
 from fitproof.options import Source
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Task

@@ -2,7 +2,9 @@
 
 import copy
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import polars as pl
@@ -23,7 +25,7 @@ from fitproof.options import Source
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.rows import Array, Groups
 
-__all__ = ["Kind", "Table", "fold", "label_key", "read_table"]
+__all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
 
 _MOST_NOTES = 8  # about the files of a folder
 
@@ -239,3 +241,16 @@ def _check_zone(zone: str) -> None:
             raise InputError(
                 f"--timezone is {quoted(zone)}. Give a name such as UTC or Europe/Berlin."
             ) from None
+
+
+# Is shown each table that is loaded, with the name of its outcome's column.
+inspector: ContextVar[Callable[[Table, str], None] | None] = ContextVar("inspector", default=None)
+
+
+@contextmanager
+def inspected(inspect: Callable[[Table, str], None]) -> Iterator[None]:
+    token = inspector.set(inspect)
+    try:
+        yield
+    finally:
+        inspector.reset(token)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import some
 from fitproof.errors import InputError
 from fitproof.models.frames import FrameKind, convert
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
 BATCH_CELLS = 8_000_000

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import some
 from fitproof.errors import InputError
+from fitproof.results.phrases import some
 
 FrameKind: TypeAlias = Literal["pandas", "polars", "numpy"]
 

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.errors import InputError
@@ -16,7 +15,7 @@ from fitproof.models.estimators import for_fitting, from_estimator, steps
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.models.opening import open_object
 from fitproof.models.outputs import predict
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
 

@@ -7,13 +7,12 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.predictions import model_from
 from fitproof.data.labels import coder
-from fitproof.data.predictions import model_from
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
 

@@ -7,15 +7,14 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from fitproof.data.binding import as_table
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.data.load import load
-from fitproof.data.naming import numbered
 from fitproof.data.parsing.labels import natural
-from fitproof.data.resolution import Predictions
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.naming import numbered
+from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
@@ -25,7 +24,7 @@ from fitproof.models.opening import is_model, open_model
 from fitproof.models.outputs import predict
 from fitproof.options import Source, option
 from fitproof.progress import announce
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 
 AnyRoles = TypeVar("AnyRoles", bound=Roles)
 

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.monitoring.late_labels import LateLabels
 from fitproof.analyses.monitoring.reference import Reference
 from fitproof.analyses.monitoring.summary import Summary
-from fitproof.data import batches
 from fitproof.data.dataset import Dataset
-from fitproof.data.late_labels import LateLabels
-from fitproof.data.periods import in_order
+from fitproof.data.encoding.periods import in_order
 from fitproof.errors import InputError
 from fitproof.files import locked, replacing
+from fitproof.project import batches
 from fitproof.project.packing import pack, unpack
 from fitproof.stats.rows import Groups
 

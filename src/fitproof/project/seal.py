@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import msgspec
 
-from fitproof.data.fingerprints import Fingerprint, inspected, inspector
-from fitproof.data.table import Table
+from fitproof.data.table import Table, inspected, inspector
 from fitproof.errors import InputError
 from fitproof.files import locked, write_text
+from fitproof.project.fingerprints import Fingerprint
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted
 from fitproof.results.result import Result, Verdict

@@ -68,3 +68,8 @@ def listing(items: Iterable[str], most: int = 5, joiner: str = "and") -> str:
 
 def _decimals(value: float, digits: int) -> int:
     return max(0, digits - 1 - math.floor(math.log10(abs(value)) + 1e-9))
+
+
+def some(names: Iterable[object], joiner: str = "and") -> str:
+    """A few of the user's labels or columns, inside a sentence."""
+    return listing(map(quoted, names), joiner=joiner)

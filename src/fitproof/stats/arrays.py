@@ -74,3 +74,8 @@ def scramble(keys: Array, seed: int = 0) -> Array:
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
     return mixed ^ (mixed >> np.uint64(31))
+
+
+def is_whole(values: Array) -> bool:
+    """Whether every number that is there is whole. The first few usually settle it."""
+    return not any((np.floor(part) < part).any() for part in (values[:256], values))

@@ -11,12 +11,11 @@ from fitproof.analyses.checks import check
 from fitproof.analyses.columns.profile import profile
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, Feature, as_floats, bin_column, binned_features
-from fitproof.data.cells import some
-from fitproof.data.naming import ROW_NUMBERS, plain
 from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading
+from fitproof.data.roles.naming import ROW_NUMBERS, plain
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, listing, percent, quoted
+from fitproof.results.phrases import counted, listing, percent, quoted, some
 from fitproof.stats.rows import Array
 
 _CODES = ("constant-column", "id-column", "placeholder-values", "inconsistent-categories")

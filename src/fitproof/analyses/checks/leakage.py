@@ -7,10 +7,9 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import Leak, leaking_columns
 from fitproof.analyses.leaks.sample import FEWEST_IN_CLASS, FEWEST_ROWS
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, number, percent, quoted
+from fitproof.results.phrases import listing, number, percent, quoted, some
 from fitproof.stats import separation as fit
 
 CODE = "leakage"

@@ -5,7 +5,7 @@ import polars as pl
 from fitproof.analyses.checks import check
 from fitproof.analyses.columns.trends import Trend, check_trends
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.data.violations import Violations
+from fitproof.data.rules.violations import Violations
 from fitproof.results.findings import Evidence, Finding
 
 CODE = "rule-broken"

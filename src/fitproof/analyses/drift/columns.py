@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.features import Feature, as_floats, kind_of
-from fitproof.data.cells import is_whole
 from fitproof.data.table import label_key
+from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
 
 Role: TypeAlias = Literal["feature", "prediction", "target"]

@@ -10,8 +10,8 @@ import polars as pl
 from fitproof.data.cells import Cells, recode
 from fitproof.data.hashing import stable_hash
 from fitproof.data.labels import SIDES
-from fitproof.data.naming import plain
 from fitproof.data.reading import Reading
+from fitproof.data.roles.naming import plain
 from fitproof.data.table import Table, label_key, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag, option

@@ -10,19 +10,18 @@ from fitproof.analyses.experiments.log import Log
 from fitproof.analyses.experiments.options import Experiment, parse_guardrail
 from fitproof.analyses.experiments.outcomes import Mean, Scored
 from fitproof.analyses.experiments.trial import Trial, cut_steps, numbered
-from fitproof.data.cells import some
-from fitproof.data.context import Context
 from fitproof.data.dataset import Dataset
-from fitproof.data.inference import infer_time
+from fitproof.data.encoding.context import Context
 from fitproof.data.labels import coder
-from fitproof.data.layout import Layout
 from fitproof.data.load import load
 from fitproof.data.parsing.words import spelled
 from fitproof.data.roles import Roles
+from fitproof.data.roles.inference import infer_time
+from fitproof.data.roles.layout import Layout
 from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
 from fitproof.errors import InputError
 from fitproof.options import Source
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.metrics import find
 from fitproof.stats.rows import Array, Groups
 

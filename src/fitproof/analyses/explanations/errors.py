@@ -13,10 +13,9 @@ from fitproof.analyses.explanations.holdout import Holdout
 from fitproof.analyses.explanations.intervals import between
 from fitproof.analyses.features import Feature
 from fitproof.analyses.losses import row_loss
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import percent, quoted, with_interval
+from fitproof.results.phrases import percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.intervals import p_value
 from fitproof.stats.metrics.declaration import REGRESSION, Metric

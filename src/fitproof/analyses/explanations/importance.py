@@ -12,10 +12,9 @@ from fitproof.analyses.explanations.options import Explaining
 from fitproof.analyses.explanations.probe import Probe, response
 from fitproof.analyses.features import binned_features
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.cells import some
 from fitproof.engine.design import choose_design
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, number, percent, quoted, with_interval
+from fitproof.results.phrases import listing, number, percent, quoted, some, with_interval
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 

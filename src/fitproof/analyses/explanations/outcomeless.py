@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitproof.data.binding import bind
 from fitproof.data.cells import Cells
-from fitproof.data.inference import infer_target
 from fitproof.data.load import load
-from fitproof.data.naming import numbered
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.inference import infer_target
+from fitproof.data.roles.naming import numbered
 from fitproof.data.table import Table
 from fitproof.models.running import Running, with_inputs
 

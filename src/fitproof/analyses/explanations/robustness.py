@@ -11,7 +11,7 @@ from fitproof.analyses.explanations.options import MOST_FEATURES, Explaining
 from fitproof.analyses.explanations.probe import Probe, response
 from fitproof.analyses.features import binned_features
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.padding import jittered
+from fitproof.data.synthetic.padding import jittered
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding

@@ -6,8 +6,8 @@ import numpy as np
 
 from fitproof.analyses.features import Feature
 from fitproof.analyses.leaks.sample import EXACTLY, RIGHT, Form, Leak, Sample
-from fitproof.data.cells import is_whole
 from fitproof.stats import separation as fit
+from fitproof.stats.arrays import is_whole
 from fitproof.stats.intervals import wilson
 from fitproof.stats.rows import Array
 

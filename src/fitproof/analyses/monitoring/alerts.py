@@ -19,7 +19,7 @@ from fitproof.analyses.monitoring.timeline import Timeline
 from fitproof.analyses.monitoring.triage import triaged
 from fitproof.analyses.monitoring.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.naming import words
+from fitproof.data.roles.naming import words
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import number, quoted
 from fitproof.stats.rows import Array

@@ -18,13 +18,12 @@ from fitproof.analyses.monitoring.settings import Monitoring
 from fitproof.analyses.monitoring.summary import Summary
 from fitproof.analyses.monitoring.watch import Watched, choose_columns
 from fitproof.analyses.unlabelled.expectation import Inputs
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.errors import InputError
 from fitproof.progress import announce
-from fitproof.results.phrases import counted
+from fitproof.results.phrases import counted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups, take

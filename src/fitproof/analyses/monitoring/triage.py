@@ -6,8 +6,8 @@ import numpy as np
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.monitoring.reference import Reference
-from fitproof.data.cells import some
 from fitproof.results.findings import SEVERITIES, Finding
+from fitproof.results.phrases import some
 
 _OUTAGES = ("missing-column", "changed-type", "missing-values")
 _RELATED = 0.5  # a rank correlation in the reference

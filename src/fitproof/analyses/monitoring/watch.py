@@ -13,10 +13,9 @@ from fitproof.analyses.drift.columns import Column, Role, is_categorical
 from fitproof.analyses.drift.histograms import Counting
 from fitproof.analyses.features import Feature, Features, bin_column
 from fitproof.analyses.monitoring.settings import Monitoring
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError, suggestion
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Groups, weighted
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.features import SYNTHETIC
+from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.synthetic import REAL
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate

@@ -7,8 +7,8 @@ from typing import Any
 
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
+from fitproof.data.rules.violations import breaking_rows
 from fitproof.data.table import Table
-from fitproof.data.violations import breaking_rows
 from fitproof.errors import InputError
 
 _MOST_ROWS, _LONGEST = 16, 200

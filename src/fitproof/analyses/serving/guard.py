@@ -11,8 +11,8 @@ import polars as pl
 from fitproof.analyses.serving.cells import CellRule, few_records
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule, parse_rules
+from fitproof.data.rules.violations import breaking_rows, check_rules
 from fitproof.data.table import Table, read_table
-from fitproof.data.violations import breaking_rows, check_rules
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 

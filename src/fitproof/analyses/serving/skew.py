@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import some
 from fitproof.data.joins import match
 from fitproof.data.reading import Reading
 from fitproof.data.table import Table, read_table
@@ -16,7 +15,7 @@ from fitproof.models.adapter import Adapter
 from fitproof.models.frames import is_text
 from fitproof.models.opening import is_model, open_model
 from fitproof.results.gates import Gate
-from fitproof.results.phrases import counted, number, quoted
+from fitproof.results.phrases import counted, number, quoted, some
 from fitproof.stats.rows import Array
 
 SKEW, MISMATCH = "serving-skew", "serving-mismatch"

@@ -8,7 +8,7 @@ from fitproof.analyses.features import OTHER
 from fitproof.analyses.losses import model_losses
 from fitproof.analyses.slices.rules import Condition, Scale
 from fitproof.analyses.slices.sample import slicing_sample
-from fitproof.data.segments import MISSING
+from fitproof.data.encoding.segments import MISSING
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import sample_rows

@@ -12,7 +12,7 @@ from fitproof.analyses.losses import Loss, model_losses
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import write_table
-from fitproof.data.naming import numbered
+from fitproof.data.roles.naming import numbered
 from fitproof.errors import InputError
 from fitproof.options import option
 from fitproof.results.findings import Evidence

@@ -13,14 +13,13 @@ from fitproof.analyses.standing import in_sentence
 from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, fit_each
 from fitproof.analyses.validation.folds import Folding, make_folds
 from fitproof.analyses.validation.setup import Learning, Setup
-from fitproof.data.cells import some
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.load import load
 from fitproof.errors import InputError
 from fitproof.models.linear import Linear, matrix
 from fitproof.options import Source, option
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import number, quoted
+from fitproof.results.phrases import number, quoted, some
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.folds import corrected_error
 from fitproof.stats.intervals import p_value

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.validation.hazards import mixed_times, mixed_units, unnamed_units
-from fitproof.data.binding import bind
-from fitproof.data.cells import FEW_VALUES, Cells, some
-from fitproof.data.context import Context
-from fitproof.data.inference import infer_target
+from fitproof.data.cells import FEW_VALUES, Cells
+from fitproof.data.encoding.context import Context
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.inference import infer_target
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import quantiles, scramble
 from fitproof.stats.rows import Array, Groups
 

@@ -7,13 +7,12 @@ import polars as pl
 
 from fitproof.analyses.features import bin_features
 from fitproof.analyses.leaks import find_leaks
-from fitproof.data.binding import as_table
-from fitproof.data.cells import is_whole, some
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import table_format
 from fitproof.data.load import load
-from fitproof.data.naming import numbered
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.naming import numbered
 from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.engine.scoring import Scoring
@@ -27,7 +26,8 @@ from fitproof.models.running import baseline_models, named, without_models
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
 from fitproof.results.findings import Finding
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
+from fitproof.stats.arrays import is_whole
 
 
 @dataclass(kw_only=True)

@@ -10,8 +10,8 @@ import polars as pl
 
 from fitproof.analyses.validation.fitting import MOST_FOLDS, Fold
 from fitproof.analyses.validation.parts import moment
-from fitproof.data import periods
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding import periods
 from fitproof.errors import InputError
 from fitproof.options import option
 from fitproof.results.phrases import counted, listing, quoted

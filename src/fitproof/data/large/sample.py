@@ -7,13 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from fitproof.data.fingerprints import inspector
 from fitproof.data.hashing import stable_hash
 from fitproof.data.large.batches import STREAM_BITS, Batch, Batches
 from fitproof.data.large.opening import Scaling
 from fitproof.data.reading import Reading
 from fitproof.data.sources.part import Part
-from fitproof.data.table import Table
+from fitproof.data.table import Table, inspector
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 

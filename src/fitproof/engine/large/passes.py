@@ -8,18 +8,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from fitproof.data.binding import bind
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset, Whole
-from fitproof.data.features import SYNTHETIC
-from fitproof.data.fingerprints import inspector
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling
 from fitproof.data.large.sample import Sample, draw
 from fitproof.data.load import load
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, parse_rules
 from fitproof.data.sources.part import Part
-from fitproof.data.table import Table
+from fitproof.data.table import Table, inspector
 from fitproof.engine.large.reader import LEFT_OUT, Pass, Reader, cuts_of, in_part, outcome_codes
 from fitproof.errors import InputError
 from fitproof.models.running import Running, load_and_run

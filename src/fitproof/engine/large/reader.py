@@ -15,9 +15,9 @@ from fitproof.data.labels import strangers
 from fitproof.data.large.batches import Batch
 from fitproof.data.large.opening import Scaling
 from fitproof.data.rules import Rule
+from fitproof.data.rules.violations import Violations, check_rules
 from fitproof.data.sources.part import Part
 from fitproof.data.table import Table
-from fitproof.data.violations import Violations, check_rules
 from fitproof.errors import InputError
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array, Groups

@@ -6,8 +6,8 @@ from typing import Any
 from fitproof.analyses.checks.rules import CODE
 from fitproof.analyses.columns.trends import Trend
 from fitproof.data.rules import Rule
+from fitproof.data.rules.violations import check_rules
 from fitproof.data.table import Table
-from fitproof.data.violations import check_rules
 from fitproof.errors import suggestion
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import counted, listing, percent, quoted

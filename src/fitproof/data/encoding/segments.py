@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitproof.data.cells import FEW_VALUES, Cells, are_codes, is_whole, occurring, recode
-from fitproof.data.naming import words
+from fitproof.data.cells import FEW_VALUES, Cells, are_codes, occurring, recode
+from fitproof.data.roles.naming import words
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
-from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.arrays import bucket, is_whole, quantiles
 from fitproof.stats.rows import Array, Groups
 
 MOST_GROUPS = 10_000

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data.layout import SINGLE_ROLES, Layout, Outputs
-from fitproof.data.naming import numbered, shared_name
 from fitproof.data.roles import Roles
+from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
+from fitproof.data.roles.naming import numbered, shared_name
 from fitproof.data.table import Table, fold, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag

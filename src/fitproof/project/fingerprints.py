@@ -1,36 +1,23 @@
 """Recognising rows by their content, whatever file, frame or type they come back in."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.features import looks_like_output
 from fitproof.data.hashing import stable_hash
+from fitproof.data.roles.features import looks_like_output
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
-# Is shown each table that is loaded, with the name of its outcome's column.
-inspector: ContextVar[Callable[[Table, str], None] | None] = ContextVar("inspector", default=None)
-
 _COLUMNS, _MOST_MARKS, _GLANCE = 5, 5000, 20_000
 _FEWEST_CHANGES = 12  # between neighbouring outcomes; fewer could be another data set's too
 _MOST_LABELS = 100
-
-
-@contextmanager
-def inspected(inspect: Callable[[Table, str], None]) -> Iterator[None]:
-    token = inspector.set(inspect)
-    try:
-        yield
-    finally:
-        inspector.reset(token)
 
 
 @dataclass(frozen=True)

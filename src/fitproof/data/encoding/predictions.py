@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data.cells import Cells, some
-from fitproof.data.classes import check_scored
+from fitproof.data.cells import Cells
 from fitproof.data.dataset import Model
+from fitproof.data.encoding.classes import check_scored
 from fitproof.data.labels import coder, encode
-from fitproof.data.layout import Outputs
 from fitproof.data.reading import Reading
+from fitproof.data.roles.layout import Outputs
 from fitproof.data.table import Table
 from fitproof.errors import InputError
-from fitproof.results.phrases import number, quoted
+from fitproof.results.phrases import number, quoted, some
 from fitproof.stats.rows import Array, Task
 
 _OVERSHOOT = 1e-6  # how far float32 arithmetic can take a probability past 0 or 1

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from fitproof.data.cells import Cells, some
+from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct
-from fitproof.data.layout import Outputs
-from fitproof.data.naming import class_key, without_output_words
+from fitproof.data.roles.layout import Outputs
+from fitproof.data.roles.naming import class_key, without_output_words
 from fitproof.data.table import label_key
 from fitproof.errors import InputError
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Task
 
 

@@ -5,18 +5,17 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fitproof.data import inference
-from fitproof.data.baselines import join_baseline
-from fitproof.data.binding import as_table, bind
-from fitproof.data.cells import Cells, some
+from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
-from fitproof.data.layout import Layout, Outputs
-from fitproof.data.naming import numbered
-from fitproof.data.roles import Roles
+from fitproof.data.roles import Roles, inference
+from fitproof.data.roles.baselines import join_baseline
+from fitproof.data.roles.binding import as_table, bind
+from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.naming import numbered
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import Source, flag
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 
 Predictions: TypeAlias = Literal["required", "optional", "none"]
 

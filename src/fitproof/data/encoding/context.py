@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data import periods
-from fitproof.data.cells import Cells, some
+from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding import periods
+from fitproof.data.encoding.segments import range_edges, segments
 from fitproof.data.hashing import stable_hash
-from fitproof.data.layout import Layout
-from fitproof.data.naming import words
 from fitproof.data.roles import Roles
-from fitproof.data.segments import range_edges, segments
+from fitproof.data.roles.layout import Layout
+from fitproof.data.roles.naming import words
 from fitproof.errors import InputError
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array, Groups, weighted
 
 _MOST_COUNT = 2**53  # beyond this, a float no longer holds every whole number

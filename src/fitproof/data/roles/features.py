@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from fitproof.data.cells import Cells, some
-from fitproof.data.layout import Layout
-from fitproof.data.naming import PREDICTION_WORDS, SCORE_WORDS, plain, words
+from fitproof.data.cells import Cells
+from fitproof.data.roles.layout import Layout
+from fitproof.data.roles.naming import PREDICTION_WORDS, SCORE_WORDS, plain, words
 from fitproof.data.table import Table
+from fitproof.results.phrases import some
 
 # The marks of a padded data set: what kind of row each is, and which real row it comes from.
 SYNTHETIC, ORIGIN = "fitproof_synthetic", "fitproof_origin"

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from fitproof.data.binding import as_table
-from fitproof.data.cells import Cells, recode, some
-from fitproof.data.features import looks_like_output
+from fitproof.data.cells import Cells, recode
 from fitproof.data.joins import Match, match
 from fitproof.data.labels import coder
-from fitproof.data.layout import Layout, Outputs
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.features import looks_like_output
+from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import Source
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 
 
 def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) -> Outputs:

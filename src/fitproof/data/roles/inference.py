@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import Cells, is_whole, some
-from fitproof.data.classes import MOST_CLASSES
-from fitproof.data.features import looks_like_output
-from fitproof.data.layout import Layout, Outputs
-from fitproof.data.naming import (
+from fitproof.data.cells import Cells
+from fitproof.data.encoding.classes import MOST_CLASSES
+from fitproof.data.encoding.periods import MOST_PERIODS
+from fitproof.data.parsing.words import is_rounded
+from fitproof.data.roles import Roles
+from fitproof.data.roles.features import looks_like_output
+from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.naming import (
     IDS,
     PREDICTION_WORDS,
     SCORE_WORDS,
@@ -22,13 +25,11 @@ from fitproof.data.naming import (
     without_output_words,
     words,
 )
-from fitproof.data.parsing.words import is_rounded
-from fitproof.data.periods import MOST_PERIODS
-from fitproof.data.roles import Roles
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import flag
-from fitproof.results.phrases import listing, quoted
+from fitproof.results.phrases import listing, quoted, some
+from fitproof.stats.arrays import is_whole
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:

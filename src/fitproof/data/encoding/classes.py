@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from fitproof.data.binding import is_matrix
-from fitproof.data.cells import Cells, some
+from fitproof.data.cells import Cells
+from fitproof.data.encoding.positive import binary_task
 from fitproof.data.labels import coder, distinct, refuse_strangers
-from fitproof.data.layout import Layout, Outputs
 from fitproof.data.parsing.labels import is_numeral, label_key, natural
-from fitproof.data.positive import binary_task
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import is_matrix
+from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.errors import InputError
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Task
 
 MOST_CLASSES = 2_000

@@ -7,9 +7,9 @@ from typing import get_args
 import numpy as np
 
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes
-from fitproof.data.classes import MOST_CLASSES
-from fitproof.data.layout import Outputs
+from fitproof.data.encoding.classes import MOST_CLASSES
 from fitproof.data.roles import Roles
+from fitproof.data.roles.layout import Outputs
 from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import quoted

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import FEW_VALUES, is_whole, some
-from fitproof.data.features import ORIGIN, SYNTHETIC, looks_like_output
+from fitproof.data.cells import FEW_VALUES
 from fitproof.data.labels import coder
-from fitproof.data.naming import words
 from fitproof.data.reading import Reading
+from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
+from fitproof.data.roles.naming import words
 from fitproof.data.sources.part import stacked
 from fitproof.data.synthetic import REAL
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.options import Source
-from fitproof.results.phrases import counted, quoted
-from fitproof.stats.arrays import quantiles, sample_rows
+from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.arrays import is_whole, quantiles, sample_rows
 
 _MOST_COPIES = 1000
 _QUARTILES = 1.349  # standard deviations between those of a normal distribution

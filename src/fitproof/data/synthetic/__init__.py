@@ -7,8 +7,8 @@ import polars as pl
 
 from fitproof.data.cells import Cells, occurring
 from fitproof.data.dataset import Dataset
-from fitproof.data.features import ORIGIN, SYNTHETIC
 from fitproof.data.hashing import stable_hash
+from fitproof.data.roles.features import ORIGIN, SYNTHETIC
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
