@@ -4,13 +4,13 @@ from functools import partial
 import numpy as np
 
 from fitproof.analyses.monitoring.judgement import judge, monitoring_verdict
-from fitproof.analyses.monitoring.large import marked, whole_production, whole_reference
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.late_labels import LateLabels
-from fitproof.analyses.monitoring.production import summarise
-from fitproof.analyses.monitoring.reference import Reference, fit_reference
-from fitproof.analyses.monitoring.settings import Monitoring
-from fitproof.analyses.monitoring.summary import Summary
-from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.summaries.large import marked, whole_production, whole_reference
+from fitproof.analyses.monitoring.summaries.production import summarise
+from fitproof.analyses.monitoring.summaries.reference import Reference, fit_reference
+from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.commands.base import Output, command
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut, suitable_length
@@ -22,9 +22,9 @@ from fitproof.errors import InputError
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
-from fitproof.project import batches
-from fitproof.project.monitoring import History, Saved, is_history, open_history
-from fitproof.project.monitoring_settings import inherit, settings_of
+from fitproof.project.monitoring import batches
+from fitproof.project.monitoring.history import History, Saved, is_history, open_history
+from fitproof.project.monitoring.settings import inherit, settings_of
 from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.phrases import counted, quoted, some

@@ -1,1 +1,5 @@
-"""Is the model still working? Fit on the reference, summarise each period, judge the summaries."""
+"""Is the model still working?
+
+`estimators` are fitted on the reference, each period is reduced to one of the `summaries`, and
+`judgement` reads only those.
+"""

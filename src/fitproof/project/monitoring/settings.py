@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fitproof.analyses.unlabelled.slicing import is_code
+from fitproof.analyses.monitoring.estimators.slicing import is_code
 from fitproof.errors import InputError
 from fitproof.options import flag
 

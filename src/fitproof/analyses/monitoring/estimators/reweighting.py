@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from fitproof.analyses.drift.columns import LOW, WIDTH, mid_ranks
-from fitproof.analyses.unlabelled.boosting import grow, leaf_of
-from fitproof.analyses.unlabelled.expectation import Expectation, Inputs
+from fitproof.analyses.monitoring.estimators.boosting import grow, leaf_of
+from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 

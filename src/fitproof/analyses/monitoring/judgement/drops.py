@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.variation import FEWEST_PERIODS, clear_excess, reach, runs
-from fitproof.analyses.monitoring.performance import Performance
-from fitproof.analyses.monitoring.summary import Summary, stacked
-from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.performance import Performance
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.summaries.summary import Summary, stacked
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import listing, number

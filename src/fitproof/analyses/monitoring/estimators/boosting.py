@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitproof.analyses.drift.columns import WIDTH
-from fitproof.analyses.unlabelled.ridge import Problem
+from fitproof.analyses.monitoring.estimators.ridge import Problem
 from fitproof.stats.rows import Array
 
 DEPTH = 4

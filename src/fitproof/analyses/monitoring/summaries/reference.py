@@ -13,11 +13,11 @@ from fitproof.analyses.drift.two_samples import dealt
 from fitproof.analyses.drift.variation import FEWEST_PERIODS
 from fitproof.analyses.features import bin_features
 from fitproof.analyses.leaks import find_leaks
-from fitproof.analyses.monitoring import estimators
-from fitproof.analyses.monitoring.settings import Monitoring
-from fitproof.analyses.monitoring.summary import Summary
-from fitproof.analyses.monitoring.watch import Watched, choose_columns
-from fitproof.analyses.unlabelled.expectation import Inputs
+from fitproof.analyses.monitoring.estimators import methods
+from fitproof.analyses.monitoring.estimators.expectation import Inputs
+from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.analyses.monitoring.summaries.watch import Watched, choose_columns
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
@@ -40,7 +40,7 @@ class Reference:
     columns: list[Column]
     sample: Inputs
     segments: list[str]  # for weighting by the user's own
-    estimator: estimators.Estimator
+    estimator: methods.Estimator
     periods: list[Summary]
     timed: bool  # those are real periods, and not random parts
     observed: list[dict[str, Any]]  # the whole's rows of the estimate table
@@ -82,7 +82,7 @@ def fit_reference(
             f"The reference has {counted(len(dataset), 'row')}. Give at least {FEWEST_ROWS}; "
             "a few thousand make estimates worth having."
         )
-    estimators.check_method(options, dataset)
+    methods.check_method(options, dataset)
     announce("Learning the reference")
     watched, binned = Watched(dataset), bin_features(dataset, seed)
     columns, notes = choose_columns(watched, binned, options)
@@ -92,8 +92,8 @@ def fit_reference(
     codes, usual = np.array([own for own, _ in read]), [own for _, own in read]
 
     by = list(dataset.segments) * (options.method == "weighting" and options.weigh_by != "density")
-    segments = estimators.segment_names(dataset, by)[0] if by else []
-    inputs = estimators.gather_inputs(watched, codes, options, segments, by)
+    segments = methods.segment_names(dataset, by)[0] if by else []
+    inputs = methods.gather_inputs(watched, codes, options, segments, by)
     most = min(_MOST_ROWS, _MOST_SCORES // max(len(dataset.task.classes), 1))
     kept = sample_rows(len(dataset), most, seed)
     sample, own_groups = inputs.take(kept), groups.take(kept)
@@ -103,7 +103,7 @@ def fit_reference(
         c.role == "prediction" or (c.role == "feature" and c.name not in leaks) for c in columns
     ]
     probabilistic = dataset.models[0].probabilistic
-    estimator, learnt = estimators.fit_estimator(
+    estimator, learnt = methods.fit_estimator(
         sample, folds[own_groups.codes], columns, np.array(usable), probabilistic, options, seed
     )
 
@@ -116,7 +116,7 @@ def fit_reference(
         said = learnt[:, few] if len(sample.copies[few]) else None
         every = np.ones(len(backtest), bool)
         allowed = own_groups.codes != at
-        found = estimators.forecast(estimator, metrics, backtest, every, ~every, said, allowed)
+        found = methods.forecast(estimator, metrics, backtest, every, ~every, said, allowed)
         periods.append(
             Summary(
                 **extent(dataset, groups, at),

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from fitproof.analyses.drift.variation import allowance, runs
-from fitproof.analyses.monitoring.reference import Reference
-from fitproof.analyses.monitoring.summary import Summary
+from fitproof.analyses.monitoring.summaries.reference import Reference
+from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.results.findings import Finding, Severity
 from fitproof.results.phrases import counted
 from fitproof.stats.metrics import Metric

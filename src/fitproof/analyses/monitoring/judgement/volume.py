@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
-from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.data.encoding.periods import after_gaps
 from fitproof.results.findings import Evidence, Finding
 from fitproof.stats.rows import Array

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.monitoring.alerts import data_alerts
-from fitproof.analyses.monitoring.drops import judge_performance
-from fitproof.analyses.monitoring.performance import (
+from fitproof.analyses.monitoring.judgement.columns import data_alerts
+from fitproof.analyses.monitoring.judgement.drops import judge_performance
+from fitproof.analyses.monitoring.judgement.performance import (
     NOTABLY_OUTSIDE,
     estimate_periods,
     estimate_rows,
 )
-from fitproof.analyses.monitoring.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import Column
-from fitproof.analyses.monitoring.reference import Reference
-from fitproof.analyses.monitoring.summary import Summary
-from fitproof.analyses.monitoring.watch import Watched
+from fitproof.analyses.monitoring.summaries.reference import Reference
+from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.analyses.monitoring.summaries.watch import Watched
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request
 from fitproof.engine.large.passes import Large

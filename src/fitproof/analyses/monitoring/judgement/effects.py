@@ -8,8 +8,8 @@ from fitproof.analyses.drift.changes import Kind
 from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, Column
 from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.drift.two_samples import Change
-from fitproof.analyses.monitoring.timeline import Timeline
-from fitproof.analyses.unlabelled.expectation import realised_values
+from fitproof.analyses.monitoring.estimators.expectation import realised_values
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.errors import InputError
 from fitproof.stats.arrays import divide
 from fitproof.stats.points import point_values

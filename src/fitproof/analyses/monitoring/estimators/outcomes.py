@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from scipy import special
 
-from fitproof.analyses.unlabelled.expectation import Expectation, Inputs
-from fitproof.analyses.unlabelled.learner import Learner, Recipe, learn
-from fitproof.analyses.unlabelled.ridge import Problem
+from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs
+from fitproof.analyses.monitoring.estimators.learner import Learner, Recipe, learn
+from fitproof.analyses.monitoring.estimators.ridge import Problem
 from fitproof.stats.rows import Array, Rows
 
 MOST_OPTIONS = 10  # classes that a row is given a chance of; beyond that they are drawn

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.drift import pairs
-from fitproof.analyses.monitoring.reference import Reference
+from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import some
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from fitproof.analyses.drift.columns import FIRST
 from fitproof.analyses.drift.variation import excess_variance, reach
-from fitproof.analyses.monitoring.reference import Reference
-from fitproof.analyses.monitoring.summary import Summary, stacked
-from fitproof.analyses.unlabelled.tracking import Misses, corrections
+from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
+from fitproof.analyses.monitoring.summaries.reference import Reference
+from fitproof.analyses.monitoring.summaries.summary import Summary, stacked
 from fitproof.results.estimates import estimate_table
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide

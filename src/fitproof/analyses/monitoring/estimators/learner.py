@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitproof.analyses.drift.columns import LOW, WIDTH, mid_ranks
-from fitproof.analyses.unlabelled.boosting import Trees, boost
-from fitproof.analyses.unlabelled.expectation import Inputs
-from fitproof.analyses.unlabelled.ridge import Problem, ridge, waves
+from fitproof.analyses.monitoring.estimators.boosting import Trees, boost
+from fitproof.analyses.monitoring.estimators.expectation import Inputs
+from fitproof.analyses.monitoring.estimators.ridge import Problem, ridge, waves
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.rows import Array
 

@@ -6,18 +6,18 @@ from typing import TypeAlias
 import numpy as np
 
 from fitproof.analyses.drift.columns import Column
-from fitproof.analyses.monitoring.settings import Monitoring
-from fitproof.analyses.monitoring.summary import Check, Forecast
-from fitproof.analyses.monitoring.watch import Watched, is_ordered
-from fitproof.analyses.unlabelled import outcomes, reweighting
-from fitproof.analyses.unlabelled.expectation import (
+from fitproof.analyses.monitoring.estimators import outcomes, reweighting
+from fitproof.analyses.monitoring.estimators.expectation import (
     Expectation,
     Inputs,
     expected_values,
     realised_values,
 )
-from fitproof.analyses.unlabelled.learner import Recipe
-from fitproof.analyses.unlabelled.slicing import apply_slices
+from fitproof.analyses.monitoring.estimators.learner import Recipe
+from fitproof.analyses.monitoring.estimators.slicing import apply_slices
+from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.summaries.summary import Check, Forecast
+from fitproof.analyses.monitoring.summaries.watch import Watched, is_ordered
 from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError
 from fitproof.stats.arrays import sample_rows

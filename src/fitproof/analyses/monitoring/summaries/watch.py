@@ -12,7 +12,7 @@ import polars as pl
 from fitproof.analyses.drift.columns import Column, Role, is_categorical
 from fitproof.analyses.drift.histograms import Counting
 from fitproof.analyses.features import Feature, Features, bin_column
-from fitproof.analyses.monitoring.settings import Monitoring
+from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError, suggestion
 from fitproof.results.phrases import quoted, some

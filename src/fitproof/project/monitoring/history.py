@@ -15,14 +15,14 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.monitoring.late_labels import LateLabels
-from fitproof.analyses.monitoring.reference import Reference
-from fitproof.analyses.monitoring.summary import Summary
+from fitproof.analyses.monitoring.summaries.reference import Reference
+from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import in_order
 from fitproof.errors import InputError
 from fitproof.files import locked, replacing
-from fitproof.project import batches
-from fitproof.project.packing import pack, unpack
+from fitproof.project.monitoring import batches
+from fitproof.project.monitoring.packing import pack, unpack
 from fitproof.stats.rows import Groups
 
 _REFERENCE, _INDEX, _ROWS = "reference.msgpack", "history.msgpack", "periods"

@@ -14,10 +14,10 @@ from fitproof.analyses.drift.histograms import total
 from fitproof.analyses.drift.sentences import ADVICE
 from fitproof.analyses.drift.two_samples import described
 from fitproof.analyses.drift.variation import runs
-from fitproof.analyses.monitoring.effects import effect_of, is_slight
-from fitproof.analyses.monitoring.timeline import Timeline
-from fitproof.analyses.monitoring.triage import triaged
-from fitproof.analyses.monitoring.volume import volume_alerts
+from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.triage import triaged
+from fitproof.analyses.monitoring.judgement.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.roles.naming import words
 from fitproof.results.findings import Check, Evidence, Finding

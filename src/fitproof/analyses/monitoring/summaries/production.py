@@ -9,11 +9,11 @@ from fitproof.analyses.drift.columns import mid_ranks
 from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.drift.two_samples import compare_histograms
 from fitproof.analyses.drift.variation import FALSE_ALARMS
-from fitproof.analyses.monitoring import estimators
-from fitproof.analyses.monitoring.reference import Reference, extent, observe, pair_sums
-from fitproof.analyses.monitoring.settings import Monitoring
-from fitproof.analyses.monitoring.summary import Summary
-from fitproof.analyses.monitoring.watch import Watched
+from fitproof.analyses.monitoring.estimators import methods
+from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.summaries.reference import Reference, extent, observe, pair_sums
+from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.analyses.monitoring.summaries.watch import Watched
 from fitproof.data.dataset import Dataset
 from fitproof.progress import announce, track
 from fitproof.stats.metrics import Metric
@@ -35,7 +35,7 @@ def summarise(
     read = watched.each(reference.columns, counting.histograms)
     codes = np.array([own for own, _ in read])
     by = list(reference.like.segments)
-    inputs = estimators.gather_inputs(watched, codes, options, reference.segments, by)
+    inputs = methods.gather_inputs(watched, codes, options, reference.segments, by)
     outside, observed = reference.outside(codes), {}
     if labelled.any():
         known = replace(dataset, features=pl.DataFrame(), ids=None)
@@ -52,7 +52,7 @@ def summarise(
                 **extent(dataset, groups, at),
                 histograms=[sum(rest, first) for first, *rest in sides],
                 pairs=pair_sums(own, slice(None), places, reference.paired),
-                forecast=estimators.forecast(
+                forecast=methods.forecast(
                     reference.estimator, metrics, own, trusted, outside[rows]
                 ),
                 outside=float(np.average(outside[rows], weights=take(dataset.mass, rows))),

@@ -1,0 +1,1 @@
+"""What `monitor --history` keeps between runs."""
