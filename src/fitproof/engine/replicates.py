@@ -1,12 +1,13 @@
 """One predictor's metrics in each group, with every block's influence on them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from fitproof.engine.design import Partition, uncertainty
+from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import divide
 from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
 from fitproof.stats.intervals import critical, folded_bias
@@ -51,8 +52,12 @@ class Replicates:
 def collect(views: Sequence[View], metrics: Sequence[Metric]) -> dict[Tally, list[Array]]:
     """Reduce the rows once for each kind of tally that the metrics need."""
     rows, cells = views[0]
-    fitted = {kind: kind.fitted(rows, cells.groups) for kind in kinds_of(metrics)}
-    return {kind: [tally.collect(*view) for view in views] for kind, tally in fitted.items()}
+
+    def reduced(kind: Tally) -> tuple[Tally, list[Array]]:
+        tally = kind.fitted(rows, cells.groups)
+        return kind, [tally.collect(*view) for view in views]
+
+    return dict(in_parallel(reduced, kinds_of(metrics), len(rows)))
 
 
 def kinds_of(metrics: Sequence[Metric]) -> list[Tally]:
@@ -79,20 +84,23 @@ def from_tallies(
 
 def replicate(
     views: Sequence[View], tallies: Tallies, metrics: Sequence[Metric], partitions: list[Partition]
-) -> Iterator[Replicates]:
+) -> list[Replicates]:
     rows, cells = views[0]
     totals = {kind: collected[0].sum(1) for kind, collected in tallies.items()}
-    for metric, value in zip(
-        metrics, point_values(metrics, rows, cells.groups, totals), strict=True
-    ):
+    values = dict(zip(metrics, point_values(metrics, rows, cells.groups, totals), strict=True))
+
+    def of(metric: Metric) -> Replicates:
         match metric.tally:
             case Median(term):
-                yield _median(metric, value, term(rows), views, partitions)
+                return _median(metric, values[metric], term(rows), views, partitions)
             case Function(compute):
                 influences = [half_samples(compute, *view) for view in views]
-                yield Replicates(metric, value[:, None], influences, "half-samples")
+                return Replicates(metric, values[metric][:, None], influences, "half-samples")
             case kind:
-                yield from_tallies(metric, tallies[kind], partitions, value)
+                return from_tallies(metric, tallies[kind], partitions, values[metric])
+
+    counts = sum(collected[0].size for collected in tallies.values())
+    return in_parallel(of, metrics, counts // max(len(metrics), 1))
 
 
 def by_delong(replicates: Replicates, rows: Rows | None, cells: Cells) -> Replicates:

@@ -1,9 +1,11 @@
 """Exact point values, without intervals."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
+from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function, Median
@@ -27,7 +29,10 @@ def point_values(
     for tally in dict.fromkeys(metric.tally for metric in metrics):
         sharing = [metric for metric in metrics if metric.tally == tally]
         if not isinstance(tally, Tally) or (isinstance(tally, Ranking) and not tally.lossless):
-            found = [_from_rows(sharing, rows.take(members)) for members in groups.members]
+            exact = partial(_from_rows, sharing, rows)
+            # A user's function may not be ready for several threads.
+            size = 0 if isinstance(tally, Function) else len(rows) // max(len(groups), 1)
+            found = in_parallel(exact, groups.members, size)
             values |= zip(sharing, map(np.array, zip(*found, strict=True)), strict=True)
         else:
             total = totals[tally] if totals and tally in totals else tally.total(rows, groups)
@@ -35,7 +40,10 @@ def point_values(
     return [values[metric] for metric in metrics]
 
 
-def _from_rows(sharing: Sequence[Metric], rows: Rows) -> list[Array | float]:
+def _from_rows(
+    sharing: Sequence[Metric], everyone: Rows, members: Array | slice
+) -> list[Array | float]:
+    rows = everyone.take(members)
     match sharing[0].tally:
         case Ranking() as ranking:
             exact = ranking.exact(rows)

@@ -8,11 +8,12 @@ only when the same fitted tally collected them, which merging.py enforces.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self, TypeAlias
 
 import numpy as np
 
+from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.rows import Array, Groups, Rows, take, weighted
 
@@ -176,13 +177,14 @@ class Ranking(Tally):
         return replace(self, edges=tuple(edges))
 
     def collect(self, rows: Rows, cells: Cells) -> Array:
-        problems = self._problems(rows)
-        counts = []
-        for (score, positive), edges in zip(problems, self.edges, strict=True):
+        def count(problem: tuple[tuple[Array, Array], Array]) -> Array:
+            (score, positive), edges = problem
             bins = self._bins(score, edges)
             bins += positive * np.int32(self.bins)
             columns = bins.reshape(-1, len(rows))
-            counts.append(sum(cells.histogram(c, 2 * self.bins, rows.weight) for c in columns))
+            return reduce(np.add, (cells.histogram(c, 2 * self.bins, rows.weight) for c in columns))
+
+        counts = in_parallel(count, zip(self._problems(rows), self.edges, strict=True), len(rows))
         return np.stack(counts, axis=2).reshape(len(cells.groups), cells.width, -1, 2, self.bins)
 
     def exact(self, rows: Rows) -> Array:
@@ -190,7 +192,7 @@ class Ranking(Tally):
         weight = rows.weight
         if self.pooled and weight is not None:
             weight = np.tile(weight, len(rows.task.classes))
-        tallies = [_ranked(score, positive, weight) for score, positive in self._problems(rows)]
+        tallies = in_parallel(lambda each: _ranked(*each, weight), self._problems(rows), len(rows))
         if len(tallies) == 1:
             return tallies[0][None]
         padded = np.zeros((len(tallies), 2, max(tally.shape[1] for tally in tallies)))
