@@ -32,14 +32,17 @@ def option(
     repeat: bool = False,
     commas: bool = False,
     between: tuple[float, float] | None = None,
+    writes: bool = False,
 ) -> Any:
     """Declare an option.
 
     One that may `repeat`, or holds a list split at `commas`, reaches the command as a list when it
-    is annotated as a `Sequence`, and as the user gave it otherwise. `between` is inclusive.
+    is annotated as a `Sequence`, and as the user gave it otherwise. `between` is inclusive. A
+    file that an option `writes` may not be one that another option names.
     """
     about = {"help": help, "metavar": metavar, "commas": commas, "between": between}
-    return dataclasses.field(default=default, metadata=about | {"repeat": repeat or commas})
+    about |= {"repeat": repeat or commas, "writes": writes}
+    return dataclasses.field(default=default, metadata=about)
 
 
 def argument(help: str) -> Any:

@@ -30,7 +30,7 @@ class Evaluation:
     metrics: Sequence[Metric]
     estimates: pl.DataFrame
     options: Scoring
-    _shared: dict[Any, Any] = field(default_factory=dict)
+    _shared: dict[Any, Any] = field(default_factory=dict, init=False)  # a copy starts afresh
 
     @classmethod
     def of(
@@ -115,6 +115,7 @@ class Evaluation:
             "headline_metrics": headline(self.metrics, self.options),
             "best_baselines": {gap["metric"]: gap["against"] for gap in gaps if gap},
             "partial_periods": list(dataset.partial_periods),
+            **dataset.timing,
         }
 
     @property

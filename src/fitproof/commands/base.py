@@ -20,7 +20,6 @@ from fitproof.render.report import Report, report_format
 from fitproof.results.phrases import listing
 
 CONFIG = "fitproof.toml"
-_WRITTEN = ("report", "json", "out_of_fold", "junit", "summary")
 
 
 @dataclass(kw_only=True)
@@ -50,9 +49,13 @@ class Output(Configured):
 
     reports_by_default: ClassVar[bool] = True  # on the command line; Python writes when asked
 
-    report: str | None = option("where to write the report: .html or .md", metavar="PATH")
+    report: str | None = option(
+        "where to write the report: .html or .md", metavar="PATH", writes=True
+    )
     no_report: bool = option("write no report", False)
-    json: str | None = option("write the result as JSON; - is standard output", metavar="PATH")
+    json: str | None = option(
+        "write the result as JSON; - is standard output", metavar="PATH", writes=True
+    )
 
     @cached_property
     def when_final(self) -> list[Callable[[], None]]:
@@ -90,8 +93,6 @@ def command(
                     error.args = (f"{error}\n{source} --no-config ignores that file.",)
                 raise
             result.notes[:0] = [source] * bool(inherited)
-            if speeds := getattr(options, "speeds", None):
-                result.about["rows_per_second"] = speeds
             _write(result, options)
             return result, options
 
@@ -156,8 +157,9 @@ def _check_outputs(options: Output) -> None:
         for value in (given if isinstance(given, list) else [given])
         if isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
     ]
+    written = {field.name for field in dataclasses.fields(options) if field.metadata.get("writes")}
     for (name, path), (other, same) in permutations(files, 2):
-        if name in _WRITTEN and Path(path).samefile(same):
+        if name in written and Path(path).samefile(same):
             raise InputError(f'{flag(name)} would overwrite "{same}" ({other}). Name another file.')
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,10 +12,8 @@ from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import write_table
 from fitproof.data.roles.naming import numbered
-from fitproof.errors import InputError
 from fitproof.options import option
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.rows import Array, take
 
@@ -43,6 +40,7 @@ class Inspection:
     worst_rows: str | None = option(
         f"write the {EXPORTED:,} rows with the largest loss to a .csv or .parquet file",
         metavar="PATH",
+        writes=True,
     )
 
 
@@ -63,9 +61,6 @@ def export_worst_rows(evaluation: Evaluation) -> None:
     """Write the rows with the largest loss, worst first, if they were asked for."""
     if not (path := evaluation.chosen(Inspection).worst_rows):
         return
-    inputs = [getattr(evaluation.options, name, None) for name in ("data", "train", "baseline")]
-    if Path(path).resolve() in [Path(each).resolve() for each in inputs if isinstance(each, str)]:
-        raise InputError(f"--worst-rows would overwrite the input {quoted(path)}. Name a new file.")
     dataset = evaluation.dataset
     loss = evaluation.once(model_losses)[dataset.models[0].name]
     index = pl.Series(loss.values).arg_sort(descending=True).head(EXPORTED).to_numpy()

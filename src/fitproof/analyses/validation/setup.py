@@ -47,7 +47,9 @@ class Learning(Roles, Scoring):
         between=(1, 1024),
     )
     out_of_fold: str | None = option(
-        "write each row's held-out predictions to a .csv or .parquet file", metavar="PATH"
+        "write each row's held-out predictions to a .csv or .parquet file",
+        metavar="PATH",
+        writes=True,
     )
 
 
@@ -148,7 +150,8 @@ def _screened(
         features[column] = values if dataset.position is None else values[dataset.position]
     binned = bin_features(dataset, options.seed)
     useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in wanted]
-    leaks = {c: leak for c, leak in find_leaks(dataset, binned).items() if c not in wanted}
+    found_leaks = find_leaks(dataset, binned).items()
+    leaks = {c: leak for c, leak in found_leaks if leak.certain and c not in wanted}
     allowed = [c for c in dataset.features.columns if c not in useless and c not in leaks]
     if not (allowed or all(asked)):
         held = f" {some([*useless, *leaks])} look like ids or leaks." * bool(useless or leaks)
