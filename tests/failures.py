@@ -107,7 +107,7 @@ def _rows(rows, random, sampling):
         shock += random.normal(size=units)[unit]
     if sampling in ("bad days", "units and days"):
         values[10:] = lfilter([1], [1, -0.5], random.normal(size=(6, _DAYS)))[:, day]
-        columns["date"], roles["time"] = np.datetime64("2024-01-01") + day, "date"
+        columns["date"], roles["time"] = np.datetime64("2024-01-01") + day.astype("m8[D]"), "date"
         daily = lfilter([0.5], [1, -0.5], random.normal(size=_DAYS))
         daily[3 + 7 * random.choice(_DAYS // 7, 4, replace=False)] += 2.5  # four bad Thursdays
         shock += (daily - daily.mean())[day]

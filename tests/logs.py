@@ -30,7 +30,7 @@ def log(rows=12_000, seed=0, rate=0.3, daily=0.0):
             "user": random.integers(0, rows // 8, rows),
             "importance": random.gamma(4, size=rows),
             "copies": random.integers(1, 4, rows),
-            "date": np.datetime64("2026-01-01") + day,
+            "date": np.datetime64("2026-01-01") + day.astype("m8[D]"),
         }
     )
 

@@ -1,9 +1,11 @@
 """Every Python and shell example in the manual runs, a page's blocks in order in one folder."""
 
+import doctest
 import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -46,3 +48,12 @@ def test_links_lead_somewhere():
             target = page.parent / file if file else page
             assert target.exists(), (page.name, link)
             assert not anchor or anchor in anchors(target), (page.name, link)
+
+
+def test_docstring_examples_run():
+    source = ROOT / "src"
+    files = [f for f in source.rglob("*.py") if ">>> " in f.read_text(encoding="utf-8")]
+    names = [".".join(file.relative_to(source).with_suffix("").parts) for file in files]
+    outcomes = [doctest.testmod(import_module(name)) for name in names]
+    assert outcomes
+    assert all(outcome.attempted and not outcome.failed for outcome in outcomes)

@@ -113,7 +113,7 @@ def test_the_last_value_comes_from_the_same_series_a_horizon_earlier(horizon):
     steps = np.tile(np.arange(30), 2)
     frame = pl.DataFrame(
         {
-            "day": np.datetime64("2026-03-01") + steps,
+            "day": np.datetime64("2026-03-01") + steps.astype("m8[D]"),
             "shop": np.repeat(["a", "b"], 30),
             "sales": steps * np.repeat([1.5, 3.5], 30),
         }
@@ -267,7 +267,7 @@ def slow_series(seed, scale=1.0):
     random = np.random.default_rng(seed)
     level, error = (lfilter([0.2], [1, -0.98], random.normal(size=1_000)) for _ in range(2))
     guess = scale * (10 + level)
-    dates = np.datetime64("2020-01-01") + np.arange(1_000) + 1_000 * seed
+    dates = np.datetime64("2020-01-01") + (np.arange(1_000) + 1_000 * seed).astype("m8[D]")
     return pl.DataFrame({"date": dates, "y": guess + scale * error, "pred": guess})
 
 

@@ -84,7 +84,7 @@ def test_the_change_beyond_the_trend_covers(echo):
 )
 def test_a_launch_is_judged_against_the_trend(step, launch, status):
     day, ill = days(0, step)
-    date = np.datetime64("2026-01-01") + day.astype(int)
+    date = np.datetime64("2026-01-01") + day.astype(int).astype("m8[D]")
     risk = np.random.default_rng(0).random(len(day))
     log = pl.DataFrame(
         {"date": date, "ill": ill, "risk": risk, "treated": (risk > 0.8) & (day >= 120)}

@@ -82,7 +82,7 @@ def daily(days, shock, seed):
     random = np.random.default_rng(seed)
     day = np.arange(days).repeat(60)
     target = random.normal(size=len(day)) + shock * random.normal(size=days)[day]
-    time = np.datetime64("2026-01-01") + day
+    time = np.datetime64("2026-01-01") + day.astype("m8[D]")
     return {"target": target, "prediction": random.normal(0, 0.1, len(day)), "time": time}
 
 

@@ -34,7 +34,11 @@ def metric(
     scores, those take the predictions' place. A binary task's labels arrive as 0 and 1, and other
     labels as text.
 
-    >>> overshoot = metric(lambda y, p: (p - y).clip(0), better="lower", per_row=True, name="over")
+    >>> import fitproof
+    >>> over = metric(lambda y, p: (p - y).clip(0), better="lower", per_row=True, name="over")
+    >>> result = fitproof.measure(target=[1.5, 2.5], prediction=[2.5, 2], metric=over)
+    >>> result.estimate("over")["value"]
+    0.5
     """
     if better not in ("higher", "lower"):
         raise InputError(f'better={better!r} is not a direction. Pass "higher" or "lower".')
