@@ -52,7 +52,7 @@ def planted(rows, runs, given):
         train = pl.concat([clean(task, rows, random, clustered, rows)[0], frame[: rows // 100]])
         found = alarms(fitproof.evaluate(frame.with_columns(**columns), train=train, **roles))
         tried.update([*columns, "1% overlap"])
-        flagged.update(each.columns[0] for each in found if each.code == "leakage")
+        flagged.update(name for each in found if each.code == "leakage" for name in each.columns)
         flagged["1% overlap"] += any(each.evidence.get("of") == "rows" for each in found)
     print(f"{rows:,} rows: flagged")
     for name in sorted(tried | flagged):

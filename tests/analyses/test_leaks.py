@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from sklearn.naive_bayes import GaussianNB
 
 import fitproof
 from fitproof.analyses.leaks import find_leaks
@@ -24,6 +25,8 @@ def test_each_leak_is_found_and_no_honest_predictor(task, rows, clustered):
     strong = {f"honest {name}": x for name, x in honest(task, frame, random).items()}
     result = found(frame.with_columns(**planted, **strong).sort("a"), **roles)
     assert set(result) == set(planted)
+    possible = {name for name, leak in result.items() if not leak.certain}
+    assert possible == ({"band"} if task == "multiclass" else set())  # one class of three
     assert [result[name].form for name in ("copy", "missing")] == ["copy", "missing"]
 
 
@@ -87,6 +90,50 @@ def test_clusters_far_apart_are_honest():
             assert not found(pl.DataFrame({"kind": kind, "y": y}))
 
 
+def test_an_easy_task_is_no_certain_leak_and_keeps_its_features():
+    random = np.random.default_rng(9)
+    y = random.random(2000) < 0.4
+    columns = {
+        "length": 9 * y + random.normal(size=2000),
+        "width": 5 * y + random.normal(size=2000),
+    }
+    frame = pl.DataFrame(columns | {"y": y, "refund": y * random.lognormal(4, 1, 2000)})
+    assert {name: leak.certain for name, leak in found(frame).items()} == {
+        "length": False,
+        "width": False,
+        "refund": True,
+    }
+    result = fitproof.crossval(frame, target="y", model=GaussianNB())
+    said = {tuple(f.columns): f.severity for f in result.findings if f.code == "leakage"}
+    assert said == {("length", "width"): "warning", ("refund",): "warning"}
+    assert result.estimate("roc_auc", model="GaussianNB")["value"] > 0.99
+
+
+def test_a_flag_for_each_class_is_certain_and_a_trait_of_one_in_many_is_a_remark():
+    random = np.random.default_rng(10)
+    y = random.integers(0, 8, 1000)
+    frame = pl.DataFrame({f"is_{code}": y == code for code in range(7)} | {"y": y})
+    roles = {"target": "y", "task": "multiclass"}
+    assert [leak.certain for leak in found(frame, **roles).values()] == [True] * 7
+    guess = np.where(random.random(1000) < 0.1, 7, y)
+    result = fitproof.evaluate(frame.select("y", "is_0"), **roles, prediction=guess)
+    assert [f.severity for f in result.findings if f.code == "leakage"] == ["info"]
+
+
+def test_two_series_that_only_grow_are_no_certain_leak():
+    random = np.random.default_rng(11)
+    gdp, people = random.normal(1, 1, (2, 200)).cumsum(1) + 100
+    leaks = found(pl.DataFrame({"y": gdp, "people": people, "log": np.log(gdp)}))
+    assert {name: leak.certain for name, leak in leaks.items()} == {"people": False, "log": True}
+
+
+def test_a_flag_for_an_outcome_above_zero_may_be_a_leak():
+    random = np.random.default_rng(12)
+    bought = random.random(1000) < 0.3
+    leaks = found(pl.DataFrame({"y": bought * random.lognormal(3, 1, 1000), "bought": bought}))
+    assert not leaks["bought"].certain
+
+
 def test_small_samples_of_a_strong_predictor_are_seldom_called_leaks():
     random, alarms = np.random.default_rng(7), 0
     for rows, share in [(40, 0.5), (100, 0.5), (500, 0.02)] * 10:
@@ -111,5 +158,7 @@ def test_the_finding_says_whether_the_model_uses_the_leak(task):
         result = fitproof.evaluate(frame.with_columns(**outputs), **roles)
         severities = {f.columns[0]: f.severity for f in result.findings if f.code == "leakage"}
         severities.pop("partly missing", None)
+        if task == "multiclass":
+            assert severities.pop("band") == "warning"
         assert set(severities.values()) == {severity}
     assert result.verdict.tone == "bad"

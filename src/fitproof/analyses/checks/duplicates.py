@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.analyses import fingerprints as prints
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features, rows_of
+from fitproof.analyses.leaks import twins as prints
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted

@@ -4,9 +4,9 @@ import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, binned_features
+from fitproof.analyses.features import NO_FEATURES, Feature, binned_features
 from fitproof.analyses.leaks import Leak, leaking_columns
-from fitproof.analyses.leaks.sample import FEWEST_IN_CLASS, FEWEST_ROWS
+from fitproof.analyses.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
@@ -15,6 +15,8 @@ from fitproof.stats import separation as fit
 CODE = "leakage"
 _USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the leak tells
 _ENOUGH = 4000
+_FEW_CLASSES = 0.25  # traits that single out a smaller share of the classes settle little
+_DROP = "If it is not known when the prediction is made, drop it and train again."
 
 
 @check
@@ -26,83 +28,96 @@ def leakage(evaluation: Evaluation) -> Evidence:
     if len(target) < FEWEST_ROWS:
         return Evidence.skipped(CODE, f"fewer than {FEWEST_ROWS} rows")
     if dataset.task.classes and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
-        return Evidence.skipped(
-            CODE, f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
-        )
+        reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
+        return Evidence.skipped(CODE, reason)
     leaks = evaluation.once(leaking_columns).values()
-    return Evidence.checked(CODE, (_finding(evaluation, leak) for leak in leaks))
+    found = [_certain(dataset, features.every[leak.column], leak) for leak in leaks if leak.certain]
+    if possible := [leak for leak in leaks if not leak.certain]:
+        possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
+        found.append(_possible(dataset, features.every[possible[0].column], possible))
+    return Evidence.checked(CODE, found)
 
 
-def _finding(evaluation: Evaluation, leak: Leak) -> Finding:
-    dataset = evaluation.dataset
+def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
     echoes = {model.name: _echo(dataset, model, leak) for model in dataset.models}
     users = [name for name, echo in echoes.items() if echo >= _USES]
-    doubtful = [name for name, echo in echoes.items() if echo >= _MAY_USE]
-    advice = "If it is not known when the prediction is made, drop it and train again."
+    advice = _DROP
     if users:
         use = f"{some(users)} can tell the same, and so appear{'s' * (len(users) == 1)} to use it."
-    elif doubtful:
+    elif doubtful := [name for name, echo in echoes.items() if echo >= _MAY_USE]:
         use = f"{some(doubtful)} can tell nearly as much, and may be using it."
     else:
         models = quoted(dataset.models[0].name) if len(echoes) == 1 else "Each model"
         use = f"{models} does far worse than that, and does not appear to use it."
         advice = "Keep it out of the model's inputs. If it is not one, pass it to --ignore."
-    if (
-        leak.form == "category"
-        and dataset.unit is None
-        and len(evaluation.once(binned_features).every[leak.column]) > 10
-    ):
+    if leak.form == "category" and dataset.unit is None and len(feature) > 10:
         advice += " If it only says whose rows these are, pass it as --unit."
-    target = quoted(dataset.columns.get("target", "target"))
     return Finding(
         CODE,
         "error" if users else "warning",
-        f"{quoted(leak.column)} gives {target} away: {_how(evaluation, leak)}. {use}",
+        f"{quoted(leak.column)} gives {_target(dataset)} away: {_how(dataset, feature, leak)}. "
+        + use,
         advice,
         [leak.column],
-        evidence={"form": leak.form, "strength": leak.strength, "used_by": users},
+        evidence={"form": leak.form, "strength": leak.strength, "certain": True, "used_by": users},
     )
 
 
-def _how(evaluation: Evaluation, leak: Leak) -> str:
-    dataset = evaluation.dataset
+def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
+    """One finding for all of them, about the first: an easy task often has several."""
+    leak, others = leaks[0], [other.column for other in leaks[1:]]
+    marked = {each.only for each in leaks}
+    slight = None not in marked and len(marked) < _FEW_CLASSES * len(dataset.task.classes)
+    alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
+    return Finding(
+        CODE,
+        "info" if slight else "warning",
+        f"{quoted(leak.column)} is either a leak or a very good predictor of {_target(dataset)}: "
+        f"{_how(dataset, feature, leak)}.{alike}",
+        _DROP,
+        [leak.column, *others],
+        evidence={"form": leak.form, "strength": leak.strength, "certain": False},
+    )
+
+
+def _target(dataset: Dataset) -> str:
+    return quoted(dataset.columns.get("target", "target"))
+
+
+def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
     if leak.form == "copy":
         return "it is a copy"
     if leak.classes is None:
-        return "one is a function of the other" + ", but for a little noise" * (
-            leak.strength < 0.9999
-        )
+        noise = ", but for a little noise" * (leak.strength < 0.9999)
+        return f"one is a function of the other{noise}"
     subject = "whether it is missing" if leak.form == "missing" else "its value"
     if leak.only is not None:
         return f"{subject} singles out rows of class {quoted(dataset.task.classes[leak.only])}"
     right = f"(balanced accuracy {percent(leak.strength)})"
     if leak.form == "threshold":
-        feature = evaluation.once(binned_features).every[leak.column]
-        cuts = listing(feature.show(cut, brief=True) for cut in leak.cuts)
+        cuts = listing((feature.show(cut, brief=True) for cut in leak.cuts), 3)
         return f"cutting it at {cuts} sorts the classes {right}"
+    if len(leak.cuts) == 1:
+        return f"{subject} says whether the outcome is under {number(leak.cuts[0])} {right}"
     if leak.cuts:
-        cuts = listing(map(number, leak.cuts))
-        return f"{subject} says on which side of {cuts} the outcome lies {right}"
+        return f"{subject} says in which of {len(leak.cuts) + 1} ranges the outcome lies {right}"
     return f"{subject} names the class {right}"
 
 
 def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
     """How well the model's outputs tell what the leak does: a balanced accuracy, or an R²."""
-    few = fit.some_of_each(
-        np.zeros_like(leak.rows) if leak.classes is None else leak.classes, _ENOUGH
-    )
-    own = model.take(leak.rows[few])
+    kinds = np.zeros_like(leak.rows) if leak.classes is None else leak.classes.astype(np.intp)
+    few = fit.some_of_each(kinds, _ENOUGH)
+    own, classes = model.take(leak.rows[few]), kinds[few]
     if leak.classes is None:
         target = dataset.target[leak.rows[few]]
         return 1 - 2 * fit.unexplained(own.prediction, target)  # an R² of 0.985 counts as use
-    classes = leak.classes[few].astype(np.intp)
     output = own.prediction if own.score is None else own.score
     if output.ndim == 2 and leak.only is not None:
         output = output[:, leak.only]
     if output.ndim == 2 or (own.score is None and dataset.task.classes):
         guess = fit.vote(own.prediction, classes)
     else:
-        guess = fit.vote_by_cuts(
-            output, classes, fit.fit_cuts(output, classes, len(leak.cuts) or 1)
-        )
+        cuts = fit.fit_cuts(output, classes, len(leak.cuts) or 1)
+        guess = fit.vote_by_cuts(output, classes, cuts)
     return float(fit.recalls(guess, classes, FEWEST_IN_CLASS)[0].mean())

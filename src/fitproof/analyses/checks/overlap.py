@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.analyses import fingerprints as prints
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Kind, binned_features, show
+from fitproof.analyses.leaks import twins as prints
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding, Severity

@@ -6,11 +6,9 @@ import numpy as np
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Feature, Features, bin_features, binned_features
-from fitproof.analyses.leaks.classes import in_flag, separates
-from fitproof.analyses.leaks.numbers import groups_numbers, in_bands, tracks
-from fitproof.analyses.leaks.sample import FEWEST_ROWS, Leak, Sample
+from fitproof.analyses.leaks import classes, numbers
+from fitproof.analyses.leaks.cases import FEWEST_ROWS, Cases, Leak
 from fitproof.data.dataset import Dataset
-from fitproof.data.table import label_key
 
 __all__ = ["Leak", "find_leaks", "leaking_columns"]
 
@@ -24,41 +22,39 @@ def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, 
     """The leaks by column, going by the rows that have an outcome."""
     features = features or bin_features(dataset)
     rows = np.arange(len(dataset))[features.rows]
-    sample = Sample(dataset, rows, np.arange(len(rows)))
-    sample = sample.where(dataset.labelled[rows])
-    if len(sample) < FEWEST_ROWS:
+    cases = Cases(dataset, rows, np.arange(len(rows))).where(dataset.labelled[rows])
+    if len(cases) < FEWEST_ROWS:
         return {}
-    found = (
-        _in_gaps(feature, sample) or _in_values(feature, sample, features.left_out.get(name))
+    found = [
+        leak
         for name, feature in features.every.items()
-    )
-    return {leak.column: leak for leak in found if leak}
+        if (leak := _by_gaps(feature, cases) or _by_values(feature, cases, name in features.usable))
+    ]
+    # One class may well have a trait of its own. A flag for each class is the target, spelt out.
+    spelt_out = len({leak.only for leak in found} - {None}) >= len(dataset.task.classes) - 1
+    return {
+        leak.column: replace(leak, certain=True) if spelt_out and leak.only is not None else leak
+        for leak in found
+    }
 
 
-def _in_gaps(feature: Feature, sample: Sample) -> Leak | None:
+def _by_gaps(feature: Feature, cases: Cases) -> Leak | None:
     if feature.missing is None:
         return None
     gaps = (feature.codes == feature.missing).view(np.uint8)
-    if sample.regression:
-        return in_bands(feature.name, "missing", gaps, sample)
-    return in_flag(feature.name, "missing", gaps[sample.at], sample)
+    if cases.regression:
+        return numbers.by_bands(feature.name, "missing", gaps, cases)
+    return classes.by_flag(feature.name, "missing", gaps[cases.at], cases)
 
 
-def _in_values(feature: Feature, sample: Sample, fault: str | None) -> Leak | None:
-    if fault == "id" and (not feature.ordered or (np.diff(feature.values) >= 0).all()):
-        return None
-    glance = sample.glance
+def _by_values(feature: Feature, cases: Cases, usable: bool) -> Leak | None:
+    if not usable and (not feature.ordered or (np.diff(feature.values) >= 0).all()):
+        return None  # free text, or a row number in a file that may be sorted by its target
+    glance = cases.glance
     if feature.missing is not None:  # judge it where it is there
         known = feature.known
-        sample, glance = (rows.where(known[rows.at]) for rows in (sample, glance))
-    if len(sample) < FEWEST_ROWS or len(feature.distinct) < 2:
+        cases, glance = (rows.where(known[rows.at]) for rows in (cases, glance))
+    if len(cases) < FEWEST_ROWS or len(feature.distinct) < 2:
         return None
-    glance = glance if len(glance) >= FEWEST_ROWS else sample.glance
-    if sample.regression:
-        return tracks(feature, sample, glance) or groups_numbers(feature, sample)
-    if (leak := separates(feature, sample, glance)) is None:
-        return None
-    names = [label_key(name) for name in sample.dataset.task.classes]
-    labels = np.array([label_key(label) for label in feature.labels])
-    same = labels[feature.codes[sample.at]] == np.array(names)[sample.target]
-    return replace(leak, form="copy") if same.all() else leak
+    glance = glance if len(glance) >= FEWEST_ROWS else cases.glance
+    return (numbers if cases.regression else classes).by_values(feature, cases, glance)

@@ -6,70 +6,64 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.features import Feature
-from fitproof.analyses.leaks.sample import (
-    EXACTLY,
-    RIGHT,
-    Form,
-    Leak,
-    Sample,
-)
+from fitproof.analyses.leaks.cases import EXACTLY, NEARLY, Cases, Form, Leak
 from fitproof.stats import separation as fit
 from fitproof.stats.rows import Array
 
 _UNEXPLAINED = 0.002  # of the variance of ranks: a rank correlation of 0.999
+_FIXED = 1e-4  # the same, where a category fixes the outcome
 
 
-def tracks(feature: Feature, sample: Sample, glance: Sample) -> Leak | None:
-    """A number that is the target, or a function of it, or of which the target is a function."""
-    if not feature.ordered:
-        return None
-    few, many = feature.values[glance.at], feature.points is None
-    if fit.is_copy(few, glance.target, RIGHT):
-        return Leak(feature.name, "copy", 1.0, sample.rows)
-    if not many or fit.unexplained(few, glance.target, True) > 10 * _UNEXPLAINED:
-        return None
-    values = feature.values[sample.at]
-    left = fit.unexplained(values, sample.target, True)
-    exact = left < 100 / len(feature.distinct) ** 2  # what the steps of a smooth curve come to
-    if not (exact and left < 10 * _UNEXPLAINED):
-        if left > _UNEXPLAINED or left > sample.persistence / 10:
-            return None
-        if np.isin(few, sample.dataset.target).mean() > 0.5:  # other rows' outcomes: a lag
-            return None
-    return Leak(feature.name, "transform", math.sqrt(1 - left), sample.rows)
-
-
-def groups_numbers(feature: Feature, sample: Sample) -> Leak | None:
-    """A few values that are ranges of the target, or a category that fixes it."""
+def by_values(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
+    if feature.ordered and fit.is_copy(feature.values[glance.at], glance.target, NEARLY):
+        return Leak(feature.name, "copy", 1.0, cases.rows)
     if feature.ordered and feature.points is None:
-        return None
-    if feature.other is None and (leak := in_bands(feature.name, "bands", feature.codes, sample)):
-        return leak
-    cells = (feature.codes if feature.ordered else feature.values)[sample.at]
-    if sample.target.var() < 10 * np.var(np.append(_misses(cells, sample.target, sample), 0)):
-        return None
-    ranks = fit.ranks(sample.target)
-    misses = _misses(cells, ranks, sample)
-    if len(misses) < 0.8 * len(sample) or np.mean(misses**2) >= 1e-4 * ranks.var():
-        return None
-    return Leak(
-        feature.name, "category", math.sqrt(1 - np.mean(misses**2) / ranks.var()), sample.rows
-    )
+        return _by_curve(feature, cases, glance)
+    banded = feature.other is None and by_bands(feature.name, "bands", feature.codes, cases)
+    return banded or _by_category(feature, cases)
 
 
-def _misses(cells: Array, values: Array, sample: Sample) -> Array:
-    misses = values - fit.cell_means(cells, values, sample.half)
-    return misses[~np.isnan(misses)]
-
-
-def in_bands(name: str, form: Form, codes: Array, sample: Sample) -> Leak | None:
+def by_bands(name: str, form: Form, codes: Array, cases: Cases) -> Leak | None:
     """Two clusters far apart are honest. A border through the thick of the outcomes is not."""
-    glance = sample.glance
-    if fit.agreement(glance.target, codes[glance.at])[0] < 0.5:
+    if fit.agreement(cases.glance.target, codes[cases.glance.at])[0] < 0.5:
         return None
-    codes, target = codes[sample.at], sample.target
+    codes, target = codes[cases.at], cases.target
     cuts = fit.fit_cuts(target, codes, int(codes.max()) + 1)
-    leak = sample.told(name, form, fit.vote_by_cuts(target, codes, cuts), codes, EXACTLY)
-    if not leak or (form != "missing" and all(fit.in_a_valley(target, cut) for cut in cuts)):
+    leak = cases.judge(name, form, fit.vote_by_cuts(target, codes, cuts), codes, EXACTLY)
+    if leak is None:
         return None
-    return replace(leak, cuts=tuple(cuts.tolist()))
+    outcomes = np.unique(target)
+    valleys = [form != "missing" and fit.in_a_valley(outcomes, cut) for cut in cuts]
+    certain = valleys.count(False) > valleys.count(True)
+    return None if all(valleys) else replace(leak, cuts=tuple(cuts.tolist()), certain=certain)
+
+
+def _by_curve(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
+    """A function of the target, or a number of which the target is a function."""
+    few = feature.values[glance.at]
+    if fit.unexplained(few, glance.target, either_way=True) > 10 * _UNEXPLAINED:
+        return None
+    left = fit.unexplained(feature.values[cases.at], cases.target, either_way=True)
+    # Any two series that only grow are functions of each other, and so is each of its own past.
+    certain = left <= _UNEXPLAINED and left <= cases.persistence / 10
+    # Up to what the steps of a smooth curve come to, there is no noise at all.
+    if left >= min(100 / len(feature.distinct) ** 2, 10 * _UNEXPLAINED):
+        lag = certain and np.isin(few, cases.dataset.target).mean() > 0.5
+        if lag or not certain:
+            return None
+    return Leak(feature.name, "transform", math.sqrt(1 - left), cases.rows, certain=certain)
+
+
+def _by_category(feature: Feature, cases: Cases) -> Leak | None:
+    """Each level's outcome is learnt from one half of the units, and tried on the other."""
+    cells = (feature.codes if feature.ordered else feature.values)[cases.at]
+
+    def unexplained(values: Array) -> float:
+        misses = values - fit.cell_means(cells, values, cases.half)
+        misses = misses[~np.isnan(misses)]
+        enough = len(misses) >= 0.8 * len(cases) and values.var() > 0
+        return float(np.mean(misses**2) / values.var()) if enough else 1.0
+
+    if unexplained(cases.target) > 0.1 or (left := unexplained(fit.ranks(cases.target))) >= _FIXED:
+        return None
+    return Leak(feature.name, "category", math.sqrt(1 - left), cases.rows)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.fingerprints import hashed
+from fitproof.analyses.leaks.twins import hashed
 from fitproof.analyses.standing import in_sentence
 from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, fit_each
 from fitproof.analyses.validation.folds import Folding, make_folds

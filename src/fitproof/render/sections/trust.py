@@ -56,7 +56,8 @@ def columns(result: Result) -> Section:
         name, role = line["column"], line["role"]
         kind = Cell(line["kind"] or role if role == "feature" else role)
         if found := remarks.get(name):
-            kind = Cell(f"{kind.text}, {_REMARKS[found.code]}", tone="unsure", hint=found.message)
+            remark = _REMARKS[found.code] + "?" * (found.evidence.get("certain") is False)
+            kind = Cell(f"{kind.text}, {remark}", tone="unsure", hint=found.message)
         shape = Cell("", bars=bars.get((name, "rows"), ()))
         rows.append(
             [name, kind, *_figures(line), shape, *_relation(line, bars.get((name, "outcome")))]

@@ -9,22 +9,26 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset
 from fitproof.stats import separation as fit
-from fitproof.stats.arrays import scramble
+from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.intervals import wilson
 from fitproof.stats.rows import Array
 
 Form: TypeAlias = Literal["copy", "transform", "category", "threshold", "bands", "missing"]
 
 FEWEST_ROWS, FEWEST_IN_CLASS = 30, 5
-RIGHT, _SURELY = 0.98, 0.95  # balanced accuracy, and the low end of its interval
-EXACTLY = 0.998
+NEARLY, EXACTLY = 0.98, 0.998  # balanced accuracies
+_SURELY = 0.95  # the low end of its interval
 _CHANCE = 1e-7
 _GLANCE = 600  # rows that are enough to clear nearly every feature
+_NEIGHBOURS = 60_000
 
 
 @dataclass(frozen=True)
 class Leak:
-    """`strength` is a balanced accuracy or, where no classes are told apart, a rank correlation."""
+    """`strength` is a balanced accuracy or, where no classes are told apart, a rank correlation.
+
+    One that is not `certain` looks just as an honest feature does on an easy task.
+    """
 
     column: str
     form: Form
@@ -33,11 +37,12 @@ class Leak:
     classes: Array | None = field(default=None, repr=False)  # what it tells apart in those rows
     cuts: tuple[float, ...] = ()  # on the feature for a threshold, and otherwise on the target
     only: int | None = None  # the one class that it marks
+    certain: bool = True
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Some rows, as positions in the data set and `at` the binned features."""
+class Cases:
+    """Some labelled rows, as positions in the data set and `at` the binned features."""
 
     dataset: Dataset
     rows: Array
@@ -46,8 +51,8 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, index: Array) -> "Sample":
-        return Sample(self.dataset, self.rows[index], self.at[index])
+    def where(self, index: Array) -> "Cases":
+        return Cases(self.dataset, self.rows[index], self.at[index])
 
     @property
     def regression(self) -> bool:
@@ -66,7 +71,7 @@ class Sample:
         return (scramble(self.units) & np.uint64(1)).astype(np.intp)
 
     @cached_property
-    def glance(self) -> "Sample":
+    def glance(self) -> "Cases":
         """A few rows in no order, with the rare classes among them."""
         kinds = np.zeros(len(self), int) if self.regression else self.target
         return self.where(fit.some_of_each(kinds, _GLANCE))
@@ -76,21 +81,21 @@ class Sample:
         """What the outcome before leaves unexplained. A lag that does about as well is honest."""
         data, known = self.dataset, self.dataset.labelled
         keys = [key[known] for key in (data.time, data.unit, data.series) if key is not None]
-        order = np.lexsort(keys) if keys else slice(None)
-        return fit.roughness(fit.ranks(data.target[known])[order])
+        series = data.target[known][np.lexsort(keys) if keys else slice(None)]
+        few = sample_rows(len(series) - 1, _NEIGHBOURS)
+        before, after = fit.ranks(np.append(series[:-1][few], series[1:][few])).reshape(2, -1)
+        return float(np.mean((after - before) ** 2) / 2 / after.var()) if np.ptp(after) else 1.0
 
-    def told(
-        self, name: str, form: Form, guess: Array, classes: Array, least: float = RIGHT
+    def judge(
+        self, name: str, form: Form, guess: Array, classes: Array, least: float = NEARLY
     ) -> Leak | None:
         """A leak, if the guess is right often enough, and on too many units for that to be luck."""
         right, sizes = fit.recalls(guess, classes, FEWEST_IN_CLASS)
         if len(right) < 2 or right.mean() < least:
             return None
         # Rows that a fitted threshold parts without a miss may, if they are few, be merely easy.
-        exact = right.min() == 1 and (
-            form != "threshold" or (len(self) >= 100 and min(sizes) >= 10)
-        )
-        if not exact and wilson(right, sizes)[0].mean() < _SURELY:
+        enough = form != "threshold" or (len(self) >= 100 and min(sizes) >= 10)
+        if not (right.min() == 1 and enough) and wilson(right, sizes)[0].mean() < _SURELY:
             return None
         units = np.bincount(classes).tolist()
         if self.dataset.unit is not None:
