@@ -250,6 +250,7 @@ def _report(
             "method": method,
             "metrics": [metric.name for metric in metrics],
             "partial_periods": [period.label for period in timeline.periods if period.partial],
+            **(batch.timing if batch else {}),
         },
         exit_status=int(options.fail_on_alert and alerted),
     )

@@ -1,16 +1,15 @@
 """What is kept of a column in one period. It adds up over rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import LOW, NEW, UNREADABLE, WIDTH, Column
 from fitproof.analyses.features import kind_of
-from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, Groups, take, weighted
 from fitproof.stats.tallies import Cells
 
@@ -31,17 +30,7 @@ class Histogram:
     as_text: bool = False  # numbers that all read well, but were stored as text
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        examples = Counter(self.examples) + Counter(other.examples)
-        return Histogram(
-            self.counts + other.counts,
-            self.squared_weight + other.squared_weight,
-            self.strays + other.strays,
-            self.moments + other.moments,
-            (min(self.reach[0], other.reach[0]), max(self.reach[1], other.reach[1])),
-            dict(examples.most_common(_MOST_EXAMPLES)),
-            self.absent or other.absent,
-            self.as_text or other.as_text,
-        )
+        return total([self, other])
 
     @cached_property
     def worth(self) -> float:
@@ -51,9 +40,20 @@ class Histogram:
     @cached_property
     def shares(self) -> Array:
         """Each bin's share of the cells that hold a value."""
-        shares = np.nan_to_num(divide(self.counts, self.counts[LOW:].sum()))
-        shares[:LOW] = 0
-        return shares
+        return shares_of(self.counts)
+
+
+def shares_of(counts: Array) -> Array:
+    held = counts * (np.arange(WIDTH) >= LOW)
+    return held / held.sum(-1, keepdims=True).clip(min=1e-300)
+
+
+def worths(histograms: Sequence[Sequence[Histogram]]) -> Array:
+    return np.array([[each.worth for each in own] for own in histograms])
+
+
+def stacked_counts(histograms: Sequence[Sequence[Histogram]]) -> Array:
+    return np.array([[each.counts for each in own] for own in histograms])
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +117,18 @@ class Counting:
         return np.bincount(self.groups.codes[self._starts], sums, len(self.groups))
 
 
-def total(histograms: list[Histogram]) -> Histogram:
-    return reduce(add, histograms)
+def total(histograms: Sequence[Histogram]) -> Histogram:
+    examples = sum((Counter(each.examples) for each in histograms if each.examples), Counter[str]())
+    return Histogram(
+        np.sum([each.counts for each in histograms], axis=0),
+        sum(each.squared_weight for each in histograms),
+        sum(each.strays for each in histograms),
+        np.sum([each.moments for each in histograms], axis=0),
+        (min(each.reach[0] for each in histograms), max(each.reach[1] for each in histograms)),
+        dict(examples.most_common(_MOST_EXAMPLES)),
+        any(each.absent for each in histograms),
+        any(each.as_text for each in histograms),
+    )
 
 
 def as_reference(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import Kind, Test, run_tests
+from fitproof.analyses.drift.changes import Kind, Test, Tests, run_tests
 from fitproof.analyses.drift.columns import Column
 from fitproof.analyses.drift.histograms import Histogram, total
 from fitproof.analyses.drift.sentences import code_of, sentence
@@ -30,10 +30,14 @@ class Change:
 def compare_histograms(
     column: Column, usual: list[Histogram], seen: Histogram, alpha: float
 ) -> Change:
-    tests = run_tests(column, usual, [seen], np.array([alpha]))
+    (tests,) = run_tests([column], [[each] for each in usual], [[seen]], np.array([alpha]))
+    return gravest(column, tests, total(usual), seen)
+
+
+def gravest(column: Column, tests: Tests, usual: Histogram, seen: Histogram) -> Change:
     flagged = [kind for kind, test in tests.items() if test.flagged[0]]
     kind = flagged[0] if flagged else min(tests, key=lambda k: (tests[k].p[0], k != "missing"))
-    return described(column, kind, tests[kind], 0, total(usual), seen)
+    return described(column, kind, tests[kind], 0, usual, seen)
 
 
 def described(

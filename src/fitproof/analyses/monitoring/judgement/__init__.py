@@ -11,6 +11,7 @@ from fitproof.analyses.monitoring.judgement.performance import (
     estimate_rows,
 )
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence
@@ -25,7 +26,8 @@ def judge(timeline: Timeline, method: str, delay: int | None, margin: float) -> 
     found = estimate_periods(reference, periods, metrics, delay)
     table = estimate_rows(reference, periods, metrics, found, method)
     evidence = Evidence(estimates=[table]) + judge_performance(timeline, found, margin)
-    evidence += data_alerts(timeline) + _labelled_rows(timeline) + _weights(timeline)
+    evidence += data_alerts(timeline) + volume_alerts(timeline)
+    evidence += _labelled_rows(timeline) + _weights(timeline)
     warned = [f.evidence["periods"] for f in evidence.findings if not f.evidence["minor"]]
     evidence.details["periods"] = pl.DataFrame(
         {

@@ -7,21 +7,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.drift import pairs
-from fitproof.analyses.drift.changes import Kind, Test, distances, run_tests
-from fitproof.analyses.drift.columns import LOW, MISSING
+from fitproof.analyses.drift.changes import Kind, Tests, distances, run_tests
+from fitproof.analyses.drift.columns import LOW, MISSING, Column
 from fitproof.analyses.drift.histograms import total
 from fitproof.analyses.drift.sentences import ADVICE
 from fitproof.analyses.drift.two_samples import described
 from fitproof.analyses.drift.variation import runs
 from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
+from fitproof.analyses.monitoring.judgement.joint import joint_shifts
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.triage import triaged
-from fitproof.analyses.monitoring.judgement.volume import volume_alerts
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.roles.naming import words
 from fitproof.results.findings import Check, Evidence, Finding
-from fitproof.results.phrases import number, quoted
+from fitproof.results.phrases import number
 from fitproof.stats.rows import Array
 
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
@@ -29,38 +28,36 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("level", "spread", "share"),
 )
 _BROKEN = ("missing-column", "changed-type")
-_MOST_PAIRS = 3
 _MINOR = "It shows no effect on performance, so nothing needs doing yet."
 _CALENDAR = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
 
 
 def data_alerts(timeline: Timeline) -> Evidence:
-    reference, cells, flags = timeline.reference, [], []
-    findings: list[Finding] = []
+    reference = timeline.reference
+    usual, seen = ([p.histograms for p in side] for side in (reference.periods, timeline.periods))
     alpha = timeline.alpha("columns") / len(reference.columns)
-    for at, column in enumerate(reference.columns):
-        seen = [period.histograms[at] for period in timeline.periods]
-        tests = run_tests(column, reference.usual[at], seen, alpha)
-        if column.role == "target":  # an empty outcome is a late label
-            fair = np.array([period.lopsided is None for period in timeline.periods])
-            tests = {
-                kind: replace(test, flagged=test.flagged & fair)
-                for kind, test in tests.items()
-                if kind != "missing"
-            }
-        elif _CALENDAR & set(words(column.name)):  # part of a week holds only some weekdays
-            whole = np.array([not period.partial for period in timeline.periods])
-            tests |= {
-                k: replace(tests[k], flagged=tests[k].flagged & whole)
-                for k in _ALIKE[-1]
-                if k in tests
-            }
-        findings += _column_alerts(timeline, at, tests)
-        flags.append(np.any([test.flagged for test in tests.values()], axis=0))
-        cells.append(_cells(timeline, at, tests, flags[-1]))
+    found = run_tests(reference.columns, usual, seen, alpha)
+    tests = [_fair(timeline, *each) for each in zip(reference.columns, found, strict=True)]
+    flags = np.array([np.any([test.flagged for test in own.values()], axis=0) for own in tests])
+    findings = [alert for at, own in enumerate(tests) for alert in _alerts(timeline, at, own)]
     checks = [_check(timeline, code, findings) for code in ADVICE]
-    evidence = Evidence(triaged(findings, reference), checks, {"columns": pl.concat(cells)})
-    return evidence + _joint_shifts(timeline, np.array(flags)) + volume_alerts(timeline)
+    details = {"columns": _map(timeline, tests, flags)}
+    return Evidence(triaged(findings, reference), checks, details) + joint_shifts(timeline, flags)
+
+
+def _fair(timeline: Timeline, column: Column, tests: Tests) -> Tests:
+    """The tests without the flags that follow from which rows a period happens to hold."""
+    if column.role == "target":
+        del tests["missing"]  # an empty outcome is a late label
+        kinds, fair = tuple(tests), [period.lopsided is None for period in timeline.periods]
+    elif _CALENDAR & set(words(column.name)):  # part of a week holds only some weekdays
+        kinds, fair = _ALIKE[-1], [not period.partial for period in timeline.periods]
+    else:
+        return tests
+    return {
+        kind: replace(test, flagged=test.flagged & fair) if kind in kinds else test
+        for kind, test in tests.items()
+    }
 
 
 def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
@@ -74,7 +71,7 @@ def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
     return Check(code, "passed")
 
 
-def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iterator[Finding]:
+def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
     reference, column = timeline.reference, timeline.reference.columns[at]
     for alike in _ALIKE:
         kinds = [kind for kind in alike if kind in tests and tests[kind].flagged.any()]
@@ -112,67 +109,31 @@ def _column_alerts(timeline: Timeline, at: int, tests: dict[Kind, Test]) -> Iter
         )
 
 
-def _story(tests: dict[Kind, Test], kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
+def _story(tests: Tests, kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
     """A period's largest change: its kind, its direction and its bin."""
     kind = max(kinds, key=lambda k: (tests[k].flagged[period], abs(tests[k].size[period])))
     test = tests[kind]
     return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]
 
 
-def _cells(timeline: Timeline, at: int, tests: dict[Kind, Test], flags: Array) -> pl.DataFrame:
-    """A column's row in the map of columns by period."""
-    column, usual = timeline.reference.columns[at], timeline.reference.totals[at]
-    seen = [period.histograms[at] for period in timeline.periods]
-    measures = distances(usual, seen, LOW if column.role == "target" else MISSING)
-    return pl.DataFrame(
-        {
-            "column": column.name,
-            "role": column.role,
-            "period": timeline.labels,
-            "size": np.max([np.abs(test.size) for test in tests.values()], axis=0),
-            "p": np.min([test.p for test in tests.values()], axis=0),
-            "alert": flags,
-            **measures,
-        },
-        nan_to_null=True,
-    )
-
-
-def _joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
-    """`moved` marks the (columns, periods) that have alerts of their own."""
-    reference = timeline.reference
-    if len(reference.paired) < 2:
-        return Evidence.skipped("joint-drift", "there are no features to watch")
-    sums = (
-        np.array([each.pairs for each in side]) for side in (reference.periods, timeline.periods)
-    )
-    test = pairs.compare_pairs(next(sums), next(sums), timeline.alpha("pairs"))
-    still = ~moved[reference.paired].T
-    still &= [reference.matters(reference.columns[at]) for at in reference.paired]
-    flagged = test.flagged & still[:, :, None] & still[:, None, :]
-    strength = (np.abs(test.seen - test.usual) * flagged).sum(0)
-    findings: list[Finding] = []
-    told: set[int] = set()
-    for first, second in zip(
-        *np.unravel_index(np.argsort(-strength, axis=None), strength.shape), strict=True
-    ):
-        if not strength[first, second] or len(findings) == _MOST_PAIRS:
-            break
-        if {first, second} & told:
-            continue
-        told |= {first, second}
-        flags = flagged[:, first, second]
-        names = [reference.columns[reference.paired[at]].name for at in (first, second)]
-        now, then = test.seen[runs(flags)[-1], first, second].mean(), test.usual[first, second]
-        sentence = (
-            f"{quoted(names[0])} and {quoted(names[1])} each look as usual but no longer go "
-            f"together as they did: their rank correlation is {now:z.2f}, against {then:z.2f}"
+def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
+    """A row for each column in each period."""
+    columns, periods = timeline.reference.columns, timeline.periods
+    cells = []
+    for at, (column, own) in enumerate(zip(columns, tests, strict=True)):
+        usual, seen = timeline.reference.totals[at], [period.histograms[at] for period in periods]
+        cells.append(
+            {
+                "size": np.max([np.abs(test.size) for test in own.values()], axis=0),
+                "p": np.min([test.p for test in own.values()], axis=0),
+                "alert": flags[at],
+                **distances(usual, seen, LOW if column.role == "target" else MISSING),
+            }
         )
-        advice = "Check joins and the order of rows upstream. The model now meets new combinations."
-        passing = bool(flags.sum() == 1 and not flags[-1])
-        if passing:
-            advice = "It lasted one period. Act only if it returns."
-        findings.append(
-            timeline.alert("joint-drift", flags, sentence, advice, columns=names, minor=passing)
-        )
-    return Evidence.checked("joint-drift", findings)
+    names = {
+        "column": [column.name for column in columns for _ in periods],
+        "role": [column.role for column in columns for _ in periods],
+        "period": timeline.labels * len(columns),
+    }
+    numbers = {name: np.concatenate([own[name] for own in cells]) for name in cells[0]}
+    return pl.DataFrame(names | numbers, nan_to_null=True)

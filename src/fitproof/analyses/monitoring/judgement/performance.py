@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import FIRST
+from fitproof.analyses.drift.histograms import shares_of, stacked_counts, worths
 from fitproof.analyses.drift.variation import excess_variance, reach
 from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
 from fitproof.analyses.monitoring.summaries.reference import Reference
@@ -106,13 +107,12 @@ def _doubt(reference: Reference, period: Summary) -> float:
     blind = (_BLIND_ERROR * max(period.outside, period.forecast.unmatched)) ** 2
     if period.forecast.reference_rows:
         return blind + 1 / period.forecast.reference_rows
-    divergences = [0.0]
-    for usual, seen in zip(reference.totals[:-1], period.histograms, strict=False):
-        before, after = usual.shares[FIRST:], seen.shares[FIRST:]
-        rows = max(seen.counts[FIRST:].sum() * seen.worth, 1)
-        excess = (after**2 - after / rows)[before > 0] / before[before > 0]
-        divergences.append(excess.sum() - 1)
-    return blind + (1 + np.log1p(max(divergences))) / reference.sample.effective_rows
+    before = np.array([usual.shares[FIRST:] for usual in reference.totals[:-1]])
+    counts = stacked_counts([period.histograms[:-1]])[0]
+    after = shares_of(counts)[:, FIRST:]
+    rows = (counts[:, FIRST:].sum(1) * worths([period.histograms[:-1]])[0]).clip(min=1)
+    divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
+    return blind + (1 + np.log1p(divergences.max(initial=0))) / reference.sample.effective_rows
 
 
 def estimate_rows(

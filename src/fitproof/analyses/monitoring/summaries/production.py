@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.drift.changes import run_tests
 from fitproof.analyses.drift.columns import mid_ranks
 from fitproof.analyses.drift.histograms import Histogram
-from fitproof.analyses.drift.two_samples import compare_histograms
+from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.drift.variation import FALSE_ALARMS
 from fitproof.analyses.monitoring.estimators import methods
 from fitproof.analyses.monitoring.options import Monitoring
@@ -67,11 +68,14 @@ def _lopsided(reference: Reference, sides: list[list[Histogram]]) -> str | None:
     """The clearest way in which a period's labelled rows differ from its others."""
     if not all(histogram.counts.any() for histogram in sides[0]):
         return None
+    columns, (rest, labelled) = reference.columns[:-1], zip(*sides[:-1], strict=True)
+    tests = run_tests(columns, [rest], [labelled], np.array([_LOPSIDED / len(sides)]))
     changes = [
-        compare_histograms(column, [rest], labelled, _LOPSIDED / len(sides))
-        for column, (rest, labelled) in zip(reference.columns[:-1], sides, strict=False)
+        gravest(column, own, rest[at], labelled[at])
+        for at, (column, own) in enumerate(zip(columns, tests, strict=True))
+        if any(test.flagged[0] for test in own.values())
     ]
-    found = [c for c in changes if c.flagged and c.code not in ("missing-column", "changed-type")]
+    found = [change for change in changes if change.code not in ("missing-column", "changed-type")]
     if not found:
         return None
     return max(found, key=lambda c: c.size).sentence.replace("in the reference", "in the others")

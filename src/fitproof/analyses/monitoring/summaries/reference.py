@@ -48,13 +48,9 @@ class Reference:
     reads: tuple[str, ...] = ()  # the model's inputs, if they are known
 
     @cached_property
-    def usual(self) -> list[list[Histogram]]:
-        """For each column, the periods' histograms."""
-        return [list(own) for own in zip(*(each.histograms for each in self.periods), strict=True)]
-
-    @cached_property
     def totals(self) -> list[Histogram]:
-        return [total(histograms) for histograms in self.usual]
+        """Each column's histogram over all periods."""
+        return [total(own) for own in zip(*(each.histograms for each in self.periods), strict=True)]
 
     @cached_property
     def paired(self) -> list[int]:
