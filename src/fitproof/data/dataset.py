@@ -40,6 +40,7 @@ class Model:
     threshold: float | None = None  # set where the predicted label was derived from the score
     ranking_only: bool = False  # no probabilities, labels or --threshold: its labels are a guess
     predictive: Predictive | None = None
+    speed: float | None = None  # in rows a second, if it was run to get these
 
     def take(self, index: Array | slice) -> "Model":
         return replace(
@@ -108,6 +109,12 @@ class Dataset:
         """The `rows` of a result."""
         used = self.whole.rows if self.whole else len(self)
         return {"read": used + sum(self.left_out.values()), "used": used, **self.left_out}
+
+    @property
+    def timing(self) -> dict[str, dict[str, float]]:
+        """What the `about` of a result says of the models that were run."""
+        speeds = {model.name: model.speed for model in self.models + self.baselines if model.speed}
+        return {"rows_per_second": speeds} if speeds else {}
 
     def rows(self, model: Model) -> Rows:
         return Rows(self.task, self.target, model.prediction, model.score, self.mass)

@@ -38,8 +38,6 @@ class Adapter:
     regressor: bool = False
     probabilistic: bool = True  # false where its scores are known to be margins
 
-    speed: float = 0.0  # in rows a second
-
     @property
     def reads(self) -> tuple[str, ...]:
         return tuple(name for name in self.inputs if name not in self.unused)

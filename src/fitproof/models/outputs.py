@@ -29,8 +29,9 @@ def predict(
     task, features = dataset.task, dataset.features
     started = perf_counter()
     values = predictor(features)
-    predictor.speed = max(predictor.speed, len(values) / (perf_counter() - started))
+    speed = len(values) / (perf_counter() - started)
     model, notes = as_model(values, predictor, task, threshold, like)
+    model = replace(model, speed=speed)
     if predictor.decide is None or model.score is None or threshold is not None:
         return model, notes
 
@@ -43,7 +44,8 @@ def predict(
     predictor.overrules = True
     notes = [note for note in notes if "positive" not in note and "highest" not in note]
     notes.append(f"The labels are those that {quoted(model.name)} itself predicts.")
-    return Model(model.name, own_labels(features), model.score, model.probabilistic), notes
+    labels = own_labels(features)
+    return replace(model, prediction=labels, threshold=None, ranking_only=False), notes
 
 
 def predict_like(

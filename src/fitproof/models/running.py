@@ -49,11 +49,6 @@ class Running(Roles):
     def baseline_predictors(self) -> list[Adapter]:
         return [self._open(name, given, "--baseline") for name, given in baseline_models(self)]
 
-    @cached_property
-    def speeds(self) -> dict[str, float]:
-        """The rows a second of each model that has been run."""
-        return {}
-
     def _open(self, name: str | None, given: Any, flag: str) -> Adapter:
         announce("Loading the model")
         polars = isinstance(getattr(self, "data", None), pl.DataFrame | pl.LazyFrame)
@@ -172,7 +167,6 @@ def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) 
         announce(f"Running {predictor.name}")
         model, said = predict(dataset, predictor, options.threshold, earlier.get(predictor.name))
         notes.extend(said)
-        options.speeds[predictor.name] = predictor.speed
         return model
 
     return replace(
