@@ -15,7 +15,7 @@ from fitproof.commands.check import CheckOptions
 from fitproof.commands.predictions import read
 from fitproof.options import build
 from fitproof.project.gates.benchmark import against_benchmark
-from fitproof.project.store import Benchmark
+from fitproof.project.runs.store import Benchmark
 from fitproof.stats.arrays import scramble
 from tests.samples import sample
 
@@ -318,6 +318,41 @@ def test_a_segment_too_small_to_judge_is_named_and_can_be_made_to_stop(project):
     assert project.stops(rows, by="region", fail_on="not-judged") == {"not-judged": "failed"}
 
 
+def test_segments_too_small_to_judge_stop_the_release_unless_they_are_rare(project):
+    def rows(seed):  # a third of the rows are in shops of ten
+        shop = pl.format("s{}", (pl.int_range(pl.len()) // 10).clip(upper_bound=133))
+        return project.rows(seed=seed).with_columns(shop=shop)
+
+    project.accept(rows(0), by="shop")
+    result = fitproof.check(rows(1), by="shop")
+    (found,) = [found for found in result.findings if found.code == "not-judged"]
+    assert result.exit_status == 3
+    assert 0.2 < found.evidence["share"] < 1 / 3
+    assert project.stops(rows(1), by="shop") == {"not-judged": "inconclusive"}
+    assert project.stops(rows(1), by="shop", fail_on="not-judged") == {"not-judged": "failed"}
+    assert project.stops(rows(1), by="shop", waive="not-judged=They are new.") == {}
+
+
+def test_a_rare_segment_that_a_criterion_names_must_be_judged(project):
+    project.accept(with_a_small_segment(project.rows(6000)), by="region")
+    rows = with_a_small_segment(project.rows(6000, sample=1))
+    assert "not-judged" not in project.stops(rows, by="region")
+    stops = project.stops(rows, criteria="roc_auc >= 0.5 where region = Isle")
+    assert stops["not-judged"] == "inconclusive"
+
+
+def test_features_of_large_data_are_sampled_and_the_target_is_not(project, monkeypatch):
+    monkeypatch.setattr("fitproof.project.runs.summaries._MOST_ROWS", 3000)
+    monkeypatch.setattr("fitproof.project.runs.summaries._SAMPLED", 2000)
+    project.accept(rows := project.rows())
+    stored = Benchmark(project.folder / "fitproof-benchmark").read().summaries
+    assert {each.column: each.rows for each in stored} == {"y": 4000, "region": 2000, "age": 2000}
+    result = fitproof.check(rows.reverse())
+    assert result.exit_status == 0
+    assert any("a random 2,000 rows" in note for note in result.notes)
+    assert project.stops(rows.with_columns(pl.col("age") + 4)) == {"drift: age": "failed"}
+
+
 def test_a_segment_is_not_excused_by_the_noise_of_its_own_breakage(project):
     inside, stopped = pl.col("region") == "isle", []
     for sample_number in range(2, 6):
@@ -339,7 +374,7 @@ def test_a_metric_that_a_sound_segment_loses_is_an_error(project):
 
 
 def test_a_change_outside_the_kept_sample_is_not_taken_for_none(project, monkeypatch):
-    monkeypatch.setattr("fitproof.project.pairing._MOST_ROWS", 2000)
+    monkeypatch.setattr("fitproof.project.runs.pairing._MOST_ROWS", 2000)
     project.accept(rows := project.rows(8000).drop("id"))
     unkept = np.argsort(np.argsort(scramble(np.arange(8000)))) >= 2000
     rows = rows.with_columns(

@@ -10,7 +10,7 @@ import pytest
 
 import fitproof
 from fitproof.cli import main
-from fitproof.project.store import Benchmark, Store
+from fitproof.project.runs.store import Benchmark, Store
 
 STORE, HOME = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"))
 
@@ -18,7 +18,7 @@ STORE, HOME = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"
 DYING = """
 import os, signal, sys
 from pathlib import Path
-from fitproof.project.store import Benchmark, Store
+from fitproof.project.runs.store import Benchmark, Store
 
 store, home = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"))
 run = store.read(1)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 
 import polars as pl
 
-from fitproof.analyses.features import kind_of
 from fitproof.commands.base import CONFIG, command
 from fitproof.commands.predictions import PredictionOptions
 from fitproof.data.dataset import Dataset
@@ -17,21 +16,15 @@ from fitproof.models.running import load_and_run
 from fitproof.options import option
 from fitproof.project.config import relocated
 from fitproof.project.gates.criteria import Criterion
-from fitproof.project.goal import Goal
-from fitproof.project.proposals import propose_rules
-from fitproof.project.runs import settings_of
-from fitproof.project.template import toml_text
+from fitproof.project.gates.goal import Goal
+from fitproof.project.proposal.rules import propose_rules
+from fitproof.project.proposal.template import toml_text
+from fitproof.project.runs.recording import settings_of
 from fitproof.render.report import Report
 from fitproof.results.phrases import counted
 from fitproof.results.result import Verdict
 
 _THIS_RUN = ("out", "unseal")
-# By task: the metric, a criterion, the costs, and how predictions are given.
-_EXAMPLES = {
-    "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
-    "multiclass": ("f1_macro", "f1_macro >= 0.7", {"wrong": 1}, "prediction"),
-    "regression": ("mae", "wape <= 0.2", {"over": 1, "under": 3}, "prediction"),
-}
 
 
 @dataclass(kw_only=True)
@@ -56,8 +49,7 @@ def init(options: InitOptions) -> Report:
     table = as_table(options.data, options)
     dataset = load_and_run(table, options, predictions="optional")
     rules = list(propose_rules(dataset, table))
-    settings = _settings(options, dataset)
-    text = toml_text(settings, _examples(dataset, settings), rules, len(table))
+    text = toml_text(_settings(options, dataset), dataset, rules)
     write_text(options.out, text)
     steps = "Answer the questions in its comments, then run `fitproof check`."
     return Report(
@@ -90,20 +82,3 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     }
     folder = Path(os.path.relpath(".", Path(options.out).parent))
     return relocated(settings, InitOptions, Path(), folder)
-
-
-def _examples(dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
-    metric, criterion, cost, role = _EXAMPLES[dataset.task.kind]
-    few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
-    return {
-        "data": "holdout.parquet",
-        **({} if dataset.models else {role: role}),
-        "id": "id",
-        "train": "train.parquet",
-        "metric": [metric],
-        "cost": cost,
-        "baseline": "current_model",
-        "by": list(few)[:3] or ["region"],
-        "goal": "Keep more customers by calling those who are about to leave.",
-        "criteria": [criterion],
-    }

@@ -1,1 +1,1 @@
-"""fitproof.toml, gate policy and the run store."""
+"""What a project keeps between commands: its settings, gates, runs, seals and histories."""

@@ -4,15 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.data.dataset import Dataset
+from fitproof.data.table import fold
 from fitproof.engine.scoring import MARGIN
-from fitproof.project.changes import Change, changes
-from fitproof.project.runs import Measured, Run
+from fitproof.project.gates.changes import Change, changes
+from fitproof.project.runs.run import Measured, Run
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.gates import Gate, Status
-from fitproof.results.phrases import counted, listing, number, with_interval
+from fitproof.results.phrases import counted, listing, number, percent, with_interval
 
 CODES = WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
 
@@ -22,6 +25,7 @@ _MAIN_RISK, _OTHER_RISK = 0.01, 0.02
 _MAIN_CEILING, _OTHER_CEILING = 0.05, 0.1
 _SPREADS = 5  # measured training noise raises that by so many standard deviations
 _LARGE = 1000  # rows
+_RARE = 0.05  # the share of the rows that may lie in a column's segments too small to judge
 _UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
 # A jump is too good beyond this share of the value, or of the way to a perfect one.
 _JUMP, _JUMP_TO_PERFECT = 0.1, 0.25
@@ -62,20 +66,36 @@ def against_benchmark(
     return _with_seeds(gates, benchmark), [change for change in found.values() if change]
 
 
-def not_judged(gates: Sequence[Gate]) -> Evidence:
-    """A small segment must not stop every release, and must not count as checked either."""
+def not_judged(
+    gates: Sequence[Gate], dataset: Dataset, named: Sequence[str]
+) -> tuple[Evidence, list[Gate]]:
+    """The segments with too little data, and a gate that stops the release for them.
+
+    Most columns have a few values too rare for any holdout, which must not stop every release.
+    So there is no gate if they hold few rows between them, and no criterion has `named` one.
+    """
     skipped = [gate for gate in gates if gate.status == "skipped"]
-    places = list(dict.fromkeys(gate.subject.partition(" where ")[2] for gate in skipped))
-    finding = Finding(
-        NOT_JUDGED,
-        "warning",
-        f"There is too little data to rule out that the model got worse where "
-        f"{listing(places, joiner='or')}.",
-        f'Check on more data, or merge small segments. fail_on = ["{NOT_JUDGED}"] makes this stop '
-        "the release.",
-        evidence={"gates": [gate.name for gate in skipped]},
+    places = dict.fromkeys(gate.subject.partition(" where ")[2] for gate in skipped)
+    if not places:
+        return Evidence.checked(NOT_JUDGED), []
+    share = max(
+        float(np.average([f"{column} = {x}" in places for x in groups.labels], 0, groups.sum()))
+        for column, groups in dataset.segments.items()
     )
-    return Evidence.checked(NOT_JUDGED, [finding] * bool(skipped))
+    message = (
+        "There is too little data to rule out that the model got worse where "
+        f"{listing(places, joiner='or')}, in {percent(share)} of the rows."
+    )
+    stops = share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, places))
+    advice = (
+        f"Check on more data, merge small segments, or waive {NOT_JUDGED} with a reason."
+        if stops
+        else f'So few rows do not stop the release, unless fail_on = ["{NOT_JUDGED}"].'
+    )
+    facts = {"gates": [gate.name for gate in skipped], "share": share}
+    finding = Finding(NOT_JUDGED, "warning", message, advice, evidence=facts)
+    gate = Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)
+    return Evidence.checked(NOT_JUDGED, [finding]), [gate] * stops
 
 
 def _no_worse(change: Change, risk: float, given: float | None, main: bool) -> Gate:

@@ -12,7 +12,7 @@ from fitproof.analyses.drift.columns import FIRST, LOW
 from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.drift.two_samples import compare_histograms
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.project.summaries import Summary, counting, datasets, mean_and_sd, outcomes
+from fitproof.project.runs.summaries import Summary, counting, mean_and_sd, outcomes, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
 from fitproof.stats.intervals import critical
@@ -29,9 +29,9 @@ _UNSURE = "There are too few independent rows to be sure. Check on more data, or
 
 def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
     risk = _RISK / (2 * len(summaries) + 2)
-    for training, dataset in datasets(evaluation).items():
+    for kind, dataset in evaluation.once(summarised).items():
         counter, layout = counting(dataset), evaluation.dataset.layout
-        for summary in (each for each in summaries if each.training == training):
+        for summary in (each for each in summaries if (each.training, each.role) == kind):
             values = dataset.features.get_column(summary.column, default=None)
             if summary.role == "target":
                 values = outcomes(dataset)

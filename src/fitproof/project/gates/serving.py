@@ -22,6 +22,7 @@ from fitproof.models.opening import open_model
 from fitproof.models.outputs import as_model, predict_like
 from fitproof.options import flag, option
 from fitproof.progress import announce, track
+from fitproof.project.gates.candidate import Candidate
 from fitproof.project.guard import input_rules
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted
@@ -59,7 +60,7 @@ class Serving(Reading):
         return None if given is None else open_model(given, option=flag(name))
 
 
-def raw_rows(table: Table, dataset: Dataset) -> Sample:
+def _raw_rows(table: Table, dataset: Dataset) -> Sample:
     """The rows as serving would get them: without the outcome and the model's predictions."""
     hidden = {
         dataset.columns["target"],
@@ -70,15 +71,14 @@ def raw_rows(table: Table, dataset: Dataset) -> Sample:
     return Sample(rows, table, position, dataset.columns.get("id"))
 
 
-def serving_gates(
-    options: Serving, rules: Sequence[Rule], table: Table, dataset: Dataset, train: Table | None
-) -> Iterator[Gate]:
+def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
+    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
     _check_usage(options, train)
     if all(given is None for given in (options.serve, options.serving_features, options.fit)):
         return
     announce("Testing the serving code")
-    everything = raw_rows(table, dataset)
-    guard, index = _servable(options, rules, everything)
+    everything = _raw_rows(table, dataset)
+    guard, index = _servable(options, candidate.rules, everything)
     if not len(index):
         statement = "No row keeps every rule, so there is nothing to serve."
         yield Gate(answers.FAILS, "raw input", "error", statement, "Correct the data or the rules.")
@@ -97,20 +97,14 @@ def serving_gates(
         yield answers.smoke_gate(fit, serve, rows, sample, dataset.task)
 
 
-def retrained(
-    options: Serving,
-    rules: Sequence[Rule],
-    table: Table,
-    dataset: Dataset,
-    train: Table | None,
-    times: int,
-) -> Iterator[Dataset]:
+def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Dataset]:
     """The data set with the predictions of a new model each time. Refused rows keep their own."""
+    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
     fit, serve = options.function("fit"), options.function("serve")
     if fit is None or train is None:
         raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
-    everything, rows, old = raw_rows(table, dataset), skew.frame_of(train), dataset.models[0]
-    _, index = _servable(options, rules, everything)
+    everything, rows, old = _raw_rows(table, dataset), skew.frame_of(train), dataset.models[0]
+    _, index = _servable(options, candidate.rules, everything)
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, seed)
         new = predict_like([everything.rows[index]], predictor, dataset.task, old)

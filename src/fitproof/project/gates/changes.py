@@ -12,8 +12,9 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request
 from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
-from fitproof.project import pairing
-from fitproof.project.runs import Measured, Run, measured, named_metrics
+from fitproof.project.runs import pairing
+from fitproof.project.runs.recording import measured, named_metrics
+from fitproof.project.runs.run import Measured, Run
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 

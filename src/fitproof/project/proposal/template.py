@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from fitproof.analyses.features import kind_of
+from fitproof.data.dataset import Dataset
 from fitproof.data.rules import Rule
 
 _TEXT = """\
@@ -42,12 +44,17 @@ _TEXT = """\
 {rules}
 """
 _ASKED = ("metric", "cost", "baseline", "by", "goal", "criteria")
+# By task: the metric, a criterion, the costs, and how predictions are given.
+_EXAMPLES = {
+    "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
+    "multiclass": ("f1_macro", "f1_macro >= 0.7", {"wrong": 1}, "prediction"),
+    "regression": ("mae", "wape <= 0.2", {"over": 1, "under": 3}, "prediction"),
+}
 
 
-def toml_text(
-    settings: Mapping[str, Any], examples: Mapping[str, Any], rules: Iterable[Rule], rows: int
-) -> str:
+def toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Rule]) -> str:
     """What has no setting yet shows its example, commented out."""
+    examples = _examples(dataset)
 
     def line(key: str) -> str:
         return _line(key, settings[key]) if key in settings else f"# {_line(key, examples[key])}"
@@ -57,9 +64,26 @@ def toml_text(
     return _TEXT.format(
         roles="\n".join(map(line, roles)),
         **{key: line(key) for key in _ASKED},
-        rows=rows,
+        rows=dataset.row_counts["read"],
         rules="\n".join(_line(rule.pop("column"), rule) for rule in stated),
     )
+
+
+def _examples(dataset: Dataset) -> dict[str, Any]:
+    metric, criterion, cost, role = _EXAMPLES[dataset.task.kind]
+    few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
+    return {
+        "data": "holdout.parquet",
+        **({} if dataset.models else {role: role}),
+        "id": "id",
+        "train": "train.parquet",
+        "metric": [metric],
+        "cost": cost,
+        "baseline": "current_model",
+        "by": list(few)[:3] or ["region"],
+        "goal": "Keep more customers by calling those who are about to leave.",
+        "criteria": [criterion],
+    }
 
 
 def _line(key: str, value: Any) -> str:

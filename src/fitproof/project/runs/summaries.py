@@ -20,13 +20,21 @@ from fitproof.analyses.drift.columns import (
 from fitproof.analyses.drift.histograms import Counting, Histogram, total
 from fitproof.analyses.drift.two_samples import PARTS, dealt
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import Feature, bin_column, bin_features, binned_features, show
+from fitproof.analyses.features import (
+    Feature,
+    Features,
+    bin_column,
+    bin_features,
+    binned_features,
+    show,
+)
 from fitproof.analyses.training import training_data
 from fitproof.data.dataset import Dataset
 from fitproof.results.phrases import number, percent
-from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.arrays import bucket, quantiles, sample_rows
 from fitproof.stats.rows import Groups
 
+_MOST_ROWS, _SAMPLED = 500_000, 250_000  # that sample tells a mean to 0.002 standard deviations
 _FEW_LEVELS = 20
 _LEAST_ROWS, _LEAST_AMONG_MANY = 5, 20  # for a category to be named
 
@@ -78,10 +86,24 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         return ", ".join(parts + [f"{percent(empty)} empty"] * bool(empty))
 
 
-def datasets(evaluation: Evaluation) -> dict[bool, Dataset]:
-    """The evaluated and the training data, by whether it is for training."""
-    train = evaluation.once(training_data)
-    return {False: evaluation.dataset} | ({} if train is None else {True: train})
+def summarised(evaluation: Evaluation) -> dict[tuple[bool, Role], Dataset]:
+    """The rows that stand for the target and for the features, by whether they are for training.
+
+    Call it through `evaluation.once`. A rare outcome needs every row, and so do weights.
+    """
+    found: dict[tuple[bool, Role], Dataset] = {}
+    for training, whole in ((False, evaluation.dataset), (True, evaluation.once(training_data))):
+        if whole is not None:
+            found[training, "target"] = found[training, "feature"] = whole
+            if len(whole) > _MOST_ROWS and whole.mass is None:
+                found[training, "feature"] = whole.take(sample_rows(len(whole), _SAMPLED))
+    return found
+
+
+def sampling_notes(evaluation: Evaluation) -> list[str]:
+    found = evaluation.once(summarised)
+    sampled = any(rows is not found[training, "target"] for (training, _), rows in found.items())
+    return [f"The features' distributions are those of a random {_SAMPLED:,} rows."] * sampled
 
 
 def outcomes(dataset: Dataset) -> pl.Series:
@@ -107,19 +129,25 @@ def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, flo
 def summarise(evaluation: Evaluation) -> list[Summary]:
     """The target and each feature, except ids, free text and times, which always change."""
     summaries = []
-    for training, dataset in datasets(evaluation).items():
+    for (training, role), dataset in evaluation.once(summarised).items():
         counter = counting(dataset, _parts(dataset))
-        for column, values in _columns(evaluation, dataset):
+        if role == "target":
+            columns = [_target(dataset)]
+        else:
+            binned = bin_features(dataset) if training else evaluation.once(binned_features)
+            columns = list(_features(dataset, binned))
+        for column, values in columns:
             _, parts = counter.histograms(column, values)
             summaries.append(_summary(column, parts, training))
     return summaries
 
 
-def _columns(evaluation: Evaluation, dataset: Dataset) -> Iterator[tuple[Column, pl.Series]]:
-    target = outcomes(dataset)
-    yield _fitted(target, bin_column(target), "target", bool(dataset.task.classes)), target
-    own = dataset is evaluation.dataset
-    binned = evaluation.once(binned_features) if own else bin_features(dataset)
+def _target(dataset: Dataset) -> tuple[Column, pl.Series]:
+    values = outcomes(dataset)
+    return _fitted(values, bin_column(values), "target", bool(dataset.task.classes)), values
+
+
+def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.Series]]:
     for name, feature in binned.every.items():
         values = dataset.features[name]
         timed = feature.kind == "time" or values.dtype == pl.Time

@@ -9,32 +9,45 @@ import numpy as np
 import polars as pl
 
 from fitproof.engine.scoring import MARGIN
-from fitproof.project.runs import Measured, Run, short
+from fitproof.errors import InputError, suggestion
+from fitproof.project.runs.run import Measured, Run, short
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, number
+from fitproof.results.phrases import counted, listing, number, quoted
+from fitproof.results.result import Verdict
 from fitproof.stats.intervals import p_value
 from fitproof.stats.multiplicity import holm
 
 CODE = "metric-moved"
 _ENOUGH_STEPS = 5  # to know the usual step from run to run
 _UNUSUAL = 5  # times that step
+_ENDINGS = {"error": "could not run a gate", "inconclusive": "was inconclusive"}
 
 
 def run_estimates(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
     """A run's rows of the estimate table, with the run as the model."""
     chosen = [each for name in metrics for each in run.estimates if each.metric == name]
-    return estimate_table(msgspec.structs.asdict(each) | {"model": label(run)} for each in chosen)
+    return estimate_table(msgspec.structs.asdict(each) | {"model": _label(run)} for each in chosen)
 
 
-def label(run: Run) -> str:
+def _label(run: Run) -> str:
     return f"run {run.number}"
+
+
+def metrics_to_show(named: Sequence[str], runs: Sequence[Run]) -> list[str]:
+    """The user's own metric is recorded under its function's name."""
+    known = {name.lower(): name for run in runs for name in run.directions}
+    wanted = [name.lower() for name in named if ":" not in name]
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"No run measured {quoted(name)}. {suggestion(name, known)}")
+    return [known[name] for name in wanted] if len(wanted) == len(named) > 0 else runs[-1].metrics
 
 
 def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None) -> Evidence:
     table = [
         {
-            "run": label(run),
+            "run": _label(run),
             "recorded": run.recorded[:16].replace("T", " "),
             "commit": short(run.commit),
             "data": run.fingerprint[:7],
@@ -51,6 +64,19 @@ def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None)
     evidence.estimates = [run_estimates(run, metrics) for run in runs]
     evidence.details["runs"] = pl.DataFrame(table, infer_schema_length=None)
     return evidence
+
+
+def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict:
+    if pair:
+        same = "the same data" if runs[0].fingerprint == runs[1].fingerprint else "different data"
+        headline = f"Runs {runs[0].number} and {runs[1].number} were checked on {same}."
+    else:
+        moves = listing(dict.fromkeys(str(move.period) for move in found.findings), most=2)
+        moved = f"a metric moved at {moves}" if moves else "no metric moved"
+        headline = f"Over {counted(len(runs), 'run')}, {moved}."
+    last = runs[-1]
+    ending = _ENDINGS.get(last.status, last.status)
+    return Verdict("neutral", headline, [f"{last.title.capitalize()} {ending}."])
 
 
 def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
@@ -99,7 +125,7 @@ def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
         f"{number(new.value)} at {run.title}, "
         + (f"where {listing(changed)} changed." if changed else "on the same data."),
         f"See {listing(filter(None, [look, side]))}.",
-        period=label(run),
+        period=_label(run),
         evidence={"metric": new.metric, "run": run.number, "commit": run.commit}
         | {"before": old.value, "after": new.value},
     )
@@ -116,10 +142,6 @@ def _identity(run: Run) -> tuple[int, str, str]:
 
 
 def _text(value: Any) -> str:
-    return (
-        ""
-        if value is None
-        else value
-        if isinstance(value, str)
-        else msgspec.json.encode(value).decode()
-    )
+    if value is None or isinstance(value, str):
+        return value or ""
+    return msgspec.json.encode(value).decode()

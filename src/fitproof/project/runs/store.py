@@ -17,7 +17,7 @@ import polars as pl
 from fitproof.errors import InputError
 from fitproof.files import locked, replacing, write_text
 from fitproof.options import option
-from fitproof.project.runs import Run, damaged
+from fitproof.project.runs.run import Run, damaged
 from fitproof.render.report import Report
 
 _ABANDONED = 86_400  # seconds after which a draft belongs to no living run

@@ -1,0 +1,1 @@
+"""The first fitproof.toml of a project, proposed from its data."""

@@ -1,0 +1,1 @@
+"""What is recorded of each `check`, where it is kept, and what the records show over time."""

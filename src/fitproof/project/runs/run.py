@@ -1,0 +1,102 @@
+"""What is recorded of a run: its settings and summaries, and no rows."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fitproof.errors import InputError
+from fitproof.project.runs.pairing import Kept
+from fitproof.project.runs.summaries import Summary
+
+FORMAT = 1
+
+
+class Measured(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One metric of the model, overall or in a segment."""
+
+    metric: str
+    slice: str | None
+    rows: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    error: float | None = None
+    freedom: float | None = None  # none stands for infinite
+    repeats: tuple[float, ...] = ()  # the value in other runs of the same training
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.metric, self.slice
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    number: int = 0  # its folder in the store
+    version: str
+    recorded: str
+    commit: str | None
+    status: str
+    reason: str | None = None  # why it was accepted
+    settings: dict[str, Any]
+    fingerprint: str
+    rows: int
+    task: str
+    classes: list[str]
+    metrics: list[str]  # those that were asked for, primary first
+    directions: dict[str, str]
+    estimates: list[Measured]
+    summaries: list[Summary]
+    kept: Kept
+    predictions: str = "predictions.parquet"
+
+    @property
+    def title(self) -> str:
+        return f"run {self.number}" + (f" (commit {short(self.commit)})" if self.commit else "")
+
+    def with_repeats(self, repeats: Iterable[list[Measured]]) -> "Run":
+        """This run, with the values that each estimate had in other runs of the same training."""
+        others = [{each.key: each.value for each in repeat} for repeat in repeats]
+        estimates = []
+        for each in self.estimates:
+            values = tuple(value for run in others if (value := run.get(each.key)) is not None)
+            estimates.append(msgspec.structs.replace(each, repeats=values))
+        return msgspec.structs.replace(self, estimates=estimates)
+
+    def to_json(self) -> str:
+        """A line for each field, estimate and column, so that a change can be reviewed."""
+
+        def text(value: Any) -> str:
+            return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+        lines = []
+        for key, value in msgspec.structs.asdict(self).items():
+            if key in ("estimates", "summaries"):
+                shown = "[" + ",".join(f"\n  {text(item)}" for item in value) + "\n ]"
+            else:
+                shown = text(value)
+            lines.append(f' "{key}": {shown}')
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "Run":
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+            if (found := stored.get("format", FORMAT)) == FORMAT:
+                return msgspec.convert(stored, cls)
+        except (OSError, msgspec.MsgspecError) as error:
+            raise damaged(path, error) from None
+        raise InputError(
+            f'"{path}" was written in format {found}, and this fitproof reads format {FORMAT}. '
+            "Upgrade fitproof to open it."
+        )
+
+
+def damaged(path: Path, error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0]
+    return InputError(f'Cannot read "{path}": {reason}. Restore it, or delete its folder.')
+
+
+def short(commit: str | None) -> str | None:
+    return commit and commit[:7] + "-dirty" * commit.endswith("-dirty")
