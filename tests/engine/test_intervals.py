@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from scipy.special import expit, logit
 from sklearn.metrics import f1_score, median_absolute_error
 
@@ -104,6 +104,35 @@ def test_too_few_days_give_a_reason_instead_of_an_interval():
     result = fitproof.measure(**daily(3, shock=3, seed=1))
     row = result.estimate("mae")
     assert (row["low"], row["note"]) == (None, "no interval: too few days")
+    assert "dependent-rows" in codes(result, "warning")
+
+
+def wandering(seed, memory, days=127):
+    random = np.random.default_rng(seed)
+    level = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=days + 500))
+    day = np.arange(days).repeat(10)
+    target = random.normal(size=len(day)) + level[-days:][day]
+    return {"target": target, "prediction": random.normal(0, 0.1, len(day)), "time": day}
+
+
+def test_long_swings_widen_the_interval_enough_to_cover_mostly():
+    runs = [fitproof.measure(**wandering(seed, 0.95), metric="bias") for seed in range(150)]
+    assert (
+        np.mean([r.estimate("bias")["low"] < 0 < r.estimate("bias")["high"] for r in runs]) > 0.85
+    )
+
+
+def test_a_wandering_rival_leaves_a_models_interval_as_it_is():
+    roles = wandering(0, 0.5)
+    old = roles["target"] + roles["time"] / 30
+    alone, both = (fitproof.measure(**roles, **more) for more in ({}, {"baseline": {"old": old}}))
+    assert both.estimate("mae") == alone.estimate("mae")
+
+
+def test_a_swing_as_long_as_the_data_gets_an_interval_and_a_warning():
+    roles = wandering(0, 0)
+    result = fitproof.measure(**roles | {"target": roles["target"] + (roles["time"] / 30) ** 2})
+    assert result.estimate("mae")["low"] is not None
     assert "dependent-rows" in codes(result, "warning")
 
 

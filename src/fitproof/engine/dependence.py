@@ -24,7 +24,7 @@ class Dependence:
     moment: Array
     moments: int
     certain: bool  # shown, and not just suspected
-    settles: bool  # the data spans enough time for an interval
+    settles: bool  # the data spans several swings
     inflation: float  # the variance of a mean, as a multiple of what independence would give
     daily: bool
 
@@ -122,7 +122,7 @@ def judge(placed: Dependence, swings: Swings) -> Dependence | None:
         placed,
         certain=bool(p_value <= _CERTAIN),
         settles=placed.moments > FEWEST_WAVES and not (persists and p_value <= _CERTAIN),
-        inflation=float(slow_power(moving)[0].max()),
+        inflation=float(slow_power(moving, beyond=True)[0].max()),
     )
 
 

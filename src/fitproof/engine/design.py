@@ -10,7 +10,7 @@ from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
 from fitproof.stats.arrays import divide
 from fitproof.stats.dependence import power, slow_power
 from fitproof.stats.intervals import Uncertainty
-from fitproof.stats.rows import Array, Groups
+from fitproof.stats.rows import Array, Groups, take
 from fitproof.stats.tallies import Cells
 
 FEW_BLOCKS = 31  # bounds time and memory where there are many groups
@@ -23,12 +23,13 @@ class Partition:
     """One way to cut each group into blocks.
 
     `steps` is how many of each group's blocks follow each other in time: 1 where they have no
-    order, and 0 where the time is too short to use. A partition of `sign` -1 takes back the
-    variance that two others both counted.
+    order. A `lasting` group spans most of the time, and so stands for times beyond it. A partition
+    of `sign` -1 takes back the variance that two others both counted.
     """
 
     cells: Cells
     steps: Array | None = None
+    lasting: Array | None = None
     sign: int = 1
 
     @cached_property
@@ -37,8 +38,7 @@ class Partition:
 
     @cached_property
     def freedom(self) -> Array:
-        freedom = self.filled.sum(1) - 1
-        return freedom if self.steps is None else np.where(self.steps > 0, freedom, 0)
+        return self.filled.sum(1) - 1
 
     def variance(self, pull: Array) -> tuple[Array, Array]:
         """The variance that some influences add up to, and its degrees of freedom."""
@@ -46,7 +46,9 @@ class Partition:
         freedom = np.repeat(self.freedom[:, None], pull.shape[1], axis=1)
         for steps in () if self.steps is None else set(self.steps[self.steps > 1].tolist()):
             these = self.steps == steps
-            level, waves = slow_power(power(pull[these, :, :steps]))
+            level, waves = slow_power(
+                power(pull[these, :, :steps]), take(self.lasting, these)[:, None]
+            )
             variance[these], freedom[these] = level * (steps - 1), np.minimum(freedom[these], waves)
         return variance, freedom
 
@@ -101,9 +103,7 @@ class Design:
             slot = (moment - first[own]) * steps[own] // span[own]
         # A group at a single moment has no time to cut, so its blocks are dealt like any others.
         blocks = np.where((span == 1)[own], dealt, slot) if span.min() == 1 else slot
-        if not self.dependence.settles:
-            steps[(2 * span > self.dependence.moments) & (span > 1)] = 0
-        timed = Partition(Cells(groups, blocks, width), steps)
+        timed = Partition(Cells(groups, blocks, width), steps, 2 * span > self.dependence.moments)
         if self.unit is None:
             return [timed]
         crossed = (self.ticket + slot * (1 + self.ticket // width)) % width

@@ -44,11 +44,17 @@ def power_kept(powers: Array) -> Array:
     return belief @ kept / belief.sum(-1, keepdims=True)
 
 
-def slow_power(powers: Array) -> tuple[Array, Array]:
-    """The mean power of the waves that are slow enough, and how many they are."""
-    waves = (power_kept(powers) >= _ENOUGH_POWER).sum(-1, keepdims=True)
+def slow_power(powers: Array, beyond: Array | bool = False) -> tuple[Array, Array]:
+    """The mean power of the waves that are slow enough, and how many they are.
+
+    Where even the slowest are too fast, `beyond` adds what the fit expects of slower ones.
+    """
+    kept = power_kept(powers)
+    waves = (kept >= _ENOUGH_POWER).sum(-1, keepdims=True)
     waves = waves.clip(min=FEWEST_WAVES).clip(max=powers.shape[-1])
-    return (np.take_along_axis(powers.cumsum(-1), waves - 1, -1) / waves)[..., 0], waves[..., 0]
+    level = np.take_along_axis(powers.cumsum(-1), waves - 1, -1) / waves
+    shortfall = (_ENOUGH_POWER / np.take_along_axis(kept, waves - 1, -1)).clip(min=1)
+    return level[..., 0] * np.where(beyond, shortfall[..., 0], 1), waves[..., 0]
 
 
 @cache

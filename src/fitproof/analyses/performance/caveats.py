@@ -8,6 +8,7 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
+from fitproof.engine.methods import FEWEST_BLOCKS
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import counted, listing, number, percent, quoted
 from fitproof.stats.metrics.regression import squared_error
@@ -39,21 +40,20 @@ def dependent_rows(dataset: Dataset, design: Design) -> Evidence:
         return Evidence.checked(code)
     column = dataset.columns.get("time", "time")
     close = "on the same day" if found.daily else "close in time"
+    wider = f"up to {number(found.inflation**0.5, digits=2)} times as wide as row by row"
+    advice = "A longer stretch of time narrows them; more rows from the same stretch hardly will."
     if found.settles:
-        effect = (
-            f"intervals are over {design.describe()}, and up to "
-            f"{number(found.inflation**0.5, digits=2)} times as wide as row by row"
-        )
-        advice = (
-            "A longer stretch of time narrows them; more rows from the same stretch hardly will."
-        )
-    else:
+        effect = f"so intervals are over {design.describe()}, and {wider}"
+    elif found.moments < FEWEST_BLOCKS:
         effect = "and the data covers too short a time to say how far the numbers could move"
         advice = (
             "Evaluate over a longer time. Without the time column (--ignore), intervals hold "
             "for the conditions of these dates alone."
         )
-    message = f"Rows {close} ({quoted(column)}) go wrong together, {'so ' * found.settles}{effect}."
+    else:
+        effect = f"in swings as long as the data, so intervals may be too narrow, though {wider}"
+        advice = "Evaluate over a longer time: other seasons or conditions may give other numbers."
+    message = f"Rows {close} ({quoted(column)}) go wrong together, {effect}."
     evidence = {"variance_inflation": found.inflation, "timestamps": found.moments}
     severity: Severity = "info" if found.settles else "warning"
     finding = Finding(code, severity, message, advice, [column], evidence=evidence)

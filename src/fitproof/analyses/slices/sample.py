@@ -73,10 +73,9 @@ class Sample:
     def _part(self, rows: Array, count: Array | None) -> Part:
         design = self.design.take(rows)
         if (timed := design.dependence) is not None:
-            # A trend lifts both sides of a contrast, so it is no reason to refuse one.
             place = (np.bincount(timed.moment, minlength=1) > 0).cumsum()
             closed = {"moment": place[timed.moment] - 1, "moments": int(place[-1])}
-            design = replace(design, dependence=replace(timed, **closed, settles=True))
+            design = replace(design, dependence=replace(timed, **closed))
         return Part(self.scales, rows, replace(self.dataset, count=count).take(rows), design)
 
 
