@@ -41,6 +41,10 @@ class Model:
     ranking_only: bool = False  # no probabilities, labels or --threshold: its labels are a guess
     predictive: Predictive | None = None
     speed: float | None = None  # in rows a second, if it was run to get these
+    inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
+
+    def may_read(self, column: str) -> bool:
+        return self.inputs is None or column in self.inputs
 
     def take(self, index: Array | slice) -> "Model":
         return replace(

@@ -31,7 +31,7 @@ def predict(
     values = predictor(features)
     speed = len(values) / (perf_counter() - started)
     model, notes = as_model(values, predictor, task, threshold, like)
-    model = replace(model, speed=speed)
+    model = replace(model, speed=speed, inputs=predictor.columns if predictor.inputs else None)
     if predictor.decide is None or model.score is None or threshold is not None:
         return model, notes
 
