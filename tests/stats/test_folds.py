@@ -36,9 +36,9 @@ def test_the_corrected_interval_covers_where_the_plain_one_does_not():
     assert np.mean(miss < critical(19) * deviation / 20**0.5) < 0.8
 
 
-@pytest.mark.parametrize(("link", "least"), [(0, 0.95), (0.4, 0.87)])
+@pytest.mark.parametrize(("link", "least"), [(0, 0.95), (0.4, 0.94), (0.6, 0.9)])
 def test_a_mean_over_periods_covers(link, least):
-    series = np.random.default_rng(0).normal(size=(1000, 30))
+    series = np.random.default_rng(0).normal(size=(3000, 30))
     for at in range(1, 30):
         series[:, at] += link * series[:, at - 1]
     error, freedom = np.transpose([serial_error(own) for own in series[:, -10:]])
