@@ -2,7 +2,12 @@ from dataclasses import dataclass, replace
 
 from fitproof.analyses.validation.decay import decay
 from fitproof.analyses.validation.fitting import fit_folds
-from fitproof.analyses.validation.scores import HeldOut, evaluate_pooled
+from fitproof.analyses.validation.scores import (
+    HeldOut,
+    by_period,
+    evaluate_pooled,
+    ranked_within_folds,
+)
 from fitproof.analyses.validation.setup import prepare
 from fitproof.analyses.validation.windows import (
     Windows,
@@ -40,6 +45,7 @@ def backtest(options: BacktestOptions) -> Report:
     ]
     held = HeldOut.of(dataset, folds, fresh, len(setup.models))
     evaluation = evaluate_pooled(held, options)
+    evaluation = ranked_within_folds(evaluation, held, by_period(evaluation, held))
     evidence = decay(evaluation, dataset, windows, found, period)
     evidence.details["windows"] = describe_windows(dataset, windows)
     result = conclude("backtest", setup, held, evaluation, evidence)

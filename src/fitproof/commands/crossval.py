@@ -3,7 +3,13 @@ from dataclasses import dataclass
 from fitproof.analyses.validation.controls import Controls, run_controls
 from fitproof.analyses.validation.fitting import fit_folds
 from fitproof.analyses.validation.folds import Folding, make_folds, mixing, unit_codes
-from fitproof.analyses.validation.scores import HeldOut, averaged, by_fold, evaluate_pooled
+from fitproof.analyses.validation.scores import (
+    HeldOut,
+    averaged,
+    by_fold,
+    evaluate_pooled,
+    ranked_within_folds,
+)
 from fitproof.analyses.validation.setup import prepare
 from fitproof.analyses.validation.spread import fold_evidence
 from fitproof.commands.base import command
@@ -30,7 +36,7 @@ def crossval(options: CrossvalOptions) -> Report:
     held = HeldOut.of(dataset, folds, found, len(setup.models))
     evaluation = evaluate_pooled(held, options)
     each = by_fold(evaluation, held)
-    evaluation = averaged(evaluation, each, folds)
+    evaluation = averaged(ranked_within_folds(evaluation, held, each), each, folds)
     evidence = fold_evidence(evaluation, each, folds) + mixing(dataset, folds) + controls
     result = conclude("crossval", setup, held, evaluation, evidence)
     result.about["folds"] = len(folds)

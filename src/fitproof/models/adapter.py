@@ -51,8 +51,10 @@ class Adapter:
 
     def arranged(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The model's inputs, under its names and in its order."""
-        columns = self.columns or self.reads or frame.columns
-        if absent := [column for column in columns if column not in frame.columns]:
+        columns, present = self.columns or self.reads or frame.columns, tuple(frame.columns)
+        if self.inputs == present == columns:
+            return frame
+        if absent := [column for column in columns if column not in present]:
             raise InputError(f"{quoted(self.name)} needs {some(absent)}, which the data lacks.")
         if self.inputs:
             found = dict(zip(self.reads, map(frame.get_column, columns), strict=True))

@@ -11,6 +11,7 @@ from fitproof.errors import InputError
 from fitproof.results.phrases import some
 
 FrameKind: TypeAlias = Literal["pandas", "polars", "numpy"]
+_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
 
 def needed(module: str, extra: str, purpose: str) -> Any:
@@ -31,12 +32,20 @@ def convert(frame: pl.DataFrame, kind: FrameKind, categorical: Collection[str] =
     if kind == "numpy":
         return _matrix(frame)
     pandas = needed("pandas", "pandas", "This model")
+    if not categorical and len(set(frame.dtypes)) == 1 and all(map(is_plain, frame.get_columns())):
+        # One block, which an estimator takes without another copy.
+        return pandas.DataFrame(frame.to_numpy(writable=True), columns=frame.columns, copy=False)
     columns = {v.name: _column(pandas, v, v.name in categorical) for v in frame.iter_columns()}
     return pandas.DataFrame(columns, copy=False)
 
 
+def is_plain(values: pl.Series) -> bool:
+    """Whether a column goes to NumPy and back unchanged."""
+    return isinstance(values.dtype, _NUMBERS) and not values.has_nulls()
+
+
 def is_text(values: pl.Series) -> bool:
-    return values.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def with_levels(values: pl.Series) -> pl.Series:
@@ -65,7 +74,7 @@ def _column(pandas: Any, values: pl.Series, categorical: bool) -> Any:
     if zone := getattr(values.dtype, "time_zone", None):
         return pandas.Series(values.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
     cells = _cells(values)
-    return pandas.Series(cells, dtype=cells.dtype, copy=False)
+    return pandas.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
 
 
 def _cells(values: pl.Series) -> Any:

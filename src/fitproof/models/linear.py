@@ -14,7 +14,8 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
 
 LINEAR = "linear baseline"
-_MOST_ROWS, _MOST_LEVELS, _BATCH = 20_000, 20, 20_000
+_MOST_ROWS, _MOST_LEVELS = 20_000, 20
+_BATCH_CELLS, _FEWEST_ROWS = 1_000_000, 10_000  # predicted at once
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,17 @@ class Term:
         return [f"{self.column} = {quoted(level)}" for level in self.levels] or [self.column]
 
     def of(self, features: pl.DataFrame) -> Array:
-        values = features[self.column].alias("")  # Polars could take the name for a pattern
+        """A line for each of `names`, and a column for each row."""
+        values = features.get_column(self.column)
         if self.levels:
-            known = values.cast(pl.String).cast(pl.Enum(self.levels), strict=False).to_physical()
-            return known.cast(pl.Int8).fill_null(-1).to_numpy()[:, None] == range(len(self.levels))
+            known = values.alias("").cast(pl.String).cast(pl.Enum(self.levels), strict=False)
+            codes = known.to_physical().cast(pl.Int8).fill_null(-1).to_numpy()
+            return codes == np.arange(len(self.levels))[:, None]
         numbers = _numbers(values).clip(*self.ends)
-        return np.nan_to_num((numbers - self.centre) / self.scale)[:, None]
+        numbers -= self.centre
+        numbers /= self.scale
+        numbers[np.isnan(numbers)] = 0
+        return numbers[None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,36 +58,37 @@ class Linear:
     def fit(cls, training: Dataset, columns: Sequence[str]) -> "Linear":
         """With scikit-learn's default penalty, on a sample if the data is long."""
         rows = training.take(sample_rows(len(training), _MOST_ROWS))
-        terms = [term for column in columns if (term := _term(rows.features[column]))]
-        inputs = matrix(terms, rows.features, len(rows))
+        terms = [term for column in columns if (term := _term(rows.features.get_column(column)))]
+        inputs = np.vstack([np.ones(len(rows)), *(term.of(rows.features) for term in terms)])
         mass = np.ones(len(rows)) if rows.mass is None else rows.mass / rows.mass.mean()
-        penalty = np.append(1e-6, np.ones(inputs.shape[1] - 1))
-        curvature = inputs.T @ (inputs * mass[:, None])
+        penalty = np.append(1e-6, np.ones(len(inputs) - 1))
+        scaled = inputs if rows.mass is None else inputs * np.sqrt(mass)
+        curvature = scaled @ scaled.T  # a product with itself takes half the time
         if rows.task.kind == "regression":
-            weights = np.linalg.solve(curvature + np.diag(penalty), inputs.T @ (mass * rows.target))
+            weights = np.linalg.solve(curvature + np.diag(penalty), inputs @ (mass * rows.target))
             return cls(rows.task, terms, weights[:, None])
         return cls(rows.task, terms, _logistic(inputs, rows, mass, penalty, curvature))
 
     def predict(self, dataset: Dataset, threshold: float | None = None) -> Model:
-        starts = range(0, len(dataset), _BATCH)
-        batches = (dataset.take(slice(start, start + _BATCH)) for start in starts)
-        outputs = np.concatenate(
-            [matrix(self.terms, rows.features, len(rows)) @ self.weights for rows in batches]
-        )
+        outputs = np.repeat(self.weights[:1].T, len(dataset), axis=1)
+        size = max(_BATCH_CELLS // len(self.weights), _FEWEST_ROWS)
+        for start in range(0, len(dataset), size) if self.terms else ():
+            batch = dataset.features.slice(start, size)
+            inputs = np.vstack([term.of(batch) for term in self.terms])
+            outputs[:, start : start + size] += self.weights[1:].T @ inputs
         if self.task.kind == "regression":
-            return Model(LINEAR, outputs[:, 0])
-        chances = _chances(outputs)
+            return Model(LINEAR, outputs[0])
+        _to_chances(outputs)
         if self.task.kind == "multiclass":
-            return Model(LINEAR, chances.argmax(1).astype(np.int16), chances, probabilistic=True)
+            return Model(LINEAR, outputs.argmax(0).astype(np.int16), outputs.T, probabilistic=True)
         cut = threshold if threshold is not None and 0 <= threshold <= 1 else 0.5
-        return Model(LINEAR, (chances[:, 0] >= cut).view(np.int8), chances[:, 0], True, cut)
-
-
-def matrix(terms: Sequence[Term], features: pl.DataFrame, rows: int) -> Array:
-    return np.hstack([np.ones((rows, 1)), *(term.of(features) for term in terms)])
+        return Model(LINEAR, (outputs[0] >= cut).view(np.int8), outputs[0], True, cut)
 
 
 def _numbers(values: pl.Series) -> Array:
+    if values.dtype.is_float() or values.dtype.is_integer():
+        return values.to_numpy().astype(float, copy=False)
+    values = values.alias("")  # Polars could take the name for a pattern
     values = values.dt.epoch("ms") if values.dtype in (pl.Date, pl.Datetime) else values
     values = values.cast(pl.String) if is_text(values) else values
     return values.cast(pl.Float64, strict=False).to_numpy()
@@ -95,35 +102,49 @@ def _term(values: pl.Series) -> Term | None:
         return Term(values.name, levels) if levels else None
     if not (values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean):
         return None
-    numbers = _numbers(values.alias(""))
+    numbers = _numbers(values)
     known = numbers[np.isfinite(numbers)]
     if not len(known) or known.min() == known.max():
         return None
-    size = np.abs(known).max()  # the squares of very large or small numbers do not fit a float
-    centre, scale = size * (known / size).mean(), size * (known / size).std()
-    return Term(values.name, (), centre, scale, (known.min(), known.max()))
+    ends = known.min(), known.max()
+    size = np.abs(ends).max()  # the squares of very large or small numbers do not fit a float
+    known /= size
+    return Term(values.name, (), size * known.mean(), size * known.std(), ends)
 
 
-def _chances(outputs: Array) -> Array:
-    return special.expit(outputs) if outputs.shape[1] == 1 else special.softmax(outputs, 1)
+def _to_chances(outputs: Array) -> None:
+    """In place. There is a line for each class, or one for the positive class."""
+    if len(outputs) == 1:
+        special.expit(outputs, out=outputs)
+    else:
+        outputs -= outputs.max(0)
+        np.exp(outputs, out=outputs)
+        outputs /= outputs.sum(0)
 
 
 def _logistic(inputs: Array, rows: Dataset, mass: Array, penalty: Array, curvature: Array) -> Array:
     """L-BFGS, in coordinates in which the loss is about equally steep in every direction."""
     from scipy.optimize import minimize
 
-    binary = rows.task.kind == "binary"
-    truth = rows.target[:, None] == ([1] if binary else range(len(rows.task.classes)))
-    basis = np.linalg.inv(np.linalg.cholesky(curvature / 8 + np.diag(penalty))).T
+    binary, classes = rows.task.kind == "binary", len(rows.task.classes)
+    truth = rows.target, np.arange(len(rows))
+    basis = np.linalg.inv(np.linalg.cholesky(curvature / max(classes, 8) + np.diag(penalty))).T
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights = basis @ flat.reshape(len(basis), -1)
-        outputs, pull = inputs @ weights, penalty[:, None] * weights
-        total = np.logaddexp(0, outputs[:, 0]) if binary else special.logsumexp(outputs, 1)
-        slope = inputs.T @ (mass[:, None] * (_chances(outputs) - truth)) + pull
-        value = mass @ (total - (outputs * truth).sum(1)) + (pull * weights).sum() / 2
-        return value, (basis.T @ slope).ravel()
+        misses, pull = weights.T @ inputs, penalty[:, None] * weights
+        if binary:
+            surprise = np.logaddexp(0, misses[0]) - misses[0] * rows.target
+            misses = special.expit(misses) - rows.target
+        else:
+            _to_chances(misses)
+            surprise = -np.log(misses[truth] + 1e-300)
+            misses[truth] -= 1
+        misses *= mass
+        value = mass @ surprise + (pull * weights).sum() / 2
+        return value, (basis.T @ (inputs @ misses.T + pull)).ravel()
 
-    start = np.zeros(len(basis) * truth.shape[1])
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100})
+    start = np.zeros(len(basis) * (1 if binary else classes))
+    options = {"maxiter": 100, "ftol": 1e-8}
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return basis @ found.x.reshape(len(basis), -1)

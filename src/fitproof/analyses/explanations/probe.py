@@ -12,6 +12,7 @@ from fitproof.analyses.features import sample_units
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design, choose_design
 from fitproof.models.adapter import BATCH_CELLS, Adapter
+from fitproof.models.frames import is_plain
 from fitproof.models.outputs import predict_like
 from fitproof.progress import track
 from fitproof.stats.arrays import sample_rows
@@ -20,7 +21,6 @@ from fitproof.stats.rows import Array, Task
 Variant: TypeAlias = Mapping[str, pl.Series]
 """New values for some columns: one for every row, or one for them all."""
 
-_PLAIN = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 _MOST_OUTPUTS, _FEWEST_ROWS, _MOST_CLASSES = 20_000_000, 100, 8
 
 
@@ -74,38 +74,51 @@ class Probe:
 
     def vary(self, variants: Sequence[Variant], step: str, labels: bool = False) -> list[Model]:
         """The predictions under each variant. `labels` says whether those are needed too."""
-        rows, count = len(self.dataset), len(variants)
-        size = max(BATCH_CELLS // (count * self.inputs.width), 1)
-        changes: dict[str, dict[int, pl.Series]] = {name: {} for name in self.inputs.columns}
+        inputs, count = self.inputs, len(variants)
+        size = max(BATCH_CELLS // (count * inputs.width), 1)
+        changes: dict[str, dict[int, pl.Series]] = {name: {} for name in inputs.columns}
         for at, variant in enumerate(variants):
             for name, values in variant.items():
                 changes[name][at] = values
+        pools = [_Pool.of(column, changes[column.name]) for column in inputs.get_columns()]
         frames = (
-            pl.DataFrame([_varied(c, changes[c.name], count, start, size) for c in self.inputs])
-            for start in track(range(0, rows, size), step)
+            pl.DataFrame([pool.varied(slice(start, start + size), count) for pool in pools])
+            for start in track(range(0, len(inputs), size), step)
         )
         said = predict_like(frames, self.predictor, self.dataset.task, self.model, labels)
         return [said.take(slice(at, None, count)) for at in range(count)]
 
 
-def _varied(
-    column: pl.Series, changes: dict[int, pl.Series], variants: int, start: int, size: int
-) -> pl.Series:
-    """Some rows of a column, each followed by its other variants. Those take nearly the same path
-    through a tree, which the processor then foresees: forests and boosters run much faster."""
-    pool = [v if len(v) == 1 else v.slice(start, size) for v in (column, *changes.values())]
-    plain = column.dtype in _PLAIN and not any(part.has_nulls() for part in pool)
-    if plain:  # the values are laid out directly; else their places in the pool are
-        own, *others = (part.to_numpy() for part in pool)
-    else:
-        ends = np.cumsum([len(part) for part in pool])
-        own, *others = np.split(np.arange(ends[-1], dtype=np.uint32), ends[:-1])
-    cells = np.repeat(own, variants).reshape(len(own), variants)
-    for at, values in zip(changes, others, strict=True):
-        cells[:, at] = values
-    if plain:
-        return pl.Series(column.name, cells.ravel())
-    return gather(pl.concat(pool, rechunk=True), cells.ravel())
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """A column's cells, and what some variants put in their stead.
+
+    Plain numbers stand for themselves. All else stands as its place in `values`.
+    """
+
+    name: str
+    own: Array
+    changes: dict[int, Array]
+    values: pl.Series | None
+
+    @classmethod
+    def of(cls, column: pl.Series, changes: dict[int, pl.Series]) -> "_Pool":
+        parts, values = [column, *changes.values()], None
+        if all(map(is_plain, parts)):
+            cells = [part.to_numpy() for part in parts]
+        else:
+            values, ends = pl.concat(parts, rechunk=True), np.cumsum(list(map(len, parts)))
+            cells = np.split(np.arange(ends[-1], dtype=np.uint32), ends[:-1])
+        own, *others = (np.broadcast_to(part, len(column)) for part in cells)
+        return cls(column.name, own, dict(zip(changes, others, strict=True)), values)
+
+    def varied(self, rows: slice, variants: int) -> pl.Series:
+        """Some rows, each followed by its other variants. Those take nearly the same path through
+        a tree, which the processor then foresees: forests and boosters run much faster."""
+        cells = self.own[rows].repeat(variants)
+        for at, values in self.changes.items():
+            cells[at::variants] = values[rows]
+        return pl.Series(self.name, cells) if self.values is None else gather(self.values, cells)
 
 
 def gather(column: pl.Series, index: Array) -> pl.Series:

@@ -16,7 +16,7 @@ from fitproof.analyses.validation.setup import Learning, Setup
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.load import load
 from fitproof.errors import InputError
-from fitproof.models.linear import Linear, matrix
+from fitproof.models.linear import Linear
 from fitproof.options import Source, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, quoted, some
@@ -185,7 +185,7 @@ def _synthetic(setup: Setup) -> tuple[Dataset, str]:
     """A target without noise: the sum of the two terms that matter most to a linear model."""
     dataset = setup.dataset
     fitted = Linear.fit(dataset, setup.models[0].columns)
-    inputs = [matrix([term], dataset.features, len(dataset))[:, 1:] for term in fitted.terms]
+    inputs = [term.of(dataset.features).T for term in fitted.terms]
     weights = fitted.weights[1:, np.abs(fitted.weights[1:]).sum(0).argmax()]
     own = np.split(weights, np.cumsum([part.shape[1] for part in inputs])[:-1])
     effects = {t.column: x @ w for t, x, w in zip(fitted.terms, inputs, own, strict=False)}

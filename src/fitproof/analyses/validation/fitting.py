@@ -10,16 +10,18 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.features import rows_of
 from fitproof.data.dataset import Dataset, Model
 from fitproof.errors import InputError
 from fitproof.models.learners import Learner
 from fitproof.progress import track
 from fitproof.results.phrases import quoted
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, take
 
 MOST_FOLDS = 5000
 SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
 _WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
+_BYTES_A_SECOND = 1e8  # at which the rows reach them
 
 Job: TypeAlias = tuple[Dataset, Dataset]
 Predictions: TypeAlias = list[Model]  # one for each learner
@@ -50,6 +52,7 @@ def fit_each(
             wall, cpu = perf_counter(), process_time()
             yield _fit(learners, *next(remaining(0)))
             took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
+            took -= work[0][0].features.estimated_size() / _BYTES_A_SECOND
             slow = took * (len(work) - 1) > _WORTH_WORKERS
             done, workers = 1, -1 if slow else 1
         if workers != 1:
@@ -63,16 +66,27 @@ def fit_each(
 
 def _job(dataset: Dataset, fold: Fold) -> Job:
     """The learners never get the outcomes of the rows that they predict."""
-    bare = Dataset(
-        task=dataset.task, target=dataset.target, weight=dataset.mass, features=dataset.features
-    )
-    train, test = bare.take(fold.train), bare.take(fold.test)
+    train, test = _bare(dataset, fold.train), _bare(dataset, fold.test)
     if dataset.task.classes and not np.ptp(train.target):
         raise InputError(
             f"Fold {fold.label} has only the class {quoted(dataset.task.classes[train.target[0]])} "
             "to train on. Give more rows of the others."
         )
     return train, replace(test, target=np.zeros_like(test.target))
+
+
+def _bare(dataset: Dataset, rows: Array) -> Dataset:
+    """What a learner may know of some rows. An unbroken stretch of them is not copied."""
+    index: Array | slice = rows
+    if (rows[1:] <= rows[:-1]).any():
+        features = dataset.features[rows]
+    elif rows[-1] - rows[0] >= len(rows):
+        features = rows_of(dataset.features, rows)
+    else:
+        index = slice(int(rows[0]), int(rows[-1]) + 1)
+        features = dataset.features[index]
+    target, weight = dataset.target[index], take(dataset.mass, index)
+    return Dataset(task=dataset.task, target=target, weight=weight, features=features)
 
 
 def _fit(learners: Sequence[Learner], train: Dataset, test: Dataset) -> Predictions:

@@ -140,6 +140,6 @@ def _fold(label: str, pair: Any, rows: int) -> Fold:
                 f"Fold {label} has no rows on one side, or rows outside the {rows:,} in use. "
                 "Check --splitter, or give fewer --folds."
             )
-    if np.isin(sides[1], sides[0]).any():
+    if np.isin(sides[1], sides[0], kind="table").any():
         raise InputError(f"Fold {label} tests on rows that it trains on. Check --splitter.")
     return Fold(label, *(side.astype(np.min_scalar_type(-rows)) for side in sides))

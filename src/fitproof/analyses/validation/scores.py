@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import rows_of
 from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, Predictions, with_predictions
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset
@@ -44,20 +46,28 @@ class HeldOut:
         labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
         codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
         index = np.concatenate([fold.test for fold in folds])
-        rows, first, again = np.unique(index, return_index=True, return_inverse=True)
+        first = np.full(len(dataset), len(index))
+        np.minimum.at(first, index, np.arange(len(index)))
+        tested = first < len(index)
+        rows, first, again = np.flatnonzero(tested), first[tested], tested.cumsum()[index] - 1
         pooled, untested = stacked.take(first), len(dataset) - len(rows)
         pooled = replace(
             pooled,
-            features=dataset.features[rows],
+            features=rows_of(dataset.features, rows) if untested else dataset.features,
             periods=pooled.periods and occurring(pooled.periods),
             segments={name: occurring(groups) for name, groups in pooled.segments.items()},
             left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
         )
         return cls(stacked, Groups(codes, tuple(labels)), pooled, first, again)
 
+    @cached_property
+    def unmixed(self) -> list[str]:
+        """The folds that hold a single outcome."""
+        return np.array(self.fold.labels)[~_mixed(self.stacked, self.fold)].tolist()
+
     @property
     def rankable(self) -> bool:
-        return bool(_mixed(self.stacked, self.fold).any())
+        return len(self.unmixed) < len(self.fold)
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -66,7 +76,7 @@ class HeldOut:
 
 
 def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
-    """As `evaluate` would, but ranking rows only against others of their fold."""
+    """As `evaluate` would. Its ranking metrics are wrong until `ranked_within_folds` mends them."""
     dataset = held.pooled
     metrics = choose_metrics(dataset, options, extend=True)
     if not held.rankable:
@@ -75,8 +85,7 @@ def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
         metrics[asked:] = sorted(metrics[asked:], key=lambda m: (_ranks(m), m.name[:2] != "f1"))
     design = choose_design(dataset, options.seed)
     table = survey(dataset, design, Request(metrics, pairs=held.pairs), options.horizon)
-    evaluation = Evaluation(dataset, design, metrics, table, options)
-    return _ranked_within_folds(evaluation, held) if any(map(_ranks, metrics)) else evaluation
+    return Evaluation(dataset, design, metrics, table, options)
 
 
 def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
@@ -85,9 +94,13 @@ def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
         return evaluation.estimates.clear()
     request = Request(evaluation.metrics, pairs=held.pairs, classwise=True)
     table = estimate(held.stacked, evaluation.design.take(held.again), request, held.fold, "fold")
-    alike = np.array(held.fold.labels)[~_mixed(held.stacked, held.fold)].tolist()
-    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
-    return _undefined(table, ranking & pl.col("fold").is_in(alike), "the fold holds one class")
+    alike = _is_ranking(evaluation) & pl.col("fold").is_in(held.unmixed)
+    return _undefined(table, alike, "the fold holds one class")
+
+
+def by_period(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
+    """In place of `by_fold`, where the folds are the periods and so are measured already."""
+    return evaluation.estimates.filter(~pl.col("period").is_in(held.unmixed))
 
 
 def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) -> Evaluation:
@@ -103,10 +116,9 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     means = each.group_by(_KEYS).agg(mean=value.mean(), deviation=value.std(), folds=value.count())
     whole = pl.col("slice").is_null() & pl.col("period").is_null()
     complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= SMALL_FOLD)
-    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
     # Noise inflates calibration error, and the more so the fewer the rows.
     complete &= ~pl.col("metric").is_in([m.name for m in evaluation.metrics if m.parts])
-    chosen = (whole & (pl.col("folds") > 1) & (complete | ranking)).fill_null(False)
+    chosen = (whole & (pl.col("folds") > 1) & (complete | _is_ranking(evaluation))).fill_null(False)
     table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
     ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     ranges = _ranges(evaluation.metrics)
@@ -145,35 +157,47 @@ def _corrected(
     )
 
 
-def _ranked_within_folds(evaluation: Evaluation, held: HeldOut) -> Evaluation:
+def ranked_within_folds(evaluation: Evaluation, held: HeldOut, each: pl.DataFrame) -> Evaluation:
     """Pooled, a model without skill can score an AUC of 0: each fold's scores have their own level.
 
     The value becomes the mean over folds, by their rows, and the pooled interval moves with it.
+    `each` has the estimates of each fold.
     """
-    dataset, fold = held.pooled, held.fold.take(held.first)
-    request = Request(list(filter(_ranks, evaluation.metrics)), pairs=held.pairs, classwise=True)
-    found = []
-    for scope, groups in [("slice", None), *groupings(dataset)] if held.rankable else ():
-        outer = groups or Groups.whole(len(dataset))
-        held_by, codes = np.unique(
-            outer.codes * np.int64(len(fold)) + fold.codes, return_inverse=True
-        )
-        cells = Groups(codes, tuple(map(str, range(len(held_by)))))
-        if len(rows := np.flatnonzero(_mixed(dataset, cells)[codes])):
-            design = evaluation.design.take(rows)
-            table = estimate(dataset.take(rows), design, request, cells.take(rows), "fold")
-            names = pl.Series(groups.labels if groups else [None], dtype=pl.String)
-            cell = table["fold"].cast(pl.Int64).to_numpy()
-            found.append(table.with_columns(names.gather(held_by[cell] // len(fold)).alias(scope)))
-    keys, table = [*_KEYS, "slice", "period"], evaluation.estimates
-    defined = pl.concat([table.clear(), *found]).drop_nulls("value")
+    if not any(map(_ranks, evaluation.metrics)):
+        return evaluation
+    found = [each.with_columns(period=pl.lit(None, pl.String))]
+    for scope, groups in groupings(held.pooled) if held.rankable else ():
+        known = each[scope].count()
+        found.append(each if known else _within(evaluation, held, groups, scope))
+    ranking, keys = _is_ranking(evaluation), ["class", "metric", "slice", "period"]
+    own = pl.concat(found).filter(ranking, pl.col("against").is_null()).drop_nulls("value")
     mean = (pl.col("value") * pl.col("rows")).sum() / pl.col("rows").sum()
-    means = defined.group_by(keys).agg(mean=mean)
-    table = table.join(means, keys, "left", nulls_equal=True, maintain_order="left")
-    ranking = pl.col("metric").is_in(_ranking_names(evaluation.metrics))
-    table = _undefined(table, ranking & pl.col("mean").is_null(), _UNRANKED)
-    table = _moved(table, pl.coalesce("mean", "value"), _ranges(evaluation.metrics))
-    return replace(evaluation, estimates=table.drop("mean"))
+    means, table = own.group_by("model", *keys).agg(mean=mean), evaluation.estimates
+    for side in ("model", "against"):
+        theirs = means.rename({"model": side, "mean": f"{side}_mean"})
+        table = table.join(theirs, [side, *keys], "left", nulls_equal=True, maintain_order="left")
+    rival = pl.when(pl.col("against").is_null()).then(0).otherwise("against_mean")
+    mean = pl.col("model_mean") - rival
+    table = _undefined(table, ranking & mean.is_null(), _UNRANKED)
+    table = _moved(table, pl.coalesce(mean, "value"), _ranges(evaluation.metrics))
+    return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
+
+
+def _within(evaluation: Evaluation, held: HeldOut, groups: Groups, scope: str) -> pl.DataFrame:
+    """The ranking metrics of each fold's rows in each group, where those hold two classes."""
+    dataset, folds = held.pooled, np.int64(len(held.fold))
+    pairs, codes = np.unique(
+        groups.codes * folds + held.fold.codes[held.first], return_inverse=True
+    )
+    cells = Groups(codes, tuple(map(str, range(len(pairs)))))
+    if not len(rows := np.flatnonzero(_mixed(dataset, cells)[codes])):
+        return evaluation.estimates.clear()
+    metrics = list(filter(_ranks, evaluation.metrics))
+    request = Request(metrics, against_baselines=False, pairs=(), classwise=True)
+    dataset = replace(dataset, features=pl.DataFrame()).take(rows)
+    table = estimate(dataset, evaluation.design.take(rows), request, cells.take(rows), "fold")
+    group = pairs[table["fold"].cast(pl.Int64).to_numpy()] // folds
+    return table.with_columns(pl.Series(scope, groups.labels).gather(group))
 
 
 def _moved(
@@ -212,5 +236,5 @@ def _ranges(metrics: Sequence[Metric]) -> dict[str, tuple[float, float]]:
     return {m.name: m.range for metric in metrics for m in (metric, metric.classwise) if m}
 
 
-def _ranking_names(metrics: Sequence[Metric]) -> list[str]:
-    return list(_ranges(list(filter(_ranks, metrics))))
+def _is_ranking(evaluation: Evaluation) -> pl.Expr:
+    return pl.col("metric").is_in(list(_ranges(list(filter(_ranks, evaluation.metrics)))))

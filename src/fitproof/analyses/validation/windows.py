@@ -98,15 +98,18 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
             f"{len(labels):,} periods would take {len(labels) * len(lots):,} fits; the limit is "
             f"{MOST_FOLDS:,}. Choose longer periods."
         )
-    members = [np.arange(len(dataset), dtype=np.uint32)[own] for own in dataset.periods.members]
+    everything = np.arange(len(dataset), dtype=np.uint32)
+    members = [everything[own] for own in dataset.periods.members]
     windows, barren = [], []
     fewest = 0 if options.min_train or options.window else _FIRST_SHARE * len(dataset)
-    for period, train in _pasts(dataset, members, options, least):
-        if len(train) < fewest:
+    for period, past in _pasts(dataset, members, options, least):
+        if np.count_nonzero(past) < fewest:
             continue
+        ahead = members[period : period + options.ages]
         found = [
-            Window(period, train[learnt[train]], [rows[tested[rows]] for rows in ahead])
-            for ahead in [members[period : period + options.ages]]
+            Window(
+                period, _where(past & learnt, everything), [rows[tested[rows]] for rows in ahead]
+            )
             for learnt, tested in lots
             if tested[members[period]].any()
         ]
@@ -145,18 +148,24 @@ def describe_windows(dataset: Dataset, windows: list[Window]) -> pl.DataFrame:
 def _pasts(
     dataset: Dataset, members: list[Array], options: Windows, least: int
 ) -> Iterator[tuple[int, Array]]:
-    """Each period with the earlier rows whose labels had arrived when it began."""
+    """Each period with a mask of the earlier rows whose labels had arrived when it began."""
+    assert dataset.periods
     skipped, span = _gap(dataset, options.gap)
-    time = dataset.time
+    time, codes = dataset.time, dataset.periods.codes
+    # Ready-made periods may overlap, so the clock has the last word.
+    starts = np.array([at if time is None else time[rows].min() for at, rows in enumerate(members)])
+    cutoffs = pl.Series(starts).dt.offset_by(f"-{span}").to_numpy() if span else starts
     for period in range(skipped + 1, len(members)):
-        known = members[: period - skipped]
-        if time is not None:  # ready-made periods may overlap, so the clock has the last word
-            start = pl.Series(time[members[period]]).sort()[:1]
-            cutoff = (start.dt.offset_by(f"-{span}") if span else start).to_numpy()[0]
-            known = [rows[time[rows] < cutoff] for rows in known]
-        known = [rows for rows in known if len(rows)]
+        known = np.flatnonzero(starts[: period - skipped] < cutoffs[period])
         if len(known) >= least:
-            yield period, np.sort(np.concatenate(known[-(options.window or len(known)) :]))
+            past = (codes >= known[-(options.window or len(known)) :][0]) & (codes <= known[-1])
+            yield period, past if time is None else past & (time < cutoffs[period])
+
+
+def _where(mask: Array, everything: Array) -> Array:
+    """The rows of a mask. Where the data is in time order, all windows share one array."""
+    stretch = slice(mask.argmax(), mask.argmax() + np.count_nonzero(mask))
+    return everything[stretch] if mask[stretch].all() else everything[mask]
 
 
 def _gap(dataset: Dataset, gap: Any) -> tuple[int, str | None]:
