@@ -11,6 +11,7 @@ import pytest
 import xlsxwriter
 
 from fitproof.data.reading import Reading
+from fitproof.data.sources import records
 from fitproof.data.table import read_table
 from fitproof.errors import InputError
 
@@ -153,6 +154,14 @@ def test_accents_among_digits_in_windows_1252(read):
     assert table.notes == ["data.csv is read as Windows-1252."]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["°C", "±3", "m²", "€5", "½", "coding: cp1252 é"])
+def test_symbols_do_not_sway_the_encoding(read, word, encoding):
+    table = read(f"{word} x,y\n0.1,{word}\n0.2,{word}\n".encode(encoding))
+    assert table.columns == [f"{word} x", "y"]
+    assert table.keys("y").to_list() == [word] * 2
+
+
 def test_a_quote_inside_a_cell_is_text(read):
     table = read('size,y\n5" wide,1\n6,0\n7" wide,1\n')
     assert table.keys("size").to_list() == ['5" wide', "6", '7" wide']
@@ -241,6 +250,20 @@ def test_a_folder_is_read_in_order_with_columns_matched_by_name(tmp_path):
         assert 'Column "extra" is not in part-2.csv: it is empty there.' in table.notes
 
 
+def test_a_list_of_files_is_read_in_its_order_and_each_once(tmp_path):
+    train, test, other = tmp_path / "train.csv", tmp_path / "test.csv", tmp_path / "b" / "test.csv"
+    other.parent.mkdir()
+    for value, file in enumerate([train, test, other]):
+        file.write_text(f"y,x\n{value},1\n")
+    table = read_table([train, str(test), tmp_path / "t*.csv"], Reading())
+    assert table.numbers("y").tolist() == [0, 1]
+    assert (table.name, table.where(1)) == ("train.csv + 1 more file", "row 2 of test.csv")
+    assert table.notes == ["Read 2 files, from train.csv to test.csv."]
+    assert read_table([test, other], Reading()).where(1) == f"row 2 of {other.as_posix()}"
+    with pytest.raises(InputError, match="There is no file"):
+        read_table([train, tmp_path / "absent.csv"], Reading())
+
+
 def test_each_file_of_a_folder_keeps_its_decimal_mark(tmp_path):
     (tmp_path / "a.csv").write_text("y,x\n0,0.5\n")
     (tmp_path / "b.csv").write_text("y;x\n0;1,234\n")
@@ -279,7 +302,10 @@ def test_paths_that_lead_nowhere(tmp_path):
 
 @pytest.mark.parametrize("late", ["0.73", '"seven"', "12345678901234567890123", "null", "[1]"])
 @pytest.mark.parametrize("usual", ["1", "1.5"])
-def test_json_lines_whose_type_changes_late_read_as_an_array_does(usual, late, tmp_path):
+def test_json_lines_whose_type_changes_late_read_as_an_array_does(
+    usual, late, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(records, "_CHARACTERS", 40_000)  # about 2,000 lines at a time
     lines = [f'{{"a": {usual}, "b": true}}'] * 6_500
     lines[4_100], lines[6_200] = f'{{"a": {late}}}', f'{{"a": {usual}, "c": 2}}'
     (tmp_path / "a.jsonl").write_text("\n".join(lines))

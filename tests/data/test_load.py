@@ -189,3 +189,20 @@ def test_training_rows_of_a_class_that_the_test_set_lacks_are_counted():
     assert (data.target.tolist(), data.left_out) == ([2, 1, 0], {"new_class": 1})
     with pytest.raises(InputError, match='holds "d"'):
         load(train, Roles(), like=first, predictions="optional", unlabelled=True)
+
+
+@pytest.mark.parametrize(
+    ("role", "values", "column"),
+    [
+        ("target", np.array(Y, bool), "late"),
+        ("score", np.array(P, np.float32), "new"),
+        ("baseline", np.array(Q), "old"),
+        ("weight", np.array([30.0, 40, 50, 60]), "age"),
+        ("unit", np.array(list("abab")), "city"),
+    ],
+)
+def test_an_array_taken_from_a_column_does_not_leave_it_a_feature(role, values, column):
+    named = {"target": "late", "score": "new"}
+    given, expected = (load(FRAME, Roles(**named | {role: how})) for how in (values, column))
+    assert given.features.columns == expected.features.columns
+    assert any(f'Left "{column}" out of the features' in note for note in given.notes)

@@ -270,3 +270,45 @@ def test_a_typed_source_keeps_its_types():
     feature = typed(np.array([1, NAN], np.float32)).feature("x")
     assert (feature.dtype, feature.to_list()) == (pl.Float32, [1, None])
     assert typed([[1], [2]]).kind("x") == "other"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("Mon", "Tue", "Wed", "Thurs", "Fri", "unknown"),
+        ("January", "April", "May", "December"),
+        ("Nov 2025", "Dec 2025", "Jan 2026"),
+        ("Q4 2025", "Q1 2026"),
+        ("5-9", "10-19", "100+"),
+        ("-2", "0.5", "10"),
+        ("April", "Bob", "Carol", "June", "Zoe"),
+        ("cloud", "rain", "sun"),
+    ],
+)
+def test_labels_come_in_the_order_that_a_reader_expects(column, labels):
+    groups = column(*labels[::-1], between="|").categories("x")
+    assert groups.labels == labels
+    assert groups.codes.tolist() == list(range(len(labels)))[::-1]
+
+
+def test_an_enum_keeps_its_order_unless_that_is_the_alphabet():
+    sizes = pl.Series(["high", "low", None, "Mid"], dtype=pl.Enum(["low", "Mid", "high", "unused"]))
+    days = pl.Series(["Mon", "Fri", "Mon", "Tue"], dtype=pl.Enum(["Fri", "Mon", "Tue"]))
+    table = Table.from_columns({"size": sizes, "day": days}, Reading())
+    assert table.categories("size").labels == ("low", "Mid", "high")
+    assert table.categories("size").codes.tolist() == [2, 0, -1, 1]
+    assert table.categories("day").labels == ("Mon", "Tue", "Fri")
+
+
+def test_long_columns_of_few_values_read_as_short_ones_do():
+    days = ["1/2/2026", "3/2/2026", None] * 30_000 + ["13/2/2026"]
+    users = [" ann", "bob", "N/A"] * 30_000 + ["cy"]
+    columns = {"day": days, "user": users, "shop": [7, None, 9] * 30_000 + [8]}
+    long = Table.from_columns(columns, Reading())
+    short = Table.from_columns({name: own[-4:] for name, own in columns.items()}, Reading())
+    assert long.times("day")[-4:].equals(short.times("day"))
+    assert long.hashes("user")[-4:].equals(short.hashes("user"))
+    assert long.hashes("shop")[-4:].equals(short.hashes("shop"))
+    assert long.categories("user").codes[-4:].tolist() == [0, 1, -1, 2]
+    with pytest.raises(InputError, match='"soon" at row 90,002'):
+        Table.from_columns({"day": [*days, "soon", "soon"]}, Reading()).times("day")

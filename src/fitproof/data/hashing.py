@@ -23,9 +23,10 @@ def _hash(keys: pl.Series) -> Array:
     word_at: Array = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
     at = left.cumsum() - left
     hashes = scramble(left)
-    rows = np.arange(len(keys))
-    while len(rows):
+    rows = np.arange(len(keys))  # those with bytes left
+    while len(left):
         hashes[rows] = scramble(hashes[rows] ^ (word_at[at] & _MASKS[np.minimum(left, 8)]))
-        longer = left > 8
-        rows, at, left = rows[longer], at[longer] + 8, left[longer] - 8
+        if not (longer := left > 8).all():
+            rows, at, left = rows[longer], at[longer], left[longer]
+        at, left = at + 8, left - 8
     return hashes

@@ -58,7 +58,7 @@ def load(
         models=models[: len(layout.models)],
         baselines=models[len(layout.models) :],
         **context.fields(like),
-        features=_features(cells, layout, roles, regression, like) if features else pl.DataFrame(),
+        features=_features(cells, layout, regression, like) if features else pl.DataFrame(),
         position=cells.kept,
         name=cells.table.name,
         columns=dict(layout.roles),
@@ -128,12 +128,11 @@ def _models(
     return tuple(models)
 
 
-def _features(
-    cells: Cells, layout: Layout, roles: Roles, regression: bool, like: Dataset | None
-) -> pl.DataFrame:
+def _features(cells: Cells, layout: Layout, regression: bool, like: Dataset | None) -> pl.DataFrame:
     if like is not None:
         return read_features(cells, like.features.columns)
     columns = feature_columns(cells, layout, regression)
-    if not (isinstance(roles.target, str | None) or layout.features):
-        columns = without_copies(cells, columns, layout.roles["target"])
+    if not layout.features:
+        cells.table.prefetch(columns)
+        columns = without_copies(cells, columns, layout)
     return read_features(cells, columns)

@@ -5,14 +5,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from fitproof.data import limits
+from fitproof.data.hashing import stable_hash
 from fitproof.data.parsing.categories import categories
 from fitproof.data.parsing.column import RawCells
-from fitproof.data.parsing.inference import Kind, infer
+from fitproof.data.parsing.inference import Kind, infer, may_hold_times
 from fitproof.data.parsing.labels import fold, label_key
 from fitproof.data.parsing.numbers import numbers
 from fitproof.data.parsing.times import times
@@ -52,7 +54,7 @@ class Table:
         limits.check_columns(name, len(self.columns))
         self.notes: list[str] = _notes(parts, self._parts, self._spellings)
         self._values: dict[str, pl.Series] = {}
-        self._added: set[str] = set()
+        self.added: set[str] = set()  # the columns that are not the source's own
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
 
     @classmethod
@@ -67,7 +69,7 @@ class Table:
         table = copy.copy(self)
         table.columns = list(dict.fromkeys([*self.columns, *added]))
         table.notes = list(self.notes)
-        table._values, table._added = self._values | added, self._added | set(added)
+        table._values, table.added = self._values | added, self.added | set(added)
         table._inferred = {c: known for c, known in self._inferred.items() if c not in added}
         return table
 
@@ -141,9 +143,26 @@ class Table:
         """The exact text of ids, with null for missing."""
         return keys(self._cells(column)).alias(column)
 
+    def hashes(self, column: str) -> pl.Series:
+        """A stable UInt64 for each of a column's `keys`, with null for missing."""
+
+        def hashed(cells: RawCells) -> pl.Series:
+            text = keys(cells)
+            return pl.Series(stable_hash(text.fill_null(""))).set(text.is_null(), None)
+
+        return self._cells(column).read_once_each(hashed)
+
     def times(self, column: str) -> pl.Series:
         """Datetime("us") in the zone of --timezone, with null for missing."""
-        return times(self._cells(column)).alias(column)
+        cells = self._cells(column)
+        kind, typed = self._inferred.get(column, (None, cells.values))
+        return times(replace(cells, values=typed) if kind == "time" else cells).alias(column)
+
+    def holding_times(self, columns: list[str]) -> list[str]:
+        """Those whose `kind` is time, found without reading or converting plain numbers."""
+        numeric = set().union(*(part.numeric for part in self._parts))
+        self.prefetch(others := [column for column in columns if column not in numeric])
+        return [c for c in others if may_hold_times(self._cells(c)) and self.kind(c) == "time"]
 
     def kind(self, column: str) -> Kind:
         """What the whole column holds."""
@@ -160,7 +179,7 @@ class Table:
 
     def _cells(self, column: str) -> RawCells:
         self.prefetch([column])
-        parts = [] if column in self._added else self._parts
+        parts = [] if column in self.added else self._parts
         return RawCells(
             column,
             self._values[column].alias(""),
@@ -229,8 +248,10 @@ def _notes(parts: list[Part], used: list[Part], spellings: dict[str, dict[int, s
             )
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"And {counted(len(notes) - _MOST_NOTES, 'more such note')}."]
-    files = len({part.file for part in parts} - {None})
-    return [f"Read {files:,} files, in the order of their names."] * (files > 1) + notes
+    files = list({part.file: part.name for part in parts if part.file}.values())
+    if len(files) > 1:
+        notes.insert(0, f"Read {len(files):,} files, from {files[0]} to {files[-1]}.")
+    return notes
 
 
 def _check_zone(zone: str) -> None:

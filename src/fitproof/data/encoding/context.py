@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.data.encoding.segments import range_edges, segments
-from fitproof.data.hashing import stable_hash
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import words
@@ -33,10 +31,11 @@ class Context:
         for role in ("weight", "count"):
             if role in columns:
                 self._check_mass(role, columns[role])
-        keyed = [columns[role] for role in ("id", "unit", "series") if role in columns]
-        self.keys = {column: cells.table.keys(column) for column in dict.fromkeys(keyed)}
-        for column, keys in self.keys.items():
-            if keys.has_nulls():
+        keyed = dict.fromkeys(columns[role] for role in ("unit", "series") if role in columns)
+        self.ids = cells.table.keys(columns["id"]) if "id" in columns else None
+        self.hashes = {column: cells.table.hashes(column) for column in keyed}
+        for column, keys in [(columns.get("id", ""), self.ids), *self.hashes.items()]:
+            if keys is not None and keys.has_nulls():
                 cells.require(column, cells.of(keys.is_null().to_numpy()))
         if "period" in columns:
             cells.require(columns["period"], cells.labels(columns["period"]).codes < 0)
@@ -49,22 +48,17 @@ class Context:
             cells.numbers(columns[role]) if role in columns else None
             for role in ("weight", "count")
         )
-        keyed = {role: columns[role] for role in ("unit", "series") if role in columns}
-        hashes = {column: stable_hash(self._keys(column)) for column in set(keyed.values())}
+        hashes = {c: cells.of(own.fill_null(0).to_numpy()) for c, own in self.hashes.items()}
         time = None if self.time is None else cells.of(self.time)
         return {
             "weight": weight,
             "count": None if count is None else count.astype(np.int64),
-            **{role: hashes[column] for role, column in keyed.items()},
-            "ids": self._keys(columns["id"]) if "id" in columns else None,
+            **{role: hashes[columns[role]] for role in ("unit", "series") if role in columns},
+            "ids": self.ids if self.ids is None or cells.kept is None else self.ids[cells.kept],
             "time": time,
             **self._periods(time, like is None),
             **self._segments(weight if count is None else weighted(count, weight), like),
         }
-
-    def _keys(self, column: str) -> pl.Series:
-        keys, kept = self.keys[column], self.cells.kept
-        return keys if kept is None else keys[kept]
 
     def _check_mass(self, role: str, column: str) -> None:
         cells = self.cells

@@ -1,13 +1,12 @@
 """Periods in time order: cut from timestamps, or ready-made."""
 
-import re
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.cells import recode
-from fitproof.data.parsing.labels import natural
+from fitproof.data.parsing.labels import calendar_key
 from fitproof.errors import InputError
 from fitproof.stats.arrays import bucket, distinct
 from fitproof.stats.rows import Array, Groups
@@ -16,14 +15,6 @@ MOST_PERIODS = 10_000
 
 _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
-_MONTHS = "january february march april may june july august september october november december"
-_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_CALENDAR = {
-    name[:letters]: str(number)
-    for names in (_MONTHS, _DAYS)
-    for number, name in enumerate(names.split(), 1)
-    for letters in (3, 4, None)
-}
 
 
 def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
@@ -86,7 +77,7 @@ def _falls_short(clock: Array, start: Array, end: Array, periods: int) -> tuple[
 
 def in_order(periods: Groups, time: Array | None) -> Groups:
     """Ready-made periods by their earliest time if that is known, and else by their names."""
-    order = sorted(range(len(periods)), key=lambda code: _calendar_key(periods.labels[code]))
+    order = sorted(range(len(periods)), key=lambda code: calendar_key(periods.labels[code]))
     if time is not None:
         ticks = time.view(np.int64) if time.dtype.kind == "M" else time
         earliest = np.full(len(periods), ticks.max())
@@ -94,13 +85,6 @@ def in_order(periods: Groups, time: Array | None) -> Groups:
         order.sort(key=earliest.__getitem__)
     labels = tuple(periods.labels[code] for code in order)
     return Groups(recode(periods.codes, np.argsort(order)), labels)
-
-
-def _calendar_key(label: str) -> tuple[object, ...]:
-    """Sorts "Q4 2012" before "Q1 2013", and "Jan" before "Feb"."""
-    year = re.search(r"(?<=[\s/'-])(19|20)\d\d$", label)
-    numbered = re.sub(r"[a-z]+", lambda word: _CALENDAR.get(word[0], word[0]), label.casefold())
-    return year[0] if year else "", natural(numbered)
 
 
 def check_count(periods: int, source: str, advice: str) -> None:

@@ -108,7 +108,7 @@ def _by_class(cells: Cells, outputs: Outputs, task: Task) -> Array:
             f"{some(task.classes)}. Give one column for each."
         )
     codes = list(map(coder(task.classes), outputs.classes))
-    return np.column_stack([cells.numbers(outputs.class_scores[at]) for at in np.argsort(codes)])
+    return np.stack([cells.numbers(outputs.class_scores[at]) for at in np.argsort(codes)]).T
 
 
 def _on_scale(

@@ -1,6 +1,5 @@
 """Is a source too large for memory, and if so, how is it read?"""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
@@ -18,7 +17,7 @@ from fitproof.data.roles import Roles
 from fitproof.data.sources import frames
 from fitproof.data.sources.file import File
 from fitproof.data.sources.part import Part, unreadable
-from fitproof.data.sources.paths import find_files
+from fitproof.data.sources.paths import find_files, paths_in
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag, option
 
@@ -68,10 +67,10 @@ def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
         elif options.spark or spark.is_frame(source):
             frame = stack.enter_context(spark.opened(source, options.spark))
             size = spark.size_of(frame)
-            name = frames.NAME if frame is source else Path(source).name
+            name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
             yield spark.Partitions(name, size, options.rows_of_batch(size), frame)
-        elif isinstance(source, str | os.PathLike):
-            yield _files(*find_files(os.fspath(source)), options) or source
+        elif paths := paths_in(source):
+            yield _files(*find_files(paths), options) or source
         elif isinstance(source, pl.LazyFrame):
             yield _query(source, options)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):

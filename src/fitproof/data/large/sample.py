@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from fitproof.data.hashing import stable_hash
 from fitproof.data.large.batches import STREAM_BITS, Batch, Batches
 from fitproof.data.large.opening import Scaling
 from fitproof.data.reading import Reading
@@ -112,8 +111,8 @@ def _fold(
             inspect(table, table.columns[0])
         drawn.rows = drawn.rows.plus(batch, scramble(batch.start + np.arange(len(batch)), seed))
         if unit:
-            keys = table.keys(table.find(unit, "--unit")).fill_null("")
-            drawn.units = drawn.units.plus(batch, scramble(stable_hash(keys), seed))
+            hashes = table.hashes(table.find(unit, "--unit")).fill_null(0).to_numpy()
+            drawn.units = drawn.units.plus(batch, scramble(hashes, seed))
         drawn.sizes[batch.start >> STREAM_BITS] += len(batch)
         for part in batch.parts:
             if part.file:

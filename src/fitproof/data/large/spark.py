@@ -19,6 +19,7 @@ from fitproof.data.large.batches import Batch, Batches, Summary, gathered
 from fitproof.data.limits import Size
 from fitproof.data.parsing.labels import fold as folded
 from fitproof.data.sources.part import Part
+from fitproof.data.sources.paths import paths_in
 from fitproof.errors import InputError
 from fitproof.options import Source
 from fitproof.progress import announce
@@ -41,10 +42,10 @@ def opened(source: Source, master: str | None) -> Iterator[Any]:
         with _explained():
             yield source
         return
-    if not isinstance(source, str | os.PathLike):
+    if not (paths := paths_in(source)):
         raise InputError("--spark reads Parquet files. Give their path, or a Spark DataFrame.")
     with _explained(), _session(str(master)) as session:
-        yield session.read.option("mergeSchema", True).parquet(os.fspath(source))
+        yield session.read.option("mergeSchema", True).parquet(*paths)
 
 
 def size_of(frame: Any) -> Size:

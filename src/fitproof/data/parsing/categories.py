@@ -2,13 +2,15 @@
 
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from fitproof.data import limits
 from fitproof.data.parsing.column import RawCells
-from fitproof.data.parsing.labels import TRUTHS, is_numeral, label_key, natural
+from fitproof.data.parsing.labels import TRUTHS, in_natural_order, is_numeral, label_key
+from fitproof.data.parsing.missing import PADDING
 from fitproof.data.parsing.words import spelled, unguarded, words
 from fitproof.errors import InputError
 from fitproof.results.phrases import listing, quoted
@@ -46,7 +48,7 @@ def _from_small_integers(values: pl.Series) -> Groups | None:
     low, high = array.min().item(), array.max().item()
     if not (high - low < limits.DISTINCT_LABELS and abs(low) < 1e15):  # NaN fails this too
         return None
-    codes: Array = array.astype(np.intp, copy=False)
+    codes: Array = array.view(np.int8) if boolean else array.astype(np.intp, copy=False)
     if values.dtype.is_float() and not np.array_equal(codes, array):
         return None
     low, high = int(low), int(high)
@@ -59,47 +61,36 @@ def _from_small_integers(values: pl.Series) -> Groups | None:
 
 
 def _from_text(cells: RawCells) -> Groups:
-    text = cells.values.cast(pl.String).rename("cell")
-    cell, count, found = _among_few(text) or _among_many(cells, text)
-    written = unguarded(words(cells, cell)).to_list()
+    distinct, places = cells.factorized()
+    _check_count(cells, count := len(distinct.values))
+    found = places.cast(pl.UInt32).fill_null(count) if places.has_nulls() else places
+    written = unguarded(words(cells, distinct.values)).to_list()
     keys = [word and label_key(word) for word in written]
+    rows = np.bincount(found).tolist() if len(set(keys)) < count else [1] * count
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for key, word, rows in zip(keys, written, count, strict=True):
-        if key:
-            spellings[key][unicodedata.normalize("NFC", word)] += rows
+    for key, word, own in sorted(filter(all, zip(keys, written, rows, strict=False)), key=_rank):
+        spellings[key][unicodedata.normalize("NFC", word)] += own
     _report_merges(cells, spellings)
-    numeric = all(map(is_numeral, spellings))
-    order = sorted(spellings, key=lambda key: (float(key) if numeric else natural(key), key))
+    order = _as_declared(cells, spellings) or in_natural_order(spellings)
     position = {key: code for code, key in enumerate(order)}
-    lookup = np.array([*(position.get(key, -1) for key in keys), -1], np.intp)
-    return Groups(lookup[found], tuple(_shown(k, spellings[k]) for k in order))
+    lookup = np.array(
+        [*(position.get(key, -1) for key in keys), -1], np.min_scalar_type(-count - 2)
+    )
+    return Groups(lookup[found.to_numpy()], tuple(_shown(key, spellings[key]) for key in order))
 
 
-def _among_many(cells: RawCells, text: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
-    """The distinct cells, commonest first, their counts, and each row's position among them."""
-    cell, count = text.drop_nulls().value_counts().sort("count", "cell", descending=[True, False])
-    _check_count(cells, len(cell))
-    found = text.cast(pl.Enum(cell)).to_physical().cast(pl.UInt32).fill_null(len(cell))
-    return cell, count, found.to_numpy()
+def _rank(spelling: tuple[str, str, int]) -> tuple[int, str]:
+    """The commonest first, whatever the order of the rows."""
+    return -spelling[2], spelling[1]
 
 
-def _among_few(text: pl.Series) -> tuple[pl.Series, pl.Series, Array] | None:
-    """The same by comparing, which beats hashing where a long column holds only a few labels."""
-    if (
-        len(text) < 100_000
-        or text.has_nulls()
-        or len(few := text[:: len(text) // 999].unique()) > 8
-    ):
+def _as_declared(cells: RawCells, keys: Collection[str]) -> list[str] | None:
+    """The order of an Enum's levels, unless it is the alphabet's, which libraries default to."""
+    dtype = cells.values.dtype
+    if not isinstance(dtype, pl.Enum) or dtype.categories.is_sorted():
         return None
-    matches = {word: text == word for word in few}
-    counts = {word: int(match.sum()) for word, match in matches.items()}
-    if sum(counts.values()) < len(text):
-        return None
-    order = sorted(counts, key=lambda word: (-counts[word], word))
-    found = np.zeros(len(text), np.int8)
-    for position, word in enumerate(order[1:], 1):
-        found += matches[word].to_numpy() * np.int8(position)
-    return pl.Series(order), pl.Series([counts[word] for word in order]), found
+    levels = unguarded(dtype.categories.str.strip_chars(PADDING))
+    return [key for key in dict.fromkeys(map(label_key, levels)) if key in keys]
 
 
 def _shown(key: str, spellings: Counter[str]) -> str:

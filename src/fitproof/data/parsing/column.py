@@ -1,7 +1,7 @@
 """A column as its source holds it, with what is needed to read it and to point at a cell."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -10,6 +10,8 @@ from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
+
+_GLANCE = 20_000
 
 
 class AmbiguousError(InputError):
@@ -46,6 +48,31 @@ class RawCells:
         head = missing.blanked(self.values.head(20).cast(pl.String), self.reading).drop_nulls()
         return next(iter(head if len(head) else self.text.drop_nulls().head(1)), None)
 
+    def factorized(self) -> tuple["RawCells", pl.Series]:
+        """The distinct cells in the order in which they appear, and each row's place among them."""
+        values = self.values.cast(pl.String) if self.is_text else self.values
+        found = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
+        places = _places(values, found)
+        if places.null_count() > values.null_count():
+            rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
+            places = _places(values, found := pl.concat([found, rest]))
+
+        def where(index: int) -> str:
+            return self.where(first_true(places == index) or 0)
+
+        return replace(self, values=found, where=where), places
+
+    def read_once_each(self, read: Callable[["RawCells"], pl.Series]) -> pl.Series:
+        """`read` the column, but only its distinct cells where they repeat a lot."""
+        values = self.values
+        plain = self.is_text or values.dtype.is_integer()
+        if plain and len(values) > 3 * _GLANCE:
+            glance = values.gather_every(len(values) // _GLANCE)
+            if 1 < glance.n_unique() < 0.7 * len(glance):
+                distinct, places = self.factorized()
+                return read(distinct).gather(places)
+        return read(self)
+
     def cite(self, index: int) -> str:
         """The start of a message about one cell."""
         return f"Column {self.title} has {quoted(self.values[index])} at {self.where(index)}"
@@ -56,6 +83,12 @@ class RawCells:
             f"Column {self.title} holds {held} values, not {wanted}. "
             "Convert it, or name another column."
         )
+
+
+def _places(values: pl.Series, among: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values.cast(pl.Enum(among), strict=False).to_physical()
+    return values.replace_strict(among, pl.int_range(len(among), eager=True), default=None)
 
 
 def first_true(mask: pl.Series) -> int | None:

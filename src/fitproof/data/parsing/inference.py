@@ -30,6 +30,13 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     return kind, typed
 
 
+def may_hold_times(cells: RawCells) -> bool:
+    """Judged by the type or the first cell alone."""
+    if cells.values.dtype == pl.String:
+        return bool(times.candidates(cells))
+    return _kind_of(cells) == "time"
+
+
 def _kind_of(cells: RawCells) -> Kind:
     dtype = cells.values.dtype
     if dtype.is_numeric():

@@ -1,13 +1,23 @@
-"""When two spellings are the same name or label."""
+"""When two spellings are the same name or label, and in what order labels come."""
 
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,39})(\.\d*(e[+-]?\d\d?)?|e[+-]\d\d?)?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d\d?|\d{4,}))", re.ASCII)
 TRUTHS = {"false": "0", "true": "1"}
+_YEAR = re.compile(r"(?<=[\s/'-])(19|20)\d\d$")
+_MONTHS = "january february march april may june july august september october november december"
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_CALENDAR = {
+    name[:letters]: str(number)
+    for names in (_MONTHS, _DAYS)
+    for number, name in enumerate(names.split(), 1)
+    for letters in (3, 4, 5, None)
+}
 
 
 def fold(text: str) -> str:
@@ -39,3 +49,23 @@ def natural(text: str) -> list[str | tuple[int, str]]:
         (len(piece.lstrip("0")), piece.lstrip("0")) if position % 2 else piece
         for position, piece in enumerate(pieces)
     ]
+
+
+def calendar_key(label: str) -> tuple[object, ...]:
+    """Sorts "Q4 2012" before "Q1 2013", and "Jan" before "Feb"."""
+    year = _YEAR.search(label)
+    numbered = re.sub(r"[a-z]+", lambda word: _CALENDAR.get(word[0], word[0]), label.casefold())
+    return year[0] if year else "", natural(numbered)
+
+
+def in_natural_order(labels: Collection[str]) -> list[str]:
+    """Numbers by size, months and weekdays by the calendar, and other words by the alphabet."""
+    if all(map(is_numeral, labels)):
+        return sorted(labels, key=lambda label: (float(label), label))
+    dated = sum(
+        bool(_YEAR.search(label) or _CALENDAR.keys() & re.findall(r"[a-z]+", label.casefold()))
+        for label in labels
+    )
+    if 2 * dated > len(labels):
+        return sorted(labels, key=lambda label: (calendar_key(label), label))
+    return sorted(labels, key=lambda label: (natural(label.casefold()), label))

@@ -31,6 +31,10 @@ def times(cells: RawCells) -> pl.Series:
 
 def parse(cells: RawCells) -> pl.Series:
     """Text as Date, or as Datetime, which has a zone only if the text has offsets."""
+    return cells.read_once_each(_parse)
+
+
+def _parse(cells: RawCells) -> pl.Series:
     patterns = candidates(cells)
     readings = {pattern: _read(cells, pattern) for pattern in patterns}
     fitting = {p: read for p, read in readings.items() if first_lost(cells.text, read) is None}

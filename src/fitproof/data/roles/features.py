@@ -44,18 +44,37 @@ def read_features(cells: Cells, names: list[str]) -> pl.DataFrame:
     return frame if cells.kept is None or not columns else frame[cells.kept]
 
 
-def without_copies(cells: Cells, columns: list[str], target: str) -> list[str]:
-    """Outcomes given as an array were often taken from a column, which must not be a feature."""
-    outcomes = cells.table.feature(target)
-    features = map(cells.table.feature, columns)
-    copies = [
-        column
-        for column, values in zip(columns, features, strict=True)
-        if values.dtype == outcomes.dtype and values.equals(outcomes)
-    ]
-    if copies:
-        cells.notes.append(f"Left {some(copies)} out of the features: the same as the target.")
+def without_copies(cells: Cells, columns: list[str], layout: Layout) -> list[str]:
+    """An array given for a role was often taken from a column, which then has that role."""
+    table, copies = cells.table, set()
+    roles = {column: f"the {role}" for role, column in reversed(layout.roles.items())}
+    roles |= dict.fromkeys(layout.outputs, "the predictions")
+    for given in filter(table.added.__contains__, roles):
+        values = table.feature(given)
+        same = [c for c in columns if c not in layout.by and _is_copy(table.feature(c), values)]
+        if same:
+            cells.notes.append(
+                f"Left {some(same)} out of the features: the same as {roles[given]}."
+            )
+            copies.update(same)
     return [column for column in columns if column not in copies]
+
+
+def _is_copy(one: pl.Series, other: pl.Series) -> bool:
+    """Whether two columns are the same but for their types. The first rows usually settle it."""
+    types = {one.dtype, other.dtype}
+    common: pl.DataType = one.dtype
+    if len(types) > 1:
+        if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in types):
+            common = pl.Float32() if pl.Float32() in types else pl.Float64()
+        elif all(dtype in (pl.Date, pl.Datetime) for dtype in types):
+            common = pl.Datetime("us")
+        elif all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
+            common = pl.String()
+        else:
+            return False
+    pairs = ((one.head(100), other.head(100)), (one, other))
+    return other.count() > 0 and all(a.cast(common).equals(b.cast(common)) for a, b in pairs)
 
 
 def looks_like_output(table: Table, column: str) -> bool:

@@ -70,9 +70,7 @@ def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
     free = [column for column in table.columns if column not in taken]
     free = [column for column in free if not {"birth", "dob", "born"} & set(words(column))]
     found = [column for column in free if plain(column) in TIMES and _holds_times(table, column)]
-    if not found:
-        table.prefetch(free)
-        found = [column for column in free if table.kind(column) == "time"]
+    found = found or table.holding_times(free)
     for column in list(found):
         if table.feature(column).null_count() > len(table) / 2:
             found.remove(column)

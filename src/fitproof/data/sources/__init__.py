@@ -1,7 +1,5 @@
 """From a user's source to parts: named columns of cells, as the source holds them."""
 
-import os
-
 from fitproof.data.reading import Reading
 from fitproof.data.sources import frames, paths
 from fitproof.data.sources.part import Part
@@ -10,7 +8,7 @@ from fitproof.options import Source
 
 def open_source(source: Source, reading: Reading) -> tuple[str, list[Part]]:
     """What to call the source, and its parts in order: one for each file."""
-    if isinstance(source, str | os.PathLike):
-        name, files = paths.find_files(os.fspath(source))
+    if written := paths.paths_in(source):
+        name, files = paths.find_files(written)
         return name, [part for file in files for part in file.parts(reading)]
     return frames.NAME, [frames.open_frame(source)]

@@ -41,12 +41,11 @@ def open_delimited(blocks: Iterable[Text], reading: Reading) -> Iterator[Part]:
 def _scan(text: Text, dialect: Dialect) -> pl.LazyFrame:
     """The rows under the header, with columns named by position. Short rows are not noticed."""
     return pl.scan_csv(
-        text.source,
+        text.data,
         has_header=False,
         separator=dialect.separator,
         skip_lines=dialect.header_lines,
         schema=_schema(dialect),
-        glob=False,
     )
 
 
@@ -76,7 +75,7 @@ def _has_short_lines(text: Text, dialect: Dialect) -> bool:
     line = pl.col("line").str.replace_all('"[^"]*"', "x")
     cells = line.str.count_matches(dialect.separator, literal=True) + 1
     short = (cells < len(dialect.names)) & (pl.col("line").str.strip_chars() != "")
-    lines = pl.scan_lines(text.source, glob=False).slice(dialect.header_lines)
+    lines = pl.scan_lines(text.data).slice(dialect.header_lines)
     return bool(lines.select(short.any()).collect().item())
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from fitproof.data import limits
 from fitproof.data.reading import Reading
 from fitproof.data.sources import delimited, frames, records, text, workbook
-from fitproof.data.sources.part import Part, for_polars, unreadable
+from fitproof.data.sources.part import Part, printable, unreadable
 
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
@@ -91,12 +91,15 @@ class File:
 
     @cached_property
     def _scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(for_polars(self.path), glob=False, hive_partitioning=False)
+        path = self.path.resolve()  # Polars cannot open one that is not Unicode
+        source = path if printable(str(path)) == str(path) else path.read_bytes()
+        return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
     @cached_property
     def _parquet(self) -> Part:
         scan, name = self._scan, self.name
-        columns = scan.collect_schema().names()
+        schema = scan.collect_schema()
+        columns = schema.names()
         position = {column: at for at, column in enumerate(columns)}  # a name may pass for a regex
 
         def read(wanted: list[str]) -> list[pl.Series]:
@@ -104,4 +107,5 @@ class File:
                 return scan.select(pl.nth([position[c] for c in wanted])).collect().get_columns()
 
         height = scan.select(pl.len()).collect().item()
-        return Part(name=name, columns=columns, height=height, read=read)
+        numeric = {column for column, dtype in schema.items() if dtype.is_numeric()}
+        return Part(name=name, columns=columns, height=height, read=read, numeric=numeric)

@@ -26,6 +26,7 @@ class Part:
     rows: Array | None = None  # the number of each row in the file, unless they run on from
     first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
+    numeric: set[str] = field(default_factory=set)  # columns known to be so without being read
     separator: str | None = None
     file: Path | None = None
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
@@ -90,12 +91,6 @@ def _as_text(values: pl.Series) -> pl.Series:
     if getattr(values.dtype, "time_zone", None):
         return values.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z")
     return spelled(values)
-
-
-def for_polars(path: Path) -> Path | bytes:
-    """A file's absolute path or, where that is not Unicode and so no use to Polars, its content."""
-    path = path.resolve()
-    return path if printable(str(path)) == str(path) else path.read_bytes()
 
 
 def printable(text: str) -> str:

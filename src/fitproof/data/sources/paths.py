@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,13 +12,32 @@ from fitproof.data.parsing.labels import natural
 from fitproof.data.sources.file import FORMATS, File, suffix
 from fitproof.data.sources.part import printable, unreadable
 from fitproof.errors import InputError, suggestion
-from fitproof.results.phrases import listing, quoted
+from fitproof.options import Source
+from fitproof.results.phrases import counted, listing, quoted
 
 _MAYBE_DATA = (".txt", ".json")  # in a folder, these count only if nothing else does
 
 
-def find_files(written: str) -> tuple[str, list[File]]:
-    """What to call the source, and its files in order."""
+def paths_in(source: Source) -> list[str]:
+    """The paths or patterns that a source gives, if it is one or a list of them."""
+    items = source if isinstance(source, list | tuple) else [source]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return list(map(os.fspath, items)) if are_paths else []
+
+
+def find_files(paths: list[str]) -> tuple[str, list[File]]:
+    """What to call the source, and its files in order. One that is named twice is read once."""
+    found = list(map(_find, paths))
+    if len(found) == 1:
+        return found[0]
+    files = list({file.path.resolve(): file for _, own in found for file in own}.values())
+    if len({file.name for file in files}) < len(files):
+        files = [replace(file, name=printable(file.path.as_posix())) for file in files]
+    first, count = files[0].name, len(files)
+    return (f"{first} + {counted(count - 1, 'more file')}" if count > 1 else first), files
+
+
+def _find(written: str) -> tuple[str, list[File]]:
     path = Path(os.path.expanduser(written))  # noqa: PTH111  Path's raises for an unknown user
     with unreadable(quoted(written)):
         if path.is_file():

@@ -17,7 +17,7 @@ from fitproof.data.sources.part import Part, stacked
 from fitproof.data.sources.text import Text
 from fitproof.errors import InputError
 
-_BATCH = 2_000
+_BATCH, _CHARACTERS = 2_000, 1_000_000  # at a time: an array's objects, or lines' characters
 _FLAT = {
     pl.Int64: int | None,
     pl.Float64: float | None,
@@ -52,16 +52,14 @@ def _gap(name: str, rows: int) -> list[pl.Series]:
 
 def _batches(text: Text) -> Iterator[tuple[Sequence[int], list[pl.Series]]]:
     """Some objects at a time as columns, with their lines' numbers or their places in the array."""
-    with text.open() as file:
-        start = file.read(4096)
-        whole = start + file.read() if start.lstrip().startswith("[") else None
-    if whole:
+    if text.data[:4096].decode("utf-8-sig", "ignore").lstrip().startswith("["):
+        whole = text.data.decode("utf-8-sig")
         values = enumerate(_decode(whole, text.name, 1), 1)
         while batch := list(islice(values, _BATCH)):
             yield _as_columns(text.name, batch)
         return
-    lines, first, columns = text.lines(), text.lines_before + 1, list[pl.Series]()
-    while some := list(islice(lines, _BATCH)):
+    first, columns = text.lines_before + 1, list[pl.Series]()
+    for some in text.runs(_CHARACTERS):
         numbers, first = range(first, first + len(some)), first + len(some)
         if columns := _like(tuple((c.name, c.dtype) for c in columns), some):
             yield numbers, columns
@@ -83,7 +81,7 @@ def _like(schema: tuple[tuple[str, Any], ...], lines: list[str]) -> list[pl.Seri
         ]
     except (ValueError, TypeError, OverflowError):
         return []
-    rounded = any(c.dtype == pl.Float64 and (c.abs() >= 2**53).any() for c in columns)
+    rounded = any(c.dtype == pl.Float64 and (np.abs(c.to_numpy()) >= 2**53).any() for c in columns)
     return [] if rounded else columns
 
 
@@ -128,12 +126,12 @@ def _columns(
     name: str, objects: list[dict[str, Any]], rows: tuple[int, ...], path: tuple[str, ...] = ()
 ) -> Iterator[pl.Series]:
     keys = dict.fromkeys(chain.from_iterable(objects))
-    limits.check_columns(name, len(keys))
     if len(keys) > limits.SPARSE_KEYS and sum(map(len, objects)) < len(keys) * len(objects) / 100:
         raise InputError(
             f"From line {rows[0]:,}, {name} has over {limits.SPARSE_KEYS:,} keys and a row fills "
             "under 1% of them. Use the same keys in every row, and keep ids in the values."
         )
+    limits.check_columns(name, len(keys))
     if len(path) == limits.JSON_DEPTH:
         raise _too_deep(name, next((n for n, o in zip(rows, objects, strict=True) if o), rows[0]))
     for key in keys:

@@ -1,67 +1,60 @@
-"""A text file as UTF-8, left on disk if it already is that."""
+"""A text file as UTF-8, whole or in blocks of rows."""
 
-import codecs
 import gzip
 import io
 import math
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
 
 from fitproof.data import limits
-from fitproof.data.sources.part import for_polars, unreadable
+from fitproof.data.sources.part import unreadable
 from fitproof.errors import InputError
 
-_CHUNK, _HEAD = 1 << 18, 1 << 16
-_BARE_RETURN = re.compile(rb"\r[^\n]")
+_CHUNK, _HEAD = 1 << 20, 1 << 16
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
 class Text:
     name: str
-    source: Path | bytes  # UTF-8
+    data: bytes  # UTF-8
     notes: tuple[str, ...] = ()
     lines_before: int = 0  # where this is one block of a file
     last: bool = True
 
-    def open(self) -> io.TextIOWrapper:
-        raw = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
-        return io.TextIOWrapper(raw, "utf-8-sig", newline="")
-
-    def chunks(self) -> Iterator[bytes]:
-        with self.open() as file:
-            while chunk := file.buffer.read(_CHUNK):
-                yield bytes(chunk)
+    @cached_property
+    def line_feeds(self) -> int:
+        return _count(self.data, b"\n")
 
     def count_lines(self) -> int | None:
         """How many lines there are, or None if some end in a carriage return alone."""
-        count, last = 0, b"\n"
-        for chunk in self.chunks():
-            if _BARE_RETURN.match(last + chunk[:1]) or (
-                b"\r" in chunk and _BARE_RETURN.search(chunk)
-            ):
-                return None
-            count += _count(chunk, "\n")
-            last = chunk[-1:]
-        return count + (last != b"\n")
+        if b"\r" in self.data and re.search(rb"\r[^\n]", self.data):
+            return None
+        return self.line_feeds + (not self.data.endswith(b"\n"))
 
     def lines(self) -> Iterator[str]:
-        """Each line with its end, whichever of the three kinds that is."""
-        with self.open() as file:
-            for number, line in enumerate(
-                iter(lambda: file.readline(limits.LINE_CHARACTERS), ""), self.lines_before + 1
-            ):
-                if len(line) == limits.LINE_CHARACTERS:
+        return chain.from_iterable(self.runs(_HEAD))
+
+    def runs(self, characters: int) -> Iterator[list[str]]:
+        """Some lines at a time, each with its end, whichever of the three kinds that is."""
+        before = self.lines_before
+        with io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", newline="") as file:
+            while lines := file.readlines(characters):
+                before += len(lines)
+                if len(lines[-1]) >= limits.LINE_CHARACTERS:
                     raise InputError(
-                        f"Line {number:,} of {self.name} reaches the limit of "
+                        f"Line {before:,} of {self.name} reaches the limit of "
                         f"{limits.LINE_CHARACTERS:,} characters. Write one row on each line."
                     )
-                yield line
+                yield lines
 
 
 def is_packed(path: Path) -> bool:
@@ -83,7 +76,7 @@ def head(path: Path, name: str) -> tuple[bytes, float]:
 def blocks(path: Path, name: str, size: int | None) -> Iterator[Text]:
     """The file in blocks of whole rows and about `size` bytes, or without a size in one."""
     if size is None:
-        yield _as_utf8(Text(name, _unpacked(path, name) if is_packed(path) else for_polars(path)))
+        yield _decoded(name, _unpacked(path, name) if is_packed(path) else path.read_bytes())
         return
     size, lines = max(size, _HEAD), 0
     opened = gzip.open if is_packed(path) else open
@@ -93,36 +86,44 @@ def blocks(path: Path, name: str, size: int | None) -> Iterator[Text]:
             following = _block(cast(IO[bytes], file), size)
             if len(following) < _HEAD:  # too little to tell a row of totals from the data
                 block, following = block + following, b""
-            yield _as_utf8(Text(name, block, (), lines, last=not following))
-            lines, block = lines + _count(block, "\n"), following
+            yield (text := _decoded(name, block, lines, last=not following))
+            lines, block = lines + text.line_feeds, following
 
 
 def _block(file: IO[bytes], size: int) -> bytes:
     """Up to a line end outside quotes. A quote that stays open for too long is a stray one."""
     pieces = [file.read(size), file.readline(limits.LINE_CHARACTERS)]
-    quotes, room = sum(_count(piece, '"') for piece in pieces), limits.CELL_CHARACTERS
+    quotes, room = sum(_count(piece, b'"') for piece in pieces), limits.CELL_CHARACTERS
     while quotes % 2 and room > 0 and pieces[-1]:
         pieces.append(line := file.readline(limits.LINE_CHARACTERS))
         quotes, room = quotes + line.count(b'"'), room - len(line)
     return b"".join(pieces)
 
 
-def _count(data: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+def _count(data: bytes, character: bytes) -> int:
+    """As `data.count`, several times faster."""
+    codes = np.frombuffer(data, np.uint8)
+    starts = range(0, len(data), _CHUNK) if character in data else ()
+    return sum(int(np.count_nonzero(codes[at : at + _CHUNK] == ord(character))) for at in starts)
 
 
-def _as_utf8(text: Text) -> Text:
-    if _is_utf8(text):
-        return text
+def _decoded(name: str, data: bytes, lines_before: int = 0, last: bool = True) -> Text:
     from charset_normalizer import from_bytes
 
-    name, data = text.name, b"".join(text.chunks())
-    # Tables are not prose: with the usual threshold, a few accents among digits pass for noise.
-    match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=math.inf).best()
+    # Tables are not prose, so nothing is judged by its looks: the first encoding that fits wins.
+    match = from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise not_text(name)
-    notes = (f"{name} is read as Windows-1252.",) if match.encoding == "cp1252" else ()
-    return replace(text, source=str(match).encode(), notes=notes)
+    notes = (f"{name} is read as Windows-1252.",) * (match.encoding == "cp1252")
+    utf8 = data if match.encoding == "utf_8" else str(match).encode()
+    return Text(name, utf8, notes, lines_before, last)
 
 
 def not_text(name: str) -> InputError:
@@ -130,15 +131,6 @@ def not_text(name: str) -> InputError:
         f"{name} is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252. "
         "Save it as one of these."
     )
-
-
-def _is_utf8(text: Text) -> bool:
-    try:
-        for _ in codecs.iterdecode(text.chunks(), "utf-8"):
-            pass
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _unpacked(path: Path, name: str) -> bytes:

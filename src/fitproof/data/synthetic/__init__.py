@@ -7,7 +7,6 @@ import polars as pl
 
 from fitproof.data.cells import Cells, occurring
 from fitproof.data.dataset import Dataset
-from fitproof.data.hashing import stable_hash
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC
 from fitproof.data.table import Table
 from fitproof.errors import InputError
@@ -35,7 +34,7 @@ def set_aside(dataset: Dataset, table: Table | None) -> Dataset:
         )
     labels = marks.unique().sort()
     kinds = Groups(marks.cast(pl.Enum(labels)).to_physical().to_numpy(), tuple(labels))
-    origin = cells.of(stable_hash(table.keys(table.find(ORIGIN, "Synthetic rows")).fill_null("")))
+    origin = cells.of(table.hashes(table.find(ORIGIN, "Synthetic rows")).fill_null(0).to_numpy())
     padded = replace(
         dataset,
         unit=_units(dataset.unit, origin, real),
