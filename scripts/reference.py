@@ -24,7 +24,8 @@ Conventions are scikit-learn's, except that an undefined value is null, with the
 {rows}
 
 - With several classes, a metric marked * takes the suffix `_macro`, `_weighted` or `_micro`, and is
-  also given for each class against the rest. A macro average is undefined if any class's value is.
+  also given for each class against the rest. A macro average is over the classes that occur, as in
+  scikit-learn, and is undefined if one of those has no value.
 - The numbers in `f1`, `top_2_accuracy` and `within_10pct` can be any, as in `f0.5`. `fbeta` reads
   `--beta`, `pinball` reads `--quantile`, and `value` reads `--value` and `--cost`.
 - Tied scores get half credit in `roc_auc`, and share the places left in `top_2_accuracy`.

@@ -200,3 +200,16 @@ def test_many_groups_are_each_right_and_add_up():
 def test_a_difference_of_shares_stays_within_one():
     result = fitproof.measure(target=[1] * 12 + [0] * 12, prediction=[1] + [0] * 23)
     assert result.estimate("recall", against="always positive")["low"] == -1
+
+
+def test_a_macro_average_covers_when_some_classes_have_a_row_or_two():
+    shares = np.array([0.4, 0.3, 0.15, 0.136, 0.008, 0.006])
+    random, covered = np.random.default_rng(0), []
+    for _ in range(100):  # every class has a recall of 0.5
+        target = random.choice(6, 500, p=shares)
+        called = (target + (random.random(500) < 0.5) * random.integers(1, 6, 500)) % 6
+        roles = {"target": target, "prediction": called, "task": "multiclass"}
+        row = fitproof.measure(**roles, metric="balanced_accuracy").estimate("balanced_accuracy")
+        covered += [] if row["low"] is None else [row["low"] < 0.5 < row["high"]]
+    assert len(covered) > 30
+    assert np.mean(covered) > 0.9

@@ -116,3 +116,22 @@ def test_baselines_are_sklearns_dummies(rows, weight):
         constant = DummyRegressor(strategy=strategy).fit(blank, target, weight).predict(blank)
         expected = sk.mean_absolute_error(target, constant, sample_weight=weight)
         assert result.estimate("mae", strategy)["value"] == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+def test_a_class_that_does_not_occur_is_left_out_of_averages(rows):
+    random = np.random.default_rng(0)
+    target, score = random.integers(0, 3, rows), random.dirichlet([3, 3, 3, 2, 1e-6], rows)
+    called, names = score.argmax(1), np.array(list("abcde"))
+    assert set(called) == {0, 1, 2, 3}
+    expected = {
+        "f1_macro": sk.f1_score(target, called, average="macro"),
+        "balanced_accuracy": sk.balanced_accuracy_score(target, called),
+        "roc_auc_macro": np.mean([sk.roc_auc_score(target == c, score[:, c]) for c in range(3)]),
+    }
+    data = dict(zip("abcde", score.T, strict=True)) | {"y": names[target]}
+    result = fitproof.measure(data, target="y", class_scores=list("abcde"), metric=list(expected))
+    for name, value in expected.items():
+        row = result.estimate(name)
+        assert row["low"] < row["value"] == pytest.approx(value)
+        assert "classes that occur" in row["note"]

@@ -10,12 +10,14 @@ from fitproof.engine.replicates import Replicates
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import Uncertainty, critical, skew_aware, wilson
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import UNBOUNDED
+from fitproof.stats.metrics.declaration import UNBOUNDED, every_class
 from fitproof.stats.rows import Array
+from fitproof.stats.tallies import Confusion
 
 FEWEST_EVENTS = 10
 FEWEST_BLOCKS = 5
 DELONG_ROWS = 2_000
+_ABSENT = "averaged over the classes that occur in these rows"
 _WITHIN = np.array([f"from binned scores, within {10.0**-d:.{d}f} of exact" for d in range(8)])
 
 
@@ -63,10 +65,16 @@ def interval(
     replicates: Replicates, sampling: Sampling, counts: Array | None, constant: bool = False
 ) -> Interval:
     """The interval of one predictor's metric. `counts` is its unweighted confusion tally."""
-    metric, value = replicates.metric, replicates.value
-    spread = _spread(replicates, sampling)
+    metric, spread = replicates.metric, _spread(replicates, sampling)
+    value = replicates.value
+    if constant and metric.direction == "zero":  # the mean's own bias is only rounding
+        value = np.where(np.abs(value) < 1e-9 * spread.error, 0, value)
+        replicates = replace(replicates, value=value)
     events = _events(metric, sampling, counts)
     flat = spread.error == 0
+    support = _averaged_classes(metric, counts)
+    if support is not None and not constant:
+        spread = replace(spread, error=np.hypot(spread.error, _unseen(support)))
     if metric.proportion and not constant:
         return _proportion(replicates, spread, sampling, counts)
     if replicates.bounds is not None:
@@ -86,8 +94,11 @@ def interval(
         )
         noisy = (found.note == "") & (replicates.bias > value / 10)
         return replace(found, note=np.where(noisy, noise, found.note))
+    if support is not None:
+        absent = (support == 0).any(-1, keepdims=True)
+        found = replace(found, note=np.where(absent & (found.note == ""), _ABSENT, found.note))
     if constant:
-        return replace(found, method=np.where(flat & (found.note == ""), "exact", found.method))
+        return replace(found, method=np.where(flat & (found.method != ""), "exact", found.method))
     return found
 
 
@@ -117,6 +128,19 @@ def _spread(replicates: Replicates, sampling: Sampling) -> Uncertainty:
 def _events(metric: Metric, sampling: Sampling, counts: Array | None) -> Array:
     whole = replace(sampling, sizes=sampling.sizes.sum(1, keepdims=True))
     return whole.events(metric, None if counts is None else counts.sum(1, keepdims=True))[:, 0]
+
+
+def _averaged_classes(metric: Metric, counts: Array | None) -> Array | None:
+    """The rows of each class by group, if the metric is an even average over classes."""
+    if counts is None or metric.events is not every_class:
+        return None
+    return Confusion.support(counts.sum(1))
+
+
+def _unseen(support: Array) -> Array:
+    """A class of a few rows hides its spread, so allow for some of what one more row could do."""
+    moves = np.where(support > 0, 0.25 / (support + 1), 0)
+    return divide(np.linalg.norm(moves, axis=-1), (support > 0).sum(-1))[:, None]
 
 
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
@@ -156,6 +180,7 @@ def _named(
     prefix: str = "",
 ) -> Interval:
     blocks, unit = sampling.blocks[:, None], sampling.design.unit
+    either = np.char.replace(blocks, f" and {unit}", f", or values of {unit}")
     method = prefix + replicates.method
     freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
@@ -165,7 +190,7 @@ def _named(
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
         [
-            "no interval: too few " + np.where(blocks == unit, f"values of {unit}", blocks),
+            "no interval: too few " + np.where(blocks == unit, f"values of {unit}", either),
             "no interval: too few rows"
             if not replicates.metric.events
             else "no interval: too few events",

@@ -109,16 +109,16 @@ def positive_class(each: Metric) -> Metric:
 
 
 def averaged(each: Metric, how: str) -> Metric:
-    """The macro, weighted or micro average of a metric with a value per class."""
+    """The macro, weighted or micro average of a metric with a value per class.
+
+    A class that is not among the outcomes counts only where it has a value, as in scikit-learn.
+    """
     tally = each.tally
     assert isinstance(tally, Confusion | Ranking)
 
     def formula(counts: Array) -> Array:
-        values = each.formula(counts)
-        if how != "weighted":
-            return values.mean(-1)
-        support = tally.support(counts)
-        return divide((np.where(support > 0, values, 0) * support).sum(-1), support.sum(-1))
+        values, support = each.formula(counts), tally.support(counts)
+        return average(values, support if how == "weighted" else (support > 0) | ~np.isnan(values))
 
     return replace(
         each,
@@ -136,6 +136,11 @@ def averaged(each: Metric, how: str) -> Metric:
     )
 
 
+def average(values: Array, weight: Array) -> Array:
+    """The mean along the last axis. A value without weight may be undefined."""
+    return divide((np.where(weight > 0, values, 0) * weight).sum(-1), weight.sum(-1))
+
+
 def either_side(counts: Array) -> Array:
     """For each class, its rows or those of the rest, whichever are fewer."""
     return np.minimum(Confusion.support(counts), counts[..., 1] + counts[..., 3])
@@ -150,4 +155,5 @@ def minority(counts: Array) -> Array:
 def every_class(counts: Array) -> Array:
     """What an even average over classes rests on. With one rare class of two, that class's rows."""
     support = Confusion.support(counts)
-    return support.shape[-1] ** 2 / 4 / (1 / support.clip(min=1e-9)).sum(-1)
+    classes = (support > 0).sum(-1)
+    return np.nan_to_num(divide(classes**2 / 4, np.nansum(divide(1, support), -1)))

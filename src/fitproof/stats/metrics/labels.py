@@ -11,6 +11,7 @@ from fitproof.stats.metrics.declaration import (
     Formula,
     Metric,
     Settings,
+    average,
     declare,
     every_class,
     family,
@@ -53,7 +54,10 @@ def accuracy(counts: Array) -> Array:
 
 
 def balanced_accuracy(counts: Array) -> Array:
-    return divide(counts[..., TP], Confusion.support(counts)).mean(-1)
+    support = Confusion.support(counts)
+    occurs = support > 0
+    balanced = average(divide(counts[..., TP], support), occurs)
+    return np.where(occurs.sum(-1) > 1, balanced, np.nan)
 
 
 def _beyond_chance(counts: Array) -> Array:
@@ -96,7 +100,7 @@ declare(
         "Balanced accuracy",
         "recall averaged over classes, so that each class counts the same",
         balanced_accuracy,
-        undefined="a class has no rows",
+        undefined="the outcomes are all one class",
         events=every_class,
     )
 )
