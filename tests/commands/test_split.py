@@ -71,17 +71,61 @@ def test_units_stay_whole_and_times_stay_in_order():
 
 def test_a_random_split_of_timed_or_grouped_rows_is_a_finding():
     days = pl.date(2026, 1, 1) + pl.duration(days=pl.int_range(1000) // 10)
-    result = fitproof.split(
-        rows().with_columns(day=days, patient=pl.int_range(1000) // 5).drop("y")
-    )
+    data = rows().with_columns(day=days, patient=pl.int_range(1000) // 5).drop("y")
+    result = fitproof.split(data, method="random")
     assert codes(result) == ["random-split-on-time", "random-split-on-units"]
+
+
+def hourly(count=2000):
+    return rows(count).with_columns(
+        at=pl.datetime(2026, 1, 1) + pl.duration(hours=pl.int_range(count))
+    )
+
+
+def test_a_column_of_dates_is_the_time_and_days_stay_whole():
+    result = fitproof.split(hourly().sample(fraction=1, shuffle=True, seed=0), target="y")
+    train, test, sealed = (part["at"].dt.date() for part in parts(result).values())
+    assert train.max() < test.min() <= test.max() < sealed.min()
+    assert "Inferred --time at." in result.notes
+    assert not result.findings
+
+
+@pytest.mark.parametrize(
+    ("options", "at", "method"),
+    [
+        ({"ignore": "at"}, "at", "stratified"),
+        ({}, pl.date(2026, 1, 1), "stratified"),
+        ({"unit": "id"}, "at", "unit"),
+    ],
+)
+def test_dates_that_are_ignored_constant_or_second_to_a_unit_do_not_decide(options, at, method):
+    result = fitproof.split(hourly().with_columns(at=at), target="y", **options)
+    assert result.about["method"] == method
+    assert codes(result) == ["random-split-on-time"] * (method == "unit")
+
+
+def test_short_lived_units_stay_whole_in_time_order():
+    result = fitproof.split(
+        hourly().with_columns(storm=pl.int_range(2000) // 37), time="at", unit="storm"
+    )
+    train, test, sealed = (part["storm"] for part in parts(result).values())
+    assert train.max() < test.min() <= test.max() < sealed.min()
+    assert not result.findings
+
+
+def test_a_refusal_names_the_files_to_use_instead():
+    rows().write_csv("data.csv")
+    fitproof.split("data.csv")
+    with pytest.raises(InputError, match=r'Use "split/train.csv" instead, or "split/t\*.csv"'):
+        fitproof.measure("data.csv", **ROLES)
+    assert fitproof.measure("split/t*.csv", **ROLES).rows["used"] == 800
 
 
 def test_cells_stay_exactly_as_they_were():
     lines = [f'{at:04};1,50;NA;=A{at};+44 {at};"a;b";03/04/2026;;TRUE' for at in range(20)]
     header = "id;price;region;sum;phone;note;when;gap;flag"
     Path("data.csv").write_text("\n".join([header, *lines]))
-    files = fitproof.split("data.csv").about["files"].values()
+    files = fitproof.split("data.csv", ignore="when").about["files"].values()
     written = [Path(file).read_text().splitlines() for file in files]
     assert {part[0] for part in written} == {header}
     assert sorted(line for part in written for line in part[1:]) == lines

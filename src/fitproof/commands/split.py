@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.features import rows_of
 from fitproof.analyses.validation.parts import Method, Population, deal, describe_parts
 from fitproof.commands.base import Output, command
 from fitproof.data.export import write_as_read, write_table
@@ -19,9 +20,8 @@ from fitproof.progress import announce
 from fitproof.project.fingerprints import Fingerprint
 from fitproof.project.seal import seal_part
 from fitproof.render.report import Report
-from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.phrases import counted, listing, quoted, some
 from fitproof.results.result import Verdict
-from fitproof.stats.rows import Array
 
 
 @dataclass(kw_only=True)
@@ -43,7 +43,15 @@ class SplitOptions(Reading, Output):
     )
     target: Column = option("the outcome, which every part gets in like shares", metavar="COLUMN")
     unit: Column = option("what rows belong together: a user, a patient", metavar="COLUMN")
-    time: Column = option("a timestamp; the latest rows are sealed", metavar="COLUMN")
+    time: Column = option(
+        "a timestamp; the latest rows are sealed (default: the column of dates)", metavar="COLUMN"
+    )
+    ignore: Sequence[str] = option(
+        "columns that are neither time nor target; they stay in the parts",
+        (),
+        metavar="A,B",
+        commas=True,
+    )
     drop_missing: bool = option("leave out, and count, rows without a unit or time", False)
     overwrite: bool = option("replace parts that are already there", False)
     seed: int = option("the seed of the deal", 0, between=(0, 2**32 - 1), metavar="N")
@@ -65,10 +73,11 @@ def split(options: SplitOptions) -> Report:
         target=options.target,
         unit=options.unit,
         time=options.time,
+        ignore=options.ignore,
         drop_missing=options.drop_missing,
         timezone=options.timezone,
     )
-    population = Population.of(table, roles)
+    population = Population.of(table, roles, options.method)
     method = options.method or population.method
     parts = deal(population, method, shares, options.seed)
     rows = {name: population.cells.of(np.arange(len(table)))[own] for name, own in parts.items()}
@@ -76,17 +85,21 @@ def split(options: SplitOptions) -> Report:
 
     announce("Writing the parts")
     fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], population.target)
+    cells = pl.DataFrame({name: table.raw(name) for name in table.columns})
     for name, file in files.items():
-        _write(table, rows[name], file)
+        _write(table, rows_of(cells, rows[name]), file)
     evidence += seal_part(table, fingerprint, files["sealed"], options.folder)
     evidence.details["parts"] = evidence.details["parts"].with_columns(
         file=pl.Series([file.as_posix() for file in files.values()])
     )
     sizes = listing(f"{len(own):,} {name}" for name, own in rows.items())
     sentences = [
-        f"The parts are in {quoted(options.out)}. Commands refuse the sealed rows until you add "
-        "--unseal, and every opening is recorded."
+        f"From now on, work with {some([f.as_posix() for f in files.values()][:-1])}. Commands "
+        "refuse the sealed rows, in the original file too, until you add --unseal, which is "
+        "recorded."
     ]
+    if method == "time" and options.time is None:
+        sentences.append("If the order in time does not matter, add --method stratified or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
     return Report.of(
@@ -141,8 +154,7 @@ def _suffix(table: Table) -> str:
     return ".tsv" if table.separators == {"\t"} else ".csv"
 
 
-def _write(table: Table, rows: Array, file: Path) -> None:
-    frame = pl.DataFrame({name: table.raw(name).alias("").gather(rows) for name in table.columns})
+def _write(table: Table, frame: pl.DataFrame, file: Path) -> None:
     if table.separators and None not in table.separators:
         write_as_read(frame, file, min(filter(None, table.separators)))
     else:

@@ -12,7 +12,7 @@ from fitproof.data.hashing import stable_hash
 from fitproof.data.roles.features import looks_like_output
 from fitproof.data.table import Table
 from fitproof.errors import InputError
-from fitproof.stats.arrays import scramble
+from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 
 _COLUMNS, _MOST_MARKS, _GLANCE = 5, 5000, 20_000
@@ -38,11 +38,12 @@ class Fingerprint:
         stable.sort(key=lambda column: -table.feature(column).head(_GLANCE).n_unique())
         columns = stable[:_COLUMNS]
         hashes, others = _row_hashes(table, columns), np.delete(np.arange(len(table)), rows)
-        own = pl.Series(hashes[rows]).unique().sort()
-        marks = own.filter(~own.is_in(pl.Series(hashes[others]).implode()))[:_MOST_MARKS].to_list()
+        own = distinct(hashes[rows])
+        rest = np.sort(hashes[others])
+        marks = own[rest.take(rest.searchsorted(own), mode="clip") != own][:_MOST_MARKS].tolist()
         # Row numbers tell these rows apart, but other data has the same ones.
         telling = [column for column in columns if not _counts_rows(table.feature(column))]
-        repeated = 1 + int(pl.Series(_row_hashes(table, telling)).is_duplicated().sum())
+        repeated = 1 + _repeated(hashes if telling == columns else _row_hashes(table, telling))
         orders = (_order(table, c, rows, others) for c in ([target] if target else flat[:200]))
         chance = repeated * len(marks) / len(table) ** 2
         return cls(len(rows), columns, marks, chance, list(filter(None, orders)))
@@ -62,11 +63,18 @@ class Fingerprint:
         if not all(map(table.has, self.columns)):
             return 0
         hashes = _row_hashes(table, [table.find(column, "The seal") for column in self.columns])
-        return int(pl.Series(self.marks, dtype=pl.UInt64).is_in(pl.Series(hashes).implode()).sum())
+        marks = np.array(self.marks, np.uint64)
+        return int(np.isin(marks, hashes[hashes <= marks.max(initial=0)]).sum())
 
 
 def _counts_rows(values: pl.Series) -> bool:
     return not values.dtype.is_float() and values.n_unique() == len(values)
+
+
+def _repeated(hashes: Array) -> int:
+    """How many rows share their hash with another."""
+    same = np.diff(np.sort(hashes)) == 0
+    return int(np.count_nonzero(np.append(same, False) | np.append(False, same)))
 
 
 def _row_hashes(table: Table, columns: Sequence[str]) -> Array:
@@ -84,14 +92,29 @@ def _cell_hashes(table: Table, column: str) -> Array:
             values = table.times(column).dt.replace_time_zone(None).dt.epoch("ms")
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration, pl.Null):
         return np.zeros(len(values), np.uint64)
-    text = values.cast(pl.String) if values.dtype in (pl.String, pl.Enum, pl.Categorical) else None
-    numbers = (values if text is None else text).cast(pl.Float64, strict=False).fill_nan(None)
-    rounded = numbers.zip_with(numbers % 1 == 0, numbers.cast(pl.Float32).cast(pl.Float64))
-    hashes = (rounded.fill_null(np.inf).to_numpy() + 0.0).view(np.uint64)
-    if text is None:
-        return hashes
+    if values.dtype not in (pl.String, pl.Enum, pl.Categorical):
+        return _number_hashes(values.cast(pl.Float64, strict=False))
+    text = values.cast(pl.String)
+    if text.head(_GLANCE).n_unique() > _MOST_LABELS:
+        return _text_hashes(text)
+    levels = text.drop_nulls().unique()
+    codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return _text_hashes(levels.extend_constant(None, 1))[codes.to_numpy()]
+
+
+def _text_hashes(text: pl.Series) -> Array:
+    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     worded = (numbers.is_null() & text.is_not_null()).to_numpy()
-    return np.where(worded, stable_hash(text.fill_null("")), hashes)
+    return np.where(worded, stable_hash(text.fill_null("")), _number_hashes(numbers))
+
+
+def _number_hashes(values: pl.Series) -> Array:
+    numbers = values.to_numpy()
+    with np.errstate(over="ignore"):
+        rounded = np.where(np.floor(numbers) == numbers, numbers, numbers.astype(np.float32))
+    rounded[np.isnan(rounded)] = np.inf
+    rounded += 0.0  # -0.0 becomes 0.0
+    return rounded.view(np.uint64)
 
 
 def _order(table: Table, column: str, rows: Array, others: Array) -> str | None:

@@ -115,16 +115,30 @@ class Keeper:
                 result.verdict = _qualified(result.verdict, evidence.findings[0])
 
     def _inspect(self, table: Table, target: str) -> None:
-        for seal in seals_near(self.project, table):
-            if not seal.covers(table, target):
-                continue
-            if not self.unseal:
-                raise InputError(
-                    f"{table.name} holds rows that `fitproof split` sealed in {quoted(seal.file)}. "
-                    "Work with the train and test parts until the model is final. Then add "
-                    "--unseal, which is recorded."
-                )
-            self.opened[seal.name] = seal, table.name
+        near = seals_near(self.project, table)
+        found = [seal for seal in near if seal.covers(table, target)]
+        own = [seal for seal in found if seal.fingerprint.is_all_of(table, target)]
+        if found and not self.unseal:
+            again = any(seal.superseded for seal in near)
+            raise InputError(_refusal(table, (own or found)[0], bool(own), again))
+        self.opened |= {seal.name: (seal, table.name) for seal in own + found}
+
+
+def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
+    """`whole` is for the sealed part itself, and `again` for data that was split several times."""
+    if whole:
+        return (
+            f"{table.name} is the part that `fitproof split` sealed. Once the model is final, add "
+            "--unseal, which is recorded."
+        )
+    train, both = (Path(seal.file).with_stem(stem).as_posix() for stem in ("train", "t*"))
+    return (
+        f"{table.name} includes the rows that {'the latest ' * again}`fitproof split` sealed in "
+        f"{quoted(seal.file)}. Use {quoted(train)} instead, or {quoted(both)} for all the other "
+        "rows. Once the model is final, add --unseal, which is recorded."
+        + " To go back to an earlier split, make it again with --overwrite."
+        * again
+    )
 
 
 def _qualified(verdict: Verdict, finding: Finding) -> Verdict:

@@ -12,12 +12,12 @@ from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.encoding.context import Context
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
-from fitproof.data.roles.inference import infer_target
+from fitproof.data.roles.inference import infer_target, infer_time
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted, some
-from fitproof.stats.arrays import quantiles, scramble
+from fitproof.stats.arrays import distinct, quantiles, scramble
 from fitproof.stats.rows import Array, Groups
 
 Method: TypeAlias = Literal["random", "stratified", "unit", "time"]
@@ -25,6 +25,8 @@ Parts: TypeAlias = dict[str, Array]  # the rows of each
 
 _ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
 _MOST_SHOWN = 8
+_MANY_DAYS = 50  # with as many, keeping each whole hardly changes the shares
+_FEW_MOVED = 0.05  # the share of rows that may go to a later part to stay with their unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +38,27 @@ class Population:
     unit: Array | None
     time: Array | None
     outcome: Array | Groups | None
+    zone: str
+    ignored: tuple[str, ...]
 
     @classmethod
-    def of(cls, table: Table, roles: Roles) -> "Population":
+    def of(cls, table: Table, roles: Roles, method: Method | None) -> "Population":
+        """The time is inferred, unless the user has chosen another way to deal."""
         table, layout, _ = bind(table, roles)
         table.prefetch(table.columns)
         cells = Cells(table, roles.drop_missing)
         if "target" not in layout.roles:
             infer_target(cells, layout)
+        timed = method == "time" if method else "unit" not in layout.roles
+        if timed and "time" not in layout.roles:
+            infer_time(cells, layout, needed=False)
         found = Context(cells, layout, roles).fields(None)
         outcome: Array | Groups | None = None
         if target := layout.roles.get("target"):
             measured = table.kind(target) == "number" and cells.has_more_values(target, FEW_VALUES)
             outcome = cells.numbers(target) if measured else cells.labels(target)
-        return cls(cells, layout.roles, found.get("unit"), found["time"], outcome)
+        unit, time = found.get("unit"), found["time"]
+        return cls(cells, layout.roles, unit, time, outcome, roles.timezone, layout.ignore)
 
     @property
     def target(self) -> str | None:
@@ -57,7 +66,9 @@ class Population:
 
     @property
     def method(self) -> Any:
-        return next((method for method, role in _ROLES.items() if role in self.columns), "random")
+        at_once = self.time is not None and not np.ptp(self.time)
+        usable = self.columns.keys() - ({"time"} if at_once else set())
+        return next((method for method, role in _ROLES.items() if role in usable), "random")
 
     def how(self, method: Method) -> str:
         if method == "random":
@@ -70,28 +81,59 @@ def deal(population: Population, method: Method, shares: Mapping[str, float], se
     """The order comes from a hash, so a seed gives the same parts with any version of NumPy."""
     if method != "random" and _ROLES[method] not in population.columns:
         raise InputError(f"--method {method} needs a column. Add --{_ROLES[method]}.")
-    rows = len(population.cells)
-    if method == "time":
-        keys = pl.Series(population.time)
-    elif method == "unit" and population.unit is not None:
-        keys = pl.Series(scramble(population.unit, seed))
-    else:
-        keys = pl.Series(scramble(np.arange(rows), seed))
-    if method == "stratified":
-        frame = pl.DataFrame({"lot": keys, "stratum": _strata(population.outcome)})
-        within = (pl.col("lot").rank().over("stratum") - 0.5) / pl.len().over("stratum")
-        keys = frame.select(pl.arg_sort_by(within, "lot").arg_sort()).to_series()
-    place = (keys.rank().to_numpy() - 0.5) / rows  # equal keys share their middle, and so a part
     ends = np.cumsum(list(shares.values()))
-    part = np.searchsorted(ends[:-1] / ends[-1], place)
+    cuts, by = ends[:-1] / ends[-1], {"time": population.time, "unit": population.unit}.get(method)
+    keys = np.arange(len(population.cells)) if by is None else by
+    if method == "time":
+        part = _in_time(keys, population, cuts)
+    elif method == "stratified":
+        part = _stratified(scramble(keys, seed), _strata(population.outcome), cuts)
+    else:
+        part = _cut(scramble(keys, seed), cuts)
     parts = {name: np.flatnonzero(part == at) for at, name in enumerate(shares)}
     if empty := [name for name, own in parts.items() if not len(own)]:
-        what = counted(keys.n_unique(), method if method in ("time", "unit") else "row")
+        what = counted(len(distinct(keys)), "row" if by is None else method)
         raise InputError(
             f"Splitting {what} {population.how(method)} leaves the {empty[0]} part empty. "
             "Give more data, other --shares or another --method."
         )
     return parts
+
+
+def _cut(keys: Array, cuts: Array, lots: Array | None = None) -> Array:
+    """How many `cuts`, as shares of the rows in the order of their keys, each row lies beyond.
+
+    Equal keys go where their middle does, unless there are `lots` to put them in order.
+    """
+    part, at = np.zeros(len(keys), np.int8), (cuts * len(keys)).astype(int)
+    for cut, border in zip(cuts, np.partition(keys, at)[at], strict=True):
+        tied = np.flatnonzero(keys == border)
+        within = len(tied) / 2 if lots is None else lots[tied].argsort().argsort() + 0.5
+        part += keys > border
+        part[tied] += (np.count_nonzero(keys < border) + within) / len(keys) > cut
+    return part
+
+
+def _stratified(lots: Array, strata: Groups, cuts: Array) -> Array:
+    place = np.empty(len(lots))
+    for members in strata.members:
+        rows = np.arange(len(lots)) if isinstance(members, slice) else members
+        place[rows[lots[rows].argsort()]] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return _cut(place, cuts, lots)
+
+
+def _in_time(time: Array, population: Population, cuts: Array) -> Array:
+    """Days stay whole where there are many, and so do units where few of them span a cut."""
+    if time.dtype.kind == "M":
+        local = pl.Series(time).dt.replace_time_zone("UTC").dt.convert_time_zone(population.zone)
+        days = local.dt.date().to_physical()
+        time = days.to_numpy() if days.n_unique() >= _MANY_DAYS else time
+    part = _cut(time, cuts)
+    if population.unit is None:
+        return part
+    rows = pl.DataFrame({"part": part, "unit": population.unit})
+    latest = rows.select(pl.col("part").max().over("unit")).to_series().to_numpy()
+    return latest if np.mean(latest != part) <= _FEW_MOVED else part
 
 
 def describe_parts(population: Population, method: Method, parts: Parts) -> Evidence:
@@ -102,12 +144,13 @@ def describe_parts(population: Population, method: Method, parts: Parts) -> Evid
     return evidence
 
 
-def _strata(outcome: Any) -> Array:
+def _strata(outcome: Any) -> Groups:
     """Classes, or tenths of a measurement. Empty outcomes are a stratum too."""
     if isinstance(outcome, Groups):
-        return outcome.codes
+        return Groups(outcome.codes.astype(np.int32) + 1, ("", *outcome.labels))
     known = ~np.isnan(outcome)
-    return np.where(known, np.digitize(outcome, quantiles(outcome[known], np.r_[1:10] / 10)), -1)
+    tenth = np.digitize(outcome, quantiles(outcome[known], np.r_[1:10] / 10)) + 1
+    return Groups(tenth * known, ("",) * 11)
 
 
 def _facts(population: Population, name: str, rows: Array) -> dict[str, Any]:
@@ -130,9 +173,11 @@ def moment(time: Any) -> str:
 def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
     cells, columns, unit = population.cells, population.columns, population.unit
     table, evidence = cells.table, Evidence()
+    free = [c for c in table.columns if c not in (*columns.values(), *population.ignored)]
     if method != "time":
-        dated = (column for column in table.columns if table.kind(column) == "time")
-        column = columns.get("time") or next(dated, None)
+        varied = (c for c in free if table.kind(c) == "time" and cells.has_more_values(c, 1))
+        timed = population.time is not None and np.ptp(population.time)
+        column = columns["time"] if timed else next(varied, None)
         remedy = f"If the model will predict later rows, split by --time {quoted(column)}."
         evidence += mixed_times(column, remedy)
     if unit is not None:
@@ -145,9 +190,8 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
     outcome = population.outcome
     if isinstance(outcome, Groups):
         outcome = outcome.codes == outcome.codes[0]
-    free = (table.feature(c) for c in table.columns if c not in columns.values())
     return evidence + unnamed_units(
-        (v if cells.kept is None else v[cells.kept] for v in free), outcome
+        (v if cells.kept is None else v[cells.kept] for v in map(table.feature, free)), outcome
     )
 
 
