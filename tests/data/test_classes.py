@@ -157,3 +157,11 @@ def test_codes_hold_every_class():
         labels = pl.Series([f"c{code}" for code in range(classes)]).reverse()
         data = given(target=labels, prediction=labels)
         assert data.target.tolist() == list(range(classes))[::-1]
+
+
+@pytest.mark.parametrize("name", ["dead", "Is Dead"])
+def test_the_class_that_the_target_is_named_for_is_positive(name):
+    target = pl.Series(name, ["alive", "dead"])
+    assert given(target=target, score=[0.9, 0.1]).task.classes == ("alive", "dead")
+    scored = given(target=target, score=pl.Series("score_alive", [0.9, 0.1]))
+    assert scored.task.classes == ("dead", "alive")

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fitproof.data.encoding.periods import of_steps
 from fitproof.data.hashing import stable_hash
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
@@ -180,3 +181,34 @@ def test_units_hash_alike_whatever_their_type(spellings):
     first, *others = (given(unit=unit) for unit in spellings)
     assert all(np.array_equal(first.unit, other.unit) for other in others)
     assert np.array_equal(first.series, first.unit)
+
+
+def test_quarters_and_years():
+    days = [date(2025, 1, 1), date(2025, 3, 31), date(2025, 4, 1), date(2026, 12, 31)]
+    quarters = ["2025-Q1", "2025-Q1", "2025-Q2", "2026-Q4"]
+    assert each(given(time=days, every="quarter").periods) == quarters
+    assert each(given(time=days, every="year").periods) == ["2025", "2025", "2025", "2026"]
+    yearly = given(time=[1999, 1997, 1998, 1997], every="year", timezone="America/New_York")
+    assert each(yearly.periods) == ["1999", "1997", "1998", "1997"]
+    assert not yearly.partial_periods
+    with pytest.raises(InputError, match="holds years, not months"):
+        given(time=[1999, 1997], every="month")
+
+
+def test_few_whole_steps_can_be_periods():
+    assert each(of_steps(np.array([1999.0, 1997, 1999]))) == ["1999", "1997", "1999"]
+    assert of_steps(np.array([0.5, 1])) is None
+    assert of_steps(np.arange(1000.0)) is None
+
+
+@pytest.mark.parametrize("unit", ["Name, year", ["name", "year"]])
+def test_a_unit_made_of_several_columns(unit):
+    columns = {"name": ["a|", "a", "a", "a|", "a"], "year": ["1", "|1", "2", "1", None], "x": 1.0}
+    frame = pl.DataFrame(columns | {"y": [0, 1, 0, 1, 1], "score": 0.5})
+    data = load(frame, Roles(unit=unit, drop_missing=True))
+    assert data.unit[0] == data.unit[3]
+    assert len(set(data.unit)) == 3
+    assert (data.columns["unit"], data.features.columns) == ("name,year", ["x"])
+    assert load(frame[:4], Roles(), like=data).unit.tolist() == data.unit.tolist()
+    with pytest.raises(InputError, match="Combine them into one"):
+        load(frame, Roles(time="name,year"))

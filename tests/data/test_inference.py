@@ -131,3 +131,27 @@ def test_unix_timestamps_are_instants_and_steps_stay_numbers():
 def test_a_column_of_rounded_ids_is_not_taken_as_the_id():
     data = {"target": [0, 1, 1], "score": [0.1, 0.9, 0.6], "order_id": [1e18, 2e18, 3e18]}
     assert "id" not in load(data, Roles()).columns
+
+
+def test_a_likely_weight_or_unit_is_pointed_out_and_never_assumed():
+    rows = np.arange(100)
+    columns = {"y": rows % 2, "score": rows / 100, "weight": rows + 1, "caseid": rows // 2}
+    data = loaded(columns)
+    assert data.weight is None
+    assert data.unit is None
+    said = " ".join(data.notes)
+    assert "add --weight weight" in said
+    assert "add --unit caseid" in said
+    assert "add --" not in " ".join(loaded(columns | {"caseid": rows}, weight="weight").notes)
+
+
+def test_class_scores_as_a_pattern_which_is_also_what_is_suggested():
+    scores = np.eye(4) * 0.6 + 0.1
+    columns = {"y": list("abcd")}
+    for model in ("new", "old"):
+        columns |= {f"p_{model}_{name}": own for name, own in zip("abcd", scores, strict=True)}
+    with pytest.raises(InputError, match=r'"p_new_\*" or --class-scores "p_old_\*"'):
+        loaded(columns)
+    data = loaded(columns, class_scores="p_new_*", baseline="p_old_*")
+    np.testing.assert_array_equal(data.models[0].score, scores)
+    np.testing.assert_array_equal(data.baselines[0].score, scores)

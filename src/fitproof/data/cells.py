@@ -101,14 +101,14 @@ class Cells:
             if not gaps:
                 self.require(column, np.isnan(values))
 
-    def leave_out(self, rows: Array, reason: str, which: str) -> None:
+    def leave_out(self, rows: Array, reason: str, which: str, note: bool = True) -> None:
         if not (count := int(rows.sum())):
             return
         self.kept = np.flatnonzero(~rows) if self.kept is None else self.kept[~rows]
         self._numbers = {column: values[~rows] for column, values in self._numbers.items()}
         self._labels = {column: occurring(had.take(~rows)) for column, had in self._labels.items()}
         self.left_out[reason] = self.left_out.get(reason, 0) + count
-        self.notes.append(f"Left out {counted(count, 'row')} {which}.")
+        self.notes += [f"Left out {counted(count, 'row')} {which}."] * note
         if not len(self):
             raise InputError(f"No rows are left without those {which}. Check that column.")
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -80,10 +82,15 @@ class Table:
         return bool(self._named(name))
 
     def find(self, name: str, option: str) -> str:
-        """The column that `name` means, whatever its case, spacing or Unicode form."""
+        """The column that `name` means, whatever its case, spacing or Unicode form.
+
+        "shop,day" means a key made of those columns, which is read like any other column.
+        """
         found = self._named(name)
         if len(found) == 1:
             return found[0]
+        if not found and (parts := self.key_columns(name)):
+            return ",".join(parts)
         if found:
             raise InputError(
                 f"{option}: {quoted(name)} could be {listing(map(quoted, found), joiner='or')}. "
@@ -93,6 +100,18 @@ class Table:
             f"{option}: there is no column {quoted(name)}. "
             f"{self._late_header(name) or suggestion(name, self.columns)}"
         )
+
+    def key_columns(self, name: str) -> list[str]:
+        """The columns that a name such as "shop,day" makes one key of."""
+        if "," not in str(name) or self.has(name):
+            return []
+        found = [self._named(part) for part in name.split(",")]
+        return [own[0] for own in found] if all(len(own) == 1 for own in found) else []
+
+    def matching(self, name: str) -> list[str]:
+        """The columns of a pattern such as "draw_*", or else the name itself."""
+        matches = [] if self.has(name) else [c for c in self.columns if fnmatchcase(c, name)]
+        return matches or [name]
 
     def where(self, index: int) -> str:
         """A row as the user would find it: "row 18", or "row 18 of april.csv" among several."""
@@ -105,6 +124,9 @@ class Table:
     def prefetch(self, columns: Iterable[str]) -> None:
         """Read several columns in one go."""
         wanted = [column for column in dict.fromkeys(columns) if column not in self._values]
+        for key in [column for column in wanted if column not in self._spellings]:
+            wanted.remove(key)
+            self._values[key] = self._joined(self.key_columns(key))
         pieces: dict[str, list[pl.Series]] = {column: [] for column in wanted}
         for at, part in enumerate(self._parts):
             own = {c: self._spellings[c][at] for c in wanted if at in self._spellings[c]}
@@ -190,6 +212,12 @@ class Table:
             note=self._note,
             neighbours=self._text_heads,
         )
+
+    def _joined(self, columns: list[str]) -> pl.Series:
+        """One key from several. It is empty where any of them is, and no two keys run together."""
+        self.prefetch(columns)
+        parts = [self.keys(c).alias("").str.replace_all(r"[\\|]", r"\$0") for c in columns]
+        return reduce(lambda left, right: left + "|" + right, parts)
 
     def _note(self, sentence: str) -> None:
         if sentence not in self.notes:

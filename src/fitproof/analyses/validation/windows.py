@@ -72,6 +72,8 @@ def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Datase
     if dataset.periods:
         return dataset, every or "period"
     if dataset.time is None or dataset.time.dtype.kind != "M":
+        if dataset.time is not None and (steps := periods.of_steps(dataset.time)):
+            return replace(dataset, periods=steps), "period"
         raise InputError(
             "A backtest needs periods. Add --time with a column of dates, or --period with one of "
             "ready-made periods."

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.data.encoding.segments import range_edges, segments
+from fitproof.data.parsing.times import are_years
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import words
@@ -69,16 +71,18 @@ class Context:
             cells.refuse(column, wrong, "A count is a whole number; other weights go in --weight.")
         if values.min() <= 0:
             cells.refuse(column, values < 0, f"A {role} cannot be negative.")
-            cells.leave_out(values == 0, f"zero_{role}", f"where {quoted(column)} is 0")
+            cells.leave_out(values == 0, f"zero_{role}", f"where {quoted(column)} is 0", note=False)
 
     def _read_time(self, column: str) -> Array:
         """Instants in UTC, or plain numbers, for each of the table's rows."""
         cells, table = self.cells, self.cells.table
         inferred = self.roles.time is None
         escape = f"It was inferred as --time; --ignore {quoted(column)} goes without." * inferred
-        counted = table.kind(column) == "number" and not self.roles.every
-        if counted:
+        numeric, every = table.kind(column) == "number", self.roles.every
+        if counted := numeric and not every:
             cells.require_numbers(column, gaps=True)
+        elif numeric and every != "year" and are_years(pl.Series(table.numbers(column))):
+            raise InputError(f"{quoted(column)} holds years, not {every}s. Use --every year.")
         try:  # a step or a year stays a number; a "timestamp" may be Unix time
             dated = not counted or {"date", "datetime", "timestamp"} & set(words(column))
             time = table.times(column).to_numpy() if dated else table.numbers(column)

@@ -1,20 +1,21 @@
 """Periods in time order: cut from timestamps, or ready-made."""
 
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
 from fitproof.data.cells import recode
 from fitproof.data.parsing.labels import calendar_key
+from fitproof.data.roles import Length
 from fitproof.errors import InputError
-from fitproof.stats.arrays import bucket, distinct
+from fitproof.stats.arrays import bucket, distinct, is_whole
 from fitproof.stats.rows import Array, Groups
 
 MOST_PERIODS = 10_000
 
-_LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+_LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
+_LABELS |= {"quarter": "%Y-Q%q", "year": "%Y"}
+_MOST_STEPS = 200
 
 
 def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
@@ -46,6 +47,13 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
     return periods, tuple(dict.fromkeys(partial))
 
 
+def of_steps(time: Array) -> Groups | None:
+    """A period for each value of a time that counts years or steps, if there are few enough."""
+    if not is_whole(time) or len(steps := distinct(time)) > _MOST_STEPS:
+        return None
+    return Groups(bucket(time, steps[1:]), tuple(f"{step:.0f}" for step in steps))
+
+
 def after_gaps(starts: Array, every: str, zone: str) -> Array:
     """Which periods, given by an instant in each, follow one that has no rows."""
     local = pl.Series(starts).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
@@ -53,7 +61,7 @@ def after_gaps(starts: Array, every: str, zone: str) -> Array:
     return (begins > begins.shift().dt.offset_by(_LENGTHS[every])).fill_null(False).to_numpy()
 
 
-def suitable_length(time: Array | None) -> Literal["hour", "day", "week", "month"] | None:
+def suitable_length(time: Array | None) -> Length | None:
     """The longest periods of which timestamps span six, short of periods with hardly a row."""
     if time is None or time.dtype.kind != "M":
         return None

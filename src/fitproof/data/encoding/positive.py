@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct
 from fitproof.data.roles.layout import Outputs
-from fitproof.data.roles.naming import class_key, without_output_words
+from fitproof.data.roles.naming import class_key, plain, without_output_words
 from fitproof.data.table import label_key
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted, some
@@ -29,7 +29,7 @@ def binary_task(
         if code < 0:
             raise InputError(f"--positive is {quoted(given)}. Choose {some(classes, 'or')}.")
     else:
-        votes = _votes(classes, outputs, ordered)
+        votes = _votes(classes, outputs, ordered) or _named_for(classes, target)
         if len(votes) != 1:
             raise _undecided(target, seen, any(model.scores for model in outputs))
         code, why = votes.popitem()
@@ -65,6 +65,13 @@ def _votes(classes: list[str], outputs: Sequence[Outputs], ordered: bool) -> dic
     if ordered and not votes:
         votes[1] = ", the last of --classes"
     return votes
+
+
+def _named_for(classes: list[str], target: str) -> dict[int, str]:
+    """A column called "is_fraud" that holds "fraud" and "ok" says which class it is about."""
+    subject = plain(target).removeprefix("is_").removeprefix("has_")
+    why = f", which {quoted(target)} is named for"
+    return {code: why for code, name in enumerate(classes) if subject and plain(name) == subject}
 
 
 def _completed(classes: list[str], positive: object) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -75,7 +74,7 @@ def find_stated(data: Table | None, options: Uncertain) -> Stated | None:
     elif options.coverage is not None:
         levels = [(1 - options.coverage) / 2, (1 + options.coverage) / 2]
     if all(isinstance(item, str) for item in items) and data is not None:
-        names = [name for item in items for name in _matching(item, data)]
+        names = [name for item in items for name in data.matching(item)]
         table, columns = data, [data.find(name, flag(form)) for name in names]
     elif all(np.ndim(item) == 1 and len(item) == len(items[0]) for item in items):
         named = {f"{form} {at}": item for at, item in enumerate(items, 1)}
@@ -123,11 +122,6 @@ def _items(value: Any) -> list[Any]:
     if isinstance(value, Mapping):
         return list(value.items())
     return list(value if isinstance(value, list | tuple) else np.atleast_2d(np.asarray(value).T))
-
-
-def _matching(pattern: str, table: Table) -> list[str]:
-    matches = [column for column in table.columns if fnmatchcase(column, pattern)]
-    return matches if matches and not table.has(pattern) else [pattern]
 
 
 def _by_level(items: list[Any]) -> dict[float, Any]:

@@ -86,6 +86,11 @@ class RawCells:
 
 
 def _places(values: pl.Series, among: pl.Series) -> pl.Series:
+    if 1 < len(among) <= 6 and len(values) > 100_000:  # comparing then beats hashing
+        matches = [values == each for each in among]
+        if sum(match.sum() for match in matches) == len(values):
+            places = [match.cast(pl.UInt8) * at for at, match in enumerate(matches[1:], 1)]
+            return sum(places[1:], places[0])
     if values.dtype == pl.String:
         return values.cast(pl.Enum(among), strict=False).to_physical()
     return values.replace_strict(among, pl.int_range(len(among), eager=True), default=None)

@@ -117,6 +117,8 @@ def _counted(cells: RawCells) -> pl.Series:
     values = pl.Series(numbers.numbers(cells), nan_to_null=True)
     if not values.count():
         return values.cast(pl.Datetime("us"))
+    if are_years(values):
+        return _strptime(values.cast(pl.Int64).cast(pl.String) + "0101", "%Y%m%d")
     if values.is_between(19_000_101, 21_001_231).all():
         dates = _strptime(values.cast(pl.Int64).cast(pl.String), "%Y%m%d")
         if first_lost(values, dates) is None:
@@ -132,6 +134,11 @@ def _counted(cells: RawCells) -> pl.Series:
         f"{cells.cite(first_true(values.is_not_null()) or 0)}, and its numbers are not all dates "
         "or Unix times. Write dates as 2026-01-31, or use the column as --period."
     )
+
+
+def are_years(values: pl.Series) -> bool:
+    known = values.drop_nans().drop_nulls()
+    return len(known) > 0 and known.is_between(1700, 2200).all() and (known % 1 == 0).all()
 
 
 def _in_zone(values: pl.Series, cells: RawCells) -> pl.Series:

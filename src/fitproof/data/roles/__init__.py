@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from fitproof.data.reading import Reading
 from fitproof.data.table import Table
 from fitproof.options import Column, option
 from fitproof.stats.rows import TaskKind
+
+Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
 
 @dataclass(kw_only=True)
@@ -24,21 +26,22 @@ class Roles(Reading):
         repeat=True,
     )
     class_scores: Column = option(
-        "one column per class, matched by name; repeat for several models",
+        "one column per class, matched by name, or a pattern such as 'p_*'; repeat for several "
+        "models",
         metavar="A,B,C",
         repeat=True,
     )
     baseline: Column = option(
         "predictions to beat: a column, or a file joined on --id", metavar="COLUMN|FILE"
     )
-    id: Column = option("a row's key", metavar="COLUMN")
+    id: Column = option("a row's key: a column, or several as in shop,day", metavar="COLUMN")
     weight: Column = option("a sampling or importance weight", metavar="COLUMN")
     count: Column = option("how many identical rows this one stands for", metavar="COLUMN")
     unit: Column = option(
         "what rows are correlated within: a user, a patient, a day", metavar="COLUMN"
     )
     time: Column = option("a timestamp", metavar="COLUMN")
-    every: Literal["hour", "day", "week", "month"] | None = option("cut --time into periods")
+    every: Length | None = option("cut --time into periods")
     period: Column = option("ready-made periods", metavar="COLUMN")
     series: Column = option(
         "the series that each forecast belongs to (default: --unit)", metavar="COLUMN"

@@ -118,6 +118,7 @@ def _outputs_in(other: Table, layout: Layout) -> Outputs:
         if there(model.prediction):
             return Outputs("", there(model.prediction))
     taken = set(map(there, [*layout.roles.values(), *layout.by]))
+    taken.update(other.key_columns(layout.roles["id"]))
     free = [column for column in other.columns if column not in taken]
     likely = free if len(free) == 1 else [c for c in free if looks_like_output(other, c)]
     if len(likely) == 1:

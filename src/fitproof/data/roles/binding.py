@@ -17,6 +17,7 @@ from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag
 from fitproof.results.phrases import counted, quoted
 
+_KEYS = ("id", "unit", "series")  # each may be made of several columns
 _LISTS = ("features", "ignore")
 _OUTCOMES = ("target", "prediction", "score", "class_scores", "baseline")
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx", ".gz"}
@@ -30,6 +31,7 @@ def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = _Binder(None if source is None else as_table(source, roles), roles)
     given = {role: getattr(roles, role) for role in SINGLE_ROLES}
+    given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
     layout.models = binder.models()
     layout.baselines, to_join = binder.baselines(layout.models)
@@ -84,6 +86,10 @@ class _Binder:
             if self.table is None:
                 problem = f"{flag(role)} names the column {quoted(value)}, but no data was given"
                 raise InputError(f"{problem}. Give a file or a frame, or the column's values.")
+            if role not in _KEYS and self.table.key_columns(value):
+                repeat = role in ("by", "score", "prediction")
+                advice = "Repeat it for each" if repeat else "Combine them into one first"
+                raise InputError(f"{flag(role)} takes one column, not {quoted(value)}. {advice}.")
             return self.table.find(value, flag(role))
         if (frame := _frame_columns(value)) is not None and len(frame) == 1:
             ((key, values),) = frame.items()
@@ -155,6 +161,12 @@ class _Binder:
                 found += [Outputs(*named) for named in self.columns(item, "baseline")]
         return tuple(found), to_join
 
+    def are_names(self, value: Any) -> bool:
+        """Whether a value is a list of the table's columns."""
+        listed = isinstance(value, list | tuple) and len(value) > 0
+        known = listed and all(isinstance(item, str) and self._has(item) for item in value)
+        return known and len(set(value)) == len(value)
+
     def _class_scores(self, value: Column, role: str, default: str) -> list[Outputs]:
         if value is None:
             return []
@@ -179,7 +191,7 @@ class _Binder:
                 for key, values in frame.items()
             ]
         elif isinstance(value, str | list | tuple) and not is_matrix(value):
-            items = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+            items = self._listed(value) if isinstance(value, str) else value
             columns = [self.column(item, role) for item in items]
             classes = tuple(columns)
         else:
@@ -191,6 +203,11 @@ class _Binder:
             )
         name = name if named else shared_name(classes) or name
         return Outputs(name, class_scores=tuple(columns), classes=classes)
+
+    def _listed(self, names: str) -> list[str]:
+        """Names between commas, with each pattern replaced by its columns."""
+        parts = [part.strip() for part in names.split(",")]
+        return [c for part in parts for c in self.table.matching(part)] if self.table else parts
 
     def _by_class(self, matrix: Any, role: str) -> dict[Any, Any]:
         if isinstance(matrix, list | tuple) and len(set(map(len, matrix))) > 1:
@@ -252,14 +269,14 @@ class _Binder:
 
     def _is_class_scores(self, value: Any) -> bool:
         if isinstance(value, str):
-            return "," in value and not self._has(value)
-        names = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value)
-        named = names and all(map(self._has, value))
-        return named or is_matrix(value) or _frame_columns(value) is not None
+            return ("," in value or "*" in value) and not self._has(value)
+        return self.are_names(value) or is_matrix(value) or _frame_columns(value) is not None
 
     def _is_other_data(self, value: Any) -> bool:
         """Whether a baseline is a file or a frame, to be joined on the id."""
         if isinstance(value, str):
+            if self.table and len(self.table.matching(value)) > 1:
+                return False
             is_path = os.path.exists(value) or has_magic(value)  # noqa: PTH110 (never raises)
             return not self._has(value) and (is_path or Path(value).suffix.lower() in _SUFFIXES)
         if isinstance(value, os.PathLike | Table) or hasattr(value, "collect"):

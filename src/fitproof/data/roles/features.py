@@ -18,7 +18,8 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]
     """The columns named in --features, or else the default ones."""
     if layout.features:
         return [column for column in layout.features if column not in layout.ignore]
-    taken = layout.taken | {SYNTHETIC, ORIGIN}
+    in_keys = {part for key in layout.roles.values() for part in cells.table.key_columns(key)}
+    taken = layout.taken | {SYNTHETIC, ORIGIN} | in_keys - set(layout.by)
     free = [column for column in cells.table.columns if column not in taken]
     in_use = set(map(_output_words, layout.outputs))
     others = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import Cells
+from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.encoding.classes import MOST_CLASSES
 from fitproof.data.encoding.periods import MOST_PERIODS
 from fitproof.data.parsing.words import is_rounded
@@ -19,8 +19,11 @@ from fitproof.data.roles.naming import (
     SCORE_WORDS,
     TARGETS,
     TIMES,
+    UNITS,
+    WEIGHTS,
     class_key,
     plain,
+    shared_ends,
     shared_name,
     without_output_words,
     words,
@@ -30,6 +33,8 @@ from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import listing, quoted, some
 from fitproof.stats.arrays import is_whole
+
+_GLANCE = 50_000
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:
@@ -52,6 +57,25 @@ def _is_unique(keys: pl.Series) -> bool:
     if keys.dtype.is_float() and is_rounded(keys).any():
         return False
     return not keys.has_nulls() and all(k.n_unique() == len(k) for k in (keys.head(2000), keys))
+
+
+def hint_at_roles(cells: Cells, layout: Layout) -> None:
+    """Name the columns that could have a role which changes the result, and is never guessed."""
+    table = cells.table
+    for column in _free(table, layout):
+        name = plain(column)
+        if name in WEIGHTS and "weight" not in layout.roles and table.kind(column) == "number":
+            cells.notes.append(
+                f"Rows are not weighted. If {quoted(column)} is a sampling weight, add "
+                f"{_option('weight', column)}."
+            )
+        elif UNITS.fullmatch(name) and "unit" not in layout.roles:
+            keys = table.feature(column).alias("").head(_GLANCE).drop_nulls()
+            if FEW_VALUES < keys.n_unique() < len(keys):
+                cells.notes.append(
+                    f"{quoted(column)} repeats. If rows that share it are related, add "
+                    f"{_option('unit', column)}: the intervals may be too narrow without it."
+                )
 
 
 def infer_period(cells: Cells, layout: Layout) -> None:
@@ -85,13 +109,14 @@ def _holds_times(table: Table, column: str) -> bool:
 
 def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> None:
     readings = _readings(cells, layout, roles)
+    options = [_as_options(cells.table, reading) for reading in readings]
     if len(readings) == 1:
         layout.models = (readings[0],)
-        cells.notes.append(f"Inferred {_as_options(readings[0])}.")
+        cells.notes.append(f"Inferred {options[0]}.")
     elif required and readings:
         raise InputError(
             "More than one column could hold the predictions. Add "
-            f"{listing(map(_as_options, readings), joiner='or')}, or several of those."
+            f"{listing(options, joiner='or')}, or several of those."
         )
     elif required:
         free = _free(cells.table, layout)
@@ -200,12 +225,15 @@ def _adopt(cells: Cells, layout: Layout, role: str, candidates: list[str]) -> No
         cells.notes.append(f"Inferred {_option(role, column)}.")
 
 
-def _as_options(model: Outputs) -> str:
+def _as_options(table: Table, model: Outputs) -> str:
     given = {"score": model.score, "class_scores": ",".join(model.class_scores)}
+    pattern = shared_ends(model.class_scores)[0] + "*"
+    if len(model.class_scores) > 3 and set(table.matching(pattern)) == set(model.class_scores):
+        given["class_scores"] = pattern
     given["prediction"] = model.prediction
     return " ".join(_option(role, column) for role, column in given.items() if column)
 
 
 def _option(role: str, column: str) -> str:
     is_one_word = column.replace(",", "_").replace(".", "_").isidentifier()
-    return f"{flag(role)} {column if is_one_word else quoted(column)}"
+    return f"{flag(role)} {column}" if is_one_word else f'{flag(role)} "{column}"'

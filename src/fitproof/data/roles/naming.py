@@ -15,6 +15,12 @@ ROW_NUMBERS = frozenset(
     {"", "index", "row", "rownames", "row_number", "unnamed_0", "index_level_0"}
 )
 TIMES = frozenset({"date", "datetime", "date_time", "timestamp", "time", "ds", "ts"})
+WEIGHTS = frozenset(
+    {"weight", "weights", "wt", "sample_weight", "sampling_weight", "survey_weight"}
+)
+UNITS = re.compile(
+    "(user|customer|client|patient|subject|person|member|account|household|session|case)_?id"
+)
 SCORE_WORDS = frozenset({"score", "scores", "proba", "probas", "prob", "probs", "probability"})
 PREDICTION_WORDS = frozenset(
     {"prediction", "predictions", "pred", "preds", "predicted", "forecast", "yhat", "ypred"}
@@ -45,7 +51,7 @@ def without_output_words(column: str) -> str:
 
 def shared_name(columns: Sequence[str]) -> str:
     """The whole words with which all the columns begin, or else end: "old" of "old_cat"."""
-    start, end = _shared_ends(columns)
+    start, end = shared_ends(columns)
     start = start[: max(map(start.rfind, _GAPS)) + 1]
     end = end[next((at for at, mark in enumerate(end) if mark in _GAPS), len(end)) :]
     return start.strip(_GAPS) or end.strip(_GAPS)
@@ -54,7 +60,7 @@ def shared_name(columns: Sequence[str]) -> str:
 def classes_named(columns: Sequence[str], labels: Collection[str]) -> tuple[str, ...]:
     """The class that each column is named for, cutting off whatever matches the most labels."""
     known = {key(label): label for key in (class_key, label_key) for label in labels}
-    start, end = map(len, _shared_ends(columns))
+    start, end = map(len, shared_ends(columns))
     readings = [
         [column[left : len(column) - right] for column in columns]
         for left in range(start + 1)
@@ -69,7 +75,7 @@ def classes_named(columns: Sequence[str], labels: Collection[str]) -> tuple[str,
     return tuple(label(name) or name for name in best)
 
 
-def _shared_ends(names: Sequence[str]) -> tuple[str, str]:
+def shared_ends(names: Sequence[str]) -> tuple[str, str]:
     """The letters with which all the names begin, and those with which they end."""
 
     def start(texts: Sequence[str]) -> str:

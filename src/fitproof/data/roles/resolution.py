@@ -40,6 +40,7 @@ def resolve(
         inference.infer_period(cells, layout)
     if "time" not in layout.roles:
         inference.infer_time(cells, layout, needed=bool(roles.every))
+    inference.hint_at_roles(cells, layout)
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
     if features and layout.models and not layout.features:
         inference.set_class_scores_aside(cells, layout, roles)
@@ -72,9 +73,10 @@ def follow(
             if predictions != "none" and (required or all(map(table.has, model.columns)))
         )
 
-    needed = set() if unlabelled else {"target"}
+    needed = {role for role, c in first.roles.items() if table.has(c) or table.key_columns(c)}
+    needed |= set() if unlabelled else {"target"}
     layout = Layout(
-        {role: find(c) for role, c in first.roles.items() if role in needed or table.has(c)},
+        {role: find(first.roles[role]) for role in first.roles if role in needed},
         present(first.models, predictions == "required"),
         present(first.baselines, False),
         tuple(find(column) for column in first.by if table.has(column)),

@@ -90,6 +90,7 @@ class Large:
         known, options = self.known, copy.copy(self.options)
         rules = parse_rules(options.rule) if isinstance(options, Expectations) else ()
         columns = [*known.layout.roles.values(), *known.layout.outputs, *known.layout.by]
+        columns += [part for key in columns for part in self.table.key_columns(key)]
         columns += [self.table.find(rule.column, "--rule") for rule in rules]
         columns += [
             self.table.find(name, "--features") for name in known.features.columns * features
