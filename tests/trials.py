@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 import fitproof
-from fitproof.analyses.experiments.decision import Standing, thompson
+from fitproof.analyses.experiments.bandit import thompson
+from fitproof.analyses.experiments.decision import Standing
 from fitproof.analyses.experiments.lift import Goal, Looking, contrasts
 from fitproof.analyses.experiments.outcomes import Mean
 from fitproof.analyses.experiments.trial import Trial, numbered

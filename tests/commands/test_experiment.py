@@ -363,3 +363,68 @@ def test_units_that_each_have_one_row_are_in_one_arm():
         for given in [{"arm": "arm", "outcome": "y", "ignore": ignore}]
     ]
     assert [each["units-in-two-arms"] for each in statuses] == ["passed", "skipped"]
+
+
+def with_cities(seed, lifts, rows=6000):
+    random = np.random.default_rng(seed)
+    city, new = random.integers(0, len(lifts), rows), random.random(rows) < 0.5
+    y = random.normal(5 + city + new * np.array(lifts)[city])
+    return pl.DataFrame({"arm": np.where(new, "new", "old"), "y": y, "city": city})
+
+
+@pytest.mark.parametrize("cities", [2, 7])
+def test_lifts_in_segments_are_welchs_and_hold_together(cities):
+    log = with_cities(0, [0.1] * cities)
+    result = run(log, by="city", fixed_horizon=True)
+    for city in range(cities):
+        new, old = (log.filter(city=city, arm=arm)["y"] for arm in ("new", "old"))
+        expected = stats.ttest_ind(new, old, equal_var=False).confidence_interval(1 - 0.05 / cities)
+        found = result.estimate("mean", against="old", slice=f"city = {city}")
+        assert (found["low"], found["high"]) == pytest.approx(expected)
+        assert found["rows"] == len(new) + len(old)
+
+
+def test_a_win_that_harms_a_segment_says_so_and_no_effect_harms_none():
+    result = run(with_cities(0, [0.8, 0.8, -0.5]), by="city")
+    assert [found.evidence["slice"] for found in result.findings] == ["city = 2"]
+    assert (action(result), result.verdict.tone) == ("ramp up", "unsure")
+    clean = (run(with_cities(seed, [0] * 10), by="city", fixed_horizon=True) for seed in range(40))
+    assert sum(bool(each.findings) for each in clean) <= 2
+
+
+@pytest.mark.parametrize("name", RAMPS)
+def test_a_ramp_makes_no_paradox_in_a_segment(name):
+    log = simulate(SETTINGS[name], 0).with_columns(half=pl.col("user") % 2)
+    lifts = run(log, by="half").estimates.filter(against="old", metric="mean")
+    assert len(lifts) == 3
+    assert (lifts["low"] < 0).all() and (lifts["high"] > 0).all()
+
+
+def test_segments_of_a_metric_and_segments_with_one_arm():
+    log = with_cities(0, [0, 0]).with_columns(ill=pl.col("y") > 5.5, risk=pl.col("y") / 20 + 0.1)
+    log = log.filter((pl.col("city") == 0) | (pl.col("arm") == "old"))
+    for options in ({}, {"outcome": "accuracy", "target": "ill", "score": "risk"}):
+        result = run(log, by="city", **options)
+        metric = options.get("outcome", "mean")
+        assert result.estimate(metric, against="old", slice="city = 0")["low"] is not None
+        assert result.estimate(metric, against="old", slice="city = 1")["value"] is None
+
+
+def test_empty_outcomes_that_fall_on_one_arm_are_a_warning():
+    def losing(seed, old, new):
+        log = with_cities(seed, [1.0], 2000)
+        lost = np.random.default_rng([seed, 1]).random(2000) < np.where(
+            log["arm"] == "old", old, new
+        )
+        return run(log.with_columns(y=pl.when(pl.Series(~lost)).then("y")), drop_missing=True)
+
+    result = losing(0, 0.08, 0.005)
+    assert (status(result, "uneven-loss"), result.verdict.tone) == ("flagged", "unsure")
+    assert {status(losing(seed, 0.1, 0.1), "uneven-loss") for seed in range(30)} == {"passed"}
+
+
+@pytest.mark.parametrize(("arms", "control"), [([0, 1], "0"), (["yes", "no"], "no")])
+def test_the_untreated_arm_is_the_control(arms, control):
+    result = fitproof.experiment(arm=arms * 20, outcome=np.arange(40.0))
+    assert result.about["control"] == control
+    assert f'Inferred --control "{control}".' in result.notes

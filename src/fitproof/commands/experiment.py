@@ -1,25 +1,22 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from fitproof.analyses.experiments.decision import Standing, decide, guardrails, thompson
-from fitproof.analyses.experiments.lift import Looking, contrasts, estimates, history
+from fitproof.analyses.experiments.bandit import thompson
+from fitproof.analyses.experiments.comparison import compare_arms, compare_segments
+from fitproof.analyses.experiments.decision import decide, qualified
+from fitproof.analyses.experiments.lift import Looking
 from fitproof.analyses.experiments.options import Experiment
 from fitproof.analyses.experiments.planning import Planning, plan
 from fitproof.analyses.experiments.setup import Setup
-from fitproof.analyses.experiments.trial import Trial
-from fitproof.analyses.experiments.validity import reduce_noise, split, validity
+from fitproof.analyses.experiments.validity import losses, reduce_noise, split, validity
 from fitproof.commands.base import Output, command
-from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
 from fitproof.options import Source, argument
 from fitproof.progress import announce
 from fitproof.render.report import Report
-from fitproof.results.estimates import estimate_table
 from fitproof.results.result import Verdict
-from fitproof.stats.rows import Array
 
 
 @dataclass(kw_only=True)
@@ -43,39 +40,29 @@ def experiment(options: ExperimentOptions) -> Report:
     trial, (outcome, *guards) = setup.trial, setup.goals
     announce("Comparing the arms")
     evidence = validity(trial, setup.planned, setup.log.units is not None)
+    evidence += losses(trial, setup.log)
     trusted = all(finding.severity != "error" for finding in evidence.findings)
     if (before := setup.log.numbers("covariate")) is not None:
         outcome, checked = reduce_noise(trial, outcome, before)
         evidence += checked
-
     looking = Looking(not options.fixed_horizon, len(trial.rivals))
-    guarding = replace(looking, tests=looking.tests * len(guards))
-    found = [list(contrasts(trial, outcome, looking))]
-    found += [list(contrasts(trial, goal, guarding)) for goal in guards]
-    margin = Scoring(margin=options.margin).margin_around
-    standings = [
-        Standing(main, rest, margin(main.base)) for main, *rest in zip(*found, strict=True)
-    ]
-    evidence += guardrails(trial, standings)
-    evidence.estimates = [estimate_table(estimates(trial, each, looking)) for each in found]
-    if looking.always:
-        looks = [history(trial, contrast, looking) for contrast in found[0]]
-        evidence.details["history"] = pl.concat(looks)
+    standings, compared = compare_arms(trial, [outcome, *guards], looking, options.margin)
+    evidence += compared + compare_segments(trial, setup.segments, standings, looking)
 
     verdict, decision = decide(trial, standings, looking, setup.days)
     if not trusted:
-        why = ["The arms may hold different kinds of unit, so no lift here can be trusted."]
+        why = ["It was not run as planned, so no lift here can be trusted."]
         verdict, decision = Verdict("bad", "Fix the experiment first.", why), {"action": "fix"}
     elif options.bandit:
-        shares = _next_shares(trial, standings, options)
+        shares = thompson(trial, standings, options.floor, options.seed)
         decision["next_shares"] = dict(zip(trial.arms.labels, shares.tolist(), strict=True))
         verdict.sentences.append(f"For the next period, the bandit gives {split(trial, shares)}.")
     return Report.of(
         evidence,
         command="experiment",
         rows=setup.rows,
-        verdict=verdict,
-        notes=setup.log.notes + _notes(trial, looking),
+        verdict=qualified(verdict, evidence),
+        notes=[*setup.log.notes, _note(looking, bool(setup.segments))],
         about=_about(setup) | {"decision": decision},
     )
 
@@ -87,17 +74,6 @@ def _plan(options: ExperimentOptions) -> Report:
         raise InputError("An arm in --split has no share. Leave it out of the plan.")
     evidence, verdict = plan(options, np.array(shares), not options.fixed_horizon)
     return Report.of(evidence, command="experiment", rows={}, verdict=verdict)
-
-
-def _next_shares(trial: Trial, standings: list[Standing], options: ExperimentOptions) -> Array:
-    if trial.steps is None and trial.probability is None:
-        raise InputError(
-            "A bandit's shares change over time. Add --time, --period or --probability."
-        )
-    if options.floor * len(trial.arms) > 1:
-        problem = f"--floor is {options.floor:g}, more than each of {len(trial.arms)} arms can get"
-        raise InputError(f"{problem}. Give a smaller one.")
-    return thompson(trial, standings, options.floor, options.seed)
 
 
 def _about(setup: Setup) -> dict[str, Any]:
@@ -113,7 +89,8 @@ def _about(setup: Setup) -> dict[str, Any]:
     }
 
 
-def _notes(trial: Trial, looking: Looking) -> list[str]:
+def _note(looking: Looking, segmented: bool) -> str:
     when = "however often you look" if looking.always else "for one look, planned in advance"
     together = f" Those of the {looking.tests} lifts hold together." * (looking.tests > 1)
-    return [f"Intervals are 95%, and hold {when}.{together}"]
+    segments = " The lifts in all segments hold together." * segmented
+    return f"Intervals are 95%, and hold {when}.{together}{segments}"

@@ -21,7 +21,7 @@ def percent(share: float | None, *, signed: bool = False) -> str:
     """A share that never rounds to none or all unless it is: 28%, 4.1%, 0.03%, 99.8%."""
     if share is None or not math.isfinite(share):
         return "undefined"
-    room = 100 * min(abs(share), abs(1 - abs(share)))
+    room = 100 * min(abs(share), abs(1 + share if signed else 1 - abs(share)))
     decimals = 0 if room < 1e-9 else min(_decimals(room, 2 if room >= 1 else 1), 6)
     return f"{share:{'+' if signed else ''},.{decimals}%}"
 
@@ -64,6 +64,11 @@ def listing(items: Iterable[str], most: int = 5, joiner: str = "and") -> str:
     if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def printable(text: str) -> str:
+    """Text with spaces for its control codes, line breaks and changes of direction."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def _decimals(value: float, digits: int) -> int:

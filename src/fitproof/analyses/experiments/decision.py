@@ -13,7 +13,6 @@ from fitproof.analyses.experiments.trial import Trial
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, percent, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
-from fitproof.stats.rows import Array
 
 Action: TypeAlias = Literal["ramp up", "keep going", "stop", "roll back"]
 
@@ -24,7 +23,6 @@ _TONES: dict[str, Tone] = {
     "roll back": "bad",
 }
 _LADDER = (0.05, 0.1, 0.25, 0.5)  # an arm that wins at an even split gets everything
-_DRAWS = 20_000
 _TOO_LONG = 90  # days
 
 
@@ -76,7 +74,7 @@ def decide(
     best, arm = ranked[0], ranked[0].outcome.arm
     name, control = (quoted(trial.arms.labels[at]) for at in (arm, trial.control))
     facts: dict[str, Any] = {"action": best.action, "arm": trial.arms.labels[arm]}
-    sentences = [_reading(trial, standing.outcome) for standing in ranked[:3]]
+    sentences = [reading(trial, standing.outcome) for standing in ranked[:3]]
     if best.action == "ramp up":
         now = trial.shares[-1, arm]
         higher = next(step for step in _LADDER if step >= min(1.8 * now, 0.5))
@@ -95,7 +93,7 @@ def decide(
         if best.outcome.gain[1] > 0:
             titles = listing(contrast.goal.title for contrast in best.open)
             waiting = f"{name} beats {control}, but {titles} may be past its limit"
-            sentences.append(_reading(trial, best.open[0]))
+            sentences.append(reading(trial, best.open[0]))
         headline = f"{'Keep going' if looking.always else 'Undecided'}: {waiting}."
         sentence, more = _longer(trial, best, looking, days)
         sentences, facts = [*sentences, sentence], facts | more
@@ -105,13 +103,22 @@ def decide(
     return Verdict(_TONES[best.action], headline, sentences), facts
 
 
+def qualified(verdict: Verdict, evidence: Evidence) -> Verdict:
+    """A win that comes with a warning is not shown as a plain one."""
+    warnings = [finding for finding in evidence.findings if finding.severity == "warning"]
+    if verdict.tone != "good" or not warnings:
+        return verdict
+    headline = f"{verdict.headline} But see {counted(len(warnings), 'warning')} first."
+    return Verdict("unsure", headline, verdict.sentences)
+
+
 def guardrails(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     code = "guardrail-broken"
     findings = [
         Finding(
             code,
             "error",
-            f"{_reading(trial, each)} Its limit is a change of {number(_allowed(each))}.",
+            f"{reading(trial, each)} Its limit is a change of {number(_allowed(each))}.",
             "Roll that arm back, or decide that the gain is worth it and move the limit.",
         )
         for standing in standings
@@ -122,30 +129,12 @@ def guardrails(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     return Evidence.skipped(code, "too little data to show that every guardrail holds")
 
 
-def thompson(trial: Trial, standings: Sequence[Standing], floor: float, seed: int) -> Array:
-    """Each arm's share for the next period: the floor, and the rest by its chance of being best.
-
-    An arm that breaks a guardrail cannot be best.
-    """
-    arms = len(trial.arms)
-    gain, error = np.zeros(arms), np.zeros(arms)
-    for standing in standings:
-        each = standing.outcome
-        if not math.isfinite(each.gain[1]):
-            return np.full(arms, 1 / arms)
-        gain[each.arm] = -np.inf if standing.broken else each.gain[0]
-        error[each.arm] = each.lift.errors[1]
-    error[trial.control] = min(standing.outcome.lift.errors[0] for standing in standings)
-    best = np.random.default_rng(seed).normal(gain, error, (_DRAWS, arms)).argmax(1)
-    return (floor + (1 - arms * floor) * np.bincount(best, minlength=arms) / _DRAWS).round(12)
-
-
 def _allowed(guardrail: Contrast) -> float:
     goal = guardrail.goal
     return (goal.limit or 0) * (abs(guardrail.base) if goal.relative else 1)
 
 
-def _reading(trial: Trial, contrast: Contrast) -> str:
+def reading(trial: Trial, contrast: Contrast) -> str:
     name, control = (quoted(trial.arms.labels[at]) for at in (contrast.arm, trial.control))
     value, low, high = contrast.lift.absolute
     if not math.isfinite(low):

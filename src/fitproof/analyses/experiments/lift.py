@@ -89,6 +89,8 @@ class Contrast:
     arm: int
     pair: Summary
     lift: Lift
+    rows: Array  # of the control, then the arm
+    slice: str | None = None
 
     @property
     def gain(self) -> tuple[float, float, float]:
@@ -101,38 +103,43 @@ class Contrast:
         return float(self.pair.value[0])
 
 
-def contrasts(trial: Trial, goal: Goal, looking: Looking) -> Iterator[Contrast]:
+def contrasts(
+    trial: Trial, goal: Goal, looking: Looking, segments: Groups | None = None
+) -> Iterator[Contrast]:
+    """For each arm, over all rows or in each of some segments."""
+    cells = trial.within(segments) if segments else trial
     found: list[Summary] = []
     for arm in trial.rivals:
         if trial.ramped or not found:  # else the weights are the same for every arm
             weight = trial.weights(arm, goal.outcome.per)
-            found = [each.summary(trial, weight) for each in (goal.outcome, goal.adjusted) if each]
-        pairs = [summary.of(trial.control, arm) for summary in found]
-        yield Contrast(goal, arm, pairs[0], lift(pairs[-1], looking))
+            found = [each.summary(cells, weight) for each in (goal.outcome, goal.adjusted) if each]
+        for at, label in enumerate(segments.labels if segments else [None]):
+            two = [at * len(trial.arms) + side for side in (trial.control, arm)]
+            plain, adjusted = found[0].of(*two), found[-1].of(*two)
+            yield Contrast(goal, arm, plain, lift(adjusted, looking), cells.rows[two], label)
 
 
 def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator[dict[str, Any]]:
-    """One goal's rows of the estimate table: each arm, then the differences from the control."""
-    names, goal = trial.arms.labels, found[0].goal
+    """The estimate table's rows for one goal and slice: each arm, then each lift."""
+    names, goal, control = trial.arms.labels, found[0].goal, trial.control
     over = " over units" * (trial.unit is not None) + " by phase" * trial.ramped
+    rows = {control: found[0].rows[0]} | {each.arm: each.rows[1] for each in found}
 
     def row(arms: list[int], metric: str, numbers: Array, method: str, why: str) -> dict[str, Any]:
         value, low, high = numbers.tolist()
         cells = {"model": names[arms[0]], "against": names[arms[1]] if arms[1:] else None}
-        found = cells | {"metric": metric, "value": value, "rows": int(trial.rows[arms].sum())}
+        size = int(sum(rows[arm] for arm in arms))
+        own = cells | {"slice": found[0].slice, "metric": metric, "value": value, "rows": size}
         if np.isfinite(numbers).all():
-            return found | {"low": low, "high": high, "method": method + over}
-        return found | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
+            return own | {"low": low, "high": high, "method": method + over}
+        return own | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
 
     few = "too few units or events"
     fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.worth[0]))
-    for arm, pair, side in [(trial.control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
+    for arm, pair, side in [(control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
         yield row([arm], goal.name, *_alone(pair.of(side), goal, looking.always), few)
     for each in found:
-        arms, method = (
-            [each.arm, trial.control],
-            each.lift.method + ", adjusted" * bool(goal.adjusted),
-        )
+        arms, method = [each.arm, control], each.lift.method + ", adjusted" * bool(goal.adjusted)
         yield row(arms, goal.name, each.lift.absolute, method, few)
         why = "the control is not clearly above 0" if np.isfinite(each.gain).all() else few
         yield row(arms, f"{goal.name}_relative", each.lift.relative, method, why)

@@ -1,7 +1,9 @@
 """Reading a log of decisions: what `experiment` and `replay` share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Literal
 
 import numpy as np
@@ -15,6 +17,7 @@ from fitproof.data.roles.naming import plain
 from fitproof.data.table import Table, label_key, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag, option
+from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, Groups
@@ -61,7 +64,7 @@ class Log:
         table.prefetch(self.columns.values())
         self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
         self.infer("unit", _UNITS)
-        self._units = self._read_units()
+        self.every_unit = self._read_units()  # also of the rows that are left out
         if column := self.columns.get("probability"):
             self.cells.require_numbers(column)
             chance = self.cells.numbers(column)
@@ -80,13 +83,21 @@ class Log:
         self.columns[role] = found[0]
         self.cells.notes.append(f"Inferred {flag(role)} {quoted(found[0])}.")
 
+    def prefetch(self, labels: str, numbers: Sequence[str]) -> None:
+        """Encode labels while other cores read typed numbers, which raise and note nothing."""
+        self.table.prefetch(numbers)
+        typed = [column for column in numbers if self.table.raw(column).dtype.is_numeric()]
+        reads: list[Callable[[], object]] = [partial(self.cells.labels, labels)]
+        reads += [partial(self.cells.numbers, column) for column in typed]
+        in_parallel(call, reads, len(self.cells))
+
     def require_labels(self, column: str) -> None:
         if (codes := self.cells.labels(column).codes).min() < 0:
             self.cells.require(column, codes < 0)
 
     def require_amounts(self, column: str) -> None:
         values = self.amounts(column)
-        if not -1e100 < values.min() <= values.max() < 1e100:  # NaN fails this too
+        if not np.einsum("r,r", values, values) < 1e200:  # one pass, which NaN fails too
             self.cells.refuse(column, np.abs(values) >= 1e100, "Replace it with a finite number.")
             self.cells.require(column, np.isnan(values))
 
@@ -102,7 +113,7 @@ class Log:
     @property
     def units(self) -> Array | None:
         """A whole number for each row's unit."""
-        return None if self._units is None else self.cells.of(self._units)
+        return None if self.every_unit is None else self.cells.of(self.every_unit)
 
     @property
     def rows(self) -> dict[str, int]:
@@ -110,7 +121,7 @@ class Log:
 
     @property
     def notes(self) -> list[str]:
-        alone = ["Each row is taken as a unit of its own (--unit)."] * (self._units is None)
+        alone = ["Each row is taken as a unit of its own (--unit)."] * (self.every_unit is None)
         return list(dict.fromkeys([*self.table.notes, *self.cells.notes, *alone]))
 
     def _read_units(self) -> Array | None:
@@ -127,7 +138,8 @@ class Log:
 
 def amounts(cells: Cells, column: str) -> Array:
     """A column's numbers, with 1 for yes and 0 for no."""
-    if cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
+    typed = cells.table.raw(column).dtype.is_numeric()
+    if not typed and cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
         answers = cells.labels(column)
         sides = [SIDES.get(label_key(label), -1) for label in answers.labels]
         if min(sides, default=-1) >= 0:

@@ -43,6 +43,12 @@ class Experiment(Logged, Predicted):
         metavar="NAME=LIMIT",
         repeat=True,
     )
+    by: Sequence[str] = option(
+        "segments, fixed before the experiment, to give the lift in; repeatable",
+        (),
+        metavar="COLUMN",
+        repeat=True,
+    )
     split: Any = option("the split that is planned now: old=90,new=10", metavar="ARM=SHARE,...")
     time: Column = option("a timestamp", metavar="COLUMN")
     every: Literal["hour", "day", "week", "month"] | None = option("cut --time into periods")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from fitproof.analyses.experiments.trial import Trial
 from fitproof.data.dataset import Dataset
@@ -15,8 +16,6 @@ from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED
 from fitproof.stats.rows import Array, Rows, Task, weighted
 from fitproof.stats.tallies import Confusion, Sums
-
-_STRETCH = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Mean:
 
     @cached_property
     def is_share(self) -> bool:
-        parts = np.array_split(self.values, 1 + len(self.values) // _STRETCH)
+        parts = map(pl.Series, (self.values[:1000], self.values))  # the first usually settles it
         return self.per is None and all(((part == 0) | (part == 1)).all() for part in parts)
 
     @property
@@ -68,10 +67,7 @@ class Mean:
     def summary(self, trial: Trial, weight: Array | None) -> Summary:
         """Errors come from each unit's residual, which is the delta method."""
         if trial.member is None and weight is None and self.per is None:
-            units = trial.rows.astype(float)
-            value, squares = _moments(self.values, trial.arms.codes, units)
-            found = Summary(value, _error(value, squares, units, units), units - 1, units)
-            return replace(found, freedom=units + np.inf, trials=units) if self.is_share else found
+            return self._of_equal_rows(trial)
         arms = trial.members
         top, bottom = (trial.by_member(weighted(x, weight)) for x in (self.values, self._per))
         total, units = arms.sum(bottom), arms.sum((bottom != 0) | (top != 0))
@@ -80,6 +76,16 @@ class Mean:
         worth = divide(total**2, arms.sum(bottom**2))
         found = Summary(value, _error(value, squares, total, units), units - 1, worth)
         return _as_share(found) if self.is_share else found
+
+    def _of_equal_rows(self, trial: Trial) -> Summary:
+        units, values = trial.rows.astype(float), pl.Series(self.values)
+        if self.is_share:
+            share = divide(np.array([part.sum() for part in trial.by_arm(values == 1)]), units)
+            error = _error(share, units * share * (1 - share), units, units)
+            return Summary(share, error, units + np.inf, units, units)
+        moments = [(part.mean(), part.var(0)) for part in trial.by_arm(values)]
+        value, variance = np.array(moments, float).T
+        return Summary(value, _error(value, units * variance, units, units), units - 1, units)
 
     def adjusted(self, trial: Trial, before: Array) -> "Mean":
         """The outcome less what a value from before the experiment predicts of it (CUPED)."""
@@ -132,18 +138,6 @@ def blocks(trial: Trial) -> Array:
         dealt = scramble(np.arange(trial.unit.max() + 1)) % np.uint64(BLOCKS)
         return dealt.astype(np.int16).take(trial.unit)
     return np.random.default_rng(0).integers(0, BLOCKS, len(trial.arms.codes), np.int16)
-
-
-def _moments(values: Array, arm: Array, sizes: Array) -> tuple[Array, Array]:
-    """Each arm's mean and sum of squares, a stretch that fits the processor's cache at a time."""
-    head = np.sort(values[:999])
-    arms, centre, sums = np.arange(len(sizes))[:, None], head[len(head) // 2], np.zeros((2, 1))
-    for start in range(0, len(values), _STRETCH):
-        inside = (arm[start : start + _STRETCH] == arms).astype(float)
-        offset = values[start : start + _STRETCH] - centre
-        sums = sums + np.stack([np.einsum("ar,r->a", inside, x) for x in (offset, offset**2)])
-    shift = divide(sums[0], sizes)
-    return centre + shift, (sums[1] - sums[0] * shift).clip(min=0)
 
 
 def _error(value: Array, squares: Array, total: Array, units: Array) -> Array:

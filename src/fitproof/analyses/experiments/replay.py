@@ -1,22 +1,31 @@
 """What another policy would have earned, from a log that shows only the chosen action's outcome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.experiments.policies import LOGGED, Policy
 from fitproof.data.dataset import Dataset, Model
-from fitproof.results.phrases import counted, percent
+from fitproof.engine.design import Design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.errors import InputError
+from fitproof.results.estimates import estimate_table, one, pick
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, percent, quoted, with_interval
+from fitproof.results.result import Verdict
 from fitproof.stats.arrays import divide, sample_rows, scramble
-from fitproof.stats.intervals import p_value
+from fitproof.stats.intervals import LEVEL, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED, Formula, mean
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Sums
 
-LOGGED = "logged"
-FEWEST_EFFECTIVE, _FEWEST_EVENTS = 100, 10
+_UNSUPPORTED = "unsupported-policy"
+_EXPLORE = "Log more rows with some random exploration, and each action's true probability."
+_FEWEST_EFFECTIVE, _FEWEST_EVENTS = 100, 10
 _UNCOVERED = 0.01
 _MOST_FITTED = 30_000
 
@@ -52,34 +61,68 @@ ESTIMATORS = [
 ]
 
 
-@dataclass(frozen=True, eq=False)
-class Policy:
-    """`chance` is its probability of each row's logged action, and `choice` its own action."""
+def replayed(
+    policies: Sequence[Policy], dataset: Dataset, design: Design, sign: int, seed: int
+) -> tuple[Evidence, Verdict]:
+    """Each policy that the log supports, beside the logged one. `sign` is 1 if more is better."""
+    refusals = {policy.name: why for policy in policies if (why := _refusal(policy, dataset))}
+    evidence = Evidence.checked(_UNSUPPORTED, starmap(_unsupported, refusals.items()))
+    if not (supported := [policy for policy in policies if policy.name not in refusals]):
+        raise InputError(f"{evidence.findings[0].message} {_EXPLORE}")
+    models = tuple(Model(p.name, p.weight, _expected(p, dataset, seed)) for p in supported)
+    logged = Model(LOGGED, np.ones(len(dataset)), np.zeros(len(dataset)))
+    dataset = replace(dataset, models=models, baselines=(logged,))
+    found = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
+    refused = estimate_table(
+        {"model": name, "metric": metric.name, "rows": len(dataset), "note": f"undefined: {why}"}
+        for name, why in refusals.items()
+        for metric in ESTIMATORS
+    )
+    basis = pl.col("model").replace_strict({LOGGED: "observed"}, default="estimated")
+    evidence.estimates = [table.with_columns(basis=basis) for table in (found, refused)]
+    support = [(p.name, round(p.effective_rows), p.weight.max(), p.weight.mean()) for p in policies]
+    names = ["policy", "effective_rows", "largest_weight", "mean_weight"]
+    evidence.details["support"] = pl.DataFrame(support, names, orient="row")
+    return evidence, _verdict(found, supported, sign)
 
-    name: str
-    chance: Array
-    logged: Array  # the probability that the logging policy gave that action
-    choice: Array | None = None
 
-    @property
-    def weight(self) -> Array:
-        return self.chance / self.logged
-
-    @property
-    def effective_rows(self) -> float:
-        return float(np.nan_to_num(divide(self.weight.sum() ** 2, self.weight @ self.weight)))
+def _unsupported(name: str, why: str) -> Finding:
+    message = f"The log cannot say what {quoted(name)} would earn: {why}."
+    return Finding(_UNSUPPORTED, "error", message, _EXPLORE, [name])
 
 
-def refusal(policy: Policy, dataset: Dataset) -> str | None:
+def _verdict(found: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
+    gaps = pick(found, metric="mean", against=LOGGED).sort(sign * pl.col("value"), descending=True)
+    gap = gaps.row(0, named=True)
+    name, effective = quoted(gap["model"]), {p.name: p.effective_rows for p in policies}
+    own, logged = (
+        one(found, model=model, metric="mean") or gap for model in (gap["model"], LOGGED)
+    )
+    sentences = [
+        f"{name} would have averaged {with_interval(own)} a row, against {with_interval(logged)} "
+        f"in the log: a difference of {with_interval(gap)}.",
+        f"For that policy, the log is worth {counted(effective[gap['model']], 'row')}.",
+    ]
+    shown = gap["low"] is not None and gap["low"] * gap["high"] > 0
+    if not (shown and p_value(gap["value"], gap["error"], gap["freedom"]) * len(gaps) < 1 - LEVEL):
+        return Verdict(
+            "unsure", f"{name} is not shown to differ from the logged policy.", sentences
+        )
+    if sign * gap["value"] > 0:
+        return Verdict("good", f"{name} would have done better than the logged policy.", sentences)
+    return Verdict("bad", f"{name} would have done worse than the logged policy.", sentences)
+
+
+def _refusal(policy: Policy, dataset: Dataset) -> str | None:
     """Why the log cannot say what a policy would earn, if it cannot."""
     weight, outcome = policy.weight, dataset.target
     if (unexplored := np.mean((policy.logged == 1) * (1 - policy.chance))) > _UNCOVERED:
         return (
             f"in {percent(unexplored)} of the rows it acts differently where the log never explored"
         )
-    if (effective := policy.effective_rows) < FEWEST_EFFECTIVE:
+    if (effective := policy.effective_rows) < _FEWEST_EFFECTIVE:
         worth = counted(effective, "row")
-        return f"the log is worth {worth} for it, and at least {FEWEST_EFFECTIVE} are needed"
+        return f"the log is worth {worth} for it, and at least {_FEWEST_EFFECTIVE} are needed"
     excess = weight - 1
     if dataset.unit is not None:
         excess = np.bincount((dataset.unit % 65_521).astype(np.intp), excess)
@@ -94,10 +137,6 @@ def refusal(policy: Policy, dataset: Dataset) -> str | None:
     return None
 
 
-def as_models(policies: Sequence[Policy], dataset: Dataset, seed: int) -> tuple[Model, ...]:
-    return tuple(Model(p.name, p.weight, _expected(p, dataset, seed)) for p in policies)
-
-
 def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
     """The outcome expected under a policy, for each half of the units from the other half."""
     weight, outcome = policy.weight, dataset.target
@@ -108,7 +147,7 @@ def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
     for own in (half, ~half):
         others = np.flatnonzero(~own & (weight > 0))
         others = others[sample_rows(len(others), _MOST_FITTED, seed)]
-        if inputs is not None and own.any() and len(others) >= FEWEST_EFFECTIVE:
+        if inputs is not None and own.any() and len(others) >= _FEWEST_EFFECTIVE:
             from sklearn.ensemble import HistGradientBoostingRegressor
 
             learner = HistGradientBoostingRegressor(

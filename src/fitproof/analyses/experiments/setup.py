@@ -9,9 +9,10 @@ from fitproof.analyses.experiments.lift import Goal
 from fitproof.analyses.experiments.log import Log
 from fitproof.analyses.experiments.options import Experiment, parse_guardrail
 from fitproof.analyses.experiments.outcomes import Mean, Scored
-from fitproof.analyses.experiments.trial import Trial, cut_steps, numbered
+from fitproof.analyses.experiments.trial import Trial, cut_steps, in_two_arms, numbered
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import Context
+from fitproof.data.encoding.segments import range_edges, segments
 from fitproof.data.labels import coder
 from fitproof.data.load import load
 from fitproof.data.parsing.words import spelled
@@ -25,7 +26,7 @@ from fitproof.results.phrases import quoted, some
 from fitproof.stats.metrics import find
 from fitproof.stats.rows import Array, Groups
 
-MOST_ARMS = 50
+_MOST_ARMS = 50
 _SCORING = ("target", "prediction", "score", "class_scores", "task", "positive", "threshold")
 
 
@@ -46,12 +47,18 @@ class Setup:
         ]
         metrics = [name for name, _ in wanted if self._is_metric(name)]
         dataset = self._predictions() if metrics else None
+        columns = [
+            log.table.find(name, "--guardrail" if limit else "--outcome")
+            for name, limit in wanted
+            if name not in metrics
+        ]
+        log.prefetch(log.columns["arm"], columns)
         log.require_labels(log.columns["arm"])
-        for name, limit in wanted:
-            if name not in metrics:
-                log.require_amounts(log.table.find(name, "--guardrail" if limit else "--outcome"))
+        for column in columns:
+            log.require_amounts(column)
         self._check_extras(scored=wanted[0][0] in metrics)
         self.trial = self._trial(self._clock())
+        self.segments = [self._segments(name) for name in dict.fromkeys(options.by)]
         if dataset and log.cells.kept is not None:
             had = np.arange(len(dataset)) if dataset.position is None else dataset.position
             dataset = dataset.take(np.searchsorted(had, log.cells.kept))
@@ -152,16 +159,19 @@ class Setup:
     def _trial(self, steps: Groups | None) -> Trial:
         log, control = self.log, self.options.control
         arms, column = log.labels("arm"), quoted(log.columns["arm"])
-        if not 2 <= len(arms) <= MOST_ARMS:
+        if not 2 <= len(arms) <= _MOST_ARMS:
             problem = f"Column {column} holds {some(arms.labels)}"
-            raise InputError(f"{problem}. --arm needs a column of 2 to {MOST_ARMS} arms.")
-        if (code := coder(arms.labels)("control" if control is None else control)) < 0:
+            raise InputError(f"{problem}. --arm needs a column of 2 to {_MOST_ARMS} arms.")
+        named = [control] if control is not None else ["control"] + ["0"] * _is_yes_or_no(arms)
+        if (code := next((at for at in map(coder(arms.labels), named) if at >= 0), None)) is None:
             problem = (
                 "Which is the control?"
                 if control is None
                 else f"There is no arm {quoted(control)}."
             )
             raise InputError(f"{problem} Give --control {some(arms.labels, 'or')}.")
+        if control is None:
+            log.cells.notes.append(f"Inferred --control {quoted(arms.labels[code])}.")
         unit = None if log.units is None else numbered(log.units)
         if unit is not None and unit.max() + 1 == len(unit):
             unit = None
@@ -172,6 +182,20 @@ class Setup:
                 "If whole days were randomised, give their column as --unit."
             )
         return trial
+
+    def _segments(self, name: str) -> Groups:
+        log, trial = self.log, self.trial
+        column = log.table.find(name, "--by")
+        if column == log.columns["arm"]:
+            raise InputError("--by names the arm. Give a column that the arm cannot change.")
+        found = segments(log.cells, column, range_edges(log.cells, column, None))
+        totals = log.columns.get("per") == log.columns.get("unit")
+        if totals and trial.unit is not None and in_two_arms(trial.unit, found.codes):
+            raise InputError(
+                f"Some units are in several segments of {quoted(column)}, so they have no total "
+                "in one. Leave out --per, or give --by a column that is fixed for each unit."
+            )
+        return Groups(found.codes, tuple(f"{column} = {label}" for label in found.labels))
 
     def _mean(self, name: str, limit: tuple[float, bool] | None) -> Goal:
         log, trial = self.log, self.trial
@@ -203,6 +227,10 @@ class Setup:
             return goal
         size, relative = limit if limit[0] else (MARGIN, True)
         return replace(goal, limit=abs(size), relative=relative)
+
+
+def _is_yes_or_no(arms: Groups) -> bool:
+    return sorted(map(coder(arms.labels), "01")) == list(range(len(arms)))
 
 
 def _moments(ticks: Array, dated: bool, zone: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Who was in which arm and when, and the weights that make arms comparable across a ramp."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from fitproof.stats.phases import phases
 from fitproof.stats.rows import Array, Groups, weighted
 
 _MOST_STEPS = 400
+_FEW_ARMS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,24 @@ class Trial:
 
     @cached_property
     def rows(self) -> Array:
-        return self.arms.sum()
+        return np.array([mask.sum() for mask in self._masks]) if self._masks else self.arms.sum()
+
+    def by_arm(self, values: pl.Series) -> Iterator[pl.Series]:
+        if self._masks:
+            return map(values.filter, self._masks)
+        return (values[rows] for rows in self.arms.members)
+
+    @cached_property
+    def _masks(self) -> list[pl.Series]:
+        """For a few arms, a bit a row picks them out several times faster than an index."""
+        codes, arms = pl.Series(self.arms.codes), len(self.arms)
+        return [codes == arm for arm in range(arms)] if arms <= _FEW_ARMS else []
+
+    def within(self, segments: Groups) -> "Trial":
+        """A trial with an arm for each segment and arm, in that order."""
+        codes = segments.codes * np.intp(len(self.arms)) + self.arms.codes
+        labels = tuple(map(str, range(len(segments) * len(self.arms))))
+        return Trial(Groups(codes, labels), self.control, self.unit)
 
     @cached_property
     def strays(self) -> Array:
@@ -203,7 +222,7 @@ def _one_each(owner: Array | None, values: Array) -> Array:
     """For each owner, the value in one of its rows."""
     if owner is None:
         return values
-    held = np.zeros(owner.max() + 1, np.int8)
+    held = np.zeros(owner.max() + 1, np.min_scalar_type(values.max()))
     held[owner] = values
     return held
 

@@ -6,18 +6,23 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from fitproof.analyses.experiments.lift import Goal, Looking, contrasts
+from fitproof.analyses.experiments.lift import Contrast, Goal, Looking, contrasts
+from fitproof.analyses.experiments.log import Log
 from fitproof.analyses.experiments.outcomes import Mean
 from fitproof.analyses.experiments.trial import Trial, in_two_arms, numbered
+from fitproof.data.cells import recode
+from fitproof.data.labels import coder
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted
 from fitproof.stats.arrays import divide
-from fitproof.stats.rows import Array
+from fitproof.stats.intervals import LEVEL
+from fitproof.stats.rows import Array, Groups
 
-ALARM = 0.001  # the usual level, low because the check is repeated at every look
+_ALARM = 0.001  # the usual level, low because the check is repeated at every look
 _NEARLY_EVEN = 0.02
 _MANY_CROSSED = 0.01
 _MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
+_UNEVEN = "uneven-loss"
 _UNPLANNED = "the planned split is unknown (--split)"
 _FIND_THE_LOSS = (
     "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
@@ -31,12 +36,38 @@ def validity(trial: Trial, planned: Array | None, has_units: bool) -> Evidence:
     return ratio + (_crossings(trial) if has_units else unknown) + _changes(trial)
 
 
+def losses(trial: Trial, log: Log) -> Evidence:
+    """Did the empty cells take more rows from one arm than from the control?"""
+    if (kept := log.cells.kept) is None:
+        return Evidence()
+    if trial.ramped:  # outcomes that are still to come would seem lost to the growing arm
+        return Evidence.skipped(_UNEVEN, "the split changed, and so may what is missing")
+    every = log.table.categories(log.columns["arm"])
+    arm = recode(every.codes, list(map(coder(trial.arms.labels), every.labels)))
+    lost, known = np.ones(len(arm)), arm >= 0
+    lost[kept] = 0
+    unit = None if log.every_unit is None else numbered(log.every_unit[known])
+    assigned = Trial(Groups(arm[known], trial.arms.labels), trial.control, unit)
+    names = list(map(quoted, trial.arms.labels))
+    findings = (
+        Finding(
+            _UNEVEN,
+            "warning",
+            f"Empty cells left out {percent(each.pair.value[1])} of the rows of {names[each.arm]}, "
+            f"against {percent(each.base)} of {names[trial.control]}. Those that remain may differ "
+            "in more than their arm.",
+            "Find out why they are empty. If that means no outcome, fill them with 0.",
+        )
+        for each in _unequal(assigned, lost[known])
+    )
+    return Evidence.checked(_UNEVEN, findings)
+
+
 def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidence]:
     """Adjust for a covariate, unless the arms changed it: that would remove the effect as well."""
     assert isinstance(goal.outcome, Mean)
-    code, strict = "covariate-imbalance", Looking(always=False, tests=50 * len(trial.rivals))
-    covariate = Goal("", "", Mean(np.nan_to_num(before - np.nanmean(before))))
-    if not any(c.gain[1] > 0 or c.gain[2] < 0 for c in contrasts(trial, covariate, strict)):
+    code = "covariate-imbalance"
+    if not _unequal(trial, np.nan_to_num(before - np.nanmean(before))):
         return replace(goal, adjusted=goal.outcome.adjusted(trial, before)), Evidence.checked(code)
     message = "The covariate differs between the arms by more than chance, so it was not used."
     advice = "Give --covariate a value from before the experiment, and check the assignment."
@@ -47,6 +78,13 @@ def split(trial: Trial, shares: Array) -> str:
     """90% "old" and 10% "new"."""
     arms = [arm for arm in (trial.control, *trial.rivals) if shares[arm]]
     return listing(f"{percent(shares[arm])} {quoted(trial.arms.labels[arm])}" for arm in arms)
+
+
+def _unequal(trial: Trial, values: Array) -> list[Contrast]:
+    """The arms whose mean differs from the control's, at the level of `_ALARM`."""
+    strict = Looking(always=False, tests=round((1 - LEVEL) / _ALARM) * len(trial.rivals))
+    found = contrasts(trial, Goal("", "", Mean(values)), strict)
+    return [each for each in found if each.gain[1] > 0 or each.gain[2] < 0]
 
 
 def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
@@ -69,7 +107,7 @@ def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     if expected[planned > 0].min() < 5:
         return Evidence.skipped(_MISMATCH, "too few units have arrived under the latest split")
     statistic = float((np.square(seen - expected) / expected.clip(min=1e-9)).sum())
-    if (p := float(special.chdtrc(len(seen) - 1, statistic))) >= ALARM:
+    if (p := float(special.chdtrc(len(seen) - 1, statistic))) >= _ALARM:
         return Evidence.checked(_MISMATCH)
     arm = int(np.argmin(seen - expected))
     message = (
@@ -109,7 +147,7 @@ def _against_probabilities(trial: Trial) -> Evidence:
     finding = Finding(
         _MISMATCH, "error", message, _FIND_THE_LOSS, evidence={"p": p, "ratio": ratio}
     )
-    return Evidence.checked(_MISMATCH, [finding] * bool(p * len(tests) < ALARM))
+    return Evidence.checked(_MISMATCH, [finding] * bool(p * len(tests) < _ALARM))
 
 
 def _crossings(trial: Trial) -> Evidence:
@@ -132,8 +170,8 @@ def _crossings(trial: Trial) -> Evidence:
         "error" if many else "warning",
         f"{counted(crossed, 'unit')} of {units:,} ({percent(min(crossed / units, 1))}) got more "
         "than one arm while the split stood still, so one arm's effect may leak into another.",
-        "Assign by a hash of the unit, as fitproof.assign does. If each row was meant to be "
-        "randomised afresh, name the unit's column in --ignore instead.",
+        "Assign by a hash of the unit, as fitproof.assign does. If single rows were randomised, "
+        "leave out --unit and name that column in --ignore.",
         evidence={"units": crossed},
     )
     return Evidence.checked(_CROSSED, [finding] * bool(many or (crossed and not trial.ramped)))

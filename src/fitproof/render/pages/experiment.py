@@ -27,6 +27,7 @@ def sections(result: Result) -> list[Section]:
     return [
         Section("Outcome", [_arms(result, outcome), *_history(result)], main=True, intro=intro),
         Section("Guardrails", [_arms(result, name) for name in guardrails], main=True),
+        Section("Segments", _segments(result, outcome), main=True),
         Section(
             "Split", _phases(result), intro="Each arm's share of the traffic, as the log shows it."
         ),
@@ -48,6 +49,19 @@ def _arms(result: Result, metric: str) -> Table:
         ]
         rows.append([arm, f"{about['units'][arm]:,}", *cells])
     return Table(["Arm", "Units", "Value", "Lift", "Relative lift"], rows, _title(about, metric))
+
+
+def _segments(result: Result, metric: str) -> list[Block]:
+    lifts = pick(result.estimates, metric=metric, slice=..., against=...)
+    if lifts.is_empty():
+        return []
+    direction = result.about["directions"][metric]
+
+    def draw(lift: Estimate) -> Cell:
+        return tables.cell(lift, tables.tone_of(lift, direction))
+
+    title = f"The lift in {result.about['titles'][metric]}"
+    return [tables.crosstab(lifts, "slice", "model", title=title, sizes=True, draw=draw)]
 
 
 def _title(about: dict[str, Any], metric: str) -> str:
