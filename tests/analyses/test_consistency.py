@@ -83,6 +83,16 @@ def test_confident_mistakes_are_counted_against_the_odds_given():
     assert table["expected"][-1] == pytest.approx(simulated.mean(), rel=0.03)
 
 
+def test_a_miscalibrated_model_gets_one_finding_that_says_which_way():
+    frame, roles = draw("probabilities", 5_000, np.random.default_rng(5))
+    for power, lean in ((3, "too sure of itself"), (1 / 3, "too cautious")):
+        odds = (pl.col("p") / (1 - pl.col("p"))) ** power
+        result = fitproof.evaluate(frame.with_columns(p=1 - 1 / (1 + odds)), **roles)
+        said = [f for f in result.findings if f.code in (CODE, "miscalibrated")]
+        assert [lean in f.message for f in said] == [True]
+        assert next(c.status for c in result.checks if c.code == CODE) == "flagged"
+
+
 def test_the_observed_coverage_has_a_sound_interval_on_clustered_rows():
     random = np.random.default_rng(3)
     held = []

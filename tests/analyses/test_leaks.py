@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import fitproof
@@ -132,6 +133,42 @@ def test_a_flag_for_an_outcome_above_zero_may_be_a_leak():
     bought = random.random(1000) < 0.3
     leaks = found(pl.DataFrame({"y": bought * random.lognormal(3, 1, 1000), "bought": bought}))
     assert not leaks["bought"].certain
+
+
+def test_a_noisy_leak_stands_far_above_the_other_columns():
+    random = np.random.default_rng(13)
+    frame, roles = clean("binary", 5000, random)
+    frame = frame.with_columns(y=pl.col("p") > 0.9)
+    wrong = random.random(5000) < np.where(frame["y"], 0.06, 0.002)
+    grade = np.where(frame["y"].to_numpy() ^ wrong, 4, random.integers(0, 4, 5000))
+    leak = found(frame.with_columns(grade=grade), **roles)["grade"]
+    assert (leak.form, leak.certain) == ("dominant", False)
+
+
+@pytest.mark.parametrize("rows", [100, 500, 5000])
+def test_a_lone_strong_predictor_does_not_stand_out(rows):
+    random, alarms = np.random.default_rng(rows), 0
+    for share in (0.5, 0.2, 0.05) * 10:
+        y = random.random(rows) < share
+        columns = {f"x{n}": random.normal(size=rows) for n in range(5)}
+        alarms += len(
+            found(pl.DataFrame(columns | {"y": y, "x": 3 * y + random.normal(size=rows)}))
+        )
+    assert alarms <= 1  # of 30, at an AUC of 0.98
+
+
+def test_a_model_is_accused_only_of_the_columns_that_it_reads():
+    random = np.random.default_rng(14)
+    x = random.normal(size=1000)
+    y = x + random.normal(size=1000) / 8 > 0
+    frame = pl.DataFrame({"x": x, "copy": y * 1.0, "same": 1, "y": y})
+    for inputs, said in ((["x"], {"info"}), (["x", "copy"], {"error"})):
+        model = LogisticRegression().fit(frame.select(inputs), y)
+        result = fitproof.evaluate(frame, target="y", model=model, train=frame[:500].sample(500))
+        assert {f.severity for f in result.findings if f.columns == ["copy"]} == said
+        assert "constant-column" not in [f.code for f in result.findings]
+        assert set(result.details["linear_weights"]["term"]) == set(inputs)
+        assert any("about as good as a linear" in line for line in result.verdict.sentences)
 
 
 def test_small_samples_of_a_strong_predictor_are_seldom_called_leaks():

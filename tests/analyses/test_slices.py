@@ -26,6 +26,13 @@ def test_a_planted_slice_comes_first_and_alone(model, name):
     assert [found.code for found in evidence.findings].count("weak-slice") == 1
 
 
+@pytest.mark.parametrize("name", ["tail", "category"])
+def test_a_slice_is_found_among_bad_units_and_bad_days(name):
+    random = np.random.default_rng(0)
+    frame, roles = draw("probabilities", 20_000, random, "units and days", SLICES[name])
+    assert first_result(frame, examine(frame, roles), SLICES[name]) == (True, True)
+
+
 @pytest.mark.parametrize("sampling", SAMPLINGS)
 def test_correct_models_raise_no_warning(sampling):
     random = np.random.default_rng(1)

@@ -120,6 +120,7 @@ def test_nines_among_their_neighbours_are_no_placeholders():
         price=random.choice([9, 19, 49, 99, 199, 499, 999], 2000),
         change=random.normal(0, 60, 2000).round(),
         sign=random.integers(-1, 2, 2000),
+        balance=np.where(random.random(2000) < 0.02, -1, random.normal(0, 9, 2000).round(2)),
     )
     assert not findings(frame, roles)
 
@@ -154,6 +155,27 @@ def test_one_percent_overlap_across_file_types(task, tmp_path):
     found = findings(frame, roles, train=tmp_path / "train.csv")["train-test-overlap"]
     assert (found.severity, found.evidence["rows"]) == ("error", 20)
     assert "row 101" in found.message
+
+
+def test_rows_that_recur_within_the_training_data_too_are_only_a_warning():
+    frame, roles = sample(rows=4000)
+    frame = pl.concat([frame, frame[:150]]).sample(fraction=1, shuffle=True, seed=0)
+    found = findings(frame[:1000], roles, train=frame[1000:])
+    assert found["train-test-overlap"].severity == "warning"
+
+
+def test_one_repeated_row_is_not_worth_a_remark():
+    frame, roles = sample()
+    assert not findings(pl.concat([frame, frame[:1]]), roles)
+
+
+def test_classes_that_the_model_never_names():
+    frame, roles = sample("multiclass")
+    assert statuses(frame, roles)["missed-class"] == "passed"
+    guess = pl.when(pl.col("p_A") > pl.col("p_B")).then(pl.lit("A")).otherwise(pl.lit("B"))
+    result = fitproof.evaluate(frame.select("y", guess=guess), target="y", prediction="guess")
+    (found,) = (found for found in result.findings if found.code == "missed-class")
+    assert (found.severity, found.evidence["classes"]) == ("warning", ["C"])
 
 
 def test_rows_repeated_before_the_split_overlap():

@@ -20,6 +20,7 @@ Kind: TypeAlias = Literal["number", "time", "boolean", "category"]
 Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
 
 BINS = 32
+_FEW, _RUNS = 12, 10  # bins that can be read as they are, and the runs that more are merged into
 OTHER = "(other)"
 NO_FEATURES = "there are no features"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
@@ -83,6 +84,22 @@ class Feature:
             value = round(value) if abs(value) >= 1000 else float(f"{value:.4g}")
         return show(value, self.kind)
 
+    def coarse(self) -> Groups:
+        """Few enough bins to read: ranges of about equal size, or the commonest levels."""
+        named = len(self) - (self.missing is not None)
+        if named <= _FEW:
+            return self.groups
+        if self.edges is None:
+            merged, labels = np.arange(named).clip(max=_FEW - 1), [*self.labels[: _FEW - 1], OTHER]
+        else:
+            merged = runs(self.groups.sum()[:named])
+            starts = np.unique(merged, return_index=True)[1]
+            labels = _ranges([self.show(edge) for edge in self.edges[starts[1:] - 1]])
+            if self.points is not None:
+                ends = zip(starts, [*starts[1:] - 1, named - 1], strict=True)
+                labels = [" to ".join(self.labels[at] for at in sorted({*pair})) for pair in ends]
+        return Groups(np.append(merged, len(labels))[self.codes], (*labels, *self.labels[named:]))
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -101,6 +118,13 @@ class Features:
 def binned_features(evaluation: Evaluation) -> Features:
     """Call it through `evaluation.once`."""
     return bin_features(evaluation.dataset, evaluation.options.seed)
+
+
+def binned_target(evaluation: Evaluation) -> Feature | None:
+    """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
+    dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
+    column = pl.Series(dataset.columns.get("target", "target"), dataset.target[rows])
+    return None if dataset.task.classes else bin_column(column)
 
 
 def bin_features(dataset: Dataset, seed: int = 0) -> Features:
@@ -129,6 +153,14 @@ def bin_column(column: pl.Series) -> Feature | None:
     return _levels(column) if kind_of(column) == "category" else _numbers(column)
 
 
+def runs(sizes: Array) -> Array:
+    """For each bin, which of a few runs of about equal size it belongs to."""
+    if len(sizes) <= _FEW:
+        return np.arange(len(sizes))
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    return np.append(0, np.diff((middles * _RUNS).astype(int)) > 0).cumsum()
+
+
 def sample_units(dataset: Dataset, most: int, seed: int = 0) -> Array | slice:
     """About `most` rows: whole units, unless that would leave too few of them to stand for all."""
     if dataset.unit is not None and len(dataset) > most:
@@ -150,6 +182,8 @@ def kind_of(column: pl.Series) -> Kind:
 
 def as_floats(column: pl.Series) -> Array:
     """Numbers, truths, times (microseconds) or durations (seconds), with NaN for missing."""
+    if column.dtype in (pl.Float64, pl.Float32, pl.Int64):
+        return np.asarray(column.to_numpy(), float)
     column = column.alias("")  # Polars could take the name for a pattern
     if kind_of(column) == "time":
         column = column.dt.epoch("us")
@@ -203,9 +237,7 @@ def _numbers(column: pl.Series) -> Feature:
         if integers and _CODE_WORDS & set(words(column.name)[-1:]):
             return _levels(column)
         edges = _round_cuts(ordered, distinct, kind, integers)
-        shown = [show(edge, kind) for edge in edges]
-        between = [f"{low} to under {high}" for low, high in pairwise(shown)]
-        labels = [f"under {shown[0]}", *between, f"{shown[-1]} or more"]
+        labels = _ranges([show(edge, kind) for edge in edges])
     codes = np.zeros(len(values), np.uint8)
     for edge in edges:  # for so few edges, faster than any search
         codes += (values >= edge).view(np.uint8)
@@ -215,18 +247,24 @@ def _numbers(column: pl.Series) -> Feature:
     return Feature(column.name, kind, codes, tuple(labels), values, distinct, counts, edges)
 
 
+def _ranges(edges: list[str]) -> list[str]:
+    between = [f"{low} to under {high}" for low, high in pairwise(edges)]
+    return [f"under {edges[0]}", *between, f"{edges[-1]} or more"]
+
+
 def _round_cuts(ordered: Array, distinct: Array, kind: Kind, integers: bool) -> Array:
     """Quantiles, each moved by at most a quarter of a bin to the roundest number in reach."""
-    finite = distinct[np.isfinite(distinct)]
+    finite = distinct[int(distinct[0] == -np.inf) : np.searchsorted(distinct, np.inf)]
     at = (np.arange(1, BINS) + np.array([[-0.25], [0], [0.25]])) / BINS
     low, exact, high = ordered[(at * len(ordered)).astype(int)].clip(finite[1], finite[-1])
     if kind == "time":
-        candidates = [np.round(exact / step) * step for step in (_DAY, _DAY / 24, 60e6, 1e6)]
+        step, parts = np.array([[_DAY], [_DAY / 24], [60e6], [1e6]]), np.ones(1)
     else:
         top = int(np.clip(np.log10(max(abs(finite[1]), abs(finite[-1]))), -280, 280))
-        decimals = range(-top - 1, 1 if integers else 14 - top)
-        candidates = [np.round(exact * parts, at) / parts for at in decimals for parts in (1, 2)]
-    rounded = np.array([*candidates, exact])
+        decimals = np.arange(-top - 1, 1 if integers else 14 - top).repeat(2)[:, None]
+        step, parts = 10.0 ** (-decimals).clip(min=0), 10.0 ** decimals.clip(min=0)
+        parts[1::2] *= 2  # halves come between one decimal and the next
+    rounded = np.vstack([np.rint(exact * parts / step) * step / parts, exact])
     fits = (low <= rounded) & (rounded <= high)
     cuts = rounded[fits.argmax(0), np.arange(len(exact))]
     heavy = exact[1:][(exact[1:] == exact[:-1]) & (exact[1:] < finite[-1])]  # a bin of their own

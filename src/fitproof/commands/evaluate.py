@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
 from fitproof.analyses.checks import run_checks
+from fitproof.analyses.checks.linear import AgainstLinear
+from fitproof.analyses.columns.profile import profile
 from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.performance.linear import AgainstLinear
 from fitproof.analyses.performance.sampled import told_of_sample
 from fitproof.analyses.performance.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.performance.verdict import evaluation_verdict
@@ -40,5 +41,6 @@ def evaluate(options: EvaluateOptions) -> Report:
 def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
     said, evidence = essentials(evaluation), recommend_thresholds(evaluation)
-    evidence += run_checks(evaluation) + along_features(evaluation) + error_analysis(evaluation)
+    evidence += run_checks(evaluation) + profile(evaluation)
+    evidence += along_features(evaluation) + error_analysis(evaluation)
     return said + told_of_sample(evaluation.dataset, evidence) + describe(evaluation.dataset)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fitproof.analyses.checks.linear import AgainstLinear, against_linear
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.comparison import (
     comparison_evidence,
     comparison_verdict,
     comparisons,
 )
-from fitproof.analyses.performance.linear import AgainstLinear, against_linear
 from fitproof.analyses.performance.thresholds import Tuning
 from fitproof.analyses.performance.verdict import evaluation_verdict
 from fitproof.analyses.training import NO_TRAINING

@@ -1,16 +1,11 @@
 """Does the model beat what needs no model?"""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.standing import Standing, standing
 from fitproof.results.findings import Evidence, Finding, Severity
-from fitproof.results.phrases import percent, quoted
-
-_UNBALANCED = 0.7
 
 
 @check
@@ -32,22 +27,17 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
     return evidence
 
 
-@check
-def misleading_accuracy(evaluation: Evaluation) -> Evidence:
-    if not evaluation.metric("accuracy"):
-        return Evidence()
-    return Evidence.checked("unbalanced-classes", _flattered(evaluation))
-
-
 def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
     metric, primary, worse = standing.metric, evaluation.primary, standing.outcome == "worse"
+    models = evaluation.dataset.models
+    untuned = any(m.name == standing.own["model"] and m.threshold == 0.5 for m in models)
     if metric.one_sided:
         advice = f"{metric.title} alone is easy to win without a model. Judge on f1, mae or value."
     elif metric.needs == "probability" and metric is not primary:
         advice = (
             "Do not use its scores as probabilities until they are recalibrated on recent data."
         )
-    elif metric.needs == "prediction" and _is_untuned(evaluation, standing.own["model"]):
+    elif metric.needs == "prediction" and untuned:
         advice = (
             f"That is at the default threshold. Give --threshold the one that --tune {metric.name} "
             "recommends."
@@ -67,36 +57,3 @@ def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
         columns=[standing.gap["model"]],
         evidence={key: standing.gap[key] for key in ("metric", "against", "value", "low", "high")},
     )
-
-
-def _flattered(evaluation: Evaluation) -> Iterator[Finding]:
-    """Accuracy flatters where one class gives most of it, and the model little of the rest."""
-    majority = evaluation.overall("majority class", "accuracy")
-    for model in evaluation.dataset.models:
-        own = evaluation.overall(model.name, "accuracy")
-        if not (own and majority) or not _UNBALANCED <= majority["value"] < 1:
-            continue
-        if 1 - own["value"] >= (1 - majority["value"]) / 2:
-            yield Finding(
-                "unbalanced-classes",
-                "warning" if evaluation.primary.name == "accuracy" else "info",
-                f"Accuracy misleads here: {quoted(model.name)} is right on {percent(own['value'])} "
-                f"of rows, and always naming the largest class is right on "
-                f"{percent(majority['value'])}.{_missed(evaluation, model.name)}",
-                "Read balanced accuracy, or precision and recall, instead."
-                + " --tune f1 recommends a threshold." * _is_untuned(evaluation, model.name),
-                columns=[model.name],
-                evidence={"accuracy": own["value"], "majority": majority["value"]},
-            )
-
-
-def _missed(evaluation: Evaluation, model: str) -> str:
-    recall = evaluation.overall(model, "recall")
-    if not recall or recall["value"] >= 0.5:
-        return ""
-    return f" It misses {percent(1 - recall['value'])} of the positive rows."
-
-
-def _is_untuned(evaluation: Evaluation, name: str) -> bool:
-    """Whether a model's labels are its scores cut at the default threshold."""
-    return any(m.name == name and m.threshold == 0.5 for m in evaluation.dataset.models)

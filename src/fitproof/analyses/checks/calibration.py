@@ -8,39 +8,34 @@ from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
-from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
+from fitproof.stats.arrays import sample_rows
 from fitproof.stats.intervals import p_value
-from fitproof.stats.metrics.declaration import BINARY, UNBOUNDED, Metric, minority
-from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Sums
+from fitproof.stats.rows import Array, take, weighted
 
 CODE = "miscalibrated"
 _SIGNIFICANCE = 0.01
 _RELATIVE_GAP = 0.1  # of the rarer class's rate
 _CALIBRATION_ERROR = 0.02
-
-
-def _excess(rows: Rows) -> Array:
-    return rows.score - rows.target
-
-
-_OVERCALL = Metric("overcall", "", "", BINARY, Sums((_excess,)), range=UNBOUNDED, events=minority)
+_ENOUGH = 20_000  # rows to tell which way it leans
 
 
 @check
 def calibration(evaluation: Evaluation) -> Evidence:
-    if evaluation.dataset.task.kind == "regression":
+    dataset = evaluation.dataset
+    if dataset.task.kind == "regression":
         return Evidence()
-    models = [model for model in evaluation.dataset.models if model.probabilistic]
+    models = [model for model in dataset.models if model.probabilistic]
     if not models:
         return Evidence.skipped(CODE, "there are no probabilities")
+    tests = len(models)
     errors = [evaluation.overall(model.name, "calibration_error") for model in models]
     findings = [
         found
         for model, error in zip(models, errors, strict=True)
-        if (found := _wrong_rate(evaluation, model, len(models)) or _wrong_shape(model, error))
+        if (found := _wrong_rate(evaluation, model, tests) or _wrong_shape(dataset, model, error))
     ]
     if not findings and not any(error and error["low"] is not None for error in errors):
         return Evidence.skipped(CODE, "there is too little data")
@@ -50,7 +45,7 @@ def calibration(evaluation: Evaluation) -> Evidence:
 
 def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | None:
     """A gap in this data is worth knowing, and one that would hold at other times a warning."""
-    dataset, design = replace(evaluation.dataset, models=(model,), baselines=()), evaluation.design
+    dataset, design = evaluation.dataset, evaluation.design
     if dataset.task.kind != "binary" or model.score is None:
         return None
     predicted, observed = (
@@ -58,9 +53,10 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
     if abs(predicted - observed) < _RELATIVE_GAP * min(observed, 1 - observed):
         return None
-    if _chance(dataset, replace(design, dependence=None)) * tests > _SIGNIFICANCE:
+    level = _SIGNIFICANCE / tests
+    if _chance(dataset, replace(design, dependence=None), model.score) > level:
         return None
-    lasting = design.dependence is None or _chance(dataset, design) * tests <= _SIGNIFICANCE
+    lasting = not design.dependence or _chance(dataset, design, model.score) <= level
     label = dataset.task.classes[1]
     plain = label.lower() in ("1", "true", "yes")
     what = quoted(dataset.columns.get("target", "positive") if plain else label)
@@ -76,20 +72,31 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
 
 
-def _chance(dataset: Dataset, design: Design) -> float:
-    gap = estimate(dataset, design, Request([_OVERCALL], baselines=False)).row(0, named=True)
-    return 1.0 if gap["low"] is None else float(p_value(gap["value"], gap["error"], gap["freedom"]))
+def _chance(dataset: Dataset, design: Design, score: Array) -> float:
+    """Where few events happened, the rows understate the error; the model's own odds do not."""
+    gap = means(dataset, design, {"gap": score - dataset.target}).row(0, named=True)
+    if gap["error"] is None:
+        return 1.0
+    variance = np.average(weighted(score * (1 - score), dataset.weight), weights=dataset.mass)
+    least = np.sqrt(variance / (len(dataset) if dataset.mass is None else dataset.mass.sum()))
+    return float(p_value(gap["value"], max(gap["error"], least), gap["freedom"]))
 
 
-def _wrong_shape(model: Model, error: Row | None) -> Finding | None:
+def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding | None:
     if error is None or (error["low"] or 0) < _CALIBRATION_ERROR:
         return None
+    assert model.score is not None
+    few = sample_rows(len(dataset), _ENOUGH)
+    score = model.score[few]
+    chances = np.column_stack([1 - score, score]) if score.ndim == 1 else score
+    boast = chances.max(1) - (chances.argmax(1) == dataset.target[few])
+    lean = np.average(boast, weights=take(dataset.mass, few)) / error["value"]
+    how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "miscalibrated"
     return Finding(
         CODE,
         "warning",
-        f"The probabilities of {quoted(model.name)} miss the observed rates by "
-        f"{100 * error['value']:.1f} points on average, and by at least {100 * error['low']:.1f} "
-        "beyond chance.",
+        f"{quoted(model.name)} is {how}: its probabilities miss the observed rates by "
+        f"{100 * error['value']:.1f} points on average.",
         "See the calibration chart, and recalibrate before you use the scores as probabilities.",
         columns=[model.name],
         evidence={key: error[key] for key in ("value", "low", "high")},

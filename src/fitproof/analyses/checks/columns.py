@@ -1,16 +1,21 @@
 """Is each column what it seems to be?"""
 
 import math
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.checks import check
-from fitproof.analyses.columns.profile import profile
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, Feature, as_floats, bin_column, binned_features
+from fitproof.analyses.features import (
+    NO_FEATURES,
+    Feature,
+    Unusable,
+    as_floats,
+    binned_features,
+    binned_target,
+)
 from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading
 from fitproof.data.roles.naming import ROW_NUMBERS, plain
@@ -18,7 +23,6 @@ from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 from fitproof.stats.rows import Array
 
-_CODES = ("constant-column", "id-column", "placeholder-values", "inconsistent-categories")
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _NUMBERS = np.array(
     [-1, *_NINES, *(-nines for nines in _NINES), -999.9, 999.9, 2**31 - 1, -(2**31)]
@@ -26,69 +30,78 @@ _NUMBERS = np.array(
 _TIMES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"], "M8[us]")
 _WORDS = missing.spellings(Reading(), labels=True) | {"?", "-999", "-9999"}
 _MOST_LEVELS = 2000  # beyond the commonest, codes that differ by case alone are no accident
+_COMMON = 0.05  # the share of rows in the misspelt categories, from which they matter to a model
 
 
 @check
-def columns(evaluation: Evaluation) -> Evidence:
-    dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    whole = {column.name: column.alias("") for column in dataset.features}
-    looked_at, target = list(features.usable.values()), None
-    if dataset.task.kind == "regression":
-        name = dataset.columns.get("target", "target")
-        whole[name] = pl.Series(dataset.target)
-        looked_at += (
-            [target] if (target := bin_column(whole[name][features.rows].alias(name))) else []
-        )
-    evidence = Evidence(details=profile(dataset, features, target))
-    placeholders = [found for each in looked_at if (found := _placeholder(each, whole[each.name]))]
+def constants(evaluation: Evaluation) -> Evidence:
+    dataset, code = evaluation.dataset, "constant-column"
     if not dataset.features.width:
-        own = [Evidence.skipped(code, NO_FEATURES) for code in _CODES]
-        own[2] = Evidence.checked(_CODES[2], placeholders) if target else own[2]
-        return sum(own, evidence)
-    faults = features.left_out
-    findings: tuple[Iterable[Finding], ...] = (
-        _constant(
-            [c for c in faults if faults[c] in ("constant", "empty") and _is_constant(whole[c])]
-        ),
-        _ids([c for c in faults if faults[c] == "id" and plain(c) not in ROW_NUMBERS]),
-        placeholders,
-        filter(None, map(_spellings, looked_at)),
-    )
-    return sum(map(Evidence.checked, _CODES, findings), evidence)
+        return Evidence.skipped(code, NO_FEATURES)
+    names = _unusable(evaluation, "constant") + _unusable(evaluation, "empty")  # in the sample
+    whole = {name: dataset.features[name].alias("") for name in names}
+    empty = [name for name, cells in whole.items() if cells.null_count() == len(cells)]
+    same = [c for c, cells in whole.items() if c not in empty and cells.eq_missing(cells[:1]).all()]
+    said = [
+        f"{some(these)} {'is' if len(these) == 1 else 'are'} {how} in every row."
+        for these, how in ((same, "the same"), (empty, "empty"))
+        if these
+    ]
+    advice = "If it varied in training and should here, check the query that made this data."
+    found = [Finding(code, "info", " ".join(said), advice, same + empty)]
+    return Evidence.checked(code, found if said else ())
 
 
-def _is_constant(column: pl.Series) -> bool:
-    return column.null_count() == len(column) or column.eq_missing(column[:1]).all()
+@check
+def ids(evaluation: Evaluation) -> Evidence:
+    code = "id-column"
+    if not evaluation.dataset.features.width:
+        return Evidence.skipped(code, NO_FEATURES)
+    names = [name for name in _unusable(evaluation, "id") if plain(name) not in ROW_NUMBERS]
+    message = f"Nearly every row has its own value of {some(names)}, as with an id or free text."
+    advice = "Keep ids out of the model's inputs. Name one with --id, and others with --ignore."
+    return Evidence.checked(code, [Finding(code, "info", message, advice, names)] * bool(names))
 
 
-def _constant(names: list[str]) -> Iterator[Finding]:
-    if names:
-        yield Finding(
-            "constant-column",
-            "info",
-            f"{some(names)} {'is' if len(names) == 1 else 'are'} the same in every row, or empty.",
-            "If a column varied in training, check the query that made this data.",
-            names,
-        )
+@check
+def placeholders(evaluation: Evaluation) -> Evidence:
+    dataset, code = evaluation.dataset, "placeholder-values"
+    columns = [(each, dataset.features[each.name]) for each in _inputs(evaluation)]
+    if target := evaluation.once(binned_target):
+        columns.append((target, pl.Series(dataset.target)))
+    elif not dataset.features.width:
+        return Evidence.skipped(code, NO_FEATURES)
+    return Evidence.checked(code, filter(None, (_placeholder(*column) for column in columns)))
 
 
-def _ids(names: list[str]) -> Iterator[Finding]:
-    if names:
-        yield Finding(
-            "id-column",
-            "info",
-            f"Nearly every row has its own value of {some(names)}, as with an id or free text, so "
-            "no slice is made of that.",
-            "Keep ids out of the model's inputs. Name one with --id, and others with --ignore.",
-            names,
-        )
+@check
+def spellings(evaluation: Evaluation) -> Evidence:
+    code = "inconsistent-categories"
+    if not evaluation.dataset.features.width:
+        return Evidence.skipped(code, NO_FEATURES)
+    return Evidence.checked(code, filter(None, map(_spellings, _inputs(evaluation))))
+
+
+def _inputs(evaluation: Evaluation) -> list[Feature]:
+    """A fault matters only in a column that some model may read."""
+    usable = evaluation.once(binned_features).usable
+    return [feature for name, feature in usable.items() if _is_input(evaluation, name)]
+
+
+def _unusable(evaluation: Evaluation, why: Unusable) -> list[str]:
+    left_out = evaluation.once(binned_features).left_out
+    return [name for name in left_out if left_out[name] == why and _is_input(evaluation, name)]
+
+
+def _is_input(evaluation: Evaluation, name: str) -> bool:
+    return any(model.may_read(name) for model in evaluation.dataset.models)
 
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
     marks: list[Any]
     if feature.levels is not None:
         marks = sorted(_WORDS.intersection(feature.levels.head(_MOST_LEVELS).to_list()))
-        rows = int(whole.cast(pl.String).is_in(marks).sum()) if marks else 0
+        rows = int(whole.alias("").cast(pl.String).is_in(marks).sum()) if marks else 0
         shown, doubtful, rest = listing(map(quoted, marks)), True, ""
     else:
         odd = _odd_values(feature)
@@ -125,7 +138,10 @@ def _odd_values(feature: Feature) -> Array:
         apart = not low - room <= value <= high + room and math.isfinite(room)
         nearby = np.delete(counts[max(index - 5, 0) : index + 6], min(index, 5))
         spike = len(rest) > 30 and counts[index] >= 10 * nearby.max()
-        odd[index] = (apart and value != -1) or (value < 0 and spike) or (value <= -99 and low >= 0)
+        if value == -1:  # it is an ordinary value wherever there are other negative ones
+            odd[index] = spike and low >= 0
+        else:
+            odd[index] = apart or (value < 0 and (spike or (low >= 0 and value <= -99)))
     return odd
 
 
@@ -137,16 +153,16 @@ def _spellings(feature: Feature) -> Finding | None:
     folded = levels.to_frame().select(fold).to_series()
     if folded.n_unique() == len(folded):
         return None
-    table = pl.DataFrame({"level": levels, "folded": folded}).filter(folded.is_duplicated())
+    shares, torn = feature.counts[: len(levels)] / len(feature.codes), folded.is_duplicated()
+    table = pl.DataFrame({"level": levels, "folded": folded}).filter(torn)
     alike = table.group_by("folded", maintain_order=True).agg("level")["level"].to_list()
     if len(alike) > 6 and not table["level"].str.contains(r"\s|\p{Ll}{4}").any():
         return None  # an alphabet of short codes
-    rows = feature.counts[: len(levels)][~folded.is_first_distinct().to_numpy()].sum()
-    share = float(rows / len(feature.codes))
+    share = float(shares[~folded.is_first_distinct().to_numpy()].sum())
     examples = listing((" / ".join(map(quoted, group[:3])) for group in alike), 2)
     return Finding(
         "inconsistent-categories",
-        "warning",
+        "warning" if shares[torn.to_numpy()].sum() >= _COMMON else "info",
         f"{quoted(feature.name)} has categories that differ only by case or spacing: {examples}. "
         f"Rarer spellings are {percent(share)} of rows, and a model sees them as other levels.",
         "Spell them one way, in training and in serving.",

@@ -7,14 +7,14 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.checks.calibration import calibration
-from fitproof.analyses.distributions.claims import Claim, claims
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.slices.claims import Claim, claims
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
 from fitproof.engine.means import means
 from fitproof.engine.survey import groupings
-from fitproof.results.findings import Evidence, Finding
+from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array, Groups, weighted
@@ -25,6 +25,7 @@ _IN_TIME, _GROSS = 0.02, 5  # a few time blocks cannot reach that level, even fo
 _MATTERS = 0.2  # of the rarer side of a share, or of the errors' standard deviation
 _ALWAYS_MATTERS = 0.05  # as a gap between two shares
 _MOST_SEGMENTS = 30
+_LEANS = {1: "is too sure of itself", 0: "misjudges the outcomes", -1: "is too cautious"}
 _EVIDENCE = ("slice", "statistic", "expected", "value", "low", "high")
 
 
@@ -59,14 +60,21 @@ def consistency(evaluation: Evaluation) -> Evidence:
     )
     failing = table.filter("fails").sort("gravity", descending=True, maintain_order=True)
     shown = pl.concat([table.filter(whole), failing.filter(~whole).head(_MOST_SEGMENTS)])
-    findings = _findings(evaluation, failing)
-    return Evidence.checked(CODE, findings) + Evidence(details={"consistency": shown})
+    told = [name for found in evaluation.once(calibration).findings for name in found.columns]
+    findings = list(_findings(failing.filter(~pl.col("model").is_in(told)), dataset))
+    evidence = Evidence.checked(CODE, findings)
+    if failing.height and not findings:  # one cause gets one finding
+        evidence = Evidence(checks=[Check(CODE, "flagged", "the miscalibrated finding says how")])
+    return evidence + Evidence(details={"consistency": shown})
 
 
 def _compared(
     dataset: Dataset, design: Design, stated: list[Claim], groups: Groups | None
 ) -> pl.DataFrame:
-    """Each claim in each group. `gravity` is the gap as a multiple of the least that matters."""
+    """Each claim in each group. `gravity` is the gap as a multiple of the least that matters.
+
+    `lean` is 1 where the model is too sure of itself, and -1 where it is too cautious.
+    """
     series = {}
     for at, claim in enumerate(stated):
         series[f"{at}"] = claim.observed - claim.expected
@@ -108,50 +116,39 @@ def _compared(
                 **{end: (loose[end] + expected).clip(*ends) for end in ("value", "low", "high")},
                 p_value=pl.Series(p_value(gap, error, freedom), nan_to_null=True),
                 gravity=np.abs(gap) / matters.clip(min=1e-12),
-                cautious=(gap > 0) & claim.covers,
-                covers=claim.covers,
+                lean=-claim.safe * np.where(gap > 0, 1, -1),
+                covers=claim.safe > 0,
             )
         )
     return pl.concat(tables)
 
 
-def _findings(evaluation: Evaluation, failing: pl.DataFrame) -> Iterator[Finding]:
-    """One for each model: about the whole if that fails, and about an interval if one does."""
-    ranked = failing.sort(
-        pl.col("slice").is_not_null(), ~pl.col("covers"), "cautious", maintain_order=True
-    )
+def _findings(failing: pl.DataFrame, dataset: Dataset) -> Iterator[Finding]:
+    """One for each model. Risks come before caution, the whole first, and then intervals."""
+    order = pl.col("lean") < 0, pl.col("slice").is_not_null(), ~pl.col("covers")
+    ranked = failing.sort(order, maintain_order=True)
     for (model,), own in ranked.group_by("model", maintain_order=True):
         line = own.row(0, named=True)
-        told = any(model in found.columns for found in evaluation.once(calibration).findings)
-        wide = line["cautious"] and not own.filter("covers", ~pl.col("cautious")).height
+        remedy = "Recalibrate its probabilities" if dataset.task.classes else "Refit its ranges"
+        scope = ", segment by segment" * bool(line["slice"])
         yield Finding(
             CODE,
-            "info" if told or wide else "warning",
+            "info" if line["lean"] < 0 else "warning",
             _message(line, own["slice"].drop_nulls().n_unique()),
-            _advice(line, evaluation.dataset.task.kind == "regression"),
+            f"{remedy} on recent held-out data{scope}, before you plan on them.",
             columns=[str(model)],
             evidence={key: line[key] for key in _EVIDENCE},
         )
 
 
 def _message(line: Row, segments: int) -> str:
-    name, where = quoted(line["model"]), f" where {line['slice']}" if line["slice"] else ""
+    where = f" where {line['slice']}" if line["slice"] else ""
     write = percent if line["share"] else number
-    expected, seen = write(line["expected"]), write(line["value"])
+    seen, expected = write(line["value"]), write(line["expected"])
+    seen = f"make up {seen} of rows" if line["share"] else f"is {seen}"
     more = segments - 1 if line["slice"] else 0
-    claim = (
-        f"{expected} of rows{where} would have {line['statistic']}; {seen} do"
-        if line["share"]
-        else f"{line['statistic']}{where} would be {expected}; it is {seen}"
-    )
     others = f" It is also off in {counted(more, 'other segment')}." * bool(more)
-    return f"If {name} were right about its own uncertainty, {claim}.{others}"
-
-
-def _advice(line: Row, regression: bool) -> str:
-    scope = ", segment by segment" * bool(line["slice"])
-    if not regression:
-        return f"Recalibrate on recent data{scope}, before you plan on these probabilities."
-    if line["cautious"]:
-        return f"The intervals are wider than they need be. Refit them on held-out data{scope}."
-    return f"Do not plan on these ranges. Refit them on recent held-out data{scope}."
+    return (
+        f"{quoted(line['model'])} {_LEANS[line['lean']]}{where}: {line['statistic']} {seen}, "
+        f"not the {expected} that it expects.{others}"
+    )

@@ -1,7 +1,6 @@
 """Does the same row appear twice, and with the same outcome?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,91 +8,100 @@ import polars as pl
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import NO_FEATURES, binned_features, rows_of
-from fitproof.analyses.leaks import twins as prints
+from fitproof.analyses.leaks import twins
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, percent, quoted
+from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
-_CODES = ("duplicate-rows", "conflicting-labels")
+REPEATS, CONFLICTS = "duplicate-rows", "conflicting-labels"
 _MOST_ROWS = 30_000
-_MANY = 0.01
+_FIRST_LOOK = 4  # columns, in which most data already has no two rows alike
+_FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
 
 
 @check
 def duplicates(evaluation: Evaluation) -> Evidence:
     dataset = evaluation.dataset
-    key, spare = prints.identifying(evaluation.once(binned_features))
+    key, spare = twins.identifying(evaluation.once(binned_features))
     if not key or dataset.count is not None:
         return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
-    part = _with_their_twins(dataset, key)
-    context = [values for values in (part.time, part.unit, part.series) if values is not None]
-    found = prints.fingerprints(part, key, spare, *context)
-    twins = pl.Series(found.inputs).is_duplicated().to_numpy()
-    near = twins.any() and prints.among(found.key, prints.divided(found.key, found.inputs)).sum()
-    if not twins.any() or near > twins.sum() / 2:
-        passed = sum(map(Evidence.checked, _CODES), Evidence())
-        return passed if twins.mean() < _MANY else _skipped(prints.INDISTINCT)
-    torn = prints.among(found.inputs, prints.divided(found.inputs, found.whole))
-    if torn.mean() > 0.5:  # features this coarse give most rows a twin by chance
-        return _skipped(prints.INDISTINCT)
-    repeats = ~pl.Series(found.whole).is_first_distinct().to_numpy() & ~torn
+    passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
+    rows = _with_their_twins(dataset, key)
+    if not _repeats(_hashes(dataset, rows, key[:_FIRST_LOOK], []).key).any():
+        return passed
+    found = _hashes(dataset, rows, key, spare)
+    alike = pl.Series(found.inputs).is_duplicated().to_numpy()
+    near = twins.among(found.key, twins.divided(found.key, found.inputs))
+    torn = twins.among(found.inputs, twins.divided(found.inputs, found.whole))
+    if near.sum() > alike.sum() / 2 or torn.mean() > 0.5:  # rows coincide by chance
+        return passed if alike.mean() < _MANY else _skipped(twins.INDISTINCT)
+    repeats = _repeats(found.whole) & ~torn
     # Where twins often differ in outcome, they are separate cases that look alike.
-    if prints.evenly(repeats, part) < prints.evenly(torn, part) / 2 and torn.mean() > 0.2:
-        repeats[:] = False
-    repeated = Evidence.checked(_CODES[0], _repeated(repeats, torn, part, dataset))
-    return repeated + Evidence.checked(_CODES[1], _conflicting(torn, dataset))
+    target = dataset.target[rows] if dataset.task.classes else None
+    copied = twins.evenly(repeats, target) > twins.evenly(torn, target) / 2
+    if torn.mean() > _COMMONPLACE and not copied:
+        return _skipped(twins.INDISTINCT)
+    repeated = _repeated(dataset, rows, repeats, copied)
+    conflicting = _conflicting(dataset, rows, torn)
+    return Evidence.checked(REPEATS, repeated) + Evidence.checked(CONFLICTS, conflicting)
 
 
 def _skipped(reason: str) -> Evidence:
-    return sum((Evidence.skipped(code, reason) for code in _CODES), Evidence())
+    return Evidence.skipped(REPEATS, reason) + Evidence.skipped(CONFLICTS, reason)
 
 
-def _with_their_twins(dataset: Dataset, key: list[str]) -> Dataset:
+def _with_their_twins(dataset: Dataset, key: list[str]) -> Array:
     """A sample drawn by the rows' content, so that equal rows are in it or out of it together."""
     if len(dataset) <= _MOST_ROWS:
-        return dataset
-    varied = sorted(
-        (dataset.features[name] for name in key[:3]), key=lambda c: c.dtype == pl.String
-    )
-    lots = prints.hashed(varied[:2], len(dataset))  # text is slow to hash
+        return np.arange(len(dataset))
+    varied = sorted((dataset.features[c] for c in key[:3]), key=lambda c: c.dtype == pl.String)
+    lots = twins.hashed(varied[:2], len(dataset))  # text is slow to hash
     some = np.sort(lots[sample_rows(len(lots), 2000)])
-    rows = np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
-    bare = replace(dataset, models=(), baselines=(), ids=None, features=pl.DataFrame())
-    return replace(bare.take(rows), features=rows_of(dataset.features, rows))
+    return np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
 
 
-def _how_many(rows: Array, dataset: Dataset) -> str:
+def _hashes(dataset: Dataset, rows: Array, key: list[str], spare: list[str]) -> twins.Hashes:
+    features = rows_of(pl.DataFrame({c: dataset.features[c] for c in key + spare}), rows)
+    roles = dataset.time, dataset.unit, dataset.series
+    context = (values[rows] for values in roles if values is not None)
+    return twins.Hashes.of(features, key, spare, dataset.target[rows], *context)
+
+
+def _repeats(hashes: Array) -> Array:
+    return ~pl.Series(hashes).is_first_distinct().to_numpy()
+
+
+def _how_many(dataset: Dataset, rows: Array, chosen: Array) -> str:
+    share, such = percent(chosen.mean()), twins.row_number(dataset, rows[chosen.argmax()])
     if len(rows) < len(dataset):
-        return f"About {percent(rows.mean())} of rows"
-    return f"{counted(rows.sum(), 'row')} ({percent(rows.mean())})"
+        return f"About {share} of rows, such as row {such:,},"
+    return f"{chosen.sum():,} rows ({share}), such as row {such:,},"
 
 
-def _repeated(repeats: Array, torn: Array, part: Dataset, dataset: Dataset) -> Iterator[Finding]:
-    if not repeats.any():
+def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> Iterator[Finding]:
+    if repeats.mean() < _FEW or repeats.sum() < 2:
         return
-    copied = prints.evenly(repeats, part) > prints.evenly(torn, part) / 2
     serious = copied and repeats.mean() >= _MANY and repeats.sum() >= 5 and dataset.unit is None
     yield Finding(
-        _CODES[0],
+        REPEATS,
         "warning" if serious else "info",
-        f"{_how_many(repeats, dataset)} repeat{'s' * int(repeats.sum() == 1)} an earlier row in "
-        "every feature and in the outcome. A repeat counts again in every metric, and makes the "
-        "intervals too narrow.",
-        "Look for a join that multiplied rows, or for resampling before the split. If the repeats "
-        "are real, name what they share with --unit.",
+        f"{_how_many(dataset, rows, repeats)} repeat an earlier row in every feature and in the "
+        "outcome." + " Each counts again, and makes the intervals too narrow." * bool(serious),
+        "Look for a join that multiplied rows, or for resampling before the split."
+        + " If the repeats are real, name what they share with --unit." * (dataset.unit is None),
         evidence={"share": float(repeats.mean())},
     )
 
 
-def _conflicting(torn: Array, dataset: Dataset) -> Iterator[Finding]:
-    if torn.any():
+def _conflicting(dataset: Dataset, rows: Array, torn: Array) -> Iterator[Finding]:
+    if torn.mean() >= _FEW:
         target = dataset.columns.get("target", "target")
         yield Finding(
-            _CODES[1],
+            CONFLICTS,
             "info",
-            f"{_how_many(torn, dataset)} have a twin with the same features and a different "
+            f"{_how_many(dataset, rows, torn)} have a twin with the same features and a different "
             f"{quoted(target)}. No model of these features can get both right.",
             "Check how those rows were labelled, or look for the feature that tells them apart.",
             [target],

@@ -17,6 +17,9 @@ _USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the lea
 _ENOUGH = 4000
 _FEW_CLASSES = 0.25  # traits that single out a smaller share of the classes settle little
 _DROP = "If it is not known when the prediction is made, drop it and train again."
+_NO_INPUT = " If the model does not read it, pass it to --ignore."
+_KEEP_OUT = "Keep it out of the model's inputs, and pass it to --ignore."
+_UNREAD = "No model here reads it."
 
 
 @check
@@ -39,22 +42,27 @@ def leakage(evaluation: Evaluation) -> Evidence:
 
 
 def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
-    echoes = {model.name: _echo(dataset, model, leak) for model in dataset.models}
-    users = [name for name, echo in echoes.items() if echo >= _USES]
-    advice = _DROP
+    """Where a model's inputs are unknown, its predictions show whether it uses the leak."""
+    readers = [model for model in dataset.models if model.may_read(leak.column)]
+    echoes = {m.name: _echo(dataset, m, leak) for m in readers if m.inputs is None}
+    users, advice = [model.name for model in readers if model.inputs], _DROP
     if users:
+        use = f"{some(users)} read{'s' * (len(users) == 1)} it."
+    elif users := [name for name, echo in echoes.items() if echo >= _USES]:
         use = f"{some(users)} can tell the same, and so appear{'s' * (len(users) == 1)} to use it."
+        advice += _NO_INPUT
     elif doubtful := [name for name, echo in echoes.items() if echo >= _MAY_USE]:
         use = f"{some(doubtful)} can tell nearly as much, and may be using it."
+        advice += _NO_INPUT
     else:
-        models = quoted(dataset.models[0].name) if len(echoes) == 1 else "Each model"
+        models = quoted(dataset.models[0].name) if len(dataset.models) == 1 else "Each model"
         use = f"{models} does far worse than that, and does not appear to use it."
-        advice = "Keep it out of the model's inputs. If it is not one, pass it to --ignore."
+        use, advice = use if readers else _UNREAD, _KEEP_OUT
     if leak.form == "category" and dataset.unit is None and len(feature) > 10:
         advice += " If it only says whose rows these are, pass it as --unit."
     return Finding(
         CODE,
-        "error" if users else "warning",
+        "error" if users else "warning" if readers else "info",
         f"{quoted(leak.column)} gives {_target(dataset)} away: {_how(dataset, feature, leak)}. "
         + use,
         advice,
@@ -68,13 +76,14 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
     leak, others = leaks[0], [other.column for other in leaks[1:]]
     marked = {each.only for each in leaks}
     slight = None not in marked and len(marked) < _FEW_CLASSES * len(dataset.task.classes)
+    read = any(model.may_read(each.column) for model in dataset.models for each in leaks)
     alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
     return Finding(
         CODE,
-        "info" if slight else "warning",
+        "info" if slight or not read else "warning",
         f"{quoted(leak.column)} is either a leak or a very good predictor of {_target(dataset)}: "
-        f"{_how(dataset, feature, leak)}.{alike}",
-        _DROP,
+        f"{_how(dataset, feature, leak)}.{alike}" + f" {_UNREAD}" * (not read),
+        _DROP if read else "Use it only if it is known when the prediction is made.",
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
     )
@@ -87,6 +96,9 @@ def _target(dataset: Dataset) -> str:
 def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
     if leak.form == "copy":
         return "it is a copy"
+    if leak.form == "dominant":
+        share = percent(leak.strength)
+        return f"alone it explains {share} of the variation, and no other column explains half"
     if leak.classes is None:
         noise = ", but for a little noise" * (leak.strength < 0.9999)
         return f"one is a function of the other{noise}"

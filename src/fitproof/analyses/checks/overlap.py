@@ -1,7 +1,6 @@
 """Has the model seen these rows, these units or this future before?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,15 +8,16 @@ import polars as pl
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Kind, binned_features, show
-from fitproof.analyses.leaks import twins as prints
+from fitproof.analyses.leaks import twins
+from fitproof.analyses.leaks.twins import Hashes
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
-from fitproof.results.findings import Evidence, Finding, Severity
+from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.rows import Array
 
 OVERLAP, LATER = "train-test-overlap", "train-after-test"
-_MUCH, _SOME = 0.005, 0.001  # shares of the rows
+_FLOOD, _MUCH, _SOME = 0.1, 0.005, 0.001  # shares of the rows
 
 
 @check
@@ -25,16 +25,26 @@ def overlap(evaluation: Evaluation) -> Evidence:
     test, train = evaluation.dataset, evaluation.once(training_data)
     if train is None:
         return Evidence.skipped(OVERLAP, NO_TRAINING) + Evidence.skipped(LATER, NO_TRAINING)
-    key, spare = prints.identifying(evaluation.once(binned_features))
-    key, spare = ([name for name in names if name in train.features] for names in (key, spare))
-    by_id, by_content = _same_ids(test, train), _same_content(test, train, key, spare)
+    return _shared(evaluation, test, train) + _in_time(test, train)
+
+
+def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
+    columns = twins.identifying(evaluation.once(binned_features))
+    key, spare = ([name for name in names if name in train.features] for names in columns)
+    by_id, by_content, usual = _same_ids(test, train), None, 0.0
+    if key:
+        ours, theirs = _hashes(test, train, key, spare), _hashes(train, test, key, spare)
+        # A new row is among the training rows as often as one of those is among the others (Good).
+        usual = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
+        by_content = _same_content(ours, theirs, usual, test)
     known = [rows for rows in (by_id, by_content) if rows is not None]
-    found = list(_shared_rows(np.logical_or.reduce(known), test)) if known else []
+    usual = 0.0 if by_id is not None and by_id.any() else usual
+    found = list(_shared_rows(np.logical_or.reduce(known), usual, test)) if known else []
     found += _shared_units(test, train)
     if found or known:
-        return Evidence.checked(OVERLAP, found) + _in_time(test, train)
-    reason = prints.INDISTINCT if key else "the files share no features or ids to match rows by"
-    return Evidence.skipped(OVERLAP, reason) + _in_time(test, train)
+        return Evidence.checked(OVERLAP, found)
+    reason = twins.INDISTINCT if key else "the files share no features or ids to match rows by"
+    return Evidence.skipped(OVERLAP, reason)
 
 
 def _same_ids(test: Dataset, train: Dataset) -> Array | None:
@@ -51,44 +61,41 @@ def _same_ids(test: Dataset, train: Dataset) -> Array | None:
     return both["target_right"].is_not_null().to_numpy() if differ <= by_chance / 5 else None
 
 
-def _same_content(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> Array | None:
+def _same_content(ours: Hashes, theirs: Hashes, usual: float, test: Dataset) -> Array | None:
     """The rows that training has too; None if they could be coincidences."""
-    if not key:
-        return None
-    ours, theirs = _prints(test, train, key, spare), _prints(train, test, key, spare)
-    same = prints.among(ours.whole, theirs.whole)
-    crowded = prints.among(ours.key, prints.divided(theirs.key, theirs.whole))
-    near = crowded | (prints.among(ours.key, theirs.key) & ~same)
-    sure = same & ~near
+    same = twins.among(ours.whole, theirs.whole)
+    crowded = twins.among(ours.key, twins.divided(theirs.key, theirs.whole))
+    near = crowded | (twins.among(ours.key, theirs.key) & ~same)
+    sure, classes = same & ~near, test.target if test.task.classes else None
     unmatched = sure.sum() > near.sum() + 3 * near.sum() ** 0.5
-    if not same.any() or (unmatched and prints.evenly(sure, test) > prints.evenly(near, test)):
-        return same
-    # A new row is among the training rows as often as one of those is among the others (Good).
-    natural = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
-    if same.sum() > 2 * natural + 4 * natural**0.5 + 3:
+    unmatched = unmatched and twins.evenly(sure, classes) > twins.evenly(near, classes)
+    if unmatched or _is_beyond(same.sum(), usual):
         return same
     return np.zeros_like(same) if same.mean() < _MUCH else None
 
 
-def _prints(own: Dataset, other: Dataset, key: list[str], spare: list[str]) -> prints.Prints:
-    columns = {c: prints.comparable(own.features[c], other.features[c]) for c in key + spare}
-    context = [own.time] if own.time is not None and other.time is not None else []
-    alike = replace(own, features=pl.DataFrame(columns), target=own.target.astype(np.float32))
-    return prints.fingerprints(alike, key, spare, *(time.astype(float) for time in context))
+def _is_beyond(count: int, usual: float) -> bool:
+    return count > 2 * usual + 4 * usual**0.5 + 3
 
 
-def _shared_rows(same: Array, test: Dataset) -> Iterator[Finding]:
-    if not (count := int(same.sum())):
+def _hashes(own: Dataset, other: Dataset, key: list[str], spare: list[str]) -> Hashes:
+    columns = {c: twins.comparable(own.features[c], other.features[c]) for c in key + spare}
+    times = [own.time.astype(float)] if own.time is not None and other.time is not None else []
+    return Hashes.of(pl.DataFrame(columns), key, spare, own.target.astype(np.float32), *times)
+
+
+def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:
+    """Rows that recur no more than they do within the training data may be so by nature."""
+    count, share = int(same.sum()), float(same.mean())
+    if count < 2:
         return
-    share, first = count / len(test), int(same.argmax())
-    severity: Severity = "error" if share >= _MUCH else "warning" if share >= _SOME else "info"
-    first = first if test.position is None else int(test.position[first])
+    grave = share >= _FLOOD or (share >= _MUCH and _is_beyond(count, usual))
     yield Finding(
         OVERLAP,
-        severity if count > 1 else "info",
-        f"The training data also has {counted(count, 'row')} of the {len(test):,} evaluated here "
-        f"({percent(share)}); the first is row {first + 1:,} of the data. A model does better on "
-        "rows that it has seen than it will on new ones.",
+        "error" if grave else "warning" if share >= _SOME and count > 2 else "info",
+        f"The training data also has {count:,} of the {len(test):,} rows evaluated here "
+        f"({percent(share)}), such as row {twins.row_number(test, int(same.argmax())):,}. A model "
+        "does better on rows that it has seen than it will on new ones.",
         "Remove repeats before you split, then train and evaluate again.",
         evidence={"of": "rows", "rows": count, "share": share},
     )
@@ -97,7 +104,7 @@ def _shared_rows(same: Array, test: Dataset) -> Iterator[Finding]:
 def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
     if test.unit is None or train.unit is None:
         return
-    if not (seen := prints.among(test.unit, train.unit)).any():
+    if not (seen := twins.among(test.unit, train.unit)).any():
         return
     column = test.columns["unit"]
     shared, units = (pl.Series(unit).n_unique() for unit in (test.unit[seen], test.unit))

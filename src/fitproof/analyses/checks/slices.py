@@ -71,8 +71,8 @@ def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Ro
         "measure": loss.name,
         "loss": own,
         "elsewhere": elsewhere,
-        "expected": float(own * found.expected),
-        "baseline": float(own * found.baseline),
+        "expected": own * found.expected,
+        "baseline": own * found.baseline,
         "share_of_loss": own * share / (own * share + elsewhere * (1 - share)),
         "p_value": found.p_value,
     }
@@ -80,15 +80,13 @@ def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Ro
 
 def _finding(line: Row, found: Slice, several: bool) -> Finding:
     whose = f" of {quoted(line['model'])}" if several else ""
-    rival = "does better there, with" if found.baseline < 1 else "there has"
+    beaten = f" A constant does better there: {number(line['baseline'])}." * (found.baseline < 1)
     return Finding(
         CODE,
         "warning",
-        f"Where {line['slice']}, the {line['measure']}{whose} is {number(line['loss'])}, against "
-        f"{number(line['elsewhere'])} elsewhere and {number(line['expected'])} for similar "
-        f"predictions. These {line['rows']:,} rows are {percent(line['share'])} of the data and "
-        f"{percent(line['share_of_loss'])} of the error. The best constant {rival} "
-        f"{number(line['baseline'])}.",
+        f"Where {line['slice']}, {line['rows']:,} rows are {percent(line['share'])} of the data "
+        f"and {percent(line['share_of_loss'])} of the error{whose}: {line['measure']} is "
+        f"{number(line['loss'])} there and {number(line['elsewhere'])} elsewhere.{beaten}",
         "Check these rows' inputs and labels. Then train on more of them, add a feature that "
         "explains them, or trust the model less there.",
         columns=found.rule.columns,

@@ -26,7 +26,7 @@ from fitproof.stats.rows import Array, weighted
 GAP, SHIFT = "train-test-gap", "target-shift"
 _SIGNIFICANCE, _WORTH_SAYING = 0.0005, 0.005
 _IN_TIME = 0.05  # a few time blocks cannot reach those levels, even for a gross shift
-_NOTABLE, _SERIOUS = 0.1, 0.5  # of the model's lead over its baseline
+_NOTABLE, _SERIOUS = 0.25, 0.5  # of the model's lead over its baseline
 _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from its median
 
 

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.distributions.binning import BULK, round_edges
-from fitproof.analyses.features import Feature, Features, as_floats
+from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.features import Feature, as_floats, binned_features, binned_target, runs
 from fitproof.data.dataset import Dataset
+from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, take, weighted
 
 _DRAWN = 100  # columns that get charts
-_BARS, _STEPS = 20, 10
+_BARS = 20
 _FENCE = 3  # interquartile ranges beyond a quartile: Tukey's "far out"
 _NOTABLE = 0.002
 _SCHEMA = pl.Schema(
@@ -23,13 +25,12 @@ _SCHEMA = pl.Schema(
 )
 
 
-def profile(
-    dataset: Dataset, features: Features, target: Feature | None
-) -> dict[str, pl.DataFrame]:
+def profile(evaluation: Evaluation) -> Evidence:
     """`columns`, most telling first, and `column_bars`: their shapes, and the outcome along them.
 
     Ranges, means and missing shares come from every row, and the rest from the binned sample.
     """
+    dataset, features = evaluation.dataset, evaluation.once(binned_features)
     outcome = _Outcome(dataset, features.rows)
     lines: list[dict[str, Any]] = []
     for column in dataset.features:
@@ -42,13 +43,13 @@ def profile(
     for line in lines[:_DRAWN]:
         if (each := shown[line["column"]]) and line["explains"] >= _NOTABLE and outcome.has_order:
             bars[each.name, "outcome"] = outcome.along(each)
-    if target:
+    if target := evaluation.once(binned_target):
         whole = pl.Series(target.name, dataset.target)
         lines.insert(0, _describe(whole, target, dataset.mass, outcome.mass) | {"role": "target"})
         bars[target.name, "rows"] = _shape(target, outcome.mass)
     if not lines:
-        return {}
-    return {"columns": pl.DataFrame(lines, _SCHEMA), "column_bars": _long(bars)}
+        return Evidence()
+    return Evidence(details={"columns": pl.DataFrame(lines, _SCHEMA), "column_bars": _long(bars)})
 
 
 def _describe(
@@ -113,14 +114,6 @@ def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
     )
 
 
-def steps(sizes: Array, most: int = _STEPS) -> Array:
-    """For each bin, which of a few runs of about equal size it belongs to."""
-    if len(sizes) <= most:
-        return np.arange(len(sizes))
-    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
-    return np.append(0, np.diff((middles * most).astype(int)) > 0).cumsum()
-
-
 class _Outcome:
     """The target of the sampled rows, summed over a feature's bins."""
 
@@ -158,7 +151,7 @@ class _Outcome:
         """The mean outcome along a number, or in the commonest levels."""
         sizes, totals = (sums[: feature.missing] for sums in self.sums(feature))
         if feature.ordered:
-            step = steps(sizes)
+            step = runs(sizes)
             sizes, totals = np.bincount(step, sizes), np.bincount(step, totals)
         return (totals[sizes > 0] / sizes[sizes > 0] + self.level)[:_BARS]
 

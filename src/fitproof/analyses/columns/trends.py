@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.columns.profile import steps
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import Feature, bin_column
+from fitproof.analyses.features import bin_column
 from fitproof.data.dataset import Dataset
 from fitproof.engine.means import means
 from fitproof.errors import InputError
@@ -45,8 +44,8 @@ def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
         raise InputError(f"{stated}, but that column has no order. State a trend for numbers.")
     if dataset.task.kind == "multiclass" and not dataset.task.ordered:
         raise InputError(f"{stated}, but its classes have no order. Give one with --classes.")
-    groups = _ranges(feature)
-    found = _clear_moves(evaluation, groups, sign)
+    groups = feature.coarse()
+    found = _clear_moves(evaluation, groups, len(groups) - (feature.missing is not None), sign)
     if (wrong := found.get(-1)) is not None:
         write = percent if dataset.task.kind == "binary" else number
         low, high = (f"{write(mean)} at {groups.labels[at]}" for at, mean in wrong)
@@ -57,7 +56,7 @@ def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
 
 
 def _clear_moves(
-    evaluation: Evaluation, groups: Groups, sign: int
+    evaluation: Evaluation, groups: Groups, named: int, sign: int
 ) -> dict[int, list[tuple[int, float]]]:
     """Two ranges and their means, under 1 if they bear the trend out and -1 if they go against it.
 
@@ -67,7 +66,7 @@ def _clear_moves(
     dataset, codes, target = evaluation.dataset, groups.codes, evaluation.dataset.target
     mass = groups.sum(dataset.mass)
     level = divide(groups.sum(weighted(target * 1.0, dataset.mass)), mass)
-    ranges = np.flatnonzero(groups.sum(dataset.count)[:-1] >= _FEWEST_ROWS)
+    ranges = np.flatnonzero(groups.sum(dataset.count)[:named] >= _FEWEST_ROWS)
     first, second = (ranges[side] for side in np.triu_indices(len(ranges), 1))
     move = sign * (level[second] - level[first])
     strength = move / np.sqrt(1 / mass[first] + 1 / mass[second])
@@ -106,22 +105,3 @@ def _values(dataset: Dataset, column: str) -> pl.Series:
             "Add it to --features, or take it out of --ignore."
         )
     return pl.Series(column, roles[column])
-
-
-def _ranges(feature: Feature) -> Groups:
-    """About ten ranges, and then the empty cells under no name."""
-    step, labels = steps(feature.groups.sum()[: feature.missing]), []
-    for run in range(step.max() + 1):
-        bins = np.flatnonzero(step == run)
-        start, stop = bins[0], bins[-1]
-        assert feature.edges is not None
-        if start == stop:
-            labels.append(feature.labels[start])
-        elif feature.points is not None:
-            labels.append(f"{feature.labels[start]} to {feature.labels[stop]}")
-        elif stop == len(step) - 1:
-            labels.append(f"{feature.show(feature.edges[start - 1])} or more")
-        else:
-            since = f"{feature.show(feature.edges[start - 1])} to " * bool(start)
-            labels.append(f"{since}under {feature.show(feature.edges[stop])}")
-    return Groups(np.append(step, len(labels))[feature.codes], (*labels, ""))

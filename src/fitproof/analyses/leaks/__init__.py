@@ -30,6 +30,9 @@ def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, 
         for name, feature in features.every.items()
         if (leak := _by_gaps(feature, cases) or _by_values(feature, cases, name in features.usable))
     ]
+    rest = [f for name, f in features.usable.items() if name not in {x.column for x in found}]
+    if not cases.regression and (leak := classes.dominant(rest, cases)):
+        found.append(leak)
     # One class may well have a trait of its own. A flag for each class is the target, spelt out.
     spelt_out = len({leak.only for leak in found} - {None}) >= len(dataset.task.classes) - 1
     return {

@@ -13,7 +13,9 @@ from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.intervals import wilson
 from fitproof.stats.rows import Array
 
-Form: TypeAlias = Literal["copy", "transform", "category", "threshold", "bands", "missing"]
+Form: TypeAlias = Literal[
+    "copy", "transform", "category", "threshold", "bands", "missing", "dominant"
+]
 
 FEWEST_ROWS, FEWEST_IN_CLASS = 30, 5
 NEARLY, EXACTLY = 0.98, 0.998  # balanced accuracies
@@ -27,7 +29,8 @@ _NEIGHBOURS = 60_000
 class Leak:
     """`strength` is a balanced accuracy or, where no classes are told apart, a rank correlation.
 
-    One that is not `certain` looks just as an honest feature does on an easy task.
+    For a `dominant` column it is the share of the variation that it explains. One that is not
+    `certain` looks just as an honest feature does on an easy task.
     """
 
     column: str

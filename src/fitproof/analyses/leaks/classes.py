@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.features import Feature
-from fitproof.analyses.leaks.cases import EXACTLY, NEARLY, Cases, Form, Leak
+from fitproof.analyses.leaks.cases import EXACTLY, FEWEST_ROWS, NEARLY, Cases, Form, Leak
 from fitproof.data.table import label_key
 from fitproof.stats import separation as fit
 from fitproof.stats.arrays import is_whole
@@ -14,6 +14,7 @@ from fitproof.stats.rows import Array
 
 _MOST_CELLS = 4_000_000  # levels x classes
 _PROMISING = 0.6  # agreement at a glance
+_DOMINANT, _ORDINARY = 0.85, 0.5  # shares of the variation in the classes
 
 
 def by_values(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
@@ -52,6 +53,30 @@ def by_flag(name: str, form: Form, flag: Array, cases: Cases) -> Leak | None:
         leak = cases.judge(name, form, marked, marked)
         return leak and replace(leak, strength=float(purity), only=code)
     return None
+
+
+def dominant(features: list[Feature], cases: Cases) -> Leak | None:
+    """Real leaks are often noisy. One that is still stands far above the honest features."""
+    sizes = np.bincount(cases.target)
+    if len(features) < 3 or len(cases) - sizes.max() < FEWEST_ROWS:
+        return None
+    place = cases.half * len(sizes) + cases.target
+    shares = np.array([_explained(feature, place, cases, sizes) for feature in features])
+    second, first = np.sort(shares)[-2:]
+    if first < _DOMINANT or second > _ORDINARY:
+        return None
+    return Leak(features[shares.argmax()].name, "dominant", float(first), cases.rows, certain=False)
+
+
+def _explained(feature: Feature, place: Array, cases: Cases, sizes: Array) -> float:
+    """The Brier skill of each bin's class shares, learnt from the other half of the units."""
+    shape = len(feature), 2, len(sizes)
+    cells = feature.codes[cases.at].astype(np.intp) * (2 * len(sizes)) + place
+    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    prior, other = sizes / len(cases), counts[:, ::-1]
+    chances = (other + prior / 10) / (other.sum(2, keepdims=True) + 1 / 10)
+    loss = (counts * (1 - 2 * chances + np.square(chances).sum(2, keepdims=True))).sum()
+    return float(1 - loss / len(cases) / (1 - prior @ prior))
 
 
 def _by_threshold(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:

@@ -16,7 +16,7 @@ _SPARE = 0.02  # how often two rows may agree on all the columns that the key le
 
 
 @dataclass(frozen=True)
-class Prints:
+class Hashes:
     """Each hash covers more than the last: the most varied features, all of them, the target too.
 
     Where rows coincide by chance, more of them still share a `key` and differ in the rest.
@@ -25,6 +25,15 @@ class Prints:
     key: Array
     inputs: Array
     whole: Array
+
+    @classmethod
+    def of(
+        cls, frame: pl.DataFrame, key: list[str], spare: list[str], target: Array, *context: Array
+    ) -> "Hashes":
+        """`context` is more that tells rows apart, such as their time."""
+        main = hashed([*(frame[name] for name in key), *map(pl.Series, context)], len(target))
+        inputs = scramble(main) + hashed([frame[name] for name in spare], len(target))
+        return cls(main, inputs, scramble(inputs) + hashed([pl.Series(target)], len(target)))
 
 
 def identifying(features: Features) -> tuple[list[str], list[str]]:
@@ -40,16 +49,6 @@ def identifying(features: Features) -> tuple[list[str], list[str]]:
     while len(names) > len(spare) + 1 and np.prod([clashes[name] for name in spare]) > _SPARE:
         spare.append(names.pop())
     return names, spare
-
-
-def fingerprints(dataset: Dataset, key: list[str], spare: list[str], *context: Array) -> Prints:
-    """`context` is more that tells rows apart, such as their time."""
-    features = dataset.features
-    main = hashed([*(features[name] for name in key), *map(pl.Series, context)], len(dataset))
-    inputs = scramble(main) + hashed([features[name] for name in spare], len(dataset))
-    return Prints(
-        main, inputs, scramble(inputs) + hashed([pl.Series(dataset.target)], len(dataset))
-    )
 
 
 def hashed(columns: list[pl.Series], rows: int) -> Array:
@@ -80,12 +79,17 @@ def divided(groups: Array, finer: Array) -> Array:
     return firsts.filter(firsts.is_duplicated()).to_numpy()
 
 
-def evenly(rows: Array, dataset: Dataset) -> float:
+def evenly(chosen: Array, classes: Array | None) -> float:
     """The share of some rows, with each class counting equally: a rare one agrees with little."""
-    if not dataset.task.classes:
-        return float(rows.mean())
-    sizes = np.bincount(dataset.target)
-    return float(np.mean(np.bincount(dataset.target, rows)[sizes > 0] / sizes[sizes > 0]))
+    if classes is None:
+        return float(chosen.mean())
+    sizes = np.bincount(classes)
+    return float(np.mean(np.bincount(classes, chosen)[sizes > 0] / sizes[sizes > 0]))
+
+
+def row_number(dataset: Dataset, index: int) -> int:
+    """As the user counts the rows of the input."""
+    return 1 + int(index if dataset.position is None else dataset.position[index])
 
 
 def _clash(feature: Feature) -> float:

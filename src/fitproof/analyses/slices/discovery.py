@@ -129,7 +129,8 @@ class Discovery:
         if beaten and _ratio(own) >= MATTERS * _ratio(baseline):
             kind = "weak"
         expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
-        return Slice(rule, kind, float(p_value), expected / capped, baseline[1] / own[1])
+        multiples = float(expected / capped), float(baseline[1] / own[1])
+        return Slice(rule, kind, float(p_value), *multiples)
 
     def _with(self, kept: list[Slice], found: Slice) -> list[Slice]:
         """One more slice, or a wider one where it continues a range of the same kind."""

@@ -1,7 +1,7 @@
 """A part of the rows, which proposes rules of its own and judges those of another part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,27 +61,36 @@ class Part:
         that comes from a few units or days counts for little however large it is.
         """
         tests: dict[Design, dict[str, Array]] = {}
+        found = np.ones(len(claims))
         for at, (rule, values) in enumerate(claims):
             inside, own = (self._centred(each[self.rows]) for each in (rule.sampled, values))
             product = inside * own
             mean, square = (np.average(v, weights=self.weight) for v in (product, product**2))
             if mean > _HOPELESS * np.sqrt(square / self.size):
-                tests.setdefault(self._design_for(inside), {})[str(at)] = product
-        found = np.ones(len(claims))
+                found[at] = 0
+                for design in self._designs_for(rule):
+                    tests.setdefault(design, {})[str(at)] = product
         for design, series in tests.items():
             table = means(self.dataset, design, series)
             value, error, freedom = (table[c].to_numpy() for c in ("value", "error", "freedom"))
-            found[list(map(int, series))] = np.where(
-                error > 0, p_value(value, error, freedom) / 2, 1
-            )
+            p = np.where(error > 0, p_value(value, error, freedom) / 2, 1)
+            np.maximum.at(found, list(map(int, series)), p)
         return found
 
-    def _design_for(self, inside: Array) -> Design:
+    def is_even(self, rule: Rule) -> bool:
+        """Whether a rule holds about as often at all times."""
+        inside = rule.sampled[self.rows] * 1.0
+        return bool(self._within_time(inside).var() > (1 - _EVEN) * inside.var())
+
+    def _designs_for(self, rule: Rule) -> list[Design]:
         """Slow swings lift both sides of a rule that holds evenly over time, and so cancel."""
-        if self.design.dependence is None or self.design.unit is not None:
-            return self.design
-        even = self._within_time(inside).var() > (1 - _EVEN) * inside.var()
-        return self._over_time_blocks if even else self.design
+        if self.design.dependence is None or not self.is_even(rule):
+            return [self.design]
+        return [self._over_time_blocks, *[self._over_units] * bool(self.design.unit)]
+
+    @cached_property
+    def _over_units(self) -> Design:
+        return replace(self.design, dependence=None)
 
     @cached_property
     def _search(self) -> Search:

@@ -50,8 +50,7 @@ class Condition:
     start: int
     stop: int
 
-    def holds(self, rows: Array | slice) -> Array:
-        codes = self.scale.codes[rows]
+    def holds(self, codes: Array) -> Array:
         return (codes >= self.start) & (codes < self.stop)
 
     def holds_in(self, frame: pl.DataFrame) -> Array:
@@ -81,18 +80,6 @@ class Condition:
         return upper if low == -np.inf else f"{show(low)} <= {upper}"
 
     @property
-    def span(self) -> str:
-        """A range, briefly enough for an axis."""
-        (low, high), feature = self._ends, self.scale.feature
-        if low == high:
-            return feature.show(low)
-        if high == np.inf:
-            return f"≥ {feature.show(low)}"
-        if low == -np.inf:
-            return f"{'<' if feature.points is None else '≤'} {feature.show(high)}"
-        return f"{feature.show(low)} to {feature.show(high)}"
-
-    @property
     def _ends(self) -> tuple[float, float]:
         """The lower end is included, and so is the upper one where the bins are single values."""
         edges, points = self.scale.feature.edges, self.scale.feature.points
@@ -111,7 +98,7 @@ class Rule:
     @cached_property
     def sampled(self) -> Array:
         """Which of the binned rows it holds for."""
-        return np.logical_and.reduce([each.holds(slice(None)) for each in self.conditions])
+        return np.logical_and.reduce([each.holds(each.scale.codes) for each in self.conditions])
 
     def holds_in(self, frame: pl.DataFrame) -> Array:
         return np.logical_and.reduce([each.holds_in(frame) for each in self.conditions])

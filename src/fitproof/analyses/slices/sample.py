@@ -36,16 +36,16 @@ class Sample:
     @cached_property
     def parts(self) -> list[Part]:
         """No part shares a unit or a dependent stretch of time with the one opposite it."""
-        dataset, design = self.dataset, self.design
-        dealt = design.ticket % BLOCKS % 2
-        if design.dependence and design.dependence.certain:
-            turn = design.dependence.moment * _STRETCHES // design.dependence.moments % 2
-            dealt = turn if design.unit is None else 2 * turn + dealt
-        elif dataset.count is not None and design.unit is None:
+        dataset, timed = self.dataset, self.design.dependence
+        if timed and timed.certain:
+            turn = timed.moment * _STRETCHES // timed.moments % 2
+            if self.design.unit:
+                return self._dealt(2 * turn + self._half, 4)
+            return self._dealt(turn, 2)
+        if dataset.count is not None and self.design.unit is None:
             first = np.random.default_rng(self.seed).binomial(dataset.count.astype(np.int64), 0.5)
             return [self._part(np.flatnonzero(n), n) for n in (first, dataset.count - first)]
-        parts = 4 if design.unit and design.dependence and design.dependence.certain else 2
-        return [self._part(np.flatnonzero(dealt == part), dataset.count) for part in range(parts)]
+        return self._halves
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -66,9 +66,29 @@ class Sample:
     def proposals(
         self, goals: Sequence[tuple[Array, int]], pairs: bool = True
     ) -> Iterator[tuple[list[Rule], Part]]:
-        """The rules that each part suggests, with the part that is to judge them."""
-        for part, judge in zip(self.parts, reversed(self.parts), strict=True):
-            yield part.propose(goals, pairs), judge
+        """The rules that each part suggests, with the part that is to judge them.
+
+        A rule that holds evenly over time cannot have picked out bad days. It needs only new units,
+        and so gets half of the rows where the others get a quarter.
+        """
+        quartered = len(self.parts) == 4
+        for parts in [self.parts, self._halves] if quartered else [self.parts]:
+            for part, judge in zip(parts, reversed(parts), strict=True):
+                rules = part.propose(goals, pairs)
+                if quartered:
+                    rules = [rule for rule in rules if part.is_even(rule) == (len(parts) == 2)]
+                yield rules, judge
+
+    @cached_property
+    def _half(self) -> Array:
+        return self.design.ticket % BLOCKS % 2
+
+    @cached_property
+    def _halves(self) -> list[Part]:
+        return self._dealt(self._half, 2)
+
+    def _dealt(self, places: Array, parts: int) -> list[Part]:
+        return [self._part(np.flatnonzero(places == at), self.dataset.count) for at in range(parts)]
 
     def _part(self, rows: Array, count: Array | None) -> Part:
         design = self.design.take(rows)

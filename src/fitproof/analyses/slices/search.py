@@ -35,8 +35,7 @@ class Search:
         centred = values - np.average(values, weights=self.weight)
         if spread := np.sqrt(np.average(centred**2, weights=self.weight)):
             pull = weighted(centred / spread, self.weight)
-            few = len(self.scales) <= _MOST_FEATURES
-            yield from _rounds(self._whole if few else self._promising(pull), pull, rounds, pairs)
+            yield from _rounds(self._promising(pull), pull, rounds, pairs)
 
     @cached_property
     def _whole(self) -> "_Grid":
@@ -44,12 +43,11 @@ class Search:
 
     def _promising(self, pull: Array) -> "_Grid":
         """The features with the best single conditions."""
-        best = []
-        for start in range(0, len(self.scales), _MOST_FEATURES):
-            grid = _Grid(self.scales[start : start + _MOST_FEATURES], self.rows, self.weight)
-            scores = grid.scores(grid.sums(pull), grid.sizes)
-            best.append(np.maximum.reduceat(scores, grid.firsts[:-1]))
-        chosen = np.sort(np.argsort(-np.concatenate(best), kind="stable")[:_MOST_FEATURES])
+        grid = self._whole
+        if len(self.scales) <= _MOST_FEATURES:
+            return grid
+        best = np.maximum.reduceat(grid.scores(grid.sums(pull), grid.sizes), grid.firsts[:-1])
+        chosen = np.sort(np.argsort(-best, kind="stable")[:_MOST_FEATURES])
         return _Grid([self.scales[at] for at in chosen], self.rows, self.weight)
 
 
@@ -59,7 +57,7 @@ class _Grid:
     def __init__(self, scales: Sequence[Scale], rows: Array, weight: Array | None) -> None:
         self.scales, self.rows, self.weight = scales, rows, weight
         self.offsets = np.cumsum([0, *(scale.named + 2 for scale in scales)])
-        self.bins = np.stack([scale.codes[rows] for scale in scales], 1) + self.offsets[:-1]
+        self.bins = [scale.codes.take(rows) for scale in scales]
         runs = [_runs(scale.named, scale.feature.ordered) for scale in scales]
         self.firsts = np.cumsum([0, *(len(starts) for starts, _, _ in runs)])
         self.owner = np.repeat(np.arange(len(scales)), np.diff(self.firsts))
@@ -72,9 +70,11 @@ class _Grid:
         self, values: Array | None, within: Array | slice = slice(None), only: int | None = None
     ) -> Array:
         """The sum of `values`, or the count, under each condition of all features or `only` one."""
-        bins = self.bins[within] if only is None else self.bins[within, only : only + 1]
-        repeated = None if values is None else values[within].repeat(bins.shape[1])
-        running = np.append(0.0, np.bincount(bins.ravel(), repeated, self.offsets[-1]).cumsum())
+        values, totals = take(values, within), np.zeros(self.offsets[-1] + 1)
+        for at in range(len(self.bins)) if only is None else [only]:
+            start, stop = self.offsets[at : at + 2].tolist()
+            totals[start + 1 : stop + 1] = np.bincount(self.bins[at][within], values, stop - start)
+        running = totals.cumsum()
         own = self.of(only)
         return running[self.stops[own]] - running[self.starts[own]]
 
@@ -94,7 +94,7 @@ class _Grid:
         )
 
     def members(self, *conditions: int) -> Array:
-        held = [self.condition(at).holds(self.rows) for at in conditions]
+        held = [self.condition(at).holds(self.bins[self.owner[at]]) for at in conditions]
         return np.flatnonzero(np.logical_and.reduce(held))
 
 

@@ -29,6 +29,8 @@ def finding_gates(
         elif checks[code].status == "skipped":
             statement = f"The check for {code} could not run: {checks[code].reason}."
             yield Gate(code, "", "error", statement, "Give it what it needs, or drop the gate.")
+        elif checks[code].status == "flagged":
+            yield Gate(code, "", "failed", f"The check for {code} failed: {checks[code].reason}.")
         else:
             yield Gate(code, "", "passed", f"The check for {code} found nothing.")
     errors: dict[str, list[Finding]] = {}

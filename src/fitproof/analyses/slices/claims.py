@@ -27,7 +27,7 @@ class Claim:
     expected: Array
     strictly: Array | None = None  # `observed` without the outcomes that tie with a bound
     share: bool = True
-    covers: bool = False  # more than expected is the safe side
+    safe: int = 0  # 1 if more than expected is the cautious side, and -1 if fewer is
 
 
 def claims(dataset: Dataset, model: Model) -> list[Claim]:
@@ -46,9 +46,10 @@ def _of_classes(dataset: Dataset, model: Model) -> Iterator[Claim]:
         yield Claim(f"outcomes that are {label}", target == code, chances[code])
     given, likeliest = chance_of_outcome(dataset.rows(model)), chances.max(0)
     first = model.score > 0.5 if binary else chances.argmax(0)
-    yield Claim("outcomes other than the likeliest class", target != first, 1 - likeliest)
+    yield Claim("outcomes other than the likeliest class", target != first, 1 - likeliest, safe=-1)
     if (rare := (chances * (chances < _UNLIKELY)).sum(0)).any() or given.min() < _UNLIKELY:
-        yield Claim(f"outcomes given under a {_UNLIKELY:.0%} chance", given < _UNLIKELY, rare)
+        statistic = f"outcomes given under a {_UNLIKELY:.0%} chance"
+        yield Claim(statistic, given < _UNLIKELY, rare, safe=-1)
 
 
 def _of_numbers(target: Array, stated: Predictive) -> Iterator[Claim]:
@@ -63,7 +64,7 @@ def _of_numbers(target: Array, stated: Predictive) -> Iterator[Claim]:
                     (low <= target) & (target <= high),
                     np.full(len(target), upper - level),
                     (low < target) & (target < high),
-                    covers=True,
+                    safe=1,
                 )
     for level, bound in [] if stated.interval_only else bounds:
         side, beyond = ("below", bound - target) if level <= 0.5 else ("above", target - bound)
@@ -72,4 +73,5 @@ def _of_numbers(target: Array, stated: Predictive) -> Iterator[Claim]:
             beyond >= 0,
             np.full(len(target), min(level, 1 - level)),
             beyond > 0,
+            safe=0 if level == 0.5 else -1,
         )
