@@ -83,7 +83,7 @@ def _run_together(
         "unseen": fault(strays, new_strays, LOW),
     }
     # The rest is judged among the values that the reference covers, so one change is one alert.
-    known = before.any(0) | after.any(0)
+    known = before.sum(0) + after.sum(0) > 0
     for own, column in zip(known, columns, strict=True):
         own[[MISSING, UNREADABLE, *column.unseen]] = False
     numeric = np.array([column.edges is not None for column in columns])

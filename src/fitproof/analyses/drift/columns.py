@@ -18,6 +18,7 @@ Role: TypeAlias = Literal["feature", "prediction", "target"]
 WIDTH = 64
 MISSING, UNREADABLE, LOW, FIRST, HIGH = 0, 1, 2, 3, WIDTH - 1
 NEW, RARE = LOW, HIGH  # what those two hold for categories
+TOP_SCORE, PREDICTED_CLASS = "top score", "predicted class"  # watched, but no user's columns
 _FEW_CODES = 10
 _AT_ONCE = 1 << 17
 

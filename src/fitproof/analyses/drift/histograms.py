@@ -10,6 +10,7 @@ import polars as pl
 
 from fitproof.analyses.drift.columns import LOW, NEW, UNREADABLE, WIDTH, Column
 from fitproof.analyses.features import kind_of
+from fitproof.data.dataset import Dataset
 from fitproof.stats.rows import Array, Groups, take, weighted
 from fitproof.stats.tallies import Cells
 
@@ -63,6 +64,11 @@ class Counting:
     groups: Groups
     mass: Array | None = None
     squared_mass: Array | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, groups: Groups | None = None) -> "Counting":
+        squared = None if dataset.mass is None else weighted(dataset.mass, dataset.weight)
+        return cls(groups or Groups.whole(len(dataset)), dataset.mass, squared)
 
     @cached_property
     def _cells(self) -> Cells:

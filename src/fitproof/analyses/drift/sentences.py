@@ -3,7 +3,17 @@
 import numpy as np
 
 from fitproof.analyses.drift.changes import Kind
-from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, MISSING, RARE, UNREADABLE, Column
+from fitproof.analyses.drift.columns import (
+    FIRST,
+    HIGH,
+    LOW,
+    MISSING,
+    PREDICTED_CLASS,
+    RARE,
+    TOP_SCORE,
+    UNREADABLE,
+    Column,
+)
 from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.features import show
 from fitproof.results.phrases import listing, number, percent, quoted
@@ -13,7 +23,7 @@ ADVICE = {
     "missing-column": "Restore the column. Until then, estimates do without the features.",
     "changed-type": f"{_UPSTREAM} The model may misread these values.",
     "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
-    "out-of-range": "Check the units. If they are right, retrain with rows like these.",
+    "out-of-range": "Check the units, unless a season explains it. Train on such rows too.",
     "new-category": "Check the spelling, and how the model treats a value it has never seen.",
     "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
     "drift": "If the change is real and lasting, label some recent rows and consider retraining.",
@@ -43,7 +53,7 @@ def sentence(
     column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None
 ) -> str:
     """Without a full stop, so that a time can go before it."""
-    name = quoted(column.name)
+    name = _subject(column)
 
     def share(histogram: Histogram, code: int) -> str:
         return percent(histogram.counts[code] / max(histogram.counts.sum(), 1e-300))
@@ -71,6 +81,22 @@ def sentence(
     return f"{name} is {_bin(column, place)} in {now} of rows, {_against(then)}"
 
 
+def _subject(column: Column) -> str:
+    if column.role != "prediction":
+        return quoted(column.name)
+    derived = column.name in (TOP_SCORE, PREDICTED_CLASS)
+    return f"the {column.name}" if derived else f"the output of {quoted(column.name)}"
+
+
+def _brief(*values: float) -> list[str]:
+    """With no more digits than it takes to tell them apart."""
+    for digits in range(3, 16):
+        rounded = [v if v % 1 == 0 else float(f"{v:.{digits}g}") for v in map(float, values)]
+        if len(set(rounded)) == len(set(values)):
+            break
+    return [show(value) for value in rounded]
+
+
 def _against(value: str) -> str:
     return f"against {value} in the reference"
 
@@ -84,7 +110,9 @@ def _unseen(column: Column, seen: Histogram) -> str:
     if column.edges is None:
         return f"has new values, such as {_examples(seen)}, in {percent(shares[LOW])} of rows"
     sides = [
-        f"{word} {show(edge)} in {percent(shares[code])} of rows (as far as {show(end)})"
+        "{0} {2} in {1} of rows (as far as {3})".format(
+            word, percent(shares[code]), *_brief(edge, end)
+        )
         for word, edge, code, end in zip(
             ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.reach, strict=True
         )
@@ -114,6 +142,7 @@ def _bin(column: Column, place: int) -> str:
             "one of its rare values" if place == RARE else quoted(column.categories[place - FIRST])
         )
     low, high = column.edges[place - FIRST : place - FIRST + 2]
+    start, end = _brief(low, high)
     if low == high:
-        return show(low)
-    return f"from {show(low)} to {'' if high == column.edges[-1] else 'under '}{show(high)}"
+        return start
+    return f"from {start} to {'' if high == column.edges[-1] else 'under '}{end}"

@@ -13,6 +13,7 @@ from fitproof.data.reading import Reading
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.options import Source
+from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
 
@@ -25,7 +26,9 @@ class LateLabels:
     @classmethod
     def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
         if "id" not in like.columns:
-            raise InputError("--labels are joined on each row's key. Add --id with its column.")
+            time = like.columns.get("time")
+            hint = f" If no two rows share a time, --id {quoted(time)} will do." if time else ""
+            raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
         table = read_table(source, reading)
         column, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
         cells = Cells(table)
@@ -37,6 +40,9 @@ class LateLabels:
     @property
     def ids(self) -> pl.Series:
         return self.table.keys(self.column)
+
+    def note(self, matched: int) -> str:
+        return f"Of {counted(len(self.table), 'row')} in --labels, {matched:,} matched an id."
 
     def added_to(self, dataset: Dataset) -> tuple[Dataset, int]:
         """The data set with these outcomes in place of its own, and how many ids matched."""

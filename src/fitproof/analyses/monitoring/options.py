@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from fitproof.options import option
+from fitproof.data.dataset import Dataset
+from fitproof.data.large.opening import Scaling
+from fitproof.engine.scoring import Scoring, choose_metrics, headline
+from fitproof.errors import InputError
+from fitproof.models.running import Running
+from fitproof.options import Source, option
+from fitproof.stats.metrics import Metric
 
 
 @dataclass(kw_only=True)
-class Monitoring:
+class Monitoring(Running, Scoring, Scaling):
     """Monitoring"""
 
+    labels: Source = option("production's outcomes, joined on --id", metavar="FILE")
     method: Literal["auto", "cbpe", "dle", "weighting", "mandoline"] | None = option(
         "how to estimate performance without labels (default: auto)"
     )
@@ -38,3 +45,29 @@ class Monitoring:
         metavar="N",
         between=(0, 10_000),
     )
+
+
+def watched_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
+    """Those that were named, or else the few that a terminal has room for. The primary is first."""
+    metrics = choose_metrics(dataset, options)
+    shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
+    primary = next((metric for metric in shown if metric.direction != "zero"), shown[0])
+    return sorted(shown, key=lambda metric: metric is not primary)
+
+
+def check_method(options: Monitoring, dataset: Dataset) -> None:
+    method, regression = options.method, dataset.task.kind == "regression"
+    if method == "cbpe" and (regression or dataset.models[0].score is None):
+        fix = "Use --method dle or auto" if regression else "Add scores, or use --method auto"
+        raise InputError(f"--method cbpe needs a classifier's scores. {fix}.")
+    if method == "dle" and not regression:
+        raise InputError("--method dle is for regression. Use --method cbpe or auto.")
+    if (method == "mandoline") != bool(options.slice):
+        raise InputError("--method mandoline and --slice go together. Give both, or neither.")
+    if options.weigh_by and method != "weighting":
+        raise InputError("--weigh-by applies only to --method weighting. Add that.")
+    noise = options.slice_noise
+    if noise and (len(noise) not in (1, len(options.slice)) or not options.slice):
+        raise InputError("--slice-noise takes one rate, or one for each --slice.")
+    if not all(0 <= rate < 0.5 for rate in noise):
+        raise InputError("--slice-noise takes rates from 0 to under 0.5. At 0.5 a slice is a coin.")

@@ -7,7 +7,7 @@ from fitproof.errors import InputError
 from fitproof.options import flag
 
 FIXED = (
-    *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous"),
+    *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous", "by"),
     *("every", "timezone", "threshold", "metric", "beta", "quantile", "value", "cost", "seed"),
 )
 _CODE = "<code> "  # only a name is kept: opening a history never runs what it names
@@ -18,9 +18,9 @@ def settings_of(options: Any) -> dict[str, Any]:
 
 
 def inherit(options: Any, saved: dict[str, Any], folder: str) -> None:
-    defaults = settings_of(type(options)())
-    for name, given in settings_of(options).items():
-        kept = saved[name]
+    defaults, settings = settings_of(type(options)()), settings_of(options)
+    for name, kept in saved.items():
+        given = settings.get(name, kept)
         if given == kept or (name, given, kept) == ("method", "auto", None):
             continue
         if given != defaults[name]:

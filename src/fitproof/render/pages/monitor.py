@@ -8,10 +8,10 @@ from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
 from fitproof.results.estimates import one, pick
-from fitproof.results.phrases import number, percent
+from fitproof.results.phrases import counted, number, percent
 from fitproof.results.result import Result
 
-_LATEST, _MAPPED_PERIODS, _MAPPED_COLUMNS = 10, 60, 30
+_LATEST, _MAPPED_PERIODS, _MAPPED_COLUMNS, _CHARTED = 10, 60, 30, 6
 _MEASURES = {"ks": "KS", "chi_square": "Chi-square", "kl": "KL"}
 _MEASURES |= {"jensen_shannon": "Jensen-Shannon", "psi": "PSI"}
 
@@ -22,6 +22,7 @@ def sections(result: Result) -> list[Section]:
     intro = "The band should hold the value that labels would give, 95 times in 100."
     return [
         Section("Performance", list(_performance(result)), main=True, intro=intro),
+        Section("By segment", list(_segments(result)), main=True),
         Section("Where the change comes from", list(_sources(result))),
         Section("What changed in the data", list(_columns(result))),
         Section("Rows", list(_rows(result))),
@@ -95,6 +96,36 @@ def _by_period(result: Result, metric: str, most: int) -> Table:
     ]
     title = tables.metric(metric).text + f", latest {most} periods" * (periods.height > most)
     return Table(["Period", "Rows", *map(str.capitalize, bases), "Alerts"], lines, title)
+
+
+def _segments(result: Result) -> Iterator[Block]:
+    usual = pick(result.estimates, dataset="reference", slice=...)
+    if usual.is_empty():
+        return
+    rows = pick(result.estimates, dataset="production", slice=..., period=...)
+    rows = rows.filter(pl.col("rows") == pl.col("rows").max().over("slice", "period"))
+    best = rows.unique(["slice", "period"], keep="last", maintain_order=True)  # observed if it can
+    latest = {row["slice"]: row for row in best.iter_rows(named=True)}
+    drops = [found.evidence["slices"] for found in result.findings if found.code == "segment-drop"]
+    fallen = drops[0] if drops else {}
+    lines: list[list[str | Cell]] = []
+    for then in sorted(usual.iter_rows(named=True), key=lambda row: row["slice"] not in fallen):
+        now, dropped = latest.get(then["slice"]), fallen.get(then["slice"], [])
+        cell = tables.cell(now, "bad" if now and now["period"] in dropped else "neutral")
+        when = now["period"] + ", estimated" * (now["basis"] == "estimated") if now else "no rows"
+        drop = Cell(counted(len(dropped), "period"), tone="bad") if dropped else ""
+        lines.append([then["slice"], tables.cell(then), cell, when, drop])
+    title = tables.metric(usual["metric"][0]).text
+    yield Table(["Segment", "Reference", "Latest", "Period", "Drop"], lines, title)
+    if best["period"].n_unique() > 1:
+        charted = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
+        shown = best.filter(pl.col("slice").is_in(list(dict.fromkeys(charted))[:_CHARTED]))
+        shown = tables.in_order(shown, "period", result.details["periods"]["period"].to_list())
+        tips = [Axis("basis", "Basis"), Axis("rows", "Rows")]
+        axes = Axis("period", "Period"), Axis("value", title)
+        caption = "Observed where all labels are in, and else estimated."
+        drawing = charts.lines(shown, *axes, series="slice", tips=tips)
+        yield Chart(f"{title} by segment", drawing, caption, wide=True)
 
 
 def _sources(result: Result) -> Iterator[Block]:

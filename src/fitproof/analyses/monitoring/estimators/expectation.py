@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from fitproof.analyses.monitoring.estimators.ranks import Ranks
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import Function, Median
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
-from fitproof.stats.tallies import Cells, Tally
+from fitproof.stats.tallies import Cells, Ranking, Tally
 
 _BLOCKS, _NUDGE = 256, 1e-4
 _DRAWS, _DRAWN_ROWS = 40, 2_000
@@ -32,12 +33,15 @@ class Inputs:
     def mass(self) -> Array:
         return np.ones(len(self)) if self.rows.weight is None else self.rows.weight
 
-    @property
+    @cached_property
     def effective_rows(self) -> float:
         return float(self.mass.sum() ** 2 / (self.mass**2 / self.copies).sum())
 
     def take(self, index: Array | slice) -> "Inputs":
-        columns = (self.codes[:, index], self.tags[:, index])
+        columns = (
+            own[:, index] if isinstance(index, slice) else own.take(index, axis=1)
+            for own in (self.codes, self.tags)
+        )
         return Inputs(self.rows.take(index), self.copies[index], *columns)
 
 
@@ -63,10 +67,16 @@ class Expectation:
         return cls(replace(options, target=targets.ravel()), chance, inputs.copies)
 
     @property
+    def repeats(self) -> int:
+        """How many neighbouring `rows` share their scores. A reweighted reference is one case."""
+        cases, options = self.chance.shape
+        return options if cases > 1 else 1
+
+    @cached_property
     def weighted(self) -> Rows:
         return replace(self.rows, weight=self.rows.weight * self.chance.ravel())
 
-    @property
+    @cached_property
     def effective_rows(self) -> float:
         mass = take(self.rows.weight, slice(None, None, self.chance.shape[1]))
         return float(mass.sum() ** 2 / (mass**2 / self.copies).sum())
@@ -84,12 +94,16 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
     """Each metric's expected value, and the variance that one row's label would give it."""
     random = np.random.default_rng(0)
     found: dict[Metric, tuple[float, float]] = {}
-    smooth = [m for m in metrics if not (isinstance(m.tally, Median | Function) or m.parts)]
-    if rough := [metric for metric in metrics if metric not in smooth]:
+    if rough := [m for m in metrics if not isinstance(m.tally, Tally) or m.parts]:
         found |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
-    values = realised_values(smooth, expectation.weighted)
     few = expectation.sample(_NOISE_OPTIONS // expectation.chance.shape[1] + 1, random)
-    found |= zip(smooth, zip(values, _by_nudging(smooth, few, random), strict=True), strict=True)
+    nudge, smooth = _luck(few, random), [metric for metric in metrics if metric not in rough]
+    for tally in dict.fromkeys(metric.tally for metric in smooth):
+        assert isinstance(tally, Tally)
+        exact, whole, nudged = _tallies(tally, expectation, few, nudge)
+        for metric in (each for each in smooth if each.tally == tally):
+            pull = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
+            found[metric] = float(metric.formula(exact)), float(pull @ pull) * few.effective_rows
     expected, variance = np.array([found[metric] for metric in metrics]).T
     return expected, variance
 
@@ -98,31 +112,35 @@ def realised_values(metrics: Sequence[Metric], rows: Rows) -> Array:
     return np.array([value[0] for value in point_values(metrics, rows, Groups.whole(len(rows)))])
 
 
-def _by_nudging(
-    metrics: Sequence[Metric], expectation: Expectation, random: np.random.Generator
-) -> list[float]:
-    """The delta method: nudge one block's chances as its labels would, and watch the formula."""
-    rows, chance = expectation.weighted, expectation.chance
-    cases, options = chance.shape
+def _luck(expectation: Expectation, random: np.random.Generator) -> Array:
+    """A tiny change to each option's weight, in a direction that the labels might take."""
+    chance = expectation.chance
     luck = np.sqrt(chance) * random.choice([-1.0, 1.0], chance.shape)
     luck -= chance * luck.sum(1, keepdims=True)
     luck /= np.sqrt(expectation.copies)[:, None]
-    nudged = replace(rows, weight=(chance + _NUDGE * luck).ravel() * expectation.rows.weight)
-    blocks = np.arange(chance.size) // (options if cases > 1 else 1) % _BLOCKS
-    cells = Cells(Groups.whole(len(rows)), blocks, _BLOCKS)
-    likely = rows.take(np.flatnonzero(random.random(chance.size) < chance.ravel() * (cases > 1)))
-    variances = {}
-    for kind in dict.fromkeys(metric.tally for metric in metrics):
-        assert isinstance(kind, Tally)
-        shown = likely if len(likely) > 100 else rows  # so that rare events keep their bins
-        tally = kind.fitted(shown, Groups.whole(len(shown)))
-        plain, moved = (tally.collect(own, cells)[0] for own in (rows, nudged))
-        whole = plain.sum(0)
-        for metric in metrics:
-            if metric.tally == kind:
-                pull = (metric.formula(whole + (moved - plain)) - metric.formula(whole)) / _NUDGE
-                variances[metric] = float(pull @ pull) * expectation.effective_rows
-    return [variances[metric] for metric in metrics]
+    return _NUDGE * luck.ravel() * expectation.rows.weight
+
+
+def _tallies(
+    tally: Tally, expectation: Expectation, few: Expectation, nudge: Array
+) -> tuple[Array, Array, Array]:
+    """The tally of all cases, that of the `few`, and theirs with one block at a time nudged.
+
+    How far the nudges move a formula gives its variance, by the delta method.
+    """
+    rows = few.weighted
+    if isinstance(tally, Ranking):
+        ranks = Ranks.of(rows, few.repeats, tally.pooled)
+        whole, changes = ranks.binned(nudge, _BLOCKS)
+        if few is not expectation:
+            ranks = Ranks.of(expectation.weighted, expectation.repeats, tally.pooled)
+        return ranks.exact, whole, np.add(changes, whole, out=changes)
+    cells = Cells(Groups.whole(len(rows)), np.arange(len(rows)) // few.repeats % _BLOCKS, _BLOCKS)
+    fitted, moved = tally.fitted(rows, cells.groups), replace(rows, weight=rows.weight + nudge)
+    plain, nudged = (fitted.collect(own, cells)[0] for own in (rows, moved))
+    whole = plain.sum(0)
+    exact = whole if few is expectation else tally.total(expectation.weighted)[0]
+    return exact, whole, whole + (nudged - plain)
 
 
 def _by_drawing(

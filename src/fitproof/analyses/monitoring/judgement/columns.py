@@ -27,9 +27,10 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
     *(("absent",), ("type",), ("missing",), ("unseen",)),
     ("level", "spread", "share"),
 )
+_FAULTS = ("absent", "type", "missing")
 _BROKEN = ("missing-column", "changed-type")
-_MINOR = "It shows no effect on performance, so nothing needs doing yet."
-_CALENDAR = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
+_MINOR = "Nothing needs doing unless performance drops."
+_WEEKLY = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
 
 
 def data_alerts(timeline: Timeline) -> Evidence:
@@ -50,7 +51,7 @@ def _fair(timeline: Timeline, column: Column, tests: Tests) -> Tests:
     if column.role == "target":
         del tests["missing"]  # an empty outcome is a late label
         kinds, fair = tuple(tests), [period.lopsided is None for period in timeline.periods]
-    elif _CALENDAR & set(words(column.name)):  # part of a week holds only some weekdays
+    elif _WEEKLY & set(words(column.name)):  # part of a week holds only some weekdays
         kinds, fair = _ALIKE[-1], [not period.partial for period in timeline.periods]
     else:
         return tests
@@ -91,9 +92,11 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
         minor = not effect.clear and is_slight(column, kind, change, usual, seen)
         if not reference.matters(column):
             minor, sentence = True, f"{sentence}. The model does not read it"
+        elif column.name in reference.calendar and kind not in _FAULTS:
+            minor, sentence = True, f"{sentence}. It follows the calendar"
         elif effect.clear:
             metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
-            sentence += f". This column alone would move {in_sentence(metric)} by about {moved}"
+            sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
         yield timeline.alert(
             change.code,
             flags,

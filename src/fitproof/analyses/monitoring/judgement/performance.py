@@ -1,22 +1,19 @@
 """Each period's estimate and interval, from the label-free value and whatever labels there are."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fitproof.analyses.drift.columns import FIRST
 from fitproof.analyses.drift.histograms import shares_of, stacked_counts, worths
 from fitproof.analyses.drift.variation import excess_variance, reach
+from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
 from fitproof.analyses.monitoring.summaries.reference import Reference
-from fitproof.analyses.monitoring.summaries.summary import Summary, stacked
-from fitproof.results.estimates import estimate_table
+from fitproof.analyses.monitoring.summaries.summary import Row, Summary, stacked
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
-from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 
 NOTABLY_OUTSIDE = 0.05
@@ -36,9 +33,9 @@ class Performance:
     own_labels: Array  # (periods,): its own did
 
 
-def estimate_periods(
-    reference: Reference, periods: list[Summary], metrics: list[Metric], delay: int | None
-) -> Performance:
+def estimate_periods(timeline: Timeline) -> Performance:
+    reference, periods, metrics = timeline.reference, timeline.periods, timeline.metrics
+    delay = timeline.options.label_delay
     first, everyone = len(reference.periods), reference.periods + periods
     base = np.array([each.forecast.expected for each in everyone])
     per_row = np.array([each.forecast.noise for each in everyone])
@@ -48,7 +45,7 @@ def estimate_periods(
     miss, noise = realised - expected, per_row / stacked(everyone, "rows")[:, None]
 
     bias, wander = _backtest(miss[:first], noise[:first])
-    doubt = per_row[first:] * np.array([[_doubt(reference, each)] for each in periods])
+    doubt = per_row[first:] * np.array([[_doubt(timeline, each)] for each in periods])
     half = reach(luck[first:] + doubt, wander, first, 1 - LEVEL, 1 - LEVEL)
     label_free = (base[first:] + bias).clip(least, most)
     ends = label_free + np.array([-1, 0, 1])[:, None, None] * half
@@ -102,44 +99,47 @@ def _backtest(miss: Array, noise: Array) -> tuple[Array, Array]:
     return trust * mean, between * (1 + 1 / len(miss))
 
 
-def _doubt(reference: Reference, period: Summary) -> float:
+def _doubt(timeline: Timeline, period: Summary) -> float:
     """The variance, in rows' worth, from a finite reference that is thin where the period is."""
     blind = (_BLIND_ERROR * max(period.outside, period.forecast.unmatched)) ** 2
     if period.forecast.reference_rows:
         return blind + 1 / period.forecast.reference_rows
+    thinness = 1 if timeline.segment else 1 + np.log1p(_divergence(timeline.reference, period))
+    return blind + thinness / (timeline.share * timeline.reference.sample.effective_rows)
+
+
+def _divergence(reference: Reference, period: Summary) -> float:
+    """The largest chi-square divergence of any column from the reference."""
     before = np.array([usual.shares[FIRST:] for usual in reference.totals[:-1]])
     counts = stacked_counts([period.histograms[:-1]])[0]
     after = shares_of(counts)[:, FIRST:]
     rows = (counts[:, FIRST:].sum(1) * worths([period.histograms[:-1]])[0]).clip(min=1)
     divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
-    return blind + (1 + np.log1p(divergences.max(initial=0))) / reference.sample.effective_rows
+    return float(divergences.max(initial=0))
 
 
-def estimate_rows(
-    reference: Reference,
-    periods: list[Summary],
-    metrics: list[Metric],
-    found: Performance,
-    method: str,
-) -> pl.DataFrame:
+def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
     """The reference's observed values, then each period's estimated and observed ones."""
-    earlier = [row for each in reference.periods if reference.timed for row in each.observed]
+    reference = timeline.reference
+    by_period = reference.periods if reference.timed and not timeline.segment else []
+    earlier = [row for each in by_period for row in each.observed]
     rows = [row | {"dataset": "reference"} for row in reference.observed + earlier]
-    for at, period in enumerate(periods):
-        how = method + ", corrected by earlier labels" * bool(found.corrected[at])
+    for at, period in enumerate(timeline.periods):
+        how: str = timeline.options.method or "auto"
+        how += ", corrected by earlier labels" * bool(found.corrected[at])
         how += ", with its own labelled rows" * bool(found.own_labels[at])
-        shared: dict[str, Any] = {"dataset": "production", "period": period.label}
+        shared: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
         caveat = None
         if period.outside >= NOTABLY_OUTSIDE:
             caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
-        for place, metric in enumerate(metrics):
+        for place, metric in enumerate(timeline.metrics):
             ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
             note = caveat if np.isfinite(ends["value"]) else metric.undefined
             names = {"model": reference.like.models[0].name, "metric": metric.name}
             told = {"rows": period.rows, "basis": "estimated", "method": how, "note": note}
             rows.append(shared | names | ends | told)
         rows += [row | shared | {"note": row["note"] or _part(period)} for row in period.observed]
-    return estimate_table(rows)
+    return rows
 
 
 def _part(period: Summary) -> str | None:

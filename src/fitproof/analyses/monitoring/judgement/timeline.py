@@ -1,10 +1,12 @@
 """Production's periods in order, and how to speak of a stretch of them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from fitproof.analyses.drift.variation import allowance, runs
+from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.results.findings import Finding, Severity
@@ -23,17 +25,46 @@ class Timeline:
     reference: Reference
     periods: list[Summary]
     metrics: list[Metric]  # the primary one first
+    options: Monitoring
     timed: bool  # they are periods like the reference's, and not just batches
-    every: str | None
-    zone: str
     news: int = 0
+    segment: str | None = None  # the one that all of this is of, if not the whole
+    share: float = 1.0  # its share of the reference
 
     @cached_property
     def labels(self) -> list[str]:
         return [period.label for period in self.periods]
 
+    @property
+    def usual(self) -> float | None:
+        """The primary metric on the reference."""
+        value: float | None = self.reference.observed[0]["value"]
+        return value
+
+    @property
+    def margin(self) -> float:
+        return self.options.margin_around(self.usual or 0)
+
     def alpha(self, part: str) -> Array:
         return SHARES[part] * allowance(len(self.periods))
+
+    def within(self, segment: str) -> "Timeline":
+        """The primary metric of one segment, in the periods where it has rows."""
+
+        def own(periods: list[Summary]) -> list[Summary]:
+            held = (period for period in periods if segment in period.segments)
+            return [replace(each, **vars(each.segments[segment])) for each in held]
+
+        whole, observed = self.reference, self.reference.followed[segment]
+        return replace(
+            self,
+            reference=replace(whole, periods=own(whole.periods), observed=[observed]),
+            periods=own(self.periods),
+            metrics=self.metrics[:1],
+            news=len(own(self.periods[: self.news])),
+            segment=segment,
+            share=observed["rows"] / whole.observed[0]["rows"],
+        )
 
     def name(self, at: int) -> str:
         label = self.labels[at]
@@ -53,7 +84,7 @@ class Timeline:
         sentence: str,
         advice: str,
         *,
-        columns: list[str],
+        columns: Sequence[str] = (),
         severity: Severity = "warning",
         minor: bool = False,
         **evidence: Any,
@@ -70,7 +101,7 @@ class Timeline:
             severity if latest[-1] >= self.news and not minor else "info",
             f"{self.during(latest)}, {sentence}.{before}",
             advice,
-            columns,
+            list(columns),
             self.labels[latest[0]],
             {"periods": periods, "ongoing": bool(flags[-1]), "minor": minor, **evidence},
         )

@@ -38,7 +38,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
         now = rows[runs(flags)[-1]].mean()
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
-        return timeline.alert(_CODE, flags, sentence, advice, columns=[], minor=minor)
+        return timeline.alert(_CODE, flags, sentence, advice, minor=minor)
 
     typical, where = float(np.median(usual)), "in the reference"
     first = np.flatnonzero(whole)[:_FIRST_PERIODS]
@@ -52,14 +52,14 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
 
 def _gaps(timeline: Timeline) -> Iterator[Finding]:
     """Calendar periods without a row, unless the reference has such pauses too."""
-    if not timeline.every:
+    if not (every := timeline.options.every):
         return
     usual, flags = (
         after_gaps(
-            np.array([p.start for p in side]).astype("M8[us]"), timeline.every, timeline.zone
+            np.array([p.start for p in side]).astype("M8[us]"), every, timeline.options.timezone
         )
         for side in (timeline.reference.periods, timeline.periods)
     )
     if flags.any() and not usual.any():
-        sentence = f"data resumes after at least one {timeline.every} with no rows"
-        yield timeline.alert(_CODE, flags, sentence, _ADVICE, columns=[])
+        sentence = f"data resumes after at least one {every} with no rows"
+        yield timeline.alert(_CODE, flags, sentence, _ADVICE)

@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import Column
+from fitproof.analyses.drift.histograms import Counting
+from fitproof.analyses.monitoring.options import Monitoring, watched_metrics
+from fitproof.analyses.monitoring.summaries.production import summarise
 from fitproof.analyses.monitoring.summaries.reference import Reference
-from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.analyses.monitoring.summaries.summary import Row, Summary
 from fitproof.analyses.monitoring.summaries.watch import Watched
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request
@@ -17,48 +20,50 @@ from fitproof.engine.large.passes import Large
 from fitproof.engine.large.survey import from_sample, survey_large
 from fitproof.results.estimates import pick
 from fitproof.stats.merging import Bundle
-from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Groups, weighted
 
 
-def whole_reference(
-    large: Large, reference: Reference, metrics: list[Metric], seed: int
-) -> Reference:
+def whole_reference(large: Large, reference: Reference, options: Monitoring) -> Reference:
     """Its bins and its estimator remain the sample's, as if the reference were no larger."""
-    observed = _observed(large, metrics, seed)
+    table = _observed(large, reference, options)
     periods = _recounted(large, reference.periods, []) if reference.timed else reference.periods
+    observed, segments = _by("period", table), _by("slice", table)
     return replace(
         reference,
         like=replace(reference.like, notes=large.sample().notes),
         periods=[replace(p, observed=observed.get(p.label, p.observed)) for p in periods],
-        observed=observed[None],
+        observed=pick(table).to_dicts(),
+        followed={name: row | segments[name][0] for name, row in reference.followed.items()},
     )
 
 
-def whole_production(
-    large: Large, reference: Reference, periods: list[Summary], metrics: list[Metric], seed: int
-) -> list[Summary]:
-    periods = _recounted(large, periods, reference.columns)
-    observed = _observed(large, metrics, seed) if large.known.labelled.any() else {}
-    if large.known.periods is None and observed:
-        observed[periods[0].label] = [row | {"period": periods[0].label} for row in observed[None]]
+def whole_production(large: Large, reference: Reference, options: Monitoring) -> list[Summary]:
+    periods = _recounted(large, summarise(reference, large.known, options), reference.columns)
+    if not large.known.labelled.any():
+        return periods
+    table = _observed(large, reference, options)
+    if large.known.periods is None:
+        table = pick(table).with_columns(period=pl.lit(periods[0].label))
+    observed = _by("period", table)
     return [replace(period, observed=observed.get(period.label, [])) for period in periods]
 
 
 def marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
-    """Estimates without labels need the rows."""
-    sampled = (pl.col("basis") == "estimated") & (pl.col("dataset") == "production")
+    """Estimates without labels, and those of a segment in a period, need the rows."""
+    sampled = (pl.col("basis") == "estimated") | pl.col("slice").is_not_null()
+    sampled &= pl.col("dataset") == "production"
     note = from_sample(estimates, sample)["note"]
     return estimates.with_columns(note=pl.when(sampled).then(note).otherwise("note"))
 
 
-def _observed(large: Large, metrics: list[Metric], seed: int) -> dict[Any, list[dict[str, Any]]]:
-    """The realised metrics by period, and under None for the whole."""
-    table = survey_large(large, Request(metrics, baselines=False), None, seed)[2]
-    rows = pl.concat([pick(table), pick(table, period=...)])
-    return {
-        key: own.to_dicts() for (key,), own in rows.partition_by("period", as_dict=True).items()
-    }
+def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.DataFrame:
+    request = Request(watched_metrics(reference.like, options), baselines=False)
+    return survey_large(large, request, None, options.seed)[2]
+
+
+def _by(scope: str, table: pl.DataFrame) -> dict[Any, list[Row]]:
+    parts = pick(table, **{scope: ...}).partition_by(scope, as_dict=True)
+    return {label: own.to_dicts() for (label,), own in parts.items()}
 
 
 def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> list[Summary]:
@@ -78,7 +83,7 @@ def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> l
 def _count(columns: list[Column], batch: Dataset) -> Bundle:
     groups, watched = batch.periods or Groups.whole(len(batch)), Watched(batch)
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
-    total, counting = Bundle(rows=rows, labelled=labelled), watched.counting(groups)
+    total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
     for n, (_, own) in enumerate(watched.each(columns, counting.histograms) if columns else ()):
         total.update({(at, n): own[at] for at in np.flatnonzero(rows)})
     return total

@@ -1,75 +1,64 @@
 """Reduce production rows to one summary for each period."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from fitproof.analyses.drift.changes import run_tests
 from fitproof.analyses.drift.columns import mid_ranks
-from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.histograms import Counting, Histogram, total
 from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.drift.variation import FALSE_ALARMS
-from fitproof.analyses.monitoring.estimators import methods
-from fitproof.analyses.monitoring.options import Monitoring
-from fitproof.analyses.monitoring.summaries.reference import Reference, extent, observe, pair_sums
+from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
+from fitproof.analyses.monitoring.options import Monitoring, watched_metrics
+from fitproof.analyses.monitoring.summaries.periods import Periods
+from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.analyses.monitoring.summaries.watch import Watched
 from fitproof.data.dataset import Dataset
-from fitproof.progress import announce, track
+from fitproof.progress import announce
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Groups, take
+from fitproof.stats.rows import Array, Groups
 
 _LOPSIDED = FALSE_ALARMS / 100  # for one period's labelled rows
 
 
-def summarise(
-    reference: Reference, dataset: Dataset, metrics: list[Metric], options: Monitoring, seed: int
-) -> list[Summary]:
-    """`dataset` holds whole periods."""
+def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> list[Summary]:
+    """`dataset` holds whole periods, or is one."""
     announce("Counting production")
-    groups, labelled, watched = dataset.periods, dataset.labelled, Watched(dataset)
-    assert groups is not None
+    groups = dataset.periods or Groups(np.zeros(len(dataset), int), ("production",))
+    labelled, watched = dataset.labelled, Watched(dataset)
     split = bool(labelled.any() and not labelled.all())
     halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
-    counting = watched.counting(halves if split else groups)
+    counting = Counting.of(dataset, halves if split else groups)
     read = watched.each(reference.columns, counting.histograms)
     codes = np.array([own for own, _ in read])
-    by = list(reference.like.segments)
-    inputs = methods.gather_inputs(watched, codes, options, reference.segments, by)
-    outside, observed = reference.outside(codes), {}
-    if labelled.any():
-        known = replace(dataset, features=pl.DataFrame(), ids=None)
-        known = known.take(np.flatnonzero(labelled)) if split else known
-        observed = observe(known, metrics, known.periods or groups, seed, whole=False)[1]
-    places = np.array([mid_ranks(histogram.counts) for histogram in reference.totals])
-    summaries = []
-    for at, rows in enumerate(track(groups.members, "Estimating periods")):
-        sides = [own[2 * at : 2 * at + 2] if split else own[at : at + 1] for _, own in read]
-        own, lopsided = inputs.take(rows), _lopsided(reference, sides) if split else None
-        trusted = labelled[rows] & (lopsided is None)
-        summaries.append(
-            Summary(
-                **extent(dataset, groups, at),
-                histograms=[sum(rest, first) for first, *rest in sides],
-                pairs=pair_sums(own, slice(None), places, reference.paired),
-                forecast=methods.forecast(
-                    reference.estimator, metrics, own, trusted, outside[rows]
-                ),
-                outside=float(np.average(outside[rows], weights=take(dataset.mass, rows))),
-                observed=observed.get(groups.labels[at], []),
-                lopsided=lopsided,
-            )
-        )
-    return summaries
+    histograms = [list(own) for own in zip(*(own for _, own in read), strict=True)]
+    lopsided: list[str | None] = [None] * len(groups)
+    if split:
+        sides = list(zip(histograms[::2], histograms[1::2], strict=True))
+        lopsided = [_lopsided(reference, *own) for own in sides]
+        histograms = [[total(both) for both in zip(*own, strict=True)] for own in sides]
+    inputs, outside = watched.inputs(codes, options, reference.segments), reference.outside(codes)
+
+    def foresee(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
+        trusted = labelled[rows] & (lopsided[at] is None)
+        return forecast(reference.estimator, metrics, inputs.take(rows), trusted, outside[rows])
+
+    metrics = watched_metrics(reference.like, options)
+    periods = Periods(dataset, groups, inputs, metrics, foresee, outside, options.seed)
+    ranks = {at: mid_ranks(reference.totals[at].counts) for at in reference.paired}
+    summaries = periods.summaries(histograms, ranks, list(reference.followed))
+    return [replace(each, lopsided=how) for each, how in zip(summaries, lopsided, strict=True)]
 
 
-def _lopsided(reference: Reference, sides: list[list[Histogram]]) -> str | None:
+def _lopsided(reference: Reference, rest: list[Histogram], labelled: list[Histogram]) -> str | None:
     """The clearest way in which a period's labelled rows differ from its others."""
-    if not all(histogram.counts.any() for histogram in sides[0]):
+    if not (rest[0].counts.any() and labelled[0].counts.any()):
         return None
-    columns, (rest, labelled) = reference.columns[:-1], zip(*sides[:-1], strict=True)
-    tests = run_tests(columns, [rest], [labelled], np.array([_LOPSIDED / len(sides)]))
+    columns = reference.columns[:-1]
+    tests = run_tests(columns, [rest[:-1]], [labelled[:-1]], np.array([_LOPSIDED / len(rest)]))
     changes = [
         gravest(column, own, rest[at], labelled[at])
         for at, (column, own) in enumerate(zip(columns, tests, strict=True))

@@ -1,35 +1,41 @@
 """Everything that is learnt from the reference, once."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.columns import LOW, Column, mid_ranks
-from fitproof.analyses.drift.histograms import Histogram, as_reference, total
+from fitproof.analyses.drift.histograms import Counting, Histogram, as_reference, total
 from fitproof.analyses.drift.two_samples import dealt
 from fitproof.analyses.drift.variation import FEWEST_PERIODS
-from fitproof.analyses.features import bin_features
+from fitproof.analyses.features import Features, bin_features
 from fitproof.analyses.leaks import find_leaks
-from fitproof.analyses.monitoring.estimators import methods
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
-from fitproof.analyses.monitoring.options import Monitoring
-from fitproof.analyses.monitoring.summaries.summary import Summary
-from fitproof.analyses.monitoring.summaries.watch import Watched, choose_columns
+from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
+from fitproof.analyses.monitoring.estimators.methods import Estimator, fit_estimator
+from fitproof.analyses.monitoring.options import Monitoring, check_method, watched_metrics
+from fitproof.analyses.monitoring.summaries.periods import Periods, segmentations
+from fitproof.analyses.monitoring.summaries.summary import Row, Summary
+from fitproof.analyses.monitoring.summaries.watch import (
+    Watched,
+    calendar_columns,
+    choose_columns,
+    crossed_segments,
+)
 from fitproof.data.dataset import Dataset
-from fitproof.engine.design import choose_design
-from fitproof.engine.estimate import Request, estimate
 from fitproof.errors import InputError
 from fitproof.progress import announce
-from fitproof.results.phrases import counted, some
-from fitproof.stats.arrays import sample_rows
+from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups, take
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Cells
 
-FEWEST_ROWS = 50
-_FOLDS, _MOST_ROWS, _MOST_SCORES = 5, 60_000, 600_000
+_FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 50, 60_000, 600_000
+_FOLDS, _MOST_SEGMENTS = 5, 50
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,13 +45,15 @@ class Reference:
     like: Dataset  # without rows: the task, classes and columns that production must have
     columns: list[Column]
     sample: Inputs
-    segments: list[str]  # for weighting by the user's own
-    estimator: methods.Estimator
+    segments: list[str]  # crossed, for weighting by the user's own
+    estimator: Estimator
     periods: list[Summary]
     timed: bool  # those are real periods, and not random parts
-    observed: list[dict[str, Any]]  # the whole's rows of the estimate table
+    observed: list[Row]  # the whole's, the primary metric first
     notes: list[str]
     reads: tuple[str, ...] = ()  # the model's inputs, if they are known
+    calendar: list[str] = field(default_factory=list)  # features that are bound to move on
+    followed: dict[str, Row] = field(default_factory=dict)  # segments, with their primary metric
 
     @cached_property
     def totals(self) -> list[Histogram]:
@@ -54,7 +62,7 @@ class Reference:
 
     @cached_property
     def paired(self) -> list[int]:
-        return _paired(self.columns)
+        return paired(self.columns)
 
     def matters(self, column: Column) -> bool:
         """False for a feature that the model is known not to read."""
@@ -65,119 +73,121 @@ class Reference:
         found = np.zeros(codes.shape[1], bool)
         for column, histogram, own in zip(self.columns, self.totals, codes, strict=True):
             if column.role == "feature" and self.matters(column):
-                for code in (*np.flatnonzero(histogram.counts[:LOW] == 0), *column.unseen):
+                unseen = [] if column.name in self.calendar else column.unseen
+                for code in (*np.flatnonzero(histogram.counts[:LOW] == 0), *unseen):
                     found |= own == np.uint8(code)
         return found
 
 
-def fit_reference(
-    dataset: Dataset, metrics: list[Metric], options: Monitoring, seed: int
-) -> Reference:
-    if len(dataset) < FEWEST_ROWS:
-        raise InputError(
-            f"The reference has {counted(len(dataset), 'row')}. Give at least {FEWEST_ROWS}; "
-            "a few thousand make estimates worth having."
-        )
-    methods.check_method(options, dataset)
-    announce("Learning the reference")
-    watched, binned = Watched(dataset), bin_features(dataset, seed)
-    columns, notes = choose_columns(watched, binned, options)
-    groups, folds = _periods_and_folds(dataset, seed)
-    counting = watched.counting(groups)
-    read = watched.each(columns, partial(as_reference, counting=counting))
-    codes, usual = np.array([own for own, _ in read]), [own for _, own in read]
-
-    by = list(dataset.segments) * (options.method == "weighting" and options.weigh_by != "density")
-    segments = methods.segment_names(dataset, by)[0] if by else []
-    inputs = methods.gather_inputs(watched, codes, options, segments, by)
-    most = min(_MOST_ROWS, _MOST_SCORES // max(len(dataset.task.classes), 1))
-    kept = sample_rows(len(dataset), most, seed)
-    sample, own_groups = inputs.take(kept), groups.take(kept)
-    leaks = [] if options.method in ("cbpe", "mandoline") else list(find_leaks(dataset, binned))
-    notes += [f"Estimates do without {some(leaks)}, which gives the outcome away."] * bool(leaks)
-    usable = [
-        c.role == "prediction" or (c.role == "feature" and c.name not in leaks) for c in columns
-    ]
-    probabilistic = dataset.models[0].probabilistic
-    estimator, learnt = methods.fit_estimator(
-        sample, folds[own_groups.codes], columns, np.array(usable), probabilistic, options, seed
-    )
-
-    announce("Backtesting on the reference")
-    places = np.array([mid_ranks(total(own).counts) for own in usual])
-    whole, observed = observe(dataset, metrics, groups, seed)
-    periods = []
-    for at, (rows, few) in enumerate(zip(groups.members, own_groups.members, strict=True)):
-        backtest = sample.take(few) if len(sample.copies[few]) else inputs.take(rows)
-        said = learnt[:, few] if len(sample.copies[few]) else None
-        every = np.ones(len(backtest), bool)
-        allowed = own_groups.codes != at
-        found = methods.forecast(estimator, metrics, backtest, every, ~every, said, allowed)
-        periods.append(
-            Summary(
-                **extent(dataset, groups, at),
-                histograms=[own[at] for own in usual],
-                pairs=pair_sums(inputs, rows, places, _paired(columns)),
-                forecast=found,
-                observed=observed.get(groups.labels[at], []),
-            )
-        )
-    return Reference(
-        like=replace(dataset.take(np.arange(0)), periods=None),
-        columns=columns,
-        sample=sample,
-        segments=segments,
-        estimator=estimator,
-        periods=periods,
-        timed=groups is dataset.periods,
-        observed=whole,
-        notes=notes,
-    )
-
-
-def extent(dataset: Dataset, groups: Groups, at: int) -> dict[str, Any]:
-    """A period's name, size and place in time."""
-    rows, label = groups.members[at], groups.labels[at]
-    own = replace(dataset, target=dataset.target[rows])
-    count = np.ones(len(own), int) if dataset.count is None else dataset.count[rows]
-    return {
-        "label": label,
-        "rows": int(count.sum()),
-        "labelled": int(count @ own.labelled),
-        "start": None if dataset.time is None else float(dataset.time[rows].min().astype(float)),
-        "partial": label in dataset.partial_periods,
-    }
-
-
-def observe(
-    dataset: Dataset, metrics: list[Metric], groups: Groups, seed: int, whole: bool = True
-) -> tuple[list[dict[str, Any]], dict[str, list[dict[str, Any]]]]:
-    """The realised metrics of labelled rows: for the `whole` if asked for, and by period."""
-    design, request = choose_design(dataset, seed), Request(metrics, baselines=False)
-    by_period: dict[str, list[dict[str, Any]]] = {}
-    for row in estimate(dataset, design, request, groups, "period").iter_rows(named=True):
-        by_period.setdefault(row["period"], []).append(row)
-    return estimate(dataset, design, request).to_dicts() if whole else [], by_period
-
-
-def pair_sums(inputs: Inputs, rows: Array | slice, places: Array, paired: list[int]) -> Array:
-    index = np.arange(len(inputs))[rows] if isinstance(rows, slice) else rows
-    index = index[sample_rows(len(index), pairs.MOST_ROWS)]
-    ranks = np.array([places[at].take(inputs.codes[at].take(index)) for at in paired])
-    return pairs.products(ranks.reshape(len(paired), len(index)), take(inputs.rows.weight, index))
-
-
-def _paired(columns: list[Column]) -> list[int]:
+def paired(columns: list[Column]) -> list[int]:
     """The columns whose pairs are watched: the first features, and the prediction."""
     roles = [column.role for column in columns]
     features = [at for at, role in enumerate(roles) if role == "feature"]
     return [*features[: pairs.MOST_COLUMNS], roles.index("prediction")]
 
 
-def _periods_and_folds(dataset: Dataset, seed: int) -> tuple[Groups, Array]:
-    """Too few periods give way to random parts. A fold is a stretch of neighbouring periods."""
+def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
+    if len(dataset) < _FEWEST_ROWS:
+        raise InputError(
+            f"The reference has {counted(len(dataset), 'row')}. Give at least {_FEWEST_ROWS}; "
+            "a few thousand make estimates worth having."
+        )
+    metrics, seed = watched_metrics(dataset, options), options.seed
+    check_method(options, dataset)
+    announce("Learning the reference")
+    watched, binned = Watched(dataset), bin_features(dataset, seed)
+    columns, notes = choose_columns(watched, binned, options)
+    groups = _periods(dataset, seed)
+    read = watched.each(columns, partial(as_reference, counting=Counting.of(dataset, groups)))
+    codes, usual = np.array([own for own, _ in read]), [own for _, own in read]
+    by_segment = options.method == "weighting" and options.weigh_by != "density"
+    crossed = crossed_segments(dataset)[0] if by_segment and dataset.segments else []
+    inputs = watched.inputs(codes, options, crossed)
+
+    most = min(_MOST_ROWS, _MOST_SCORES // max(len(dataset.task.classes), 1))
+    kept = sample_rows(len(dataset), most, seed)
+    sample, period = inputs.take(kept), groups.codes[kept].astype(np.intp)
+    usable = _usable(dataset, binned, columns, options, notes)
+    folds = period * _FOLDS // len(groups)  # each is a stretch of neighbouring periods
+    probabilistic = dataset.models[0].probabilistic
+    estimator, learnt = fit_estimator(sample, folds, columns, usable, probabilistic, options)
+    places = np.full(len(dataset), -1)
+    places[kept] = np.arange(len(sample))
+
+    def backtest(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
+        """By what was learnt without the period. Rows outside the sample need no such care."""
+        few = places[rows][places[rows] >= 0]
+        own, said = (sample.take(few), learnt[:, few]) if len(few) else (inputs.take(rows), None)
+        every = np.ones(len(own), bool)
+        return forecast(estimator, metrics, own, every, ~every, said, period != at)
+
+    periods = Periods(
+        dataset, groups, inputs, metrics, backtest, np.zeros(len(dataset), bool), seed
+    )
+    followed = _followed(periods, notes)
+    ranks = {at: mid_ranks(total(usual[at]).counts) for at in paired(columns)}
+    histograms = [list(own) for own in zip(*usual, strict=True)]
+    return Reference(
+        like=replace(dataset.take(np.arange(0)), periods=None),
+        columns=columns,
+        sample=sample,
+        segments=crossed,
+        estimator=estimator,
+        periods=periods.summaries(histograms, ranks, list(followed)),
+        timed=groups is dataset.periods,
+        observed=periods.observed(metrics)[None],
+        notes=notes,
+        reads=tuple(column for own in options.predictors for column in own.columns),
+        calendar=calendar_columns(dataset, columns),
+        followed=followed,
+    )
+
+
+def _periods(dataset: Dataset, seed: int) -> Groups:
+    """Too few periods give way to random parts."""
     groups = dataset.periods
     if groups is None or len(groups) < FEWEST_PERIODS:
         groups = dealt(np.arange(len(dataset)) if dataset.unit is None else dataset.unit, seed)
-        groups = groups if len(groups) >= FEWEST_PERIODS else dealt(np.arange(len(dataset)), seed)
-    return groups, np.arange(len(groups)) * _FOLDS // len(groups)
+    return groups if len(groups) >= FEWEST_PERIODS else dealt(np.arange(len(dataset)), seed)
+
+
+def _usable(
+    dataset: Dataset, binned: Features, columns: list[Column], options: Monitoring, notes: list[str]
+) -> Array:
+    """Which columns an estimator may read."""
+    leaks = [] if options.method in ("cbpe", "mandoline") else list(find_leaks(dataset, binned))
+    if leaks:
+        notes.append(f"Estimates do without {some(leaks)}, which gives the outcome away.")
+    return np.array(
+        [c.role == "prediction" or (c.role == "feature" and c.name not in leaks) for c in columns]
+    )
+
+
+def _minority(dataset: Dataset, groups: Groups) -> Array:
+    """Each group's share of rows outside its largest class. For numbers, all rows tell."""
+    if not (classes := len(dataset.task.classes)):
+        return np.ones(len(groups))
+    counts = Cells(groups).histogram(dataset.target, classes, dataset.count)[:, 0]
+    return 1 - divide(counts.max(1), counts.sum(1))
+
+
+def _followed(periods: Periods, notes: list[str]) -> dict[str, Row]:
+    """The largest segments of each --by column, with their primary metric."""
+    found = {}
+    for column, groups in zip(
+        periods.dataset.segments, segmentations(periods.dataset), strict=True
+    ):
+        sizes = groups.sum(periods.dataset.count)
+        largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SEGMENTS])
+        observed = periods.observed(periods.metrics[:1], groups)
+        minority = _minority(periods.dataset, groups)
+        for at in largest[sizes[largest] > 0]:
+            name = groups.labels[at]
+            found[name] = observed[name][0] | {"slice": name, "period": None}
+            found[name]["minority"] = float(minority[at])
+        if len(groups) > _MOST_SEGMENTS:
+            notes.append(
+                f"Of the {len(groups):,} segments of {quoted(column)}, the {_MOST_SEGMENTS} "
+                "largest are followed."
+            )
+    return found

@@ -2,51 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.monitoring.estimators.forecast import Check, Forecast
 from fitproof.stats.rows import Array
 
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    """Each metric on a period's labelled rows, beside what was expected of those rows."""
-
-    realised: Array
-    expected: Array
-    rows: float  # effective
-    inside: tuple[
-        float, float
-    ]  # the same two for the primary metric, within the reference's support
-
-
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """Each metric's label-free value, and the variance that one row's label gives it."""
-
-    expected: Array
-    noise: Array
-    rows: float  # effective
-    check: Check | None = None
-    reference_rows: float | None = None  # for reweighting: see `Expectation`
-    unmatched: float = 0.0
+Row: TypeAlias = dict[str, Any]  # of the estimate table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Summary:
-    label: str
+class Part:
+    """How the model does on a period's rows, or on those of one segment."""
+
     rows: int
     labelled: int
+    forecast: Forecast
+    outside: float = 0.0  # the share of rows with a value that the reference never had
+    observed: list[Row] = field(default_factory=list)
+
+    @property
+    def basis(self) -> str:
+        """That of its best figure."""
+        return "observed" if self.labelled == self.rows else "estimated"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Summary(Part):
+    label: str
     start: float | None = None  # its earliest time
     partial: bool = False
     histograms: list[Histogram]  # one for each watched column
     pairs: Array
-    forecast: Forecast
-    outside: float = 0.0  # the share of rows with a value that the reference never had
-    observed: list[dict[str, Any]] = field(default_factory=list)  # rows of the estimate table
     lopsided: str | None = None  # how the labelled rows differ from the others, if they do
+    segments: dict[str, Part] = field(default_factory=dict)  # with the primary metric alone
 
 
 def stacked(summaries: Sequence[Summary], name: str) -> Array:

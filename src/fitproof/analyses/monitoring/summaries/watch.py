@@ -1,7 +1,6 @@
 """The columns that are watched, and the pass that reduces their rows to bins and histograms."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,17 +8,22 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.drift.columns import Column, Role, is_categorical
-from fitproof.analyses.drift.histograms import Counting
+from fitproof.analyses.drift.columns import PREDICTED_CLASS, TOP_SCORE, Column, Role, is_categorical
 from fitproof.analyses.features import Feature, Features, bin_column
+from fitproof.analyses.monitoring.estimators.expectation import Inputs
+from fitproof.analyses.monitoring.estimators.slicing import apply_slices
 from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.data.dataset import Dataset
+from fitproof.data.roles.naming import words
 from fitproof.errors import InputError, suggestion
+from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
-from fitproof.stats.rows import Array, Groups, weighted
+from fitproof.stats.rows import Array
 
 T = TypeVar("T")
+_ENOUGH = 50_000
+_SEASONS = {"year", "yr", "season", "quarter", "month", "mnth", "week", "weekofyear", "dayofyear"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +42,9 @@ class Watched:
         if model.score is not None and model.score.ndim == 1:
             predictions[model.name] = pl.Series(model.score)
         elif model.score is not None:
-            predictions["top score"] = pl.Series(model.score.max(1))
+            predictions[TOP_SCORE] = pl.Series(model.score.max(1))
         if not model.ranking_only:
-            name = model.name if model.score is None else "predicted class"
+            name = model.name if model.score is None else PREDICTED_CLASS
             predictions[name] = self._outcomes(model.prediction)
         return {
             "feature": dataset.features,
@@ -49,14 +53,23 @@ class Watched:
         }
 
     def each(self, columns: list[Column], work: Callable[[Column, Any], T]) -> list[T]:
-        """Apply `work` to each column and its cells, several at a time."""
-        cells = [self[column] for column in columns]
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return list(pool.map(work, columns, cells))
+        """Apply `work` to each column and its cells."""
+        cells = [(column, self[column]) for column in columns]
+        return in_parallel(lambda each: work(*each), cells, len(self.dataset))
 
-    def counting(self, groups: Groups) -> Counting:
-        mass, weight = self.dataset.mass, self.dataset.weight
-        return Counting(groups, mass, None if mass is None else weighted(mass, weight))
+    def inputs(self, codes: Array, options: Monitoring, crossed: list[str]) -> Inputs:
+        """`crossed` are the reference's segments, if it is weighted by them. Others become one."""
+        dataset = self.dataset
+        tags: Array = np.empty((0, len(dataset)), np.int16)
+        if options.slice:
+            frame = self.frames["prediction"].with_columns(dataset.features)
+            tags = apply_slices(options.slice, frame)
+        elif crossed:
+            names, own = crossed_segments(dataset)
+            places = {name: at for at, name in enumerate(crossed)}
+            tags = np.array([[places.get(name, len(crossed)) for name in names]], np.int32)[:, own]
+        copies = np.ones(len(dataset), np.int8) if dataset.count is None else dataset.count
+        return Inputs(dataset.rows(dataset.models[0]), copies, codes, tags)
 
     def _outcomes(self, values: Array) -> pl.Series:
         if not (classes := self.dataset.task.classes):
@@ -99,8 +112,24 @@ def choose_columns(
 
 
 def _bins(values: pl.Series) -> Feature | None:
-    return bin_column(values.rename("values")[sample_rows(len(values), 50_000)])
+    return bin_column(values.rename("values")[sample_rows(len(values), _ENOUGH)])
 
 
-def is_ordered(columns: list[Column]) -> Array:
-    return np.array([column.edges is not None for column in columns])
+def crossed_segments(dataset: Dataset) -> tuple[list[str], Array]:
+    """The combinations of the --by columns' segments, and each row's."""
+    groups = list(dataset.segments.values())
+    crossed, codes = np.unique([own.codes for own in groups], axis=1, return_inverse=True)
+    names = [[g.labels[code] for g, code in zip(groups, at, strict=True)] for at in crossed.T]
+    return ["\x1f".join(name) for name in names], codes.ravel()
+
+
+def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
+    """Features such as the month: named for the calendar, and the same for long on end."""
+    named = [c.name for c in columns if c.role == "feature" and _SEASONS & set(words(c.name))]
+    clock = dataset.periods.codes if dataset.time is None and dataset.periods else dataset.time
+    if not named or clock is None:
+        return []
+    rows = np.arange(len(dataset))[sample_rows(len(dataset), _ENOUGH)]
+    rows = rows[np.argsort(clock[rows], kind="stable")]
+    most = min(len(rows) / 20, 2 * len(np.unique(clock[rows])))
+    return [name for name in named if dataset.features[name].gather(rows).rle().len() <= most]

@@ -1,0 +1,105 @@
+"""The two inputs, in memory or in batches, as a fitted reference and production's summaries."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from fitproof.analyses.monitoring.late_labels import LateLabels
+from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.summaries.large import whole_production, whole_reference
+from fitproof.analyses.monitoring.summaries.production import summarise
+from fitproof.analyses.monitoring.summaries.reference import Reference, fit_reference
+from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.periods import cut, suitable_length
+from fitproof.data.large.batches import Batches
+from fitproof.data.large.opening import opened
+from fitproof.engine.large.passes import Large, refusal, study
+from fitproof.errors import InputError
+from fitproof.models.running import load_and_run
+from fitproof.options import Source
+from fitproof.progress import announce
+from fitproof.results.phrases import quoted, some
+
+
+@dataclass(frozen=True, eq=False)
+class Production:
+    periods: list[Summary]
+    timed: bool  # they are periods like the reference's, and not just batches
+    batch: Dataset | None  # the rows that this run read, or their sample
+    notes: list[str] = field(default_factory=list)
+    news: int = 0  # the first period that this run touched
+
+
+def learn(
+    source: Source, options: Monitoring, saved: Reference | None = None
+) -> tuple[Dataset, Reference]:
+    """The reference's rows or their sample, and what is learnt from it, unless that was saved."""
+
+    def in_batches(large: Large) -> tuple[Dataset, Reference]:
+        learnt = saved or whole_reference(large, fit_reference(large.known, options), options)
+        return large.known.take(large.index), learnt
+
+    with opened(source, options) as data:
+        read = partial(_read_reference, options)
+        if isinstance(data, Batches):
+            return study(data, options, read, in_batches, options.seed, options.unit)
+        return (dataset := read(data)), saved or fit_reference(dataset, options)
+
+
+def watch(source: Source, reference: Reference, options: Monitoring) -> Production:
+    """All of production at once."""
+
+    def in_batches(large: Large) -> Production:
+        periods = whole_production(large, reference, options)
+        return Production(periods, large.known.periods is not None, large.sample())
+
+    with opened(source, options) as data:
+        read = partial(read_production, options, reference)
+        if isinstance(data, Batches):
+            if options.labels is not None:
+                raise refusal("--labels", "Join them to production first")
+            return study(data, options, read, in_batches, options.seed, options.unit, True)
+        dataset, notes = read(data), []
+    if options.labels is not None:
+        labels = LateLabels.read(options.labels, options, reference.like)
+        dataset, matched = labels.added_to(dataset)
+        notes.append(labels.note(matched))
+    periods = summarise(reference, dataset, options)
+    return Production(periods, dataset.periods is not None, dataset, notes)
+
+
+def read_production(options: Monitoring, reference: Reference, data: Source) -> Dataset:
+    announce("Reading production")
+    like = reference.like
+    dataset = load_and_run(data, options, unlabelled=True, like=like)
+    if not dataset.models:
+        raise InputError("The reference's predictions came from a model. Give the same --model.")
+    lacking = [(role, like.columns.get(role)) for role in ("weight", "count")]
+    lacking = [(role, name) for role, name in lacking if name and role not in dataset.columns]
+    lacking += [("by", name) for name in like.segments if name not in dataset.segments]
+    for role, name in lacking:
+        raise InputError(f"{dataset.name} lacks the --{role} column {quoted(name)}. Add it.")
+    return _one_model(dataset, like.models[0].name)
+
+
+def _read_reference(options: Monitoring, data: Source) -> Dataset:
+    announce("Reading the reference")
+    dataset = load_and_run(data, options)
+    if len(dataset.models) > 1:
+        names = some([model.name for model in dataset.models])
+        raise InputError(f"monitor watches one model, and there are {names}. Name just one.")
+    if dataset.periods is None and (every := suitable_length(dataset.time)):
+        assert dataset.time is not None
+        options.every = every
+        periods, in_part = cut(dataset.time, every, options.timezone)
+        notes = (*dataset.notes, f"The reference's span suggests --every {every}.")
+        dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
+    return _one_model(dataset, dataset.models[0].name)
+
+
+def _one_model(dataset: Dataset, name: str) -> Dataset:
+    model = replace(dataset.models[0], name=name, predictive=None)
+    layout = replace(dataset.layout, baselines=())
+    return replace(
+        dataset, models=(model,), baselines=(), layout=layout, padded=None, violations=()
+    )

@@ -1,0 +1,145 @@
+"""What `monitor` concludes: its verdict, and the segments of --by."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import fitproof
+from fitproof import InputError
+from tests.monitored import ROLES, classified, regressed
+
+QUICK = ROLES | {"method": "cbpe", "metric": "roc_auc"}
+NUMBERS = {"target": "y", "prediction": "guess", "every": "week"}
+WEEK = 140
+
+
+def dated(frame, first_week):
+    weeks = first_week + pl.int_range(pl.len()) / WEEK
+    return frame.drop("period").with_columns(time=datetime(2026, 1, 5) + timedelta(days=7) * weeks)
+
+
+def in_shops(frame, shops=4):
+    return frame.with_columns(shop=pl.format("s{}", pl.col("id") % shops))
+
+
+def spoilt(frame, where):
+    return frame.with_columns(y=pl.when(where).then(pl.col("id") // 60 % 2).otherwise("y"))
+
+
+def drop_of(result, code="performance-drop"):
+    return next(found for found in result.findings if found.code == code)
+
+
+EARLIER = dated(regressed(0, 8, WEEK), 0)
+REFERENCE, PRODUCTION = in_shops(classified(0, 6, 1200)), in_shops(classified(1, 6, 1200))
+
+
+def test_a_stub_of_a_week_does_not_end_a_drop_and_its_side_is_named():
+    later = dated(regressed(1, 6, WEEK)[: 5 * WEEK + 20], 8)
+    week = pl.int_range(pl.len()) // WEEK
+    later = later.with_columns(pl.col("y") + 6 * week.is_between(2, 4) + 1.5 * (week == 5))
+    result = fitproof.monitor(EARLIER, later, **NUMBERS)
+    assert result.verdict.tone == "bad" and "too low on average" in drop_of(result).message
+    assert "part of the week of 6 April 2026 (2026-W15)" in result.verdict.sentences[0]
+
+
+def test_a_drop_lasts_while_later_labels_are_awaited(tmp_path):
+    production = spoilt(PRODUCTION, (pl.col("period") == 3) & (pl.col("id") % 3 == 0))
+    fitproof.monitor(REFERENCE, production.filter(pl.col("period") < 4), history=tmp_path, **QUICK)
+    result = fitproof.monitor(tmp_path, production.filter(period=4).drop("y"))
+    assert drop_of(result).evidence["ongoing"] and result.verdict.tone == "bad"
+
+
+def test_a_drop_that_is_over_still_leads_the_verdict():
+    result = fitproof.monitor(REFERENCE, spoilt(PRODUCTION, pl.col("period") == 2), **QUICK)
+    assert "did worse than on the reference as late as period 2" in result.verdict.headline
+
+
+def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():
+    wandering = np.random.default_rng(0).normal(0, 1.2, 8).repeat(WEEK)
+    later = dated(regressed(1, 3, WEEK), 8)
+    later = later.with_columns(pl.col("y") + 3.2 * (pl.int_range(pl.len()) >= 2 * WEEK))
+    result = fitproof.monitor(EARLIER.with_columns(pl.col("y") + wandering), later, **NUMBERS)
+    assert "looks worse of late" in result.verdict.headline
+
+
+def test_too_little_data_is_not_put_down_to_missing_labels():
+    result = fitproof.monitor(REFERENCE, PRODUCTION[:12], **QUICK)
+    assert "cannot be judged: ROC AUC is known only to within" in result.verdict.headline
+
+
+@pytest.mark.parametrize(("name", "severity"), [("month", "info"), ("release", "warning")])
+def test_the_month_is_expected_to_move_on(name, severity):
+    sides = EARLIER, dated(regressed(1, 4, WEEK), 9)
+    month = pl.col("time").dt.strftime("%B").alias(name)
+    result = fitproof.monitor(*(side.with_columns(month) for side in sides), **NUMBERS)
+    assert [found.severity for found in result.findings if name in found.columns] == [severity]
+    assert (result.details["periods"]["outside"][-1] > 0.5) == (severity == "warning")
+
+
+def test_a_year_that_varies_from_row_to_row_is_an_ordinary_feature():
+    sides = (
+        side.with_columns(year=start + pl.col("id") % 30)
+        for side, start in ((REFERENCE, 1990), (PRODUCTION, 2010))
+    )
+    (found,) = fitproof.monitor(*sides, **QUICK).findings
+    assert (found.columns, found.severity) == (["year"], "warning")
+
+
+def test_each_segment_has_its_own_observed_values():
+    result = fitproof.monitor(REFERENCE, PRODUCTION, **QUICK, by=["shop", "group"])
+    rows = result.estimates.filter(slice="shop = s1", basis="observed")
+    parts = [REFERENCE.filter(shop="s1"), *PRODUCTION.filter(shop="s1").partition_by("period")]
+    expected = [metrics.roc_auc_score(part["y"], part["score"]) for part in parts]
+    assert rows["value"].to_list() == pytest.approx(expected)
+    assert rows["rows"].to_list() == [len(part) for part in parts]
+    assert not result.findings and "group = hard" in result.to_markdown()
+
+
+@pytest.mark.parametrize("method", ["auto", "cbpe", "weighting"])
+def test_estimates_of_segments_cover_without_labels(method):
+    options = ROLES | {"method": method, "metric": "accuracy", "by": ["shop", "group"]}
+    production = in_shops(classified(1, 15, 800))
+    rows = fitproof.monitor(REFERENCE, production, **options, label_delay=99).estimates
+    rows = rows.filter(pl.col("slice").is_not_null(), dataset="production")
+    both = rows.filter(basis="estimated").join(rows.filter(basis="observed"), ["slice", "period"])
+    assert len(both) == 90 and (both["high"] - both["low"]).median() < 0.16
+    assert both.select(pl.col("value_right").is_between("low", "high").mean()).item() >= 0.9
+
+
+def test_a_drop_in_one_small_segment_is_named():
+    reference, production = in_shops(classified(0, 6, 4000), 20), classified(1, 4, 4000)
+    production = spoilt(in_shops(production, 20), (pl.col("shop") == "s7") & (pl.col("period") > 1))
+    result = fitproof.monitor(reference, production, **QUICK, by="shop")
+    (found,) = result.findings
+    assert (found.code, found.evidence["slices"]) == ("segment-drop", {"shop = s7": ["2", "3"]})
+    assert result.verdict.tone == "bad" and "shop = s7" in result.verdict.headline
+
+
+def test_unchanged_segments_are_quiet_however_small():
+    for seed in range(4):
+        sides = (in_shops(classified(seed + at, 6, 100), 12) for at in (10, 20))
+        result = fitproof.monitor(*sides, **QUICK, by="shop", label_delay=seed % 2)
+        assert not result.findings
+
+
+def test_segments_may_come_and_go_but_their_column_must_stay():
+    production = PRODUCTION.with_columns(pl.col("shop").replace("s0", "s9")).drop("y")
+    result = fitproof.monitor(REFERENCE, production, **QUICK, by="shop")
+    assert result.estimates.filter(slice="shop = s0")["dataset"].to_list() == ["reference"]
+    assert "new-category" in [found.code for found in result.findings] and result.to_html()
+    with pytest.raises(InputError, match="shop"):
+        fitproof.monitor(REFERENCE, PRODUCTION.drop("shop"), **QUICK, by="shop")
+
+
+def test_a_history_keeps_its_segments(tmp_path):
+    fitproof.monitor(REFERENCE, PRODUCTION[:3600], history=tmp_path, **QUICK, by="shop")
+    kept = fitproof.monitor(tmp_path, PRODUCTION[3600:]).estimates
+    once = fitproof.monitor(REFERENCE, PRODUCTION, **QUICK, by="shop").estimates
+    assert kept["slice"].equals(once["slice"])
+    assert kept["value"].to_list() == pytest.approx(once["value"].to_list(), abs=5e-3)
+    with pytest.raises(InputError, match="--by"):
+        fitproof.monitor(tmp_path, PRODUCTION, by="group")
