@@ -3,19 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request
-from fitproof.engine.large.passes import Large
-from fitproof.engine.large.survey import survey_large
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.engine.survey import survey
 from fitproof.results.estimates import pick
 from fitproof.stats.metrics import Metric
+
+if TYPE_CHECKING:
+    from fitproof.engine.large.passes import Large
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -48,9 +49,11 @@ class Evaluation:
 
     @classmethod
     def of_large(
-        cls, large: Large, options: Scoring, extend: bool, pairs: Sequence[tuple[str, str]] | None
+        cls, large: "Large", options: Scoring, extend: bool, pairs: Sequence[tuple[str, str]] | None
     ) -> "Evaluation":
         """Its estimates are of all the rows, and its data set is their sample."""
+        from fitproof.engine.large.survey import survey_large
+
         metrics = choose_metrics(large.known, options, extend=extend)
         request = Request(metrics, pairs=pairs)
         sample, design, estimates = survey_large(large, request, options.horizon, options.seed)
@@ -131,6 +134,8 @@ class Evaluation:
             for name, setting in tuned.items()
             if any(metric.name.startswith(name) for metric in self.metrics)
         ]
+        if self.dataset.weight is not None:
+            notes.append("Shares, totals and the counts in charts are weighted.")
         if self.metric("bias"):
             notes.append("Bias is prediction minus outcome.")
         return [

@@ -15,7 +15,6 @@ from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predi
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
 from fitproof.data.roles.binding import as_table
-from fitproof.engine.large.passes import study
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument
@@ -48,6 +47,8 @@ def evaluated(
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=features, pairs=pairs(dataset))
+        from fitproof.engine.large.passes import study
+
         return study(
             data,
             options,

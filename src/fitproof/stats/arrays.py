@@ -20,13 +20,16 @@ def bucket(values: Array, edges: Array) -> Array:
     This is `searchsorted(edges, values, "right")`, several times faster on long arrays: a uniform
     grid settles every value except those whose cell holds an edge.
     """
-    span = float(edges[-1]) - float(edges[0]) if len(edges) else 0.0
-    if len(values) < _GRID or len(edges) > _GRID or not 1e-300 < span < 1e300:
+    if len(values) < _GRID or not 0 < len(edges) <= _GRID:
+        return np.searchsorted(edges, values, "right")
+    glance = values[:: len(values) // 1000]  # edges far from the values would waste the grid
+    low, high = np.clip([glance.min(), glance.max()], edges[0], edges[-1]).astype(float).tolist()
+    if not 1e-300 < (span := high - low) < 1e300:
         return np.searchsorted(edges, values, "right")
 
     def cell(points: Array) -> Array:
-        position = np.clip(points, edges[0] - span / _GRID, edges[-1] + span / _GRID, dtype=float)
-        position -= edges[0]
+        position = np.clip(points, low - span / _GRID, high + span / _GRID, dtype=float)
+        position -= low
         position *= _GRID / span
         position += 2
         return position.astype(np.intp)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset
-from fitproof.engine.large.survey import from_sample
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
 
@@ -18,6 +17,8 @@ def marked(evaluation: Evaluation, evidence: Evidence) -> Evidence:
     sample = evaluation.dataset
     if sample.whole is None:
         return evidence
+    from fitproof.engine.large.survey import from_sample
+
     said = f"in a sample of {counted(len(sample), 'row')}"
     return replace(
         evidence,

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
@@ -76,8 +77,17 @@ class Local(Batches):
         self, fold: Callable[[Iterator[Batch]], Summary], step: str, columns: Sequence[str] | None
     ) -> Summary:
         def announced() -> Iterator[Batch]:
-            for batch in gathered(self.read(self.batch_rows, columns), self.batch_rows):
+            for batch in _ahead(gathered(self.read(self.batch_rows, columns), self.batch_rows)):
                 announce(f"{step} ({batch.start:,} rows so far)")
                 yield batch
 
         return fold(announced())
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Read each batch while the one before it is worked on."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch

@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from fitproof.data import limits
-from fitproof.data.large import spark
 from fitproof.data.large.batches import Batches, Local
 from fitproof.data.roles import Roles
 from fitproof.data.sources import frames
@@ -61,10 +60,12 @@ def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
         if options.in_memory:
             yield source
         elif source is None or _has_values(options):
-            if asked or spark.is_frame(source):
+            if asked or frames.is_spark(source):
                 raise InputError("Data in batches needs its roles as columns' names, not values.")
             yield source
-        elif options.spark or spark.is_frame(source):
+        elif options.spark or frames.is_spark(source):
+            from fitproof.data.large import spark
+
             frame = stack.enter_context(spark.opened(source, options.spark))
             size = spark.size_of(frame)
             name = frames.NAME if frame is source else Path(paths_in(source)[0]).name

@@ -35,10 +35,15 @@ class Sample:
 
 def draw(batches: Batches, options: Scaling, unit: str | None, seed: int) -> Sample:
     most, rows = options.rows_of_sample(batches.size), batches.size.rows
-    # Where the rows were counted, no stream need keep hashes that the sample cannot reach.
-    ceiling = min(2**64 - 1, 2**64 * (2 * most + 1000) // rows)
     reading = Reading(na_values=options.na_values)
-    fold = partial(_fold, batches.name, reading, _Lowest(most, ceiling), unit, seed)
+
+    def within_reach(margin: float) -> _Lowest:
+        """Where the rows were counted, no stream need keep hashes that the sample cannot reach."""
+        return _Lowest(most, min(2**64 - 1, 2**64 * int(margin * most + 1000) // rows))
+
+    # The rows of text are only estimated, and units differ in size.
+    empty = _Drawn(within_reach(2 if batches.size.text else 1.02), within_reach(2))
+    fold = partial(_fold, batches.name, reading, empty, unit, seed)
     drawn = batches.reduce(fold, "Sampling", None)
     lowest = drawn.units.trimmed()
     if len(distinct(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
@@ -99,12 +104,12 @@ class _Drawn:
 def _fold(
     name: str,
     reading: Reading,
-    empty: _Lowest,
+    empty: _Drawn,
     unit: str | None,
     seed: int,
     batches: Iterator[Batch],
 ) -> _Drawn:
-    drawn = _Drawn(empty, empty)
+    drawn = _Drawn(empty.rows, empty.units)
     for batch in batches:
         table = Table(name, batch.parts, reading)
         if inspect := inspector.get():

@@ -18,6 +18,7 @@ import polars as pl
 from fitproof.data.large.batches import Batch, Batches, Summary, gathered
 from fitproof.data.limits import Size
 from fitproof.data.parsing.labels import fold as folded
+from fitproof.data.sources.frames import is_spark
 from fitproof.data.sources.part import Part
 from fitproof.data.sources.paths import paths_in
 from fitproof.errors import InputError
@@ -29,14 +30,10 @@ _SUMMARIES = "stream long, summary binary"
 _FAN_IN, _LEVELS = 16, 2
 
 
-def is_frame(source: Source) -> bool:
-    return type(source).__module__.startswith("pyspark.") and hasattr(source, "mapInArrow")
-
-
 @contextmanager
 def opened(source: Source, master: str | None) -> Iterator[Any]:
     """The source as a Spark DataFrame. A session that is started for it ends with it."""
-    if is_frame(source):
+    if is_spark(source):
         if master:
             raise InputError("A Spark DataFrame has its session already. Leave out --spark.")
         with _explained():

@@ -42,7 +42,7 @@ def resolve(
         inference.infer_time(cells, layout, needed=bool(roles.every))
     inference.hint_at_roles(cells, layout)
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
-    if features and layout.models and not layout.features:
+    if features and not layout.features:
         inference.set_class_scores_aside(cells, layout, roles)
     if (target := layout.roles["target"]) in layout.features:
         raise InputError(f"--features includes the target, {quoted(target)}. Leave it out.")

@@ -42,6 +42,10 @@ def is_in_memory(source: Any) -> bool:
     )
 
 
+def is_spark(source: Any) -> bool:
+    return type(source).__module__.startswith("pyspark.") and hasattr(source, "mapInArrow")
+
+
 def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     return iter(query.collect_batches(chunk_size=rows))
 

@@ -15,6 +15,7 @@ from fitproof.engine.methods import Sampling
 from fitproof.engine.replicates import Replicates, from_tallies, kinds_of
 from fitproof.engine.subjects import Subject, class_baselines, outcomes_of, supports
 from fitproof.engine.table import tabulate
+from fitproof.parallel import in_parallel
 from fitproof.stats.grids import FineRanking
 from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
@@ -84,7 +85,8 @@ class Plan:
         cuts = dict(enumerate(design.partitions(groups, self.width), skipped))
 
         def tallies(*key: object) -> list[Array]:
-            return [total[*key, cut].cells for cut in cuts]
+            cells = total[key].cells
+            return [cells[:, cut * self.width : (cut + 1) * self.width] for cut in cuts]
 
         sizes = [cells[..., 0] for cells in tallies("sizes")]
         partitions = [_filled(*pair) for pair in zip(cuts.values(), sizes, strict=True)]
@@ -98,7 +100,7 @@ class Plan:
                 own = from_tallies(metric, tallies(*place[kind, self.weighted]), partitions)
                 if isinstance(kind, Ranking):
                     fine = FineRanking(kind.pooled), self.weighted
-                    own = _refined(own, predictor.jobs[fine], total[*place[fine], 0].cells[:, 0])
+                    own = _refined(own, predictor.jobs[fine], total[place[fine]].cells[:, 0])
                 found[metric.name] = own
             counts = tallies(*place[Confusion(), False])[0] if known.task.classes else None
             built_in = at >= len(self.predictors) - len(self.constants)
@@ -133,20 +135,35 @@ class Plan:
         partitions = design.partitions(groups, self.width, self.spans)
         if design.dependence and not design.unit:
             partitions += Design(design.ticket).partitions(groups, self.width)
-        blocks, total = [partition.cells for partition in partitions], Bundle()
-
-        def add(key: tuple[object, ...], tally: Tally, rows: Rows, heeds_weight: bool) -> None:
-            rows = rows if heeds_weight else replace(rows, weight=batch.count)
-            for cut, cells in enumerate([Cells(groups)] if type(tally) is FineRanking else blocks):
-                total[*key, cut] = Tallied.of(tally, rows, cells)
-
-        add(("sizes",), _SIZES, outcomes_of(batch), False)
-        for heeds in {False, self.weighted} if batch.task.classes else ():
-            add(("classes", heeds), Classes(), outcomes_of(batch), heeds)
+        each, outcomes = tuple(partition.cells for partition in partitions), outcomes_of(batch)
+        blocks = _SideBySide(groups, None, len(each) * self.width, each)
+        work: dict[tuple[object, ...], tuple[Tally, Rows, bool]] = {}
         for at, rows in enumerate(self._rows(batch, groups)):
             for number, ((_, heeds), tally) in enumerate(self.predictors[at].jobs.items()):
-                add((at, number), tally, rows, heeds)
-        return total
+                work[at, number] = tally, rows, heeds
+        for heeds in {False, self.weighted} if batch.task.classes else ():
+            work["classes", heeds] = Classes(), outcomes, heeds
+        work["sizes",] = _SIZES, outcomes, False
+
+        def tallied(job: tuple[Tally, Rows, bool]) -> Tallied:
+            tally, rows, heeds_weight = job
+            rows = rows if heeds_weight else replace(rows, weight=batch.count)
+            return Tallied.of(tally, rows, Cells(groups) if type(tally) is FineRanking else blocks)
+
+        return Bundle(zip(work, in_parallel(tallied, work.values(), len(batch)), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _SideBySide(Cells):
+    """The blocks of several partitions in a row, so that a tally works out its terms only once."""
+
+    each: tuple[Cells, ...] = ()
+
+    def sum(self, values: Array | None) -> Array:
+        return np.concatenate([cells.sum(values) for cells in self.each], axis=1)
+
+    def histogram(self, bins: Array, size: int, values: Array | None) -> Array:
+        return np.concatenate([cells.histogram(bins, size, values) for cells in self.each], axis=1)
 
 
 def _filled(partition: Partition, sizes: Array) -> Partition:
