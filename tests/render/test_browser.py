@@ -45,6 +45,15 @@ def test_charts_follow_the_theme_and_the_width(full, browse):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_a_notebook_gets_small_outputs_with_charts_in_its_own_theme(full, browse):
+    output = full()._repr_html_()
+    assert len(output) < 0.7 * len(full().to_html())
+    page = browse(f'<meta charset="utf-8"><body style="color: white">{output}')
+    frame = page.frames[1]
+    frame.locator(".role-mark path").first.wait_for(state="attached")
+    assert frame.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+
+
 def test_a_notebook_neither_styles_nor_crops_the_report(full, browse):
     notebook = '<meta charset="utf-8"><style>h1 { display: none }</style>'
     page = browse(notebook + full()._repr_html_())

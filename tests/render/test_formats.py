@@ -36,8 +36,9 @@ def test_save_goes_by_the_extension(tmp_path):
 @pytest.mark.parametrize("render", FORMATS)
 def test_every_format_holds_the_whole_frame(render):
     shown = render(specimen.report())
-    for part in ("ROC AUC", "0.596 to 0.708", "predicts no positives", "overlap", "The target is"):
+    for part in ("ROC AUC", "0.596 to 0.708", "predicts no positives", "The target is"):
         assert part in shown
+    assert "no boosted given" in " ".join(shown.split())  # why a check was skipped
     assert "100 left out (empty score)" in shown
     order = ["may be no better", "gives the target away", "A small matter"]
     assert sorted(order, key=shown.index) == order

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import fitproof
 from fitproof.cli.parser import parse
 from fitproof.errors import InputError
+from fitproof.results.phrases import printable
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
 
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             gc.set_threshold(200_000)
         return _run(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
-        message = "".join(c if c.isprintable() or c == "\n" else " " for c in str(error))
+        message = "\n".join(map(printable, str(error).split("\n")))
         print(f"fitproof: {message}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:

@@ -16,6 +16,13 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Code:
+    """The lines of a file, as they are."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
 
@@ -30,6 +37,7 @@ class Cell:
     hint: str | None = None  # a tooltip
     bars: Sequence[float] = ()  # a tiny histogram
     note: str | None = None  # a caveat that every format prints under the table
+    mark: str = ""  # the sign that leads to the note, given when the table is laid out
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Detail:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Text | Bullets | Table | Chart | Card | Detail
+Block: TypeAlias = Text | Code | Bullets | Table | Chart | Card | Detail
 
 
 @dataclass(frozen=True)

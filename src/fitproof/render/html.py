@@ -1,7 +1,10 @@
 """A result as one HTML file that needs no network."""
 
+import gzip
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from hashlib import sha256
 from html import escape
 from itertools import groupby
@@ -11,15 +14,28 @@ from typing import Any
 import msgspec
 
 from fitproof.render import outline
-from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.render.document import (
+    Block,
+    Bullets,
+    Card,
+    Cell,
+    Chart,
+    Code,
+    Detail,
+    Section,
+    Table,
+    Text,
+)
 from fitproof.render.tables import MOST_ROWS
 from fitproof.results.findings import Finding
+from fitproof.results.phrases import printable
 from fitproof.results.result import Result
 
 _ASSETS = Path(__file__).with_name("assets")
 _ROOM = 950_000  # bytes for the evidence: with the chart runtime, the page stays under 2 MB
 _MOST_FINDINGS = 50
-_OPEN_FINDINGS = 6
+_OPEN_FINDINGS, _OPEN_IN_COMPACT = 6, 2
+_UNBROKEN = re.compile(r"(`[^`]+`|(?<![\w-])-[-\w.]*\w)")  # code, an option or a negative number
 _SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
     "good": "M6.5 12.5l3.8 3.8 7.2-8",
     "unsure": "M12 6.5v7M12 17.5v.01",
@@ -43,16 +59,30 @@ def _tag(name: str, /, *content: str | None, **attributes: Any) -> _Markup:
 
 
 def _text(text: str) -> str:
-    return text if isinstance(text, _Markup) else escape(outline.printable(text))
+    return text if isinstance(text, _Markup) else escape(printable(text))
+
+
+def _prose(name: str, text: str, *more: str, **attributes: Any) -> _Markup:
+    """An element of running text, in which backticks mark code."""
+    parts = _UNBROKEN.split(text)
+    parts[1::2] = [
+        _tag("code", part[1:-1]) if part[0] == "`" else _tag("span", part, class_="unbroken")
+        for part in parts[1::2]
+    ]
+    return _tag(name, *parts, *more, **attributes)
 
 
 def to_html(result: Result, *, compact: bool = False) -> str:
-    """A `compact` page folds all but the main sections, and has no table of contents."""
-    writer = _Writer(compact)
+    """A `compact` page opens its first two main sections alone, and has no table of contents."""
     closing = outline.pruned(outline.closing(result))
-    ending = [_Writer(compact).section(section) for section in closing]
     document = outline.pruned(outline.sections(result))
-    bodies = [*_findings(result), *map(writer.section, document), *ending]
+    cards = [b for section in document[:1] for b in section.blocks if isinstance(b, Card)]
+    document[:1] = outline.pruned(document[:1], without=(Card,))
+    folded = [s for s in document if not s.main] + [s for s in document if s.main][2:] + closing
+    writer = _Writer(folded * compact)
+    ending = [_Writer(folded * compact).section(section) for section in closing]
+    findings = _findings(result, _OPEN_IN_COMPACT if compact else _OPEN_FINDINGS)
+    bodies = [*findings, *map(writer.section, document), *ending]
     titles = ["Findings"] * bool(result.findings) + [s.title for s in document + closing]
     links = [_tag("a", title, href=f"#s{number}") for number, title in enumerate(titles)]
     parts = [_tag("section", body, id=f"s{number}") for number, body in enumerate(bodies)]
@@ -60,6 +90,9 @@ def to_html(result: Result, *, compact: bool = False) -> str:
     allowed = " ".join(
         f"'sha256-{b64encode(sha256(s.encode()).digest()).decode()}'" for s in scripts
     )
+    written = [_tag("script", _Markup(script)) for script in scripts]
+    if compact and writer.has_charts:  # a notebook stores the runtime with every output
+        written[0] = _tag("script", _packed_runtime(), type="application/gzip", id="runtime")
     return _asset("report.html").format(
         allowed=allowed,
         layout="compact" if compact else "full",
@@ -69,8 +102,9 @@ def to_html(result: Result, *, compact: bool = False) -> str:
         subject=_text(outline.subject(result)),
         contents="".join(links),
         verdict=_verdict(result),
+        cards=_tag("div", *map(_card, cards), class_="cards") if cards else "",
         sections="\n".join(parts),
-        scripts="".join(f"<script>{script}</script>" for script in scripts),
+        scripts="".join(written),
     )
 
 
@@ -85,10 +119,15 @@ def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
+@cache
+def _packed_runtime() -> str:
+    return b64encode(gzip.compress(_asset("vega.js").encode(), mtime=0)).decode()
+
+
 def _verdict(result: Result) -> _Markup:
     verdict = result.verdict
-    sentences = [_tag("p", sentence) for sentence in verdict.sentences]
-    words = _tag("div", _tag("h1", verdict.headline), *sentences)
+    sentences = [_prose("p", sentence) for sentence in verdict.sentences]
+    words = _tag("div", _prose("h1", verdict.headline), *sentences)
     return _tag("div", _sign(verdict.tone), words, class_=f"verdict {verdict.tone}", id="verdict")
 
 
@@ -97,23 +136,23 @@ def _sign(tone: str) -> _Markup:
     return _tag("svg", path, viewBox="0 0 24 24", class_="sign", role="img", aria_label=tone)
 
 
-def _findings(result: Result) -> Iterator[_Markup]:
+def _findings(result: Result, unfolded: int) -> Iterator[_Markup]:
     shown, rest = outline.findings(result, _MOST_FINDINGS)
     items = [_finding(found) for found in shown]
-    if len(items) > _OPEN_FINDINGS + 1:
-        summary = _tag("summary", f"{len(result.findings) - _OPEN_FINDINGS:,} more findings")
-        folded = _tag("details", summary, *items[_OPEN_FINDINGS:], rest and _tag("p", rest))
-        items[_OPEN_FINDINGS:] = [folded]
+    if len(items) > unfolded + 1:
+        summary = _tag("summary", f"{len(result.findings) - unfolded:,} more findings")
+        folded = _tag("details", summary, *items[unfolded:], rest and _tag("p", rest))
+        items[unfolded:] = [folded]
     if items:
         yield _Markup(_tag("h2", "Findings") + _tag("div", *items, class_="findings"))
 
 
 def _finding(found: Finding) -> _Markup:
-    advice = _tag("p", found.advice, " ", _tag("code", found.code), class_="advice")
+    advice = _prose("p", f"{found.advice} ", _tag("small", found.code), class_="advice")
     return _tag(
         "article",
         _tag("span", found.severity, class_="badge"),
-        _tag("div", _tag("p", found.message), advice),
+        _tag("div", _prose("p", found.message), advice),
         class_=f"finding {outline.SEVERITY_TONES[found.severity]}",
     )
 
@@ -121,15 +160,15 @@ def _finding(found: Finding) -> _Markup:
 class _Writer:
     """Writes sections. No block takes over a third of the room left, so large ones go first."""
 
-    def __init__(self, compact: bool) -> None:
-        self.compact = compact
+    def __init__(self, folded: Sequence[Section]) -> None:
+        self.folded = folded
         self.room = _ROOM
         self.has_charts = False
 
     def section(self, section: Section) -> _Markup:
         intro = _tag("p", section.intro, class_="intro") if section.intro else ""
         body = _Markup(intro + "".join(self._blocks(section.blocks)))
-        if self.compact and not section.main:
+        if any(section is each for each in self.folded):
             return _tag("details", _tag("summary", section.title), body, class_="folded")
         return _Markup(_tag("h2", section.title) + body)
 
@@ -147,9 +186,11 @@ class _Writer:
             case Detail():
                 return _tag("details", _tag("summary", block.title), *self._blocks(block.blocks))
             case Text():
-                return _tag("p", block.text, class_="quiet" if block.quiet else None)
+                return _prose("p", block.text, class_="quiet" if block.quiet else None)
+            case Code():
+                return _tag("pre", _Markup("\n".join(map(_text, block.lines))))
             case Bullets():
-                return _tag("ul", *(_tag("li", item) for item in block.items))
+                return _tag("ul", *(_prose("li", item) for item in block.items))
             case Card():
                 return _card(block)
         self.has_charts |= isinstance(block, Chart)
@@ -226,7 +267,7 @@ def _cell(cell: Cell, kind: str | None, width: int) -> _Markup:
         "td",
         _bars(cell.bars) if len(cell.bars) else None,
         _tag("span", text, style=f"--w:{width}") if width else text,
-        cell.note and _tag("sup", "*"),
+        cell.mark and _tag("sup", cell.mark),
         cell.aside and _tag("small", cell.aside),
         class_=kind,
         data_hint=cell.hint or cell.note,

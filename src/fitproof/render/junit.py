@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree
 
-from fitproof.render.outline import printable
 from fitproof.results.gates import gates_in
+from fitproof.results.phrases import printable
 from fitproof.results.result import Result
 
 _ELEMENTS = {

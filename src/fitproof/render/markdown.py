@@ -5,7 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from fitproof.render import outline
-from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.render.document import (
+    Block,
+    Bullets,
+    Card,
+    Cell,
+    Chart,
+    Code,
+    Detail,
+    Section,
+    Table,
+    Text,
+)
+from fitproof.results.phrases import printable
 from fitproof.results.result import Result
 
 _SIGNS = {"good": "✅ ", "unsure": "⚠️ ", "bad": "❌ ", "neutral": ""}
@@ -53,7 +65,7 @@ def _section(section: Section) -> Iterator[str]:
 
 
 def _folded(title: str, body: Iterable[str]) -> list[str]:
-    return [f"<details><summary>{escape(outline.printable(title))}</summary>", *body, "</details>"]
+    return [f"<details><summary>{escape(printable(title))}</summary>", *body, "</details>"]
 
 
 def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
@@ -61,6 +73,8 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
         match block:
             case Text():
                 yield f"<sub>{_text(block.text)}</sub>" if block.quiet else _text(block.text)
+            case Code():
+                yield "\n".join(f"    {printable(line)}" for line in block.lines)
             case Bullets():
                 yield "\n".join(f"- {_text(item)}" for item in block.items)
             case Table():
@@ -80,11 +94,11 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _cell(cell: Cell) -> str:
-    text = _text(cell.text + ("*" if cell.note else ""))
+    text = _text(cell.text + cell.mark)
     text = f"**{text}**" if text and cell.tone != "neutral" else text
     return f"{text} ({_text(cell.aside)})" if cell.aside else text
 
 
 def _text(text: str) -> str:
     """Text that stays text. A zero-width space keeps "@name" from notifying anyone."""
-    return _MARKUP.sub(r"\\\g<0>", outline.printable(text).strip()).replace("@", "@&#8203;")
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip()).replace("@", "@&#8203;")

@@ -13,7 +13,7 @@ from fitproof.results.result import Result, Tone
 
 SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
 _STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
-_MOST_FOOTNOTES = 4
+_MARKS = "*†‡§"
 _NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Class": "classes"}
 
 
@@ -45,12 +45,12 @@ def closing(result: Result) -> list[Section]:
         for check in (check for check in result.checks if check.status == status):
             alike.setdefault((status, check.reason or ""), []).append(check.code)
     checks: list[list[str | Cell]] = [
-        [Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes), reason]
+        [Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes) + f": {reason}" * bool(reason)]
         for (status, reason), codes in alike.items()
     ]
-    header = ["Outcome", "Checks", "Reason" if any(reason for _, reason in alike) else ""]
+    table = Table(["Outcome", "Checks"], checks, labels=2)
     return [
-        Section("Checks", [Table(header, checks, labels=3)], intro=check_counts(result)),
+        Section("Checks", [table], intro=check_counts(result)),
         Section("Data and settings", [Bullets(notes(result))]),
     ]
 
@@ -64,7 +64,9 @@ def check_counts(result: Result) -> str:
 def notes(result: Result) -> list[str]:
     """The count of rows, then every inference and default."""
     counts = [
-        f"{count:,} {name}" if name in ("read", "used") else f"{count:,} left out ({name})"
+        f"{count:,} {name}"
+        if name in ("read", "used")
+        else f"{count:,} left out ({name.replace('_', ' ')})"
         for name, count in result.rows.items()
     ]
     speeds = [
@@ -89,18 +91,16 @@ def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
         for cell in row:
             if cell.note:
                 places.setdefault(cell.note, {})[row[0].text] = None
-    lines = [f"* {note} ({listing(labels, most=2)})" for note, labels in places.items()]
-    if len(lines) > _MOST_FOOTNOTES:
-        lines[_MOST_FOOTNOTES:] = [_part(_MOST_FOOTNOTES, len(lines), "notes")]
+    marks = dict(zip(places, _MARKS, strict=False))
+    lines = [f"{mark} {note} ({listing(places[note], most=2)})" for note, mark in marks.items()]
+    if len(places) > len(marks):
+        lines.append(_part(len(marks), len(places), "notes"))
+    for row in rows:
+        row[:] = [replace(c, mark=marks.get(c.note, _MARKS[-1] * 2)) if c.note else c for c in row]
     if (total := max(table.total, len(table.rows))) > len(rows):
         noun = _NOUNS.get(table.header[0], "rows")
         lines.append(_part(len(rows), total, noun, "the last " * table.latest))
     return rows, lines
-
-
-def printable(text: str) -> str:
-    """Text with spaces for its control codes, line breaks and changes of direction."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def _part(shown: int, total: int, noun: str, which: str = "") -> str:

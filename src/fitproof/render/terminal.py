@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -13,7 +14,7 @@ from rich.text import Text as Styled
 from fitproof.progress import listener
 from fitproof.render import outline
 from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Table, Text
-from fitproof.results.phrases import listing
+from fitproof.results.phrases import listing, printable
 from fitproof.results.result import Result
 
 _STYLES = {"good": "green", "unsure": "yellow", "bad": "red", "neutral": ""}
@@ -29,7 +30,7 @@ def show(result: Result, report: str | None = None) -> None:
     console.width = min(console.width, _WIDEST)
     shown = _capture(result, console)
     if report:
-        shown += f"\n\nReport: {outline.printable(report)}"  # never wrapped, so it can be clicked
+        shown += f"\n\nReport: {printable(report)}"  # never wrapped, so it can be clicked
     print(shown.encode(console.encoding, "replace").decode(console.encoding), flush=True)
 
 
@@ -107,14 +108,11 @@ def _findings(result: Result) -> Iterator[RenderableType]:
 
 
 def _unchecked(result: Result) -> str:
-    """Each option that skipped checks lack, once, and the codes of those skipped otherwise."""
-    skipped = [check for check in result.checks if check.status == "skipped"]
-    lacking = {check.code: _OPTION.findall(check.reason or "")[:1] for check in skipped}
-    options = dict.fromkeys(option for own in lacking.values() for option in own)
-    others = [check for check in skipped if not lacking[check.code]]
-    reasons = {check.reason for check in others}
-    why = f": {others[0].reason}" if len(reasons) == 1 and all(reasons) else ""
-    unable = f" Could not check {listing((check.code for check in others), most=3)}{why}."
+    """The options that skipped checks lack, and why the others were skipped."""
+    reasons = dict.fromkeys(c.reason or c.code for c in result.checks if c.status == "skipped")
+    options = dict.fromkeys(option for reason in reasons for option in _OPTION.findall(reason)[:1])
+    others = [reason for reason in reasons if not _OPTION.search(reason)]
+    unable = f" Some could not run: {'; '.join(others[:2])}{'; and more' * (len(others) > 2)}."
     return f" More run with {listing(options)}." * bool(options) + unable * bool(others)
 
 
@@ -150,10 +148,12 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
             _column(title, cells, words=position < table.labels, stacked=stacked)
             for position, (title, *cells) in enumerate(zip(table.header, *rows, strict=True))
         ]
-        while len(columns) > len(table.header) - table.optional and not _fit(columns, width):
-            columns.pop()
         if _fit(columns, width):
             break
+        if table.optional:
+            fewer = replace(table, header=table.header[:-1], rows=[row[:-1] for row in table.rows])
+            yield from _table(replace(fewer, optional=table.optional - 1), width)
+            return
     labels, numbers = columns[: table.labels], columns[table.labels :]
     room = width - min(sum(min(_width(c), _WIDEST_LABEL) for c in labels), width // 2)
     pages: list[list[list[Styled]]] = [[]]
@@ -172,12 +172,12 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
 
 def _column(title: str | Cell, cells: Sequence[Cell], words: bool, stacked: bool) -> list[Styled]:
     """A column's title and cells. Asides are padded alike, so that the values line up."""
-    asides = [outline.printable(cell.aside or "") for cell in cells]
+    asides = [printable(cell.aside or "") for cell in cells]
     asides = [aside if stacked or not aside else f"({aside})" for aside in asides]
     widest = 0 if words or stacked else max(map(cell_len, asides))
     column = []
     for cell, aside in zip(cells, asides, strict=True):
-        shown = _styled(cell.text + ("*" if cell.note else ""), _STYLES[cell.tone])
+        shown = _styled(cell.text + cell.mark, _STYLES[cell.tone])
         if aside or widest:
             padded = aside + _PAD * (widest - cell_len(aside))
             shown = Styled.assemble(shown, "\n" if stacked else " ", (padded, "dim"))
@@ -210,4 +210,4 @@ def _grid(labels: list[list[Styled]], numbers: list[list[Styled]]) -> Grid:
 
 def _styled(text: str, style: str = "") -> Styled:
     """Users' text reaches Rich only through here, so it is never markup or control codes."""
-    return Styled(outline.printable(text), style.strip())
+    return Styled(printable(text), style.strip())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fitproof.analyses.distributions import labels, numbers, scores
+from fitproof.analyses.distributions import labels, numbers, scores, timeline
 from fitproof.analyses.distributions.binning import Named
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence
@@ -28,6 +28,7 @@ def describe(dataset: Dataset) -> Evidence:
 
 
 def _tables(dataset: Dataset, model: Model) -> Iterator[Named]:
+    yield from timeline.tables(dataset, model)
     rows = dataset.rows(model)
     if rows.task.kind == "regression":
         yield from numbers.tables(rows)

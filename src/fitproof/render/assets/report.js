@@ -67,8 +67,16 @@
     plot.replaceChildren(stage);
   }
 
+  async function unpack(packed) {
+    if (!packed) return;
+    const bytes = Uint8Array.from(atob(packed.textContent), (letter) => letter.charCodeAt(0));
+    const script = document.createElement("script");
+    script.text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+    document.body.append(script);
+  }
+
   // One chart at a time, so that the page answers while they are drawn.
-  let queue = Promise.resolve();
+  let queue = unpack(document.getElementById("runtime"));
   const pause = () => new Promise((resume) => setTimeout(resume));
   const redraw = (plot) => (queue = queue.then(() => draw(plot)).catch(console.error).then(pause));
   const resized = new ResizeObserver((entries) => entries.forEach((entry) => redraw(entry.target)));
@@ -106,7 +114,15 @@
   });
 
   if (window.frameElement) {
-    const fit = () => (frameElement.style.height = `${document.documentElement.offsetHeight + 1}px`);
-    new ResizeObserver(() => requestAnimationFrame(fit)).observe(document.documentElement);
+    const root = document.documentElement;
+    const fit = () => root.offsetHeight && (frameElement.style.height = `${root.offsetHeight + 1}px`);
+    new ResizeObserver(() => requestAnimationFrame(fit)).observe(root);
+    // A notebook has a theme of its own, which shows in the colour of its text.
+    const match = () => {
+      const [red, green, blue] = parent.getComputedStyle(frameElement ?? root).color.match(/[\d.]+/g) ?? [];
+      root.style.colorScheme = +red + +green + +blue > 384 ? "dark" : "light";
+    };
+    match();
+    setInterval(match, 500);
   }
 })();

@@ -92,7 +92,7 @@ def heatmap(
     plot.keep_first(across, parts.MOST_MARKS // max(len(plot.labels(down)), 1), "columns")
     columns, rows = plot.labels(across), plot.labels(down)
     slanted = len(columns) > 2 and sum(map(len, columns)) > 30
-    labels: Spec = {"labelAngle": -40, "labelLimit": 90, "labelSeparation": 0} if slanted else {}
+    labels: Spec = {"labelAngle": -40, "labelLimit": 130, "labelSeparation": 0} if slanted else {}
     place = {
         "x": plot.position(x, **labels | {"labelOverlap": len(columns) > 24}),
         "y": plot.position(y, labelOverlap=False),

@@ -181,7 +181,7 @@ def rules(lines: Sequence[Rule]) -> list[Spec]:
     place: Spec
     for rule in lines:
         if rule.x is None:
-            at, place = {"y": {"datum": rule.y}}, {"x": 4, "align": "left", "dy": -7}
+            at, place = {"y": {"datum": rule.y}}, {"x": "width", "align": "right", "dy": -7}
         else:
             at, place = {"x": {"datum": rule.x}}, {"y": 0, "dy": -7}
         layers.append(once("rule", at, color=MUTED, strokeDash=DASHED))

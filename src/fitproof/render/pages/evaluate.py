@@ -20,6 +20,7 @@ BUILDERS = [
     decisions.money,
     breakdown.segments,
     breakdown.periods,
+    breakdown.over_time,
     breakdown.classes,
     *classification.BUILDERS,
     *regression.BUILDERS,

@@ -1,11 +1,8 @@
 """The new fitproof.toml."""
 
-from fitproof.render.document import Section, Text
+from fitproof.render.document import Code, Section
 from fitproof.results.result import Result
 
 
 def sections(result: Result) -> list[Section]:
-    lines = [
-        Text(line, quiet=line.startswith("#")) for line in result.details["file"]["line"] if line
-    ]
-    return [Section(result.about["path"], lines)]
+    return [Section(result.about["path"], [Code(result.details["file"]["line"].to_list())])]

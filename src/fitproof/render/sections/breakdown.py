@@ -10,8 +10,9 @@ from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Chart, Detail, Section, Text
 from fitproof.render.sections.failures import without_found_slices
 from fitproof.render.sections.metrics import Lineup
+from fitproof.render.sections.models import apart
 from fitproof.results.estimates import pick
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import percent, quoted
 from fitproof.results.result import Result
 
 _ROWS = Axis("rows", "Rows")
@@ -32,6 +33,11 @@ def classes(result: Result) -> Section:
     spec = charts.forest(rows.filter(metric=metric), "class", _axis(metric), series="model")
     down = ["class", "model"] if len(lineup.named) > 1 else ["class"]
     rows = tables.in_order(rows, "class", rows["class"].unique(maintain_order=True).to_list())
+    if (shares := result.details.get("class_shares")) is not None:
+        named = {
+            name: f"{name} ({percent(share)})" for name, share in shares["class", "actual"].rows()
+        }
+        rows = rows.with_columns(pl.col("class").replace(named))
     blocks: list[Block] = [Chart(title, spec), tables.crosstab(rows, down, "metric")]
     return Section("By class", blocks, intro="Each class against all the others.")
 
@@ -84,6 +90,19 @@ def periods(result: Result) -> Section:
         blocks.append(Chart(title, spec, wide=metric == lineup.primary))
     blocks += [*_summary(rows, "period", lineup), all_metrics(rows, "period", lineup)]
     return Section("By period", blocks, main=True, intro="Bands are 95% intervals.")
+
+
+def over_time(result: Result) -> Section:
+    binary = result.about.get("task") == "binary"
+
+    def chart(table: pl.DataFrame) -> Iterator[Block]:
+        long = table.unpivot(["actual", "predicted"], index="start")
+        mean = Axis("value", "Share positive" if binary else "Mean", percent=binary)
+        spec = charts.lines(long, Axis("start", "From"), mean, series="variable")
+        caption = "Each point is the mean of about equally many consecutive rows."
+        yield Chart("Actual and predicted over time", spec, caption, wide=True)
+
+    return Section("Over time", apart(result, over_time=chart))
 
 
 def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -152,6 +152,13 @@ def _threshold(result: Result, table: pl.DataFrame) -> list[Rule]:
     return [Rule(x=threshold, label="threshold") for threshold in own["threshold"]]
 
 
+def _recommended(result: Result, table: pl.DataFrame) -> list[Rule]:
+    if (found := result.details.get("thresholds")) is None:
+        return []
+    own = found.filter(pl.col("model") == table["model"][0])
+    return [Rule(x=threshold, label="recommended") for threshold in own["threshold"][:1]]
+
+
 def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     binary = _is_binary(result)
     spec = charts.histogram(
@@ -193,7 +200,7 @@ def _by_threshold(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         Axis("threshold", "Threshold"),
         Axis("value", domain=(0, 1)),
         series="variable",
-        rules=_threshold(result, table),
+        rules=_recommended(result, table) or _threshold(result, table),
     )
     caption = "A threshold picked from this chart will do a little less well on new rows."
     yield Chart("Metrics by threshold", spec, caption)
