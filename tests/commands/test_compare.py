@@ -98,3 +98,25 @@ def test_a_baseline_file_is_joined_on_the_id(tmp_path):
 def test_one_model_alone_cannot_be_compared():
     with pytest.raises(InputError, match="Add --baseline"):
         fitproof.compare(**rivals(1, 1) | {"baseline": None})
+
+
+def scorers(seed, shift):
+    """Two equally good rankings. `shift` moves the first one's probabilities."""
+    random = np.random.default_rng(seed)
+    logit = 2 * random.normal(size=4_000) - 2
+    new, old = (1 / (1 + np.exp(-logit - random.normal(s, 0.1, 4_000))) for s in (shift, 0))
+    target = random.random(4_000) < 1 / (1 + np.exp(-logit))
+    return {"target": target, "score": {"new": new}, "baseline": {"old": old}}
+
+
+def test_models_that_rank_alike_but_decide_differently_are_not_plainly_equivalent():
+    result = fitproof.compare(**scorers(0, shift=2))
+    assert outcomes(result) == ["equivalent"]
+    assert result.verdict.headline.endswith("equivalent on ROC AUC, but not on every metric.")
+    (finding,) = [f for f in result.findings if f.code == "worse-on-other-metrics"]
+    assert finding.evidence["log_loss"] > 0 > finding.evidence["accuracy"]
+
+
+def test_equal_models_are_not_worse_on_other_metrics():
+    runs = (fitproof.compare(**scorers(seed, shift=0)) for seed in range(25))
+    assert not any("worse-on-other-metrics" in codes(result) for result in runs)

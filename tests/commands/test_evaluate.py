@@ -281,3 +281,16 @@ def test_gross_faults_do_not_pass_for_want_of_time_blocks():
         status = {check.code: check.status for check in result.checks}
         found += [status["inconsistent-predictions"], status["target-shift"]]
     assert found.count("passed") <= 1
+
+
+def test_a_series_is_drawn_over_time_and_told_of_the_forecast_baseline():
+    random = np.random.default_rng(0)
+    level = np.sin(np.arange(1_200) / 8) + random.normal(0, 0.1, 1_200)
+    roles = {"target": level, "prediction": level + random.normal(0, 0.1, 1_200)}
+    result = fitproof.evaluate(**roles, time=np.arange(1_200))
+    drawn = result.details["over_time"]
+    assert drawn["actual"].to_numpy() == pytest.approx(level.reshape(120, 10).mean(1))
+    assert "Actual and predicted over time" in result.to_html()
+    assert "--horizon" in result.verdict.sentences[-1]
+    told = fitproof.evaluate(**roles, time=np.arange(1_200), horizon=1)
+    assert "--horizon" not in told.verdict.sentences[-1]

@@ -9,6 +9,7 @@ from fitproof.analyses.performance.comparison import (
     comparison_verdict,
     comparisons,
 )
+from fitproof.analyses.performance.reservations import on_other_metrics, qualified
 from fitproof.commands.base import command
 from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.data.dataset import Dataset
@@ -30,12 +31,9 @@ def compare(options: ScalableOptions) -> Report:
     found = comparisons(evaluation, _pairs(dataset))
     evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
     evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
-    verdict = comparison_verdict(evaluation, found)
+    evidence += on_other_metrics(evaluation, found)
+    verdict = qualified(comparison_verdict(evaluation, found), evidence)
     verdict = replace(verdict, sentences=verdict.sentences + evidence.sentences)
-    if verdict.tone == "good" and any(f.code == "worse-segment" for f in evidence.findings):
-        verdict = replace(
-            verdict, tone="unsure", headline=f"{verdict.headline[:-1]}, but not everywhere."
-        )
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
         result.notes.append("A difference matters from 2% of the baseline's value (--margin).")

@@ -85,7 +85,9 @@ def interval(
         bounds = skew_aware(value, spread, metric.range)
     if metric.range in ((0, 1), (-1, 1)) and not constant:  # a perfect score is no certainty
         least, most = metric.range
-        edge = least + (most - least) * wilson((value - least) / (most - least), events)
+        blocks = _even_blocks(sampling.events(metric, counts))
+        worth = events if sampling.design.independent else np.fmin(events, blocks)
+        edge = least + (most - least) * wilson((value - least) / (most - least), worth)
         bounds = np.where(flat, edge, bounds)
     found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
     if metric.parts and not constant:
@@ -143,6 +145,11 @@ def _unseen(support: Array) -> Array:
     return divide(np.linalg.norm(moves, axis=-1), (support > 0).sum(-1))[:, None]
 
 
+def _even_blocks(cases: Array) -> Array:
+    """How many equal blocks the cases in each (group, block) are worth."""
+    return divide(cases.sum(1) ** 2, np.square(cases).sum(1))
+
+
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
     """Reach from the value without its bias; half of the bias is itself in doubt."""
     half = critical(spread.freedom) * spread.error
@@ -161,8 +168,8 @@ def _proportion(
         bounds = wilson(share, trials)
         plain = Uncertainty((bounds[1] - bounds[0]) / 2 / critical(), trials + np.inf, 0 * trials)
         return _finish(replicates, bounds, plain, "Wilson", "")
-    even_blocks = divide(trials**2, np.square(by_block).sum(1))
-    worth = np.where(spread.error > 0, divide(share * (1 - share), spread.error**2), even_blocks)
+    implied = divide(share * (1 - share), spread.error**2)
+    worth = np.where(spread.error > 0, implied, _even_blocks(by_block))
     blocks = (by_block > 0).sum(1)
     freedom = np.minimum(spread.freedom, blocks)
     bounds = wilson(share, np.minimum(worth, trials), critical(freedom))

@@ -128,10 +128,11 @@ def comparison_verdict(evaluation: Evaluation, found: Sequence[Comparison]) -> V
 
 def _headline(comparison: Comparison) -> str:
     new, old = quoted(comparison.gap["model"]), quoted(comparison.gap["against"])
+    metric = in_sentence(comparison.metric)
     return {
-        "better": f"{new} is better than {old}.",
-        "worse": f"{new} is worse than {old}.",
-        "equivalent": f"{new} and {old} are equivalent.",
+        "better": f"{new} is better than {old} on {metric}.",
+        "worse": f"{new} is worse than {old} on {metric}.",
+        "equivalent": f"{new} and {old} are equivalent on {metric}.",
         "cannot tell": f"This data cannot tell {new} from {old}.",
     }[comparison.outcome]
 

@@ -12,6 +12,7 @@ def business_value(evaluation: Evaluation) -> Evidence:
     metric, dataset = evaluation.metric("value"), evaluation.dataset
     cases = len(dataset) if dataset.mass is None else float(dataset.mass.sum())
     cases = dataset.whole.mass if dataset.whole else cases
+    noun = "case" if dataset.weight is None else "weighted case"
     sentences, totals = [], []
     for model in dataset.models:
         found = metric and standing(evaluation, model.name, metric)
@@ -21,7 +22,7 @@ def business_value(evaluation: Evaluation) -> Evidence:
         ends = [found.gap[end] and found.gap[end] * cases for end in ("low", "high")]
         sentences.append(
             f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
-            f"per case, or {number(abs(each) * cases)} over {counted(cases, 'case')}. That leaves "
+            f"per case, or {number(abs(each) * cases)} over {counted(cases, noun)}. That leaves "
             f"you {_change(gain * cases)} off than {found.rival_name}"
             f"{'' if None in ends else f' (likely {_span(*ends)})'}."
         )

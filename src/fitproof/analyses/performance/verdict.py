@@ -25,14 +25,21 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
     name = quoted(best.own["model"])
     if best.outcome == "worse":
         return Verdict("bad", f"{name} is worse than {best.rival_name}.", sentences)
+    if best.gap["low"] is None and (lead := metric.advantage(best.gap["value"])):
+        looks = f"{name} looks {'better' if lead > 0 else 'worse'} than {best.rival_name}"
+        return Verdict("unsure", f"{looks}, but there is too little data to be sure.", sentences)
     if best.outcome == "unclear":
         return Verdict("unsure", f"{name} is not shown to beat {best.rival_name}.", sentences)
-    warnings = sum(finding.severity != "info" for finding in evidence.findings)
-    if warnings:
+    if _is_forecast_without_horizon(evaluation):
+        sentences.append(
+            "A constant is easy to beat over time. If these are forecasts, add --horizon to "
+            "compare them with the last known value."
+        )
+    beats = f"{name} beats {best.rival_name}"
+    if warnings := sum(finding.severity != "info" for finding in evidence.findings):
         need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
-        headline = f"{name} beats its baselines on {in_sentence(metric)}, but {need}."
-        return Verdict("unsure", headline, sentences)
-    return Verdict("good", f"{name} beats its baselines, and no check raised a warning.", sentences)
+        return Verdict("unsure", f"{beats}, but {need}.", sentences)
+    return Verdict("good", f"{beats}, and no check raised a warning.", sentences)
 
 
 def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
@@ -50,3 +57,11 @@ def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
         meaning = f", {metric.about}," if explained and metric.about and not sentences else ""
         sentences.append(f"{metric.title}{whose}{meaning} is {with_interval(own)}{beside}.")
     return sentences
+
+
+def _is_forecast_without_horizon(evaluation: Evaluation) -> bool:
+    """One number for each time, like its neighbours, and only constants to be compared with."""
+    dataset, timed = evaluation.dataset, evaluation.design.dependence
+    if dataset.task.classes or dataset.baselines or evaluation.options.horizon is not None:
+        return False
+    return bool(timed and timed.certain and timed.moments == len(dataset))

@@ -124,6 +124,7 @@ def averaged(each: Metric, how: str) -> Metric:
         each,
         name=f"{each.name}_{how}",
         title=f"{each.title} ({how})",
+        about=each.about + ", with each class counting the same" * (how == "macro"),
         tasks=MULTICLASS,
         tally=replace(tally, pooled=how == "micro"),
         formula=formula,
