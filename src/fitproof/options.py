@@ -9,6 +9,7 @@ import inspect
 import math
 import os
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import msgspec
@@ -91,6 +92,8 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
         value = os.fspath(value)
     if annotation is Any:
         return value
+    if isinstance(value, timedelta):
+        value = f"{value.total_seconds():.0f}s"
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         value = value.tolist()
     if get_origin(annotation) is Sequence:
@@ -99,11 +102,11 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
             value = [part for item in value for part in _split(item)]
     try:
         value = msgspec.convert(value, annotation, strict=False)
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError:
         problem = f"{flag(field.name)} cannot be {value!r}"
         if allowed := choices(field):
             raise InputError(f"{problem}. Choose from: {', '.join(allowed)}.") from None
-        raise InputError(f"{problem} ({error}). It takes: {field.metadata['help']}.") from None
+        raise InputError(f"{problem}. It takes: {field.metadata['help']}.") from None
     low, high = field.metadata.get("between") or (-math.inf, math.inf)
     if isinstance(value, int | float) and not low <= value <= high:
         raise InputError(f"{flag(field.name)} is {value}. Give a number from {low:g} to {high:g}.")

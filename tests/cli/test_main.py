@@ -24,7 +24,7 @@ def written(folder):
 def test_evaluate_prints_the_verdict_and_its_inferences_and_writes_a_page(tmp_path, capsys):
     assert main(["evaluate", "data.csv"]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith('"score" beats its baselines')
+    assert printed.startswith('"score" beats a constant probability')
     assert "--target" in printed
     assert written(tmp_path) == ["fitproof-evaluate.html"]
 
@@ -62,7 +62,7 @@ def test_a_users_metric_is_loaded_from_a_file(tmp_path, capsys):
         ("evaluate data.csv --target", "expected one argument"),
         ("evaluate absent.csv", "absent.csv"),
         ("evaluate data.csv --threshold high", "--threshold"),
-        ("evaluate data.csv --every year", "Choose from: hour, day, week, month"),
+        ("evaluate data.csv --every aeon", "Choose from: hour, day, week, month"),
         ("evaluate data.csv --report out.pdf", "out.pdf"),
         ("evaluate data.csv --report data.csv/out.html", "Cannot write"),
         ("evaluate data.csv --json data.csv", "data.csv"),
@@ -122,3 +122,15 @@ def test_bad_input_in_python_comes_without_fitproofs_frames():
     with pytest.raises(fitproof.InputError) as caught:
         fitproof.evaluate("data.csv", target="absent")
     assert len(caught.traceback) <= 2
+
+
+def test_an_option_given_twice_is_refused_rather_than_half_ignored(capsys):
+    assert main(["measure", "data.csv", "--unit", "name", "--unit", "year"]) == 2
+    assert '"name" and "year"' in capsys.readouterr().err
+
+
+def test_several_files_as_a_shell_expands_a_glob_are_one_table(capsys):
+    rows = pl.read_csv("data.csv")
+    rows.write_csv("more.csv")
+    assert main(["measure", "--json", "-", "data.csv", "more.csv"]) == 0
+    assert json.loads(capsys.readouterr().out)["rows"]["used"] == 2 * rows.height

@@ -21,6 +21,14 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second that would silently replace it."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if (first := vars(namespace).setdefault(self.dest, value)) != value:
+            parser.error(f'{flag} is given twice, as "{first}" and "{value}". Give one of them')
+
+
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the options that were given, still as text."""
     name, *rest = arguments or ["--help"]
@@ -36,7 +44,10 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         word = unknown[0].partition("=")[0]
         hint = suggestion(word, flags) if word.startswith("-") else "Quote a glob; name an option."
         raise InputError(f'`fitproof {name}` does not take "{word}". {hint}')
-    return name, vars(options)
+    given = vars(options)
+    if isinstance(files := given.get("data"), list) and len(files) < 2:
+        given["data"] = files[0] if files else None
+    return name, given
 
 
 def _overview() -> argparse.ArgumentParser:
@@ -78,8 +89,9 @@ def _command_parser(
         group = together if secondary else parser.add_argument_group(title)
         for field in titled[title]:
             if not field.kw_only:
+                many = "*" if field.name == "data" else "?"  # as a shell expands a glob
                 group.add_argument(
-                    field.name, nargs="?", metavar=field.name.upper(), help=_help(field)
+                    field.name, nargs=many, metavar=field.name.upper(), help=_help(field)
                 )
             elif field in secondary:
                 named.append(flag(field.name))
@@ -118,5 +130,5 @@ def _help(field: dataclasses.Field[Any]) -> str:
 def _shape(field: dataclasses.Field[Any]) -> dict[str, Any]:
     if field.type is bool:
         return {"action": "store_true"}
-    action = "append" if field.metadata["repeat"] else "store"
+    action = "append" if field.metadata["repeat"] else _Once
     return {"action": action, "metavar": placeholder(field)}

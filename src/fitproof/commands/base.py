@@ -83,7 +83,8 @@ def command(
             options, inherited = settle(run.__name__, kind, given, command_line)
             if command_line and options.reports_by_default and options.report is None:
                 options.report = f"fitproof-{run.__name__}.html"
-            source = f"Read from {options.config}: {listing(map(flag, inherited), most=12)}."
+            named = (name.upper() if name in positional else flag(name) for name in inherited)
+            source = f"Read from {options.config}: {listing(named, most=12)}."
             _check_outputs(options)
             keeper = Keeper(run.__name__, options.folder, getattr(options, "unseal", False))
             try:
@@ -152,10 +153,10 @@ def _check_outputs(options: Output) -> None:
     if options.report and not options.no_report:
         report_format(options.report)
     files = [
-        (name, value)
+        (name, os.fspath(value))
         for name, given in vars(options).items()
         for value in (given if isinstance(given, list) else [given])
-        if isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
+        if isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
     ]
     written = {field.name for field in dataclasses.fields(options) if field.metadata.get("writes")}
     for (name, path), (other, same) in permutations(files, 2):

@@ -12,7 +12,7 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 LAST_VALUE = "last value"
-_HORIZON = re.compile(r"([1-9]\d{0,5})\s*(s|m|h|d|w|mo|q|y)?")
+_HORIZON = re.compile(r"([1-9]\d{0,8})\s*(s|m|h|d|w|mo|q|y)?")
 
 
 def with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Array]:
