@@ -23,7 +23,7 @@ def predictions(rows: int) -> pl.DataFrame:
         {
             "target": random.integers(0, 2, rows),
             "score": random.random(rows).round(6),
-            "date": np.datetime64("2026-01-01") + random.integers(0, 365, rows),
+            "date": np.datetime64("2026-01-01") + random.integers(0, 365, rows).astype("m8[D]"),
             "region": pl.Series(["north", "south", "east"]).gather(random.integers(0, 3, rows)),
             **{f"x{n}": random.normal(100, 30, rows).round(2) for n in range(8)},
             **{f"n{n}": random.integers(0, 500, rows) for n in range(8)},

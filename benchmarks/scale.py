@@ -30,7 +30,7 @@ def write(folder: Path, rows: int, rate: float) -> None:
         columns = {
             "target": (random.random(size) < score).astype(np.int8),
             "score": score,
-            "time": np.datetime64("2026-01-01", "ms") + 1000 * seconds,
+            "time": np.datetime64("2026-01-01", "ms") + (1000 * seconds).astype("m8[ms]"),
             "region": pl.Series(list("ABCDEFGH")).gather(random.integers(0, 8, size)),
             **{f"x{n}": (signal + random.normal(size=size)).round(2) for n in range(4)},
         }

@@ -1,7 +1,7 @@
 """Times every command on each task, size and shape: `python -m benchmarks.surface [COMMAND ...]`.
 
-A cell is one run of the whole process with its report, in seconds. Up to 100,000 rows the same call
-from Python, with everything imported, follows in brackets. `--rows` sets the sizes.
+A cell is one run of the whole process with its report, in seconds. The same call from Python, with
+everything imported, follows in brackets. `--input` keeps the inputs whose title holds some text.
 """
 
 import argparse
@@ -20,12 +20,23 @@ import fitproof
 from fitproof.cli.parser import parse
 
 TASKS = ("binary", "multiclass", "regression")
-SHAPES = {
-    "CSV": {"suffix": "csv"},
-    "500 columns": {"features": 500},
-    "100 classes": {"task": "multiclass", "classes": 100},
-    "2,000 segments": {"segments": 2_000},
-}
+TABLES = (
+    {
+        f"{task.capitalize()}, {rows:,} rows": {"task": task, "rows": rows}
+        for rows in (1_000, 100_000)
+        for task in TASKS
+    },
+    {
+        "CSV, 100,000 rows": {"suffix": "csv"},
+        "500 columns": {"features": 500},
+        "100 classes": {"task": "multiclass", "classes": 100},
+        "2,000 segments": {"segments": 2_000},
+    },
+    {
+        **{f"{task.capitalize()}, 10M rows": {"task": task, "rows": 10**7} for task in TASKS},
+        "CSV, 10M rows": {"suffix": "csv", "rows": 10**7},
+    },
+)
 MODELS = """
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -51,7 +62,7 @@ COMMANDS = {
     "history": "",
     "split": "{data} --target y",
 }
-ONCE_ONLY = ("init", "split")  # they refuse to replace what they wrote
+AGAIN = {"init": {"out": "again.toml"}, "split": {"overwrite": True}}  # what a second run needs
 
 
 def table(rows, task, features, classes, segments, seed):
@@ -75,7 +86,8 @@ def table(rows, task, features, classes, segments, seed):
         "shop": pl.Series([f"s{n}" for n in range(segments)]).gather(
             random.integers(0, segments, rows)
         ),
-        "day": np.datetime64("2026-01-01") + 120 * seed + np.arange(rows) * 120 // rows,
+        "day": np.datetime64("2026-01-01")
+        + (120 * seed + np.arange(rows) * 120 // rows).astype("m8[D]"),
         "arm": arms.gather(random.integers(0, 2, rows)),
         "rule": arms.gather(random.integers(0, 2, rows)),
         "chance": np.full(rows, 0.5),
@@ -84,7 +96,9 @@ def table(rows, task, features, classes, segments, seed):
     return pl.DataFrame({f"x{n}": column for n, column in enumerate(inputs)} | outputs | context)
 
 
-def timings(commands, rows, task="binary", suffix="parquet", features=10, classes=5, segments=10):
+def timings(
+    commands, rows=100_000, task="binary", suffix="parquet", features=10, classes=5, segments=10
+):
     shape = (task, features, classes, segments)
     role = {
         "binary": "--score new",
@@ -103,45 +117,36 @@ def timings(commands, rows, task="binary", suffix="parquet", features=10, classe
             "models": models,
             "features": ",".join(f"x{n}" for n in range(features)),
         }
-        return [timed([name, *COMMANDS[name].format(**words).split()], rows) for name in commands]
+        return [timed([name, *COMMANDS[name].format(**words).split()]) for name in commands]
 
 
-def timed(arguments, rows):
+def timed(arguments):
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-m", "fitproof", *arguments], capture_output=True)
     cell = f"{time.perf_counter() - start:.1f}"
     if done.returncode in (2, 4):
         print(arguments[0], done.stderr.decode()[-400:], file=sys.stderr)
         return "refused" if done.returncode == 2 else "failed"
-    if rows > 100_000 or arguments[0] in ONCE_ONLY:
-        return cell
     name, given = parse(arguments)
     start = time.perf_counter()
-    getattr(fitproof, name)(**given)
-    return f"{cell} ({time.perf_counter() - start:.2f})"
+    getattr(fitproof, name)(**given | AGAIN.get(name, {}))
+    seconds = time.perf_counter() - start
+    return f"{cell} ({seconds:.{2 if seconds < 1 else 1}f})"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="*", default=list(COMMANDS))
-    parser.add_argument("--rows", type=int, action="append")
-    parser.add_argument("--task", action="append", choices=TASKS)
-    parser.add_argument("--no-shapes", action="store_true")
+    parser.add_argument("--input", default="")
     given = parser.parse_args()
-    inputs = {
-        f"{task}, {rows:,} rows": {"task": task, "rows": rows}
-        for rows in given.rows or (1_000, 100_000, 10_000_000)
-        for task in given.task or TASKS
-    }
-    if not given.no_shapes:
-        inputs |= {
-            f"{name}, 100,000 rows": {"rows": 100_000} | shape for name, shape in SHAPES.items()
-        }
     timings(given.commands, 1_000)  # warms the caches and the imports
-    print("| Input |", " | ".join(f"`{name}`" for name in given.commands), "|")
-    print("|---|" + "--:|" * len(given.commands))
-    for title, shape in inputs.items():
-        print(f"| {title} |", " | ".join(timings(given.commands, **shape)), "|", flush=True)
+    for inputs in TABLES:
+        titles = [title for title in inputs if given.input in title]
+        columns = [timings(given.commands, **inputs[title]) for title in titles]
+        if titles:
+            print("\n| Command |", " | ".join(titles), "|\n|---|" + "--:|" * len(titles))
+            for name, *cells in zip(given.commands, *columns, strict=True):
+                print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from fitproof.stats.arrays import bucket
 from fitproof.stats.rows import Groups, weighted
 
 _MOST_STEPS, _FEWEST_STEPS = 120, 5
-_FEWEST_ROWS = 5  # in a step, so that it shows no single row
+_FEWEST_ROWS = 5  # in a usual step; ten times as many for a share
 _DAY = 86_400_000_000
 
 

@@ -99,7 +99,7 @@ def over_time(result: Result) -> Section:
         long = table.unpivot(["actual", "predicted"], index="start")
         mean = Axis("value", "Share positive" if binary else "Mean", percent=binary)
         spec = charts.lines(long, Axis("start", "From"), mean, series="variable")
-        caption = "Each point is the mean of about equally many consecutive rows."
+        caption = "Each point is the mean of the rows from its time to the next point's."
         yield Chart("Actual and predicted over time", spec, caption, wide=True)
 
     return Section("Over time", apart(result, over_time=chart))
