@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
@@ -54,6 +55,14 @@ def argument(help: str) -> Any:
 def flag(name: str) -> str:
     """An option as the command line spells it."""
     return "--" + name.replace("_", "-")
+
+
+def as_keywords(kind: type, message: str) -> str:
+    """The options that a message names by their flags, as Python spells them."""
+    fields = {flag(field.name): field for field in dataclasses.fields(kind)}
+    named = (fields[word] for word in re.findall(r"--[a-z-]+", message) if word in fields)
+    keywords = (f"{field.name}={'True' if field.type is bool else '...'}" for field in named)
+    return ", ".join(dict.fromkeys(keywords))
 
 
 def groups(kind: type) -> dict[str, list[dataclasses.Field[Any]]]:

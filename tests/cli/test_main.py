@@ -134,3 +134,9 @@ def test_several_files_as_a_shell_expands_a_glob_are_one_table(capsys):
     rows.write_csv("more.csv")
     assert main(["measure", "--json", "-", "data.csv", "more.csv"]) == 0
     assert json.loads(capsys.readouterr().out)["rows"]["used"] == 2 * rows.height
+
+
+def test_python_is_told_how_it_spells_the_options_in_a_message():
+    with pytest.raises(fitproof.InputError) as caught:
+        fitproof.measure("data.csv", config="a.toml", no_config=True)
+    assert caught.value.__notes__ == ["In Python, write config=..., no_config=True"]

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
 from fitproof.commands import COMMANDS
 from fitproof.errors import InputError
 from fitproof.files import write_text
-from fitproof.options import build, flag, option
+from fitproof.options import as_keywords, build, flag, option
 from fitproof.project.seal import Keeper
 from fitproof.render.report import Report, report_format
 from fitproof.results.phrases import listing
@@ -107,6 +107,8 @@ def command(
             try:
                 return execute(given, False)[0]
             except InputError as error:  # the message says it all, without fitproof's own frames
+                if spelt := as_keywords(kind, str(error)):
+                    error.add_note(f"In Python, write {spelt}")
                 raise error.with_traceback(None) from error.__cause__
 
         described = "".join(f"\n    {field.name}: {field.metadata['help']}" for field in fields)

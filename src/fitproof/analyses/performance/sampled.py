@@ -9,7 +9,8 @@ from fitproof.results.phrases import counted
 
 _OF_ALL_ROWS = {
     *("below-baseline", "not-above-baseline", "unbalanced-classes", "r2-follows-variance"),
-    *("no-clear-winner", "worse-segment", "dependent-rows", "rule-broken"),
+    *("no-clear-winner", "worse-segment", "worse-on-other-metrics"),
+    *("dependent-rows", "rule-broken"),
 }
 
 
