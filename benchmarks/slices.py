@@ -43,6 +43,7 @@ def alarms(given):
                     "weak": "weak-slice" in codes,
                     "inconsistent": "inconsistent-predictions" in codes,
                     "listed": "slices" in evidence.details,
+                    "unconfirmed": bool(evidence.sentences),
                 },
             )
 

@@ -66,6 +66,20 @@ def test_four_bad_days_do_not_make_thursdays_weak(bad_days, expected):
     assert rules(examine(frame, {"target": "y", "prediction": "guess", "time": "day"})) == expected
 
 
+def test_a_few_hot_spells_are_listed_as_unconfirmed():
+    random = np.random.default_rng(4)
+    day = random.integers(0, 160, 12_000)
+    heat = random.normal(20, 3, 160) + 15 * np.isin(np.arange(160), [10, 11, 12, 70, 71, 72])
+    guess = random.normal(0, 5, len(day))
+    frame = pl.DataFrame({"day": day, "heat": heat[day], "guess": guess})
+    frame = frame.with_columns(y=guess + random.normal(size=len(day)) * (1 + 4 * (heat[day] > 30)))
+    result = fitproof.evaluate(frame, target="y", prediction="guess", time="day")
+    assert result.details["slices"]["kind"].to_list() == ["unconfirmed"]
+    assert "weak-slice" not in [found.code for found in result.findings]
+    assert any("where heat >= " in sentence for sentence in result.verdict.sentences)
+    assert result.details["tail"]["trait"][1].startswith("heat >= ")
+
+
 def test_one_bad_unit_does_not_make_its_group_weak():
     random = np.random.default_rng(5)
     user, guess = random.integers(0, 100, 20_000), random.normal(0, 5, 20_000)

@@ -169,6 +169,15 @@ def test_one_repeated_row_is_not_worth_a_remark():
     assert not findings(pl.concat([frame, frame[:1]]), roles)
 
 
+def test_a_threshold_in_use_that_finds_almost_no_positives():
+    random = np.random.default_rng(0)
+    score = random.beta(0.5, 15, 10_000)
+    given = {"target": random.random(10_000) < score, "score": score}
+    for options, severity in (({}, "info"), ({"threshold": 0.5}, "warning")):
+        result = fitproof.evaluate(**given, **options)
+        assert [f.severity for f in result.findings if f.code == "unbalanced-classes"] == [severity]
+
+
 def test_classes_that_the_model_never_names():
     frame, roles = sample("multiclass")
     assert statuses(frame, roles)["missed-class"] == "passed"

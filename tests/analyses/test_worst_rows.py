@@ -49,6 +49,13 @@ def test_the_tail_holds_its_share_and_names_its_trait(case):
     assert details["tail"]["trait"].to_list()[1:] == ["shop = s7"]
 
 
+def test_errors_that_fall_at_random_have_no_trait_but_their_side():
+    random = np.random.default_rng(1)
+    for rows in (300, 2_000, 10_000) * 3:
+        frame, roles = draw("regression", rows, random)
+        assert fitproof.evaluate(frame, **roles).details["tail"].height == 1
+
+
 def test_a_weight_of_two_is_a_repeated_row(case):
     frame, roles = case[0].head(600), {"target": "y", "prediction": "guess"}
     weighted = frame.with_columns(w=1 + (pl.int_range(600) < 200))

@@ -174,7 +174,7 @@ def rare_positives(rows=4_000):
 def test_a_threshold_that_misses_the_positives_is_named_as_the_fault():
     result = fitproof.evaluate(rare_positives(), score="p_new", cost="fp=1,fn=10")
     found = {finding.code: finding for finding in result.findings}
-    assert "It misses" in found["unbalanced-classes"].message
+    assert "finds only" in found["unbalanced-classes"].message
     assert "--tune value" in found["not-above-baseline"].advice
 
 

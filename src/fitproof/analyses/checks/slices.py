@@ -29,25 +29,30 @@ def weak_slices(evaluation: Evaluation) -> Evidence:
         return Evidence.skipped(CODE, reason)
     if not sound_models(evaluation):
         return Evidence.skipped(CODE, MIXED_UP)
-    found = list(confirmed_slices(evaluation))
+    found = list(_slices(evaluation))
     if not found:
         return Evidence.checked(CODE)
     members = {str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in found}
     segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
     lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in found]
+    several = len(evaluation.dataset.models) > 1
     findings = [
-        _finding(line, each, several=len(evaluation.dataset.models) > 1)
+        _finding(line, each.rule.columns, several)
         for line, (_, each) in zip(lines, found, strict=True)
         if each.kind == "weak"
     ]
+    doubt = f"They come from too few {evaluation.design.describe()} to say whether that will recur."
+    doubtful = [f"{_facts(x, several)} {doubt}" for x in lines if x["kind"] == "unconfirmed"]
     table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
     new = {rule: inside for rule, inside in members.items() if rule not in segments}
     return Evidence.checked(CODE, findings) + Evidence(
-        details={"slices": table}, estimates=[_estimates(evaluation, new)] if new else []
+        details={"slices": table},
+        estimates=[_estimates(evaluation, new)] if new else [],
+        sentences=doubtful[:1],
     )
 
 
-def confirmed_slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
+def _slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
     """Each model's name with each of its slices."""
     sample, metric = evaluation.once(slicing_sample), evaluation.primary
     models = sample.dataset.models
@@ -78,18 +83,24 @@ def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Ro
     }
 
 
-def _finding(line: Row, found: Slice, several: bool) -> Finding:
+def _facts(line: Row, several: bool) -> str:
     whose = f" of {quoted(line['model'])}" if several else ""
-    beaten = f" A constant does better there: {number(line['baseline'])}." * (found.baseline < 1)
+    return (
+        f"The {line['rows']:,} rows where {line['slice']} are {percent(line['share'])} of the data "
+        f"and {percent(line['share_of_loss'])} of the error{whose}: {line['measure']} is "
+        f"{number(line['loss'])} there and {number(line['elsewhere'])} elsewhere."
+    )
+
+
+def _finding(line: Row, columns: list[str], several: bool) -> Finding:
+    beaten = f" A constant does better there: {number(line['baseline'])}."
     return Finding(
         CODE,
         "warning",
-        f"Where {line['slice']}, {line['rows']:,} rows are {percent(line['share'])} of the data "
-        f"and {percent(line['share_of_loss'])} of the error{whose}: {line['measure']} is "
-        f"{number(line['loss'])} there and {number(line['elsewhere'])} elsewhere.{beaten}",
+        _facts(line, several) + beaten * (line["baseline"] < line["loss"]),
         "Check these rows' inputs and labels. Then train on more of them, add a feature that "
         "explains them, or trust the model less there.",
-        columns=found.rule.columns,
+        columns,
         evidence=line,
     )
 

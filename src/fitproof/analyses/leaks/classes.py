@@ -93,7 +93,8 @@ def _by_threshold(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
 def _by_category(feature: Feature, cases: Cases) -> Leak | None:
     """Each level's class is learnt from one half of the units, and tried on the other."""
     levels = len(feature.distinct)
-    codes = not feature.ordered or (is_whole(feature.distinct) and levels <= len(cases) / 10)
+    codes = is_whole(feature.distinct) and levels <= len(cases) / 10
+    codes = codes or not feature.ordered or feature.points is not None
     if not codes or levels * len(cases.dataset.task.classes) > _MOST_CELLS:
         return None
     values = np.searchsorted(feature.distinct, feature.values[cases.at])

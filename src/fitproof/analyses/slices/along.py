@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.losses import model_losses
+from fitproof.analyses.losses import model_losses, wrong_label
 from fitproof.analyses.slices.rules import Scale
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.engine.means import means
@@ -13,6 +13,7 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 _FEATURES = 4
+_HAS_WIDTH = pl.col("low") < pl.col("high")  # a bin without an error says nothing of its spread
 _FEWEST_ROWS, _ENOUGH_ROWS = 200, 8_000
 
 
@@ -28,13 +29,19 @@ def along_features(evaluation: Evaluation) -> Evidence:
     else:
         said = model.prediction if loss.rows.score is None else loss.rows.score[sample.rows]
         series["bias"] = np.subtract(said, dataset.target, dtype=float)
+    own = pl.when(pl.col("model") == loss.name)
+    floor = own.then(0).otherwise(-np.inf)
+    ceiling = own.then(1 if loss.term is wrong_label else np.inf).otherwise(np.inf)
     tables = [
         means(dataset, sample.design, series, scale.feature.coarse()).select(
             pl.lit(model.name).alias("model"),
             pl.lit(scale.feature.name).alias("feature"),
             pl.col("slice").alias("bin"),
             pl.col("model").alias("measure"),
-            *("value", "low", "high", "rows"),
+            "value",
+            pl.when(_HAS_WIDTH).then(pl.col("low").clip(floor)).alias("low"),
+            pl.when(_HAS_WIDTH).then(pl.col("high").clip(None, ceiling)).alias("high"),
+            "rows",
         )
         for scale in _important(sample.scales, [said, *series.values()])
     ]

@@ -18,12 +18,13 @@ from fitproof.stats.arrays import divide, quantiles
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups, weighted
 
-Kind: TypeAlias = Literal["weak", "unclear", "hard"]
+Kind: TypeAlias = Literal["weak", "unclear", "hard", "unconfirmed"]
 
 MATTERS = 1.25  # a slice's loss over that of the other rows, and over what is expected of it
 _ABOVE = 1.1  # the least multiple of its allowed loss, for a slice so large that it sets the level
 _BASELINE_KEEPS_UP = 1.1
 _BEATEN, _BEATEN_ROWS = 1.5, 100  # chance puts no correct model so far behind a constant
+_GLARING, _GLARING_Z = 2.5, 4  # a multiple of the loss, and a z score over rows
 _WEAK_ROUNDS, _HARD_ROUNDS = 5, 2
 _MOST_WEAK, _MOST_OTHERS = 5, 3
 _CAP = 0.995
@@ -87,6 +88,10 @@ class Discovery:
         level = np.average(self.expected, weights=self.loss.rows.weight)
         return self.expected + _SLACK * (self.expected - level).clip(min=0)
 
+    @cached_property
+    def _surplus(self) -> Array:
+        return self._beyond(self.allowed)
+
     def _beyond(self, level: Array) -> Array:
         """Rows that are expected to err more vary more, so their surplus says less."""
         return (self.losses - level) / np.sqrt(self.expected + (self.expected.mean() or 1))
@@ -101,7 +106,7 @@ class Discovery:
             higher = [rule for rule in rules if _ratio(judge.sides(rule, self.losses)) >= MATTERS]
             unexpected = [rule for rule in higher if self._is_unexpected(rule, judge)]
             claims = [(rule, self.losses) for rule in higher]
-            claims += [(rule, self._beyond(self.allowed)) for rule in unexpected]
+            claims += [(rule, self._surplus) for rule in unexpected]
             p_values = judge.p_values(claims) * tests
             beyond = dict(zip(unexpected, p_values[len(higher) :], strict=True))
             for rule, p in zip(higher, p_values, strict=False):
@@ -109,6 +114,14 @@ class Discovery:
                     yield self._slice(rule, "weak", beyond[rule])
                 elif p <= significance:
                     yield self._slice(rule, "unclear" if rule in beyond else "hard", p)
+                elif rule in beyond and self._is_glaring(rule, judge):
+                    yield self._slice(rule, "unconfirmed", min(p, 1))
+
+    def _is_glaring(self, rule: Rule, judge: Part) -> bool:
+        """Far worse in the other part too, but on too few units or days to be confirmed."""
+        if judge.design.independent or _ratio(judge.sides(rule, self.losses)) < _GLARING:
+            return False
+        return judge.z_score(rule, self._surplus) >= _GLARING_Z
 
     def _is_unexpected(self, rule: Rule, judge: Part) -> bool:
         actual, expected = judge.sides(rule, self.losses), judge.sides(rule, self.allowed)
@@ -122,15 +135,19 @@ class Discovery:
         )
         baseline = np.min([sides(inside, self.loss.term(c), rows.weight) for c in rivals], axis=0)
         own = sides(inside, self.loss.values, rows.weight)
-        keeps_up = _ratio(own) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
-        if keeps_up and not states_uncertainty(rows, self.model):
-            kind = "hard"
-        beaten = own[1] >= _BEATEN * baseline[1] and np.count_nonzero(inside) >= _BEATEN_ROWS
-        if beaten and _ratio(own) >= MATTERS * _ratio(baseline):
-            kind = "weak"
+        if kind != "unconfirmed":
+            kind = self._against_constant(rule, own, baseline) or kind
         expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
         multiples = float(expected / capped), float(baseline[1] / own[1])
         return Slice(rule, kind, float(p_value), *multiples)
+
+    def _against_constant(self, rule: Rule, own: Array, baseline: Array) -> Kind | None:
+        """The best constant can overrule: it may beat the model there, or suffer just as much."""
+        beaten = own[1] >= _BEATEN * baseline[1] and np.count_nonzero(rule.sampled) >= _BEATEN_ROWS
+        if beaten and _ratio(own) >= MATTERS * _ratio(baseline):
+            return "weak"
+        keeps_up = _ratio(own) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
+        return "hard" if keeps_up and not states_uncertainty(self.loss.rows, self.model) else None
 
     def _with(self, kept: list[Slice], found: Slice) -> list[Slice]:
         """One more slice, or a wider one where it continues a range of the same kind."""

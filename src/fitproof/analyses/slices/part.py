@@ -39,7 +39,7 @@ class Part:
     def size(self) -> float:
         return len(self.rows) if self.dataset.count is None else self.dataset.count.sum()
 
-    def propose(self, goals: Sequence[tuple[Array, int]], pairs: bool) -> list[Rule]:
+    def propose(self, goals: Sequence[tuple[Array, int]]) -> list[Rule]:
         """Each goal is some values, and how many times to look for a rule that raises them.
 
         Bad days would draw the whole search to the features that follow the calendar, so those get
@@ -48,7 +48,7 @@ class Part:
         looks = [(values[self.rows], rounds) for values, rounds in goals]
         if self.design.dependence and self.design.dependence.certain:
             looks = [(self._within_time(own), rounds) for own, rounds in looks] + [(looks[0][0], 1)]
-        found = (rule for look in looks for rule in self._search.propose(*look, pairs))
+        found = (rule for look in looks for rule in self._search.propose(*look, pairs=True))
         return list(dict.fromkeys(found))
 
     def sides(self, rule: Rule, values: Array) -> Array:
@@ -63,19 +63,22 @@ class Part:
         tests: dict[Design, dict[str, Array]] = {}
         found = np.ones(len(claims))
         for at, (rule, values) in enumerate(claims):
-            inside, own = (self._centred(each[self.rows]) for each in (rule.sampled, values))
-            product = inside * own
-            mean, square = (np.average(v, weights=self.weight) for v in (product, product**2))
-            if mean > _HOPELESS * np.sqrt(square / self.size):
+            if self.z_score(rule, values) > _HOPELESS:
                 found[at] = 0
                 for design in self._designs_for(rule):
-                    tests.setdefault(design, {})[str(at)] = product
+                    tests.setdefault(design, {})[str(at)] = self._product(rule, values)
         for design, series in tests.items():
             table = means(self.dataset, design, series)
             value, error, freedom = (table[c].to_numpy() for c in ("value", "error", "freedom"))
             p = np.where(error > 0, p_value(value, error, freedom) / 2, 1)
             np.maximum.at(found, list(map(int, series)), p)
         return found
+
+    def z_score(self, rule: Rule, values: Array) -> float:
+        """Of the same claim, were the rows independent."""
+        product = self._product(rule, values)
+        mean, square = (np.average(v, weights=self.weight) for v in (product, product**2))
+        return float(divide(mean, np.sqrt(square / self.size)))
 
     def is_even(self, rule: Rule) -> bool:
         """Whether a rule holds about as often at all times."""
@@ -109,8 +112,13 @@ class Part:
         totals = np.bincount(blocks, weighted(values, self.weight))
         return values - divide(totals, np.bincount(blocks, self.weight))[blocks]
 
-    def _centred(self, values: Array) -> Array:
-        return values - np.average(values, weights=self.weight)
+    def _product(self, rule: Rule, values: Array) -> Array:
+        """Its mean is the covariance of membership and the values."""
+        inside, own = (
+            each - np.average(each, weights=self.weight)
+            for each in (rule.sampled[self.rows], values[self.rows])
+        )
+        return inside * own
 
 
 def sides(inside: Array, values: Array, weight: Array | None) -> Array:

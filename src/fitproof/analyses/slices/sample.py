@@ -63,9 +63,7 @@ class Sample:
                 return f"too few {self.design.describe()} to confirm a slice"
         return None
 
-    def proposals(
-        self, goals: Sequence[tuple[Array, int]], pairs: bool = True
-    ) -> Iterator[tuple[list[Rule], Part]]:
+    def proposals(self, goals: Sequence[tuple[Array, int]]) -> Iterator[tuple[list[Rule], Part]]:
         """The rules that each part suggests, with the part that is to judge them.
 
         A rule that holds evenly over time cannot have picked out bad days. It needs only new units,
@@ -74,7 +72,7 @@ class Sample:
         quartered = len(self.parts) == 4
         for parts in [self.parts, self._halves] if quartered else [self.parts]:
             for part, judge in zip(parts, reversed(parts), strict=True):
-                rules = part.propose(goals, pairs)
+                rules = part.propose(goals)
                 if quartered:
                     rules = [rule for rule in rules if part.is_even(rule) == (len(parts) == 2)]
                 yield rules, judge

@@ -5,24 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from fitproof.analyses.evaluation import Evaluation, Row
-from fitproof.analyses.losses import Loss, model_losses
+from fitproof.analyses.losses import Loss, model_losses, wrong_label
 from fitproof.analyses.slices.sample import slicing_sample
+from fitproof.analyses.slices.search import Search
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import write_table
 from fitproof.data.roles.naming import numbered
 from fitproof.options import option
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import quantiles
-from fitproof.stats.rows import Array, take
+from fitproof.stats.rows import Array, take, weighted
 
 EXPORTED = 1000
 _WORST_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
 _EXAMPLES_AT = {"best": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99}
 _EXAMPLES_AT |= {"worst": 1}
 _TAIL, _TAIL_ROWS = 0.01, 200  # the share of the rows in the far tail, unless that is fewer rows
-_TRAITS, _SIGNIFICANCE, _LIFT = 3, 0.01, 1.5
+_TRAITS, _LIFT = 3, 1.5
+_CHANCE = 0.01 / 500  # a feature has up to about 500 conditions
 _FEATURES_SHOWN = 8
 _OPAQUE = (pl.Object, pl.Binary)
 
@@ -50,7 +53,9 @@ def error_analysis(evaluation: Evaluation) -> Evidence:
     if not loss.values.any():
         return Evidence()
     named = {"model": pl.lit(model), "measure": pl.lit(loss.name)}
-    found = {"loss_shares": _concentration(loss), "tail": pl.DataFrame(_tail(evaluation, loss))}
+    found = {"tail": pl.DataFrame(_tail(evaluation, loss))}
+    if loss.term is not wrong_label:  # one wrong label is as bad as another
+        found["loss_shares"] = _concentration(loss)
     details = {name: table.with_columns(**named) for name, table in found.items() if table.height}
     if each := evaluation.chosen(Inspection).examples:
         details["examples"] = _examples(dataset, loss, each)
@@ -85,13 +90,18 @@ def _concentration(loss: Loss) -> pl.DataFrame:
 
 
 def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
-    """What is commoner among the worst rows: a kind of outcome, and confirmed conditions."""
+    """What is commoner among the worst rows: a kind of outcome, and a few conditions.
+
+    They describe these rows, and may be those of one bad day.
+    """
     sample = evaluation.once(slicing_sample)
     values, rows = loss.values[sample.rows], loss.rows.take(sample.rows)
     share = min(max(_TAIL, _TAIL_ROWS / len(values)), 0.1)
     worst = (values >= quantiles(values, 1 - share, rows.weight)) & (values > 0)
-    if sample.obstacle or not 0 < worst.mean() < 0.5:
+    if len(values) < _TAIL_ROWS or not 0 < worst.mean() < 0.5:
         return
+
+    flags = worst * 1.0
 
     def line(trait: str, holds: Array) -> Row:
         return {
@@ -106,19 +116,20 @@ def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
         side = rows.prediction < rows.target if low else rows.prediction > rows.target
         yield line(f"the prediction is too {'low' if low else 'high'}", side)
     else:
-        code = np.bincount(rows.target[worst], take(rows.weight, worst)).argmax()
+        there, overall = (
+            np.bincount(rows.target, w) for w in (weighted(flags, rows.weight), rows.weight)
+        )
+        code = (there / there.sum() - overall / overall.sum()).argmax()
         yield line(f"the outcome is {rows.task.classes[code]}", rows.target == code)
-    flags = worst * 1.0
-    proposals = list(sample.proposals([(flags, _TRAITS)], pairs=False))
-    tests, confirmed = sum(len(rules) for rules, _ in proposals), []
-    for rules, judge in proposals:
-        lifted = [r for r in rules if (at := judge.sides(r, flags))[1] > _LIFT * at[0]]
-        p_values = judge.p_values([(rule, flags) for rule in lifted]) * tests
-        confirmed += [(p, r) for p, r in zip(p_values, lifted, strict=True) if p <= _SIGNIFICANCE]
+    weight = None if rows.weight is None else rows.weight / rows.weight.mean()
+    search = Search(sample.scales, np.arange(len(rows)), weight)
     shown: dict[str, Row] = {}
-    for _, rule in sorted(confirmed, key=lambda pair: pair[0]):
-        shown.setdefault(rule.columns[0], line(str(rule), rule.sampled))
-    yield from list(shown.values())[:_TRAITS]
+    for rule in search.propose(flags, _TRAITS, pairs=False) if sample.scales else ():
+        found, holds = line(str(rule), rule.sampled), rule.sampled
+        p = special.bdtrc(np.count_nonzero(holds[worst]) - 1, np.count_nonzero(worst), holds.mean())
+        if p * len(sample.scales) <= _CHANCE and found["in_tail"] >= _LIFT * found["overall"]:
+            shown.setdefault(rule.columns[0], found)
+    yield from shown.values()
 
 
 def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:

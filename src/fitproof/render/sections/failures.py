@@ -18,6 +18,7 @@ _KINDS = {
     "weak": Cell("weak", tone="bad", hint="Worse than the model's own predictions account for."),
     "unclear": Cell("unclear", tone="unsure", hint="Worse, but not shown to be weak."),
     "hard": Cell("hard", hint="Worse, but a correct model would be too."),
+    "unconfirmed": Cell("unconfirmed", tone="unsure", hint="Far worse, but on few units or days."),
 }
 _ROWS = Axis("rows", "Rows")
 _LISTED = (0.001, 0.01, 0.05, 0.1, 0.5, 1)
@@ -42,7 +43,7 @@ def slices(result: Result) -> Section:
     caption = '"Expected" is the loss of all rows with similar predictions.'
     blocks.append(Chart(f"{measure} in each slice", spec, caption, wide=True))
     intro = (
-        "Groups with a higher loss, each confirmed on rows that had no part in finding it. In a "
+        "Groups with a higher loss, each tested on rows that had no part in finding it. In a "
         "weak one the model errs more than its own predictions account for; in a hard one, a "
         "correct model would err as well."
     )
@@ -56,7 +57,7 @@ def along_features(result: Result) -> Section:
 
 def worst_rows(result: Result) -> Section:
     blocks = together(result, loss_shares=_shares, tail=_tail, examples=_examples)
-    if blocks and "examples" not in result.details:
+    if blocks and result.command == "evaluate" and "examples" not in result.details:
         hint = "To see rows, add --examples 3, or write the worst to a file with --worst-rows."
         blocks.append(Text(hint, quiet=True))
     return Section("The worst rows", blocks, intro="How the error is spread over the rows.")
@@ -122,7 +123,7 @@ def _tail(table: pl.DataFrame) -> Iterator[Block]:
     title = f"What the worst {percent(table['tail'][0])} have in common"
     yield tables.from_frame(table, header, {"in_tail": percent, "overall": percent}, title=title)
     if table.height == 1:
-        yield Text("No feature is shown to set them apart.", quiet=True)
+        yield Text("No feature sets them apart.", quiet=True)
 
 
 def _examples(table: pl.DataFrame) -> Iterator[Block]:

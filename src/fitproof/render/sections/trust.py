@@ -63,9 +63,9 @@ def columns(result: Result) -> Section:
             [name, kind, *_figures(line), shape, *_relation(line, bars.get((name, "outcome")))]
         )
     header = ["Column", "Type", "Values", "Mean", "Missing", "Outliers", "Distribution"]
-    table = Table(
-        [*header, "Explains", "Outcome along it", ""], rows, labels=2, total=profile.height
-    )
+    header += ["Explains", *["Outcome along it", ""] * any(shows == "outcome" for _, shows in bars)]
+    rows = [row[: len(header)] for row in rows]
+    table = Table(header, rows, labels=2, total=profile.height)
     key = (
         "Explains is the share of the outcome's variation that the column accounts for alone. "
         "Outliers lie more than three interquartile ranges beyond a quartile. Bars run from low "
@@ -79,6 +79,7 @@ BUILDERS = [training, rules, columns]
 
 def _figures(line: dict[str, Any]) -> list[str]:
     mean = "" if line["mean"] is None else number(line["mean"])
+    mean = mean.replace(",", "") if abs(line["mean"] or 0) < 1e4 else mean  # it may be a year
     shares = (percent(line[key]) if line[key] else "" for key in ("missing", "outliers"))
     return [line["values"] or "", mean, *shares]
 
