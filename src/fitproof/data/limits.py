@@ -1,4 +1,4 @@
-"""How much input is too much. docs/reference/files.md states each limit."""
+"""How much input is too much. files.md and roles.md in docs/reference state each limit."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,9 @@ JSON_DEPTH = 32
 SPARSE_KEYS = 1_000
 SHEET_CELLS = 50_000_000
 DISTINCT_LABELS = 100_000
+CLASSES = 2_000
+PERIODS = 10_000
+SEGMENTS = 10_000
 MEMORY = 1_000_000_000  # bytes; data that needs more is read in batches
 WHOLE_MEMORY = 16_000_000_000  # the most for `check`, which cannot work in batches
 _UNPACKED_BYTES, _UNPACKED_RATIO = 256_000_000, 100

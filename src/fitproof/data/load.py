@@ -42,7 +42,7 @@ def load(
     if like is None:
         cells, layout = resolve(source, roles, predictions, unlabelled, features)
     else:
-        cells, layout = follow(source, roles, predictions, unlabelled, like)
+        cells, layout = follow(source, roles, predictions, unlabelled, like.layout, like.name)
     if inspect := inspector.get():
         inspect(cells.table, layout.roles["target"])
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()

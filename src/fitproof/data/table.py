@@ -23,15 +23,14 @@ from fitproof.data.parsing.times import times
 from fitproof.data.parsing.words import keys
 from fitproof.data.reading import Reading
 from fitproof.data.sources import frames, open_source
-from fitproof.data.sources.part import Part, stacked
+from fitproof.data.sources.part import Part
+from fitproof.data.sources.stacking import match_columns, notes_on, stacked
 from fitproof.errors import InputError, suggestion
 from fitproof.options import Source
-from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.phrases import listing, quoted
 from fitproof.stats.rows import Array, Groups
 
 __all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
-
-_MOST_NOTES = 8  # about the files of a folder
 
 
 def read_table(source: Source, reading: Reading) -> "Table":
@@ -51,10 +50,10 @@ class Table:
             raise InputError(f"{name} {held}. Check the export or the query that made it.")
         self.files = [part.file for part in parts if part.file]
         self.separators = {part.separator for part in self._parts if part.untyped}
-        self._spellings = _match_columns(self._parts)
+        self._spellings = match_columns(self._parts)
         self.columns: list[str] = list(self._spellings)
         limits.check_columns(name, len(self.columns))
-        self.notes: list[str] = _notes(parts, self._parts, self._spellings)
+        self.notes: list[str] = notes_on(parts, self._parts, self._spellings)
         self._values: dict[str, pl.Series] = {}
         self.added: set[str] = set()  # the columns that are not the source's own
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
@@ -249,37 +248,6 @@ class Table:
 
 def _run_together(name: str) -> str:
     return re.sub(r"[ _]", "", fold(name))
-
-
-def _match_columns(parts: list[Part]) -> dict[str, dict[int, str]]:
-    """For each column, what the parts that have it call it."""
-    spellings: dict[str, dict[int, str]] = {}
-    by_fold: dict[str, str] = {}
-    for at, part in enumerate(parts):
-        own = dict.fromkeys([*part.columns, *part.constants])
-        for name in own:
-            column = name if name in spellings else by_fold.setdefault(fold(name), name)
-            spellings.setdefault(name if column in own else column, {})[at] = name
-    return spellings
-
-
-def _notes(parts: list[Part], used: list[Part], spellings: dict[str, dict[int, str]]) -> list[str]:
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    filled = dict.fromkeys(part.name for part in used)  # a large file comes in several parts
-    names = dict.fromkeys(part.name for part in parts)
-    notes += [f"{name} has no rows." for name in names if name not in filled]
-    for column, held in spellings.items():
-        having = {used[at].name for at in held}
-        if lacking := [name for name in filled if name not in having]:
-            notes.append(
-                f"Column {quoted(column)} is not in {listing(lacking, 2)}: it is empty there."
-            )
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"And {counted(len(notes) - _MOST_NOTES, 'more such note')}."]
-    files = list({part.file: part.name for part in parts if part.file}.values())
-    if len(files) > 1:
-        notes.insert(0, f"Read {len(files):,} files, from {files[0]} to {files[-1]}.")
-    return notes
 
 
 def _check_zone(zone: str) -> None:

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 
+from fitproof.data import limits
 from fitproof.data.cells import Cells
 from fitproof.data.encoding.positive import binary_task
 from fitproof.data.labels import coder, distinct, refuse_strangers
-from fitproof.data.parsing.labels import is_numeral, label_key, natural
+from fitproof.data.parsing.labels import in_natural_order
 from fitproof.data.roles import Roles
-from fitproof.data.roles.binding import is_matrix
 from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.values import is_matrix
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Task
-
-MOST_CLASSES = 2_000
 
 
 def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
@@ -24,7 +23,7 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
         raise InputError(f"--classes is {some(classes)}. List two or more classes, each once.")
     _check_count(len(classes), "The data")
     # A sorted list that names a matrix's columns is an estimator's `classes_`, not a ranking.
-    is_sorted = classes in (sorted(classes), _in_order(classes))
+    is_sorted = classes in (sorted(classes), in_natural_order(classes))
     ordered = bool(roles.classes) and not (is_matrix(roles.class_scores) and is_sorted)
     if len(classes) <= 2 and roles.task != "multiclass":
         return binary_task(cells, classes, outputs, roles.positive, ordered, target)
@@ -93,13 +92,7 @@ def _found(cells: Cells, target: str, outputs: Sequence[Outputs]) -> list[str]:
                 "--score."
             )
         classes += new
-    return _in_order(classes)
-
-
-def _in_order(classes: list[str]) -> list[str]:
-    if all(map(is_numeral, classes)):
-        return sorted(classes, key=float)
-    return sorted(classes, key=lambda name: natural(label_key(name)))
+    return in_natural_order(classes)
 
 
 def _new(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
@@ -114,8 +107,8 @@ def _labels(cells: Cells, column: str) -> list[str]:
 
 
 def _check_count(classes: int, holder: str) -> None:
-    if classes > MOST_CLASSES:
+    if classes > limits.CLASSES:
         raise InputError(
-            f"{holder} has {classes:,} different labels; the limit is {MOST_CLASSES:,} classes. "
+            f"{holder} has {classes:,} different labels; the limit is {limits.CLASSES:,} classes. "
             "Scores go in --score, and predicted numbers in --prediction with --task regression."
         )

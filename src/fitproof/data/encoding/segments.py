@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from fitproof.data import limits
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes, occurring, recode
 from fitproof.data.roles.naming import words
 from fitproof.errors import InputError
@@ -11,7 +12,6 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, is_whole, quantiles
 from fitproof.stats.rows import Array, Groups
 
-MOST_GROUPS = 10_000
 MISSING = "(missing)"
 _RANGES = 5
 _FEW_WHOLE_VALUES = 60  # hours, weeks and states stay themselves
@@ -26,7 +26,9 @@ def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     whole = is_whole(distinct)
-    numbered = whole and are_codes(distinct) and len(distinct) <= min(MOST_GROUPS, len(values) / 2)
+    numbered = (
+        whole and are_codes(distinct) and len(distinct) <= min(limits.SEGMENTS, len(values) / 2)
+    )
     if numbered or len(distinct) <= (_FEW_WHOLE_VALUES if whole else FEW_VALUES):
         return None
     shares = np.arange(1, _RANGES) / _RANGES
@@ -49,10 +51,11 @@ def segments(cells: Cells, column: str, edges: Array | None) -> Groups:
 
 def _categories(cells: Cells, column: str) -> Groups:
     groups = cells.labels(column)
-    if len(groups) > MOST_GROUPS:
+    if len(groups) > limits.SEGMENTS:
         raise InputError(
-            f"--by {quoted(column)} gives {len(groups):,} groups; the limit is {MOST_GROUPS:,}. "
-            "Choose a coarser column. One that names users or items belongs in --unit."
+            f"--by {quoted(column)} gives {len(groups):,} groups; the limit is "
+            f"{limits.SEGMENTS:,}. Choose a coarser column. One that names users or items belongs "
+            "in --unit."
         )
     return groups
 

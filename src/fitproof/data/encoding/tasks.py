@@ -6,8 +6,8 @@ from typing import get_args
 
 import numpy as np
 
+from fitproof.data import limits
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes
-from fitproof.data.encoding.classes import MOST_CLASSES
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Outputs
 from fitproof.errors import InputError
@@ -68,7 +68,7 @@ def _tasks_of_metrics(roles: Roles) -> set[TaskKind]:
 def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:
     """Tell counts from the codes of classes, where outcomes and predictions are all whole."""
     values = np.unique(np.concatenate([outcomes, *(_values(cells, c) for c in predictions)]))
-    if len(values) <= 2 or len(values) > MOST_CLASSES:
+    if len(values) <= 2 or len(values) > limits.CLASSES:
         return len(values) > 2
     errors = cells.numbers(predictions[0]) - cells.numbers(target) if predictions else np.empty(0)
     repeated = len(values) == len(outcomes) and (predictions or len(values) <= len(cells) / 2)

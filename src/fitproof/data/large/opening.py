@@ -1,8 +1,8 @@
 """Is a source too large for memory, and if so, how is it read?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +13,13 @@ import polars as pl
 from fitproof.data import limits
 from fitproof.data.large.batches import Batches, Local
 from fitproof.data.roles import Roles
+from fitproof.data.roles.values import has_values
 from fitproof.data.sources import frames
 from fitproof.data.sources.file import File
 from fitproof.data.sources.part import Part, unreadable
 from fitproof.data.sources.paths import find_files, paths_in
 from fitproof.errors import InputError
-from fitproof.options import Column, Source, flag, option
+from fitproof.options import Source, flag, option
 
 _BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
 _SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 150_000_000
@@ -59,7 +60,7 @@ def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
     with ExitStack() as stack:
         if options.in_memory:
             yield source
-        elif source is None or _has_values(options):
+        elif source is None or has_values(options):
             if asked or frames.is_spark(source):
                 raise InputError("Data in batches needs its roles as columns' names, not values.")
             yield source
@@ -78,18 +79,6 @@ def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
             yield _stream(source, options, stack)
         else:
             yield _frame(frames.open_frame(source), options) if asked else source
-
-
-def _has_values(options: Roles) -> bool:
-    def is_values(given: Any) -> bool:
-        if isinstance(given, Mapping):
-            return any(map(is_values, given.values()))
-        if isinstance(given, list | tuple):
-            return len(given) > limits.COLUMNS or any(map(is_values, given))
-        return isinstance(given, int | float) or hasattr(given, "shape")
-
-    roles = [role.name for role in fields(Roles) if role.type is Column and role.name != "positive"]
-    return any(is_values(getattr(options, role)) for role in roles)
 
 
 def _files(name: str, files: list[File], options: Scaling) -> Batches | None:

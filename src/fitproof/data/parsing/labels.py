@@ -9,6 +9,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREA
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,39})(\.\d*(e[+-]?\d\d?)?|e[+-]\d\d?)?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d\d?|\d{4,}))", re.ASCII)
 TRUTHS = {"false": "0", "true": "1"}
+_LOWEST = re.compile(r"(?i)(<|≤|under |below |up to |less than )[= ]*\W?\d")  # as in "under 18"
 _YEAR = re.compile(r"(?<=[\s/'-])(19|20)\d\d$")
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -68,4 +69,4 @@ def in_natural_order(labels: Collection[str]) -> list[str]:
     )
     if 2 * dated > len(labels):
         return sorted(labels, key=lambda label: (calendar_key(label), label))
-    return sorted(labels, key=lambda label: (natural(label.casefold()), label))
+    return sorted(labels, key=lambda label: (not _LOWEST.match(label), natural(fold(label)), label))

@@ -12,6 +12,8 @@ import numpy as np
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
 from fitproof.data.roles.naming import numbered, shared_name
+from fitproof.data.roles.values import frame_columns, is_matrix, is_reordered, is_values, names_in
+from fitproof.data.sources.file import FORMATS, suffix
 from fitproof.data.table import Table, fold, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag
@@ -20,7 +22,6 @@ from fitproof.results.phrases import counted, quoted
 _KEYS = ("id", "unit", "series")  # each may be made of several columns
 _LISTS = ("features", "ignore")
 _OUTCOMES = ("target", "prediction", "score", "class_scores", "baseline")
-_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx", ".gz"}
 
 
 def as_table(source: Source, roles: Roles) -> Table:
@@ -42,26 +43,6 @@ def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
     return table, layout, to_join
 
 
-def is_matrix(value: Any) -> bool:
-    """Whether `value` is rows of numbers whose columns have no names."""
-    if isinstance(value, list | tuple):
-        row: Any = value[0] if value else None
-        return _is_values(row) and isinstance(next(iter(row), None), float | int | np.number)
-    return len(getattr(value, "shape", ())) == 2 and _frame_columns(value) is None
-
-
-def _is_values(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
-
-
-def _frame_columns(value: Any) -> dict[Any, Any] | None:
-    """A frame or a mapping as its named columns."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    names = getattr(value, "column_names", getattr(value, "columns", None))
-    return None if names is None else {name: value[name] for name in names}
-
-
 class _Binder:
     """Finds named columns, and gives a column of its own to each array."""
 
@@ -71,7 +52,7 @@ class _Binder:
         self.rows = None if table is None else len(table)
         self.index = getattr(getattr(roles, "data", None), "index", None)  # of pandas' rows
         options = [value for name, value in vars(roles).items() if name not in _LISTS]
-        self.named = {fold(name) for value in options for name in _names_in(value)}
+        self.named = {fold(name) for value in options for name in names_in(value)}
 
     def finish(self) -> Table:
         if self.table is not None:
@@ -91,7 +72,7 @@ class _Binder:
                 advice = "Repeat it for each" if repeat else "Combine them into one first"
                 raise InputError(f"{flag(role)} takes one column, not {quoted(value)}. {advice}.")
             return self.table.find(value, flag(role))
-        if (frame := _frame_columns(value)) is not None and len(frame) == 1:
+        if (frame := frame_columns(value)) is not None and len(frame) == 1:
             ((key, values),) = frame.items()
             return self.column(values, role, name or str(key))
         values, own = self._checked(value, role), name or getattr(value, "name", None)
@@ -117,7 +98,7 @@ class _Binder:
 
     def columns(self, value: Column, role: str) -> list[tuple[str, str]]:
         """The name and column of each item of a role that may repeat."""
-        if (frame := _frame_columns(value)) is not None:
+        if (frame := frame_columns(value)) is not None:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
         items = self._items(value)
         stem = role if role in ("by", "baseline") else "model"
@@ -183,7 +164,7 @@ class _Binder:
         """One model's class scores."""
         if self._is_one_matrix(value):
             value = self._by_class(value, role)
-        if (frame := _frame_columns(value)) is not None:
+        if (frame := frame_columns(value)) is not None:
             classes = tuple(map(str, frame))
             lent = not isinstance(value, Mapping)
             columns = [
@@ -225,7 +206,7 @@ class _Binder:
         """One or several names or arrays, as a list. A plain list of cells is one array."""
         if not isinstance(value, list | tuple):
             return [] if value is None else [value]
-        if not value or _is_values(value[0]) or isinstance(value[0], os.PathLike):
+        if not value or is_values(value[0]) or isinstance(value[0], os.PathLike):
             return list(value)
         if self.table is None or not isinstance(value[0], str):
             return [value]
@@ -239,7 +220,7 @@ class _Binder:
         elif len(shape) > 1:
             hint = " Pass the positive class's column, or use class_scores=." * (role == "score")
             raise InputError(f"{flag(role)} has shape {shape}, but takes one value a row.{hint}")
-        if not _is_values(value) or isinstance(value, set) or getattr(value, "ndim", 1) == 0:
+        if not is_values(value) or isinstance(value, set) or getattr(value, "ndim", 1) == 0:
             raise InputError(f"{flag(role)} is {quoted(value)}. Give a column's name or values.")
         self.rows = len(value) if self.rows is None else self.rows
         if len(value) != self.rows:
@@ -255,7 +236,7 @@ class _Binder:
         first = self.index
         if not hasattr(first, "is_unique"):
             self.index = index
-        elif hasattr(index, "is_unique") and _is_reordered(index, first):
+        elif hasattr(index, "is_unique") and is_reordered(index, first):
             raise InputError(
                 f"{flag(role)} has the same index as the other values, in another order. Call "
                 ".sort_index() on each to pair rows by index, or .to_numpy() to pair by position."
@@ -270,7 +251,7 @@ class _Binder:
     def _is_class_scores(self, value: Any) -> bool:
         if isinstance(value, str):
             return ("," in value or "*" in value) and not self._has(value)
-        return self.are_names(value) or is_matrix(value) or _frame_columns(value) is not None
+        return self.are_names(value) or is_matrix(value) or frame_columns(value) is not None
 
     def _is_other_data(self, value: Any) -> bool:
         """Whether a baseline is a file or a frame, to be joined on the id."""
@@ -278,20 +259,8 @@ class _Binder:
             if self.table and len(self.table.matching(value)) > 1:
                 return False
             is_path = os.path.exists(value) or has_magic(value)  # noqa: PTH110 (never raises)
-            return not self._has(value) and (is_path or Path(value).suffix.lower() in _SUFFIXES)
+            return not self._has(value) and (is_path or suffix(Path(value)) in (*FORMATS, ".txt"))
         if isinstance(value, os.PathLike | Table) or hasattr(value, "collect"):
             return True
-        frame = None if isinstance(value, Mapping) else _frame_columns(value)
+        frame = None if isinstance(value, Mapping) else frame_columns(value)
         return frame is not None and len(frame) > 1
-
-
-def _is_reordered(index: Any, other: Any) -> bool:
-    differs = index.nlevels == other.nlevels and not index.equals(other)
-    return differs and index.is_unique and index.isin(other).all()
-
-
-def _names_in(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value, *value.split(",")]
-    is_short_list = isinstance(value, list | tuple) and len(value) <= 100
-    return [name for item in value for name in _names_in(item)] if is_short_list else []

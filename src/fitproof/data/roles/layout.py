@@ -44,3 +44,8 @@ class Layout:
     def taken(self) -> set[str]:
         """The columns that are neither features by default nor free for another role."""
         return {*self.roles.values(), *self.outputs, *self.ignore}
+
+    def free(self, columns: list[str]) -> list[str]:
+        """Those that could still be given a role."""
+        taken = {*self.taken, *self.features, *self.by}
+        return [column for column in columns if column not in taken]

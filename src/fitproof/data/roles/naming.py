@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count, takewhile
 
 from fitproof.data.table import fold, label_key
+from fitproof.options import flag
 
 TARGETS = frozenset(
     {"target", "label", "labels", "y_true", "ytrue", "y_test", "actual", "actuals", "outcome"}
@@ -89,3 +90,9 @@ def numbered(name: str) -> Iterator[str]:
     """Names to try until one is free: "old", "old (2)", "old (3)" and so on."""
     yield name
     yield from (f"{name} ({copy})" for copy in count(2))
+
+
+def as_option(role: str, column: str) -> str:
+    """A role and its column, ready to paste into a command."""
+    is_one_word = column.replace(",", "_").replace(".", "_").isidentifier()
+    return f"{flag(role)} {column}" if is_one_word else f'{flag(role)} "{column}"'

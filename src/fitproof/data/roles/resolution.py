@@ -6,12 +6,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitproof.data.cells import Cells
-from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles, inference
 from fitproof.data.roles.baselines import join_baseline
 from fitproof.data.roles.binding import as_table, bind
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import numbered
+from fitproof.data.roles.outputs import infer_models, set_class_scores_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.options import Source, flag
@@ -33,7 +33,7 @@ def resolve(
         layout.ignore += tuple(column for model in layout.models for column in model.columns)
         layout.models = ()
     elif not layout.models:
-        inference.infer_models(cells, layout, roles, predictions == "required")
+        infer_models(cells, layout, roles, predictions == "required")
     if "id" not in layout.roles and (features or to_join):
         inference.infer_id(cells, layout)
     if "period" not in layout.roles and not roles.every:
@@ -43,7 +43,7 @@ def resolve(
     inference.hint_at_roles(cells, layout)
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
     if features and not layout.features:
-        inference.set_class_scores_aside(cells, layout, roles)
+        set_class_scores_aside(cells, layout, roles)
     if (target := layout.roles["target"]) in layout.features:
         raise InputError(f"--features includes the target, {quoted(target)}. Leave it out.")
     names: set[str] = set()
@@ -53,13 +53,18 @@ def resolve(
 
 
 def follow(
-    source: Source, roles: Roles, predictions: Predictions, unlabelled: bool, like: Dataset
+    source: Source,
+    roles: Roles,
+    predictions: Predictions,
+    unlabelled: bool,
+    first: Layout,
+    name: str,
 ) -> tuple[Cells, Layout]:
-    """Find the first data set's columns in a second one."""
-    table, first = as_table(source, roles), like.layout
+    """Find the columns of the `first` data set, which is called `name`, in a second one."""
+    table = as_table(source, roles)
 
     def find(column: str) -> str:
-        return table.find(column, f"{table.name} should have the columns of {like.name}")
+        return table.find(column, f"{table.name} should have the columns of {name}")
 
     def present(models: tuple[Outputs, ...], required: bool) -> tuple[Outputs, ...]:
         return tuple(

@@ -1,7 +1,7 @@
 """One file or frame, opened."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from fitproof.data import limits
-from fitproof.data.parsing.words import spelled
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
@@ -57,40 +56,6 @@ class Part:
         return replace(
             self, height=len(index), read=Part.of(frame, name="").read, rows=rows, notes=[]
         )
-
-
-def stacked(pieces: Sequence[pl.Series]) -> pl.Series:
-    """One column from its pieces. Where their types disagree it is text, which loses nothing."""
-    if len(pieces) == 1:
-        return pieces[0]
-    held = [piece for piece in pieces if piece.null_count() < len(piece)] or pieces[:1]
-    types = {piece.dtype for piece in held}
-    common: Any = next(iter(types))
-    if len(types) > 1:
-        if not all(dtype.is_numeric() for dtype in types) or any(map(_too_long_for_floats, held)):
-            return pl.concat([_as_text(piece) for piece in pieces])
-        common = pl.Int64 if all(dtype.is_integer() for dtype in types) else pl.Float64
-    return pl.concat(
-        [piece.cast(common) if piece.count() else _nulls(piece, common) for piece in pieces]
-    )
-
-
-def _too_long_for_floats(values: pl.Series) -> bool:
-    return values.dtype.is_integer() and bool((values.cast(pl.Float64).abs() >= 2**53).any())
-
-
-def _nulls(like: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return pl.Series(like.name, dtype=dtype).clear(len(like))
-
-
-def _as_text(values: pl.Series) -> pl.Series:
-    if values.dtype.is_nested():
-        return pl.Series(
-            values.name, [v and str(v) for v in values.to_list()], pl.String, strict=False
-        )
-    if getattr(values.dtype, "time_zone", None):
-        return values.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z")
-    return spelled(values)
 
 
 def printable(text: str) -> str:

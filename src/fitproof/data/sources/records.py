@@ -13,7 +13,8 @@ import polars as pl
 
 from fitproof.data import limits
 from fitproof.data.sources.frames import from_objects
-from fitproof.data.sources.part import Part, stacked
+from fitproof.data.sources.part import Part
+from fitproof.data.sources.stacking import stacked
 from fitproof.data.sources.text import Text
 from fitproof.errors import InputError
 

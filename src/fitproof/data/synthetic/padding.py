@@ -11,7 +11,7 @@ from fitproof.data.labels import coder
 from fitproof.data.reading import Reading
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
 from fitproof.data.roles.naming import words
-from fitproof.data.sources.part import stacked
+from fitproof.data.sources.stacking import stacked
 from fitproof.data.synthetic import REAL
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError

@@ -16,7 +16,7 @@ from fitproof.data.large.sample import Sample, draw
 from fitproof.data.load import load
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
-from fitproof.data.rules import Expectations, parse_rules
+from fitproof.data.rules import Expectations, Rule, parse_rules
 from fitproof.data.sources.part import Part
 from fitproof.data.table import Table, inspector
 from fitproof.engine.large.reader import LEFT_OUT, Pass, Reader, cuts_of, in_part, outcome_codes
@@ -89,25 +89,9 @@ class Large:
         """The sum of the batches' summaries. Each batch has the groups and models of `known`."""
         known, options = self.known, copy.copy(self.options)
         rules = parse_rules(options.rule) if isinstance(options, Expectations) else ()
-        columns = [*known.layout.roles.values(), *known.layout.outputs, *known.layout.by]
-        columns += [part for key in columns for part in self.table.key_columns(key)]
-        columns += [self.table.find(rule.column, "--rule") for rule in rules]
-        columns += [
-            self.table.find(name, "--features") for name in known.features.columns * features
-        ]
-        if run_models and isinstance(options, Running):
-            everyone = options.predictors + options.baseline_predictors
-            columns += [column for predictor in everyone for column in predictor.columns]
+        columns, like = self._columns(rules, run_models, features), self._company()
         for name in ("data", "train", "reference", "production"):  # these stay on the driver
             vars(options).pop(name, None)
-        columns = [column for column in dict.fromkeys(columns) if column in self.table.columns]
-        firsts = [np.unique(groups.codes, return_index=True)[1] for groups in cuts_of(known)]
-        spread = np.linspace(0, len(known) - 1, _COMPANY).astype(int)
-        like = known.take(np.unique(np.concatenate([spread, *firsts])))
-        assert like.position is not None
-        if options.id is None:
-            roles = {role: column for role, column in like.layout.roles.items() if role != "id"}
-            like = replace(like, layout=replace(like.layout, roles=roles))
         loader = load_and_run if run_models else load
         reader = Reader(
             partial(loader, features=features, like=like, unlabelled=self.unlabelled),
@@ -126,6 +110,30 @@ class Large:
         if self.census.rare:
             raise _Unseen(list(self.census.rare.values()))
         return self.census.summary
+
+    def _columns(self, rules: tuple[Rule, ...], run_models: bool, features: bool) -> list[str]:
+        """Those that a pass has to read."""
+        table, layout, options = self.table, self.known.layout, self.options
+        columns = [*layout.roles.values(), *layout.outputs, *layout.by]
+        columns += [part for key in columns for part in table.key_columns(key)]
+        columns += [table.find(rule.column, "--rule") for rule in rules]
+        if features:
+            columns += [table.find(name, "--features") for name in self.known.features.columns]
+        if run_models and isinstance(options, Running):
+            everyone = options.predictors + options.baseline_predictors
+            columns += [column for predictor in everyone for column in predictor.columns]
+        return [column for column in dict.fromkeys(columns) if column in table.columns]
+
+    def _company(self) -> Dataset:
+        """A few known rows, with one of each group. An id that was only inferred is not read."""
+        known = self.known
+        firsts = [np.unique(groups.codes, return_index=True)[1] for groups in cuts_of(known)]
+        spread = np.linspace(0, len(known) - 1, _COMPANY).astype(int)
+        like = known.take(np.unique(np.concatenate([spread, *firsts])))
+        if self.options.id is not None:
+            return like
+        roles = {role: column for role, column in like.layout.roles.items() if role != "id"}
+        return replace(like, layout=replace(like.layout, roles=roles))
 
     @cached_property
     def index(self) -> Array:
