@@ -4,11 +4,14 @@ import sys
 
 import numpy as np
 import polars as pl
+from scipy import signal
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fitproof
+from fitproof.stats.folds import serial_error
+from fitproof.stats.intervals import critical
 
 QUICK = {"jobs": 1, "no_linear_baseline": True}
 MODELS = {"line": LogisticRegression(), "tree": DecisionTreeClassifier(max_depth=3, random_state=0)}
@@ -52,6 +55,13 @@ def backtest_run(random):
     }
 
 
+def serial_coverage(periods, link, random):
+    """Of the interval that decay has, for the mean of an AR(1) series."""
+    series = signal.lfilter([1], [1, -link], random.normal(size=(30_000, periods + 30)))[:, 30:]
+    error, freedom = np.transpose([serial_error(own) for own in series])
+    return np.mean(np.abs(series.mean(1)) < critical(freedom) * error)
+
+
 def _found(result, code):
     return any(finding.code == code for finding in result.findings)
 
@@ -64,3 +74,6 @@ if __name__ == "__main__":
     )
     for column in outcomes:
         print(f"{column.name}: {column.sum()} of {runs}")
+    for periods in (5, 10, 30):
+        shares = (serial_coverage(periods, link, random) for link in (0, 0.4, 0.6, 0.8))
+        print(f"| {periods} |", " | ".join(f"{share:.0%}" for share in shares), "|")

@@ -367,3 +367,17 @@ def test_a_long_tail_does_not_make_the_noise_large_for_usual_rows():
     data = numbers("a > 0", 3_000).assign(a=lambda frame: np.exp(2.5 * frame.a))
     table = explain(data, "a > 1", "robustness").details["noise"]
     assert table["flipped"][0] < 0.05
+
+
+def test_features_that_tie_share_their_ranks():
+    result = explain(numbers("3 * a + b + c + noise"), "3 * a + b + c", "importance")
+    ranks = result.details["importance"].sort("feature")["best_rank", "worst_rank"]
+    assert ranks.rows() == [(1, 1), (2, 3), (2, 3)]
+    assert "2 to 3" in result.to_html()
+
+
+def test_a_column_that_the_model_lacks_is_not_recommended_blindly():
+    data = numbers("a + b / 2 + noise")
+    model = LinearRegression().fit(data[["a", "c"]], data.y)
+    (found,) = [f for f in explain(data, model, "errors").findings if f.code == "missed-structure"]
+    assert found.advice.startswith('It does not read "b". Add a column that it lacks only if')

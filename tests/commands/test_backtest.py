@@ -159,3 +159,25 @@ def test_a_model_for_another_task_is_refused(model, target, message):
     )
     with pytest.raises(InputError, match=message):
         fitproof.backtest(data, target=target, model=model)
+
+
+def test_a_window_can_be_a_span_of_time():
+    for train, test in spied(year(), window="8w", gap="3d"):
+        start = test["date"].min() - timedelta(3)
+        within = pl.col("date").is_between(start - timedelta(weeks=8), start, "left")
+        assert len(train) == len(train.filter(within)) == len(year().filter(within))
+
+
+def test_held_out_predictions_can_be_evaluated_with_the_same_roles(tmp_path):
+    data, path = year().with_columns(w=1 + pl.int_range(1200) % 3), tmp_path / "held.csv"
+    roles = {"target": "y", "time": "date", "every": "month", "weight": "w"}
+    first = fitproof.backtest(data, model=Ridge(), out_of_fold=path, **roles)
+    again = fitproof.measure(path, prediction="prediction_Ridge", **roles)
+    found, expected = (r.estimate("mae", period="2025-07")["value"] for r in (again, first))
+    assert found == pytest.approx(expected)
+
+
+def test_a_sliver_of_a_last_period_does_not_count_in_decay():
+    data = year(3000).filter(pl.col("date") <= date(2025, 12, 1))
+    result = fitproof.backtest(data, target="y", model=Ridge())
+    assert result.details["decay"]["periods"][0] == 9  # March to November

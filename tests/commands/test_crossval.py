@@ -7,6 +7,7 @@ from lightgbm import LGBMClassifier
 from scipy import stats
 from sklearn import model_selection as splitters
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -254,3 +255,41 @@ def test_the_lead_over_a_constant_is_as_uncertain_as_the_score(seed):
     )
     own, lead = (result.estimate("roc_auc", against=a) for a in (None, "constant probability"))
     assert lead["high"] - lead["low"] > 0.9 * (own["high"] - own["low"])
+
+
+def test_an_easy_task_keeps_its_best_features():
+    iris = load_iris(as_frame=True)
+    model, folds = LogisticRegression(max_iter=500), splitters.StratifiedKFold(**SHUFFLED)
+    for y in (iris.target, (iris.target == 0).astype(int)):
+        result = crossval(iris.data.assign(y=y), model, metric="log_loss")
+        expected = splitters.cross_val_score(model, iris.data, y, cv=folds, scoring="neg_log_loss")
+        assert result.estimate("log_loss")["value"] == pytest.approx(-expected.mean(), rel=1e-3)
+
+
+def test_a_pipeline_that_names_its_columns_is_matched_on_those_alone():
+    model = make_pipeline(make_column_transformer((StandardScaler(), ["b"])), LogisticRegression())
+    result = crossval(rows(), model)
+    assert '"LogisticRegression" was trained on "b".' in result.notes
+    assert result.details["linear_weights"]["term"].to_list() == ["b"]
+    assert "worse-than-linear" not in codes(result)
+
+
+def test_other_models_predictions_under_any_name():
+    data, code = rows(2000), "prediction-as-feature"
+    scored = data.with_columns(v2=1 / (1 + (0.5 - 2 * pl.col("a") + pl.col("b")).exp()))
+    assert code in codes(crossval(scored), "warning")
+    assert code not in codes(crossval(scored, features=[*INPUTS, "v2"]))
+    assert code not in codes(crossval(data.with_columns(share=pl.col("c").rank() / 2001)))
+    three = rows(kind="multiclass").with_columns(low=0.2, mid=0.3, high=0.5)
+    assert '"LogisticRegression" was trained on "a", "b" and "c".' in crossval(three).notes
+
+
+@pytest.mark.parametrize("classes", [["low", "mid"], ["low", "mid", "high"]])
+def test_margins_of_a_fold_that_lacks_a_class_are_still_scores(classes):
+    data = rows(150, "multiclass").filter(pl.col("y").is_in(classes))
+    data[0, "y"] = "unique"
+    x, y = data[INPUTS].to_numpy(), np.array(data["y"].to_list())
+    folds = splitters.KFold(**SHUFFLED)
+    expected = splitters.cross_val_score(LinearSVC(), x, y, cv=folds)
+    found = fold_values(crossval(data, LinearSVC(), splitter=folds), "accuracy")
+    assert found == pytest.approx(expected)

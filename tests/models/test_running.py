@@ -327,3 +327,31 @@ def test_a_multiclass_model_is_monitored_without_labels(data):
     rows = data[[*NUMBERS, "kind"]]
     result = fitproof.monitor(rows, rows[NUMBERS], target="kind", model=model)
     assert "estimated" in result.estimates["basis"]
+
+
+def test_a_class_that_the_model_never_saw_is_scored_as_wrong(data):
+    data = data.assign(kind=np.array(list("abcd"))[np.digitize(data["size"], [-0.5, 0.3, 1.5])])
+    seen = data[data.kind != "d"]
+    model = LogisticRegression().fit(seen[NUMBERS], seen.kind)
+    result = fitproof.measure(data, target="kind", model=model)
+    expected = model.score(data[NUMBERS], data.kind)
+    assert result.estimate("accuracy")["value"] == pytest.approx(expected)
+    (found,) = [finding for finding in result.findings if finding.code == "unknown-class"]
+    assert found.evidence == {"classes": ["d"], "rows": len(data) - len(seen)}
+
+
+def test_classes_numbered_from_another_start_are_not_taken_for_new_ones(data):
+    codes = np.digitize(data["size"], [-0.5, 0.5])
+    model = LogisticRegression().fit(data[NUMBERS], codes)
+    with pytest.raises(InputError, match="--classes"):
+        fitproof.measure(data.assign(kind=codes + 1), target="kind", model=model)
+
+
+def test_a_function_without_arguments_makes_the_model(data):
+    def untrained():
+        return LogisticRegression()
+
+    model = untrained().fit(data[NUMBERS], data.sold)
+    assert value(data, lambda: model, "roc_auc") == value(data, model, "roc_auc")
+    with pytest.raises(InputError, match="has not been fitted"):
+        value(data, untrained, "roc_auc")

@@ -21,9 +21,10 @@ from fitproof.commands.base import Output
 from fitproof.commands.evaluate import examine
 from fitproof.commands.predictions import report
 from fitproof.data.export import write_table
+from fitproof.data.table import Table
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.render.report import Report
-from fitproof.results.findings import Check, Evidence
+from fitproof.results.findings import Evidence
 
 
 @dataclass(kw_only=True)
@@ -39,17 +40,14 @@ def conclude(
         own += against_linear(evaluation, Linear.fit(setup.dataset, setup.simple.columns))
         evaluation = _without_linear(evaluation)
     usual = examine(evaluation)
-    evidence = _head_to_head(evaluation, held) + own + usual
+    screened = {check.code for check in setup.screening.checks}
+    usual.checks = [c for c in usual.checks if c.reason != NO_TRAINING and c.code not in screened]
+    evidence = setup.screening + _head_to_head(evaluation, held) + own + usual
     evidence.estimates = usual.estimates + own.estimates
-    evidence.checks = [check for check in evidence.checks if check.reason != NO_TRAINING]
-    if setup.withheld:
-        evidence.findings[:0] = setup.withheld
-        evidence.checks = [check for check in evidence.checks if check.code != "leakage"]
-        evidence.checks.append(Check("leakage", "flagged"))
     if not held.rankable:
         evidence.details.pop("curves", None)
     if path := evaluation.chosen(Learning).out_of_fold:
-        write_table(_predictions(held), path)
+        write_table(_predictions(held, setup.table), path)
     return report(command, evaluation, evidence, evaluation_verdict(evaluation, evidence))
 
 
@@ -75,8 +73,8 @@ def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
     return evidence
 
 
-def _predictions(held: HeldOut) -> pl.DataFrame:
-    """One line for each row and each fold that tested it."""
+def _predictions(held: HeldOut, table: Table) -> pl.DataFrame:
+    """One line for each row and each fold that tested it, with all that `evaluate` needs."""
     rows, classes = held.stacked, held.stacked.task.classes
     assert rows.position is not None
 
@@ -86,6 +84,9 @@ def _predictions(held: HeldOut) -> pl.DataFrame:
     columns = {"row": pl.Series(rows.position + 1)}
     if rows.ids is not None:
         columns[rows.columns["id"]] = rows.ids
+    context = [*rows.columns.values(), *rows.layout.by]
+    for column in filter(table.columns.__contains__, context):
+        columns.setdefault(column, table.raw(column).alias("").gather(rows.position))
     columns["fold"] = pl.Series(held.fold.labels).gather(held.fold.codes)
     columns[rows.columns["target"]] = spelled(rows.target)
     for model in rows.models:

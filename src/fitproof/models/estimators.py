@@ -91,7 +91,10 @@ def _check_fitted(estimator: Any, name: str) -> None:
     except NotFittedError:
         fitted = False
     if fitted is False:
-        raise InputError(f"{quoted(name)} has not been fitted. Fit it first, or use crossval.")
+        raise InputError(
+            f"{quoted(name)} has not been fitted. Give a trained model, such as a .joblib file, "
+            "or let `crossval` or `backtest` train this one."
+        )
 
 
 def _input_names(first: Any) -> tuple[str, ...]:

@@ -8,12 +8,10 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.labels import coder
 from fitproof.errors import InputError
-from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import for_fitting, from_estimator, steps
 from fitproof.models.linear import LINEAR, Linear
-from fitproof.models.opening import open_object
+from fitproof.models.opening import made_by, open_object
 from fitproof.models.outputs import predict
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
@@ -66,35 +64,19 @@ class EstimatorLearner:
                 f"{some(self.columns)}. Choose its inputs with --features, or put it in a pipeline "
                 "that encodes them."
             ) from error
-        predictor = self._with_all_classes(from_estimator(estimator, self.name))
+        predictor = from_estimator(estimator, self.name)
         # XGBoost's classes are codes, which an order lets `predict` read.
         task = replace(test.task, ordered=takes_codes(estimator))
         test = replace(test, task=task, features=test.features[list(self.columns)])
-        return predict(test, predictor, self.threshold)[0]
-
-    def _with_all_classes(self, predictor: Adapter) -> Adapter:
-        """A class that these training rows lack gets no probability."""
-        if self.labels is None or len(predictor.classes) in (0, len(self.labels)):
-            return predictor
-        classes, run = tuple(map(str, self.labels.tolist())), predictor.run
-        if not (predictor.probabilistic and predictor.decide):
-            return replace(predictor, run=predictor.decide or run, decide=None, classes=classes)
-        spread = np.eye(len(classes))[list(map(coder(classes), predictor.classes))]
-        return replace(predictor, run=lambda inputs: run(inputs) @ spread, classes=classes)
+        return replace(predict(test, predictor, self.threshold)[0], inputs=self.columns)
 
 
 def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, ...]]:
     """An unfitted estimator, seeded wherever it had no seed, and any inputs it was fitted on."""
     found = open_object(given, option)
-    try:
-        if inspect.isclass(found) or inspect.isfunction(found):
-            found = found()
-        unfitted: Any = _unfitted(found) if hasattr(found, "fit") else None
-    except Exception as error:
-        raise InputError(
-            f"{option} could not make an estimator: {type(error).__name__}: {error}. Give one with "
-            "fit and predict methods, or a function without arguments that returns one."
-        ) from error
+    if inspect.isclass(found) or inspect.isfunction(found):
+        found = made_by(found, option)
+    unfitted = made_by(lambda: _unfitted(found), option) if hasattr(found, "fit") else found
     if not (hasattr(unfitted, "fit") and hasattr(unfitted, "predict")):
         raise InputError(
             f"{option} is of type {type(found).__name__}, which cannot be trained. Give an "
@@ -115,14 +97,17 @@ def _unfitted(estimator: Any) -> Any:
     return clone(estimator, safe=False)
 
 
-def named_columns(estimator: Any) -> list[str]:
-    """Those that a column transformer at the start of a pipeline asks for."""
+def named_columns(estimator: Any) -> tuple[list[str], bool]:
+    """Those that a column transformer at the start of a pipeline names, and whether that is all."""
     first = steps(estimator)[0]
     if inner := getattr(first, "estimator", None):
-        return named_columns(inner)
-    chosen = (columns for _, step, columns in getattr(first, "transformers", ()) if step != "drop")
-    lists = ([c] if isinstance(c, str) else c for c in chosen if hasattr(c, "__len__"))
-    return [column for columns in lists for column in columns if isinstance(column, str)]
+        return named_columns(inner)[0], False  # a search may try others
+    branches = getattr(first, "transformers", ())
+    chosen = (columns for _, step, columns in branches if step != "drop")
+    asked = [one for columns in chosen for one in np.atleast_1d(np.array(columns, object))]
+    names = [column for column in asked if isinstance(column, str)]
+    closed = 0 < len(names) == len(asked) and first.remainder == "drop"
+    return names, closed and all(step != "drop" for _, step, _ in branches)  # those must be there
 
 
 def weight_keyword(estimator: Any) -> str | None:

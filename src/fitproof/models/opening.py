@@ -65,6 +65,8 @@ def open_model(
     """A model from an object, a reference or a file. Functions try `frame` first."""
     name = name or name_of(given)
     model = open_object(given, option)
+    if inspect.isfunction(model) and not inspect.signature(model).parameters:
+        model = made_by(model, option)
     if isinstance(model, Adapter):
         model.name = name
         return model
@@ -90,6 +92,17 @@ def open_model(
         f"{option} is of type {type(model).__name__}, which cannot predict. Give a fitted "
         "estimator, or a function from a frame to predictions."
     )
+
+
+def made_by(maker: Callable[[], Any], option: str) -> Any:
+    """What a function without arguments, or a class, makes."""
+    try:
+        return maker()
+    except Exception as error:
+        raise InputError(
+            f"{option} could not make an estimator: {type(error).__name__}: {error}. Give the "
+            "estimator itself, or a function without arguments that returns it."
+        ) from error
 
 
 def open_object(given: Any, option: str = "--model") -> Any:

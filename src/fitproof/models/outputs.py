@@ -90,14 +90,26 @@ def as_model(
     if like is None and not predictor.probabilistic:
         like = Model(name, values, values)  # margins, even if they happen to lie within 0 to 1
         threshold = 0.0 if threshold is None and task.kind == "binary" else threshold
+    if values.ndim == 1 and task.kind == "multiclass" and not predictor.probabilistic:
+        values = np.column_stack([-values, values])  # it was trained on two of the classes
     if values.ndim == 2:
         by_class = dict(zip(_classes(predictor, task, values.shape[1]), values.T, strict=True))
+        for label in unknown_classes(predictor, task):
+            by_class[label] = np.full(len(values), min(2 * values.min(), 0.0))
         return model_from(name, task, class_scores=by_class, threshold=threshold, like=like)
     if not _are_scores(values, predictor, task, like):
         return _labelled(values, predictor, task), []
     if predictor.classes and coder(task.classes)(_classes(predictor, task, 2)[1]) == 0:
         values = 1 - values if predictor.probabilistic else -values
     return model_from(name, task, score=values, threshold=threshold, like=like)
+
+
+def unknown_classes(predictor: Adapter, task: Task) -> list[str]:
+    """Those of the outcome that the model was trained without. It gives them no chance."""
+    if task.kind != "multiclass" or not 0 < len(predictor.classes) < len(task.classes):
+        return []
+    code = coder(predictor.classes)
+    return [label for label in task.classes if code(label) < 0]
 
 
 def _are_scores(values: Array, predictor: Adapter, task: Task, like: Model | None) -> bool:

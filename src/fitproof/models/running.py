@@ -1,10 +1,11 @@
 """The --model option: load a data set, and fill in the predictions by running the models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
@@ -21,10 +22,11 @@ from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import FrameKind, with_levels
 from fitproof.models.opening import is_model, open_model
-from fitproof.models.outputs import predict
+from fitproof.models.outputs import predict, unknown_classes
 from fitproof.options import Source, option
 from fitproof.progress import announce
-from fitproof.results.phrases import quoted, some
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, quoted, some
 
 AnyRoles = TypeVar("AnyRoles", bound=Roles)
 
@@ -151,8 +153,12 @@ def _told_by(predictor: Adapter, options: Roles, table: Table, first: bool) -> R
     elif len(predictor.classes) > 2 or (predictor.classes and options.positive is not None):
         in_table = isinstance(options.target, str)
         labels = table.categories(table.find(options.target, "--target")).labels if in_table else ()
-        if not labels or max(map(coder(predictor.classes), labels)) >= 0:
-            told["classes"] = sorted(predictor.classes, key=natural)
+        code = coder(predictor.classes)
+        new = [label for label in labels if code(label) < 0]
+        if not labels or len(new) < len(labels):
+            # New labels are classes only beside all of its own: it may number them from 0.
+            extended = len(labels) - len(new) >= len(predictor.classes) > 2
+            told["classes"] = sorted([*predictor.classes, *new * extended], key=natural)
     return replace(options, **told)
 
 
@@ -174,7 +180,23 @@ def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) 
         models=(*map(run, options.predictors), *dataset.models),
         baselines=(*map(run, options.baseline_predictors), *dataset.baselines),
         notes=tuple(dict.fromkeys(notes)),
+        caveats=dataset.caveats + Evidence(findings=list(_unknown(dataset, options.predictors))),
     )
+
+
+def _unknown(dataset: Dataset, predictors: list[Adapter]) -> Iterator[Finding]:
+    for predictor in predictors:
+        labels = unknown_classes(predictor, dataset.task)
+        if rows := int(np.isin(dataset.target, [*map(dataset.task.classes.index, labels)]).sum()):
+            yield Finding(
+                "unknown-class",
+                "warning",
+                f"{quoted(predictor.name)} was trained without {some(labels, 'or')}, so it gets "
+                f"all {counted(rows, 'such row')} wrong.",
+                "Train it on every class. If that is a misspelt label, correct it.",
+                [predictor.name],
+                evidence={"classes": labels, "rows": rows},
+            )
 
 
 def named(value: Any) -> list[tuple[str | None, Any]]:

@@ -8,6 +8,7 @@ from fitproof.stats.rows import Array
 
 STRONG = 0.7
 _ROWS, _FEWEST_ROWS = 4_000, 30
+_AT_ONCE = 32  # features, which bounds the memory that many categories take
 
 
 def correlated_groups(features: Features, columns: list[str]) -> list[list[str]]:
@@ -33,14 +34,21 @@ def association(features: list[Feature]) -> Array:
     matrix = np.hstack(blocks)
     starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
     totals = np.add.reduceat(np.square(matrix).sum(0), starts)
-    shares = np.zeros((len(features), len(features)))
-    for at, block in enumerate(blocks):
-        basis, sizes, _ = np.linalg.svd(block, full_matrices=False)
-        basis = basis[:, sizes > 1e-3]
-        explained = np.add.reduceat(np.square(basis.T @ matrix).sum(0), starts)
-        room = divide(len(matrix) - 1, len(matrix) - 1 - basis.shape[1])  # as in adjusted R2
-        shares[at] = 1 - (1 - divide(explained, totals)) * room
-    return np.sqrt(np.nan_to_num(np.fmax(shares, shares.T)).clip(0, 1))
+    shares = []
+    for first in range(0, len(blocks), _AT_ONCE):
+        bases = [_basis(block) for block in blocks[first : first + _AT_ONCE]]
+        widths = np.array([basis.shape[1] for basis in bases])
+        along = np.add.reduceat(np.square(np.hstack(bases).T @ matrix), starts, axis=1)
+        explained = [part.sum(0) for part in np.split(along, widths.cumsum()[:-1])]
+        room = divide(len(matrix) - 1, len(matrix) - 1 - widths)  # as in adjusted R2
+        shares.append(1 - (1 - divide(explained, totals)) * room[:, None])
+    both = np.vstack(shares)
+    return np.sqrt(np.nan_to_num(np.fmax(both, both.T)).clip(0, 1))
+
+
+def _basis(block: Array) -> Array:
+    basis, sizes, _ = np.linalg.svd(block, full_matrices=False)
+    return basis[:, sizes > 1e-3]
 
 
 def _centred(feature: Feature, codes: Array) -> Array:

@@ -13,7 +13,7 @@ from fitproof.analyses.explanations.holdout import Holdout
 from fitproof.analyses.explanations.intervals import between
 from fitproof.analyses.features import Feature
 from fitproof.analyses.losses import row_loss
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
@@ -99,7 +99,7 @@ def predict_errors(
         reason = leans[0].row["note"] if leans else "labels alone do not say how sure the model was"
         return evidence + Evidence.skipped(CODE, reason)
     if missed:
-        return evidence + Evidence.checked(CODE, [_finding(model.name, missed)])
+        return evidence + Evidence.checked(CODE, [_finding(model, missed)])
     what = "Which way the model errs" if size.located else "Where the model errs"
     if max(lean.row["high"] or 0 for lean in leans) < _RULED_OUT:
         evidence.sentences.append(f"{what} could not be predicted: to these features, it is noise.")
@@ -213,16 +213,20 @@ def _concentration(size: _Attempt, weight: Array | None) -> str:
     )
 
 
-def _finding(model: str, missed: _Attempt) -> Finding:
+def _finding(model: Model, missed: _Attempt) -> Finding:
     where = missed.where or list(missed.located)[:1]
     of_class = f" for {quoted(missed.label)}" if missed.label else ""
+    advice = "That is a pattern, not noise. Give the model more freedom there, or newer data."
+    if unread := [column for column in where if not model.may_read(column)]:
+        advice = f"It does not read {some(unread)}."
+    if unread or model.inputs is None:
+        advice += " Add a column that it lacks only if that is known when the prediction is made."
     return Finding(
         CODE,
         "warning",
-        f"Whether {quoted(model)} is too high or too low{of_class} can be predicted from "
+        f"Whether {quoted(model.name)} is too high or too low{of_class} can be predicted from "
         f"{some(where)}: on unseen rows, the correlation is {with_interval(missed.row)}.",
-        "That is a pattern, not noise. Give the model these features or more freedom with them, "
-        "or retrain it on newer data.",
+        advice,
         columns=where,
         evidence={key: missed.row[key] for key in ("value", "low", "high")},
     )

@@ -41,7 +41,7 @@ def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
         .select("feature", "together", "value", "low", "high")
         .sort("value", descending=True, nulls_last=True, maintain_order=True)
     )
-    evidence = Evidence(estimates=[found], details={"importance": table})
+    evidence = Evidence(estimates=[found], details={"importance": _with_ranks(table)})
     alone = table.filter(~pl.col("together")).drop_nulls("value")
     if alone.height and alone["value"][0] > 0:
         top = alone.row(0, named=True)
@@ -54,6 +54,18 @@ def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
         group = groups[losses.arg_max() or 0]
         evidence.sentences.append(f"{some(group)} move together, so judge them as one.")
     return evidence + _dominance(evaluation, alone)
+
+
+def _with_ranks(table: pl.DataFrame) -> pl.DataFrame:
+    """The places among single features that each one's interval leaves open."""
+    low, high = table["low"].to_numpy(), table["high"].to_numpy()
+    alone = ~table["together"].to_numpy()
+    ahead, behind = (low[alone] > high[:, None]).sum(1), (high[alone] < low[:, None]).sum(1)
+    known = pl.when(~pl.col("together") & pl.col("low").is_not_null())
+    return table.with_columns(
+        best_rank=known.then(pl.Series(1 + ahead)),
+        worst_rank=known.then(pl.Series(alone.sum() - behind)),
+    )
 
 
 def by_sway(probe: Probe) -> list[str]:

@@ -12,6 +12,7 @@ from fitproof.analyses.standing import in_sentence
 from fitproof.analyses.validation.fitting import Predictions, joined
 from fitproof.analyses.validation.windows import Window
 from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.subjects import supports
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, number, quoted, with_interval
 from fitproof.stats.folds import serial_error
@@ -19,10 +20,11 @@ from fitproof.stats.intervals import critical, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.multiplicity import holm
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Rows, take
 
 CODE = "model-decay"
 _FEWEST_PERIODS, _SIGNIFICANCE = 3, 0.05
+_SLIVER = 0.1  # of the usual rows: such a period would add little but noise
 
 Row = dict[str, Any]
 
@@ -58,13 +60,7 @@ def decay(
             )
     if not findings:
         oldest = max(tested, key=lambda row: row["age"])
-        small = oldest["high"] < evaluation.options.margin_around(oldest["fresh"])
-        opening = "It hardly decays" if small else "These periods cannot settle how fast it decays"
-        evidence.sentences.append(
-            f"{opening}: after {counted(oldest['age'], period)} without "
-            f"retraining, {quoted(oldest['model'])} loses {with_interval(oldest)} in "
-            f"{in_sentence(metric)}."
-        )
+        evidence.sentences.append(_no_decay(evaluation, oldest, period))
     return evidence + Evidence.checked(CODE, findings.values())
 
 
@@ -80,15 +76,14 @@ def _by_age(
                 (rows, fit.take(slice(start, start + len(rows))))
             )
             start += len(rows)
-    bare = Dataset(task=dataset.task, target=dataset.target, weight=dataset.mass)
-    sizes, values = dataset.periods.sum() if dataset.periods else (), {}
+    assert dataset.periods
+    sizes, values = dataset.periods.sum(), {}
     for (period, age), parts in cells.items():
         rows = np.concatenate([rows for rows, _ in parts])
         model = joined([model for _, model in parts])
-        whole = len(rows) == sizes[period] and (
-            metric.needs == "prediction" or model.score is not None
-        )
-        values[period, age] = point_value(metric, bare.take(rows).rows(model)) if whole else np.nan
+        if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
+            outcomes = dataset.target[rows], model.prediction, model.score, take(dataset.mass, rows)
+            values[period, age] = point_value(metric, Rows(dataset.task, *outcomes))
     return values
 
 
@@ -109,6 +104,17 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
             half = float(critical(freedom)) * error
             row |= {"low": loss.mean() - half, "high": loss.mean() + half, "p": chance}
         yield row
+
+
+def _no_decay(evaluation: Evaluation, row: Row, period: str) -> str:
+    """The most that the data allows, which is what matters in planning to retrain."""
+    small = row["high"] < evaluation.options.margin_around(row["fresh"])
+    worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
+    return (
+        f"{'It hardly decays' if small else 'No clear decay'}: after {counted(row['age'], period)} "
+        f"without retraining, {in_sentence(evaluation.primary)} of {quoted(row['model'])} is "
+        f"{worst} than a fresh model's {number(row['fresh'])}."
+    )
 
 
 def _finding(row: Row, metric: Metric, period: str) -> Finding:

@@ -43,8 +43,11 @@ def fit_folds(
 def fit_each(
     work: Sequence[tuple[Dataset, Fold]], learners: Sequence[Learner], jobs: int | None, step: str
 ) -> list[Predictions]:
+    columns = list(dict.fromkeys(column for learner in learners for column in learner.columns))
+
     def remaining(done: int) -> Iterator[Job]:
-        return (_job(dataset, fold) for dataset, fold in work[done:])
+        for dataset, fold in work[done:]:
+            yield _job(replace(dataset, features=dataset.features[columns]), fold)
 
     def results() -> Iterator[Predictions]:
         done, workers = 0, jobs
@@ -52,7 +55,7 @@ def fit_each(
             wall, cpu = perf_counter(), process_time()
             yield _fit(learners, *next(remaining(0)))
             took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
-            took -= work[0][0].features.estimated_size() / _BYTES_A_SECOND
+            took -= work[0][0].features[columns].estimated_size() / _BYTES_A_SECOND
             slow = took * (len(work) - 1) > _WORTH_WORKERS
             done, workers = 1, -1 if slow else 1
         if workers != 1:
@@ -118,6 +121,7 @@ def joined(parts: Sequence[Model]) -> Model:
         scored and all(part.probabilistic for part in parts),
         thresholds.pop() if scored and len(thresholds) == 1 else None,
         any(part.ranking_only for part in parts),
+        inputs=parts[0].inputs,
     )
 
 

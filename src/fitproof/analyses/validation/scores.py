@@ -25,7 +25,7 @@ from fitproof.stats.tallies import Ranking
 
 CORRECTED = "mean over folds, Nadeau-Bengio"
 _KEYS = ["model", "against", "class", "metric"]
-_UNRANKED = "no fold holds two classes, and scores of different folds cannot be ranked together"
+_UNRANKED = "no fold holds the classes to compare, and each fold has its own level of scores"
 
 
 @dataclass(frozen=True, eq=False)

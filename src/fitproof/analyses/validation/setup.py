@@ -1,12 +1,13 @@
 """The data to learn from, and which of its columns each model is allowed."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from fitproof.analyses.features import bin_features
-from fitproof.analyses.leaks import find_leaks
+from fitproof.analyses.leaks import Leak, find_leaks
+from fitproof.analyses.validation import hazards
 from fitproof.data.dataset import Dataset
 from fitproof.data.export import table_format
 from fitproof.data.load import load
@@ -25,9 +26,12 @@ from fitproof.models.opening import name_of
 from fitproof.models.running import baseline_models, named, without_models
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
-from fitproof.results.findings import Finding
+from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import is_whole
+
+Asked: TypeAlias = tuple[list[str], bool]
+"""The columns that the user or a model names, and whether it takes no others."""
 
 
 @dataclass(kw_only=True)
@@ -62,7 +66,7 @@ class Setup:
     models: list[Learner]
     rivals: list[Learner]
     simple: LinearLearner | None
-    withheld: list[Finding]
+    screening: Evidence  # of the features that the models would get by default
 
     @property
     def learners(self) -> list[Learner]:
@@ -86,19 +90,19 @@ def prepare(options: Learning, simple: bool) -> Setup:
     loaded = load(table, _with_task(roles, opened[0][0], table), predictions="none")
     dataset = replace(set_aside(loaded, table), padded=None)
     asked = [_asked(options, dataset, *each) for each in opened]
-    dataset, allowed, withheld = _screened(dataset, table, options, asked)
+    dataset, allowed, screening = _screened(dataset, table, options, asked)
 
     taken, made = {LINEAR, *(model.name for model in dataset.baselines)}, []
-    for (name, given, _), (estimator, fitted_on), own in zip(everyone, opened, asked, strict=True):
+    for (name, given, _), (estimator, _), (own, only) in zip(everyone, opened, asked, strict=True):
         name = next(free for free in numbered(name or name_of(given)) if free not in taken)
         taken.add(name)
-        columns = own if options.features or fitted_on else [*dict.fromkeys([*allowed, *own])]
+        columns = tuple(dict.fromkeys(own if only else [*allowed, *own]))
         labels = learners.class_labels(estimator, dataset.task.classes)
-        made.append(EstimatorLearner(name, estimator, tuple(columns), labels, options.threshold))
+        made.append(EstimatorLearner(name, estimator, columns, labels, options.threshold))
     dataset = replace(dataset, notes=(*dataset.notes, *(_note(dataset, each) for each in made)))
     linear = LinearLearner(made[0].columns, options.threshold) if simple else None
     count = len(made) - len(rivals)
-    return Setup(table, dataset, [*made[:count]], [*made[count:]], linear, withheld)
+    return Setup(table, dataset, [*made[:count]], [*made[count:]], linear, screening)
 
 
 def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
@@ -128,50 +132,62 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
     return roles
 
 
-def _asked(options: Learning, data: Dataset, estimator: Any, fitted_on: Any) -> list[str]:
-    """The columns that the user or the model names, which it gets whatever they are."""
-    if options.features:
-        return data.features.columns
-    return list(fitted_on or learners.named_columns(estimator))
+def _asked(options: Learning, data: Dataset, estimator: Any, fitted_on: Any) -> Asked:
+    names, only = learners.named_columns(estimator)
+    if only and not (options.features and set(names) - set(data.features.columns)):
+        return names, True
+    if options.features or fitted_on:
+        return data.features.columns if options.features else list(fitted_on), True
+    return names, False
 
 
 def _screened(
-    dataset: Dataset, table: Table, options: Learning, asked: list[list[str]]
-) -> tuple[Dataset, list[str], list[Finding]]:
-    """Ids and leaks stay out of the features, unless they were asked for by name."""
-    wanted = list(dict.fromkeys(column for own in asked for column in own))
+    dataset: Dataset, table: Table, options: Learning, asked: list[Asked]
+) -> tuple[Dataset, list[str], Evidence]:
+    """Ids and certain leaks stay out of the features, unless they were asked for by name."""
+    wanted = dict.fromkeys(column for own, _ in asked for column in own)
     features = dataset.features.to_dict()
-    for column in wanted:
-        found = table.find(column, "The model's inputs")
-        if found == dataset.columns["target"] or found in dataset.layout.ignore:
-            why = "is the outcome" if found == dataset.columns["target"] else "is in --ignore"
-            raise InputError(f"The model takes {quoted(column)}, which {why}. Use --features.")
-        values = table.feature(found).alias(column)
-        features[column] = values if dataset.position is None else values[dataset.position]
+    features |= {c: _input(c, dataset, table, options) for c in wanted if c not in features}
+    if all(only for _, only in asked):
+        return replace(dataset, features=pl.DataFrame(features)), [], Evidence()
     binned = bin_features(dataset, options.seed)
     useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in wanted]
-    found_leaks = find_leaks(dataset, binned).items()
-    leaks = {c: leak for c, leak in found_leaks if leak.certain and c not in wanted}
+    found = find_leaks(dataset, binned).items()
+    leaks = {c: leak for c, leak in found if leak.certain and c not in wanted}
     allowed = [c for c in dataset.features.columns if c not in useless and c not in leaks]
-    if not (allowed or all(asked)):
+    if not (allowed or all(own for own, _ in asked)):
         held = f" {some([*useless, *leaks])} look like ids or leaks." * bool(useless or leaks)
         raise InputError(f"There is no feature to learn from.{held} Name some with --features.")
+    unnamed = [f for c, f in binned.usable.items() if c not in wanted and c not in leaks]
+    evidence = hazards.borrowed_scores(unnamed, dataset.task, dataset.target[binned.rows])
+    if leaks:
+        evidence += Evidence.checked("leakage", (_withheld(dataset, x) for x in leaks.values()))
+    kept = {c: values for c, values in features.items() if c not in useless and c not in leaks}
     note = f"Left {some(useless)} out of the features: an id, or unusable (--features)."
-    findings = [
-        Finding(
-            "leakage",
-            "warning",
-            f"{quoted(column)} gives {quoted(dataset.columns['target'])} away on its own, so the "
-            "models were trained without it.",
-            "Pass it to --ignore. If it really is known in time, name it in --features.",
-            [column],
-            evidence={"form": leak.form, "strength": leak.strength, "used_by": []},
-        )
-        for column, leak in leaks.items()
-    ]
-    kept = pl.DataFrame({c: values for c, values in features.items() if c in (*allowed, *wanted)})
     notes = (*dataset.notes, *[note] * bool(useless))
-    return replace(dataset, features=kept, notes=notes), allowed, findings
+    return replace(dataset, features=pl.DataFrame(kept), notes=notes), allowed, evidence
+
+
+def _input(column: str, dataset: Dataset, table: Table, options: Learning) -> pl.Series:
+    """A column that a model names, and that is not among the features."""
+    found, target = table.find(column, "The model's inputs"), dataset.columns["target"]
+    if found == target or found in options.reserved(table):
+        why = "is the outcome" if found == target else "is in --ignore"
+        raise InputError(f"The model takes {quoted(column)}, which {why}. Use --features.")
+    values = table.feature(found).alias(column)
+    return values if dataset.position is None else values[dataset.position]
+
+
+def _withheld(dataset: Dataset, leak: Leak) -> Finding:
+    return Finding(
+        "leakage",
+        "warning",
+        f"{quoted(leak.column)} gives {quoted(dataset.columns['target'])} away on its own, so the "
+        "models were trained without it.",
+        "Pass it to --ignore. If it really is known in time, name it in --features.",
+        [leak.column],
+        evidence={"form": leak.form, "strength": leak.strength, "used_by": []},
+    )
 
 
 def _note(dataset: Dataset, learner: EstimatorLearner) -> str:

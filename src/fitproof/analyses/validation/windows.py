@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.validation.fitting import MOST_FOLDS, Fold
 from fitproof.analyses.validation.parts import moment
+from fitproof.data import limits
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.errors import InputError
@@ -18,7 +18,7 @@ from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
-_GAP = re.compile(r"(\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
+_LENGTH = re.compile(r"(\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
 _LOTS = 5
 _ENOUGH_PERIODS = 4
 _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
@@ -28,15 +28,14 @@ _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on 
 class Windows:
     """Windows"""
 
-    window: int | None = option(
-        "train on this many of the latest periods (default: all earlier ones)",
+    window: str | int | None = option(
+        "train on this many of the latest periods, or a span such as 8w (default: all before)",
         metavar="N",
-        between=(1, periods.MOST_PERIODS),
     )
     min_train: int | None = option(
         "how many periods the first model trains on (default: --window, or 3% of the rows)",
         metavar="N",
-        between=(1, periods.MOST_PERIODS),
+        between=(1, limits.PERIODS),
     )
     gap: str | int = option(
         "how late labels arrive, in periods or as 6h, 7d, 2w, 1mo; training leaves that out",
@@ -75,8 +74,8 @@ def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Datase
         if dataset.time is not None and (steps := periods.of_steps(dataset.time)):
             return replace(dataset, periods=steps), "period"
         raise InputError(
-            "A backtest needs periods. Add --time with a column of dates, or --period with one of "
-            "ready-made periods."
+            "A backtest needs periods. Add --period with a column of ready-made ones, or give "
+            "--time a column of dates or years."
         )
     for length in ("month", "week", "day", "hour"):
         groups, partial = periods.cut(dataset.time, length, zone)
@@ -91,9 +90,6 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
     """The windows, and a note on any period that had nothing to learn from."""
     assert dataset.periods
     labels = dataset.periods.labels
-    least = options.min_train or options.window or 1
-    if least > (options.window or least):
-        raise InputError(f"--min-train is {least}, more than the --window. Make it no larger.")
     lots = _lots(dataset, options, seed)
     if len(labels) * len(lots) > MOST_FOLDS:
         raise InputError(
@@ -104,7 +100,7 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
     members = [everything[own] for own in dataset.periods.members]
     windows, barren = [], []
     fewest = 0 if options.min_train or options.window else _FIRST_SHARE * len(dataset)
-    for period, past in _pasts(dataset, members, options, least):
+    for period, past in _pasts(dataset, members, options):
         if np.count_nonzero(past) < fewest:
             continue
         ahead = members[period : period + options.ages]
@@ -147,21 +143,33 @@ def describe_windows(dataset: Dataset, windows: list[Window]) -> pl.DataFrame:
     )
 
 
-def _pasts(
-    dataset: Dataset, members: list[Array], options: Windows, least: int
-) -> Iterator[tuple[int, Array]]:
+def _pasts(dataset: Dataset, members: list[Array], options: Windows) -> Iterator[tuple[int, Array]]:
     """Each period with a mask of the earlier rows whose labels had arrived when it began."""
     assert dataset.periods
-    skipped, span = _gap(dataset, options.gap)
     time, codes = dataset.time, dataset.periods.codes
+    skipped, delay = _length(dataset, options.gap, "--gap")
+    window, span = _length(dataset, options.window or 0, "--window")
+    if options.window is not None and not (window or span):
+        raise InputError("--window is 0. Give at least one period.")
+    least = options.min_train or window or 1
+    if least > (window or least):
+        raise InputError(f"--min-train is {least}, more than the --window. Make it no larger.")
     # Ready-made periods may overlap, so the clock has the last word.
     starts = np.array([at if time is None else time[rows].min() for at, rows in enumerate(members)])
-    cutoffs = pl.Series(starts).dt.offset_by(f"-{span}").to_numpy() if span else starts
+    cutoffs = _before(starts, delay)
+    since = _before(np.roll(cutoffs, skipped), span)
     for period in range(skipped + 1, len(members)):
         known = np.flatnonzero(starts[: period - skipped] < cutoffs[period])
-        if len(known) >= least:
-            past = (codes >= known[-(options.window or len(known)) :][0]) & (codes <= known[-1])
-            yield period, past if time is None else past & (time < cutoffs[period])
+        if len(known) < least or (span and not options.min_train and since[period] < starts[0]):
+            continue
+        past = (codes >= known[-window:][0]) & (codes <= known[-1])
+        if time is not None:
+            past &= (time < cutoffs[period]) & (time >= since[period] if span else True)
+        yield period, past
+
+
+def _before(times: Array, span: str | None) -> Array:
+    return pl.Series(times).dt.offset_by(f"-{span}").to_numpy() if span else times
 
 
 def _where(mask: Array, everything: Array) -> Array:
@@ -170,16 +178,16 @@ def _where(mask: Array, everything: Array) -> Array:
     return everything[stretch] if mask[stretch].all() else everything[mask]
 
 
-def _gap(dataset: Dataset, gap: Any) -> tuple[int, str | None]:
+def _length(dataset: Dataset, given: str | int, flag: str) -> tuple[int, str | None]:
     """As a number of periods, or as a span of time."""
-    match = _GAP.fullmatch(str(gap).strip().lower())
+    match = _LENGTH.fullmatch(str(given).strip().lower())
     if not match:
-        raise InputError(f"--gap is {quoted(gap)}. Give periods, or a span such as 6h or 7d.")
+        raise InputError(f"{flag} is {quoted(given)}. Give periods, or a span such as 6h or 7d.")
     if not match[2]:
         return int(match[1]), None
     if dataset.time is None or dataset.time.dtype.kind != "M":
         raise InputError(
-            f"--gap is {quoted(gap)}, but there are no dates. Give periods, or --time."
+            f"{flag} is {quoted(given)}, but there are no dates. Give periods, or --time."
         )
     return 0, match[1] + match[2]
 

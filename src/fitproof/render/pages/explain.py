@@ -71,11 +71,20 @@ def _importance(result: Result) -> Iterator[Block]:
 
 
 def _losses(table: pl.DataFrame, heading: str, title: str | None) -> Table:
+    ranked = "best_rank" in table and table["best_rank"].count() > 0
     rows: list[list[str | Cell]] = [
-        [row["feature"] + " (together)" * row.get("together", False), tables.cell(row)]
+        [
+            row["feature"] + " (together)" * row.get("together", False),
+            tables.cell(row),
+            *([_rank(row["best_rank"], row["worst_rank"])] if ranked else []),
+        ]
         for row in table.head(tables.MOST_ROWS).iter_rows(named=True)
     ]
-    return Table(["Feature", heading], rows, title, brief=8, total=table.height)
+    return Table(["Feature", heading, *["Rank"] * ranked], rows, title, brief=8, total=table.height)
+
+
+def _rank(best: int | None, worst: int | None) -> str:
+    return "" if best is None else str(best) if best == worst else f"{best} to {worst}"
 
 
 def _coefficients(result: Result) -> Iterator[Block]:
