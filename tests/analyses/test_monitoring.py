@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import softmax
 from sklearn import metrics
 
 import fitproof
 from fitproof import InputError
-from tests.monitored import ROLES, classified, regressed
+from tests.monitored import REGRESSION, ROLES, classified, regressed, timeline
 
 QUICK = ROLES | {"method": "cbpe", "metric": "roc_auc"}
 NUMBERS = {"target": "y", "prediction": "guess", "every": "week"}
@@ -143,3 +144,47 @@ def test_a_history_keeps_its_segments(tmp_path):
     assert kept["value"].to_list() == pytest.approx(once["value"].to_list(), abs=5e-3)
     with pytest.raises(InputError, match="--by"):
         fitproof.monitor(tmp_path, PRODUCTION, by="group")
+
+
+def test_an_undefined_metric_is_never_a_pass():
+    production = PRODUCTION.with_columns(y=pl.col("y") * (pl.col("period") < 5))
+    result = fitproof.monitor(REFERENCE, production, **QUICK)
+    assert "cannot be judged: ROC AUC is undefined in period 5" in result.verdict.headline
+    assert "undefined" in result.to_html()
+
+
+def test_a_change_of_one_period_long_ago_is_info():
+    for period, severity in ((1, "info"), (4, "warning")):
+        moved = PRODUCTION.with_columns(pl.col("b") + (pl.col("period") == period))
+        (found,) = fitproof.monitor(REFERENCE, moved, **QUICK).findings
+        assert found.severity == severity
+
+
+def test_an_absent_column_is_not_taken_for_empty_cells():
+    telling = pl.when((pl.col("y") == 0) | (pl.col("id") % 2 == 0)).then("b")
+    options = ROLES | {"metric": "accuracy", "label_delay": 99}
+    result = fitproof.monitor(REFERENCE.with_columns(telling), PRODUCTION.drop("b"), **options)
+    rows = timeline(result, "accuracy")
+    assert rows["value"].mean() == pytest.approx(rows["realised"].mean(), abs=0.02)
+
+
+def test_parts_of_a_change_add_up_to_that_of_all_rows():
+    reference, production = regressed(0, 5, 300), regressed(1, 3, 400)[:900]
+    result = fitproof.monitor(reference, production, **REGRESSION)
+    now, then = ((side["y"] - side["guess"]).abs().mean() for side in (production, reference))
+    assert result.details["change"]["change"].sum() == pytest.approx(now - then)
+
+
+def test_macro_averages_of_small_periods_allow_for_absent_classes():
+    def sample(seed, periods, rows):
+        random = np.random.default_rng(seed)
+        logits = random.normal(0, 2, (periods * rows, 8)) - 7 * (np.arange(8) > 2)
+        scores = pl.DataFrame(softmax(logits, axis=1), list("abcdefgh"))
+        outcome = pl.Series(scores.columns)[(logits + random.gumbel(size=logits.shape)).argmax(1)]
+        return scores.with_columns(y=outcome, period=pl.int_range(pl.len()) // rows)
+
+    roles = {"target": "y", "class_scores": list("abcdefgh"), "method": "cbpe", "label_delay": 99}
+    result = fitproof.monitor(sample(0, 4, 3000), sample(1, 300, 30), **roles, metric="f1_macro")
+    rows = timeline(result, "f1_macro")
+    assert rows["value"].mean() == pytest.approx(rows["realised"].mean(), abs=0.04)
+    assert rows.select(pl.col("realised").is_between("low", "high").mean()).item() >= 0.9

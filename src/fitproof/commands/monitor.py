@@ -74,6 +74,7 @@ def _report(reference: Reference, production: Production, options: MonitorOption
             "method": options.method or "auto",
             "metrics": [metric.name for metric in metrics],
             "partial_periods": [period.label for period in periods if period.partial],
+            **(batch.timing if batch else {}),
         },
         exit_status=int(options.fail_on_alert and alerted),
     )
@@ -83,13 +84,13 @@ def _defaults(timeline: Timeline) -> list[str]:
     options, delay = timeline.options, counted(timeline.options.label_delay or 0, "period")
     said = {
         f"The primary metric is {timeline.metrics[0].name} (--metric).": not options.metric,
-        "Performance is estimated by the auto method (--method).": not options.method,
-        "The reference has fewer than three periods, so its usual variation over time is unknown "
-        "and random parts stand in.": not timeline.reference.timed,
+        "Estimates use --method auto.": not options.method,
         "Without periods, production is judged whole. Add --time or --period.": not timeline.timed,
+        "With under three periods, the reference does not show how the data usually "
+        "varies.": timeline.timed and not timeline.reference.timed,
         f"Estimates replay history with labels {delay} late.": options.label_delay,
         "monitor makes no use of --baseline.": options.baseline is not None,
-        "A drop matters from 2% of the reference's value (--margin).": options.margin is None,
+        "A drop under 2% is ignored (--margin).": options.margin is None,
     }
     return [note for note, applies in said.items() if applies]
 

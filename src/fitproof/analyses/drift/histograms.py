@@ -82,7 +82,8 @@ class Counting:
         """Each row's bin, and each group's histogram. `values` is None for an absent column."""
         if values is None:
             codes, found = self.histograms(column, pl.Series().clear(len(self.groups.codes)))
-            return codes, [replace(histogram, absent=True) for histogram in found]
+            # Its cells are not empty ones, from which an estimator may have learnt something.
+            return codes + UNREADABLE, [replace(histogram, absent=True) for histogram in found]
         codes, numbers = column.read(values)
         counts = self._cells.histogram(codes, WIDTH, self.mass)[:, 0]
         moments = self._moments(column, numbers, counts)

@@ -62,7 +62,7 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
         return [v.rename(v.name[len(prefix) :]) for v in frame if v.name.startswith(prefix)]
 
     def grouped(values: pl.Series) -> Groups:
-        labels = values.unique().sort()
+        labels = values.unique().sort()  # the reference settles the order that is shown
         return Groups(labels.search_sorted(values).to_numpy(), tuple(map(str, labels)))
 
     prediction = frame["prediction"].to_numpy()

@@ -38,7 +38,7 @@ def _performance(result: Result) -> Iterator[Block]:
     latest = periods.row(-1, named=True)
     basis = "observed" if latest["labelled"] == latest["rows"] else "estimated"
     for metric in metrics[:4]:
-        now = one(rows, dataset="production", period=latest["period"], metric=metric, basis=basis)
+        now = rows.filter(period=latest["period"], metric=metric, basis=basis).row(0, named=True)
         then = one(result.estimates, dataset="reference", metric=metric)
         remark = f"{basis.capitalize()}, latest period. Reference: {tables.cell(then).text}"
         yield Card(tables.metric(metric).text, tables.cell(now), remark)
@@ -114,9 +114,9 @@ def _segments(result: Result) -> Iterator[Block]:
         cell = tables.cell(now, "bad" if now and now["period"] in dropped else "neutral")
         when = now["period"] + ", estimated" * (now["basis"] == "estimated") if now else "no rows"
         drop = Cell(counted(len(dropped), "period"), tone="bad") if dropped else ""
-        lines.append([then["slice"], tables.cell(then), cell, when, drop])
+        lines.append([then["slice"], tables.cell(then), cell, when, *[drop] * bool(fallen)])
     title = tables.metric(usual["metric"][0]).text
-    yield Table(["Segment", "Reference", "Latest", "Period", "Drop"], lines, title)
+    yield Table(["Segment", "Reference", "Latest", "In", *["Drop"] * bool(fallen)], lines, title)
     if best["period"].n_unique() > 1:
         charted = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
         shown = best.filter(pl.col("slice").is_in(list(dict.fromkeys(charted))[:_CHARTED]))
@@ -157,8 +157,8 @@ def _columns(result: Result) -> Iterator[Block]:
         tips=[Axis("psi", "PSI")],
     )
     caption = (
-        "Stronger cells differ more from the reference, in standard deviations. Red ones are "
-        "beyond chance and beyond the reference's own variation."
+        "The darker a cell, the more it differs from the reference. Blue ones are within chance "
+        "or the reference's own variation, and red ones are beyond both."
     )
     yield Chart("Columns by period", drawing, caption, wide=True)
     latest = tables.from_frame(
@@ -174,6 +174,7 @@ def _rows(result: Result) -> Iterator[Block]:
         counts = periods.unpivot(["rows", "labelled"], index="period")
         drawing = charts.lines(counts, across, Axis("value", "Rows"), series="variable")
         yield Chart("Rows and labels", drawing)
+    if periods.height > 1 and periods["outside"].n_unique() > 1:
         drawing = charts.lines(periods, across, Axis("outside", "Share of rows", percent=True))
         caption = "Rows with a value that the reference never had. Estimates for them are guesses."
         yield Chart("Outside the reference", drawing, caption)

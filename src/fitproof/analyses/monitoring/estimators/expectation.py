@@ -10,10 +10,11 @@ from fitproof.analyses.monitoring.estimators.ranks import Ranks
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
-from fitproof.stats.tallies import Cells, Ranking, Tally
+from fitproof.stats.tallies import Cells, Confusion, Ranking, Tally
 
 _BLOCKS, _NUDGE = 256, 1e-4
 _DRAWS, _DRAWN_ROWS = 40, 2_000
+_ABSENCES, _CERTAIN = 200, 0.999
 _NOISE_OPTIONS = 20_000
 
 
@@ -103,7 +104,11 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
         exact, whole, nudged = _tallies(tally, expectation, few, nudge)
         for metric in (each for each in smooth if each.tally == tally):
             pull = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
-            found[metric] = float(metric.formula(exact)), float(pull @ pull) * few.effective_rows
+            value, variance = float(metric.formula(exact)), float(pull @ pull) * few.effective_rows
+            if isinstance(tally, Confusion) and metric.name.endswith("_macro"):
+                value, more = _with_absences(metric, exact, expectation.effective_rows)
+                variance += more
+            found[metric] = value, variance
     expected, variance = np.array([found[metric] for metric in metrics]).T
     return expected, variance
 
@@ -141,6 +146,20 @@ def _tallies(
     whole = plain.sum(0)
     exact = whole if few is expectation else tally.total(expectation.weighted)[0]
     return exact, whole, whole + (nudged - plain)
+
+
+def _with_absences(metric: Metric, tally: Array, rows: float) -> tuple[float, float]:
+    """An average over the classes that occur, and the variance from which of the rare ones will."""
+    chance = -np.expm1(-rows * Confusion.support(tally) / tally[0].sum())
+    if chance.min() > _CERTAIN:
+        return float(metric.formula(tally)), 0.0
+    occurs = np.random.default_rng(0).random((_ABSENCES, len(chance))) < chance
+    tp, fp, fn, tn = tally.T
+    hits, misses = (own * occurs / chance.clip(min=1e-300) for own in (tp, fn))
+    drawn = np.stack([hits, tp + fp - hits, misses, tn + fn - misses], -1).clip(min=0)
+    values = metric.formula(drawn)
+    values = values[np.isfinite(values)]
+    return (values.mean(), values.var() * rows) if len(values) else (np.nan, 0.0)
 
 
 def _by_drawing(

@@ -37,7 +37,7 @@ def judge(timeline: Timeline) -> Evidence:
 def _labelled_rows(timeline: Timeline) -> Evidence:
     code, periods = "unrepresentative-labels", timeline.periods
     if not any(0 < period.labelled < period.rows for period in periods):
-        return Evidence.skipped(code, "no period is labelled in part")
+        return Evidence()
     if not (told := [period.lopsided for period in periods if period.lopsided]):
         return Evidence.checked(code)
     flags = np.array([period.lopsided is not None for period in periods])

@@ -15,7 +15,7 @@ from fitproof.analyses.drift.two_samples import described
 from fitproof.analyses.drift.variation import runs
 from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
-from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
 from fitproof.analyses.monitoring.judgement.triage import triaged
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.roles.naming import words
@@ -97,11 +97,14 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
         elif effect.clear:
             metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
             sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
+        advice = _MINOR if minor else _advice(timeline, change.code, stretch)
+        if change.code not in _BROKEN and timeline.has_passed(flags):
+            minor, advice = True, PASSED
         yield timeline.alert(
             change.code,
             flags,
             sentence,
-            _MINOR if minor else ADVICE[change.code],
+            advice,
             columns=[column.name],
             severity="error" if change.code in _BROKEN else "warning",
             minor=minor,
@@ -110,6 +113,14 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
             size=change.size,
             p=change.p,
         )
+
+
+def _advice(timeline: Timeline, code: str, stretch: range) -> str:
+    if "prediction" in code and timeline.reference.reads:  # the same model made them all
+        return "The model is the same, so look at its inputs."
+    if code == "drift" and timeline.periods[stretch[-1]].basis == "observed":
+        return "If the change is real and lasting, train on such rows too."
+    return ADVICE[code]
 
 
 def _story(tests: Tests, kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:

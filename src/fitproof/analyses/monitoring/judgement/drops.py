@@ -54,6 +54,9 @@ def _drop(record: Record, found: Performance) -> Evidence:
     parts = sources(timeline, found, stretch, record.value(stretch) - usual)
     evidence = Evidence(details={"change": sources_table(parts, timeline.during(stretch))})
     if not flags.any():
+        if gaps := record.undefined:
+            reason = f"{title} is undefined in {listing(gaps[::-1], most=2)}"
+            return evidence + Evidence.skipped(DROP, reason)
         blur = critical() * np.sqrt(record.series.mean(stretch)[1] + record.doubt)
         if blur > max(_BLUNT * abs(usual), timeline.margin):
             reason = f"{title} is known only to within {number(blur, digits=2)} here"
@@ -97,7 +100,9 @@ def _facts(record: Record, stretch: range) -> dict[str, Any]:
 def _decline(record: Record) -> Evidence:
     timeline, count = record.timeline, len(record.timeline.periods)
     if count <= FEWEST_PERIODS:
-        return Evidence.skipped(DECLINE, f"it takes more than {FEWEST_PERIODS} periods")
+        return Evidence.skipped(DECLINE, f"a decline needs over {FEWEST_PERIODS} periods to show")
+    if record.undefined:
+        return Evidence.skipped(DECLINE, "a decline needs values in most periods and the last")
     if not (window := record.decline(timeline.alpha("decline")[-1])):
         return Evidence.checked(DECLINE)
     basis = "" if record.series.observed[window].all() else "estimated "
@@ -128,7 +133,9 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
                 fallen.append((record, flags))
     evidence = Evidence(estimates=[estimate_table(rows)])
     if unjudged and not fallen:
-        return evidence + Evidence.skipped(IN_SEGMENT, f"too few rows in {some(unjudged)}")
+        return evidence + Evidence.skipped(
+            IN_SEGMENT, f"there are too few rows of {some(unjudged)}"
+        )
     return evidence + Evidence.checked(IN_SEGMENT, [_worst(fallen, overall)] if fallen else [])
 
 
@@ -149,7 +156,7 @@ def _worst(fallen: list[tuple[Record, Array]], overall: list[str]) -> Finding:
     return timeline.alert(
         IN_SEGMENT,
         flags,
-        _told(record, stretch) + f". It also fell for {listing(names, most=3)}" * bool(names),
+        _told(record, stretch) + f". It is also worse for {listing(names, most=3)}" * bool(names),
         "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
         minor=periods(record, flags)[-1] in overall,
         slice=timeline.segment,

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.variation import runs
-from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
@@ -45,7 +45,7 @@ def joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
         advice = "Check joins and the order of rows upstream. The model now meets new combinations."
         passing = bool(flags.sum() == 1 and not flags[-1])
         if passing:
-            advice = "It lasted one period. Act only if it returns."
+            advice = PASSED
         findings.append(
             timeline.alert("joint-drift", flags, sentence, advice, columns=names, minor=passing)
         )

@@ -67,8 +67,18 @@ class Record:
         series = self.series
         return bool(np.isfinite(self.level) and np.isfinite(series.value + series.noise).any())
 
+    @property
+    def undefined(self) -> list[str]:
+        """The periods without a value, if they are most of them or include the last whole one."""
+        periods, gaps = self.timeline.periods, ~np.isfinite(self.series.value)
+        last = -2 if periods[-1].partial and len(periods) > 1 else -1
+        grave = gaps[last] or gaps.mean() > 0.5
+        return [self.timeline.name(int(at)) for at in np.flatnonzero(gaps)] if grave else []
+
     def value(self, stretch: range) -> float:
-        return self.timeline.metrics[0].advantage(self.series.mean(stretch)[0])
+        """The metric in a stretch, with each period counting by its rows."""
+        sizes = np.array([self.timeline.periods[at].rows for at in stretch])
+        return self.timeline.metrics[0].advantage(known_mean(self.series.value[stretch], sizes))
 
     def drops(self, alphas: Array, fewest_rows: float = 0) -> Array:
         """The periods that are worse than the reference, in windows of at least so many rows."""
@@ -91,9 +101,9 @@ class Record:
                     flags[window[int(sums[: last + 1].argmin())] : window.start + last] = True
                     break
         for at, period in enumerate(self.timeline.periods[1:], 1):
-            # A stub of a period, or one that awaits labels, ends a drop only by looking well.
-            if flags[at - 1] and (period.partial or period.basis == "estimated"):
-                flags[at] |= self.level - series.value[at] > margin
+            # A period that cannot show a recovery ends a drop only by looking well.
+            weak = period.partial or period.basis == "estimated" or not rows[at]
+            flags[at] |= flags[at - 1] and weak and not self.level - series.value[at] <= margin
         return flags
 
     def decline(self, alpha: float) -> range | None:
@@ -111,6 +121,12 @@ class Record:
             if then - now > usual.clip(min=self.timeline.margin):
                 return window
         return None
+
+
+def known_mean(values: Array, weight: Array) -> float:
+    """Of the values that are defined, or else 0."""
+    weight = weight * np.isfinite(values)
+    return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else 0.0
 
 
 def _series(periods: list[Summary], sign: float, found: Performance | None = None) -> Series:

@@ -16,6 +16,8 @@ from fitproof.stats.rows import Array
 
 # How the chance of a false alarm is shared out.
 SHARES = {"columns": 0.6, "pairs": 0.1, "volume": 0.05, "drop": 0.15, "decline": 0.1}
+PASSED = "It lasted one period. Act only if it returns."
+_QUIET = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,10 @@ class Timeline:
         if stretch[-1] == len(self.periods) - 1:
             return f"Since {self.name(stretch[0])}"
         return f"From {self.name(stretch[0])} to {self.labels[stretch[-1]]}"
+
+    def has_passed(self, flags: Array) -> bool:
+        """Whether a change lasted one period, and has stayed away for a while."""
+        return bool(flags.sum() == 1 and not flags[-_QUIET:].any())
 
     def alert(
         self,

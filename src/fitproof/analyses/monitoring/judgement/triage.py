@@ -47,7 +47,7 @@ def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]])
     first = group[0]
     minor = found.evidence["minor"]
     if minor and first.evidence["minor"]:
-        return True
+        return (found.code == _OUTAGES[0]) == (first.code == _OUTAGES[0])
     if found.code in _OUTAGES or first.code in _OUTAGES:
         own, told = (set(each.evidence["periods"]) for each in (found, first))
         return found.code == first.code and len(own & told) >= _TOGETHER * len(own | told)
@@ -64,7 +64,7 @@ def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]])
 def _merged(first: Finding, *rest: Finding) -> Finding:
     names = (found.columns[0] for found in rest if "prediction" not in found.code)
     others = [name for name in dict.fromkeys(names) if name not in first.columns]
-    if first.evidence["minor"]:
+    if first.evidence["minor"] and first.code != _OUTAGES[0]:
         also = f" There are minor changes in {some(others)} too."
     elif first.code in _OUTAGES:
         also = f" The same fault shows in {some(others)}."

@@ -44,10 +44,8 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
         return "unsure", f"{model} looks worse of late, but it is too early to rule out chance."
     if not any(period.forecast.check for period in timeline.periods):
         if alerts:
-            return (
-                "unsure",
-                f"The data has changed. Only labels can show if {model} still works.",
-            )
+            state = "has changed" if ongoing else "changed for a while"
+            return "unsure", f"The data {state}. Only labels can show if {model} still works."
         return "unsure", "No sign of trouble, but nothing has been checked against labels."
     need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
     for check in (own for own in evidence.checks if own.code == DROP and own.status == "skipped"):

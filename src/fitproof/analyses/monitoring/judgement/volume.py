@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
-from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
 from fitproof.data.encoding.periods import after_gaps
 from fitproof.results.findings import Evidence, Finding
 from fitproof.stats.rows import Array
@@ -21,7 +21,7 @@ def volume_alerts(timeline: Timeline) -> Evidence:
     usual = np.array([period.rows for period in reference.periods if not period.partial])
     whole = np.array([not period.partial for period in timeline.periods])
     if not (reference.timed and timeline.timed and len(usual) >= FEWEST_PERIODS and whole.any()):
-        return Evidence.skipped(_CODE, "the data has too few whole periods")
+        return Evidence.skipped(_CODE, "a change in volume needs more whole periods to show")
     return Evidence.checked(_CODE, [*_gaps(timeline), *_levels(timeline, usual, whole)])
 
 
@@ -38,7 +38,9 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
         now = rows[runs(flags)[-1]].mean()
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
-        return timeline.alert(_CODE, flags, sentence, advice, minor=minor)
+        passed = timeline.has_passed(flags)
+        advice = PASSED if passed else advice
+        return timeline.alert(_CODE, flags, sentence, advice, minor=minor or passed)
 
     typical, where = float(np.median(usual)), "in the reference"
     first = np.flatnonzero(whole)[:_FIRST_PERIODS]
