@@ -35,7 +35,7 @@ def assert_meets(criterion: str, data: Source = None, **options: Any) -> None:
     wanted, given = Criterion.parse(criterion), build(PredictionOptions, options | {"data": data})
     if data is not None:
         table = read_table(given.data, given)
-        given = replace(given, data=table, by=segmented(given.by, [wanted], table))
+        given = replace(given, data=table, by=segmented(given, [wanted], table))
     _assert(criterion_gates(Evaluation.of(read(given, features=False), given), [wanted]))
 
 

@@ -28,7 +28,7 @@ def test_given_options_override_a_commands_table_which_overrides_the_top(project
 def test_the_command_line_reads_it_unasked_and_says_so_but_python_does_not(project, capsys):
     project.write('data = "data.csv"\ntarget = "y"\nscore = "score"\nmetric = "mcc"\n')
     assert main(["measure"]) == 0
-    assert "Read from fitproof.toml: --data, --target" in capsys.readouterr().out
+    assert "Read from fitproof.toml: DATA, --target" in capsys.readouterr().out
     assert main(["measure", "data.csv", "--score", "score", "--target", "y", "--no-config"]) == 0
     assert "fitproof.toml" not in capsys.readouterr().out
     assert len(metrics(fitproof.measure("data.csv", target="y", score="score"))) > 1

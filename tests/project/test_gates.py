@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy.special import expit, logit
 from scipy.stats import norm
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 import fitproof
 from fitproof.analyses.evaluation import Evaluation
@@ -275,7 +275,7 @@ def test_junit_and_markdown_show_every_outcome_and_keep_text_as_text(project):
 def test_the_pages_draw_in_a_browser(project, browse):
     project.accept(project.rows(), by="region")
     result = fitproof.check(project.rows(noise=2), by="region")
-    assert browse(result).get_by_text("Change in roc_auc from the benchmark").count() == 1
+    assert browse(result).get_by_text("ROC AUC: change from the benchmark").count() == 1
     assert browse(fitproof.history()).locator(".plot").count() == 2
 
 
@@ -421,3 +421,28 @@ def test_a_larger_sample_may_reach_beyond_a_small_benchmarks_range(project):
     assert project.gates(rows)["drift: age"].status == "passed"
     far = pl.when(pl.col("age") > 1.3).then(pl.col("age") * 100).otherwise("age")
     assert project.gates(rows.with_columns(age=far))["drift: age"].status == "failed"
+
+
+def test_a_criterion_can_name_a_class_and_adds_no_segments(project):
+    roles = sample("multiclass", 3000)
+    rows = pl.DataFrame(roles.pop("class_scores") | roles)
+    classes = rows["target"].unique().sort().to_list()
+    project.write(f'target = "target"\nclass_scores = {rows.columns[: len(classes)]}')
+    criteria = [f"precision >= 0.1 where target = {classes[1]}", "recall >= 0.2 for each class"]
+    project.accept(rows, criteria=criteria)
+    gates = project.gates(rows, criteria=criteria)
+    called = np.array(classes)[rows[:, : len(classes)].to_numpy().argmax(1)]
+    precision, recall, *_ = precision_recall_fscore_support(rows["target"], called)
+    found = [gate.value for gate in gates.values() if gate.code == "criterion-missed"]
+    assert found == pytest.approx([precision[1], *recall])
+    assert sum(gate.code == "worse-than-benchmark" for gate in gates.values()) == 1
+    with pytest.raises(fitproof.InputError, match="no value for one class"):
+        fitproof.check(rows, criteria="mcc >= 0.1 for each class")
+
+
+def test_the_headline_says_why_in_words_and_counts_warnings(project):
+    project.accept(rows := project.rows())
+    assert fitproof.check(shifted(rows, 0.7)).verdict.headline.endswith("1 warning to read.")
+    leaked = fitproof.check(shifted(rows, 9 * rows["y"].to_numpy()))
+    assert "a gain too good to trust" in leaked.verdict.headline
+    assert leaked.estimate("roc_auc", against="benchmark")["method"] == "paired"

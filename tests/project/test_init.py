@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import fitproof
 from fitproof.cli import main
@@ -79,3 +80,31 @@ def test_a_serial_number_gets_no_range_to_outgrow(project):
     project.rows(1000).with_row_index("ticket").write_parquet("data.parquet")
     fitproof.init("data.parquet", target="y", out="new.toml")
     assert "ticket =" not in (project.folder / "new.toml").read_text(encoding="utf-8")
+
+
+def test_ranges_hug_the_data_and_the_calendar_may_go_on(project):
+    row = pl.int_range(pl.len())
+    months = pl.Series(["January", "February", "March"]).gather([0, 1, 2, 0] * 250)
+    rows = project.rows(1000).with_columns(
+        built=1956 + row % 48, month=1 + row % 10, day=1 + row % 31, name_of_month=months
+    )
+    fitproof.init(rows, target="y")
+    rules = written()["check"]["rule"]
+    ends = {name: (rules[name]["min"], rules[name]["max"]) for name in ("built", "month", "day")}
+    assert ends == {"built": (1900, 2050), "month": (0, 12), "day": (1, 31)}
+    assert project.stops(rows.with_columns(month=12, name_of_month=pl.lit("December"))) == {}
+    assert project.stops(rows.with_columns(built=99)) == {"rule-broken: built": "failed"}
+
+
+def test_rules_are_for_what_the_model_reads(project):
+    rows = project.rows(500).drop("score")
+    model = LogisticRegression().fit(rows.select("age"), rows["y"])
+    fitproof.init(rows, target="y", model=model)
+    assert list(written()["check"]["rule"]) == ["id", "y", "age"]
+
+
+@pytest.mark.parametrize("criterion", ["mae <= 1", "f1 >= 0.5 where regoin = north"])
+def test_it_refuses_a_criterion_that_check_would(project, criterion):
+    with pytest.raises(fitproof.InputError):
+        fitproof.init(project.rows(200), criteria=criterion)
+    assert not Path("fitproof.toml").exists()

@@ -163,7 +163,7 @@ def test_the_guard_needs_rules_and_opens_no_file(project, rows):
     with pytest.raises(fitproof.InputError, match="no rules"):
         fitproof.guard()
     rows.write_csv("data.csv")
-    for request in ("data.csv", ["data.csv"], None, []):
+    for request in ("data.csv", ["data.csv"], ("data.csv",), b"data.csv", "", None, []):
         with pytest.raises(fitproof.Refused):
             fitproof.Guard(RULES)(request)
 

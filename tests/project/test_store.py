@@ -114,7 +114,7 @@ def test_history_names_the_commit_at_which_a_metric_moved(project):
         fitproof.check(project.rows(seed=min(seed, 2), noise=noise))
     (moved,) = fitproof.history().findings
     assert moved.evidence["commit"] == commits[2]
-    assert moved.message.startswith("roc_auc fell from")
+    assert moved.message.startswith("ROC AUC fell from")
     assert f"git diff {commits[1][:7]} {commits[2][:7]}" in moved.advice
     assert git("status", "--short") == ""
 

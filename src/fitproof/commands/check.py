@@ -17,7 +17,6 @@ from fitproof.project.gates.criteria import Criterion, segmented
 from fitproof.project.gates.release import Gating, Release
 from fitproof.project.gates.verdict import outcome, release_verdict
 from fitproof.project.runs.recording import describe_run
-from fitproof.project.runs.summaries import sampling_notes
 from fitproof.render.junit import to_junit
 from fitproof.render.report import Report
 from fitproof.results.gates import EXIT_STATUS
@@ -45,9 +44,9 @@ def check(options: CheckOptions) -> Report:
     export_worst_rows(evaluation)
     gates, evidence = release.judge(candidate, found)
     goal = [f"The goal: {options.goal}"] if options.goal else []
-    verdict = release_verdict(gates, [*main_numbers(evaluation), *evidence.sentences, *goal])
-    result = report("check", evaluation, evidence, verdict)
-    result.notes += sampling_notes(evaluation)
+    sentences = [*main_numbers(evaluation), *evidence.sentences, *goal]
+    result = report("check", evaluation, evidence, release_verdict(gates, evidence, sentences))
+    result.notes += release.notes(evaluation)
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.about["gates"] = outcome(gates)
     options.when_final.append(lambda: _keep(result, evaluation, options))
@@ -63,7 +62,7 @@ def read_candidate(options: CheckOptions) -> Candidate:
     # A rule's missing column fails its gate, and leaves the others to run.
     present = [rule for rule in rules if table.has(rule.column)]
     table.prefetch(table.find(rule.column, "--rule") for rule in present)
-    by = segmented(options.by, map(Criterion.parse, options.criteria), table)
+    by = segmented(options, map(Criterion.parse, options.criteria), table)
     options = replace(options, data=table, train=train, rule=present, by=by)
     dataset = read(options, features=True)
     if len(dataset.models) > 1:

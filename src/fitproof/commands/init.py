@@ -15,7 +15,7 @@ from fitproof.files import write_text
 from fitproof.models.running import load_and_run
 from fitproof.options import option
 from fitproof.project.config import relocated
-from fitproof.project.gates.criteria import Criterion
+from fitproof.project.gates.criteria import Criterion, metric_of, segmented
 from fitproof.project.gates.goal import Goal
 from fitproof.project.proposal.rules import propose_rules
 from fitproof.project.proposal.template import toml_text
@@ -44,14 +44,23 @@ def init(options: InitOptions) -> Report:
         raise InputError(f'"{options.out}" already exists. Edit it, or name another with --out.')
     if options.data is None:
         raise InputError("There is no data. Give a file of the rows that the model is judged on.")
-    for text in options.criteria:
-        Criterion.parse(text)
+    criteria = [Criterion.parse(text) for text in options.criteria]
     table = as_table(options.data, options)
+    segmented(options, criteria, table)  # what `check` would refuse is refused now
     dataset = load_and_run(table, options, predictions="optional")
-    rules = list(propose_rules(dataset, table))
+    for criterion in criteria:
+        metric_of(criterion, dataset, options)
+    read = [column for model in options.predictors for column in model.columns]
+    rules = list(propose_rules(dataset, table, read or dataset.features.columns))
     text = toml_text(_settings(options, dataset), dataset, rules)
     write_text(options.out, text)
     steps = "Answer the questions in its comments, then run `fitproof check`."
+    if not dataset.models:
+        steps = (
+            "Answer the questions in its comments. Once you have a model, name its file or its "
+            "predictions there, point `data` at rows that it was not trained on (as from "
+            "`fitproof split`), and run `fitproof check`."
+        )
     return Report(
         command="init",
         rows=dataset.row_counts,

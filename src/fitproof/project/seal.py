@@ -110,9 +110,9 @@ class Keeper:
             at = sum(finding.severity == "error" for finding in result.findings)
             result.findings[at:at] = evidence.findings
             result.checks += evidence.checks
-            result.notes.append(f"Recorded opening {len(seal.openings)} of {quoted(seal.file)}.")
+            result.notes.append(f"Recorded opening {len(seal.openings)} of the sealed rows.")
             if evidence.findings:
-                result.verdict = _qualified(result.verdict, evidence.findings[0])
+                result.verdict = _qualified(result.verdict)
 
     def _inspect(self, table: Table, target: str) -> None:
         near = seals_near(self.project, table)
@@ -141,10 +141,12 @@ def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
     )
 
 
-def _qualified(verdict: Verdict, finding: Finding) -> Verdict:
+def _qualified(verdict: Verdict) -> Verdict:
     headline = verdict.headline.replace(", and no check raised a warning", "")
     tone = "unsure" if verdict.tone == "good" else verdict.tone
-    return Verdict(tone, headline, [*verdict.sentences, finding.message])
+    return Verdict(
+        tone, headline, [*verdict.sentences, "This is not the first look at these rows."]
+    )
 
 
 def _read(record: Path) -> Seal:
@@ -163,7 +165,7 @@ def _reopened(seal: Seal) -> Iterator[Finding]:
         yield Finding(
             "seal-reopened",
             "warning",
-            f"The sealed part, {quoted(seal.file)}, has now been opened {len(seal.openings)} "
+            f"These sealed rows have now been opened {len(seal.openings)} "
             f"times, first by `{first.command}` on {first.time[:10]}.",
             "If the model was changed or chosen since, these numbers flatter it. Report those of "
             "the first opening, or seal new data.",

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from fitproof.results.findings import Finding, Severity
+from fitproof.stats.metrics import title
 
 Status: TypeAlias = Literal["failed", "error", "inconclusive", "waived", "skipped", "passed"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "inconclusive", "waived", "skipped", "passed")
@@ -64,3 +65,9 @@ def gate_table(gates: Iterable[Gate]) -> pl.DataFrame:
 
 def gates_in(table: pl.DataFrame) -> list[Gate]:
     return [Gate(**row) for row in table.drop("name").iter_rows(named=True)]
+
+
+def titled(subject: str) -> str:
+    """A gate's subject for a reader: "roc_auc where age = 3" is "ROC AUC where age = 3"."""
+    metric, space, rest = subject.partition(" ")
+    return title(metric) + space + rest

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.cells import Cells, recode
-from fitproof.data.hashing import stable_hash
 from fitproof.data.labels import SIDES
 from fitproof.data.reading import Reading
 from fitproof.data.roles.naming import plain
@@ -129,11 +128,10 @@ class Log:
             return None
         ids = self.table.feature(column)
         whole = ids.dtype in (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)  # these need no hashing
-        ids = ids if whole else self.table.keys(column)
+        ids = ids if whole else self.table.hashes(column)
         if ids.has_nulls():
             self.cells.require(column, self.cells.of(ids.is_null().to_numpy()))
-        codes = ids.fill_null(0).to_numpy() if whole else stable_hash(ids.fill_null(""))
-        return codes.astype(np.int64, copy=False)
+        return ids.fill_null(0).to_numpy().astype(np.int64, copy=False)
 
 
 def amounts(cells: Cells, column: str) -> Array:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from fitproof.analyses.experiments.log import Logged
 from fitproof.analyses.experiments.planning import amount
+from fitproof.data.roles import Length
 from fitproof.errors import InputError
 from fitproof.options import Column, option
 from fitproof.results.phrases import quoted
@@ -51,7 +52,7 @@ class Experiment(Logged, Predicted):
     )
     split: Any = option("the split that is planned now: old=90,new=10", metavar="ARM=SHARE,...")
     time: Column = option("a timestamp", metavar="COLUMN")
-    every: Literal["hour", "day", "week", "month"] | None = option("cut --time into periods")
+    every: Length | None = option("cut --time into periods")
     period: Column = option("ready-made periods", metavar="COLUMN")
     margin: float | None = option(
         "the smallest gain that matters (default: 2% of the control's value)", between=(0, 1e300)

@@ -12,6 +12,7 @@ from fitproof.analyses.serving.cells import CellRule, few_records
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule, parse_rules
 from fitproof.data.rules.violations import breaking_rows, check_rules
+from fitproof.data.sources.paths import paths_in
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
@@ -92,7 +93,7 @@ def _as_source(rows: Any) -> Any:
     if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: [row.get(name) for row in rows] for name in names}
-    if isinstance(rows, str | bytes) or hasattr(rows, "__fspath__"):  # a request never names a file
+    if paths_in(rows):  # a request never names a file
         raise InputError("The input is text. Give a frame, a record or a list of records.")
     return rows
 

@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.data.dataset import Dataset
 from fitproof.data.table import fold
 from fitproof.engine.scoring import MARGIN
 from fitproof.project.gates.changes import Change, changes
 from fitproof.project.runs.run import Measured, Run
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.gates import Gate, Status
+from fitproof.results.gates import Gate, Status, titled
 from fitproof.results.phrases import counted, listing, number, percent, with_interval
 
-CODES = WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
+WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
 
 # The chance that an unchanged pipeline is stopped by the main gate, and by all others together.
 _MAIN_RISK, _OTHER_RISK = 0.01, 0.02
@@ -67,35 +66,36 @@ def against_benchmark(
 
 
 def not_judged(
-    gates: Sequence[Gate], dataset: Dataset, named: Sequence[str]
+    gates: Sequence[Gate], evaluation: Evaluation, named: Sequence[str]
 ) -> tuple[Evidence, list[Gate]]:
     """The segments with too little data, and a gate that stops the release for them.
 
-    Most columns have a few values too rare for any holdout, which must not stop every release.
-    So there is no gate if they hold few rows between them, and no criterion has `named` one.
+    Most columns have a few values too rare for any holdout, which must not stop every release. So
+    there is no gate if the primary metric is judged in nearly all rows, and in all that is `named`.
     """
-    skipped = [gate for gate in gates if gate.status == "skipped"]
-    places = dict.fromkeys(gate.subject.partition(" where ")[2] for gate in skipped)
-    if not places:
+    if not (skipped := [gate for gate in gates if gate.status == "skipped"]):
         return Evidence.checked(NOT_JUDGED), []
+    subjects, primary = {gate.subject for gate in skipped}, evaluation.primary.name
     share = max(
-        float(np.average([f"{column} = {x}" in places for x in groups.labels], 0, groups.sum()))
-        for column, groups in dataset.segments.items()
+        float(np.average(unjudged, weights=groups.sum()))
+        for column, groups in evaluation.dataset.segments.items()
+        for unjudged in [[f"{primary} where {column} = {x}" in subjects for x in groups.labels]]
     )
+    metrics, _, places = zip(*(gate.subject.partition(" where ") for gate in skipped), strict=True)
     message = (
-        "There is too little data to rule out that the model got worse where "
-        f"{listing(places, joiner='or')}, in {percent(share)} of the rows."
+        f"There is too little data to rule out that {listing(dict.fromkeys(metrics), joiner='or')} "
+        f"got worse where {listing(dict.fromkeys(places), joiner='or')}."
     )
-    stops = share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, places))
-    advice = (
-        f"Check on more data, merge small segments, or waive {NOT_JUDGED} with a reason."
-        if stops
-        else f'So few rows do not stop the release, unless fail_on = ["{NOT_JUDGED}"].'
-    )
+    advice, stop = "Check on more data, or merge small segments.", []
+    if share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, places)):
+        message += f" That leaves {percent(share)} of the rows unjudged." * (share > _RARE)
+        advice += f" To release without them, waive {NOT_JUDGED} with a reason."
+        stop = [Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)]
+    else:
+        advice += f' fail_on = ["{NOT_JUDGED}"] makes this stop the release.'
     facts = {"gates": [gate.name for gate in skipped], "share": share}
     finding = Finding(NOT_JUDGED, "warning", message, advice, evidence=facts)
-    gate = Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)
-    return Evidence.checked(NOT_JUDGED, [finding]), [gate] * stops
+    return Evidence.checked(NOT_JUDGED, [finding]), stop
 
 
 def _no_worse(change: Change, risk: float, given: float | None, main: bool) -> Gate:
@@ -166,7 +166,7 @@ def _gate(code: str, change: Change, status: Status, gain: float, advice: str = 
     link = {"passed": "", "failed": "is not "}.get(status, "is not shown to be ")
     source = f"{change.runs} benchmark runs" if change.runs > 1 else "the benchmark"
     statement = (
-        f"{_subject(change.now)} {_CLAIMS[code].get(status, 'cannot be judged')}: "
+        f"{titled(_subject(change.now))} {_CLAIMS[code].get(status, 'cannot be judged')}: "
         f"{number(change.expected + change.value)} against "
         f"{number(change.expected)} for {source}; the change, {with_interval(estimate)}, "
         f"{link or 'is '}{sign} {number(limit, signed=True, digits=2)}."
@@ -188,7 +188,7 @@ def _incomparable(now: Measured, then: Measured | None) -> Gate:
     else:
         reason, advice, excused = "is undefined", "Check on more data.", True
     status: Status = "skipped" if now.slice and excused else "error"
-    return Gate(WORSE, _subject(now), status, f"{_subject(now)} {reason}.", advice)
+    return Gate(WORSE, _subject(now), status, f"{titled(_subject(now))} {reason}.", advice)
 
 
 def _subject(now: Measured) -> str:
@@ -202,8 +202,7 @@ def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
         return gates
     advice = (
         f"{stopped[0].advice} If only the seed changed, training noise may be the cause: measure "
-        f"it with `fitproof accept {benchmark.number} --retrain 8`, or check more seeds and name "
-        "those runs in --repeats."
+        f"it with `fitproof accept {benchmark.number} --retrain 8`, or with --repeats."
     )
     return [replace(gate, advice=advice) if gate is stopped[0] else gate for gate in gates]
 

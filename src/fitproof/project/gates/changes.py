@@ -119,7 +119,8 @@ def _change(
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
             ways.append(Change(metric, now, old, gap["value"], *doubt, gap["rows"], True))
-    if then and then.value is not None and now.value is not None:
+    alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
+    if then and then.value is not None and now.value is not None and not alike:
         doubt = _combined((now.error, now.freedom), (then.error, then.freedom))
         ways.append(
             Change(metric, now, then.value, now.value - then.value, *doubt, now.rows, False)

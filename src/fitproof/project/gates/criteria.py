@@ -1,7 +1,7 @@
 """Acceptance criteria, and beating the best baseline."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +10,17 @@ import polars as pl
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.performance.comparison import widened
 from fitproof.analyses.standing import standing
+from fitproof.data.dataset import Dataset
+from fitproof.data.roles import Roles
 from fitproof.data.table import Table, fold
 from fitproof.engine.estimate import Request
-from fitproof.engine.scoring import choose_metrics
+from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
-from fitproof.results.gates import Gate, Status
+from fitproof.results.estimates import pick
+from fitproof.results.gates import Gate, Status, titled
 from fitproof.results.phrases import quoted, with_interval
+from fitproof.stats.metrics import Metric, find
 
 _CRITERION = re.compile(
     r"\s*(?P<metric>\w+)\s*(?P<sign>[<>])=?\s*(?P<limit>[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)"
@@ -24,6 +28,11 @@ _CRITERION = re.compile(
     r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
 )
 _QUOTES = "'\""
+_INSTEAD = {
+    "binary": "Use recall and precision for the positive class, or specificity and npv.",
+    "multiclass": "Use recall, precision, f1 or roc_auc.",
+    "regression": "Name a column other than the outcome.",
+}
 
 
 @dataclass(frozen=True)
@@ -50,25 +59,42 @@ class Criterion:
             label and label.strip(_QUOTES),
         )
 
+    def is_of_classes(self, target: object, columns: Iterable[str]) -> bool:
+        """Does it name the outcome, or say "class" where none of `columns` is called that?"""
+        named = fold(self.column or "")
+        unclaimed = named == "class" and named not in map(fold, columns)
+        return unclaimed or (isinstance(target, str) and named == fold(target))
 
-def segmented(by: Any, criteria: Iterable[Criterion], table: Table) -> Any:
+
+def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> Any:
     """The option --by, with the columns that the criteria name."""
-    if not (named := [table.find(each.column, "--criteria") for each in criteria if each.column]):
-        return by
-    return [*(by if isinstance(by, list | tuple) else [] if by is None else [by]), *named]
+    by = options.by
+    named = [
+        table.find(each.column, "--criteria")
+        for each in criteria
+        if each.column and not each.is_of_classes(options.target, table.columns)
+    ]
+    given = by if isinstance(by, list | tuple) else [] if by is None else [by]
+    return [*given, *named] if named else by
+
+
+def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
+    """The metric to estimate. For a criterion on classes, it is the average that brings them."""
+    name, task = criterion.metric.lower(), dataset.task.kind
+    if criterion.is_of_classes(dataset.columns["target"], dataset.segments):
+        each = find("recall" if name == "accuracy" else name).classwise
+        if task != "multiclass" or not each:
+            problem = f"{name} has no value for one class of a {task} task"
+            raise InputError(f"--criteria: {problem}. {_INSTEAD[task]}")
+        name = f"{each.name}_macro"
+    own = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
+    if found := [metric for metric in own if metric.name.lower() == name]:
+        return found[0]
+    return choose_metrics(dataset, replace(scoring, metric=[name]))[0]
 
 
 def criterion_gates(evaluation: Evaluation, criteria: Sequence[Criterion]) -> list[Gate]:
-    estimates = evaluation.estimates
-    if more := [each.metric for each in criteria if not evaluation.metric(each.metric)]:
-        metrics = choose_metrics(evaluation.dataset, replace(evaluation.options, metric=more))
-        request = Request(metrics, baselines=False)
-        estimates = pl.concat([estimates, survey(evaluation.dataset, evaluation.design, request)])
-    own = estimates.filter(
-        *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
-        model=evaluation.dataset.models[0].name,
-    )
-    cases = [(each, row) for each in criteria for row in _estimates(each, own, evaluation)]
+    cases = [(each, row) for each in criteria for row in _estimates(each, evaluation)]
     return [_judged(each, row, len(cases)) for each, row in cases]
 
 
@@ -87,25 +113,32 @@ def baseline_gate(evaluation: Evaluation) -> Gate:
     return Gate(code, metric.name, status, statement, advice, sign=sign, limit=0, **numbers)
 
 
-def _estimates(criterion: Criterion, own: pl.DataFrame, evaluation: Evaluation) -> Iterator[Row]:
-    measured = own.filter(pl.col("metric").str.to_lowercase() == criterion.metric.lower())
-    rows = {row["slice"]: row for row in measured.iter_rows(named=True)}
+def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
+    """The rows that a criterion is about. A class is shown as a segment of the outcome."""
+    dataset, table = evaluation.dataset, evaluation.estimates
+    target, model = dataset.columns["target"], dataset.models[0].name
+    metric = metric_of(criterion, dataset, evaluation.options)
+    if not evaluation.metric(metric.name):
+        table = survey(dataset, evaluation.design, Request([metric], baselines=False))
     if criterion.column is None:
-        yield rows[None]
-        return
-    segments = evaluation.dataset.segments
-    column = next((name for name in segments if fold(name) == fold(criterion.column)), None)
-    if column is None:
-        raise InputError(
-            f"--criteria: there is no column {quoted(criterion.column)}. "
-            f"{suggestion(criterion.column, segments)}"
-        )
-    labels: Sequence[str] = segments[column].labels
+        return pick(table, model=model, metric=metric.name).to_dicts()
+    if criterion.is_of_classes(target, dataset.segments) and metric.classwise:
+        column, table = target, pick(table, model=model, metric=metric.classwise.name, class_=...)
+        table = table.with_columns(slice=pl.lit(f"{target} = ") + pl.col("class"))
+        labels = dataset.task.classes
+    else:
+        column = _matching(criterion.column, list(dataset.segments), "there is no column")
+        table = pick(table, model=model, metric=metric.name, slice=...)
+        labels = dataset.segments[column].labels
     if criterion.label is not None:
-        hint = suggestion(criterion.label, labels)
-        if not (labels := [label for label in labels if fold(label) == fold(criterion.label)]):
-            raise InputError(f"--criteria: no row has {column} = {criterion.label}. {hint}")
-    yield from (rows[name] for label in labels if (name := f"{column} = {label}") in rows)
+        labels = (_matching(criterion.label, labels, f"no row has {column} ="),)
+    return table.filter(pl.col("slice").is_in([f"{column} = {x}" for x in labels])).to_dicts()
+
+
+def _matching(name: str, known: Sequence[str], problem: str) -> str:
+    if not (found := [each for each in known if fold(each) == fold(name)]):
+        raise InputError(f"--criteria: {problem} {quoted(name)}. {suggestion(name, known)}")
+    return found[0]
 
 
 def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
@@ -126,12 +159,14 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
         status, advice = "failed", "Improve the model, or agree on another criterion."
     else:
         status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
-    link = {"passed": "", "inconclusive": "is not shown to be "}.get(status, "is not ")
+    link = {"passed": " ", "inconclusive": ", which is not shown to be "}.get(
+        status, ", which is not "
+    )
     return Gate(
         "criterion-missed",
         f"{row['metric']} {bound}{place}",
         status,
-        f"{row['metric']}{place}: {with_interval(row)} {link}{bound}.",
+        f"{titled(row['metric'] + place)} is {with_interval(row)}{link}{bound}.",
         advice,
         sign=sign,
         limit=limit,

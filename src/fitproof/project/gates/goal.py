@@ -14,7 +14,7 @@ class Goal:
     goal: str | None = option("what the model is for; it heads each report", metavar="TEXT")
     criteria: Sequence[str] = option(
         'an acceptance criterion, as in "roc_auc >= 0.7", "mae <= 3 where region = north" or '
-        '"recall >= 0.5 for each region"; repeatable',
+        '"recall >= 0.5 for each class"; repeatable',
         (),
         metavar="TEXT",
         repeat=True,

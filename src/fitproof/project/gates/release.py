@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.engine.scoring import MARGIN
 from fitproof.project.gates import benchmark as quality
 from fitproof.project.gates import distribution
 from fitproof.project.gates.candidate import Candidate
@@ -17,13 +18,14 @@ from fitproof.project.gates.serving import Serving, serving_gates
 from fitproof.project.gates.verdict import with_gates
 from fitproof.project.runs.run import Run
 from fitproof.project.runs.store import Records
+from fitproof.project.runs.summaries import sampling_notes
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, number
 from fitproof.stats.metrics import Metric
 
-_NEED_A_BENCHMARK = (*quality.CODES, *distribution.CODES)
+_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, *distribution.CODES)
 
 
 @dataclass(kw_only=True)
@@ -46,7 +48,7 @@ class Release:
         evaluation, fail_on = candidate.evaluation, self.options.fail_on
         versus, compared = self._against_benchmark(evaluation)
         named = [f"{each.column} = {each.label}" for each in self.criteria if each.label]
-        unjudged, gap = quality.not_judged(versus, evaluation.dataset, named)
+        unjudged, gap = quality.not_judged(versus, evaluation, named)
         found += unjudged
         gates = [
             *finding_gates(found, fail_on, gated=["below-baseline"]),
@@ -60,6 +62,14 @@ class Release:
         found.findings = [finding for finding in found.findings if finding.code != RULE]
         gates, found.findings = waive(gates, found, self.waivers, _NEED_A_BENCHMARK)
         return gates, with_gates(replace(found, sentences=[]) + compared, gates)
+
+    def notes(self, evaluation: Evaluation) -> list[str]:
+        widens = self.benchmark is not None and evaluation.options.margin is None
+        limits = (
+            f"The limit on a drop from the benchmark starts at {MARGIN:.0%} of its value, and "
+            "widens with the noise of each comparison (--margin)."
+        )
+        return [limits] * widens + sampling_notes(evaluation)
 
     def _against_benchmark(self, evaluation: Evaluation) -> tuple[list[Gate], Evidence]:
         if (benchmark := self.benchmark) is None:
@@ -91,6 +101,6 @@ def _comparison(changes: list[Change], primary: Metric, benchmark: Run) -> str:
     if main is None:
         return f"The benchmark is {benchmark.title}."
     shared = f"the {counted(main.rows, 'row')} that both have"
-    rows = shared if main.paired else "its own rows, which makes the comparison less exact"
+    rows = shared if main.paired else "other rows, which makes the comparison less exact"
     mean = f", the mean of {main.runs} training runs," * (main.runs > 1)
     return f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."

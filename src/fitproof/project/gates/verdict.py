@@ -4,31 +4,52 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fitproof.results.findings import Check, Evidence
-from fitproof.results.gates import EXIT_STATUS, STATUSES, Gate, gate_table
+from fitproof.results.gates import STATUSES, Gate, Status, gate_table
 from fitproof.results.phrases import counted, listing
 from fitproof.results.result import Verdict
 
-_SAID = {"error": "could not run", "skipped": "had too little data to judge"}
+_SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
+_FAULTS = {
+    "criterion-missed": "a missed criterion",
+    "not-above-baseline": "a model no better than its baseline",
+    "worse-than-benchmark": "a drop from the benchmark",
+    "not-judged": "a drop in small segments",
+    "too-good": "a gain too good to trust",
+    "target-drift": "a change in the outcome",
+    "drift": "a change in the features",
+    "rule-broken": "a broken data rule",
+    "serving-skew": "serving that differs from training",
+    "serving-mismatch": "serving that makes other features",
+    "serving-fails": "serving that fails",
+    "serving-unstable": "serving that changes its answers",
+    "accepts-invalid": "serving that accepts invalid input",
+}
 
 
-def outcome(gates: Sequence[Gate]) -> str:
+def outcome(gates: Sequence[Gate]) -> Status:
     """The gravest status that stops the release, or else "passed"."""
-    return next((s for s in EXIT_STATUS if any(gate.status == s for gate in gates)), "passed")
+    return min((gate.status for gate in gates if gate.stops), key=STATUSES.index, default="passed")
 
 
-def release_verdict(gates: Sequence[Gate], sentences: Sequence[str]) -> Verdict:
-    counts = Counter(gate.status for gate in gates)
-    if (worst := outcome(gates)) == "passed":
-        rest = [f"{counts[s]} {_SAID.get(s, s)}" for s in ("waived", "skipped") if counts[s]]
+def release_verdict(gates: Sequence[Gate], found: Evidence, sentences: list[str]) -> Verdict:
+    counts, worst = Counter(gate.status for gate in gates), outcome(gates)
+    if worst == "passed":
+        rest = [f"{counts[status]} {said}" for status, said in _SAID.items() if counts[status]]
         passed = f"{'all ' * (not rest)}{counted(counts['passed'], 'gate')} passed"
-        return Verdict("good", f"Ready to release: {listing([passed, *rest])}.", list(sentences))
-    stopping = [gate for gate in gates if gate.status == worst]
-    verb = "inconclusive" if worst == "inconclusive" else _SAID.get(worst, worst)
-    codes = listing(dict.fromkeys(gate.code for gate in stopping), most=3)
-    tally = f"{len(stopping)} of {counted(len(gates), 'gate')} {verb} ({codes})"
-    if worst == "inconclusive":
-        return Verdict("unsure", f"Not shown to be ready: {tally}.", list(sentences))
-    return Verdict("bad", f"Do not release: {tally}.", list(sentences))
+        warnings = sum(finding.severity == "warning" for finding in found.findings)
+        but = f", with {counted(warnings, 'warning')} to read" * bool(warnings)
+        return Verdict("good", f"Ready to release: {listing([passed, *rest])}{but}.", sentences)
+    codes = dict.fromkeys(gate.code for gate in gates if gate.status == worst)
+    faults = [_FAULTS.get(code, f'a finding of "{code}"') for code in codes]
+    tally = f"{counts[worst]} of {counted(len(gates), 'gate')}"
+    if worst == "failed":
+        return Verdict(
+            "bad", f"Do not release: {tally} failed, on {listing(faults, 3)}.", sentences
+        )
+    doubt = listing(faults, 3, "or")
+    if worst == "error":
+        return Verdict("bad", f"Do not release: {tally} could not test for {doubt}.", sentences)
+    return Verdict("unsure", f"Not shown to be ready: {tally} cannot rule out {doubt}.", sentences)
 
 
 def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:

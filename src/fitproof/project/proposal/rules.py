@@ -1,7 +1,7 @@
 """Rules that a data set keeps, with room for the next one to differ."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,27 @@ import polars as pl
 
 from fitproof.analyses.features import as_floats, bin_features, kind_of
 from fitproof.data.dataset import Dataset
+from fitproof.data.roles.naming import words
 from fitproof.data.rules import Rule
-from fitproof.data.table import Table
+from fitproof.data.table import Table, fold
 
 _FEW_VALUES = 20
 _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
+_CALENDAR = "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun".split()  # noqa: SIM905
+# By the last word of a column's name.
+_NATURAL = {"month": (0, 12), "weekday": (0, 7), "hour": (0, 24), "minute": (0, 60)}
+_NATURAL |= dict.fromkeys(("lat", "latitude"), (-90, 90))
+_NATURAL |= dict.fromkeys(("lon", "lng", "long", "longitude"), (-180, 180))
 
 
-def propose_rules(dataset: Dataset, table: Table) -> Iterator[Rule]:
-    """For the id, the target and each feature. Serial numbers would soon outgrow any range."""
+def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
+    """For the id, the target and the model's inputs. Serial numbers would outgrow any range."""
     if (key := dataset.columns.get("id")) and table.keys(key).n_unique() == len(table):
         yield Rule(key, not_null=True, unique=True)
     target = dataset.columns["target"]
     left_out = bin_features(dataset).left_out
-    inputs = [name for name in dataset.features.columns if left_out.get(name) != "id"]
+    inputs = [name for name in inputs if left_out.get(name) != "id"]
     for name in dict.fromkeys([target, *inputs]):
         column = table.feature(name)
         if column.dtype.is_nested() or column.null_count() == len(column):
@@ -39,6 +45,8 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
     counts = column.drop_nulls().rename("value").value_counts().sort("value")
     if len(counts) > min(_FEW_VALUES, math.inf if exact else len(column) / _ROWS_A_VALUE):
         return {}
+    if not exact and all(fold(str(value))[:3] in _CALENDAR for value in counts["value"]):
+        return {}  # the data may not have reached every month yet
     values = counts["value"] if column.dtype.is_numeric() else counts["value"].cast(pl.String)
     # A rare value suggests others that have not been seen yet.
     rare = not exact and (counts["count"] < _ROWS_A_VALUE).any()
@@ -56,19 +64,27 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     if not (column.dtype.is_numeric() and len(values) and np.isfinite(values).all()):
         return {}
     low, high = float(values.min()), float(values.max())
-    stated: dict[str, Any] = {"type": "number"}
-    if low == high:
-        return stated
+    if not 1e-9 * max(abs(low), abs(high)) < high - low < 1e100:
+        return {"type": "number"}
     long_tailed = np.abs(values - values.mean()).max() > 6 * values.std()
-    span = (high - low) * (10 if long_tailed else 1)
-    share = low >= 0 and 0.5 < high <= 1
-    return stated | {
-        "min": 0 if low >= 0 else -_rounded_up(span - low),
-        "max": 1 if share else _rounded_up(high + span),
-    }
+    least, most = _natural(column.name, low, high) or _roomy(low, high, 10 if long_tailed else 1)
+    return {"type": "number", "min": least, "max": most}
 
 
-def _rounded_up(value: float) -> float:
-    """To two significant digits."""
-    step = 10.0 ** (math.floor(math.log10(abs(value))) - 1) if value else 1.0
-    return float(f"{math.ceil(value / step) * step:.3g}")
+def _natural(name: str, low: float, high: float) -> tuple[float, float] | None:
+    """The ends of a share, of a part of a date or of a place, if the data is within them."""
+    if low >= 0 and 0.5 < high <= 1:
+        return 0, 1
+    word = "".join(words(name)[-1:])
+    if (word, low) == ("day", 1) and 28 <= high <= 31:  # else it may count days
+        return 1, 31
+    ends = _NATURAL.get(word)
+    return ends if ends and ends[0] <= low and high <= ends[1] else None
+
+
+def _roomy(low: float, high: float, times: float) -> tuple[float, float]:
+    """So many `times` the data's span further each way, in round numbers that keep its sign."""
+    room = (high - low) * times
+    step = 10.0 ** math.floor(math.log10(room / 2))
+    least, most = math.floor((low - room) / step) * step, math.ceil((high + room) / step) * step
+    return float(f"{max(least, 0) if low >= 0 else least:.12g}"), float(f"{most:.12g}")

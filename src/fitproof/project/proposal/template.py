@@ -74,7 +74,7 @@ def _examples(dataset: Dataset) -> dict[str, Any]:
     few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
     return {
         "data": "holdout.parquet",
-        **({} if dataset.models else {role: role}),
+        **({} if dataset.models else {"model": "model.joblib", role: role}),
         "id": "id",
         "train": "train.parquet",
         "metric": [metric],

@@ -13,15 +13,21 @@ from fitproof.errors import InputError, suggestion
 from fitproof.project.runs.run import Measured, Run, short
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
+from fitproof.results.gates import titled
 from fitproof.results.phrases import counted, listing, number, quoted
-from fitproof.results.result import Verdict
+from fitproof.results.result import Tone, Verdict
 from fitproof.stats.intervals import p_value
 from fitproof.stats.multiplicity import holm
 
 CODE = "metric-moved"
 _ENOUGH_STEPS = 5  # to know the usual step from run to run
 _UNUSUAL = 5  # times that step
-_ENDINGS = {"error": "could not run a gate", "inconclusive": "was inconclusive"}
+_ENDINGS: dict[str, tuple[str, Tone]] = {
+    "passed": ("passed", "neutral"),
+    "failed": ("failed", "bad"),
+    "error": ("could not run a gate", "bad"),
+    "inconclusive": ("was inconclusive", "unsure"),
+}
 
 
 def run_estimates(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
@@ -50,6 +56,7 @@ def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None)
             "run": _label(run),
             "recorded": run.recorded[:16].replace("T", " "),
             "commit": short(run.commit),
+            "name": _model(run),
             "data": run.fingerprint[:7],
             "status": run.status,
             "benchmark": benchmark is not None and _identity(benchmark) == _identity(run),
@@ -67,16 +74,22 @@ def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None)
 
 
 def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict:
+    """Its tone is that of the latest run's gates, or of a drop that they let through."""
+    last = runs[-1]
+    ending, tone = _ENDINGS[last.status]
+    sentences = [f"{last.title.capitalize()} {ending}."]
     if pair:
         same = "the same data" if runs[0].fingerprint == runs[1].fingerprint else "different data"
         headline = f"Runs {runs[0].number} and {runs[1].number} were checked on {same}."
-    else:
-        moves = listing(dict.fromkeys(str(move.period) for move in found.findings), most=2)
-        moved = f"a metric moved at {moves}" if moves else "no metric moved"
-        headline = f"Over {counted(len(runs), 'run')}, {moved}."
-    last = runs[-1]
-    ending = _ENDINGS.get(last.status, last.status)
-    return Verdict("neutral", headline, [f"{last.title.capitalize()} {ending}."])
+        return Verdict("neutral", headline, sentences)
+    story = "no metric moved"
+    if moves := found.findings:
+        latest, worse = moves[0], moves[0].severity == "warning"
+        metric = titled(latest.evidence["metric"])
+        story = f"{metric} got {'worse' if worse else 'better'} at {latest.period}"
+        story += f", the last of {len(moves)} moves" * (len(moves) > 1)
+        tone = "unsure" if worse and latest.period == _label(last) and tone == "neutral" else tone
+    return Verdict(tone, f"Over {counted(len(runs), 'run')}, {story}.", sentences)
 
 
 def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
@@ -121,9 +134,13 @@ def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
     return Finding(
         CODE,
         "warning" if worse else "info",
-        f"{new.metric} {'rose' if rose else 'fell'} from {number(old.value)} to "
-        f"{number(new.value)} at {run.title}, "
-        + (f"where {listing(changed)} changed." if changed else "on the same data."),
+        f"{titled(new.metric)} {'rose' if rose else 'fell'} from {number(old.value)} "
+        f"at {_label(before)} to {number(new.value)} at {run.title}, "
+        + (
+            f"where {listing(changed)} changed."
+            if changed
+            else "on the same data: the model changed."
+        ),
         f"See {listing(filter(None, [look, side]))}.",
         period=_label(run),
         evidence={"metric": new.metric, "run": run.number, "commit": run.commit}
@@ -134,6 +151,12 @@ def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
 def _changed_settings(first: Run, second: Run) -> list[str]:
     keys = first.settings | second.settings
     return [key for key in keys if first.settings.get(key) != second.settings.get(key)]
+
+
+def _model(run: Run) -> str:
+    """The file or the column that the settings name."""
+    given = next(filter(None, map(run.settings.get, ("model", "score", "prediction"))), "")
+    return ", ".join(map(str, given)) if isinstance(given, list) else _text(given)
 
 
 def _identity(run: Run) -> tuple[int, str, str]:

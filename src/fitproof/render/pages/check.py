@@ -1,13 +1,15 @@
 """Can it be released?"""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 import polars as pl
 
 from fitproof.render import charts, tables
-from fitproof.render.document import Block, Cell, Chart, Detail, Section, Table
+from fitproof.render.document import Block, Card, Cell, Chart, Detail, Section, Table
 from fitproof.render.pages import evaluate
-from fitproof.results.gates import STATUSES, Gate, gates_in
+from fitproof.results.estimates import one
+from fitproof.results.gates import STATUSES, Gate, gates_in, titled
 from fitproof.results.phrases import number
 from fitproof.results.result import Result, Tone
 
@@ -21,12 +23,12 @@ _BENCHMARK = "worse-than-benchmark"
 _QUALITY = {
     "criterion-missed": "{}",
     "not-above-baseline": "{} minus the baseline's",
-    _BENCHMARK: "change in {}",
-    "too-good": "jump in {}",
+    _BENCHMARK: "{}, change",
+    "too-good": "{}, jump",
 }
 _OTHERS = "Other checks"
 _KINDS = {
-    "Quality": _QUALITY,
+    "Quality": (*_QUALITY, "not-judged"),
     "Distribution": ("target-drift", "drift"),
     "Serving": ("serving-skew", "serving-mismatch", "serving-fails", "serving-unstable"),
     "Invalid input": ("accepts-invalid",),
@@ -40,11 +42,22 @@ def sections(result: Result) -> list[Section]:
         kinds[next((t for t, codes in _KINDS.items() if gate.code in codes), _OTHERS)].append(gate)
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
-    blocks: list[Block] = [_tally(kinds), _inequalities(quality), *_changes(result, quality)]
+    blocks: list[Block] = [*_cards(result), _tally(kinds), _inequalities(quality)]
+    blocks += _changes(result, quality)
     blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
     intro = "A gate is judged on its 95% interval, shown beside its value."
     evidence = [replace(section, main=False) for section in evaluate.sections(result)]
     return [Section("Gates", blocks, main=True, intro=intro), *evidence]
+
+
+def _cards(result: Result) -> Iterator[Card]:
+    statuses, metric = result.details["gates"]["status"], result.about["metrics"][0]
+    passed = f"{(statuses == 'passed').sum()} of {len(statuses)}"
+    yield Card("Gates passed", Cell(passed, tone=TONES[result.about["gates"]]))
+    own = {"model": result.about["models"][0], "metric": metric}
+    yield Card(tables.metric(metric).text, tables.cell(one(result.estimates, **own)))
+    if change := one(result.estimates, **own, against="benchmark"):
+        yield Card("Change from the benchmark", tables.cell(change))
 
 
 def _tally(kinds: dict[str, list[Gate]]) -> Table:
@@ -61,18 +74,22 @@ def _count(gates: int, status: str) -> Cell:
 
 
 def _inequalities(gates: list[Gate]) -> Table:
-    """A line for each gate that was judged."""
-    rows = [_inequality(g) for g in _gravest_first(gates) if g.sign and g.status != "skipped"]
+    """A line for each gate that was judged. A jump gets one only where there was a jump."""
+    shown = (g for g in gates if g.sign and (g.stops or g.code != "too-good"))
+    rows = [_inequality(g) for g in _gravest_first(list(shown)) if g.status != "skipped"]
     return Table(["Outcome", "Quality gate", "Value", "Must be"], rows, labels=2, brief=30)
 
 
 def _inequality(gate: Gate) -> list[str | Cell]:
     if gate.code == "criterion-missed":
         limit = f"{gate.limit:.12g}"
-        name, value = gate.subject.replace(f" {gate.sign} {limit}", "", 1), asdict(gate)
+        name, value = titled(gate.subject.replace(f" {gate.sign} {limit}", "", 1)), asdict(gate)
     else:
         limit = number(gate.limit, signed=True, digits=2)
-        name, value = _QUALITY[gate.code].format(gate.subject), asdict(gate) | {"against": ""}
+        name, value = (
+            _QUALITY[gate.code].format(titled(gate.subject)),
+            asdict(gate) | {"against": ""},
+        )
     return [_outcome(gate), name, tables.cell(value), f"{gate.sign} {limit}"]
 
 
@@ -103,7 +120,7 @@ def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
     )
     return [
         Chart(
-            f"Change in {metric} from the benchmark",
+            f"{titled(metric)}: change from the benchmark",
             charts.forest(rows, "label", "value", tone="tone", rules=[charts.Rule(x=0)]),
             f"{result.about['directions'][metric].capitalize()} is better.",
         )

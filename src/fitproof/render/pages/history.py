@@ -28,20 +28,23 @@ def sections(result: Result) -> list[Section]:
 def _runs(result: Result, metrics: list[str]) -> Table:
     """The latest first."""
     values = {(row["model"], row["metric"]): row for row in pick(result.estimates).to_dicts()}
+    runs = result.details["runs"]
+    telling = {"commit": "Commit"} if runs["commit"].count() else {}
+    telling |= {"name": "Model"} if runs["name"].n_unique() > 1 else {}
     rows = [
         [
             Cell(run["run"].removeprefix("run "), "benchmark" if run["benchmark"] else None),
             Cell(run["status"], tone=TONES[run["status"]]),
-            run["commit"] or "",
+            *(run[column] or "" for column in telling),
             Cell(run["data"], hint="The data's fingerprint"),
             *(tables.cell(values.get((run["run"], metric))) for metric in metrics),
             run["recorded"],
         ]
-        for run in result.details["runs"].reverse().iter_rows(named=True)
+        for run in runs.reverse().iter_rows(named=True)
     ]
     titles = [tables.metric(metric).text for metric in metrics]
-    header = ["Run", "Gates", "Commit", "Data", *titles, "Recorded (UTC)"]
-    return Table(header, rows, labels=4, optional=max(1, len(metrics)))
+    header = ["Run", "Gates", *telling.values(), "Data", *titles, "Recorded (UTC)"]
+    return Table(header, rows, labels=3 + len(telling), optional=max(1, len(metrics)))
 
 
 def _chart(result: Result, metric: str) -> Chart:
