@@ -17,7 +17,6 @@ from fitproof.stats.rows import Array
 
 REPEATS, CONFLICTS = "duplicate-rows", "conflicting-labels"
 _MOST_ROWS = 30_000
-_FIRST_LOOK = 4  # columns, in which most data already has no two rows alike
 _FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
 
 
@@ -29,7 +28,7 @@ def duplicates(evaluation: Evaluation) -> Evidence:
         return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
     passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
     rows = _with_their_twins(dataset, key)
-    if not _repeats(_hashes(dataset, rows, key[:_FIRST_LOOK], []).key).any():
+    if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():
         return passed
     found = _hashes(dataset, rows, key, spare)
     alike = pl.Series(found.inputs).is_duplicated().to_numpy()

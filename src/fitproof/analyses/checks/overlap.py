@@ -33,7 +33,10 @@ def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
     key, spare = ([name for name in names if name in train.features] for names in columns)
     by_id, by_content, usual = _same_ids(test, train), None, 0.0
     if key:
-        ours, theirs = _hashes(test, train, key, spare), _hashes(train, test, key, spare)
+        ours, theirs = _hashes(test, train, key[: twins.FIRST_LOOK], [])
+        by_content = twins.among(ours.whole, theirs.whole)
+    if by_content is not None and by_content.any():
+        ours, theirs = _hashes(test, train, key, spare)
         # A new row is among the training rows as often as one of those is among the others (Good).
         usual = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
         by_content = _same_content(ours, theirs, usual, test)
@@ -78,10 +81,11 @@ def _is_beyond(count: int, usual: float) -> bool:
     return count > 2 * usual + 4 * usual**0.5 + 3
 
 
-def _hashes(own: Dataset, other: Dataset, key: list[str], spare: list[str]) -> Hashes:
-    columns = {c: twins.comparable(own.features[c], other.features[c]) for c in key + spare}
-    times = [own.time.astype(float)] if own.time is not None and other.time is not None else []
-    return Hashes.of(pl.DataFrame(columns), key, spare, own.target.astype(np.float32), *times)
+def _hashes(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> Iterator[Hashes]:
+    for own, other in ((test, train), (train, test)):
+        columns = {c: twins.comparable(own.features[c], other.features[c]) for c in key + spare}
+        times = [own.time.astype(float)] if own.time is not None and other.time is not None else []
+        yield Hashes.of(pl.DataFrame(columns), key, spare, own.target.astype(np.float32), *times)
 
 
 def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:

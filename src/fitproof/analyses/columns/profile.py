@@ -57,7 +57,7 @@ def _describe(
 ) -> dict[str, Any]:
     name, column = column.name, column.alias("")
     missing = column.null_count() / len(column)
-    if mass is not None:
+    if mass is not None and missing:
         missing = mass @ column.is_null().to_numpy() / mass.sum()
     line = {"column": name, "kind": feature and feature.kind, "missing": missing}
     if feature is None:
@@ -70,8 +70,8 @@ def _describe(
         column = pl.Series(as_floats(column), nan_to_null=True)
     low, high, mean = (float(x) for x in (column.min(), column.max(), column.mean()))  # type: ignore[arg-type]
     if mass is not None:
-        there = column.is_not_null().to_numpy()
-        mean = (column.cast(pl.Float64) * mass).sum() / (mass @ there)
+        with np.errstate(invalid="ignore"):  # infinities of both signs have no mean
+            mean = as_floats(column.fill_null(0)) @ mass / mass.sum() / (1 - missing)
     ends = dict.fromkeys(feature.show(end, brief=True) for end in (low, high))
     line["values"] = " to ".join(ends)
     if feature.kind == "time":
@@ -87,7 +87,8 @@ def _counts(feature: Feature, mass: Array | None) -> Array:
     if mass is None:
         return feature.counts
     known = feature.known
-    return np.bincount(np.searchsorted(feature.distinct, feature.values[known]), mass[known])
+    in_order = mass[known][np.argsort(feature.values[known])]
+    return np.add.reduceat(in_order, feature.counts.cumsum() - feature.counts)
 
 
 def _quantiles(feature: Feature, counts: Array, shares: tuple[float, ...]) -> list[float]:

@@ -12,6 +12,7 @@ from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
 INDISTINCT = "the columns have too few values to tell a repeated row from a coincidence"
+FIRST_LOOK = 4  # columns, in which most data already has no two rows alike
 _SPARE = 0.02  # how often two rows may agree on all the columns that the key leaves out
 
 

@@ -44,8 +44,8 @@ def _of_classes(dataset: Dataset, model: Model) -> Iterator[Claim]:
     for code in [1] if binary else sorted(common):
         label = quoted(dataset.task.classes[code])
         yield Claim(f"outcomes that are {label}", target == code, chances[code])
-    given, likeliest = chance_of_outcome(dataset.rows(model)), chances.max(0)
-    first = model.score > 0.5 if binary else chances.argmax(0)
+    given, first = chance_of_outcome(dataset.rows(model)), chances.argmax(0)
+    likeliest = chances[first, np.arange(len(first))]
     yield Claim("outcomes other than the likeliest class", target != first, 1 - likeliest, safe=-1)
     if (rare := (chances * (chances < _UNLIKELY)).sum(0)).any() or given.min() < _UNLIKELY:
         statistic = f"outcomes given under a {_UNLIKELY:.0%} chance"
