@@ -381,3 +381,10 @@ def test_a_column_that_the_model_lacks_is_not_recommended_blindly():
     model = LinearRegression().fit(data[["a", "c"]], data.y)
     (found,) = [f for f in explain(data, model, "errors").findings if f.code == "missed-structure"]
     assert found.advice.startswith('It does not read "b". Add a column that it lacks only if')
+
+
+def test_the_verdict_is_short_says_why_it_doubts_and_leaves_the_rest_to_the_page():
+    result = explain(numbers("a + b + c + noise / 2"), "a + b", ())
+    assert result.verdict.headline.endswith(", but its errors have a pattern.")
+    assert len(result.verdict.sentences) == 3
+    assert "of each number" in result.to_html()

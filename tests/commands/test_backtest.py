@@ -181,3 +181,12 @@ def test_a_sliver_of_a_last_period_does_not_count_in_decay():
     data = year(3000).filter(pl.col("date") <= date(2025, 12, 1))
     result = fitproof.backtest(data, target="y", model=Ridge())
     assert result.details["decay"]["periods"][0] == 9  # March to November
+
+
+@pytest.mark.parametrize(("turn", "opening"), [(0, "It hardly decays"), (3, "It may decay")])
+def test_decay_that_is_not_shown_is_told_from_none(turn, opening):
+    data = year(6000, turn).with_columns(
+        pl.col("y") * (1 + turn * (pl.col("date").dt.month() == 12))
+    )
+    result = fitproof.backtest(data, target="y", model=Ridge(), window=2, min_train=2, gap=6)
+    assert any(sentence.startswith(opening) for sentence in result.verdict.sentences)

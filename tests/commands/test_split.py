@@ -131,6 +131,14 @@ def test_cells_stay_exactly_as_they_were():
     assert sorted(line for part in written for line in part[1:]) == lines
 
 
+def test_the_result_holds_the_parts_as_frames():
+    result = fitproof.split(rows().to_pandas())
+    assert result.parts["train"].equals(parts(result)["train"])
+    assert result.to_dict()["rows"]["used"] == sum(map(len, result.parts.values()))
+    with pytest.raises(InputError, match="--unseal"):
+        fitproof.measure(result.parts["sealed"], **ROLES)
+
+
 def test_json_lines_keep_their_types():
     rows(50).write_ndjson("data.jsonl")
     files = fitproof.split("data.jsonl").about["files"].values()
@@ -227,6 +235,16 @@ def test_splitting_again_is_a_finding_and_leaves_both_parts_sealed():
     for folder in "ab":
         with pytest.raises(InputError, match="--unseal"):
             fitproof.measure(f"{folder}/sealed.parquet", **ROLES)
+
+
+def test_splitting_again_from_a_subfolder_keeps_the_project_sealed(monkeypatch):
+    fitproof.split(rows())
+    Path("notebooks").mkdir()
+    with monkeypatch.context() as inside:
+        inside.chdir("notebooks")
+        fitproof.split(rows(), seed=1)
+    with pytest.raises(InputError, match="the latest"):
+        fitproof.measure(rows(), **ROLES)
 
 
 def test_a_column_named_like_a_pattern_is_split_like_any_other(tmp_path):

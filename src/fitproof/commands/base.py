@@ -65,11 +65,12 @@ class Output(Configured):
 
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options", bound=Output)
+Made = TypeVar("Made", bound=Report)
 
 
 def command(
     declared: Callable[Keywords, Options],
-) -> Callable[[Callable[[Options], Report]], Callable[Keywords, Report]]:
+) -> Callable[[Callable[[Options], Made]], Callable[Keywords, Made]]:
     """Give a command the signature of its options, which the function keeps as `.options`.
 
     The command line calls its `.execute`, which also returns the options as they were settled.
@@ -78,8 +79,8 @@ def command(
     fields = sorted(dataclasses.fields(kind), key=lambda field: bool(field.kw_only))
     positional = [field.name for field in fields if not field.kw_only]
 
-    def publish(run: Callable[[Options], Report]) -> Callable[Keywords, Report]:
-        def execute(given: dict[str, Any], command_line: bool) -> tuple[Report, Options]:
+    def publish(run: Callable[[Options], Made]) -> Callable[Keywords, Made]:
+        def execute(given: dict[str, Any], command_line: bool) -> tuple[Made, Options]:
             options, inherited = settle(run.__name__, kind, given, command_line)
             if command_line and options.reports_by_default and options.report is None:
                 options.report = f"fitproof-{run.__name__}.html"
@@ -97,7 +98,7 @@ def command(
             _write(result, options)
             return result, options
 
-        def public(*arguments: Any, **keywords: Any) -> Report:
+        def public(*arguments: Any, **keywords: Any) -> Made:
             if len(arguments) > len(positional):
                 raise InputError(
                     f"{run.__name__}() got {len(arguments)} unnamed arguments and takes "

@@ -33,6 +33,16 @@ from fitproof.results.result import Verdict
 
 _CHECKS_OF_MODELS = ("dominant-feature", "wrong-direction", "fragile-predictions")
 _NEED_OUTCOMES = {"importance": "dominant-feature", "errors": errors.CODE}  # with their checks
+_NO_OUTCOMES = "There is no outcome column (--target), so this cannot say how good the model is."
+# The parts whose first sentences make the verdict. All others go into their own sections.
+_MOST_TELLING, _MOST_SENTENCES = ("profiles", "errors", "importance", "surrogate", "robustness"), 3
+_ALONE = ~pl.col("together")
+_DOUBTS = {
+    "dominant-feature": "one feature may be a leak",
+    "wrong-direction": "it goes against a stated direction",
+    errors.CODE: "its errors have a pattern",
+    "fragile-predictions": "slight noise moves it far",
+}
 
 
 @dataclass(kw_only=True)
@@ -56,16 +66,21 @@ def explain(options: ExplainOptions) -> Report:
         evaluation = _evaluation(table, options)
         evidence = essentials(evaluation)
     probe = Probe.of(evaluation, options.predictors[0]) if options.predictors else None
-    if probe:
-        check_choices(options, probe)
-        evidence += _by_running(evaluation, probe, options, parts)
-    else:
-        for code in _CHECKS_OF_MODELS:
-            evidence += Evidence.skipped(code, "there is no model to run (--model)")
+    found = _by_running(evaluation, probe, options, parts) if probe else {}
     if parts & {"surrogate", "errors"}:
-        evidence += _by_learning(evaluation, probe, parts)
-    result = report("explain", evaluation, evidence, _verdict(evaluation, evidence))
+        found |= _by_learning(evaluation, probe, parts)
+    said = main_numbers(evaluation) if evaluation.estimates.height else [_NO_OUTCOMES]
+    said += [s for part in _MOST_TELLING if part in found for s in found[part].sentences[:1]]
+    said = said[:_MOST_SENTENCES]
+    evidence = sum(found.values(), evidence)
+    for code in () if probe else _CHECKS_OF_MODELS:
+        evidence += Evidence.skipped(code, "there is no model to run (--model)")
+    result = report("explain", evaluation, evidence, _verdict(evaluation, evidence, said))
     result.about["response"] = response_title(evaluation.dataset)
+    result.about["remarks"] = {
+        part: [sentence for sentence in own.sentences if sentence not in said]
+        for part, own in found.items()
+    }
     return result
 
 
@@ -107,8 +122,7 @@ def _without_outcomes(table: Table, options: ExplainOptions) -> tuple[Evaluation
     if asked := asked + ["--refit"] * options.refit:
         raise InputError(f"{asked[0]} needs the outcomes. Add --target.")
     evaluation = _evaluation(with_stand_in(table, options), options)
-    said = "There is no outcome column (--target), so this cannot say how good the model is."
-    evidence = Evidence(sentences=[said])
+    evidence = Evidence()
     for code in _NEED_OUTCOMES.values():
         evidence += Evidence.skipped(code, "there are no outcomes (--target)")
     notes = tuple(note for note in evaluation.dataset.notes if "(--metric)" not in note)
@@ -118,59 +132,63 @@ def _without_outcomes(table: Table, options: ExplainOptions) -> tuple[Evaluation
 
 def _by_running(
     evaluation: Evaluation, probe: Probe, options: Explaining, parts: set[str]
-) -> Evidence:
-    evidence = refitted(evaluation, probe) if options.refit else Evidence()
+) -> dict[str, Evidence]:
+    check_choices(options, probe)
+    found = {"refit": refitted(evaluation, probe)} if options.refit else {}
+    ranked = []
     if "importance" in parts:
-        evidence += importance(evaluation, probe) + internals.own_importances(probe)
-    if "coefficients" in parts:
-        evidence += internals.coefficients(probe)
-    ranked = [] if (table := _alone(evidence)) is None else table["feature"].to_list()
-    if not ranked and probe.inputs.width > MOST_FEATURES and parts & {"profiles", "robustness"}:
+        found["importance"] = importance(evaluation, probe) + internals.own_importances(probe)
+        ranked = found["importance"].details["importance"].filter(_ALONE)["feature"].to_list()
+    elif probe.inputs.width > MOST_FEATURES and parts & {"profiles", "robustness"}:
         ranked = by_sway(probe)
+    if "coefficients" in parts:
+        found["coefficients"] = internals.coefficients(probe)
     if "profiles" in parts:
-        evidence += effects(evaluation, probe, ranked)
+        found["profiles"] = effects(evaluation, probe, ranked)
     if "robustness" in parts:
-        evidence += robustness(evaluation, probe, ranked, scored=evaluation.estimates.height > 0)
-    return evidence
+        found["robustness"] = robustness(evaluation, probe, ranked, evaluation.estimates.height > 0)
+    return found
 
 
-def _by_learning(evaluation: Evaluation, probe: Probe | None, parts: set[str]) -> Evidence:
+def _by_learning(
+    evaluation: Evaluation, probe: Probe | None, parts: set[str]
+) -> dict[str, Evidence]:
     """The surrogate sees what the model sees. The error model also sees what it does not."""
     usable, leaks = evaluation.once(binned_features).usable, evaluation.once(leaking_columns)
     honest = [feature for name, feature in usable.items() if name not in leaks]
     inputs = [usable[name] for name in probe.inputs.columns if name in usable] if probe else honest
-    holdout, evidence = Holdout.of(evaluation), Evidence()
+    holdout, found = Holdout.of(evaluation), {}
     if "surrogate" in parts and holdout and inputs and not internals.is_linear(probe):
         announce("Fitting a surrogate")
-        evidence += surrogate(holdout, inputs)
-    if "errors" not in parts:
-        return evidence
-    if not (holdout and honest):
+        found["surrogate"] = surrogate(holdout, inputs)
+    if "errors" in parts and holdout and honest:
+        announce("Predicting the errors")
+        found["errors"] = errors.predict_errors(
+            evaluation, holdout, honest, internals.is_trees(probe)
+        )
+    elif "errors" in parts:
         reason = "too little data" if honest else "there are no usable features"
-        return evidence + Evidence.skipped(errors.CODE, reason)
-    announce("Predicting the errors")
-    return evidence + errors.predict_errors(evaluation, holdout, honest, internals.is_trees(probe))
+        found["errors"] = Evidence.skipped(errors.CODE, reason)
+    return found
 
 
-def _alone(evidence: Evidence) -> pl.DataFrame | None:
-    table = evidence.details.get("importance")
-    return None if table is None else table.filter(~pl.col("together"))
-
-
-def _verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
-    name, ranked = quoted(evaluation.dataset.models[0].name), _alone(evidence)
-    headline = f"What drives {name}."
-    if ranked is not None:
+def _verdict(evaluation: Evaluation, evidence: Evidence, sentences: list[str]) -> Verdict:
+    name, details = quoted(evaluation.dataset.models[0].name), evidence.details
+    warnings = [finding.code for finding in evidence.findings if finding.severity != "info"]
+    if "importance" in details:
+        ranked = details["importance"].filter(_ALONE)
         sure = pl.col("low").fill_null(pl.col("value")) > 0
         top = ranked.filter(sure, pl.col("value") >= pl.col("value").max() / 10)["feature"][:3]
-        headline = f"{name} relies most on {some(list(top))}."
-        headline = headline if len(top) else f"No single feature is shown to matter to {name}."
-    elif any(finding.code == errors.CODE for finding in evidence.findings):
-        headline = f"The errors of {name} have a pattern that it could learn."
-    elif "profiles" in evidence.details and not evaluation.chosen(Explaining).profile:
-        first = evidence.details["profiles"]["feature"][0]
-        headline = f"The predictions of {name} change most with {quoted(first)}."
-    numbers = main_numbers(evaluation) if evaluation.estimates.height else []
-    verdict = Verdict("neutral", headline, numbers + evidence.sentences)
-    warned = any(finding.severity != "info" for finding in evidence.findings)
-    return replace(verdict, tone="unsure") if warned else verdict
+        headline = f"{name} relies most on {some(list(top))}"
+        headline = headline if len(top) else f"No single feature is shown to matter to {name}"
+    elif errors.CODE in warnings:
+        return Verdict("unsure", f"The errors of {name} have a pattern.", sentences)
+    elif "profiles" in details and not evaluation.chosen(Explaining).profile:
+        first = details["profiles"]["feature"][0]
+        headline = f"The predictions of {name} change most with {quoted(first)}"
+    else:
+        headline = f"This is what drives {name}"
+    if not warnings:
+        return Verdict("neutral", f"{headline}.", sentences)
+    doubt = next((_DOUBTS[code] for code in _DOUBTS if code in warnings), "a finding needs a look")
+    return Verdict("unsure", f"{headline}, but {doubt}.", sentences)

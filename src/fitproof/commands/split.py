@@ -22,6 +22,7 @@ from fitproof.project.seal import seal_part
 from fitproof.render.report import Report
 from fitproof.results.phrases import counted, listing, quoted, some
 from fitproof.results.result import Verdict
+from fitproof.stats.rows import Array
 
 
 @dataclass(kw_only=True)
@@ -57,11 +58,23 @@ class SplitOptions(Reading, Output):
     seed: int = option("the seed of the deal", 0, between=(0, 2**32 - 1), metavar="N")
 
 
+class Split(Report):
+    __slots__ = ("_dealt",)  # which keeps it out of the JSON
+    _dealt: tuple[Table, dict[str, Array]]
+
+    @property
+    def parts(self) -> dict[str, pl.DataFrame]:
+        """Each part as a Polars frame. The seal holds for a frame too."""
+        table, rows = self._dealt
+        typed = pl.DataFrame([table.feature(column) for column in table.columns])
+        return {name: rows_of(typed, own) for name, own in rows.items()}
+
+
 @command(SplitOptions)
-def split(options: SplitOptions) -> Report:
+def split(options: SplitOptions) -> Split:
     """Which rows are for training, for testing, and sealed until the end?
 
-    The parts are written to the folder `out`, and `about["files"]` of the result names them.
+    The parts are written to the folder `out`, and are the `parts` of the result.
     """
     shares = _shares(options.shares)
     if options.data is None:
@@ -102,7 +115,7 @@ def split(options: SplitOptions) -> Report:
         sentences.append("If the order in time does not matter, add --method stratified or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
-    return Report.of(
+    result = Split.of(
         evidence,
         command="split",
         rows={"read": len(table), "used": used, **population.cells.left_out},
@@ -115,6 +128,8 @@ def split(options: SplitOptions) -> Report:
             "files": {name: file.as_posix() for name, file in files.items()},
         },
     )
+    result._dealt = table, rows
+    return result
 
 
 def _shares(given: Sequence[float]) -> dict[str, float]:

@@ -81,6 +81,7 @@ def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path)
     for other in earlier:
         other.superseded = True
         other.save()
+        seal.homes = list(dict.fromkeys([*seal.homes, *other.homes]))  # it takes over there too
     seal.save()
     return Evidence.checked("split-again", map(_split_again, earlier))
 

@@ -14,7 +14,7 @@ from fitproof.analyses.features import binned_features
 from fitproof.analyses.standing import in_sentence
 from fitproof.engine.design import choose_design
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, number, percent, quoted, some, with_interval
+from fitproof.results.phrases import listing, number, percent, quoted, some
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 
@@ -43,12 +43,6 @@ def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
     )
     evidence = Evidence(estimates=[found], details={"importance": _with_ranks(table)})
     alone = table.filter(~pl.col("together")).drop_nulls("value")
-    if alone.height and alone["value"][0] > 0:
-        top = alone.row(0, named=True)
-        evidence.sentences.append(
-            f"Shuffling {quoted(top['feature'])} worsens {in_sentence(metric)} by "
-            f"{with_interval(top)}."
-        )
     if groups:
         losses = as_losses(found, metric)["value"][len(columns) :]
         group = groups[losses.arg_max() or 0]

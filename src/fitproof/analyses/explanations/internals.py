@@ -12,7 +12,6 @@ from fitproof.data.labels import coder
 from fitproof.models.estimators import steps
 from fitproof.models.frames import convert
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
@@ -77,9 +76,7 @@ def coefficients(probe: Probe) -> Evidence:
         }
     )
     details = {"coefficients": table, "zeros": pl.DataFrame({"term": names[zero][:_MOST_TERMS]})}
-    unused = f"{counted(int(zero.sum()), 'coefficient is', 'coefficients are')} zero: "
-    said = [f"{unused}{listing(map(quoted, names[zero]))}."] if zero.any() else []
-    return Evidence(details=details, sentences=said)
+    return Evidence(details=details)
 
 
 def _transformed(probe: Probe) -> Any:

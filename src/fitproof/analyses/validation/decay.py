@@ -107,14 +107,20 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
 
 
 def _no_decay(evaluation: Evaluation, row: Row, period: str) -> str:
-    """The most that the data allows, which is what matters in planning to retrain."""
-    small = row["high"] < evaluation.options.margin_around(row["fresh"])
-    worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
-    return (
-        f"{'It hardly decays' if small else 'No clear decay'}: after {counted(row['age'], period)} "
-        f"without retraining, {in_sentence(evaluation.primary)} of {quoted(row['model'])} is "
-        f"{worst} than a fresh model's {number(row['fresh'])}."
+    """What can be said of the oldest model, where no loss is shown."""
+    margin, fresh = evaluation.options.margin_around(row["fresh"]), number(row["fresh"])
+    aged = (
+        f"after {counted(row['age'], period)} without retraining, "
+        f"{in_sentence(evaluation.primary)} of {quoted(row['model'])} is"
     )
+    if row["value"] >= margin:
+        return (
+            f"It may decay, but these periods cannot settle that: {aged} {number(row['aged'])} "
+            f"where a fresh model's is {fresh}."
+        )
+    worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
+    opening = "It hardly decays" if row["high"] < margin else "No decay is seen"
+    return f"{opening}: {aged} {worst} than a fresh model's {fresh}."
 
 
 def _finding(row: Row, metric: Metric, period: str) -> Finding:

@@ -7,20 +7,23 @@ import polars as pl
 
 from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
-from fitproof.render.document import Block, Cell, Chart, Detail, Section, Table, Text
+from fitproof.render.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
 from fitproof.render.sections import profiles
 from fitproof.render.sections.metrics import Lineup
 from fitproof.results.phrases import listing, percent
 from fitproof.results.result import Result
 
-_CHARTED, _MOST_CLASSES = 20, 8
+_CARDS, _CHARTED, _MOST_CLASSES = 3, 20, 8
 
 
 def sections(result: Result) -> list[Section]:
+    def remarks(part: str) -> Iterator[Block]:
+        return map(Text, result.about["remarks"].get(part, ()))
+
     return [
         Section(
             "Importance",
-            list(_importance(result)),
+            [*_importance(result), *remarks("importance")],
             main=True,
             intro="How much worse the model does when a feature's values are shuffled among rows.",
         ),
@@ -33,19 +36,19 @@ def sections(result: Result) -> list[Section]:
         *profiles.sections(result),
         Section(
             "A simple imitation",
-            list(_surrogate(result)),
+            [*remarks("surrogate"), *_surrogate(result)],
             main="importance" not in result.details,
             intro="Rules fitted to the model's predictions, and judged on rows they had not seen.",
         ),
         Section(
             "Can the errors be predicted?",
-            list(_errors(result)),
+            [*remarks("errors"), *_errors(result)],
             main="importance" not in result.details,
             intro="A second learner tries, on rows it has not seen. A correlation of 0 is chance.",
         ),
         Section(
             "Robustness",
-            list(_noise(result)),
+            [*remarks("robustness"), *_noise(result)],
             intro="What happens when the numbers going in are slightly off.",
         ),
     ]
@@ -54,6 +57,8 @@ def sections(result: Result) -> list[Section]:
 def _importance(result: Result) -> Iterator[Block]:
     title = f"{tables.metric(Lineup(result).primary).text} worsens by"
     if (table := result.details.get("importance")) is not None:
+        for row in table.filter(~pl.col("together")).head(_CARDS).iter_rows(named=True):
+            yield Card(row["feature"], tables.cell(row), f"{title} this much when it is shuffled")
         kind = pl.when("together").then(pl.lit("correlated, shuffled together"))
         shown = table.head(_CHARTED).with_columns(kind=kind.otherwise(pl.lit("shuffled alone")))
         spec = charts.bars(
