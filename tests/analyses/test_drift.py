@@ -6,9 +6,10 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.linear_model import LogisticRegression
 
 import fitproof
+from fitproof.analyses.drift.changes import run_tests
 from fitproof.analyses.drift.columns import Column
 from fitproof.analyses.drift.histograms import Counting, as_reference, total
-from fitproof.analyses.drift.two_samples import compare_histograms, dealt
+from fitproof.analyses.drift.two_samples import dealt, gravest
 from fitproof.analyses.drift.variation import FALSE_ALARMS, allowance, excess_variance
 from fitproof.analyses.features import bin_column
 from fitproof.stats.rows import Groups
@@ -159,7 +160,8 @@ def compare_column(old, new):
     column = Column.fit(old, bin_column(old), "feature", False)
     _, usual = as_reference(column, old, Counting(dealt(np.arange(len(old)))))
     _, seen = Counting(Groups.whole(len(new))).histograms(column, new)
-    return compare_histograms(column, [total(usual)], seen[0], 0.05)
+    (tests,) = run_tests([column], [[total(usual)]], [seen], np.array([0.05]))
+    return gravest(column, tests, total(usual), seen[0])
 
 
 def test_two_samples_of_a_column():

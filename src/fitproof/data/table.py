@@ -162,7 +162,7 @@ class Table:
 
     def keys(self, column: str) -> pl.Series:
         """The exact text of ids, with null for missing."""
-        return keys(self._cells(column)).alias(column)
+        return self._cells(column).read_once_each(keys).alias(column)
 
     def hashes(self, column: str) -> pl.Series:
         """A stable UInt64 for each of a column's `keys`, with null for missing."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import Kind, Test, Tests, run_tests
+from fitproof.analyses.drift.changes import Kind, Test, Tests
 from fitproof.analyses.drift.columns import Column
-from fitproof.analyses.drift.histograms import Histogram, total
+from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.drift.sentences import code_of, sentence
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups
@@ -25,13 +25,6 @@ class Change:
     flagged: bool  # significant at `alpha`, and of a size that matters
     sentence: str  # without a capital or a full stop
     place: int | None = None  # the bin whose share moved
-
-
-def compare_histograms(
-    column: Column, usual: list[Histogram], seen: Histogram, alpha: float
-) -> Change:
-    (tests,) = run_tests([column], [[each] for each in usual], [[seen]], np.array([alpha]))
-    return gravest(column, tests, total(usual), seen)
 
 
 def gravest(column: Column, tests: Tests, usual: Histogram, seen: Histogram) -> Change:

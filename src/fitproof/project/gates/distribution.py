@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from fitproof.analyses.drift.changes import distances
+from fitproof.analyses.drift.changes import Tests, distances, run_tests
 from fitproof.analyses.drift.columns import FIRST, LOW
-from fitproof.analyses.drift.histograms import Histogram
-from fitproof.analyses.drift.two_samples import compare_histograms
+from fitproof.analyses.drift.histograms import Counting, Histogram
+from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.data.dataset import Dataset
+from fitproof.parallel import in_parallel
 from fitproof.project.runs.summaries import Summary, counting, mean_and_sd, outcomes, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
@@ -30,25 +33,36 @@ _UNSURE = "There are too few independent rows to be sure. Check on more data, or
 def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
     risk = _RISK / (2 * len(summaries) + 2)
     for kind, dataset in evaluation.once(summarised).items():
-        counter, layout = counting(dataset), evaluation.dataset.layout
-        for summary in (each for each in summaries if (each.training, each.role) == kind):
-            values = dataset.features.get_column(summary.column, default=None)
+        own = [each for each in summaries if (each.training, each.role) == kind]
+        layout = evaluation.dataset.layout
+        if kind[1] == "feature":  # leave out those that the settings no longer call features
+            taken, there = layout.taken, set(dataset.features.columns)
+            dropped = {s.column for s in own if layout.features or s.column in taken} - there
+            own = [each for each in own if each.column not in dropped]
+        usual = [summary.histogram for summary in own]
+        seen = in_parallel(partial(_seen, dataset, counting(dataset)), own, len(dataset))
+        tested = run_tests([summary.bins for summary in own], [usual], [seen], np.array([risk]))
+        for summary, tests, then, now in zip(own, tested, usual, seen, strict=True):
             if summary.role == "target":
-                values = outcomes(dataset)
-            elif values is None and (layout.features or summary.column in layout.taken):
-                continue  # it is no longer a feature
-            _, (seen,) = counter.histograms(summary.bins, values)
-            # The benchmark's dependence stands for both: a fault in some rows would inflate ours.
-            seen = replace(seen, squared_weight=seen.squared_weight * summary.dependence)
-            if summary.role == "target":
-                yield from _average_gate(summary, seen, risk)
-            yield _shape_gate(summary, seen, risk)
+                yield from _average_gate(summary, then, now, risk)
+            yield _shape_gate(summary, tests, then, now, risk)
 
 
-def _shape_gate(summary: Summary, seen: Histogram, risk: float) -> Gate:
+def _seen(dataset: Dataset, counter: Counting, summary: Summary) -> Histogram:
+    """The rows, in the benchmark's bins."""
+    feature = dataset.features.get_column(summary.column, default=None)
+    values = outcomes(dataset) if summary.role == "target" else feature
+    _, (seen,) = counter.histograms(summary.bins, values)
+    # The benchmark's dependence stands for both: a fault in some rows would inflate ours.
+    return replace(seen, squared_weight=seen.squared_weight * summary.dependence)
+
+
+def _shape_gate(
+    summary: Summary, tests: Tests, usual: Histogram, seen: Histogram, risk: float
+) -> Gate:
     """The tests of `monitor` (level, spread, shares, empty and unseen values), and a KS test."""
-    usual, bins = summary.histogram, summary.bins
-    change = compare_histograms(bins, [usual], seen, risk)
+    bins = summary.bins
+    change = gravest(bins, tests, usual, seen)
     said = change.sentence.replace("the reference", "the benchmark's data")
     said = f"{'In training, ' if summary.training else ''}{said}"
     statement, apart = said[0].upper() + said[1:], False
@@ -72,9 +86,11 @@ def _shape_gate(summary: Summary, seen: Histogram, risk: float) -> Gate:
     return _gate(summary, "", "failed" if change.flagged or apart else status, statement, numbers)
 
 
-def _average_gate(summary: Summary, seen: Histogram, risk: float) -> Iterator[Gate]:
+def _average_gate(
+    summary: Summary, usual: Histogram, seen: Histogram, risk: float
+) -> Iterator[Gate]:
     """A rare outcome can halve within a small part of a standard deviation, so judge the ratio."""
-    usual, mean = summary.histogram, mean_and_sd(summary.bins, seen)
+    mean = mean_and_sd(summary.bins, seen)
     if summary.categories:
         classes = slice(FIRST, FIRST + len(summary.categories))
         then, now = usual.shares[classes], seen.shares[classes]

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import as_floats, bin_features, kind_of
+from fitproof.analyses.features import bin_features, kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles.naming import words
 from fitproof.data.rules import Rule
@@ -25,7 +24,7 @@ _NATURAL |= dict.fromkeys(("lon", "lng", "long", "longitude"), (-180, 180))
 
 def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
     """For the id, the target and the model's inputs. Serial numbers would outgrow any range."""
-    if (key := dataset.columns.get("id")) and table.keys(key).n_unique() == len(table):
+    if (key := dataset.columns.get("id")) and table.hashes(key).n_unique() == len(table):
         yield Rule(key, not_null=True, unique=True)
     target = dataset.columns["target"]
     left_out = bin_features(dataset).left_out
@@ -42,6 +41,8 @@ def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iter
 
 
 def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
+    if column.head(1000).n_unique() > _FEW_VALUES + 1:  # which spares counting them all
+        return {}
     counts = column.drop_nulls().rename("value").value_counts().sort("value")
     if len(counts) > min(_FEW_VALUES, math.inf if exact else len(column) / _ROWS_A_VALUE):
         return {}
@@ -59,14 +60,13 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
         return {}
     if kind_of(column) != "number":
         return {"type": "date" if kind_of(column) == "time" else "boolean"}
-    values = as_floats(column)
-    values = values[~np.isnan(values)]
-    if not (column.dtype.is_numeric() and len(values) and np.isfinite(values).all()):
+    if not (column.dtype.is_numeric() and (values := column.cast(pl.Float64)).is_finite().all()):
         return {}
-    low, high = float(values.min()), float(values.max())
+    facts: list[Any] = [values.min(), values.max(), values.mean(), values.std(0)]
+    low, high, mean, spread = facts
     if not 1e-9 * max(abs(low), abs(high)) < high - low < 1e100:
         return {"type": "number"}
-    long_tailed = np.abs(values - values.mean()).max() > 6 * values.std()
+    long_tailed = max(high - mean, mean - low) > 6 * spread
     least, most = _natural(column.name, low, high) or _roomy(low, high, 10 if long_tailed else 1)
     return {"type": "number", "min": least, "max": most}
 

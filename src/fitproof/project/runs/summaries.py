@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -30,6 +31,7 @@ from fitproof.analyses.features import (
 )
 from fitproof.analyses.training import training_data
 from fitproof.data.dataset import Dataset
+from fitproof.parallel import in_parallel
 from fitproof.results.phrases import number, percent
 from fitproof.stats.arrays import bucket, quantiles, sample_rows
 from fitproof.stats.rows import Groups
@@ -132,13 +134,11 @@ def summarise(evaluation: Evaluation) -> list[Summary]:
     for (training, role), dataset in evaluation.once(summarised).items():
         counter = counting(dataset, _parts(dataset))
         if role == "target":
-            columns = [_target(dataset)]
+            summaries.append(_summary(counter, training, _target(dataset)))
         else:
             binned = bin_features(dataset) if training else evaluation.once(binned_features)
-            columns = list(_features(dataset, binned))
-        for column, values in columns:
-            _, parts = counter.histograms(column, values)
-            summaries.append(_summary(column, parts, training))
+            columns = _features(dataset, binned)
+            summaries += in_parallel(partial(_summary, counter, training), columns, len(dataset))
     return summaries
 
 
@@ -177,7 +177,8 @@ def _parts(dataset: Dataset) -> Groups | None:
     return None if dataset.unit is None else dealt(dataset.unit)
 
 
-def _summary(column: Column, parts: list[Histogram], training: bool) -> Summary:
+def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]) -> Summary:
+    column, (_, parts) = fitted[0], counter.histograms(*fitted)
     whole = total(parts)
     mean, sd = mean_and_sd(column, whole)
     return Summary(
