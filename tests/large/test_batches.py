@@ -25,7 +25,7 @@ ROLES = {
     "regression": {"target": "amount", "prediction": "guess", "by": "region"},
     "weights": BINARY | {"weight": "importance", "by": "region"},
     "counts": BINARY | {"count": "copies", "by": "region"},
-    "units of two columns": BINARY | {"unit": "user,region"},
+    "units of two columns": BINARY | {"unit": ["user", "region"]},
     "units": BINARY | {"unit": "user", "by": "region"},
 }
 

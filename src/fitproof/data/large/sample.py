@@ -12,6 +12,7 @@ from fitproof.data.large.opening import Scaling
 from fitproof.data.reading import Reading
 from fitproof.data.sources.part import Part
 from fitproof.data.table import Table, inspector
+from fitproof.options import Column
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 
@@ -33,7 +34,8 @@ class Sample:
         return table
 
 
-def draw(batches: Batches, options: Scaling, unit: str | None, seed: int) -> Sample:
+def draw(batches: Batches, options: Scaling, unit: Column, seed: int) -> Sample:
+    unit = ",".join(unit) if isinstance(unit, list | tuple) else unit
     most, rows = options.rows_of_sample(batches.size), batches.size.rows
     reading = Reading(na_values=options.na_values)
 
