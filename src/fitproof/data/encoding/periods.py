@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 
+from fitproof.data import limits
 from fitproof.data.cells import recode
 from fitproof.data.parsing.labels import calendar_key
 from fitproof.data.roles import Length
 from fitproof.errors import InputError
 from fitproof.stats.arrays import bucket, distinct, is_whole
 from fitproof.stats.rows import Array, Groups
-
-MOST_PERIODS = 10_000
 
 _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
@@ -96,6 +95,6 @@ def in_order(periods: Groups, time: Array | None) -> Groups:
 
 
 def check_count(periods: int, source: str, advice: str) -> None:
-    if periods > MOST_PERIODS:
-        problem = f"{source} gives {periods:,} periods; the limit is {MOST_PERIODS:,}"
+    if periods > limits.PERIODS:
+        problem = f"{source} gives {periods:,} periods; the limit is {limits.PERIODS:,}"
         raise InputError(f"{problem}. {advice}")
