@@ -187,7 +187,7 @@ def _named(
     prefix: str = "",
 ) -> Interval:
     blocks, unit = sampling.blocks[:, None], sampling.design.unit
-    either = np.char.replace(blocks, f" and {unit}", f", or values of {unit}")
+    either = np.vectorize(str.replace)(blocks, f" and {unit}", f", or values of {unit}")
     method = prefix + replicates.method
     freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
