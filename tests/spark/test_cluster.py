@@ -88,3 +88,20 @@ def test_the_command_line_takes_a_master(spark, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["rows"]["used"] == len(LOG)
     assert main(["measure", str(tmp_path / "absent"), *roles]) == 2
     assert "Spark failed" in capsys.readouterr().err
+
+
+def test_monitor_counts_and_measures_every_row(spark):
+    columns = ["id", "late", "new", "guess", "region", "date"]
+    later = LOG.select(columns).with_columns(
+        pl.col("date").dt.offset_by("60d"),
+        pl.when(pl.col("id") < 12_000).then("late"),
+        pl.col("guess") + 15,
+    )
+    sides, options = (LOG.select(columns), later), BINARY | {"method": "cbpe", "every": "month"}
+    found = fitproof.monitor(*(uneven(spark, s) for s in sides), **options, sample_rows=3_000)
+    whole = fitproof.monitor(*sides, **options)
+    counts = [result.details["periods"].select("rows", "labelled") for result in (found, whole)]
+    assert counts[0].equals(counts[1])
+    values = [r.estimates.filter(basis="observed", metric="log_loss") for r in (found, whole)]
+    assert values[0]["value"].to_list() == pytest.approx(values[1]["value"].to_list())
+    assert ["guess"] in [each.columns for each in found.findings if each.code == "drift"]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from fitproof.analyses.drift.columns import LOW, MISSING, UNREADABLE, WIDTH, Column, mid_ranks
-from fitproof.analyses.drift.histograms import Histogram, shares_of, stacked_counts, worths
+from fitproof.analyses.drift.histograms import Histogram, shares_of, stack
 from fitproof.analyses.drift.variation import clear_excess, reach
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
@@ -58,10 +58,10 @@ def run_tests(
 def _run_together(
     columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
 ) -> list[Tests]:
-    counts, worth = stacked_counts(usual), (worths(usual), worths(seen))
-    before, after = counts * worth[0][..., None], stacked_counts(seen) * worth[1][..., None]
-    strays = np.array([[each.strays for each in own] for own in usual]) * worth[0]
-    new_strays = np.array([[each.strays for each in own] for own in seen]) * worth[1]
+    (counts, worth), (new_counts, new_worth) = stack(usual), stack(seen)
+    before, after = counts * worth[..., None], new_counts * new_worth[..., None]
+    strays = np.array([[each.strays for each in own] for own in usual]) * worth
+    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_worth
     absent = np.array([[each.absent for each in own] for own in seen])
     as_text = np.array([[each.as_text for each in own] for own in seen])
 
@@ -122,9 +122,8 @@ def _shifts(
 
 def distances(usual: Histogram, seen: list[Histogram], start: int = MISSING) -> dict[str, Array]:
     """The customary measures for each period, over the bins from `start`. None raises an alert."""
-    sides = [[usual] * len(seen), seen]
-    counts = stacked_counts(sides) * worths(sides)[..., None]
-    gaps, counts = np.subtract(*shares_of(counts)), counts[..., start:]
+    counts, worth = stack([[usual] * len(seen), seen])
+    gaps, counts = np.subtract(*shares_of(counts)), counts[..., start:] * worth[..., None]
     pooled, sizes = counts.sum(0), counts.sum(-1, keepdims=True)
     plain, expected = divide(counts, sizes), sizes * divide(pooled, sizes.sum(0))
     eased = np.where(pooled > 0, counts + 0.5, 1e-12)

@@ -11,8 +11,8 @@ import polars as pl
 from fitproof.analyses.drift.columns import LOW, NEW, UNREADABLE, WIDTH, Column
 from fitproof.analyses.features import kind_of
 from fitproof.data.dataset import Dataset
+from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, Groups, take, weighted
-from fitproof.stats.tallies import Cells
 
 _MOST_EXAMPLES = 20
 
@@ -49,12 +49,11 @@ def shares_of(counts: Array) -> Array:
     return held / held.sum(-1, keepdims=True).clip(min=1e-300)
 
 
-def worths(histograms: Sequence[Sequence[Histogram]]) -> Array:
-    return np.array([[each.worth for each in own] for own in histograms])
-
-
-def stacked_counts(histograms: Sequence[Sequence[Histogram]]) -> Array:
-    return np.array([[each.counts for each in own] for own in histograms])
+def stack(histograms: Sequence[Sequence[Histogram]]) -> tuple[Array, Array]:
+    """The counts of a grid of histograms, and the `worth` of each."""
+    counts = np.array([[each.counts for each in own] for own in histograms])
+    squares = np.array([[each.squared_weight for each in own] for own in histograms])
+    return counts, np.nan_to_num(divide(counts.sum(-1), squares), nan=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +70,12 @@ class Counting:
         return cls(groups or Groups.whole(len(dataset)), dataset.mass, squared)
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells(self.groups)
+    def _slots(self) -> Array:
+        return self.groups.codes * np.intp(WIDTH)
 
     @cached_property
     def _squares(self) -> list[float]:
-        return self._cells.sum(self.squared_mass)[:, 0].tolist()
+        return self.groups.sum(self.squared_mass).astype(float).tolist()
 
     def histograms(self, column: Column, values: pl.Series | None) -> tuple[Array, list[Histogram]]:
         """Each row's bin, and each group's histogram. `values` is None for an absent column."""
@@ -85,13 +84,14 @@ class Counting:
             # Its cells are not empty ones, from which an estimator may have learnt something.
             return codes + UNREADABLE, [replace(histogram, absent=True) for histogram in found]
         codes, numbers = column.read(values)
-        counts = self._cells.histogram(codes, WIDTH, self.mass)[:, 0]
+        counts = np.bincount(self._slots + codes, self.mass, len(self.groups) * WIDTH)
+        counts = counts.astype(float).reshape(-1, WIDTH)
         moments = self._moments(column, numbers, counts)
         retyped = numbers is not None and not column.holds_text and kind_of(values) == "category"
         retyped = retyped and not counts[:, UNREADABLE].any()
-        found = []
-        for group, own in enumerate(counts):
-            strays, as_text = float(own[column.unseen].sum()), bool(retyped and own[LOW:].any())
+        found, unseen = [], counts[:, column.unseen].sum(1).tolist()
+        for group, (own, strays) in enumerate(zip(counts, unseen, strict=True)):
+            as_text = bool(retyped and own[LOW:].any())
             histogram = Histogram(
                 own, self._squares[group], strays, moments[group], as_text=as_text
             )
@@ -119,7 +119,7 @@ class Counting:
     def _sum(self, values: Array) -> Array:
         """Rows usually come in long runs of one period, which add up fastest as such."""
         if len(self._starts) > len(values) / 50:
-            return self._cells.sum(values)[:, 0]
+            return self.groups.sum(values)
         sums = np.add.reduceat(values, self._starts, dtype=float)
         return np.bincount(self.groups.codes[self._starts], sums, len(self.groups))
 
@@ -146,20 +146,27 @@ def as_reference(
     groups = counting.groups
     if len(groups) < 2:
         return codes, histograms
-    mass = pl.lit(1.0) if counting.mass is None else pl.Series(counting.mass)
-    value, group = pl.col("value"), pl.col("group")
-    frame = pl.DataFrame({"value": values, "group": groups.codes}).with_columns(mass=mass)
-    frame = frame.filter(pl.Series(_far_out(column, codes, histograms)))
+    rows = np.flatnonzero(_far_out(column, codes, histograms))
+    group = groups.codes[rows]
+    lone = rows[_lone(column, values.gather(rows), group)] if len(rows) else rows
+    strays = np.bincount(groups.codes[lone], take(counting.mass, lone), len(groups))
+    return codes, [
+        replace(each, strays=float(own)) if own > each.strays else each  # infinities are already
+        for each, own in zip(histograms, strays, strict=True)
+    ]
+
+
+def _lone(column: Column, values: pl.Series, group: Array) -> Array:
+    """The values that only their own group has, or that lie beyond the range of all the others."""
     if column.edges is None:
-        lone = frame.filter(group.min().over("value") == group.max().over("value"))
-    else:
-        frame = frame.with_columns(value.cast(pl.Float64, strict=False))
-        ends = frame.group_by("group").agg(low=value.min(), high=value.max())
-        low, high = ends["low"].sort().head(2).max(), ends["high"].sort().tail(2).min()
-        lone = frame.filter((value < low) | (value > high)) if ends.height > 1 else frame
-    strays = np.bincount(lone["group"].to_numpy(), lone["mass"].to_numpy(), len(groups))
-    strays = np.maximum(strays, [h.strays for h in histograms])  # infinities lie outside any range
-    return codes, [replace(h, strays=float(s)) for h, s in zip(histograms, strays, strict=True)]
+        frame, own = pl.DataFrame({"value": values, "group": group}), pl.col("group")
+        return frame.select((own.min() == own.max()).over("value")).to_series().to_numpy()
+    numbers = values.cast(pl.Float64, strict=False).to_numpy()
+    lone = np.zeros(len(numbers), bool)
+    for side in (numbers, -numbers):
+        others = side[group != group[side.argmax()]]
+        lone |= side > others.max(initial=-np.inf)
+    return lone
 
 
 def _far_out(column: Column, codes: Array, histograms: list[Histogram]) -> Array:
@@ -174,7 +181,7 @@ def _far_out(column: Column, codes: Array, histograms: list[Histogram]) -> Array
         doubtful = periods > 0
         if len(shared):
             doubtful[shared[0] + 1 : shared[-1]] = False
-    return doubtful[codes]
+    return doubtful.take(codes)
 
 
 def _with_examples(

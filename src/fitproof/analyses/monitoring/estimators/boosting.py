@@ -4,11 +4,13 @@ Each tree asks the same question across a level, so it is a few comparisons and 
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from fitproof.analyses.drift.columns import WIDTH
 from fitproof.analyses.monitoring.estimators.ridge import Problem
+from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 
 DEPTH = 4
@@ -16,6 +18,7 @@ _RATE, _MOST_ROUNDS, _PATIENCE = 0.15, 100, 10
 _PENALTY = 10.0
 _WORTHWHILE = 8.0  # a smaller gain in log-likelihood is likely luck
 _SEARCH_ROWS, _SEARCH_COLUMNS, _AT_ONCE = 6_000, 12, 1 << 15
+_Draw: TypeAlias = tuple[Array, Array, int]  # the rows, columns and output that shape a tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +78,21 @@ def boost(
     random = np.random.default_rng(seed)
     folds, now = problem.held_out, guesses.copy()
     training = [np.setdiff1d(np.arange(codes.shape[1]), rows, True) for rows in folds]
+    fitted, tested = ([problem.take(rows) for rows in side] for side in (training, folds))
 
     def held_out_loss() -> float:
-        return sum(problem.loss(own[:, rows], rows) for own, rows in zip(now, folds, strict=True))
+        each = zip(tested, now, folds, strict=True)
+        return sum(own.loss(guess.take(rows, axis=1)) for own, guess, rows in each)
+
+    def step(drawn: tuple[int, _Draw]) -> tuple[list[list[int]], Array]:
+        fold, draw = drawn
+        return _step(codes, ordered, fitted[fold], now[fold], training[fold], draw)
 
     trees, best, kept = [], held_out_loss() - _WORTHWHILE, 0
     corrections = np.zeros(guesses.shape[1:])
     for done in range(1, _MOST_ROUNDS + 1):
-        for guess, rows in zip(now, training, strict=True):
-            trees.append(_step(codes, ordered, problem, guess, rows, random))
+        draws = [_draw(random, len(rows), len(codes), now.shape[1]) for rows in training]
+        trees += in_parallel(step, enumerate(draws), now[0].size)
         if (loss := held_out_loss()) < best:
             best, kept = loss, done
             for own, start, rows in zip(now, guesses, folds, strict=True):
@@ -94,19 +103,18 @@ def boost(
     return Trees(questions, (leaves / len(folds)).astype(np.float32)), corrections
 
 
+def _draw(random: np.random.Generator, rows: int, columns: int, outputs: int) -> _Draw:
+    few = random.integers(0, rows, min(rows // 2 + 1, _SEARCH_ROWS))
+    offered = random.permutation(columns)[: min(columns * 2 // 3 + 1, _SEARCH_COLUMNS)]
+    return few, offered, int(random.integers(outputs))
+
+
 def _step(
-    codes: Array,
-    ordered: Array,
-    problem: Problem,
-    guess: Array,
-    rows: Array,
-    random: np.random.Generator,
+    codes: Array, ordered: Array, problem: Problem, guess: Array, rows: Array, draw: _Draw
 ) -> tuple[list[list[int]], Array]:
-    """Add one tree to `guess`. Some rows and columns shape it; all of `rows` set its leaves."""
-    gradient, curvature = problem.slopes(guess[:, rows], rows)
-    few = random.integers(0, len(rows), min(len(rows) // 2 + 1, _SEARCH_ROWS))
-    offered = random.permutation(len(codes))[: min(len(codes) * 2 // 3 + 1, _SEARCH_COLUMNS)]
-    output = random.integers(len(guess))
+    """Add one tree to `guess`. What was drawn shapes it; all of `rows` set its leaves."""
+    few, offered, output = draw
+    gradient, curvature = problem.slopes(guess.take(rows, axis=1))
     shown = codes.take(rows[few], axis=1)[offered]
     found = grow(shown, ordered[offered], gradient[output, few], curvature[output, few])
     questions = [[int(offered[column]), first, more] for column, first, more in found]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Inputs:
     def mass(self) -> Array:
         return np.ones(len(self)) if self.rows.weight is None else self.rows.weight
 
-    @cached_property
+    @property
     def effective_rows(self) -> float:
         return float(self.mass.sum() ** 2 / (self.mass**2 / self.copies).sum())
 
@@ -63,9 +62,10 @@ class Expectation:
     @classmethod
     def of(cls, inputs: Inputs, targets: Array, chance: Array) -> "Expectation":
         """The same rows, each with several possible `targets`."""
-        rows = replace(inputs.rows, weight=inputs.mass)
-        options = rows.take(np.repeat(np.arange(len(rows)), chance.shape[1]))
-        return cls(replace(options, target=targets.ravel()), chance, inputs.copies)
+        rows, options = inputs.rows, chance.shape[1]
+        prediction, mass = (own.repeat(options) for own in (rows.prediction, inputs.mass))
+        score = None if rows.score is None else rows.score.repeat(options, axis=0)
+        return cls(Rows(rows.task, targets.ravel(), prediction, score, mass), chance, inputs.copies)
 
     @property
     def repeats(self) -> int:
@@ -73,11 +73,11 @@ class Expectation:
         cases, options = self.chance.shape
         return options if cases > 1 else 1
 
-    @cached_property
+    @property
     def weighted(self) -> Rows:
         return replace(self.rows, weight=self.rows.weight * self.chance.ravel())
 
-    @cached_property
+    @property
     def effective_rows(self) -> float:
         mass = take(self.rows.weight, slice(None, None, self.chance.shape[1]))
         return float(mass.sum() ** 2 / (mass**2 / self.copies).sum())
@@ -99,12 +99,13 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
         found |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
     few = expectation.sample(_NOISE_OPTIONS // expectation.chance.shape[1] + 1, random)
     nudge, smooth = _luck(few, random), [metric for metric in metrics if metric not in rough]
+    size = few.effective_rows
     for tally in dict.fromkeys(metric.tally for metric in smooth):
         assert isinstance(tally, Tally)
         exact, whole, nudged = _tallies(tally, expectation, few, nudge)
         for metric in (each for each in smooth if each.tally == tally):
             pull = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
-            value, variance = float(metric.formula(exact)), float(pull @ pull) * few.effective_rows
+            value, variance = float(metric.formula(exact)), float(pull @ pull) * size
             if isinstance(tally, Confusion) and metric.name.endswith("_macro"):
                 value, more = _with_absences(metric, exact, expectation.effective_rows)
                 variance += more
@@ -136,10 +137,11 @@ def _tallies(
     rows = few.weighted
     if isinstance(tally, Ranking):
         ranks = Ranks.of(rows, few.repeats, tally.pooled)
-        whole, changes = ranks.binned(nudge, _BLOCKS)
+        exact = ranks.exact()
+        whole, changes = ranks.binned(exact, nudge, _BLOCKS)
         if few is not expectation:
-            ranks = Ranks.of(expectation.weighted, expectation.repeats, tally.pooled)
-        return ranks.exact, whole, np.add(changes, whole, out=changes)
+            exact = Ranks.of(expectation.weighted, expectation.repeats, tally.pooled).exact()
+        return exact, whole, np.add(changes, whole, out=changes)
     cells = Cells(Groups.whole(len(rows)), np.arange(len(rows)) // few.repeats % _BLOCKS, _BLOCKS)
     fitted, moved = tally.fitted(rows, cells.groups), replace(rows, weight=rows.weight + nudge)
     plain, nudged = (fitted.collect(own, cells)[0] for own in (rows, moved))

@@ -8,6 +8,7 @@ from fitproof.analyses.drift.columns import LOW, WIDTH, mid_ranks
 from fitproof.analyses.monitoring.estimators.boosting import Trees, boost
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.ridge import Problem, ridge, waves
+from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.rows import Array
 
@@ -40,19 +41,15 @@ class Learner:
     trees: Trees | None = None
 
     def predict(self, signals: Array, codes: Array) -> Array:
-        def along(heights: list[Array]) -> Array:
-            return np.array(
-                [np.interp(*own) for own in zip(signals, self.knots, heights, strict=True)]
-            )
-
-        guess = along(self.curves)
+        both = zip(signals, self.knots, self.curves, self.bends, strict=True)
+        guess, more = np.stack([_along(s, knots, np.array(own)) for s, knots, *own in both], 1)
         if self.parallel:
             guess += signals - signals.clip(
                 *np.array([own[[0, -1]] for own in self.knots]).T[..., None]
             )
         if not len(self.columns):
             return guess
-        codes, more = codes[self.columns], along(self.bends).astype(np.float32)
+        codes, more = codes[self.columns], more.astype(np.float32)
         if self.effects is not None:
             for effect, own in zip(self.effects, codes, strict=True):
                 more += effect.take(own, axis=1)
@@ -75,10 +72,13 @@ def learn(
     guesses = np.repeat(first[None], len(problem.held_out) + 1, axis=0).astype(np.float32)
 
     def calibrate(guess: Array) -> None:
-        for at, (signal, own) in enumerate(zip(signals, knots, strict=True)):
+        def one(at: int) -> None:
+            signal, own = signals[at], knots[at]
             found = _calibration(problem.output(at), signal, own, guess[at], start is None)
-            guesses[:, at] += [np.interp(signal, own, heights) for heights in found]
+            guesses[:, at] += _along(signal, own, found)
             curves[at] = curves[at] + found[-1]
+
+        in_parallel(one, range(len(signals)), signals.shape[1])
 
     def held_out() -> Array:
         places = np.searchsorted(np.unique(problem.folds), problem.folds)
@@ -105,6 +105,15 @@ def learn(
     return Learner(knots, plain, bends, start is None, columns, blind, effects, trees), held_out()
 
 
+def _along(signal: Array, knots: Array, curves: Array) -> Array:
+    """`np.interp` for several curves through the same knots, with one search among those."""
+    place = np.interp(signal, knots, np.arange(len(knots)))
+    left = place.astype(np.intp)
+    rises = np.diff(curves, append=curves[:, -1:]).take(left, axis=1)
+    rises *= place - left
+    return np.add(rises, curves.take(left, axis=1), out=rises)
+
+
 def _calibration(
     problem: Problem, signal: Array, knots: Array, guess: Array, linear: bool
 ) -> Array:
@@ -112,7 +121,7 @@ def _calibration(
     places = np.searchsorted(np.sort(signal), knots) / len(signal)
     slope = (knots - signal.mean()) / (signal.std() or 1) * linear
     shapes = np.column_stack([np.ones(len(knots)), slope, waves(places, 8)])
-    basis = np.column_stack([np.interp(signal, knots, shape) for shape in shapes.T])
+    basis = _along(signal, knots, shapes.T).T
     return ridge(basis, problem, guess[None], converge=True) @ shapes.T
 
 
@@ -140,12 +149,10 @@ def _additive(codes: Array, counts: Array, ordered: Array, problem: Problem, gue
             shape = np.hstack([waves(mid_ranks(own), 6), shape])
         shapes.append((shape - own @ shape / own.sum()).astype(np.float32))
     basis = np.hstack([shape[own] for shape, own in zip(shapes, codes, strict=True)])
-    found = np.stack(
-        [
-            ridge(basis, problem.output(at), own[None], converge=False)
-            for at, own in enumerate(guess)
-        ],
-        axis=1,
-    )
+
+    def fit(at: int) -> Array:
+        return ridge(basis, problem.output(at), guess[at : at + 1], converge=False)
+
+    found = np.stack(in_parallel(fit, range(len(guess)), basis.size), axis=1)
     parts = np.split(found, np.cumsum([shape.shape[1] for shape in shapes])[:-1], axis=-1)
     return np.array([part @ s.T for part, s in zip(parts, shapes, strict=True)], np.float32)

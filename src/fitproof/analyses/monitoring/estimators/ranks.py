@@ -1,7 +1,6 @@
 """`Ranking` tallies of rows that share their scores, so that each score is sorted only once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,20 +28,19 @@ class Ranks:
             own[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
         return cls(rows, repeats, levels)
 
-    @cached_property
     def exact(self) -> Array:
         """The tally with a bin for each distinct score."""
         weight = take(self.rows.weight, slice(None))
         return self._tally(self.levels, self.levels.shape[1], weight, 1)[0]
 
-    def binned(self, changes: Array, blocks: int) -> tuple[Array, Array]:
-        """The tally in a few bins, and each block's tally of `changes` to the rows' weights.
+    def binned(self, exact: Array, changes: Array, blocks: int) -> tuple[Array, Array]:
+        """The `exact` tally in a few bins, and each block's tally of `changes` to the weights.
 
         Two thirds of the bins follow the positives, so that rare events keep their detail.
         """
         size = min(max(_ALL_BINS // len(self.levels), _FEWEST_BINS), _MOST_BINS)
-        mass = self.exact.cumsum(-1)
-        below = (mass - self.exact / 2) / mass[..., -1:].clip(min=1e-300)
+        mass = exact.cumsum(-1)
+        below = (mass - exact / 2) / mass[..., -1:].clip(min=1e-300)
         bins = ((below[:, 0] + 2 * below[:, 1]) * size / 3).astype(np.intp).clip(0, size - 1)
         bins = np.take_along_axis(bins, self.levels, axis=1)
         whole = self._tally(bins, size, take(self.rows.weight, slice(None)), 1)[0]

@@ -29,19 +29,23 @@ class Problem:
     def held_out(self) -> list[Array]:
         return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
 
-    def slopes(self, guess: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+    def slopes(self, guess: Array) -> tuple[Array, Array]:
         """The log-likelihood's gradient, and its expected curvature."""
-        targets, weight = self.targets[:, rows], self.weight[rows]
+        targets, weight = self.targets, self.weight
         if self.sizes:
             return weight * (targets * np.exp(-guess) - 1), np.broadcast_to(weight, guess.shape)
         chance = special.expit(guess)
         return weight * (targets - chance), weight * (chance * (1 - chance) + 1e-4)
 
-    def loss(self, guess: Array, rows: Array | slice = slice(None)) -> float:
-        targets = self.targets[:, rows]
+    def loss(self, guess: Array) -> float:
+        targets = self.targets
         if self.sizes:
-            return float((targets * np.exp(-guess) + guess).sum(0) @ self.weight[rows])
-        return float((np.logaddexp(0, guess) - targets * guess).sum(0) @ self.weight[rows])
+            return float((targets * np.exp(-guess) + guess).sum(0) @ self.weight)
+        return float((np.logaddexp(0, guess) - targets * guess).sum(0) @ self.weight)
+
+    def take(self, rows: Array) -> "Problem":
+        targets = self.targets.take(rows, axis=1)
+        return Problem(targets, self.weight[rows], self.folds[rows], self.sizes)
 
     def output(self, at: int) -> "Problem":
         return Problem(self.targets[at : at + 1], self.weight, self.folds, self.sizes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitproof.analyses.drift.columns import FIRST
-from fitproof.analyses.drift.histograms import shares_of, stacked_counts, worths
+from fitproof.analyses.drift.histograms import shares_of, stack
 from fitproof.analyses.drift.variation import excess_variance, reach
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
@@ -111,9 +111,9 @@ def _doubt(timeline: Timeline, period: Summary) -> float:
 def _divergence(reference: Reference, period: Summary) -> float:
     """The largest chi-square divergence of any column from the reference."""
     before = np.array([usual.shares[FIRST:] for usual in reference.totals[:-1]])
-    counts = stacked_counts([period.histograms[:-1]])[0]
+    (counts,), (worth,) = stack([period.histograms[:-1]])
     after = shares_of(counts)[:, FIRST:]
-    rows = (counts[:, FIRST:].sum(1) * worths([period.histograms[:-1]])[0]).clip(min=1)
+    rows = (counts[:, FIRST:].sum(1) * worth).clip(min=1)
     divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
     return float(divergences.max(initial=0))
 
