@@ -24,7 +24,7 @@ _MAIN_RISK, _OTHER_RISK = 0.01, 0.02
 _MAIN_CEILING, _OTHER_CEILING = 0.05, 0.1
 _SPREADS = 5  # measured training noise raises that by so many standard deviations
 _LARGE = 1000  # rows
-_RARE = 0.05  # the share of the rows that may lie in a column's segments too small to judge
+_RARE = 0.1  # the share of the rows that may lie in a column's segments too small to judge
 _UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
 # A jump is too good beyond this share of the value, or of the way to a perfect one.
 _JUMP, _JUMP_TO_PERFECT = 0.1, 0.25

@@ -110,7 +110,8 @@ def sampling_notes(evaluation: Evaluation) -> list[str]:
 
 def outcomes(dataset: Dataset) -> pl.Series:
     classes = dataset.task.classes
-    values = pl.Series(classes).gather(dataset.target) if classes else pl.Series(dataset.target)
+    labels = pl.Series(classes, dtype=pl.Enum(classes))
+    values = labels.gather(dataset.target) if classes else pl.Series(dataset.target)
     return values.alias(dataset.columns["target"])
 
 
@@ -143,8 +144,9 @@ def summarise(evaluation: Evaluation) -> list[Summary]:
 
 
 def _target(dataset: Dataset) -> tuple[Column, pl.Series]:
-    values = outcomes(dataset)
-    return _fitted(values, bin_column(values), "target", bool(dataset.task.classes)), values
+    values, labels = outcomes(dataset), bool(dataset.task.classes)
+    column = Column.fit(values, None if labels else bin_column(values), "target", labels)
+    return replace(column, categories=column.categories[: HIGH - FIRST]), values
 
 
 def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.Series]]:
@@ -152,19 +154,19 @@ def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.S
         values = dataset.features[name]
         timed = feature.kind == "time" or values.dtype == pl.Time
         if binned.left_out.get(name) != "id" and not timed:
-            yield _fitted(values, feature, "feature", is_categorical(values, feature)), values
+            yield _fitted(values, feature), values
 
 
-def _fitted(values: pl.Series, binned: Feature | None, role: Role, categorical: bool) -> Column:
+def _fitted(values: pl.Series, binned: Feature) -> Column:
     """A rare category could identify someone, so it counts as one that was never seen."""
-    column = Column.fit(values, binned, role, categorical)
+    column = Column.fit(values, binned, "feature", is_categorical(values, binned))
     if column.edges is not None:
         return column
     least = _LEAST_ROWS if len(column.categories) <= _FEW_LEVELS else _LEAST_AMONG_MANY
     sizes = values.drop_nulls().unique_counts()
-    common = (sizes if role == "target" else sizes.filter(sizes >= least)).top_k(HIGH - FIRST)
+    common = sizes.filter(sizes >= least).top_k(HIGH - FIRST)
     # Where most rows have a rare value, as with serial numbers, the commonest come and go.
-    named = len(common) if role == "target" or 2 * common.sum() >= sizes.sum() else 0
+    named = len(common) if 2 * common.sum() >= sizes.sum() else 0
     return replace(column, categories=column.categories[:named])
 
 
