@@ -62,6 +62,16 @@ def test_rare_levels_share_a_bin():
     assert not feature.ordered
 
 
+def test_coarse_bins_are_few_and_in_reading_order():
+    days = pl.Series("day", ["Sunday"] * 3 + ["Tuesday"] * 2 + ["Monday", None])
+    groups = bin_column(days).coarse()
+    assert groups.labels == ("Monday", "Tuesday", "Sunday", "(missing)")
+    assert groups.sum().tolist() == [1, 2, 3, 1]
+    groups = bin_column(pl.Series("x", np.arange(1000.0) / 10)).coarse()
+    assert (len(groups), groups.labels[0]) == (10, f"under {groups.sum()[0] / 10:g}")
+    assert bin_column(pl.Series("c", [f"c{n % 20}" for n in range(99)])).coarse().sum()[-1] == 44
+
+
 def test_ids_and_constants_are_left_out_but_amounts_are_not():
     columns = {
         "number": RANDOM.permutation(ROWS),

@@ -178,6 +178,20 @@ def test_a_threshold_in_use_that_finds_almost_no_positives():
         assert [f.severity for f in result.findings if f.code == "unbalanced-classes"] == [severity]
 
 
+def test_an_unproven_lead_on_log_loss_is_only_a_remark():
+    random, severities = np.random.default_rng(0), set()
+    for _ in range(10):
+        score = random.beta(6, 14, 400)
+        result = fitproof.evaluate(target=random.random(400) < score, score=score)
+        severities |= {
+            (found.evidence["value"] < 0, found.severity)
+            for found in result.findings
+            if found.evidence.get("metric") == "log_loss"
+        }
+    assert (True, "info") in severities
+    assert severities <= {(True, "info"), (False, "warning")}
+
+
 def test_classes_that_the_model_never_names():
     frame, roles = sample("multiclass")
     assert statuses(frame, roles)["missed-class"] == "passed"

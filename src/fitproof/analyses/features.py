@@ -12,6 +12,7 @@ import polars as pl
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.segments import MISSING
+from fitproof.data.parsing.labels import in_natural_order
 from fitproof.data.roles.naming import words
 from fitproof.stats.arrays import is_whole, sample_rows, scramble
 from fitproof.stats.rows import Array, Groups
@@ -87,10 +88,12 @@ class Feature:
     def coarse(self) -> Groups:
         """Few enough bins to read: ranges of about equal size, or the commonest levels."""
         named = len(self) - (self.missing is not None)
-        if named <= _FEW:
-            return self.groups
         if self.edges is None:
-            merged, labels = np.arange(named).clip(max=_FEW - 1), [*self.labels[: _FEW - 1], OTHER]
+            kept = named if named <= _FEW else _FEW - 1
+            labels = [*in_natural_order(self.labels[:kept]), *[OTHER] * (kept < named)]
+            merged = np.array([*map(labels.index, self.labels[:kept]), *[kept] * (named - kept)])
+        elif named <= _FEW:
+            return self.groups
         else:
             merged = runs(self.groups.sum()[:named])
             starts = np.unique(merged, return_index=True)[1]
@@ -103,10 +106,9 @@ class Feature:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`rows` indexes the data set: all of it, or a sample of whole units. `frame` is those rows."""
+    """`rows` indexes the data set: all of it, or a sample of whole units."""
 
     rows: Array | slice
-    frame: pl.DataFrame
     every: dict[str, Feature]  # but for empty and nested columns
     left_out: dict[str, Unusable]
 
@@ -131,10 +133,10 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     whole = dataset.features
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
     rows = sample_units(dataset, most, seed)
-    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows)
+    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows).rechunk()
     every = {column.name: found for column in sampled if (found := bin_column(column))}
     faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
-    return Features(rows, sampled, every, {name: fault for name, fault in faults.items() if fault})
+    return Features(rows, every, {name: fault for name, fault in faults.items() if fault})
 
 
 def rows_of(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
@@ -143,7 +145,7 @@ def rows_of(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
         return frame
     mask = np.zeros(frame.height, bool)
     mask[rows] = True
-    return frame.filter(mask).rechunk()
+    return frame.filter(mask)
 
 
 def bin_column(column: pl.Series) -> Feature | None:

@@ -31,9 +31,13 @@ def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
     metric, primary, worse = standing.metric, evaluation.primary, standing.outcome == "worse"
     models = evaluation.dataset.models
     untuned = any(m.name == standing.own["model"] and m.threshold == 0.5 for m in models)
-    if metric.one_sided:
+    aside = metric.needs == "probability" and metric is not primary
+    leads = aside and metric.advantage(standing.gap["value"]) > 0  # which is no sign of a fault
+    if leads:
+        advice = "More data would show whether its lead is real."
+    elif metric.one_sided:
         advice = f"{metric.title} alone is easy to win without a model. Judge on f1, mae or value."
-    elif metric.needs == "probability" and metric is not primary:
+    elif aside:
         advice = (
             "Do not use its scores as probabilities until they are recalibrated on recent data."
         )
@@ -48,7 +52,7 @@ def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
         advice = "Check that these are the right predictions, each beside its own outcome."
     else:
         advice = "Evaluate on more data, or improve the model, before you rely on it."
-    severity: Severity = "error" if worse and metric is primary else "warning"
+    severity: Severity = "info" if leads else "error" if worse and metric is primary else "warning"
     return Finding(
         "below-baseline" if worse else "not-above-baseline",
         severity,
