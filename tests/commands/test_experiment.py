@@ -428,3 +428,7 @@ def test_the_untreated_arm_is_the_control(arms, control):
     result = fitproof.experiment(arm=arms * 20, outcome=np.arange(40.0))
     assert result.about["control"] == control
     assert f'Inferred --control "{control}".' in result.notes
+
+
+def test_a_lift_in_conversions_stays_within_what_they_allow():
+    assert gap(run(two([0, 1, 0], [1, 1, 0])))[1:] == (-1, 1)

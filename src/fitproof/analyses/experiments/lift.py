@@ -77,6 +77,7 @@ def lift(pair: Summary, looking: Looking) -> Lift:
         below = above = looking.reach(units, freedom) * errors
         method = "confidence sequence" if looking.always else "Welch"
     absolute = np.stack([value[1] - value[0], *difference_interval(value, below, above)])
+    absolute = absolute if pair.trials is None else absolute.clip(-1, 1)  # of shares
     relative = np.stack([divide(value[1], value[0]), *ratio_interval(value, below, above)]) - 1
     return Lift(absolute, relative, errors, units, method)
 
