@@ -188,3 +188,11 @@ def test_macro_averages_of_small_periods_allow_for_absent_classes():
     rows = timeline(result, "f1_macro")
     assert rows["value"].mean() == pytest.approx(rows["realised"].mean(), abs=0.04)
     assert rows.select(pl.col("realised").is_between("low", "high").mean()).item() >= 0.9
+
+
+def test_the_first_labels_of_the_latest_period_need_not_be_like_the_rest():
+    arrived = (pl.col("period") < 5) | (pl.col("b") > 0)
+    (found,) = fitproof.monitor(
+        REFERENCE, PRODUCTION.with_columns(pl.when(arrived).then("y")), **QUICK
+    ).findings
+    assert (found.code, found.severity) == ("unrepresentative-labels", "info")

@@ -44,6 +44,14 @@ class Histogram:
         return shares_of(self.counts)
 
 
+def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, float | None]:
+    mass, first, second = histogram.moments
+    if column.edges is None or not mass:
+        return None, None
+    variance = max(second / mass - (first / mass) ** 2, 0)
+    return float(column.edges[0] + first / mass), float(variance**0.5)
+
+
 def shares_of(counts: Array) -> Array:
     held = counts * (np.arange(WIDTH) >= LOW)
     return held / held.sum(-1, keepdims=True).clip(min=1e-300)

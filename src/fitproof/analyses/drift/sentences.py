@@ -14,7 +14,7 @@ from fitproof.analyses.drift.columns import (
     UNREADABLE,
     Column,
 )
-from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
 from fitproof.analyses.features import show
 from fitproof.results.phrases import listing, number, percent, quoted
 
@@ -122,11 +122,7 @@ def _unseen(column: Column, seen: Histogram) -> str:
 
 
 def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str:
-    assert column.edges is not None
-    weight, first, second = np.array([usual.moments, seen.moments]).T
-    offsets = first / weight.clip(min=1e-300)
-    spreads = np.sqrt((second / weight.clip(min=1e-300) - offsets**2).clip(min=0))
-    values = column.edges[0] + offsets if kind == "level" else spreads
+    values = np.array([mean_and_sd(column, side)[kind != "level"] or 0 for side in (usual, seen)])
     ratio = np.abs(values).max() / max(abs(values[1] - values[0]), 1e-300)
     digits = int(np.clip(np.log10(max(ratio, 1)) + 2, 3, 10))  # enough to show the difference
     then, now = (number(float(value), digits=digits) for value in values)

@@ -10,12 +10,12 @@ from scipy import special
 
 from fitproof.analyses.drift.changes import Tests, distances, run_tests
 from fitproof.analyses.drift.columns import FIRST, LOW
-from fitproof.analyses.drift.histograms import Counting, Histogram
+from fitproof.analyses.drift.histograms import Counting, Histogram, mean_and_sd
 from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset
 from fitproof.parallel import in_parallel
-from fitproof.project.runs.summaries import Summary, counting, mean_and_sd, outcomes, summarised
+from fitproof.project.runs.summaries import Summary, outcomes, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
 from fitproof.stats.intervals import critical
@@ -40,7 +40,7 @@ def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> 
             dropped = {s.column for s in own if layout.features or s.column in taken} - there
             own = [each for each in own if each.column not in dropped]
         usual = [summary.histogram for summary in own]
-        seen = in_parallel(partial(_seen, dataset, counting(dataset)), own, len(dataset))
+        seen = in_parallel(partial(_seen, dataset, Counting.of(dataset)), own, len(dataset))
         tested = run_tests([summary.bins for summary in own], [usual], [seen], np.array([risk]))
         for summary, tests, then, now in zip(own, tested, usual, seen, strict=True):
             if summary.role == "target":

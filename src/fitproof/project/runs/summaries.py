@@ -18,7 +18,7 @@ from fitproof.analyses.drift.columns import (
     is_categorical,
     mid_ranks,
 )
-from fitproof.analyses.drift.histograms import Counting, Histogram, total
+from fitproof.analyses.drift.histograms import Counting, Histogram, mean_and_sd, total
 from fitproof.analyses.drift.two_samples import PARTS, dealt
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import (
@@ -115,25 +115,11 @@ def outcomes(dataset: Dataset) -> pl.Series:
     return values.alias(dataset.columns["target"])
 
 
-def counting(dataset: Dataset, groups: Groups | None = None) -> Counting:
-    mass, weight = dataset.mass, dataset.weight
-    squared = mass if weight is None or mass is None else mass * weight
-    return Counting(groups or Groups.whole(len(dataset)), mass, squared)
-
-
-def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, float | None]:
-    mass, first, second = histogram.moments
-    if column.edges is None or not mass:
-        return None, None
-    variance = max(second / mass - (first / mass) ** 2, 0)
-    return float(column.edges[0] + first / mass), float(variance**0.5)
-
-
 def summarise(evaluation: Evaluation) -> list[Summary]:
     """The target and each feature, except ids, free text and times, which always change."""
     summaries = []
     for (training, role), dataset in evaluation.once(summarised).items():
-        counter = counting(dataset, _parts(dataset))
+        counter = Counting.of(dataset, _parts(dataset))
         if role == "target":
             summaries.append(_summary(counter, training, _target(dataset)))
         else:

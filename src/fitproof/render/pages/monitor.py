@@ -102,30 +102,46 @@ def _segments(result: Result) -> Iterator[Block]:
     usual = pick(result.estimates, dataset="reference", slice=...)
     if usual.is_empty():
         return
-    rows = pick(result.estimates, dataset="production", slice=..., period=...)
-    rows = rows.filter(pl.col("rows") == pl.col("rows").max().over("slice", "period"))
-    best = rows.unique(["slice", "period"], keep="last", maintain_order=True)  # observed if it can
-    latest = {row["slice"]: row for row in best.iter_rows(named=True)}
     drops = [found.evidence["slices"] for found in result.findings if found.code == "segment-drop"]
-    fallen = drops[0] if drops else {}
+    fallen, title = drops[0] if drops else {}, tables.metric(usual["metric"][0]).text
+    rows = pick(result.estimates, dataset="production", slice=..., period=...)
+    complete = rows.filter(pl.col("rows") == pl.col("rows").max().over("slice", "period"))
+    best = complete.unique(["slice", "period"], keep="last", maintain_order=True)  # the observed
+    periods = _latest_periods(result)
+    shown = rows.filter(pl.col("period").is_in(list(periods)))
+    found = {(r["slice"], r["period"], r["basis"]): r for r in shown.iter_rows(named=True)}
     lines: list[list[str | Cell]] = []
     for then in sorted(usual.iter_rows(named=True), key=lambda row: row["slice"] not in fallen):
-        now, dropped = latest.get(then["slice"]), fallen.get(then["slice"], [])
-        cell = tables.cell(now, "bad" if now and now["period"] in dropped else "neutral")
-        when = now["period"] + ", estimated" * (now["basis"] == "estimated") if now else "no rows"
+        name, dropped = then["slice"], fallen.get(then["slice"], [])
+        cells = [
+            tables.cell(now, "bad" if period in dropped else "neutral")
+            if (now := found.get((name, period, basis)))
+            else "no rows"
+            for period, basis in periods.items()
+        ]
         drop = Cell(counted(len(dropped), "period"), tone="bad") if dropped else ""
-        lines.append([then["slice"], tables.cell(then), cell, when, *[drop] * bool(fallen)])
-    title = tables.metric(usual["metric"][0]).text
-    yield Table(["Segment", "Reference", "Latest", "In", *["Drop"] * bool(fallen)], lines, title)
+        lines.append([name, tables.cell(then), *cells, *[drop] * bool(fallen)])
+    header = [f"{basis.capitalize()}, {period}" for period, basis in periods.items()]
+    yield Table(["Segment", "Reference", *header, *["Drop"] * bool(fallen)], lines, title)
     if best["period"].n_unique() > 1:
-        charted = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
-        shown = best.filter(pl.col("slice").is_in(list(dict.fromkeys(charted))[:_CHARTED]))
-        shown = tables.in_order(shown, "period", result.details["periods"]["period"].to_list())
-        tips = [Axis("basis", "Basis"), Axis("rows", "Rows")]
+        ranked = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
+        best = best.filter(pl.col("slice").is_in(list(dict.fromkeys(ranked))[:_CHARTED]))
+        best = tables.in_order(best, "period", result.details["periods"]["period"].to_list())
         axes = Axis("period", "Period"), Axis("value", title)
+        tips = [Axis("basis", "Basis"), Axis("rows", "Rows")]
         caption = "Observed where all labels are in, and else estimated."
-        drawing = charts.lines(shown, *axes, series="slice", tips=tips)
+        drawing = charts.lines(best, *axes, series="slice", tips=tips)
         yield Chart(f"{title} by segment", drawing, caption, wide=True)
+
+
+def _latest_periods(result: Result) -> dict[str, str]:
+    """The last whole period with all its labels, and any last one after it, each with its basis."""
+    periods = result.details["periods"]
+    whole = periods.filter(~pl.col("period").is_in(result.about["partial_periods"]))
+    whole = whole if whole.height else periods
+    labelled = whole.filter(pl.col("labelled") == pl.col("rows"))["period"].tail(1)
+    latest = dict.fromkeys(labelled, "observed")
+    return latest | {whole["period"][-1]: latest.get(whole["period"][-1], "estimated")}
 
 
 def _sources(result: Result) -> Iterator[Block]:
@@ -157,7 +173,7 @@ def _columns(result: Result) -> Iterator[Block]:
         tips=[Axis("psi", "PSI")],
     )
     caption = (
-        "The darker a cell, the more it differs from the reference. Blue ones are within chance "
+        "Stronger cells differ more from the reference. Blue ones are within chance "
         "or the reference's own variation, and red ones are beyond both."
     )
     yield Chart("Columns by period", drawing, caption, wide=True)

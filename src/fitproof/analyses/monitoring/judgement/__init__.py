@@ -43,7 +43,11 @@ def _labelled_rows(timeline: Timeline) -> Evidence:
     flags = np.array([period.lopsided is not None for period in periods])
     sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
     advice = "Estimates do without those labels. Label a random sample."
-    return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice)])
+    first = int(flags.argmax())
+    arriving = first > 0 and periods[first - 1].basis == "observed"
+    if arriving := arriving and not any(period.labelled for period in periods[first + 1 :]):
+        advice = "They may just be the first to arrive. Estimates do without them for now."
+    return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, minor=arriving)])
 
 
 def _weights(timeline: Timeline) -> Evidence:
