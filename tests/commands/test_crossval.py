@@ -102,7 +102,7 @@ def test_models_are_compared_with_the_corrected_test():
     assert (gap["low"], gap["high"]) == pytest.approx(stats.t.interval(0.95, 9, gaps.mean(), error))
     test = result.details["corrected_tests"].filter(against="tree", metric="roc_auc")
     assert test["p"][0] == pytest.approx(2 * stats.t.sf(gaps.mean() / error, 9))
-    assert '"line" is better than "tree".' in result.verdict.sentences
+    assert '"line" is better than "tree" on ROC AUC.' in result.verdict.sentences
     assert [f.columns for f in result.findings if f.code == "worse-than-linear"] == [["tree"]]
 
 
