@@ -39,11 +39,8 @@ def backtest(options: BacktestOptions) -> Report:
     found = fit_folds(dataset, followed, setup.learners, options.jobs)
 
     folds = [window.fold(dataset, slice(1)) for window in windows]
-    fresh = [
-        [model.take(slice(len(fold.test))) for model in fits]
-        for fold, fits in zip(folds, found, strict=True)
-    ]
-    held = HeldOut.of(dataset, folds, fresh, len(setup.models))
+    held = HeldOut.of(dataset, folds, found, len(setup.models))
+    found = [fits[: len(setup.models)] for fits in found]  # decay is not asked of baselines
     evaluation = evaluate_pooled(held, options)
     evaluation = ranked_within_folds(evaluation, held, by_period(evaluation, held))
     evidence = decay(evaluation, dataset, windows, found, period)

@@ -34,6 +34,7 @@ def crossval(options: CrossvalOptions) -> Report:
     controls = run_controls(setup, folds, options, options)
     found = fit_folds(dataset, folds, setup.learners, options.jobs)
     held = HeldOut.of(dataset, folds, found, len(setup.models))
+    del found  # `held` has a copy, and on long data each is gigabytes
     evaluation = evaluate_pooled(held, options)
     each = by_fold(evaluation, held)
     evaluation = averaged(ranked_within_folds(evaluation, held, each), each, folds)

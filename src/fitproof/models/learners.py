@@ -16,6 +16,8 @@ from fitproof.models.outputs import predict
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
+_SHORT = 8  # letters: up to here, labels of a fixed width are small, and sort far faster
+
 
 class Learner(Protocol):
     @property
@@ -135,6 +137,6 @@ def class_labels(estimator: Any, classes: tuple[str, ...]) -> Array | None:
     elif set(text.str.to_lowercase()) == {"true", "false"}:
         labels = (text.str.to_lowercase() == "true").to_numpy()
     else:
-        labels = np.array(classes, object)
+        labels = np.array(classes, str if max(map(len, classes)) <= _SHORT else object)
     numbered = set(labels.tolist()) == set(range(len(classes)))
     return np.arange(len(classes)) if takes_codes(estimator) and not numbered else labels

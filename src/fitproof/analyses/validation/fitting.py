@@ -128,9 +128,15 @@ def joined(parts: Sequence[Model]) -> Model:
 def with_predictions(
     dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
 ) -> Dataset:
-    """The test rows of each fold in turn. Learners after the first `models` are baselines."""
+    """The test rows of each fold in turn. Learners after the first `models` are baselines.
+
+    A fold's predictions may run on past its test rows.
+    """
     rows = replace(dataset, features=pl.DataFrame()).take(np.concatenate([f.test for f in folds]))
-    everyone = [joined(parts) for parts in zip(*found, strict=True)]
+    everyone = [
+        joined([fit.take(slice(len(fold.test))) for fit, fold in zip(fits, folds, strict=True)])
+        for fits in zip(*found, strict=True)
+    ]
     return replace(
         rows, models=tuple(everyone[:models]), baselines=(*rows.baselines, *everyone[models:])
     )

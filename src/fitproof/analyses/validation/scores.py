@@ -50,7 +50,8 @@ class HeldOut:
         np.minimum.at(first, index, np.arange(len(index)))
         tested = first < len(index)
         rows, first, again = np.flatnonzero(tested), first[tested], tested.cumsum()[index] - 1
-        pooled, untested = stacked.take(first), len(dataset) - len(rows)
+        pooled = stacked if np.array_equal(index, rows) else stacked.take(first)
+        untested = len(dataset) - len(rows)
         pooled = replace(
             pooled,
             features=rows_of(dataset.features, rows) if untested else dataset.features,
