@@ -127,13 +127,17 @@ def test_unchanged_segments_are_quiet_however_small():
         assert not result.findings
 
 
-def test_segments_may_come_and_go_but_their_column_must_stay():
+def test_segments_may_come_and_go(tmp_path):
     production = PRODUCTION.with_columns(pl.col("shop").replace("s0", "s9")).drop("y")
     result = fitproof.monitor(REFERENCE, production, **QUICK, by="shop")
     assert result.estimates.filter(slice="shop = s0")["dataset"].to_list() == ["reference"]
     assert "new-category" in [found.code for found in result.findings] and result.to_html()
-    with pytest.raises(InputError, match="shop"):
-        fitproof.monitor(REFERENCE, PRODUCTION.drop("shop"), **QUICK, by="shop")
+    fitproof.monitor(REFERENCE, PRODUCTION[:600], history=tmp_path, **QUICK, by="shop")
+    result = fitproof.monitor(tmp_path, PRODUCTION[600:].drop("shop"))
+    assert any('lacks "shop" of --by' in note for note in result.notes) and result.to_html()
+    assert result.estimates.filter(slice="shop = s0", period="0")["rows"].to_list() == [150] * 2
+    with pytest.raises(InputError, match='Weighting needs "shop"'):
+        fitproof.monitor(REFERENCE, PRODUCTION.drop("shop"), **ROLES, method="weighting", by="shop")
 
 
 def test_a_history_keeps_its_segments(tmp_path):

@@ -74,11 +74,15 @@ def read_production(options: Monitoring, reference: Reference, data: Source) -> 
     dataset = load_and_run(data, options, unlabelled=True, like=like)
     if not dataset.models:
         raise InputError("The reference's predictions came from a model. Give the same --model.")
-    lacking = [(role, like.columns.get(role)) for role in ("weight", "count")]
-    lacking = [(role, name) for role, name in lacking if name and role not in dataset.columns]
-    lacking += [("by", name) for name in like.segments if name not in dataset.segments]
-    for role, name in lacking:
-        raise InputError(f"{dataset.name} lacks the --{role} column {quoted(name)}. Add it.")
+    for role in ("weight", "count"):
+        if role in like.columns and role not in dataset.columns:
+            name = quoted(like.columns[role])
+            raise InputError(f"{dataset.name} lacks the --{role} column {name}. Add it.")
+    if absent := [name for name in like.segments if name not in dataset.segments]:
+        if reference.segments:
+            raise InputError(f"Weighting needs {some(absent)} in {dataset.name}. Add it.")
+        note = f"{dataset.name} lacks {some(absent)} of --by."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
     return _one_model(dataset, like.models[0].name)
 
 

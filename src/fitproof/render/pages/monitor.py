@@ -121,7 +121,10 @@ def _segments(result: Result) -> Iterator[Block]:
         ]
         drop = Cell(counted(len(dropped), "period"), tone="bad") if dropped else ""
         lines.append([name, tables.cell(then), *cells, *[drop] * bool(fallen)])
-    header = [f"{basis.capitalize()}, {period}" for period, basis in periods.items()]
+    header = [
+        f"{basis.capitalize()}, {'period ' * period.isdigit()}{period}"
+        for period, basis in periods.items()
+    ]
     yield Table(["Segment", "Reference", *header, *["Drop"] * bool(fallen)], lines, title)
     if best["period"].n_unique() > 1:
         ranked = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]

@@ -6,9 +6,7 @@ import numpy as np
 
 from fitproof.analyses.drift.columns import Column
 from fitproof.analyses.monitoring.estimators import outcomes, reweighting
-from fitproof.analyses.monitoring.estimators.expectation import (
-    Inputs,
-)
+from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.learner import Recipe
 from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.stats.rows import Array

@@ -9,7 +9,8 @@ from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import some
 
-_OUTAGES = ("missing-column", "changed-type", "missing-values")
+_ABSENT = "missing-column"
+_OUTAGES = (_ABSENT, "changed-type", "missing-values")
 _RELATED = 0.5  # a rank correlation in the reference
 _TOGETHER = 0.5  # of the periods in which either has an alert
 
@@ -47,7 +48,7 @@ def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]])
     first = group[0]
     minor = found.evidence["minor"]
     if minor and first.evidence["minor"]:
-        return (found.code == _OUTAGES[0]) == (first.code == _OUTAGES[0])
+        return (found.code == _ABSENT) == (first.code == _ABSENT)
     if found.code in _OUTAGES or first.code in _OUTAGES:
         own, told = (set(each.evidence["periods"]) for each in (found, first))
         return found.code == first.code and len(own & told) >= _TOGETHER * len(own | told)
@@ -64,7 +65,7 @@ def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]])
 def _merged(first: Finding, *rest: Finding) -> Finding:
     names = (found.columns[0] for found in rest if "prediction" not in found.code)
     others = [name for name in dict.fromkeys(names) if name not in first.columns]
-    if first.evidence["minor"] and first.code != _OUTAGES[0]:
+    if first.evidence["minor"] and first.code != _ABSENT:
         also = f" There are minor changes in {some(others)} too."
     elif first.code in _OUTAGES:
         also = f" The same fault shows in {some(others)}."
