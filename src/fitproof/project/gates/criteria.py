@@ -28,6 +28,11 @@ _CRITERION = re.compile(
     r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
 )
 _QUOTES = "'\""
+_LINKS = {
+    "failed": ", which is not ",
+    "inconclusive": ", which is not shown to be ",
+    "error": ". It must be ",
+}
 _INSTEAD = {
     "binary": "Use recall and precision for the positive class, or specificity and npv.",
     "multiclass": "Use recall, precision, f1 or roc_auc.",
@@ -150,7 +155,7 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     worst, best = ("low", "high")[::side]
     status: Status
     if row["value"] is None:
-        status, advice = "error", f"It is {row['note']}. Change the criterion or the data."
+        status, advice = "error", "Change the criterion or the data."
     elif row["low"] is None:
         status, advice = "inconclusive", f"There is {row['note']}. Check on more data."
     elif side * row[worst] >= side * limit:
@@ -159,14 +164,13 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
         status, advice = "failed", "Improve the model, or agree on another criterion."
     else:
         status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
-    link = {"passed": " ", "inconclusive": ", which is not shown to be "}.get(
-        status, ", which is not "
-    )
+    shown = row["note"] if row["value"] is None else with_interval(row)
+    link = _LINKS.get(status, " ")
     return Gate(
         "criterion-missed",
         f"{row['metric']} {bound}{place}",
         status,
-        f"{titled(row['metric'] + place)} is {with_interval(row)}{link}{bound}.",
+        f"{titled(row['metric'] + place)} is {shown}{link}{bound}.",
         advice,
         sign=sign,
         limit=limit,

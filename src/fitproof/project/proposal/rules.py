@@ -15,7 +15,7 @@ from fitproof.data.table import Table, fold
 _FEW_VALUES = 20
 _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
-_CALENDAR = "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun".split()  # noqa: SIM905
+_CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
 # By the last word of a column's name.
 _NATURAL = {"month": (0, 12), "weekday": (0, 7), "hour": (0, 24), "minute": (0, 60)}
 _NATURAL |= dict.fromkeys(("lat", "latitude"), (-90, 90))
@@ -46,8 +46,9 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
     counts = column.drop_nulls().rename("value").value_counts().sort("value")
     if len(counts) > min(_FEW_VALUES, math.inf if exact else len(column) / _ROWS_A_VALUE):
         return {}
-    if not exact and all(fold(str(value))[:3] in _CALENDAR for value in counts["value"]):
-        return {}  # the data may not have reached every month yet
+    starts = {fold(str(value))[:3] for value in counts["value"]}
+    if not exact and any(starts < set(names.split()) for names in _CALENDARS):
+        return {}  # the other months or weekdays will come
     values = counts["value"] if column.dtype.is_numeric() else counts["value"].cast(pl.String)
     # A rare value suggests others that have not been seen yet.
     rare = not exact and (counts["count"] < _ROWS_A_VALUE).any()
