@@ -15,7 +15,7 @@ from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups, Task, take
 
-_MANY_GROUPS = 64
+_MANY_GROUPS, _MANY_CLASS_GROUPS = 64, 256
 _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbers
 _CLASS_ROWS = 2_000  # groups x classes, beyond which only the whole is broken down by class
 
@@ -42,8 +42,10 @@ class Request:
 
 def room_for(task: Task, groups: int) -> tuple[int, int]:
     """How many blocks each group gets, and how many groups can be tallied at once."""
-    width = BLOCKS if groups <= _MANY_GROUPS else FEW_BLOCKS
-    return width, max(1, _CELLS_AT_ONCE // (width * max(1, len(task.classes) - 1)))
+    classes = max(1, len(task.classes) - 1)
+    many = groups > _MANY_GROUPS or groups * classes > _MANY_CLASS_GROUPS
+    width = FEW_BLOCKS if many else BLOCKS
+    return width, max(1, _CELLS_AT_ONCE // (width * classes))
 
 
 def estimate(
