@@ -7,6 +7,7 @@ import pytest
 
 import fitproof
 from fitproof.cli import main
+from fitproof.cli.parser import parse
 from fitproof.commands import COMMANDS
 from tests.samples import sample
 
@@ -140,3 +141,8 @@ def test_python_is_told_how_it_spells_the_options_in_a_message():
     with pytest.raises(fitproof.InputError) as caught:
         fitproof.measure("data.csv", config="a.toml", no_config=True)
     assert caught.value.__notes__ == ["In Python, write config=..., no_config=True"]
+
+
+def test_an_option_may_stand_between_two_arguments():
+    _, given = parse(["monitor", "old.csv", "--target", "y", "new.csv"])
+    assert given == {"reference": "old.csv", "target": "y", "production": "new.csv"}

@@ -138,10 +138,7 @@ class Evaluation:
             notes.append("Shares, totals and the counts in charts are weighted.")
         if self.metric("bias"):
             notes.append("Bias is prediction minus outcome.")
-        return [
-            *notes,
-            f"Intervals are 95%, and allow for variation between {self.design.describe()}.",
-        ]
+        return [*notes, self.design.note]
 
     @cached_property
     def _overall(self) -> dict[tuple[str, str | None, str], Row]:

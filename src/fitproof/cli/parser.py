@@ -29,6 +29,13 @@ class _Once(argparse.Action):
             parser.error(f'{flag} is given twice, as "{first}" and "{value}". Give one of them')
 
 
+class _Files(argparse.Action):
+    """Stores one path, or the several that a shell has made of a glob."""
+
+    def __call__(self, parser: Any, namespace: Any, paths: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, paths[0] if len(paths) == 1 else paths)
+
+
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the options that were given, still as text."""
     name, *rest = arguments or ["--help"]
@@ -39,15 +46,12 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if {"-h", "--help"} & set(rest):
         _command_parser(name, _secondary())[0].parse_args(["--help"])
     parser, flags = _command_parser(name)
-    options, unknown = parser.parse_known_args(rest)
+    options, unknown = parser.parse_known_intermixed_args(rest)
     if unknown:
         word = unknown[0].partition("=")[0]
         hint = suggestion(word, flags) if word.startswith("-") else "Quote a glob; name an option."
         raise InputError(f'`fitproof {name}` does not take "{word}". {hint}')
-    given = vars(options)
-    if isinstance(files := given.get("data"), list) and len(files) < 2:
-        given["data"] = files[0] if files else None
-    return name, given
+    return name, vars(options)
 
 
 def _overview() -> argparse.ArgumentParser:
@@ -67,7 +71,7 @@ def _command_parser(
     name: str, secondary: Collection[dataclasses.Field[Any]] = ()
 ) -> tuple[argparse.ArgumentParser, list[str]]:
     """The parser and its flags. Its help only names the `secondary` options."""
-    from fitproof.options import flag, groups
+    from fitproof.options import Source, flag, groups
 
     kind = getattr(fitproof, name).options
     positional = [field.name.upper() for field in dataclasses.fields(kind) if not field.kw_only]
@@ -89,9 +93,10 @@ def _command_parser(
         group = together if secondary else parser.add_argument_group(title)
         for field in titled[title]:
             if not field.kw_only:
-                many = "*" if field.name == "data" else "?"  # as a shell expands a glob
+                files = len(positional) == 1 and field.type is Source
+                shape: Any = {"nargs": "*", "action": _Files} if files else {"nargs": "?"}
                 group.add_argument(
-                    field.name, nargs=many, metavar=field.name.upper(), help=_help(field)
+                    field.name, metavar=field.name.upper(), help=_help(field), **shape
                 )
             elif field in secondary:
                 named.append(flag(field.name))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
 
 from fitproof.commands import COMMANDS
+from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.options import as_keywords, build, flag, option
@@ -87,7 +88,8 @@ def command(
             named = (name.upper() if name in positional else flag(name) for name in inherited)
             source = f"Read from {options.config}: {listing(named, most=12)}."
             _check_outputs(options)
-            keeper = Keeper(run.__name__, options.folder, getattr(options, "unseal", False))
+            unseal = isinstance(options, Roles) and options.unseal
+            keeper = Keeper(run.__name__, options.folder, unseal)
             try:
                 result = keeper.run(lambda: run(options))
             except InputError as error:

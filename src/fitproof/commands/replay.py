@@ -22,13 +22,12 @@ def replay(options: ReplayOptions) -> Report:
     design = choose_design(dataset, options.seed)
     sign = 1 if options.better == "higher" else -1
     evidence, verdict = replayed(policies, dataset, design, sign, options.seed)
-    intervals = f"Intervals are 95%, and allow for variation between {design.describe()}."
     return Report.of(
         evidence,
         command="replay",
         rows=log.rows,
         verdict=verdict,
-        notes=[*log.notes, intervals],
+        notes=[*log.notes, design.note],
         about={
             "data": log.table.name,
             "direction": options.better,

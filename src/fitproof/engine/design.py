@@ -76,6 +76,10 @@ class Design:
             names.insert(0, "days" if self.dependence.daily else "time blocks")
         return " and ".join(names) or "rows"
 
+    @property
+    def note(self) -> str:
+        return f"Intervals are 95%, and allow for variation between {self.describe()}."
+
     def spans(self, groups: Groups) -> tuple[Array, Array]:
         """The first and last moment of each group."""
         assert self.dependence is not None
