@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from sklearn import metrics as sk
 
-from fitproof.analyses.distributions import describe
+from fitproof.analyses.performance.distributions import describe
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.rows import Task
 

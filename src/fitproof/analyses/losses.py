@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.analyses.distributions.binning import landmarks
+from fitproof.analyses.edges import landmarks
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.arrays import bucket

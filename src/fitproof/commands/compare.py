@@ -2,13 +2,13 @@ from dataclasses import replace
 from itertools import combinations, product
 
 from fitproof.analyses.checks.baselines import against_baselines
-from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.comparison import (
     comparison_evidence,
     comparison_verdict,
     comparisons,
 )
+from fitproof.analyses.performance.distributions import describe
 from fitproof.analyses.performance.reservations import on_other_metrics, qualified
 from fitproof.commands.base import command
 from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report

@@ -3,8 +3,8 @@ from dataclasses import dataclass
 from fitproof.analyses.checks import run_checks
 from fitproof.analyses.checks.linear import AgainstLinear
 from fitproof.analyses.columns.profile import profile
-from fitproof.analyses.distributions import describe
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.performance.distributions import describe
 from fitproof.analyses.performance.sampled import told_of_sample
 from fitproof.analyses.performance.thresholds import Tuning, recommend_thresholds
 from fitproof.analyses.performance.verdict import evaluation_verdict

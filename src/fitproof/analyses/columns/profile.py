@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.distributions.binning import BULK, round_edges
+from fitproof.analyses.edges import BULK, round_edges
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features import Feature, as_floats, binned_features, binned_target, runs
 from fitproof.data.dataset import Dataset

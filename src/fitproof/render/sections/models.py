@@ -1,4 +1,4 @@
-"""Showing the tables of `analyses.distributions`, each of which has a `model` column."""
+"""Showing the tables of `performance.distributions`, each of which has a `model` column."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.distributions.binning import Named, landmarks
+from fitproof.analyses.edges import landmarks
+from fitproof.analyses.performance.distributions.binning import Named
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.arrays import bucket
 from fitproof.stats.rows import Groups, weighted

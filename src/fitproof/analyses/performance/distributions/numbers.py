@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitproof.analyses.distributions import binning
-from fitproof.analyses.distributions.binning import Columns, Named, landmarks, totals
+from fitproof.analyses.edges import BULK, landmarks, round_edges
+from fitproof.analyses.performance.distributions import binning
+from fitproof.analyses.performance.distributions.binning import Columns, Named, totals
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.metrics.regression import absolute_error, error, relative_error
 from fitproof.stats.rows import Array, Groups, Rows, take, weighted
@@ -25,9 +26,9 @@ def tables(rows: Rows) -> Iterator[Named]:
 
 def _against_actual(rows: Rows) -> Iterator[Named]:
     sides = (rows.target, rows.prediction)
-    ends = np.array([landmarks(values, binning.BULK, rows.weight) for values in sides])
+    ends = np.array([landmarks(values, BULK, rows.weight) for values in sides])
     whole = bool((rows.target == np.rint(rows.target)).all())  # finer bins would be empty in turn
-    edges = binning.round_edges(ends.min(), ends.max() + whole, finest=float(whole))
+    edges = round_edges(ends.min(), ends.max() + whole, finest=float(whole))
     size = len(edges) - 1
     actual, predicted = (binning.bins_of(values, edges) for values in sides)
     grid = totals(actual * size + predicted, size**2, rows.weight).reshape(size, size)
@@ -65,6 +66,6 @@ def _residuals(rows: Rows) -> Columns:
 
 def _errors(errors: Array, weight: Array | None, kind: str, reach: float) -> Columns:
     """A histogram whose last bin holds the errors beyond the `reach` quantile."""
-    edges = binning.round_edges(0, float(landmarks(errors, reach, weight)))
+    edges = round_edges(0, float(landmarks(errors, reach, weight)))
     counts = totals(binning.bins_of(errors, edges), len(edges) - 1, weight)
     return binning.histogram(edges, counts, error=kind)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitproof.analyses.distributions import binning
-from fitproof.analyses.distributions.binning import Columns, Named, landmarks, totals
+from fitproof.analyses.edges import BULK, landmarks, round_edges
+from fitproof.analyses.performance.distributions import binning
+from fitproof.analyses.performance.distributions.binning import Columns, Named, totals
 from fitproof.data.dataset import Model
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.metrics import find
@@ -38,8 +39,8 @@ def tables(rows: Rows, model: Model) -> Iterator[Named]:
         yield "class_ranks", _ranks(rows)
 
     pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
-    ends = [landmarks(score[pool], binning.BULK, take(rows.weight, pool)) for pool in pools]
-    edges = binning.round_edges(np.nanmin(ends), np.nanmax(ends))
+    ends = [landmarks(score[pool], BULK, take(rows.weight, pool)) for pool in pools]
+    edges = round_edges(np.nanmin(ends), np.nanmax(ends))
     counts = _by_side(binning.bins_of(score, edges), len(edges) - 1, event, rows.weight)
     for side, count in zip(sides, counts, strict=True):
         yield "score_histogram", binning.histogram(edges, count, side=side)
@@ -93,7 +94,7 @@ def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[N
     if not len(wrong):
         return
     distance, weight = np.abs(score[wrong] - threshold), take(rows.weight, wrong)
-    edges = binning.round_edges(0, landmarks(distance, binning.BULK, weight)[1], most=25)
+    edges = round_edges(0, landmarks(distance, BULK, weight)[1], most=25)
     missed = rows.target[wrong] == 1
     counts = _by_side(binning.bins_of(distance, edges), len(edges) - 1, missed, weight)
     for kind, count in zip(("false alarm", "missed"), counts, strict=True):

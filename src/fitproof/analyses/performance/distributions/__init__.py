@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fitproof.analyses.distributions import labels, numbers, scores, timeline
-from fitproof.analyses.distributions.binning import Named
+from fitproof.analyses.performance.distributions import labels, numbers, scores, timeline
+from fitproof.analyses.performance.distributions.binning import Named
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence
 

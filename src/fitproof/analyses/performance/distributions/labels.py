@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitproof.analyses.distributions.binning import Columns, Named, divergence, totals
+from fitproof.analyses.performance.distributions.binning import Columns, Named, divergence, totals
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, Rows
 
