@@ -71,6 +71,11 @@ class Feature:
         return len(self) - 1 if self.counts.sum() < len(self.codes) else None
 
     @property
+    def named(self) -> int:
+        """How many bins there are, apart from the missing one."""
+        return len(self) - (self.missing is not None)
+
+    @property
     def other(self) -> int | None:
         """The bin of the rare levels."""
         return BINS - 1 if not self.ordered and len(self.distinct) > BINS else None
@@ -87,7 +92,7 @@ class Feature:
 
     def coarse(self) -> Groups:
         """Few enough bins to read: ranges of about equal size, or the commonest levels."""
-        named = len(self) - (self.missing is not None)
+        named = self.named
         if self.edges is None:
             kept = named if named <= _FEW else _FEW - 1
             labels = [*in_natural_order(self.labels[:kept]), *[OTHER] * (kept < named)]
@@ -125,7 +130,7 @@ def binned_features(evaluation: Evaluation) -> Features:
 def binned_target(evaluation: Evaluation) -> Feature | None:
     """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
     dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
-    column = pl.Series(dataset.columns.get("target", "target"), dataset.target[rows])
+    column = pl.Series(dataset.columns["target"], dataset.target[rows])
     return None if dataset.task.classes else bin_column(column)
 
 

@@ -20,9 +20,12 @@ _NAMES = {
     "mae": "mean absolute error",
     "wape": "mean absolute error",
     "mape": "mean relative error",
+    "mse": "mean squared error",
+    "rmse": "mean squared error",
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "pinball": "pinball loss",
 }
-_NAMES |= {"mse": "mean squared error", "rmse": "mean squared error", "brier": "Brier score"}
-_NAMES |= {"log_loss": "log loss", "pinball": "pinball loss"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,6 @@ def row_loss(dataset: Dataset, model: Model, metric: Metric) -> Loss:
 
 def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term]]:
     """The best first. A term may turn out undefined, as relative error is at an outcome of 0."""
-    regression = rows.task.kind == "regression"
     if isinstance(metric.tally, Spread):
         yield "mean squared error", squared_error
     if isinstance(metric.tally, Sums):
@@ -65,7 +67,7 @@ def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term
             yield "miss rate", lambda rows: 1 - own(rows)
         elif metric.direction == "higher" and metric.needs == "prediction":
             yield "lost value", lambda rows: own(replace(rows, prediction=rows.target)) - own(rows)
-    if regression:
+    if rows.task.kind == "regression":
         yield "mean absolute error", absolute_error
     scored = model.probabilistic or (rows.task.kind == "binary" and rows.score is not None)
     if scored and (metric.needs != "prediction" or model.ranking_only):
@@ -75,6 +77,11 @@ def _terms(rows: Rows, model: Model, metric: Metric) -> Iterator[tuple[str, Term
 
 def wrong_label(rows: Rows) -> Array:
     return rows.prediction != rows.target
+
+
+def class_chances(score: Array) -> Array:
+    """Probabilities of shape (classes, rows), for a binary task too."""
+    return np.stack([1 - score, score]) if score.ndim == 1 else score.T
 
 
 def _observed_rates(rows: Rows) -> Array:

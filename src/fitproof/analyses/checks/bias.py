@@ -4,11 +4,11 @@ import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.checks.predictions import MIXED_UP, sound_models
+from fitproof.analyses.checks.significance import p_of
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Model
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted
-from fitproof.stats.intervals import p_value
 
 CODE = "biased-predictions"
 _SIGNIFICANCE = 0.002
@@ -34,10 +34,7 @@ def _finding(evaluation: Evaluation, model: Model) -> Finding | None:
     gap, mae = (evaluation.overall(model.name, name) for name in ("bias", "mae"))
     if not (gap and mae and gap["error"]) or abs(gap["value"]) <= _MATTERS * mae["value"]:
         return None
-    if (
-        not p_value(gap["value"], gap["error"], gap["freedom"]) * len(dataset.models)
-        <= _SIGNIFICANCE
-    ):
+    if not p_of(gap) * len(dataset.models) <= _SIGNIFICANCE:
         return None
     same_side = (model.prediction - dataset.target) * gap["value"] > 0
     if (share := float(np.average(same_side, weights=dataset.mass))) < _MOST_ROWS:

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.checks.significance import least_error, p_of
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.losses import class_chances
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import sample_rows
-from fitproof.stats.intervals import p_value
-from fitproof.stats.rows import Array, take, weighted
+from fitproof.stats.rows import Array, Groups, take
 
 CODE = "miscalibrated"
 _SIGNIFICANCE = 0.01
@@ -54,9 +55,9 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     if abs(predicted - observed) < _RELATIVE_GAP * min(observed, 1 - observed):
         return None
     level = _SIGNIFICANCE / tests
-    if _chance(dataset, replace(design, dependence=None), model.score) > level:
+    if _p_of_gap(dataset, replace(design, dependence=None), model.score) > level:
         return None
-    lasting = not design.dependence or _chance(dataset, design, model.score) <= level
+    lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
     label = dataset.task.classes[1]
     plain = label.lower() in ("1", "true", "yes")
     what = quoted(dataset.columns.get("target", "positive") if plain else label)
@@ -72,14 +73,12 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
 
 
-def _chance(dataset: Dataset, design: Design, score: Array) -> float:
-    """Where few events happened, the rows understate the error; the model's own odds do not."""
+def _p_of_gap(dataset: Dataset, design: Design, score: Array) -> float:
     gap = means(dataset, design, {"gap": score - dataset.target}).row(0, named=True)
     if gap["error"] is None:
         return 1.0
-    variance = np.average(weighted(score * (1 - score), dataset.weight), weights=dataset.mass)
-    least = np.sqrt(variance / (len(dataset) if dataset.mass is None else dataset.mass.sum()))
-    return float(p_value(gap["value"], max(gap["error"], least), gap["freedom"]))
+    (least,) = least_error(dataset, score, Groups.whole(len(dataset)))
+    return p_of(gap | {"error": max(gap["error"], least)})
 
 
 def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding | None:
@@ -87,9 +86,8 @@ def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding |
         return None
     assert model.score is not None
     few = sample_rows(len(dataset), _ENOUGH)
-    score = model.score[few]
-    chances = np.column_stack([1 - score, score]) if score.ndim == 1 else score
-    boast = chances.max(1) - (chances.argmax(1) == dataset.target[few])
+    chances = class_chances(model.score[few])
+    boast = chances.max(0) - (chances.argmax(0) == dataset.target[few])
     lean = np.average(boast, weights=take(dataset.mass, few)) / error["value"]
     how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "miscalibrated"
     return Finding(

@@ -102,7 +102,7 @@ def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
     if feature.levels is not None:
         marks = sorted(_WORDS.intersection(feature.levels.head(_MOST_LEVELS).to_list()))
         rows = int(whole.alias("").cast(pl.String).is_in(marks).sum()) if marks else 0
-        shown, doubtful, rest = listing(map(quoted, marks)), True, ""
+        shown, doubtful, rest = some(marks), True, ""
     else:
         odd = _odd_values(feature)
         marks = feature.distinct[odd].tolist() if odd.any() else []

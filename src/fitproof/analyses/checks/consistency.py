@@ -7,8 +7,9 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.checks.calibration import calibration
+from fitproof.analyses.checks.claims import Claim, claims
+from fitproof.analyses.checks.significance import least_error
 from fitproof.analyses.evaluation import Evaluation, Row
-from fitproof.analyses.slices.claims import Claim, claims
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
@@ -99,9 +100,7 @@ def _compared(
         gap, error, freedom = np.where(most[0] < 0, most, least)
         gap = np.where(most[0] < 0, gap, gap.clip(min=0))
         if claim.share:
-            # Where few events happened, the rows understate the error; the model's own odds do not.
-            variance = mean(weighted(claim.expected * (1 - claim.expected), dataset.weight))
-            error = np.maximum(error, np.sqrt(variance.clip(min=0) / mass[present]))
+            error = np.maximum(error, least_error(dataset, claim.expected, cut)[present])
             matters = np.minimum(_MATTERS * np.minimum(expected, 1 - expected), _ALWAYS_MATTERS)
         else:
             matters = _MATTERS * np.sqrt(mean(series[f"{at}"] ** 2))

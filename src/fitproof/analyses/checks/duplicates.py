@@ -96,7 +96,7 @@ def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> It
 
 def _conflicting(dataset: Dataset, rows: Array, torn: Array) -> Iterator[Finding]:
     if torn.mean() >= _FEW:
-        target = dataset.columns.get("target", "target")
+        target = dataset.columns["target"]
         yield Finding(
             CONFLICTS,
             "info",

@@ -60,11 +60,11 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
         use, advice = use if readers else _UNREAD, _KEEP_OUT
     if leak.form == "category" and dataset.unit is None and len(feature) > 10:
         advice += " If it only says whose rows these are, pass it as --unit."
+    target = quoted(dataset.columns["target"])
     return Finding(
         CODE,
         "error" if users else "warning" if readers else "info",
-        f"{quoted(leak.column)} gives {_target(dataset)} away: {_how(dataset, feature, leak)}. "
-        + use,
+        f"{quoted(leak.column)} gives {target} away: {_how(dataset, feature, leak)}. " + use,
         advice,
         [leak.column],
         evidence={"form": leak.form, "strength": leak.strength, "certain": True, "used_by": users},
@@ -78,19 +78,16 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
     slight = None not in marked and len(marked) < _FEW_CLASSES * len(dataset.task.classes)
     read = any(model.may_read(each.column) for model in dataset.models for each in leaks)
     alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
+    target = quoted(dataset.columns["target"])
     return Finding(
         CODE,
         "info" if slight or not read else "warning",
-        f"{quoted(leak.column)} is either a leak or a very good predictor of {_target(dataset)}: "
+        f"{quoted(leak.column)} is either a leak or a very good predictor of {target}: "
         f"{_how(dataset, feature, leak)}.{alike}" + f" {_UNREAD}" * (not read),
         _DROP if read else "Use it only if it is known when the prediction is made.",
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
     )
-
-
-def _target(dataset: Dataset) -> str:
-    return quoted(dataset.columns.get("target", "target"))
 
 
 def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.checks.significance import p_of
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Model
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import counted, listing, number, percent, quoted, with_interval
 from fitproof.stats.arrays import divide
-from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array
 from fitproof.stats.separation import is_copy
 
@@ -59,10 +59,8 @@ def sound_models(evaluation: Evaluation) -> list[Model]:
 
 
 def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
-    output, classes = (
-        model.prediction if model.score is None else model.score,
-        evaluation.dataset.task.classes,
-    )
+    output = model.prediction if model.score is None else model.score
+    classes = evaluation.dataset.task.classes
     if any((part != output[0]).any() for part in (output[:100], output)):
         return None
     if output.ndim == 2:
@@ -78,7 +76,7 @@ def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
     if dataset.task.kind == "regression":
         return _opposed(evaluation, model)
     auc = evaluation.overall(model.name, "roc_auc")
-    if auc and auc["value"] < _LOW_AUC and _is_shown(auc, 0.5):
+    if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < _SIGNIFICANCE:
         negative, positive = map(quoted, dataset.task.classes)
         return (
             "error",
@@ -89,16 +87,9 @@ def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
     return None if model.ranking_only else _swapped(evaluation, model)
 
 
-def _is_shown(estimate: dict[str, float], null: float = 0.0, tests: int = 1) -> bool:
-    if estimate["error"] is None:
-        return False
-    p = p_value(estimate["value"] - null, estimate["error"], estimate["freedom"])
-    return bool(p * tests < _SIGNIFICANCE)
-
-
 def _mean_is_shown(evaluation: Evaluation, values: Array, tests: int = 1) -> bool:
     mean = means(evaluation.dataset, evaluation.design, {"": values}).row(0, named=True)
-    return _is_shown(mean, tests=tests)
+    return p_of(mean) * tests < _SIGNIFICANCE
 
 
 def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
@@ -108,10 +99,8 @@ def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
     scale = np.sqrt(target @ target) * np.sqrt(prediction @ prediction)
     if not (correlation := float(divide(target @ prediction, scale))) < -_GAIN:
         return None
-    if not _mean_is_shown(
-        evaluation,
-        np.sign(target) * np.sign(prediction) - np.sign(target).mean() * np.sign(prediction).mean(),
-    ):
+    above, called_above = np.sign(target), np.sign(prediction)
+    if not _mean_is_shown(evaluation, above * called_above - above.mean() * called_above.mean()):
         return None
     message = f"falls as the outcome rises: their correlation is {correlation:.2f}."
     return "error", message, "Look for a flipped sign, or for rows that were sorted differently."
@@ -142,12 +131,9 @@ def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
     advice = "Check that this is the right column, and that the model never saw these outcomes."
     if dataset.task.kind == "regression":
         parts = (slice(0, None, max(len(dataset) // 1000, 1)), slice(None))
-        copied = all(is_copy(model.prediction[at], dataset.target[at], 0.98) for at in parts)
-        return (
-            ("error", "is a copy of the outcome, which no real model is.", advice)
-            if copied
-            else None
-        )
+        if all(is_copy(model.prediction[at], dataset.target[at], 0.98) for at in parts):
+            return "error", "is a copy of the outcome, which no real model is.", advice
+        return None
     if model.ranking_only or (model.prediction != dataset.target).any():
         return None
     certain = model.score is not None and np.isin(model.score, (0, 1)).all()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.checks import check
+from fitproof.analyses.checks.significance import p_of_difference
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.standing import in_sentence, standing
 from fitproof.analyses.training import NO_TRAINING, training_data
@@ -19,7 +20,6 @@ from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted, with_interval
 from fitproof.stats.arrays import divide, quantiles
-from fitproof.stats.intervals import p_value
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, weighted
 
@@ -39,16 +39,6 @@ def training(evaluation: Evaluation) -> Evidence:
     return _performance(evaluation, train, design) + _outcomes(evaluation, train, design)
 
 
-def _p_value(first: Row, second: Row) -> float:
-    """Of no difference between estimates from separate data; NaN where one has no error."""
-    if first["error"] is None or second["error"] is None:
-        return np.nan
-    variances = np.square([first["error"], second["error"]])
-    shares = np.nan_to_num(divide(variances, variances.sum()), nan=0.5)
-    freedom = 1 / max(shares**2 @ divide(1, [first["freedom"], second["freedom"]]), 1e-9)  # Welch
-    return float(p_value(first["value"] - second["value"], variances.sum() ** 0.5, freedom))
-
-
 def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evidence:
     if not train.models:
         return Evidence.skipped(GAP, "the training data has no predictions")
@@ -65,7 +55,7 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
     if not tested or evaluation.primary.direction == "zero":
         return evidence + Evidence.skipped(GAP, f"{name} cannot be compared on this data")
     found = (
-        _gap(evaluation, seen, new, _p_value(seen | _exact(seen), new) * len(tested))
+        _gap(evaluation, seen, new, p_of_difference(seen | _exact(seen), new) * len(tested))
         for seen, new in tested
     )
     return evidence + Evidence.checked(GAP, filter(None, found))
@@ -114,7 +104,7 @@ def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidenc
         series = [{test.task.classes[c]: data.target == c for c in codes} for data in (train, test)]
     before = means(train, design, series[0]).to_dicts()
     after = means(test, evaluation.design, series[1]).to_dicts()
-    p = np.array([_p_value(*pair) for pair in zip(before, after, strict=True)])
+    p = np.array([p_of_difference(*pair) for pair in zip(before, after, strict=True)])
     if np.isnan(p).all():
         return Evidence.skipped(SHIFT, "too little data to compare the outcomes")
     p *= max(len(test.task.classes), 2)
@@ -189,6 +179,6 @@ def _with_training_mix(evaluation: Evaluation, train: Dataset) -> str:
 
 
 def _shift(test: Dataset, how: str, evidence: Row) -> Finding:
-    target = test.columns.get("target", "target")
+    target = test.columns["target"]
     advice = "Judge the model by its lead over the baseline here, not against its training numbers."
     return Finding(SHIFT, "warning", f"{quoted(target)} {how}", advice, [target], evidence=evidence)

@@ -37,7 +37,7 @@ def check_trends(evaluation: Evaluation) -> list[Trend]:
 def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
     """One clear move the wrong way, between any two ranges of the column, breaks the rule."""
     dataset, sign = evaluation.dataset, 1 if direction == "increasing" else -1
-    target = quoted(dataset.columns.get("target", "target"))
+    target = quoted(dataset.columns["target"])
     stated = f"{target} should {'rise' if sign > 0 else 'fall'} with {quoted(column)}"
     feature = bin_column(_values(dataset, column))
     if feature is None or not feature.ordered:

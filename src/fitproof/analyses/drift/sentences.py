@@ -16,7 +16,7 @@ from fitproof.analyses.drift.columns import (
 )
 from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
 from fitproof.analyses.features import show
-from fitproof.results.phrases import listing, number, percent, quoted
+from fitproof.results.phrases import number, percent, quoted, some
 
 _UPSTREAM = "Check the step that produces this column."
 ADVICE = {
@@ -102,7 +102,7 @@ def _against(value: str) -> str:
 
 
 def _examples(seen: Histogram) -> str:
-    return listing(map(quoted, list(seen.examples)[:3]), joiner="or")
+    return some(list(seen.examples)[:3], joiner="or")
 
 
 def _unseen(column: Column, seen: Histogram) -> str:

@@ -10,6 +10,7 @@ from itertools import cycle, islice
 import numpy as np
 from scipy import special
 
+from fitproof.analyses.losses import class_chances
 from fitproof.analyses.slices.rules import Scale
 from fitproof.data.dataset import Model
 from fitproof.stats.arrays import divide
@@ -59,7 +60,7 @@ def _width(model: Model) -> Array | None:
 def _doubt(rows: Rows, name: str) -> Array:
     """The loss that the model's own probabilities expect, up to a scale."""
     assert rows.score is not None
-    chances = np.stack([1 - rows.score, rows.score]) if rows.score.ndim == 1 else rows.score.T
+    chances = class_chances(rows.score)
     if name == "log loss":
         return special.entr(chances).sum(0)
     if name == "Brier score":

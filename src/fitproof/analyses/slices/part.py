@@ -69,7 +69,7 @@ class Part:
                     tests.setdefault(design, {})[str(at)] = self._product(rule, values)
         for design, series in tests.items():
             table = means(self.dataset, design, series)
-            value, error, freedom = (table[c].to_numpy() for c in ("value", "error", "freedom"))
+            value, error, freedom = table.select("value", "error", "freedom").to_numpy().T
             p = np.where(error > 0, p_value(value, error, freedom) / 2, 1)
             np.maximum.at(found, list(map(int, series)), p)
         return found

@@ -23,7 +23,7 @@ class Scale:
     def named(self) -> int:
         if (levels := self.feature.levels) is not None:
             return min(len(levels), _MOST_LEVELS)
-        return len(self.feature) - (self.feature.missing is not None)
+        return self.feature.named
 
     @cached_property
     def codes(self) -> Array:

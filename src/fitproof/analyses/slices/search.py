@@ -110,9 +110,7 @@ def _rounds(grid: _Grid, pull: Array, rounds: int, pairs: bool) -> Iterator[Rule
         if pairs and len(grid.scales) > 1:
             pair, paired = _best_pair(grid, pull, chosen[0], grid.sums(pull, inside), sizes)
             if paired * _PAIR_COST - _LUCK > score:
-                if score > max(
-                    paired / 2, _WORTH_A_TEST
-                ):  # a close call: offer the plainer one too
+                if score > max(paired / 2, _WORTH_A_TEST):  # a close call: offer both
                     yield Rule((grid.condition(chosen[0]),))
                 chosen, score, inside = pair, paired, grid.members(*pair)
                 sizes = grid.sums(grid.weight, inside)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitproof.analyses.losses import class_chances
 from fitproof.data.dataset import Dataset, Model, Predictive
 from fitproof.results.phrases import percent, quoted
 from fitproof.stats.metrics.scores import chance_of_outcome
@@ -39,7 +40,7 @@ def claims(dataset: Dataset, model: Model) -> list[Claim]:
 def _of_classes(dataset: Dataset, model: Model) -> Iterator[Claim]:
     assert model.score is not None
     target, binary = dataset.target, model.score.ndim == 1
-    chances = np.stack([1 - model.score, model.score]) if binary else model.score.T
+    chances = class_chances(model.score)
     common = np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]
     for code in [1] if binary else sorted(common):
         label = quoted(dataset.task.classes[code])
