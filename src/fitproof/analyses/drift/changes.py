@@ -50,8 +50,8 @@ def run_tests(
     found, step = [], max(_AT_ONCE // (len(usual) + len(seen)), 1)
     for start in range(0, len(columns), step):
         some = slice(start, start + step)
-        sides = ([period[some] for period in side] for side in (usual, seen))
-        found += _run_together(columns[some], next(sides), next(sides), alpha[:, None])
+        before, after = ([period[some] for period in side] for side in (usual, seen))
+        found += _run_together(columns[some], before, after, alpha[:, None])
     return found
 
 

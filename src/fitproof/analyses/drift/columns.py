@@ -115,6 +115,11 @@ def is_categorical(values: pl.Series, binned: Feature | None) -> bool:
     return 1 < len(binned.distinct) <= _FEW_CODES and is_whole(binned.distinct)
 
 
+def bin_counts(codes: Array) -> Array:
+    """The rows in each bin, of shape (columns, bins), from codes of shape (columns, rows)."""
+    return np.array([np.bincount(own, minlength=WIDTH) for own in codes]).reshape(-1, WIDTH)
+
+
 def mid_ranks(counts: Array) -> Array:
     """Each bin's place among the reference's values, from 0 to 1. Empty cells get the middle."""
     present = counts[..., LOW:]

@@ -31,7 +31,8 @@ ADVICE = {
     "prediction-drift": "Look at the alerts on inputs. With none, check the model's version.",
     "target-drift": "Check how outcomes are recorded. If the change is real, recalibrate.",
 }
-_FAULTS = {"absent": "missing-column", "type": "changed-type", "missing": "missing-values"}
+BROKEN = ("missing-column", "changed-type")  # the column cannot be read at all
+FAULTS = {"absent": "missing-column", "type": "changed-type", "missing": "missing-values"}
 
 
 def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> str:
@@ -46,7 +47,7 @@ def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> s
         return "new-category" if column.edges is None else "out-of-range"
     if kind == "share" and column.edges is None and place != RARE and not seen.counts[place]:
         return "vanished-category"
-    return _FAULTS.get(kind, "drift")
+    return FAULTS.get(kind, "drift")
 
 
 def sentence(

@@ -47,10 +47,3 @@ def reach(
     sure = critical(level=1 - np.asarray(alpha))
     unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))
     return np.sqrt(sure**2 * noise + unsure**2 * between)
-
-
-def runs(flags: Array) -> list[range]:
-    """The stretches in which a flag is up. A lasting one may dip for two periods at a time."""
-    at = np.flatnonzero(flags)
-    pieces = np.split(at, np.flatnonzero(np.diff(at) > 3) + 1) if len(at) else []
-    return [range(piece[0], piece[-1] + 1) for piece in pieces]

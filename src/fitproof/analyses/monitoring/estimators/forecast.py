@@ -22,7 +22,7 @@ _MOST_CELLS = 4_000_000  # rows x options x scores, for one period
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class Outturn:
     """Each metric on a period's labelled rows, beside what was expected of those rows."""
 
     realised: Array
@@ -38,7 +38,7 @@ class Forecast:
     expected: Array
     noise: Array
     rows: float  # effective
-    check: Check | None = None
+    check: Outturn | None = None
     reference_rows: float | None = None  # for reweighting: see `Expectation`
     unmatched: float = 0.0
 
@@ -81,7 +81,7 @@ def forecast(
             )
         elif not len(rows):
             inside = (np.nan, np.nan)
-        check = Check(realised, on_labelled, part.effective_rows, inside)
+        check = Outturn(realised, on_labelled, part.effective_rows, inside)
     return Forecast(
         expected, noise, whole.effective_rows, check, whole.reference_rows, whole.unmatched
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitproof.analyses.drift.columns import LOW, WIDTH, mid_ranks
+from fitproof.analyses.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
 from fitproof.analyses.monitoring.estimators.boosting import Trees, boost
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.ridge import Problem, ridge, waves
@@ -88,7 +88,7 @@ def learn(
     wanted = recipe.usable & (recipe.additive or recipe.boosted)
     columns = _telling_columns(inputs.codes, problem, guesses[-1], np.flatnonzero(wanted))
     codes, ordered = inputs.codes[columns], recipe.ordered[columns]
-    counts = np.array([np.bincount(own, minlength=WIDTH) for own in codes]).reshape(-1, WIDTH)
+    counts = bin_counts(codes)
     plain, effects, trees = list(curves), None, None
     if recipe.additive and len(columns):
         by_fold = _additive(codes, counts, ordered, problem, guesses[-1])

@@ -9,10 +9,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from fitproof.analyses.drift.columns import LOW, WIDTH, mid_ranks
+from fitproof.analyses.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
+from fitproof.analyses.losses import wrong_label
 from fitproof.analyses.monitoring.estimators.boosting import grow, leaf_of
-from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs
+from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs, effective_size
 from fitproof.stats.arrays import divide
+from fitproof.stats.metrics.regression import absolute_error
 from fitproof.stats.rows import Array
 
 _DEPTH, _LEVELS = 4, 8
@@ -53,7 +55,7 @@ class Reweighting(msgspec.Struct, tag=True):
             replace(known.rows, weight=np.ones(len(known))),
             weight[None],
             np.array([inputs.effective_rows]),
-            reference_rows=float(1 / (weight**2 / known.copies).sum()),
+            reference_rows=effective_size(weight, known.copies),
             unmatched=float((wanted * ~held).sum(1).max()),
         )
 
@@ -61,10 +63,7 @@ class Reweighting(msgspec.Struct, tag=True):
 def by_found_segments(reference: Inputs, ordered: Array, usable: Array) -> Reweighting:
     """Segments in which the reference's errors differ most."""
     rows = reference.rows
-    if rows.task.kind == "regression":
-        loss = np.abs(rows.prediction - rows.target)
-    else:
-        loss = (rows.prediction != rows.target) * 1.0
+    loss = absolute_error(rows) if rows.task.kind == "regression" else wrong_label(rows)
     weight, columns = reference.mass / reference.mass.mean(), np.flatnonzero(usable)
     gap = weight * (loss - np.average(loss, weights=weight))
     found = grow(reference.codes[columns], ordered[columns], gap, weight, _DEPTH)
@@ -74,7 +73,7 @@ def by_found_segments(reference: Inputs, ordered: Array, usable: Array) -> Rewei
 def by_density_ratio(reference: Inputs, ordered: Array, usable: Array) -> Reweighting:
     """Every column in a few ranges or its commonest levels, with empty cells apart."""
     columns = np.flatnonzero(usable)
-    counts = np.array([np.bincount(own, minlength=WIDTH) for own in reference.codes[columns]])
+    counts = bin_counts(reference.codes[columns])
     levels = np.minimum(np.arange(WIDTH) - LOW - 1, _LEVELS * 2) % (_LEVELS * 2 + 1)
     coarse = 1 + np.where(ordered[columns, None], mid_ranks(counts) * _LEVELS, levels).astype(int)
     coarse[:, :LOW] = 0

@@ -12,10 +12,6 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 
-def slice_name(given: Any) -> str:
-    return str(getattr(given, "__name__", given))
-
-
 def is_code(given: Any) -> bool:
     """Whether a slice or a metric is Python, as an object or as file.py:name."""
     if not isinstance(given, str):
@@ -31,7 +27,7 @@ def apply_slices(slices: Sequence[Any], frame: pl.DataFrame) -> Array:
 
 
 def _apply(given: Any, frame: pl.DataFrame) -> Array:
-    name = quoted(slice_name(given))
+    name = quoted(getattr(given, "__name__", given))
     if isinstance(given, str) and given in frame:
         given = pl.selectors.by_name(given)
     elif isinstance(given, str) and is_code(given):

@@ -45,7 +45,8 @@ def _labelled_rows(timeline: Timeline) -> Evidence:
     advice = "Estimates do without those labels. Label a random sample."
     first = int(flags.argmax())
     arriving = first > 0 and periods[first - 1].basis == "observed"
-    if arriving := arriving and not any(period.labelled for period in periods[first + 1 :]):
+    arriving = arriving and not any(period.labelled for period in periods[first + 1 :])
+    if arriving:
         advice = "They may just be the first to arrive. Estimates do without them for now."
     return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, minor=arriving)])
 

@@ -10,12 +10,11 @@ import polars as pl
 from fitproof.analyses.drift.changes import Kind, Tests, distances, run_tests
 from fitproof.analyses.drift.columns import LOW, MISSING, Column
 from fitproof.analyses.drift.histograms import total
-from fitproof.analyses.drift.sentences import ADVICE
+from fitproof.analyses.drift.sentences import ADVICE, BROKEN, FAULTS
 from fitproof.analyses.drift.two_samples import described
-from fitproof.analyses.drift.variation import runs
 from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
-from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.analyses.monitoring.judgement.triage import triaged
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.roles.naming import words
@@ -24,11 +23,12 @@ from fitproof.results.phrases import number
 from fitproof.stats.rows import Array
 
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
-    *(("absent",), ("type",), ("missing",), ("unseen",)),
+    ("absent",),
+    ("type",),
+    ("missing",),
+    ("unseen",),
     ("level", "spread", "share"),
 )
-_FAULTS = ("absent", "type", "missing")
-_BROKEN = ("missing-column", "changed-type")
 _MINOR = "Nothing needs doing unless performance drops."
 _WEEKLY = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
 
@@ -79,7 +79,7 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
         if not kinds:
             continue
         flags = np.any([tests[kind].flagged for kind in kinds], axis=0)
-        stretch = runs(flags)[-1]
+        stretch = stretches(flags)[-1]
         stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
         story = Counter(stories.values()).most_common(1)[0][0]
         telling = [t for t, own in stories.items() if own == story]
@@ -92,13 +92,13 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
         minor = not effect.clear and is_slight(column, kind, change, usual, seen)
         if not reference.matters(column):
             minor, sentence = True, f"{sentence}. The model does not read it"
-        elif column.name in reference.calendar and kind not in _FAULTS:
+        elif column.name in reference.calendar and kind not in FAULTS:
             minor, sentence = True, f"{sentence}. It follows the calendar"
         elif effect.clear:
             metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
             sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
         advice = _MINOR if minor else _advice(timeline, change.code, stretch)
-        if change.code not in _BROKEN and timeline.has_passed(flags):
+        if change.code not in BROKEN and timeline.has_passed(flags):
             minor, advice = True, PASSED
         yield timeline.alert(
             change.code,
@@ -106,7 +106,7 @@ def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
             sentence,
             advice,
             columns=[column.name],
-            severity="error" if change.code in _BROKEN else "warning",
+            severity="error" if change.code in BROKEN else "warning",
             minor=minor,
             effect=effect.size,
             clear=effect.clear,

@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.analyses.drift.variation import FEWEST_PERIODS, runs
-from fitproof.analyses.monitoring.judgement.performance import (
-    Performance,
-    estimate_periods,
-    estimate_rows,
-)
+from fitproof.analyses.drift.variation import FEWEST_PERIODS
+from fitproof.analyses.monitoring.judgement.performance import Performance, estimate_periods
 from fitproof.analyses.monitoring.judgement.record import Record
 from fitproof.analyses.monitoring.judgement.sources import (
     explained,
@@ -17,7 +13,8 @@ from fitproof.analyses.monitoring.judgement.sources import (
     sources,
     sources_table,
 )
-from fitproof.analyses.monitoring.judgement.timeline import Timeline
+from fitproof.analyses.monitoring.judgement.table import estimate_rows
+from fitproof.analyses.monitoring.judgement.timeline import Timeline, stretches
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
@@ -50,7 +47,7 @@ def _drop(record: Record, found: Performance) -> Evidence:
     if not record.defined:
         return Evidence.skipped(DROP, f"{title} is undefined in every period")
     flags = record.drops(timeline.alpha("drop") / (2 if timeline.reference.followed else 1))
-    stretch, usual = runs(flags)[-1] if flags.any() else range(len(flags)), timeline.usual or 0
+    stretch, usual = stretches(flags)[-1] if flags.any() else range(len(flags)), timeline.usual or 0
     parts = sources(timeline, found, stretch, record.value(stretch) - usual)
     evidence = Evidence(details={"change": sources_table(parts, timeline.during(stretch))})
     if not flags.any():
@@ -142,24 +139,21 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
 def _worst(fallen: list[tuple[Record, Array]], overall: list[str]) -> Finding:
     """One finding for all the segments that fell. It is minor if the whole's alert covers them."""
 
-    def periods(record: Record, flags: Array) -> list[str]:
-        return [record.timeline.labels[at] for at in np.flatnonzero(flags)]
-
     def gravity(each: tuple[Record, Array]) -> tuple[bool, bool, float]:
         record, flags = each
-        own = periods(record, flags)[-1] not in overall
-        return flags[-1], own, record.level - record.series.mean(runs(flags)[-1])[0]
+        own = record.timeline.flagged(flags)[-1] not in overall
+        return flags[-1], own, record.level - record.series.mean(stretches(flags)[-1])[0]
 
     (record, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
-    timeline, stretch = record.timeline, runs(flags)[-1]
+    timeline, stretch = record.timeline, stretches(flags)[-1]
     facts, names = _facts(record, stretch), [quoted(own.timeline.segment) for own, _ in others]
     return timeline.alert(
         IN_SEGMENT,
         flags,
         _told(record, stretch) + f". It is also worse for {listing(names, most=3)}" * bool(names),
         "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
-        minor=periods(record, flags)[-1] in overall,
+        minor=timeline.flagged(flags)[-1] in overall,
         slice=timeline.segment,
-        slices={own.timeline.segment: periods(own, marks) for own, marks in ranked},
+        slices={own.timeline.segment: own.timeline.flagged(marks) for own, marks in ranked},
         **facts,
     )

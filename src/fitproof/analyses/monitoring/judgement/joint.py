@@ -3,8 +3,7 @@
 import numpy as np
 
 from fitproof.analyses.drift import pairs
-from fitproof.analyses.drift.variation import runs
-from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
@@ -17,10 +16,10 @@ def joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
     reference = timeline.reference
     if len(reference.paired) < 2:
         return Evidence.skipped("joint-drift", "there are no features to watch")
-    sums = (
+    usual, seen = (
         np.array([each.pairs for each in side]) for side in (reference.periods, timeline.periods)
     )
-    test = pairs.compare_pairs(next(sums), next(sums), timeline.alpha("pairs"))
+    test = pairs.compare_pairs(usual, seen, timeline.alpha("pairs"))
     still = ~moved[reference.paired].T
     still &= [reference.matters(reference.columns[at]) for at in reference.paired]
     flagged = test.flagged & still[:, :, None] & still[:, None, :]
@@ -37,15 +36,14 @@ def joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
         told |= {first, second}
         flags = flagged[:, first, second]
         names = [reference.columns[reference.paired[at]].name for at in (first, second)]
-        now, then = test.seen[runs(flags)[-1], first, second].mean(), test.usual[first, second]
+        now, then = test.seen[stretches(flags)[-1], first, second].mean(), test.usual[first, second]
         sentence = (
             f"{quoted(names[0])} and {quoted(names[1])} each look as usual but no longer go "
             f"together as they did: their rank correlation is {now:z.2f}, against {then:z.2f}"
         )
         advice = "Check joins and the order of rows upstream. The model now meets new combinations."
         passing = bool(flags.sum() == 1 and not flags[-1])
-        if passing:
-            advice = PASSED
+        advice = PASSED if passing else advice
         findings.append(
             timeline.alert("joint-drift", flags, sentence, advice, columns=names, minor=passing)
         )

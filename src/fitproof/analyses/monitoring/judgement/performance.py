@@ -10,13 +10,11 @@ from fitproof.analyses.drift.variation import excess_variance, reach
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
 from fitproof.analyses.monitoring.summaries.reference import Reference
-from fitproof.analyses.monitoring.summaries.summary import Row, Summary, stacked
-from fitproof.results.phrases import counted
+from fitproof.analyses.monitoring.summaries.summary import Summary, stacked
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
 
-NOTABLY_OUTSIDE = 0.05
 _BLIND_ERROR = 0.1  # how far off rows outside the support may be, in a row's standard deviations
 _LEAST_FACTOR = 0.01  # a loss of zero has no logarithm
 
@@ -116,34 +114,3 @@ def _divergence(reference: Reference, period: Summary) -> float:
     rows = (counts[:, FIRST:].sum(1) * worth).clip(min=1)
     divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
     return float(divergences.max(initial=0))
-
-
-def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
-    """The reference's observed values, then each period's estimated and observed ones."""
-    reference = timeline.reference
-    by_period = reference.periods if reference.timed and not timeline.segment else []
-    earlier = [row for each in by_period for row in each.observed]
-    rows = [row | {"dataset": "reference"} for row in reference.observed + earlier]
-    for at, period in enumerate(timeline.periods):
-        how: str = timeline.options.method or "auto"
-        how += ", corrected by earlier labels" * bool(found.corrected[at])
-        how += ", with its own labelled rows" * bool(found.own_labels[at])
-        shared: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
-        caveat = None
-        if period.outside >= NOTABLY_OUTSIDE:
-            caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
-        for place, metric in enumerate(timeline.metrics):
-            ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
-            note = caveat if np.isfinite(ends["value"]) else metric.undefined
-            names = {"model": reference.like.models[0].name, "metric": metric.name}
-            told = {"rows": period.rows, "basis": "estimated", "method": how, "note": note}
-            rows.append(shared | names | ends | told)
-        rows += [row | shared | {"note": row["note"] or _part(period)} for row in period.observed]
-    return rows
-
-
-def _part(period: Summary) -> str | None:
-    if period.labelled == period.rows:
-        return None
-    unlike = ", which are not like the others" * bool(period.lopsided)
-    return f"on the {counted(period.labelled, 'labelled row')}{unlike}"

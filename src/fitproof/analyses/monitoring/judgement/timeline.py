@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from fitproof.analyses.drift.variation import allowance, runs
+import numpy as np
+
+from fitproof.analyses.drift.variation import allowance
 from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
@@ -79,6 +81,9 @@ class Timeline:
             return f"Since {self.name(stretch[0])}"
         return f"From {self.name(stretch[0])} to {self.labels[stretch[-1]]}"
 
+    def flagged(self, flags: Array) -> list[str]:
+        return [self.labels[at] for at in np.flatnonzero(flags)]
+
     def has_passed(self, flags: Array) -> bool:
         """Whether a change lasted one period, and has stayed away for a while."""
         return bool(flags.sum() == 1 and not flags[-_QUIET:].any())
@@ -96,12 +101,11 @@ class Timeline:
         **evidence: Any,
     ) -> Finding:
         """One finding for all the flagged periods. It tells of the latest stretch of them."""
-        *earlier, latest = runs(flags)
+        *earlier, latest = stretches(flags)
         before = (
             f" It also happened in {counted(len(earlier), 'earlier stretch', 'earlier stretches')}."
             * bool(earlier)
         )
-        periods = [label for label, flagged in zip(self.labels, flags, strict=True) if flagged]
         return Finding(
             code,
             severity if latest[-1] >= self.news and not minor else "info",
@@ -109,5 +113,17 @@ class Timeline:
             advice,
             list(columns),
             self.labels[latest[0]],
-            {"periods": periods, "ongoing": bool(flags[-1]), "minor": minor, **evidence},
+            {
+                "periods": self.flagged(flags),
+                "ongoing": bool(flags[-1]),
+                "minor": minor,
+                **evidence,
+            },
         )
+
+
+def stretches(flags: Array) -> list[range]:
+    """The stretches in which a flag is up. A lasting one may dip for two periods at a time."""
+    at = np.flatnonzero(flags)
+    pieces = np.split(at, np.flatnonzero(np.diff(at) > 3) + 1) if len(at) else []
+    return [range(piece[0], piece[-1] + 1) for piece in pieces]

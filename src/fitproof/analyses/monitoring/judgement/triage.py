@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.drift import pairs
+from fitproof.analyses.drift.sentences import FAULTS
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import some
 
-_ABSENT = "missing-column"
-_OUTAGES = (_ABSENT, "changed-type", "missing-values")
+_ABSENT, _OUTAGES = FAULTS["absent"], FAULTS.values()
 _RELATED = 0.5  # a rank correlation in the reference
 _TOGETHER = 0.5  # of the periods in which either has an alert
 

@@ -5,10 +5,10 @@ from datetime import date
 
 import polars as pl
 
+from fitproof.analyses.evaluation import Row
 from fitproof.analyses.monitoring.judgement.drops import DROP, IN_SEGMENT
-from fitproof.analyses.monitoring.judgement.performance import NOTABLY_OUTSIDE
+from fitproof.analyses.monitoring.judgement.table import NOTABLY_OUTSIDE
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
-from fitproof.analyses.monitoring.summaries.summary import Row
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence

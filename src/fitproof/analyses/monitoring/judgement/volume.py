@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach, runs
-from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline
+from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach
+from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.data.encoding.periods import after_gaps
 from fitproof.results.findings import Evidence, Finding
 from fitproof.stats.rows import Array
@@ -36,7 +36,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
         return np.sign(gap) * (np.abs(gap) > widest.clip(min=_SMALLEST)) * (whole | (gap > 0))
 
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
-        now = rows[runs(flags)[-1]].mean()
+        now = rows[stretches(flags)[-1]].mean()
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
         passed = timeline.has_passed(flags)
         advice = PASSED if passed else advice

@@ -9,10 +9,11 @@ import polars as pl
 
 from fitproof.analyses.drift.columns import Column
 from fitproof.analyses.drift.histograms import Counting
+from fitproof.analyses.evaluation import Row
 from fitproof.analyses.monitoring.options import Monitoring, watched_metrics
 from fitproof.analyses.monitoring.summaries.production import summarise
 from fitproof.analyses.monitoring.summaries.reference import Reference
-from fitproof.analyses.monitoring.summaries.summary import Row, Summary
+from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.analyses.monitoring.summaries.watch import Watched
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request

@@ -10,9 +10,10 @@ import polars as pl
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.evaluation import Row
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.forecast import Forecast
-from fitproof.analyses.monitoring.summaries.summary import Part, Row, Summary
+from fitproof.analyses.monitoring.summaries.summary import Part, Summary
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request, estimate
@@ -87,8 +88,8 @@ class Periods:
         return index, known, choose_design(known, self.seed)
 
     def _members(self, groups: Groups) -> list[Array]:
-        every = np.arange(len(self.dataset) * (len(groups) == 1))
-        return [every if isinstance(rows, slice) else rows for rows in groups.members]
+        count = len(self.dataset)
+        return [np.arange(count) if isinstance(rows, slice) else rows for rows in groups.members]
 
     def _parts(self, metrics: list[Metric], groups: Groups, periods: Array) -> dict[int, Part]:
         """Those of the groups that have rows. `periods` holds each one's period, or -1 to skip."""

@@ -8,6 +8,7 @@ import numpy as np
 from fitproof.analyses.drift.changes import run_tests
 from fitproof.analyses.drift.columns import mid_ranks
 from fitproof.analyses.drift.histograms import Counting, Histogram, total
+from fitproof.analyses.drift.sentences import BROKEN
 from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.drift.variation import FALSE_ALARMS
 from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
@@ -64,7 +65,7 @@ def _lopsided(reference: Reference, rest: list[Histogram], labelled: list[Histog
         for at, (column, own) in enumerate(zip(columns, tests, strict=True))
         if any(test.flagged[0] for test in own.values())
     ]
-    found = [change for change in changes if change.code not in ("missing-column", "changed-type")]
+    found = [change for change in changes if change.code not in BROKEN]
     if not found:
         return None
     return max(found, key=lambda c: c.size).sentence.replace("in the reference", "in the others")

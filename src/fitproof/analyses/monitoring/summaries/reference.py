@@ -11,6 +11,7 @@ from fitproof.analyses.drift.columns import LOW, Column, mid_ranks
 from fitproof.analyses.drift.histograms import Counting, Histogram, as_reference, total
 from fitproof.analyses.drift.two_samples import dealt
 from fitproof.analyses.drift.variation import FEWEST_PERIODS
+from fitproof.analyses.evaluation import Row
 from fitproof.analyses.features import Features, bin_features
 from fitproof.analyses.leaks import find_leaks
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
@@ -18,7 +19,7 @@ from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
 from fitproof.analyses.monitoring.estimators.methods import Estimator, fit_estimator
 from fitproof.analyses.monitoring.options import Monitoring, check_method, watched_metrics
 from fitproof.analyses.monitoring.summaries.periods import Periods, segmentations
-from fitproof.analyses.monitoring.summaries.summary import Row, Summary
+from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.analyses.monitoring.summaries.watch import (
     Watched,
     calendar_columns,
@@ -173,14 +174,12 @@ def _minority(dataset: Dataset, groups: Groups) -> Array:
 
 def _followed(periods: Periods, notes: list[str]) -> dict[str, Row]:
     """The largest segments of each --by column, with their primary metric."""
-    found = {}
-    for column, groups in zip(
-        periods.dataset.segments, segmentations(periods.dataset), strict=True
-    ):
-        sizes = groups.sum(periods.dataset.count)
+    found, dataset = {}, periods.dataset
+    for column, groups in zip(dataset.segments, segmentations(dataset), strict=True):
+        sizes = groups.sum(dataset.count)
         largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SEGMENTS])
         observed = periods.observed(periods.metrics[:1], groups)
-        minority = _minority(periods.dataset, groups)
+        minority = _minority(dataset, groups)
         for at in largest[sizes[largest] > 0]:
             name = groups.labels[at]
             found[name] = observed[name][0] | {"slice": name, "period": None}

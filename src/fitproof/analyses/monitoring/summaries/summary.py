@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from fitproof.analyses.drift.histograms import Histogram
-from fitproof.analyses.monitoring.estimators.forecast import Check, Forecast
+from fitproof.analyses.evaluation import Row
+from fitproof.analyses.monitoring.estimators.forecast import Forecast, Outturn
 from fitproof.stats.rows import Array
-
-Row: TypeAlias = dict[str, Any]  # of the estimate table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,5 +41,5 @@ class Summary(Part):
 def stacked(summaries: Sequence[Summary], name: str) -> Array:
     """A field of the periods' checks, with NaN for the periods that have none."""
     nothing = summaries[0].forecast.expected * np.nan
-    blank = Check(nothing, nothing, np.nan, (np.nan, np.nan))
+    blank = Outturn(nothing, nothing, np.nan, (np.nan, np.nan))
     return np.array([getattr(each.forecast.check or blank, name) for each in summaries])
