@@ -6,12 +6,13 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.linear_model import LogisticRegression
 
 import fitproof
-from fitproof.analyses.drift.changes import run_tests
+from fitproof.analyses.drift.changes import gravest
 from fitproof.analyses.drift.columns import Column
-from fitproof.analyses.drift.histograms import Counting, as_reference, total
-from fitproof.analyses.drift.two_samples import dealt, gravest
-from fitproof.analyses.drift.variation import FALSE_ALARMS, allowance, excess_variance
-from fitproof.analyses.features import bin_column
+from fitproof.analyses.drift.counting import Counting, as_reference
+from fitproof.analyses.drift.detection import run_tests
+from fitproof.analyses.drift.histograms import total
+from fitproof.analyses.drift.variation import FALSE_ALARMS, allowance, dealt, excess_variance
+from fitproof.analyses.features.bins import bin_column
 from fitproof.stats.rows import Groups
 from tests.monitored import ROLES, alerts, classified, wide
 

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 import fitproof
-from fitproof.analyses.features import BINS, bin_column, bin_features
+from fitproof.analyses.features.bins import BINS, bin_column
+from fitproof.analyses.features.table import bin_features
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
 

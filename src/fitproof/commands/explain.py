@@ -13,7 +13,7 @@ from fitproof.analyses.explanations.probe import Probe, response_title
 from fitproof.analyses.explanations.refitting import refitted
 from fitproof.analyses.explanations.robustness import robustness
 from fitproof.analyses.explanations.surrogate import surrogate
-from fitproof.analyses.features import binned_features
+from fitproof.analyses.features.table import binned_features
 from fitproof.analyses.leaks import leaking_columns
 from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.training import Training

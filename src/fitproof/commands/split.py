@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import rows_of
+from fitproof.analyses.rows import rows_of
 from fitproof.analyses.validation.parts import Method, Population, deal, describe_parts
 from fitproof.commands.base import Output, command
 from fitproof.data.export import write_as_read, write_table

@@ -8,14 +8,9 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import (
-    NO_FEATURES,
-    Feature,
-    Unusable,
-    as_floats,
-    binned_features,
-    binned_target,
-)
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.table import NO_FEATURES, Unusable, binned_features, binned_target
+from fitproof.analyses.features.values import as_floats
 from fitproof.data.parsing import missing
 from fitproof.data.reading import Reading
 from fitproof.data.roles.naming import ROW_NUMBERS, plain

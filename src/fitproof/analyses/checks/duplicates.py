@@ -7,8 +7,9 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, binned_features, rows_of
+from fitproof.analyses.features.table import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import twins
+from fitproof.analyses.rows import row_numbers, rows_of
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
@@ -73,7 +74,7 @@ def _repeats(hashes: Array) -> Array:
 
 
 def _how_many(dataset: Dataset, rows: Array, chosen: Array) -> str:
-    share, such = percent(chosen.mean()), twins.row_number(dataset, rows[chosen.argmax()])
+    share, such = percent(chosen.mean()), row_numbers(dataset, rows[chosen.argmax()])
     if len(rows) < len(dataset):
         return f"About {share} of rows, such as row {such:,},"
     return f"{chosen.sum():,} rows ({share}), such as row {such:,},"

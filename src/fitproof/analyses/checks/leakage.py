@@ -4,7 +4,8 @@ import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, Feature, binned_features
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.table import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import Leak, leaking_columns
 from fitproof.analyses.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
 from fitproof.data.dataset import Dataset, Model

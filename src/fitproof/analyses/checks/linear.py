@@ -7,7 +7,7 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import NO_FEATURES, binned_features
+from fitproof.analyses.features.table import NO_FEATURES, binned_features
 from fitproof.analyses.leaks import leaking_columns
 from fitproof.analyses.standing import Standing, in_sentence
 from fitproof.analyses.training import NO_TRAINING, training_data

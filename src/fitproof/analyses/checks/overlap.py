@@ -7,9 +7,11 @@ import polars as pl
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import Kind, binned_features, show
+from fitproof.analyses.features.table import binned_features
+from fitproof.analyses.features.values import Kind, show
 from fitproof.analyses.leaks import twins
 from fitproof.analyses.leaks.twins import Hashes
+from fitproof.analyses.rows import row_numbers
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence, Finding
@@ -98,7 +100,7 @@ def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:
         OVERLAP,
         "error" if grave else "warning" if share >= _SOME and count > 2 else "info",
         f"The training data also has {count:,} of the {len(test):,} rows evaluated here "
-        f"({percent(share)}), such as row {twins.row_number(test, int(same.argmax())):,}. A model "
+        f"({percent(share)}), such as row {row_numbers(test, np.flatnonzero(same))[0]:,}. A model "
         "does better on rows that it has seen than it will on new ones.",
         "Remove repeats before you split, then train and evaluate again.",
         evidence={"of": "rows", "rows": count, "share": share},

@@ -8,7 +8,9 @@ import polars as pl
 
 from fitproof.analyses.edges import BULK, round_edges
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import Feature, as_floats, binned_features, binned_target, runs
+from fitproof.analyses.features.bins import Feature, runs
+from fitproof.analyses.features.table import binned_features, binned_target
+from fitproof.analyses.features.values import as_floats
 from fitproof.data.dataset import Dataset
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import bin_column
+from fitproof.analyses.features.bins import bin_column
 from fitproof.data.dataset import Dataset
 from fitproof.engine.means import means
 from fitproof.errors import InputError

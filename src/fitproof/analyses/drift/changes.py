@@ -1,206 +1,42 @@
-"""The tests of each column: periods of new data against the reference's."""
+"""From a column's tests to its change, with a finding code and a sentence."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
-import numpy as np
-from scipy import special
-
-from fitproof.analyses.drift.columns import LOW, MISSING, UNREADABLE, WIDTH, Column, mid_ranks
-from fitproof.analyses.drift.histograms import Histogram, shares_of, stack
-from fitproof.analyses.drift.variation import clear_excess, reach
-from fitproof.stats.arrays import divide
-from fitproof.stats.intervals import p_value
-from fitproof.stats.rows import Array
-
-Kind: TypeAlias = Literal["absent", "type", "missing", "unseen", "level", "spread", "share"]
-
-# The sizes that matter, in standard deviations of a row. For shares that is Cohen's h.
-SMALLEST: dict[Kind, float] = {"level": 0.15, "spread": 0.3, "share": 0.2}
-SMALLEST_H = 0.15  # from none to 0.6%, from 3% to 6%, from 50% to 57%
-_FAULTS = 0.002  # how rarely the reference's own variation may account for a fault in the data
-_TESTS = 6
-_AT_ONCE = 1_000  # columns x periods
+from fitproof.analyses.drift.columns import Column
+from fitproof.analyses.drift.detection import Kind, Test, Tests
+from fitproof.analyses.drift.histograms import Histogram
+from fitproof.analyses.drift.sentences import code_of, sentence
 
 
-@dataclass(frozen=True, eq=False)
-class Test:
-    """One kind of change in each period. `p` allows for the column's other tests."""
+@dataclass(frozen=True)
+class Change:
+    """A column's gravest change. `p` is corrected for its several tests, not for other columns."""
 
-    size: Array
-    p: Array
-    flagged: Array
-    bins: Array | None = None  # for shares, the bin that moved most
-
-    def of(self, column: int) -> "Test":
-        """One column's part, of a test whose arrays have the shape (periods, columns)."""
-        bins = None if self.bins is None else self.bins[:, column]
-        return Test(self.size[:, column], self.p[:, column], self.flagged[:, column], bins)
+    column: str
+    code: str  # of the finding
+    p: float
+    size: float  # in standard deviations of a row; for shares, Cohen's h
+    flagged: bool  # significant at `alpha`, and of a size that matters
+    sentence: str  # without a capital or a full stop
+    place: int | None = None  # the bin whose share moved
 
 
-Tests: TypeAlias = dict[Kind, Test]
-Periods: TypeAlias = Sequence[Sequence[Histogram]]  # each period's, column by column
+def gravest(column: Column, tests: Tests, usual: Histogram, seen: Histogram) -> Change:
+    flagged = [kind for kind, test in tests.items() if test.flagged[0]]
+    kind = flagged[0] if flagged else min(tests, key=lambda k: (tests[k].p[0], k != "missing"))
+    return described(column, kind, tests[kind], 0, usual, seen)
 
 
-def run_tests(
-    columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
-) -> list[Tests]:
-    """Each column's tests, the gravest first. `alpha` is its false-alarm rate in each period."""
-    found, step = [], max(_AT_ONCE // (len(usual) + len(seen)), 1)
-    for start in range(0, len(columns), step):
-        some = slice(start, start + step)
-        before, after = ([period[some] for period in side] for side in (usual, seen))
-        found += _run_together(columns[some], before, after, alpha[:, None])
-    return found
-
-
-def _run_together(
-    columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
-) -> list[Tests]:
-    (counts, worth), (new_counts, new_worth) = stack(usual), stack(seen)
-    before, after = counts * worth[..., None], new_counts * new_worth[..., None]
-    strays = np.array([[each.strays for each in own] for own in usual]) * worth
-    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_worth
-    absent = np.array([[each.absent for each in own] for own in seen])
-    as_text = np.array([[each.as_text for each in own] for own in seen])
-
-    def fault(then: Array, now: Array, start: int) -> Test:
-        totals = _totals(before[..., start:], after[..., start:])
-        cases, looked = (then[..., None], now[..., None]), np.ones((len(columns), 1), bool)
-        return _shares(cases, totals, looked, alpha, _FAULTS, rises=True)
-
-    unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
-    missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
-    tests: Tests = {
-        "absent": Test(absent * np.pi, 1.0 - absent, absent),
-        "type": Test(
-            np.where(as_text, np.pi, unreadable.size),
-            np.where(as_text, 0, unreadable.p),
-            as_text | unreadable.flagged,
-        ),
-        "missing": Test(missing.size, missing.p, missing.flagged & ~absent),
-        "unseen": fault(strays, new_strays, LOW),
-    }
-    # The rest is judged among the values that the reference covers, so one change is one alert.
-    known = before.sum(0) + after.sum(0) > 0
-    for own, column in zip(known, columns, strict=True):
-        own[[MISSING, UNREADABLE, *column.unseen]] = False
-    numeric = np.array([column.edges is not None for column in columns])
-    shifts = _shifts(before, after, known, numeric, mid_ranks(counts.sum(0)), alpha)
-    return [
-        {kind: test.of(at) for kind, test in tests.items()}
-        | {
-            kind: test.of(at)
-            for kind, test in shifts.items()
-            if known[at].sum() > 1 and (numeric[at] or kind == "share")
-        }
-        for at in range(len(columns))
-    ]
-
-
-def _shifts(
-    before: Array, after: Array, known: Array, numeric: Array, ranks: Array, alpha: Array
-) -> Tests:
-    """Changes among the `known` bins of each column."""
-    used = np.flatnonzero(known.any(0)) if known.any() else np.arange(WIDTH)
-    known, scores = known[:, used], special.ndtri(ranks[:, used].clip(0.005, 0.995))
-    before, after = before[..., used] * known, after[..., used] * known
-    level = _mean(before, after, scores, alpha, SMALLEST["level"])
-    spread = _mean(before, after, np.abs(scores), alpha, SMALLEST["spread"])
-    # A moved level also takes values away from the old centre, which is no change of spread.
-    moved = level.flagged & (spread.size > 0) & (spread.size < 2 * np.abs(level.size))
-    beyond = (alpha / (known.sum(1) - 1).clip(min=1))[..., None]
-    share = _shares((before, after), _totals(before, after), known, alpha, beyond)
-    large = np.abs(share.size) >= np.where(numeric, SMALLEST["share"], SMALLEST_H)
-    return {
-        "level": level,
-        "spread": Test(spread.size, spread.p, spread.flagged & ~moved),
-        "share": Test(share.size, share.p, share.flagged & large, used[share.bins]),
-    }
-
-
-def distances(usual: Histogram, seen: list[Histogram], start: int = MISSING) -> dict[str, Array]:
-    """The customary measures for each period, over the bins from `start`. None raises an alert."""
-    counts, worth = stack([[usual] * len(seen), seen])
-    gaps, counts = np.subtract(*shares_of(counts)), counts[..., start:] * worth[..., None]
-    pooled, sizes = counts.sum(0), counts.sum(-1, keepdims=True)
-    plain, expected = divide(counts, sizes), sizes * divide(pooled, sizes.sum(0))
-    eased = np.where(pooled > 0, counts + 0.5, 1e-12)
-    before, after = eased / eased.sum(-1, keepdims=True)
-    measures = {
-        "ks": np.abs(gaps.cumsum(1)).max(1),
-        "chi_square": np.nansum(divide((counts - expected) ** 2, expected), (0, 2)),
-        "kl": special.rel_entr(after, before).sum(1),
-        "jensen_shannon": np.abs(special.rel_entr(plain, plain.mean(0)).sum((0, 2)) / np.log(4))
-        ** 0.5,
-        "psi": ((after - before) * np.log(after / before)).sum(1),
-    }
-    return {name: np.where(sizes.all((0, 2)), own, np.nan) for name, own in measures.items()}
-
-
-def _totals(before: Array, after: Array) -> tuple[Array, Array]:
-    return before.sum(-1, keepdims=True), after.sum(-1, keepdims=True)
-
-
-def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: float) -> Test:
-    """Has the mean of a score for each bin moved?"""
-    pooled, sizes, rows = before.sum(0), before.sum(-1), after.sum(-1)
-
-    def average(counts: Array, values: Array) -> Array:
-        return divide(np.vecdot(counts, values), counts.sum(-1))
-
-    scores = scores - np.nan_to_num(average(pooled, scores))[:, None]
-    variance, gap = np.nan_to_num(average(pooled, scores**2)), average(after, scores)
-    # The larger variance keeps the test honest where a few rows carry the mean.
-    widest = np.fmax(variance, average(after, scores**2) - gap**2)
-    noise = widest * (divide(1, rows) + divide(1, sizes.sum(0)))
-    between = clear_excess(average(before, scores), divide(variance, sizes))
-    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / _TESTS, alpha)
-    size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
-    p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
-    return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest))
-
-
-def _shares(
-    cases: tuple[Array, Array],
-    totals: tuple[Array, Array],
-    looked: Array,
-    alpha: Array,
-    beyond: Array | float,
-    rises: bool = False,
-) -> Test:
-    """Has a share that is `looked` at moved? Each pair is the reference's counts, then the new."""
-    (before, after), (sizes, rows), alpha = cases, totals, alpha[..., None]
-    count, size = before.sum(0), sizes.sum(0)
-    looks = _TESTS * looked.sum(1, keepdims=True).clip(min=1)
-    gap = np.nan_to_num(_angle(after, rows) - _angle(count, size))
-    pooled = divide(count + after, size + rows)
-    deviance = _deviance(count, size, pooled) + _deviance(after, rows, pooled)
-    p = np.minimum(special.erfc(np.sqrt(np.fmax(deviance, 0) / 2)) * looks, 1)  # chi-square
-    if rises:
-        p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
-    between = clear_excess(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
-    noise = divide(1, rows) + divide(1, size)
-    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
-    flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, SMALLEST_H))
-    telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
-    most = np.where(looked, telling, -1).argmax(-1)
-    gap, flagged = (np.take_along_axis(own, most[..., None], -1)[..., 0] for own in (gap, flagged))
-    return Test(gap, p.min(-1), flagged, most)
-
-
-def _wander(sizes: Array, rows: Array) -> Array:
-    """A short period strays further than the reference's did, and their mean strays too."""
-    return np.fmax(divide(np.median(sizes, axis=0), rows), 1) + 1 / len(sizes)
-
-
-def _angle(cases: Array, rows: Array) -> Array:
-    return 2 * np.arcsin(np.sqrt(divide(cases, rows).clip(0, 1)))
-
-
-def _deviance(cases: Array, rows: Array, share: Array) -> Array:
-    others = (rows - cases).clip(min=0)
-    return 2 * (
-        special.rel_entr(cases, rows * share) + special.rel_entr(others, rows * (1 - share))
+def described(
+    column: Column, kind: Kind, test: Test, period: int, usual: Histogram, seen: Histogram
+) -> Change:
+    place = int(test.bins[period]) if kind == "share" and test.bins is not None else None
+    return Change(
+        column.name,
+        code_of(column, kind, seen, place),
+        float(test.p[period]),
+        abs(float(test.size[period])),
+        bool(test.flagged[period]),
+        sentence(column, kind, usual, seen, place),
+        place,
     )

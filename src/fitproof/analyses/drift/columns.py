@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import Feature, as_floats, kind_of
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.values import as_floats, is_opaque, kind_of
 from fitproof.data.table import label_key
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
@@ -56,7 +57,7 @@ class Column:
 
     def read(self, values: pl.Series) -> tuple[Array, Array | None]:
         """Each cell's bin and, for numbers, its value."""
-        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+        if is_opaque(values):
             return values.is_not_null().to_numpy() * np.uint8(UNREADABLE), None
         if self.edges is None:
             return self._category_codes(values), None

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import Kind
 from fitproof.analyses.drift.columns import (
     FIRST,
     HIGH,
@@ -14,8 +13,9 @@ from fitproof.analyses.drift.columns import (
     UNREADABLE,
     Column,
 )
+from fitproof.analyses.drift.detection import Kind
 from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
-from fitproof.analyses.features import show
+from fitproof.analyses.features.values import show
 from fitproof.results.phrases import number, percent, quoted, some
 
 _UPSTREAM = "Check the step that produces this column."

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import divide, scramble
 from fitproof.stats.intervals import critical
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Groups
 
 FALSE_ALARMS = 0.05  # the chance of any alert at all while nothing changes, however long it runs
 FEWEST_PERIODS = 3
+PARTS = 10  # which stand in for periods where there are too few
 _PATIENCE = 20
 _LEAST_FREEDOM = 6  # so that a short reference does not excuse every change
 
@@ -47,3 +48,9 @@ def reach(
     sure = critical(level=1 - np.asarray(alpha))
     unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))
     return np.sqrt(sure**2 * noise + unsure**2 * between)
+
+
+def dealt(keys: Array, seed: int = 0) -> Groups:
+    """Rows dealt into parts at random, equal keys together."""
+    used, codes = np.unique(scramble(keys, seed) % np.uint64(PARTS), return_inverse=True)
+    return Groups(codes, tuple(f"part {at + 1}" for at in range(len(used))))

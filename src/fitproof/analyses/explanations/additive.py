@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import special
 
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.rows import Array
 

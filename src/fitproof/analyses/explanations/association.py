@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fitproof.analyses.features import Feature, Features
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.table import Features
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.rows import Array
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitproof.analyses.explanations.probe import Probe, response
 from fitproof.analyses.explanations.profiles import Grid
-from fitproof.analyses.features import kind_of
+from fitproof.analyses.features.values import kind_of
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted
 from fitproof.stats.rows import Array, Task

@@ -16,7 +16,8 @@ from fitproof.analyses.explanations.profiles import (
     profile_table,
     surface,
 )
-from fitproof.analyses.features import binned_features, kind_of
+from fitproof.analyses.features.table import binned_features
+from fitproof.analyses.features.values import kind_of
 from fitproof.errors import InputError, suggestion
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted, number, quoted

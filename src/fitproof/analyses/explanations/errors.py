@@ -11,7 +11,7 @@ from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.explanations.additive import Guesser, fit_additive
 from fitproof.analyses.explanations.holdout import Holdout
 from fitproof.analyses.explanations.intervals import between
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.losses import row_loss
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding

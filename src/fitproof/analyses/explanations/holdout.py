@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import binned_features
+from fitproof.analyses.features.table import binned_features
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
 from fitproof.stats.rows import Array, take

@@ -10,7 +10,7 @@ from fitproof.analyses.explanations.association import correlated_groups
 from fitproof.analyses.explanations.intervals import as_losses, gaps
 from fitproof.analyses.explanations.options import Explaining
 from fitproof.analyses.explanations.probe import Probe, response
-from fitproof.analyses.features import binned_features
+from fitproof.analyses.features.table import binned_features
 from fitproof.analyses.standing import in_sentence
 from fitproof.engine.design import choose_design
 from fitproof.results.findings import Evidence, Finding

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import sample_units
+from fitproof.analyses.rows import sample_units
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design, choose_design
 from fitproof.models.adapter import BATCH_CELLS, Adapter

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.explanations.probe import Probe, gather, response
-from fitproof.analyses.features import as_floats, kind_of, show
+from fitproof.analyses.features.values import as_floats, kind_of, show
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array
 

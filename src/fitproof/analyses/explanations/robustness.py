@@ -9,7 +9,7 @@ from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.explanations.intervals import gaps
 from fitproof.analyses.explanations.options import MOST_FEATURES, Explaining
 from fitproof.analyses.explanations.probe import Probe, response
-from fitproof.analyses.features import binned_features
+from fitproof.analyses.features.table import binned_features
 from fitproof.analyses.standing import in_sentence
 from fitproof.data.synthetic.padding import jittered
 from fitproof.engine.estimate import Request, estimate

@@ -10,7 +10,7 @@ import polars as pl
 from fitproof.analyses.explanations.holdout import Holdout
 from fitproof.analyses.explanations.intervals import between
 from fitproof.analyses.explanations.probe import response
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.data.dataset import Model
 from fitproof.engine.estimate import Request, estimate
 from fitproof.results.findings import Evidence

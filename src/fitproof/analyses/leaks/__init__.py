@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import Feature, Features, bin_features, binned_features
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.table import Features, bin_features, binned_features
 from fitproof.analyses.leaks import classes, numbers
 from fitproof.analyses.leaks.cases import FEWEST_ROWS, Cases, Leak
 from fitproof.data.dataset import Dataset

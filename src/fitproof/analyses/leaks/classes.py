@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.leaks.cases import EXACTLY, FEWEST_ROWS, NEARLY, Cases, Form, Leak
 from fitproof.data.table import label_key
 from fitproof.stats import separation as fit

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.leaks.cases import EXACTLY, NEARLY, Cases, Form, Leak
 from fitproof.stats import separation as fit
 from fitproof.stats.rows import Array

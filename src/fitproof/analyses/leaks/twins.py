@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import Feature, Features, as_floats, kind_of
-from fitproof.data.dataset import Dataset
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.table import Features
+from fitproof.analyses.features.values import as_floats, kind_of
 from fitproof.data.parsing.words import spelled
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
@@ -86,11 +87,6 @@ def evenly(chosen: Array, classes: Array | None) -> float:
         return float(chosen.mean())
     sizes = np.bincount(classes)
     return float(np.mean(np.bincount(classes, chosen)[sizes > 0] / sizes[sizes > 0]))
-
-
-def row_number(dataset: Dataset, index: int) -> int:
-    """As the user counts the rows of the input."""
-    return 1 + int(index if dataset.position is None else dataset.position[index])
 
 
 def _clash(feature: Feature) -> float:

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import Feature, as_floats
+from fitproof.analyses.features.bins import Feature
+from fitproof.analyses.features.values import as_floats
 from fitproof.stats.rows import Array
 
 _MOST_LEVELS = 250

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import binned_features
+from fitproof.analyses.features.table import binned_features
 from fitproof.analyses.leaks import leaking_columns
 from fitproof.analyses.slices.part import Part
 from fitproof.analyses.slices.rules import Rule, Scale

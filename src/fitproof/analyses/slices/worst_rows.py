@@ -8,7 +8,9 @@ import polars as pl
 from scipy import special
 
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.features.values import is_opaque
 from fitproof.analyses.losses import Loss, model_losses, wrong_label
+from fitproof.analyses.rows import row_numbers
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.analyses.slices.search import Search
 from fitproof.data.dataset import Dataset
@@ -27,7 +29,6 @@ _TAIL, _TAIL_ROWS = 0.01, 200  # the share of the rows in the far tail, unless t
 _TRAITS, _LIFT = 3, 1.5
 _CHANCE = 0.01 / 500  # a feature has up to about 500 conditions
 _FEATURES_SHOWN = 8
-_OPAQUE = (pl.Object, pl.Binary)
 
 
 @dataclass(kw_only=True)
@@ -147,11 +148,9 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
 
 
 def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) -> list[pl.Series]:
-    """`row` counts the input's rows from 1."""
     model, classes = dataset.models[0], np.array(dataset.task.classes)
-    place = index if dataset.position is None else dataset.position[index]
     actual, predicted = dataset.target[index], model.prediction[index]
-    columns = [pl.Series("row", place + 1)]
+    columns = [pl.Series("row", row_numbers(dataset, index))]
     columns += [] if dataset.ids is None else [dataset.ids[index]]
     columns.append(
         pl.Series(dataset.columns["target"], classes[actual] if len(classes) else actual)
@@ -162,7 +161,7 @@ def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) ->
         score = model.score[index]
         columns.append(pl.Series("score", score if score.ndim == 1 else score.max(1)))
     columns.append(pl.Series("loss", loss.values[index]))
-    flat = [c for c in dataset.features if not c.dtype.is_nested() and c.dtype not in _OPAQUE]
+    flat = [c for c in dataset.features if not is_opaque(c)]
     return columns + [column[index] for column in flat[:most]]
 
 

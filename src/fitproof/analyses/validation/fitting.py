@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.features import rows_of
+from fitproof.analyses.rows import rows_of
 from fitproof.data.dataset import Dataset, Model
 from fitproof.errors import InputError
 from fitproof.models.learners import Learner

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from fitproof.analyses.features import Feature
+from fitproof.analyses.features.bins import Feature
 from fitproof.data.roles.naming import words
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted

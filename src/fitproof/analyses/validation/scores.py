@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import rows_of
+from fitproof.analyses.rows import rows_of
 from fitproof.analyses.validation.fitting import SMALL_FOLD, Fold, Predictions, with_predictions
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset

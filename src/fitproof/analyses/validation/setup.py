@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from fitproof.analyses.features import bin_features
+from fitproof.analyses.features.table import bin_features
 from fitproof.analyses.leaks import Leak, find_leaks
 from fitproof.analyses.validation import hazards
 from fitproof.data.dataset import Dataset

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fitproof.analyses.drift.changes import Tests, distances, run_tests
+from fitproof.analyses.drift.changes import gravest
 from fitproof.analyses.drift.columns import FIRST, LOW
-from fitproof.analyses.drift.histograms import Counting, Histogram, mean_and_sd
-from fitproof.analyses.drift.two_samples import gravest
+from fitproof.analyses.drift.counting import Counting
+from fitproof.analyses.drift.detection import Tests, run_tests
+from fitproof.analyses.drift.distances import distances
+from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.data.dataset import Dataset
 from fitproof.parallel import in_parallel

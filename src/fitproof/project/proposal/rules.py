@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from fitproof.analyses.features import bin_features, kind_of
+from fitproof.analyses.features.table import bin_features
+from fitproof.analyses.features.values import kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles.naming import words
 from fitproof.data.rules import Rule

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fitproof.analyses.features import kind_of
+from fitproof.analyses.features.values import kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.data.rules import Rule
 

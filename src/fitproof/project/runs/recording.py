@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import as_floats, kind_of
+from fitproof.analyses.features.values import as_floats, kind_of
 from fitproof.data.dataset import Dataset
 from fitproof.models.frames import is_text
 from fitproof.project.runs.pairing import keep

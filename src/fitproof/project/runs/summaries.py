@@ -18,17 +18,13 @@ from fitproof.analyses.drift.columns import (
     is_categorical,
     mid_ranks,
 )
-from fitproof.analyses.drift.histograms import Counting, Histogram, mean_and_sd, total
-from fitproof.analyses.drift.two_samples import PARTS, dealt
+from fitproof.analyses.drift.counting import Counting
+from fitproof.analyses.drift.histograms import Histogram, mean_and_sd, total
+from fitproof.analyses.drift.variation import PARTS, dealt
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.features import (
-    Feature,
-    Features,
-    bin_column,
-    bin_features,
-    binned_features,
-    show,
-)
+from fitproof.analyses.features.bins import Feature, bin_column
+from fitproof.analyses.features.table import Features, bin_features, binned_features
+from fitproof.analyses.features.values import show
 from fitproof.analyses.training import training_data
 from fitproof.data.dataset import Dataset
 from fitproof.parallel import in_parallel

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.drift.changes import Kind, Tests, distances, run_tests
+from fitproof.analyses.drift.changes import described
 from fitproof.analyses.drift.columns import LOW, MISSING, Column
+from fitproof.analyses.drift.detection import Kind, Tests, run_tests
+from fitproof.analyses.drift.distances import distances
 from fitproof.analyses.drift.histograms import total
 from fitproof.analyses.drift.sentences import ADVICE, BROKEN, FAULTS
-from fitproof.analyses.drift.two_samples import described
 from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
 from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches

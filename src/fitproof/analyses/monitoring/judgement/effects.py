@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import Kind
+from fitproof.analyses.drift.changes import Change
 from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, Column
+from fitproof.analyses.drift.detection import Kind
 from fitproof.analyses.drift.histograms import Histogram
-from fitproof.analyses.drift.two_samples import Change
 from fitproof.analyses.monitoring.estimators.expectation import realised_values
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import Column
-from fitproof.analyses.drift.histograms import Counting
+from fitproof.analyses.drift.counting import Counting
 from fitproof.analyses.evaluation import Row
 from fitproof.analyses.monitoring.options import Monitoring, watched_metrics
 from fitproof.analyses.monitoring.summaries.production import summarise

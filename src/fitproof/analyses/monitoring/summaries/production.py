@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import run_tests
+from fitproof.analyses.drift.changes import gravest
 from fitproof.analyses.drift.columns import mid_ranks
-from fitproof.analyses.drift.histograms import Counting, Histogram, total
+from fitproof.analyses.drift.counting import Counting
+from fitproof.analyses.drift.detection import run_tests
+from fitproof.analyses.drift.histograms import Histogram, total
 from fitproof.analyses.drift.sentences import BROKEN
-from fitproof.analyses.drift.two_samples import gravest
 from fitproof.analyses.drift.variation import FALSE_ALARMS
 from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
 from fitproof.analyses.monitoring.options import Monitoring, watched_metrics

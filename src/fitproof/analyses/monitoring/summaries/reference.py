@@ -8,11 +8,11 @@ import numpy as np
 
 from fitproof.analyses.drift import pairs
 from fitproof.analyses.drift.columns import LOW, Column, mid_ranks
-from fitproof.analyses.drift.histograms import Counting, Histogram, as_reference, total
-from fitproof.analyses.drift.two_samples import dealt
-from fitproof.analyses.drift.variation import FEWEST_PERIODS
+from fitproof.analyses.drift.counting import Counting, as_reference
+from fitproof.analyses.drift.histograms import Histogram, total
+from fitproof.analyses.drift.variation import FEWEST_PERIODS, dealt
 from fitproof.analyses.evaluation import Row
-from fitproof.analyses.features import Features, bin_features
+from fitproof.analyses.features.table import Features, bin_features
 from fitproof.analyses.leaks import find_leaks
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.columns import PREDICTED_CLASS, TOP_SCORE, Column, Role, is_categorical
-from fitproof.analyses.features import Feature, Features, bin_column
+from fitproof.analyses.features.bins import Feature, bin_column
+from fitproof.analyses.features.table import Features
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.slicing import apply_slices
 from fitproof.analyses.monitoring.options import Monitoring

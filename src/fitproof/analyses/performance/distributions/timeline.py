@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.edges import landmarks
+from fitproof.analyses.features.values import DAY
 from fitproof.analyses.performance.distributions.binning import Named
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.arrays import bucket
@@ -13,7 +14,6 @@ from fitproof.stats.rows import Groups, weighted
 
 _MOST_STEPS, _FEWEST_STEPS = 120, 5
 _FEWEST_ROWS = 5  # in a usual step; ten times as many for a share
-_DAY = 86_400_000_000
 
 
 def tables(dataset: Dataset, model: Model) -> Iterator[Named]:
@@ -27,8 +27,8 @@ def tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     clock = dataset.time.view(np.int64) if dated else dataset.time
     steps = min(_MOST_STEPS, len(dataset) // (_FEWEST_ROWS * (10 if binary else 1)))
     starts = np.append(clock.min(), landmarks(clock, np.arange(1, steps) / max(steps, 1), None))
-    daily = dated and np.ptp(clock) >= 20 * _DAY
-    starts = np.unique(starts // _DAY * _DAY if daily else starts)
+    daily = dated and np.ptp(clock) >= 20 * DAY
+    starts = np.unique(starts // DAY * DAY if daily else starts)
     if len(starts) < _FEWEST_STEPS:
         return
     groups = Groups(bucket(clock, starts[1:]), ("",) * len(starts))

@@ -1,33 +1,24 @@
-"""Each feature coded once as a few readable bins, for every analysis that looks along features."""
+"""One column as a few readable bins."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.evaluation import Evaluation
-from fitproof.data.dataset import Dataset
+from fitproof.analyses.features.values import DAY, Kind, as_floats, is_opaque, kind_of, show
 from fitproof.data.encoding.segments import MISSING
 from fitproof.data.parsing.labels import in_natural_order
 from fitproof.data.roles.naming import words
-from fitproof.stats.arrays import is_whole, sample_rows, scramble
+from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array, Groups
-
-Kind: TypeAlias = Literal["number", "time", "boolean", "category"]
-Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
 
 BINS = 32
 _FEW, _RUNS = 12, 10  # bins that can be read as they are, and the runs that more are merged into
 OTHER = "(other)"
-NO_FEATURES = "there are no features"
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
-_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "unnamed"}
 _CODE_WORDS = {"id", "key", "code", "zip"}
-_DAY = 86_400e6  # times are counted in microseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,53 +100,9 @@ class Feature:
         return Groups(np.append(merged, len(labels))[self.codes], (*labels, *self.labels[named:]))
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """`rows` indexes the data set: all of it, or a sample of whole units."""
-
-    rows: Array | slice
-    every: dict[str, Feature]  # but for empty and nested columns
-    left_out: dict[str, Unusable]
-
-    @cached_property
-    def usable(self) -> dict[str, Feature]:
-        return {name: each for name, each in self.every.items() if name not in self.left_out}
-
-
-def binned_features(evaluation: Evaluation) -> Features:
-    """Call it through `evaluation.once`."""
-    return bin_features(evaluation.dataset, evaluation.options.seed)
-
-
-def binned_target(evaluation: Evaluation) -> Feature | None:
-    """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
-    dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
-    column = pl.Series(dataset.columns["target"], dataset.target[rows])
-    return None if dataset.task.classes else bin_column(column)
-
-
-def bin_features(dataset: Dataset, seed: int = 0) -> Features:
-    whole = dataset.features
-    most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
-    rows = sample_units(dataset, most, seed)
-    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows).rechunk()
-    every = {column.name: found for column in sampled if (found := bin_column(column))}
-    faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
-    return Features(rows, every, {name: fault for name, fault in faults.items() if fault})
-
-
-def rows_of(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
-    """Rows in rising order. A mask takes them from a frame in chunks faster than an index."""
-    if not frame.width:
-        return frame
-    mask = np.zeros(frame.height, bool)
-    mask[rows] = True
-    return frame.filter(mask)
-
-
 def bin_column(column: pl.Series) -> Feature | None:
     """None where there is nothing to bin."""
-    if _is_nested(column) or column.null_count() == len(column):
+    if is_opaque(column) or column.null_count() == len(column):
         return None
     return _levels(column) if kind_of(column) == "category" else _numbers(column)
 
@@ -166,70 +113,6 @@ def runs(sizes: Array) -> Array:
         return np.arange(len(sizes))
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     return np.append(0, np.diff((middles * _RUNS).astype(int)) > 0).cumsum()
-
-
-def sample_units(dataset: Dataset, most: int, seed: int = 0) -> Array | slice:
-    """About `most` rows: whole units, unless that would leave too few of them to stand for all."""
-    if dataset.unit is not None and len(dataset) > most:
-        lot = scramble(np.arange(65_521), seed) < np.uint64(most / len(dataset) * 2**64)
-        slot = (dataset.unit % 65_521).astype(np.intp)
-        rows = np.flatnonzero(lot[slot])
-        if len(rows) < 2 * most and np.count_nonzero(np.bincount(slot[rows])) >= 500:
-            return rows
-    return sample_rows(len(dataset), most, seed)
-
-
-def kind_of(column: pl.Series) -> Kind:
-    if column.dtype == pl.Boolean:
-        return "boolean"
-    if column.dtype in (pl.Date, pl.Datetime):
-        return "time"
-    return "number" if column.dtype.is_numeric() or column.dtype == pl.Duration else "category"
-
-
-def as_floats(column: pl.Series) -> Array:
-    """Numbers, truths, times (microseconds) or durations (seconds), with NaN for missing."""
-    if column.dtype in (pl.Float64, pl.Float32, pl.Int64):
-        return np.asarray(column.to_numpy(), float)
-    column = column.alias("")  # Polars could take the name for a pattern
-    if kind_of(column) == "time":
-        column = column.dt.epoch("us")
-    elif column.dtype == pl.Duration:
-        column = column.dt.total_microseconds() / 1e6
-    return column.cast(pl.Float64).to_numpy()
-
-
-def show(value: float, kind: Kind = "number") -> str:
-    if kind == "time":
-        unit: Literal["D", "s"] = "s" if value % _DAY else "D"
-        return str(np.datetime_as_string(np.datetime64(int(value), "us"), unit)).replace("T", " ")
-    if kind == "boolean":
-        return str(bool(value)).lower()
-    digits = 15 if abs(value) >= 1e6 else 7
-    return f"{value:z{',' if abs(value) >= 1e4 else ''}.{digits}g}"
-
-
-def _is_nested(column: pl.Series) -> bool:
-    return column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)
-
-
-def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
-    if feature is None:
-        return "nested" if _is_nested(whole) else "empty"
-    if len(feature) < 2:
-        return "constant"
-    distinct, rows = feature.distinct, feature.counts.sum()
-    if len(distinct) <= max(BINS, 0.95 * rows) or feature.kind == "time":
-        return None
-    if feature.kind == "category":
-        return "id"
-    if not is_whole(distinct):
-        return None
-    # Amounts, such as prices, may hardly repeat either. Keys repeat less than chance would have it.
-    span = distinct[-1] - distinct[0]
-    counter = rows**2 / (2 * span) > 4 * (rows - len(distinct)) + 10
-    counter = counter or (span < 2 * len(whole) and whole.alias("").is_sorted())
-    return "id" if counter or not whole.name or _ID_WORDS & set(words(whole.name)) else None
 
 
 def _numbers(column: pl.Series) -> Feature:
@@ -265,7 +148,7 @@ def _round_cuts(ordered: Array, distinct: Array, kind: Kind, integers: bool) -> 
     at = (np.arange(1, BINS) + np.array([[-0.25], [0], [0.25]])) / BINS
     low, exact, high = ordered[(at * len(ordered)).astype(int)].clip(finite[1], finite[-1])
     if kind == "time":
-        step, parts = np.array([[_DAY], [_DAY / 24], [60e6], [1e6]]), np.ones(1)
+        step, parts = np.array([[DAY], [DAY / 24], [60e6], [1e6]]), np.ones(1)
     else:
         top = int(np.clip(np.log10(max(abs(finite[1]), abs(finite[-1]))), -280, 280))
         decimals = np.arange(-top - 1, 1 if integers else 14 - top).repeat(2)[:, None]
