@@ -235,3 +235,18 @@ def test_a_history_never_runs_code_that_it_names(tmp_path):
     with pytest.raises(InputError, match="stores no code"):
         fitproof.monitor(tmp_path, PRODUCTION)
     assert fitproof.monitor(tmp_path, PRODUCTION, **slices).details["periods"].height == 4
+
+
+def test_where_periods_lack_classes_accuracy_leads_and_shows_a_collapse(tmp_path):
+    def months(seed, right):
+        random = np.random.default_rng(seed)
+        target = random.choice(8, 1_200, p=[0.4, 0.3, 0.2, 0.06, 0.01, 0.01, 0.01, 0.01])
+        called = np.where(random.random(1_200) < right, target, random.permutation(target))
+        columns = {"y": target, "called": called, "x": random.normal(size=1_200)}
+        return pl.DataFrame(columns | {"period": np.arange(1_200) // 60})
+
+    roles = {"target": "y", "prediction": "called", "period": "period", "task": "multiclass"}
+    sound = fitproof.monitor(months(0, 0.8), months(1, 0.8), **roles, history=tmp_path)
+    assert sound.about["metrics"][0] == fitproof.monitor(tmp_path).about["metrics"][0] == "accuracy"
+    assert "performance-drop" not in [found.code for found in sound.findings]
+    assert fitproof.monitor(months(0, 0.8), months(1, 0.2), **roles).verdict.tone == "bad"

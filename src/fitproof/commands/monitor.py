@@ -63,7 +63,7 @@ def _report(reference: Reference, production: Production, options: MonitorOption
     return Report.of(
         evidence,
         command="monitor",
-        rows=batch.row_counts if batch else {"read": 0, "used": 0},
+        rows=batch.row_counts if batch else {},
         verdict=monitoring_verdict(timeline, evidence),
         notes=list(dict.fromkeys(notes + _defaults(timeline))),
         about={

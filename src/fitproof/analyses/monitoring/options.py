@@ -11,6 +11,10 @@ from fitproof.errors import InputError
 from fitproof.models.running import Running
 from fitproof.options import Source, option
 from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import every_class
+from fitproof.stats.tallies import Cells
+
+_COMPLETE = 0.75  # the share of periods that must hold every class for a macro average to lead
 
 
 @dataclass(kw_only=True)
@@ -53,6 +57,22 @@ def watched_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
     shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
     primary = next((metric for metric in shown if metric.direction != "zero"), shown[0])
     return sorted(shown, key=lambda metric: metric is not primary)
+
+
+def suit_metrics(reference: Dataset, options: Monitoring) -> list[str]:
+    """Lead with accuracy where periods lack classes, unless a metric was named. Returns a note."""
+    if reference.task.kind != "multiclass" or reference.periods is None:
+        return []
+    metrics, classes = watched_metrics(reference, options), len(reference.task.classes)
+    held = Cells(reference.periods).histogram(reference.target, classes, None)[:, 0] > 0
+    complete = (held == held.any(0)).all(1)
+    if metrics[0].events is not every_class or complete.mean() >= _COMPLETE:
+        return []
+    why = f"Periods often lack a class, so their {metrics[0].name} is not comparable"
+    if options.metric:
+        return [f"{why}. Consider --metric accuracy, or longer periods."]
+    options.metric = ["accuracy", *(m.name for m in metrics if m.name != "accuracy")]
+    return [f"{why}, and the primary metric is accuracy (--metric)."]
 
 
 def check_method(options: Monitoring, dataset: Dataset) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fitproof.analyses.monitoring.late_labels import LateLabels
-from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.options import Monitoring, suit_metrics
 from fitproof.analyses.monitoring.summaries.large import whole_production, whole_reference
 from fitproof.analyses.monitoring.summaries.production import summarise
 from fitproof.analyses.monitoring.summaries.reference import Reference, fit_reference
@@ -98,7 +98,8 @@ def _read_reference(options: Monitoring, data: Source) -> Dataset:
         periods, in_part = cut(dataset.time, every, options.timezone)
         notes = (*dataset.notes, f"The reference's span suggests --every {every}.")
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
-    return _one_model(dataset, dataset.models[0].name)
+    dataset = _one_model(dataset, dataset.models[0].name)
+    return replace(dataset, notes=(*dataset.notes, *suit_metrics(dataset, options)))
 
 
 def _one_model(dataset: Dataset, name: str) -> Dataset:

@@ -56,7 +56,7 @@ def _drop(record: Record, found: Performance) -> Evidence:
             return evidence + Evidence.skipped(DROP, reason)
         blur = critical() * np.sqrt(record.series.mean(stretch)[1] + record.doubt)
         if blur > max(_BLUNT * abs(usual), timeline.margin):
-            reason = f"{title} is known only to within {number(blur, digits=2)} here"
+            reason = f"{title} over all periods is known only to within {number(blur, digits=2)}"
             return evidence + Evidence.skipped(DROP, reason)
         return evidence + Evidence.checked(DROP)
     facts: dict[str, Any] = _facts(record, stretch) | parts
