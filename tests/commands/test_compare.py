@@ -120,3 +120,8 @@ def test_models_that_rank_alike_but_decide_differently_are_not_plainly_equivalen
 def test_equal_models_are_not_worse_on_other_metrics():
     runs = (fitproof.compare(**scorers(seed, shift=0)) for seed in range(25))
     assert not any("worse-on-other-metrics" in codes(result) for result in runs)
+
+
+def test_naming_the_primary_metric_does_not_hide_the_others():
+    result = fitproof.compare(**scorers(0, shift=2), metric="roc_auc")
+    assert "worse-on-other-metrics" in codes(result)

@@ -25,7 +25,7 @@ def compare(options: ScalableOptions) -> Report:
 
     Each model is compared with the `baseline`, or without one with every other model.
     """
-    evaluation = evaluated(options, pairs=_pairs)
+    evaluation = evaluated(options, extend=True, pairs=_pairs)
     dataset = evaluation.dataset
     _check_primary(evaluation)
     found = comparisons(evaluation, _pairs(dataset))

@@ -9,7 +9,6 @@ from fitproof.commands.base import CONFIG, command
 from fitproof.commands.predictions import PredictionOptions
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles.binding import as_table
-from fitproof.engine.scoring import choose_metrics
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.models.running import load_and_run
@@ -84,10 +83,6 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
         settings |= {k: v for k, v in (held | {"prediction": outputs.prediction}).items() if v}
     if dataset.task.kind == "binary":
         settings["positive"] = dataset.task.classes[1]
-    if dataset.models:
-        settings["metric"] = [choose_metrics(dataset, options)[0].name]
-    settings |= {
-        key: value for key, value in given.items() if key not in settings.keys() - {"metric"}
-    }
+    settings |= {key: value for key, value in given.items() if key not in settings}
     folder = Path(os.path.relpath(".", Path(options.out).parent))
     return relocated(settings, InitOptions, Path(), folder)

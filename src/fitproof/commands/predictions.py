@@ -40,20 +40,21 @@ def evaluated(
     options: ScalableOptions,
     *,
     features: bool = False,
+    extend: bool = False,
     pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,
 ) -> Evaluation:
-    """The estimates, in memory or in batches. With `features` come the default metrics too."""
+    """The estimates, in memory or in batches. The default metrics may `extend` the named ones."""
     with opened(options.data, options) as data:
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
-            return Evaluation.of(dataset, options, extend=features, pairs=pairs(dataset))
+            return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
         from fitproof.engine.large.passes import study
 
         return study(
             data,
             options,
             lambda sample: read(options, features=features, data=sample),
-            lambda large: Evaluation.of_large(large, options, features, pairs(large.known)),
+            lambda large: Evaluation.of_large(large, options, extend, pairs(large.known)),
             options.seed,
             unit=(options.horizon and options.series) or options.unit,
         )
