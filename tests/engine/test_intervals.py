@@ -198,8 +198,10 @@ def test_many_groups_are_each_right_and_add_up():
 
 
 def test_a_difference_of_shares_stays_within_one():
-    result = fitproof.measure(target=[1] * 12 + [0] * 12, prediction=[1] + [0] * 23)
-    assert result.estimate("recall", against="always positive")["low"] == -1
+    roles = {"target": [1] * 12 + [0] * 12, "prediction": [1] + [0] * 23}
+    result = fitproof.measure(**roles, baseline={"eager": [1] * 24})
+    assert result.estimate("recall", against="eager")["low"] == -1
+    assert result.estimate("recall", against="always positive")["low"] >= -1
 
 
 def test_a_macro_average_covers_when_some_classes_have_a_row_or_two():
@@ -213,3 +215,14 @@ def test_a_macro_average_covers_when_some_classes_have_a_row_or_two():
         covered += [] if row["low"] is None else [row["low"] < 0.5 < row["high"]]
     assert len(covered) > 30
     assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "constant"),
+    [("binary", "roc_auc", "constant probability"), ("regression", "bias", "mean")],
+)
+def test_a_lead_over_a_fixed_value_has_the_models_own_interval(task, metric, constant):
+    result = fitproof.measure(**sample(task))
+    own, gap = result.estimate(metric), result.estimate(metric, against=constant)
+    fixed = result.estimate(metric, constant)["value"]
+    assert (gap["low"], gap["high"]) == pytest.approx((own["low"] - fixed, own["high"] - fixed))

@@ -134,4 +134,4 @@ def test_a_class_that_does_not_occur_is_left_out_of_averages(rows):
     for name, value in expected.items():
         row = result.estimate(name)
         assert row["low"] < row["value"] == pytest.approx(value)
-        assert "classes that occur" in row["note"]
+        assert "left out" in row["note"]

@@ -9,7 +9,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design
-from fitproof.engine.methods import DELONG_ROWS, Sampling, difference, interval
+from fitproof.engine.methods import DELONG_ROWS, Sampling, beside_constant, difference, interval
 from fitproof.engine.subjects import Subject, built_in, measured
 from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
@@ -88,11 +88,11 @@ def entries_of(
     subjects: Sequence[Subject], dataset: Dataset, sampling: Sampling, request: Request
 ) -> Iterator[Entry]:
     """Each subject's intervals, then those of the differences between them."""
-    subjects = _named_apart(subjects)
+    subjects, own = _named_apart(subjects), {}
     for subject in subjects:
         for name, found in subject.replicates.items():
-            bounded = interval(found, sampling, subject.counts, subject.built_in)
-            yield Entry(subject.name, None, name, bounded)
+            own[subject.name, name] = interval(found, sampling, subject.counts, subject.built_in)
+            yield Entry(subject.name, None, name, own[subject.name, name])
     pairs = request.pairs
     if pairs is None:
         pairs = [(new.name, old.name) for new in dataset.models for old in dataset.baselines]
@@ -105,7 +105,11 @@ def entries_of(
     for new, old in rivals:
         for name in filter(old.replicates.__contains__, new.replicates):
             gap = new.replicates[name].minus(old.replicates[name])
-            yield Entry(new.name, old.name, name, difference(gap, sampling, new.counts, old.counts))
+            bounded = difference(gap, sampling, new.counts, old.counts)
+            if old.built_in:  # a constant's bias is fitted, and does not vary with the rows
+                fixed = (own[old.name, name].error == 0) | (gap.metric.direction == "zero")
+                bounded = beside_constant(bounded, own[new.name, name], fixed)
+            yield Entry(new.name, old.name, name, bounded)
 
 
 def _named_apart(subjects: Sequence[Subject]) -> list[Subject]:

@@ -17,7 +17,7 @@ from fitproof.stats.tallies import Confusion
 FEWEST_EVENTS = 10
 FEWEST_BLOCKS = 5
 DELONG_ROWS = 2_000
-_ABSENT = "averaged over the classes that occur in these rows"
+_ABSENT = "classes that have no value in these rows are left out"
 _WITHIN = np.array([f"from binned scores, within {10.0**-d:.{d}f} of exact" for d in range(8)])
 
 
@@ -118,6 +118,13 @@ def difference(
         bounds = skew_aware(replicates.value, spread, UNBOUNDED)
     span = metric.range[1] - metric.range[0]
     return _named(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
+
+
+def beside_constant(gap: Interval, own: Interval, fixed: Array) -> Interval:
+    """Where the other side is `fixed`, a difference is as sure as the model's own value."""
+    shift, moved = gap.value - own.value, fixed & np.isfinite(gap.low + own.low)
+    low, high = (np.where(moved, getattr(own, e) + shift, getattr(gap, e)) for e in ("low", "high"))
+    return replace(gap, low=low, high=high, error=np.where(moved, own.error, gap.error))
 
 
 def _spread(replicates: Replicates, sampling: Sampling) -> Uncertainty:
