@@ -69,7 +69,10 @@ def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():
 
 def test_too_little_data_is_not_put_down_to_missing_labels():
     result = fitproof.monitor(REFERENCE, PRODUCTION[:12], **QUICK)
-    assert "cannot be judged: ROC AUC is known only to within" in result.verdict.headline
+    assert (
+        "cannot be judged: ROC AUC over all periods is known only to within"
+        in result.verdict.headline
+    )
 
 
 @pytest.mark.parametrize(("name", "severity"), [("month", "info"), ("release", "warning")])

@@ -344,3 +344,11 @@ def test_what_cannot_apply_is_an_error(task, options, message):
 def test_one_coarse_feature_makes_no_conflicting_labels():
     frame, roles = sample()
     assert "conflicting-labels" not in findings(frame, roles | {"features": "member"})
+
+
+def test_swapped_classes_are_found_in_counted_rows_too():
+    meant = {"a": "b", "b": "c", "c": "a"}
+    cells = [(y, p, 2_000 if p == meant[y] else 20) for y in "abc" for p in "abc"]
+    data = pl.DataFrame(cells, ["y", "p", "n"], orient="row")
+    result = fitproof.evaluate(data, target="y", prediction="p", count="n")
+    assert "inverted-predictions" in [found.code for found in result.findings]

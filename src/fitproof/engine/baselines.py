@@ -7,7 +7,7 @@ import numpy as np
 
 from fitproof.stats.arrays import divide, quantiles
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
+from fitproof.stats.rows import Array, Groups, Rows, Task, take
 from fitproof.stats.tallies import Cells, Classes
 
 RANDOM_GUESSER = "random guesser"
@@ -40,8 +40,7 @@ def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Con
 
 
 def _numbers(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> Iterator[Constant]:
-    mean = divide(groups.sum(weighted(rows.target, rows.weight)), groups.sum(rows.weight))
-    yield Constant("mean", metrics, mean)
+    yield Constant("mean", metrics, groups.mean(rows.target, rows.weight))
     levels = sorted({0.5, *(m.best_constant for m in metrics if m.best_constant is not None)})
     found = [quantiles(rows.target[own], levels, take(rows.weight, own)) for own in groups.members]
     for level, values in zip(levels, np.transpose(found), strict=True):

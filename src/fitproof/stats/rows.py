@@ -65,6 +65,11 @@ class Groups:
             return np.array([len(self.codes) if values is None else values.sum()])
         return np.bincount(self.codes, values, len(self))
 
+    def mean(self, values: Array, weight: Array | None = None) -> Array:
+        """The weighted mean in each group; NaN where it is empty."""
+        mass = self.sum(weight)
+        return self.sum(weighted(values, weight)) / np.where(mass > 0, mass, np.nan)
+
     @cached_property
     def members(self) -> list[Array | slice]:
         """The rows of each group."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitproof.stats.intervals import critical
-from fitproof.stats.rows import Array, Groups, weighted
+from fitproof.stats.rows import Array, Groups
 
 FEWEST_STEPS, _MOST_STEPS = 8, 12  # long steps absorb day-to-day swings
 
@@ -30,7 +30,7 @@ def departure(time: Array, values: Array, weight: Array | None, start: float) ->
         return None
     groups = Groups(np.searchsorted([*edges[1:], start], time, "right"), ("",) * (steps + 1))
     sizes = groups.sum(weight)
-    when, rate = (groups.sum(weighted(x, weight)) / sizes for x in (time - start, values))
+    when, rate = (groups.mean(x, weight) for x in (time - start, values))
     offset = when - when[:-1].mean()
     spread = offset[:-1] @ offset[:-1]
     line = rate[:-1].mean() + offset * (offset[:-1] @ rate[:-1]) / spread

@@ -18,7 +18,7 @@ from fitproof.engine.survey import groupings
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.stats.intervals import p_value
-from fitproof.stats.rows import Array, Groups, weighted
+from fitproof.stats.rows import Array, Groups
 
 CODE = "inconsistent-predictions"
 _SIGNIFICANCE = 0.004
@@ -83,10 +83,10 @@ def _compared(
             series[f"{at} strictly"] = claim.strictly - claim.expected
     gaps = means(dataset, design, series, groups).partition_by("model", as_dict=True)
     cut = groups or Groups.whole(len(dataset))
-    present, mass = cut.sum() > 0, cut.sum(dataset.mass)
+    present = cut.sum() > 0
 
     def mean(values: Array) -> Array:
-        return cut.sum(weighted(values, dataset.mass))[present] / mass[present]
+        return cut.mean(values, dataset.mass)[present]
 
     tables = []
     for at, claim in enumerate(stated):

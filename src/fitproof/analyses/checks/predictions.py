@@ -1,6 +1,7 @@
 """Are the predictions what they are said to be?"""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -36,7 +37,8 @@ def predictions(evaluation: Evaluation) -> Evidence:
     if dataset.task.kind == "regression":
         tests["predictions-out-of-range"] = _out_of_range
     evidence = Evidence()
-    few, flat = len(dataset) < _FEWEST_ROWS, not np.ptp(dataset.target)
+    rows = len(dataset) if dataset.count is None else dataset.count.sum()
+    few, flat = rows < _FEWEST_ROWS, not np.ptp(dataset.target)
     for code, test in tests.items():
         if few or flat:
             reason = f"fewer than {_FEWEST_ROWS} rows" if few else "the target has one value"
@@ -93,14 +95,13 @@ def _mean_is_shown(evaluation: Evaluation, values: Array, tests: int = 1) -> boo
 
 
 def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
-    target, prediction = (
-        values - values.mean() for values in (evaluation.dataset.target, model.prediction)
-    )
-    scale = np.sqrt(target @ target) * np.sqrt(prediction @ prediction)
-    if not (correlation := float(divide(target @ prediction, scale))) < -_GAIN:
+    mean = partial(np.average, weights=evaluation.dataset.mass)
+    target, prediction = (x - mean(x) for x in (evaluation.dataset.target, model.prediction))
+    scale = np.sqrt(mean(target**2)) * np.sqrt(mean(prediction**2))
+    if not (correlation := float(divide(mean(target * prediction), scale))) < -_GAIN:
         return None
     above, called_above = np.sign(target), np.sign(prediction)
-    if not _mean_is_shown(evaluation, above * called_above - above.mean() * called_above.mean()):
+    if not _mean_is_shown(evaluation, above * called_above - mean(above) * mean(called_above)):
         return None
     message = f"falls as the outcome rises: their correlation is {correlation:.2f}."
     return "error", message, "Look for a flipped sign, or for rows that were sorted differently."
@@ -110,16 +111,17 @@ def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
     """Labels that would be right far more often under each other's names."""
     target, names = evaluation.dataset.target, evaluation.dataset.task.classes
     count, own = len(names), np.arange(len(names))
-    cells = np.bincount(target.astype(np.intp) * count + model.prediction, minlength=count**2)
+    pair = target.astype(np.intp) * count + model.prediction
+    cells = np.bincount(pair, evaluation.dataset.mass, count**2)
     sizes = cells.reshape(count, count).sum(1)
-    called = cells.reshape(count, count) / sizes.clip(min=1)[:, None]
+    called = np.nan_to_num(divide(cells.reshape(count, count), sizes[:, None]))
     meant = called.argmax(0)
     meant = np.where(called[meant, own] - called[own, own] >= _GAIN, meant, own)
     if (meant == own).all() or len(set(meant)) < count:
         return None
     gain = (meant[model.prediction] == target) * 1.0 - (model.prediction == target)
     gain = gain / sizes[target]
-    if not _mean_is_shown(evaluation, gain * len(target), count**2):
+    if not _mean_is_shown(evaluation, gain * sizes.sum(), count**2):
         return None
     pairs = (f"{quoted(names[c])} for {quoted(names[meant[c]])}" for c in own[meant != own])
     advice = "Check the order in which the classes were coded, in the model and in the target."

@@ -11,9 +11,8 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.means import means
 from fitproof.errors import InputError
 from fitproof.results.phrases import number, percent, quoted
-from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
-from fitproof.stats.rows import Array, Groups, weighted
+from fitproof.stats.rows import Array, Groups
 
 _SIGNIFICANCE = 0.01
 _FEWEST_ROWS = 20  # in a range
@@ -65,7 +64,7 @@ def _clear_moves(
     """
     dataset, codes, target = evaluation.dataset, groups.codes, evaluation.dataset.target
     mass = groups.sum(dataset.mass)
-    level = divide(groups.sum(weighted(target * 1.0, dataset.mass)), mass)
+    level = groups.mean(target * 1.0, dataset.mass)
     ranges = np.flatnonzero(groups.sum(dataset.count)[:named] >= _FEWEST_ROWS)
     first, second = (ranges[side] for side in np.triu_indices(len(ranges), 1))
     move = sign * (level[second] - level[first])

@@ -42,7 +42,7 @@ def joint_shifts(timeline: Timeline, moved: Array) -> Evidence:
             f"together as they did: their rank correlation is {now:z.2f}, against {then:z.2f}"
         )
         advice = "Check joins and the order of rows upstream. The model now meets new combinations."
-        passing = bool(flags.sum() == 1 and not flags[-1])
+        passing = timeline.has_passed(flags)
         advice = PASSED if passing else advice
         findings.append(
             timeline.alert("joint-drift", flags, sentence, advice, columns=names, minor=passing)

@@ -9,7 +9,7 @@ from fitproof.analyses.performance.distributions import binning
 from fitproof.analyses.performance.distributions.binning import Columns, Named, totals
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.metrics.regression import absolute_error, error, relative_error
-from fitproof.stats.rows import Array, Groups, Rows, take, weighted
+from fitproof.stats.rows import Array, Groups, Rows, take
 
 _RESIDUAL_GROUPS = 20
 
@@ -58,7 +58,7 @@ def _residuals(rows: Rows) -> Columns:
         [quantiles(errors[index], [0.1, 0.9], take(rows.weight, index)) for index in members]
     )
     means = {
-        name: groups.sum(weighted(values, rows.weight))[filled] / mass[filled]
+        name: groups.mean(values, rows.weight)[filled]
         for name, values in (("predicted", rows.prediction), ("error", errors))
     }
     return means | {"low": low, "high": high, "rows": mass[filled].astype(float)}

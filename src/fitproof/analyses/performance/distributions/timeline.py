@@ -10,7 +10,7 @@ from fitproof.analyses.features.values import DAY
 from fitproof.analyses.performance.distributions.binning import Named
 from fitproof.data.dataset import Dataset, Model
 from fitproof.stats.arrays import bucket
-from fitproof.stats.rows import Groups, weighted
+from fitproof.stats.rows import Groups
 
 _MOST_STEPS, _FEWEST_STEPS = 120, 5
 _FEWEST_ROWS = 5  # in a usual step; ten times as many for a share
@@ -32,12 +32,12 @@ def tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     if len(starts) < _FEWEST_STEPS:
         return
     groups = Groups(bucket(clock, starts[1:]), ("",) * len(starts))
-    mass = groups.sum(dataset.mass)
+    filled = groups.sum() > 0
     means = {
-        name: groups.sum(weighted(values, dataset.mass))[mass > 0] / mass[mass > 0]
+        name: groups.mean(values, dataset.mass)[filled]
         for name, values in (("actual", dataset.target), ("predicted", predicted))
     }
-    start = pl.Series(starts[mass > 0])
+    start = pl.Series(starts[filled])
     if dated:
         start = start.cast(pl.Int64).cast(pl.Datetime).dt.strftime("%F" if daily else "%F %T")
     yield "over_time", {"start": start} | means
