@@ -294,3 +294,10 @@ def test_a_series_is_drawn_over_time_and_told_of_the_forecast_baseline():
     assert "--horizon" in result.verdict.sentences[-1]
     told = fitproof.evaluate(**roles, time=np.arange(1_200), horizon=1)
     assert "--horizon" not in told.verdict.sentences[-1]
+
+
+def test_the_headline_counts_only_the_findings_of_the_model_it_judges():
+    target, score = sample("binary", 4_000).values()
+    result = fitproof.evaluate(target=target, score={"new": score, "old": np.roll(score, 1)})
+    assert codes(result, "warning")
+    assert result.verdict.headline.endswith("only other models raised a warning.")

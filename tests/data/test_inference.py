@@ -58,7 +58,7 @@ def test_the_baseline_leaves_one_candidate():
         ({"y": Y, "score_a": P, "score_b": P}, "--score score_a or --score score_b"),
         ({"y": Y, "score_0": P, "score_1": P}, "--score score_0 or --score score_1"),
         ({"y": Y, "score_a": P, "pred_b": Y}, "--score score_a or --prediction pred_b"),
-        ({"y": Y, "credit_score": AGE, "rain_probability": P}, "No predictions were found"),
+        ({"y": Y, "credit_score": AGE, "rain_probability": P}, "No predictions.*--model"),
         ({"y": Y, "score": P, "opened": DAYS, "closed": DAYS}, "--time opened or --time closed"),
     ],
 )

@@ -36,10 +36,14 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
             "compare them with the last known value."
         )
     beats = f"{name} beats {best.rival_name}"
-    if warnings := sum(finding.severity != "info" for finding in evidence.findings):
+    others = [model.name for model in evaluation.dataset.models if model.name != best.own["model"]]
+    raised = [f for f in evidence.findings if f.severity != "info"]
+    subjects = [f.evidence.get("model") or next(iter(f.columns), None) for f in raised]
+    if warnings := sum(subject not in others for subject in subjects):
         need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
         return Verdict("unsure", f"{beats}, but {need}.", sentences)
-    return Verdict("good", f"{beats}, and no check raised a warning.", sentences)
+    clear = "only other models raised" if raised else "no check raised"
+    return Verdict("good", f"{beats}, and {clear} a warning.", sentences)
 
 
 def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:

@@ -42,7 +42,7 @@ def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> 
         free = layout.free(cells.table.columns)
         raise InputError(
             "No predictions were found. Add --score for a binary model's scores, --prediction for "
-            "labels or numbers, or --class-scores."
+            "labels or numbers, --class-scores, or --model with a saved model to run."
             + (f" The other columns, from the last, are {some(free[::-1])}." if free else "")
         )
 
