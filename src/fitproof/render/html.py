@@ -35,7 +35,10 @@ _ASSETS = Path(__file__).with_name("assets")
 _ROOM = 950_000  # bytes for the evidence: with the chart runtime, the page stays under 2 MB
 _MOST_FINDINGS = 50
 _OPEN_FINDINGS, _OPEN_IN_COMPACT = 6, 2
-_UNBROKEN = re.compile(r"(`[^`]+`|(?<![\w-])-[-\w.]*\w)")  # code, an option or a negative number
+_OPEN_SENTENCES = 4
+_UNBROKEN = re.compile(
+    r"(`[^`]+`|(?<![\w-])-[-\w.]{0,24}\w)"
+)  # code, an option or a negative number
 _SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
     "good": "M6.5 12.5l3.8 3.8 7.2-8",
     "unsure": "M12 6.5v7M12 17.5v.01",
@@ -127,6 +130,9 @@ def _packed_runtime() -> str:
 def _verdict(result: Result) -> _Markup:
     verdict = result.verdict
     sentences = [_prose("p", sentence) for sentence in verdict.sentences]
+    if len(sentences) > _OPEN_SENTENCES + 1:
+        more = _tag("summary", f"{len(sentences) - _OPEN_SENTENCES} more remarks")
+        sentences[_OPEN_SENTENCES:] = [_tag("details", more, *sentences[_OPEN_SENTENCES:])]
     words = _tag("div", _prose("h1", verdict.headline), *sentences)
     return _tag("div", _sign(verdict.tone), words, class_=f"verdict {verdict.tone}", id="verdict")
 

@@ -41,7 +41,7 @@ def weak_slices(evaluation: Evaluation) -> Evidence:
         for line, (_, each) in zip(lines, found, strict=True)
         if each.kind == "weak"
     ]
-    doubt = f"They come from too few {evaluation.design.describe()} to say whether that will recur."
+    doubt = "They come from too few days or units to say whether that will recur."
     doubtful = [f"{_facts(x, several)} {doubt}" for x in lines if x["kind"] == "unconfirmed"]
     table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
     new = {rule: inside for rule, inside in members.items() if rule not in segments}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, product
 
 import polars as pl
 
@@ -72,10 +73,10 @@ def every_baseline(lineup: Lineup) -> Detail:
 
 
 def _cards(lineup: Lineup) -> Iterator[Card]:
-    if len(lineup.models) > 1:
-        return
-    model = lineup.models[0]
-    for metric in lineup.headline[:4]:
+    """A single model's leading metrics, or the primary one of several models."""
+    several = len(lineup.models) > 1
+    shown = product(lineup.models, [lineup.primary] if several else lineup.headline)
+    for model, metric in islice(shown, 4):
         if estimate := lineup.get(model, metric):
             lead, title = lineup.lead(model, metric), tables.metric(metric)
             tone = lineup.standing(model, metric)
@@ -87,7 +88,7 @@ def _cards(lineup: Lineup) -> Iterator[Card]:
                     f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
                 )
                 remark = f"{opening} ({lead['against']}: {rival})"
-            yield Card(title.text, figure, remark)
+            yield Card(title.text + f" of {model}" * several, figure, remark)
 
 
 def _overview(lineup: Lineup) -> Table:
