@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -237,14 +238,59 @@ def test_splitting_again_is_a_finding_and_leaves_both_parts_sealed():
             fitproof.measure(f"{folder}/sealed.parquet", **ROLES)
 
 
-def test_splitting_again_from_a_subfolder_keeps_the_project_sealed(monkeypatch):
+def test_splitting_again_from_a_subfolder_leaves_the_project_as_it_was(monkeypatch):
     fitproof.split(rows())
+    records = {path: path.read_text() for path in Path().rglob("seals/*.json")}
+    train = Path("split/train.parquet").resolve()
     Path("notebooks").mkdir()
     with monkeypatch.context() as inside:
         inside.chdir("notebooks")
-        fitproof.split(rows(), seed=1)
-    with pytest.raises(InputError, match="the latest"):
+        with pytest.raises(InputError, match=re.escape(f'Use "{train.as_posix()}"')):
+            fitproof.measure(rows(), **ROLES)
+        for seed in (0, 1):  # the project's own split, and then another
+            result = fitproof.split(rows(), seed=seed, out=f"parts{seed}")
+        assert codes(result) == ["split-again"]
+        assert fitproof.measure("parts1/test.parquet", **ROLES).rows["used"] == 200
+    assert records == {
+        path: path.read_text()
+        for path in Path().glob("**/seals/*.json")
+        if "notebooks" not in path.parts
+    }
+    assert fitproof.measure("split/test.parquet", **ROLES).rows["used"] == 200
+    with pytest.raises(InputError, match=r'Use "split/train.parquet"'):
         fitproof.measure(rows(), **ROLES)
+
+
+def test_rows_under_two_seals_are_remarked_on_once():
+    for seed, out in enumerate("ab"):
+        fitproof.split(rows(), target="y", out=out, seed=seed)
+    for _ in range(2):
+        result = fitproof.measure("a/sealed.parquet", unseal=True, **ROLES)
+    assert codes(result).count("seal-reopened") == 1
+    assert repr(result).count("not the first look") == 1
+    assert sum("Recorded opening" in note for note in result.notes) == 1
+
+
+@pytest.mark.parametrize(("count", "last"), [(9, "c8"), (20, "9 others")])
+def test_the_table_of_classes_accounts_for_every_row(count, last):
+    data = rows().with_columns(y=pl.format("c{}", pl.int_range(1000) % count))
+    classes = fitproof.split(data, target="y").details["part_classes"]
+    assert classes["class"][-1] == last
+    assert classes["test"].sum() == pytest.approx(1)
+
+
+def test_a_time_that_nobody_named_is_only_a_remark_beside_a_unit():
+    data = hourly().with_columns(storm=pl.int_range(2000) // 10)
+    for time, severity in ((None, "info"), ("at", "warning")):
+        roles = {"target": "y", "unit": "storm", "time": time}
+        dealt = fitproof.split(data, method="unit", overwrite=True, **roles)
+        folded = fitproof.crossval(
+            dealt.parts["train"], model=LogisticRegression(), features="x", **roles
+        )
+        for result in (dealt, folded):
+            assert [f.severity for f in result.findings if f.code == "random-split-on-time"] == [
+                severity
+            ]
 
 
 def test_a_column_named_like_a_pattern_is_split_like_any_other(tmp_path):

@@ -38,7 +38,8 @@ def crossval(options: CrossvalOptions) -> Report:
     evaluation = evaluate_pooled(held, options)
     each = by_fold(evaluation, held)
     evaluation = averaged(ranked_within_folds(evaluation, held, each), each, folds)
-    evidence = fold_evidence(evaluation, each, folds) + mixing(dataset, folds) + controls
+    evidence = fold_evidence(evaluation, each, folds)
+    evidence += mixing(dataset, folds, time_named=options.time is not None) + controls
     result = conclude("crossval", setup, held, evaluation, evidence)
     result.about["folds"] = len(folds)
     if each.height:

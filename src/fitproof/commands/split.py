@@ -115,11 +115,12 @@ def split(options: SplitOptions) -> Split:
         sentences.append("If the order in time does not matter, add --method stratified or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
+    warned = any(finding.severity != "info" for finding in evidence.findings)
     result = Split.of(
         evidence,
         command="split",
         rows={"read": len(table), "used": used, **population.cells.left_out},
-        verdict=Verdict("unsure" if evidence.findings else "good", headline, sentences),
+        verdict=Verdict("unsure" if warned else "good", headline, sentences),
         notes=[*table.notes, *population.cells.notes],
         about={
             "data": table.name,

@@ -1,5 +1,6 @@
 """The sealed part of a split: its record, and the keeper that every command reads data under."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -37,14 +38,23 @@ class Seal:
     fingerprint: Fingerprint
     openings: list[Opening] = field(default_factory=list)
     superseded: bool = False  # its rows were dealt again, so only the part as a whole is sealed
+    hides: list[str] = field(default_factory=list)  # others' seals, superseded where this is seen
+
+    @property
+    def path(self) -> Path:
+        """The sealed file, as the current folder reaches it."""
+        places = (Path(home, Path(self.file).name) for home in self.homes)
+        path = next(filter(Path.is_file, places), Path(self.file))
+        return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
     @property
     def name(self) -> str:
         return f"{sha256(msgspec.json.encode(self.fingerprint)).hexdigest()[:16]}.json"
 
-    def covers(self, table: Table, target: str) -> bool:
+    def covers(self, table: Table, target: str, near: list["Seal"]) -> bool:
+        hidden = any(self.name in other.hides for other in near if not other.superseded)
         whole = self.fingerprint.is_all_of(table, target)
-        return whole or (not self.superseded and self.fingerprint.is_among(table))
+        return whole or (not (self.superseded or hidden) and self.fingerprint.is_among(table))
 
     def save(self) -> None:
         """Add what other runs have recorded, and write each copy that still has a home."""
@@ -70,7 +80,7 @@ def seals_near(project: Path, table: Table) -> list[Seal]:
 
 
 def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path) -> Evidence:
-    """Record a new seal. It supersedes any other whose rows have just been dealt again."""
+    """Record a new seal. It supersedes those of this project whose rows were just dealt again."""
     homes = list(dict.fromkeys(str(home.resolve()) for home in (project, file.parent)))
     seal = Seal(file.as_posix(), homes, fingerprint)
     earlier = [
@@ -79,6 +89,10 @@ def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path)
         if other.name != seal.name and not other.superseded and other.fingerprint.is_among(table)
     ]
     for other in earlier:
+        above = any(Path(home) in project.resolve().parents for home in other.homes)
+        if homes[-1] not in other.homes and (above or homes[0] not in other.homes):
+            seal.hides.append(other.name)  # another project still works with its parts
+            continue
         other.superseded = True
         other.save()
         seal.homes = list(dict.fromkeys([*seal.homes, *other.homes]))  # it takes over there too
@@ -107,6 +121,8 @@ class Keeper:
         for seal, data in self.opened.values():
             seal.openings.append(Opening(datetime.now(UTC).isoformat(), self.command, data))
             seal.save()
+        if self.opened:
+            seal = max((seal for seal, _ in self.opened.values()), key=lambda s: len(s.openings))
             evidence = Evidence.checked("seal-reopened", _reopened(seal))
             at = sum(finding.severity == "error" for finding in result.findings)
             result.findings[at:at] = evidence.findings
@@ -117,10 +133,10 @@ class Keeper:
 
     def _inspect(self, table: Table, target: str) -> None:
         near = seals_near(self.project, table)
-        found = [seal for seal in near if seal.covers(table, target)]
+        found = [seal for seal in near if seal.covers(table, target, near)]
         own = [seal for seal in found if seal.fingerprint.is_all_of(table, target)]
         if found and not self.unseal:
-            again = any(seal.superseded for seal in near)
+            again = any(seal.superseded or seal.hides for seal in near)
             raise InputError(_refusal(table, (own or found)[0], bool(own), again))
         self.opened |= {seal.name: (seal, table.name) for seal in own + found}
 
@@ -132,10 +148,10 @@ def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
             f"{table.name} is the part that `fitproof split` sealed. Once the model is final, add "
             "--unseal, which is recorded."
         )
-    train, both = (Path(seal.file).with_stem(stem).as_posix() for stem in ("train", "t*"))
+    train, both = (seal.path.with_stem(stem).as_posix() for stem in ("train", "t*"))
     return (
         f"{table.name} includes the rows that {'the latest ' * again}`fitproof split` sealed in "
-        f"{quoted(seal.file)}. Use {quoted(train)} instead, or {quoted(both)} for all the other "
+        f'"{seal.path.as_posix()}". Use "{train}" instead, or "{both}" for all the other '
         "rows. Once the model is final, add --unseal, which is recorded."
         + " To go back to an earlier split, make it again with --overwrite."
         * again
@@ -143,7 +159,7 @@ def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
 
 
 def _qualified(verdict: Verdict) -> Verdict:
-    headline = verdict.headline.replace(", and no check raised a warning", "")
+    headline = re.sub(r", and [\w ]+ raised a warning", "", verdict.headline)
     tone = "unsure" if verdict.tone == "good" else verdict.tone
     return Verdict(
         tone, headline, [*verdict.sentences, "This is not the first look at these rows."]
@@ -178,7 +194,7 @@ def _split_again(seal: Seal) -> Finding:
     return Finding(
         "split-again",
         "warning",
-        f"This data was split before: rows sealed in {quoted(seal.file)} "
+        f"This data was split before: rows sealed in {quoted(seal.path.as_posix())} "
         f"({counted(len(seal.openings), 'opening')}) were dealt again with the others.",
         "Keep to one split. The new sealed part may hold rows that a model was tuned on.",
         evidence={"openings": len(seal.openings)},

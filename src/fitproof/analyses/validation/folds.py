@@ -75,12 +75,13 @@ def unit_codes(setup: Setup) -> Array | None:
     return rows.select(pl.col("value").first().over("unit").rank("dense")).to_series().to_numpy()
 
 
-def mixing(dataset: Dataset, folds: list[Fold]) -> Evidence:
+def mixing(dataset: Dataset, folds: list[Fold], time_named: bool) -> Evidence:
     """What these folds let a model see that it would not see in use."""
     time, unit, some = dataset.time, dataset.unit, folds[:: max(1, len(folds) // 20)]
     ahead = time is not None and any(time[f.train].max() > time[f.test].min() for f in some)
     remedy = "Use `fitproof backtest`. If the order does not matter, pass the column to --ignore."
-    evidence = mixed_times(dataset.columns["time"] if ahead else None, remedy)
+    aside = unit is not None and not time_named
+    evidence = mixed_times(dataset.columns["time"] if ahead else None, remedy, aside)
     if unit is not None:
         share = np.concatenate([np.isin(unit[f.test], unit[f.train]) for f in some]).mean()
         remedy = "Leave out --splitter, or give one that keeps groups whole."

@@ -21,7 +21,8 @@ _BORROWED = "prediction-as-feature"
 _CHANCE, _SMALLEST_SHARE = 1e-3, 0.05
 
 
-def mixed_times(column: str | None, remedy: str) -> Evidence:
+def mixed_times(column: str | None, remedy: str, aside: bool) -> Evidence:
+    """`aside` is for a user who chose to deal by unit, and named no time."""
     code = "random-split-on-time"
     if column is None:
         return Evidence.checked(code)
@@ -30,7 +31,8 @@ def mixed_times(column: str | None, remedy: str) -> Evidence:
         "learns from rows that come after those it is tested on, and may look better than it will "
         "in use."
     )
-    return Evidence.checked(code, [Finding(code, "warning", message, remedy, [column])])
+    finding = Finding(code, "info" if aside else "warning", message, remedy, [column])
+    return Evidence.checked(code, [finding])
 
 
 def mixed_units(column: str, share: float, remedy: str) -> Evidence:

@@ -24,7 +24,7 @@ Method: TypeAlias = Literal["random", "stratified", "unit", "time"]
 Parts: TypeAlias = dict[str, Array]  # the rows of each
 
 _ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
-_MOST_SHOWN = 8
+_MOST_SHOWN = 11
 _MANY_DAYS = 50  # with as many, keeping each whole hardly changes the shares
 _FEW_MOVED = 0.05  # the share of rows that may go to a later part to stay with their unit
 
@@ -179,7 +179,7 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
         timed = population.time is not None and np.ptp(population.time)
         column = columns["time"] if timed else next(varied, None)
         remedy = f"If the model will predict later rows, split by --time {quoted(column)}."
-        evidence += mixed_times(column, remedy)
+        evidence += mixed_times(column, remedy, aside=method == "unit" and not timed)
     if unit is not None:
         held_out = np.delete(unit, parts["train"])
         share = float(np.isin(held_out, unit[parts["train"]]).mean())
@@ -215,7 +215,10 @@ def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
     evidence = Evidence.checked(code, findings)
     shown = np.sort(np.argsort(-sum(counts.values()), kind="stable")[:_MOST_SHOWN])
     evidence.details["part_classes"] = pl.DataFrame(
-        {"class": [outcome.labels[at] for at in shown]}
-        | {name: own[shown] / len(parts[name]) for name, own in counts.items()}
-    )
+        {"class": [*(outcome.labels[at] for at in shown), counted(size - len(shown), "other")]}
+        | {
+            name: np.append(own[shown], own.sum() - own[shown].sum()) / len(parts[name])
+            for name, own in counts.items()
+        }
+    ).head(size)
     return evidence
