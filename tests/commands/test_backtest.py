@@ -190,3 +190,28 @@ def test_decay_that_is_not_shown_is_told_from_none(turn, opening):
     )
     result = fitproof.backtest(data, target="y", model=Ridge(), window=2, min_train=2, gap=6)
     assert any(sentence.startswith(opening) for sentence in result.verdict.sentences)
+
+
+def test_a_loss_whose_own_interval_is_above_zero_is_called_probable(monkeypatch):
+    monkeypatch.setattr("fitproof.analyses.validation.decay.holm", np.ones_like)
+    result = fitproof.backtest(year(3000, 2.0), target="y", model=Ridge(), window=2, ages=3)
+    assert result.details["decay"]["low"].min() > 0
+    assert any(sentence.startswith("It probably decays") for sentence in result.verdict.sentences)
+
+
+def test_spans_may_be_timedeltas():
+    data = year().unique("date", keep="first", maintain_order=True)
+    days = {"gap": 14, "window": 90, "horizon": 21}
+    typed, written = (
+        fitproof.backtest(data, target="y", model=Ridge(), **{k: span(n) for k, n in days.items()})
+        for span in (timedelta, "{}d".format)
+    )
+    assert typed.details["windows"].equals(written.details["windows"])
+    assert typed.estimates.equals(written.estimates)
+
+
+def test_the_verdict_says_once_that_the_model_beats_its_baseline():
+    data = year().with_columns(rule=pl.col("a"))
+    verdict = fitproof.backtest(data, target="y", model=Ridge(), baseline="rule").verdict
+    assert 'beats "rule"' in verdict.headline
+    assert not any('better than "rule"' in sentence for sentence in verdict.sentences)

@@ -69,7 +69,8 @@ def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
         comparison_verdict(evaluation, found),
     )
     evidence.checks = [check for check in evidence.checks if check.code != "worse-segment"]
-    evidence.sentences.append(verdict.headline)
+    if len(evaluation.dataset.models) > 1 or verdict.tone == "neutral":  # else the headline has it
+        evidence.sentences.append(verdict.headline)
     return evidence
 
 

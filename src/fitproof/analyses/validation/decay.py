@@ -113,11 +113,11 @@ def _no_decay(evaluation: Evaluation, row: Row, period: str) -> str:
         f"after {counted(row['age'], period)} without retraining, "
         f"{in_sentence(evaluation.primary)} of {quoted(row['model'])} is"
     )
+    both = f"{aged} {number(row['aged'])} where a fresh model's is {fresh}."
+    if row["value"] >= margin and row["low"] > 0:
+        return f"It probably decays: {both} With several ages tried, that could still be chance."
     if row["value"] >= margin:
-        return (
-            f"It may decay, but these periods cannot settle that: {aged} {number(row['aged'])} "
-            f"where a fresh model's is {fresh}."
-        )
+        return f"It may decay, but these periods cannot settle that: {both}"
     worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
     opening = "It hardly decays" if row["high"] < margin else "No decay is seen"
     return f"{opening}: {aged} {worst} than a fresh model's {fresh}."

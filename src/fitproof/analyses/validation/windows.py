@@ -18,7 +18,7 @@ from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
-_LENGTH = re.compile(r"(\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
+_LENGTH = re.compile(r"(\d{1,9}(?=s)|\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
 _LOTS = 5
 _ENOUGH_PERIODS = 4
 _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
