@@ -446,3 +446,11 @@ def test_the_headline_says_why_in_words_and_counts_warnings(project):
     leaked = fitproof.check(shifted(rows, 9 * rows["y"].to_numpy()))
     assert "a gain too good to trust" in leaked.verdict.headline
     assert leaked.estimate("roc_auc", against="benchmark")["method"] == "paired"
+
+
+def test_passed_gates_are_not_green_for_a_model_that_a_constant_beats(project):
+    rows = project.rows().with_columns(pl.col("score") ** 0.1)
+    result = fitproof.check(rows)
+    assert (result.verdict.tone, result.exit_status) == ("unsure", 0)
+    assert "worse than a constant" in result.verdict.sentences[0]
+    assert fitproof.check(rows, waive="below-baseline=it only ranks").verdict.tone == "good"

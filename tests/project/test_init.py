@@ -108,3 +108,12 @@ def test_it_refuses_a_criterion_that_check_would(project, criterion):
     with pytest.raises(fitproof.InputError):
         fitproof.init(project.rows(200), criteria=criterion)
     assert not Path("fitproof.toml").exists()
+
+
+def test_only_what_cannot_be_negative_gets_a_minimum_of_zero(project):
+    age = pl.col("age").abs()
+    rows = project.rows(1000).with_columns(age, temperature=age / 3, rain=(age - 40).clip(0))
+    fitproof.init(rows, target="y")
+    rules = written()["check"]["rule"]
+    assert rules["age"]["min"] == rules["rain"]["min"] == 0
+    assert project.stops(rows.with_columns(pl.col("temperature") - 10)) == {}

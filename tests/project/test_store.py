@@ -146,3 +146,14 @@ def test_an_old_report_is_rebuilt_as_it_was(project, capsys):
     assert "Do not release" in Path("fitproof-history.html").read_text(encoding="utf-8")
     with pytest.raises(fitproof.InputError, match="There is no run 9"):
         fitproof.history(9)
+
+
+def test_a_return_from_rejected_runs_is_no_move(project):
+    project.accept(rows := project.rows())
+    for threshold in (0.3, 0.4):
+        assert fitproof.check(project.rows(noise=3), threshold=threshold).exit_status
+    fitproof.check(rows)
+    result = fitproof.history()
+    (moved,) = result.findings
+    assert moved.message.endswith("at run 2, where --threshold changed.")
+    assert result.verdict.sentences == ["That run failed.", "Run 4 passed."]

@@ -9,6 +9,7 @@ from fitproof.results.phrases import counted, listing
 from fitproof.results.result import Verdict
 
 _SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
+_GRAVE = ("below-baseline", "unbalanced-classes", "missed-class")  # though no gate asks
 _FAULTS = {
     "criterion-missed": "a missed criterion",
     "not-above-baseline": "a model no better than its baseline",
@@ -36,8 +37,11 @@ def release_verdict(gates: Sequence[Gate], found: Evidence, sentences: list[str]
     if worst == "passed":
         rest = [f"{counts[status]} {said}" for status, said in _SAID.items() if counts[status]]
         passed = f"{'all ' * (not rest)}{counted(counts['passed'], 'gate')} passed"
-        warnings = sum(finding.severity == "warning" for finding in found.findings)
-        but = f", with {counted(warnings, 'warning')} to read" * bool(warnings)
+        warnings = [finding for finding in found.findings if finding.severity == "warning"]
+        if grave := [finding.message for finding in warnings if finding.code in _GRAVE]:
+            headline = f"{listing([passed, *rest])}, but the model may not be fit for use."
+            return Verdict("unsure", headline.capitalize(), [grave[0], *sentences])
+        but = f", with {counted(len(warnings), 'warning')} to read" * bool(warnings)
         return Verdict("good", f"Ready to release: {listing([passed, *rest])}{but}.", sentences)
     codes = dict.fromkeys(gate.code for gate in gates if gate.status == worst)
     faults = [_FAULTS.get(code, f'a finding of "{code}"') for code in codes]

@@ -16,11 +16,16 @@ from fitproof.data.table import Table, fold
 _FEW_VALUES = 20
 _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
+_PILED = 0.05  # so large a share of zeros, with nothing below them, is a floor
 _CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
 # By the last word of a column's name.
 _NATURAL = {"month": (0, 12), "weekday": (0, 7), "hour": (0, 24), "minute": (0, 60)}
 _NATURAL |= dict.fromkeys(("lat", "latitude"), (-90, 90))
 _NATURAL |= dict.fromkeys(("lon", "lng", "long", "longitude"), (-180, 180))
+_NEVER_NEGATIVE = {
+    *("age", "count", "quantity", "duration", "distance", "length", "width", "height", "diameter"),
+    *("area", "size", "weight", "speed"),
+}
 
 
 def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
@@ -70,6 +75,9 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
         return {"type": "number"}
     long_tailed = max(high - mean, mean - low) > 6 * spread
     least, most = _natural(column.name, low, high) or _roomy(low, high, 10 if long_tailed else 1)
+    piled = (values == 0).sum() > _PILED * values.count()
+    if low >= 0 and (piled or _NEVER_NEGATIVE & set(words(column.name)[-1:])):
+        least = max(least, 0)
     return {"type": "number", "min": least, "max": most}
 
 
@@ -85,8 +93,8 @@ def _natural(name: str, low: float, high: float) -> tuple[float, float] | None:
 
 
 def _roomy(low: float, high: float, times: float) -> tuple[float, float]:
-    """So many `times` the data's span further each way, in round numbers that keep its sign."""
+    """So many `times` the data's span further each way, in round numbers."""
     room = (high - low) * times
     step = 10.0 ** math.floor(math.log10(room / 2))
     least, most = math.floor((low - room) / step) * step, math.ceil((high + room) / step) * step
-    return float(f"{max(least, 0) if low >= 0 else least:.12g}"), float(f"{most:.12g}")
+    return float(f"{least:.12g}"), float(f"{most:.12g}")

@@ -10,6 +10,7 @@ import polars as pl
 
 from fitproof.engine.scoring import MARGIN
 from fitproof.errors import InputError, suggestion
+from fitproof.options import flag
 from fitproof.project.runs.run import Measured, Run, short
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
@@ -18,6 +19,9 @@ from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Tone, Verdict
 from fitproof.stats.intervals import p_value
 from fitproof.stats.multiplicity import holm
+from fitproof.stats.rows import Array
+
+Step = tuple[tuple[Run, Measured], tuple[Run, Measured]]
 
 CODE = "metric-moved"
 _ENOUGH_STEPS = 5  # to know the usual step from run to run
@@ -66,7 +70,8 @@ def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None)
     if len(runs) < 2:
         evidence = Evidence.skipped(CODE, "there is only one run")
     else:
-        moves = [move for metric in metrics for move in _moves(runs, metric, len(metrics))]
+        sound = {row["run"] for row in table if row["status"] == "passed" or row["benchmark"]}
+        moves = [move for metric in metrics for move in _moves(runs, metric, len(metrics), sound)]
         evidence = Evidence.checked(CODE, sorted(moves, key=lambda f: -f.evidence["run"]))
     evidence.estimates = [run_estimates(run, metrics) for run in runs]
     evidence.details["runs"] = pl.DataFrame(table, infer_schema_length=None)
@@ -88,6 +93,9 @@ def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict
         metric = titled(latest.evidence["metric"])
         story = f"{metric} got {'worse' if worse else 'better'} at {latest.period}"
         story += f", the last of {len(moves)} moves" * (len(moves) > 1)
+        moved = next(run for run in runs if _label(run) == latest.period)
+        if moved is not last and moved.status != "passed":
+            sentences.insert(0, f"That run {_ENDINGS[moved.status][0]}.")
         tone = "unsure" if worse and latest.period == _label(last) and tone == "neutral" else tone
     return Verdict(tone, f"Over {counted(len(runs), 'run')}, {story}.", sentences)
 
@@ -107,19 +115,32 @@ def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
     return {"settings": pl.DataFrame(settings), "columns": pl.DataFrame(columns)}
 
 
-def _moves(runs: Sequence[Run], metric: str, family: int) -> Iterator[Finding]:
-    """Steps beyond the margin and the usual step. On other rows, also beyond sampling error."""
+def _moves(runs: Sequence[Run], metric: str, family: int, sound: set[Any]) -> Iterator[Finding]:
+    """Steps that also lead away from the latest `sound` run, since undoing a fault is no move."""
     points = [(run, each) for run in runs for each in run.estimates if each.key == (metric, None)]
     steps = list(pairwise((run, each) for run, each in points if each.value is not None))
-    sizes = np.array([abs(new.value - old.value) for (_, old), (_, new) in steps])  # type: ignore[operator]
-    usual = np.median(sizes) if len(steps) >= _ENOUGH_STEPS else 0.0
+    usual = float(np.median(_sizes(steps))) if len(steps) >= _ENOUGH_STEPS else 0.0
+    leaps, base = [], None
+    for before, after in steps:
+        base = before if _label(before[0]) in sound else base
+        leaps.append((base or before, after))
+    far = zip(leaps, _far(steps, usual, family), _far(leaps, usual, family), strict=True)
+    return (_moved(*before, *after) for (before, after), *both in far if all(both))
+
+
+def _sizes(steps: Sequence[Step]) -> Array:
+    return np.array([abs(new.value - old.value) for (_, old), (_, new) in steps])  # type: ignore[operator]
+
+
+def _far(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
+    """Beyond the margin and the usual step. On other rows, also beyond sampling error."""
+    sizes = _sizes(steps)
     errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
     freedoms = [min(old.freedom or np.inf, new.freedom or np.inf) for (_, old), (_, new) in steps]
     beyond_chance = holm(p_value(sizes, np.array(errors), freedoms)) * family < 0.05
-    for ((before, old), (run, new)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
+    for ((before, old), (run, _)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
         matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
-        if matters and (sure or run.fingerprint == before.fingerprint):
-            yield _moved(before, old, run, new)
+        yield matters and (sure or run.fingerprint == before.fingerprint)
 
 
 def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
@@ -127,7 +148,7 @@ def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
     rose = new.value > old.value
     worse = run.directions[new.metric] == ("lower" if rose else "higher")
     changed = ["the data"] * (run.fingerprint != before.fingerprint)
-    changed += (f'"{key}"' for key in _changed_settings(before, run))
+    changed += map(flag, _changed_settings(before, run))
     commits = [(each.commit or "")[:7] for each in (before, run)]
     look = f"`git diff {' '.join(commits)}`" if all(commits) and len(set(commits)) > 1 else None
     side = f"`fitproof history --compare {before.number},{run.number}`"
