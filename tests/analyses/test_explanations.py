@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 import fitproof
 from benchmarks import explanations as simulated
 from fitproof import InputError
+from fitproof.analyses.explanations.profiles import grid_of
 from tests.samples import codes
 
 
@@ -388,3 +389,8 @@ def test_the_verdict_is_short_says_why_it_doubts_and_leaves_the_rest_to_the_page
     assert result.verdict.headline.endswith(", but its errors have a pattern.")
     assert len(result.verdict.sentences) == 3
     assert "of each number" in result.to_html()
+
+
+def test_profile_labels_are_short_unless_that_would_merge_them():
+    assert grid_of(pl.Series([3.539975, 6.604646, 20145.0])).labels == ["3.54", "6.605", "20,145"]
+    assert grid_of(pl.Series([40.7123, 40.7128])).labels == ["40.7123", "40.7128"]

@@ -36,7 +36,9 @@ class Grid:
     def labels(self) -> list[str]:
         if (kind := kind_of(self.values)) == "category":
             return self.values.cast(pl.String).to_list()
-        return [show(value, kind) for value in as_floats(self.values)]
+        exact = as_floats(self.values).tolist()
+        short = [float(f"{value:.4g}") if value % 1 else value for value in exact]
+        return [show(value, kind) for value in (short if len(set(short)) == len(exact) else exact)]
 
     def at(self, place: int) -> dict[str, pl.Series]:
         return {self.name: self.values.slice(place, 1)}
