@@ -15,7 +15,7 @@ def search(path):
 
     options = EvaluateOptions(data=path, target="late", score="score_boosted")
     evaluation = Evaluation.of(read(options, features=True), options)
-    return lambda: weak_slices(replace(evaluation, _shared={}))
+    return lambda: weak_slices(replace(evaluation))  # a copy has cached nothing
 
 
 def sliceline_search(path):
