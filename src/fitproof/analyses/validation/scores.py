@@ -101,7 +101,7 @@ def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
 
 def by_period(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
     """In place of `by_fold`, where the folds are the periods and so are measured already."""
-    return evaluation.estimates.filter(~pl.col("period").is_in(held.unmixed))
+    return evaluation.estimates.drop_nulls("period").filter(~pl.col("period").is_in(held.unmixed))
 
 
 def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) -> Evaluation:
