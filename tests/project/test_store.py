@@ -156,4 +156,5 @@ def test_a_return_from_rejected_runs_is_no_move(project):
     result = fitproof.history()
     (moved,) = result.findings
     assert moved.message.endswith("at run 2, where --threshold changed.")
-    assert result.verdict.sentences == ["That run failed.", "Run 4 passed."]
+    assert result.verdict.headline.endswith("got worse at run 2, which failed.")
+    assert result.verdict.sentences == ["Run 4 passed."]

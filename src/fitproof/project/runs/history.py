@@ -92,10 +92,11 @@ def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict
         latest, worse = moves[0], moves[0].severity == "warning"
         metric = titled(latest.evidence["metric"])
         story = f"{metric} got {'worse' if worse else 'better'} at {latest.period}"
-        story += f", the last of {len(moves)} moves" * (len(moves) > 1)
         moved = next(run for run in runs if _label(run) == latest.period)
         if moved is not last and moved.status != "passed":
-            sentences.insert(0, f"That run {_ENDINGS[moved.status][0]}.")
+            story += f", which {_ENDINGS[moved.status][0]}"
+        if len(moves) > 1:
+            sentences.insert(0, f"That was the last of {len(moves)} moves.")
         tone = "unsure" if worse and latest.period == _label(last) and tone == "neutral" else tone
     return Verdict(tone, f"Over {counted(len(runs), 'run')}, {story}.", sentences)
 
