@@ -1,18 +1,17 @@
 """The last value that was known when each forecast was made."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.periods import SPAN
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 LAST_VALUE = "last value"
-_HORIZON = re.compile(r"([1-9]\d{0,8})\s*(s|m|h|d|w|mo|q|y)?")
 
 
 def with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Array]:
@@ -37,8 +36,8 @@ def with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Arra
 
 def _clocks(dataset: Dataset, horizon: str | int) -> tuple[pl.Series, pl.Series]:
     """When each row happened, and when its forecast was made."""
-    match = _HORIZON.fullmatch(str(horizon).strip().lower())
-    if not match:
+    match = SPAN.fullmatch(str(horizon).strip().lower())
+    if not match or match[1].startswith("0"):
         raise InputError(f"--horizon is {quoted(horizon)}. Give steps, or a span such as 6h or 7d.")
     if dataset.time is None and dataset.periods is None:
         raise InputError("--horizon needs to know the order of the rows. Add --time.")

@@ -1,6 +1,5 @@
 """The folds of a backtest: each period is predicted from what was known before it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -18,7 +17,6 @@ from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 
-_LENGTH = re.compile(r"(\d{1,9}(?=s)|\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")
 _LOTS = 5
 _ENOUGH_PERIODS = 4
 _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
@@ -180,7 +178,7 @@ def _where(mask: Array, everything: Array) -> Array:
 
 def _length(dataset: Dataset, given: str | int, flag: str) -> tuple[int, str | None]:
     """As a number of periods, or as a span of time."""
-    match = _LENGTH.fullmatch(str(given).strip().lower())
+    match = periods.SPAN.fullmatch(str(given).strip().lower())
     if not match:
         raise InputError(f"{flag} is {quoted(given)}. Give periods, or a span such as 6h or 7d.")
     if not match[2]:

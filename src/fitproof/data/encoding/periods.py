@@ -1,5 +1,7 @@
 """Periods in time order: cut from timestamps, or ready-made."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,7 @@ from fitproof.errors import InputError
 from fitproof.stats.arrays import bucket, distinct, is_whole
 from fitproof.stats.rows import Array, Groups
 
+SPAN = re.compile(r"(\d{1,9}(?=s)|\d{1,6})\s*(s|m|h|d|w|mo|q|y)?")  # steps, or a time such as 6h
 _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 _LABELS |= {"quarter": "%Y-Q%q", "year": "%Y"}
