@@ -7,7 +7,7 @@ import numpy as np
 
 from fitproof.engine.design import Design, Partition, uncertainty
 from fitproof.engine.replicates import Replicates
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.intervals import Uncertainty, critical, skew_aware, wilson
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED, every_class
@@ -41,6 +41,18 @@ class Sampling:
         steps = self.partitions[0].steps
         timed = np.zeros(len(self.sizes), bool) if steps is None else steps != 1
         return np.where(timed, self.design.describe(), self.design.describe(timed=False))
+
+    @cached_property
+    def too_few(self) -> Array:
+        """For each group, what to say if its blocks are too few for an interval."""
+        unit = self.design.unit
+        lacking = [
+            f"values of {unit}"
+            if made == unit
+            else made.replace(f" and {unit}", f", or values of {unit}")
+            for made in self.blocks.tolist()
+        ]
+        return np.array([f"no interval: too few {each}" for each in lacking])
 
     def events(self, metric: Metric, counts: Array | None) -> Array:
         """The cases that a metric rests on, by (group, block, class or 1)."""
@@ -85,8 +97,9 @@ def interval(
         bounds = skew_aware(value, spread, metric.range)
     if metric.range in ((0, 1), (-1, 1)) and not constant:  # a perfect score is no certainty
         least, most = metric.range
-        blocks = _even_blocks(sampling.events(metric, counts))
-        worth = events if sampling.design.independent else np.fmin(events, blocks)
+        worth = events
+        if not sampling.design.independent:
+            worth = np.fmin(events, effective_size(sampling.events(metric, counts), axis=1))
         edge = least + (most - least) * wilson((value - least) / (most - least), worth)
         bounds = np.where(flat, edge, bounds)
     found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
@@ -152,11 +165,6 @@ def _unseen(support: Array) -> Array:
     return divide(np.linalg.norm(moves, axis=-1), (support > 0).sum(-1))[:, None]
 
 
-def _even_blocks(cases: Array) -> Array:
-    """How many equal blocks the cases in each (group, block) are worth."""
-    return divide(cases.sum(1) ** 2, np.square(cases).sum(1))
-
-
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
     """Reach from the value without its bias; half of the bias is itself in doubt."""
     half = critical(spread.freedom) * spread.error
@@ -176,7 +184,7 @@ def _proportion(
         plain = Uncertainty((bounds[1] - bounds[0]) / 2 / critical(), trials + np.inf, 0 * trials)
         return _finish(replicates, bounds, plain, "Wilson", "")
     implied = divide(share * (1 - share), spread.error**2)
-    worth = np.where(spread.error > 0, implied, _even_blocks(by_block))
+    worth = np.where(spread.error > 0, implied, effective_size(by_block, axis=1))
     blocks = (by_block > 0).sum(1)
     freedom = np.minimum(spread.freedom, blocks)
     bounds = wilson(share, np.minimum(worth, trials), critical(freedom))
@@ -193,8 +201,7 @@ def _named(
     events: Array,
     prefix: str = "",
 ) -> Interval:
-    blocks, unit = sampling.blocks[:, None], sampling.design.unit
-    either = np.vectorize(str.replace)(blocks, f" and {unit}", f", or values of {unit}")
+    blocks = sampling.blocks[:, None]
     method = prefix + replicates.method
     freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
@@ -204,7 +211,7 @@ def _named(
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
         [
-            "no interval: too few " + np.where(blocks == unit, f"values of {unit}", either),
+            sampling.too_few[:, None],
             "no interval: too few rows"
             if not replicates.metric.events
             else "no interval: too few events",

@@ -14,6 +14,11 @@ def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
     return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
 
 
+def effective_size(mass: Array, copies: Array | int = 1, axis: int = -1) -> Array:
+    """How many equal, independent parts these are worth (Kish). NaN where there is no mass."""
+    return divide(mass.sum(axis) ** 2, (mass**2 / copies).sum(axis))
+
+
 def bucket(values: Array, edges: Array) -> Array:
     """How many of the sorted `edges` are at or below each finite value.
 

@@ -13,7 +13,7 @@ from fitproof.data.roles.features import read_features
 from fitproof.data.table import label_key
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, option
-from fitproof.stats.arrays import divide, scramble
+from fitproof.stats.arrays import effective_size, scramble
 from fitproof.stats.rows import Array, Task
 
 LOGGED = "logged"
@@ -55,7 +55,7 @@ class Policy:
 
     @property
     def effective_rows(self) -> float:
-        return float(np.nan_to_num(divide(self.weight.sum() ** 2, self.weight @ self.weight)))
+        return float(np.nan_to_num(effective_size(self.weight)))
 
 
 def read_policies(source: Source, options: Replaying) -> tuple[Log, list[Policy], Dataset]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitproof.analyses.monitoring.estimators.ranks import Ranks
+from fitproof.stats.arrays import effective_size
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
@@ -35,7 +36,7 @@ class Inputs:
 
     @property
     def effective_rows(self) -> float:
-        return effective_size(self.mass, self.copies)
+        return float(effective_size(self.mass, self.copies))
 
     def take(self, index: Array | slice) -> "Inputs":
         columns = (
@@ -80,7 +81,7 @@ class Expectation:
     @property
     def effective_rows(self) -> float:
         mass = take(self.rows.weight, slice(None, None, self.chance.shape[1]))
-        return effective_size(mass, self.copies)
+        return float(effective_size(mass, self.copies))
 
     def sample(self, most: int, random: np.random.Generator) -> "Expectation":
         cases, options = self.chance.shape
@@ -89,11 +90,6 @@ class Expectation:
         kept = random.choice(cases, most, replace=False)
         rows = self.rows.take((kept[:, None] * options + np.arange(options)).ravel())
         return Expectation(rows, self.chance[kept], self.copies[kept])
-
-
-def effective_size(mass: Array, copies: Array) -> float:
-    """How many equal, independent rows these are worth (Kish)."""
-    return float(mass.sum() ** 2 / (mass**2 / copies).sum())
 
 
 def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tuple[Array, Array]:

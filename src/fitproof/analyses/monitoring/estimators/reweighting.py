@@ -12,8 +12,8 @@ import numpy as np
 from fitproof.analyses.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
 from fitproof.analyses.losses import wrong_label
 from fitproof.analyses.monitoring.estimators.boosting import grow, leaf_of
-from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs, effective_size
-from fitproof.stats.arrays import divide
+from fitproof.analyses.monitoring.estimators.expectation import Expectation, Inputs
+from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.metrics.regression import absolute_error
 from fitproof.stats.rows import Array
 
@@ -55,7 +55,7 @@ class Reweighting(msgspec.Struct, tag=True):
             replace(known.rows, weight=np.ones(len(known))),
             weight[None],
             np.array([inputs.effective_rows]),
-            reference_rows=effective_size(weight, known.copies),
+            reference_rows=float(effective_size(weight, known.copies)),
             unmatched=float((wanted * ~held).sum(1).max()),
         )
 
