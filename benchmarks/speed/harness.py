@@ -42,20 +42,22 @@ class Case:
 def compare(case):
     """Our seconds and megabytes, then the peer's."""
     data = str(case.data())
-    peer = _call(_environment(case), case.peer, data, timed=not case.whole_process)
+    python = environment(case.peer_name, case.requirements)
+    peer = _call(python, case.peer, data, timed=not case.whole_process)
     if not case.whole_process:
         return [_in_process(_call(sys.executable, case.ours, data, timed=True)), _in_process(peer)]
     ours = [sys.executable, "-m", "fitproof", *case.ours(data)]
     return [_whole_process(ours), _whole_process(peer)]
 
 
-def _environment(case):
-    if not case.requirements:
+def environment(name, requirements):
+    """The Python that has a peer's requirements, which are installed on first use."""
+    if not requirements:
         return sys.executable
-    folder = CACHE / case.peer_name
+    folder = CACHE / name
     if not (folder / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *case.requirements], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *requirements], check=True)
         (folder / "ready").touch()
     return str(folder / "bin/python")
 
@@ -65,10 +67,11 @@ def _call(python, function, data, timed):
     return [python, "-m", __name__, mode, function.__module__, function.__name__, data]
 
 
-def _run(command):
+def run(command):
     """What the command printed, and its peak memory in megabytes."""
     variables = {name: value for name, value in os.environ.items() if name not in _UNSET}
-    variables |= _QUIET | {"PYTHONPATH": str(ROOT)}
+    paths = filter(None, [str(ROOT), variables.get("PYTHONPATH")])
+    variables |= _QUIET | {"PYTHONPATH": os.pathsep.join(paths)}
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE)
         printed = process.stdout.read()
@@ -90,11 +93,11 @@ def _median_seconds(work):
 
 def _whole_process(command):
     peaks = []
-    return _median_seconds(lambda: peaks.append(_run(command)[1])), max(peaks)
+    return _median_seconds(lambda: peaks.append(run(command)[1])), max(peaks)
 
 
 def _in_process(command):
-    return float(_run(command)[0].split()[-1]), None
+    return float(run(command)[0].split()[-1]), None
 
 
 if __name__ == "__main__":
