@@ -14,7 +14,8 @@ FOLDER = Path(__file__).parents[1] / "docs/reference"
 METRICS = """# Metrics
 
 Name metrics with `--metric`; the first is the primary one. Without it, the primary metric is
-`roc_auc` for binary scores, `f1` or `f1_macro` for other classifiers, and `mae` for regression.
+`roc_auc` for binary scores, `f1` or `f1_macro` for other classifiers, `poisson_deviance` for
+[counts and skewed amounts](#counts-and-skewed-amounts), and `mae` for other numbers.
 `evaluate` always adds the default metrics to those named.
 
 Conventions are scikit-learn's, except that an undefined value is null, with the reason in `note`.
@@ -27,10 +28,36 @@ Conventions are scikit-learn's, except that an undefined value is null, with the
   also given for each class against the rest. A macro average is over the classes that occur, as in
   scikit-learn, and is undefined if one of those has no value.
 - The numbers in `f1`, `top_2_accuracy` and `within_10pct` can be any, as in `f0.5`. `fbeta` reads
-  `--beta`, `pinball` reads `--quantile`, and `value` reads `--value` and `--cost`.
+  `--beta`, `pinball` reads `--quantile`, `tweedie_deviance` reads `--tweedie-power`, and
+  `value` reads `--value` and `--cost`.
 - Tied scores get half credit in `roc_auc`, and share the places left in `top_2_accuracy`.
 - With several classes, `calibration_error` is that of the likeliest class's probability.
 - For your own metric, see [the guide](../guides/evaluate.md#your-own-metric).
+
+## Counts and skewed amounts
+
+MAE is least at the median. Where that lies far below the mean, as with claims or sales, MAE prefers
+a model that predicts too little, or nothing. Such outcomes are judged by `poisson_deviance`, which
+is least at the true mean whatever their distribution, and the baseline to beat is the mean. They
+also get `actual_to_expected`, as probabilities do. MAE and the median are still reported.
+
+The outcomes alone decide this. At most 5% of them are below 0, and one of these holds:
+
+| Kind | Rule |
+|---|---|
+| Zero-heavy | At least 10% are 0 |
+| Counts | Whole numbers with a mean up to 25, and a variance of at least 0.75 times the mean |
+| Skewed | L-skewness is above 0.17 and L-CV above 0.2, as for a lognormal with a sigma above 0.35 |
+
+If any outcome is below 0, such as a refund, a deviance is undefined and `rmse` is primary instead.
+A monitoring history keeps the choice that its reference made. For a model that is meant to predict
+medians, pass `--metric mae`.
+
+A linear model or a forest may predict 0 or less, which scikit-learn's deviances refuse. Such a row
+is scored as if it predicted 1% of the mean outcome (to one digit), or its own outcome if that is
+less. A prediction of -x adds `2x / (x + outcome) ** (power - 1)`. Positive predictions are scored
+as they are. Gamma and Tweedie deviance punish predictions near 0 much harder than Poisson deviance
+does, and so are not chosen for you.
 """
 
 OPTIONS = """# Commands and options
@@ -63,7 +90,7 @@ def metrics_page():
             metric.about[0].upper() + metric.about[1:],
             "binary, multiclass" if metric.classwise else ", ".join(metric.tasks),
             metric.needs,
-            metric.direction.replace("zero", "near zero"),
+            metric.direction if metric.ideal is None else f"near {metric.direction}",
             "yes" * metric.default,
         )
         for metric in declared()

@@ -12,7 +12,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.stats.arrays import scramble
-from fitproof.stats.metrics import declared
+from fitproof.stats.metrics import Settings, declared, find
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Task
 
@@ -24,6 +24,14 @@ class World:
     intercept: float = -1.0
     errors: str = "normal"
     paired: bool = False
+    amounts: str | None = None
+
+
+AMOUNTS = {
+    "counts": lambda mean, random: random.poisson(mean) * 1.0,
+    "skewed": lambda mean, random: random.gamma(2, mean / 2),
+    "zero-heavy": lambda mean, random: random.gamma(random.poisson(mean / 2), 2),
+}
 
 
 def _both(**traits):
@@ -39,6 +47,7 @@ SETTINGS = {
     "1% positives": [World("binary", intercept=-5.6)],
     "normal errors": [World("regression")],
     "exponential errors": [World("regression", errors="exponential")],
+    "counts and amounts": [World("regression", amounts=name) for name in AMOUNTS],
     "paired": _both(paired=True),
     "paired, clustered": _both(paired=True, sampling="clustered"),
 }
@@ -49,7 +58,11 @@ def draw(world, rows, random, endless=False):
     extras, shared = _sampling(world.sampling, rows, random, endless)
     signal = random.normal(size=rows)
     noises = random.normal(size=(2, rows)) * np.array([[0.5], [0.8]])
-    if world.kind == "regression":
+    if world.amounts:
+        task = Task("regression", skewed=True)
+        target = AMOUNTS[world.amounts](np.exp(0.5 * signal), random)
+        models = [Model("m0", np.exp(0.5 * (signal + noises[0])))]
+    elif world.kind == "regression":
         task = Task("regression")
         error = getattr(random, world.errors)(size=rows)
         target = 30 + 3 * signal + 2 * (error * np.exp(0.2 * shared()) + 0.5 * shared())
@@ -97,7 +110,11 @@ def _sampling(sampling, rows, random, endless):
 
 
 def _metrics(world):
-    return [metric for metric in declared() if world.kind in metric.tasks and metric.default]
+    if world.amounts:
+        names = ["poisson_deviance", "tweedie_deviance", "actual_to_expected"]
+        return [find(name) for name in names + ["gamma_deviance"] * (world.amounts == "skewed")]
+    task = Task(world.kind, () if world.kind == "regression" else ("0", "1"))
+    return [m for m in declared(Settings(task=task)) if world.kind in m.tasks and m.default]
 
 
 @cache
@@ -121,7 +138,7 @@ def coverage(setting, rows, runs, truth_rows=6_000_000):
         tables.append(
             table.filter(pl.col("against").is_not_null() == world.paired).with_columns(
                 truth=pl.col("metric").replace_strict(_truth(world, truth_rows)),
-                task=pl.lit(world.kind),
+                task=pl.lit(world.amounts or world.kind),
             )
         )
     value = pl.col("value")

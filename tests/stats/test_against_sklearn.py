@@ -31,6 +31,9 @@ OF_NUMBERS = {
     "mape": sk.mean_absolute_percentage_error,
     "r2": sk.r2_score,
     "pinball": partial(sk.mean_pinball_loss, alpha=0.8),
+    "poisson_deviance": sk.mean_poisson_deviance,
+    "gamma_deviance": sk.mean_gamma_deviance,
+    "tweedie_deviance": partial(sk.mean_tweedie_deviance, power=1.3),
 }
 pytestmark = pytest.mark.parametrize("rows", [300, 30_000])
 
@@ -60,6 +63,8 @@ def test_binary(rows, weight):
     }
     expected = scored(OF_LABELS | BY_CLASS | flipped, target, score >= 0.5, weight=weight)
     expected |= scored(RANKING | OF_PROBABILITIES, target, score, weight=weight)
+    expected["actual_to_expected"] = np.divide(*np.average([target, score], 1, weight))
+    expected["selection_rate"] = np.average(score >= 0.5, weights=weight)
     agree(roles, expected, weight=weight)
 
 
@@ -87,12 +92,13 @@ def test_regression(rows, weight):
     target, prediction = roles.values()
     miss = prediction - target
     expected = scored(OF_NUMBERS, target, prediction, weight=weight) | {
+        "actual_to_expected": np.divide(*np.average([target, prediction], 1, weight)),
         "bias": np.average(miss, weights=weight),
         "wape": np.average(abs(miss), weights=weight) / np.average(abs(target), weights=weight),
         "within_5pct": np.average(abs(miss / target) <= 0.05, weights=weight),
         "median_se": sk.median_absolute_error(miss**2, 0 * miss, sample_weight=weight),
     }
-    agree(roles, expected, weight=weight, quantile=0.8)
+    agree(roles, expected, weight=weight, quantile=0.8, tweedie_power=1.3)
 
 
 def test_baselines_are_sklearns_dummies(rows, weight):

@@ -73,7 +73,12 @@ def test_better_predictions_score_better(metric, kind):
     if kind == "regression":
         spoiled["target"] += 1
     bad = run(metric, kind, spoiled).estimate(metric.name)["value"]
-    assert abs(good) < abs(bad) if metric.direction == "zero" else metric.advantage(good - bad) > 0
+    if metric.directed:
+        assert metric.advantage(good - bad) > 0
+    elif metric.ideal is not None and kind == "regression":
+        assert abs(good - metric.ideal) < abs(bad - metric.ideal)
+    else:  # a total does not depend on which row had which outcome
+        assert good == pytest.approx(bad)
 
 
 def test_renaming_classes_changes_no_number(metric, kind):

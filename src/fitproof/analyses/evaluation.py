@@ -13,6 +13,7 @@ from fitproof.engine.estimate import Request
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.engine.survey import survey
 from fitproof.results.estimates import pick
+from fitproof.results.phrases import quoted
 from fitproof.stats.metrics import Metric
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Evaluation:
     @property
     def primary(self) -> Metric:
         """The first metric on which one value is better than another."""
-        return next((m for m in self.metrics if m.direction != "zero"), self.metrics[0])
+        return next((m for m in self.metrics if m.directed), self.metrics[0])
 
     def metric(self, name: str) -> Metric | None:
         return next((metric for metric in self.metrics if metric.name == name), None)
@@ -91,9 +92,10 @@ class Evaluation:
         ]
 
         def lead(gap: Row) -> float:
-            if metric.direction == "zero":  # the baseline nearest to zero is the hardest to beat
-                return abs((self.overall(gap["against"], metric.name) or gap)["value"])
-            return metric.advantage(gap["value"])
+            if metric.ideal is not None:  # the baseline nearest to it is the hardest to beat
+                rival = self.overall(gap["against"], metric.name) or gap
+                return abs(rival["value"] - metric.ideal)
+            return metric.advantage(gap["value"]) if metric.directed else 0
 
         return min(gaps, key=lead, default=None)
 
@@ -115,6 +117,7 @@ class Evaluation:
             "baselines": [model.name for model in dataset.baselines],
             "metrics": [metric.name for metric in self.metrics],
             "directions": {metric.name: metric.direction for metric in self.metrics},
+            "one_sided": [metric.name for metric in self.metrics if metric.one_sided],
             "headline_metrics": headline(self.metrics, self.options),
             "best_baselines": {gap["metric"]: gap["against"] for gap in gaps if gap},
             "partial_periods": list(dataset.partial_periods),
@@ -126,14 +129,23 @@ class Evaluation:
         """What was inferred or left to a default."""
         notes = list(self.dataset.notes)
         if not self.options.metric:
-            notes.append(f"The primary metric is {self.primary.name} (--metric).")
+            why = ", since the outcomes are counts or skewed" if self.dataset.task.skewed else ""
+            notes.append(f"The primary metric is {self.primary.name}{why} (--metric).")
         tuned = {"fbeta": f"--beta {self.options.beta:g}"}
         tuned["pinball"] = f"--quantile {self.options.quantile:g}"
+        tuned["tweedie_deviance"] = f"--tweedie-power {self.options.tweedie_power:g}"
         notes += [
             f"{name} uses {setting}."
             for name, setting in tuned.items()
             if any(metric.name.startswith(name) for metric in self.metrics)
         ]
+        if any(metric.name.endswith("_deviance") for metric in self.metrics):
+            notes += [
+                f"{quoted(model.name)} predicts 0 or less on some rows. A deviance scores those "
+                f"as {self.dataset.task.floor:g}, and adds their distance below 0."
+                for model in self.dataset.models + self.dataset.baselines
+                if (model.prediction <= 0).any()
+            ]
         if self.dataset.weight is not None:
             notes.append("Shares, totals and the counts in charts are weighted.")
         if self.metric("bias"):

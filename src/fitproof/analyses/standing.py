@@ -48,7 +48,7 @@ class Standing:
 def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | None:
     own, gap = evaluation.overall(model, metric.name), evaluation.toughest(model, metric)
     rival = gap and evaluation.overall(gap["against"], metric.name)
-    if not (own and gap and rival) or metric.direction == "zero":
+    if not (own and gap and rival) or not metric.directed:
         return None
     name = gap["against"]
     if any(name == given.name for given in evaluation.dataset.baselines):
@@ -60,5 +60,5 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
 def in_sentence(metric: Metric) -> str:
     """A metric's title inside a sentence: log loss, but ROC AUC and Brier score."""
     title = metric.title
-    proper = title.startswith(("Brier", "Cohen")) or not title[1:2].islower()
+    proper = title.startswith(("Brier", "Cohen", "Poisson", "Tweedie")) or not title[1:2].islower()
     return title if proper or title == metric.name else title[0].lower() + title[1:]

@@ -51,7 +51,7 @@ def _pairs(dataset: Dataset) -> list[tuple[str, str]]:
 
 def _check_primary(evaluation: Evaluation) -> None:
     metric = evaluation.primary
-    if metric.direction == "zero":
+    if not metric.directed:
         raise InputError(f"Neither more nor less {metric.name} is better. Add --metric mae.")
     for model in (*evaluation.dataset.models, *evaluation.dataset.baselines):
         if not supports(model, metric):

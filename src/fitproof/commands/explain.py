@@ -106,7 +106,7 @@ def _evaluation(table: Table | None, options: ExplainOptions) -> Evaluation:
     if not dataset.features.width:
         raise InputError("There are no features to explain the model by. Add their columns.")
     metric = choose_metrics(dataset, options)[0]
-    if metric.direction == "zero":
+    if not metric.directed:
         raise InputError(f"Neither more nor less {metric.name} is better. Put --metric mae first.")
     if not options.metric:
         options.metric = [metric]

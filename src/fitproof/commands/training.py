@@ -62,7 +62,7 @@ def _without_linear(evaluation: Evaluation) -> Evaluation:
 def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
     pairs = [pair for pair in held.pairs if LINEAR not in pair]
     found = [each for each in comparisons(evaluation, pairs) if not each.place]
-    if not found or evaluation.primary.direction == "zero":
+    if not found or not evaluation.primary.directed:
         return Evidence()
     evidence, verdict = (
         comparison_evidence(evaluation, found),

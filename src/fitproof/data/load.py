@@ -6,6 +6,7 @@ import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.amounts import regression_task
 from fitproof.data.encoding.classes import fix_classes
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.predictions import read_model, require_outputs
@@ -52,7 +53,7 @@ def load(
     target, regression = layout.roles["target"], task.kind == "regression"
     outcomes = cells.numbers(target) if regression else encode(cells, target, task)
     models = _models(cells, layout, task, roles.threshold, like)
-    return Dataset(
+    dataset = Dataset(
         task=task,
         target=outcomes,
         models=models[: len(layout.models)],
@@ -68,6 +69,9 @@ def load(
         violations=violations,
         trends={cells.table.find(r.column, "--rule"): r.trend for r in rules if r.trend},
     )
+    if regression and like is None:
+        return replace(dataset, task=regression_task(outcomes, dataset.mass))
+    return dataset
 
 
 def _settle_task(

@@ -107,7 +107,7 @@ def entries_of(
             gap = new.replicates[name].minus(old.replicates[name])
             bounded = difference(gap, sampling, new.counts, old.counts)
             if old.built_in:  # a constant's bias is fitted, and does not vary with the rows
-                fixed = (own[old.name, name].error == 0) | (gap.metric.direction == "zero")
+                fixed = (own[old.name, name].error == 0) | (gap.metric.ideal is not None)
                 bounded = beside_constant(bounded, own[new.name, name], fixed)
             yield Entry(new.name, old.name, name, bounded)
 

@@ -1,7 +1,7 @@
 """The options that say how a model is scored, and the metrics that follow from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fitproof.data.dataset import Dataset, Model
@@ -15,9 +15,12 @@ from fitproof.stats.metrics import Metric, Settings, declared, find
 
 MARGIN = 0.02
 _PRIMARY = ("roc_auc", "f1", "f1_macro", "mae")
+_PRIMARY_IF_SKEWED = ("poisson_deviance", "rmse")  # both are least at the true mean
+_LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
 _HEADLINE = (
     *("roc_auc", "roc_auc_macro", "average_precision", "log_loss", "accuracy", "precision"),
     *("recall", "f1", "f1_macro", "mae", "rmse", "wape", "bias", "r2", "value"),
+    "poisson_deviance",
 )
 
 
@@ -33,6 +36,9 @@ class Scoring:
     )
     beta: float = option("how much more recall counts in fbeta", 2.0, between=(1e-3, 1e3))
     quantile: float = option("the quantile that pinball scores", 0.5, between=(0, 1))
+    tweedie_power: float = option(
+        "the power of tweedie_deviance: 1 is Poisson, 2 is gamma, and 0 is squared error", 1.5
+    )
     value: Any = option(
         "what outcomes earn: tp=9,tn=1; for several classes right=2 or ACTUAL>PREDICTED=1",
         metavar="OUTCOME=X,...",
@@ -60,22 +66,26 @@ class Scoring:
 
 def choose_metrics(dataset: Dataset, scoring: Scoring, *, extend: bool = False) -> list[Metric]:
     """The named metrics, primary first. The defaults stand in for them, or `extend` them."""
-    settings = Settings(
-        scoring.beta, scoring.quantile, payoff_of(dataset.task, scoring.value, scoring.cost)
-    )
+    task, power = dataset.task, scoring.tweedie_power
+    if not (power == 0 or 1 <= power <= 10):
+        raise InputError(f"--tweedie-power cannot be {power:g}. Give 0, or a power from 1 to 10.")
+    payoff = payoff_of(task, scoring.value, scoring.cost)
+    settings = Settings(scoring.beta, scoring.quantile, payoff, power, task)
     named = [_checked(_resolve(given, settings), dataset) for given in scoring.metric]
     usable = [
         metric
         for metric in declared(settings)
         if metric.default
-        and dataset.task.kind in metric.tasks
+        and task.kind in metric.tasks
         and any(supports(model, metric) for model in dataset.models)
     ]
+    if task.skewed:  # the median wins on these without predicting anything
+        usable = [replace(m, one_sided=True) if m.name in _LEAST_AT_MEDIAN else m for m in usable]
     everyone = (*dataset.models, *dataset.baselines)
     usable.sort(
         key=lambda metric: (
             not all(supports(model, metric) for model in everyone),
-            _place(metric.name, _PRIMARY),
+            _place(metric.name, _PRIMARY_IF_SKEWED if task.skewed else _PRIMARY),
         )
     )
     usable[1:] = sorted(usable[1:], key=lambda metric: _place(metric.name, _HEADLINE))

@@ -19,6 +19,13 @@ MOST_ROWS = 100  # no format shows more
 _MOST_COLUMNS = 16
 _KEYS = ("dataset", "model", "against", "slice", "period", "fold", "class", "metric", "basis")
 _TITLES = {"slice": "Segment"}
+_BEST = {
+    "higher": "Higher is better",
+    "lower": "Lower is better",
+    "zero": "Zero is best",
+    "one": "One is best",
+    "neither": "Neither more nor less is better",
+}
 
 
 def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
@@ -39,8 +46,7 @@ def metric(name: str) -> Cell:
     """A metric's title, with its meaning as the tooltip."""
     if not (known := declared(name)):
         return Cell(name)
-    best = {"higher": "Higher is better", "lower": "Lower is better", "zero": "Zero is best"}
-    meaning = f"{known.about[0].upper()}{known.about[1:]}. {best[known.direction]}."
+    meaning = f"{known.about[0].upper()}{known.about[1:]}. {_BEST[known.direction]}."
     return Cell(metrics.title(name), hint=None if name == "fbeta" else meaning)
 
 

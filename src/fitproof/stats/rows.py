@@ -1,6 +1,6 @@
 """The arrays that every statistic reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +18,11 @@ class Task:
     kind: TaskKind
     classes: tuple[str, ...] = ()
     ordered: bool = False
+
+    # What a sample showed of numbers. Another sample of the same task may differ in these.
+    skewed: bool = field(default=False, compare=False)  # counts, or skewed or zero-heavy amounts
+    signed: bool = field(default=False, compare=False)  # some outcome is below 0
+    floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ def against_linear(evaluation: Evaluation, fitted: Linear) -> Evidence:
     rival, standings = evaluation.overall(LINEAR, metric.name), {}
     for model in (m for m in evaluation.dataset.models if all(map(m.may_read, columns))):
         own, gap = (evaluation.overall(model.name, metric.name, to) for to in (None, LINEAR))
-        if own and rival and gap and gap["low"] is not None and metric.direction != "zero":
+        if own and rival and gap and gap["low"] is not None and metric.directed:
             standings[model] = Standing(metric, own, rival, gap, "a linear model")
     if not (rival and standings):
         return evidence + Evidence.skipped(CODE, f"{metric.name} cannot be compared on this data")

@@ -52,7 +52,7 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
         for model in train.models
     ]
     tested = [(seen, new) for seen, new in pairs if seen and new and new["error"] is not None]
-    if not tested or evaluation.primary.direction == "zero":
+    if not tested or not evaluation.primary.directed:
         return evidence + Evidence.skipped(GAP, f"{name} cannot be compared on this data")
     found = (
         _gap(evaluation, seen, new, p_of_difference(seen | _exact(seen), new) * len(tested))

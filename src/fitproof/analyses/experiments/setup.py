@@ -220,7 +220,7 @@ class Setup:
 
     def _scored(self, dataset: Dataset, name: str, limit: tuple[float, bool] | None) -> Goal:
         metric = choose_metrics(dataset, Scoring(metric=[name]))[0]
-        if metric.direction == "zero":
+        if not metric.directed:
             raise InputError(f"Neither more nor less {metric.name} is better. Use mae instead.")
         goal = Goal(metric.name, metric.name, Scored(dataset, metric), int(metric.advantage(1)))
         if limit is None:

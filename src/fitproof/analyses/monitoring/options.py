@@ -55,7 +55,7 @@ def watched_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
     """Those that were named, or else the few that a terminal has room for. The primary is first."""
     metrics = choose_metrics(dataset, options)
     shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
-    primary = next((metric for metric in shown if metric.direction != "zero"), shown[0])
+    primary = next((metric for metric in shown if metric.directed), shown[0])
     return sorted(shown, key=lambda metric: metric is not primary)
 
 

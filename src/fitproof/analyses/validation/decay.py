@@ -45,7 +45,7 @@ def decay(
     evidence = Evidence(
         details={"decay": pl.DataFrame(rows, infer_schema_length=None)} if rows else {}
     )
-    if not tested or metric.direction == "zero":
+    if not tested or not metric.directed:
         reason = f"no older model was scored in {_FEWEST_PERIODS} periods"
         return evidence + Evidence.skipped(CODE, reason)
     chances = holm([row["p"] for row in tested])

@@ -69,7 +69,7 @@ def changes(
     evaluation: Evaluation, benchmark: Run, predictions: pl.DataFrame
 ) -> dict[Measured, Change | None]:
     """For the primary and the named metrics, overall and in each segment."""
-    metrics = {m.name: m for m in named_metrics(evaluation) if m.direction != "zero"}
+    metrics = {m.name: m for m in named_metrics(evaluation) if m.directed}
     stored = {each.key: each for each in benchmark.estimates}
     paired = _paired(evaluation, list(metrics.values()), benchmark, predictions)
     return {

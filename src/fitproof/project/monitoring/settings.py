@@ -9,6 +9,7 @@ from fitproof.options import flag
 FIXED = (
     *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous", "by"),
     *("every", "timezone", "threshold", "metric", "beta", "quantile", "value", "cost", "seed"),
+    "tweedie_power",
 )
 _CODE = "<code> "  # only a name is kept: opening a history never runs what it names
 

@@ -11,6 +11,7 @@ from fitproof.render.document import Block, Card, Cell, Detail, Section, Table, 
 from fitproof.render.tables import Estimate
 from fitproof.results.estimates import pick
 from fitproof.results.result import Result, Tone
+from fitproof.stats.metrics.declaration import DIRECTED
 
 _STANDING = {"good": "Beats", "bad": "Worse than", "neutral": "Not shown to beat"}
 
@@ -25,8 +26,8 @@ class Lineup:
         self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
         self.metrics: list[str] = list(dict.fromkeys([*self.headline, *about["metrics"]]))
         self.directions: dict[str, str] = about.get("directions", {})
-        directed = (name for name in self.metrics if self.directions.get(name) != "zero")
-        self.primary = next(directed, self.metrics[0])
+        self.one_sided: list[str] = about.get("one_sided", [])
+        self.primary = next(filter(self.is_directed, self.metrics), self.metrics[0])
         self.best: dict[str, str] = about.get("best_baselines", {})
         self.whole = pick(result.estimates)
         differences = pick(result.estimates, against=...)
@@ -43,10 +44,14 @@ class Lineup:
         """A model's difference from the best baseline."""
         return self.get(model, metric, self.best[metric]) if metric in self.best else None
 
+    def is_directed(self, metric: str) -> bool:
+        return self.directions.get(metric, "higher") in DIRECTED
+
     def is_contest(self, metric: str) -> bool:
         """Losing means nothing on recall, say, to a constant that is perfect on it."""
         known = tables.declared(metric)
-        return not (known and known.one_sided) or self.best.get(metric) in self.named
+        one_sided = metric in self.one_sided or (known and known.one_sided)
+        return not one_sided or self.best.get(metric) in self.named
 
     def standing(self, model: str, metric: str) -> Tone:
         if not self.is_contest(metric):
@@ -82,7 +87,7 @@ def _cards(lineup: Lineup) -> Iterator[Card]:
             tone = lineup.standing(model, metric)
             figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
             remark = None
-            if lead and lead["value"] is not None and lineup.directions.get(metric) != "zero":
+            if lead and lead["value"] is not None and lineup.is_directed(metric):
                 rival = tables.cell(lineup.get(lead["against"], metric)).text
                 opening = (
                     f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
@@ -103,7 +108,7 @@ def _overview(lineup: Lineup) -> Table:
             row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
         if alone:
             lead = lineup.lead(lineup.models[0], metric)
-            contested = lineup.directions.get(metric) != "zero" or len(lineup.named) > 1
+            contested = lineup.is_directed(metric) or len(lineup.named) > 1
             defined = contested and lead is not None and lead["value"] is not None
             row.append(
                 tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))

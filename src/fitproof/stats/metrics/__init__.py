@@ -1,7 +1,7 @@
 """Every metric, found by name. Importing a module of declarations registers them."""
 
 from fitproof.errors import InputError, suggestion
-from fitproof.stats.metrics import labels, money, regression, scores  # noqa: F401
+from fitproof.stats.metrics import labels, means, money, regression, scores  # noqa: F401
 from fitproof.stats.metrics.declaration import DECLARED, Metric, Settings, averaged
 
 __all__ = ["Metric", "Settings", "declared", "find", "title"]
@@ -14,7 +14,7 @@ def declared(settings: Settings | None = None) -> list[Metric]:
     metrics = []
     for name in DECLARED:
         metrics.append(metric := find(name, settings))
-        if metric.classwise:
+        if metric.classwise and metric.directed:
             metrics += [averaged(metric.classwise, how) for how in AVERAGES]
     return metrics
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitproof.stats.arrays import divide
-from fitproof.stats.rows import Array, Rows, TaskKind
+from fitproof.stats.rows import Array, Rows, Task, TaskKind
 from fitproof.stats.tallies import Confusion, Ranking, Tally, Term
 
 Formula: TypeAlias = Callable[[Array], Array]
@@ -18,6 +18,7 @@ BINARY: tuple[TaskKind, ...] = ("binary",)
 MULTICLASS: tuple[TaskKind, ...] = ("multiclass",)
 CLASSIFICATION = BINARY + MULTICLASS
 REGRESSION: tuple[TaskKind, ...] = ("regression",)
+DIRECTED = ("higher", "lower")
 POSITIVE, UNBOUNDED = (0.0, math.inf), (-math.inf, math.inf)
 
 
@@ -49,7 +50,7 @@ class Metric:
     tasks: tuple[TaskKind, ...]
     tally: Tally | Median | Function
     formula: Formula = mean
-    direction: Literal["higher", "lower", "zero"] = "higher"
+    direction: Literal["higher", "lower", "zero", "one", "neither"] = "higher"  # what is best
     range: tuple[float, float] = (0.0, 1.0)
     needs: Literal["prediction", "score", "probability"] = "prediction"
     undefined: str = "there are no rows"
@@ -64,6 +65,16 @@ class Metric:
     binning: Callable[[Array, Array], Array] | None = None  # how far mixed bins can move it
     classwise: "Metric | None" = None  # the same metric with a last axis of classes
 
+    @property
+    def directed(self) -> bool:
+        """Whether more, or less, is always better."""
+        return self.direction in DIRECTED
+
+    @property
+    def ideal(self) -> float | None:
+        """The best value, where both more and less are worse."""
+        return {"zero": 0.0, "one": 1.0}.get(self.direction)
+
     def advantage(self, difference: float) -> float:
         """A difference between two values, turned so that more is better."""
         return difference if self.direction == "higher" else -difference
@@ -76,6 +87,8 @@ class Settings:
     beta: float = 2.0
     quantile: float = 0.5
     payoff: Array | None = field(default=None, compare=False)  # [actual, predicted]; [over, under]
+    tweedie_power: float = 1.5
+    task: Task = field(default=Task("regression"))
 
 
 Factory: TypeAlias = Callable[..., Metric]

@@ -140,6 +140,20 @@ declare(
         undefined="no row is predicted negative",
     )
 )
+declare(
+    positive_class(
+        _label_metric(
+            "selection_rate",
+            "Selection rate",
+            "the share of rows called positive",
+            lambda counts: divide(counts[..., TP] + counts[..., FP], counts.sum(-1)),
+            direction="neither",
+            events=lambda counts: counts.sum(-1),
+            proportion=True,
+            one_sided=True,
+        )
+    )
+)
 
 
 def _f_metric(name: str, beta: float) -> Metric:

@@ -53,7 +53,7 @@ class Record:
     def of(cls, timeline: Timeline, found: Performance) -> "Record | None":
         """None where the metric has no better side, or no value on the reference."""
         metric = timeline.metrics[0]
-        if timeline.usual is None or metric.direction == "zero":
+        if timeline.usual is None or not metric.directed:
             return None
         usual = _series(timeline.reference.periods, metric.advantage(1))
         level, doubt, periods = usual.mean(range(len(usual.value)))

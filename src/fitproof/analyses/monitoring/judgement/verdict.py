@@ -58,7 +58,7 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
 def _apart(timeline: Timeline, now: Row | None, then: Row | None) -> bool:
     """Whether the latest interval lies wholly on the worse side of the reference's."""
     metric = timeline.metrics[0]
-    if not (now and then) or None in (now["low"], then["low"]) or metric.direction == "zero":
+    if not (now and then) or None in (now["low"], then["low"]) or not metric.directed:
         return False
     best, worst = ([metric.advantage(row[end]) for end in ("low", "high")] for row in (now, then))
     gap = metric.advantage(then["value"] - now["value"])
