@@ -40,7 +40,7 @@ def changed(column, where, value):
         (changed("b", LATER, B + 0.4), "drift", "b", "runs higher: it averages 0.37"),
         (changed("b", LATER, B + 1.5), "drift", "b", "runs higher: it averages 1.47"),
         (changed("b", LATER, B / 2), "drift", "b", "standard deviation is 0.49"),
-        (changed("b", SOME, 0.01), "drift", "b", "from 0 to under 0.1 in 14% of rows"),
+        (changed("b", SOME, 0.01), "drift", "b", "is 0.01 in 10% of rows"),
         (changed("group", SOME, pl.lit("new")), "new-category", "group", '"new", in 10% of rows'),
         (changed("group", LATER, pl.lit("easy")), "vanished-category", "group", '"hard" in 0%'),
         (changed("b", LATER, (B + pl.col("a")) / 2**0.5), "joint-drift", "b", "no longer go"),
@@ -155,6 +155,24 @@ def test_distances_agree_with_scipy():
     assert number["ks"] == pytest.approx(
         stats.ks_2samp(REFERENCE["a"], production["a"])[0], abs=0.01
     )
+
+
+def test_psi_is_taken_over_deciles_so_small_periods_stay_under_the_customary_limit():
+    cells = watch(classified(1, 30, 150)).details["columns"].filter(column="b")
+    assert cells["psi"].mean() == pytest.approx(9 / 150, abs=0.02)  # chi-square over rows
+
+
+def in_shops(frame, seed, takeover=0.0):
+    random = np.random.default_rng(seed)
+    shop = np.where(random.random(len(frame)) < takeover, 7, random.integers(0, 1500, len(frame)))
+    return frame.with_columns(shop=pl.Series([f"shop {at}" for at in shop]))
+
+
+def test_thousands_of_categories_are_quiet_until_one_takes_over():
+    for seed in range(5):
+        assert not watch(in_shops(PRODUCTION, seed), in_shops(REFERENCE, 10 + seed)).findings
+    (found,) = watch(in_shops(PRODUCTION, 0, 0.3), in_shops(REFERENCE, 10)).findings
+    assert found.severity == "warning" and '"shop" is "shop 7" in 30% of rows' in found.message
 
 
 def compare_column(old, new):

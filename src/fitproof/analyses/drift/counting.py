@@ -7,11 +7,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.drift.columns import LOW, NEW, UNREADABLE, WIDTH, Column
+from fitproof.analyses.drift.columns import LOW, NEW, RARE, UNREADABLE, WIDTH, Column
 from fitproof.analyses.drift.histograms import MOST_EXAMPLES, Histogram
 from fitproof.analyses.features.values import kind_of
 from fitproof.data.dataset import Dataset
+from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Groups, take, weighted
+
+_SAMPLED = 1_000  # rows of each group, in which a repeated value is sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +53,41 @@ class Counting:
         found, unseen = [], counts[:, column.unseen].sum(1).tolist()
         for group, (own, strays) in enumerate(zip(counts, unseen, strict=True)):
             as_text = bool(retyped and own[LOW:].any())
+            repeats = self._repeats(group, values, codes, numbers) if own[LOW:].any() else {}
             histogram = Histogram(
-                own, self._squares[group], strays, moments[group], as_text=as_text
+                own, self._squares[group], strays, moments[group], as_text=as_text, repeats=repeats
             )
             if strays or own[UNREADABLE]:
                 members = self.groups.members[group]
                 histogram = _with_examples(histogram, column, members, values, codes, numbers)
             found.append(histogram)
         return codes, found
+
+    @cached_property
+    def _samples(self) -> list[tuple[Array, Array]]:
+        """Some rows of each group, with weights that add up to the group's."""
+        samples, masses = [], self.groups.sum(self.mass)
+        for members, mass in zip(self.groups.members, masses, strict=True):
+            rows = np.arange(len(self.groups.codes)) if isinstance(members, slice) else members
+            rows = rows[sample_rows(len(rows), _SAMPLED)]
+            weight = np.ones(len(rows)) if self.mass is None else self.mass[rows]
+            samples.append((rows, weight * mass / (weight.sum() or 1)))
+        return samples
+
+    def _repeats(
+        self, group: int, values: pl.Series, codes: Array, numbers: Array | None
+    ) -> dict[str, float]:
+        """The number or rare category that a group repeats most, which no bin would show."""
+        rows, weight = self._samples[group]
+        unbinned = codes[rows] == RARE if numbers is None else codes[rows] >= LOW
+        if not len(rows := rows[unbinned]):
+            return {}
+        keys = values.gather(rows).hash().to_numpy() if numbers is None else numbers[rows]
+        _, places, copies = np.unique(keys, return_inverse=True, return_counts=True)
+        weights = np.bincount(places, weight[unbinned]) * (copies > 1)
+        row = int(rows[(places == weights.argmax()).argmax()])
+        value = values[row] if numbers is None else float(numbers[row])
+        return {str(value)[:80]: float(weights.max())} if weights.any() else {}
 
     def _moments(self, column: Column, numbers: Array | None, counts: Array) -> Array:
         if numbers is None or column.edges is None:

@@ -7,20 +7,21 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import special
 
-from fitproof.analyses.drift.columns import LOW, MISSING, UNREADABLE, WIDTH, Column, mid_ranks
+from fitproof.analyses.drift.columns import LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, mid_ranks
 from fitproof.analyses.drift.histograms import Histogram, stack
 from fitproof.analyses.drift.variation import clear_excess, reach
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array
 
-Kind: TypeAlias = Literal["absent", "type", "missing", "unseen", "level", "spread", "share"]
+Kind: TypeAlias = Literal["absent", "type", "missing", "unseen", "pile", "level", "spread", "share"]
 
 # The sizes that matter, in standard deviations of a row. For shares that is Cohen's h.
 SMALLEST: dict[Kind, float] = {"level": 0.15, "spread": 0.3, "share": 0.2}
 SMALLEST_H = 0.15  # from none to 0.6%, from 3% to 6%, from 50% to 57%
 _FAULTS = 0.002  # how rarely the reference's own variation may account for a fault in the data
-_TESTS = 6
+_PILE, _PILE_FACTOR = 0.05, 5  # a pile's least share, and how many times the usual one it is
+_TESTS = 7
 _AT_ONCE = 1_000  # columns x periods
 
 
@@ -72,6 +73,13 @@ def _run_together(
 
     unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
     missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
+    piles = np.array([[each.pile for each in own] for own in usual]) * worth
+    new_piles = np.array([[each.pile for each in own] for own in seen]) * new_worth
+    pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
+    usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
+    high = divide(new_piles, after[..., LOW:].sum(-1)) >= np.maximum(
+        _PILE, _PILE_FACTOR * usual_pile
+    )
     tests: Tests = {
         "absent": Test(absent * np.pi, 1.0 - absent, absent),
         "type": Test(
@@ -81,6 +89,7 @@ def _run_together(
         ),
         "missing": Test(missing.size, missing.p, missing.flagged & ~absent),
         "unseen": fault(strays, new_strays, LOW),
+        "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high),
     }
     # The rest is judged among the values that the reference covers, so one change is one alert.
     known = before.sum(0) + after.sum(0) > 0
@@ -111,13 +120,24 @@ def _shifts(
     # A moved level also takes values away from the old centre, which is no change of spread.
     moved = level.flagged & (spread.size > 0) & (spread.size < 2 * np.abs(level.size))
     beyond = (alpha / (known.sum(1) - 1).clip(min=1))[..., None]
-    share = _shares((before, after), _totals(before, after), known, alpha, beyond)
-    large = np.abs(share.size) >= np.where(numeric, SMALLEST["share"], SMALLEST_H)
+    selection = _selection_bias(before.sum(0)) * ((used == RARE) & ~numeric[:, None])
+    smallest = np.where(numeric, SMALLEST["share"], SMALLEST_H)[:, None] + selection
+    share = _shares((before, after), _totals(before, after), known, alpha, beyond, smallest)
     return {
         "level": level,
         "spread": Test(spread.size, spread.p, spread.flagged & ~moved),
-        "share": Test(share.size, share.p, share.flagged & large, used[share.bins]),
+        "share": Test(share.size, share.p, share.flagged, used[share.bins]),
     }
+
+
+def _selection_bias(counts: Array) -> Array:
+    """How far the last bin's share may rise because luck chose the others as the commonest.
+
+    Each of them may be overcounted by two standard deviations. The result is Cohen's h.
+    """
+    rest, rows = counts[:, -1:], counts.sum(1, keepdims=True)
+    luck = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
+    return np.nan_to_num(_angle(rest + luck, rows) - _angle(rest, rows))
 
 
 def _totals(before: Array, after: Array) -> tuple[Array, Array]:
@@ -149,6 +169,7 @@ def _shares(
     looked: Array,
     alpha: Array,
     beyond: Array | float,
+    smallest: Array | float = SMALLEST_H,
     rises: bool = False,
 ) -> Test:
     """Has a share that is `looked` at moved? Each pair is the reference's counts, then the new."""
@@ -164,7 +185,7 @@ def _shares(
     between = clear_excess(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
     noise = divide(1, rows) + divide(1, size)
     usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
-    flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, SMALLEST_H))
+    flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
     telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
     most = np.where(looked, telling, -1).argmax(-1)
     gap, flagged = (np.take_along_axis(own, most[..., None], -1)[..., 0] for own in (gap, flagged))

@@ -4,15 +4,21 @@ import numpy as np
 from scipy import special
 
 from fitproof.analyses.drift.columns import MISSING
-from fitproof.analyses.drift.histograms import Histogram, shares_of, stack
+from fitproof.analyses.drift.histograms import Histogram, coarsened, shares_of, stack
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
 
-def distances(usual: Histogram, seen: list[Histogram], start: int = MISSING) -> dict[str, Array]:
-    """Each measure for each period, over the bins from `start`."""
+def distances(
+    usual: Histogram, seen: list[Histogram], start: int = MISSING, ordered: bool = True
+) -> dict[str, Array]:
+    """Each measure for each period, over the bins from `start`.
+
+    All but KS are taken over the customary ten bins, since their noise grows with every bin.
+    """
     counts, worth = stack([[usual] * len(seen), seen])
-    gaps, counts = np.subtract(*shares_of(counts)), counts[..., start:] * worth[..., None]
+    gaps = np.subtract(*shares_of(counts))
+    counts = coarsened(counts, usual, ordered)[..., start:] * worth[..., None]
     pooled, sizes = counts.sum(0), counts.sum(-1, keepdims=True)
     plain, expected = divide(counts, sizes), sizes * divide(pooled, sizes.sum(0))
     eased = np.where(pooled > 0, counts + 0.5, 1e-12)

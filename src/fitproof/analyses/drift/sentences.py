@@ -40,8 +40,7 @@ def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> s
     if column.role == "target":
         return "target-drift"
     if column.role == "prediction":
-        piled = kind == "share" and column.edges is not None and seen.shares[place] > 0.1
-        odd = kind == "unseen" or piled or seen.shares.max() > 0.99
+        odd = kind in ("unseen", "pile") or seen.shares.max() > 0.99
         return "anomalous-predictions" if odd else "prediction-drift"
     if kind == "unseen":
         return "new-category" if column.edges is None else "out-of-range"
@@ -75,6 +74,13 @@ def sentence(
             return f"{name} is empty in {now} of rows, {_against(then)}"
         case "unseen":
             return f"{name} {_unseen(column, seen)}"
+        case "pile" if seen.repeats:
+            value = next(iter(seen.repeats))
+            value = quoted(value) if column.edges is None else _brief(float(value))[0]
+            piled = percent(min(seen.pile / seen.counts.sum(), 1))
+            return f"{name} is {value} in {piled} of rows, far more often than in the reference"
+        case "pile":
+            return f"{name} repeats no value"
         case "level" | "spread":
             return f"{name} {_moved(column, kind, usual, seen)}"
     assert place is not None

@@ -28,7 +28,7 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("type",),
     ("missing",),
     ("unseen",),
-    ("level", "spread", "share"),
+    ("pile", "level", "spread", "share"),
 )
 _MINOR = "Nothing needs doing unless performance drops."
 _WEEKLY = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
@@ -126,7 +126,9 @@ def _advice(timeline: Timeline, code: str, stretch: range) -> str:
 
 def _story(tests: Tests, kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
     """A period's largest change: its kind, its direction and its bin."""
-    kind = max(kinds, key=lambda k: (tests[k].flagged[period], abs(tests[k].size[period])))
+    kind = max(
+        kinds, key=lambda k: (tests[k].flagged[period], k == "pile", abs(tests[k].size[period]))
+    )
     test = tests[kind]
     return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]
 
@@ -137,12 +139,13 @@ def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
     cells = []
     for at, (column, own) in enumerate(zip(columns, tests, strict=True)):
         usual, seen = timeline.reference.totals[at], [period.histograms[at] for period in periods]
+        start = LOW if column.role == "target" else MISSING
         cells.append(
             {
                 "size": np.max([np.abs(test.size) for test in own.values()], axis=0),
                 "p": np.min([test.p for test in own.values()], axis=0),
                 "alert": flags[at],
-                **distances(usual, seen, LOW if column.role == "target" else MISSING),
+                **distances(usual, seen, start, column.edges is not None),
             }
         )
     names = {
