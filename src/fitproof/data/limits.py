@@ -1,8 +1,11 @@
 """How much input is too much. files.md and roles.md in docs/reference state each limit."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fitproof.errors import InputError
+from fitproof.results.phrases import quoted
 
 COLUMNS = 20_000
 CELL_CHARACTERS = 1_000_000
@@ -27,6 +30,15 @@ def check_columns(name: str, count: int) -> None:
         )
 
 
+def check_names(name: str, columns: list[str]) -> None:
+    check_columns(name, len(columns))
+    for column, count in Counter(columns).items():
+        if count > 1:
+            raise InputError(
+                f"{name} has {count} columns named {quoted(column)}. Rename all but one."
+            )
+
+
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     most = max(_UNPACKED_BYTES, _UNPACKED_RATIO * packed)
     if unpacked > most:
@@ -41,11 +53,18 @@ class Size:
     rows: int
     columns: int
     text: int = 0  # its length in bytes, where the cells are stored as text
+    long: int = 0  # the bytes of typed text and lists, beyond what any cell takes
+
+    @classmethod
+    def of(cls, rows: int, columns: int, widths: Iterable[float]) -> "Size":
+        """`widths` are the mean lengths in bytes of the cells of some columns."""
+        return cls(rows, columns, long=int(rows * sum(max(0, width - 16) for width in widths)))
 
     @property
     def memory(self) -> int:
         """Roughly the bytes that it takes to evaluate it all at once."""
-        return self.rows * (120 + self.columns * (18 if self.text else 10)) + self.text
+        cells = self.rows * (120 + self.columns * (18 if self.text else 10))
+        return cells + self.text + 3 * self.long
 
     def rows_within(self, memory: int) -> int:
         return max(1, memory * self.rows // max(1, self.memory))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from fitproof.data.large.batches import Batches, Local
 from fitproof.data.roles import Roles
 from fitproof.data.roles.values import has_values
 from fitproof.data.sources import frames
+from fitproof.data.sources.arrow import from_stream, regrouped
 from fitproof.data.sources.file import File
 from fitproof.data.sources.part import Part, unreadable
 from fitproof.data.sources.paths import find_files, paths_in
@@ -96,40 +97,63 @@ def _files(name: str, files: list[File], options: Scaling) -> Batches | None:
 
 def _query(query: pl.LazyFrame, options: Scaling) -> Batches | pl.DataFrame:
     with unreadable("the LazyFrame"):
-        size = limits.Size(1, len(query.collect_schema()))
+        size = _size_of(query)
         most = size.rows_within(limits.MEMORY)
         if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
             return head
-    return _rerun(query, size, options)
+    return _rerun(query, size, options, library="polars")
 
 
-def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | pl.DataFrame:
+def _size_of(query: pl.LazyFrame) -> limits.Size:
+    """That of one row, judged from the first."""
+    schema = query.collect_schema()
+    varying = [name for name, dtype in schema.items() if frames.varies_in_length(dtype)]
+    head = frames.selected(query, varying).head(frames.GLANCE if varying else 0).collect()
+    return limits.Size.of(1, len(schema), frames.widths(head).values())
+
+
+def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Part:
     """A stream can be read only once, so a large one is kept in temporary files."""
     with unreadable("the Arrow data", TypeError, ValueError):
-        query = pl.scan_arrow_c_stream(stream)
-        size = limits.Size(1, len(query.collect_schema()))
-        most = 0 if options.batch_rows else size.rows_within(limits.MEMORY)
-        batches, held = frames.in_batches(query, options.rows_of_batch(size)), []
-        for frame in batches:
+        coming, held, memory = from_stream(stream), list[pl.DataFrame](), 0
+        for frame in coming:
             held.append(frame)
-            if sum(map(len, held)) > most:
+            memory += limits.Size.of(*frame.shape, frames.widths(frame).values()).memory
+            if memory > (0 if options.batch_rows else limits.MEMORY):
                 break
         else:
-            return pl.concat(held or [query.collect_schema().to_frame()])
+            return Part.of(pl.concat(held), name=frames.NAME)
         folder, files = stack.enter_context(TemporaryDirectory(prefix="fitproof-")), list[Path]()
-        for frame in chain((held.pop(0) for _ in range(len(held))), batches):
+        rows = options.rows_of_batch(_size_of(frame.lazy()))
+        for frame in regrouped(chain((held.pop(0) for _ in range(len(held))), coming), rows):
             files.append(Path(folder, f"{len(files)}.parquet"))
             frame.write_parquet(files[-1], compression="lz4", statistics=False)
-    return _rerun(pl.scan_parquet(files, glob=False), size, options)
 
-
-def _rerun(query: pl.LazyFrame, size: limits.Size, options: Scaling) -> Batches:
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
-        return frames.streamed(frames.only(query, columns), frames.NAME, rows)
+        names = frames.among(frame.columns, columns)
+        scans = (pl.scan_parquet(file, glob=False) for file in files)
+        return frames.numbered((frames.selected(s, names).collect() for s in scans), frames.NAME)
+
+    return Local(frames.NAME, _size_of(frame.lazy()), rows, read)
+
+
+def _rerun(query: pl.LazyFrame, size: limits.Size, options: Scaling, **about: Any) -> Batches:
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        wanted = frames.selected(query, frames.among(query.collect_schema(), columns))
+        return frames.numbered(frames.in_batches(wanted, rows), frames.NAME, **about)
 
     return Local(frames.NAME, size, options.rows_of_batch(size), read)
 
 
 def _frame(whole: Part, options: Scaling) -> Batches:
-    frame = pl.DataFrame(list(whole.read(whole.columns)))
-    return _rerun(frame.lazy(), limits.Size(1, frame.width), options)
+    size = limits.Size(1, len(whole.columns))
+    if whole.pandas is None:
+        frame = pl.DataFrame(list(whole.read(whole.columns)))
+        return _rerun(frame.lazy(), size, options, library=whole.library)
+
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        for start in range(0, whole.height, rows):
+            part = frames.open_frame(whole.pandas.iloc[start : start + rows])
+            yield replace(part, first_row=start + 1)
+
+    return Local(frames.NAME, size, options.rows_of_batch(size), read)

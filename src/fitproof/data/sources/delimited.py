@@ -33,6 +33,8 @@ def open_delimited(blocks: Iterable[Text], reading: Reading) -> Iterator[Part]:
         part = tidy(text.name, dialect.names, body, *place)
         part.separator = dialect.separator
         part.notes[:0] = text.notes
+        if dialect.row_names:
+            part.notes.append(f"The first column of {text.name} holds row names, as R writes them.")
         yield part
         rows_before = dialect.rows_before + body.height
         dialect = replace(dialect, header_lines=0, titles=0, rows_before=rows_before)

@@ -27,6 +27,7 @@ class Dialect:
     header_row: int  # from 1, as a spreadsheet counts
     header_lines: int  # the lines up to the end of the header
     titles: int  # the rows with text above the header
+    row_names: bool = False  # as R writes them: in a first column that the header leaves out
     rows_before: int = 0  # those under the header in earlier blocks of the file
 
 
@@ -41,21 +42,25 @@ def sniff(text: Text, reading: Reading) -> Dialect | None:
     if hint:
         lines[0] = lines[0][len(lines[0].rstrip("\r\n")) :]
     separator = _given(reading) or (hint and hint[1])
-    separator = separator or max(_SEPARATORS, key=lambda mark: _agreement(lines, mark))
+    separator = separator or _detected(lines)
     rows, ends = _rows(lines, separator)
     if not rows:
         raise too_long(text.name, 1)
+    if row_names := _has_row_names(lines, rows, separator):
+        rows[0].insert(0, "")
     header, titles = find_header(rows, reading, text.name)
     limits.check_columns(text.name, len(rows[header]))
     line = lines[ends[header] - 1].rstrip()
     spaced = line.count(separator) == line.count(separator + " ") > 0 or separator == " "
-    return Dialect(separator, spaced, rows[header], header + 1, ends[header], titles)
+    return Dialect(separator, spaced, rows[header], header + 1, ends[header], titles, row_names)
 
 
 @contextmanager
 def reader(lines: Iterable[str], separator: str, **settings: Any) -> Iterator[Any]:
     """Python's CSV reader under our limit on a cell, which it keeps in a global."""
     before = csv.field_size_limit(limits.CELL_CHARACTERS)
+    if separator == " ":  # R writes a quote within quotes after a backslash
+        lines = (re.sub(r'\\"(?!\s*$| ["\dN])', '""', line) for line in lines)
     try:
         yield csv.reader(lines, delimiter=separator, **settings)
     finally:
@@ -95,6 +100,20 @@ def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
             rows.append(row)
             ends.append(parsed.line_num)
     return rows, ends
+
+
+def _detected(lines: list[str]) -> str:
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):  # as R's write.table starts
+        return " "
+    return max(_SEPARATORS, key=lambda mark: _agreement(lines, mark))
+
+
+def _has_row_names(lines: list[str], rows: list[list[str]], separator: str) -> bool:
+    """Whether each row has one cell more than the header, and starts with a name of its own."""
+    header, *body = filter(None, rows) if rows[0] else [[]]
+    longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    as_r = separator == " " or all(line.startswith('"') for line in lines[:2])
+    return longer and as_r and len({row[0] for row in body}) == len(body)
 
 
 def _agreement(lines: list[str], separator: str) -> int:

@@ -10,23 +10,38 @@ import polars as pl
 
 from fitproof.data import limits
 from fitproof.data.reading import Reading
-from fitproof.data.sources import delimited, frames, records, text, workbook
-from fitproof.data.sources.part import Part, printable, unreadable
+from fitproof.data.sources import compression, delimited, frames, records, text, workbook
+from fitproof.data.sources.columnar import Columnar, Delta, Feather, Parquet
+from fitproof.data.sources.part import Part, unreadable
 
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "Feather"),
     **dict.fromkeys((".jsonl", ".ndjson"), "JSON Lines"),
     **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
 }
+_SIGNATURES = {
+    b"PAR1": "Parquet",
+    b"ARROW1": "Feather",
+    b"\xff\xff\xff\xff": "Feather",
+    compression.ZIP: "xlsx",
+    b'{"': "JSON Lines",
+    b'[{"': "JSON Lines",
+}
+_HEAD = 1 << 20
 
 
 def suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The ending, less that of any compression."""
+    path = Path(path.name.lower())
+    return Path(path.stem).suffix if path.suffix in compression.ENDINGS else path.suffix
 
 
 @dataclass
 class File:
+    """A file, or the folder of a Delta Lake table."""
+
     path: Path
     name: str
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
@@ -34,24 +49,27 @@ class File:
     @cached_property
     def format(self) -> str | None:
         """None for an empty file."""
-        with unreadable(self.name), self.path.open("rb") as file:
-            start = file.read(8)
-        if not start:
-            return None
-        if start.startswith(b"PAR1") or FORMATS.get(self.path.suffix.lower()) == "Parquet":
-            return "Parquet"
-        if start.startswith(b"PK\x03\x04"):
-            return "xlsx"
-        is_json = suffix(self.path) in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"')
-        return "JSON Lines" if is_json else "CSV"
+        if self.path.is_dir():
+            return "Delta Lake"
+        with compression.opened(self.path, self.name) as (file, _):
+            start, ending = file.read(8), suffix(Path(str(getattr(file, "name", ""))))
+        ending = ending or suffix(self.path)
+        for signature, name in _SIGNATURES.items():
+            if start.startswith(signature):
+                return name
+        if FORMATS.get(ending) == "Parquet":  # a damaged one
+            return "Parquet" if start else None
+        return (
+            ("JSON Lines" if ending in (".jsonl", ".ndjson", ".json") else "CSV") if start else None
+        )
 
     @cached_property
     def size(self) -> limits.Size:
-        """Exact for Parquet, judged from the first lines of text, and nothing for the rest."""
-        with unreadable(self.name):
-            if self.format == "Parquet":
-                return limits.Size(self._parquet.height, len(self._parquet.columns))
-            start, length = text.head(self.path, self.name)
+        """Counted in typed tables, judged from the first lines of text, and else nothing."""
+        with unreadable(self.name, ValueError, NotImplementedError):
+            if self._table:
+                return self._table.size
+        start, length = compression.head(self.path, self.name, _HEAD)
         whole = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"[")  # these cannot be cut at lines
         if self.format in (None, "xlsx") or start.startswith(whole) or b"\n" not in start:
             return limits.Size(0, 1)
@@ -75,11 +93,14 @@ class File:
         if self.format is None:
             yield Part.of(pl.DataFrame(), name=self.name)
         elif self.format == "xlsx":
-            yield workbook.open_workbook(self.path, self.name, reading)
-        elif self.format == "Parquet" and rows:
-            yield from frames.streamed(frames.only(self._scan, columns), self.name, rows)
-        elif self.format == "Parquet":
-            yield self._parquet
+            yield workbook.open_workbook(compression.read(self.path, self.name), self.name, reading)
+        elif table := self._table:
+            with unreadable(self.name, ValueError, NotImplementedError):
+                if rows:
+                    batches = table.batches(frames.among(table.schema, columns), rows)
+                    yield from frames.numbered(batches, self.name)
+                else:
+                    yield table.part()
         else:
             blocks = text.blocks(
                 self.path, self.name, rows and rows * self.size.text // self.size.rows
@@ -90,22 +111,12 @@ class File:
                 yield from map(records.open_records, blocks)
 
     @cached_property
-    def _scan(self) -> pl.LazyFrame:
-        path = self.path.resolve()  # Polars cannot open one that is not Unicode
-        source = path if printable(str(path)) == str(path) else path.read_bytes()
-        return pl.scan_parquet(source, glob=False, hive_partitioning=False)
-
-    @cached_property
-    def _parquet(self) -> Part:
-        scan, name = self._scan, self.name
-        schema = scan.collect_schema()
-        columns = schema.names()
-        position = {column: at for at, column in enumerate(columns)}  # a name may pass for a regex
-
-        def read(wanted: list[str]) -> list[pl.Series]:
-            with unreadable(name):
-                return scan.select(pl.nth([position[c] for c in wanted])).collect().get_columns()
-
-        height = scan.select(pl.len()).collect().item()
-        numeric = {column for column, dtype in schema.items() if dtype.is_numeric()}
-        return Part(name=name, columns=columns, height=height, read=read, numeric=numeric)
+    def _table(self) -> Columnar | None:
+        if self.format == "Delta Lake":
+            return Delta(self.path, self.name)
+        if self.format not in ("Parquet", "Feather"):
+            return None
+        with compression.opened(self.path, self.name) as (file, stored):
+            source = self.path if file is stored else compression.read(self.path, self.name)
+        with unreadable(self.name, ValueError, NotImplementedError):
+            return (Parquet if self.format == "Parquet" else Feather)(source, self.name)

@@ -7,26 +7,41 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.parsing.labels import fold
+from fitproof.data.sources.arrow import (
+    from_arrow,
+    from_stream,
+    plain,
+    plain_frame,
+    series_from_arrow,
+)
 from fitproof.data.sources.part import Part, printable, unreadable
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
 
 NAME = "data"
+GLANCE = 100  # rows, from which the length of cells is judged
+_LONGEST_TIME = 100  # bytes, when written out
 
 
 def open_frame(source: Any) -> Part:
+    if isinstance(source, Part):
+        return source
     if isinstance(source, pl.LazyFrame):
         with unreadable("the LazyFrame"):
             source = source.collect()  # once, as a query need not give its rows in one order
     if isinstance(source, pl.DataFrame):
-        return Part.of(source, name=NAME)
+        return Part.of(plain_frame(source), name=NAME, library="polars")
     if isinstance(source, Mapping):
         return open_columns(source)
     if _is_pandas(source) and hasattr(source, "columns"):
         return _open_pandas(source)
-    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
-        with unreadable("the Arrow data", TypeError):
-            return Part.of(pl.DataFrame(source), name=NAME)
+    if is_spark(source):
+        return Part.of(from_arrow(source.toArrow()), name=NAME)
+    with unreadable("the Arrow data", TypeError, ValueError):
+        if hasattr(source, "__arrow_c_stream__"):
+            return Part.of(pl.concat(from_stream(source)), name=NAME)
+        if hasattr(source, "__arrow_c_array__"):
+            return Part.of(plain_frame(pl.DataFrame(source)), name=NAME)
     raise InputError(
         f"The data is of type {type(source).__name__}. Give a path, a Polars, pandas or Arrow "
         "frame or a dict of columns, or leave it out and give arrays for the roles."
@@ -47,23 +62,42 @@ def is_spark(source: Any) -> bool:
 
 
 def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    return iter(query.collect_batches(chunk_size=rows))
+    return map(plain_frame, query.collect_batches(chunk_size=rows))
 
 
-def streamed(query: pl.LazyFrame, name: str, rows: int) -> Iterator[Part]:
+def numbered(frames: Iterable[pl.DataFrame], name: str, **about: Any) -> Iterator[Part]:
+    """Consecutive frames as parts whose rows are numbered through."""
     first_row = 1
     with unreadable(name):
-        for frame in in_batches(query, rows):
-            yield Part.of(frame, name=name, first_row=first_row)
+        for frame in frames:
+            yield Part.of(frame, name=name, first_row=first_row, **about)
             first_row += frame.height
 
 
-def only(query: pl.LazyFrame, columns: Iterable[str] | None) -> pl.LazyFrame:
-    """Those of the columns that a query has, however it spells them; at least one."""
-    if columns is None:
-        return query
-    wanted, names = set(map(fold, columns)), query.collect_schema().names()
-    return query.select(pl.nth([at for at, name in enumerate(names) if fold(name) in wanted] or 0))
+def among(names: Iterable[str], wanted: Iterable[str] | None) -> list[str]:
+    """The names that are wanted, however they are spelled; at least one. None wants all."""
+    names, folded = list(names), set(map(fold, wanted or ()))
+    return [name for name in names if wanted is None or fold(name) in folded] or names[:1]
+
+
+def selected(query: pl.LazyFrame, columns: Iterable[str]) -> pl.LazyFrame:
+    """By position, since a name may pass for a regular expression."""
+    position = {name: at for at, name in enumerate(query.collect_schema())}
+    return query.select(pl.nth([position[column] for column in columns]))
+
+
+def varies_in_length(dtype: Any) -> bool:
+    return dtype.is_nested() or dtype in (pl.String, pl.Binary, pl.Categorical)
+
+
+def widths(frame: pl.DataFrame) -> dict[str, float]:
+    """The mean length of each column's cells, in bytes."""
+    return {column.name: column.estimated_size() / max(1, len(column)) for column in frame}
+
+
+def is_timeless(dtype: Any, width: float) -> bool:
+    """Whether a column's type or the length of its cells rules out dates."""
+    return dtype.is_numeric() or dtype.is_nested() or dtype == pl.Binary or width > _LONGEST_TIME
 
 
 def open_columns(columns: Mapping[Any, Any]) -> Part:
@@ -87,13 +121,13 @@ def to_series(name: str, values: Any) -> pl.Series:
         return (
             from_objects(name, values.to_list())
             if values.dtype == pl.Object
-            else values.alias(name)
+            else plain(values).alias(name)
         )
     if _is_pandas(values) and values.ndim == 1:
         return _from_pandas(name, values)
-    if hasattr(values, "__arrow_c_array__") or (
-        hasattr(values, "chunks") and hasattr(values, "type")
-    ):
+    if type(values).__module__.startswith("pyarrow."):
+        return series_from_arrow(name, values)
+    if hasattr(values, "__arrow_c_array__"):
         return pl.Series(name, values)
     if hasattr(values, "__array__"):
         return _from_numpy(name, np.asanyarray(values))
@@ -169,10 +203,22 @@ def _open_pandas(frame: Any) -> Part:
     ]
     position = {column: at for at, column in enumerate(columns)}
 
-    def read(wanted: list[str]) -> list[pl.Series]:
-        return [_from_pandas(column, frame.iloc[:, position[column]]) for column in wanted]
+    def read(wanted: list[str], rows: int | None = None) -> list[pl.Series]:
+        return [_from_pandas(c, frame.iloc[:rows, position[c]]).alias(c) for c in wanted]
 
-    return Part(name=NAME, columns=columns, height=len(frame), read=read)
+    types = dict(zip(columns, frame.dtypes, strict=True))
+    objects = [column for column, dtype in types.items() if dtype.kind == "O"]
+    glance = pl.DataFrame(read(objects, GLANCE))
+    return Part(
+        name=NAME,
+        columns=columns,
+        height=len(frame),
+        read=read,
+        read_head=read,
+        numeric={c for c, width in widths(glance).items() if is_timeless(glance[c].dtype, width)},
+        library="pandas",
+        pandas=frame,
+    )
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:
@@ -189,5 +235,5 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         instants = _from_numpy(name, array.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
         return instants.dt.convert_time_zone(getattr(zone, "key", None) or "UTC")
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, array.__arrow_array__())
+        return series_from_arrow(name, array.__arrow_array__())
     return from_objects(name, array.to_numpy(object, na_value=None).tolist())

@@ -1,18 +1,16 @@
 """One file or frame, opened."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from fitproof.data import limits
 from fitproof.errors import InputError
-from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 
 
@@ -22,22 +20,20 @@ class Part:
     columns: list[str]
     height: int
     read: Callable[[list[str]], Iterable[pl.Series]]  # these columns, in this order
+    read_head: Callable[[list[str], int], Iterable[pl.Series]] | None = None  # if that is cheaper
     rows: Array | None = None  # the number of each row in the file, unless they run on from
     first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
-    numeric: set[str] = field(default_factory=set)  # columns known to be so without being read
+    numeric: set[str] = field(default_factory=set)  # known to hold no times without being read
+    library: Literal["pandas", "polars"] | None = None  # of a frame that the user gave
+    pandas: Any = None  # the user's frame of these rows, with its columns in this order
     separator: str | None = None
     file: Path | None = None
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        limits.check_columns(self.name, len(self.columns))
-        for column, count in Counter(self.columns).items():
-            if count > 1:
-                raise InputError(
-                    f"{self.name} has {count} columns named {quoted(column)}. Rename all but one."
-                )
+        limits.check_names(self.name, self.columns)
 
     @classmethod
     def of(cls, frame: pl.DataFrame, **about: Any) -> "Part":
@@ -54,8 +50,25 @@ class Part:
         frame = pl.DataFrame(list(self.read(self.columns)))[index]
         rows = index + np.int64(self.first_row) if self.rows is None else self.rows[index]
         return replace(
-            self, height=len(index), read=Part.of(frame, name="").read, rows=rows, notes=[]
+            self,
+            height=len(index),
+            read=Part.of(frame, name="").read,
+            read_head=None,
+            rows=rows,
+            pandas=None if self.pandas is None else self.pandas.iloc[index],
+            notes=[],
         )
+
+    def head(self, rows: int) -> "Part":
+        """The first rows. Their columns are read when they are asked for."""
+
+        def read(columns: list[str]) -> Iterable[pl.Series]:
+            if self.read_head:
+                return self.read_head(columns, rows)
+            return (values.head(rows) for values in self.read(columns))
+
+        pandas = None if self.pandas is None else self.pandas.iloc[:rows]
+        return replace(self, height=min(rows, self.height), read=read, pandas=pandas)
 
 
 def printable(text: str) -> str:

@@ -1,21 +1,19 @@
 """A text file as UTF-8, whole or in blocks of rows."""
 
-import gzip
 import io
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 
 from fitproof.data import limits
-from fitproof.data.sources.part import unreadable
+from fitproof.data.sources import compression
 from fitproof.errors import InputError
 
 _CHUNK, _HEAD = 1 << 20, 1 << 16
@@ -57,33 +55,16 @@ class Text:
                 yield lines
 
 
-def is_packed(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def head(path: Path, name: str) -> tuple[bytes, float]:
-    """A file's first bytes, and about how many it has in all. Both are as unpacked."""
-    size = path.stat().st_size
-    with unreadable(name, zlib.error), path.open("rb") as file:
-        start = file.read(_HEAD)
-        if not is_packed(path):
-            return start, size
-        unpacked = zlib.decompressobj(wbits=31).decompress(start)
-    return unpacked[:_HEAD], size * len(unpacked) / len(start)
-
-
 def blocks(path: Path, name: str, size: int | None) -> Iterator[Text]:
     """The file in blocks of whole rows and about `size` bytes, or without a size in one."""
     if size is None:
-        yield _decoded(name, _unpacked(path, name) if is_packed(path) else path.read_bytes())
+        yield _decoded(name, compression.read(path, name))
         return
     size, lines = max(size, _HEAD), 0
-    opened = gzip.open if is_packed(path) else open
-    with unreadable(name, EOFError, zlib.error), opened(path, "rb") as file:
-        block = _block(cast(IO[bytes], file), size)
+    with compression.opened(path, name) as (file, _):
+        block = _block(file, size)
         while block:
-            following = _block(cast(IO[bytes], file), size)
+            following = _block(file, size)
             if len(following) < _HEAD:  # too little to tell a row of totals from the data
                 block, following = block + following, b""
             yield (text := _decoded(name, block, lines, last=not following))
@@ -131,12 +112,3 @@ def not_text(name: str) -> InputError:
         f"{name} is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252. "
         "Save it as one of these."
     )
-
-
-def _unpacked(path: Path, name: str) -> bytes:
-    data, packed = io.BytesIO(), path.stat().st_size
-    with unreadable(name, EOFError, zlib.error), gzip.open(path) as file:
-        while chunk := file.read(_CHUNK):
-            data.write(chunk)
-            limits.check_unpacked(name, packed, data.tell())
-    return data.getvalue()
