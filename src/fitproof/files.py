@@ -1,50 +1,154 @@
-"""Writing files so that a reader, or a crash, never meets half of one."""
+"""Writing files whole or not at all, and no more readable than what they were made from."""
 
+import glob
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeAlias
 
 from fitproof.errors import InputError
 
+Place: TypeAlias = str | os.PathLike[str]
+STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` once the block ends well."""
-    final = Path(path).resolve()
-    draft = final.with_name(f".{os.urandom(6).hex()}.draft")
-    try:
-        if final.exists() and not final.is_file():
+_sources: ContextVar[tuple[Place, ...]] = ContextVar("sources", default=())
+
+
+def write_text(path: Place, text: str, *, private: bool = False) -> None:
+    write_bytes(path, text.encode(), private=private)
+
+
+def write_bytes(path: Place, content: bytes | memoryview, *, private: bool = False) -> None:
+    """Replace a file in one step, keeping its permissions, or add to a stream such as /dev/stdout.
+
+    A `private` file holds raw rows: only those who can read all the sources can read it.
+    """
+    with writing(path):
+        if (descriptor := descriptor_of(path)) is not None:
+            with suppress(BrokenPipeError), open(descriptor, "wb", closefd=False) as stream:
+                stream.write(content)
+        elif Path(path).is_char_device():
+            Path(path).write_bytes(content)
+        elif Path(path).exists() and not Path(path).is_file():
             raise InputError(f'Cannot write "{path}": it is not a regular file. Name another.')
-        final.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+        else:
+            _replace(Path(path).resolve(), content, private)
+
+
+def show(text: str) -> None:
+    """Print to standard output. A reader that has left, as `head` does, is no error."""
+    with writing("standard output"), suppress(BrokenPipeError):
         try:
-            yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f'Cannot write "{path}": {error.strerror}. Name another place.') from error
+            print(text, end="", flush=True)
+        except OSError:  # Python would fail again on what is left in the buffer, as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+def descriptor_of(path: Place) -> int | None:
+    """The open stream that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    name = Path(path).name
+    for descriptor in [int(name)] if name.isdecimal() else [STANDARD_OUTPUT, _STANDARD_ERROR]:
+        with suppress(OSError, OverflowError):
+            if os.path.samestat(Path(path).stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 @contextmanager
-def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+def writing(path: Place) -> Iterator[None]:
+    """Turn a failure to write into one clear message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f'Cannot write "{path}": {error.strerror or error}. Put that right, or name another '
+            "place."
+        ) from error
+
+
+@contextmanager
+def copying_from(sources: Iterable[Place]) -> Iterator[None]:
+    """Add files, folders or globs to the sources of the private files written in the block."""
+    token = _sources.set((*_sources.get(), *sources))
+    try:
+        yield
+    finally:
+        _sources.reset(token)
+
+
+def files_in(source: Place) -> list[Path]:
+    """Every file that a path or glob covers, with all the contents of folders."""
+    name = os.path.expanduser(source)  # noqa: PTH111 (Path's raises for an unknown user)
+    names = [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207
+    paths = (path for match in map(Path, names) for path in (match, *match.rglob("*")))
+    return [path for path in paths if path.is_file()]
+
+
+def ignore_in_git(folder: Path, patterns: Iterable[str]) -> None:
+    """Add any of the patterns that the folder's .gitignore lacks."""
+    path = folder / ".gitignore"
+    with writing(path):
+        lines = path.read_bytes().splitlines() if path.exists() else [b"/.gitignore"]
+    if missing := [line for line in map(str.encode, patterns) if line not in lines]:
+        write_bytes(path, b"\n".join([*lines, *missing, b""]))
+
+
+@contextmanager
+def locked(path: Place) -> Iterator[None]:
     """Wait until no other process is changing `path`. A killed holder lets go."""
     from filelock import FileLock
 
     lock = FileLock(Path(path).with_name(f".{Path(path).name}.lock"))
-    try:
+    with writing(path):
         lock.acquire()
-    except OSError as error:
-        raise InputError(f'Cannot write "{path}": {error.strerror}. Name another place.') from error
     try:
         yield
     finally:
         lock.release()
+
+
+def _replace(final: Path, content: bytes | memoryview, private: bool) -> None:
+    final.parent.mkdir(parents=True, exist_ok=True)
+    draft = final.with_name(f".{os.urandom(6).hex()}.draft")
+    draft.touch()  # shows the mode and group that a new file gets here
+    usual = draft.stat()
+    draft.unlink()
+    try:
+        draft.touch(0o600, exist_ok=False)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        originals = [file for source in _sources.get() if private for file in files_in(source)]
+        if final.exists():
+            usual = final.stat()
+            originals.append(final)
+            with suppress(OSError, AttributeError):  # not our group, or a system without groups
+                os.chown(draft, -1, usual.st_gid)
+        mode = stat.S_IMODE(usual.st_mode)
+        for original in originals:
+            mode &= _allowed(original.resolve(), draft)
+        with suppress(OSError):  # some file systems have no permissions
+            draft.chmod(mode)
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _allowed(original: Path, copy: Path) -> int:
+    """The permission bits that let nobody read the copy who cannot read the original."""
+    folders = [folder for folder in original.parents if folder not in copy.parents]
+    needs = [(original, stat.S_IRGRP, stat.S_IROTH)]
+    needs += [(folder, stat.S_IXGRP, stat.S_IXOTH) for folder in folders]
+    allowed, group = 0o777, copy.stat().st_gid
+    for path, of_group, of_others in needs:
+        status = path.stat()
+        if not status.st_mode & of_others:
+            same_readers = status.st_mode & of_group and status.st_gid == group
+            allowed &= 0o770 if same_readers else 0o700
+    return allowed

@@ -11,7 +11,7 @@ from sklearn import linear_model, metrics
 import fitproof
 from fitproof import InputError
 from fitproof.cli import main
-from fitproof.project.monitoring import history
+from fitproof.project.monitoring import folder as history_folder
 from tests.monitored import REGRESSION, ROLES, classified, regressed, timeline
 
 REFERENCE, PRODUCTION = classified(0, 5, 400), classified(1, 4, 300, drift=0.5)
@@ -200,7 +200,7 @@ def test_regression_and_classes_survive_storage(tmp_path):
 def test_a_crash_loses_nothing(folder, monkeypatch):
     before = fitproof.monitor(folder, PRODUCTION[:450])
     with monkeypatch.context() as patched:
-        patched.setattr(history, "pack", lambda *_: 1 / 0)
+        patched.setattr(history_folder, "pack", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             fitproof.monitor(folder, PRODUCTION[450:])
     assert fitproof.monitor(folder).estimates.equals(before.estimates)

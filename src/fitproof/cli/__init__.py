@@ -1,10 +1,11 @@
 """The command line: parse, call a command, show the result."""
 
+import errno
 import gc
 import io
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import fitproof
 from fitproof.cli.parser import parse
@@ -20,18 +21,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
             gc.set_threshold(200_000)
         return _run(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
-        message = "\n".join(map(printable, str(error).split("\n")))
-        print(f"fitproof: {message}", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(str(error))
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as in `fitproof ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _refuse(f"{error.strerror}. Free some space, and run the command again.")
         sys.excepthook(*sys.exc_info())
         print("fitproof: this is a fault in fitproof, not in your data.", file=sys.stderr)
         return INTERNAL_ERROR
+
+
+def _refuse(message: str) -> int:
+    with suppress(OSError):
+        print("fitproof:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return BAD_INPUT
 
 
 def _run(arguments: Sequence[str]) -> int:
@@ -39,10 +43,11 @@ def _run(arguments: Sequence[str]) -> int:
     if given.get("json") == "-" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
 
+    from fitproof.files import STANDARD_OUTPUT, descriptor_of
     from fitproof.render import terminal  # after parsing, so that --help stays instant
 
     with terminal.progress():
         result, options = getattr(fitproof, name).execute(given, command_line=True)
-    if options.json != "-":
+    if options.json != "-" and descriptor_of(options.json or "-") != STANDARD_OUTPUT:
         terminal.show(result, report=None if options.no_report else options.report)
     return result.exit_status

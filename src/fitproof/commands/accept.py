@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import msgspec
@@ -9,14 +10,16 @@ from fitproof.commands.base import Output, command, settle
 from fitproof.commands.check import CheckOptions, read_candidate
 from fitproof.errors import InputError
 from fitproof.options import argument, option
+from fitproof.project.config import require_benchmark
 from fitproof.project.gates.serving import retrained
 from fitproof.project.runs.history import run_estimates
 from fitproof.project.runs.recording import fingerprint, measured
 from fitproof.project.runs.repeats import check_same_rows, noise_sentence, noise_table
 from fitproof.project.runs.run import Measured, Run
-from fitproof.project.runs.store import Records
+from fitproof.project.runs.store import BENCHMARK, Records
 from fitproof.render.report import Report
 from fitproof.results.findings import Evidence
+from fitproof.results.phrases import listing
 from fitproof.results.result import Verdict
 
 
@@ -55,9 +58,13 @@ def accept(options: AcceptOptions) -> Report:
     repeats = [other.estimates for other in others] + list(_retrained(run, options))
     run = msgspec.structs.replace(run.with_repeats(repeats), reason=options.reason)
     home.write(run, store.predictions(run), store)
+    changed = [str(home.folder)]
+    if options.config and not options.benchmark:
+        require_benchmark(Path(options.config), BENCHMARK)
+        changed.append(options.config)
     noise = noise_table(run)
     sentences = [
-        f'Commit "{home.folder}", so that every check compares with it.',
+        f"Commit {listing(changed)}, so that every check compares with it.",
         noise_sentence(noise),
     ]
     return Report.of(

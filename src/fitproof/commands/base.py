@@ -2,19 +2,19 @@
 
 import dataclasses
 import inspect
-import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from itertools import permutations
 from pathlib import Path
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
 
 from fitproof.commands import COMMANDS
+from fitproof.commands.outputs import Paths
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
-from fitproof.files import write_text
+from fitproof.files import show, write_text
 from fitproof.options import as_keywords, build, flag, option
 from fitproof.project.seal import Keeper
 from fitproof.render.report import Report, report_format
@@ -82,22 +82,31 @@ def command(
 
     def publish(run: Callable[[Options], Made]) -> Callable[Keywords, Made]:
         def execute(given: dict[str, Any], command_line: bool) -> tuple[Made, Options]:
-            options, inherited = settle(run.__name__, kind, given, command_line)
-            if command_line and options.reports_by_default and options.report is None:
-                options.report = f"fitproof-{run.__name__}.html"
-            named = (name.upper() if name in positional else flag(name) for name in inherited)
-            source = f"Read from {options.config}: {listing(named, most=12)}."
-            _check_outputs(options)
-            unseal = isinstance(options, Roles) and options.unseal
-            keeper = Keeper(run.__name__, options.folder, unseal)
+            name, defaults = run.__name__, {}
+            if command_line and kind.reports_by_default:
+                defaults["report"] = f"fitproof-{name}.html"
             try:
-                result = keeper.run(lambda: run(options))
-            except InputError as error:
-                if inherited and kind.reads_config != "always":  # the user may not have it in mind
-                    error.args = (f"{error}\n{source} --no-config ignores that file.",)
+                options, inherited = settle(name, kind, given, command_line)
+            except InputError:
+                written = defaults | _written(name, kind, given, command_line) | given
+                _paths(kind, written).withdraw(name)
                 raise
-            result.notes[:0] = [source] * bool(inherited)
-            _write(result, options)
+            options.report = options.report or defaults.get("report")
+            named = (key.upper() if key in positional else flag(key) for key in inherited)
+            source = f"Read from {options.config}: {listing(named, most=12)}."
+            unseal = isinstance(options, Roles) and options.unseal
+            keeper = Keeper(name, options.folder, unseal)
+            with _paths(kind, vars(options)).guarding(name):
+                if options.report and not options.no_report:
+                    report_format(options.report)
+                try:
+                    result = keeper.run(lambda: run(options))
+                except InputError as error:
+                    if inherited and kind.reads_config != "always":  # it may have been forgotten
+                        error.args = (f"{error}\n{source} --no-config ignores that file.",)
+                    raise
+                result.notes[:0] = [source] * bool(inherited)
+                _write(result, options)
             return result, options
 
         def public(*arguments: Any, **keywords: Any) -> Made:
@@ -132,8 +141,7 @@ def settle(
     options = build(kind, given)
     if options.no_config and options.config:
         raise InputError("--config names a file and --no-config ignores it. Give one of them.")
-    found = command_line and kind.reads_config != "never" and Path(CONFIG).is_file()
-    if options.no_config or not (options.config or found or kind.reads_config == "always"):
+    if not _reads_config(kind, given, command_line):
         return options, []
 
     from fitproof.project.config import Config, surviving
@@ -147,34 +155,41 @@ def settle(
         raise InputError(f"In {config.path}: {error}") from None
 
 
+def _reads_config(kind: type[Output], given: dict[str, Any], command_line: bool) -> bool:
+    nearby = command_line and kind.reads_config != "never" and Path(CONFIG).is_file()
+    wanted = given.get("config") or nearby or kind.reads_config == "always"
+    return bool(wanted) and not given.get("no_config")
+
+
+def _written(
+    name: str, kind: type[Output], given: dict[str, Any], command_line: bool
+) -> dict[str, Any]:
+    """What a faulty settings file says to a command, as far as it can be read."""
+    from fitproof.project.config import Config, relocated
+
+    if _reads_config(kind, given, command_line):
+        with suppress(InputError):
+            config = Config.read(str(given.get("config") or CONFIG), COMMANDS)
+            return relocated(config.values(name), kind, config.path.parent)
+    return {}
+
+
 def _every_kind() -> Iterator[type]:
     """The options of each command, loading one command at a time."""
     for name in dict.fromkeys(["evaluate", "check", *COMMANDS]):
         yield getattr(import_module(f"fitproof.commands.{name}"), name).options
 
 
-def _check_outputs(options: Output) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
-    if options.report and not options.no_report:
-        report_format(options.report)
-    files = [
-        (name, os.fspath(value))
-        for name, given in vars(options).items()
-        for value in (given if isinstance(given, list) else [given])
-        if isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113 (long text is no error)
-    ]
-    written = {field.name for field in dataclasses.fields(options) if field.metadata.get("writes")}
-    for (name, path), (other, same) in permutations(files, 2):
-        if name in written and Path(path).samefile(same):
-            raise InputError(f'{flag(name)} would overwrite "{same}" ({other}). Name another file.')
+def _paths(kind: type[Output], values: dict[str, Any]) -> Paths:
+    return Paths.named_by(kind, values | {"report": None} if values.get("no_report") else values)
 
 
 def _write(result: Report, output: Output) -> None:
     for write in output.when_final:
         write()
-    if output.json == "-":
-        print(result.to_json(), end="")
-    elif output.json:
-        write_text(output.json, result.to_json())
     if output.report and not output.no_report:
         result.save(output.report)
+    if output.json == "-":
+        show(result.to_json())
+    elif output.json:
+        write_text(output.json, result.to_json(), private=result.holds_rows)

@@ -10,7 +10,8 @@ from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.commands.base import Output, command
 from fitproof.errors import InputError
 from fitproof.options import Source, argument, option
-from fitproof.project.monitoring.history import is_history, open_history
+from fitproof.project.monitoring.folder import is_history, open_folder
+from fitproof.project.monitoring.merging import OnConflict
 from fitproof.project.monitoring.updating import recall, update
 from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
@@ -27,6 +28,10 @@ class MonitorOptions(Monitoring, Output):
     history: str | None = option(
         "where to save the fitted reference and add each batch", metavar="FOLDER"
     )
+    on_conflict: OnConflict | None = option(
+        "what to do with a row that has the id and time of a stored one, and other values "
+        "(default: refuse the batch)"
+    )
     fail_on_alert: bool = option("exit with status 1 if this run's periods have an alert", False)
 
 
@@ -38,9 +43,11 @@ def monitor(options: MonitorOptions) -> Report:
             raise InputError("The reference is a history already. Leave out --history.")
         options.history, options.reference = options.reference, None
     if options.history:
-        with open_history(options.history) as history:
+        with open_folder(options.history) as history:
             reference = recall(history, options.reference, options)
-            production = update(history, options.production, reference, options)
+            production = update(
+                history, options.production, reference, options, options.on_conflict
+            )
     elif options.reference is None or options.production is None:
         raise InputError("Give the reference and then the production data, or add --history.")
     else:

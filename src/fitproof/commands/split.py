@@ -1,5 +1,7 @@
 import math
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -10,11 +12,12 @@ import polars as pl
 from fitproof.analyses.rows import rows_of
 from fitproof.analyses.validation.parts import Method, Population, deal, describe_parts
 from fitproof.commands.base import Output, command
-from fitproof.data.export import write_as_read, write_table
+from fitproof.data.export import is_table, write_as_read, write_table
 from fitproof.data.reading import Reading
 from fitproof.data.roles import Roles
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
+from fitproof.files import copying_from, locked, writing
 from fitproof.options import Column, Source, argument, option
 from fitproof.progress import announce
 from fitproof.project.fingerprints import Fingerprint
@@ -99,9 +102,15 @@ def split(options: SplitOptions) -> Split:
     announce("Writing the parts")
     fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], population.target)
     cells = pl.DataFrame({name: table.raw(name) for name in table.columns})
-    for name, file in files.items():
-        _write(table, rows_of(cells, rows[name]), file)
-    evidence += seal_part(table, fingerprint, files["sealed"], options.folder)
+    with _drafts(files) as drafts:
+        for name, draft in drafts.items():
+            with copying_from([files[name]]):
+                _write(table, rows_of(cells, rows[name]), draft)
+        for file in files.values():  # old parts and new ones overlap, so they never lie together
+            file.resolve().unlink(missing_ok=True)
+        evidence += seal_part(table, fingerprint, files["sealed"], options.folder)
+        for name, draft in drafts.items():
+            shutil.move(draft, files[name].resolve())
     evidence.details["parts"] = evidence.details["parts"].with_columns(
         file=pl.Series([file.as_posix() for file in files.values()])
     )
@@ -156,9 +165,27 @@ def _files(table: Table, names: list[str], options: SplitOptions) -> dict[str, P
             raise InputError(
                 f"{quoted(file)} already exists. Name another folder (--out), or add --overwrite."
             )
-    if "test" not in files and (stale := folder / f"test{suffix}").exists():
-        raise InputError(f"{quoted(stale)} would overlap the new parts. Delete it, or use --out.")
+    for stale in (
+        file for name in ("train", "test", "sealed") for file in folder.glob(f"{name}.*")
+    ):
+        is_part = is_table(stale) and len(stale.suffixes) == 1 and stale.resolve() not in inputs
+        if is_part and stale not in files.values():
+            raise InputError(
+                f"{quoted(stale)} would overlap the new parts. Delete it, or use --out."
+            )
     return files
+
+
+@contextmanager
+def _drafts(files: dict[str, Path]) -> Iterator[dict[str, Path]]:
+    """A hidden place for each part, while no other split writes to their folder."""
+    folder = files["sealed"].parent
+    hidden = folder / ".fitproof" / "drafts"
+    with writing(folder), locked(hidden):
+        try:
+            yield {name: hidden / file.name for name, file in files.items()}
+        finally:
+            shutil.rmtree(hidden, ignore_errors=True)
 
 
 def _suffix(table: Table) -> str:

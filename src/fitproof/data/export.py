@@ -1,5 +1,6 @@
 """Writing a frame for the user, in the format that its name asks for."""
 
+import io
 import os
 from pathlib import Path
 from typing import Literal
@@ -7,13 +8,17 @@ from typing import Literal
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.files import replacing
+from fitproof.files import write_bytes
 from fitproof.results.phrases import listing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".parquet", ".jsonl", ".ndjson")
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^[+-]([0-9]*[.,]?[0-9]*([eE][+-]?[0-9]+)?%?)$"  # a number, or a sign alone
+
+
+def is_table(path: str | os.PathLike[str]) -> bool:
+    return Path(path).name.lower().removesuffix(".gz").endswith(_SUFFIXES)
 
 
 def table_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
@@ -29,27 +34,28 @@ def table_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write the whole file or none of it. In CSV and TSV no cell can act as a formula."""
+    """Write rows as privately as their source. In CSV and TSV no cell can act as a formula."""
     suffix, packed = table_format(path)
     compression: Literal["gzip", "uncompressed"] = "gzip" if packed else "uncompressed"
-    with replacing(path) as draft, draft.open("wb") as file:
-        try:
-            if suffix == ".parquet":
-                frame.write_parquet(file)
-            elif suffix in _SEPARATORS:
-                guarded = pl.DataFrame([_guarded(column) for column in frame])
-                guarded.write_csv(file, separator=_SEPARATORS[suffix], compression=compression)
-            else:
-                frame.write_ndjson(file, compression=compression)
-        except pl.exceptions.PolarsError as error:
-            reason = str(error).partition("\n")[0]
-            raise InputError(f'Cannot write "{path}": {reason}. Write .parquet instead.') from error
+    content = io.BytesIO()
+    try:
+        if suffix == ".parquet":
+            frame.write_parquet(content)
+        elif suffix in _SEPARATORS:
+            guarded = pl.DataFrame([_guarded(column) for column in frame])
+            guarded.write_csv(content, separator=_SEPARATORS[suffix], compression=compression)
+        else:
+            frame.write_ndjson(content, compression=compression)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f'Cannot write "{path}": {reason}. Write .parquet instead.') from error
+    write_bytes(path, content.getbuffer(), private=True)
 
 
 def write_as_read(frame: pl.DataFrame, path: Path, separator: str) -> None:
     """Cells that came from delimited text go back unchanged: they can do nothing new there."""
-    with replacing(path) as draft:
-        frame.write_csv(draft, separator=separator)
+    frame.write_csv(content := io.BytesIO(), separator=separator)
+    write_bytes(path, content.getbuffer(), private=True)
 
 
 def _guarded(column: pl.Series) -> pl.Series:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from fitproof.data.table import Table
@@ -28,23 +27,33 @@ class Match:
 
 
 def match(ids: pl.Series, name: str, other: Table, column: str) -> Match:
-    """Find each of `ids`, from the data called `name`, in `column` of `other`.
-
-    An id that repeats on either side is refused. An empty one matches nothing.
-    """
+    """Find each of `ids`, from the data called `name`, in `column` of `other`."""
     theirs = other.keys(other.find(column, f"--id, in {other.name}"))
-    for keys, holder in ((ids, name), (theirs, other.name)):
-        known = keys.drop_nulls()
-        if known.n_unique() < len(known):
-            repeated = known.filter(known.is_duplicated())
-            shared = int(ids.is_in(theirs.implode()).sum())
+    advice = "Give an --id that is unique in both."
+    return match_keys(ids.to_frame(column), name, theirs.to_frame(column), other, advice)
+
+
+def match_keys(
+    ours: pl.DataFrame, name: str, theirs: pl.DataFrame, other: Table, advice: str
+) -> Match:
+    """Join on the frames' columns. A key with an empty cell matches nothing.
+
+    A key is refused if it repeats in `other`, or repeats in our data and has a match.
+    """
+    title, key = " with ".join(map(quoted, ours.columns)), [f"key {at}" for at in range(ours.width)]
+    ours, theirs = (
+        frame.rename(dict(zip(frame.columns, key, strict=True))).with_row_index("row")
+        for frame in (ours, theirs)
+    )
+    shared = ours.join(theirs, on=key, how="semi", maintain_order="left")
+    for keys, holder in ((theirs.drop_nulls(), other.name), (shared, name)):
+        if (repeated := keys.filter(keys.select(key).is_duplicated())).height:
             raise InputError(
-                f"Column {quoted(column)} of {holder} has "
-                f"{counted(repeated.n_unique(), 'repeated id')}, such as {quoted(repeated[0])}, "
-                f"so a join would multiply rows ({shared:,} rows of {name} have a match, and "
-                f"{len(ids) - shared:,} have none). Give an --id that is unique in both."
+                f"Column {title} of {holder} has {counted(repeated.n_unique(key), 'repeated id')}, "
+                f"such as {quoted(repeated[key[0]][0])}, so a join would multiply rows "
+                f"({len(shared):,} rows of {name} have a match, and {len(ours) - len(shared):,} "
+                f"have none). {advice}"
             )
-    lookup = theirs.to_frame("id").with_row_index("row")
-    found = ids.to_frame("id").join(lookup, on="id", how="left", maintain_order="left")["row"]
-    rows = found.cast(pl.Int64).fill_null(-1).to_numpy()
-    return Match(rows, len(theirs) - int(np.count_nonzero(rows >= 0)))
+    joined = ours.join(theirs, on=key, how="left", maintain_order="left")["row_right"]
+    rows = joined.cast(pl.Int64).fill_null(-1).to_numpy()
+    return Match(rows, len(theirs) - len(shared))

@@ -4,6 +4,7 @@ A key at the top level goes to every command that takes it, a command's own tabl
 and options that are given override both.
 """
 
+import codecs
 import dataclasses
 import datetime
 import glob
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fitproof.errors import InputError, suggestion
+from fitproof.files import write_bytes
 
 # Options that answer one question together. Whoever gives one of them has answered it afresh:
 # --prediction must not become the labels of the file's score.
@@ -59,7 +61,10 @@ class Config:
         if command in ("accept", "history"):  # they must look where `check` does
             checking = self.tables.get("check", {})
             own = {key: checking[key] for key in ("store", "benchmark") if key in checking} | own
-        return surviving(self.shared, own) | own
+        shared = surviving(self.shared, own)
+        if command == "monitor" and "data" in self.shared:  # those outcomes are not production's
+            shared.pop("labels", None)
+        return shared | own
 
     def options(self, command: str, kind: type, others: Iterable[type]) -> dict[str, Any]:
         """The options that a command takes, with paths that hold from the current folder.
@@ -75,19 +80,27 @@ class Config:
                 known.update(_fields(other))
             if key not in known:
                 self._refuse(f'"{key}"', key, sorted({*known, *self.commands}))
-        taken = {key: value for key, value in self.values(command).items() if key in fields}
-        return relocated(taken, kind, self.path.parent)
+        return relocated(self.values(command), kind, self.path.parent)
 
     def _refuse(self, what: str, key: str, known: Iterable[str]) -> None:
         raise InputError(f"{self.path} has an unknown key, {what}. {suggestion(key, known)}")
 
 
+def require_benchmark(path: Path, folder: str) -> None:
+    """Name the benchmark on the file's first lines, where a key belongs to no table."""
+    setting = f'# Without this folder, `fitproof check` fails.\nbenchmark = "{folder}"\n\n'
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    newline = "\r\n" if b"\r\n" in content else "\n"
+    write_bytes(path, setting.replace("\n", newline).encode() + content)
+
+
 def relocated(
     values: Mapping[str, Any], kind: type, root: Path, to: Path | None = None
 ) -> dict[str, Any]:
-    """Options whose paths start at `root`, as seen from a place where `to` leads to it."""
+    """A command's options, whose paths start at `root`, as seen from where `to` leads to it."""
     fields = _fields(kind)
-    return {key: _placed(value, fields[key], root, to or root) for key, value in values.items()}
+    taken = (key for key in values if key in fields)
+    return {key: _placed(values[key], fields[key], root, to or root) for key in taken}
 
 
 def _placed(value: Any, field: dataclasses.Field[Any], root: Path, to: Path) -> Any:

@@ -14,11 +14,13 @@ from fitproof.data.table import Table, inspected, inspector
 from fitproof.errors import InputError
 from fitproof.files import locked, write_text
 from fitproof.project.fingerprints import Fingerprint
+from fitproof.project.storage import read_record
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted
 from fitproof.results.result import Result, Verdict
 
 Made = TypeVar("Made", bound=Result)
+FORMAT = 1
 _RECORDS = Path(".fitproof", "seals")
 
 
@@ -39,6 +41,7 @@ class Seal:
     openings: list[Opening] = field(default_factory=list)
     superseded: bool = False  # its rows were dealt again, so only the part as a whole is sealed
     hides: list[str] = field(default_factory=list)  # others' seals, superseded where this is seen
+    format: int = FORMAT
 
     @property
     def path(self) -> Path:
@@ -88,15 +91,18 @@ def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path)
         for other in seals_near(project, table)
         if other.name != seal.name and not other.superseded and other.fingerprint.is_among(table)
     ]
+    superseded = []
     for other in earlier:
         above = any(Path(home) in project.resolve().parents for home in other.homes)
         if homes[-1] not in other.homes and (above or homes[0] not in other.homes):
             seal.hides.append(other.name)  # another project still works with its parts
-            continue
+        else:
+            superseded.append(other)
+            seal.homes = list(dict.fromkeys([*seal.homes, *other.homes]))  # it takes over there
+    seal.save()  # first, so that the rows are never without a seal
+    for other in superseded:
         other.superseded = True
         other.save()
-        seal.homes = list(dict.fromkeys([*seal.homes, *other.homes]))  # it takes over there too
-    seal.save()
     return Evidence.checked("split-again", map(_split_again, earlier))
 
 
@@ -167,13 +173,7 @@ def _qualified(verdict: Verdict) -> Verdict:
 
 
 def _read(record: Path) -> Seal:
-    try:
-        return msgspec.json.decode(record.read_bytes(), type=Seal)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(
-            f'Cannot read the record of a seal, "{record}": {error}. Restore it, or delete it to '
-            "lift the seal."
-        ) from None
+    return read_record(record, Seal, FORMAT, "delete it to lift the seal")
 
 
 def _reopened(seal: Seal) -> Iterator[Finding]:

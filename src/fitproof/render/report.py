@@ -24,7 +24,12 @@ class Report(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report in the format that the name ends in: .html, .md or .json."""
-        write_text(path, getattr(self, _WRITERS[report_format(path)])())
+        text = getattr(self, _WRITERS[report_format(path)])()
+        write_text(path, text, private=self.holds_rows)
+
+    @property
+    def holds_rows(self) -> bool:
+        return "examples" in self.details
 
     def to_html(self) -> str:
         """One page that needs no network."""

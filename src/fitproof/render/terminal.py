@@ -11,6 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text as Styled
 
+from fitproof import files
 from fitproof.progress import listener
 from fitproof.render import outline
 from fitproof.render.document import Block, Bullets, Card, Cell, Chart, Detail, Table, Text
@@ -31,7 +32,7 @@ def show(result: Result, report: str | None = None) -> None:
     shown = _capture(result, console)
     if report:
         shown += f"\n\nReport: {printable(report)}"  # never wrapped, so it can be clicked
-    print(shown.encode(console.encoding, "replace").decode(console.encoding), flush=True)
+    files.show(shown.encode(console.encoding, "replace").decode(console.encoding) + "\n")
 
 
 def to_text(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""A period's rows as one frame that batches merge into, so that no row counts twice."""
+"""A data set's rows as the frame that a history stores, and back."""
 
 from dataclasses import replace
 
@@ -12,11 +12,9 @@ from fitproof.stats.rows import Array, Groups
 
 _ARRAYS = ("weight", "count", "unit", "time")
 _FEATURE, _SEGMENT = "feature ", "segment "
-_DISTINCTIVE = 100  # so many rows that all differ are told apart by their values
 
 
 def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
-    """`key` names a row: by its id and time, or else by its values."""
     model = dataset.models[0]
     arrays = {name: getattr(dataset, name) for name in _ARRAYS}
     arrays |= {"prediction": model.prediction, "score": model.score, "id": dataset.ids}
@@ -26,28 +24,18 @@ def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
         is_level = values.dtype in (pl.Categorical, pl.Enum)
         arrays[_FEATURE + values.name] = values.cast(pl.String) if is_level else values
     frame = pl.DataFrame({name: own for name, own in arrays.items() if own is not None})
-    naming = frame.select(pl.selectors.by_name("id", "time", require_all=False))
-    return frame.with_columns(
-        key=_row_hashes(naming if dataset.ids is not None else frame),
-        target=pl.Series(dataset.target).set(pl.Series(~dataset.labelled), None),
-    )
+    return frame.with_columns(as_column(dataset.target))
+
+
+def as_column(target: Array) -> pl.Series:
+    """Outcomes, with null where there is none."""
+    values = pl.Series("target", target)
+    return values.fill_nan(None) if values.dtype.is_float() else values.set(values < 0, None)
 
 
 def fingerprint(frame: pl.DataFrame) -> int:
-    """The same for the same rows, in any order and with any labels."""
-    return int(frame["key"].to_numpy().sum() >> np.uint64(1))
-
-
-def merged(stored: pl.DataFrame | None, new: pl.DataFrame) -> pl.DataFrame:
-    """A row that is sent again replaces itself, and keeps its label unless it brings one."""
-    batch = pl.lit(fingerprint(new), pl.Int64)
-    new = new.with_columns(batch=batch, copy=pl.int_range(pl.len()).over("key"))
-    if stored is not None:
-        same = ["key", "copy"] if "id" in new or _overlap(stored, new) else ["key", "copy", "batch"]
-        known = stored.select(*same, known="target").unique(same, keep="last", maintain_order=True)
-        new = new.join(known, same, "left").with_columns(pl.coalesce("target", "known"))
-        new = pl.concat([stored.join(new, same, "anti"), new.drop("known")], how="diagonal_relaxed")
-    return new.sort("key", "copy", "batch")
+    """The same for the same rows, in any order and with any outcomes."""
+    return int(row_hashes(frame.drop("target")).sum() >> np.uint64(1))
 
 
 def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
@@ -80,15 +68,7 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
     )
 
 
-def _overlap(stored: pl.DataFrame, new: pl.DataFrame) -> bool:
-    """Whether rows without ids are plainly stored ones, as when a growing file is sent again."""
-    fewer = min(stored.height, new.height)
-    distinct = new["key"].n_unique() > 0.99 * new.height
-    shared = stored["key"].is_in(new["key"].implode()).sum()
-    return fewer >= _DISTINCTIVE and distinct and shared >= 0.9 * fewer
-
-
-def _row_hashes(frame: pl.DataFrame) -> Array:
+def row_hashes(frame: pl.DataFrame) -> Array:
     hashes = np.zeros(frame.height, np.uint64)
     for values in frame:
         if values.dtype == pl.String:

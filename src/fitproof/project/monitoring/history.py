@@ -1,135 +1,149 @@
-"""A fitted reference and production's history, kept in a folder.
+"""Production's rows by period, as batches and late labels change them."""
 
-Each period's rows are a Parquet file that is never changed. One index, replaced last and at once,
-names those files and holds the periods' summaries. So a crash leaves the old history or the new.
-"""
-
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from fitproof.analyses.monitoring.late_labels import LateLabels
-from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import in_order
 from fitproof.errors import InputError
-from fitproof.files import locked, replacing
 from fitproof.project.monitoring import batches
-from fitproof.project.monitoring.packing import pack, unpack
-from fitproof.stats.rows import Groups
+from fitproof.project.monitoring.folder import Folder
+from fitproof.project.monitoring.merging import OnConflict, Overlap, in_fixed_order, stamped
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.rows import Array, Groups
 
-_REFERENCE, _INDEX, _ROWS = "reference.msgpack", "history.msgpack", "periods"
-
-
-@dataclass(frozen=True)
-class Saved:
-    reference: Reference
-    settings: dict[str, Any]  # the options that shaped it
-    fingerprint: int  # of the data
-
-
-@dataclass
-class _Index:
-    summaries: list[Summary] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)  # by period
-    batches: list[int] = field(default_factory=list)  # fingerprints of those that had no periods
-
-
-def is_history(source: Any) -> bool:
-    return isinstance(source, str) and os.path.isfile(Path(source) / _REFERENCE)  # noqa: PTH113
-
-
-@contextmanager
-def open_history(folder: str) -> Iterator["History"]:
-    """Hold the folder against other runs."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f'Cannot keep a history in "{folder}": {error.strerror}.') from error
-    with locked(Path(folder) / _INDEX):
-        yield History(Path(folder))
+# What can happen to a row, other than being added as a new one.
+_EVENTS = {
+    "resent": "Sent again, and counted once: {}.",
+    "replaced": "Put in the place of a stored row with the same id: {}.",
+    "sharing": "Added as new, though a stored row with other values has the same id: {}.",
+    "repeated": "Kept, though another row of this batch has the same id and time: {}.",
+    "lookalikes": "Added as new, though like a stored row, as chance explains (--id tells): {}.",
+    "relabelled": "Given another outcome than the stored one: {}.",
+}
 
 
 class History:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self.saved = unpack(folder / _REFERENCE, Saved) if is_history(str(folder)) else None
-        self._index = unpack(folder / _INDEX, _Index) if (folder / _INDEX).exists() else _Index()
-        self._open: dict[str, pl.DataFrame] = {}  # the periods that this run has touched
-        if self._index.files and self.saved is None:
-            raise InputError(f'"{folder}" has lost its {_REFERENCE}. Restore it, or start anew.')
+        self.touched: dict[str, pl.DataFrame] = {}  # by period, with this run's changes
+        self._events: Counter[str] = Counter()
 
     @property
-    def summaries(self) -> list[Summary]:
-        return self._index.summaries
+    def notes(self) -> list[str]:
+        events = (+self._events).items()
+        notes = [_EVENTS[event].format(counted(count, "row")) for event, count in events]
+        if strays := self.folder.strays:
+            notes.append(
+                f"The history's index does not name {counted(len(strays), 'file')} of rows, such "
+                f"as {quoted(strays[0])}. Those rows are kept but not counted: send them again."
+            )
+        return notes
 
-    @property
-    def touched(self) -> list[str]:
-        return list(self._open)
+    def add(self, batch: Dataset, features: list[str], on_conflict: OnConflict | None) -> None:
+        """Rows are sought in their own period, or in all if they have none."""
+        frame, known = batches.to_frame(batch, features), self.folder.periods
+        if batch.periods is None:
+            self._merge(frame, f"batch {len(known) + 1}", known, on_conflict, False)
+            return
+        for period, rows in zip(batch.periods.labels, batch.periods.members, strict=True):
+            self._merge(frame[rows], period, [period] if period in known else [], on_conflict, True)
 
-    def begin(self, saved: Saved) -> None:
-        pack(self.folder / _REFERENCE, saved)
-        self.saved = saved
-
-    def add(self, batch: Dataset, features: list[str]) -> None:
-        frame, periods = batches.to_frame(batch, features), batch.periods
-        if periods is None:
-            known, own = self._index.batches, batches.fingerprint(frame)
-            known += [own] * (own not in known)
-            periods = Groups(np.zeros(len(batch), int), (f"batch {known.index(own) + 1}",))
-        for label, rows in zip(periods.labels, periods.members, strict=True):
-            self._open[label] = batches.merged(self._read(label), frame[rows])
-
-    def label(self, labels: LateLabels, like: Dataset) -> int:
-        """Give stored rows their late outcomes, and count the ids that matched."""
-        for period in self._index.files.keys() - self._open.keys():
-            ids = self._scan(period, pl.selectors.by_name("id", require_all=False))
-            if ids.width and ids["id"].is_in(labels.ids.implode()).any():
-                self._open[period] = self._scan(period, pl.all())
-        kept = pl.selectors.by_name("id", "target", "prediction", require_all=False)
-        if not (frames := {period: own.select(kept) for period, own in self._open.items()}):
-            return 0
-        known, matched = labels.added_to(
-            replace(batches.to_dataset(frames, like), name="the history")
-        )
-        target, start = pl.Series(known.target).set(pl.Series(~known.labelled), None), 0
-        for period, frame in self._open.items():
-            self._open[period] = frame.with_columns(target=target.slice(start, frame.height))
-            start += frame.height
-        return matched
+    def label(self, labels: LateLabels) -> str:
+        """Give stored rows their late outcomes, and say how many matched."""
+        frames = {}
+        for period in dict.fromkeys([*self.folder.periods, *self.touched]):
+            frame = self._rows(period)
+            if "id" in frame and frame["id"].is_in(labels.ids.implode()).any():
+                frames[period] = frame
+        if not frames:
+            return labels.note(0)
+        rows = _stacked(frames)
+        time = rows.get_column("time", default=None)
+        joined = labels.join(rows["id"], time, rows["period"], "the history")
+        matched = np.flatnonzero(~joined.unmatched)
+        outcomes = batches.as_column(labels.outcomes[joined.rows[matched]])
+        self._replace(frames, matched, outcomes.to_frame())
+        return labels.note(len(matched))
 
     def commit(self, like: Dataset, summarise: Callable[[Dataset], list[Summary]]) -> None:
         """Summarise the touched periods anew, each on its own so that batching leaves no trace."""
-        if not self._open:
+        if not self.touched:
             return
-        summaries, files = {each.label: each for each in self.summaries}, self._index.files
-        for period, frame in self._open.items():
+        frames = {period: in_fixed_order(frame) for period, frame in self.touched.items()}
+        summaries = {summary.label: summary for summary in self.folder.summaries}
+        for period, frame in frames.items():
             (summaries[period],) = summarise(batches.to_dataset({period: frame}, like))
-            files[period] = f"{os.urandom(8).hex()}.parquet"
-            with replacing(self.folder / _ROWS / files[period]) as draft:
-                frame.write_parquet(draft)
-        starts = np.array([each.start for each in summaries.values()], float)
+        starts = np.array([summary.start for summary in summaries.values()], float)
         periods = Groups(np.arange(len(summaries)), tuple(summaries))
         order = in_order(periods, None if np.isnan(starts).any() else starts).labels
-        self._index.summaries = [summaries[period] for period in order]
-        pack(self.folder / _INDEX, self._index)
-        for path in (self.folder / _ROWS).glob(f"{'[0-9a-f]' * 16}.parquet"):
-            if path.name not in files.values():
-                path.unlink()
+        self.folder.write(frames, [summaries[period] for period in order])
 
-    def _read(self, period: str) -> pl.DataFrame | None:
-        return self._scan(period, pl.all()) if period in self._index.files else None
+    def _rows(self, period: str) -> pl.DataFrame:
+        return self.touched[period] if period in self.touched else self.folder.read(period)
 
-    def _scan(self, period: str, columns: pl.Expr) -> pl.DataFrame:
-        path = self.folder / _ROWS / Path(self._index.files[period]).name
-        try:
-            return pl.scan_parquet(path, glob=False).select(columns).collect()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f'"{path}" is damaged or gone. Restore it, or start anew.') from error
+    def _merge(
+        self,
+        new: pl.DataFrame,
+        period: str,
+        searched: list[str],
+        on_conflict: OnConflict | None,
+        in_periods: bool,
+    ) -> None:
+        new, timed = stamped(new), in_periods or "time" in new
+        if "id" in new:
+            names = new.select(pl.selectors.by_name("id", "time", require_all=False))
+            self._events["repeated"] += new.height - names.n_unique()
+        if frames := {name: self._rows(name) for name in searched}:
+            overlap = Overlap.of(_stacked(frames).drop("period"), new)
+            matches = self._settle(overlap, on_conflict, timed)
+            known = matches >= 0
+            self._replace(frames, matches[known], new.filter(known))
+            new = new.filter(~known)
+        if new.height:
+            earlier = [self._rows(period)] if period in searched else []
+            self.touched[period] = pl.concat([*earlier, new], how="diagonal_relaxed")
+
+    def _settle(self, overlap: Overlap, on_conflict: OnConflict | None, timed: bool) -> Array:
+        """For each new row, the stored row whose place it takes, or -1."""
+        resent, conflicts = int((overlap.resent >= 0).sum()), int((overlap.conflicting >= 0).sum())
+        if conflicts and not on_conflict and (timed or resent):
+            raise InputError(
+                f"The history already has the id{' and time' if timed else ''} of "
+                f"{counted(conflicts, 'row')} in this batch, with other values. Nothing was "
+                "stored. If they are different rows, add --on-conflict add; if they correct the "
+                "stored ones, --on-conflict replace."
+            )
+        if on_conflict == "replace":
+            self._events.update(resent=resent, replaced=conflicts, lookalikes=overlap.lookalikes)
+            return np.maximum(overlap.resent, overlap.conflicting)
+        if conflicts and not timed:  # the ids are scored again, some of them with the same values
+            self._events.update(sharing=conflicts + resent)
+            return np.full(len(overlap.resent), -1)
+        self._events.update(resent=resent, sharing=conflicts, lookalikes=overlap.lookalikes)
+        return overlap.resent
+
+    def _replace(self, frames: dict[str, pl.DataFrame], rows: Array, new: pl.DataFrame) -> None:
+        """Put new values in some of the frames' rows. An empty outcome leaves the stored one."""
+        start = 0
+        for period, frame in frames.items():
+            inside = (start <= rows) & (rows < start + frame.height)
+            if inside.any():
+                at, values = rows[inside] - start, new.filter(inside).drop("batch", strict=False)
+                old = frame[at]
+                self._events["relabelled"] += int((values["target"] != old["target"]).sum())
+                values = values.with_columns(pl.col("target").fill_null(old["target"]))
+                rest = frame[np.setdiff1d(np.arange(frame.height), at)]
+                updated = old.with_columns(values.get_columns())
+                self.touched[period] = pl.concat([rest, updated], how="diagonal_relaxed")
+            start += frame.height
+
+
+def _stacked(frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    named = (frame.with_columns(period=pl.lit(period)) for period, frame in frames.items())
+    return pl.concat(named, how="diagonal_relaxed")

@@ -8,29 +8,27 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fitproof.errors import InputError
-from fitproof.files import replacing
+from fitproof.files import write_bytes
+from fitproof.project.storage import check_format, checksum, reading, verified
 
-FORMAT = 1
+FORMAT = 2  # 1 had no checksum
 T = TypeVar("T")
 
 
 def pack(path: Path, value: object) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(msgspec.msgpack.encode((FORMAT, value), enc_hook=_plain))
+    body = msgspec.msgpack.encode(value, enc_hook=_plain)
+    write_bytes(path, msgspec.msgpack.encode((FORMAT, (checksum(body), body))), private=True)
 
 
 def unpack(path: Path, kind: type[T]) -> T:
-    try:
-        version, body = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
-        if version == FORMAT:
-            return msgspec.msgpack.decode(body, type=kind, dec_hook=_built)
-    except (OSError, msgspec.DecodeError, pl.exceptions.PolarsError) as error:
-        raise InputError(f'"{path}" is damaged ({error}). Restore it, or start anew.') from error
-    raise InputError(
-        f'"{path}" has format {version}, and this fitproof reads format {FORMAT}. '
-        "Use the fitproof that wrote it, or start anew."
-    )
+    with reading(path, "start a new history"):
+        version, raw = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
+        check_format(path, version, (1, FORMAT))
+        body = bytes(raw)
+        if version > 1:
+            expected, body = msgspec.msgpack.decode(body, type=tuple[str, bytes])
+            verified(body, expected)
+        return msgspec.msgpack.decode(body, type=kind, dec_hook=_built)
 
 
 def _plain(value: Any) -> Any:

@@ -18,16 +18,18 @@ from fitproof.engine.large.passes import refusal
 from fitproof.errors import InputError
 from fitproof.options import Source
 from fitproof.project.monitoring import batches
-from fitproof.project.monitoring.history import History, Saved
+from fitproof.project.monitoring.folder import Folder, Saved
+from fitproof.project.monitoring.history import History
+from fitproof.project.monitoring.merging import OnConflict
 from fitproof.project.monitoring.settings import inherit, settings_of
 from fitproof.results.phrases import counted, quoted
 
 
-def recall(history: History, source: Source, options: Monitoring) -> Reference:
+def recall(history: Folder, source: Source, options: Monitoring) -> Reference:
     """The history's reference, which the first run fits on `source` and saves."""
-    folder = quoted(history.folder)
+    folder = quoted(history.path)
     if history.saved:
-        inherit(options, history.saved.settings, str(history.folder))
+        inherit(options, history.saved.settings, str(history.path))
     if source is not None:
         saved = history.saved.reference if history.saved else None
         dataset, reference = learn(source, options, saved)
@@ -46,20 +48,24 @@ def recall(history: History, source: Source, options: Monitoring) -> Reference:
 
 
 def update(
-    history: History, source: Source, reference: Reference, options: Monitoring
+    folder: Folder,
+    source: Source,
+    reference: Reference,
+    options: Monitoring,
+    on_conflict: OnConflict | None,
 ) -> Production:
     """The whole history, with the rows of `source` and any --labels added."""
-    like, batch, notes = reference.like, None, []
+    history, like, batch, notes = History(folder), reference.like, None, []
     if source is not None:
         with opened(source, options) as data:
             if isinstance(data, Batches):
                 raise refusal("--history", "Add production in smaller files")
             batch = read_production(options, reference, data)
         watched = [column.name for column in reference.columns if column.role == "feature"]
-        history.add(batch, like.features.columns if options.slice else watched)
+        history.add(batch, like.features.columns if options.slice else watched, on_conflict)
     if options.labels is not None:
         labels = LateLabels.read(options.labels, options, like)
-        notes.append(labels.note(history.label(labels, like)))
+        notes.append(history.label(labels))
 
     def summarised(period: Dataset) -> list[Summary]:
         if options.every and period.time is not None:
@@ -68,11 +74,12 @@ def update(
         return summarise(reference, period, options)
 
     history.commit(like, summarised)
-    last = len(history.summaries) - 1  # only the two ends can be covered in part
+    last = len(folder.summaries) - 1  # only the two ends can be covered in part
     periods = [
-        replace(p, partial=p.partial and at in (0, last)) for at, p in enumerate(history.summaries)
+        replace(p, partial=p.partial and at in (0, last)) for at, p in enumerate(folder.summaries)
     ]
     news = min((at for at, p in enumerate(periods) if p.label in history.touched), default=last)
     timed = not any(period.label.startswith("batch ") for period in periods)
-    notes.append(f"The history in {quoted(history.folder)} holds {counted(last + 1, 'period')}.")
+    notes += history.notes
+    notes.append(f"The history in {quoted(folder.path)} holds {counted(last + 1, 'period')}.")
     return Production(periods, timed, batch, notes, news)

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from fitproof.errors import InputError
 from fitproof.project.runs.pairing import Kept
 from fitproof.project.runs.summaries import Summary
+from fitproof.project.storage import read_record
 
 FORMAT = 1
 
@@ -50,6 +50,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     summaries: list[Summary]
     kept: Kept
     predictions: str = "predictions.parquet"
+    checksum: str | None = None  # of that file
 
     @property
     def title(self) -> str:
@@ -81,21 +82,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, path: Path) -> "Run":
-        try:
-            stored = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-            if (found := stored.get("format", FORMAT)) == FORMAT:
-                return msgspec.convert(stored, cls)
-        except (OSError, msgspec.MsgspecError) as error:
-            raise damaged(path, error) from None
-        raise InputError(
-            f'"{path}" was written in format {found}, and this fitproof reads format {FORMAT}. '
-            "Upgrade fitproof to open it."
-        )
-
-
-def damaged(path: Path, error: Exception) -> InputError:
-    reason = str(error).partition("\n")[0]
-    return InputError(f'Cannot read "{path}": {reason}. Restore it, or delete its folder.')
+        return read_record(path, cls, FORMAT, "delete its folder")
 
 
 def short(commit: str | None) -> str | None:

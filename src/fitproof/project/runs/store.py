@@ -1,7 +1,5 @@
 """Where runs are kept: every run in a local store, and the accepted one in a folder to commit."""
 
-import hashlib
-import io
 import os
 import shutil
 import time
@@ -15,11 +13,13 @@ import msgspec
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.files import locked, replacing, write_text
+from fitproof.files import ignore_in_git, locked, write_bytes, write_text
 from fitproof.options import option
-from fitproof.project.runs.run import Run, damaged
+from fitproof.project.runs.run import Run
+from fitproof.project.storage import as_parquet, checksum, read_parquet, reading
 from fitproof.render.report import Report
 
+BENCHMARK = "fitproof-benchmark"
 _ABANDONED = 86_400  # seconds after which a draft belongs to no living run
 
 
@@ -40,7 +40,8 @@ class Records:
 
     def places(self, folder: Path) -> tuple["Store", "Benchmark"]:
         store = Store(Path(self.store or folder / ".fitproof" / "runs"))
-        return store, Benchmark(Path(self.benchmark or folder / "fitproof-benchmark"))
+        home = Path(self.benchmark or folder / BENCHMARK)
+        return store, Benchmark(home, bool(self.benchmark) or home.exists() or store.has_accepted)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Store:
     """A numbered folder for each run. It appears whole, by one rename, and never changes."""
 
     folder: Path
+
+    @property
+    def has_accepted(self) -> bool:
+        return any(self.folder.glob("*accept*"))  # the mark, or the lock that 0.1.0 left
 
     def numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
@@ -63,26 +68,23 @@ class Store:
         return Run.read(self._place(number) / "run.json")
 
     def predictions(self, run: Run) -> pl.DataFrame:
-        return _read_predictions(self._place(run.number), run)
+        return read_parquet(self._place(run.number) / Path(run.predictions).name, run.checksum)
 
     def result(self, run: Run) -> Report:
         path = self._place(run.number) / "result.json"
-        try:
+        with reading(path):
             return Report.from_dict(msgspec.json.decode(path.read_bytes()))
-        except (OSError, msgspec.MsgspecError) as error:
-            raise damaged(path, error) from None
 
     def record(self, run: Run, predictions: pl.DataFrame, result: Report) -> int:
         """Add a run under the next free number, and return that."""
+        content = as_parquet(predictions)
         with self._draft() as draft:
-            with replacing(draft / run.predictions) as file:
-                predictions.write_parquet(file)
-            write_text(draft / "result.json", result.to_json())
+            write_bytes(draft / run.predictions, content, private=True)
+            write_text(draft / "result.json", result.to_json(), private=True)
             while True:
                 number = max(self.numbers(), default=0) + 1
-                write_text(
-                    draft / "run.json", msgspec.structs.replace(run, number=number).to_json()
-                )
+                run = msgspec.structs.replace(run, number=number, checksum=checksum(content))
+                write_text(draft / "run.json", run.to_json(), private=True)
                 try:
                     draft.rename(self._place(number))
                 except OSError:
@@ -98,8 +100,7 @@ class Store:
     def _draft(self) -> Iterator[Path]:
         draft = self.folder / f".{os.urandom(6).hex()}.run"
         try:
-            if not self.folder.exists():
-                write_text(self.folder / ".gitignore", "*\n")
+            ignore_in_git(self.folder, ["/[0-9][0-9][0-9][0-9][0-9]*/", "/.*.run/", "/*accept*"])
             for old in self.folder.glob(".*.run"):
                 if _age(old) > _ABANDONED:
                     shutil.rmtree(old, ignore_errors=True)
@@ -116,6 +117,7 @@ class Benchmark:
     """benchmark.json names its predictions by their content, so replacing it is one step."""
 
     folder: Path
+    expected: bool = False  # the project has accepted a run, so its absence is a loss
 
     @property
     def path(self) -> Path:
@@ -125,26 +127,20 @@ class Benchmark:
         return Run.read(self.path) if self.path.exists() else None
 
     def predictions(self, run: Run) -> pl.DataFrame:
-        return _read_predictions(self.folder, run)
+        name = Path(run.predictions)
+        return read_parquet(self.folder / name.name, name.stem.removeprefix("predictions-"))
 
     def write(self, run: Run, predictions: pl.DataFrame, store: Store) -> None:
-        predictions.write_parquet(packed := io.BytesIO())
-        name = f"predictions-{hashlib.sha256(packed.getvalue()).hexdigest()[:12]}.parquet"
+        content = as_parquet(predictions)
+        name = f"predictions-{checksum(content)}.parquet"
+        run = msgspec.structs.replace(run, predictions=name, checksum=checksum(content))
         with locked(store.folder / "accept"):
-            with replacing(self.folder / name) as file:
-                file.write_bytes(packed.getvalue())
-            write_text(self.path, msgspec.structs.replace(run, predictions=name).to_json())
+            write_bytes(self.folder / name, content)
+            write_text(self.path, run.to_json())
+            write_text(store.folder / "accepted", f"{run.number}\n")
             for old in self.folder.glob(f"predictions-{'[0-9a-f]' * 12}.parquet"):
                 if old.name != name:
                     old.unlink()
-
-
-def _read_predictions(folder: Path, run: Run) -> pl.DataFrame:
-    path = folder / Path(run.predictions).name
-    try:
-        return pl.read_parquet(path.read_bytes())
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise damaged(path, error) from None
 
 
 def _age(path: Path) -> float:
