@@ -81,13 +81,13 @@ def test_ids_and_constants_are_left_out_but_amounts_are_not():
         "none": [None] * ROWS,
         "list": [[1]] * ROWS,
         "price": RANDOM.choice(10**9, ROWS, replace=False),
-        "store_id": RANDOM.integers(0, 90, ROWS),
+        "postcode": 10_000 + 997 * RANDOM.integers(0, 90, ROWS),
     }
     features = bin_features(dataset(columns))
     assert list(features.left_out.values()) == ["id", "id", "constant", "empty", "nested"]
     assert {name: each.ordered for name, each in features.usable.items()} == {
         "price": True,
-        "store_id": False,
+        "postcode": False,
     }
 
 

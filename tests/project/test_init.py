@@ -91,7 +91,7 @@ def test_ranges_hug_the_data_and_the_calendar_may_go_on(project):
     fitproof.init(rows, target="y")
     rules = written()["check"]["rule"]
     ends = {name: (rules[name]["min"], rules[name]["max"]) for name in ("built", "month", "day")}
-    assert ends == {"built": (1900, 2050), "month": (0, 12), "day": (1, 31)}
+    assert ends == {"built": (1900, 2050), "month": (0, 19), "day": (0, 70)}
     assert project.stops(rows.with_columns(month=12, name_of_month=pl.lit("December"))) == {}
     assert project.stops(rows.with_columns(built=99)) == {"rule-broken: built": "failed"}
 
@@ -110,9 +110,11 @@ def test_it_refuses_a_criterion_that_check_would(project, criterion):
     assert not Path("fitproof.toml").exists()
 
 
-def test_only_what_cannot_be_negative_gets_a_minimum_of_zero(project):
+def test_only_counts_and_amounts_get_a_minimum_of_zero(project):
     age = pl.col("age").abs()
-    rows = project.rows(1000).with_columns(age, temperature=age / 3, rain=(age - 40).clip(0))
+    rows = project.rows(1000).with_columns(
+        age.round(), temperature=age / 3, rain=(age - 40).clip(0)
+    )
     fitproof.init(rows, target="y")
     rules = written()["check"]["rule"]
     assert rules["age"]["min"] == rules["rain"]["min"] == 0

@@ -118,6 +118,15 @@ def are_codes(values: Array) -> bool:
     return bool(len(values) and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
 
 
+def are_scattered_codes(distinct: Array, rows: int) -> bool:
+    """Whether distinct, sorted numbers are like postcodes: as long as each other, few for their
+    range, often repeated, and not round."""
+    low, high = distinct[0], distinct[-1]
+    if not (10_000 <= low <= high < 10 * low and is_whole(distinct)):
+        return False
+    return bool(len(distinct) < min(rows, (high - low) / 2) / 5 and (distinct % 5 > 0).mean() > 0.5)
+
+
 def occurring(groups: Groups) -> Groups:
     """The same groups without the empty ones."""
     present = np.bincount(groups.codes.astype(np.intp) + 1, minlength=len(groups) + 1)[1:] > 0

@@ -8,6 +8,7 @@ import polars as pl
 from scipy import special
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.personal import is_personal, public_labels
 from fitproof.models.frames import is_text
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import sample_rows
@@ -27,10 +28,12 @@ class Term:
     centre: float = 0.0
     scale: float = 1.0
     ends: tuple[float, float] = (0.0, 0.0)
+    personal: bool = False
 
     @property
     def names(self) -> list[str]:
-        return [f"{self.column} = {quoted(level)}" for level in self.levels] or [self.column]
+        levels = public_labels(self.levels, self.personal)
+        return [f"{self.column} = {quoted(level)}" for level in levels] or [self.column]
 
     def of(self, features: pl.DataFrame) -> Array:
         """A line for each of `names`, and a column for each row."""
@@ -99,7 +102,7 @@ def _term(values: pl.Series) -> Term | None:
         counts = values.alias("level").cast(pl.String).drop_nulls().value_counts()
         common = counts.filter(pl.col("count") > 1).sort("count", "level", descending=True)
         levels = tuple(common["level"].head(_MOST_LEVELS))
-        return Term(values.name, levels) if levels else None
+        return Term(values.name, levels, personal=is_personal(values)) if levels else None
     if not (values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean):
         return None
     numbers = _numbers(values)

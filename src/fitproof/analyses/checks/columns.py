@@ -12,6 +12,7 @@ from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.features.table import NO_FEATURES, Unusable, binned_features, binned_target
 from fitproof.analyses.features.values import as_floats
 from fitproof.data.parsing import missing
+from fitproof.data.personal import public_labels
 from fitproof.data.reading import Reading
 from fitproof.data.roles.naming import ROW_NUMBERS, plain
 from fitproof.results.findings import Evidence, Finding
@@ -154,6 +155,7 @@ def _spellings(feature: Feature) -> Finding | None:
     if len(alike) > 6 and not table["level"].str.contains(r"\s|\p{Ll}{4}").any():
         return None  # an alphabet of short codes
     share = float(shares[~folded.is_first_distinct().to_numpy()].sum())
+    alike = [public_labels(group, feature.personal) for group in alike]
     examples = listing((" / ".join(map(quoted, group[:3])) for group in alike), 2)
     return Finding(
         "inconsistent-categories",

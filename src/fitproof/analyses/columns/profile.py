@@ -76,7 +76,7 @@ def _describe(
             mean = as_floats(column.fill_null(0)) @ mass / mass.sum() / (1 - missing)
     ends = dict.fromkeys(feature.show(end, brief=True) for end in (low, high))
     line["values"] = " to ".join(ends)
-    if feature.kind == "time":
+    if feature.kind == "time" or feature.personal:
         return line
     first, third = _quantiles(feature, counts, (0.25, 0.75))
     if 0 < (reach := _FENCE * (third - first)) < math.inf:

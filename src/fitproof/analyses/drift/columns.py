@@ -9,6 +9,8 @@ import polars as pl
 
 from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.features.values import as_floats, is_opaque, kind_of
+from fitproof.data.hashing import stable_hash
+from fitproof.data.personal import is_personal, public_label
 from fitproof.data.table import label_key
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
@@ -33,6 +35,8 @@ class Column:
     edges: Array | None = None
     categories: list[str] = field(default_factory=list)  # all of them, commonest first
     holds_text: bool = False
+    personal: bool = False  # no output quotes its values
+    groups: int = 0  # if any, its categories are so many `hashed_groups`
 
     @classmethod
     def fit(
@@ -40,15 +44,20 @@ class Column:
     ) -> "Column":
         """`binned` lends its cuts. A constant or empty column has none."""
         name, text = values.name, kind_of(values) == "category"
+        personal = role == "feature" and is_personal(values)
         if not categorical and len(finite := _finite(as_floats(_as_numbers(values)))):
             cuts = binned.edges if binned and binned.edges is not None else np.empty(0)
             ends = finite.min(), finite.max()
             edges = np.array([ends[0], *np.clip(cuts, *ends), ends[1]])
-            return cls(name, role, edges, holds_text=text)
+            return cls(name, role, edges, holds_text=text, personal=personal)
         counted = values.rename("value").drop_nulls().value_counts()
         counted = counted.with_columns(_as_text(counted["value"]))
         common = counted.sort("count", "value", descending=[True, False])["value"]
-        return cls(name, role, categories=common.to_list(), holds_text=text)
+        return cls(name, role, categories=common.to_list(), holds_text=text, personal=personal)
+
+    def label(self, place: int) -> str:
+        """A category as an output may show it."""
+        return public_label(self.categories[place], self.personal and not self.groups, place)
 
     @property
     def unseen(self) -> list[int]:
@@ -60,6 +69,7 @@ class Column:
         if is_opaque(values):
             return values.is_not_null().to_numpy() * np.uint8(UNREADABLE), None
         if self.edges is None:
+            values = hashed_groups(values, self.groups) if self.groups else values
             return self._category_codes(values), None
         numbers = as_floats(_as_numbers(values))
         codes = np.full(len(numbers), LOW, np.uint8)
@@ -110,10 +120,17 @@ class Column:
 
 
 def is_categorical(values: pl.Series, binned: Feature | None) -> bool:
-    """Text, truths, and whole numbers that are few or named as codes."""
+    """Text, truths, and whole numbers that are few or like postcodes."""
     if binned is None or binned.kind != "number":
         return (binned.kind if binned else kind_of(values)) != "number"
     return 1 < len(binned.distinct) <= _FEW_CODES and is_whole(binned.distinct)
+
+
+def hashed_groups(values: pl.Series, count: int) -> pl.Series:
+    """Each value as one of a few groups, whose shares can be stored without naming anyone."""
+    text = _as_text(values.alias(""))
+    groups = pl.Series(stable_hash(text.fill_null("")) % count + 1).cast(pl.String)
+    return ("(withheld group " + groups + ")").set(text.is_null(), None).alias(values.name)
 
 
 def bin_counts(codes: Array) -> Array:

@@ -1,6 +1,10 @@
 """A column's change in its own units."""
 
+from collections.abc import Collection
+from functools import partial
+
 import numpy as np
+import polars as pl
 
 from fitproof.analyses.drift.columns import (
     FIRST,
@@ -16,6 +20,7 @@ from fitproof.analyses.drift.columns import (
 from fitproof.analyses.drift.detection import Kind
 from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
 from fitproof.analyses.features.values import show
+from fitproof.data.personal import describes_people, masked, public_label
 from fitproof.results.phrases import number, percent, quoted, some
 
 _UPSTREAM = "Check the step that produces this column."
@@ -66,8 +71,8 @@ def sentence(
         case "type":
             held = "numbers" if column.edges is not None else "values of the same type"
             return (
-                f"{name} holds values such as {_examples(seen)} in {share(seen, UNREADABLE)} of "
-                f"rows, where the reference leads one to expect {held}"
+                f"{name} holds values such as {_new_values(column, seen.examples)} in "
+                f"{share(seen, UNREADABLE)} of rows, where the reference leads one to expect {held}"
             )
         case "missing":
             now, then = share(seen, MISSING), share(usual, MISSING)
@@ -76,7 +81,10 @@ def sentence(
             return f"{name} {_unseen(column, seen)}"
         case "pile" if seen.repeats:
             value = next(iter(seen.repeats))
-            value = quoted(value) if column.edges is None else _brief(float(value))[0]
+            if column.edges is None:
+                value = _new_values(column, [value])
+            else:
+                value = _brief(column, float(value))[0]
             piled = percent(min(seen.pile / seen.counts.sum(), 1))
             return f"{name} is {value} in {piled} of rows, far more often than in the reference"
         case "pile":
@@ -95,8 +103,10 @@ def _subject(column: Column) -> str:
     return f"the {column.name}" if derived else f"the output of {quoted(column.name)}"
 
 
-def _brief(*values: float) -> list[str]:
+def _brief(column: Column, *values: float) -> list[str]:
     """With no more digits than it takes to tell them apart."""
+    if column.personal:
+        return [masked(value) for value in values]
     for digits in range(3, 16):
         rounded = [v if v % 1 == 0 else float(f"{v:.{digits}g}") for v in map(float, values)]
         if len(set(rounded)) == len(set(values)):
@@ -108,17 +118,20 @@ def _against(value: str) -> str:
     return f"against {value} in the reference"
 
 
-def _examples(seen: Histogram) -> str:
-    return some(list(seen.examples)[:3], joiner="or")
+def _new_values(column: Column, values: Collection[str]) -> str:
+    """They may be personal although the reference's were not, as when columns get mixed up."""
+    personal = column.personal or describes_people(pl.Series(list(values), dtype=pl.String))
+    return some(dict.fromkeys(public_label(value, personal) for value in list(values)[:3]), "or")
 
 
 def _unseen(column: Column, seen: Histogram) -> str:
     shares = seen.shares
     if column.edges is None:
-        return f"has new values, such as {_examples(seen)}, in {percent(shares[LOW])} of rows"
+        examples = _new_values(column, seen.examples)
+        return f"has new values, such as {examples}, in {percent(shares[LOW])} of rows"
     sides = [
         "{0} {2} in {1} of rows (as far as {3})".format(
-            word, percent(shares[code]), *_brief(edge, end)
+            word, percent(shares[code]), *_brief(column, edge, end)
         )
         for word, edge, code, end in zip(
             ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.reach, strict=True
@@ -132,7 +145,8 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
     values = np.array([mean_and_sd(column, side)[kind != "level"] or 0 for side in (usual, seen)])
     ratio = np.abs(values).max() / max(abs(values[1] - values[0]), 1e-300)
     digits = int(np.clip(np.log10(max(ratio, 1)) + 2, 3, 10))  # enough to show the difference
-    then, now = (number(float(value), digits=digits) for value in values)
+    write = masked if column.personal else partial(number, digits=digits)
+    then, now = (write(float(value)) for value in values)
     if kind == "level":
         higher = (usual.shares.cumsum() - usual.shares / 2) @ seen.shares > 0.5
         return f"runs {'higher' if higher else 'lower'}: it averages {now}, {_against(then)}"
@@ -141,11 +155,9 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
 
 def _bin(column: Column, place: int) -> str:
     if column.edges is None:
-        return (
-            "one of its rare values" if place == RARE else quoted(column.categories[place - FIRST])
-        )
+        return "one of its rare values" if place == RARE else quoted(column.label(place - FIRST))
     low, high = column.edges[place - FIRST : place - FIRST + 2]
-    start, end = _brief(low, high)
+    start, end = _brief(column, low, high)
     if low == high:
         return start
     return f"from {start} to {'' if high == column.edges[-1] else 'under '}{end}"

@@ -35,7 +35,8 @@ def _against(probe: Probe, grid: Grid, curve: Array, trend: str) -> Finding | No
     """A setback is how far a profile has dropped below its best so far, in the stated direction."""
     task, weight = probe.dataset.task, probe.dataset.weight
     least = max(_NOTICEABLE * _level(response(probe.model, task), task).std(), 1e-12)
-    rising = _level(curve, task) * (1 if trend == "increasing" else -1)
+    filled = curve[: grid.filled]  # the empty cell has no place in the order
+    rising = _level(filled, task) * (1 if trend == "increasing" else -1)
     setbacks = (np.maximum.accumulate(rising) - rising).max(0)
     share = float(np.average(setbacks > least, weights=weight))
     mean = np.average(rising, axis=1, weights=weight)

@@ -10,6 +10,7 @@ from fitproof.analyses.explanations.probe import Probe
 from fitproof.analyses.explanations.profiles import (
     POINTS,
     ROWS,
+    SURFACE_POINTS,
     Grid,
     curves,
     grid_of,
@@ -17,7 +18,7 @@ from fitproof.analyses.explanations.profiles import (
     surface,
 )
 from fitproof.analyses.features.table import binned_features
-from fitproof.analyses.features.values import kind_of
+from fitproof.data.personal import is_personal
 from fitproof.errors import InputError, suggestion
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted, number, quoted
@@ -31,7 +32,10 @@ def effects(evaluation: Evaluation, whole: Probe, ranked: list[str]) -> Evidence
     stated = [name for name in whole.dataset.trends if name in columns]
     names = list(dict.fromkeys([*(options.profile or default), *stated]))
     probe = whole.sample(ROWS, POINTS * max(len(names), 1))
-    grids = [grid for name in names if len((grid := grid_of(probe.inputs[name])).values)]
+    unnamed = set(names) - {*options.profile, *options.surface}
+    personal = {name for name in unnamed if is_personal(whole.inputs[name])}
+    grids = [grid_of(probe.inputs[name], name in personal) for name in names]
+    grids = [grid for grid in grids if len(grid.values)]
     if not grids:
         return check_directions(probe, {})
     found = list(zip(grids, curves(probe, grids), strict=True))
@@ -40,7 +44,8 @@ def effects(evaluation: Evaluation, whole: Probe, ranked: list[str]) -> Evidence
     evidence = Evidence(details={"profiles": pl.concat(tables)}, sentences=_strongest(tables[0]))
     pair = options.surface or [table["feature"][0] for table in tables[:2]]
     if len(pair) == 2:
-        evidence.details["surface"] = surface(probe, *(probe.inputs[name] for name in pair))
+        sides = (grid_of(probe.inputs[name], name in personal, SURFACE_POINTS) for name in pair)
+        evidence.details["surface"] = surface(probe, *sides)
     if options.row is not None:
         order = [table["feature"][0] for table in tables]
         grids.sort(key=lambda grid: order.index(grid.name))
@@ -95,12 +100,11 @@ def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
 
 
 def _through(grid: Grid, cell: pl.Series) -> Grid:
-    cell = cell.alias("").drop_nulls()
+    cell = cell.alias("")
     values = pl.concat([grid.values.alias(""), cell]).unique(maintain_order=True)
-    values = values if kind_of(values) == "category" else values.sort()
-    return Grid(
-        values.alias(grid.name), np.array([(values == cell).arg_max() if len(cell) else -1])
-    )
+    values = values.sort(nulls_last=True)
+    own = np.array([values.eq_missing(cell).arg_max()])
+    return Grid(values.alias(grid.name), own, grid.personal)
 
 
 def _find_row(probe: Probe, wanted: object) -> int:

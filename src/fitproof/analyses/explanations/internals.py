@@ -9,6 +9,7 @@ import polars as pl
 from fitproof.analyses.explanations.association import STRONG
 from fitproof.analyses.explanations.probe import Probe
 from fitproof.data.labels import coder
+from fitproof.data.personal import is_personal, public_label
 from fitproof.models.estimators import steps
 from fitproof.models.frames import convert
 from fitproof.results.findings import Evidence
@@ -108,7 +109,15 @@ def _terms(probe: Probe, count: int) -> list[str]:
     if len(names) != count:
         return [f"term {at + 1}" for at in range(count)]
     bare = [str(name).rpartition("__")[2] for name in names]
-    return bare if len(set(bare)) == count else list(map(str, names))
+    terms = bare if len(set(bare)) == count else list(map(str, names))
+    # An encoder names its terms after the categories, even those that only training had.
+    for column in probe.inputs:
+        prefix, personal = f"{column.name}_", is_personal(column)
+        own = [at for at, term in enumerate(terms) if prefix in term and term not in probe.inputs]
+        for place, at in enumerate(own):
+            start, _, level = terms[at].partition(prefix)
+            terms[at] = start + prefix + public_label(level, personal, place)
+    return terms
 
 
 def _partners(matrix: Array, names: Array) -> list[str | None]:

@@ -10,11 +10,13 @@ import polars as pl
 
 from fitproof.analyses.explanations.probe import Probe, gather, response
 from fitproof.analyses.features.values import as_floats, kind_of, show
+from fitproof.data.encoding.segments import MISSING
+from fitproof.data.personal import masked_labels, public_labels
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array
 
 ROWS, POINTS = 1_000, 20
-_SURFACE_ROWS, _SURFACE_POINTS = 250, 8
+_SURFACE_ROWS, SURFACE_POINTS = 250, 8
 _THIN_SHARE, _THIN_ROWS = 0.005, 5
 
 
@@ -22,11 +24,13 @@ _THIN_SHARE, _THIN_ROWS = 0.005, 5
 class Grid:
     """Values of a feature that really occur, in its own type.
 
-    `nearest` is each row's closest one: -1 for a missing value, or a category that was left off.
+    `nearest` is each row's closest one: -1 for a category that was left off. Where empty cells
+    are common the last value is one, and otherwise they too are -1.
     """
 
     values: pl.Series
     nearest: Array
+    personal: bool = False
 
     @property
     def name(self) -> str:
@@ -34,9 +38,20 @@ class Grid:
 
     @property
     def labels(self) -> list[str]:
-        if (kind := kind_of(self.values)) == "category":
-            return self.values.cast(pl.String).to_list()
-        exact = as_floats(self.values).tolist()
+        filled = self.values.alias("").drop_nulls()
+        return [*self._written(filled), *[MISSING] * self.values.null_count()]
+
+    @property
+    def filled(self) -> int:
+        """How many values come before the empty cell."""
+        return len(self.values) - self.values.null_count()
+
+    def _written(self, values: pl.Series) -> list[str]:
+        if (kind := kind_of(values)) == "category":
+            return public_labels(values.cast(pl.String), self.personal)
+        if self.personal:
+            return masked_labels(as_floats(values))
+        exact = as_floats(values).tolist()
         short = [float(f"{value:.4g}") if value % 1 else value for value in exact]
         return [show(value, kind) for value in (short if len(set(short)) == len(exact) else exact)]
 
@@ -44,7 +59,16 @@ class Grid:
         return {self.name: self.values.slice(place, 1)}
 
 
-def grid_of(column: pl.Series, points: int = POINTS) -> Grid:
+def grid_of(column: pl.Series, personal: bool = False, points: int = POINTS) -> Grid:
+    """Some of a column's values, and the empty cell unless hardly a row has one."""
+    grid, empty = _filled_grid(column, points), column.alias("").is_null().to_numpy()
+    if empty.all() or empty.sum() < max(_THIN_ROWS, _THIN_SHARE * len(column)):
+        return Grid(grid.values, grid.nearest, personal)
+    values = pl.concat([grid.values, column.clear(1)])
+    return Grid(values, np.where(empty, len(grid.values), grid.nearest), personal)
+
+
+def _filled_grid(column: pl.Series, points: int) -> Grid:
     """Every value if there are few. Else half follow the rows and half are evenly spaced."""
     if kind_of(column) == "category":
         counts = column.drop_nulls().rename("value").value_counts()
@@ -80,13 +104,14 @@ def profile_table(probe: Probe, grid: Grid, curve: Array) -> pl.DataFrame:
     weight, curve = probe.dataset.weight, curve[..., probe.shown]
     ends = np.quantile(curve, [0.1, 0.9], axis=1, weights=weight, method="inverted_cdf")
     near = np.bincount(grid.nearest + 1, minlength=len(grid.values) + 1)[1:]
-    numeric = kind_of(grid.values) == "number" and len(near) > 3  # fewer read best as labels
+    # A few numbers read best as labels.
+    numeric = kind_of(grid.values) == "number" and grid.filled > 3 and not grid.personal
     by_point = pl.DataFrame(
         {
             "feature": grid.name,
             "value": grid.labels,
             "x": pl.Series(
-                as_floats(grid.values) if numeric else [None] * len(near), dtype=pl.Float64
+                as_floats(grid.values) if numeric else np.full(len(near), np.nan), nan_to_null=True
             ),
             "share": near / len(grid.nearest),
             "thin": near < max(_THIN_ROWS, _THIN_SHARE * len(grid.nearest)),
@@ -96,9 +121,8 @@ def profile_table(probe: Probe, grid: Grid, curve: Array) -> pl.DataFrame:
     return _by_class(by_point, probe, mean=mean, low=ends[0], high=ends[1])
 
 
-def surface(probe: Probe, across: pl.Series, down: pl.Series) -> pl.DataFrame:
+def surface(probe: Probe, first: Grid, second: Grid) -> pl.DataFrame:
     """The mean prediction as two features vary together, and how many rows lie near each pair."""
-    first, second = grid_of(across, _SURFACE_POINTS), grid_of(down, _SURFACE_POINTS)
     places = list(product(range(len(first.values)), range(len(second.values))))
     probe = probe.sample(_SURFACE_ROWS, len(places))
     said = probe.vary([first.at(a) | second.at(b) for a, b in places], "Profiling a pair")
@@ -108,8 +132,8 @@ def surface(probe: Probe, across: pl.Series, down: pl.Series) -> pl.DataFrame:
     labels = list(zip(*product(first.labels, second.labels), strict=True))
     by_pair = pl.DataFrame(
         {
-            "across": across.name,
-            "down": down.name,
+            "across": first.name,
+            "down": second.name,
             "x": labels[0],
             "y": labels[1],
             "share": near / len(cells),

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.features.values import DAY, Kind, as_floats, is_opaque, kind_of, show
+from fitproof.data.cells import are_scattered_codes
 from fitproof.data.encoding.segments import MISSING
 from fitproof.data.parsing.labels import in_natural_order
-from fitproof.data.roles.naming import words
+from fitproof.data.personal import masked, masked_labels, public_labels
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array, Groups
 
 BINS = 32
 _FEW, _RUNS = 12, 10  # bins that can be read as they are, and the runs that more are merged into
 OTHER = "(other)"
-_CODE_WORDS = {"id", "key", "code", "zip"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Feature:
 
     Ordered bins have `edges`: bin i holds edges[i - 1] <= value < edges[i]. `values` are floats,
     NaN for missing, or for a category positions in `levels` (commonest first), -1 for missing.
+    Outputs may quote `labels` and what `show` gives, but not `levels`.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Feature:
     counts: Array  # the rows of each
     edges: Array | None = None
     levels: pl.Series | None = None
+    personal: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -77,6 +79,8 @@ class Feature:
 
     def show(self, value: float, brief: bool = False) -> str:
         """An edge or a value as the user would write it, or briefly in four digits."""
+        if self.personal:
+            return masked(value)
         if brief and self.kind == "number" and math.isfinite(value) and value % 1:
             value = round(value) if abs(value) >= 1000 else float(f"{value:.4g}")
         return show(value, self.kind)
@@ -93,18 +97,18 @@ class Feature:
         else:
             merged = runs(self.groups.sum()[:named])
             starts = np.unique(merged, return_index=True)[1]
-            labels = _ranges([self.show(edge) for edge in self.edges[starts[1:] - 1]])
+            labels = _ranges(_written(self.edges[starts[1:] - 1], self.kind, self.personal))
             if self.points is not None:
                 ends = zip(starts, [*starts[1:] - 1, named - 1], strict=True)
                 labels = [" to ".join(self.labels[at] for at in sorted({*pair})) for pair in ends]
         return Groups(np.append(merged, len(labels))[self.codes], (*labels, *self.labels[named:]))
 
 
-def bin_column(column: pl.Series) -> Feature | None:
+def bin_column(column: pl.Series, personal: bool = False) -> Feature | None:
     """None where there is nothing to bin."""
     if is_opaque(column) or column.null_count() == len(column):
         return None
-    return _levels(column) if kind_of(column) == "category" else _numbers(column)
+    return (_levels if kind_of(column) == "category" else _numbers)(column, personal)
 
 
 def runs(sizes: Array) -> Array:
@@ -115,26 +119,31 @@ def runs(sizes: Array) -> Array:
     return np.append(0, np.diff((middles * _RUNS).astype(int)) > 0).cumsum()
 
 
-def _numbers(column: pl.Series) -> Feature:
+def _numbers(column: pl.Series, personal: bool) -> Feature:
     kind, values = kind_of(column), as_floats(column)
     ordered = np.sort(values)[: len(values) - column.null_count()]
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     distinct, counts = ordered[starts], np.diff(starts, append=len(ordered))
     if len(distinct) <= BINS:
-        edges, labels = distinct[1:], [show(value, kind) for value in distinct]
+        edges, labels = distinct[1:], _written(distinct, kind, personal)
     else:
         integers = kind == "number" and is_whole(distinct)
-        if integers and _CODE_WORDS & set(words(column.name)[-1:]):
-            return _levels(column)
+        if integers and are_scattered_codes(distinct, len(ordered)):
+            return _levels(column, personal)
         edges = _round_cuts(ordered, distinct, kind, integers)
-        labels = _ranges([show(edge, kind) for edge in edges])
+        labels = _ranges(_written(edges, kind, personal))
     codes = np.zeros(len(values), np.uint8)
     for edge in edges:  # for so few edges, faster than any search
         codes += (values >= edge).view(np.uint8)
     if column.has_nulls():
         codes[np.isnan(values)] = len(labels)
         labels.append(MISSING)
-    return Feature(column.name, kind, codes, tuple(labels), values, distinct, counts, edges)
+    binned = codes, tuple(labels), values, distinct, counts, edges
+    return Feature(column.name, kind, *binned, personal=personal)
+
+
+def _written(values: Array, kind: Kind, personal: bool) -> list[str]:
+    return masked_labels(values) if personal else [show(value, kind) for value in values]
 
 
 def _ranges(edges: list[str]) -> list[str]:
@@ -162,17 +171,18 @@ def _round_cuts(ordered: Array, distinct: Array, kind: Kind, integers: bool) -> 
     return cuts[np.unique(np.searchsorted(distinct, cuts), return_index=True)[1]]
 
 
-def _levels(column: pl.Series) -> Feature:
+def _levels(column: pl.Series, personal: bool) -> Feature:
     text = column.cast(pl.String).rename("level")
     levels, counts = (
         text.drop_nulls().value_counts().sort("count", "level", descending=[True, False])
     )
     values = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     kept = len(levels) if len(levels) <= BINS else BINS - 1
-    labels = levels.head(kept).to_list() + [OTHER] * (kept < len(levels))
+    labels = public_labels(levels.head(kept), personal) + [OTHER] * (kept < len(levels))
     codes = np.minimum(values, kept).astype(np.uint8)
     if column.has_nulls():
         codes[values < 0] = len(labels)
         labels.append(MISSING)
     tally = np.arange(len(levels)), counts.cast(pl.Int64).to_numpy()
-    return Feature(column.name, "category", codes, tuple(labels), values, *tally, levels=levels)
+    binned = codes, tuple(labels), values, *tally
+    return Feature(column.name, "category", *binned, levels=levels, personal=personal)

@@ -11,7 +11,7 @@ from fitproof.analyses.features.bins import BINS, Feature, bin_column
 from fitproof.analyses.features.values import is_opaque
 from fitproof.analyses.rows import rows_of, sample_units
 from fitproof.data.dataset import Dataset
-from fitproof.data.roles.naming import words
+from fitproof.data.personal import is_personal
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
 
@@ -19,7 +19,6 @@ Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
 
 NO_FEATURES = "there are no features"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
-_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "unnamed"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,11 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
     rows = sample_units(dataset, most, seed)
     sampled = whole if isinstance(rows, slice) else rows_of(whole, rows).rechunk()
-    every = {column.name: found for column in sampled if (found := bin_column(column))}
+    every = {}
+    for column in sampled:
+        personal = column.name not in dataset.segments and is_personal(column)
+        if feature := bin_column(column, personal):
+            every[column.name] = feature
     faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
     return Features(rows, every, {name: fault for name, fault in faults.items() if fault})
 
@@ -73,4 +76,4 @@ def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
     span = distinct[-1] - distinct[0]
     counter = rows**2 / (2 * span) > 4 * (rows - len(distinct)) + 10
     counter = counter or (span < 2 * len(whole) and whole.alias("").is_sorted())
-    return "id" if counter or not whole.name or _ID_WORDS & set(words(whole.name)) else None
+    return "id" if counter else None

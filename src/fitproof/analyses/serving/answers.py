@@ -10,6 +10,7 @@ import polars as pl
 
 from fitproof.analyses.serving.skew import SKEW, Sample, differences, shown
 from fitproof.data.dataset import Model
+from fitproof.data.personal import scrubbed
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
 from fitproof.models.opening import open_model
@@ -40,7 +41,7 @@ def stability_gates(serve: Adapter, sample: Sample, batch: Array) -> Iterator[Ga
         try:
             again = np.concatenate([serve(request) for request in requests])
         except InputError as error:
-            yield Gate(UNSTABLE, way, "failed", f"Given {way}, {error}")
+            yield Gate(UNSTABLE, way, "failed", f"Given {way}, {scrubbed(str(error), sample.rows)}")
             continue
         if found := _first_difference(batch[index], again):
             at, count, first, second = found
@@ -91,7 +92,8 @@ def smoke_gate(
         model = trained(fit, serve, rows, seed=0)
         as_model(model(sample.rows), model, task)
     except InputError as error:
-        statement = f"Training on {counted(len(rows), 'row')} and serving the result fails: {error}"
+        why = scrubbed(scrubbed(str(error), rows), sample.rows)
+        statement = f"Training on {counted(len(rows), 'row')} and serving the result fails: {why}"
         return Gate(FAILS, "smoke test", "failed", statement)
     statement = f"A model trained on {counted(len(rows), 'row')} can be served."
     return Gate(FAILS, "smoke test", "passed", statement)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.joins import match
+from fitproof.data.personal import WITHHELD, describes_people, is_personal, public_label, scrubbed
 from fitproof.data.reading import Reading
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
@@ -36,8 +37,7 @@ class Sample:
         return self.table.keys(self.id).gather(self.position) if self.id else None
 
     def where(self, index: int) -> str:
-        ids = self.ids
-        return self.table.where(self.position[index]) if ids is None else f"{self.id} {ids[index]}"
+        return _by_id(self.ids, index) or self.table.where(self.position[index])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +92,8 @@ def skew_gate(training: Features, serving: Features) -> Gate:
         return Gate(SKEW, "features", "passed", statement)
     sentences = [
         f"{quoted(column)} differs in {len(at):,} of {counted(len(ours), 'row')}: for "
-        f"{_where(training, int(ours[at[0]]))} it is {shown(pairs[column][0][at[0]])} in training "
-        f"and {shown(pairs[column][1][at[0]])} in serving."
+        f"{_where(training, int(ours[at[0]]))} it is {_cell(pairs[column][0], at[0])} in training "
+        f"and {_cell(pairs[column][1], at[0])} in serving."
         for column, at in list(wrong.items())[:_NAMED]
     ]
     if others := list(wrong)[_NAMED:]:
@@ -110,7 +110,7 @@ def mismatch_gate(serving: Features, training: Features | None, model: Adapter |
         try:
             model(serving.frame.head(100))
         except InputError as error:
-            problems.append(str(error))
+            problems.append(scrubbed(str(error), serving.frame))
     if problems:
         advice = "Bring the serving code in line with training, or retrain."
         return Gate(MISMATCH, "features", "failed", " ".join(problems[:_NAMED]), advice)
@@ -150,8 +150,20 @@ def _matched(training: Features, serving: Features) -> tuple[Array, Array]:
 def _where(features: Features, index: int) -> str:
     if features.sample:
         return features.sample.where(index)
-    ids = features.ids
-    return f"row {index + 1:,}" if ids is None else f"{ids.name} {ids[index]}"
+    return _by_id(features.ids, index) or f"row {index + 1:,}"
+
+
+def _by_id(ids: pl.Series | None, index: int) -> str | None:
+    if ids is None or public_label(ids[index], describes_people(ids)) == WITHHELD:
+        return None
+    return f"{ids.name} {ids[index]}"
+
+
+def _cell(column: pl.Series, index: int) -> str:
+    value = column[index]
+    if value is not None and is_personal(column):
+        return WITHHELD
+    return shown(public_label(value, personal=False) if isinstance(value, str) else value)
 
 
 def _against_model(serving: Features, model: Adapter) -> Iterator[str]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from fitproof.analyses.features.bins import Feature
 from fitproof.analyses.features.values import as_floats
+from fitproof.data.personal import public_label
 from fitproof.stats.rows import Array
 
 _MOST_LEVELS = 250
@@ -71,10 +72,11 @@ class Condition:
         if self.start == self.scale.named:
             return f"{feature.name} is missing"
         if feature.levels is not None:
-            return f"{feature.name} = {feature.levels[self.start]}"
+            level = public_label(feature.levels[self.start], feature.personal, self.start)
+            return f"{feature.name} = {level}"
         (low, high), show = self._ends, feature.show
         if low == high:
-            return f"{feature.name} = {show(low)}"
+            return f"{feature.name} = {feature.labels[self.start]}"
         if high == np.inf:
             return f"{feature.name} >= {show(low)}"
         upper = f"{feature.name} {'<' if feature.points is None else '<='} {show(high)}"

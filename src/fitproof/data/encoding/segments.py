@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from fitproof.data import limits
-from fitproof.data.cells import FEW_VALUES, Cells, are_codes, occurring, recode
-from fitproof.data.roles.naming import words
+from fitproof.data.cells import FEW_VALUES, Cells, are_codes, are_scattered_codes, occurring, recode
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, is_whole, quantiles
@@ -15,21 +14,21 @@ from fitproof.stats.rows import Array, Groups
 MISSING = "(missing)"
 _RANGES = 5
 _FEW_WHOLE_VALUES = 60  # hours, weeks and states stay themselves
-_CODE_WORDS = {"id", "code", "key", "zip", "year"}
 
 
 def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
     """Round numbers near the quantiles of a column that has too many numbers to list."""
-    if cells.table.kind(column) != "number" or _CODE_WORDS & set(words(column)[-1:]):
+    if cells.table.kind(column) != "number":
         return None
     values = cells.numbers(column)
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     whole = is_whole(distinct)
-    numbered = (
-        whole and are_codes(distinct) and len(distinct) <= min(limits.SEGMENTS, len(values) / 2)
-    )
-    if numbered or len(distinct) <= (_FEW_WHOLE_VALUES if whole else FEW_VALUES):
+    if len(distinct) <= (_FEW_WHOLE_VALUES if whole else FEW_VALUES):
+        return None
+    listable = whole and len(distinct) <= min(limits.SEGMENTS, len(values) / 2)
+    from_zero = distinct - 100 * (distinct[0] // 100)  # shops may be numbered from 101 or 5000
+    if listable and (are_codes(from_zero) or are_scattered_codes(distinct, len(values))):
         return None
     shares = np.arange(1, _RANGES) / _RANGES
     exact = quantiles(values[known], shares, None if mass is None else mass[known])

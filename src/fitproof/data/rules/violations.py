@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from fitproof.data.parsing.labels import is_numeral
 from fitproof.data.parsing.words import spelled
+from fitproof.data.personal import is_personal, public_label
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table, label_key, read_table
@@ -67,7 +68,7 @@ def check_rules(rules: Iterable[Rule], data: Table | pl.DataFrame) -> tuple[Viol
         rule, cells = _bind(rule, table)
         for expected, wrong in _statements(rule, table, cells):
             at = wrong.arg_true()
-            first = (table.where(at[0]), spelled(cells.gather(at[:1]))[0]) if len(at) else ()
+            first = (table.where(at[0]), _example(cells, at[0])) if len(at) else ()
             counts = len(at), len(table)
             found.append(Violations(rule.column, expected, *counts, rule.tolerate, *first))
     return tuple(found)
@@ -78,6 +79,11 @@ def breaking_rows(rule: Rule, table: Table) -> pl.Series:
     rule, cells = _bind(rule, table)
     wrong = [rows for _, rows in _statements(rule, table, cells)]
     return reduce(operator.or_, wrong, pl.repeat(False, len(table), eager=True))
+
+
+def _example(cells: pl.Series, row: int) -> str | None:
+    text = spelled(cells.slice(row, 1))[0]
+    return text and public_label(text, is_personal(cells))
 
 
 def _bind(rule: Rule, table: Table) -> tuple[Rule, pl.Series]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import FEW_VALUES
+from fitproof.data.cells import FEW_VALUES, are_scattered_codes
 from fitproof.data.labels import coder
+from fitproof.data.personal import is_personal
 from fitproof.data.reading import Reading
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
-from fitproof.data.roles.naming import words
 from fitproof.data.sources.stacking import stacked
 from fitproof.data.synthetic import REAL
 from fitproof.data.table import Table, read_table
@@ -136,8 +136,10 @@ def _label(table: Table, target: str, negative: Any) -> Any:
 
 def _is_measured(table: Table, column: str) -> bool:
     values = table.feature(column)
-    coded = {"id", "key", "code", "zip"} & set(words(column)[-1:])
-    if not values.dtype.is_numeric() or coded or looks_like_output(table, column):
+    if not (values.dtype.is_numeric() and values.count()) or looks_like_output(table, column):
+        return False
+    distinct = np.unique(values.alias("").drop_nulls().cast(pl.Float64).to_numpy())
+    if are_scattered_codes(distinct, values.count()) or is_personal(values):
         return False
     return values.n_unique() > FEW_VALUES or (values % 1 != 0).any()
 

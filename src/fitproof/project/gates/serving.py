@@ -13,6 +13,7 @@ from fitproof.analyses.serving import answers, invalid, skew
 from fitproof.analyses.serving.guard import Guard
 from fitproof.analyses.serving.skew import Sample
 from fitproof.data.dataset import Dataset
+from fitproof.data.personal import scrubbed
 from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table
@@ -89,7 +90,7 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
         try:
             yield from _feature_gates(options, sample)
         except InputError as error:  # the other gates still have something to say
-            yield Gate(skew.MISMATCH, "features", "error", str(error))
+            yield Gate(skew.MISMATCH, "features", "error", scrubbed(str(error), sample.rows))
     if serve := options.function("serve"):
         yield from _answer_gates(serve, guard, sample, dataset.take(index), everything.rows)
     if train and (fit := options.function("fit")):
@@ -154,7 +155,8 @@ def _answer_gates(
         served, _ = as_model(batch, serve, dataset.task, evaluated.threshold)
     except InputError as error:
         advice = "The other tests of its answers cannot run until it does."
-        yield Gate(answers.FAILS, "raw input", "failed", f"Serving fails: {error}", advice)
+        statement = f"Serving fails: {scrubbed(str(error), sample.rows)}"
+        yield Gate(answers.FAILS, "raw input", "failed", statement, advice)
         return
     yield Gate(answers.FAILS, "raw input", "passed", f"Serving predicts for {valid}.")
     yield answers.agreement_gate(served, evaluated, dataset.task, sample)

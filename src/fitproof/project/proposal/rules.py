@@ -9,7 +9,7 @@ import polars as pl
 from fitproof.analyses.features.table import bin_features
 from fitproof.analyses.features.values import kind_of
 from fitproof.data.dataset import Dataset
-from fitproof.data.roles.naming import words
+from fitproof.data.personal import is_personal, public_labels
 from fitproof.data.rules import Rule
 from fitproof.data.table import Table, fold
 
@@ -18,14 +18,6 @@ _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
 _PILED = 0.05  # so large a share of zeros, with nothing below them, is a floor
 _CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
-# By the last word of a column's name.
-_NATURAL = {"month": (0, 12), "weekday": (0, 7), "hour": (0, 24), "minute": (0, 60)}
-_NATURAL |= dict.fromkeys(("lat", "latitude"), (-90, 90))
-_NATURAL |= dict.fromkeys(("lon", "lng", "long", "longitude"), (-180, 180))
-_NEVER_NEGATIVE = {
-    *("age", "count", "quantity", "duration", "distance", "length", "width", "height", "diameter"),
-    *("area", "size", "weight", "speed"),
-}
 
 
 def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
@@ -56,13 +48,15 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
     if not exact and any(starts < set(names.split()) for names in _CALENDARS):
         return {}  # the other months or weekdays will come
     values = counts["value"] if column.dtype.is_numeric() else counts["value"].cast(pl.String)
+    if not exact and public_labels(values, is_personal(column)) != list(values):
+        return {}
     # A rare value suggests others that have not been seen yet.
     rare = not exact and (counts["count"] < _ROWS_A_VALUE).any()
     return {"values": tuple(values)} | ({"tolerate": _TOLERANCE} if rare else {})
 
 
 def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
-    """The range reaches well beyond the data, and never past a natural end."""
+    """The range reaches well beyond the data, but counts, amounts and shares keep their floor."""
     if table.kind(column.name) == "text":
         return {}
     if kind_of(column) != "number":
@@ -74,22 +68,15 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     if not 1e-9 * max(abs(low), abs(high)) < high - low < 1e100:
         return {"type": "number"}
     long_tailed = max(high - mean, mean - low) > 6 * spread
-    least, most = _natural(column.name, low, high) or _roomy(low, high, 10 if long_tailed else 1)
+    if low >= 0 and 0.5 < high <= 1:  # a share
+        return {"type": "number", "min": 0, "max": 1}
+    least, most = _roomy(low, high, 10 if long_tailed else 1)
     piled = (values == 0).sum() > _PILED * values.count()
-    if low >= 0 and (piled or _NEVER_NEGATIVE & set(words(column.name)[-1:])):
+    counted = (values % 1 == 0).all()
+    skewed = high - mean > 2 * (mean - low)
+    if low >= 0 and (piled or counted or skewed):
         least = max(least, 0)
     return {"type": "number", "min": least, "max": most}
-
-
-def _natural(name: str, low: float, high: float) -> tuple[float, float] | None:
-    """The ends of a share, of a part of a date or of a place, if the data is within them."""
-    if low >= 0 and 0.5 < high <= 1:
-        return 0, 1
-    word = "".join(words(name)[-1:])
-    if (word, low) == ("day", 1) and 28 <= high <= 31:  # else it may count days
-        return 1, 31
-    ends = _NATURAL.get(word)
-    return ends if ends and ends[0] <= low and high <= ends[1] else None
 
 
 def _roomy(low: float, high: float, times: float) -> tuple[float, float]:

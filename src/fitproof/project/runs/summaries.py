@@ -1,8 +1,9 @@
-"""What is kept of each column's distribution: a few counts, with no rare value among them."""
+"""What is kept of each column's distribution: a few counts, with no rare or personal value."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from fitproof.analyses.drift.columns import (
     WIDTH,
     Column,
     Role,
+    hashed_groups,
     is_categorical,
     mid_ranks,
 )
@@ -27,6 +29,7 @@ from fitproof.analyses.features.table import Features, bin_features, binned_feat
 from fitproof.analyses.features.values import show
 from fitproof.analyses.training import training_data
 from fitproof.data.dataset import Dataset
+from fitproof.data.personal import coarsened
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import number, percent
 from fitproof.stats.arrays import bucket, quantiles, sample_rows
@@ -34,6 +37,7 @@ from fitproof.stats.rows import Groups
 
 _MOST_ROWS, _SAMPLED = 500_000, 250_000  # that sample tells a mean to 0.002 standard deviations
 _FEW_LEVELS = 20
+_GROUPS, _KEPT_APART = 40, 12
 _LEAST_ROWS, _LEAST_AMONG_MANY = 5, 20  # for a category to be named
 
 
@@ -48,6 +52,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     rows: float
     dependence: float = 1.0  # how many times more its parts differ than independent rows would
     text: bool = False
+    personal: bool = False
+    groups: int = 0
     categories: tuple[str, ...] = ()
     edges: tuple[float, ...] = ()
     counts: tuple[int | float, ...]
@@ -59,7 +65,9 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def bins(self) -> Column:
         edges = np.array(self.edges) if self.edges else None
-        return Column(self.column, self.role, edges, list(self.categories), self.text)
+        categories = list(self.categories)
+        column = Column(self.column, self.role, edges, categories, self.text)
+        return replace(column, personal=self.personal, groups=self.groups)
 
     @property
     def histogram(self) -> Histogram:
@@ -141,15 +149,22 @@ def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.S
 
 def _fitted(values: pl.Series, binned: Feature) -> Column:
     """A rare category could identify someone, so it counts as one that was never seen."""
-    column = Column.fit(values, binned, "feature", is_categorical(values, binned))
+    few_people = binned.personal and binned.points is not None
+    column = Column.fit(values, binned, "feature", few_people or is_categorical(values, binned))
     if column.edges is not None:
-        return column
+        return replace(column, edges=coarsened(column.edges)) if column.personal else column
     least = _LEAST_ROWS if len(column.categories) <= _FEW_LEVELS else _LEAST_AMONG_MANY
     sizes = values.drop_nulls().unique_counts()
     common = sizes.filter(sizes >= least).top_k(HIGH - FIRST)
     # Where most rows have a rare value, as with serial numbers, the commonest come and go.
     named = len(common) if 2 * common.sum() >= sizes.sum() else 0
-    return replace(column, categories=column.categories[:named])
+    if all(column.label(place) == column.categories[place] for place in range(named)):
+        return replace(column, categories=column.categories[:named])
+    # The commonest values each get a group, so that a shift from one to another shows.
+    commonest = pl.Series(column.categories[:_KEPT_APART])
+    groups = next(n for n in count(_GROUPS) if hashed_groups(commonest, n).is_unique().all())
+    hashed = Column.fit(hashed_groups(values, groups), None, "feature", categorical=True)
+    return replace(hashed, personal=column.personal, groups=groups)
 
 
 def _parts(dataset: Dataset) -> Groups | None:
@@ -174,9 +189,11 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
         rows=round(float(whole.counts.sum() * whole.worth), 1),
         dependence=round(_dependence(parts, whole), 2),
         text=column.holds_text,
+        personal=column.personal,
+        groups=column.groups,
         categories=tuple(column.categories),
         edges=() if column.edges is None else tuple(column.edges.tolist()),
-        counts=tuple(_short(count) for count in np.trim_zeros(whole.counts, "b").tolist()),
+        counts=tuple(_short(rows) for rows in np.trim_zeros(whole.counts, "b").tolist()),
     )
 
 
@@ -195,5 +212,5 @@ def _dependence(parts: list[Histogram], whole: Histogram) -> float:
     return max(1.0, float(max(in_bins, in_rank)) / (len(sizes) - 1))
 
 
-def _short(count: float) -> float:
-    return int(count) if count % 1 == 0 else float(f"{count:.6g}")
+def _short(rows: float) -> float:
+    return int(rows) if rows % 1 == 0 else float(f"{rows:.6g}")

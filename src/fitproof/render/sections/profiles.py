@@ -39,7 +39,8 @@ def _profiles(result: Result) -> Iterator[Block]:
     found = []
     for part in table.partition_by("feature", maintain_order=True):
         thin = part.filter("thin")["value"].unique(maintain_order=True)
-        caption = f"Few rows lie near {listing(thin, most=3)}." if len(thin) else None
+        few = f"Few rows lie near {listing(thin, most=3)}." if len(thin) else None
+        caption = " ".join(filter(None, [_empty_cell(part), few])) or None
         spec = _curve(part, height, ends if single else None, [_NEAR])
         found.append(Chart(part["feature"][0], spec, caption))
     yield from found[:_OPEN]
@@ -77,7 +78,17 @@ def _row(result: Result) -> Iterator[Block]:
         own = part.filter("own").head(1)
         rules = [Rule(x=x, label="this row") for x in own["x"].drop_nulls()]
         caption = f"This row has {own['value'][0] if own.height else 'no value'}."
+        caption = " ".join(filter(None, [caption, _empty_cell(part)]))
         yield Chart(part["feature"][0], _curve(part, height, None, [], rules), caption)
+
+
+def _empty_cell(part: pl.DataFrame) -> str | None:
+    """Along an axis of numbers it has no place, so the caption gives it."""
+    if part["x"][0] is None or not part["x"].has_nulls():
+        return None
+    means = part.filter(pl.col("x").is_null()).select("class", "mean").rows()
+    said = (number(mean) + (f" for {label}" if label else "") for label, mean in means)
+    return f"An empty cell gives {listing(said)}."
 
 
 def _curve(
@@ -91,6 +102,10 @@ def _curve(
     if part["x"][0] is None:
         return charts.forest(part, "value", height, interval=band, series=series, tips=tips)
     across = Axis("x", part["feature"][0])
+    if series is None:
+        empty = part.filter(pl.col("x").is_null())["mean"]
+        rules = [*(rules or ()), *(Rule(y=mean, label="empty cell") for mean in empty)]
+    part = part.drop_nulls("x")
     return charts.lines(
         part, across, height, series=series, band=band, points=True, rules=rules or (), tips=tips
     )
