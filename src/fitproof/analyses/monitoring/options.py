@@ -1,11 +1,12 @@
 """The options of monitoring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.large.opening import Scaling
+from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
 from fitproof.models.running import Running
@@ -57,6 +58,17 @@ def watched_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
     shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
     primary = next((metric for metric in shown if metric.directed), shown[0])
     return sorted(shown, key=lambda metric: metric is not primary)
+
+
+def watched_guards(dataset: Dataset, options: Monitoring) -> Guards:
+    return guards(choose_metrics(dataset, options, extend=True), dataset.models[0])
+
+
+def observed_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
+    """The watched metrics, then the guards that need labels."""
+    guarded = replace(watched_guards(dataset, options), share=None)
+    metrics = {metric.name: metric for metric in (*watched_metrics(dataset, options), *guarded)}
+    return list(metrics.values())
 
 
 def suit_metrics(reference: Dataset, options: Monitoring) -> list[str]:

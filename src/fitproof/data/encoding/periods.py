@@ -63,6 +63,13 @@ def after_gaps(starts: Array, every: str, zone: str) -> Array:
     return (begins > begins.shift().dt.offset_by(_LENGTHS[every])).fill_null(False).to_numpy()
 
 
+def elapsed(time: Array, every: str, zone: str) -> Array:
+    """How many seconds on the clock each instant lies after the start of its period."""
+    instants = pl.Series(time.astype("datetime64[us]")).dt.replace_time_zone("UTC")
+    clock = instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return (clock - clock.dt.truncate(_LENGTHS[every])).dt.total_seconds().to_numpy()
+
+
 def suitable_length(time: Array | None) -> Length | None:
     """The longest periods of which timestamps span six, short of periods with hardly a row."""
     if time is None or time.dtype.kind != "M":

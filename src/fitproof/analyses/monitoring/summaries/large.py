@@ -10,7 +10,7 @@ import polars as pl
 from fitproof.analyses.drift.columns import Column
 from fitproof.analyses.drift.counting import Counting
 from fitproof.analyses.evaluation import Row
-from fitproof.analyses.monitoring.options import Monitoring, watched_metrics
+from fitproof.analyses.monitoring.options import Monitoring, observed_metrics
 from fitproof.analyses.monitoring.summaries.production import summarise
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
@@ -58,7 +58,7 @@ def marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
 
 
 def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.DataFrame:
-    request = Request(watched_metrics(reference.like, options), baselines=False)
+    request = Request(observed_metrics(reference.like, options), baselines=False)
     return survey_large(large, request, None, options.seed)[2]
 
 

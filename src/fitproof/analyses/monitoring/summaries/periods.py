@@ -13,6 +13,7 @@ from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.evaluation import Row
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.forecast import Forecast
+from fitproof.analyses.monitoring.options import Monitoring, observed_metrics, watched_guards
 from fitproof.analyses.monitoring.summaries.summary import Part, Summary
 from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design, choose_design
@@ -41,7 +42,7 @@ class Periods:
     metrics: list[Metric]
     foresee: Foresee
     outside: Array  # the rows with a value that the reference never had
-    seed: int
+    options: Monitoring
 
     def summaries(
         self, histograms: list[list[Histogram]], ranks: dict[int, Array], followed: Sequence[str]
@@ -49,16 +50,20 @@ class Periods:
         """`ranks` are those of the paired columns' bins, and `followed` names the segments."""
         announce("Estimating periods")
         time, periods = self.dataset.time, np.arange(len(self.groups))
-        parts, segments = self._parts(self.metrics, self.groups, periods), self._segments(followed)
+        observed = self.observed(observed_metrics(self.dataset, self.options), self.groups)
+        parts = self._parts(self.metrics, self.groups, periods, observed)
+        segments, leads = self._segments(followed), self._leads()
         return [
             Summary(
                 **vars(parts[at]),
                 label=label,
                 start=None if time is None else float(time[rows].min().astype(float)),
+                end=None if time is None else float(time[rows].max().astype(float)),
                 partial=label in self.dataset.partial_periods,
                 histograms=histograms[at],
                 pairs=self._pair_sums(rows, ranks),
                 segments=segments[at],
+                leads=leads.get(label, {}),
             )
             for at, (label, rows) in enumerate(
                 zip(self.groups.labels, self._members(self.groups), strict=True)
@@ -75,6 +80,21 @@ class Periods:
                 found.setdefault(row["period"], []).append(row)
         return found
 
+    def _leads(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """By period and loss. A paired difference is far less noisy than the loss itself."""
+        guards = watched_guards(self.dataset, self.options)
+        losses = {m.name: m for m in (*guards.losses, guards.money) if m}
+        leads: dict[str, dict[str, tuple[float, float]]] = {}
+        if losses and self._labelled.any():
+            index, known, design = self._known
+            request = Request(list(losses.values()))
+            table = estimate(known, design, request, self.groups.take(index), "period")
+            gaps = table.select("period", "metric", "value", "error", "against").drop_nulls()
+            for period, name, gap, error, _ in gaps.iter_rows():
+                lead, own = (losses[name].advantage(gap), error), leads.setdefault(period, {})
+                own[name] = min(lead, own.get(name, lead))
+        return leads
+
     @cached_property
     def _labelled(self) -> Array:
         return self.dataset.labelled
@@ -85,15 +105,17 @@ class Periods:
         index = slice(None) if self._labelled.all() else np.flatnonzero(self._labelled)
         known = replace(self.dataset, features=pl.DataFrame(), ids=None)
         known = known if isinstance(index, slice) else known.take(index)
-        return index, known, choose_design(known, self.seed)
+        return index, known, choose_design(known, self.options.seed)
 
     def _members(self, groups: Groups) -> list[Array]:
         count = len(self.dataset)
         return [np.arange(count) if isinstance(rows, slice) else rows for rows in groups.members]
 
-    def _parts(self, metrics: list[Metric], groups: Groups, periods: Array) -> dict[int, Part]:
+    def _parts(
+        self, metrics: list[Metric], groups: Groups, periods: Array, observed: dict[Any, list[Row]]
+    ) -> dict[int, Part]:
         """Those of the groups that have rows. `periods` holds each one's period, or -1 to skip."""
-        members, observed = self._members(groups), self.observed(metrics, groups)
+        members = self._members(groups)
 
         def part(group: int) -> Part:
             rows = members[group]
@@ -122,7 +144,8 @@ class Periods:
             codes = self.groups.codes.astype(np.intp) * width + places[segments.codes]
             period, place = np.divmod(np.arange(len(found) * width), width)
             cells = Groups(codes, tuple(map(str, range(len(period)))))
-            parts = self._parts(self.metrics[:1], cells, np.where(place < len(names), period, -1))
+            primary, wanted = self.metrics[:1], np.where(place < len(names), period, -1)
+            parts = self._parts(primary, cells, wanted, self.observed(primary, cells))
             for cell, part in parts.items():
                 found[period[cell]][names[place[cell]]] = part
         return found

@@ -49,7 +49,7 @@ def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> li
         return forecast(reference.estimator, metrics, inputs.take(rows), trusted, outside[rows])
 
     metrics = watched_metrics(reference.like, options)
-    periods = Periods(dataset, groups, inputs, metrics, foresee, outside, options.seed)
+    periods = Periods(dataset, groups, inputs, metrics, foresee, outside, options)
     ranks = {at: mid_ranks(reference.totals[at].counts) for at in reference.paired}
     summaries = periods.summaries(histograms, ranks, list(reference.followed))
     return [replace(each, lopsided=how) for each, how in zip(summaries, lopsided, strict=True)]

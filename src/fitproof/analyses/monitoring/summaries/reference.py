@@ -17,7 +17,12 @@ from fitproof.analyses.leaks import find_leaks
 from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.forecast import Forecast, forecast
 from fitproof.analyses.monitoring.estimators.methods import Estimator, fit_estimator
-from fitproof.analyses.monitoring.options import Monitoring, check_method, watched_metrics
+from fitproof.analyses.monitoring.options import (
+    Monitoring,
+    check_method,
+    observed_metrics,
+    watched_metrics,
+)
 from fitproof.analyses.monitoring.summaries.periods import Periods, segmentations
 from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.analyses.monitoring.summaries.watch import (
@@ -27,6 +32,7 @@ from fitproof.analyses.monitoring.summaries.watch import (
     crossed_segments,
 )
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.periods import elapsed
 from fitproof.errors import InputError
 from fitproof.progress import announce
 from fitproof.results.phrases import counted, quoted, some
@@ -55,6 +61,7 @@ class Reference:
     reads: tuple[str, ...] = ()  # the model's inputs, if they are known
     calendar: list[str] = field(default_factory=list)  # features that are bound to move on
     followed: dict[str, Row] = field(default_factory=dict)  # segments, with their primary metric
+    places: Array | None = None  # (2, sample): each row's period, and the seconds into it
 
     @cached_property
     def totals(self) -> list[Histogram]:
@@ -123,11 +130,14 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
         return forecast(estimator, metrics, own, every, ~every, said, period != at)
 
     periods = Periods(
-        dataset, groups, inputs, metrics, backtest, np.zeros(len(dataset), bool), seed
+        dataset, groups, inputs, metrics, backtest, np.zeros(len(dataset), bool), options
     )
     followed = _followed(periods, notes)
     ranks = {at: mid_ranks(total(usual[at]).counts) for at in paired(columns)}
     histograms = [list(own) for own in zip(*usual, strict=True)]
+    seconds = None
+    if options.every and dataset.time is not None:
+        seconds = elapsed(dataset.time[kept], options.every, options.timezone)
     return Reference(
         like=replace(dataset.take(np.arange(0)), periods=None),
         columns=columns,
@@ -136,11 +146,12 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
         estimator=estimator,
         periods=periods.summaries(histograms, ranks, list(followed)),
         timed=groups is dataset.periods,
-        observed=periods.observed(metrics)[None],
+        observed=periods.observed(observed_metrics(dataset, options))[None],
         notes=notes,
         reads=tuple(column for own in options.predictors for column in own.columns),
         calendar=calendar_columns(dataset, columns),
         followed=followed,
+        places=None if seconds is None else np.array([period, seconds], np.int32),
     )
 
 

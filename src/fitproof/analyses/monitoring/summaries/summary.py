@@ -31,11 +31,14 @@ class Part:
 class Summary(Part):
     label: str
     start: float | None = None  # its earliest time
+    end: float | None = None  # its latest
     partial: bool = False
     histograms: list[Histogram]  # one for each watched column
     pairs: Array
     lopsided: str | None = None  # how the labelled rows differ from the others, if they do
     segments: dict[str, Part] = field(default_factory=dict)  # with the primary metric alone
+    # For each loss, the model's lead over the period's best constant, and its standard error.
+    leads: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 def stacked(summaries: Sequence[Summary], name: str) -> Array:
