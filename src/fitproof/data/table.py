@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -50,12 +51,14 @@ class Table:
             raise InputError(f"{name} {held}. Check the export or the query that made it.")
         self.files = [part.file for part in parts if part.file]
         self.separators = {part.separator for part in self._parts if part.untyped}
+        self.library = self._parts[0].library  # of a frame that the user gave
         self._spellings = match_columns(self._parts)
         self.columns: list[str] = list(self._spellings)
         limits.check_columns(name, len(self.columns))
         self.notes: list[str] = notes_on(parts, self._parts, self._spellings)
         self._values: dict[str, pl.Series] = {}
         self.added: set[str] = set()  # the columns that are not the source's own
+        self.roles: dict[str, str] = {}  # the columns whose role a join has settled
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
 
     @classmethod
@@ -72,6 +75,17 @@ class Table:
         table.notes = list(self.notes)
         table._values, table.added = self._values | added, self.added | set(added)
         table._inferred = {c: known for c, known in self._inferred.items() if c not in added}
+        return table
+
+    def head(self, rows: int) -> "Table":
+        """The first rows."""
+        table = copy.copy(self)
+        starts = accumulate((part.height for part in self._parts), initial=0)
+        pairs = zip(self._parts, starts, strict=False)
+        table._parts = [part.head(rows - start) for part, start in pairs if start < rows]
+        table._values = {column: values.head(rows) for column, values in self._values.items()}
+        table._inferred = {c: (kind, v.head(rows)) for c, (kind, v) in self._inferred.items()}
+        table.notes = list(self.notes)
         return table
 
     def __len__(self) -> int:
@@ -147,7 +161,22 @@ class Table:
         """Some cells, as a part that is read on the same terms as they are here."""
         frame = pl.DataFrame([self.raw(column).gather(index) for column in columns])
         first = self._parts[0]
-        return Part.of(frame, name=self.name, untyped=first.untyped, separator=first.separator)
+        part = Part.of(frame, name=self.name, untyped=first.untyped, separator=first.separator)
+        part.library = self.library
+        if self.library == "pandas" and not self.added & set(frame.columns):
+            part.pandas = _concat([self.pandas(c).take(index) for c in frame.columns], axis=1)
+        return part
+
+    def pandas(self, column: str) -> Any:
+        """The user's own series, if the column comes from a pandas frame, and else None."""
+        if column in self.added or any(part.pandas is None for part in self._parts):
+            return None
+        held = [part.pandas.iloc[:, part.columns.index(column)] for part in self._parts]
+        return held[0] if len(held) == 1 else _concat(held)
+
+    def is_untyped(self, column: str) -> bool:
+        """Whether the source stores a column's numbers, times and missing values as text."""
+        return self._cells(column).untyped
 
     def numbers(self, column: str) -> Array:
         """float64 with NaN for missing. It may share memory with the source: do not write to it."""
@@ -244,6 +273,12 @@ class Table:
                 row = self._parts[0].row(cells.index(fold(name)))
                 return f"Row {row} has that name: if it is the header, pass --header-row {row}."
         return None
+
+
+def _concat(series: list[Any], axis: int = 0) -> Any:
+    import pandas
+
+    return pandas.concat(series, axis=axis)
 
 
 def _run_together(name: str) -> str:
