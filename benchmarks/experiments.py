@@ -1,6 +1,6 @@
 """False winners, replay's coverage and the bandit's regret, in simulations with a known truth.
 
-python -m benchmarks.experiments [--runs 1000] [aa] [replay] [bandit]
+python -m benchmarks.experiments [--runs 1000] [aa] [uneven] [replay] [bandit]
 """
 
 import argparse
@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import fitproof
 from tests.trials import SETTINGS, ever_misses, replay_coverage, run_bandit
 
 
@@ -21,6 +22,21 @@ def aa(runs):
             for always, count in ((True, runs), (False, runs // 4))
         ]
         print(f"| {name} | {wrong[0]:.1%} | {wrong[1]:.0%} |", flush=True)
+
+
+def uneven(runs):
+    """One look at 10,000 users, of whom a tenth pay a log-normal amount."""
+    print("| New arm | Spread of the logarithm | Rolled back | Ramped up |\n|--:|--:|--:|--:|")
+    random = np.random.default_rng(0)
+    for share, spread in ((0.05, 1), (0.05, 2), (0.2, 2), (0.45, 2)):
+        actions = []
+        for _ in range(runs):
+            paid = (random.random(10_000) < 0.1) * random.lognormal(3, spread, 10_000)
+            arm = (random.random(10_000) < share) * 1
+            result = fitproof.experiment(arm=arm, outcome=paid, fixed_horizon=True)
+            actions.append(result.about["decision"]["action"])
+        wrong = " | ".join(f"{actions.count(a) / runs:.1%}" for a in ("roll back", "ramp up"))
+        print(f"| {share:.0%} | {spread} | {wrong} |", flush=True)
 
 
 def replay(runs):
@@ -41,7 +57,7 @@ def bandit(runs):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (aa, replay, bandit)}
+    parts = {part.__name__: part for part in (aa, uneven, replay, bandit)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=1000)

@@ -432,3 +432,62 @@ def test_the_untreated_arm_is_the_control(arms, control):
 
 def test_a_lift_in_conversions_stays_within_what_they_allow():
     assert gap(run(two([0, 1, 0], [1, 1, 0])))[1:] == (-1, 1)
+
+
+def decided(log, **options):
+    return fitproof.experiment(log, arm="arm", **options).about["decision"]["action"]
+
+
+@pytest.mark.parametrize("fixed_horizon", [False, True])
+def test_rounding_noise_decides_nothing(fixed_horizon):
+    random = np.random.default_rng(0)
+    for price in (19.99, 0.07, 1234.56, 1 / 3):
+        items = random.poisson(0.7, 3000)
+        arm = random.choice(["control", "new"], 3000, p=[0.7, 0.3])
+        log = pl.DataFrame({"arm": arm, "items": items, "paid": items * price, "fee": price})
+        for outcome in ({"outcome": "paid", "per": "items"}, {"outcome": "fee"}):
+            assert decided(log, fixed_horizon=fixed_horizon, **outcome) in ("keep going", "stop")
+
+
+def test_an_arm_without_orders_is_a_fault_unless_chance_explains_it():
+    random = np.random.default_rng(0)
+    arm = random.choice(["control", "new"], 4000)
+    orders = (random.random(4000) < 0.03) * (arm == "control")
+    paid = orders * random.lognormal(3, 2.5, 4000)
+    log = pl.DataFrame({"arm": arm, "orders": orders * 1, "paid": paid})
+    result = fitproof.experiment(log, arm="arm", outcome="paid", per="orders")
+    assert [found.code for found in result.findings] == ["arm-without-outcomes"]
+    assert result.about["decision"]["action"] == "fix"
+    assert decided(log, outcome="paid") in ("fix", "roll back")
+    assert decided(log, outcome="paid", per="orders", control="new") == "fix"
+    early = fitproof.experiment(log.head(200), arm="arm", outcome="paid", per="orders")
+    assert "cannot be compared yet" in early.verdict.headline
+
+
+@pytest.mark.parametrize("logged", [["control", "a"], ["a", "b"], ["control"], ["b"]])
+def test_an_arm_without_units_is_a_finding(logged, tmp_path):
+    arms = np.resize(["control", "a", "b"], 900)
+    log = pl.DataFrame({"arm": arms, "won": np.resize([0.0, 1, 0, 0], 900)})
+    present = pl.col("arm").is_in(logged)
+    for data, options in (
+        (log.filter(present), {"split": "control=1,a=1,b=1"}),
+        (log.with_columns(pl.when(present).then("won")), {"drop_missing": True}),
+    ):
+        result = fitproof.experiment(data, arm="arm", outcome="won", **options)
+        absent = {found.evidence["arm"] for found in result.findings if found.code == "empty-arm"}
+        assert absent == {"control", "a", "b"} - set(logged)
+        assert result.about["decision"]["action"] == "fix"
+        result.save(tmp_path / "report.html")
+
+
+def test_one_look_at_a_small_arm_of_heavy_tailed_amounts_holds_its_false_alarms():
+    random = np.random.default_rng(0)
+
+    def run(lift):
+        new = random.random(8000) < 0.05
+        paid = (random.random(8000) < 0.1) * random.lognormal(3, 1.5, 8000) + lift * new
+        log = pl.DataFrame({"arm": np.where(new, "new", "control"), "paid": paid})
+        return decided(log, outcome="paid", fixed_horizon=True)
+
+    assert sum(run(0) in ("ramp up", "roll back") for _ in range(200)) <= 12
+    assert sum(run(-20) == "roll back" for _ in range(20)) >= 18

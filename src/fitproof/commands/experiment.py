@@ -10,12 +10,20 @@ from fitproof.analyses.experiments.lift import Looking
 from fitproof.analyses.experiments.options import Experiment
 from fitproof.analyses.experiments.planning import Planning, plan
 from fitproof.analyses.experiments.setup import Setup
-from fitproof.analyses.experiments.validity import losses, reduce_noise, split, validity
+from fitproof.analyses.experiments.validity import (
+    empty_arms,
+    losses,
+    reduce_noise,
+    silent_arms,
+    split,
+    validity,
+)
 from fitproof.commands.base import Output, command
 from fitproof.errors import InputError
 from fitproof.options import Source, argument
 from fitproof.progress import announce
 from fitproof.render.report import Report
+from fitproof.results.findings import Evidence
 from fitproof.results.result import Verdict
 
 
@@ -37,22 +45,25 @@ def experiment(options: ExperimentOptions) -> Report:
     if any(value is not None for value in (options.base, options.effect, options.units)):
         raise InputError("--base, --effect and --units plan a test. Leave out them, or the log.")
     setup = Setup(options.log, options)
+    evidence = empty_arms(setup.absent, setup.log)
+    if not setup.goals:
+        return _nothing_to_compare(setup, evidence)
     trial, (outcome, *guards) = setup.trial, setup.goals
     announce("Comparing the arms")
-    evidence = validity(trial, setup.planned, setup.log.units is not None)
+    evidence += validity(trial, setup.planned, setup.log.units is not None)
     evidence += losses(trial, setup.log)
-    trusted = all(finding.severity != "error" for finding in evidence.findings)
     if (before := setup.log.numbers("covariate")) is not None:
         outcome, checked = reduce_noise(trial, outcome, before)
         evidence += checked
     looking = Looking(not options.fixed_horizon, len(trial.rivals))
     standings, compared = compare_arms(trial, [outcome, *guards], looking, options.margin)
+    evidence += silent_arms(trial, standings)
+    trusted = _is_trusted(evidence)
     evidence += compared + compare_segments(trial, setup.segments, standings, looking)
 
     verdict, decision = decide(trial, standings, looking, setup.days)
     if not trusted:
-        why = ["It was not run as planned, so no lift here can be trusted."]
-        verdict, decision = Verdict("bad", "Fix the experiment first.", why), {"action": "fix"}
+        verdict, decision = _fix_first(), {"action": "fix"}
     elif options.bandit:
         shares = thompson(trial, standings, options.floor, options.seed)
         decision["next_shares"] = dict(zip(trial.arms.labels, shares.tolist(), strict=True))
@@ -64,6 +75,32 @@ def experiment(options: ExperimentOptions) -> Report:
         verdict=qualified(verdict, evidence),
         notes=[*setup.log.notes, _note(looking, bool(setup.segments))],
         about=_about(setup) | {"decision": decision},
+    )
+
+
+def _is_trusted(evidence: Evidence) -> bool:
+    return all(finding.severity != "error" for finding in evidence.findings)
+
+
+def _fix_first() -> Verdict:
+    why = ["It was not run as planned, so no lift here can be trusted."]
+    return Verdict("bad", "Fix the experiment first.", why)
+
+
+def _nothing_to_compare(setup: Setup, evidence: Evidence) -> Report:
+    early = _is_trusted(evidence)
+    return Report.of(
+        evidence,
+        command="experiment",
+        rows=setup.log.rows,
+        verdict=Verdict("unsure", "Keep going: an arm has no units yet.")
+        if early
+        else _fix_first(),
+        notes=setup.log.notes,
+        about={
+            "data": setup.log.table.name,
+            "decision": {"action": "keep going" if early else "fix"},
+        },
     )
 
 

@@ -1,12 +1,15 @@
 """The cells of the rows in use. No row leaves without being counted."""
 
+from typing import Any
+
 import numpy as np
+import polars as pl
 
 from fitproof.data.parsing.labels import is_numeral, label_key
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
-from fitproof.stats.arrays import is_whole
+from fitproof.stats.arrays import is_whole, widened
 from fitproof.stats.rows import Array, Groups
 
 FEW_VALUES = 20  # up to this many whole numbers read as codes
@@ -36,6 +39,17 @@ class Cells:
         if column not in self._numbers:
             self._numbers[column] = self.of(self.table.numbers(column))
         return self._numbers[column]
+
+    def precision(self, column: str) -> type[np.floating[Any]]:
+        """The type of float that the source stores a column's numbers in."""
+        dtype = self.table.raw(column).dtype
+        return (
+            np.float32 if dtype == pl.Float32 else np.float16 if dtype == pl.Float16 else np.float64
+        )
+
+    def decimals(self, column: str) -> Array:
+        """Numbers that will be compared with thresholds or edges, as they would be written."""
+        return widened(self.numbers(column).astype(self.precision(column), copy=False))
 
     def labels(self, column: str) -> Groups:
         """A column's categories, less those that only rows left out had. Missing is -1."""

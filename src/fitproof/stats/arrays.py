@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from fitproof.stats.rows import Array
 
 _GRID = 1 << 14
+_EXPONENTS = 150  # of a float32, either way
 _SLACK = (-1e-12, 1e-12)  # a share that falls between two rows, up to rounding, takes both
 
 
@@ -82,6 +83,23 @@ def scramble(keys: Array, seed: int = 0) -> Array:
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
     return mixed ^ (mixed >> np.uint64(31))
+
+
+def widened(values: Array) -> Array:
+    """Narrow floats as float64, with 0.7 for the float32 that is written 0.7.
+
+    A plain cast gives 0.699999988, which lies below a threshold or an edge of 0.7. Each value stays
+    within its own rounding error, so order and ties are kept.
+    """
+    wide = np.asarray(values, float)
+    if values.dtype not in (np.float16, np.float32):
+        return wide
+    # The finest decimal grid whose steps are wider than those of the type, by binary exponent.
+    exponents = np.arange(-_EXPONENTS, _EXPONENTS) - np.finfo(values.dtype).nmant - 1
+    scales = 10.0 ** np.floor(-exponents * np.log10(2)).clip(0, 22)
+    scale = scales.take(np.frexp(values)[1] + _EXPONENTS, mode="clip")
+    decimal = np.rint(wide * scale) / scale
+    return np.where(decimal.astype(values.dtype) == values, decimal, wide)
 
 
 def is_whole(values: Array) -> bool:

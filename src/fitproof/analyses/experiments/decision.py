@@ -90,7 +90,9 @@ def decide(
         sentences.append(f"A gain matters from {number(best.margin)} (--margin).")
     else:
         waiting = f"no clear difference between {name} and {control}"
-        if best.outcome.gain[1] > 0:
+        if not math.isfinite(best.outcome.gain[1]):
+            waiting = f"{name} and {control} cannot be compared yet"
+        elif best.outcome.gain[1] > 0:
             titles = listing(contrast.goal.title for contrast in best.open)
             waiting = f"{name} beats {control}, but {titles} may be past its limit"
             sentences.append(reading(trial, best.open[0]))

@@ -18,6 +18,8 @@ from fitproof.stats.sequential import difference_interval, ratio_interval, reach
 from fitproof.stats.tallies import Cells, Spread, Tally
 
 _MOST_LOOKS = 40
+_ROUNDING = 1e-9  # of a value: what adding up many rows can lose
+_UNEVEN = 1.25  # the ratio of the arms' sizes up to which their skews cancel
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,10 @@ def lift(pair: Summary, looking: Looking) -> Lift:
     """The second arm of a pair against the first. The arrays may have a further axis of looks."""
     value, errors, worth = pair.value, pair.error, pair.worth
     units = divide(worth.prod(0), worth.sum(0))
-    if looking.always:
+    rounding = _ROUNDING * np.abs(value).max(0)
+    tied = (np.abs(value[1] - value[0]) <= rounding) & (errors <= rounding).all(0)
+    value = np.where(tied, value[0], value)
+    if looking.always or (pair.trials is None and (worth.max(0) > _UNEVEN * worth.min(0)).all()):
         # A small arm that has missed the rare large outcomes looks both worse and surer than it is.
         squares = np.square(errors * worth).sum(0) + np.square(value[1] - value[0]) * units
         pooled = np.sqrt(divide(squares, worth.sum(0) * worth))

@@ -23,6 +23,7 @@ from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
 from fitproof.errors import InputError
 from fitproof.options import Source
 from fitproof.results.phrases import quoted, some
+from fitproof.stats.arrays import divide
 from fitproof.stats.metrics import find
 from fitproof.stats.rows import Array, Groups
 
@@ -31,7 +32,10 @@ _SCORING = ("target", "prediction", "score", "class_scores", "task", "positive",
 
 
 class Setup:
-    """`goals` holds the outcome and then the guardrails. `days` is how long the log runs."""
+    """`goals` holds the outcome and then the guardrails. `days` is how long the log runs.
+
+    If `absent` arms leave nothing to compare, there are no goals and no trial.
+    """
 
     def __init__(self, source: Source, options: Experiment) -> None:
         for role in ("arm", "outcome"):
@@ -57,7 +61,13 @@ class Setup:
         for column in columns:
             log.require_amounts(column)
         self._check_extras(scored=wanted[0][0] in metrics)
-        self.trial = self._trial(self._clock())
+        steps = self._clock()
+        self.absent = self._absent()
+        self.goals: list[Goal] = []
+        control = "control" if options.control is None else options.control
+        if self.absent and (len(log.labels("arm")) < 2 or coder(list(self.absent))(control) >= 0):
+            return
+        self.trial = self._trial(steps)
         self.segments = [self._segments(name) for name in dict.fromkeys(options.by)]
         if dataset and log.cells.kept is not None:
             had = np.arange(len(dataset)) if dataset.position is None else dataset.position
@@ -79,15 +89,29 @@ class Setup:
 
     @property
     def planned(self) -> Array | None:
-        """Each arm's planned share."""
+        """The planned share of each arm that has rows."""
         if self.options.split is None:
             return None
-        arms, shares = self.trial.arms.labels, self.options.planned()
-        codes = list(map(coder(arms), shares))
-        if sorted(codes) != list(range(len(arms))):
-            problem = f"--split names {some(list(shares))}, but the log has {some(arms)}"
-            raise InputError(f"{problem}. Give a share for each arm.")
-        return np.array(list(shares.values()))[np.argsort(codes)]
+        plan = self.options.planned()
+        shares = np.array(list(plan.values()))[list(map(coder(list(plan)), self.trial.arms.labels))]
+        return np.nan_to_num(divide(shares, shares.sum()))
+
+    def _absent(self) -> dict[str, float]:
+        """The arms that were planned or logged and have no row in use, with their shares."""
+        log, present = self.log, self.log.labels("arm").labels
+        if self.options.split is None:
+            if log.cells.kept is None:
+                return {}
+            logged = log.table.categories(log.columns["arm"])
+            sizes = np.bincount(logged.codes[logged.codes >= 0])
+            shares = dict(zip(logged.labels, (sizes / sizes.sum()).tolist(), strict=True))
+        else:
+            shares = self.options.planned()
+            if min(map(coder(list(shares)), present)) < 0:
+                problem = f"--split names {some(list(shares))}, but the log has {some(present)}"
+                raise InputError(f"{problem}. Give a share for each arm.")
+        code = coder(present)
+        return {arm: share for arm, share in shares.items() if share and code(arm) < 0}
 
     def _is_metric(self, name: str) -> bool:
         try:

@@ -1,11 +1,13 @@
 """Whether an experiment was run as planned, which comes before what it found."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from scipy import special
 
+from fitproof.analyses.experiments.decision import Standing
 from fitproof.analyses.experiments.lift import Contrast, Goal, Looking, contrasts
 from fitproof.analyses.experiments.log import Log
 from fitproof.analyses.experiments.outcomes import Mean
@@ -14,7 +16,7 @@ from fitproof.data.cells import recode
 from fitproof.data.labels import coder
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import distinct, divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array, Groups
 
@@ -22,7 +24,7 @@ _ALARM = 0.001  # the usual level, low because the check is repeated at every lo
 _NEARLY_EVEN = 0.02
 _MANY_CROSSED = 0.01
 _MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
-_UNEVEN = "uneven-loss"
+_UNEVEN, _EMPTY, _SILENT = "uneven-loss", "empty-arm", "arm-without-outcomes"
 _UNPLANNED = "the planned split is unknown (--split)"
 _FIND_THE_LOSS = (
     "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
@@ -61,6 +63,46 @@ def losses(trial: Trial, log: Log) -> Evidence:
         for each in _unequal(assigned, lost[known])
     )
     return Evidence.checked(_UNEVEN, findings)
+
+
+def empty_arms(absent: Mapping[str, float], log: Log) -> Evidence:
+    """`absent` has the share that was meant for each arm without a row."""
+    if not absent:
+        return Evidence.checked(_EMPTY)
+    units = len(log.cells if log.units is None else distinct(log.units))
+    findings = [
+        Finding(
+            _EMPTY,
+            "error" if (1 - share) ** units < _ALARM else "warning",
+            f"{quoted(arm)} has none of the {counted(units, 'unit')}. It should have about "
+            f"{percent(share)} of them.",
+            "Check that the arm is served and logged, and that its outcomes are not all empty.",
+            evidence={"arm": arm, "share": share},
+        )
+        for arm, share in absent.items()
+    ]
+    return Evidence.checked(_EMPTY, findings)
+
+
+def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
+    """An arm with no orders, where the lift does not show it and chance does not explain it."""
+    goal, undecided = standings[0].outcome.goal, ("keep going", "stop")
+    if not isinstance(outcome := goal.outcome, Mean):
+        return Evidence()
+    events = (outcome.values if outcome.per is None else outcome.per) != 0
+    counts = trial.arms.sum(events)
+    waiting = {each.outcome.arm for each in standings if each.action in undecided}
+    findings = []
+    for each in () if counts.all() else _unequal(trial, events * 1.0):
+        silent, other = sorted((trial.control, each.arm), key=counts.__getitem__)
+        if each.arm in waiting and not counts[silent]:
+            message = (
+                f"No row of {quoted(trial.arms.labels[silent])} adds to {goal.title}, against "
+                f"{counts[other]:,.0f} of {quoted(trial.arms.labels[other])}."
+            )
+            advice = "Check that the arm works, and that its outcomes are logged."
+            findings.append(Finding(_SILENT, "error", message, advice))
+    return Evidence.checked(_SILENT, findings)
 
 
 def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidence]:

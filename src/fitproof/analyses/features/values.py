@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from fitproof.stats.arrays import widened
 from fitproof.stats.rows import Array
 
 Kind: TypeAlias = Literal["number", "time", "boolean", "category"]
@@ -26,8 +27,8 @@ def is_opaque(column: pl.Series) -> bool:
 
 def as_floats(column: pl.Series) -> Array:
     """Numbers, truths, times (microseconds) or durations (seconds), with NaN for missing."""
-    if column.dtype in (pl.Float64, pl.Float32, pl.Int64):
-        return np.asarray(column.to_numpy(), float)
+    if column.dtype.is_float() or column.dtype == pl.Int64:
+        return widened(column.to_numpy())
     column = column.alias("")  # Polars could take the name for a pattern
     if kind_of(column) == "time":
         column = column.dt.epoch("us")

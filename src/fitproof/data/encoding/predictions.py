@@ -79,7 +79,7 @@ def read_model(
             return Model(outputs.name, labels)
     if task.kind == "regression" or (outputs.score and task.kind != "binary"):
         raise InputError(f"{quoted(outputs.name)} gives scores that do not fit a {task.kind} task.")
-    score = cells.numbers(outputs.score) if outputs.score else _by_class(cells, outputs, task)
+    score = cells.decimals(outputs.score) if outputs.score else _by_class(cells, outputs, task)
     score, probabilistic = _on_scale(cells, outputs, score, like)
     if score.ndim == 2 and probabilistic:
         _check_sums(cells, outputs, score)
@@ -95,6 +95,9 @@ def read_model(
     guessed = threshold is None and not probabilistic
     threshold = like.threshold if like and like.threshold is not None else threshold
     threshold = _threshold(cells, outputs.name, score, probabilistic, threshold)
+    if (stored := cells.precision(outputs.scores[-1])) is not np.float64:
+        with np.errstate(over="ignore"):  # a score that was stored as the threshold equals it
+            score = np.where(score.astype(stored) == stored(threshold), threshold, score)
     called = (score >= threshold).view(np.int8)
     return Model(outputs.name, called, score, probabilistic, threshold, ranking_only=guessed)
 
@@ -108,7 +111,7 @@ def _by_class(cells: Cells, outputs: Outputs, task: Task) -> Array:
             f"{some(task.classes)}. Give one column for each."
         )
     codes = list(map(coder(task.classes), outputs.classes))
-    return np.stack([cells.numbers(outputs.class_scores[at]) for at in np.argsort(codes)]).T
+    return np.stack([cells.decimals(outputs.class_scores[at]) for at in np.argsort(codes)]).T
 
 
 def _on_scale(

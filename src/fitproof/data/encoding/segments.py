@@ -20,7 +20,7 @@ def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
     """Round numbers near the quantiles of a column that has too many numbers to list."""
     if cells.table.kind(column) != "number":
         return None
-    values = cells.numbers(column)
+    values = cells.decimals(column)
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     whole = is_whole(distinct)
@@ -41,7 +41,7 @@ def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
 
 def segments(cells: Cells, column: str, edges: Array | None) -> Groups:
     """Categories in natural order, or the ranges between `edges`, and then the empty cells."""
-    groups = _categories(cells, column) if edges is None else _ranges(cells.numbers(column), edges)
+    groups = _categories(cells, column) if edges is None else _ranges(cells.decimals(column), edges)
     if groups.codes.min() >= 0:
         return groups
     labels = groups.labels if MISSING in groups.labels else (*groups.labels, MISSING)

@@ -20,6 +20,8 @@ def sections(result: Result) -> list[Section]:
         return [
             Section("Plan", [tables.from_frame(plan, header, {"units": tables.amount})], main=True)
         ]
+    if "titles" not in result.about:  # an empty arm left nothing to compare
+        return []
     outcome, *guardrails = result.about["titles"]
     once = result.about["fixed_horizon"]
     intro = "Beside each value is its 95% interval, which holds "
