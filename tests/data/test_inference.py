@@ -133,15 +133,13 @@ def test_a_column_of_rounded_ids_is_not_taken_as_the_id():
     assert "id" not in load(data, Roles()).columns
 
 
-def test_a_likely_weight_or_unit_is_pointed_out_and_never_assumed():
+def test_a_likely_weight_is_pointed_out_and_never_assumed():
     rows = np.arange(100)
     columns = {"y": rows % 2, "score": rows / 100, "weight": rows + 1, "caseid": rows // 2}
     data = loaded(columns)
     assert data.weight is None
-    assert data.unit is None
     said = " ".join(data.notes)
     assert "add --weight weight" in said
-    assert "add --unit caseid" in said
     assert "add --" not in " ".join(loaded(columns | {"caseid": rows}, weight="weight").notes)
 
 

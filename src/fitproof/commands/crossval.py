@@ -1,8 +1,14 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fitproof.analyses.validation.controls import Controls, run_controls
 from fitproof.analyses.validation.fitting import fit_folds
-from fitproof.analyses.validation.folds import Folding, make_folds, mixing, unit_codes
+from fitproof.analyses.validation.folds import (
+    Folding,
+    make_folds,
+    mixing,
+    unit_codes,
+    with_inferred_unit,
+)
 from fitproof.analyses.validation.scores import (
     HeldOut,
     averaged,
@@ -14,6 +20,7 @@ from fitproof.analyses.validation.setup import prepare
 from fitproof.analyses.validation.spread import fold_evidence
 from fitproof.commands.base import command
 from fitproof.commands.training import TrainingOptions, conclude
+from fitproof.data.units import with_unit
 from fitproof.render.report import Report
 
 
@@ -29,17 +36,19 @@ def crossval(options: CrossvalOptions) -> Report:
     A fresh copy of each `model` is trained on every fold, and predicts the rows that it left out.
     """
     setup = prepare(options, simple=not options.no_linear_baseline)
+    setup = with_inferred_unit(setup, options, options)
     dataset = setup.dataset
     folds = make_folds(dataset, unit_codes(setup), options, options.seed)
     controls = run_controls(setup, folds, options, options)
     found = fit_folds(dataset, folds, setup.learners, options.jobs)
     held = HeldOut.of(dataset, folds, found, len(setup.models))
     del found  # `held` has a copy, and on long data each is gigabytes
+    held = replace(held, pooled=with_unit(held.pooled, setup.table, options))
     evaluation = evaluate_pooled(held, options)
     each = by_fold(evaluation, held)
     evaluation = averaged(ranked_within_folds(evaluation, held, each), each, folds)
     evidence = fold_evidence(evaluation, each, folds)
-    evidence += mixing(dataset, folds, time_named=options.time is not None) + controls
+    evidence += mixing(dataset, held.pooled, folds, options.time is not None) + controls
     result = conclude("crossval", setup, held, evaluation, evidence)
     result.about["folds"] = len(folds)
     if each.height:

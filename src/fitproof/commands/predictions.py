@@ -15,6 +15,7 @@ from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predi
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
 from fitproof.data.roles.binding import as_table
+from fitproof.data.units import with_unit
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
 from fitproof.options import Source, argument
@@ -56,7 +57,7 @@ def evaluated(
             lambda sample: read(options, features=features, data=sample),
             lambda large: Evaluation.of_large(large, options, extend, pairs(large.known)),
             options.seed,
-            unit=(options.horizon and options.series) or options.unit,
+            unit=(options.horizon and options.series) or options.named_unit,
         )
 
 
@@ -68,7 +69,7 @@ def read(options: PredictionOptions, *, features: bool, data: Source = None) -> 
     dataset = load_and_run(table, options, features=features)
     if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
         dataset = with_predictive(dataset, stated)
-    return untreated(dataset, table, options)
+    return with_unit(untreated(dataset, table, options), table, options)
 
 
 def essentials(evaluation: Evaluation) -> Evidence:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -75,6 +76,7 @@ class Dataset:
     weight: Array | None = None  # positive
     count: Array | None = None  # positive whole numbers
     unit: Array | None = None  # a stable uint64 hash of each row's unit
+    unit_inferred: bool = False  # its column is then still a feature
     series: Array | None = None  # the same for the series that a forecast belongs to
     time: Array | None = None  # datetime64[us] in UTC, or numbers that count time
     periods: Groups | None = None  # in time order
@@ -82,6 +84,7 @@ class Dataset:
     segments: dict[str, Groups] = field(default_factory=dict)  # by column; labels are bare values
     ids: pl.Series | None = None
     features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
+    other_outputs: pl.DataFrame = field(default_factory=pl.DataFrame)  # predictions by their names
     position: Array | None = None  # each row's index in the input, unless that is its own index
     padded: "Dataset | None" = None  # these rows with the synthetic ones that were set aside
     whole: Whole | None = None
@@ -126,6 +129,7 @@ class Dataset:
     def take(self, index: Array | slice) -> "Dataset":
         """Some of the rows, with the same task, classes and group labels."""
         arrays = ("target", "weight", "count", "unit", "series", "time")
+        frames: dict[str, Any] = {"features": self.features, "other_outputs": self.other_outputs}
         kept = np.arange(len(self))[index]
         return replace(
             self,
@@ -135,6 +139,6 @@ class Dataset:
             periods=self.periods and self.periods.take(index),
             segments={name: groups.take(index) for name, groups in self.segments.items()},
             ids=None if self.ids is None else self.ids[kept],
-            features=self.features[kept] if self.features.width else self.features,
+            **{name: frame[kept] for name, frame in frames.items() if frame.width},
             position=kept if self.position is None else self.position[index],
         )

@@ -1,8 +1,7 @@
 """From a source and the roles to a validated `Dataset`."""
 
 from dataclasses import replace
-
-import polars as pl
+from typing import Any
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
@@ -59,7 +58,7 @@ def load(
         models=models[: len(layout.models)],
         baselines=models[len(layout.models) :],
         **context.fields(like),
-        features=_features(cells, layout, regression, like) if features else pl.DataFrame(),
+        **(_features(cells, layout, regression, like) if features else {}),
         position=cells.kept,
         name=cells.table.name,
         columns=dict(layout.roles),
@@ -132,11 +131,14 @@ def _models(
     return tuple(models)
 
 
-def _features(cells: Cells, layout: Layout, regression: bool, like: Dataset | None) -> pl.DataFrame:
+def _features(
+    cells: Cells, layout: Layout, regression: bool, like: Dataset | None
+) -> dict[str, Any]:
     if like is not None:
-        return read_features(cells, like.features.columns)
-    columns = feature_columns(cells, layout, regression)
+        return {"features": read_features(cells, like.features.columns)}
+    columns, outputs = feature_columns(cells, layout, regression)
     if not layout.features:
         cells.table.prefetch(columns)
         columns = without_copies(cells, columns, layout)
-    return read_features(cells, columns)
+    frames = (read_features(cells, names) for names in (columns, outputs))
+    return dict(zip(("features", "other_outputs"), frames, strict=True))

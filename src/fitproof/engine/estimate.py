@@ -9,7 +9,14 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design
-from fitproof.engine.methods import DELONG_ROWS, Sampling, beside_constant, difference, interval
+from fitproof.engine.methods import (
+    DELONG_ROWS,
+    Sampling,
+    beside_constant,
+    difference,
+    interval,
+    within_ends,
+)
 from fitproof.engine.subjects import Subject, built_in, measured
 from fitproof.engine.table import Entry, tabulate
 from fitproof.stats.metrics import Metric
@@ -106,6 +113,7 @@ def entries_of(
         for name in filter(old.replicates.__contains__, new.replicates):
             gap = new.replicates[name].minus(old.replicates[name])
             bounded = difference(gap, sampling, new.counts, old.counts)
+            bounded = within_ends(bounded, own[new.name, name], own[old.name, name])
             if old.built_in:  # a constant's bias is fitted, and does not vary with the rows
                 fixed = (own[old.name, name].error == 0) | (gap.metric.ideal is not None)
                 bounded = beside_constant(bounded, own[new.name, name], fixed)

@@ -133,6 +133,19 @@ def difference(
     return _named(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
 
 
+def within_ends(gap: Interval, new: Interval, old: Interval) -> Interval:
+    """A difference reaches no further than the ends of its two sides' intervals allow.
+
+    That matters where one side's is lopsided: a loss may be far above its value, but not below 0.
+    """
+    low, high = new.low - old.high, new.high - old.low
+    return replace(
+        gap,
+        low=np.where(low > gap.low, low, gap.low),
+        high=np.where(high < gap.high, high, gap.high),
+    )
+
+
 def beside_constant(gap: Interval, own: Interval, fixed: Array) -> Interval:
     """Where the other side is `fixed`, a difference is as sure as the model's own value."""
     shift, moved = gap.value - own.value, fixed & np.isfinite(gap.low + own.low)

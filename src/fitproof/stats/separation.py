@@ -108,6 +108,14 @@ def unexplained(x: Array, y: Array, either_way: bool = False) -> float:
     return max(float(min(left)), 0.0)
 
 
+def turns(x: Array, y: Array) -> float:
+    """How often y changes direction as x rises, as a share of the steps. Noise makes it turn."""
+    codes = np.unique(x, return_inverse=True)[1]
+    steps = np.diff(np.bincount(codes, ranks(y)) / np.bincount(codes))
+    signs = np.sign(steps[np.abs(steps) > 1e-12])
+    return float(np.mean(signs[1:] != signs[:-1])) if len(signs) > 1 else 1.0
+
+
 def _distinct_pairs(x: Array, y: Array) -> tuple[Array, Array]:
     """The distinct pairs, in no order: a repeated row would be its own neighbour."""
     keys = scramble(x.view(np.uint64) ^ scramble(y.view(np.uint64)))

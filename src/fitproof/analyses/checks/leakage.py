@@ -1,12 +1,15 @@
 """Does a feature give the target away, and does the model lean on it?"""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from fitproof.analyses.checks import check
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features.bins import Feature
-from fitproof.analyses.features.table import NO_FEATURES, binned_features
-from fitproof.analyses.leaks import Leak, leaking_columns
+from fitproof.analyses.features.table import NO_FEATURES, bin_features, binned_features
+from fitproof.analyses.leaks import Leak, find_leaks, leaking_columns
 from fitproof.analyses.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
 from fitproof.data.dataset import Dataset, Model
 from fitproof.results.findings import Evidence, Finding
@@ -26,7 +29,7 @@ _UNREAD = "No model here reads it."
 @check
 def leakage(evaluation: Evaluation) -> Evidence:
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    if not dataset.features.width:
+    if not (dataset.features.width or dataset.other_outputs.width):
         return Evidence.skipped(CODE, NO_FEATURES)
     target = dataset.target[features.rows]
     if len(target) < FEWEST_ROWS:
@@ -39,7 +42,17 @@ def leakage(evaluation: Evaluation) -> Evidence:
     if possible := [leak for leak in leaks if not leak.certain]:
         possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
         found.append(_possible(dataset, features.every[possible[0].column], possible))
-    return Evidence.checked(CODE, found)
+    return Evidence.checked(CODE, [*found, *_among_outputs(dataset)])
+
+
+def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
+    """A name may take a column out of the features, but not clear it."""
+    if not dataset.other_outputs.width:
+        return
+    outputs = replace(dataset, features=dataset.other_outputs)
+    features = bin_features(outputs)
+    if leaks := list(find_leaks(outputs, features).values()):
+        yield _possible(dataset, features.every[leaks[0].column], leaks)
 
 
 def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
@@ -59,7 +72,11 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
         models = quoted(dataset.models[0].name) if len(dataset.models) == 1 else "Each model"
         use = f"{models} does far worse than that, and does not appear to use it."
         use, advice = use if readers else _UNREAD, _KEEP_OUT
-    if leak.form == "category" and dataset.unit is None and len(feature) > 10:
+    if (
+        leak.form == "category"
+        and (dataset.unit is None or dataset.unit_inferred)
+        and len(feature) > 10
+    ):
         advice += " If it only says whose rows these are, pass it as --unit."
     target = quoted(dataset.columns["target"])
     return Finding(

@@ -22,15 +22,18 @@ def leaking_columns(evaluation: Evaluation) -> dict[str, Leak]:
 def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, Leak]:
     """The leaks by column, going by the rows that have an outcome."""
     features = features or bin_features(dataset)
-    rows = np.arange(len(dataset))[features.rows]
-    cases = Cases(dataset, rows, np.arange(len(rows))).where(dataset.labelled[rows])
+    index = np.arange(len(dataset))[features.rows]
+    cases = Cases(dataset, index, np.arange(len(index))).where(dataset.labelled[index])
     if len(cases) < FEWEST_ROWS:
         return {}
-    found = [
-        leak
-        for name, feature in features.every.items()
-        if (leak := _by_gaps(feature, cases) or _by_values(feature, cases, name in features.usable))
-    ]
+    # An inferred unit may itself be the leak, which no test across units could show.
+    unit = dataset.columns["unit"] if dataset.unit_inferred else None
+    by_rows = replace(cases, dataset=replace(dataset, unit=None))
+    found = []
+    for name, feature in features.every.items():
+        rows = by_rows if name == unit else cases
+        if leak := _by_gaps(feature, rows) or _by_values(feature, rows, name in features.usable):
+            found.append(leak)
     rest = [f for name, f in features.usable.items() if name not in {x.column for x in found}]
     if not cases.regression and (leak := classes.dominant(rest, cases)):
         found.append(leak)

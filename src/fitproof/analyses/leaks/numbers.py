@@ -12,6 +12,7 @@ from fitproof.stats.rows import Array
 
 _UNEXPLAINED = 0.002  # of the variance of ranks: a rank correlation of 0.999
 _FIXED = 1e-4  # the same, where a category fixes the outcome
+_TURNS, _ENOUGH_ROWS = 0.03, 100
 
 
 def by_values(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
@@ -43,15 +44,29 @@ def _by_curve(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     few = feature.values[glance.at]
     if fit.unexplained(few, glance.target, either_way=True) > 10 * _UNEXPLAINED:
         return None
-    left = fit.unexplained(feature.values[cases.at], cases.target, either_way=True)
+    values = feature.values[cases.at]
+    left = fit.unexplained(values, cases.target, either_way=True)
     # Any two series that only grow are functions of each other, and so is each of its own past.
-    certain = left <= _UNEXPLAINED and left <= cases.persistence / 10
-    # Up to what the steps of a smooth curve come to, there is no noise at all.
-    if left >= min(100 / len(feature.distinct) ** 2, 10 * _UNEXPLAINED):
-        lag = certain and np.isin(few, cases.dataset.target).mean() > 0.5
-        if lag or not certain:
-            return None
+    telling = left <= _UNEXPLAINED and left <= cases.persistence / 10
+    exact = min(fit.turns(values, cases.target), fit.turns(cases.target, values)) <= _TURNS
+    lag = np.isin(few, cases.dataset.target).mean() > 0.5
+    smooth = left < min(100 / len(feature.distinct) ** 2, 10 * _UNEXPLAINED)  # but for its steps
+    if not (exact or smooth) and (lag or not telling):
+        return None
+    # Last year's value also ranks the rows nearly alike, and a few of them quite alike.
+    linear = abs(np.corrcoef(values, cases.target)[0, 1]) > 1 - 1e-10
+    function = linear or (exact and len(cases) >= _ENOUGH_ROWS)
+    certain = bool(telling and (function or _is_blurred_copy(values, cases.target)))
     return Leak(feature.name, "transform", math.sqrt(1 - left), cases.rows, certain=certain)
+
+
+def _is_blurred_copy(values: Array, target: Array) -> bool:
+    """Whether it is the outcome plus even noise. What changes with time drifts, or does so in
+    proportion to its size.
+    """
+    noise = (values - target)[np.argsort(np.abs(target))]
+    small, large = (np.abs(half).mean() for half in np.array_split(noise, 2))
+    return bool(abs(noise.mean()) < 4 * noise.std() / math.sqrt(len(noise)) and large < 1.5 * small)
 
 
 def _by_category(feature: Feature, cases: Cases) -> Leak | None:

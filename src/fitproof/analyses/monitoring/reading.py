@@ -13,6 +13,8 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut, suitable_length
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import opened
+from fitproof.data.roles.binding import as_table
+from fitproof.data.units import with_unit
 from fitproof.engine.large.passes import Large, refusal, study
 from fitproof.errors import InputError
 from fitproof.models.running import load_and_run
@@ -42,7 +44,7 @@ def learn(
     with opened(source, options) as data:
         read = partial(_read_reference, options)
         if isinstance(data, Batches):
-            return study(data, options, read, in_batches, options.seed, options.unit)
+            return study(data, options, read, in_batches, options.seed, options.named_unit)
         return (dataset := read(data)), saved or fit_reference(dataset, options)
 
 
@@ -58,7 +60,7 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
         if isinstance(data, Batches):
             if options.labels is not None:
                 raise refusal("--labels", "Join them to production first")
-            return study(data, options, read, in_batches, options.seed, options.unit, True)
+            return study(data, options, read, in_batches, options.seed, options.named_unit, True)
         dataset, notes = read(data), []
     if options.labels is not None:
         labels = LateLabels.read(options.labels, options, reference.like)
@@ -88,7 +90,8 @@ def read_production(options: Monitoring, reference: Reference, data: Source) -> 
 
 def _read_reference(options: Monitoring, data: Source) -> Dataset:
     announce("Reading the reference")
-    dataset = load_and_run(data, options)
+    table = None if data is None else as_table(data, options)
+    dataset = with_unit(load_and_run(table, options), table, options)
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
         raise InputError(f"monitor watches one model, and there are {names}. Name just one.")

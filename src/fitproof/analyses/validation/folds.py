@@ -1,7 +1,7 @@
 """The folds of a cross-validation."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.validation.fitting import MOST_FOLDS, Fold
-from fitproof.analyses.validation.hazards import mixed_times, mixed_units, unnamed_units
+from fitproof.analyses.validation.hazards import mixed_times, mixed_units, unnamed_unit
 from fitproof.analyses.validation.setup import Setup
 from fitproof.data.dataset import Dataset
+from fitproof.data.roles import Roles
+from fitproof.data.units import adopt_unit, free_for_unit, outcomes_as_numbers, unit_of_outcomes
 from fitproof.errors import InputError
 from fitproof.models.imports import import_named
 from fitproof.options import option
@@ -64,6 +66,20 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
     return folds
 
 
+def with_inferred_unit(setup: Setup, roles: Roles, options: Folding) -> Setup:
+    """Find the unit that the folds should keep whole, unless the user has made the folds."""
+    dataset = setup.dataset
+    if roles.unit is not None or options.splitter is not None or options.leave_one_out:
+        return setup
+    columns = [setup.table.feature(column) for column in free_for_unit(dataset, setup.table)]
+    columns = [c if dataset.position is None else c[dataset.position] for c in columns]
+    column = unit_of_outcomes(columns, outcomes_as_numbers(dataset))
+    if column is None or column in dataset.layout.features:
+        return setup
+    why = "rows that share it have like outcomes, so each fold keeps them together"
+    return replace(setup, dataset=adopt_unit(dataset, setup.table, column, why))
+
+
 def unit_codes(setup: Setup) -> Array | None:
     """Units numbered in their natural order, so that a splitter deals them as it would the raw."""
     dataset = setup.dataset
@@ -72,11 +88,18 @@ def unit_codes(setup: Setup) -> Array | None:
     values = setup.table.feature(dataset.columns["unit"])
     values = values if dataset.position is None else values[dataset.position]
     rows = pl.DataFrame({"value": values, "unit": dataset.unit})
-    return rows.select(pl.col("value").first().over("unit").rank("dense")).to_series().to_numpy()
+    return (
+        rows.select(pl.struct(pl.col("value").first().over("unit"), "unit").rank("dense"))
+        .to_series()
+        .to_numpy()
+    )
 
 
-def mixing(dataset: Dataset, folds: list[Fold], time_named: bool) -> Evidence:
-    """What these folds let a model see that it would not see in use."""
+def mixing(dataset: Dataset, pooled: Dataset, folds: list[Fold], time_named: bool) -> Evidence:
+    """What these folds let a model see that it would not see in use.
+
+    The held-out predictions of `pooled` may have shown a unit that was not known before.
+    """
     time, unit, some = dataset.time, dataset.unit, folds[:: max(1, len(folds) // 20)]
     ahead = time is not None and any(time[f.train].max() > time[f.test].min() for f in some)
     remedy = "Use `fitproof backtest`. If the order does not matter, pass the column to --ignore."
@@ -86,8 +109,7 @@ def mixing(dataset: Dataset, folds: list[Fold], time_named: bool) -> Evidence:
         share = np.concatenate([np.isin(unit[f.test], unit[f.train]) for f in some]).mean()
         remedy = "Leave out --splitter, or give one that keeps groups whole."
         return evidence + mixed_units(dataset.columns["unit"], float(share), remedy)
-    outcome = dataset.target == dataset.target[0] if dataset.task.classes else dataset.target
-    return evidence + unnamed_units(dataset.features, outcome)
+    return evidence + unnamed_unit(pooled.columns.get("unit"))
 
 
 def _splitters(dataset: Dataset, units: Array | None, options: Folding, seed: int) -> list[Any]:

@@ -7,13 +7,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from fitproof.analyses.validation.hazards import mixed_times, mixed_units, unnamed_units
+from fitproof.analyses.validation.hazards import mixed_times, mixed_units, unnamed_unit
 from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.encoding.context import Context
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.inference import infer_target, infer_time
 from fitproof.data.table import Table
+from fitproof.data.units import unit_of_outcomes
 from fitproof.errors import InputError
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted, some
@@ -190,9 +191,8 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
     outcome = population.outcome
     if isinstance(outcome, Groups):
         outcome = outcome.codes == outcome.codes[0]
-    return evidence + unnamed_units(
-        (v if cells.kept is None else v[cells.kept] for v in map(table.feature, free)), outcome
-    )
+    held = [v if cells.kept is None else v[cells.kept] for v in map(table.feature, free)]
+    return evidence + unnamed_unit(unit_of_outcomes(held, outcome))
 
 
 def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:

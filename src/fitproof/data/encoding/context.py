@@ -15,9 +15,17 @@ from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import words
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted, some
+from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups, weighted
 
 _MOST_COUNT = 2**53  # beyond this, a float no longer holds every whole number
+
+
+def unit_hashes(hashes: pl.Series) -> Array:
+    """A row without a key, which an inferred unit may have, is a unit of its own."""
+    if hashes.has_nulls():
+        hashes = hashes.fill_null(pl.Series(scramble(np.arange(len(hashes)))))
+    return hashes.to_numpy()
 
 
 class Context:
@@ -27,7 +35,7 @@ class Context:
         self.cells, self.layout, self.roles = cells, layout, roles
         if roles.every and roles.period is not None:
             raise InputError("--every and --period both make periods. Give one of them.")
-        if "unit" in layout.roles:
+        if roles.named_unit is not None and "unit" in layout.roles:
             layout.roles.setdefault("series", layout.roles["unit"])
         self.columns = columns = layout.roles
         for role in ("weight", "count"):
@@ -36,7 +44,10 @@ class Context:
         keyed = dict.fromkeys(columns[role] for role in ("unit", "series") if role in columns)
         self.ids = cells.table.keys(columns["id"]) if "id" in columns else None
         self.hashes = {column: cells.table.hashes(column) for column in keyed}
-        for column, keys in [(columns.get("id", ""), self.ids), *self.hashes.items()]:
+        required = dict(self.hashes)
+        if roles.named_unit is None and columns.get("unit") != columns.get("series"):
+            required.pop(columns.get("unit", ""), None)  # it was inferred
+        for column, keys in [(columns.get("id", ""), self.ids), *required.items()]:
             if keys is not None and keys.has_nulls():
                 cells.require(column, cells.of(keys.is_null().to_numpy()))
         if "period" in columns:
@@ -50,7 +61,7 @@ class Context:
             cells.numbers(columns[role]) if role in columns else None
             for role in ("weight", "count")
         )
-        hashes = {c: cells.of(own.fill_null(0).to_numpy()) for c, own in self.hashes.items()}
+        hashes = {c: cells.of(unit_hashes(own)) for c, own in self.hashes.items()}
         time = None if self.time is None else cells.of(self.time)
         return {
             "weight": weight,

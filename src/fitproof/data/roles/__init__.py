@@ -12,6 +12,11 @@ from fitproof.stats.rows import TaskKind
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
 
+def named_unit(unit: Column) -> Column:
+    """What --unit names, which is nothing if it says that the rows are independent."""
+    return None if isinstance(unit, str) and unit.lower() == "none" else unit
+
+
 @dataclass(kw_only=True)
 class Roles(Reading):
     """Column roles"""
@@ -38,7 +43,8 @@ class Roles(Reading):
     weight: Column = option("a sampling or importance weight", metavar="COLUMN")
     count: Column = option("how many identical rows this one stands for", metavar="COLUMN")
     unit: Column = option(
-        "what rows are correlated within: a user, a patient, a day", metavar="COLUMN"
+        "what rows are correlated within: a user, a patient, a day; or none (default: inferred)",
+        metavar="COLUMN",
     )
     time: Column = option("a timestamp", metavar="COLUMN")
     every: Length | None = option("cut --time into periods")
@@ -59,6 +65,10 @@ class Roles(Reading):
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
     unseal: bool = option("read rows that `split` sealed; the opening is recorded", False)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
+
+    @property
+    def named_unit(self) -> Column:
+        return named_unit(self.unit)
 
     def reserved(self, table: Table) -> list[str]:
         """The columns that are neither inferred as a role nor features. Other groups add theirs."""

@@ -31,7 +31,7 @@ def as_table(source: Source, roles: Roles) -> Table:
 def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = _Binder(None if source is None else as_table(source, roles), roles)
-    given = {role: getattr(roles, role) for role in SINGLE_ROLES}
+    given = {role: getattr(roles, role) for role in SINGLE_ROLES} | {"unit": roles.named_unit}
     given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
     layout.models = binder.models()

@@ -14,10 +14,10 @@ SYNTHETIC, ORIGIN = "fitproof_synthetic", "fitproof_origin"
 _EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
 
 
-def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]:
-    """The columns named in --features, or else the default ones."""
+def feature_columns(cells: Cells, layout: Layout, regression: bool) -> tuple[list[str], list[str]]:
+    """Those of --features or else the default ones, and the columns named like predictions."""
     if layout.features:
-        return [column for column in layout.features if column not in layout.ignore]
+        return [column for column in layout.features if column not in layout.ignore], []
     in_keys = {part for key in layout.roles.values() for part in cells.table.key_columns(key)}
     taken = layout.taken | {SYNTHETIC, ORIGIN} | in_keys - set(layout.by)
     free = [column for column in cells.table.columns if column not in taken]
@@ -32,7 +32,7 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> list[str]
         cells.notes.append(
             f"Left {some(others)} out of the features: predictions, going by the name (--features)."
         )
-    return [column for column in free if column not in others]
+    return [column for column in free if column not in others], others
 
 
 def read_features(cells: Cells, names: list[str]) -> pl.DataFrame:

@@ -3,14 +3,13 @@
 import polars as pl
 
 from fitproof.data import limits
-from fitproof.data.cells import FEW_VALUES, Cells
+from fitproof.data.cells import Cells
 from fitproof.data.parsing.words import is_rounded
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import (
     IDS,
     TARGETS,
     TIMES,
-    UNITS,
     WEIGHTS,
     as_option,
     plain,
@@ -19,8 +18,6 @@ from fitproof.data.roles.naming import (
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.phrases import listing, quoted
-
-_GLANCE = 50_000
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:
@@ -55,13 +52,6 @@ def hint_at_roles(cells: Cells, layout: Layout) -> None:
                 f"Rows are not weighted. If {quoted(column)} is a sampling weight, add "
                 f"{as_option('weight', column)}."
             )
-        elif UNITS.fullmatch(name) and "unit" not in layout.roles:
-            keys = table.feature(column).alias("").head(_GLANCE).drop_nulls()
-            if FEW_VALUES < keys.n_unique() < len(keys):
-                cells.notes.append(
-                    f"{quoted(column)} repeats. If rows that share it are related, add "
-                    f"{as_option('unit', column)}: the intervals may be too narrow without it."
-                )
 
 
 def infer_period(cells: Cells, layout: Layout) -> None:

@@ -19,8 +19,9 @@ TIMES = frozenset({"date", "datetime", "date_time", "timestamp", "time", "ds", "
 WEIGHTS = frozenset(
     {"weight", "weights", "wt", "sample_weight", "sampling_weight", "survey_weight"}
 )
-UNITS = re.compile(
-    "(user|customer|client|patient|subject|person|member|account|household|session|case)_?id"
+_UNITS = re.compile(
+    "(.*_)?(user|customer|client|patient|subject|participant|person|student|member|account|household"
+    "|session|speaker|author|case)(_?(id|uuid))?"
 )
 SCORE_WORDS = frozenset({"score", "scores", "proba", "probas", "prob", "probs", "probability"})
 PREDICTION_WORDS = frozenset(
@@ -34,6 +35,10 @@ _AFFIXES = re.compile(rf"^\.?(?:(?:{_OUTPUT_WORDS})[ _.:(\[]+)+|[ _.](?:{_OUTPUT
 def words(column: str) -> list[str]:
     """A name in snake case, camel case or plain words, as its lower-case words."""
     return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)))
+
+
+def names_a_unit(column: str) -> bool:
+    return bool(_UNITS.fullmatch(plain(column)))
 
 
 def plain(column: str) -> str:

@@ -1,0 +1,315 @@
+"""The unit that nobody named: a column whose rows go wrong together, as those of one user do.
+
+A model allows for an ordinary feature, so that its errors are not alike within a category.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.context import unit_hashes
+from fitproof.data.parsing.words import is_rounded
+from fitproof.data.roles import Roles
+from fitproof.data.roles.features import ORIGIN, SYNTHETIC
+from fitproof.data.roles.naming import as_option, names_a_unit
+from fitproof.data.table import Table
+from fitproof.stats.arrays import effective_size, is_whole
+from fitproof.stats.clustering import Clusters
+from fitproof.stats.rows import Array
+from fitproof.stats.separation import ranks
+
+_ALPHA = 0.005  # the chance of finding a unit among independent rows
+_FEWEST, _FEWEST_IF_NAMED, _MANY = 20, 10, 200  # values; ordinary features seldom have many
+_FEWEST_EFFECTIVE = 5
+_ADDED_VARIANCE = 0.25  # with a quarter more, a 95% interval still covers 92%
+_CORRELATION, _CORRELATION_IF_KNOWN = 0.01, 0.1  # between the errors of two of its rows
+_CORRELATION_OF_OUTCOMES, _TRAIT, _MOST_ROWS = 0.05, 0.7, 200_000
+_GLANCE, _ROWS, _LONGEST_KEY, _TIME_BLOCKS, _MOST_MODELS = 1000, 40_000, 100, 127, 3
+
+
+def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
+    """The data set with the unit that its models' errors show, if any. It stays a feature."""
+    if table is None or roles.unit is not None or dataset.unit is not None or not dataset.models:
+        return dataset
+    found = list(_candidates(dataset, table))
+    effects = {keys.name: sample.design_effect(keys, _ALPHA / len(found)) for sample, keys in found}
+    column = max(effects, key=effects.__getitem__, default=None)
+    if column is None or effects[column] <= 1:
+        return dataset
+    return adopt_unit(dataset, table, column, "rows that share it go wrong together")
+
+
+def unit_of_outcomes(columns: list[pl.Series], outcome: Array | None) -> str | None:
+    """The unit, where there is no model yet, and so no errors to go by.
+
+    Any useful feature makes outcomes alike. A unit also has the name of one or many values, or
+    else is of even sizes and has a trait by which a model could tell its values apart.
+    """
+    columns = [values.head(_MOST_ROWS) for values in columns]
+    candidates = [Keys.of(v) for v in columns if could_be_keys(v) and _is_varied(v)]
+    candidates = [keys for keys in candidates if keys.repeat]
+    if outcome is None:
+        return next((keys.name for keys in candidates if keys.named), None)
+    effects = {}
+    for keys in candidates:
+        clusters = keys.clusters(outcome[:_MOST_ROWS])
+        bound = clusters.least_design_effect(_ALPHA / len(candidates))
+        alike = bound > 1 and clusters.correlation >= _CORRELATION_OF_OUTCOMES
+        if alike and (keys.named or not keys.is_quantity(clusters)):
+            effects[keys] = bound
+    ranked = sorted(effects, key=effects.__getitem__, reverse=True)
+    return next((k.name for k in ranked if k.likely or _is_recognisable(k, columns)), None)
+
+
+def _is_recognisable(keys: "Keys", columns: list[pl.Series]) -> bool:
+    if effective_size(keys.sizes * 1.0) < len(keys.sizes) / 2:
+        return False
+    numbers = (v for v in columns if v.dtype.is_numeric() and v.name != keys.name)
+    traits = (keys.clusters(values.cast(pl.Float64).to_numpy()) for values in numbers)
+    return any(trait.correlation > _TRAIT for trait in traits)
+
+
+def adopt_unit(dataset: Dataset, table: Table, column: str, why: str) -> Dataset:
+    hashes = unit_hashes(table.hashes(column))
+    note = f"Inferred {as_option('unit', column)}: {why} (--unit none)."
+    return replace(
+        dataset,
+        unit=hashes if dataset.position is None else hashes[dataset.position],
+        unit_inferred=True,
+        columns=dataset.columns | {"unit": column},
+        layout=replace(dataset.layout, roles=dataset.layout.roles | {"unit": column}),
+        notes=(*dataset.notes, note),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """A column of text or whole numbers, as codes in the order of its values."""
+
+    name: str
+    rows: Array  # those that are not empty
+    codes: Array
+    numeric: bool
+
+    @classmethod
+    def of(cls, values: pl.Series) -> "Keys":
+        dense = values.alias("").rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        rows = np.flatnonzero(dense)
+        return cls(values.name, rows, dense[rows] - 1, values.dtype.is_numeric())
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes)
+
+    @cached_property
+    def named(self) -> bool:
+        return names_a_unit(self.name)
+
+    @property
+    def likely(self) -> bool:
+        """Whether it looks like a unit, before anything is known of its rows."""
+        return self.named or len(self.sizes) >= _MANY
+
+    @property
+    def repeat(self) -> bool:
+        """Whether enough values repeat, and no few of them hold most of the rows."""
+        fewest = _FEWEST_IF_NAMED if self.named else _FEWEST
+        return (
+            np.sum(self.sizes > 1) >= fewest
+            and effective_size(self.sizes * 1.0) >= _FEWEST_EFFECTIVE
+        )
+
+    def clusters(self, values: Array) -> Clusters:
+        """Of the ranks of a value for every row. Unknown ones count as the middle."""
+        own = values[self.rows] * 1.0
+        known, centred = ~np.isnan(own), np.zeros(len(own))
+        centred[known] = ranks(own[known]) - 0.5
+        return Clusters.of(self.codes, centred)
+
+    def is_quantity(self, clusters: Clusters) -> bool:
+        """The next value of an age or an hour is much like this one. The next id is not."""
+        smooth = clusters.neighbours_covariance > clusters.covariance / 2
+        return self.numeric and smooth
+
+
+def could_be_keys(values: pl.Series) -> bool:
+    values = values.alias("").drop_nulls()
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return not (values.cast(pl.String).str.len_bytes() > _LONGEST_KEY).any()
+    if values.dtype.is_float():  # whole numbers with gaps, from pandas
+        return is_whole(values.to_numpy()) and not is_rounded(values).any()
+    return values.dtype.is_integer()
+
+
+@dataclass(frozen=True, eq=False)
+class _Signal:
+    """Something that estimates are made of, and what the predictions say of it."""
+
+    values: Array
+    basis: Array  # (rows, terms)
+
+    @cached_property
+    def residuals(self) -> Array:
+        fitted = np.linalg.lstsq(self.basis.T @ self.basis, self.values @ self.basis)[0]
+        residuals = self.values - self.basis @ fitted
+        return residuals * (residuals.std() > 1e-6 * self.values.std())  # or mere rounding
+
+    def take(self, rows: Array) -> "_Signal":
+        return (
+            self if len(rows) == len(self.values) else _Signal(self.values[rows], self.basis[rows])
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """Some of the rows of `whole`."""
+
+    whole: Dataset
+    index: slice
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return replace(self.whole, features=pl.DataFrame(), ids=None).take(self.index)
+
+    def read(self, table: Table, columns: list[str]) -> list[pl.Series]:
+        rows = np.asarray(self.dataset.position)
+        table.prefetch(columns)
+        part = Table(table.name, [table.excerpt(rows, columns)], table.reading)
+        return [part.feature(column) for column in columns]
+
+    @cached_property
+    def signals(self) -> list[_Signal]:
+        """Each model's error and its size, and how far that differs from the first model's."""
+        models = (self.dataset.models + self.dataset.baselines)[:_MOST_MODELS]
+        errors, sizes = zip(*(_errors(self.dataset, model) for model in models), strict=True)
+        first, *others = sizes
+        gaps = (_Signal(o.values - first.values, np.hstack([o.basis, first.basis])) for o in others)
+        return [*errors, *sizes, *gaps]
+
+    @cached_property
+    def time_blocks(self) -> Array | None:
+        time = self.dataset.time
+        if time is None or time.min() == time.max():
+            return None
+        return (ranks(time) * _TIME_BLOCKS).astype(np.intp)
+
+    def design_effect(self, keys: Keys, alpha: float) -> float:
+        """A lower bound on the largest design effect, or 1 if the column is no unit."""
+        if not keys.repeat or len(keys.sizes) <= 2 * len(self.dataset.task.classes):
+            return 1
+        signals = [signal.take(keys.rows) for signal in self.signals]
+        if keys.named:  # users are a sample even where the model knows them well
+            signals += [_Signal(signal.values, signal.basis[:, :1]) for signal in signals]
+        return max(self._effect(keys, signal, alpha / len(signals)) for signal in signals)
+
+    def _effect(self, keys: Keys, signal: _Signal, alpha: float) -> float:
+        clusters = Clusters.of(keys.codes, signal.residuals)
+        bound = clusters.least_design_effect(alpha)
+        added = (clusters.design_effect - 1) * len(self.whole) / len(self.dataset)
+        if not (bound > 1 and added >= _ADDED_VARIANCE):
+            return 1
+        if not keys.named:
+            known = not keys.likely and self._is_known(keys)
+            if clusters.correlation < (_CORRELATION_IF_KNOWN if known else _CORRELATION):
+                return 1
+            if keys.is_quantity(clusters) or self._time_covers(keys, signal, clusters, alpha):
+                return 1
+        return bound if _is_widespread(keys, signal, clusters) else 1
+
+    def _time_covers(self, keys: Keys, signal: _Signal, clusters: Clusters, alpha: float) -> bool:
+        """Whether the keys add little to blocks of time, as a day's weather only tells the day."""
+        if self.time_blocks is None:
+            return False
+        blocks = self.time_blocks[keys.rows]
+        by_time = Clusters.of(blocks, signal.residuals)
+        across = Clusters.of(keys.codes, signal.residuals, blocks)
+        lasts = across.least_design_effect(alpha) > 1
+        matters = across.excess.sum() >= _ADDED_VARIANCE * by_time.excess.sum()
+        return not (lasts and matters and across.covariance > clusters.covariance / 2)
+
+    def _is_known(self, keys: Keys) -> bool:
+        """Whether the first model reads the column, or predicts most of what it does."""
+        if keys.name in (*self.whole.layout.features, *(self.whole.models[0].inputs or ())):
+            return True
+        outcome = outcomes_as_numbers(self.dataset)[keys.rows]
+        before = Clusters.of(keys.codes, outcome - outcome.mean())
+        after = Clusters.of(keys.codes, self.signals[0].take(keys.rows).residuals)
+        return before.least_design_effect(_ALPHA) > 1 and after.covariance < before.covariance / 2
+
+
+def _is_widespread(keys: Keys, signal: _Signal, clusters: Clusters) -> bool:
+    """Whether the effect outlasts the worst few values. If not, those are weak segments."""
+    few = 3 if keys.likely else max(3, len(keys.sizes) // 20)
+    rest = np.flatnonzero(~np.isin(keys.codes, np.argsort(clusters.excess)[-few:]))
+    return Clusters.of(keys.codes[rest], signal.take(rest).residuals).least_design_effect(0.05) > 1
+
+
+def free_for_unit(dataset: Dataset, table: Table) -> list[str]:
+    """The columns without a role, and an id or a series, which may be the unit as well."""
+    layout = dataset.layout
+    shared = {layout.roles.get(role) for role in ("id", "series")} - {*layout.ignore, *layout.by}
+    taken = {*layout.taken, *layout.by, ORIGIN, SYNTHETIC} - shared
+    return [column for column in table.columns if column not in taken]
+
+
+def _candidates(dataset: Dataset, table: Table) -> Iterator[tuple[_Sample, Keys]]:
+    """The columns that could be keys, each on some rows. No wide column is read whole."""
+    if not (free := free_for_unit(dataset, table)):
+        return
+    glance = _Sample(dataset, slice(_GLANCE)).read(table, free)
+    keyed = [v.name for v in glance if could_be_keys(v) and (_in_runs(v) or _is_varied(v))]
+    # Enough rows for two to share a unit now and then, however many units there are.
+    rows = max(_ROWS, 60 * math.isqrt(len(dataset)))
+    first, spread = (
+        _Sample(dataset, index) for index in (slice(rows), slice(0, None, len(dataset) // rows + 1))
+    )
+    for values in first.read(table, keyed) if keyed else ():
+        sample = first
+        if len(dataset) > rows and _in_runs(values) and values.alias("").n_unique() < _MANY:
+            sample, (values,) = spread, spread.read(table, [values.name])
+        if could_be_keys(values):
+            yield sample, Keys.of(values)
+
+
+def _in_runs(values: pl.Series) -> bool:
+    """Whether the rows are sorted by these values, so that the first show only a few of them."""
+    return len(values.alias("").rle()) <= len(values) / 20
+
+
+def _is_varied(values: pl.Series) -> bool:
+    return values.alias("").n_unique() >= _FEWEST_IF_NAMED
+
+
+def outcomes_as_numbers(dataset: Dataset) -> Array:
+    """The outcome as a number: for several classes, whether it is the commonest."""
+    if dataset.task.kind == "multiclass":
+        return (dataset.target == np.bincount(dataset.target).argmax()) * 1.0
+    return dataset.target * 1.0
+
+
+def _errors(dataset: Dataset, model: Model) -> tuple[_Signal, _Signal]:
+    """A model's error, and the size of it."""
+    outcome, score = outcomes_as_numbers(dataset), model.score
+    if dataset.task.kind == "multiclass":
+        common = np.bincount(dataset.target).argmax()
+        said = model.prediction == common if score is None else score[:, common]
+        sureness = model.prediction if score is None else score.max(1)
+        wrong = (model.prediction != dataset.target) * 1.0
+        return _Signal(outcome, _curves(said)), _Signal(wrong, _curves(sureness))
+    said = model.prediction if score is None else score
+    basis = _curves(said)
+    error = outcome - (ranks(said) if model.ranking_only else said)
+    return _Signal(error, basis), _Signal(np.sqrt(np.abs(error)), basis)
+
+
+def _curves(values: Array) -> Array:
+    """Terms whose sums give the smooth functions of some values."""
+    centred = values - values.mean()
+    return np.column_stack(
+        [np.vander(2 * ranks(values) - 1, 6, True), centred / (centred.std() or 1)]
+    )
