@@ -164,7 +164,7 @@ def test_random_folds_on_time_or_units_are_findings():
     grouped = rows().with_columns(patient=pl.int_range(300) // 6)
     assert not codes(crossval(grouped), "warning", "error")
     grouped = grouped.with_columns(y=np.repeat(random.random(50), 6) > random.random(300))
-    assert "random-split-on-units" in codes(crossval(grouped))
+    assert "random-split-on-units" in codes(crossval(grouped, splitter=splitters.KFold(5)))
     assert "random-split-on-units" not in codes(crossval(grouped, unit="patient"))
 
 

@@ -178,8 +178,9 @@ class _Sample:
 
     def read(self, table: Table, columns: list[str]) -> list[pl.Series]:
         rows = np.asarray(self.dataset.position)
-        table.prefetch(columns)
-        part = Table(table.name, [table.excerpt(rows, columns)], table.reading)
+        head = table.head(int(rows.max()) + 1)
+        head.prefetch(columns)
+        part = Table(table.name, [head.excerpt(rows, columns)], table.reading)
         return [part.feature(column) for column in columns]
 
     @cached_property

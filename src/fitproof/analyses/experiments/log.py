@@ -12,6 +12,7 @@ import polars as pl
 from fitproof.data.cells import Cells, recode
 from fitproof.data.labels import SIDES
 from fitproof.data.reading import Reading
+from fitproof.data.roles import named_unit
 from fitproof.data.roles.naming import plain
 from fitproof.data.table import Table, label_key, read_table
 from fitproof.errors import InputError
@@ -45,7 +46,7 @@ class Log:
 
     def __init__(self, source: Source, options: Logged, roles: Mapping[str, Column]) -> None:
         announce("Reading the log")
-        roles = {"probability": options.probability, "unit": options.unit, **roles}
+        roles = {"probability": options.probability, "unit": named_unit(options.unit), **roles}
         given = {role: value for role, value in roles.items() if value is not None}
         arrays = {role: value for role, value in given.items() if not isinstance(value, str)}
         if source is not None:
@@ -62,7 +63,8 @@ class Log:
         }
         table.prefetch(self.columns.values())
         self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
-        self.infer("unit", _UNITS)
+        if options.unit is None:
+            self.infer("unit", _UNITS)
         self.every_unit = self._read_units()  # also of the rows that are left out
         if column := self.columns.get("probability"):
             self.cells.require_numbers(column)
