@@ -4,9 +4,10 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +16,8 @@ from fitproof.errors import InputError
 Place: TypeAlias = str | os.PathLike[str]
 STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 
-_sources: ContextVar[tuple[Place, ...]] = ContextVar("sources", default=())
+# For each source: the permissions that it allows a copy, given the copy's folder and group.
+_sources: ContextVar[tuple[Callable[[Path, int], int], ...]] = ContextVar("sources", default=())
 
 
 def write_text(path: Place, text: str, *, private: bool = False) -> None:
@@ -74,7 +76,8 @@ def writing(path: Place) -> Iterator[None]:
 @contextmanager
 def copying_from(sources: Iterable[Place]) -> Iterator[None]:
     """Add files, folders or globs to the sources of the private files written in the block."""
-    token = _sources.set((*_sources.get(), *sources))
+    limits = (cache(partial(_allowed, source)) for source in sources)
+    token = _sources.set((*_sources.get(), *limits))
     try:
         yield
     finally:
@@ -124,15 +127,15 @@ def _replace(final: Path, content: bytes | memoryview, private: bool) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        originals = [file for source in _sources.get() if private for file in files_in(source)]
+        limits = list(_sources.get()) if private else []
         if final.exists():
             usual = final.stat()
-            originals.append(final)
+            limits.append(partial(_allowed, final))
             with suppress(OSError, AttributeError):  # not our group, or a system without groups
                 os.chown(draft, -1, usual.st_gid)
         mode = stat.S_IMODE(usual.st_mode)
-        for original in originals:
-            mode &= _allowed(original.resolve(), draft)
+        for limit in limits:
+            mode &= limit(final.parent, draft.stat().st_gid)
         with suppress(OSError):  # some file systems have no permissions
             draft.chmod(mode)
         draft.replace(final)
@@ -140,12 +143,13 @@ def _replace(final: Path, content: bytes | memoryview, private: bool) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _allowed(original: Path, copy: Path) -> int:
-    """The permission bits that let nobody read the copy who cannot read the original."""
-    folders = [folder for folder in original.parents if folder not in copy.parents]
-    needs = [(original, stat.S_IRGRP, stat.S_IROTH)]
-    needs += [(folder, stat.S_IXGRP, stat.S_IXOTH) for folder in folders]
-    allowed, group = 0o777, copy.stat().st_gid
+def _allowed(source: Place, folder: Path, group: int) -> int:
+    """The permission bits that let nobody read a copy in `folder` who cannot read the source."""
+    files = [file.resolve() for file in files_in(source) if file.suffix != ".draft"]
+    parents = {parent for file in files for parent in file.parents} - {folder, *folder.parents}
+    needs = [(file, stat.S_IRGRP, stat.S_IROTH) for file in files]
+    needs += [(parent, stat.S_IXGRP, stat.S_IXOTH) for parent in parents]
+    allowed = 0o777
     for path, of_group, of_others in needs:
         status = path.stat()
         if not status.st_mode & of_others:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -33,7 +34,8 @@ def project(tmp_path, monkeypatch):
 
 
 def shell(line):
-    line = line.replace("fitproof", f"{sys.executable} -m fitproof")
+    """-B, since a limit on the size of files would cut Python's cached bytecode short."""
+    line = line.replace("fitproof", f"{sys.executable} -B -m fitproof")
     return subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
 
 
@@ -116,14 +118,14 @@ def test_outputs_that_faulty_settings_name_lose_their_verdict_and_other_files_st
     "line",
     [
         "fitproof measure > /dev/full",
-        "ulimit -f 1; fitproof split rows.csv",
+        "ulimit -f 1; fitproof split rows.csv --no-config",
         "ulimit -f 1; fitproof check",
     ],
 )
 def test_a_full_disk_gets_one_line(line):
     done = shell(line)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "Cannot write" in done.stderr
+    assert "No space left" in done.stderr or "File too large" in done.stderr
     assert not [*Path().rglob("*.draft"), *Path().glob("split/*.csv")]
 
 
@@ -156,11 +158,8 @@ def test_damaged_predictions_are_neither_accepted_nor_compared_with():
 @pytest.mark.parametrize("changes", range(0, 22, 2))
 def test_a_split_that_is_killed_mixes_no_parts_and_leaves_none_unsealed(changes):
     fitproof.split("rows.csv", target="y")
-    try:
-        with killed_after(changes):
-            fitproof.split("rows.csv", target="y", seed=1, overwrite=True)
-    except Killed:
-        pass
+    with suppress(Killed), killed_after(changes):
+        fitproof.split("rows.csv", target="y", seed=1, overwrite=True)
     ids = [key for part in Path("split").glob("*.csv") for key in pl.read_csv(part)["id"]]
     assert len(set(ids)) == len(ids)
     for file in ("rows.csv", *Path("split").glob("sealed.csv")):

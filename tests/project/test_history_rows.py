@@ -1,5 +1,6 @@
 """A monitoring history loses, replaces or doubles no row without saying so."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -75,7 +76,7 @@ def killed_after(changes):
 
         return run
 
-    with patch.multiple(Path, replace=mortal(Path.replace), unlink=mortal(Path.unlink)):
+    with patch.multiple(os, **{n: mortal(getattr(os, n)) for n in ("rename", "replace", "unlink")}):
         yield
 
 

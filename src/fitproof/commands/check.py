@@ -8,6 +8,7 @@ from fitproof.commands.evaluate import Examining, examine
 from fitproof.commands.predictions import PredictionOptions, read, report
 from fitproof.data import limits
 from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import parse_rules
 from fitproof.errors import InputError
 from fitproof.files import write_text
@@ -56,7 +57,7 @@ def check(options: CheckOptions) -> Report:
 def read_candidate(options: CheckOptions) -> Candidate:
     if options.data is None:
         raise InputError('There is no data to check. Give DATA, or set "data" in fitproof.toml.')
-    table, rules = as_table(options.data, options), parse_rules(options.rule)
+    table, rules = labelled_table(options.data, options), parse_rules(options.rule)
     limits.check_whole(table.name, limits.Size(len(table), len(table.columns)))
     train = None if options.train is None else as_table(options.train, options)
     # A rule's missing column fails its gate, and leaves the others to run.

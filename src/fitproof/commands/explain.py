@@ -19,7 +19,7 @@ from fitproof.analyses.performance.verdict import main_numbers
 from fitproof.analyses.training import Training
 from fitproof.commands.base import command
 from fitproof.commands.predictions import PredictionOptions, essentials, read, report
-from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import Expectations
 from fitproof.data.table import Table
 from fitproof.engine.scoring import choose_metrics
@@ -58,8 +58,9 @@ def explain(options: ExplainOptions) -> Report:
     With a `model` and no `target`, there is everything but importance and the error model.
     """
     parts = _parts(options)
-    table = None if options.data is None else as_table(options.data, options)
-    if table is not None and options.predictors and lacks_outcomes(table, options):
+    table = None if options.data is None else labelled_table(options.data, options)
+    may_lack = options.predictors and options.labels is None
+    if table is not None and may_lack and lacks_outcomes(table, options):
         evaluation, evidence = _without_outcomes(table, options)
         parts -= _NEED_OUTCOMES.keys()
     else:

@@ -8,7 +8,7 @@ import polars as pl
 from fitproof.commands.base import CONFIG, command
 from fitproof.commands.predictions import PredictionOptions
 from fitproof.data.dataset import Dataset
-from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.outcomes import labelled_table
 from fitproof.errors import InputError
 from fitproof.files import write_text
 from fitproof.models.running import load_and_run
@@ -44,7 +44,7 @@ def init(options: InitOptions) -> Report:
     if options.data is None:
         raise InputError("There is no data. Give a file of the rows that the model is judged on.")
     criteria = [Criterion.parse(text) for text in options.criteria]
-    table = as_table(options.data, options)
+    table = labelled_table(options.data, options)
     segmented(options, criteria, table)  # what `check` would refuse is refused now
     dataset = load_and_run(table, options, predictions="optional")
     for criterion in criteria:
@@ -77,7 +77,9 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     given = settings_of(options, Path())
     given = {k: v for k, v in given.items() if k not in _THIS_RUN and not str(v).startswith("<")}
     roles = {role: name for role, name in dataset.columns.items() if role != "series"}
-    settings: dict[str, Any] = {key: given[key] for key in ("data",) if key in given} | roles
+    settings: dict[str, Any] = {
+        key: given[key] for key in ("data", "labels") if key in given
+    } | roles
     for outputs in dataset.layout.models[:1]:
         held = {"score": outputs.score, "class_scores": list(outputs.class_scores)}
         settings |= {k: v for k, v in (held | {"prediction": outputs.prediction}).items() if v}

@@ -14,7 +14,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling, opened
-from fitproof.data.roles.binding import as_table
+from fitproof.data.roles.outcomes import Labelling, labelled_table
 from fitproof.data.units import with_unit
 from fitproof.engine.scoring import Scoring
 from fitproof.models.running import Running, load_and_run
@@ -26,7 +26,7 @@ from fitproof.results.result import Verdict
 
 
 @dataclass(kw_only=True)
-class PredictionOptions(Running, Scoring, Treatment, Output):
+class PredictionOptions(Labelling, Running, Scoring, Treatment, Output):
     """Data"""
 
     data: Source = argument("a file, folder or glob of outcomes and predictions")
@@ -49,8 +49,10 @@ def evaluated(
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
-        from fitproof.engine.large.passes import study
+        from fitproof.engine.large.passes import refusal, study
 
+        if options.labels is not None:
+            raise refusal("--labels", "Join them to the data first")
         return study(
             data,
             options,
@@ -65,7 +67,7 @@ def read(options: PredictionOptions, *, features: bool, data: Source = None) -> 
     """All the rows of the options' data, or of the `data` that stands in for it."""
     announce("Reading the data")
     data = options.data if data is None else data
-    table = None if data is None else as_table(data, options)
+    table = None if data is None else labelled_table(data, options)
     dataset = load_and_run(table, options, features=features)
     if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
         dataset = with_predictive(dataset, stated)

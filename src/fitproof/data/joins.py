@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fitproof.data.cells import Cells
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
@@ -57,3 +58,17 @@ def match_keys(
     joined = ours.join(theirs, on=key, how="left", maintain_order="left")["row_right"]
     rows = joined.cast(pl.Int64).fill_null(-1).to_numpy()
     return Match(rows, len(theirs) - len(shared))
+
+
+def check_unmatched(cells: Cells, joined: Match, other: Table, key: str) -> None:
+    """Refuse rows that only one side has, unless --drop-missing allows them."""
+    unmatched = cells.of(joined.unmatched)
+    matched = int((~joined.unmatched).sum())
+    if not matched or ((unmatched.any() or joined.unused) and not cells.drop_missing):
+        first = f" (first at {cells.where(unmatched)})" if unmatched.any() else ""
+        advice = "Pass --drop-missing to use the rows that match" if matched else "Check --id"
+        raise InputError(
+            f"Joining on {quoted(key)} matched {counted(matched, 'row')}, leaving "
+            f"{unmatched.sum():,} only in {cells.table.name}{first} and {joined.unused:,} only in "
+            f"{other.name}. {advice}."
+        )

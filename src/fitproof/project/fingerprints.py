@@ -17,6 +17,7 @@ from fitproof.stats.rows import Array
 
 _COLUMNS, _MOST_MARKS, _GLANCE = 5, 5000, 20_000
 _FEWEST_CHANGES = 12  # between neighbouring outcomes; fewer could be another data set's too
+_FEWEST_MARKS = 30  # for finding them all to be no coincidence
 _MOST_LABELS = 100
 
 
@@ -57,7 +58,9 @@ class Fingerprint:
 
     def is_among(self, table: Table) -> bool:
         """Whether the table has more of these rows than coincidence explains."""
-        return self._found(table) > 2 + 3 * self.chance * len(table)
+        found, by_chance = self._found(table), self.chance * len(table)
+        every_one = found == len(self.marks) > max(_FEWEST_MARKS, 1.5 * by_chance)
+        return every_one or found > 2 + 3 * by_chance
 
     def _found(self, table: Table) -> int:
         if not all(map(table.has, self.columns)):

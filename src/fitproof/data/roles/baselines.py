@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitproof.data.cells import Cells, recode
-from fitproof.data.joins import Match, match
+from fitproof.data.joins import Match, check_unmatched, match
 from fitproof.data.labels import coder
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
@@ -25,7 +25,11 @@ def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) ->
     if key is None:
         raise InputError("--baseline is another data set. Add --id, the column to join it on.")
     found = match(cells.table.keys(key), cells.table.name, other, key)
-    _settle_unmatched(cells, found, other, key)
+    check_unmatched(cells, found, other, key)
+    unmatched = cells.of(found.unmatched)
+    cells.leave_out(unmatched, "unmatched", f"whose {quoted(key)} is not in {other.name}")
+    if found.unused:
+        cells.notes.append(f"No row matches {counted(found.unused, 'row')} of {other.name}.")
     _check_outcomes(cells, found, other, layout.roles["target"])
     name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
     theirs = _outputs_in(other, layout)
@@ -52,35 +56,19 @@ def in_role(cells: Cells, baseline: Outputs, layout: Layout) -> Outputs:
     if column is None or baseline.scores or not scored:
         return baseline
     outcomes = cells.labels(layout.roles["target"]).labels
-    if len(outcomes) > 2 or not _holds_scores(cells, column, outcomes):
+    if len(outcomes) > 2 or not holds_scores(cells, column, outcomes):
         cells.notes.append(f"The baseline {quoted(baseline.name)} is read as predicted labels.")
         return baseline
     return replace(baseline, prediction=None, score=column)
 
 
-def _holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
+def holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
     if cells.table.kind(column) != "number":
         return cells.has_stray_words(column)
     if cells.has_fractions(column) or cells.has_more_values(column, 2):
         return True
     code = coder(outcomes)
     return sum(code(label) < 0 for label in cells.labels(column).labels) + len(outcomes) > 2
-
-
-def _settle_unmatched(cells: Cells, found: Match, other: Table, key: str) -> None:
-    unmatched = cells.of(found.unmatched)
-    matched = int((~found.unmatched).sum())
-    if not matched or ((unmatched.any() or found.unused) and not cells.drop_missing):
-        first = f" (first at {cells.where(unmatched)})" if unmatched.any() else ""
-        advice = "Pass --drop-missing to use the rows that match" if matched else "Check --id"
-        raise InputError(
-            f"Joining on {quoted(key)} matched {counted(matched, 'row')}, leaving "
-            f"{unmatched.sum():,} only in {cells.table.name}{first} and {found.unused:,} only in "
-            f"{other.name}. {advice}."
-        )
-    cells.leave_out(unmatched, "unmatched", f"whose {quoted(key)} is not in {other.name}")
-    if found.unused:
-        cells.notes.append(f"No row matches {counted(found.unused, 'row')} of {other.name}.")
 
 
 def _check_outcomes(cells: Cells, found: Match, other: Table, target: str) -> None:

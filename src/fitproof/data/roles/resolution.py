@@ -11,6 +11,7 @@ from fitproof.data.roles.baselines import join_baseline
 from fitproof.data.roles.binding import as_table, bind
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import numbered
+from fitproof.data.roles.outcomes import adopt_join
 from fitproof.data.roles.outputs import infer_models, set_class_scores_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
@@ -26,6 +27,8 @@ def resolve(
     """Bind the roles that were given, and infer the others."""
     table, layout, to_join = bind(source, roles)
     cells = _open(table, layout, roles)
+    if table.roles:
+        adopt_join(cells, layout, roles, predictions != "none")
     if "target" not in layout.roles:
         inference.infer_target(cells, layout)
     _ensure_target(cells, layout, unlabelled)
