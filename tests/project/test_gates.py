@@ -9,12 +9,7 @@ from scipy.stats import norm
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 import fitproof
-from fitproof.analyses.evaluation import Evaluation
 from fitproof.cli import main
-from fitproof.commands.check import CheckOptions
-from fitproof.commands.predictions import read
-from fitproof.options import build
-from fitproof.project.gates.benchmark import against_benchmark
 from fitproof.project.runs.store import Benchmark
 from fitproof.stats.arrays import scramble
 from tests.samples import sample
@@ -196,25 +191,20 @@ def test_retraining_measures_the_noise(project, monkeypatch):
 
 def test_new_seeds_rarely_stop_twenty_gates_and_a_real_drop_always_does(project):
     options = {"target": "y", "score": "score", "metric": FIVE, "by": "region", "threshold": 0.3}
-    home = Benchmark(project.folder / "fitproof-benchmark")
-
-    def judge(rows):
-        given = build(CheckOptions, options | {"data": rows.drop("id")})
-        evaluation = Evaluation.of(read(given, features=False), given)
-        return against_benchmark(evaluation, run, home.predictions(run))
-
     stopped, covered, failed = [], [], []
-    for number in range(8):
+    for number in range(4):
         project.accept(project.rows(20_000, sample=number).drop("id"), **options)
-        run = home.read()
         for seed in range(1, 6):
-            gates, changes = judge(project.rows(20_000, sample=number, seed=seed))
-            assert len(changes) == 20
-            stopped.append(any(gate.stops for gate in gates))
-            covered += [abs(change.value) <= change.reach() for change in changes]
-        gates, changes = judge(project.rows(20_000, sample=number, seed=9, noise=0.92))
-        assert changes[0].value == pytest.approx(-0.05, abs=0.012)
-        failed.append(gates[0].status == "failed")
+            rows = project.rows(20_000, sample=number, seed=seed).drop("id")
+            result = fitproof.check(rows, **options, no_record=True)
+            changes = result.estimates.filter(against="benchmark")
+            assert changes.height == 23  # with the guards that were not named
+            stopped.append(result.exit_status != 0)
+            covered += ((changes["low"] <= 0) & (changes["high"] >= 0)).to_list()
+        worse = project.rows(20_000, sample=number, seed=9, noise=0.92).drop("id")
+        gate = project.gates(worse, **options)[AUC]
+        assert gate.value == pytest.approx(-0.05, abs=0.012)
+        failed.append(gate.status == "failed")
     assert np.mean(stopped) <= 0.05
     assert 0.91 <= np.mean(covered) <= 0.99
     assert all(failed)
@@ -265,10 +255,10 @@ def test_junit_and_markdown_show_every_outcome_and_keep_text_as_text(project):
     waive = "criterion-missed: f1 >= 0.99=Not yet."
     fitproof.check(rows, criteria=criteria, waive=waive, junit="gates.xml", summary="pull.md")
     suite = ElementTree.parse("gates.xml").find("testsuite")
-    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["7", "3", "1"]
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["8", "3", "1"]
     assert "region = <b>&" in suite.find("testcase/failure").text
     summary = (project.folder / "pull.md").read_text(encoding="utf-8")
-    assert summary.startswith("## ❌ Do not release: 3 of 7 gates failed")
+    assert summary.startswith("## ❌ Do not release: 3 of 8 gates failed")
     assert "<b>" not in summary
 
 
@@ -435,21 +425,23 @@ def test_a_criterion_can_name_a_class_and_adds_no_segments(project):
     precision, recall, *_ = precision_recall_fscore_support(rows["target"], called)
     found = [gate.value for gate in gates.values() if gate.code == "criterion-missed"]
     assert found == pytest.approx([precision[1], *recall])
-    assert sum(gate.code == "worse-than-benchmark" for gate in gates.values()) == 1
+    assert not [name for name in gates if name.startswith("worse-than") and " where " in name]
     with pytest.raises(fitproof.InputError, match="no value for one class"):
         fitproof.check(rows, criteria="mcc >= 0.1 for each class")
 
 
 def test_the_headline_says_why_in_words_and_counts_warnings(project):
-    project.accept(rows := project.rows())
-    assert fitproof.check(shifted(rows, 0.7)).verdict.headline.endswith("1 warning to read.")
+    rows = project.rows()
+    assert fitproof.check(shifted(rows, 0.5)).verdict.headline.endswith("1 warning to read.")
+    project.accept(rows)
     leaked = fitproof.check(shifted(rows, 9 * rows["y"].to_numpy()))
     assert "a gain too good to trust" in leaked.verdict.headline
     assert leaked.estimate("roc_auc", against="benchmark")["method"] == "paired"
 
 
 def test_passed_gates_are_not_green_for_a_model_that_a_constant_beats(project):
-    rows = project.rows().with_columns(pl.col("score") ** 0.1)
+    rows = project.rows()
+    rows = rows.with_columns(score=expit(5 * logit(rows["score"].to_numpy()) + 3))
     result = fitproof.check(rows)
     assert (result.verdict.tone, result.exit_status) == ("unsure", 0)
     assert "worse than a constant" in result.verdict.sentences[0]

@@ -15,7 +15,7 @@ def test_each_gate_is_a_test_whose_failure_reads_like_a_finding(project):
     )
     (project.folder / "test_own.py").write_text("def test_own(): pass")
     printed = run_pytest("--fitproof")
-    assert "1 failed, 3 passed, 1 xfailed" in printed
+    assert "1 failed, 4 passed, 1 xfailed" in printed
     assert "FAILED fitproof.toml::criterion-missed[roc_auc >= 0.9]" in printed
     assert "is not >= 0.9. Improve the model" in printed
     assert "Traceback" not in printed

@@ -9,10 +9,12 @@ from fitproof.analyses.performance.comparison import (
     comparisons,
 )
 from fitproof.analyses.performance.distributions import describe
-from fitproof.analyses.performance.reservations import on_other_metrics, qualified
+from fitproof.analyses.performance.harm import LEAD_MARGIN
+from fitproof.analyses.performance.reservations import qualified, reservations
 from fitproof.commands.base import command
 from fitproof.commands.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.data.dataset import Dataset
+from fitproof.engine.scoring import MARGIN
 from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
 from fitproof.render.report import Report
@@ -25,18 +27,21 @@ def compare(options: ScalableOptions) -> Report:
 
     Each model is compared with the `baseline`, or without one with every other model.
     """
-    evaluation = evaluated(options, extend=True, pairs=_pairs)
+    evaluation = _money_first(evaluated(options, features=True, extend=True, pairs=_pairs))
     dataset = evaluation.dataset
     _check_primary(evaluation)
     found = comparisons(evaluation, _pairs(dataset))
     evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
     evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
-    evidence += on_other_metrics(evaluation, found)
+    evidence += reservations(evaluation, found)
     verdict = qualified(comparison_verdict(evaluation, found), evidence)
     verdict = replace(verdict, sentences=verdict.sentences + evidence.sentences)
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
-        result.notes.append("A difference matters from 2% of the baseline's value (--margin).")
+        result.notes.append(
+            f"A difference matters from {MARGIN:.0%} of the baseline's value, or {LEAD_MARGIN:.0%} "
+            "of its lead over a constant if that is less (--margin)."
+        )
     return result
 
 
@@ -47,6 +52,16 @@ def _pairs(dataset: Dataset) -> list[tuple[str, str]]:
     if len(names) == 1:
         raise InputError(f"There is nothing to compare {quoted(names[0])} with. Add --baseline.")
     return list(combinations(names, 2))
+
+
+def _money_first(evaluation: Evaluation) -> Evaluation:
+    """Where costs are given they decide, unless the user chose a metric or its margin."""
+    dataset, options, money = evaluation.dataset, evaluation.options, evaluation.metric("value")
+    if not money or options.metric or options.margin is not None:
+        return evaluation
+    if not all(supports(model, money) for model in (*dataset.models, *dataset.baselines)):
+        return evaluation
+    return replace(evaluation, metrics=list(dict.fromkeys([money, *evaluation.metrics])))
 
 
 def _check_primary(evaluation: Evaluation) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.performance.harm import LEAD_MARGIN, gap_from_constant
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, figures, number, quoted, with_interval
@@ -81,6 +82,8 @@ def comparisons(evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> lis
         for gap in family:
             rival = values[gap["against"], gap["slice"], gap["period"]]
             margin = evaluation.options.margin_around(rival or 0)
+            if whole and evaluation.options.margin is None:
+                margin = min(margin, _share_of_lead(evaluation, gap))
             found.append(Comparison(metric, widened(gap, tests), margin))
     return found
 
@@ -89,10 +92,6 @@ def comparison_evidence(evaluation: Evaluation, found: Sequence[Comparison]) -> 
     overall = [each for each in found if not each.place]
     undecided = (_undecided(evaluation, each) for each in overall if each.outcome == "cannot tell")
     evidence = Evidence.checked("no-clear-winner", undecided)
-    if len(found) > len(overall):
-        evidence += Evidence.checked("worse-segment", _worse_segments(found))
-    else:
-        evidence += Evidence.skipped("worse-segment", "there are no segments (--by) or periods")
     kept = ("model", "against", "metric", "slice", "period", "value", "low", "high", "rows")
     table = [
         {key: each.gap[key] for key in kept}
@@ -124,6 +123,16 @@ def comparison_verdict(evaluation: Evaluation, found: Sequence[Comparison]) -> V
     if all(each.outcome == "worse" for each in overall):
         return Verdict("bad", "Every candidate is worse than the baseline.", sentences)
     return Verdict("unsure", "There is no clear winner.", sentences)
+
+
+def _share_of_lead(evaluation: Evaluation, gap: Row) -> float:
+    """The part of the rival's lead over a constant that matters, if it has a lead."""
+    metric = evaluation.primary
+    ahead = gap_from_constant(evaluation, gap["model"], metric)
+    if not ahead or gap["value"] is None:
+        return math.inf
+    lead = metric.advantage(ahead["value"] - gap["value"])
+    return LEAD_MARGIN * lead if lead > 0 else math.inf
 
 
 def _headline(comparison: Comparison) -> str:
@@ -180,7 +189,8 @@ def _undecided(evaluation: Evaluation, comparison: Comparison) -> Finding:
     )
 
 
-def _worse_segments(found: Sequence[Comparison]) -> Iterator[Finding]:
+def worse_segments(found: Sequence[Comparison]) -> Iterator[Finding]:
+    """Among the segments and periods that the options name."""
     whole = {(c.gap["model"], c.gap["against"]): c.outcome for c in found if not c.place}
     worse = [
         each

@@ -48,6 +48,11 @@ class Sample:
         return self._halves
 
     @cached_property
+    def whole(self) -> Part:
+        """All the rows, to test a rule that was chosen without a look at the outcomes."""
+        return self._part(np.arange(len(self.dataset)), self.dataset.count)
+
+    @cached_property
     def obstacle(self) -> str | None:
         """Why nothing could be confirmed here."""
         if not self.scales:

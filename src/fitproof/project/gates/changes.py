@@ -8,41 +8,27 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation, Row
+from fitproof.analyses.performance.harm import Difference
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request
+from fitproof.engine.guards import Guards
 from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
 from fitproof.project.runs import pairing
 from fitproof.project.runs.recording import measured, named_metrics
 from fitproof.project.runs.run import Measured, Run
-from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 
 
-@dataclass(frozen=True)
-class Change:
+@dataclass(frozen=True, kw_only=True)
+class Change(Difference):
     """A metric's difference from what the benchmark leads us to expect."""
 
-    metric: Metric
     now: Measured
-    expected: float
-    value: float
-    error: float | None
-    freedom: float
     rows: int
     paired: bool
     runs: int = 1
     spread: float = 0.0  # the standard deviation between those runs
-
-    @property
-    def gain(self) -> float:
-        return self.metric.advantage(self.value)
-
-    def reach(self, risk: float = 0.025) -> float:
-        """How far noise alone carries it in one direction, except at this risk."""
-        if self.error is None:
-            return math.inf
-        return float(critical(self.freedom, 1 - 2 * risk)) * self.error
 
     @property
     def estimate(self) -> Row:
@@ -66,25 +52,24 @@ class Change:
 
 
 def changes(
-    evaluation: Evaluation, benchmark: Run, predictions: pl.DataFrame
+    evaluation: Evaluation, guards: Guards, benchmark: Run, shared: pairing.Shared | None
 ) -> dict[Measured, Change | None]:
-    """For the primary and the named metrics, overall and in each segment."""
-    metrics = {m.name: m for m in named_metrics(evaluation) if m.directed}
+    """For the primary and the named metrics in all rows and in each segment, and for the guards."""
+    named = {m.name: m for m in named_metrics(evaluation) if m.directed}
+    metrics = {guard.name: guard for guard in guards} | named
     stored = {each.key: each for each in benchmark.estimates}
-    paired = _paired(evaluation, list(metrics.values()), benchmark, predictions)
+    paired = _paired(evaluation, list(metrics.values()), shared) if shared else {}
     return {
         now: _change(metrics[now.metric], now, stored.get(now.key), paired.get(now.key))
         for now in measured(evaluation)
-        if now.metric in metrics
+        if now.metric in (named if now.slice else metrics)
     }
 
 
 def _paired(
-    evaluation: Evaluation, metrics: Sequence[Metric], benchmark: Run, predictions: pl.DataFrame
+    evaluation: Evaluation, metrics: Sequence[Metric], shared: pairing.Shared
 ) -> dict[tuple[str, str | None], tuple[float, Row]]:
     """For each metric and segment, the benchmark's value on the shared rows and the difference."""
-    if not (shared := pairing.beside(evaluation, predictions, benchmark.kept)):
-        return {}
     dataset, index = shared
     usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]
     if not usable:
@@ -110,21 +95,39 @@ def _unchanged(dataset: Dataset) -> bool:
 def _change(
     metric: Metric, now: Measured, then: Measured | None, paired: tuple[float, Row] | None
 ) -> Change | None:
-    """The surer of the paired and the unpaired difference, allowing for training noise."""
+    """The surest way to take the difference, allowing for training noise."""
+
+    def way(
+        old: float, value: float, doubt: tuple[float | None, float], shared: int | None = None
+    ) -> Change:
+        return Change(
+            metric=metric,
+            now=now,
+            expected=old,
+            value=value,
+            error=doubt[0],
+            freedom=doubt[1],
+            new_lead=now.lead,
+            new_error=now.error,
+            rows=shared or now.rows,
+            paired=shared is not None,
+        )
+
     ways = []
     if paired:
         old, gap = paired
-        doubt = gap["error"], gap["freedom"]
         # Of large data only a sample is kept, and a change may have missed all of it.
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
-            ways.append(Change(metric, now, old, gap["value"], *doubt, gap["rows"], True))
+            ways.append(way(old, gap["value"], (gap["error"], gap["freedom"]), gap["rows"]))
     alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
     if then and then.value is not None and now.value is not None and not alike:
         doubt = _combined((now.error, now.freedom), (then.error, then.freedom))
-        ways.append(
-            Change(metric, now, then.value, now.value - then.value, *doubt, now.rows, False)
-        )
+        ways.append(way(then.value, now.value - then.value, doubt))
+        if now.lead is not None and then.lead is not None:  # easy rows help the constant too
+            value = metric.advantage(now.lead - then.lead)
+            doubt = _combined((now.lead_error, now.freedom), (then.lead_error, then.freedom))
+            ways.append(way(now.value - value, value, doubt))
     change = min(ways, key=Change.reach, default=None)
     if not (change and then and then.value is not None and then.repeats):
         return change

@@ -1,4 +1,4 @@
-"""Acceptance criteria, and beating the best baseline."""
+"""Acceptance criteria, beating the best baseline, and predicting the right total."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from fitproof.analyses.checks.bias import CODE as BIASED
+from fitproof.analyses.checks.calibration import CODE as MISCALIBRATED
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.performance.comparison import widened
 from fitproof.analyses.standing import standing
@@ -14,6 +16,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.data.table import Table, fold
 from fitproof.engine.estimate import Request
+from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
@@ -27,6 +30,7 @@ _CRITERION = re.compile(
     r"(?P<percent>%)?"
     r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
 )
+_LEVEL = 1.5  # how many times too high or too low a first model may be
 _QUOTES = "'\""
 _LINKS = {
     "failed": ", which is not ",
@@ -84,7 +88,21 @@ def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> An
 
 
 def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
-    """The metric to estimate. For a criterion on classes, it is the average that brings them."""
+    """The metric to estimate, once it is known that the criterion could both pass and fail."""
+    metric = _metric_named(criterion, dataset, scoring)
+    (least, most), limit = metric.range, criterion.limit
+    always = limit <= least if criterion.at_least else limit >= most
+    if always or not least <= limit <= most:
+        hint = f" For a percentage, write {limit:g}%." if most == 1 < limit <= 100 else ""
+        raise InputError(
+            f"--criteria: {criterion.metric} lies between {least:g} and {most:g}, so a limit of "
+            f"{limit:g} could never {'fail' if always else 'be met'}. Correct the limit.{hint}"
+        )
+    return metric
+
+
+def _metric_named(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
+    """For a criterion on classes, it is the average that brings them."""
     name, task = criterion.metric.lower(), dataset.task.kind
     if criterion.is_of_classes(dataset.columns["target"], dataset.segments):
         each = find("recall" if name == "accuracy" else name).classwise
@@ -116,6 +134,27 @@ def baseline_gate(evaluation: Evaluation) -> Gate:
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
     numbers = {key: found.gap[key] for key in ("value", "low", "high")}
     return Gate(code, metric.name, status, statement, advice, sign=sign, limit=0, **numbers)
+
+
+def level_gates(evaluation: Evaluation, guards: Guards) -> list[Gate]:
+    """With no benchmark to hold it to, the total that is predicted must be near the actual one."""
+    model = evaluation.dataset.models[0]
+    ratio = guards.level and evaluation.overall(model.name, guards.level.name)
+    if not ratio or ratio["low"] is None:
+        return []
+    code = MISCALIBRATED if model.probabilistic else BIASED
+    sign, limit = ("<=", _LEVEL) if ratio["value"] >= 1 else (">=", 1 / _LEVEL)
+    failed = ratio["low"] > _LEVEL or ratio["high"] < 1 / _LEVEL
+    statement = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
+    statement += f", which is not {sign} {limit:.2g}." if failed else "."
+    advice = (
+        f"Recalibrate, or undo the resampling or transform of training. If only the order of the "
+        f"predictions is used, waive {code} with a reason."
+    )
+    numbers = {key: ratio[key] for key in ("value", "low", "high")} | {"sign": sign, "limit": limit}
+    if failed:
+        return [Gate(code, ratio["metric"], "failed", statement, advice, **numbers)]
+    return [Gate(code, ratio["metric"], "passed", statement)]
 
 
 def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:

@@ -15,6 +15,7 @@ from fitproof.analyses.drift.detection import Tests, run_tests
 from fitproof.analyses.drift.distances import distances
 from fitproof.analyses.drift.histograms import Histogram, mean_and_sd
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.performance.harm import RISK
 from fitproof.data.dataset import Dataset
 from fitproof.parallel import in_parallel
 from fitproof.project.runs.summaries import Summary, outcomes, summarised
@@ -24,7 +25,6 @@ from fitproof.stats.intervals import critical
 
 CODES = TARGET, FEATURE = "target-drift", "drift"
 
-_RISK = 0.01  # that any of these gates fails on a new sample of the same data
 _KS = 0.1  # the least distance that matters
 _RELATIVE = 0.2  # the least change that matters in the target's mean, or in a class's share
 _LARGE = 0.6  # standard deviations: too much to pass, even if chance could explain it
@@ -33,7 +33,7 @@ _UNSURE = "There are too few independent rows to be sure. Check on more data, or
 
 
 def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
-    risk = _RISK / (2 * len(summaries) + 2)
+    risk = RISK["distributions"] / (2 * len(summaries) + 2)
     for kind, dataset in evaluation.once(summarised).items():
         own = [each for each in summaries if (each.training, each.role) == kind]
         layout = evaluation.dataset.layout

@@ -20,8 +20,8 @@ class Goal:
         repeat=True,
     )
     jump: float | None = option(
-        "the gain over the benchmark that is too good to trust (default: 10% of its value, or a "
-        "quarter of the way to perfect)",
+        "the gain over the benchmark that is too good to trust (default: half of the way to "
+        "perfect; with a new feature a quarter, or 10% of the value)",
         between=(0, 1e300),
     )
     fail_on: Sequence[str] = option(

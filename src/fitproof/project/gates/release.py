@@ -3,19 +3,25 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fitproof.analyses.checks.calibration import CODE as MISCALIBRATED
 from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
+from fitproof.analyses.performance.harm import LEAD_MARGIN
+from fitproof.analyses.slices.worsening import CODE as WORSE_SEGMENT
+from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.project.gates import benchmark as quality
 from fitproof.project.gates import distribution
 from fitproof.project.gates.candidate import Candidate
-from fitproof.project.gates.changes import Change
-from fitproof.project.gates.criteria import Criterion, baseline_gate, criterion_gates
+from fitproof.project.gates.changes import Change, changes
+from fitproof.project.gates.criteria import Criterion, baseline_gate, criterion_gates, level_gates
 from fitproof.project.gates.findings import finding_gates, parse_waivers, waive
 from fitproof.project.gates.goal import Goal
+from fitproof.project.gates.groups import worse_than_benchmark
 from fitproof.project.gates.rules import data_gates
 from fitproof.project.gates.serving import Serving, serving_gates
 from fitproof.project.gates.verdict import with_gates
+from fitproof.project.runs import pairing
 from fitproof.project.runs.run import Run
 from fitproof.project.runs.store import Records
 from fitproof.project.runs.summaries import sampling_notes
@@ -25,7 +31,7 @@ from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, number
 from fitproof.stats.metrics import Metric
 
-_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, *distribution.CODES)
+_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, WORSE_SEGMENT, *distribution.CODES)
 
 
 @dataclass(kw_only=True)
@@ -46,14 +52,17 @@ class Release:
     def judge(self, candidate: Candidate, found: Evidence) -> tuple[list[Gate], Evidence]:
         """The gates, and what `evaluate` has `found` together with what they add."""
         evaluation, fail_on = candidate.evaluation, self.options.fail_on
-        versus, compared = self._against_benchmark(evaluation)
+        versus, changed, compared = self._against_benchmark(evaluation)
         named = [f"{each.column} = {each.label}" for each in self.criteria if each.label]
-        unjudged, gap = quality.not_judged(versus, evaluation, named)
-        found += unjudged
+        unjudged, gap = quality.not_judged(versus, changed, evaluation, named)
+        found += unjudged + replace(compared, sentences=[])
+        searched = [c.code for c in compared.checks if c.status != "skipped"]
+        level = [] if self.benchmark else level_gates(evaluation, self._guards(evaluation))
         gates = [
-            *finding_gates(found, fail_on, gated=["below-baseline"]),
+            *finding_gates(found, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(evaluation, self.criteria),
             baseline_gate(evaluation),
+            *level,
             *versus,
             *(gate for gate in gap if gate.code not in fail_on),
             *serving_gates(self.options, candidate),
@@ -61,29 +70,55 @@ class Release:
         ]
         found.findings = [finding for finding in found.findings if finding.code != RULE]
         gates, found.findings = waive(gates, found, self.waivers, _NEED_A_BENCHMARK)
-        return gates, with_gates(replace(found, sentences=[]) + compared, gates)
+        return gates, with_gates(replace(found, sentences=compared.sentences), gates)
 
     def notes(self, evaluation: Evaluation) -> list[str]:
-        widens = self.benchmark is not None and evaluation.options.margin is None
         limits = (
-            f"The limit on a drop from the benchmark starts at {MARGIN:.0%} of its value, and "
-            "widens with the noise of each comparison (--margin)."
+            "A drop from the benchmark stops the release if it is beyond chance, and beyond "
+            f"{LEAD_MARGIN:.0%} of the lead over a constant or {MARGIN:.0%} of the value "
+            "(--margin)."
         )
-        return [limits] * widens + sampling_notes(evaluation)
+        by_default = self.benchmark is not None and evaluation.options.margin is None
+        return ([limits] if by_default else []) + sampling_notes(evaluation)
 
-    def _against_benchmark(self, evaluation: Evaluation) -> tuple[list[Gate], Evidence]:
+    @property
+    def _calibrated(self) -> bool:
+        """Waiving this finding says that only the ranking is used."""
+        return MISCALIBRATED not in self.waivers
+
+    def _guards(self, evaluation: Evaluation) -> Guards:
+        return guards(evaluation.metrics, evaluation.dataset.models[0], calibrated=self._calibrated)
+
+    def _against_benchmark(
+        self, evaluation: Evaluation
+    ) -> tuple[list[Gate], list[Change], Evidence]:
         if (benchmark := self.benchmark) is None:
-            return self._without_benchmark()
-        predictions, jump = self.home.predictions(benchmark), self.options.jump
-        gates, changes = quality.against_benchmark(evaluation, benchmark, predictions, jump)
-        gates += distribution.distribution_gates(evaluation, benchmark.summaries)
-        model = evaluation.dataset.models[0].name
-        table = estimate_table(change.estimate | {"model": model} for change in changes)
-        sentences = [_comparison(changes, evaluation.primary, benchmark)] if changes else []
-        return gates, Evidence(estimates=[table], sentences=sentences)
+            gates, evidence = self._without_benchmark()
+            return gates, [], evidence
+        task, model = evaluation.dataset.task, evaluation.dataset.models[0]
+        gates = list(distribution.distribution_gates(evaluation, benchmark.summaries))
+        if (task.kind, list(task.classes)) != (benchmark.task, benchmark.classes):
+            statement = "The benchmark predicts other classes, or another kind of outcome."
+            advice = "Check --target, or accept this run."
+            return [Gate(quality.WORSE, "", "error", statement, advice), *gates], [], Evidence()
+        if self._calibrated and benchmark.kept.probabilistic and not model.probabilistic:
+            statement = "The benchmark gave probabilities, and this model does not."
+            advice = f"Check its output. If only the ranking is used, waive {MISCALIBRATED}."
+            gates.append(Gate(quality.WORSE, "probabilities", "failed", statement, advice))
+        guarded = self._guards(evaluation)
+        shared = pairing.beside(evaluation, self.home.predictions(benchmark), benchmark.kept)
+        every = changes(evaluation, guarded, benchmark, shared)
+        gates[:0] = quality.benchmark_gates(
+            evaluation, guarded, benchmark, every, self.options.jump
+        )
+        known = [change for change in every.values() if change]
+        table = estimate_table(change.estimate | {"model": model.name} for change in known)
+        sentences = [_comparison(known, evaluation.primary, benchmark)] if known else []
+        groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
+        return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
 
     def _without_benchmark(self) -> tuple[list[Gate], Evidence]:
-        """That is an error only where the settings name one."""
+        """That is an error only where the project had one."""
         reason = "there is no benchmark yet (`fitproof accept`)"
         checks = [Check(code, "skipped", reason) for code in _NEED_A_BENCHMARK]
         sentence = (
@@ -92,7 +127,7 @@ class Release:
         )
         missing = f'There is no benchmark in "{self.home.folder}".'
         advice = "Commit that folder, or create it with `fitproof accept --reason`."
-        gates = [Gate(quality.WORSE, "", "error", missing, advice)] * bool(self.options.benchmark)
+        gates = [Gate(quality.WORSE, "", "error", missing, advice)] if self.home.expected else []
         return gates, Evidence(checks=checks, sentences=[sentence])
 
 

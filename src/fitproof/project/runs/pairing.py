@@ -4,6 +4,7 @@ Only a hash of each row's id and the model's output are kept: no feature and no 
 """
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,9 @@ from fitproof.stats.rows import Array
 
 BENCHMARK = "benchmark"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_NUMBERS = 50_000, 2_000, 150_000
-_TOLERANCE = 0.01  # half the default margin
+_TOLERANCE, _TOWARDS_CHANCE = 0.01, 0.1  # of the agreement, and of its distance from chance's
+
+Shared: TypeAlias = tuple[Dataset, Array]
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def keep(evaluation: Evaluation) -> tuple[pl.DataFrame, Kept]:
     return frame, Kept(model.probabilistic, model.ranking_only, agreement)
 
 
-def beside(evaluation: Evaluation, frame: pl.DataFrame, kept: Kept) -> tuple[Dataset, Array] | None:
+def beside(evaluation: Evaluation, frame: pl.DataFrame, kept: Kept) -> Shared | None:
     """The rows that both runs have, with the kept predictions as their baseline, and their index.
 
     Ids and row numbers get reused for other rows. Old predictions would then look like noise and
@@ -62,7 +65,11 @@ def beside(evaluation: Evaluation, frame: pl.DataFrame, kept: Kept) -> tuple[Dat
     old = replace(old, ranking_only=kept.ranking_only)
     shared = _bare(dataset).take(index)
     agreement = _agreement(shared, old)
-    if agreement is None or abs(agreement - kept.agreement) > _TOLERANCE * abs(kept.agreement):
+    chance = _agreement(shared, old.take(np.random.default_rng(0).permutation(len(index))))
+    if agreement is None or chance is None:
+        return None
+    allowed = min(_TOLERANCE * abs(kept.agreement), _TOWARDS_CHANCE * abs(kept.agreement - chance))
+    if abs(agreement - kept.agreement) > allowed + 1e-6 * abs(kept.agreement):
         return None
     return replace(shared, models=(replace(shared.models[0], name=""),), baselines=(old,)), index
 

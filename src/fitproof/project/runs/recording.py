@@ -13,6 +13,7 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features.values import as_floats, kind_of
+from fitproof.analyses.performance.harm import gap_from_constant
 from fitproof.data.dataset import Dataset
 from fitproof.models.frames import is_text
 from fitproof.project.runs.pairing import keep
@@ -21,7 +22,8 @@ from fitproof.project.runs.summaries import summarise
 from fitproof.stats.metrics import Metric
 
 _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
-_UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary", "store"}
+_UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary"}
+_UNRECORDED |= {"store", "benchmark"}
 
 
 def describe_run(
@@ -43,7 +45,7 @@ def describe_run(
         metrics=[metric.name for metric in named_metrics(evaluation)],
         directions={metric.name: metric.direction for metric in evaluation.metrics},
         estimates=measured(evaluation),
-        summaries=summarise(evaluation),
+        summaries=evaluation.once(summarise),
         kept=kept,
     )
     return run, predictions
@@ -56,12 +58,24 @@ def named_metrics(evaluation: Evaluation) -> list[Metric]:
 
 
 def measured(evaluation: Evaluation) -> list[Measured]:
+    model = evaluation.dataset.models[0].name
     own = evaluation.estimates.filter(
         *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
-        model=evaluation.dataset.models[0].name,
+        model=model,
     )
-    precise = pl.col("value", "low", "high").round_sig_figs(10)
-    rough = pl.col("error", "freedom").round_sig_figs(4)
+    gaps = (gap_from_constant(evaluation, model, metric) for metric in evaluation.metrics)
+    leads = pl.DataFrame(
+        [
+            (metric.name, None, metric.advantage(gap["value"]), gap["error"])
+            for metric, gap in zip(evaluation.metrics, gaps, strict=True)
+            if gap
+        ],
+        {"metric": pl.String, "slice": pl.String, "lead": pl.Float64, "lead_error": pl.Float64},
+        orient="row",
+    )
+    own = own.join(leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left")
+    precise = pl.col("value", "low", "high", "lead").round_sig_figs(10)
+    rough = pl.col("error", "freedom", "lead_error").round_sig_figs(4)
     fields = own.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
     return [Measured(*row) for row in fields.iter_rows()]
 

@@ -7,7 +7,7 @@ from fitproof.errors import InputError
 from fitproof.project.runs.run import Run
 from fitproof.results.phrases import number
 
-_ENOUGH_RUNS = 5
+ENOUGH_RUNS = 5
 
 
 def check_same_rows(run: Run, fingerprint: str, other: str) -> None:
@@ -33,8 +33,8 @@ def noise_sentence(noise: pl.DataFrame) -> str:
     if noise.is_empty():
         return "If training is random, measure its noise with --retrain 8 or --repeats."
     metric, _, count, mean, spread = noise.row(0)
-    few = f" With fewer than {_ENOUGH_RUNS} runs, gates will often be inconclusive."
+    few = f" With fewer than {ENOUGH_RUNS} runs, gates will often be inconclusive."
     return (
         f"Over {count} training runs, {metric} has a mean of {number(mean)} and a standard "
-        f"deviation of {number(spread, digits=2)}.{few * (count < _ENOUGH_RUNS)}"
+        f"deviation of {number(spread, digits=2)}.{few * (count < ENOUGH_RUNS)}"
     )

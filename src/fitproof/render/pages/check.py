@@ -25,10 +25,12 @@ _QUALITY = {
     "not-above-baseline": "{} minus the baseline's",
     _BENCHMARK: "{}, change",
     "too-good": "{}, jump",
+    "miscalibrated": "{}",
+    "biased-predictions": "{}",
 }
 _OTHERS = "Other checks"
 _KINDS = {
-    "Quality": (*_QUALITY, "not-judged"),
+    "Quality": (*_QUALITY, "worse-segment", "not-judged"),
     "Distribution": ("target-drift", "drift"),
     "Serving": ("serving-skew", "serving-mismatch", "serving-fails", "serving-unstable"),
     "Invalid input": ("accepts-invalid",),
@@ -45,7 +47,7 @@ def sections(result: Result) -> list[Section]:
     blocks: list[Block] = [*_cards(result), _tally(kinds), _inequalities(quality)]
     blocks += _changes(result, quality)
     blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
-    intro = "A gate is judged on its 95% interval, shown beside its value."
+    intro = "Each value has its 95% interval. A limit on a change allows for chance."
     evidence = [replace(section, main=False) for section in evaluate.sections(result)]
     return [Section("Gates", blocks, main=True, intro=intro), *evidence]
 

@@ -52,8 +52,8 @@ def every_metric(result: Result) -> Section:
     header = ["Metric", *lineup.named, *["Difference"] * bool(single)]
     blocks: list[Block] = [Table(header, rows, brief=len(lineup.headline)), every_baseline(lineup)]
     intro = (
-        f"The verdict rests on {tables.metric(judged[0]['metric']).text} alone: "
-        "among many metrics, some will differ by chance."
+        f"The verdict rests on {tables.metric(judged[0]['metric']).text}. A clear loss on "
+        "another metric qualifies it; among many, some will differ a little by chance."
     )
     return Section("Main numbers", blocks, main=True, intro=intro)
 
