@@ -109,6 +109,8 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
         value = list(value) if isinstance(value, list | tuple) else [value]
         if field.metadata["commas"]:
             value = [part for item in value for part in _split(item)]
+        if get_args(annotation) == (str,):  # columns may be numbered
+            value = [str(item) if type(item) is int else item for item in value]
     try:
         value = msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError:

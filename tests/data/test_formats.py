@@ -135,7 +135,7 @@ def test_delta_lake_is_never_read_as_its_files(delta, monkeypatch, tmp_path):
         with pytest.raises(InputError, match="is a Delta Lake table"):
             read_table(source, Reading())
     monkeypatch.setitem(sys.modules, "deltalake", None)
-    with pytest.raises(InputError, match=r"fitproof\[delta\]"):
+    with pytest.raises(InputError, match="pip install deltalake"):
         read_table(delta, Reading())
 
 
@@ -224,3 +224,11 @@ def test_such_columns_keep_their_meaning():
     assert table.raw("offset")[0].isoformat() == "2026-01-29T01:30:00+05:30"
     assert table.numbers("wide decimal")[:2].tolist() == [1.5, 2]
     assert table.keys("wide whole")[1] == str(10**40 + 1)
+
+
+def test_numbered_columns_are_named_by_their_numbers():
+    frame = pd.DataFrame(np.column_stack([LOG["late"], SCORE, 1 - SCORE]))
+    result = fitproof.evaluate(frame, target=0, score=[1, 2], ignore=[], metric="accuracy")
+    assert result.estimate("accuracy", "1")["value"] == pytest.approx(ACCURACY)
+    result = fitproof.evaluate(frame, target=0, score=1, features=[2], batch_rows=100)
+    assert result.estimate("accuracy")["value"] == pytest.approx(ACCURACY)

@@ -254,3 +254,38 @@ def test_sealed_rows_outside_the_sample_are_refused(tmp_path, monkeypatch):
     fitproof.split("small.parquet", target="late")
     with pytest.raises(InputError, match="sealed"):
         fitproof.measure(data, **BINARY, batch_rows=2_500, sample_rows=100)
+
+
+def late(column, value):
+    """The log with one odd cell, in a row that a small sample lacks."""
+    return pl.when(pl.int_range(pl.len()) == len(LOG) - 7).then(pl.lit(value)).otherwise(column)
+
+
+def test_a_rare_third_class_makes_the_task_multiclass():
+    said = pl.when(pl.col("new") > 0.5).then(pl.lit("true")).otherwise(pl.lit("false"))
+    data = LOG.select(y=late(pl.col("late").cast(pl.Boolean).cast(pl.String), "other"), said=said)
+    roles = {"target": "y", "prediction": "said"}
+    batched = fitproof.measure(data, **roles, batch_rows=2_500, sample_rows=100)
+    assert batched.about["classes"] == ["false", "other", "true"]
+    assert_alike(batched, fitproof.measure(data, **roles))
+
+
+def test_a_late_word_makes_a_numeric_segment_a_category(tmp_path):
+    size = (pl.int_range(pl.len()) % 70 * 3).cast(pl.String)
+    LOG.select("late", "new", size=late(size, "huge")).write_csv(path := tmp_path / "log.csv")
+    roles = BINARY | {"by": "size", "metric": "brier"}
+    batched = fitproof.measure(path, **roles, batch_rows=2_500, sample_rows=1_000)
+    assert batched.estimate("brier", slice="size = huge")["rows"] == 1
+    values = [r.estimates["value"].to_numpy() for r in (batched, fitproof.measure(path, **roles))]
+    np.testing.assert_allclose(*values)
+
+
+@pytest.mark.parametrize(("copies", "of"), [(0, 1), (12_000, 60_000), (12_000, 1)])
+def test_repeated_rows_are_counted_though_the_sample_parts_them(copies, of):
+    rows = log(60_000).select("late", "new", "guess", "importance", "region")
+    data = pl.concat([rows, rows[np.arange(copies) % of]]).sample(fraction=1, shuffle=True, seed=0)
+    result = fitproof.evaluate(
+        data.with_row_index("id"), **BINARY, batch_rows=20_000, sample_rows=2_000
+    )
+    shares = [f.evidence["share"] for f in result.findings if f.code == "duplicate-rows"]
+    assert shares == pytest.approx([copies / len(data)] if copies else [], abs=0.02)

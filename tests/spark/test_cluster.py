@@ -105,3 +105,39 @@ def test_monitor_counts_and_measures_every_row(spark):
     values = [r.estimates.filter(basis="observed", metric="log_loss") for r in (found, whole)]
     assert values[0]["value"].to_list() == pytest.approx(values[1]["value"].to_list())
     assert ["guess"] in [each.columns for each in found.findings if each.code == "drift"]
+
+
+@pytest.mark.parametrize("zone", ["GMT+8", "PST"])
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_dotted_names_and_java_s_zones(spark, zone, in_memory):
+    instants = pl.col("date").cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
+    data = LOG.select("late", instants, pl.col("new").alias("model.`score`"))
+    roles = {"target": "late", "score": "model.`score`", "every": "month", "metric": "brier"}
+    frame = spark.createDataFrame(data.rename({"model.`score`": "new"}).to_arrow())
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        found = fitproof.measure(frame.toDF(*data.columns), **roles, in_memory=in_memory)
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+    assert_alike(found, fitproof.measure(data, **roles))
+
+
+def test_mllib_s_probability_vector(spark):
+    from pyspark.ml.functions import array_to_vector
+
+    vectors = {"probability": pl.concat_list(1 - pl.col("new"), "new")}
+    vectors["kinds"] = pl.concat_list("cat", "dog", "fox")
+    kind = pl.col("animal").replace_strict({"cat": 0, "dog": 1, "fox": 2})
+    data = LOG.select(pl.col("late").cast(pl.Float64), kind=kind, **vectors)
+    frame = spark.createDataFrame(data.to_arrow())
+    frame = frame.withColumns({name: array_to_vector(frame[name]) for name in vectors})
+    for found, roles in [
+        (fitproof.measure(frame, target="late", score="probability"), BINARY),
+        (fitproof.measure(frame, target="late", score="probability", positive=0), BINARY),
+        (
+            fitproof.measure(frame, target="kind", class_scores="kinds"),
+            {"target": "animal", "class_scores": "cat,dog,fox"},
+        ),
+    ]:
+        right = fitproof.measure(LOG, **roles).estimate("log_loss")["value"]
+        assert found.estimate("log_loss")["value"] == pytest.approx(right)

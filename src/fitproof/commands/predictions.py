@@ -45,11 +45,17 @@ def evaluated(
     pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,
 ) -> Evaluation:
     """The estimates, in memory or in batches. The default metrics may `extend` the named ones."""
-    with opened(options.data, options) as data:
+    runs_models = bool(options.predictors or options.baseline_predictors)
+    with opened(options.data, options, features or runs_models) as data:
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
-        from fitproof.engine.large.passes import refusal, study
+        from fitproof.analyses.checks.duplicates import with_twins
+        from fitproof.engine.large.passes import Large, refusal, study
+
+        def evaluate(large: Large) -> Evaluation:
+            evaluation = Evaluation.of_large(large, options, extend, pairs(large.known))
+            return with_twins(evaluation, large) if features else evaluation
 
         if options.labels is not None:
             raise refusal("--labels", "Join them to the data first")
@@ -57,7 +63,7 @@ def evaluated(
             data,
             options,
             lambda sample: read(options, features=features, data=sample),
-            lambda large: Evaluation.of_large(large, options, extend, pairs(large.known)),
+            evaluate,
             options.seed,
             unit=(options.horizon and options.series) or options.named_unit,
         )

@@ -63,6 +63,7 @@ class Whole:
     rows: int
     mass: float
     labels: dict[str, Rows] = field(default_factory=dict)  # by model: its confusion, as weights
+    twins: "Dataset | None" = None  # another sample, which keeps repeated rows together
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
@@ -19,6 +19,7 @@ PERIODS = 10_000
 SEGMENTS = 10_000
 MEMORY = 1_000_000_000  # bytes; data that needs more is read in batches
 WHOLE_MEMORY = 16_000_000_000  # the most for `check`, which cannot work in batches
+_CELL_BYTES = 16  # cells up to this length all take the same room
 _UNPACKED_BYTES, _UNPACKED_RATIO = 256_000_000, 100
 
 
@@ -58,13 +59,21 @@ class Size:
     @classmethod
     def of(cls, rows: int, columns: int, widths: Iterable[float]) -> "Size":
         """`widths` are the mean lengths in bytes of the cells of some columns."""
-        return cls(rows, columns, long=int(rows * sum(max(0, width - 16) for width in widths)))
+        return cls(
+            rows, columns, long=int(rows * sum(max(0, width - _CELL_BYTES) for width in widths))
+        )
+
+    @classmethod
+    def total(cls, sizes: list["Size"]) -> "Size":
+        rows, columns, text, long = zip(*map(astuple, sizes), strict=True)
+        return cls(max(1, sum(rows)), max(columns), sum(text), sum(long))
 
     @property
     def memory(self) -> int:
         """Roughly the bytes that it takes to evaluate it all at once."""
         cells = self.rows * (120 + self.columns * (18 if self.text else 10))
-        return cells + self.text + 3 * self.long
+        long = max(self.long, self.text - _CELL_BYTES * self.rows * self.columns)
+        return cells + self.text + 3 * long
 
     def rows_within(self, memory: int) -> int:
         return max(1, memory * self.rows // max(1, self.memory))

@@ -209,9 +209,9 @@ class Table:
         return times(replace(cells, values=typed) if kind == "time" else cells).alias(column)
 
     def holding_times(self, columns: list[str]) -> list[str]:
-        """Those whose `kind` is time, found without reading or converting plain numbers."""
-        numeric = set().union(*(part.numeric for part in self._parts))
-        self.prefetch(others := [column for column in columns if column not in numeric])
+        """Those whose `kind` is time, found without reading numbers, lists or long text."""
+        timeless = set().union(*(part.timeless for part in self._parts))
+        self.prefetch(others := [column for column in columns if column not in timeless])
         return [c for c in others if may_hold_times(self._cells(c)) and self.kind(c) == "time"]
 
     def kind(self, column: str) -> Kind:

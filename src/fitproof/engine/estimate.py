@@ -24,6 +24,7 @@ from fitproof.stats.rows import Array, Groups, Task, take
 
 _MANY_GROUPS, _MANY_CLASS_GROUPS = 64, 256
 _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbers
+_CELLS_IN_MEMORY = 10_000  # fewer, where another turn costs no pass over the data
 _CLASS_ROWS = 2_000  # groups x classes, beyond which only the whole is broken down by class
 
 
@@ -47,12 +48,12 @@ class Request:
         return [*self.metrics, *each.values()]
 
 
-def room_for(task: Task, groups: int) -> tuple[int, int]:
+def room_for(task: Task, groups: int, cells: int | None = None) -> tuple[int, int]:
     """How many blocks each group gets, and how many groups can be tallied at once."""
     classes = max(1, len(task.classes) - 1)
     many = groups > _MANY_GROUPS or groups * classes > _MANY_CLASS_GROUPS
     width = FEW_BLOCKS if many else BLOCKS
-    return width, max(1, _CELLS_AT_ONCE // (width * classes))
+    return width, max(1, (cells or _CELLS_AT_ONCE) // (width * classes))
 
 
 def estimate(
@@ -69,7 +70,7 @@ def estimate(
     """
     grouping = groups or Groups.whole(len(dataset))
     dataset = replace(dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
-    width, at_once = room_for(dataset.task, len(grouping))
+    width, at_once = room_for(dataset.task, len(grouping), _CELLS_IN_MEMORY)
     if dataset.count is not None and design.independent:
         dataset, design, source = spread_copies(dataset, design, width)
         grouping = grouping.take(source)

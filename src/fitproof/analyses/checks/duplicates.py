@@ -1,6 +1,8 @@
 """Does the same row appear twice, and with the same outcome?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,9 @@ from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
+if TYPE_CHECKING:
+    from fitproof.engine.large.passes import Large
+
 REPEATS, CONFLICTS = "duplicate-rows", "conflicting-labels"
 _MOST_ROWS = 30_000
 _FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
@@ -27,6 +32,12 @@ def duplicates(evaluation: Evaluation) -> Evidence:
     key, spare = twins.identifying(evaluation.once(binned_features))
     if not key or dataset.count is not None:
         return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
+    if dataset.whole and dataset.whole.twins:
+        # A random sample parts twins, but only it is sure to hold a row that repeats very often.
+        alike = replace(
+            dataset.whole.twins, whole=dataset.whole, unit_inferred=dataset.unit_inferred
+        )
+        dataset = max((alike, dataset), key=lambda sample: _repeated_share(sample, key))
     passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
     rows = _with_their_twins(dataset, key)
     if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():
@@ -46,6 +57,25 @@ def duplicates(evaluation: Evaluation) -> Evidence:
     repeated = _repeated(dataset, rows, repeats, copied)
     conflicting = _conflicting(dataset, rows, torn)
     return Evidence.checked(REPEATS, repeated) + Evidence.checked(CONFLICTS, conflicting)
+
+
+def with_twins(evaluation: Evaluation, large: "Large") -> Evaluation:
+    """The evaluation of large data, with a second sample in which repeated rows can be counted."""
+    dataset, whole = evaluation.dataset, evaluation.dataset.whole
+    key = twins.identifying(binned_features(evaluation))[0]
+    if not key or not whole or whole.rows == len(dataset) or dataset.count is not None:
+        return evaluation
+    if not (alike := large.alike(key[: 2 * twins.FIRST_LOOK], _MOST_ROWS)):
+        return evaluation
+    # A row that repeats very often would swamp this sample, and the random one shows it well.
+    hashes = _hashes(alike, np.arange(len(alike)), key, []).key
+    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    alike = alike.take(np.flatnonzero(sizes[group] <= _MANY * _MOST_ROWS))
+    return replace(evaluation, dataset=replace(dataset, whole=replace(whole, twins=alike)))
+
+
+def _repeated_share(dataset: Dataset, key: list[str]) -> float:
+    return float(_repeats(_hashes(dataset, np.arange(len(dataset)), key, []).key).mean())
 
 
 def _skipped(reason: str) -> Evidence:
@@ -75,7 +105,7 @@ def _repeats(hashes: Array) -> Array:
 
 def _how_many(dataset: Dataset, rows: Array, chosen: Array) -> str:
     share, such = percent(chosen.mean()), row_numbers(dataset, rows[chosen.argmax()])
-    if len(rows) < len(dataset):
+    if dataset.whole or len(rows) < len(dataset):
         return f"About {share} of rows, such as row {such:,},"
     return f"{chosen.sum():,} rows ({share}), such as row {such:,},"
 
@@ -83,14 +113,15 @@ def _how_many(dataset: Dataset, rows: Array, chosen: Array) -> str:
 def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> Iterator[Finding]:
     if repeats.mean() < _FEW or repeats.sum() < 2:
         return
-    serious = copied and repeats.mean() >= _MANY and repeats.sum() >= 5 and dataset.unit is None
+    ungrouped = dataset.unit is None or dataset.unit_inferred
+    serious = copied and repeats.mean() >= _MANY and repeats.sum() >= 5 and ungrouped
     yield Finding(
         REPEATS,
         "warning" if serious else "info",
         f"{_how_many(dataset, rows, repeats)} repeat an earlier row in every feature and in the "
         "outcome." + " Each counts again, and makes the intervals too narrow." * bool(serious),
         "Look for a join that multiplied rows, or for resampling before the split."
-        + " If the repeats are real, name what they share with --unit." * (dataset.unit is None),
+        + " If the repeats are real, name what they share with --unit." * ungrouped,
         evidence={"share": float(repeats.mean())},
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,14 +13,16 @@ import polars as pl
 
 from fitproof.data import limits
 from fitproof.data.large.batches import Batches, Local
+from fitproof.data.parsing.labels import fold
 from fitproof.data.roles import Roles
-from fitproof.data.roles.values import has_values
+from fitproof.data.roles.values import has_values, names_in
 from fitproof.data.sources import frames
 from fitproof.data.sources.arrow import from_stream, regrouped
-from fitproof.data.sources.file import File
+from fitproof.data.sources.file import File, Narrowing
 from fitproof.data.sources.part import Part, unreadable
 from fitproof.data.sources.paths import find_files, paths_in
 from fitproof.errors import InputError
+from fitproof.files import writing
 from fitproof.options import Source, flag, option
 
 _BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
@@ -53,13 +56,22 @@ class Scaling(Roles):
 
 
 @contextmanager
-def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
-    """The source's `Batches` if it is large, and else something to read whole in its place."""
+def opened(source: Source, options: Scaling, features: bool = True) -> Iterator[Batches | Source]:
+    """The source's `Batches` if it is large, and else something to read whole in its place.
+
+    Without `features`, columns that no option names need not be read.
+    """
+    named = {fold(name) for value in vars(options).values() for name in names_in(value)}
+
+    def kept(schema: dict[str, Any]) -> dict[str, Any]:
+        needed = {c: t for c, t in schema.items() if not t.is_nested() or fold(c) in named}
+        return schema if features else needed or schema
+
     asked = [flag(name) for name in ("spark", "batch_rows") if getattr(options, name)]
     if options.in_memory and asked:
         raise InputError(f"--in-memory and {asked[0]} exclude each other. Give one of them.")
     with ExitStack() as stack:
-        if options.in_memory:
+        if options.in_memory and not frames.is_spark(source):
             yield source
         elif source is None or has_values(options):
             if asked or frames.is_spark(source):
@@ -69,24 +81,28 @@ def opened(source: Source, options: Scaling) -> Iterator[Batches | Source]:
             from fitproof.data.large import spark
 
             frame = stack.enter_context(spark.opened(source, options.spark))
-            size = spark.size_of(frame)
             name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
-            yield spark.Partitions(name, size, options.rows_of_batch(size), frame)
+            partitions = spark.partitions(name, frame, options, kept)
+            yield partitions.collected() if options.in_memory else partitions
         elif paths := paths_in(source):
-            yield _files(*find_files(paths), options) or source
+            yield _files(*find_files(paths), options, kept, features) or source
         elif isinstance(source, pl.LazyFrame):
-            yield _query(source, options)
+            yield _query(source, options, kept)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
             yield _stream(source, options, stack)
         else:
             yield _frame(frames.open_frame(source), options) if asked else source
 
 
-def _files(name: str, files: list[File], options: Scaling) -> Batches | None:
-    sizes = [file.size for file in files]
-    rows, text = sum(size.rows for size in sizes), sum(size.text for size in sizes)
-    size = limits.Size(max(1, rows), max(size.columns for size in sizes), text)
-    if size.memory <= limits.MEMORY and not options.batch_rows:
+def _files(
+    name: str, files: list[File], options: Scaling, kept: Narrowing, features: bool
+) -> Batches | None:
+    for file in files:
+        file.narrow(kept)
+    size = limits.Size.total([file.size for file in files])
+    # In memory, a typed file's columns are read only when they are used.
+    needed = size if features else replace(size, long=0)
+    if needed.memory <= limits.MEMORY and not options.batch_rows:
         return None
 
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
@@ -95,8 +111,9 @@ def _files(name: str, files: list[File], options: Scaling) -> Batches | None:
     return Local(name, size, options.rows_of_batch(size), read)
 
 
-def _query(query: pl.LazyFrame, options: Scaling) -> Batches | pl.DataFrame:
+def _query(query: pl.LazyFrame, options: Scaling, kept: Narrowing) -> Batches | pl.DataFrame:
     with unreadable("the LazyFrame"):
+        query = frames.selected(query, kept(dict(query.collect_schema())))
         size = _size_of(query)
         most = size.rows_within(limits.MEMORY)
         if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
@@ -127,7 +144,9 @@ def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Part:
         rows = options.rows_of_batch(_size_of(frame.lazy()))
         for frame in regrouped(chain((held.pop(0) for _ in range(len(held))), coming), rows):
             files.append(Path(folder, f"{len(files)}.parquet"))
-            frame.write_parquet(files[-1], compression="lz4", statistics=False)
+            frame.write_parquet(content := BytesIO(), compression="lz4", statistics=False)
+            with writing(files[-1]):
+                files[-1].write_bytes(content.getbuffer())
 
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
         names = frames.among(frame.columns, columns)

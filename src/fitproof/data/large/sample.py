@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.large.batches import STREAM_BITS, Batch, Batches
 from fitproof.data.large.opening import Scaling
@@ -50,11 +51,17 @@ def draw(batches: Batches, options: Scaling, unit: Column, seed: int) -> Sample:
     lowest = drawn.units.trimmed()
     if len(distinct(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
         lowest, unit = drawn.rows.trimmed(), None
-    places = np.concatenate([np.empty(0, int), *(places for _, _, places in lowest.pieces)])
-    sizes = [drawn.sizes[stream] for stream in range(max(drawn.sizes, default=0))]
-    position = np.cumsum([0, *sizes])[places >> STREAM_BITS] + places % 2**STREAM_BITS
-    parts = [part for part, _, _ in lowest.pieces]
-    return Sample(batches.name, parts, position, unit, list(drawn.headers.values()))
+    return drawn.sample(batches.name, lowest, unit)
+
+
+def draw_alike(
+    batches: Batches, reading: Reading, key: list[str], columns: list[str], most: int
+) -> Sample:
+    """Up to `most` rows, drawn so that those which agree in the `key` are in or out together."""
+    empty = _Drawn(_Lowest(most, 2**64 - 1), _Lowest(0, 0))
+    fold = partial(_fold_alike, batches.name, reading, empty, key)
+    drawn = batches.reduce(fold, "Looking for repeated rows", columns)
+    return drawn.sample(batches.name, drawn.rows.trimmed(), None)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class _Lowest:
         if len(hashes) > self.most:
             ceiling = min(ceiling, int(np.partition(hashes, self.most)[self.most]))
         pieces = tuple(
-            (part.take(index), own[index], places[index])
+            (part.take(index) if len(index) < part.height else part, own[index], places[index])
             for part, own, places in self.pieces
             if len(index := np.flatnonzero(own < np.uint64(ceiling)))
         )
@@ -101,6 +108,29 @@ class _Drawn:
     def __add__(self, other: "_Drawn") -> "_Drawn":
         sums = (self.rows + other.rows, self.units + other.units, self.sizes + other.sizes)
         return _Drawn(*sums, self.headers | other.headers)
+
+    def sample(self, name: str, lowest: _Lowest, unit: str | None) -> Sample:
+        places = np.concatenate([np.empty(0, int), *(places for _, _, places in lowest.pieces)])
+        sizes = [self.sizes[stream] for stream in range(max(self.sizes, default=0))]
+        position = np.cumsum([0, *sizes])[places >> STREAM_BITS] + places % 2**STREAM_BITS
+        parts = [part for part, _, _ in lowest.pieces]
+        return Sample(name, parts, position, unit, list(self.headers.values()))
+
+
+def _fold_alike(
+    name: str, reading: Reading, empty: _Drawn, key: list[str], batches: Iterator[Batch]
+) -> _Drawn:
+    drawn = _Drawn(empty.rows, empty.units)
+    for batch in batches:
+        table, hashes = Table(name, batch.parts, reading), np.zeros(len(batch), np.uint64)
+        for column in filter(table.has, key):
+            values = table.raw(table.find(column, "--features")).alias("")
+            common = pl.Float64 if values.dtype.is_numeric() else pl.String  # files may differ
+            values = values if values.dtype.is_temporal() else values.cast(common)
+            hashes = scramble(hashes ^ values.hash().to_numpy())
+        drawn.rows = drawn.rows.plus(batch, hashes)
+        drawn.sizes[batch.start >> STREAM_BITS] += len(batch)
+    return drawn
 
 
 def _fold(

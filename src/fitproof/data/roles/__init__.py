@@ -1,7 +1,8 @@
 """The options that say what each column is for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 from fitproof.data.reading import Reading
@@ -66,6 +67,12 @@ class Roles(Reading):
     unseal: bool = option("read rows that `split` sealed; the opening is recorded", False)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
 
+    def __post_init__(self) -> None:
+        """A number names a column, as in a frame that was made from an array."""
+        for role in COLUMN_ROLES:
+            if isinstance(value := getattr(self, role), Integral):
+                setattr(self, role, str(value))
+
     @property
     def named_unit(self) -> Column:
         return named_unit(self.unit)
@@ -73,3 +80,6 @@ class Roles(Reading):
     def reserved(self, table: Table) -> list[str]:
         """The columns that are neither inferred as a role nor features. Other groups add theirs."""
         return [table.find(name, "--ignore") for name in self.ignore]
+
+
+COLUMN_ROLES = [r.name for r in fields(Roles) if r.type is Column and r.name != "positive"]

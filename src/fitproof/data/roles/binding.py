@@ -100,7 +100,7 @@ class _Binder:
         """The name and column of each item of a role that may repeat."""
         if (frame := frame_columns(value)) is not None:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
-        items = self._items(value)
+        items = self._items(self._numbered(value))
         stem = role if role in ("by", "baseline") else "model"
         found = [
             self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
@@ -151,6 +151,7 @@ class _Binder:
     def _class_scores(self, value: Column, role: str, default: str) -> list[Outputs]:
         if value is None:
             return []
+        value = self._numbered(value)
         if isinstance(value, Mapping) and all(map(self._is_class_scores, value.values())):
             return [self._one_set(item, role, str(name), True) for name, item in value.items()]
         listed = isinstance(value, list | tuple) and not self._is_one_matrix(value)
@@ -188,6 +189,8 @@ class _Binder:
     def _listed(self, names: str) -> list[str]:
         """Names between commas, with each pattern replaced by its columns."""
         parts = [part.strip() for part in names.split(",")]
+        if self._has(f"{names}_0") and not self._has(names):  # a vector from Spark, taken apart
+            parts = [f"{names}_[0-9]*"]
         return [c for part in parts for c in self.table.matching(part)] if self.table else parts
 
     def _by_class(self, matrix: Any, role: str) -> dict[Any, Any]:
@@ -201,6 +204,12 @@ class _Binder:
                 f"{len(set(classes))}. Name each column once, in order."
             )
         return dict(zip(classes, matrix.T, strict=True))
+
+    def _numbered(self, value: Column) -> Column:
+        """Whole numbers as the names of columns, where they cannot be one value for each row."""
+        listed = isinstance(value, list | tuple) and self.rows not in (None, len(value))
+        are_numbers = listed and all(type(item) is int and self._has(str(item)) for item in value)
+        return list(map(str, value)) if are_numbers else value
 
     def _items(self, value: Column) -> list[Any]:
         """One or several names or arrays, as a list. A plain list of cells is one array."""

@@ -1,14 +1,12 @@
 """What a Python user gave for a role: names, or values in one of many shapes."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from fitproof.data import limits
-from fitproof.data.roles import Roles
-from fitproof.options import Column
+from fitproof.data.roles import COLUMN_ROLES, Roles
 
 
 def is_matrix(value: Any) -> bool:
@@ -53,5 +51,4 @@ def has_values(options: Roles) -> bool:
             return len(given) > limits.COLUMNS or any(map(holds, given))
         return isinstance(given, int | float) or hasattr(given, "shape")
 
-    roles = [role.name for role in fields(Roles) if role.type is Column and role.name != "positive"]
-    return any(holds(getattr(options, role)) for role in roles)
+    return any(holds(getattr(options, role)) for role in COLUMN_ROLES)

@@ -41,7 +41,8 @@ class Columnar(ABC):
 
     @property
     def size(self) -> limits.Size:
-        return limits.Size.of(self.height, len(self.schema), self.widths.values())
+        widths = [width for column, width in self.widths.items() if column in self.schema]
+        return limits.Size.of(self.height, len(self.schema), widths)
 
     def part(self) -> Part:
         def read(wanted: list[str], rows: int | None = None) -> Iterable[pl.Series]:
@@ -54,8 +55,14 @@ class Columnar(ABC):
             for column, dtype in self.schema.items()
             if frames.is_timeless(dtype, self.widths.get(column, 0))
         }
-        about: dict[str, Any] = {"name": self.name, "height": self.height, "numeric": timeless}
-        return Part(columns=list(self.schema), read=read, read_head=read, **about)
+        return Part(
+            name=self.name,
+            columns=list(self.schema),
+            height=self.height,
+            read=read,
+            read_head=read,
+            timeless=timeless,
+        )
 
 
 class Parquet(Columnar):
@@ -121,7 +128,7 @@ class Feather(Columnar):
     def __init__(self, source: Path | bytes, name: str) -> None:
         self.source = source
         with self._opened([]) as (schema, _):
-            fields = _schema(name, schema)
+            fields, self.names = _schema(name, schema), schema.names
         with self._opened([0]) as (_, batches):
             super().__init__(name, fields, sum(map(len, batches)))
 
@@ -132,7 +139,7 @@ class Feather(Columnar):
         return regrouped(self._frames(columns), rows)
 
     def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        with self._opened(list(map(list(self.schema).index, columns))) as (_, batches):
+        with self._opened(list(map(self.names.index, columns))) as (_, batches):
             yield from map(from_arrow, batches)
 
     @contextmanager
@@ -161,7 +168,7 @@ class Delta(Columnar):
         except ImportError:
             raise InputError(
                 f"{name} is a Delta Lake table, whose folder also holds the files of old "
-                'versions. To read the current one: pip install "fitproof[delta]".'
+                "versions. To read the current one: pip install deltalake."
             ) from None
         with unreadable(name, DeltaError):
             table = DeltaTable(folder.resolve())

@@ -1,10 +1,11 @@
 """One file and the reader that it needs. Its first bytes say more about that than its name does."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -30,6 +31,8 @@ _SIGNATURES = {
     b'[{"': "JSON Lines",
 }
 _HEAD = 1 << 20
+
+Narrowing = Callable[[dict[str, Any]], dict[str, Any]]  # from a schema to a part of it
 
 
 def suffix(path: Path) -> str:
@@ -62,6 +65,11 @@ class File:
         return (
             ("JSON Lines" if ending in (".jsonl", ".ndjson", ".json") else "CSV") if start else None
         )
+
+    def narrow(self, kept: Narrowing) -> None:
+        """Leave out of a typed table's schema what is not `kept`."""
+        if self._table:
+            self._table.schema = kept(self._table.schema)
 
     @cached_property
     def size(self) -> limits.Size:

@@ -215,7 +215,7 @@ def _open_pandas(frame: Any) -> Part:
         height=len(frame),
         read=read,
         read_head=read,
-        numeric={c for c, width in widths(glance).items() if is_timeless(glance[c].dtype, width)},
+        timeless={c for c, width in widths(glance).items() if is_timeless(glance[c].dtype, width)},
         library="pandas",
         pandas=frame,
     )

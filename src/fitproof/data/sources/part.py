@@ -24,7 +24,7 @@ class Part:
     rows: Array | None = None  # the number of each row in the file, unless they run on from
     first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
-    numeric: set[str] = field(default_factory=set)  # known to hold no times without being read
+    timeless: set[str] = field(default_factory=set)  # known to hold no times without being read
     library: Literal["pandas", "polars"] | None = None  # of a frame that the user gave
     pandas: Any = None  # the user's frame of these rows, with its columns in this order
     separator: str | None = None
@@ -47,7 +47,9 @@ class Part:
 
     def take(self, index: Array) -> "Part":
         """Some of the rows, which keep their numbers."""
-        frame = pl.DataFrame(list(self.read(self.columns)))[index]
+        frame = pl.DataFrame(
+            [_detached(values.gather(index)) for values in self.read(self.columns)]
+        )
         rows = index + np.int64(self.first_row) if self.rows is None else self.rows[index]
         return replace(
             self,
@@ -69,6 +71,13 @@ class Part:
 
         pandas = None if self.pandas is None else self.pandas.iloc[:rows]
         return replace(self, height=min(rows, self.height), read=read, pandas=pandas)
+
+
+def _detached(values: pl.Series) -> pl.Series:
+    """A copy of gathered text, which otherwise keeps all of its source in memory."""
+    if not (values.dtype.is_nested() or values.dtype in (pl.String, pl.Binary)):
+        return values
+    return pl.read_ipc_stream(values.to_frame().write_ipc_stream(None).getvalue()).to_series()
 
 
 def printable(text: str) -> str:

@@ -39,7 +39,7 @@ def find_files(paths: list[str]) -> tuple[str, list[File]]:
     if len(found) == 1:
         return found[0]
     files = list({file.path.resolve(): file for _, own in found for file in own}.values())
-    _refuse_versioned(file.path for file in files)
+    refuse_versioned(file.path for file in files)
     if len({file.name for file in files}) < len(files):
         files = [replace(file, name=printable(file.path.as_posix())) for file in files]
     first, count = files[0].name, len(files)
@@ -54,7 +54,7 @@ def _find(written: str) -> tuple[str, list[File]]:
             return name, [File(path, name)]
         root = path if path.is_dir() else Path(*takewhile(_is_literal, path.parent.parts))
         files = _in_folder(path) if path.is_dir() else _matching(path, written)
-        _refuse_versioned(files)
+        refuse_versioned(files)
     found = []
     for file in sorted(_once_each(files), key=lambda file: (natural(file.as_posix()), file)):
         folders = (name.partition("=") for name in file.parent.parts[len(root.parts) :])
@@ -82,7 +82,7 @@ def _once_each(files: list[Path]) -> Iterable[Path]:
     return {file.resolve(): file for file in ranked}.values()
 
 
-def _refuse_versioned(files: Iterable[Path]) -> None:
+def refuse_versioned(files: Iterable[Path]) -> None:
     parents = {file.parent for file in files if suffix(file) in (".parquet", "")}
     for folder in sorted({up for parent in parents for up in (parent / "_").resolve().parents}):
         for marker, table in _VERSIONED.items():
@@ -112,7 +112,7 @@ def _in_folder(folder: Path) -> list[Path]:
     formats = {FORMATS[suffix(file)] for file in files}
     formats |= {kind for f in unnamed if (kind := File(f, printable(f.name)).format)}
     if len(formats) > 1:
-        _refuse_versioned(files)
+        refuse_versioned(files)
         pattern = folder / ("*" + min(files or unnamed).suffix)
         raise InputError(
             f"The folder {quoted(folder)} holds {listing(sorted(formats))} files. Name those to "

@@ -1,7 +1,8 @@
 """Passes over large data, in which each batch is checked and encoded as its sample was."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -12,8 +13,9 @@ from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset, Whole
 from fitproof.data.large.batches import Batches
 from fitproof.data.large.opening import Scaling
-from fitproof.data.large.sample import Sample, draw
+from fitproof.data.large.sample import Sample, draw, draw_alike
 from fitproof.data.load import load
+from fitproof.data.reading import Reading
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
@@ -27,8 +29,9 @@ from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array
 
 T = TypeVar("T")
-_ROUNDS = 4
+_ROUNDS = 6
 _COMPANY = 200
+_ALIKE_MEMORY = 50_000_000
 
 
 def refusal(what: str, otherwise: str = "Leave it out") -> InputError:
@@ -48,18 +51,25 @@ def study(
     unlabelled: bool = False,
 ) -> T:
     """`read` a sample of whole units, and `work` from it. If that meets a class, segment or period
-    that the sample lacks, the sample gains a row of each, and the work starts again.
+    that the sample lacks, or a row that does not fit what the sample settled, the sample gains
+    such a row, and the work starts again.
     """
-    sample, rare = draw(batches, options, unit, seed), list[Part]()
+    sample, rare, refused = draw(batches, options, unit, seed), list[Part](), None
     for _ in range(_ROUNDS):
         table = sample.table(options, rare)
         _check_separable(table, options)
-        with in_part():
-            known = read(table)
+        try:
+            with in_part():
+                known = read(table)
+        except InputError as error:
+            raise refused or error from None  # the batch's message counts more such rows
         try:
             return work(Large(batches, options, sample, table, known, unlabelled))
         except _Unseen as unseen:
-            rare += unseen.args[0]
+            rare += unseen.census.rare.values()
+            refused = unseen.census.refusal
+    if refused:
+        raise refused
     raise InputError(
         f"Each reading of {batches.name} brings new classes, segments or periods. List the classes "
         "in --classes, or save the query's result as Parquet."
@@ -102,14 +112,24 @@ class Large:
             np.setdiff1d(np.arange(len(known.task.classes) or 1), outcome_codes(known)),
             summarise,
         )
-        token = inspector.set(None)  # it saw each batch, with all its columns, as that was sampled
-        try:
+        with _uninspected():
             self.census = self.batches.reduce(reader.fold, step, columns)
-        finally:
-            inspector.reset(token)
         if self.census.rare:
-            raise _Unseen(list(self.census.rare.values()))
+            raise _Unseen(self.census)
         return self.census.summary
+
+    def alike(self, key: list[str], most: int) -> Dataset | None:
+        """Another sample, without predictions, which keeps rows together that agree in `key`."""
+        most = min(most, self.batches.size.rows_within(_ALIKE_MEMORY))
+        reading = Reading(na_values=self.options.na_values)
+        drawn = draw_alike(self.batches, reading, key, self._columns((), False, True), most)
+        if not drawn.parts:
+            return None
+        with _uninspected():
+            table = drawn.table(self.options, [])
+            rows = load(table, self.options, predictions="none", unlabelled=True, like=self.known)
+        rows = rows.take(np.flatnonzero(rows.labelled))
+        return replace(rows, position=drawn.position[rows.position])
 
     def _columns(self, rules: tuple[Rule, ...], run_models: bool, features: bool) -> list[str]:
         """Those that a pass has to read."""
@@ -166,8 +186,21 @@ class Large:
         )
 
 
+@dataclass
 class _Unseen(Exception):
-    """Its argument is the rows of classes, segments and periods that the sample lacks."""
+    """A pass has met rows whose like the sample lacks."""
+
+    census: Pass
+
+
+@contextmanager
+def _uninspected() -> Iterator[None]:
+    """The inspector saw each batch, with all its columns, as that was sampled."""
+    token = inspector.set(None)
+    try:
+        yield
+    finally:
+        inspector.reset(token)
 
 
 def _check_separable(table: Table, options: Scaling) -> None:

@@ -36,13 +36,15 @@ class Pass:
     why: Counter[str] = field(default_factory=Counter)  # the same rows, by the end of a sentence
     violations: tuple[Violations, ...] = ()
     rare: dict[Any, Part] = field(default_factory=dict)
+    refusal: InputError | None = None  # of a rare row, when it was read as the sample was
 
     def __add__(self, other: "Pass") -> "Pass":
         names = ("summary", "rows", "mass", "left_out", "why")
         sums = {name: getattr(self, name) + getattr(other, name) for name in names}
         both = tuple(map(_together, self.violations, other.violations))
         violations = both or self.violations or other.violations
-        return Pass(**sums, violations=violations, rare=other.rare | self.rare)
+        rare, refusal = other.rare | self.rare, self.refusal or other.refusal
+        return Pass(**sums, violations=violations, rare=rare, refusal=refusal)
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,30 @@ class Reader:
     def fold(self, batches: Iterator[Batch]) -> Pass:
         total = Pass()
         for batch in batches:
-            with in_part():
-                total += self._read(batch, tally=not total.rare)
+            try:
+                with in_part():
+                    total += self._read(batch, tally=not total.rare)
+            except InputError as error:
+                return total + Pass(rare={batch.start: self._culprit(batch, error)}, refusal=error)
         return total
+
+    def _culprit(self, batch: Batch, error: InputError) -> Part:
+        """A row that is refused on its own, found by bisection."""
+        index = np.arange(len(batch))
+        while len(index) > 1:
+            halves = np.array_split(index, 2)
+            index = next((half for half in halves if self._is_refused(batch, half)), index[:0])
+        if not len(index):
+            raise error
+        return next(batch.split(index))[0]
+
+    def _is_refused(self, batch: Batch, index: Array) -> bool:
+        parts = [self.company, *(part for part, _ in batch.split(index))]
+        try:
+            self.load(Table(self.like.name, parts, self.options), self.options)
+        except InputError:
+            return True
+        return False
 
     def _read(self, batch: Batch, tally: bool) -> Pass:
         table = Table(self.like.name, [self.company, *batch.parts], self.options)

@@ -43,9 +43,13 @@ def classes(result: Result) -> Section:
 
 
 def segments(result: Result) -> Section:
-    if (sliced := without_found_slices(result, pick(result.estimates, slice=...))).is_empty():
+    if not result.estimates["slice"].count():
         return Section("By segment")
     lineup = Lineup(result)
+    in_use = pl.col("model").is_in(lineup.named) | (pl.col("metric") == lineup.primary)
+    sliced = without_found_slices(result, pick(result.estimates.filter(in_use), slice=...))
+    if sliced.is_empty():
+        return Section("By segment")
     blocks: list[Block] = []
     whole = lineup.get(lineup.models[0], lineup.primary)
     rules = [Rule(x=whole["value"], label="all rows")] if whole and whole["value"] else []
@@ -108,15 +112,13 @@ def over_time(result: Result) -> Section:
 def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """The estimates of segments such as "origin = JFK", under the column that they come from."""
     column = pl.col("slice").str.splitn(" = ", 2).struct[0].alias("column")
-    if rows.height:
-        for (name,), part in rows.group_by(column, maintain_order=True):
-            if part["slice"].n_unique() > _MANY:
-                yield (
-                    f"{name}, largest first",
-                    part.sort("rows", descending=True, maintain_order=True),
-                )
-            else:
-                yield str(name), part
+    names = rows.select(column).to_series()
+    for name in names.unique(maintain_order=True):
+        part = rows.filter(names == name)
+        if part["slice"].n_unique() > _MANY:
+            yield f"{name}, largest first", part.sort("rows", descending=True, maintain_order=True)
+        else:
+            yield name, part
 
 
 def _axis(metric: str) -> Axis:
