@@ -156,6 +156,117 @@ def test_intervals_cover_under_covariate_shift_and_are_not_padded(method):
     assert 0.92 <= np.mean(hits) <= 0.995
 
 
+def moving(seed, shifts, rows=800, **options):
+    """A period for each of the `shifts`."""
+    parts = [classified(100 * seed + at, 1, rows, s, **options) for at, s in enumerate(shifts)]
+    return pl.concat(parts).with_columns(period=pl.int_range(pl.len()) // rows)
+
+
+def relabelled(frame, logit):
+    chance = expit(frame.select(logit).to_series().to_numpy())
+    return frame.with_columns(y=np.random.default_rng(len(frame)).binomial(1, chance))
+
+
+def test_intervals_allow_for_slow_drift_where_the_reference_changes_with_time():
+    hits = []
+    for seed in range(4):
+        stream = moving(seed, np.linspace(-0.3, 1, 24), hard=0)
+        stream = relabelled(stream, pl.col("a") * (2 - pl.col("period") / 30))
+        sides = stream.filter(pl.col("period") < 6), stream.filter(pl.col("period") >= 6)
+        rows = timeline(fitproof.monitor(*sides, **ROLES, **NEVER, metric="accuracy"), "accuracy")
+        width = rows["high"] - rows["low"]
+        assert 1.5 * width[0] < width[-1] < 0.35
+        hits += covered(rows)
+    assert np.mean(hits) >= 0.9
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_swings_are_followed_only_if_they_came_true_in_the_reference(real):
+    def stream(seed, spreads):
+        frame = moving(seed, np.zeros(len(spreads)), 2000, hard=0)
+        logit = 2 * pl.col("a") * pl.Series(np.array(spreads)[frame["period"]])
+        frame = relabelled(frame, logit if real else 2 * pl.col("a"))
+        return frame.select("period", "y", score=1 / (1 + (-logit).exp()))
+
+    sides = stream(0, [0.5, 2, 1, 2, 0.5, 1]), stream(1, [0.4, 2.5, 0.5, 2])
+    result = fitproof.monitor(*sides, **ROLES, **NEVER, method="cbpe", metric="roc_auc")
+    rows = timeline(result, "roc_auc")
+    assert (rows["value"] - rows["realised"]).abs().max() < 0.03
+
+
+FAR = moving(1, [0, 3, 3, 3])
+NEW_VALUES = moving(1, [0, 0.6, 0.6, 0.6]).with_columns(pl.col("b") + 99 * pl.col("period"))
+
+
+@pytest.mark.parametrize(("production", "reason"), [(FAR, "few"), (NEW_VALUES, "never had")])
+def test_a_guess_gets_a_reason_for_a_number_until_labels_come(production, reason):
+    options = ROLES | {"metric": ["roc_auc", "selection_rate"]}
+    result = fitproof.monitor(REFERENCE, production.drop("y"), **options)
+    rows = timeline(result, "roc_auc")
+    assert rows["value"].is_null().to_list() == [False, True, True, True]
+    assert reason in rows["note"][-1]
+    assert timeline(result, "selection_rate")["value"].null_count() == 0
+    late = timeline(fitproof.monitor(REFERENCE, production, **options, label_delay=1), "roc_auc")
+    assert late["value"].is_null().to_list() == [False, True, False, False]
+
+
+def test_a_guess_after_good_labelled_periods_is_no_pass():
+    production = moving(1, [0, 0, 0, 3]).with_columns(pl.when(pl.col("period") < 3).then("y"))
+    result = fitproof.monitor(REFERENCE, production, **ROLES)
+    assert result.verdict.tone != "good"
+    assert {c.status for c in result.checks if c.code == "performance-drop"} == {"skipped"}
+
+
+def test_new_values_that_leave_the_predictions_alone_and_small_periods_keep_their_estimates():
+    production = classified(1, 100, 15).with_columns(b=99.0).drop("y")
+    result = fitproof.monitor(REFERENCE, production, **ROLES, method="cbpe", metric="accuracy")
+    assert timeline(result, "accuracy")["value"].null_count() <= 10
+
+
+def test_a_single_row_has_no_estimated_auc():
+    result = fitproof.monitor(REFERENCE, classified(1, 2, 1).drop("y"), **ROLES, method="cbpe")
+    assert timeline(result, "roc_auc")["value"].null_count() == 2
+
+
+@pytest.mark.parametrize("method", ["auto", "weighting"])
+def test_the_selection_rate_is_known_without_labels(method):
+    production, names = moving(2, [0.5, 1]), ["roc_auc", "selection_rate"]
+    result = fitproof.monitor(
+        moving(1, [0, 0.3, -0.3, 0]), production.drop("y"), **ROLES, method=method, metric=names
+    )
+    flagged = production.group_by("period", maintain_order=True).agg(
+        (pl.col("score") >= 0.5).mean()
+    )
+    for end in ("low", "value", "high"):
+        assert list(timeline(result, "selection_rate")[end]) == pytest.approx(flagged["score"])
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random, mean: random.poisson(mean),
+        lambda random, mean: random.gamma(2, mean / 2),
+        lambda random, mean: random.gamma(random.poisson(mean / 5), 5),
+    ],
+    ids=["counts", "amounts", "mostly zeros"],
+)
+def test_deviances_and_actual_to_expected_are_estimated(draw):
+    def sample(seed, periods, shift):
+        random = np.random.default_rng(seed)
+        mean = np.exp(random.normal(shift, 0.7, periods * 1000))
+        period = np.arange(len(mean)) // 1000
+        return pl.DataFrame({"period": period, "guess": mean, "y": draw(random, mean) * 1.0})
+
+    names, runs = ["poisson_deviance", "tweedie_deviance", "actual_to_expected"], []
+    for seed in range(5):
+        sides = sample(seed, 8, 0), sample(seed + 10, 8, 0.4)
+        runs.append(fitproof.monitor(*sides, **REGRESSION, **NEVER, metric=names))
+    for name in names:
+        rows = pl.concat(timeline(result, name) for result in runs)
+        assert rows["value"].mean() == pytest.approx(rows["realised"].mean(), rel=0.07)
+        assert np.mean(covered(rows)) >= 0.85
+
+
 def test_late_labels_correct_estimates_under_concept_drift():
     production = classified(1, 40, 500, drift=np.linspace(0, 2.5, 40))
     blind, late = (

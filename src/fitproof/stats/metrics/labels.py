@@ -148,6 +148,7 @@ declare(
             "the share of rows called positive",
             lambda counts: divide(counts[..., TP] + counts[..., FP], counts.sum(-1)),
             direction="neither",
+            needs_labels=False,
             events=lambda counts: counts.sum(-1),
             proportion=True,
             one_sided=True,

@@ -14,7 +14,7 @@ from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 
 DEPTH = 4
-_RATE, _MOST_ROUNDS, _PATIENCE = 0.15, 100, 10
+_RATE, _MOST_ROUNDS, _PATIENCE = 0.25, 100, 8
 _PENALTY = 10.0
 _WORTHWHILE = 8.0  # a smaller gain in log-likelihood is likely luck
 _SEARCH_ROWS, _SEARCH_COLUMNS, _AT_ONCE = 6_000, 12, 1 << 15

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitproof.analyses.monitoring.estimators.ranks import Ranks
-from fitproof.stats.arrays import effective_size
+from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
@@ -110,6 +110,8 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
             if isinstance(tally, Confusion) and metric.name.endswith("_macro"):
                 value, more = _with_absences(metric, exact, expectation.effective_rows)
                 variance += more
+            if isinstance(tally, Ranking) and _lacks_a_side(exact, expectation.effective_rows):
+                value = np.nan
             found[metric] = value, variance
     expected, variance = np.array([found[metric] for metric in metrics]).T
     return expected, variance
@@ -149,6 +151,13 @@ def _tallies(
     whole = plain.sum(0)
     exact = whole if few is expectation else tally.total(expectation.weighted)[0]
     return exact, whole, whole + (nudged - plain)
+
+
+def _lacks_a_side(tally: Array, rows: float) -> bool:
+    """Whether so few rows will more likely than not lack either positives or negatives."""
+    sides = tally.sum(-1)
+    shares = divide(sides, sides.sum(-1, keepdims=True))
+    return bool(((shares**rows).sum(-1) > 0.5).all())
 
 
 def _with_absences(metric: Metric, tally: Array, rows: float) -> tuple[float, float]:

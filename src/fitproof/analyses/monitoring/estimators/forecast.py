@@ -1,7 +1,7 @@
 """What an estimator expects of some rows, beside what their labels gave."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,9 @@ def forecast(
 
     whole = expect(bounded(np.ones(len(inputs), bool)))
     (expected, noise), check = expected_values(metrics, whole), None
+    if free := [at for at, metric in enumerate(metrics) if not metric.needs_labels]:
+        called = replace(inputs.rows, target=inputs.rows.prediction)
+        expected[free], noise[free] = realised_values([metrics[at] for at in free], called), 0
     if labelled.any():
         rows = bounded(labelled)
         part = whole if labelled.all() else expect(rows)

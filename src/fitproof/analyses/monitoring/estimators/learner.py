@@ -14,6 +14,7 @@ from fitproof.stats.rows import Array
 
 _KNOTS = np.array([0, 0.01, 0.04, *np.arange(1, 10) / 10, 0.96, 0.99, 1])
 _MOST_COLUMNS, _MOST_LEVELS = 30, 16
+_STRENGTHS = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Learner:
     blind: Array  # (columns, bins): empty or unreadable cells, where the reference had none
     effects: Array | None = None  # (columns, outputs, bins)
     trees: Trees | None = None
+    strength: float = 1.0  # of all that the columns add
 
     def predict(self, signals: Array, codes: Array) -> Array:
         both = zip(signals, self.knots, self.curves, self.bends, strict=True)
@@ -47,7 +49,7 @@ class Learner:
             guess += signals - signals.clip(
                 *np.array([own[[0, -1]] for own in self.knots]).T[..., None]
             )
-        if not len(self.columns):
+        if not (len(self.columns) and self.strength):
             return guess
         codes, more = codes[self.columns], more.astype(np.float32)
         if self.effects is not None:
@@ -58,7 +60,7 @@ class Learner:
         for blind, own in zip(self.blind, codes, strict=True):
             if own.min() < LOW:  # such a row has only its prediction to go by
                 more[:, blind[own]] = 0
-        return guess + more
+        return guess + self.strength * more
 
 
 def learn(
@@ -89,7 +91,7 @@ def learn(
     columns = _telling_columns(inputs.codes, problem, guesses[-1], np.flatnonzero(wanted))
     codes, ordered = inputs.codes[columns], recipe.ordered[columns]
     counts = bin_counts(codes)
-    plain, effects, trees = list(curves), None, None
+    plain, calibrated, effects, trees = list(curves), held_out(), None, None
     if recipe.additive and len(columns):
         by_fold = _additive(codes, counts, ordered, problem, guesses[-1])
         for effect, own in zip(by_fold, codes, strict=True):
@@ -102,7 +104,25 @@ def learn(
         calibrate(held_out())
     blind = (counts == 0) & (np.arange(WIDTH) < LOW)
     bends = [after - before for after, before in zip(curves, plain, strict=True)]
-    return Learner(knots, plain, bends, start is None, columns, blind, effects, trees), held_out()
+    from_columns = held_out() - calibrated
+    strength = _lasting_strength(problem, calibrated, from_columns) if len(columns) else 0.0
+    learner = Learner(knots, plain, bends, start is None, columns, blind, effects, trees, strength)
+    return learner, calibrated + strength * from_columns
+
+
+def _lasting_strength(problem: Problem, guess: Array, correction: Array) -> float:
+    """The share of a correction whose mean gain over the folds, less its standard error, is best.
+
+    Rows of one period err together, so a gain in many rows may still be the luck of one stretch.
+    """
+    if problem.sizes:  # their gains are too skewed for a standard error
+        return 1.0
+    losses = []
+    for rows in problem.held_out:
+        fold, start, step = problem.take(rows), guess[:, rows], correction[:, rows]
+        losses.append([fold.loss(start + strength * step) for strength in _STRENGTHS])
+    gains = np.array(losses)[:, :1] - losses
+    return _STRENGTHS[(gains.mean(0) - gains.std(0, ddof=1) / np.sqrt(len(gains))).argmax()]
 
 
 def _along(signal: Array, knots: Array, curves: Array) -> Array:

@@ -13,6 +13,8 @@ from fitproof.stats.rows import Array, Rows
 
 MOST_OPTIONS = 10  # classes that a row is given a chance of; beyond that they are drawn
 _STRATA = np.array([0, 0.2, 0.4, 0.6, 0.75, 0.87, 0.95, 0.985, 0.997, 1])
+_SHARES, _SIGNS = np.diff(_STRATA), np.array([[-1], [1]])  # outcomes below, then above
+_RANGE_ROWS, _MOST_RANGES = 500, 12
 _SUREST = 1e-5
 
 
@@ -39,26 +41,36 @@ class ClassModel(msgspec.Struct, tag=True):
 
 
 class LossModel(msgspec.Struct, tag=True):
-    """The size of the error, the side on which it falls, and how errors scatter about that."""
+    """The size of the error, the side that it owes most to, and how errors scatter about that.
+
+    Counts and amounts often fall a little short and seldom go far beyond. So the scatter is
+    learnt for each side, in each range of predictions between the `cuts`.
+    """
 
     size: Learner
     side: Learner
     unit: float
-    multiples: Array  # of the expected size, one for each of the strata
+    multiples: Array  # (ranges, sides, strata): of the expected size
+    means: Array = msgspec.field(default_factory=lambda: np.ones((1, 2)))  # over the strata
+    cuts: list[float] = []
+    lowest: float = -np.inf  # possible outcome
+    typical: float | None = None  # the mean outcome, where errors grow with the prediction
 
     def predict(self, inputs: Inputs) -> Array:
-        size, side = (
-            learner.predict(inputs.rows.prediction[None], inputs.codes)
-            for learner in (self.size, self.side)
-        )
+        prediction = inputs.rows.prediction[None]
+        size = self.size.predict(_size_signal(prediction, self.typical), inputs.codes)
+        side = self.side.predict(prediction, inputs.codes)
         return np.vstack([self.unit * np.exp(size), special.expit(side)])
 
     def expect(self, inputs: Inputs, learnt: Array) -> Expectation:
-        size, over = learnt[:, :, None]
-        errors, shares = size * self.multiples, np.diff(_STRATA)
-        prediction = inputs.rows.prediction[:, None]
-        targets = np.hstack([prediction - errors, prediction + errors])
-        return Expectation.of(inputs, targets, np.hstack([over * shares, (1 - over) * shares]))
+        (size, over), prediction = learnt, inputs.rows.prediction
+        ranges = np.searchsorted(self.cuts, prediction)
+        odds = np.column_stack([over, 1 - over]) / self.means[ranges]
+        total = odds.sum(1)
+        errors = (self.multiples.reshape(len(self.means), -1, len(_SHARES)) * _SIGNS)[ranges]
+        targets = prediction[:, None] + (size * total)[:, None] * errors.reshape(len(inputs), -1)
+        chance = (odds / total[:, None])[..., None] * _SHARES
+        return Expectation.of(inputs, targets.clip(min=self.lowest), chance.reshape(targets.shape))
 
 
 def fit_classes(
@@ -78,20 +90,37 @@ def fit_losses(inputs: Inputs, folds: Array, recipe: Recipe) -> tuple[LossModel,
     rows, weight = inputs.rows, inputs.mass / inputs.mass.mean()
     error = rows.prediction - rows.target
     unit = float(np.average(np.abs(error), weights=weight))
-    sizes = np.abs(error)[None] / (unit or 1)
-    signals, zero = rows.prediction[None], np.zeros((1, 1))
-    problem = Problem(sizes + 1e-3, weight, folds, sizes=True)
-    size, expected = learn(problem, signals, zero, inputs, recipe)
-    expected = np.exp(expected)
-    multiples = (sizes / expected)[0]
+    sizes = np.abs(error)[None] / (unit or 1) + 1e-3
+    prediction, zero = rows.prediction[None], np.zeros((1, 1))
+    typical = float(np.average(np.abs(rows.target), weights=weight)) if rows.task.skewed else None
+    problem = Problem(sizes, weight, folds, sizes=True)
+    signal, start = _size_signal(prediction, typical), None if typical else zero
+    size, expected = learn(problem, signal, start, inputs, recipe)
+    expected = np.exp(expected[0])
+    multiples = sizes[0] / expected
     stake = weight * multiples + 1e-9
     problem = Problem((error > 0)[None] * 1.0, stake / stake.mean(), folds)
-    side, over = learn(problem, signals, zero, inputs, replace(recipe, boosted=False))
-    strata = _stratum_means(multiples, weight * expected[0])
-    return LossModel(size, side, unit, strata), np.vstack([unit * expected, special.expit(over)])
+    side, over = learn(problem, prediction, zero, inputs, replace(recipe, boosted=False))
+    count = min(len(rows) // _RANGE_ROWS, _MOST_RANGES)
+    cuts = np.unique(np.quantile(prediction, np.arange(1, count) / count)).tolist()
+    cells = 2 * np.searchsorted(cuts, rows.prediction) + (error <= 0)
+    each = (cells == cell for cell in range(2 * len(cuts) + 2))
+    strata = np.array([_stratum_means(multiples[at], (weight * expected)[at]) for at in each])
+    strata = strata.reshape(-1, 2, len(_SHARES))
+    least = float(rows.target.min())
+    lowest = least / 2 if least >= 0 else -np.inf
+    model = LossModel(size, side, unit, strata, strata @ _SHARES, cuts, lowest, typical)
+    return model, np.vstack([unit * expected, special.expit(over)])
+
+
+def _size_signal(prediction: Array, typical: float | None) -> Array:
+    """For skewed outcomes, the log of the spread that Tweedie's power of 1.5 would give."""
+    return 0.75 * np.log(0.1 + prediction.clip(min=0) / typical) if typical else prediction
 
 
 def _stratum_means(values: Array, weight: Array) -> Array:
+    if not weight.any():
+        return np.ones(len(_SHARES))
     order = np.argsort(values)
     mass, sums = (np.append(0, part[order].cumsum()) for part in (weight, weight * values))
     return np.diff(np.interp(_STRATA * mass[-1], mass, sums)) / np.diff(_STRATA * mass[-1])

@@ -18,7 +18,10 @@ _NEWTON_STEPS = 30
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Targets of shape (outputs, rows): chances on a logit scale, or sizes on a log scale."""
+    """Targets of shape (outputs, rows): chances on a logit scale, or sizes on a log scale.
+
+    Sizes have Poisson's likelihood, which keeps their total right however they scatter.
+    """
 
     targets: Array
     weight: Array  # with a mean of 1
@@ -33,14 +36,15 @@ class Problem:
         """The log-likelihood's gradient, and its expected curvature."""
         targets, weight = self.targets, self.weight
         if self.sizes:
-            return weight * (targets * np.exp(-guess) - 1), np.broadcast_to(weight, guess.shape)
+            size = np.exp(guess)
+            return weight * (targets - size), weight * size
         chance = special.expit(guess)
         return weight * (targets - chance), weight * (chance * (1 - chance) + 1e-4)
 
     def loss(self, guess: Array) -> float:
         targets = self.targets
         if self.sizes:
-            return float((targets * np.exp(-guess) + guess).sum(0) @ self.weight)
+            return float((np.exp(guess) - targets * guess).sum(0) @ self.weight)
         return float((np.logaddexp(0, guess) - targets * guess).sum(0) @ self.weight)
 
     def take(self, rows: Array) -> "Problem":

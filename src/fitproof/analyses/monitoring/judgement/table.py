@@ -22,12 +22,12 @@ def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
         how += ", corrected by earlier labels" * bool(found.corrected[at])
         how += ", with its own labelled rows" * bool(found.own_labels[at])
         shared: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
-        caveat = None
+        caveat, reason = None, found.guesses[at]
         if period.outside >= NOTABLY_OUTSIDE:
             caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
         for place, metric in enumerate(timeline.metrics):
             ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
-            note = caveat if np.isfinite(ends["value"]) else metric.undefined
+            note = caveat if np.isfinite(ends["value"]) else reason or metric.undefined
             names = {"model": reference.like.models[0].name, "metric": metric.name}
             told = {"rows": period.rows, "basis": "estimated", "method": how, "note": note}
             rows.append(shared | names | ends | told)
