@@ -232,3 +232,10 @@ def test_numbered_columns_are_named_by_their_numbers():
     assert result.estimate("accuracy", "1")["value"] == pytest.approx(ACCURACY)
     result = fitproof.evaluate(frame, target=0, score=1, features=[2], batch_rows=100)
     assert result.estimate("accuracy")["value"] == pytest.approx(ACCURACY)
+
+
+def test_python_objects_do_no_harm():
+    amounts = {"vast": [Decimal(10**45)] * ROWS, "gaps": [Decimal("NaN"), Decimal(1)] * 120}
+    objects = LOG.with_columns(things=pl.Series([object()] * ROWS, dtype=pl.Object))
+    for frame in (LOG.to_pandas().assign(**amounts), objects):
+        assert fitproof.evaluate(frame, target="late").rows["used"] == ROWS

@@ -54,6 +54,8 @@ def is_readable(dtype: Any) -> bool:
     dtype = getattr(dtype, "storage_type", dtype)
     if types.is_timestamp(dtype):
         return dtype.tz is None or zone_name(dtype.tz) == dtype.tz
+    if types.is_decimal(dtype) and dtype.scale < 0:
+        return False
     if types.is_dictionary(dtype):
         return is_readable(dtype.value_type)
     foreign = (
@@ -72,8 +74,8 @@ def _readable(array: Any) -> Any:
     dtype = array.type
     if pa.types.is_timestamp(dtype):
         return array.cast(pa.timestamp(dtype.unit, zone_name(dtype.tz)))
-    if pa.types.is_decimal256(dtype):
-        if dtype.precision <= _DECIMAL_DIGITS:
+    if pa.types.is_decimal(dtype):
+        if 0 <= dtype.scale <= dtype.precision <= _DECIMAL_DIGITS:
             return array.cast(pa.decimal128(dtype.precision, dtype.scale))
         digits = array.cast(pa.string())  # whole numbers may be ids, which floats would round
         return digits.cast(pa.float64()) if dtype.scale else digits

@@ -1,6 +1,7 @@
 """Data that is already in Python: frames, Arrow streams, arrays and lists."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from fitproof.data.sources.arrow import (
     from_arrow,
     from_stream,
     plain,
-    plain_frame,
     series_from_arrow,
 )
 from fitproof.data.sources.part import Part, printable, unreadable
@@ -30,7 +30,7 @@ def open_frame(source: Any) -> Part:
         with unreadable("the LazyFrame"):
             source = source.collect()  # once, as a query need not give its rows in one order
     if isinstance(source, pl.DataFrame):
-        return Part.of(plain_frame(source), name=NAME, library="polars")
+        return _open_polars(source, name=NAME, library="polars")
     if isinstance(source, Mapping):
         return open_columns(source)
     if _is_pandas(source) and hasattr(source, "columns"):
@@ -41,11 +41,20 @@ def open_frame(source: Any) -> Part:
         if hasattr(source, "__arrow_c_stream__"):
             return Part.of(pl.concat(from_stream(source)), name=NAME)
         if hasattr(source, "__arrow_c_array__"):
-            return Part.of(plain_frame(pl.DataFrame(source)), name=NAME)
+            return _open_polars(pl.DataFrame(source), name=NAME)
     raise InputError(
         f"The data is of type {type(source).__name__}. Give a path, a Polars, pandas or Arrow "
         "frame or a dict of columns, or leave it out and give arrays for the roles."
     )
+
+
+def _open_polars(frame: pl.DataFrame, **about: Any) -> Part:
+    """Objects and extension types are converted when they are asked for."""
+
+    def read(columns: list[str]) -> list[pl.Series]:
+        return [to_series(column, frame.get_column(column)) for column in columns]
+
+    return Part(columns=frame.columns, height=frame.height, read=read, **about)
 
 
 def is_in_memory(source: Any) -> bool:
@@ -62,7 +71,7 @@ def is_spark(source: Any) -> bool:
 
 
 def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    return map(plain_frame, query.collect_batches(chunk_size=rows))
+    return iter(query.collect_batches(chunk_size=rows))
 
 
 def numbered(frames: Iterable[pl.DataFrame], name: str, **about: Any) -> Iterator[Part]:
@@ -70,7 +79,7 @@ def numbered(frames: Iterable[pl.DataFrame], name: str, **about: Any) -> Iterato
     first_row = 1
     with unreadable(name):
         for frame in frames:
-            yield Part.of(frame, name=name, first_row=first_row, **about)
+            yield _open_polars(frame, name=name, first_row=first_row, **about)
             first_row += frame.height
 
 
@@ -150,7 +159,7 @@ def from_objects(name: str, values: list[Any]) -> pl.Series:
     if len(types) <= 1:
         try:
             series = pl.Series(name, values, strict=types != {int})
-        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
             pass
         else:
             if series.dtype != pl.Object and series.null_count() == values.count(None):
@@ -165,6 +174,8 @@ def _plain(value: Any) -> Any:
         value = value.astype("datetime64[us]")
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, Decimal) and not value.is_finite():
+        return None if value.is_nan() else float(value)
     if isinstance(value, float):
         return None if value != value else value
     return None if type(value).__name__ in ("NAType", "NaTType") else value
