@@ -60,13 +60,14 @@ def assert_no_skew(rows: Source, training: Any, serving: Any) -> None:
 def assert_stable(serve: Any, rows: Source) -> None:
     """A function answers alike for the same rows twice, and one row at a time."""
     function, sample = open_model(serve, option="serve"), _sample(rows)
-    _assert(answers.stability_gates(function, sample, function(sample.rows)))
+    _assert(answers.stability_gates(function, sample, sample.shown_to(function)(sample.rows)))
 
 
 def assert_refuses_invalid(serve: Any, rows: Source, rule: Any) -> None:
     """A function answers these valid rows, and refuses each way of breaking the rules."""
     function, guard = open_model(serve, option="serve"), Guard(rule)
-    function(valid := guard(_sample(rows).rows))
+    sample = _sample(rows)
+    sample.shown_to(function)(valid := guard(sample.rows))
     _assert(invalid.refusal_gates(function, guard, valid))
 
 

@@ -207,7 +207,7 @@ def test_the_command_line_in_parallel_gives_what_python_does(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": lambda frame: frame}, "could not make an estimator"),
+        ({"model": lambda frame: frame}, "returned is of type DataFrame, which cannot predict"),
         ({"model": TargetEncoder()}, "cannot be trained"),
         ({"model": LogisticRegression(C=-1)}, "Training .* raised"),
         ({"folds": 400}, "cannot fill"),

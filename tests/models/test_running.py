@@ -20,8 +20,8 @@ from sklearn.svm import LinearSVC
 
 import fitproof
 from fitproof import InputError
-from fitproof.models import adapter, estimators
-from fitproof.models.estimators import for_fitting, from_estimator
+from fitproof.models import adapter, frames
+from fitproof.models.estimators import from_estimator
 
 INPUTS = ["size", "colour", "shop", "member"]
 NUMBERS = ["size", "age"]
@@ -180,6 +180,10 @@ def test_a_regressor_settles_the_task(data):
     assert value(data, model, "r2", "count") == pytest.approx(model.score(data, data["count"]))
 
 
+def as_polars(frame: pl.DataFrame):
+    return frame.select(pl.col("size"))
+
+
 def as_matrix(matrix: np.ndarray):
     assert isinstance(matrix, np.ndarray)
     return matrix[:, 0]
@@ -189,12 +193,12 @@ def as_matrix(matrix: np.ndarray):
     "function",
     [
         lambda frame: frame.loc[:, "size"],
-        lambda frame: frame.select(pl.col("size")),
+        as_polars,
         lambda frame: {"1": frame["size"], "0": -frame["size"]},
         as_matrix,
     ],
 )
-def test_a_function_gets_the_kind_of_frame_that_it_works_on(data, function):
+def test_a_function_gets_the_kind_of_frame_that_it_asks_for(data, function):
     found = value(data, function, "roc_auc", features=NUMBERS)
     assert found == pytest.approx(metrics.roc_auc_score(data.sold, data["size"]))
 
@@ -216,14 +220,6 @@ def test_batches_are_bounded(data, monkeypatch):
     sizes = []
     value(data, lambda f: sizes.append(len(f)) or f["size"], "roc_auc", features=NUMBERS)
     assert sizes == [150, 150, 100]
-
-
-@pytest.mark.parametrize("estimator", [pipeline(), lightgbm.LGBMClassifier(verbose=-1)])
-def test_what_is_fitted_from_a_polars_frame_runs_on_one(data, estimator):
-    frame = pl.from_pandas(data[INPUTS])
-    fitted = estimator.fit(for_fitting(estimator, frame), data.sold)
-    expected = fitted.predict_proba(for_fitting(estimator, frame))
-    np.testing.assert_allclose(from_estimator(fitted, "m")(frame[:3]), expected[:3])
 
 
 @pytest.mark.parametrize(
@@ -262,8 +258,8 @@ def test_inputs_that_do_not_fit_get_a_clear_message(data):
 @pytest.mark.parametrize(
     ("file", "module", "message"),
     [
-        ("m.onnx", "onnxruntime", r"fitproof\[onnx\]"),
-        ("m.skops", "skops.io", r"fitproof\[skops\]"),
+        ("m.onnx", "onnxruntime", "pip install onnxruntime"),
+        ("m.skops", "skops.io", "pip install skops"),
         ("m.onnx", "none", "could not load"),
         ("m.joblib", "none", "could not load"),
     ],
@@ -277,21 +273,17 @@ def test_a_missing_extra_or_a_damaged_file_is_named(
         value(data, tmp_path / file, "roc_auc")
 
 
-def test_without_pandas_a_pipeline_gets_polars_and_others_say_what_to_install(data, monkeypatch):
-    model, frame = pipeline().fit(data[INPUTS], data.sold), pl.from_pandas(data)
+def test_without_pandas_a_pipeline_gets_polars_from_a_file(data, monkeypatch, tmp_path):
+    model = pipeline().fit(data[INPUTS], data.sold)
     expected = log_loss(model, data, data.sold)
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    monkeypatch.setattr(frames, "find_spec", lambda name: None)
+    assert value(path, model, "log_loss") == expected
+    trained = fitproof.crossval(path, target="sold", model={"m": pipeline()})
+    assert trained.estimate("roc_auc", "m")["value"] > 0.85
     monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(InputError, match=r"fitproof\[pandas\]"):
-        value(frame, lambda frame: frame.loc[:, "size"], "roc_auc")
-    monkeypatch.delitem(sys.modules, "pandas")
-    monkeypatch.setattr(adapter, "find_spec", lambda name: None)
-    assert value(frame, model, "log_loss") == expected
-
-
-def test_without_pandas_a_pipeline_is_fitted_on_polars(data, monkeypatch):
-    monkeypatch.setattr(estimators, "find_spec", lambda name: None)
-    features = estimators.for_fitting(pipeline(), pl.from_pandas(data[INPUTS]))
-    assert isinstance(features, pl.DataFrame)
+    with pytest.raises(InputError, match="pip install pandas"):
+        value(path, lambda frame: frame.loc[:, "size"], "roc_auc", frame="pandas")
 
 
 @pytest.mark.parametrize("columns", [1, 2])

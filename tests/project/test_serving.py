@@ -17,6 +17,11 @@ def features(rows: pl.DataFrame):
     return rows.select(decades=pl.col("age") / 10, north=pl.col("region") == "north")
 
 
+def features_in_pandas(rows: pd.DataFrame):
+    decades = rows["age"].astype("float32") / 10
+    return pd.DataFrame({"decades": decades, "north": rows["region"] == "north"})
+
+
 def predict(rows: pl.DataFrame):
     return expit(rows["age"].to_numpy() / 10 - 4)
 
@@ -36,12 +41,7 @@ def test_sound_serving_passes_even_against_rounded_predictions(project, rows):
         refuse="region = east and age > 50",
         serve=lambda request: predict(guard(request)),
         training_features=features,
-        serving_features=lambda request: pd.DataFrame(
-            {
-                "decades": request["age"].astype("float32") / 10,
-                "north": request["region"] == "north",
-            }
-        ),
+        serving_features=features_in_pandas,
     )
     assert {gate.status for gate in gates.values()} == {"passed"}
     assert "accepts-invalid: region = east and age > 50" in gates
@@ -57,7 +57,7 @@ def test_each_way_to_break_a_rule_is_tried(project, rows):
 def test_serving_that_crashes_fails(project, rows):
     gate = project.gates(rows, serve=lambda request: request["absent"])["serving-fails: raw input"]
     assert gate.status == "failed"
-    assert "KeyError" in gate.statement
+    assert "ColumnNotFoundError" in gate.statement
     paths = {"training_features": features, "serving_features": lambda request: request["absent"]}
     assert project.stops(rows, **paths) == {"serving-mismatch: features": "error"}
 

@@ -159,7 +159,7 @@ class Table:
 
     def excerpt(self, index: Array, columns: Iterable[str]) -> Part:
         """Some cells, as a part that is read on the same terms as they are here."""
-        frame = pl.DataFrame([self.raw(column).gather(index) for column in columns])
+        frame = pl.DataFrame([self.raw(column) for column in columns])[index]
         first = self._parts[0]
         part = Part.of(frame, name=self.name, untyped=first.untyped, separator=first.separator)
         part.library = self.library

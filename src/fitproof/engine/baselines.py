@@ -24,7 +24,9 @@ class Constant:
 
     def rows(self, outcomes: Rows, groups: Groups) -> Rows:
         prediction, score = self.prediction[groups.codes], take(self.score, groups.codes)
-        return Rows(outcomes.task, outcomes.target, prediction, score, outcomes.weight)
+        return Rows(
+            outcomes.task, outcomes.target, prediction, score, outcomes.weight, built_in=True
+        )
 
 
 def collapsed(task: Task, totals: Array, labels: tuple[str, ...]) -> tuple[Rows, Cells]:

@@ -1,58 +1,51 @@
-"""Estimators and pipelines in scikit-learn's style, and the boosters of the usual libraries."""
+"""Fitted estimators and pipelines in scikit-learn's style, and bare boosters."""
 
-from collections.abc import Iterator
-from importlib.util import find_spec
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
-import polars as pl
-
 from fitproof.errors import InputError
+from fitproof.models import boosters
 from fitproof.models.adapter import Adapter
-from fitproof.models.frames import FrameKind, convert, is_text, with_levels
+from fitproof.models.boosters import library
+from fitproof.models.tracing import members, trace
 from fitproof.results.phrases import quoted
 
-_METHODS = ("predict_proba", "decision_function", "inplace_predict", "predict")
-_BOOSTERS = ("lightgbm", "xgboost", "catboost")
+_METHODS = ("predict_proba", "decision_function", "predict")
 
 
 def from_estimator(estimator: Any, name: str, method: str | None = None) -> Adapter:
     """A fitted estimator. Its richest output is used, unless a `method` is named."""
     _check_fitted(estimator, name)
+    estimator = _scoring_classes(estimator)
     classes = tuple(map(str, _listed(estimator, "classes_")))
-    methods = _METHODS if classes else _METHODS[2:]
-    method = method or next(known for known in methods if hasattr(estimator, known))
-    first = steps(estimator)[0]
-    inputs = _input_names(first)
-    categorical = (
-        frozenset(inputs[at] for at in _categorical(first)) if inputs else frozenset[str]()
+    method = method or next(
+        m for m in (_METHODS if classes else _METHODS[2:]) if hasattr(estimator, m)
     )
-    frames: tuple[FrameKind, ...] = ("pandas",) if categorical else ("pandas", "polars")
+    first = steps(estimator)[0]
+    inputs = _input_names(first) or _input_names(estimator)
     width = getattr(first, "n_features_in_", None) or None
-    return Adapter(
+    adapter = Adapter(
         name=name,
         run=getattr(estimator, method),
         decide=getattr(estimator, "predict", None) if classes and method != "predict" else None,
-        frames=("numpy",) if width and not inputs else frames,
         estimator=estimator,
         inputs=inputs,
         width=width,
         unused=_dropped(first, inputs),
-        text=frozenset(_text_inputs(first, inputs)),
-        categorical=categorical,
+        recall=partial(trace, estimator),
         classes=classes,
+        scores_one=not classes,
         regressor=not classes and hasattr(estimator, "score"),
         probabilistic=method != "decision_function",
     )
-
-
-def for_fitting(estimator: Any, features: pl.DataFrame) -> Any:
-    """Features as `estimator.fit` takes them. `from_estimator` then runs the fitted model."""
-    first = steps(estimator)[0]
-    if _library(first) in _BOOSTERS or hasattr(first, "categorical_features"):
-        features = pl.DataFrame([with_levels(values) for values in features.iter_columns()])
-    plain = first is estimator and not any(map(is_text, features.iter_columns()))
-    as_polars = _library(first) == "sklearn" and (plain or find_spec("pandas") is None)
-    return convert(features, "polars" if as_polars else "pandas")
+    if library(estimator) in boosters.LIBRARIES:
+        boosters.read_outputs(estimator, adapter)
+    if _starts_with_booster(estimator):  # each reads only some of Polars' types, or crashes on it
+        adapter.library = "pandas" if inputs or library(first) == "catboost" else None
+    if adapter.width and not inputs and library(first) != "catboost":
+        adapter.library = "pandas" if _has_pandas_categories(first) else "numpy"
+    return adapter
 
 
 def steps(estimator: Any) -> list[Any]:
@@ -68,8 +61,21 @@ def steps(estimator: Any) -> list[Any]:
     return steps(estimator.estimator) if "Frozen" in type(estimator).__name__ else [estimator]
 
 
-def _library(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
+def _starts_with_booster(estimator: Any) -> bool:
+    first = steps(estimator)[0]
+    return library(first) in boosters.LIBRARIES or any(map(_starts_with_booster, members(first)))
+
+
+def _has_pandas_categories(first: Any) -> bool:
+    return bool(getattr(getattr(first, "booster_", first), "pandas_categorical", None))
+
+
+def _scoring_classes(estimator: Any) -> Any:
+    """A support vector machine may be set to score pairs of classes. A copy scores each class."""
+    if getattr(steps(estimator)[-1], "decision_function_shape", None) == "ovo":
+        estimator = deepcopy(estimator)
+        steps(estimator)[-1].decision_function_shape = "ovr"
+    return estimator
 
 
 def _listed(owner: Any, attribute: str) -> list[Any]:
@@ -79,7 +85,7 @@ def _listed(owner: Any, attribute: str) -> list[Any]:
 
 
 def _check_fitted(estimator: Any, name: str) -> None:
-    if _library(estimator) not in ("sklearn", *_BOOSTERS) or not hasattr(estimator, "fit"):
+    if library(estimator) not in ("sklearn", *boosters.LIBRARIES) or not hasattr(estimator, "fit"):
         return
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
@@ -101,48 +107,11 @@ def _input_names(first: Any) -> tuple[str, ...]:
     spellings = ("feature_names_in_", "feature_names_", "feature_name", "feature_names")
     names = tuple(map(str, next(filter(None, (_listed(first, s) for s in spellings)), ())))
     invented = all(name in (f"Column_{at}", str(at)) for at, name in enumerate(names))
-    return () if invented and _library(first) in _BOOSTERS else names
-
-
-def _categorical(first: Any) -> list[int]:
-    """The positions of the inputs that a booster was given in pandas' category type."""
-    if _library(first) == "lightgbm":
-        booster = getattr(first, "booster_", first)
-        stated = booster.params.get("categorical_column", booster.params.get("categorical_feature"))
-        return list(stated or ()) if booster.pandas_categorical else []
-    if _library(first) == "xgboost":
-        booster = first.get_booster() if hasattr(first, "get_booster") else first
-        return [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-    return _listed(first, "get_cat_feature_indices")
-
-
-def _branches(first: Any) -> Iterator[tuple[Any, list[int]]]:
-    """A column transformer's transformers, each with the positions of its inputs."""
-    for name, transformer, _ in getattr(first, "transformers_", ()):
-        yield transformer, first._transformer_to_input_indices[name]
+    return () if invented else names
 
 
 def _dropped(first: Any, inputs: tuple[str, ...]) -> frozenset[str]:
-    used = {at for branch, columns in _branches(first) if branch != "drop" for at in columns}
+    """The inputs that no branch of a column transformer reads."""
+    branches = [name for name, step, _ in getattr(first, "transformers_", ()) if step != "drop"]
+    used = {at for name in branches for at in first._transformer_to_input_indices[name]}
     return frozenset(name for at, name in enumerate(inputs) if used and at not in used)
-
-
-def _text_inputs(first: Any, inputs: tuple[str, ...]) -> Iterator[str]:
-    """The inputs whose categories the model learnt as text, even if they read "1" or "true"."""
-    if not inputs:
-        return
-    for branch, columns in [(first, list(range(len(inputs)))), *_branches(first)]:
-        for step in steps(branch):
-            levels = _listed(step, "categories_")
-            if len(levels) == len(columns):
-                yield from _with_text(inputs, columns, levels)
-    if _library(first) == "lightgbm":
-        levels = getattr(first, "booster_", first).pandas_categorical or []
-        yield from _with_text(inputs, _categorical(first), levels)
-    elif hasattr(first, "_preprocessor"):  # histogram gradient boosting
-        yield from _text_inputs(first._preprocessor, inputs)
-
-
-def _with_text(inputs: tuple[str, ...], columns: list[int], levels: list[Any]) -> list[str]:
-    pairs = zip(columns, levels, strict=False)
-    return [inputs[at] for at, known in pairs if len(known) and isinstance(known[0], str)]

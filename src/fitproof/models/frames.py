@@ -1,7 +1,9 @@
-"""A Polars frame as the kind of table that a model takes."""
+"""The kinds of table that models take: pandas, Polars and NumPy."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,34 +11,34 @@ import polars as pl
 
 from fitproof.errors import InputError
 from fitproof.results.phrases import some
+from fitproof.stats.rows import Array
 
 FrameKind: TypeAlias = Literal["pandas", "polars", "numpy"]
+Frame: TypeAlias = Any
+"""A pandas or Polars frame."""
+Column: TypeAlias = Any
+"""A pandas or Polars series."""
+
 _NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
 
-def needed(module: str, extra: str, purpose: str) -> Any:
+def needed(module: str, purpose: str) -> Any:
     """Import an optional dependency."""
     try:
         return import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
         raise InputError(
-            f"{purpose} needs {module.partition('.')[0]} ({error}). Install it with: "
-            f'pip install "fitproof[{extra}]"'
+            f"{purpose} needs {package} ({error}). Install it with: pip install {package}"
         ) from None
 
 
-def convert(frame: pl.DataFrame, kind: FrameKind, categorical: Collection[str] = ()) -> Any:
-    """In pandas, Enum columns and those named in `categorical` get the category type."""
-    if kind == "polars":
-        return frame
-    if kind == "numpy":
-        return _matrix(frame)
-    pandas = needed("pandas", "pandas", "This model")
-    if not categorical and len(set(frame.dtypes)) == 1 and all(map(is_plain, frame.get_columns())):
-        # One block, which an estimator takes without another copy.
-        return pandas.DataFrame(frame.to_numpy(writable=True), columns=frame.columns, copy=False)
-    columns = {v.name: _column(pandas, v, v.name in categorical) for v in frame.iter_columns()}
-    return pandas.DataFrame(columns, copy=False)
+def import_pandas() -> Any:
+    return needed("pandas", "This model")
+
+
+def usual_library() -> FrameKind:
+    return "pandas" if find_spec("pandas") else "polars"
 
 
 def is_plain(values: pl.Series) -> bool:
@@ -48,46 +50,112 @@ def is_text(values: pl.Series) -> bool:
     return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
-def with_levels(values: pl.Series) -> pl.Series:
-    """Text as an Enum, so that any of its rows code a category alike. Others are unchanged."""
-    if not is_text(values) or values.dtype == pl.Enum:
-        return values
-    text = values.cast(pl.String)
-    return text.cast(pl.Enum(text.drop_nulls().unique().sort()))
+def is_category(values: Column) -> bool:
+    """Whether a column lists its categories, in an order."""
+    return isinstance(values.dtype, pl.Enum) or getattr(values.dtype, "name", "") == "category"
 
 
-def _matrix(frame: pl.DataFrame) -> Any:
-    if any(map(is_text, frame.iter_columns())):
-        return np.column_stack([_cells(values).astype(object) for values in frame.iter_columns()])
-    if times := [name for name, dtype in frame.schema.items() if dtype.is_temporal()]:
-        raise InputError(f"The model takes numbers, but {some(times)} holds times. Use --features.")
-    return frame.cast(pl.Float64).to_numpy(order="c", writable=True)
+def frame_of(columns: Sequence[Column]) -> Frame:
+    """Named columns of one library, side by side."""
+    if isinstance(columns[0], pl.Series):
+        return pl.DataFrame(list(columns))
+    by_name = {values.name: values.reset_index(drop=True) for values in columns}
+    return import_pandas().DataFrame(by_name, copy=False).set_axis(columns[0].index)
 
 
-def _column(pandas: Any, values: pl.Series, categorical: bool) -> Any:
-    """Polars' own conversion needs pyarrow, and is slower on repeated text."""
-    if isinstance(values.dtype, pl.Enum) or (categorical and is_text(values)):
-        codes, levels = _coded(values)
-        return pandas.Categorical.from_codes(codes, levels, validate=False)
-    if categorical:
-        return pandas.Categorical(_cells(values))
-    if zone := getattr(values.dtype, "time_zone", None):
-        return pandas.Series(values.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
-    cells = _cells(values)
-    return pandas.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
+def take_rows(frame: Frame, index: Array | slice | None) -> Frame:
+    """Some rows, which a model may change without harm to the frame."""
+    if index is None:
+        return frame
+    if isinstance(frame, pl.DataFrame):
+        return frame[index]
+    return frame.iloc[index].copy() if isinstance(index, slice) else frame.take(index)
 
 
-def _cells(values: pl.Series) -> Any:
-    """A column as NumPy holds it, with NaN for missing as pandas would have read it."""
+def take_cells(values: Column, index: Array) -> Column:
+    if isinstance(values, pl.Series):
+        return values.to_frame()[index].to_series()
+    return values.take(index).reset_index(drop=True)
+
+
+def to_pandas(values: pl.Series) -> Column:
+    """A Polars column in pandas' own types. Polars' conversion would need pyarrow."""
+    pandas, name = import_pandas(), values.name
     if is_text(values):
-        codes, levels = _coded(values)
-        return np.array([*levels, np.nan], object)[codes]
-    if values.dtype == pl.Decimal or (values.dtype == pl.Boolean and values.has_nulls()):
-        values = values.cast(pl.Float64)
-    return values.to_numpy(writable=True)
+        coded = values
+        if values.dtype != pl.Enum:
+            text = values.cast(pl.String)
+            coded = text.cast(pl.Enum(text.drop_nulls().unique().sort()))
+        codes = coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+        levels = pandas.Index(coded.dtype.categories.to_list(), dtype=str)  # type: ignore[attr-defined]
+        column = pandas.Series(pandas.Categorical.from_codes(codes, levels), name=name)
+        return column.astype(levels.dtype) if values.dtype == pl.String else column
+    if zone := getattr(values.dtype, "time_zone", None):
+        return pandas.Series(values.to_numpy(), name=name).dt.tz_localize("UTC").dt.tz_convert(zone)
+    cells = (values.cast(pl.Float64) if values.dtype == pl.Decimal else values).to_numpy(
+        writable=True
+    )
+    return pandas.Series(list(cells) if cells.ndim > 1 else cells, name=name, copy=False)
 
 
-def _coded(values: pl.Series) -> tuple[Any, list[str]]:
-    values = with_levels(values)
-    codes = values.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
-    return codes, values.dtype.categories.to_list()  # type: ignore[attr-defined]
+def to_matrix(frame: Frame) -> Array:
+    """Floats if every column is a number, and else objects."""
+    if isinstance(frame, pl.DataFrame):
+        times = [name for name, dtype in frame.schema.items() if dtype.is_temporal()]
+        numeric = all(dtype.is_numeric() or dtype == pl.Boolean for dtype in frame.dtypes)
+        single = all(dtype == pl.Float32 for dtype in frame.dtypes)
+    else:
+        times = [str(name) for name, dtype in frame.dtypes.items() if dtype.kind in "mM"]
+        numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        single = all(dtype == np.float32 for dtype in frame.dtypes)
+    if times:
+        raise InputError(f"The model takes numbers, but {some(times)} holds times. Use --features.")
+    if not numeric:
+        cells = [np.asarray(frame[name].to_numpy(), object) for name in frame.columns]
+        return np.column_stack(cells)
+    if isinstance(frame, pl.DataFrame):
+        return (frame if single else frame.cast(pl.Float64)).to_numpy(order="c", writable=True)
+    return np.array(frame.to_numpy("f4" if single else "f8", na_value=np.nan), order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """How a model is given a feature, so that values which fitproof varies reach it alike.
+
+    `given` holds the model's form of each of the `distinct` values. Numbers need only its type.
+    """
+
+    distinct: pl.Series
+    given: Column
+
+    @classmethod
+    def of(cls, feature: pl.Series, given: Column) -> "Form":
+        if feature.dtype.is_nested() or (feature.dtype.is_numeric() and _is_numeric(given)):
+            firsts = np.empty(0, int)
+        else:
+            firsts = feature.alias("").arg_unique().to_numpy()
+        return cls(take_cells(feature, firsts).alias(""), take_cells(given, firsts))
+
+    def apply(self, values: pl.Series) -> Column:
+        given, values = self.given, values.alias("")
+        if len(given) and values.dtype == self.distinct.dtype:
+            places = values.replace_strict(self.distinct, np.arange(len(given)), default=None)
+            if not places.has_nulls():
+                return take_cells(given, places.to_numpy())
+        keeps_type = values.dtype == self.distinct.dtype and _is_numeric(given)
+        if isinstance(given, pl.Series):
+            values = values.cast(given.dtype, strict=False) if keeps_type else values
+            return values.alias(given.name)
+        column = to_pandas(values).rename(given.name)
+        if is_category(given):
+            return column.astype("category")
+        holds_gaps = not (isinstance(given.dtype, np.dtype) and given.dtype.kind in "iu")
+        if keeps_type and values.dtype.is_numeric() and (holds_gaps or not values.has_nulls()):
+            return column.astype(given.dtype)
+        return column
+
+
+def _is_numeric(values: Column) -> bool:
+    if isinstance(values, pl.Series):
+        return values.dtype.is_numeric()
+    return values.dtype.kind in "iuf"

@@ -1,22 +1,35 @@
 """Ways of training: each fits a fresh model on some rows and predicts others."""
 
 import inspect
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.reading import Reading
+from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
-from fitproof.models.estimators import for_fitting, from_estimator, steps
+from fitproof.models.estimators import from_estimator
+from fitproof.models.frames import (
+    Frame,
+    FrameKind,
+    frame_of,
+    take_cells,
+    take_rows,
+    to_matrix,
+    to_pandas,
+    usual_library,
+)
+from fitproof.models.inputs import read_column
 from fitproof.models.linear import LINEAR, Linear
-from fitproof.models.opening import made_by, open_object
+from fitproof.models.opening import annotated_frame, made_by, open_model, open_object
 from fitproof.models.outputs import predict
+from fitproof.models.training import class_labels, fit_keywords, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
-from fitproof.stats.rows import Array
-
-_SHORT = 8  # letters: up to here, labels of a fixed width are small, and sort far faster
 
 
 class Learner(Protocol):
@@ -25,6 +38,9 @@ class Learner(Protocol):
 
     @property
     def columns(self) -> tuple[str, ...]: ...
+
+    def reading(self, table: Table, dataset: Dataset) -> "Learner":
+        """The same learner, for data sets whose `position` is in this table."""
 
     def __call__(self, train: Dataset, test: Dataset) -> Model: ...
 
@@ -35,60 +51,179 @@ class LinearLearner:
     threshold: float | None
     name: str = LINEAR
 
+    def reading(self, table: Table, dataset: Dataset) -> "LinearLearner":
+        return self
+
     def __call__(self, train: Dataset, test: Dataset) -> Model:
         return replace(
             Linear.fit(train, self.columns).predict(test, self.threshold), name=self.name
         )
 
 
+def _settings() -> dict[str, Any]:
+    from sklearn import get_config
+
+    return dict(get_config())
+
+
 @dataclass(frozen=True, eq=False)
 class EstimatorLearner:
-    """`labels` are the classes as the data spells them, which `class_weight` may refer to."""
-
     name: str
     estimator: Any
     columns: tuple[str, ...]
-    labels: Array | None
     threshold: float | None
+    frame: FrameKind | None = None
+    inputs: Frame = None  # of every row of the table
+    groups: Any = None  # their units, numbered in order, so that a splitter deals them as the raw
+    settings: dict[str, Any] = field(default_factory=_settings)  # scikit-learn's, for workers
+
+    def reading(self, table: Table, dataset: Dataset) -> "EstimatorLearner":
+        inputs, groups = training_inputs(self.estimator, table, self.columns, self.frame), None
+        if dataset.unit is not None:
+            groups = table.feature(dataset.columns["unit"]).alias("").rank("dense").to_numpy()
+        return replace(self, inputs=inputs, groups=groups)
 
     def __call__(self, train: Dataset, test: Dataset) -> Model:
-        estimator, inputs = _unfitted(self.estimator), train.features[list(self.columns)]
-        outcomes = train.target.copy() if self.labels is None else self.labels[train.target]
-        keyword = weight_keyword(estimator)
-        weights = {keyword: train.mass} if keyword and train.mass is not None else {}
-        given = for_fitting(estimator, inputs)
-        try:
-            estimator.fit(given, outcomes, **weights)
-        except Exception as error:
+        given = (take_rows(self.inputs, rows.position) for rows in (train, test))
+        return self.fit_and_predict(train, test, *given)
+
+    def fit_and_predict(self, train: Dataset, test: Dataset, known: Frame, new: Frame) -> Model:
+        from sklearn import config_context
+
+        estimator, classes = _unfitted(self.estimator), train.task.classes
+        labels = class_labels(estimator, classes)  # as the data spells them, for `class_weight`
+        outcomes = train.target.copy() if labels is None else labels[train.target]
+        groups = train.unit if self.groups is None else self.groups[train.position]
+        library: FrameKind | None = "numpy" if self.frame == "numpy" else None
+        advice = (
+            "Choose its inputs with --features, or put it in a pipeline that encodes them. If its "
+            "fit needs more, such as rows for early stopping, give a function fit(rows)."
+        )
+        with config_context(**self.settings):
+            metadata = {
+                keyword: values
+                for name, values in (("sample_weight", train.mass), ("groups", groups))
+                if values is not None
+                for keyword in fit_keywords(estimator, name)
+            }
+            with _training(self, len(train), advice):
+                estimator.fit(to_matrix(known) if library else known, outcomes, **metadata)
+            predictor = from_estimator(estimator, self.name)
+            predictor.library, predictor.order = library, classes if takes_codes(estimator) else ()
+            model, _ = predict(new, predictor, test.task, self.threshold)
+        return replace(model, inputs=self.columns)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionLearner:
+    """The user's `fit(rows)`, which gets the `columns` and the `others`, and returns a model."""
+
+    name: str
+    fit: Callable[..., Any]
+    columns: tuple[str, ...]
+    others: tuple[str, ...]  # that are no features, the outcome's first
+    threshold: float | None
+    frame: FrameKind | None
+    seed: int
+    order: tuple[str, ...]
+    rows: Frame = None
+    outcomes: Any = None  # of each of those rows, as `Dataset.target` has them
+
+    def reading(self, table: Table, dataset: Dataset) -> "FunctionLearner":
+        kind = annotated_frame(self.fit) or self.frame or table.library or usual_library()
+        if kind == "numpy":
+            raise InputError(f"{quoted(self.name)} gets named columns. Let it take a frame.")
+        names = [c for c in table.columns if c in self.columns or c in self.others]
+        table.prefetch(names)
+        outcomes = np.full(len(table), np.nan)
+        outcomes[slice(None) if dataset.position is None else dataset.position] = dataset.target
+        rows = frame_of([read_column(table, column, kind, None) for column in names])
+        return replace(self, rows=rows, outcomes=outcomes)
+
+    def __call__(self, train: Dataset, test: Dataset) -> Model:
+        target = self.others[0]
+        seed = {"seed": self.seed} if "seed" in inspect.signature(self.fit).parameters else {}
+        with _training(self, len(train), "Correct the function."):
+            fitted = self.fit(self._training_rows(train), **seed)
+        kind: FrameKind = "polars" if isinstance(self.rows, pl.DataFrame) else "pandas"
+        predictor = open_model(fitted, self.name, f"What {quoted(self.name)} returned")
+        predictor.order = self.order
+        if predictor.estimator is None:
+            predictor.library = predictor.library or kind
+        if target in predictor.reads:
             raise InputError(
-                f"Training {quoted(self.name)} raised {type(error).__name__}: "
-                f"{str(error)[:500].rstrip('. ')}. It was given {counted(len(train), 'row')} of "
-                f"{some(self.columns)}. Choose its inputs with --features, or put it in a pipeline "
-                "that encodes them."
-            ) from error
-        predictor = from_estimator(estimator, self.name)
-        # XGBoost's classes are codes, which an order lets `predict` read.
-        task = replace(test.task, ordered=takes_codes(estimator))
-        test = replace(test, task=task, features=test.features[list(self.columns)])
-        return replace(predict(test, predictor, self.threshold)[0], inputs=self.columns)
+                f"The model that {quoted(self.name)} returned takes the outcome, {quoted(target)}, "
+                "as an input. Train it without that column."
+            )
+        others = [column for column in self.rows.columns if str(column) != target]
+        table = read_table(take_rows(self.rows, test.position)[others], Reading())
+        given = predictor.meet(table, self.columns if predictor.width else table.columns)
+        return predict(given.frame, predictor, test.task, self.threshold)[0]
+
+    def _training_rows(self, train: Dataset) -> Frame:
+        """A control trains on other outcomes than the rows' own."""
+        rows = take_rows(self.rows, train.position)
+        if np.array_equal(self.outcomes[train.position], train.target):
+            return rows
+        name = next(column for column in rows.columns if str(column) == self.others[0])
+        if train.task.classes:
+            example = np.array(
+                [np.argmax(self.outcomes == k) for k in range(train.target.max() + 1)]
+            )
+            outcomes = take_cells(self.rows[name], example[train.target])
+        else:
+            outcomes = pl.Series(str(name), train.target)
+            outcomes = outcomes if isinstance(rows, pl.DataFrame) else to_pandas(outcomes)
+        if isinstance(rows, pl.DataFrame):
+            return rows.with_columns(outcomes)
+        rows[name] = outcomes.array
+        return rows
+
+
+@contextmanager
+def _training(learner: Learner, rows: int, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InputError(
+            f"Training {quoted(learner.name)} raised {type(error).__name__}: "
+            f"{str(error)[:500].rstrip('. ')}. It was given {counted(rows, 'row')} of "
+            f"{some(learner.columns)}. {advice}"
+        ) from error
+
+
+def is_fit_function(given: Any) -> bool:
+    """Whether it needs rows to make a model, unlike a class or a function that makes one."""
+    if not callable(given) or inspect.isclass(given) or hasattr(given, "fit"):
+        return False
+    required = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = inspect.signature(given).parameters.values()
+    return any(p.default is p.empty and p.kind in required for p in parameters)
 
 
 def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, ...]]:
-    """An unfitted estimator, seeded wherever it had no seed, and any inputs it was fitted on."""
-    found = open_object(given, option)
-    if inspect.isclass(found) or inspect.isfunction(found):
-        found = made_by(found, option)
-    unfitted = made_by(lambda: _unfitted(found), option) if hasattr(found, "fit") else found
-    if not (hasattr(unfitted, "fit") and hasattr(unfitted, "predict")):
+    """An unfitted estimator, seeded wherever it had no seed, and any inputs it was fitted on.
+
+    A function `fit(rows)` is returned as it is.
+    """
+    opened = open_object(given, option)
+    if is_fit_function(opened):
+        return opened, ()
+    if inspect.isclass(opened) or inspect.isfunction(opened):
+        opened = made_by(opened, option)
+    if not hasattr(opened, "fit") or not any(
+        hasattr(owner, "predict") for owner in (opened, type(opened))
+    ):
         raise InputError(
-            f"{option} is of type {type(found).__name__}, which cannot be trained. Give an "
-            "estimator with fit and predict methods."
+            f"{option} is of type {type(opened).__name__}, which cannot be trained. Give an "
+            "estimator with fit and predict methods, or a function fit(rows) that returns a model."
         )
+    unfitted = made_by(lambda: _unfitted(opened), option)
     settings = unfitted.get_params() if hasattr(unfitted, "set_params") else {}
     unseeded = [k for k, v in settings.items() if k.endswith("random_state") and v is None]
     if unseeded:
         unfitted.set_params(**dict.fromkeys(unseeded, seed))
-    return unfitted, tuple(map(str, getattr(found, "feature_names_in_", ())))
+    return unfitted, tuple(map(str, getattr(opened, "feature_names_in_", ())))
 
 
 def _unfitted(estimator: Any) -> Any:
@@ -97,46 +232,3 @@ def _unfitted(estimator: Any) -> Any:
     if type(estimator).__module__.startswith("catboost"):  # clone refuses its cat_features
         return type(estimator)(**estimator.get_params())
     return clone(estimator, safe=False)
-
-
-def named_columns(estimator: Any) -> tuple[list[str], bool]:
-    """Those that a column transformer at the start of a pipeline names, and whether that is all."""
-    first = steps(estimator)[0]
-    if inner := getattr(first, "estimator", None):
-        return named_columns(inner)[0], False  # a search may try others
-    branches = getattr(first, "transformers", ())
-    chosen = (columns for _, step, columns in branches if step != "drop")
-    asked = [one for columns in chosen for one in np.atleast_1d(np.array(columns, object))]
-    names = [column for column in asked if isinstance(column, str)]
-    closed = 0 < len(names) == len(asked) and first.remainder == "drop"
-    return names, closed and all(step != "drop" for _, step, _ in branches)  # those must be there
-
-
-def weight_keyword(estimator: Any) -> str | None:
-    """What `fit` calls the rows' weights, if it takes them."""
-    if parts := getattr(estimator, "steps", None):
-        inner = weight_keyword(parts[-1][1])
-        return inner and f"{parts[-1][0]}__{inner}"
-    return (
-        "sample_weight" if "sample_weight" in inspect.signature(estimator.fit).parameters else None
-    )
-
-
-def takes_codes(estimator: Any) -> bool:
-    return type(steps(estimator)[-1]).__module__.startswith("xgboost")
-
-
-def class_labels(estimator: Any, classes: tuple[str, ...]) -> Array | None:
-    """The classes as whole numbers or truths, if they all are, and else as text."""
-    if not classes:
-        return None
-    text = pl.Series(classes)
-    whole = text.cast(pl.Int64, strict=False)
-    if not whole.has_nulls() and (whole.cast(pl.String) == text).all():
-        labels = whole.to_numpy()
-    elif set(text.str.to_lowercase()) == {"true", "false"}:
-        labels = (text.str.to_lowercase() == "true").to_numpy()
-    else:
-        labels = np.array(classes, str if max(map(len, classes)) <= _SHORT else object)
-    numbered = set(labels.tolist()) == set(range(len(classes)))
-    return np.arange(len(classes)) if takes_codes(estimator) and not numbered else labels

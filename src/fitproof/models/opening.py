@@ -4,16 +4,21 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fitproof.errors import InputError
+from fitproof.models import boosters
 from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import FrameKind, needed
 from fitproof.models.imports import import_named
+from fitproof.models.learnt import Learnt
 from fitproof.models.onnx import from_onnx
 from fitproof.models.predictor import Predictor
+from fitproof.models.statsmodels import from_statsmodels
+from fitproof.options import option
 from fitproof.results.phrases import listing, quoted
 
 _SUFFIXES = (".joblib", ".pkl", ".pickle", ".skops", ".onnx")
@@ -27,11 +32,20 @@ _ANNOTATIONS: dict[FrameKind, str] = {
 _TRUSTED = {
     "collections": "OrderedDict",
     "functools": "partial",
+    "numpy": "dtype number integer floating",
+    "builtins": "object",
+    "scipy.interpolate._bsplines": "BSpline",
+    "scipy.stats._continuous_distns": "reciprocal_gen uniform_gen expon_gen norm_gen",
+    "scipy.stats._discrete_distns": "randint_gen",
+    "scipy.stats._distn_infrastructure": "rv_continuous_frozen rv_discrete_frozen",
+    "sklearn.compose._column_transformer": "make_column_selector",
+    "sklearn.neighbors._ball_tree": "BallTree",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils._bunch": "Bunch",
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
-    "sklearn.metrics._dist_metrics": "EuclideanDistance64",
     "sklearn.neighbors._kd_tree": "KDTree",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer",
     "sklearn.tree._tree": "Tree",
@@ -39,13 +53,29 @@ _TRUSTED = {
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRegressor",
 }
+# All that these modules hold only computes: losses, scorers, distances and splitters.
+_TRUSTED_MODULES = re.compile(
+    r"sklearn\.(_loss\.\w+|model_selection\._split|feature_selection\._(univariate_selection|mutual_info)"
+    r"|metrics\._(scorer|classification|regression|ranking|dist_metrics))\.\w+"
+)
+
+
+@dataclass(kw_only=True)
+class Framing:
+    """Running a model"""
+
+    frame: Literal["pandas", "polars", "numpy"] | None = option(
+        "the kind of table that your own code takes, unless it is annotated (default: the kind "
+        "that you give; pandas for a file)"
+    )
 
 
 def is_model(value: Any) -> bool:
     """Whether a value names a model rather than a column or a file of data."""
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
-        return text.lower().endswith(_SUFFIXES) or bool(_REFERENCE.fullmatch(text))
+        named = text.lower().endswith(_SUFFIXES) or _REFERENCE.fullmatch(text)
+        return bool(named) or boosters.owner(Path(text).expanduser()) is not None
     return callable(value) or callable(getattr(value, "predict", None))
 
 
@@ -60,11 +90,15 @@ def name_of(given: Any) -> str:
 
 
 def open_model(
-    given: Any, name: str | None = None, option: str = "--model", frame: FrameKind = "pandas"
+    given: Any, name: str | None = None, option: str = "--model", frame: FrameKind | None = None
 ) -> Adapter:
-    """A model from an object, a reference or a file. Functions try `frame` first."""
-    name = name or name_of(given)
-    model = open_object(given, option)
+    """A model from an object, a reference or a file. It gets a `frame` unless it says which."""
+    adapter = _adapted(open_object(given, option), name or name_of(given), option)
+    adapter.library = adapter.library or frame
+    return adapter
+
+
+def _adapted(model: Any, name: str, option: str) -> Adapter:
     if inspect.isfunction(model) and not inspect.signature(model).parameters:
         model = made_by(model, option)
     if isinstance(model, Adapter):
@@ -77,17 +111,20 @@ def open_model(
         return Adapter(
             name=name,
             run=model,
-            frames=("polars",),
+            library="polars",
+            recall=lambda names, _: dict.fromkeys(range(len(names)), Learnt("parsed")),
             inputs=tuple(model.inputs),
             classes=classes,
             regressor=not classes,
         )
+    if boosters.library(model) == "statsmodels":
+        return from_statsmodels(model, name)
     if hasattr(model, "predict"):
         return from_estimator(model, name)
     if inspect.ismethod(model) and hasattr(model.__self__, "fit"):
         return from_estimator(model.__self__, name, model.__name__)
     if callable(model):
-        return Adapter(name=name, run=model, frames=_frames_for(model, frame))
+        return Adapter(name=name, run=model, library=annotated_frame(model))
     raise InputError(
         f"{option} is of type {type(model).__name__}, which cannot predict. Give a fitted "
         "estimator, or a function from a frame to predictions."
@@ -113,14 +150,16 @@ def open_object(given: Any, option: str = "--model") -> Any:
     if _REFERENCE.fullmatch(text):
         return import_named(text, option)
     path, suffix = Path(text).expanduser(), Path(text).suffix.lower()
-    if suffix not in _SUFFIXES:
+    if suffix not in _SUFFIXES + boosters.SUFFIXES and not boosters.owner(path):
         raise InputError(
-            f"{option} is {quoted(text)}. Give module:name, file.py:name, or a file that ends in "
-            f"{listing(_SUFFIXES, joiner='or')}."
+            f"{option} is {quoted(text)}. Give module:name, file.py:name, a file that ends in "
+            f"{listing(_SUFFIXES, joiner='or')}, or a booster's own model file."
         )
     if not path.is_file():
         raise InputError(f"{option}: there is no file {quoted(text)}. Check the path.")
     try:
+        if boosters.owner(path) or suffix in boosters.SUFFIXES:
+            return boosters.load(path)
         if suffix == ".onnx":
             return from_onnx(path, path.stem)
         return _from_skops(path) if suffix == ".skops" else _unpickled(path)
@@ -140,10 +179,10 @@ def _unpickled(path: Path) -> Any:
 
 
 def _from_skops(path: Path) -> Any:
-    skops = needed("skops.io", "skops", "A skops file")
+    skops = needed("skops.io", "A skops file")
     unknown = skops.get_untrusted_types(file=path)
     trusted = {f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()}
-    if foreign := [kind for kind in unknown if kind not in trusted]:
+    if foreign := [k for k in unknown if k not in trusted and not _TRUSTED_MODULES.fullmatch(k)]:
         raise InputError(
             f"{quoted(path.name)} holds {listing(foreign)}, which could run any code. If you trust "
             "the file, load it with skops.io.load in Python and pass the model itself."
@@ -151,11 +190,11 @@ def _from_skops(path: Path) -> Any:
     return skops.load(path, trusted=unknown)
 
 
-def _frames_for(function: Callable[..., Any], first: FrameKind) -> tuple[FrameKind, ...]:
-    """What a function's first parameter is annotated with, or else every kind."""
+def annotated_frame(function: Callable[..., Any]) -> FrameKind | None:
+    """The kind of table that a function's first parameter is annotated with."""
     try:
         annotation = next(iter(inspect.signature(function).parameters.values())).annotation
     except (StopIteration, ValueError):
-        annotation = ""
+        return None
     stated = [kind for kind, mark in _ANNOTATIONS.items() if re.search(mark, str(annotation))]
-    return tuple(stated or dict.fromkeys([first, *_ANNOTATIONS]))
+    return stated[0] if len(stated) == 1 else None

@@ -7,11 +7,12 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Model
 from fitproof.data.encoding.predictions import model_from
 from fitproof.data.labels import coder
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
+from fitproof.models.frames import Frame, take_rows
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
@@ -20,31 +21,31 @@ _PROBED = 500  # rows on which a classifier's own labels are compared with its s
 
 
 def predict(
-    dataset: Dataset,
+    inputs: Frame,
     predictor: Adapter,
+    task: Task,
     threshold: float | None = None,
     like: Model | None = None,
 ) -> tuple[Model, list[str]]:
-    """Run a model on the features, with a note of each default that was applied."""
-    task, features = dataset.task, dataset.features
+    """Run a model on its inputs, with a note of each default that was applied."""
     started = perf_counter()
-    values = predictor(features)
+    values = predictor.scores(inputs)
     speed = len(values) / (perf_counter() - started)
     model, notes = as_model(values, predictor, task, threshold, like)
     model = replace(model, speed=speed, inputs=predictor.columns if predictor.inputs else None)
     if predictor.decide is None or model.score is None or threshold is not None:
         return model, notes
 
-    def own_labels(frame: pl.DataFrame) -> Array:
+    def own_labels(frame: Frame) -> Array:
         return _labelled(predictor.labels(frame), predictor, task).prediction
 
     probed = _telling_rows(model)
-    if np.array_equal(own_labels(features[probed]), model.prediction[probed]):
+    if np.array_equal(own_labels(take_rows(inputs, probed)), model.prediction[probed]):
         return replace(model, ranking_only=False), notes
     predictor.overrules = True
     notes = [note for note in notes if "positive" not in note and "highest" not in note]
     notes.append(f"The labels are those that {quoted(model.name)} itself predicts.")
-    labels = own_labels(features)
+    labels = own_labels(inputs)
     return replace(model, prediction=labels, threshold=None, ranking_only=False), notes
 
 
@@ -60,7 +61,9 @@ def predict_like(
     Without `labels`, those of a model that has scores may not be its own.
     """
     own = labels and predictor.overrules
-    answers = [(predictor(frame), own and predictor.labels(frame)) for frame in frames]
+    answers = [
+        (predictor.scores(f), own and predictor.labels(f)) for f in map(predictor.restore, frames)
+    ]
     values, decided = zip(*answers, strict=True)
     threshold = None if like.ranking_only else like.threshold
     model = as_model(np.concatenate(values), predictor, task, threshold, like)[0]
@@ -99,9 +102,18 @@ def as_model(
         return model_from(name, task, class_scores=by_class, threshold=threshold, like=like)
     if not _are_scores(values, predictor, task, like):
         return _labelled(values, predictor, task), []
-    if predictor.classes and coder(task.classes)(_classes(predictor, task, 2)[1]) == 0:
+    if _scores_negative(predictor, task):
         values = 1 - values if predictor.probabilistic else -values
     return model_from(name, task, score=values, threshold=threshold, like=like)
+
+
+def _scores_negative(predictor: Adapter, task: Task) -> bool:
+    """Whether a single score is that of the class which the task calls negative."""
+    code = coder(task.classes)
+    numbered = min(code(0), code(1)) >= 0 or len(predictor.order) == 2
+    if predictor.classes or (predictor.scores_one and numbered):
+        return code(_classes(predictor, task, 2)[1]) == 0
+    return False
 
 
 def unknown_classes(predictor: Adapter, task: Task) -> list[str]:
@@ -127,6 +139,8 @@ def _labelled(labels: Array, predictor: Adapter, task: Task) -> Model:
     if predictor.classes and labels.dtype.kind in "iu":
         named = _classes(predictor, task, len(predictor.classes))
         labels = labels if named == predictor.classes else np.array(named)[labels]
+    elif predictor.scores_one and np.isin(labels, range(len(predictor.order))).all():
+        labels = np.array(_classes(predictor, task, len(predictor.order)))[labels.astype(int)]
     return model_from(predictor.name, task, prediction=labels)[0]
 
 
@@ -136,8 +150,8 @@ def _classes(predictor: Adapter, task: Task, count: int) -> tuple[str, ...]:
     if len(own) == count == len(task.classes):
         if min(map(code, own)) >= 0:
             return own
-        if task.ordered and own == tuple(map(str, range(count))):
-            return task.classes
+        if len(predictor.order) == count and own == tuple(map(str, range(count))):
+            return predictor.order
     elif len(own) == count and min(map(code, own)) >= 0 and predictor.classes:
         return own
     has = f"has the classes {some(own)}" if predictor.classes else f"returns {count} columns"

@@ -1,6 +1,6 @@
 """The --model option: load a data set, and fill in the predictions by running the models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -19,27 +19,35 @@ from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.errors import InputError
-from fitproof.models.adapter import Adapter
-from fitproof.models.frames import FrameKind, with_levels
-from fitproof.models.opening import is_model, open_model
+from fitproof.models.adapter import Adapter, Given
+from fitproof.models.frames import Frame, take_rows
+from fitproof.models.opening import Framing, is_model, open_model
 from fitproof.models.outputs import predict, unknown_classes
 from fitproof.options import Source, option
 from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, quoted, some
+from fitproof.results.phrases import counted, listing, percent, quoted, some
+
+_MOST_UNKNOWN, _FEW_ROWS = 0.2, 10  # of an input's rows, that a model may not know
 
 AnyRoles = TypeVar("AnyRoles", bound=Roles)
 
 
 @dataclass(kw_only=True)
-class Running(Roles):
+class Running(Roles, Framing):
     """Running a model"""
 
     model: Any = option(
-        "a model to run: module:name, file.py:name, or a .joblib, .pkl, .skops or .onnx file "
-        "(a pickle runs code); repeat for several",
+        "a model to run: module:name, file.py:name, a .joblib, .pkl, .skops or .onnx file "
+        "(a pickle runs code), or a booster's own file; repeat for several",
         metavar="MODEL",
         repeat=True,
+    )
+    allow_unknown: Sequence[str] = option(
+        "inputs of the model in which many values are rightly new to it",
+        (),
+        metavar="A,B",
+        commas=True,
     )
 
     @cached_property
@@ -53,9 +61,9 @@ class Running(Roles):
 
     def _open(self, name: str | None, given: Any, flag: str) -> Adapter:
         announce("Loading the model")
-        polars = isinstance(getattr(self, "data", None), pl.DataFrame | pl.LazyFrame)
-        frame: FrameKind = "polars" if polars else "pandas"
-        return open_model(given, name, flag, frame)
+        predictor = open_model(given, name, flag, self.frame)
+        predictor.order = tuple(map(str, self.classes))
+        return predictor
 
 
 def load_and_run(
@@ -89,45 +97,62 @@ def load_and_run(
     )
     if not options.classes:
         dataset = replace(dataset, task=replace(dataset.task, ordered=False))
-    dataset = with_inputs(dataset, table, everyone)
-    return set_aside(_with_predictions(dataset, options, like), table)
+    dataset, inputs = with_inputs(dataset, table, everyone, options, first=like is None)
+    return set_aside(_with_predictions(dataset, options, inputs, like), table)
 
 
-def with_inputs(dataset: Dataset, table: Table, predictors: list[Adapter]) -> Dataset:
-    """The data set with every model's inputs among its features, whatever other role they have."""
+def with_inputs(
+    dataset: Dataset, table: Table, predictors: list[Adapter], options: Running, first: bool = True
+) -> tuple[Dataset, dict[Adapter, Frame]]:
+    """What each model is given, and the data set with those columns among its features.
+
+    After the `first` data set, values that are new to a model are drift, and stop nothing.
+    """
     added: dict[str, pl.Series] = {}
-    notes = []
+    inputs, notes = {}, []
     for predictor in predictors:
-        asker = f"{quoted(predictor.name)} needs its inputs from {table.name}"
-        if not predictor.inputs and not predictor.columns:
-            predictor.columns = tuple(dataset.features.columns)
-            notes.append(
-                f"{quoted(predictor.name)} does not name its inputs, so it was given "
-                f"{some(predictor.columns)}, in that order (--features)."
-            )
-        predictor.columns = predictor.columns or tuple(
-            table.find(name, asker) for name in predictor.reads
-        )
+        if first or not predictor.columns:
+            predictor.bind(table, dataset.features.columns)
+            if not predictor.inputs:
+                notes.append(
+                    f"{quoted(predictor.name)} does not name its inputs, so it was given "
+                    f"{some(predictor.columns)}, in that order (--features)."
+                )
         if (target := dataset.columns["target"]) in predictor.columns:
             raise InputError(
                 f"{quoted(predictor.name)} takes the outcome, {quoted(target)}, as an input. "
                 "Train it without that column, or check --target."
             )
-        for name, column in zip(
-            predictor.reads or predictor.columns, predictor.columns, strict=True
-        ):
-            values = _input(table, table.find(column, asker), name, predictor).alias(column)
-            added[column] = values if dataset.position is None else values.gather(dataset.position)
+        given = predictor.read(table)
+        if first:
+            _refuse_unknown(predictor, given, table, options)
+        notes += [
+            f"{quoted(predictor.name)} never saw the {quoted(column)} of {counted(rows, 'row')} "
+            f"in {table.name}."
+            for column, rows in given.unknown.items()
+            if rows
+        ]
+        inputs[predictor] = take_rows(given.frame, dataset.position)
+        added |= take_rows(pl.DataFrame(given.features), dataset.position).to_dict()
     features = pl.DataFrame(dataset.features.to_dict() | added)
-    return replace(dataset, features=features, notes=(*dataset.notes, *notes))
+    return replace(dataset, features=features, notes=(*dataset.notes, *notes)), inputs
 
 
-def _input(table: Table, column: str, name: str, predictor: Adapter) -> pl.Series:
-    """A column in the type that the model learnt it in."""
-    values = table.feature(column)
-    if name in predictor.text and values.dtype not in (pl.String, pl.Enum, pl.Categorical):
-        values = table.keys(column).set(values.is_null(), None)
-    return with_levels(values) if name in predictor.categorical else values
+def _refuse_unknown(predictor: Adapter, given: Given, table: Table, options: Running) -> None:
+    """So many new values usually mean another spelling or type, and a score that misleads."""
+    allowed = {table.find(column, "--allow-unknown") for column in options.allow_unknown}
+    for column, rows in given.unknown.items():
+        many = rows == len(table) or rows > max(_MOST_UNKNOWN * len(table), _FEW_ROWS)
+        if many and column not in allowed:
+            learnt = predictor.learnt[column]
+            types = sorted({type(v).__name__.rstrip("_") for v in learnt.levels})
+            gaps = f", with {learnt.gaps[0]} for an empty cell" if learnt.gaps else ""
+            raise InputError(
+                f"{quoted(predictor.name)} does not know the value of {quoted(column)} in "
+                f"{percent(rows / len(table))} of the rows of {table.name}. It learnt values of "
+                f"type {listing(types)}{gaps}. Give them the spelling and type that they had in "
+                f"training or, if they really are new, pass --allow-unknown {quoted(column)}."
+            )
 
 
 def without_models(options: AnyRoles) -> AnyRoles:
@@ -162,7 +187,9 @@ def _told_by(predictor: Adapter, options: Roles, table: Table, first: bool) -> R
     return replace(options, **told)
 
 
-def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) -> Dataset:
+def _with_predictions(
+    dataset: Dataset, options: Running, inputs: dict[Adapter, Frame], like: Dataset | None
+) -> Dataset:
     earlier = {model.name: model for model in like.models + like.baselines} if like else {}
     taken = {model.name for model in dataset.models + dataset.baselines}
     notes = list(dataset.notes)
@@ -171,7 +198,13 @@ def _with_predictions(dataset: Dataset, options: Running, like: Dataset | None) 
         predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
         taken.add(predictor.name)
         announce(f"Running {predictor.name}")
-        model, said = predict(dataset, predictor, options.threshold, earlier.get(predictor.name))
+        model, said = predict(
+            inputs[predictor],
+            predictor,
+            dataset.task,
+            options.threshold,
+            earlier.get(predictor.name),
+        )
         notes.extend(said)
         return model
 

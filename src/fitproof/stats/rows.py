@@ -38,13 +38,15 @@ class Rows:
     prediction: Array
     score: Array | None = None
     weight: Array | None = None
+    built_in: bool = False  # the predictions are those of a built-in baseline
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, index: Array | slice) -> "Rows":
         arrays = (self.target, self.prediction, self.score, self.weight)
-        return Rows(self.task, *(take(array, index) for array in arrays))
+        target, prediction, score, weight = (take(array, index) for array in arrays)
+        return Rows(self.task, target, prediction, score, weight, self.built_in)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from fitproof.analyses.explanations.probe import Probe
 from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal, public_label
 from fitproof.models.estimators import steps
-from fitproof.models.frames import convert
+from fitproof.models.frames import to_matrix
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
@@ -82,7 +82,8 @@ def coefficients(probe: Probe) -> Evidence:
 
 def _transformed(probe: Probe) -> Any:
     predictor = probe.predictor
-    data = convert(predictor.arranged(probe.inputs), predictor.frames[0], predictor.categorical)
+    data = predictor.restore(probe.inputs)
+    data = to_matrix(data) if predictor.library == "numpy" else data
     for step in steps(predictor.estimator)[:-1]:
         data = step.transform(data) if hasattr(step, "transform") else data  # or it resamples
     return data.tocsc().astype(float) if hasattr(data, "tocsc") else np.asarray(data, float)

@@ -10,7 +10,7 @@ from fitproof.data.roles.binding import bind
 from fitproof.data.roles.inference import infer_target
 from fitproof.data.roles.naming import numbered
 from fitproof.data.table import Table
-from fitproof.models.running import Running, with_inputs
+from fitproof.models.running import Running
 
 
 def lacks_outcomes(table: Table, options: Running) -> bool:
@@ -29,8 +29,8 @@ def with_stand_in(table: Table, options: Running) -> Table:
     classes = tuple(options.classes) or model.classes
     if not (classes or model.regressor):  # a function: see what it says
         roles = replace(options, task="regression", positive=None, threshold=None)
-        rows = with_inputs(load(numbers, roles, predictions="none"), numbers, [model])
-        said, model.columns = model(rows.features), ()  # its columns are settled in earnest later
+        features = load(numbers, roles, predictions="none").features.columns
+        said = model.scores(model.meet(numbers, features).frame)
         if said.ndim == 2:
             classes = model.classes or tuple(map(str, range(said.shape[1])))
         elif said.dtype.kind not in "fiu":

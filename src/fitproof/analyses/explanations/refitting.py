@@ -12,7 +12,7 @@ from fitproof.analyses.training import training_data
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
-from fitproof.models.learners import EstimatorLearner, class_labels, open_estimator
+from fitproof.models.learners import EstimatorLearner, open_estimator
 from fitproof.progress import track
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import quoted
@@ -26,19 +26,16 @@ def refitted(evaluation: Evaluation, probe: Probe) -> Evidence:
     if (training := evaluation.once(training_data)) is None:
         raise InputError("--refit needs the rows to train on. Add --train.")
     estimator = open_estimator(old.estimator, probe.seed, "--refit")[0]
-    labels, threshold = (
-        class_labels(estimator, training.task.classes),
-        evaluation.chosen(Roles).threshold,
-    )
+    threshold = evaluation.chosen(Roles).threshold
 
     def without(column: str | None) -> Model:
-        name = f"{old.name} refitted" + f" without {column}" * (column is not None)
-        learner = EstimatorLearner(name, estimator, old.inputs or old.columns, labels, threshold)
-        train, test = (
-            replace(rows, features=old.arranged(_blanked(rows.features, column, training)))
+        name = f"{old.name} refitted" + (f" without {column}" if column else "")
+        learner = EstimatorLearner(name, estimator, old.columns, threshold, old.library)
+        known, new = (
+            old.restore(_blanked(rows.features, column, training))
             for rows in (training, probe.dataset)
         )
-        return learner(train, test)
+        return learner.fit_and_predict(training, probe.dataset, known, new)
 
     whole, *others = map(without, track([None, *columns], "Refitting"))
     found = gaps(replace(probe.dataset, models=(whole,)), probe.design, evaluation.primary, others)

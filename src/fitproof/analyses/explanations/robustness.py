@@ -30,11 +30,12 @@ def robustness(evaluation: Evaluation, probe: Probe, ranked: list[str], scored: 
     `scored` says whether there are outcomes to measure the metric on.
     """
     noise, usable = evaluation.chosen(Explaining).noise, evaluation.once(binned_features).usable
+    coded = {name for name, learnt in probe.predictor.learnt.items() if learnt.levels}
     names = [
         name
         for name in ranked or probe.inputs.columns
         if name in usable and usable[name].kind == "number" and len(usable[name]) >= _FEWEST_VALUES
-        if probe.inputs[name].dtype.is_numeric() and name not in probe.predictor.categorical
+        if probe.inputs[name].dtype.is_numeric() and name not in coded
     ]
     if not names:
         return Evidence.skipped(CODE, "no feature is a quantity that noise could be added to")

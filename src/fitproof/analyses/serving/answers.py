@@ -13,6 +13,7 @@ from fitproof.data.dataset import Model
 from fitproof.data.personal import scrubbed
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
+from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import open_model
 from fitproof.models.outputs import as_model
 from fitproof.results.gates import Gate
@@ -77,19 +78,23 @@ def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) 
     return Gate(SKEW, "predictions", "failed", statement, advice)
 
 
-def trained(fit: Adapter, serve: Adapter | None, rows: pl.DataFrame, seed: int) -> Adapter:
+def trained(fit: Adapter, serve: Adapter | None, rows: Frame, sample: Sample, seed: int) -> Adapter:
     """A model fresh from `fit(rows, seed=...)`, behind `serve(rows, model=...)` if there is one."""
-    model = fit.answer(lambda frame: _with(fit, "seed")(frame, seed=seed), rows)
+    model = fit.answer(
+        lambda frame: _with(fit, "seed")(frame, seed=seed), take_rows(rows, slice(None))
+    )
     if serve is None:
-        return open_model(model, fit.name, "What --fit returned")
-    return replace(serve, run=lambda frame: _with(serve, "model")(frame, model=model))
+        return sample.shown_to(open_model(model, fit.name, "What --fit returned", fit.library))
+    return sample.shown_to(
+        replace(serve, run=lambda frame: _with(serve, "model")(frame, model=model))
+    )
 
 
 def smoke_gate(
     fit: Adapter, serve: Adapter | None, rows: pl.DataFrame, sample: Sample, task: Task
 ) -> Gate:
     try:
-        model = trained(fit, serve, rows, seed=0)
+        model = trained(fit, serve, fit.restore(rows), sample, seed=0)
         as_model(model(sample.rows), model, task)
     except InputError as error:
         why = scrubbed(scrubbed(str(error), rows), sample.rows)

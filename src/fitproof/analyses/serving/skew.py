@@ -13,7 +13,7 @@ from fitproof.data.reading import Reading
 from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
-from fitproof.models.frames import is_text
+from fitproof.models.frames import FrameKind, is_text, take_rows
 from fitproof.models.opening import is_model, open_model
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, number, quoted, some
@@ -36,6 +36,11 @@ class Sample:
     def ids(self) -> pl.Series | None:
         return self.table.keys(self.id).gather(self.position) if self.id else None
 
+    def shown_to(self, function: Adapter) -> Adapter:
+        """The function, ready to get these rows as the user's data holds them."""
+        function.meet(self.table, self.rows.columns)
+        return function
+
     def where(self, index: int) -> str:
         return _by_id(self.ids, index) or self.table.where(self.position[index])
 
@@ -48,25 +53,28 @@ class Features:
     ids: pl.Series | None
     sample: Sample | None = None  # none for a log
     named: bool = True
+    table: Table | None = None  # as the function returned it
 
 
-def features_of(path: Any, flag: str, sample: Sample, reading: Reading) -> Features:
+def features_of(
+    path: Any, flag: str, sample: Sample, reading: Reading, kind: FrameKind | None = None
+) -> Features:
     if not is_model(path):
         table = read_table(path, reading)
         key = sample.id and table.find(sample.id, f"--id, in {table.name}")
         return Features(frame_of(table), table.keys(key) if key else None)
-    function = open_model(path, option=flag)
-    made = function.answer(function.run, sample.rows)
+    function = sample.shown_to(open_model(path, option=flag, frame=kind))
+    made = function.answer(function.run, function.restore(sample.rows))
     made = made.toarray() if hasattr(made, "toarray") else made  # a sparse matrix
     if not (named := not isinstance(made, np.ndarray)):
         made = {f"feature {at}": values for at, values in enumerate(np.atleast_2d(made.T), 1)}
-    frame = frame_of(read_table(made, reading))
+    frame = frame_of(table := read_table(made, reading))
     if len(frame) != len(sample.rows):
         raise InputError(
             f"{quoted(function.name)} made {counted(len(frame), 'row')} of features from "
             f"{len(sample.rows):,} raw rows. It must keep each row, in order."
         )
-    return Features(frame, sample.ids, sample, named)
+    return Features(frame, sample.ids, sample, named, table)
 
 
 def frame_of(table: Table) -> pl.DataFrame:
@@ -108,7 +116,11 @@ def mismatch_gate(serving: Features, training: Features | None, model: Adapter |
     problems = problems or (list(_against_training(serving, training)) if training else [])
     if model and not problems:
         try:
-            model(serving.frame.head(100))
+            table = serving.table or read_table(serving.frame.to_dict(), Reading())
+            given = model.meet(table, table.columns)
+            problems += _types(serving, model)
+            if not problems:
+                model.scores(take_rows(given.frame, slice(100)))
         except InputError as error:
             problems.append(scrubbed(str(error), serving.frame))
     if problems:
@@ -172,9 +184,13 @@ def _against_model(serving: Features, model: Adapter) -> Iterator[str]:
         yield from _names(serving, list(model.inputs), owner, set(model.unused))
     elif serving.sample and model.width not in (None, made.width):
         yield f"Serving makes {counted(made.width, 'feature')}, and {owner} {model.width}."
-    for name in sorted(model.text & set(made.columns)):
-        if not is_text(made[name]):
-            yield f"{quoted(name)} is {_kind(made[name])} in serving, and {owner} text."
+
+
+def _types(serving: Features, model: Adapter) -> Iterator[str]:
+    for name, learnt in model.learnt.items():
+        if learnt.direct and learnt.is_text and not is_text(made := serving.frame[name]):
+            owner = f"{quoted(model.name)} was trained on"
+            yield f"{quoted(name)} is {_kind(made)} in serving, and {owner} text."
 
 
 def _against_training(serving: Features, training: Features) -> Iterator[str]:

@@ -15,6 +15,7 @@ from fitproof.analyses.validation.folds import Folding, make_folds
 from fitproof.analyses.validation.setup import Learning, Setup
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.load import load
+from fitproof.data.roles.binding import as_table
 from fitproof.errors import InputError
 from fitproof.models.linear import Linear
 from fitproof.options import Source, option
@@ -157,10 +158,12 @@ def _cleaner(
     if synthetic:
         dataset, name = _synthetic(setup)
     else:
-        dataset = load(controls.cleaner, options, predictions="none", like=setup.dataset)
+        table = as_table(controls.cleaner, options)
+        dataset = load(table, options, predictions="none", like=setup.dataset)
         name, folds = f"the cleaner data ({dataset.name})", _plain(dataset, options)
         if lacking := [c for c in setup.dataset.features.columns if c not in dataset.features]:
             raise InputError(f"--cleaner lacks {some(lacking)}. Give data with the same columns.")
+        setup = replace(setup, models=[model.reading(table, dataset) for model in setup.models])
     scores = _scores(name, [(dataset, fold) for fold in folds], setup, options)
     failed = [s for s in scores if (s.skill < _LEARNT if synthetic else s.p > 0.05)]
     findings = [

@@ -89,7 +89,15 @@ def _bare(dataset: Dataset, rows: Array) -> Dataset:
         index = slice(int(rows[0]), int(rows[-1]) + 1)
         features = dataset.features[index]
     target, weight = dataset.target[index], take(dataset.mass, index)
-    return Dataset(task=dataset.task, target=target, weight=weight, features=features)
+    position = rows if dataset.position is None else dataset.position[index]
+    return Dataset(
+        task=dataset.task,
+        target=target,
+        weight=weight,
+        unit=take(dataset.unit, index),
+        features=features,
+        position=position,
+    )
 
 
 def _fit(learners: Sequence[Learner], train: Dataset, test: Dataset) -> Predictions:

@@ -18,11 +18,11 @@ from fitproof.data.synthetic import set_aside
 from fitproof.data.table import Table
 from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
-from fitproof.models import learners
+from fitproof.models import learners, training
 from fitproof.models.frames import is_text
-from fitproof.models.learners import EstimatorLearner, Learner, LinearLearner
+from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
-from fitproof.models.opening import name_of
+from fitproof.models.opening import Framing, name_of
 from fitproof.models.running import baseline_models, named, without_models
 from fitproof.options import Source, argument, option
 from fitproof.progress import announce
@@ -35,13 +35,14 @@ Asked: TypeAlias = tuple[list[str], bool]
 
 
 @dataclass(kw_only=True)
-class Learning(Roles, Scoring):
+class Learning(Roles, Scoring, Framing):
     """Training a model"""
 
     data: Source = argument("a file, folder or glob of features and outcomes")
     model: Any = option(
-        "an estimator to train, or a function that makes one: module:name, file.py:name, or a "
-        ".joblib, .pkl or .skops file (a pickle runs code); repeat to compare several",
+        "an estimator to train, a function that makes one, or a function fit(rows) that returns a "
+        "model: module:name, file.py:name, or a .joblib, .pkl or .skops file (a pickle runs code); "
+        "repeat to compare several",
         metavar="MODEL",
         repeat=True,
     )
@@ -97,12 +98,29 @@ def prepare(options: Learning, simple: bool) -> Setup:
         name = next(free for free in numbered(name or name_of(given)) if free not in taken)
         taken.add(name)
         columns = tuple(dict.fromkeys(own if only else [*allowed, *own]))
-        labels = learners.class_labels(estimator, dataset.task.classes)
-        made.append(EstimatorLearner(name, estimator, columns, labels, options.threshold))
+        made.append(
+            _learner(name, estimator, columns, dataset, table, options).reading(table, dataset)
+        )
     dataset = replace(dataset, notes=(*dataset.notes, *(_note(dataset, each) for each in made)))
     linear = LinearLearner(made[0].columns, options.threshold) if simple else None
     count = len(made) - len(rivals)
     return Setup(table, dataset, [*made[:count]], [*made[count:]], linear, screening)
+
+
+def _learner(
+    name: str, model: Any, columns: tuple[str, ...], data: Dataset, table: Table, options: Learning
+) -> Learner:
+    """A function chooses its own inputs, so it gets every column that was not ruled out."""
+    if not learners.is_fit_function(model):
+        return EstimatorLearner(name, model, columns, options.threshold, options.frame)
+    others = [data.columns["target"], *data.columns.values()]
+    others += [part for key in others for part in table.key_columns(key)]
+    if not options.features:
+        others += [column for column in table.columns if column not in data.layout.ignore]
+    order = tuple(map(str, options.classes))
+    return FunctionLearner(
+        name, model, columns, tuple(others), options.threshold, options.frame, options.seed, order
+    )
 
 
 def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
@@ -133,7 +151,9 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
 
 
 def _asked(options: Learning, data: Dataset, estimator: Any, fitted_on: Any) -> Asked:
-    names, only = learners.named_columns(estimator)
+    if learners.is_fit_function(estimator):
+        return data.features.columns, True
+    names, only = training.named_columns(estimator)
     if only and not (options.features and set(names) - set(data.features.columns)):
         return names, True
     if options.features or fitted_on:
@@ -190,10 +210,12 @@ def _withheld(dataset: Dataset, leak: Leak) -> Finding:
     )
 
 
-def _note(dataset: Dataset, learner: EstimatorLearner) -> str:
+def _note(dataset: Dataset, learner: Learner) -> str:
+    if not isinstance(learner, EstimatorLearner):
+        return f"{quoted(learner.name)} was given each fold's training rows, with their outcomes."
     weights = ""
     if dataset.mass is not None:
-        takes = learners.weight_keyword(learner.estimator)
+        takes = training.fit_keywords(learner.estimator, "sample_weight")
         weights = (
             ", with the weights" if takes else "; it takes no weights, so only scores use them"
         )

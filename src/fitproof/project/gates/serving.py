@@ -19,7 +19,7 @@ from fitproof.data.rules import Rule
 from fitproof.data.table import Table
 from fitproof.errors import InputError
 from fitproof.models.adapter import Adapter
-from fitproof.models.opening import open_model
+from fitproof.models.opening import Framing, open_model
 from fitproof.models.outputs import as_model, predict_like
 from fitproof.options import flag, option
 from fitproof.progress import announce, track
@@ -35,7 +35,7 @@ _NEEDS = {"training_features": "serving_features", "served_model": "serving_feat
 
 
 @dataclass(kw_only=True)
-class Serving(Reading):
+class Serving(Reading, Framing):
     """Serving tests"""
 
     serve: Any = option("serve(rows): from raw rows to predictions", metavar="FILE.py:NAME")
@@ -58,7 +58,7 @@ class Serving(Reading):
 
     def function(self, name: str) -> Adapter | None:
         given = getattr(self, name)
-        return None if given is None else open_model(given, option=flag(name))
+        return None if given is None else open_model(given, option=flag(name), frame=self.frame)
 
 
 def _raw_rows(table: Table, dataset: Dataset) -> Sample:
@@ -94,6 +94,7 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
     if serve := options.function("serve"):
         yield from _answer_gates(serve, guard, sample, dataset.take(index), everything.rows)
     if train and (fit := options.function("fit")):
+        fit.meet(train, train.columns)
         rows = skew.frame_of(train)[sample_rows(len(train), _TRAINED_ROWS)]
         yield answers.smoke_gate(fit, serve, rows, sample, dataset.task)
 
@@ -104,10 +105,14 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
     fit, serve = options.function("fit"), options.function("serve")
     if fit is None or train is None:
         raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
-    everything, rows, old = _raw_rows(table, dataset), skew.frame_of(train), dataset.models[0]
+    everything, rows, old = (
+        _raw_rows(table, dataset),
+        fit.meet(train, train.columns).frame,
+        dataset.models[0],
+    )
     _, index = _servable(options, candidate.rules, everything)
     for seed in track(range(1, times + 1), "Retraining"):
-        predictor = answers.trained(fit, serve, rows, seed)
+        predictor = answers.trained(fit, serve, rows, everything, seed)
         new = predict_like([everything.rows[index]], predictor, dataset.task, old)
         prediction, score = old.prediction.copy(), copy(old.score)
         prediction[index] = new.prediction
@@ -139,7 +144,7 @@ def _feature_gates(options: Serving, sample: Sample) -> Iterator[Gate]:
     made = {}
     for name in ("training_features", "serving_features"):
         if (path := getattr(options, name)) is not None:
-            made[name] = skew.features_of(path, flag(name), sample, options)
+            made[name] = skew.features_of(path, flag(name), sample, options, options.frame)
     training, serving = made.get("training_features"), made["serving_features"]
     if training:
         yield skew.skew_gate(training, serving)
@@ -151,7 +156,7 @@ def _answer_gates(
 ) -> Iterator[Gate]:
     evaluated, valid = dataset.models[0], counted(len(sample.rows), "valid row")
     try:
-        batch = serve(sample.rows)
+        batch = sample.shown_to(serve)(sample.rows)
         served, _ = as_model(batch, serve, dataset.task, evaluated.threshold)
     except InputError as error:
         advice = "The other tests of its answers cannot run until it does."

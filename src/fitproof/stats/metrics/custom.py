@@ -49,6 +49,8 @@ def metric(
         try:
             result = np.asarray(function(_labels(rows, rows.target), given, **keywords), float)
         except Exception as error:
+            if rows.built_in:  # a constant prediction, for which the metric is then undefined
+                return np.full(shape, np.nan)
             raise InputError(f'Metric "{called}" raised {error!r}. Correct it.') from error
         if result.shape != shape:
             raise InputError(

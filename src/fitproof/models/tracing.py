@@ -1,0 +1,129 @@
+"""Follow each input through a fitted pipeline, to the step that records what it learnt from it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from fitproof.models import boosters
+from fitproof.models.learnt import Learnt, Look
+
+
+@dataclass(frozen=True)
+class _Input:
+    position: int
+    name: str
+    direct: bool = True  # no step so far can have changed its values
+    gaps: tuple[Any, ...] = ()  # what an imputer has filled
+
+
+_Columns: TypeAlias = list[_Input | None]  # None for one that a step made
+
+
+def trace(estimator: Any, names: tuple[str, ...], look: Look) -> dict[int, Learnt]:
+    tracer = _Tracer(look)
+    tracer.visit(estimator, [_Input(at, name) for at, name in enumerate(names)])
+    return tracer.learnt
+
+
+def members(estimator: Any) -> list[Any]:
+    """The fitted models to which a meta-estimator hands its inputs unchanged."""
+    if boosters.library(estimator) != "sklearn" or hasattr(estimator, "estimators_features_"):
+        return []
+    if calibrated := getattr(estimator, "calibrated_classifiers_", None):
+        return [calibrated[0].estimator]
+    if type(estimator).__name__.startswith(("Voting", "Stacking", "OneVs")):
+        return [member for member in estimator.estimators_ if member != "drop"]
+    if type(estimator).__name__ == "FrozenEstimator":
+        return [estimator.estimator]
+    if type(estimator).__name__.endswith(("ThresholdClassifier", "ThresholdClassifierCV")):
+        return [getattr(estimator, "estimator_", estimator.estimator)]
+    inner = (getattr(estimator, name, None) for name in ("best_estimator_", "regressor_"))
+    return [member for member in inner if member is not None]
+
+
+@dataclass
+class _Tracer:
+    look: Look
+    learnt: dict[int, Learnt] = field(default_factory=dict)
+
+    def visit(self, step: Any, columns: _Columns) -> _Columns | None:
+        """Record what a step knows. Returns its output's columns, unless those are unknown."""
+        library, name = boosters.library(step), type(step).__name__
+        if step is None or isinstance(step, str):
+            return [] if step == "drop" else columns
+        if library in boosters.LIBRARIES:
+            record = boosters.recall(step, lambda at: self._look(columns, at))
+            self._record(columns, [record.get(at) for at in range(len(columns))])
+        elif inner := members(step):
+            outputs = [self.visit(member, columns) for member in inner]
+            return outputs[0] if name == "FrozenEstimator" else None
+        elif hasattr(step, "steps"):
+            return self._pipeline(step, columns)
+        elif hasattr(step, "transformers_") and hasattr(step, "output_indices_"):
+            return self._branches(step, columns)
+        elif hasattr(step, "transformer_list"):
+            for _, branch in step.transformer_list:
+                self.visit(branch, columns)
+        elif library != "sklearn":
+            return None
+        elif name == "FunctionTransformer":
+            return columns if step.func is None else None
+        elif name == "SimpleImputer" and step.strategy not in ("mean", "median"):
+            return [c and replace(c, gaps=(step.missing_values,)) for c in columns]
+        elif getattr(step, "_preprocessor", None) is not None:  # histogram gradient boosting
+            self.visit(step._preprocessor, columns)
+        elif hasattr(step, "categories_"):
+            self._record(columns, list(map(_of_encoder, step.categories_)))
+        else:
+            kind = Learnt("text") if hasattr(step, "analyzer") else Learnt("number")
+            self._record(columns, [kind] * len(columns))
+        return [] if library == "sklearn" and not hasattr(step, "transformer_list") else None
+
+    def _pipeline(self, pipeline: Any, columns: _Columns) -> _Columns | None:
+        known = True
+        for _, step in pipeline.steps:
+            columns = columns if known else _by_name(step, columns)
+            outputs = self.visit(step, columns)
+            known, columns = outputs is not None, columns if outputs is None else outputs
+        return columns if known else None
+
+    def _branches(self, transformer: Any, columns: _Columns) -> _Columns:
+        outputs: _Columns = []
+        columns = _padded(columns, transformer.n_features_in_)
+        for name, branch, _ in transformer.transformers_:
+            chosen = [columns[at] for at in transformer._transformer_to_input_indices[name]]
+            made = self.visit(branch, chosen) if chosen else None
+            place = transformer.output_indices_[name]
+            outputs += _padded(made or [], place.stop - place.start)
+        return outputs
+
+    def _look(self, columns: _Columns, at: int) -> Any:
+        column = columns[at] if at < len(columns) else None
+        return column and self.look(column.position)
+
+    def _record(self, columns: _Columns, records: list[Learnt | None]) -> None:
+        for column, record in zip(columns, records, strict=False):
+            if column is None or record is None or not (column.direct or record.levels):
+                continue
+            earlier = self.learnt.get(column.position)
+            if earlier is None or (record.kind == "category" and earlier.kind != "category"):
+                gaps = record.gaps + column.gaps
+                self.learnt[column.position] = replace(record, gaps=gaps, direct=column.direct)
+
+
+def _of_encoder(categories: Any) -> Learnt:
+    if categories.dtype.kind in "mM":
+        return Learnt("parsed")
+    return Learnt.of("object" if categories.dtype == object else "values", categories)
+
+
+def _padded(columns: _Columns, width: int) -> _Columns:
+    return [*columns, *[None] * width][:width]
+
+
+def _by_name(step: Any, columns: _Columns) -> _Columns:
+    """A step's inputs, after one whose effect is unknown: those that kept their name or place."""
+    hints = [column and replace(column, direct=False) for column in columns]
+    if (names := getattr(step, "feature_names_in_", None)) is None:
+        return hints if getattr(step, "n_features_in_", None) == len(hints) else []
+    by_name = {hint.name: hint for hint in hints if hint}
+    return [by_name.get(name) for name in names]
