@@ -129,6 +129,13 @@ def test_delta_lake_is_read_at_its_current_version(delta):
     assert_is_the_log(delta, batch_rows=70)
 
 
+def test_delta_lake_with_long_text_in_batches():
+    rows = LOG.with_columns(day=pl.Series(["a b", "5%/é"] * 120), review=pl.lit("word " * 50))
+    for version in (rows[:50], rows):
+        write_deltalake("log", version, mode="overwrite", partition_by="day")
+    assert_is_the_log("log", by="day", batch_rows=70)
+
+
 def test_delta_lake_is_never_read_as_its_files(delta, monkeypatch, tmp_path):
     files = list(tmp_path.glob("lake/log/day*/*.parquet"))
     for source in ("lake", "lake/log/day=0", "lake/log/**/*.parquet", files):

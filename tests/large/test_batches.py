@@ -289,3 +289,14 @@ def test_repeated_rows_are_counted_though_the_sample_parts_them(copies, of):
     )
     shares = [f.evidence["share"] for f in result.findings if f.code == "duplicate-rows"]
     assert shares == pytest.approx([copies / len(data)] if copies else [], abs=0.02)
+
+
+@pytest.mark.parametrize("column", ["text", "embedding"])
+def test_long_cells_switch_only_the_commands_that_read_them(column, tmp_path, monkeypatch):
+    cell = {"text": pl.lit("word " * 600), "embedding": pl.lit([0.5] * 400)}[column]
+    LOG[:3_000].select("late", "new", long=cell).write_parquet(path := tmp_path / "log.parquet")
+    monkeypatch.setattr(limits, "MEMORY", 5_000_000)
+    for command, in_batches in [(fitproof.measure, False), (fitproof.evaluate, True)]:
+        result = command(path, **BINARY)
+        assert any("in batches" in note for note in result.notes) == in_batches
+        assert result.rows["used"] == 3_000

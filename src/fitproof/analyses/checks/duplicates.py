@@ -34,10 +34,10 @@ def duplicates(evaluation: Evaluation) -> Evidence:
         return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
     if dataset.whole and dataset.whole.twins:
         # A random sample parts twins, but only it is sure to hold a row that repeats very often.
-        alike = replace(
+        paired = replace(
             dataset.whole.twins, whole=dataset.whole, unit_inferred=dataset.unit_inferred
         )
-        dataset = max((alike, dataset), key=lambda sample: _repeated_share(sample, key))
+        dataset = max((paired, dataset), key=lambda sample: _repeated_share(sample, key))
     passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
     rows = _with_their_twins(dataset, key)
     if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -32,6 +33,10 @@ class Columnar(ABC):
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
         return next(self.batches(columns, rows))
+
+    def is_long(self, columns: list[str]) -> bool:
+        """Whether rows are too long for Polars, which reads several whole row groups ahead."""
+        return sum(self.widths.get(name, 0) for name in columns) > _LONG_ROW
 
     @cached_property
     def widths(self) -> dict[str, float]:
@@ -66,7 +71,7 @@ class Columnar(ABC):
 
 
 class Parquet(Columnar):
-    """Polars is faster, but it takes fewer types and holds a whole row group at a time."""
+    """Read by Polars, which is faster, unless its types or the length of its rows need pyarrow."""
 
     def __init__(self, source: Path | bytes, name: str) -> None:
         self.source = source
@@ -79,7 +84,7 @@ class Parquet(Columnar):
             self.scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
-        return next(self._streamed(columns, rows))
+        return next(self.streamed(columns, rows))
 
     @cached_property
     def widths(self) -> dict[str, float]:
@@ -105,11 +110,11 @@ class Parquet(Columnar):
             return from_arrow(file.read(columns).select(columns))
 
     def batches(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
-        if self.scan is None or sum(self.widths.get(name, 0) for name in columns) > _LONG_ROW:
-            return self._streamed(columns, rows)
+        if self.scan is None or self.is_long(columns):
+            return self.streamed(columns, rows)
         return frames.in_batches(frames.selected(self.scan, columns), rows)
 
-    def _streamed(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+    def streamed(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         with self._opened() as file:
             for batch in file.iter_batches(rows, columns=columns, use_threads=False):
                 yield from_arrow(batch.select(columns))
@@ -174,7 +179,11 @@ class Delta(Columnar):
             table = DeltaTable(folder.resolve())
             if any("://" in uri.removeprefix("file://") for uri in table.file_uris()):
                 raise InputError(f"{name} has files that are not on this machine. Copy it whole.")
-            self.scan = pl.scan_delta(table)
+            self.folder, self.table, self.scan = folder, table, pl.scan_delta(table)
+            # Without deletion vectors or renamed columns, the rows are just those of its files.
+            protocol = table.protocol()
+            features = set(protocol.reader_features or ()) - {"timestampNtz"}
+            self.is_plain = protocol.min_reader_version != 2 and not features
             height = self.scan.select(pl.len()).collect().item()
             super().__init__(name, dict(self.scan.collect_schema()), height)
 
@@ -182,10 +191,23 @@ class Delta(Columnar):
         return frames.selected(self.scan, columns).collect()
 
     def batches(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+        if self.is_plain and self.is_long(columns):
+            return self._streamed(columns, rows)
         return frames.in_batches(frames.selected(self.scan, columns), rows)
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
-        return frames.selected(self.scan, columns).head(rows).collect()
+        if not self.is_plain:
+            return frames.selected(self.scan, columns).head(rows).collect()
+        return next(regrouped(self._streamed(columns, rows), rows))
+
+    def _streamed(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+        """A column that a file lacks is a partition's, or was added to the table later."""
+        for entry in pl.DataFrame(self.table.get_add_actions(flatten=True)).iter_rows(named=True):
+            file = Parquet(self.folder / unquote(entry["path"]), self.name)
+            absent = {c: entry.get(f"partition.{c}") for c in columns if c not in file.schema}
+            for frame in file.streamed(frames.among(file.schema, columns), rows):
+                frame = frame.with_columns(pl.lit(v).alias(c) for c, v in absent.items())
+                yield pl.DataFrame([frame[c].cast(self.schema[c]) for c in columns])
 
 
 def _schema(name: str, schema: Any) -> dict[str, Any]:

@@ -19,9 +19,9 @@ _MAYBE_DATA = (".txt", ".json")  # in a folder, these count only if nothing else
 _DELTA_LOG = "_delta_log"
 _VERSIONED = {  # tables that keep superseded files, by what marks their folders
     f"{_DELTA_LOG}/": "a Delta Lake",
-    "metadata/*.metadata.json*": "an Iceberg",
+    "metadata/[v0-9][0-9]*.metadata.json*": "an Iceberg",
     ".hoodie/": "a Hudi",
-    "snapshot/snapshot-*": "a Paimon",
+    "manifest/manifest-list-*": "a Paimon",
     "ducklake-*.parquet": "a DuckLake",
 }
 
