@@ -1,11 +1,12 @@
 """The metrics that guard a model's whole job, whichever one is primary."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fitproof.data.dataset import Model
 from fitproof.engine.subjects import supports
-from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics import Metric, find
+from fitproof.stats.metrics.declaration import MULTICLASS
 
 _PROPER_LOSSES = ("log_loss", "brier", "mse")
 _RANKINGS = ("roc_auc", "roc_auc_macro")
@@ -19,9 +20,10 @@ class Guards:
     money: Metric | None = None  # the same
     level: Metric | None = None  # actual over expected, which should be 1
     share: Metric | None = None  # the share of rows called positive
+    class_shares: tuple[Metric, ...] = ()  # the same for each of several classes
 
     def __iter__(self) -> Iterator[Metric]:
-        return filter(None, (self.money, *self.losses, self.level, self.share))
+        return filter(None, (self.money, *self.losses, self.level, self.share, *self.class_shares))
 
 
 def guards(metrics: Sequence[Metric], *models: Model, calibrated: bool = True) -> Guards:
@@ -45,6 +47,21 @@ def guards(metrics: Sequence[Metric], *models: Model, calibrated: bool = True) -
     proper = named(*_PROPER_LOSSES) if calibrated else ()
     # Labels that come from a threshold are as good as the scores, once their share is guarded.
     labels = named("accuracy") if any(model.threshold is None for model in models) else ()
+    each = tuple(m for m in usable.values() if m.direction == "neither" and m.tasks == MULTICLASS)
     if not proper:
-        return Guards(named(*_RANKINGS) + labels, money, None, share)
-    return Guards(proper + labels, money, usable.get("actual_to_expected"), share)
+        return Guards(named(*_RANKINGS) + labels, money, None, share, each)
+    return Guards(proper + labels, money, usable.get("actual_to_expected"), share, each)
+
+
+def class_share(classes: Sequence[str], index: int) -> Metric:
+    """The share of rows that are given one of several classes, as a metric of its own."""
+    each = find("selection_rate").classwise
+    assert each is not None
+    return replace(
+        each,
+        name=f"selection_rate of {classes[index]}",
+        title=f"Selection rate of {classes[index]}",
+        tasks=MULTICLASS,
+        formula=lambda counts: each.formula(counts)[..., index],
+        events=None,
+    )

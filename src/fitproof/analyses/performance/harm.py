@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
+import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation, Row
-from fitproof.engine.guards import Guards
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.guards import Guards, class_share
 from fitproof.engine.scoring import MARGIN
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
@@ -24,6 +27,7 @@ RISK = {
 LEAD_MARGIN = 0.07  # of the lead over a constant, so that the loss of a tenth is caught
 _GUARD_MARGIN = 0.1  # of a loss's own value, for a model so strong that its lead hides errors
 _LEVEL_MARGIN = 1.1  # how many times further from 1 actual over expected may move
+_MOST_CLASSES = 100  # whose shares are guarded one by one
 _SHARE_FACTOR, _SHARE_OF_RATE = 1.5, 0.2  # a share must move by both to matter
 
 
@@ -91,7 +95,7 @@ def judge_guards(
     losses = present(guards.money, *guards.losses)
     # Better ranking says nothing of the level or the decisions, so it excuses neither.
     helps = any(
-        each.gain > each.reach() and each.metric.needs != "score"
+        each.gain > max(each.reach(), LEAD_MARGIN * each.lead) and each.metric.needs != "score"
         for each in (*losses, *present(evaluation.primary))
         if not (each.metric.one_sided and each.metric is evaluation.primary)
     )
@@ -106,11 +110,19 @@ def judge_guards(
     ]
     risk = RISK["level and share"] / 4 / pairs  # two guards, with two sides each
     judged += [Guarded(each, *_level(each, risk), helps) for each in present(guards.level)]
-    judged += [
-        Guarded(each, *_share(each, risk, _positive_rate(evaluation)), helps)
-        for each in present(guards.share)
-    ]
-    return judged
+    return judged + _furthest_share(evaluation, guards, known, risk, helps)
+
+
+def with_class_shares(evaluation: Evaluation) -> Evaluation:
+    """With the share of each of several classes among its metrics. Call it through `once`."""
+    dataset, classes = evaluation.dataset, evaluation.dataset.task.classes
+    if not 2 < len(classes) <= _MOST_CLASSES:
+        return evaluation
+    shares = [class_share(classes, index) for index in range(len(classes))]
+    pairs = list(combinations((model.name for model in dataset.models + dataset.baselines), 2))
+    table = estimate(dataset, evaluation.design, Request(shares, baselines=False, pairs=pairs))
+    estimates = pl.concat([evaluation.estimates, table], how="diagonal")
+    return replace(evaluation, metrics=[*evaluation.metrics, *shares], estimates=estimates)
 
 
 def gap_from_constant(evaluation: Evaluation, model: str, metric: Metric) -> Row | None:
@@ -128,14 +140,28 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
     return side, max(side * (math.exp(side * distance) - old), ratio.reach(risk))
 
 
+def _furthest_share(
+    evaluation: Evaluation,
+    guards: Guards,
+    known: Mapping[str, Difference],
+    risk: float,
+    helps: bool,
+) -> list[Guarded]:
+    """The decision whose share moved most, for what it may move."""
+    dataset = evaluation.dataset
+    shares = {1: guards.share} if guards.share else dict(enumerate(guards.class_shares))
+    judged = [
+        Guarded(share, *_share(share, risk / len(shares), float(rate)), helps)
+        for index, metric in shares.items()
+        if (share := known.get(metric.name))
+        for rate in [np.average(dataset.target == index, weights=dataset.mass)]
+    ]
+    return sorted(judged, key=lambda each: abs(each.difference.value) - each.tolerance)[-1:]
+
+
 def _share(share: Difference, risk: float, rate: float) -> tuple[int, float]:
     """Sizes are relative to the rarer decision, and to the rarer outcome."""
     side, rarer = 1 if share.value > 0 else -1, min(share.expected, 1 - share.expected)
     grows = (side > 0) == (share.expected < 0.5)
     relative = rarer * (_SHARE_FACTOR - 1 if grows else 1 - 1 / _SHARE_FACTOR)
     return side, max(relative, _SHARE_OF_RATE * min(rate, 1 - rate)) + share.reach(risk)
-
-
-def _positive_rate(evaluation: Evaluation) -> float:
-    dataset = evaluation.dataset
-    return float(np.average(dataset.target, weights=dataset.mass))

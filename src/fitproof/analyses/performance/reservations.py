@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.performance.comparison import Comparison, widened, worse_segments
-from fitproof.analyses.performance.harm import RISK, Difference, gap_from_constant, judge_guards
+from fitproof.analyses.performance.harm import (
+    RISK,
+    Difference,
+    gap_from_constant,
+    judge_guards,
+    with_class_shares,
+)
 from fitproof.analyses.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.analyses.slices.worsening import worse_groups
 from fitproof.analyses.standing import in_sentence
@@ -23,7 +29,8 @@ CODE = "worse-on-other-metrics"
 def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Evidence:
     """What is worse about each model that the primary metric does not rule out."""
     pairs = list(_contenders(evaluation, comparisons))
-    losses = (_on_other_metrics(evaluation, new, old, len(pairs)) for new, old in pairs)
+    measured = with_class_shares(evaluation)
+    losses = (_on_other_metrics(measured, new, old, len(pairs)) for new, old in pairs)
     searches = [
         worse_groups(
             evaluation, new, old, (quoted(new.name), quoted(old.name)), RISK["search"] / len(pairs)

@@ -5,7 +5,7 @@ so every row can test its groups. The other looks for where the loss rose most i
 units, and the part that was held out tests those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,7 +27,7 @@ from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
 
 CODE = "worse-segment"
-_ROUNDS, _MOST_GROUPS = 2, 3
+_ROUNDS, MOST_GROUPS = 2, 3
 _LEAD_LOST = 0.5  # a group matters if it loses this share of the lead, or its loss doubles
 _STANDS_OUT = 3  # its rise in loss over that of the other rows
 _SINGLED_OUT, _SINGLED_OUT_RISK = 20, 0.1  # no retraining moves one group so much more than others
@@ -40,9 +40,7 @@ def worse_groups(
     sample = evaluation.once(slicing_sample)
     if sample.obstacle:
         return Evidence.skipped(CODE, sample.obstacle)
-    metrics = guards(evaluation.metrics, new, old).losses[:2][::-1]
-    if not (metrics and sample.dataset.task.classes):
-        metrics = tuple(dict.fromkeys([evaluation.primary, *metrics]))
+    metrics = searched_losses(evaluation, new, old)
     for metric in metrics:  # each loss is blind to some faults
         search = _Search(sample, new.take(sample.rows), old.take(sample.rows), metric)
         if search.new_loss.name != search.old_loss.name:
@@ -52,6 +50,27 @@ def worse_groups(
                 CODE, (finding(search.figures(rule), rule.columns, names) for rule in rules)
             )
     return Evidence.checked(CODE)
+
+
+def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
+    """The metrics whose loss on each row is searched, the steadiest first."""
+    losses = guards(evaluation.metrics, *models).losses[:2][::-1]
+    if losses and evaluation.dataset.task.classes:
+        return list(losses)
+    return list(dict.fromkeys([evaluation.primary, *losses]))
+
+
+def lead_over_constant(loss: Loss, metric: Metric) -> float:
+    rows, whole = loss.rows, Groups.whole(len(loss.values))
+    rivals = (loss.term(each.rows(rows, whole)) for each in constants(rows, whole, [metric]))
+    return float(min(np.average(rival - loss.values, weights=rows.weight) for rival in rivals))
+
+
+def matters(rises: Iterable[float], old_losses: Iterable[float], lead: float) -> bool:
+    """Whether a group's loss rose by much. Each pair is of the other rows, and then the group."""
+    (rise_elsewhere, rise), (elsewhere, old) = rises, old_losses
+    scale = max(1, old / elsewhere) if elsewhere else 1  # large amounts have large errors
+    return rise > max(min(_LEAD_LOST * lead * scale, old), _STANDS_OUT * rise_elsewhere)
 
 
 def finding(group: Row, columns: list[str], names: tuple[str, str]) -> Finding:
@@ -88,7 +107,7 @@ class _Search:
             if covered[rule.sampled].mean() < 0.5 and self._is_worse(rule, judge, level):
                 kept.append(rule)
                 covered |= rule.sampled
-        return kept[:_MOST_GROUPS]
+        return kept[:MOST_GROUPS]
 
     def figures(self, rule: Rule) -> Row:
         dataset, inside = self.sample.dataset, rule.sampled
@@ -114,13 +133,7 @@ class _Search:
 
     @cached_property
     def _lead(self) -> float:
-        """The old model's mean lead over the best constant."""
-        rows, whole = self.old_loss.rows, Groups.whole(len(self.rise))
-        rivals = (
-            self.old_loss.term(c.rows(rows, whole)) for c in constants(rows, whole, [self.metric])
-        )
-        leads = (np.average(rival - self.old_loss.values, weights=rows.weight) for rival in rivals)
-        return abs(float(min(leads)))
+        return abs(lead_over_constant(self.old_loss, self.metric))
 
     @cached_property
     def _movement(self) -> Array:
@@ -153,14 +166,11 @@ class _Search:
                 yield rule, judge, 0.25 * risk / sum(len(others) for others, _ in rose)
 
     def _is_worse(self, rule: Rule, judge: Part, level: float) -> bool:
-        outside, inside = judge.sides(rule, self.rise)
-        elsewhere, old = judge.sides(rule, self.old_loss.values)
-        scale = max(1, old / elsewhere) if elsewhere else 1  # large amounts have large errors
-        matters = min(_LEAD_LOST * self._lead * scale, old)
-        if not inside > max(matters, _STANDS_OUT * outside):
+        rises = judge.sides(rule, self.rise)
+        if not matters(rises, judge.sides(rule, self.old_loss.values), self._lead):
             return False
         # Counting the other rows as 0 takes the error about no effect, so a few rows prove little.
-        excess = (rule.sampled * (self.rise - max(outside, 0)))[judge.rows]
+        excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
         test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
         return bool(p_of(test) / 2 <= level)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from fitproof.analyses.checks.calibration import CODE as MISCALIBRATED
 from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.performance.harm import LEAD_MARGIN
+from fitproof.analyses.performance.harm import LEAD_MARGIN, with_class_shares
 from fitproof.analyses.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
@@ -87,7 +87,8 @@ class Release:
         return MISCALIBRATED not in self.waivers
 
     def _guards(self, evaluation: Evaluation) -> Guards:
-        return guards(evaluation.metrics, evaluation.dataset.models[0], calibrated=self._calibrated)
+        metrics = evaluation.once(with_class_shares).metrics
+        return guards(metrics, evaluation.dataset.models[0], calibrated=self._calibrated)
 
     def _against_benchmark(
         self, evaluation: Evaluation
@@ -111,7 +112,8 @@ class Release:
         gates[:0] = quality.benchmark_gates(
             evaluation, guarded, benchmark, every, self.options.jump
         )
-        known = [change for change in every.values() if change]
+        gated = {gate.subject for gate in gates}
+        known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
         sentences = [_comparison(known, evaluation.primary, benchmark)] if known else []
         groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)

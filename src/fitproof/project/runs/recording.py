@@ -13,9 +13,11 @@ import polars as pl
 
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.features.values import as_floats, kind_of
-from fitproof.analyses.performance.harm import gap_from_constant
+from fitproof.analyses.performance.harm import gap_from_constant, with_class_shares
+from fitproof.analyses.slices.worsening import searched_losses
 from fitproof.data.dataset import Dataset
 from fitproof.models.frames import is_text
+from fitproof.project.runs.bin_losses import bin_losses
 from fitproof.project.runs.pairing import keep
 from fitproof.project.runs.run import Measured, Run
 from fitproof.project.runs.summaries import summarise
@@ -32,6 +34,7 @@ def describe_run(
     """A run of the project in `folder`, and the predictions to keep with it."""
     dataset = evaluation.dataset
     predictions, kept = keep(evaluation)
+    loss = searched_losses(evaluation, dataset.models[0])[0]
     run = Run(
         version=version("fitproof"),
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -46,6 +49,7 @@ def describe_run(
         directions={metric.name: metric.direction for metric in evaluation.metrics},
         estimates=measured(evaluation),
         summaries=evaluation.once(summarise),
+        losses=list(bin_losses(evaluation, evaluation.once(summarise), loss)),
         kept=kept,
     )
     return run, predictions
@@ -58,7 +62,7 @@ def named_metrics(evaluation: Evaluation) -> list[Metric]:
 
 
 def measured(evaluation: Evaluation) -> list[Measured]:
-    model = evaluation.dataset.models[0].name
+    evaluation, model = evaluation.once(with_class_shares), evaluation.dataset.models[0].name
     own = evaluation.estimates.filter(
         *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
         model=model,

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from fitproof.project.runs.bin_losses import BinLosses
 from fitproof.project.runs.pairing import Kept
 from fitproof.project.runs.summaries import Summary
 from fitproof.project.storage import read_record
@@ -50,6 +51,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     directions: dict[str, str]
     estimates: list[Measured]
     summaries: list[Summary]
+    losses: list[BinLosses] = []
     kept: Kept
     predictions: str = "predictions.parquet"
     checksum: str | None = None  # of that file
@@ -75,7 +77,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
         lines = []
         for key, value in msgspec.structs.asdict(self).items():
-            if key in ("estimates", "summaries"):
+            if key in ("estimates", "summaries", "losses"):
                 shown = "[" + ",".join(f"\n  {text(item)}" for item in value) + "\n ]"
             else:
                 shown = text(value)

@@ -112,7 +112,7 @@ def _gravest_first(gates: list[Gate]) -> list[Gate]:
 
 
 def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
-    """For each metric, its change from the benchmark overall and in each segment."""
+    """The change from the benchmark in the primary metric, and in those judged by segment."""
     tones = {g.subject: TONES.get(g.status, "neutral") for g in gates if g.code == _BENCHMARK}
     changes = result.estimates.filter(against="benchmark")
     subject = pl.concat_str("metric", "slice", separator=" where ", ignore_nulls=True)
@@ -127,4 +127,5 @@ def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
             f"{result.about['directions'][metric].capitalize()} is better.",
         )
         for (metric,), rows in changes.partition_by("metric", as_dict=True).items()
+        if metric == result.about["metrics"][0] or rows.height > 1
     ]
