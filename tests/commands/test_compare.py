@@ -125,3 +125,53 @@ def test_equal_models_are_not_worse_on_other_metrics():
 def test_naming_the_primary_metric_does_not_hide_the_others():
     result = fitproof.compare(**scorers(0, shift=2), metric="roc_auc")
     assert "worse-on-other-metrics" in codes(result)
+
+
+def scored(rows=6_000, seed=0):
+    """Calibrated scores, and a shop for each row that has about 3% of them."""
+    random = np.random.default_rng(seed)
+    chance = 1 / (1 + np.exp(1 - 1.5 * random.normal(size=rows)))
+    shop = [f"shop {number}" for number in random.integers(0, 33, rows)]
+    return pl.DataFrame({"y": random.random(rows) < chance, "old": chance, "shop": shop})
+
+
+@pytest.mark.parametrize(
+    "roles", [{"score": "new", "baseline": "old"}, {"score": ["old", "new"]}], ids=str
+)
+def test_models_that_rank_alike_are_not_plainly_equivalent_if_a_guard_got_worse(roles):
+    result = fitproof.compare(scored().with_columns(new=pl.col("old") / 5), target="y", **roles)
+    (found,) = [f for f in result.findings if f.code == "worse-on-other-metrics"]
+    assert (result.verdict.tone, found.columns) == ("unsure", ["new", "old"])
+    assert {"log_loss", "actual_to_expected", "selection_rate"} <= found.evidence.keys()
+    assert found.message in result.verdict.sentences
+
+
+def test_money_decides_where_costs_are_given():
+    rows = scored().with_columns(new=pl.col("old") / 5)
+    options = {"target": "y", "score": "new", "baseline": "old", "cost": "fp=1,fn=4"}
+    result = fitproof.compare(rows, **options)
+    assert result.verdict.headline == '"new" is worse than "old" on value per case.'
+    named = fitproof.compare(rows, **options, metric="roc_auc")
+    assert "value" in next(f for f in named.findings if f.code == "worse-on-other-metrics").evidence
+
+
+def test_a_worse_group_is_found_without_being_named():
+    mixed = pl.when(shop="shop 5").then(pl.col("old").reverse()).otherwise("old")
+    result = fitproof.compare(
+        scored().with_columns(new=mixed), target="y", score="new", baseline="old"
+    )
+    (found,) = [found for found in result.findings if found.code == "worse-segment"]
+    assert (found.evidence["slice"], found.columns) == ("shop = shop 5", ["shop"])
+    assert result.verdict.tone != "good"
+
+
+def test_equally_good_models_seldom_get_a_reservation():
+    raised = 0
+    for seed in range(30):
+        rows = scored(2_000, seed)
+        odds = rows["old"] / (1 - rows["old"])
+        noisy = odds.to_numpy() * np.random.default_rng([seed, 1]).lognormal(0, 0.3, (2, 2_000))
+        rows = rows.with_columns(new=noisy[0] / (1 + noisy[0]), old=noisy[1] / (1 + noisy[1]))
+        result = fitproof.compare(rows, target="y", score="new", baseline="old")
+        raised += bool({"worse-segment", "worse-on-other-metrics"} & set(codes(result)))
+    assert raised <= 1

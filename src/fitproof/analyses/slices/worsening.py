@@ -30,7 +30,8 @@ CODE = "worse-segment"
 _ROUNDS, MOST_GROUPS = 2, 3
 _LEAD_LOST = 0.5  # a group matters if it loses this share of the lead, or its loss doubles
 _STANDS_OUT = 3  # its rise in loss over that of the other rows
-_SINGLED_OUT, _SINGLED_OUT_RISK = 20, 0.1  # no retraining moves one group so much more than others
+# Retraining seldom moves a group so many times more than the rest, so a milder test will do.
+_SINGLED_OUT = {3: 0.01, 5: 0.05}
 
 
 def worse_groups(
@@ -158,8 +159,8 @@ class _Search:
         moved = whole.propose([(self._movement, _ROUNDS)])
         for rule in moved:
             outside, inside = whole.sides(rule, self._movement)
-            singled_out = inside >= _SINGLED_OUT * outside
-            yield rule, whole, _SINGLED_OUT_RISK if singled_out else 0.75 * risk / len(moved)
+            milder = (level for times, level in _SINGLED_OUT.items() if inside >= times * outside)
+            yield rule, whole, max(milder, default=0.75 * risk / len(moved))
         rose = list(self.sample.proposals([(self.rise, _ROUNDS)]))
         for rules, judge in rose:
             for rule in rules:

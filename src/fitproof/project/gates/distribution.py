@@ -109,7 +109,8 @@ def _average_gate(
     limits = np.maximum(_RELATIVE * sizes, critical(level=1 - risk / len(gaps)) * errors)
     at = len(gaps) - 1 - int(np.argmax(np.round(np.abs(gaps) / limits.clip(min=1e-300), 9)[::-1]))
     gap, limit, half = float(gaps[at]), float(limits[at]), float(critical() * errors[at])
-    likely = len(gaps) <= 2 and abs(gap) > max(2 * _RELATIVE * sizes[at], half)
+    unusual = abs(gap) > critical(level=1 - RISK["distributions"]) * errors[at]
+    likely = len(gaps) <= 2 and unusual and abs(gap) > 2 * _RELATIVE * sizes[at]
     status: Status = "failed" if abs(gap) > limit else "inconclusive" if likely else "passed"
     write = percent if summary.categories else number
     what = f"is {quoted(summary.categories[at])} in" if summary.categories else "averages"

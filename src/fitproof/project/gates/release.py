@@ -8,6 +8,7 @@ from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.harm import LEAD_MARGIN, with_class_shares
 from fitproof.analyses.slices.worsening import CODE as WORSE_SEGMENT
+from fitproof.data.roles import Roles
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.project.gates import benchmark as quality
@@ -87,8 +88,11 @@ class Release:
         return MISCALIBRATED not in self.waivers
 
     def _guards(self, evaluation: Evaluation) -> Guards:
-        metrics = evaluation.once(with_class_shares).metrics
-        return guards(metrics, evaluation.dataset.models[0], calibrated=self._calibrated)
+        metrics, model = evaluation.once(with_class_shares).metrics, evaluation.dataset.models[0]
+        guarded = guards(metrics, model, calibrated=self._calibrated)
+        # A cut at 0.5 that nobody chose decides nothing where only the ranking is used.
+        idle = model.threshold is not None and evaluation.chosen(Roles).threshold is None
+        return replace(guarded, share=None) if idle and not self._calibrated else guarded
 
     def _against_benchmark(
         self, evaluation: Evaluation
