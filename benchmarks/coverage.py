@@ -1,6 +1,8 @@
 """Do the 95% intervals cover? Simulates every setting at 200 to 20,000 rows.
 
     python -m benchmarks.coverage [--runs 1000] [--setting NAME] [--all]
+    python -m benchmarks.coverage --undeclared   # units that no option names, simulated and real
+    python -m benchmarks.coverage --windows      # windows that are too short for their swings
 
 A case is one metric at one size in one setting. It counts when at least half of its runs get an
 interval. Its width is the median interval over the central 95% of the estimates across runs.
@@ -12,7 +14,8 @@ from multiprocessing import get_context
 
 import polars as pl
 
-from tests.simulation import SETTINGS, coverage
+from tests.simulation import SETTINGS, coverage, short_window
+from tests.units import PANELS, undeclared, wage_panel
 
 SIZES = (200, 2_000, 20_000)
 
@@ -24,7 +27,41 @@ def main():
     parser.add_argument("--rows", action="append", type=int)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--all", action="store_true", help="list every case, not just the misses")
+    parser.add_argument("--undeclared", action="store_true")
+    parser.add_argument("--windows", action="store_true")
     given = parser.parse_args()
+    pl.Config(
+        tbl_rows=-1,
+        float_precision=3,
+        tbl_formatting="MARKDOWN",
+        tbl_width_chars=200,
+        fmt_str_lengths=50,
+    )
+    (undeclared_units if given.undeclared else windows if given.windows else settings)(given)
+
+
+def undeclared_units(given):
+    cases = [undeclared(name, given.runs) for name in PANELS]
+    cases = pl.concat([*cases, wage_panel(given.runs)])
+    print(
+        cases.group_by("setting", maintain_order=True).agg(
+            pl.mean("found", "covered", "covered_by_rows", "wider"),
+            lowest=pl.min("covered"),
+            lowest_by_rows=pl.min("covered_by_rows"),
+        )
+    )
+
+
+def windows(given):
+    cases = [
+        {"days": days, "swings": swings} | short_window(swings, given.runs, days, daily_rows)
+        for days, daily_rows in ((30, 20), (100, 10), (365, 1))
+        for swings in (0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
+    ]
+    print(pl.DataFrame(cases))
+
+
+def settings(given):
     jobs = [
         (name, rows, given.runs)
         for name in given.setting or SETTINGS
@@ -41,8 +78,7 @@ def main():
         widest=pl.max("width"),
     )
     misses = counted.filter((pl.col("covered") < 0.9) | (pl.col("width") > 1.3))
-    with pl.Config(tbl_rows=-1, float_precision=3, tbl_formatting="MARKDOWN", tbl_width_chars=200):
-        print(summary, cases if given.all else misses, sep="\n")
+    print(summary, cases if given.all else misses, sep="\n")
     print(f"{counted.height} cases count; {cases.height - counted.height} mostly get no interval.")
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit, softmax
 
+import fitproof
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
@@ -153,3 +154,25 @@ def coverage(setting, rows, runs, truth_rows=6_000_000):
             / (value.quantile(0.975, "linear") - value.quantile(0.025, "linear")),
         )
     )
+
+
+def short_window(swings, runs, days=100, daily_rows=10):
+    """Errors share a level whose correlation time fits `swings` times into the window.
+
+    How often the intervals of bias and RMSE cover, and how often a warning says that they may not.
+    """
+    random, day = np.random.default_rng(days), np.arange(days).repeat(daily_rows)
+    memory, results = np.exp(-swings / days), []
+    for _ in range(runs):
+        shocks = random.normal(size=days) * np.append(1, np.full(days - 1, (1 - memory**2) ** 0.5))
+        said, noise = random.normal(size=(2, len(day)))
+        target = said + noise + lfilter([1], [1, -memory], shocks)[day]
+        result = fitproof.measure(target=target, prediction=said, time=day, metric=["bias", "rmse"])
+        warned = any(
+            f.code == "dependent-rows" and f.severity == "warning" for f in result.findings
+        )
+        for metric, truth in (("bias", 0), ("rmse", 2**0.5)):
+            row = result.estimate(metric)
+            results.append((row["low"] < truth < row["high"], warned))
+    covered, warned = np.transpose(results)
+    return {"covered": covered.mean(), "warned": warned.mean(), "either": (covered | warned).mean()}

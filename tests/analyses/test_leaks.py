@@ -199,3 +199,25 @@ def test_the_finding_says_whether_the_model_uses_the_leak(task):
             assert severities.pop("band") == "warning"
         assert set(severities.values()) == {severity}
     assert result.verdict.tone == "bad"
+
+
+@pytest.mark.parametrize("rows", [40, 300, 5000])
+@pytest.mark.parametrize("growth", [1.0, 1.03])
+def test_last_years_value_is_no_certain_leak_and_this_years_in_other_units_is(rows, growth):
+    random = np.random.default_rng(rows)
+    before = random.lognormal(10, 1.5, rows)
+    y = before * random.normal(growth, 0.02, rows)
+    leaks = found(pl.DataFrame({"y": y, "before": before, "in euros": 0.9 * y}))
+    assert [name for name, leak in leaks.items() if leak.certain] == ["in euros"]
+
+
+@pytest.mark.parametrize("name", ["x", "predicted_churn", "score_old"])
+def test_no_name_clears_a_leak(name):
+    frame, roles = clean("binary", 1000, random := np.random.default_rng(0))
+    leaky = frame.with_columns((pl.col("y") + pl.Series(random.random(1000) / 9)).alias(name))
+    honest = frame.with_columns((pl.col("p") ** 2).alias(name))
+    for data, expected in ((leaky, [[name]]), (honest, [])):
+        findings = fitproof.evaluate(data, **roles).findings
+        assert [
+            f.columns for f in findings if f.code == "leakage" and f.severity != "info"
+        ] == expected

@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score, median_absolute_error
 
 import fitproof
 from tests.samples import codes, sample, subset
-from tests.simulation import SETTINGS, coverage
+from tests.simulation import SETTINGS, coverage, short_window
 
 
 def width(row):
@@ -136,6 +136,20 @@ def test_a_swing_as_long_as_the_data_gets_an_interval_and_a_warning():
     assert "dependent-rows" in codes(result, "warning")
 
 
+def test_a_window_too_short_for_its_swings_covers_or_warns_and_a_long_one_seldom_warns():
+    assert short_window(1, runs=60)["either"] >= 0.85
+    assert max(short_window(swings, runs=60)["warned"] for swings in (30, np.inf)) <= 0.2
+
+
+def test_a_model_that_follows_a_trend_is_shown_to_beat_the_constants():
+    for seed in range(100, 120):
+        sales = 500 + np.random.default_rng(seed).normal(0.5, 4, 366).cumsum()
+        result = fitproof.measure(target=sales[1:], prediction=sales[:-1], time=np.arange(365))
+        for metric, rival in (("mae", "median"), ("rmse", "mean")):
+            assert result.estimate(metric, against=rival)["high"] < 0
+        assert not codes(result, "warning")
+
+
 def test_a_period_of_one_day_has_an_interval_over_its_rows():
     result = fitproof.measure(**daily(20, shock=1, seed=2), every="day", metric="mae")
     assert result.estimate("mae", period="2026-01-05")["method"] == "jackknife over rows"
@@ -200,7 +214,7 @@ def test_many_groups_are_each_right_and_add_up():
 def test_a_difference_of_shares_stays_within_one():
     roles = {"target": [1] * 12 + [0] * 12, "prediction": [1] + [0] * 23}
     result = fitproof.measure(**roles, baseline={"eager": [1] * 24})
-    assert result.estimate("recall", against="eager")["low"] == -1
+    assert -1 <= result.estimate("recall", against="eager")["low"] < -0.98
     assert result.estimate("recall", against="always positive")["low"] >= -1
 
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset
 from fitproof.stats.arrays import bucket, distinct, divide
-from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, power_kept, slow_power
+from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, slow_power, wanders
 from fitproof.stats.rows import Array, weighted
 
 BLOCKS = 127
 _UNIT_SLOTS = 4093
 _CERTAIN = 0.01
 _SUSPECT, _SUSPECT_MOMENTS = 0.25, 20  # with this many moments, caution costs little width
-_TOO_LITTLE_POWER = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +47,8 @@ class Swings:
             pull = pull - mean * self.mass
             by_rows = second - 2 * mean * first + mean**2 * self.squares.sum()
             level = by_rows if len(pull) == 1 else np.square(pull).sum()
-            if level > 0:
-                expected = np.sqrt(self.squares * level / self.squares.sum())
-                yield power(np.nan_to_num(divide(pull.sum(0), expected)))
+            expected = np.sqrt(self.squares * max(level, 0) / self.squares.sum())
+            yield power(np.nan_to_num(divide(pull.sum(0), expected)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +115,9 @@ def judge(placed: Dependence, swings: Swings) -> Dependence | None:
     if p_value > (_SUSPECT if placed.moments >= _SUSPECT_MOMENTS else _CERTAIN):
         return None
     moving = np.array(spectra)[p_values < _SUSPECT]
-    persists = power_kept(moving)[:, :FEWEST_WAVES][:, -1].mean() < _TOO_LITTLE_POWER
+    # A trend in the outcome, which is the first signal, does no harm where the models follow it.
+    errors = np.array(spectra)[1:][p_values[1:] <= _CERTAIN]
+    persists = any(map(wanders, errors))
     return replace(
         placed,
         certain=bool(p_value <= _CERTAIN),

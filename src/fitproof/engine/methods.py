@@ -95,6 +95,11 @@ def interval(
         bounds = _debiased(replicates, spread).clip(*metric.range)
     else:
         bounds = skew_aware(value, spread, metric.range)
+    if constant and counts is None and metric.direction == "lower" and sampling.design.dependence:
+        # A constant is fitted to these very times: swings beyond them can only add to its loss.
+        seen = [replace(cut, lasting=np.zeros(len(value), bool)) for cut in sampling.partitions]
+        within = skew_aware(value, uncertainty(replicates.influences, seen), metric.range)
+        bounds = np.stack([np.fmax(bounds[0], within[0]), bounds[1]])
     if metric.range in ((0, 1), (-1, 1)) and not constant:  # a perfect score is no certainty
         least, most = metric.range
         worth = events

@@ -17,7 +17,9 @@ _ENOUGH_POWER = 0.88
 _SMALLEST_INFLATION = 1.2
 _BANDS = (2, 4, 8, 16, 32, 64)
 _MEMORIES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97)
-_NOISE_SHARES = (0, 0.3, 0.6, 0.85)
+_NOISE_SHARES = (0, 0.03, 0.1, 0.3, 0.6, 0.85)
+_FEW_SWINGS, _MANY_SWINGS = (1, 3), (15, 30, 60, 120)  # correlation times within the series
+_SLOW_WAVES, _WANDERING = 0.15, 0.3  # a p-value, and a posterior chance
 
 
 def power(series: Array) -> Array:
@@ -38,10 +40,18 @@ def power_kept(powers: Array) -> Array:
 
     The series is taken as autoregression plus noise, averaged over a grid of both by likelihood.
     """
-    shapes, kept = _spectra(waves := powers.shape[-1])
-    misfit = np.log(shapes).sum(1) + waves * np.log((powers @ (1 / shapes.T)).clip(min=1e-300))
-    belief = np.exp((misfit.min(-1, keepdims=True) - misfit) / 2)
-    return belief @ kept / belief.sum(-1, keepdims=True)
+    shapes, kept = _spectra(powers.shape[-1], _MEMORIES)
+    return _posterior(powers, shapes) @ kept
+
+
+def wanders(powers: Array) -> bool:
+    """Whether slow waves stand out, and a swing may well last about as long as the series."""
+    if excess_power(powers / powers.mean()) > _SLOW_WAVES:
+        return False
+    blocks = len(powers) + 1
+    memories = (*np.exp(-np.array([*_FEW_SWINGS, *_MANY_SWINGS]) / blocks).tolist(), 0)
+    belief = _posterior(powers, _spectra(blocks - 1, memories)[0])
+    return bool(belief.reshape(-1, len(memories))[:, : len(_FEW_SWINGS)].sum() > _WANDERING)
 
 
 def slow_power(powers: Array, beyond: Array | bool = False) -> tuple[Array, Array]:
@@ -57,6 +67,14 @@ def slow_power(powers: Array, beyond: Array | bool = False) -> tuple[Array, Arra
     return level[..., 0] * np.where(beyond, shortfall[..., 0], 1), waves[..., 0]
 
 
+def _posterior(powers: Array, shapes: Array) -> Array:
+    """The chance of each shape of spectrum, by Whittle's likelihood with its scale left free."""
+    scale = (powers @ (1 / shapes.T)).clip(min=1e-300)
+    misfit = np.log(shapes).sum(1) + powers.shape[-1] * np.log(scale)
+    belief = np.exp((misfit.min(-1, keepdims=True) - misfit) / 2)
+    return belief / belief.sum(-1, keepdims=True)
+
+
 @cache
 def _cosines(blocks: int) -> Array:
     angles = np.outer(np.arange(blocks) + 0.5, np.arange(1, blocks)) * np.pi / blocks
@@ -64,9 +82,9 @@ def _cosines(blocks: int) -> Array:
 
 
 @cache
-def _spectra(waves: int) -> tuple[Array, Array]:
+def _spectra(waves: int, memories: tuple[float, ...]) -> tuple[Array, Array]:
     """Each candidate's power by wave, and its running mean over its power at zero."""
-    memory, noise = (grid.reshape(-1, 1) for grid in np.meshgrid(_MEMORIES, _NOISE_SHARES))
+    memory, noise = (grid.reshape(-1, 1) for grid in np.meshgrid(memories, _NOISE_SHARES))
     wave = np.arange(waves + 1)
     lagged = (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(np.pi * wave / len(wave)))
     spectra = noise + (1 - noise) * lagged

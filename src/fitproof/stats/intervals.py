@@ -70,7 +70,10 @@ def skew_aware(value: Array, spread: Uncertainty, bounds: tuple[float, float]) -
     reach = critical(spread.freedom)
     low, high = within_range(value, reach * spread.error, bounds)
     further = spread.skew * (2 * critical() ** 2 + 1) / 6
-    end = (value + spread.error * (np.sign(further) * reach + further)).clip(*bounds)
+    half = spread.error * (reach + np.abs(further))
+    end = (value + np.sign(further) * half).clip(*bounds)
+    if bounds == (0, math.inf):  # a loss nears 0 by factors, and does not reach it
+        end = np.where(further < 0, within_range(value, half, bounds)[0], end)
     return np.stack([np.minimum(low, end), np.maximum(high, end)])
 
 

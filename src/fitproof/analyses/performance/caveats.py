@@ -51,7 +51,7 @@ def dependent_rows(dataset: Dataset, design: Design) -> Evidence:
             "for the conditions of these dates alone."
         )
     else:
-        effect = f"in swings as long as the data, so intervals may be too narrow, though {wider}"
+        effect = f"in swings too long for the data, so intervals may be too narrow, though {wider}"
         advice = "Evaluate over a longer time: other seasons or conditions may give other numbers."
     message = f"Rows {close} ({quoted(column)}) go wrong together, {effect}."
     evidence = {"variance_inflation": found.inflation, "timestamps": found.moments}
