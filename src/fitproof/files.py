@@ -85,11 +85,18 @@ def copying_from(sources: Iterable[Place]) -> Iterator[None]:
 
 
 def files_in(source: Place) -> list[Path]:
-    """Every file that a path or glob covers, with all the contents of folders."""
+    """Every file that a path or glob covers, with the contents of folders and their links."""
     name = os.path.expanduser(source)  # noqa: PTH111 (Path's raises for an unknown user)
     names = [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207
-    paths = (path for match in map(Path, names) for path in (match, *match.rglob("*")))
-    return [path for path in paths if path.is_file()]
+    waiting, seen, files = list(map(Path, names)), set(), []
+    while waiting:
+        with suppress(OSError):  # what cannot be reached is no input
+            if (path := waiting.pop()).is_file():
+                files.append(path)
+            elif path.is_dir() and path.resolve() not in seen:
+                seen.add(path.resolve())
+                waiting += path.iterdir()
+    return files
 
 
 def ignore_in_git(folder: Path, patterns: Iterable[str]) -> None:

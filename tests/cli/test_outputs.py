@@ -43,11 +43,15 @@ def mode(path):
     return Path(path).stat().st_mode & 0o777
 
 
-@pytest.mark.parametrize("data", ["parts", "parts/*.csv", "**/a.csv", ["parts/a.csv"], "link"])
+@pytest.mark.parametrize(
+    "data", ["parts", "parts/*.csv", "**/a.csv", ["parts/a.csv"], "link", "table"]
+)
 @pytest.mark.parametrize("option", ["worst_rows", "json"])
 def test_no_output_replaces_a_file_of_the_input(data, option):
     Path("parts").mkdir()
     Path("link").symlink_to("parts")
+    Path("table").mkdir()
+    Path("table/year=2026").symlink_to("../parts")
     shutil.copy("rows.csv", "parts/a.csv")
     with pytest.raises(InputError, match="would overwrite"):
         fitproof.evaluate(data, target="y", **{option: "parts/a.csv"})
@@ -82,12 +86,16 @@ def test_a_failed_check_keeps_its_status_when_its_reader_leaves(output):
     assert "Do not release" in Path("fitproof-check.html").read_text()
 
 
-@pytest.mark.parametrize("fault", ["data", "settings", "option", "bug", "interrupt", "output"])
+@pytest.mark.parametrize(
+    "fault", ["data", "settings", "option", "flag", "bug", "interrupt", "output"]
+)
 def test_after_an_error_no_file_says_that_the_check_passed(fault, monkeypatch):
     assert main(CHECK) == 0
-    arguments = CHECK + {"option": ["--seed", "x"], "output": ["--store", "rows.csv"]}.get(
-        fault, []
-    )
+    arguments = CHECK + {
+        "option": ["--seed", "x"],
+        "flag": ["--typo"],
+        "output": ["--store", "rows.csv"],
+    }.get(fault, [])
     if fault == "data":
         Path("rows.csv").unlink()
     elif fault == "settings":

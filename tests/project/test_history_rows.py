@@ -231,6 +231,15 @@ def test_rows_that_are_alike_by_chance_all_count_unless_their_file_has_only_grow
     assert counted(fitproof.monitor(tmp_path, other.reverse()))[0] == 500
 
 
+def test_row_numbers_that_start_again_lose_no_row_whose_values_agree_by_chance(tmp_path):
+    def coarse(seed):
+        return rows(range(200), seed=seed).with_columns(pl.col("x", "score").round(0))
+
+    fitproof.monitor(begin(tmp_path), coarse(1))
+    for _ in range(2):
+        assert counted(fitproof.monitor(tmp_path, coarse(2), on_conflict="add"))[0] == 400
+
+
 def test_customers_scored_again_without_a_time_are_new_rows(tmp_path):
     begin(tmp_path, ["date"])
     first, second = (rows(range(50), seed=seed).drop("date") for seed in (1, 2))

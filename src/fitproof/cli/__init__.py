@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import fitproof
-from fitproof.cli.parser import parse
+from fitproof.cli.parser import outputs_in, parse
+from fitproof.commands import COMMANDS
 from fitproof.errors import InputError
 from fitproof.results.phrases import printable
 
@@ -39,7 +40,12 @@ def _refuse(message: str) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    name, given = parse(arguments)
+    try:
+        name, given = parse(arguments)
+    except InputError:
+        if arguments[0] in COMMANDS:
+            getattr(fitproof, arguments[0]).withdraw(outputs_in(arguments), command_line=True)
+        raise
     if given.get("json") == "-" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
 

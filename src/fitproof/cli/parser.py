@@ -54,6 +54,16 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     return name, vars(options)
 
 
+def outputs_in(arguments: Sequence[str]) -> dict[str, Any]:
+    """The options that say where a command writes, from a line that may not parse."""
+    parser = _Parser(allow_abbrev=False, add_help=False, argument_default=argparse.SUPPRESS)
+    for flag in ("--report", "--json", "--junit", "--summary", "--config"):
+        parser.add_argument(flag, nargs="?")
+    for flag in ("--no-report", "--no-config"):
+        parser.add_argument(flag, action="store_true")
+    return vars(parser.parse_known_args(arguments)[0])
+
+
 def _overview() -> argparse.ArgumentParser:
     commands = "".join(f"\n  {name:<12}{question}" for name, question in COMMANDS.items())
     parser = _Parser(

@@ -81,17 +81,24 @@ def command(
     positional = [field.name for field in fields if not field.kw_only]
 
     def publish(run: Callable[[Options], Made]) -> Callable[Keywords, Made]:
+        name = run.__name__
+
+        def default_report(command_line: bool) -> str | None:
+            return f"fitproof-{name}.html" if command_line and kind.reports_by_default else None
+
+        def withdraw(given: dict[str, Any], command_line: bool) -> None:
+            """Take old verdicts out of the outputs, as far as faulty options name them."""
+            written = _written(name, kind, given, command_line)
+            values = {"report": default_report(command_line)} | written | given
+            _paths(kind, values).withdraw(name)
+
         def execute(given: dict[str, Any], command_line: bool) -> tuple[Made, Options]:
-            name, defaults = run.__name__, {}
-            if command_line and kind.reports_by_default:
-                defaults["report"] = f"fitproof-{name}.html"
             try:
                 options, inherited = settle(name, kind, given, command_line)
             except InputError:
-                written = defaults | _written(name, kind, given, command_line) | given
-                _paths(kind, written).withdraw(name)
+                withdraw(given, command_line)
                 raise
-            options.report = options.report or defaults.get("report")
+            options.report = options.report or default_report(command_line)
             named = (key.upper() if key in positional else flag(key) for key in inherited)
             source = f"Read from {options.config}: {listing(named, most=12)}."
             unseal = isinstance(options, Roles) and options.unseal
@@ -128,7 +135,9 @@ def command(
         public.__module__ = run.__module__
         public.__doc__ = f"{inspect.getdoc(run)}\n\nOptions:{described}"
         signature = inspect.signature(kind).replace(return_annotation=Report)
-        vars(public).update(__signature__=signature, options=kind, execute=execute)
+        vars(public).update(
+            __signature__=signature, options=kind, execute=execute, withdraw=withdraw
+        )
         return public
 
     return publish

@@ -84,9 +84,10 @@ class Paths:
                     return source
         elif is_table(output):  # the next run would read these rows too
             for source in self.data:
-                place = Path(os.path.realpath(os.path.expanduser(source)))  # noqa: PTH111
-                if place in output.resolve().parents or output.resolve().match(str(place)):
-                    return source
+                for spell in (os.path.abspath, os.path.realpath):
+                    place, path = spell(os.path.expanduser(source)), Path(spell(output))  # noqa: PTH111
+                    if path.is_relative_to(place) or path.match(place):
+                        return source
         return None
 
 

@@ -13,7 +13,13 @@ from fitproof.data.encoding.periods import in_order
 from fitproof.errors import InputError
 from fitproof.project.monitoring import batches
 from fitproof.project.monitoring.folder import Folder
-from fitproof.project.monitoring.merging import OnConflict, Overlap, in_fixed_order, stamped
+from fitproof.project.monitoring.merging import (
+    OnConflict,
+    Overlap,
+    all_but,
+    in_fixed_order,
+    stamped,
+)
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 
@@ -115,14 +121,14 @@ class History:
         if conflicts and not on_conflict and (timed or resent):
             raise InputError(
                 f"The history already has the id{' and time' if timed else ''} of "
-                f"{counted(conflicts, 'row')} in this batch, with other values. Nothing was "
-                "stored. If they are different rows, add --on-conflict add; if they correct the "
-                "stored ones, --on-conflict replace."
+                f"{counted(conflicts, 'row')} or more of this batch, with other values. Nothing "
+                "was stored. If they are different rows, add --on-conflict add; if they correct "
+                "the stored ones, --on-conflict replace."
             )
         if on_conflict == "replace":
             self._events.update(resent=resent, replaced=conflicts, lookalikes=overlap.lookalikes)
             return np.maximum(overlap.resent, overlap.conflicting)
-        if conflicts and not timed:  # the ids are scored again, some of them with the same values
+        if conflicts and (overlap.coarse or not timed):  # so equal values prove nothing
             self._events.update(sharing=conflicts + resent)
             return np.full(len(overlap.resent), -1)
         self._events.update(resent=resent, sharing=conflicts, lookalikes=overlap.lookalikes)
@@ -138,7 +144,7 @@ class History:
                 old = frame[at]
                 self._events["relabelled"] += int((values["target"] != old["target"]).sum())
                 values = values.with_columns(pl.col("target").fill_null(old["target"]))
-                rest = frame[np.setdiff1d(np.arange(frame.height), at)]
+                rest = frame[all_but(frame.height, at)]
                 updated = old.with_columns(values.get_columns())
                 self.touched[period] = pl.concat([rest, updated], how="diagonal_relaxed")
             start += frame.height

@@ -17,6 +17,7 @@ OnConflict: TypeAlias = Literal["add", "replace"]
 _NOT_VALUES = ("target", "batch", "key", "copy")  # 0.1.0 stored the last two
 _ENOUGH_PAIRS = 1000  # if none of so many pairs of rows is alike, values tell rows apart
 _STANDARD_ERRORS = 4
+_DISTINCT = 0.9  # the share of rows with values of their own, below which values are coarse
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Overlap:
 
     resent: Array  # it is that row
     conflicting: Array  # it has the id and time of that row, which is not resent, and other values
-    lookalikes: int  # new rows that are like stored ones, as chance explains where there is no id
+    lookalikes: int = 0  # new rows without an id that are like stored ones, as chance explains
+    coarse: bool = False  # there are conflicts, and rows often have the same values
 
     @classmethod
     def of(cls, stored: pl.DataFrame, new: pl.DataFrame) -> "Overlap":
@@ -37,14 +39,18 @@ class Overlap:
         if "id" in shared:
             names = both.select(name for name in ("id", "time") if name in shared)
             old_keys, new_keys = np.split(row_hashes(names), [stored.height])
-            others, changed = np.setdiff1d(np.arange(stored.height), resent), resent < 0
-            rivals = _paired(old_keys[others], new_keys[changed])
-            none[changed] = np.append(others, -1)[rivals]
-            return cls(resent, none, 0)
+            conflicting = _pair_rest(old_keys, new_keys, resent)
+            values = both.drop("id").head(stored.height)
+            coarse = (conflicting >= 0).any() and values.n_unique() < _DISTINCT * stored.height
+            return cls(resent, conflicting, coarse=bool(coarse))
         if _is_beyond_chance(old, fresh):
-            return cls(resent, none, 0)
+            return cls(resent, none)
         whole = _whole_batches(old, fresh, stored, new["target"])
         return cls(whole, none, int((resent >= 0).sum() - (whole >= 0).sum()))
+
+
+def all_but(count: int, rows: Array) -> Array:
+    return np.delete(np.arange(count), rows)
 
 
 def stamped(new: pl.DataFrame) -> pl.DataFrame:
@@ -55,7 +61,7 @@ def stamped(new: pl.DataFrame) -> pl.DataFrame:
 def in_fixed_order(frame: pl.DataFrame) -> pl.DataFrame:
     """An order that does not depend on how the rows were batched."""
     values = frame.drop(_NOT_VALUES, strict=False)
-    return frame.drop("key", "copy", strict=False)[row_hashes(values).argsort(kind="stable")]
+    return frame.drop("key", "copy", strict=False)[pl.Series(row_hashes(values)).arg_sort()]
 
 
 def _rounded(frame: pl.DataFrame) -> pl.DataFrame:
@@ -73,27 +79,23 @@ def _rounded(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _paired(
-    old: Array, new: Array, old_target: pl.Series | None = None, new_target: pl.Series | None = None
-) -> Array:
-    """For each new hash, the position of an equal old one or -1. None is used twice.
+def _paired(old: Array, new: Array, old_target: pl.Series, new_target: pl.Series) -> Array:
+    """For each new hash, the position of an equal old one or -1. Equal outcomes pair first."""
+    old_outcomes, new_outcomes = (row_hashes(t.to_frame()) for t in (old_target, new_target))
+    exact = _pair_rest(old ^ old_outcomes, new ^ new_outcomes, np.full(len(new), -1))
+    return np.maximum(exact, _pair_rest(old, new, exact))
 
-    Among equal hashes, rows with the same outcome are paired first.
-    """
 
-    def numbered(hashes: Array, positions: Array) -> pl.DataFrame:
-        frame = pl.DataFrame({"hash": hashes[positions], "position": positions})
-        return frame.with_columns(copy=pl.int_range(pl.len()).over("hash"))
-
-    rounds = [(old, new)]
-    if old_target is not None and new_target is not None:
-        outcomes = (row_hashes(target.to_frame()) for target in (old_target, new_target))
-        rounds.insert(0, (old ^ next(outcomes), new ^ next(outcomes)))
+def _pair_rest(old: Array, new: Array, earlier: Array) -> Array:
+    """Pair equal hashes, each once, among the rows that an earlier pairing has left."""
+    free, waiting = all_but(len(old), earlier[earlier >= 0]), np.flatnonzero(earlier < 0)
+    free, waiting = free[old[free].argsort()], waiting[new[waiting].argsort()]
+    theirs, ours = old[free], new[waiting]
+    copy = np.arange(len(ours)) - ours.searchsorted(ours)
+    position = theirs.searchsorted(ours) + copy
+    matched = position < theirs.searchsorted(ours, "right")
     paired = np.full(len(new), -1)
-    for theirs, ours in rounds:
-        free = numbered(theirs, np.setdiff1d(np.arange(len(old)), paired))
-        pairs = numbered(ours, np.flatnonzero(paired < 0)).join(free, ["hash", "copy"])
-        paired[pairs["position"].to_numpy()] = pairs["position_right"].to_numpy()
+    paired[waiting[matched]] = free[position[matched]]
     return paired
 
 
