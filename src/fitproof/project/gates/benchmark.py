@@ -57,6 +57,9 @@ def benchmark_gates(
     stored = {each.key: each for each in benchmark.estimates}
     guarded = list(_guard_gates(evaluation, guards, stored, overall, names))
     gates = []
+    if given is not None and not evaluation.options.metric and benchmark.metrics[0] != primary:
+        statement = f"The margin was set for {benchmark.metrics[0]}, but {primary} is now primary."
+        gates.append(Gate(WORSE, "margin", "error", statement, "Name its metric with --metric."))
     for now, change in named.items():
         main = now.key == (primary, None)
         risk = RISK["primary"] if main else RISK["segments"] / max(1, len(named) - 1)

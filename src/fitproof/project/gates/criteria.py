@@ -148,12 +148,23 @@ def level_gates(evaluation: Evaluation, guards: Guards) -> list[Gate]:
     statement = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
     statement += f", which is not {sign} {limit:.2g}." if failed else "."
     advice = (
-        f"Recalibrate, or undo the resampling or transform of training. If only the order of the "
+        "Recalibrate, or undo the resampling or transform of training. If only the order of the "
         f"predictions is used, waive {code} with a reason."
     )
-    numbers = {key: ratio[key] for key in ("value", "low", "high")} | {"sign": sign, "limit": limit}
+    numbers = {key: ratio[key] for key in ("value", "low", "high")}
     if failed:
-        return [Gate(code, ratio["metric"], "failed", statement, advice, **numbers)]
+        return [
+            Gate(
+                code,
+                ratio["metric"],
+                "failed",
+                statement,
+                advice,
+                sign=sign,
+                limit=limit,
+                **numbers,
+            )
+        ]
     return [Gate(code, ratio["metric"], "passed", statement)]
 
 

@@ -29,7 +29,7 @@ from fitproof.project.runs.summaries import sampling_notes
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import Gate
-from fitproof.results.phrases import counted, number
+from fitproof.results.phrases import counted, listing, number
 from fitproof.stats.metrics import Metric
 
 _NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, WORSE_SEGMENT, *distribution.CODES)
@@ -58,12 +58,13 @@ class Release:
         unjudged, gap = quality.not_judged(versus, changed, evaluation, named)
         found += unjudged + replace(compared, sentences=[])
         searched = [c.code for c in compared.checks if c.status != "skipped"]
-        level = [] if self.benchmark else level_gates(evaluation, self._guards(evaluation))
+        guarded = self._guards(evaluation)
+        held = any(change.metric is guarded.level for change in changed)
         gates = [
             *finding_gates(found, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(evaluation, self.criteria),
             baseline_gate(evaluation),
-            *level,
+            *([] if held else level_gates(evaluation, guarded)),
             *versus,
             *(gate for gate in gap if gate.code not in fail_on),
             *serving_gates(self.options, candidate),
@@ -120,6 +121,12 @@ class Release:
         known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
         sentences = [_comparison(known, evaluation.primary, benchmark)] if known else []
+        unknown = [now.metric for now, change in every.items() if not (change or now.slice)]
+        if unknown := [name for name in unknown if name not in gated]:
+            sentences.append(
+                f"The benchmark gives nothing to compare {listing(unknown)} with. "
+                "`fitproof accept` records what this run measured."
+            )
         groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
         return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
 
