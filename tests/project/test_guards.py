@@ -144,6 +144,13 @@ def test_a_broken_group_is_named_though_the_total_holds(project, seed):
     assert sum(named) >= 4
 
 
+def test_one_broken_unit_is_named(project):
+    project.accept(rows := with_shops(project.rows(6000)), unit="shop", features="shop,age")
+    turned = pl.when(shop="shop 5").then(1 - pl.col("score")).otherwise("score")
+    result = fitproof.check(rows.with_columns(score=turned), unit="shop", features="shop,age")
+    assert named_groups(result) == ["shop = shop 5"]
+
+
 def test_a_broken_group_is_named_on_a_new_holdout(project):
     project.accept(with_shops(project.rows(12_000)))
     rows = with_shops(project.rows(12_000, sample=1), sample=1)

@@ -35,7 +35,7 @@ def compare(options: ScalableOptions) -> Report:
     evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
     evidence += reservations(evaluation, found)
     verdict = qualified(comparison_verdict(evaluation, found), evidence)
-    verdict = replace(verdict, sentences=verdict.sentences + evidence.sentences)
+    verdict = replace(verdict, sentences=evidence.sentences + verdict.sentences)
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
         result.notes.append(

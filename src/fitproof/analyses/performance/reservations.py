@@ -1,7 +1,6 @@
 """What qualifies a comparison's outcome: guards, other metrics or groups that got worse."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from fitproof.analyses.evaluation import Evaluation, Row
 from fitproof.analyses.performance.comparison import Comparison, widened, worse_segments
@@ -50,15 +49,13 @@ def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> E
 def qualified(verdict: Verdict, evidence: Evidence) -> Verdict:
     """The verdict with the catches that the findings show."""
     catches = [f for f in evidence.findings if f.code in (CODE, WORSE_SEGMENT)]
-    if not catches:
+    if not catches or verdict.tone == "bad":
         return verdict
     words = {CODE: "not on every metric", WORSE_SEGMENT: "not everywhere"}
     if verdict.tone not in ("good", "neutral"):
         words = {CODE: "other metrics show a loss", WORSE_SEGMENT: "a group got worse"}
     first = {finding.code: finding.message for finding in reversed(catches)}
     sentences = [*verdict.sentences, *(first[code] for code in words if code in first)]
-    if verdict.tone == "bad":
-        return replace(verdict, sentences=sentences)
     named = listing(catch for code, catch in words.items() if code in first)
     return Verdict("unsure", f"{verdict.headline.removesuffix('.')}, but {named}.", sentences)
 

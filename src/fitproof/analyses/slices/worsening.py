@@ -6,7 +6,7 @@ units, and the part that was held out tests those.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from fitproof.analyses.slices.rules import Rule
 from fitproof.analyses.slices.sample import Sample, slicing_sample
 from fitproof.data.dataset import Model
 from fitproof.engine.baselines import constants
+from fitproof.engine.design import deal
 from fitproof.engine.guards import guards
 from fitproof.engine.means import means
 from fitproof.results.findings import Evidence, Finding
@@ -161,6 +162,10 @@ class _Search:
             outside, inside = whole.sides(rule, self._movement)
             milder = (level for times, level in _SINGLED_OUT.items() if inside >= times * outside)
             yield rule, whole, max(milder, default=0.75 * risk / len(moved))
+            if inside >= max(_SINGLED_OUT) * outside and not whole.design.independent:
+                # It may be one shop or one week, which is broken whatever the others would do.
+                by_row = deal(replace(whole.dataset, unit=None), self.sample.seed)
+                yield rule, replace(whole, design=by_row), 0.75 * risk / len(moved)
         rose = list(self.sample.proposals([(self.rise, _ROUNDS)]))
         for rules, judge in rose:
             for rule in rules:

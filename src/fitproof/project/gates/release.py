@@ -1,5 +1,6 @@
 """Every gate of a release, put together."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from fitproof.analyses.checks.rules import CODE as RULE
 from fitproof.analyses.evaluation import Evaluation
 from fitproof.analyses.performance.harm import LEAD_MARGIN, with_class_shares
 from fitproof.analyses.slices.worsening import CODE as WORSE_SEGMENT
+from fitproof.analyses.standing import in_sentence
 from fitproof.data.roles import Roles
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
@@ -23,7 +25,7 @@ from fitproof.project.gates.rules import data_gates
 from fitproof.project.gates.serving import Serving, serving_gates
 from fitproof.project.gates.verdict import with_gates
 from fitproof.project.runs import pairing
-from fitproof.project.runs.run import Run
+from fitproof.project.runs.run import Measured, Run
 from fitproof.project.runs.store import Records
 from fitproof.project.runs.summaries import sampling_notes
 from fitproof.results.estimates import estimate_table
@@ -59,7 +61,7 @@ class Release:
         found += unjudged + replace(compared, sentences=[])
         searched = [c.code for c in compared.checks if c.status != "skipped"]
         guarded = self._guards(evaluation)
-        held = any(change.metric is guarded.level for change in changed)
+        held = any(change.metric.direction == "one" for change in changed)
         gates = [
             *finding_gates(found, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(evaluation, self.criteria),
@@ -111,6 +113,7 @@ class Release:
             statement = "The benchmark gave probabilities, and this model does not."
             advice = f"Check its output. If only the ranking is used, waive {MISCALIBRATED}."
             gates.append(Gate(quality.WORSE, "probabilities", "failed", statement, advice))
+        evaluation = _with_unit_of(benchmark, evaluation)
         guarded = self._guards(evaluation)
         shared = pairing.beside(evaluation, self.home.predictions(benchmark), benchmark.kept)
         every = changes(evaluation, guarded, benchmark, shared)
@@ -120,13 +123,7 @@ class Release:
         gated = {gate.subject for gate in gates}
         known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
-        sentences = [_comparison(known, evaluation.primary, benchmark)] if known else []
-        unknown = [now.metric for now, change in every.items() if not (change or now.slice)]
-        if unknown := [name for name in unknown if name not in gated]:
-            sentences.append(
-                f"The benchmark gives nothing to compare {listing(unknown)} with. "
-                "`fitproof accept` records what this run measured."
-            )
+        sentences = list(_sentences(every, gates, evaluation.primary, benchmark))
         groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
         return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
 
@@ -144,11 +141,30 @@ class Release:
         return gates, Evidence(checks=checks, sentences=[sentence])
 
 
-def _comparison(changes: list[Change], primary: Metric, benchmark: Run) -> str:
-    main = next((c for c in changes if c.now.key == (primary.name, None)), None)
-    if main is None:
-        return f"The benchmark is {benchmark.title}."
-    shared = f"the {counted(main.rows, 'row')} that both have"
-    rows = shared if main.paired else "other rows, which makes the comparison less exact"
-    mean = f", the mean of {main.runs} training runs," * (main.runs > 1)
-    return f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
+def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
+    """A fault makes rows go wrong together. The unit that this suggests must not excuse it."""
+    dataset = evaluation.dataset
+    if not dataset.unit_inferred or benchmark.unit is not None:
+        return evaluation
+    independent = replace(dataset, unit=None, unit_inferred=False)
+    return Evaluation.of(independent, evaluation.options, extend=True)
+
+
+def _sentences(
+    changes: Mapping[Measured, Change | None], gates: list[Gate], primary: Metric, benchmark: Run
+) -> Iterator[str]:
+    """The benchmark's own value, the other metrics that failed, and those that have no gate."""
+    overall = {now.metric: change for now, change in changes.items() if not now.slice}
+    if main := overall.get(primary.name):
+        shared = f"the {counted(main.rows, 'row')} that both have"
+        rows = shared if main.paired else "other rows, which makes the comparison less exact"
+        mean = f", the mean of {main.runs} training runs," if main.runs > 1 else ""
+        yield f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
+    else:
+        yield f"The benchmark is {benchmark.title}."
+    statuses = {gate.subject: gate.status for gate in gates if gate.code == quality.WORSE}
+    failed = [c.metric for name, c in overall.items() if c and statuses.get(name) == "failed"]
+    if others := [in_sentence(metric) for metric in failed if metric.name != primary.name]:
+        yield f"This run falls short of it on {listing(others)}."
+    if unknown := [name for name, change in overall.items() if not (change or name in statuses)]:
+        yield f"It has no {listing(unknown, joiner='or')} to compare with, until the next `accept`."

@@ -45,6 +45,7 @@ def describe_run(
         rows=len(dataset),
         task=dataset.task.kind,
         classes=list(dataset.task.classes),
+        unit=evaluation.design.unit,
         metrics=[metric.name for metric in named_metrics(evaluation)],
         directions={metric.name: metric.direction for metric in evaluation.metrics},
         estimates=measured(evaluation),

@@ -47,6 +47,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     rows: int
     task: str
     classes: list[str]
+    unit: str | None = None  # the column, whether named or inferred
     metrics: list[str]  # those that were asked for, primary first
     directions: dict[str, str]
     estimates: list[Measured]
