@@ -29,6 +29,7 @@ _GUARD_MARGIN = 0.1  # of a loss's own value, for a model so strong that its lea
 _LEVEL_MARGIN = 1.1  # how many times further from 1 actual over expected may move
 _MOST_CLASSES = 100  # whose shares are guarded one by one
 _SHARE_FACTOR, _SHARE_OF_RATE = 1.5, 0.2  # a share must move by both to matter
+_VANISHING = 0.8  # or else lose this much of itself
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,5 +164,8 @@ def _share(share: Difference, risk: float, rate: float) -> tuple[int, float]:
     """Sizes are relative to the rarer decision, and to the rarer outcome."""
     side, rarer = 1 if share.value > 0 else -1, min(share.expected, 1 - share.expected)
     grows = (side > 0) == (share.expected < 0.5)
-    relative = rarer * (_SHARE_FACTOR - 1 if grows else 1 - 1 / _SHARE_FACTOR)
-    return side, max(relative, _SHARE_OF_RATE * min(rate, 1 - rate)) + share.reach(risk)
+    least = _SHARE_OF_RATE * min(rate, 1 - rate)
+    if grows:
+        return side, max((_SHARE_FACTOR - 1) * rarer, least) + share.reach(risk)
+    fall = max(rarer - rarer / _SHARE_FACTOR, least)
+    return side, min(fall, _VANISHING * rarer) + share.reach(risk)
