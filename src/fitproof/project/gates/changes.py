@@ -122,11 +122,11 @@ def _change(
             ways.append(way(old, gap["value"], (gap["error"], gap["freedom"]), gap["rows"]))
     alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
     if then and then.value is not None and now.value is not None and not alike:
-        doubt = _combined((now.error, now.freedom), (then.error, then.freedom))
+        doubt = _unpaired(now, now.error, then, then.error)
         ways.append(way(then.value, now.value - then.value, doubt))
         if now.lead is not None and then.lead is not None:  # easy rows help the constant too
             value = metric.advantage(now.lead - then.lead)
-            doubt = _combined((now.lead_error, now.freedom), (then.lead_error, then.freedom))
+            doubt = _unpaired(now, now.lead_error, then, then.lead_error)
             ways.append(way(now.value - value, value, doubt))
     change = min(ways, key=Change.reach, default=None)
     if not (change and then and then.value is not None and then.repeats):
@@ -138,6 +138,25 @@ def _change(
     error, freedom = _combined((change.error, change.freedom), (noise, runs - 1))
     moved = replace(change, expected=change.expected - luck, value=change.value + luck)
     return replace(moved, error=error, freedom=freedom, runs=runs, spread=spread)
+
+
+def two_sample_error(first: float, second: float, size_ratio: float) -> float:
+    """The error of a difference, from two errors and the first sample's size over the second's.
+
+    A small sample that missed the rare large losses understates its error. So this is Welch's
+    error, or that from the pooled variance if it is larger.
+    """
+    pooled = math.sqrt(first**2 * size_ratio + second**2 / size_ratio)
+    return max(math.hypot(first, second), pooled)
+
+
+def _unpaired(
+    now: Measured, new_error: float | None, then: Measured, old_error: float | None
+) -> tuple[float | None, float]:
+    if new_error is None or old_error is None:
+        return None, math.inf
+    _, freedom = _combined((new_error, now.freedom), (old_error, then.freedom))
+    return two_sample_error(new_error, old_error, now.rows / then.rows), freedom
 
 
 def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:

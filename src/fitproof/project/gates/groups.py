@@ -15,6 +15,7 @@ from fitproof.analyses.performance.harm import RISK
 from fitproof.analyses.slices import worsening
 from fitproof.analyses.slices.sample import slicing_sample
 from fitproof.engine.means import means
+from fitproof.project.gates.changes import two_sample_error
 from fitproof.project.runs.bin_losses import bin_losses, binned_rows
 from fitproof.project.runs.pairing import Shared
 from fitproof.project.runs.run import Run
@@ -59,10 +60,11 @@ class _Bin:
     old_error: float
     new: float
     new_error: float
+    size_ratio: float  # the new rows over the old
 
     @property
     def error(self) -> float:
-        return float(np.hypot(self.old_error, self.new_error))
+        return two_sample_error(self.new_error, self.old_error, self.size_ratio)
 
     def __str__(self) -> str:
         name, edges, place = self.summary.column, self.summary.edges, self.code - FIRST
@@ -91,7 +93,8 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
             dict(zip(each.bins, zip(each.means, each.errors, strict=True), strict=True))
             for each in (stored[now.column], now)
         )
-        bins += [_Bin(summaries[now.column], at, *old[at], *new[at]) for at in old if at in new]
+        summary, ratio = summaries[now.column], now.rows / stored[now.column].rows
+        bins += [_Bin(summary, at, *old[at], *new[at], ratio) for at in old if at in new]
     if not bins:
         return Evidence.skipped(
             worsening.CODE, "no group has enough rows here and in the benchmark"

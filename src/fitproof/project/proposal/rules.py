@@ -16,6 +16,7 @@ from fitproof.data.table import Table, fold
 _FEW_VALUES = 20
 _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
+_UNSEEN_ROWS = 7  # a sample misses what it should have this many of once in a thousand times
 _PILED = 0.05  # so large a share of zeros, with nothing below them, is a floor
 _CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
 
@@ -34,8 +35,15 @@ def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iter
         exact = name == target and bool(dataset.task.classes)
         stated = _values(column, exact) if exact or kind_of(column) == "category" else {}
         stated = stated or _type_and_range(column, table)
-        if stated or not column.has_nulls():
+        if name != target:
+            stated.setdefault("tolerate", _unseen_share(len(column)))
+        if stated.keys() - {"tolerate"} or not column.has_nulls():
             yield Rule(name, not_null=not column.has_nulls(), **stated)
+
+
+def _unseen_share(rows: int) -> float:
+    """How common a kind of row can be, though so many rows had none of it."""
+    return min(_TOLERANCE, float(f"{_UNSEEN_ROWS / rows:.1g}"))
 
 
 def _values(column: pl.Series, exact: bool) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class BinLosses(msgspec.Struct, frozen=True):
 
     column: str
     metric: str
+    rows: int  # in all bins
     bins: tuple[int, ...]
     means: tuple[float, ...]
     errors: tuple[float, ...]  # of the means, were the rows independent
@@ -42,7 +43,7 @@ def bin_losses(
         rows = np.bincount(codes, dataset.count, WIDTH)
         bins = [at for at in (MISSING, *range(FIRST, HIGH)) if rows[at] >= _FEWEST_ROWS]
         figures = _rounded(means[bins], 4), _rounded(errors[bins], 2)
-        yield BinLosses(summary.column, metric.name, tuple(bins), *figures)
+        yield BinLosses(summary.column, metric.name, int(rows.sum()), tuple(bins), *figures)
 
 
 def binned_rows(
