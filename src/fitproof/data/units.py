@@ -89,7 +89,7 @@ def adopt_unit(dataset: Dataset, table: Table, column: str, why: str) -> Dataset
 
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """A column of text or whole numbers, as codes in the order of its values."""
+    """A column of text or whole numbers, as codes. Those of numbers are in order."""
 
     name: str
     rows: Array  # those that are not empty
@@ -98,9 +98,10 @@ class Keys:
 
     @classmethod
     def of(cls, values: pl.Series) -> "Keys":
-        dense = values.alias("").rank("dense").fill_null(0).to_numpy().astype(np.intp)
-        rows = np.flatnonzero(dense)
-        return cls(values.name, rows, dense[rows] - 1, values.dtype.is_numeric())
+        cells, numeric = values.alias(""), values.dtype.is_numeric()
+        known = cells.drop_nulls() if numeric else cells.drop_nulls().hash()
+        codes = np.unique(known.to_numpy(), return_inverse=True)[1]
+        return cls(values.name, np.flatnonzero(cells.is_not_null()), codes, numeric)
 
     @cached_property
     def sizes(self) -> Array:
