@@ -68,6 +68,16 @@ def test_a_sound_model_that_predicts_zero_or_less_is_judged_and_passes(kind, lea
     assert any("predicts 0 or less" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("rate", [0.03, 1])
+def test_a_wrong_total_is_a_warning_and_rare_events_are_not(rate):
+    random = np.random.default_rng(0)
+    mean = rate * random.lognormal(0, 1, 10_000)
+    target = random.poisson(mean)
+    assert not codes(fitproof.evaluate(target=target, prediction=mean), "warning", "error")
+    low = fitproof.evaluate(target=target, prediction=0.6 * mean)
+    assert "biased-predictions" in codes(low, "warning")
+
+
 def test_a_prediction_of_zero_or_less_is_scored_as_the_manual_says():
     roles = {"target": [0, 0, 4, 4], "prediction": [0, -0.5, -1, 3], "task": "regression"}
     row = fitproof.measure(**roles, metric="poisson_deviance").estimate("poisson_deviance")

@@ -217,7 +217,8 @@ def test_predictions_that_are_too_high_as_a_rule_are_flagged_unless_that_is_mean
 def test_the_median_of_a_skewed_outcome_is_not_called_biased():
     random = np.random.default_rng(0)
     median = random.uniform(1, 5, 5_000)
-    result = fitproof.evaluate(target=median * random.lognormal(0, 1.5, 5_000), prediction=median)
+    target = median * random.lognormal(0, 1.5, 5_000)
+    result = fitproof.evaluate(target=target, prediction=median, metric="mae")
     assert "biased-predictions" not in codes(result)
 
 

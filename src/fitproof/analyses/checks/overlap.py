@@ -14,6 +14,7 @@ from fitproof.analyses.leaks.twins import Hashes
 from fitproof.analyses.rows import row_numbers
 from fitproof.analyses.training import NO_TRAINING, training_data
 from fitproof.data.dataset import Dataset
+from fitproof.data.roles.naming import names_a_unit
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.rows import Array
@@ -113,6 +114,8 @@ def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
     if not (seen := twins.among(test.unit, train.unit)).any():
         return
     column = test.columns["unit"]
+    if test.unit_inferred and not names_a_unit(column):  # a postcode may well be on both sides
+        return
     shared, units = (pl.Series(unit).n_unique() for unit in (test.unit[seen], test.unit))
     forward = _later(test, train) == 0
     yield Finding(

@@ -68,9 +68,13 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
             losses.setdefault(squared_error, []).append(in_sentence(metric))
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
-    limit = _HEAVY + 1.4 / len(evaluation.dataset) ** 0.5  # leaves room for chance
-    for model in evaluation.dataset.models:
-        rows = evaluation.dataset.rows(model)
+    dataset = evaluation.dataset
+    events = np.flatnonzero(dataset.target) if dataset.task.skewed else np.empty(0)
+    sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
+    among = " of the rows whose outcome is not 0" if sparse else ""
+    for model in dataset.models:
+        rows = dataset.rows(model).take(events if sparse else slice(None))
+        limit = _HEAVY + 1.4 / len(rows) ** 0.5  # leaves room for chance
         shares = {term: _tail_share(term, rows) for term in losses}
         heavy = [name for term, share in shares.items() if share > limit for name in losses[term]]
         if heavy:
@@ -78,8 +82,8 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
             yield Finding(
                 "heavy-tails",
                 "warning" if in_sentence(evaluation.primary) in heavy else "info",
-                f"A few rows decide {listing(heavy)} for {quoted(model.name)}: the worst 1% make "
-                f"up {percent(most)} of the loss, so these intervals may be too narrow.",
+                f"A few rows decide {listing(heavy)} for {quoted(model.name)}: the worst 1%{among} "
+                f"make up {percent(most)} of the loss, so these intervals may be too narrow.",
                 "Look at the worst rows, and read median_ae beside these metrics.",
                 columns=[model.name],
                 evidence={"share_of_loss": most},

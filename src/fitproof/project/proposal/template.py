@@ -77,7 +77,7 @@ def _examples(dataset: Dataset) -> dict[str, Any]:
         **({} if dataset.models else {"model": "model.joblib", role: role}),
         "id": "id",
         "train": "train.parquet",
-        "metric": [metric],
+        "metric": ["poisson_deviance" if dataset.task.skewed else metric],
         "cost": cost,
         "baseline": "current_model",
         "by": list(few)[:3] or ["region"],
