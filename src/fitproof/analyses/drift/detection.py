@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from fitproof.analyses.drift.columns import LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, mid_ranks
@@ -38,6 +39,17 @@ class Test:
         """One column's part, of a test whose arrays have the shape (periods, columns)."""
         bins = None if self.bins is None else self.bins[:, column]
         return Test(self.size[:, column], self.p[:, column], self.flagged[:, column], bins)
+
+    def spliced(self, period: int, other: "Test | None") -> "Test":
+        """With one period's result taken from a test of that period alone, if there is one."""
+        other = other or Test(np.zeros(1), np.ones(1), np.zeros(1, bool))
+        here = np.arange(len(self.size)) == period
+        bins = self.bins
+        if bins is not None and other.bins is not None:
+            bins = np.where(here, other.bins, bins)
+        pairs = ((other.size, self.size), (other.p, self.p), (other.flagged, self.flagged))
+        size, p, flagged = (np.where(here, *both) for both in pairs)
+        return Test(size, p, flagged, bins)
 
 
 Tests: TypeAlias = dict[Kind, Test]
@@ -137,7 +149,7 @@ def _selection_bias(counts: Array) -> Array:
     """
     rest, rows = counts[:, -1:], counts.sum(1, keepdims=True)
     luck = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
-    return np.nan_to_num(_angle(rest + luck, rows) - _angle(rest, rows))
+    return np.nan_to_num(angle(rest + luck, rows) - angle(rest, rows))
 
 
 def _totals(before: Array, after: Array) -> tuple[Array, Array]:
@@ -176,13 +188,13 @@ def _shares(
     (before, after), (sizes, rows), alpha = cases, totals, alpha[..., None]
     count, size = before.sum(0), sizes.sum(0)
     looks = _TESTS * looked.sum(1, keepdims=True).clip(min=1)
-    gap = np.nan_to_num(_angle(after, rows) - _angle(count, size))
+    gap = np.nan_to_num(angle(after, rows) - angle(count, size))
     pooled = divide(count + after, size + rows)
     deviance = _deviance(count, size, pooled) + _deviance(after, rows, pooled)
     p = np.minimum(special.erfc(np.sqrt(np.fmax(deviance, 0) / 2)) * looks, 1)  # chi-square
     if rises:
         p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
-    between = clear_excess(_angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
+    between = clear_excess(angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
     noise = divide(1, rows) + divide(1, size)
     usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
     flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
@@ -197,7 +209,8 @@ def _wander(sizes: Array, rows: Array) -> Array:
     return np.fmax(divide(np.median(sizes, axis=0), rows), 1) + 1 / len(sizes)
 
 
-def _angle(cases: Array, rows: Array) -> Array:
+def angle(cases: ArrayLike, rows: ArrayLike) -> Array:
+    """A share on the scale of Cohen's h."""
     return 2 * np.arcsin(np.sqrt(divide(cases, rows).clip(0, 1)))
 
 

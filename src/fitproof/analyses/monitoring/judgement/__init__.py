@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.monitoring.judgement.columns import data_alerts
+from fitproof.analyses.monitoring.judgement.decisions import decision_alerts
 from fitproof.analyses.monitoring.judgement.drops import judge_performance
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.volume import volume_alerts
@@ -15,7 +16,10 @@ _UNMATCHED, _FEW_EFFECTIVE = 0.02, 0.1  # shares of the period, and of the refer
 
 def judge(timeline: Timeline) -> Evidence:
     periods = timeline.periods
-    evidence = judge_performance(timeline) + data_alerts(timeline) + volume_alerts(timeline)
+    evidence, standing = judge_performance(timeline)
+    evidence += (
+        decision_alerts(timeline) + data_alerts(timeline, standing) + volume_alerts(timeline)
+    )
     evidence += _labelled_rows(timeline) + _weights(timeline)
     warned = [f.evidence["periods"] for f in evidence.findings if not f.evidence["minor"]]
     evidence.details["periods"] = pl.DataFrame(

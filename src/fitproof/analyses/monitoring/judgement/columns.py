@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,16 @@ from fitproof.analyses.drift.columns import LOW, MISSING, Column
 from fitproof.analyses.drift.detection import Kind, Tests, run_tests
 from fitproof.analyses.drift.distances import distances
 from fitproof.analyses.drift.histograms import total
+from fitproof.analyses.drift.novelty import novelty
 from fitproof.analyses.drift.sentences import ADVICE, BROKEN, FAULTS
-from fitproof.analyses.monitoring.judgement.effects import effect_of, is_slight
+from fitproof.analyses.monitoring.judgement.effects import effect_of
+from fitproof.analyses.monitoring.judgement.faults import emptied, faults
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
+from fitproof.analyses.monitoring.judgement.record import FEWEST_ROWS
+from fitproof.analyses.monitoring.judgement.standing import Standing, remark
 from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.analyses.monitoring.judgement.triage import triaged
 from fitproof.analyses.standing import in_sentence
-from fitproof.data.roles.naming import words
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import number
 from fitproof.stats.rows import Array
@@ -30,36 +33,82 @@ _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("unseen",),
     ("pile", "level", "spread", "share"),
 )
-_MINOR = "Nothing needs doing unless performance drops."
-_WEEKLY = {"weekday", "weekend", "workingday", "day", "dow", "dayofweek", "hour", "hr", "time"}
+_VALUES = _ALIKE[-2] + _ALIKE[-1]
+_OUTSIDE = 1.0  # Cohen's h of the rows outside the reference: from none to about a quarter
+_SLIGHT = 0.3  # standard deviations
+_HARMLESS = "Nothing needs doing unless performance drops."
 
 
-def data_alerts(timeline: Timeline) -> Evidence:
-    reference = timeline.reference
-    usual, seen = ([p.histograms for p in side] for side in (reference.periods, timeline.periods))
-    alpha = timeline.alpha("columns") / len(reference.columns)
-    found = run_tests(reference.columns, usual, seen, alpha)
-    tests = [_fair(timeline, *each) for each in zip(reference.columns, found, strict=True)]
-    flags = np.array([np.any([test.flagged for test in own.values()], axis=0) for own in tests])
-    findings = [alert for at, own in enumerate(tests) for alert in _alerts(timeline, at, own)]
+@dataclass(frozen=True, eq=False)
+class _Watch:
+    """One column's tests, with marks for each period."""
+
+    at: int
+    column: Column
+    tests: Tests
+    faulty: Array  # its values show a fault in the data
+    sudden: Array
+
+    @property
+    def flagged(self) -> Array:
+        return np.any([test.flagged for test in self.tests.values()], axis=0)
+
+
+def data_alerts(timeline: Timeline, standing: Standing) -> Evidence:
+    watches = list(_watches(timeline))
+    flags = np.array([watch.flagged for watch in watches])
+    inputs = flags[[watch.column.role == "feature" for watch in watches]].any(0)
+    outputs = flags[[watch.column.role == "prediction" for watch in watches]].any(0)
+    findings = []
+    for watch in watches:
+        # Predictions that move while no input does come from another model.
+        unexplained = ~inputs & (watches[0].column.role == "feature")
+        risky = {"feature": watch.sudden & outputs, "prediction": watch.sudden | unexplained}
+        findings += _alerts(timeline, standing, watch, risky.get(watch.column.role, False))
     checks = [_check(timeline, code, findings) for code in ADVICE]
-    details = {"columns": _map(timeline, tests, flags)}
-    return Evidence(triaged(findings, reference), checks, details) + joint_shifts(timeline, flags)
+    joint = joint_shifts(timeline, standing, flags)
+    details = {"columns": _map(timeline, [watch.tests for watch in watches], flags)}
+    findings = triaged(findings + joint.findings, timeline.reference)
+    return Evidence(findings, checks + joint.checks, details)
 
 
-def _fair(timeline: Timeline, column: Column, tests: Tests) -> Tests:
-    """The tests without the flags that follow from which rows a period happens to hold."""
-    if column.role == "target":
-        del tests["missing"]  # an empty outcome is a late label
-        kinds, fair = tuple(tests), [period.lopsided is None for period in timeline.periods]
-    elif _WEEKLY & set(words(column.name)):  # part of a week holds only some weekdays
-        kinds, fair = _ALIKE[-1], [not period.partial for period in timeline.periods]
-    else:
-        return tests
-    return {
-        kind: replace(test, flagged=test.flagged & fair) if kind in kinds else test
-        for kind, test in tests.items()
-    }
+def _watches(timeline: Timeline) -> Iterator[_Watch]:
+    reference, periods = timeline.reference, timeline.periods
+    usual, seen = ([p.histograms for p in side] for side in (reference.periods, periods))
+    alpha = timeline.alpha("columns") / len(reference.columns)
+    tested = run_tests(reference.columns, usual, seen, alpha)
+    for period, part in timeline.same_parts.items():
+        again = run_tests(reference.columns, part, [seen[period]], alpha[[period]])
+        for tests, own in zip(tested, again, strict=True):
+            tests.update({kind: tests[kind].spliced(period, own.get(kind)) for kind in tests})
+    # Few rows, or part of a period that has no match in the reference, show only plain faults.
+    fair = np.array([p.rows >= FEWEST_ROWS for p in periods])
+    fair &= [not p.partial or at in timeline.same_parts for at, p in enumerate(periods)]
+    for at, (column, tests) in enumerate(zip(reference.columns, tested, strict=True)):
+        before, after = ([period[at] for period in side] for side in (usual, seen))
+        new = novelty(column, before, after)
+        for period, part in timeline.same_parts.items():
+            own_part = novelty(column, [each[at] for each in part], [after[period]])
+            new.sudden[period] &= own_part.sudden[0]
+            new.broken[period] &= own_part.broken[0]
+        _flag_largest(tests, new.sudden if column.role == "prediction" else new.broken, alpha)
+        trusted = fair
+        if column.role == "target":
+            del tests["missing"]  # an empty outcome is a late label
+            trusted = fair & [period.lopsided is None for period in periods]
+        for kind in tests.keys() & set(_VALUES):
+            tests[kind].flagged[~trusted] = False
+        yield _Watch(
+            at, column, tests, new.broken | faults(column, tests, before, after), new.sudden
+        )
+
+
+def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
+    """A period unlike any other is a change, however much the reference's own periods vary."""
+    for period in np.flatnonzero(novel):
+        candidates = (tests[kind] for kind in _VALUES if kind in tests)
+        test = max(candidates, key=lambda own: (own.flagged[period], abs(own.size[period])))
+        test.flagged[period] |= test.p[period] < alpha[period]
 
 
 def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
@@ -73,52 +122,93 @@ def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
     return Check(code, "passed")
 
 
-def _alerts(timeline: Timeline, at: int, tests: Tests) -> Iterator[Finding]:
-    reference, column = timeline.reference, timeline.reference.columns[at]
+def _alerts(
+    timeline: Timeline, standing: Standing, watch: _Watch, risky: Array | bool
+) -> Iterator[Finding]:
+    """An alert is a fault, a change while the model does worse, or a risk that labels leave open.
+
+    Any other change is minor.
+    """
+    tests = watch.tests
     for alike in _ALIKE:
         kinds = [kind for kind in alike if kind in tests and tests[kind].flagged.any()]
         if not kinds:
             continue
         flags = np.any([tests[kind].flagged for kind in kinds], axis=0)
-        stretch = stretches(flags)[-1]
-        stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
-        story = Counter(stories.values()).most_common(1)[0][0]
-        telling = [t for t, own in stories.items() if own == story]
-        seen = total([timeline.periods[t].histograms[at] for t in telling])
-        kind, usual = story[0], reference.totals[at]
-        change = described(column, kind, tests[kind], telling[0], usual, seen)
-        effect, sentence = effect_of(timeline, at, seen), change.sentence
-        if len(telling) < 0.75 * len(stretch):
-            sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
-        minor = not effect.clear and is_slight(column, kind, change, usual, seen)
-        if not reference.matters(column):
-            minor, sentence = True, f"{sentence}. The model does not read it"
-        elif column.name in reference.calendar and kind not in FAULTS:
-            minor, sentence = True, f"{sentence}. It follows the calendar"
-        elif effect.clear:
-            metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
-            sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
-        advice = _MINOR if minor else _advice(timeline, change.code, stretch)
-        if change.code not in BROKEN and timeline.has_passed(flags):
-            minor, advice = True, PASSED
-        yield timeline.alert(
-            change.code,
-            flags,
-            sentence,
-            advice,
-            columns=[column.name],
-            severity="error" if change.code in BROKEN else "warning",
-            minor=minor,
-            effect=effect.size,
-            clear=effect.clear,
-            size=change.size,
-            p=change.p,
-        )
+        sizes = np.max([np.abs(tests[kind].size) for kind in kinds], axis=0)
+        faulty = watch.faulty if kinds[0] in _VALUES else flags
+        if kinds == ["missing"]:
+            faulty = emptied(tests)
+        outside = (sizes >= _OUTSIDE) & (kinds == ["unseen"])
+        risks = flags & (risky | outside)
+        grave = (flags & faulty) | (risks & ~standing.held(risks, sizes))
+        worse = standing.worse(flags)
+        alert = _alert(timeline, watch, kinds, grave | worse) if (grave | worse).any() else None
+        if alert and (grave.any() or _may_be_cause(timeline, alert)):
+            yield alert
+        else:
+            held = standing.held(flags, sizes)[flags][-1]
+            yield _alert(timeline, watch, kinds, flags, remark(held), held=bool(held))
 
 
-def _advice(timeline: Timeline, code: str, stretch: range) -> str:
+def _may_be_cause(timeline: Timeline, alert: Finding) -> bool:
+    """Whether a change could be why the model does worse: it is harmful, or else not slight."""
+    known = alert.evidence
+    if known["clear"] and "prediction" not in alert.code:
+        return timeline.metrics[0].advantage(known["effect"]) < 0
+    return bool(known["size"] >= _SLIGHT)
+
+
+def _alert(
+    timeline: Timeline,
+    watch: _Watch,
+    kinds: list[Kind],
+    flags: Array,
+    minor: str | None = None,
+    held: bool = True,
+) -> Finding:
+    """The latest stretch of a change. `minor` is the advice, where it is only a remark."""
+    reference, column, tests = timeline.reference, watch.column, watch.tests
+    stretch = stretches(flags)[-1]
+    stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
+    story = Counter(stories.values()).most_common(1)[0][0]
+    telling = [t for t, own in stories.items() if own == story]
+    seen = total([timeline.periods[t].histograms[watch.at] for t in telling])
+    kind, usual = story[0], reference.totals[watch.at]
+    change = described(column, kind, tests[kind], telling[0], usual, seen)
+    effect, sentence = effect_of(timeline, watch.at, seen), change.sentence
+    if len(telling) < 0.75 * len(stretch):
+        sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
+    if not reference.matters(column):
+        minor, held, sentence = _HARMLESS, True, f"{sentence}. The model does not read it"
+    elif column.name in reference.calendar and kind not in FAULTS:
+        minor, held, sentence = _HARMLESS, True, f"{sentence}. It follows the calendar"
+    elif effect.clear:
+        metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
+        sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
+    if change.code not in BROKEN and timeline.has_passed(flags):
+        minor = PASSED
+    return timeline.alert(
+        change.code,
+        flags,
+        sentence,
+        minor or _advice(timeline, change.code, stretch, watch.faulty[telling[0]]),
+        columns=[column.name],
+        severity="error" if change.code in BROKEN else "warning",
+        minor=bool(minor),
+        unconfirmed=bool(flags[-1] and not held),
+        effect=effect.size,
+        clear=effect.clear,
+        size=change.size,
+        p=change.p,
+    )
+
+
+def _advice(timeline: Timeline, code: str, stretch: range, faulty: bool) -> str:
     if "prediction" in code and timeline.reference.reads:  # the same model made them all
         return "The model is the same, so look at its inputs."
+    if code == "drift" and faulty:
+        return "Check the step that produces this column, for a default value or another unit."
     if code == "drift" and timeline.periods[stretch[-1]].basis == "observed":
         return "If the change is real and lasting, train on such rows too."
     return ADVICE[code]
@@ -127,7 +217,12 @@ def _advice(timeline: Timeline, code: str, stretch: range) -> str:
 def _story(tests: Tests, kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
     """A period's largest change: its kind, its direction and its bin."""
     kind = max(
-        kinds, key=lambda k: (tests[k].flagged[period], k == "pile", abs(tests[k].size[period]))
+        kinds,
+        key=lambda k: (
+            tests[k].flagged[period],
+            k == "pile" and tests[k].flagged[period],
+            abs(tests[k].size[period]),
+        ),
     )
     test = tests[kind]
     return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]

@@ -5,20 +5,27 @@ from typing import Any
 import numpy as np
 
 from fitproof.analyses.drift.variation import FEWEST_PERIODS
+from fitproof.analyses.monitoring.judgement.guards import (
+    Guard,
+    level_guards,
+    loss_guards,
+    primary_guard,
+)
 from fitproof.analyses.monitoring.judgement.performance import Performance, estimate_periods
-from fitproof.analyses.monitoring.judgement.record import Record
+from fitproof.analyses.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.analyses.monitoring.judgement.sources import (
     explained,
     leaning,
     sources,
     sources_table,
 )
+from fitproof.analyses.monitoring.judgement.standing import Standing
 from fitproof.analyses.monitoring.judgement.table import estimate_rows
 from fitproof.analyses.monitoring.judgement.timeline import Timeline, stretches
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import listing, number, quoted, some
+from fitproof.results.phrases import counted, listing, number, quoted, some
 from fitproof.stats.intervals import critical
 from fitproof.stats.rows import Array
 
@@ -28,88 +35,138 @@ _FEWEST_EVENTS = 30  # with fewer, one of many small segments would seem to drop
 _CONFIRM = "Label a sample of recent rows to confirm."
 
 
-def judge_performance(timeline: Timeline) -> Evidence:
-    found = estimate_periods(timeline)
-    evidence = Evidence(estimates=[estimate_table(estimate_rows(timeline, found))])
-    if record := Record.of(timeline, found):
-        evidence += _drop(record, found) + _decline(record)
+def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
+    estimates = estimate_periods(timeline)
+    evidence = Evidence(estimates=[estimate_table(estimate_rows(timeline, estimates))])
+    primary, losses = primary_guard(timeline, estimates), list(loss_guards(timeline))
+    guards = [guard for guard in (primary, *losses, *level_guards(timeline)) if guard]
+    alphas = timeline.alpha("drop") / (2 if timeline.reference.followed else 1)
+    drops = {guard: guard.drops(alphas, len(guards)) for guard in guards}
+    fallen = {guard: flags for guard, flags in drops.items() if flags.any()}
+    dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
+    if fallen:
+        evidence += Evidence.checked(DROP, [_drop(fallen, dropped, primary, estimates)])
+    elif reason := _unjudged(timeline, primary):
+        evidence += Evidence.skipped(DROP, reason)
     else:
-        reason = f"{timeline.metrics[0].name} has no better side, or no value on the reference"
-        evidence += Evidence.skipped(DROP, reason) + Evidence.skipped(DECLINE, reason)
+        evidence += Evidence.checked(DROP)
+    if primary:
+        stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
+        parts = _sources(primary, estimates, stretch)
+        evidence.details["change"] = sources_table(parts, timeline.during(stretch))
+    evidence += _decline(timeline, primary)
     if timeline.reference.followed:
-        overall = [f.evidence["periods"] for f in evidence.findings if f.code == DROP]
-        evidence += _segments(timeline, overall[0] if overall else [])
-    return evidence
+        evidence += _segments(timeline, timeline.flagged(dropped))
+    return evidence, Standing(losses, dropped)
 
 
-def _drop(record: Record, found: Performance) -> Evidence:
-    timeline, title = record.timeline, in_sentence(record.timeline.metrics[0])
-    if not record.defined:
-        return Evidence.skipped(DROP, f"{title} is undefined in every period")
-    flags = record.drops(timeline.alpha("drop") / (2 if timeline.reference.followed else 1))
-    stretch, usual = stretches(flags)[-1] if flags.any() else range(len(flags)), timeline.usual or 0
-    parts = sources(timeline, found, stretch, record.value(stretch) - usual)
-    evidence = Evidence(details={"change": sources_table(parts, timeline.during(stretch))})
-    if not flags.any():
-        if gaps := record.undefined:
-            reason = f"{title} is undefined in {listing(gaps[::-1], most=2)}"
-            return evidence + Evidence.skipped(DROP, reason)
-        blur = critical() * np.sqrt(record.series.mean(stretch)[1] + record.doubt)
-        if blur > max(_BLUNT * abs(usual), timeline.margin):
-            reason = f"{title} over all periods is known only to within {number(blur, digits=2)}"
-            return evidence + Evidence.skipped(DROP, reason)
-        return evidence + Evidence.checked(DROP)
-    facts: dict[str, Any] = _facts(record, stretch) | parts
+def _unjudged(timeline: Timeline, primary: Guard | None) -> str | None:
+    """Why the absence of a drop is no pass, if it is not."""
+    title = in_sentence(timeline.metrics[0])
+    if primary is None:
+        return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
+    if not primary.record.defined:
+        return f"{title} is undefined in every period"
+    periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
+    last_whole = -2 if periods[-1].partial and len(periods) > 1 else -1
+    if gaps[last_whole] or gaps.mean() > 0.5:
+        names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
+        return f"{title} is undefined in {listing(names[::-1], most=2)}"
+    blur = critical() * primary.record.shortfall(range(len(periods)))[1]
+    if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
+        return f"{title} over all periods is known only to within {number(blur, digits=2)}"
+    if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
+        return f"production has only {counted(rows, 'row')}"
+    return None
+
+
+def _drop(
+    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance
+) -> Finding:
+    """One finding for all the guards that fell. It tells of the latest stretch."""
+    stretch = stretches(flags)[-1]
+    latest: dict[str, Guard] = {}
+    for guard in (each for each, own in fallen.items() if own[stretch].any()):
+        latest.setdefault(guard.metric.name, guard)
+    first, *others = latest.values()
+    timeline, facts = first.timeline, _facts(first, stretch)
+    sentences = [_told(first, stretch), leaning(timeline, stretch)]
+    if first is primary:
+        facts |= (parts := _sources(first, estimates, stretch))
+        sentences.append(explained(parts))
+    if others:
+        sentences.append(f"Also worse: {listing([_briefly(guard, stretch) for guard in others])}")
     observed = facts["basis"] == "observed"
     step = "Retrain on recent data." if observed else _CONFIRM
-    alert = timeline.alert(
+    if observed and not first.metric.directed:
+        step = "Recalibrate on recent data."
+    return timeline.alert(
         DROP,
         flags,
-        f"{_told(record, stretch)}.{leaning(timeline, stretch)} {explained(parts)}",
+        ". ".join(filter(None, sentences)),
         f"Rule out faults in the data first. {step}",
         severity="error" if observed and flags[-1] else "warning",
+        metrics=list(latest),
         **facts,
     )
-    return evidence + Evidence.checked(DROP, [alert])
 
 
-def _told(record: Record, stretch: range) -> str:
-    timeline = record.timeline
+def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
+    change = np.nan_to_num(primary.value(stretch) - (primary.usual or 0))
+    return sources(primary.timeline, estimates, stretch, float(change))
+
+
+def _told(guard: Guard, stretch: range) -> str:
+    timeline, lead = guard.timeline, guard.lead
     where = f" for {quoted(timeline.segment)}" if timeline.segment else ""
-    basis = "" if record.series.observed[stretch].all() else "estimated at "
-    return (
-        f"{in_sentence(timeline.metrics[0])}{where} is {basis}{number(record.value(stretch))}, "
-        f"against {number(timeline.usual)} in the reference"
+    told = (
+        f"{in_sentence(guard.metric)}{where} is {'estimated at ' if _is_estimated(guard, stretch) else ''}"
+        f"{number(guard.value(stretch))}, against {number(guard.usual)} in the reference"
     )
+    if lead and (lost := lead.shortfall(stretch)[0]) > 0:
+        then, now = (number(own, digits=2) for own in (lead.level, lead.level - lost))
+        told += f", and its lead over a constant has gone from {then} to {now}"
+    return told
 
 
-def _facts(record: Record, stretch: range) -> dict[str, Any]:
-    timeline = record.timeline
-    observed = any(timeline.periods[at].forecast.check for at in stretch)
+def _briefly(guard: Guard, stretch: range) -> str:
+    return f"{in_sentence(guard.metric)} ({number(guard.value(stretch))} against {number(guard.usual)})"
+
+
+def _is_estimated(guard: Guard, stretch: range) -> bool:
+    estimated = np.array([period.basis == "estimated" for period in guard.timeline.periods])
+    return bool((estimated & guard.record.series.known)[stretch].any())
+
+
+def _facts(guard: Guard, stretch: range) -> dict[str, Any]:
+    observed = any(guard.timeline.periods[at].forecast.check for at in stretch)
     return {
-        "metric": timeline.metrics[0].name,
-        "reference": timeline.usual,
-        "production": record.value(stretch),
+        "metric": guard.metric.name,
+        "reference": guard.usual,
+        "production": guard.value(stretch),
         "basis": "observed" if observed else "estimated",
     }
 
 
-def _decline(record: Record) -> Evidence:
-    timeline, count = record.timeline, len(record.timeline.periods)
+def _decline(timeline: Timeline, primary: Guard | None) -> Evidence:
+    """It is minor while the model is still as good as on the reference."""
+    count = len(timeline.periods)
     if count <= FEWEST_PERIODS:
         return Evidence.skipped(DECLINE, f"a decline needs over {FEWEST_PERIODS} periods to show")
-    if record.undefined:
-        return Evidence.skipped(DECLINE, "a decline needs values in most periods and the last")
-    if not (window := record.decline(timeline.alpha("decline")[-1])):
+    if not primary or primary.record.series.known.mean() < 0.5:
+        return Evidence.skipped(DECLINE, "a decline needs values in most periods")
+    if not (window := primary.record.decline(timeline.alpha("decline")[-1])):
         return Evidence.checked(DECLINE)
-    basis = "" if record.series.observed[window].all() else "estimated "
+    basis = "estimated " if _is_estimated(primary, window) else ""
     sentence = (
-        f"{basis}{in_sentence(timeline.metrics[0])} has been {number(record.value(window))}, worse "
-        f"than the {number(record.value(range(window.start)))} of production's earlier periods"
+        f"{basis}{in_sentence(primary.metric)} has been {number(primary.value(window))}, worse "
+        f"than the {number(primary.value(range(window.start)))} of production's earlier periods"
     )
     advice = "Find what changed around then, and plan to retrain."
-    flags = np.arange(count) >= window.start
-    return Evidence.checked(DECLINE, [timeline.alert(DECLINE, flags, sentence, advice)])
+    flags, minor = np.arange(count) >= window.start, not primary.record.beyond(window)
+    return Evidence.checked(
+        DECLINE, [timeline.alert(DECLINE, flags, sentence, advice, minor=minor)]
+    )
 
 
 def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
@@ -124,10 +181,10 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
         rows += estimate_rows(own, found)
         fewest = _FEWEST_EVENTS / max(own.reference.observed[0]["minority"], 1e-9)
         enough = sum(period.rows for period in own.periods) >= fewest
-        if enough and (record := Record.of(own, found)) and record.defined:
+        if enough and (guard := primary_guard(own, found)) and guard.record.defined:
             unjudged.remove(own.segment)
-            if (flags := record.drops(own.alpha("drop") / 2 / len(followed), fewest)).any():
-                fallen.append((record, flags))
+            if (flags := guard.drops(own.alpha("drop") / 2 / len(followed), 1, fewest)).any():
+                fallen.append((guard, flags))
     evidence = Evidence(estimates=[estimate_table(rows)])
     if unjudged and not fallen:
         return evidence + Evidence.skipped(
@@ -136,21 +193,22 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
     return evidence + Evidence.checked(IN_SEGMENT, [_worst(fallen, overall)] if fallen else [])
 
 
-def _worst(fallen: list[tuple[Record, Array]], overall: list[str]) -> Finding:
+def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
     """One finding for all the segments that fell. It is minor if the whole's alert covers them."""
 
-    def gravity(each: tuple[Record, Array]) -> tuple[bool, bool, float]:
-        record, flags = each
-        own = record.timeline.flagged(flags)[-1] not in overall
-        return flags[-1], own, record.level - record.series.mean(stretches(flags)[-1])[0]
+    def gravity(each: tuple[Guard, Array]) -> tuple[bool, bool, float]:
+        guard, flags = each
+        own = guard.timeline.flagged(flags)[-1] not in overall
+        return flags[-1], own, guard.record.shortfall(stretches(flags)[-1])[0]
 
-    (record, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
-    timeline, stretch = record.timeline, stretches(flags)[-1]
-    facts, names = _facts(record, stretch), [quoted(own.timeline.segment) for own, _ in others]
+    (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
+    timeline, stretch = guard.timeline, stretches(flags)[-1]
+    facts, names = _facts(guard, stretch), [quoted(own.timeline.segment) for own, _ in others]
     return timeline.alert(
         IN_SEGMENT,
         flags,
-        _told(record, stretch) + f". It is also worse for {listing(names, most=3)}" * bool(names),
+        _told(guard, stretch)
+        + (f". It is also worse for {listing(names, most=3)}" if names else ""),
         "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
         minor=timeline.flagged(flags)[-1] in overall,
         slice=timeline.segment,

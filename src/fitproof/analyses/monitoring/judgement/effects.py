@@ -1,12 +1,10 @@
-"""What a change in one column would do to the primary metric, and whether it is worth an alert."""
+"""What a change in one column would do to the primary metric."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.analyses.drift.changes import Change
-from fitproof.analyses.drift.columns import FIRST, HIGH, LOW, Column
-from fitproof.analyses.drift.detection import Kind
+from fitproof.analyses.drift.columns import FIRST, HIGH, LOW
 from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.monitoring.estimators.expectation import realised_values
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
@@ -18,7 +16,6 @@ from fitproof.stats.rows import Groups
 _MOST_ROWS, _PARTS, _STRETCHES = 10_000, 8, 40
 _CLEAR, _NOTABLE = 3, 0.005  # standard errors, and a share of the reference's value
 _MOST_OUTSIDE = 0.1  # beyond this share of rows, the reference cannot stand in for production
-_FEW_ROWS, _SLIGHT = 0.05, 0.2
 
 
 @dataclass(frozen=True)
@@ -58,19 +55,3 @@ def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
     error = np.std(defined, ddof=1) / np.sqrt(len(defined)) if len(defined) > 2 else np.nan
     steady = bool(abs(sum(defined)) > _CLEAR * error * len(defined))
     return Effect(float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0])))
-
-
-def is_slight(
-    column: Column, kind: Kind, change: Change, usual: Histogram, seen: Histogram
-) -> bool:
-    """A small shift, or one that moves few rows and not far. A fault in the data is never that."""
-    if kind == "unseen" and column.edges is not None:
-        slack = np.ptp(column.edges) / 2
-        near = (
-            column.edges[0] - slack <= seen.reach[0] and seen.reach[1] <= column.edges[-1] + slack
-        )
-        return bool(near and seen.shares[column.unseen].sum() < _FEW_ROWS)
-    if change.code != "drift" and (kind != "share" or column.edges is None):
-        return False
-    few = kind == "share" and np.abs(seen.shares - usual.shares)[change.place] < _FEW_ROWS
-    return bool(few or change.size < _SLIGHT)

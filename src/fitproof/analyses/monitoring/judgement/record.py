@@ -1,110 +1,152 @@
-"""The primary metric period by period, and the stretches in which it falls short.
+"""One measure period by period, and the stretches in which it falls short of the reference.
 
 Each day's test spends its share of one false-alarm rate, so it may be repeated for ever.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from fitproof.analyses.drift.variation import clear_excess, reach
-from fitproof.analyses.monitoring.judgement.performance import Performance
-from fitproof.analyses.monitoring.judgement.timeline import Timeline
-from fitproof.analyses.monitoring.summaries.summary import Summary
-from fitproof.stats.intervals import critical
+from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
-_WINDOWS = (1, 2, 4, 8, 16, 32)
+FEWEST_ROWS = 30  # with fewer, no normal bound holds
+_WINDOWS = np.array([1, 2, 3, 8, 24])
+_SURE, _CLEAR = 2, 3  # standard errors of sampling noise
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """The best figure for each period's primary metric, turned so that more is better."""
+    """A value for each period, turned so that more is better. NaN is unknown."""
 
     value: Array
     noise: Array  # a variance that averages out over periods
-    doubt: Array  # one that does not
-    observed: Array
+    doubt: Array  # one that does not; only estimates have it
+    rows: Array
+    extent: Array  # the share of a whole period that each covers
 
-    def mean(self, window: range) -> tuple[float, float, int]:
-        """The window's mean, its variance, and how many periods have a value."""
-        at = [t for t in window if np.isfinite(self.value[t] + self.noise[t] + self.doubt[t])]
-        if not at:
-            return np.nan, np.nan, 1
-        weight = 1 / self.noise[at].clip(min=np.median(self.noise[at]) + 1e-300)
-        weight /= weight.sum()
-        variance = weight**2 @ self.noise[at] + weight @ self.doubt[at]
-        return float(weight @ self.value[at]), float(variance), len(at)
+    @cached_property
+    def known(self) -> Array:
+        return np.isfinite(self.value + self.noise + self.doubt) & (self.rows > 0)
+
+    @cached_property
+    def _terms(self) -> Array:
+        rows = self.rows.astype(float)
+        terms = [rows, rows * self.value, rows**2 * self.noise, rows * self.doubt, self.extent]
+        return np.where(self.known, terms, 0)
+
+    def means(self, starts: Array, stops: Array) -> Array:
+        """For windows of periods: the mean, its variance, the whole periods and the rows."""
+        sums = np.pad(self._terms.cumsum(1), ((0, 0), (1, 0)))
+        return _pooled(sums[:, stops] - sums[:, starts])
+
+    def mean(self, periods: range | Array) -> Array:
+        """The same for any one set of periods."""
+        return _pooled(self._terms[:, periods].sum(1))
+
+
+def _pooled(sums: Array) -> Array:
+    rows, value, noise, doubt, periods = sums
+    variance = divide(noise, rows**2) + divide(doubt, rows)
+    return np.array([divide(value, rows), variance.clip(min=0), periods, rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Production's series, beside the reference's level in the same direction."""
+    """Production's series beside the reference's."""
 
-    timeline: Timeline
     series: Series
-    level: float
-    doubt: float  # the variance of that level
-    between: float  # that of the reference's periods, beyond their noise
-    periods: int  # of the reference
+    usual: Series
+    margin: float  # the least shortfall that matters
+    ceiling: float = np.inf  # no shortfall is measured from above this
 
-    @classmethod
-    def of(cls, timeline: Timeline, found: Performance) -> "Record | None":
-        """None where the metric has no better side, or no value on the reference."""
-        metric = timeline.metrics[0]
-        if timeline.usual is None or not metric.directed:
-            return None
-        usual = _series(timeline.reference.periods, metric.advantage(1))
-        level, doubt, periods = usual.mean(range(len(usual.value)))
-        level = min(level, metric.advantage(timeline.usual))  # pooling may itself move a metric
-        series = _series(timeline.periods, metric.advantage(1), found)
-        between = float(clear_excess(usual.value, usual.noise))
-        return cls(timeline, series, level, doubt, between, periods)
+    @cached_property
+    def _reference(self) -> Array:
+        return self.usual.mean(range(len(self.usual.value)))
+
+    @property
+    def level(self) -> float:
+        return float(np.minimum(self._reference[0], self.ceiling))
+
+    @property
+    def doubt(self) -> float:
+        """The variance of the level."""
+        return float(self._reference[1])
+
+    @cached_property
+    def between(self) -> float:
+        """The variance of the reference's periods, beyond their noise."""
+        return float(clear_excess(self.usual.value, self.usual.noise))
 
     @property
     def defined(self) -> bool:
-        series = self.series
-        return bool(np.isfinite(self.level) and np.isfinite(series.value + series.noise).any())
+        return bool(np.isfinite(self.level) and self.series.known.any())
 
-    @property
-    def undefined(self) -> list[str]:
-        """The periods without a value, if they are most of them or include the last whole one."""
-        periods, gaps = self.timeline.periods, ~np.isfinite(self.series.value)
-        last = -2 if periods[-1].partial and len(periods) > 1 else -1
-        grave = gaps[last] or gaps.mean() > 0.5
-        return [self.timeline.name(int(at)) for at in np.flatnonzero(gaps)] if grave else []
+    def shortfall(self, periods: range | Array) -> tuple[float, float]:
+        """How far those periods lie below the level, and the standard error of that."""
+        mean, variance, _, _ = self.series.mean(periods)
+        return float(self.level - mean), float(np.sqrt(variance + self.doubt))
 
-    def value(self, stretch: range) -> float:
-        """The metric in a stretch, with each period counting by its rows."""
-        sizes = np.array([self.timeline.periods[at].rows for at in stretch])
-        return self.timeline.metrics[0].advantage(known_mean(self.series.value[stretch], sizes))
+    def within(self, periods: range | Array, margins: float = 1) -> bool:
+        """Whether those periods surely fall short by less than so many margins."""
+        gap, error = self.shortfall(periods)
+        return gap + _SURE * error < margins * self.margin
 
-    def drops(self, alphas: Array, fewest_rows: float = 0) -> Array:
-        """The periods that are worse than the reference, in windows of at least so many rows."""
-        series, margin = self.series, self.timeline.margin
-        flags = np.zeros(len(series.value), bool)
-        rows = np.array([period.rows for period in self.timeline.periods])
-        rows *= np.isfinite(series.value)
-        for end, alpha in enumerate(alphas * 2 / len(_WINDOWS)):
-            for window in (own for own in _windows(end) if rows[own].sum() >= fewest_rows):
-                mean, noise, size = series.mean(window)
-                gap, wander = self.level - mean, self.between * (1 / size + 1 / self.periods)
-                if gap > margin and gap > reach(
-                    noise + self.doubt, wander, self.periods, alpha, alpha
-                ):
-                    # The drop is the stretch that, on balance, falls short by a good part of that.
-                    enough = min(gap / 2, max(margin, 2 * np.sqrt(noise * size + self.between)))
-                    shortfall = np.nan_to_num(self.level - series.value[window])
-                    sums = np.append(0, (shortfall - enough).cumsum())
-                    last = int((sums - np.minimum.accumulate(sums)).argmax())
-                    flags[window[int(sums[: last + 1].argmin())] : window.start + last] = True
-                    break
-        for at, period in enumerate(self.timeline.periods[1:], 1):
-            # A period that cannot show a recovery ends a drop only by looking well.
-            weak = period.partial or period.basis == "estimated" or not rows[at]
-            flags[at] |= flags[at - 1] and weak and not self.level - series.value[at] <= margin
+    def beyond(self, periods: range | Array, margins: float = 1) -> bool:
+        """Whether they fall short by more than that, and not by the luck of their rows."""
+        gap, error = self.shortfall(periods)
+        return gap > max(margins * self.margin, _CLEAR * error)
+
+    def drops(
+        self,
+        alphas: Array,
+        tests: int = 1,
+        fewest_rows: float = FEWEST_ROWS,
+        second: "Record | None" = None,
+    ) -> Array:
+        """The periods that are worse than the reference.
+
+        `alphas` are shared among so many `tests`. A `second` view of the same thing excuses the
+        windows in which it surely holds.
+        """
+        count, periods = len(alphas), max(int(self.usual.known.sum()), 1)
+        stops, runs = np.arange(1, count + 1)[:, None], self._runs()
+        starts = (stops - np.column_stack([np.tile(_WINDOWS, (count, 1)), runs])).clip(min=0)
+        mean, noise, extent, rows = self.series.means(starts, stops)
+        gap, noise = self.level - mean, noise + self.doubt
+        alpha = alphas[:, None] / tests / starts.shape[1]
+        # All tests and windows share one estimate of the reference's variation, and its error.
+        wander = self.between * (divide(1, extent) + 1 / periods)
+        unusual = gap > reach(noise, wander, periods, 2 * alpha, alphas[:, None])
+        rare_run = 1 / special.comb(periods + runs, periods) < alphas
+        unusual[:, -1] |= rare_run & (gap > _CLEAR * np.sqrt(noise))[:, -1]
+        unusual &= (gap > self.margin) & (rows >= fewest_rows)
+        flags = np.zeros(count, bool)
+        for end in np.flatnonzero(unusual.any(1)):
+            window = range(starts[end, unusual[end]].max(), end + 1)
+            if not (second and second.within(window)):
+                flags[self._worst_part(window)] = True
         return flags
+
+    def _runs(self) -> Array:
+        """For each period, how many in a row are worse than every period of the reference."""
+        below = self.series.value < self.usual.value[self.usual.known].min(initial=np.inf)
+        places = np.arange(1, len(below) + 1)
+        return places - np.maximum.accumulate(np.where(below, 0, places))
+
+    def _worst_part(self, window: range) -> slice:
+        """The stretch that, on balance, falls short by a good part of what the window does."""
+        mean, noise, periods, _ = self.series.mean(window)
+        scatter = 2 * np.sqrt(noise * periods + self.between)
+        enough = min((self.level - mean) / 2, max(self.margin, scatter))
+        sums = np.append(
+            0, (np.nan_to_num(self.level - self.series.value[window]) - enough).cumsum()
+        )
+        last = int((sums - np.minimum.accumulate(sums)).argmax())
+        return slice(window.start + int(sums[: last + 1].argmin()), window.start + last)
 
     def decline(self, alpha: float) -> range | None:
         """The latest periods, if they are worse than production's earlier ones."""
@@ -113,39 +155,12 @@ class Record:
         if len(steps := steps[np.isfinite(steps)]):  # production may be noisier than the reference
             between = max(between, np.median(steps**2) / 0.91 - np.nanmedian(series.noise))
         alpha *= 2 / len(_WINDOWS)
-        for window in reversed(list(_windows(count - 1, 2))[1:]):
-            then, doubt, earlier = series.mean(range(window.start))
-            now, noise, later = series.mean(window)
-            wander = between * (1 / earlier + 1 / later)
+        for size in reversed([own for own in _WINDOWS if 1 < own <= count - 2]):
+            window = range(count - size, count)
+            then, doubt, earlier, _ = series.mean(range(window.start))
+            now, noise, later, rows = series.mean(window)
+            wander = between * (divide(1, earlier) + divide(1, later))
             usual = reach(noise + doubt, wander, min(count, 10), alpha, alpha)
-            if then - now > usual.clip(min=self.timeline.margin):
+            if then - now > usual.clip(min=self.margin) and rows >= FEWEST_ROWS:
                 return window
         return None
-
-
-def known_mean(values: Array, weight: Array) -> float:
-    """Of the values that are defined, or else 0."""
-    weight = weight * np.isfinite(values)
-    return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else 0.0
-
-
-def _series(periods: list[Summary], sign: float, found: Performance | None = None) -> Series:
-    rows = []
-    for at, period in enumerate(periods):
-        luck = period.forecast.noise[0] / period.forecast.rows
-        if found is None or period.basis == "observed":
-            value, error = (np.array(period.observed[0][key], float) for key in ("value", "error"))
-            rows.append((sign * value, np.fmax(error**2, luck), 0, True))
-        else:
-            variance = ((found.high[at, 0] - found.low[at, 0]) / 2 / critical()) ** 2
-            rows.append((sign * found.value[at, 0], luck, max(variance - luck, 0), False))
-    value, noise, doubt, observed = map(np.array, zip(*rows, strict=True))
-    sizes = np.array([period.forecast.rows for period in periods])
-    known = observed & np.isfinite(noise)
-    if known.any():  # one period's own error may be small by luck
-        noise = np.where(known, np.fmax(noise, np.median((noise * sizes)[known]) / sizes), noise)
-    return Series(value, noise, doubt, observed)
-
-
-def _windows(end: int, earliest: int = 0) -> Iterator[range]:
-    return (range(end + 1 - size, end + 1) for size in _WINDOWS if end + 1 - size >= earliest)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.monitoring.judgement.performance import Performance
-from fitproof.analyses.monitoring.judgement.record import known_mean
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.summaries.summary import stacked
 from fitproof.results.phrases import listing, number
+from fitproof.stats.rows import Array
 
 _SOURCES = {
     "mix": "a different mix of inputs",
@@ -24,16 +24,22 @@ def sources(
     realised, expected = (stacked(periods, name)[:, 0] for name in ("realised", "expected"))
     weight = np.nan_to_num(stacked(periods, "rows") * np.isfinite(realised - expected))
     sizes = np.array([period.rows for period in periods])
-    foreseen = known_mean(found.label_free[stretch, 0], sizes) - (timeline.usual or 0)
+    foreseen = _known_mean(found.label_free[stretch, 0], sizes) - (timeline.usual or 0)
     if not weight.any():
         return {"mix": foreseen}
     inside = stacked(periods, "inside")
     # A period with no row inside the support owes all of its change to new regions.
-    new = known_mean(np.where(np.isnan(inside[:, 0]), change, realised - inside[:, 0]), weight)
+    new = _known_mean(np.where(np.isnan(inside[:, 0]), change, realised - inside[:, 0]), weight)
     beyond = np.where(np.isnan(inside[:, 1]), foreseen, expected - inside[:, 1])
-    mix = foreseen - known_mean(beyond, weight)
+    mix = foreseen - _known_mean(beyond, weight)
     parts = {"mix": mix, "relation": change - mix - new, "new_regions": new}
     return {name: size if abs(size) > 1e-9 * abs(change) else 0.0 for name, size in parts.items()}
+
+
+def _known_mean(values: Array, weight: Array) -> float:
+    """Of the values that are defined, or else 0."""
+    weight = weight * np.isfinite(values)
+    return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else 0.0
 
 
 def sources_table(parts: dict[str, float], during: str) -> pl.DataFrame:
@@ -66,4 +72,4 @@ def leaning(timeline: Timeline, stretch: range) -> str:
     bias, doubt = value @ size / size.sum(), np.sqrt(error**2 @ size**2) / size.sum()
     if not abs(bias) > 3 * doubt + abs(usual[0]["value"]):
         return ""
-    return f" Predictions are {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average."
+    return f"Predictions are {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average"

@@ -7,19 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from fitproof.analyses.drift.histograms import Histogram
 from fitproof.analyses.drift.variation import allowance
-from fitproof.analyses.monitoring.options import Monitoring
+from fitproof.analyses.monitoring.judgement.unfinished import SamePart
+from fitproof.analyses.monitoring.options import Monitoring, watched_guards
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
+from fitproof.engine.baselines import constants
+from fitproof.engine.guards import Guards
+from fitproof.engine.scoring import MARGIN
 from fitproof.results.findings import Finding, Severity
 from fitproof.results.phrases import counted
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array
+from fitproof.stats.points import point_value
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Tally
 
 # How the chance of a false alarm is shared out.
-SHARES = {"columns": 0.6, "pairs": 0.1, "volume": 0.05, "drop": 0.15, "decline": 0.1}
+SHARES = {"drop": 0.45, "decline": 0.05, "decisions": 0.07}
+SHARES |= {"columns": 0.35, "pairs": 0.05, "volume": 0.03}
 PASSED = "It lasted one period. Act only if it returns."
 _QUIET = 3
+_OF_LEAD, _OF_ERROR = 0.1, 0.2  # the least drop that matters, as shares of those
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +54,65 @@ class Timeline:
         value: float | None = self.reference.observed[0]["value"]
         return value
 
-    @property
+    def usual_of(self, metric: Metric) -> float | None:
+        rows = (row for row in self.reference.observed if row["metric"] == metric.name)
+        return next((row["value"] for row in rows), None)
+
+    @cached_property
+    def guards(self) -> Guards:
+        return watched_guards(self.reference.like, self.options)
+
+    @cached_property
     def margin(self) -> float:
-        return self.options.margin_around(self.usual or 0)
+        """The least drop in the primary metric that matters."""
+        metric, usual = self.metrics[0], self.usual or 0
+        if self.options.margin is not None or self.segment or not metric.directed:
+            return self.options.margin_around(usual)
+        error = abs(metric.range[metric.direction == "higher"] - usual)
+        return max(MARGIN * abs(usual), min(_OF_LEAD * self._lead(metric), _OF_ERROR * error))
+
+    def guard_margin(self, metric: Metric) -> float:
+        """A tenth of the lead, or as much of it as a generous --margin is of the primary's."""
+        share = _OF_LEAD
+        if self.options.margin and (lead := self._lead(self.metrics[0])):
+            share = max(share, self.options.margin / lead)
+        return share * self._lead(metric) or MARGIN * abs(self.usual_of(metric) or 0)
+
+    def _lead(self, metric: Metric) -> float:
+        """How far the model beats the best constant on the reference, or else 0."""
+        if not (isinstance(metric.tally, Tally) and metric.directed):
+            return 0.0
+        rows = self.reference.sample.rows
+        whole, value = Groups.whole(len(rows)), point_value(metric, rows)
+        rivals = (
+            point_value(metric, c.rows(rows, whole)) for c in constants(rows, whole, [metric])
+        )
+        leads = [metric.advantage(value - rival) for rival in rivals if np.isfinite(rival)]
+        return max(0.0, min(leads, default=0.0))
+
+    @cached_property
+    def _parts(self) -> dict[int, SamePart]:
+        partial = ((at, period) for at, period in enumerate(self.periods) if period.partial)
+        parts = {at: SamePart.of(self.reference, period, self.options) for at, period in partial}
+        return {at: part for at, part in parts.items() if part}
+
+    @cached_property
+    def same_parts(self) -> dict[int, list[list[Histogram]]]:
+        """For each partial period, the histograms of the same part of the reference's periods."""
+        return {at: part.histograms() for at, part in self._parts.items()}
+
+    @cached_property
+    def extents(self) -> Array:
+        """The share of a whole period that each covers."""
+        typical = np.median([period.rows for period in self.reference.periods])
+        return np.array([min(p.rows / typical, 1) if p.partial else 1.0 for p in self.periods])
+
+    def offsets(self, metric: Metric) -> Array:
+        """How far each period's metric is bound to differ, because it is covered only in part."""
+        offsets = np.zeros(len(self.periods))
+        for at, part in self._parts.items():
+            offsets[at] = part.offset(metric)
+        return offsets
 
     def alpha(self, part: str) -> Array:
         return SHARES[part] * allowance(len(self.periods))

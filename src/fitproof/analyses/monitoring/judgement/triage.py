@@ -63,17 +63,18 @@ def _repeats(found: Finding, group: list[Finding], related: set[frozenset[str]])
 
 
 def _merged(first: Finding, *rest: Finding) -> Finding:
-    names = (found.columns[0] for found in rest if "prediction" not in found.code)
+    names = (name for found in rest if "prediction" not in found.code for name in found.columns)
     others = [name for name in dict.fromkeys(names) if name not in first.columns]
     if first.evidence["minor"] and first.code != _ABSENT:
-        also = f" There are minor changes in {some(others)} too."
+        also = f" There are such changes in {some(others)} too."
     elif first.code in _OUTAGES:
         also = f" The same fault shows in {some(others)}."
     else:
         also = f" Related columns changed too: {some(others)}."
+    unconfirmed = any(found.evidence["unconfirmed"] for found in (first, *rest))
     return replace(
         first,
         message=first.message + also * bool(others),
         columns=first.columns + others,
-        evidence=first.evidence | {"also": [found.message for found in rest]},
+        evidence=first.evidence | {"also": [f.message for f in rest], "unconfirmed": unconfirmed},
     )
