@@ -62,7 +62,7 @@ def test_a_drop_that_is_over_still_leads_the_verdict():
 def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():
     wandering = np.random.default_rng(0).normal(0, 1.2, 8).repeat(WEEK)
     later = dated(regressed(1, 3, WEEK), 8)
-    later = later.with_columns(pl.col("y") + 3.2 * (pl.int_range(pl.len()) >= 2 * WEEK))
+    later = later.with_columns(pl.col("y") + 2.6 * (pl.int_range(pl.len()) >= 2 * WEEK))
     result = fitproof.monitor(EARLIER.with_columns(pl.col("y") + wandering), later, **NUMBERS)
     assert "looks worse of late" in result.verdict.headline
 
@@ -154,7 +154,7 @@ def test_a_history_keeps_its_segments(tmp_path):
 
 
 def test_an_undefined_metric_is_never_a_pass():
-    production = PRODUCTION.with_columns(y=pl.col("y") * (pl.col("period") < 5))
+    production = PRODUCTION.filter((pl.col("period") < 5) | (pl.col("y") == 0))[:6020]
     result = fitproof.monitor(REFERENCE, production, **QUICK)
     assert "cannot be judged: ROC AUC is undefined in period 5" in result.verdict.headline
     assert "undefined" in result.to_html()
@@ -162,7 +162,7 @@ def test_an_undefined_metric_is_never_a_pass():
 
 def test_a_change_of_one_period_long_ago_is_info():
     for period, severity in ((1, "info"), (4, "warning")):
-        moved = PRODUCTION.with_columns(pl.col("b") + (pl.col("period") == period))
+        moved = PRODUCTION.with_columns(pl.col("b") + 99 * (pl.col("period") == period))
         (found,) = fitproof.monitor(REFERENCE, moved, **QUICK).findings
         assert found.severity == severity
 

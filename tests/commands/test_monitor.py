@@ -123,11 +123,11 @@ def test_bad_input(options, words):
 def test_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     REFERENCE.write_csv("reference.csv")
-    UNLABELLED.with_columns(pl.col("b") + (pl.col("period") == 1)).write_csv("old.csv")
+    UNLABELLED.with_columns(pl.col("b") + 99 * (pl.col("period") == 1)).write_csv("old.csv")
     UNLABELLED.with_columns(pl.col("period") + 4).write_csv("new.csv")
     assert main(["monitor", "reference.csv", "old.csv", "--history", "kept"]) == 0
     assert (
-        "runs higher" in capsys.readouterr().out and (tmp_path / "fitproof-monitor.html").exists()
+        "out-of-range" in capsys.readouterr().out and (tmp_path / "fitproof-monitor.html").exists()
     )
     assert main(["monitor", "kept", "old.csv", "--fail-on-alert"]) == 1
     capsys.readouterr()

@@ -15,7 +15,7 @@ from fitproof.project.monitoring.merging import OnConflict
 from fitproof.project.monitoring.updating import recall, update
 from fitproof.render.report import Report
 from fitproof.results.estimates import estimate_table
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Verdict
 
 
@@ -66,13 +66,14 @@ def _report(reference: Reference, production: Production, options: MonitorOption
     if batch and batch.whole:
         evidence.estimates = [marked(table, batch) for table in evidence.estimates]
     notes = [*like.notes, *(batch.notes if batch else ()), *production.notes, *reference.notes]
+    guarded = [metric.name for metric in timeline.guards if metric is not timeline.guards.share]
     alerted = any(found.severity != "info" for found in evidence.findings)
     return Report.of(
         evidence,
         command="monitor",
         rows=batch.row_counts if batch else {},
         verdict=monitoring_verdict(timeline, evidence),
-        notes=list(dict.fromkeys(notes + _defaults(timeline))),
+        notes=list(dict.fromkeys(notes + _defaults(timeline, guarded))),
         about={
             "data": batch.name if batch else options.history,
             "reference": like.name,
@@ -80,6 +81,7 @@ def _report(reference: Reference, production: Production, options: MonitorOption
             "models": [like.models[0].name],
             "method": options.method or "auto",
             "metrics": [metric.name for metric in metrics],
+            "guards": guarded,
             "partial_periods": [period.label for period in periods if period.partial],
             **(batch.timing if batch else {}),
         },
@@ -87,8 +89,10 @@ def _report(reference: Reference, production: Production, options: MonitorOption
     )
 
 
-def _defaults(timeline: Timeline) -> list[str]:
+def _defaults(timeline: Timeline, guarded: list[str]) -> list[str]:
     options, delay = timeline.options, counted(timeline.options.label_delay or 0, "period")
+    kept = {row["metric"] for row in timeline.reference.observed}
+    lacking = [name for name in guarded if name not in kept]
     said = {
         f"The primary metric is {timeline.metrics[0].name} (--metric).": not options.metric,
         "Estimates use --method auto.": not options.method,
@@ -97,7 +101,10 @@ def _defaults(timeline: Timeline) -> list[str]:
         "varies.": timeline.timed and not timeline.reference.timed,
         f"Estimates replay history with labels {delay} late.": options.label_delay,
         "monitor makes no use of --baseline.": options.baseline is not None,
-        "A drop under 2% is ignored (--margin).": options.margin is None,
+        f"A drop under {number(timeline.margin, digits=2)} is ignored (--margin).": options.margin
+        is None,
+        f"The saved reference has no value of {listing(lacking)}, so that is not guarded. "
+        "Start a new history to guard it.": lacking,
     }
     return [note for note, applies in said.items() if applies]
 

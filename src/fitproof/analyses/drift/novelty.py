@@ -22,7 +22,7 @@ class Novelty:
 
 
 def novelty(column: Column, usual: Sequence[Histogram], seen: Sequence[Histogram]) -> Novelty:
-    """By the total variation distance to the nearest of the reference's and the last sound period."""
+    """By the total variation distance to the nearest reference period or the last sound one."""
     whole = total(usual)
 
     def shares(histograms: Sequence[Histogram]) -> Array:

@@ -50,6 +50,18 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     return PairTest(_correlation(before), _correlation(after), flagged)
 
 
+def adherence(usual: Array, seen: Array) -> list[Array]:
+    """How closely the last column follows the others in each period of each side.
+
+    That is its correlation with their linear combination that fits it best in the reference.
+    """
+    pooled = np.average(_covariance(usual), axis=0, weights=usual[:, 0, 0, 0])
+    slopes = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], rcond=1e-6)[0]
+    both = np.zeros((2, len(pooled)))
+    both[0, :-1], both[1, -1] = slopes, 1
+    return [_correlation(both @ _covariance(side) @ both.T)[:, 0, 1] for side in (usual, seen)]
+
+
 def _covariance(sums: Array) -> Array:
     means = divide(sums[..., 0, :, :], sums[..., 0, :1, :1])
     return means[..., 1:, 1:] - means[..., 1:, :1] * means[..., :1, 1:]

@@ -57,19 +57,26 @@ class _Watch:
 def data_alerts(timeline: Timeline, standing: Standing) -> Evidence:
     watches = list(_watches(timeline))
     flags = np.array([watch.flagged for watch in watches])
-    inputs = flags[[watch.column.role == "feature" for watch in watches]].any(0)
-    outputs = flags[[watch.column.role == "prediction" for watch in watches]].any(0)
-    findings = []
+    roles = np.array([watch.column.role for watch in watches])
+    inputs, outputs = flags[roles == "feature"], flags[roles == "prediction"]
+    findings: list[Finding] = []
     for watch in watches:
-        # Predictions that move while no input does come from another model.
-        unexplained = ~inputs & (watches[0].column.role == "feature")
-        risky = {"feature": watch.sudden & outputs, "prediction": watch.sudden | unexplained}
-        findings += _alerts(timeline, standing, watch, risky.get(watch.column.role, False))
+        findings += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
     checks = [_check(timeline, code, findings) for code in ADVICE]
     joint = joint_shifts(timeline, standing, flags)
     details = {"columns": _map(timeline, [watch.tests for watch in watches], flags)}
     findings = triaged(findings + joint.findings, timeline.reference)
     return Evidence(findings, checks + joint.checks, details)
+
+
+def _risky(watch: _Watch, inputs: Array, outputs: Array) -> Array:
+    """The periods in which a change could hurt. `inputs` and `outputs` are those columns' flags."""
+    if watch.column.role == "prediction":
+        # Predictions that move while no input does come from another model.
+        return watch.sudden | (~inputs.any(0) & (len(inputs) > 0))
+    outside = watch.tests["unseen"].size >= _OUTSIDE
+    signs = np.sum([watch.sudden, outside, outputs.any(0)], axis=0)
+    return (signs >= 2) & (watch.column.role == "feature")
 
 
 def _watches(timeline: Timeline) -> Iterator[_Watch]:
@@ -123,7 +130,7 @@ def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
 
 
 def _alerts(
-    timeline: Timeline, standing: Standing, watch: _Watch, risky: Array | bool
+    timeline: Timeline, standing: Standing, watch: _Watch, risky: Array
 ) -> Iterator[Finding]:
     """An alert is a fault, a change while the model does worse, or a risk that labels leave open.
 
@@ -139,24 +146,16 @@ def _alerts(
         faulty = watch.faulty if kinds[0] in _VALUES else flags
         if kinds == ["missing"]:
             faulty = emptied(tests)
-        outside = (sizes >= _OUTSIDE) & (kinds == ["unseen"])
-        risks = flags & (risky | outside)
+        held = bool(standing.held(flags, sizes)[flags][-1])
+        minor = _alert(timeline, watch, kinds, flags, remark(held), held)
+        # Reweighting by a prediction or an outcome takes for granted that the model still works.
+        clear = minor.evidence["clear"] and watch.column.role == "feature"
+        gain = timeline.metrics[0].advantage(minor.evidence["effect"]) if clear else 0
+        risks = flags & (risky | (gain < -timeline.margin))
         grave = (flags & faulty) | (risks & ~standing.held(risks, sizes))
-        worse = standing.worse(flags)
-        alert = _alert(timeline, watch, kinds, grave | worse) if (grave | worse).any() else None
-        if alert and (grave.any() or _may_be_cause(timeline, alert)):
-            yield alert
-        else:
-            held = standing.held(flags, sizes)[flags][-1]
-            yield _alert(timeline, watch, kinds, flags, remark(held), held=bool(held))
-
-
-def _may_be_cause(timeline: Timeline, alert: Finding) -> bool:
-    """Whether a change could be why the model does worse: it is harmful, or else not slight."""
-    known = alert.evidence
-    if known["clear"] and "prediction" not in alert.code:
-        return timeline.metrics[0].advantage(known["effect"]) < 0
-    return bool(known["size"] >= _SLIGHT)
+        if gain <= 0:
+            grave |= standing.worse(flags & ((sizes >= _SLIGHT) | clear))
+        yield _alert(timeline, watch, kinds, grave) if grave.any() else minor
 
 
 def _alert(
@@ -179,7 +178,9 @@ def _alert(
     effect, sentence = effect_of(timeline, watch.at, seen), change.sentence
     if len(telling) < 0.75 * len(stretch):
         sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
-    if not reference.matters(column):
+    if column.name == reference.like.columns.get("unit") and kind == "unseen":
+        minor, held, sentence = _HARMLESS, True, f"{sentence}. New units are expected"
+    elif not reference.matters(column):
         minor, held, sentence = _HARMLESS, True, f"{sentence}. The model does not read it"
     elif column.name in reference.calendar and kind not in FAULTS:
         minor, held, sentence = _HARMLESS, True, f"{sentence}. It follows the calendar"

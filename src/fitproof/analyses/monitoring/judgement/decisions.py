@@ -16,7 +16,7 @@ from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
-CODE = "decision-shift"
+DECISIONS = "decision-shift"
 _FACTOR = 3  # the least change in a decision's odds that matters
 _ADVICE = "Check the model's version, its threshold and its inputs."
 
@@ -29,7 +29,7 @@ def decision_alerts(timeline: Timeline) -> Evidence:
         return Evidence()
     shifts = _shifts(timeline, decided[0])
     ranked = sorted(shifts, key=lambda f: (f.evidence["ongoing"], f.evidence["size"]))
-    return Evidence.checked(CODE, ranked[-1:])
+    return Evidence.checked(DECISIONS, ranked[-1:])
 
 
 def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
@@ -61,7 +61,7 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
             facts = {"reference": float(share), "production": float(now), "class": name}
             size = record.shortfall(stretch)[0]
             yield timeline.alert(
-                CODE, flags, sentence, _ADVICE, metric="selection_rate", size=size, **facts
+                DECISIONS, flags, sentence, _ADVICE, metric="selection_rate", size=size, **facts
             )
 
 

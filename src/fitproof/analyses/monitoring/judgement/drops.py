@@ -46,12 +46,12 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
     if fallen:
         evidence += Evidence.checked(DROP, [_drop(fallen, dropped, primary, estimates)])
-    elif reason := _unjudged(timeline, primary):
+    elif reason := _unjudged(timeline, primary, estimates):
         evidence += Evidence.skipped(DROP, reason)
     else:
         evidence += Evidence.checked(DROP)
-    if primary:
-        stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
+    stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
+    if primary and primary.record.series.known[stretch].any():
         parts = _sources(primary, estimates, stretch)
         evidence.details["change"] = sources_table(parts, timeline.during(stretch))
     evidence += _decline(timeline, primary)
@@ -60,18 +60,21 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     return evidence, Standing(losses, dropped)
 
 
-def _unjudged(timeline: Timeline, primary: Guard | None) -> str | None:
+def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance) -> str | None:
     """Why the absence of a drop is no pass, if it is not."""
     title = in_sentence(timeline.metrics[0])
     if primary is None:
         return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
-    if not primary.record.defined:
-        return f"{title} is undefined in every period"
     periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
+    last = int(np.flatnonzero(gaps).max(initial=0))
+    guessed = periods[last].basis == "estimated" and estimates.guesses[last]
+    lacks = "has no estimate" if guessed else "is undefined"
+    if not primary.record.defined:
+        return f"{title} {lacks} in any period" if guessed else f"{title} {lacks} in every period"
     last_whole = -2 if periods[-1].partial and len(periods) > 1 else -1
     if gaps[last_whole] or gaps.mean() > 0.5:
         names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
-        return f"{title} is undefined in {listing(names[::-1], most=2)}"
+        return f"{title} {lacks} in {listing(names[::-1], most=2)}"
     blur = critical() * primary.record.shortfall(range(len(periods)))[1]
     if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
         return f"{title} over all periods is known only to within {number(blur, digits=2)}"
@@ -85,9 +88,7 @@ def _drop(
 ) -> Finding:
     """One finding for all the guards that fell. It tells of the latest stretch."""
     stretch = stretches(flags)[-1]
-    latest: dict[str, Guard] = {}
-    for guard in (each for each, own in fallen.items() if own[stretch].any()):
-        latest.setdefault(guard.metric.name, guard)
+    latest = {guard.metric.name: guard for guard, own in fallen.items() if own[stretch].any()}
     first, *others = latest.values()
     timeline, facts = first.timeline, _facts(first, stretch)
     sentences = [_told(first, stretch), leaning(timeline, stretch)]
@@ -95,7 +96,8 @@ def _drop(
         facts |= (parts := _sources(first, estimates, stretch))
         sentences.append(explained(parts))
     if others:
-        sentences.append(f"Also worse: {listing([_briefly(guard, stretch) for guard in others])}")
+        worse = [f"{in_sentence(guard.metric)} ({_beside(guard, stretch)})" for guard in others]
+        sentences.append(f"Also worse: {listing(worse)}")
     observed = facts["basis"] == "observed"
     step = "Retrain on recent data." if observed else _CONFIRM
     if observed and not first.metric.directed:
@@ -112,25 +114,23 @@ def _drop(
 
 
 def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
-    change = np.nan_to_num(primary.value(stretch) - (primary.usual or 0))
-    return sources(primary.timeline, estimates, stretch, float(change))
+    change = primary.value(stretch) - (primary.usual or 0)
+    return sources(primary.timeline, estimates, stretch, change)
 
 
 def _told(guard: Guard, stretch: range) -> str:
     timeline, lead = guard.timeline, guard.lead
     where = f" for {quoted(timeline.segment)}" if timeline.segment else ""
-    told = (
-        f"{in_sentence(guard.metric)}{where} is {'estimated at ' if _is_estimated(guard, stretch) else ''}"
-        f"{number(guard.value(stretch))}, against {number(guard.usual)} in the reference"
-    )
+    verb = "is estimated at" if _is_estimated(guard, stretch) else "is"
+    told = f"{in_sentence(guard.metric)}{where} {verb} {_beside(guard, stretch)} in the reference"
     if lead and (lost := lead.shortfall(stretch)[0]) > 0:
         then, now = (number(own, digits=2) for own in (lead.level, lead.level - lost))
         told += f", and its lead over a constant has gone from {then} to {now}"
     return told
 
 
-def _briefly(guard: Guard, stretch: range) -> str:
-    return f"{in_sentence(guard.metric)} ({number(guard.value(stretch))} against {number(guard.usual)})"
+def _beside(guard: Guard, stretch: range) -> str:
+    return f"{number(guard.value(stretch))}, against {number(guard.usual)}"
 
 
 def _is_estimated(guard: Guard, stretch: range) -> bool:

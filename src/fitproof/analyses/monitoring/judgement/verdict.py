@@ -6,11 +6,12 @@ from datetime import date
 import polars as pl
 
 from fitproof.analyses.evaluation import Row
+from fitproof.analyses.monitoring.judgement.decisions import DECISIONS
 from fitproof.analyses.monitoring.judgement.drops import DROP, IN_SEGMENT
 from fitproof.analyses.monitoring.judgement.table import NOTABLY_OUTSIDE
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.standing import in_sentence
-from fitproof.results.estimates import one
+from fitproof.results.estimates import one, pick
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted, figures, percent, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
@@ -19,7 +20,8 @@ from fitproof.results.result import Tone, Verdict
 def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
     table: pl.DataFrame = evidence.estimates[0]
     name, last = timeline.metrics[0].name, timeline.periods[-1]
-    now = one(table, dataset="production", period=last.label, metric=name, basis=last.basis)
+    latest = pick(table, dataset="production", period=last.label, metric=name, basis=last.basis)
+    now = latest.row(0, named=True) if latest.height else {"value": None, "low": None, "note": None}
     then = one(table, dataset="reference", metric=name)
     tone, headline = _headline(timeline, evidence, _apart(timeline, now, then))
     return Verdict(tone, headline, _sentences(timeline, now, then))
@@ -36,15 +38,18 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
         return "unsure", f"{model} is estimated to do worse{where} than on the reference."
     if any(found.severity == "error" for found in ongoing):
         return "bad", "The production data is broken."
+    if any(found.code == DECISIONS for found in ongoing):
+        return "unsure", f"{model} makes very different decisions than on the reference."
     for drop in (found for found in alerts if found.code == DROP):
         did = "did" if drop.evidence["basis"] == "observed" else "is estimated to have done"
         end = timeline.name(timeline.labels.index(drop.evidence["periods"][-1]))
         return "unsure", f"{model} {did} worse than on the reference as late as {end}."
     if looks_worse:
         return "unsure", f"{model} looks worse of late, but it is too early to rule out chance."
+    unconfirmed = any(found.evidence.get("unconfirmed") for found in evidence.findings)
     if not any(period.forecast.check for period in timeline.periods):
-        if alerts:
-            state = "has changed" if ongoing else "changed for a while"
+        if alerts or unconfirmed:
+            state = "has changed" if ongoing or unconfirmed else "changed for a while"
             return "unsure", f"The data {state}. Only labels can show if {model} still works."
         return "unsure", "No sign of trouble, but nothing has been checked against labels."
     need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
@@ -52,26 +57,34 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
         return "unsure", f"{model} cannot be judged: {check.reason}." + f" {need}." * bool(alerts)
     if alerts:
         return "unsure", f"{model} shows no clear drop, but {need}."
+    if unconfirmed:
+        return (
+            "unsure",
+            f"The data has changed, and labels do not yet show that {model} still works.",
+        )
     return "good", f"{model} shows no drop, and no alert is raised."
 
 
-def _apart(timeline: Timeline, now: Row | None, then: Row | None) -> bool:
+def _apart(timeline: Timeline, now: Row, then: Row | None) -> bool:
     """Whether the latest interval lies wholly on the worse side of the reference's."""
     metric = timeline.metrics[0]
-    if not (now and then) or None in (now["low"], then["low"]) or not metric.directed:
+    if not then or None in (now["value"], now["low"], then["low"]) or not metric.directed:
         return False
     best, worst = ([metric.advantage(row[end]) for end in ("low", "high")] for row in (now, then))
     gap = metric.advantage(then["value"] - now["value"])
     return bool(max(best) < min(worst) and gap > timeline.margin)
 
 
-def _sentences(timeline: Timeline, now: Row | None, then: Row | None) -> list[str]:
+def _sentences(timeline: Timeline, now: Row, then: Row | None) -> list[str]:
     metric, last = in_sentence(timeline.metrics[0]), timeline.periods[-1]
     estimated = last.basis == "estimated"
-    value = f"{'estimated at ' * estimated}{with_interval(now)}" if now else "undefined"
+    value = f"estimated at {with_interval(now)}" if estimated else with_interval(now)
     against = f", against {figures(then)[0]} in the reference" if then else ""
     sentences = [f"In {_latest(timeline)}, {metric} is {value}{against}."]
-    if last.outside >= NOTABLY_OUTSIDE:
+    if estimated and now["value"] is None:
+        lacks = f"In {_latest(timeline)}, {metric} has no estimate: {now['note']}."
+        sentences = [lacks, "Label a sample of its rows."]
+    elif last.outside >= NOTABLY_OUTSIDE:
         sentences.append(
             f"{percent(last.outside)} of its rows have a value that the reference never had"
             f"{', so their estimate is a guess' * estimated}."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitproof.analyses.drift.variation import FEWEST_PERIODS, excess_variance, reach
+from fitproof.analyses.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.data.encoding.periods import after_gaps
 from fitproof.results.findings import Evidence, Finding
@@ -38,11 +39,16 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
         now = rows[stretches(flags)[-1]].mean()
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
-        passed = timeline.has_passed(flags)
-        advice = PASSED if passed else advice
-        return timeline.alert(_CODE, flags, sentence, advice, minor=minor or passed)
+        if timeline.has_passed(flags):
+            minor, advice = True, PASSED
+        elif not flags[:-1].any() and rows[-1] < min(FEWEST_ROWS, typical):
+            minor, advice = True, "The period may have only just begun."
+        elif not (minor or (flags & steps).any()):
+            minor, advice = True, "It came gradually, so no batch seems lost or repeated."
+        return timeline.alert(_CODE, flags, sentence, advice, minor=minor)
 
     typical, where = float(np.median(usual)), "in the reference"
+    steps = np.abs(np.diff(np.log(rows), prepend=np.log(typical))) >= _SMALLEST / 2
     first = np.flatnonzero(whole)[:_FIRST_PERIODS]
     if side(typical)[first].all():  # from the start, as when the reference is a sample
         advice = "If the reference is a sample, all is well. Later periods are judged by these."
