@@ -32,7 +32,7 @@ class EvaluateOptions(ScalableOptions, Examining):
 @command(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> Report:
     """How good is the model, where does it fail, and can the number be trusted?"""
-    evaluation = evaluated(options, features=True, extend=True)
+    evaluation = evaluated(options, features=True, twins=True, extend=True)
     evidence = examine(evaluation)
     export_worst_rows(evaluation)
     return report("evaluate", evaluation, evidence, evaluation_verdict(evaluation, evidence))

@@ -41,10 +41,14 @@ def evaluated(
     options: ScalableOptions,
     *,
     features: bool = False,
+    twins: bool = False,
     extend: bool = False,
     pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,
 ) -> Evaluation:
-    """The estimates, in memory or in batches. The default metrics may `extend` the named ones."""
+    """The estimates, in memory or in batches. The default metrics may `extend` the named ones.
+
+    With `twins`, large data gets one more pass, for the check of repeated rows.
+    """
     runs_models = bool(options.predictors or options.baseline_predictors)
     with opened(options.data, options, features or runs_models) as data:
         if not isinstance(data, Batches):
@@ -55,7 +59,7 @@ def evaluated(
 
         def evaluate(large: Large) -> Evaluation:
             evaluation = Evaluation.of_large(large, options, extend, pairs(large.known))
-            return with_twins(evaluation, large) if features else evaluation
+            return with_twins(evaluation, large) if twins else evaluation
 
         if options.labels is not None:
             raise refusal("--labels", "Join them to the data first")

@@ -32,7 +32,7 @@ class Columnar(ABC):
     def read(self, columns: list[str]) -> pl.DataFrame: ...
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
-        return next(self.batches(columns, rows))
+        return next(regrouped(self.batches(columns, rows), rows))
 
     def is_long(self, columns: list[str]) -> bool:
         """Whether rows are too long for Polars, which reads several whole row groups ahead."""
@@ -84,7 +84,7 @@ class Parquet(Columnar):
             self.scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
-        return next(self.streamed(columns, rows))
+        return next(regrouped(self.streamed(columns, rows), rows))
 
     @cached_property
     def widths(self) -> dict[str, float]:
@@ -141,7 +141,7 @@ class Feather(Columnar):
         return pl.concat(self._frames(columns))
 
     def batches(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
-        return regrouped(self._frames(columns), rows)
+        return (some for frame in self._frames(columns) for some in frame.iter_slices(rows))
 
     def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         with self._opened(list(map(self.names.index, columns))) as (_, batches):
@@ -149,17 +149,18 @@ class Feather(Columnar):
 
     @contextmanager
     def _opened(self, fields: list[int]) -> Iterator[tuple[Any, Iterator[Any]]]:
-        from pyarrow import ipc
+        from pyarrow import ipc, system_memory_pool
 
-        options = ipc.IpcReadOptions(included_fields=fields)
+        options = ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+        how = {"options": options, "memory_pool": system_memory_pool()}  # it frees at once
         with _binary(self.source) as file:
             is_stream = file.read(6) != b"ARROW1"
             file.seek(0)
             if is_stream:
-                reader = ipc.open_stream(file, options=options)
+                reader = ipc.open_stream(file, **how)
                 yield reader.schema, reader
             else:
-                reader = ipc.open_file(file, options=options)
+                reader = ipc.open_file(file, **how)
                 yield reader.schema, map(reader.get_batch, range(reader.num_record_batches))
 
 
