@@ -50,8 +50,9 @@ The outcomes alone decide this. At most 5% of them are below 0, and one of these
 | Skewed | L-skewness is above 0.17 and L-CV above 0.2, as for a lognormal with a sigma above 0.35 |
 
 If any outcome is below 0, such as a refund, a deviance is undefined and `rmse` is primary instead.
-A monitoring history keeps the choice that its reference made. For a model that is meant to predict
-medians, pass `--metric mae`.
+A monitoring history keeps the choice that its reference made, and scores a later outcome below 0 as
+0, plus its distance as described below. For a model that is meant to predict medians, pass
+`--metric mae`.
 
 A linear model or a forest may predict 0 or less, which scikit-learn's deviances refuse. Such a row
 is scored as if it predicted 1% of the mean outcome (to one digit), or its own outcome if that is

@@ -1,6 +1,7 @@
 """Counts and skewed amounts are judged by a deviance, against their mean."""
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -76,6 +77,16 @@ def test_a_wrong_total_is_a_warning_and_rare_events_are_not(rate):
     assert not codes(fitproof.evaluate(target=target, prediction=mean), "warning", "error")
     low = fitproof.evaluate(target=target, prediction=0.6 * mean)
     assert "biased-predictions" in codes(low, "warning")
+
+
+def test_a_refund_in_production_does_not_blind_the_monitor():
+    _, mean, target = amounts("counts", 8000)
+    period = np.arange(8000) // 800
+    later = np.where(np.arange(8000) % 400, 3 * target, -1)
+    data = pl.DataFrame(
+        {"y": np.where(period < 6, target, later), "prediction": mean, "period": period}
+    )
+    assert "performance-drop" in codes(fitproof.monitor(data[:4800], data[4800:]))
 
 
 def test_a_prediction_of_zero_or_less_is_scored_as_the_manual_says():

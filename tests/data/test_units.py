@@ -43,6 +43,19 @@ def test_an_inferred_unit_gives_the_intervals_of_a_declared_one(kind, ordered, d
     )
 
 
+def test_odd_names_and_types_are_no_obstacle():
+    data = panel().with_columns(pl.col("key").cast(pl.Int128), vector=pl.concat_list("y"))
+    assert inferred(fitproof.measure(data.rename({"region": "", "trade": "^t.*$"}))) == "key"
+
+
+def test_it_shows_in_the_labels_of_several_classes():
+    for effect, expected in (("offset", "key"), (None, None)):
+        data = panel(effect=effect).with_columns(
+            (pl.col("y", "prediction") / 2).round().clip(-1, 1)
+        )
+        assert inferred(fitproof.measure(data, task="multiclass")) == expected
+
+
 def test_none_turns_it_off():
     result = fitproof.measure(panel(), unit="none")
     assert inferred(result) is None

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -28,8 +29,10 @@ _FEWEST, _FEWEST_IF_NAMED, _MANY = 20, 10, 200  # values; ordinary features seld
 _FEWEST_EFFECTIVE = 5
 _ADDED_VARIANCE = 0.25  # with a quarter more, a 95% interval still covers 92%
 _CORRELATION, _CORRELATION_IF_KNOWN = 0.01, 0.1  # between the errors of two of its rows
-_CORRELATION_OF_OUTCOMES, _TRAIT, _MOST_ROWS = 0.05, 0.7, 200_000
-_GLANCE, _ROWS, _LONGEST_KEY, _TIME_BLOCKS, _MOST_MODELS = 1000, 40_000, 100, 127, 3
+_CORRELATION_OF_OUTCOMES, _CORRELATION_OF_TRAIT = 0.05, 0.7
+_GLANCE, _ROWS, _MOST_ROWS = 1000, 40_000, 200_000
+_MOST_MODELS = _MOST_CLASSES = 3
+_LONGEST_KEY, _TIME_BLOCKS = 100, 127
 
 
 def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
@@ -71,7 +74,7 @@ def _is_recognisable(keys: "Keys", columns: list[pl.Series]) -> bool:
         return False
     numbers = (v for v in columns if v.dtype.is_numeric() and v.name != keys.name)
     traits = (keys.clusters(values.cast(pl.Float64).to_numpy()) for values in numbers)
-    return any(trait.correlation > _TRAIT for trait in traits)
+    return any(trait.correlation > _CORRELATION_OF_TRAIT for trait in traits)
 
 
 def adopt_unit(dataset: Dataset, table: Table, column: str, why: str) -> Dataset:
@@ -99,7 +102,9 @@ class Keys:
     @classmethod
     def of(cls, values: pl.Series) -> "Keys":
         cells, numeric = values.alias(""), values.dtype.is_numeric()
-        known = cells.drop_nulls() if numeric else cells.drop_nulls().hash()
+        known = cells.drop_nulls()
+        if not numeric or known.dtype in (pl.Int128, pl.UInt128):
+            known, numeric = known.hash(), False
         codes = np.unique(known.to_numpy(), return_inverse=True)[1]
         return cls(values.name, np.flatnonzero(cells.is_not_null()), codes, numeric)
 
@@ -181,17 +186,19 @@ class _Sample:
         rows = np.asarray(self.dataset.position)
         head = table.head(int(rows.max()) + 1)
         head.prefetch(columns)
-        part = Table(table.name, [head.excerpt(rows, columns)], table.reading)
-        return [part.feature(column) for column in columns]
+        return [head.feature(column)[rows] for column in columns]
+
+    @cached_property
+    def errors(self) -> list[list[_Signal]]:
+        models = (self.dataset.models + self.dataset.baselines)[:_MOST_MODELS]
+        return [_errors(self.dataset, model) for model in models]
 
     @cached_property
     def signals(self) -> list[_Signal]:
         """Each model's error and its size, and how far that differs from the first model's."""
-        models = (self.dataset.models + self.dataset.baselines)[:_MOST_MODELS]
-        errors, sizes = zip(*(_errors(self.dataset, model) for model in models), strict=True)
-        first, *others = sizes
+        first, *others = (size for size, *_ in self.errors)
         gaps = (_Signal(o.values - first.values, np.hstack([o.basis, first.basis])) for o in others)
-        return [*errors, *sizes, *gaps]
+        return [*chain(*self.errors), *gaps]
 
     @cached_property
     def time_blocks(self) -> Array | None:
@@ -238,9 +245,10 @@ class _Sample:
         """Whether the first model reads the column, or predicts most of what it does."""
         if keys.name in (*self.whole.layout.features, *(self.whole.models[0].inputs or ())):
             return True
-        outcome = outcomes_as_numbers(self.dataset)[keys.rows]
-        before = Clusters.of(keys.codes, outcome - outcome.mean())
-        after = Clusters.of(keys.codes, self.signals[0].take(keys.rows).residuals)
+        _, *errors = (signal.take(keys.rows) for signal in self.errors[0])
+        pairs = ((e.values - e.values.mean(), e.residuals) for e in errors)
+        both = [[Clusters.of(keys.codes, values) for values in pair] for pair in pairs]
+        before, after = max(both, key=lambda pair: pair[0].covariance)
         return before.least_design_effect(_ALPHA) > 1 and after.covariance < before.covariance / 2
 
 
@@ -294,19 +302,23 @@ def outcomes_as_numbers(dataset: Dataset) -> Array:
     return dataset.target * 1.0
 
 
-def _errors(dataset: Dataset, model: Model) -> tuple[_Signal, _Signal]:
-    """A model's error, and the size of it."""
-    outcome, score = outcomes_as_numbers(dataset), model.score
+def _errors(dataset: Dataset, model: Model) -> list[_Signal]:
+    """The size of a model's error, and then the outcome, whose residuals are the error itself.
+
+    Several classes give an outcome for each of the largest.
+    """
+    target, score = dataset.target, model.score
     if dataset.task.kind == "multiclass":
-        common = np.bincount(dataset.target).argmax()
-        said = model.prediction == common if score is None else score[:, common]
         sureness = model.prediction if score is None else score.max(1)
-        wrong = (model.prediction != dataset.target) * 1.0
-        return _Signal(outcome, _curves(said)), _Signal(wrong, _curves(sureness))
+        signals = [_Signal((model.prediction != target) * 1.0, _curves(sureness))]
+        for code in np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]:
+            said = model.prediction == code if score is None else score[:, code]
+            signals.append(_Signal((target == code) * 1.0, _curves(said)))
+        return signals
     said = model.prediction if score is None else score
     basis = _curves(said)
-    error = outcome - (ranks(said) if model.ranking_only else said)
-    return _Signal(error, basis), _Signal(np.sqrt(np.abs(error)), basis)
+    error = target * 1.0 - (ranks(said) if model.ranking_only else said)
+    return [_Signal(np.sqrt(np.abs(error)), basis), _Signal(target * 1.0, basis)]
 
 
 def _curves(values: Array) -> Array:

@@ -34,15 +34,18 @@ def unit_deviance(actual: Array, mean: Array, power: float) -> Array:
 def deviance(rows: Rows, power: float) -> Array:
     """Each row's deviance, extended to the predictions of 0 or below that it does not define.
 
-    Those are scored as the task's floor, and pay for their distance below 0 as well.
+    Those are scored as the task's floor, and pay for their distance below 0 as well. So does an
+    outcome below 0 in later data, where the task was settled on data that had none.
     """
     actual, mean = rows.target, rows.prediction
     if power == 0:
         return np.square(mean - actual)
-    if (mean > 0).all():
+    if (mean > 0).all() and (actual >= 0).all():
         return unit_deviance(actual, mean, power)
-    floored = np.where(mean > 0, mean, np.minimum(actual, rows.task.floor))
     below = (-mean).clip(min=0)
+    if not rows.task.signed:
+        actual, below = actual.clip(min=0), below + (-actual).clip(min=0)
+    floored = np.where(mean > 0, mean, np.minimum(actual, rows.task.floor))
     scale = np.where(below > 0, np.abs(actual) + below, 1)
     return unit_deviance(actual, floored, power) + 2 * below * scale ** (1 - power)
 
