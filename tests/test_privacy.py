@@ -133,7 +133,11 @@ def test_monitoring_quotes_nobody():
 def test_a_project_commits_nobody_and_still_sees_drift():
     data, later = rows(), rows(seed=1, heavy=7, known=64)
     data.with_columns(c9=pl.Series(PLANTED["c1"][:3]).gather(data["fare"] % 3)).write_csv("d.csv")
-    results = [fitproof.init("d.csv", target="y"), fitproof.check(), fitproof.accept()]
+    results = [
+        fitproof.init("d.csv", target="y"),
+        fitproof.check(),
+        fitproof.accept(reason="a test"),
+    ]
     later.with_columns(c9="c1").write_csv("d.csv")
     results += [fitproof.check(summary="summary.md", junit="junit.xml"), fitproof.history()]
     files = ["fitproof.toml", "summary.md", "junit.xml", *Path("fitproof-benchmark").glob("*.json")]

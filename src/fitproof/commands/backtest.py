@@ -32,7 +32,7 @@ def backtest(options: BacktestOptions) -> Report:
     For each period, a fresh copy of each `model` is trained on what was known before it.
     """
     setup = prepare(options, simple=not options.no_linear_baseline)
-    dataset, period = with_periods(setup.dataset, options.every, options.timezone)
+    dataset, period = with_periods(setup.dataset, options.every)
     windows, notes = make_windows(dataset, options, options.seed)
     dataset = replace(dataset, notes=(*dataset.notes, *notes))
     followed = [window.fold(dataset, slice(None)) for window in windows]

@@ -80,6 +80,7 @@ class Dataset:
     unit_inferred: bool = False  # its column is then still a feature
     series: Array | None = None  # the same for the series that a forecast belongs to
     time: Array | None = None  # datetime64[us] in UTC, or numbers that count time
+    zone: str = "UTC"  # whose calendar `time` is read by
     periods: Groups | None = None  # in time order
     partial_periods: tuple[str, ...] = ()  # the labels of those that the data covers in part
     segments: dict[str, Groups] = field(default_factory=dict)  # by column; labels are bare values

@@ -47,7 +47,7 @@ def load(
         inspect(cells.table, layout.roles["target"])
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()
     violations = check_rules(rules, cells.table)
-    context = Context(cells, layout, roles)
+    context = Context(cells, layout, roles, like)
     task = _settle_task(cells, layout, roles, unlabelled, like)
     target, regression = layout.roles["target"], task.kind == "regression"
     outcomes = cells.numbers(target) if regression else encode(cells, target, task)
@@ -57,7 +57,7 @@ def load(
         target=outcomes,
         models=models[: len(layout.models)],
         baselines=models[len(layout.models) :],
-        **context.fields(like),
+        **context.fields(),
         **(_features(cells, layout, regression, like) if features else {}),
         position=cells.kept,
         name=cells.table.name,

@@ -28,4 +28,7 @@ class Reading:
         metavar="A,B",
         commas=True,
     )
-    timezone: str = option("the zone in which periods begin and end", "UTC", metavar="ZONE")
+    timezone: str | None = option(
+        "the zone in which periods begin and end (default: that of the timestamps, or UTC)",
+        metavar="ZONE",
+    )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
 
@@ -26,6 +26,7 @@ from fitproof.data.reading import Reading
 from fitproof.data.sources import frames, open_source
 from fitproof.data.sources.part import Part
 from fitproof.data.sources.stacking import match_columns, notes_on, stacked
+from fitproof.data.sources.zones import carried_zone
 from fitproof.errors import InputError, suggestion
 from fitproof.options import Source
 from fitproof.results.phrases import listing, quoted
@@ -202,11 +203,19 @@ class Table:
 
         return self._cells(column).read_once_each(hashed)
 
-    def times(self, column: str) -> pl.Series:
-        """Datetime("us") in the zone of --timezone, with null for missing."""
+    def times(self, column: str, zone: str = "UTC") -> pl.Series:
+        """Datetime("us") in the zone of --timezone or else in `zone`, with null for missing."""
         cells = self._cells(column)
         kind, typed = self._inferred.get(column, (None, cells.values))
-        return times(replace(cells, values=typed) if kind == "time" else cells).alias(column)
+        cells = replace(cells, values=typed) if kind == "time" else cells
+        return times(cells, self.reading.timezone or zone).alias(column)
+
+    def zone(self, column: str) -> str:
+        """That of --timezone, or else the one that a column's timestamps carry, or else UTC."""
+        cells = self._cells(column)
+        if self.reading.timezone or self.kind(column) != "time":
+            return self.reading.timezone or "UTC"
+        return carried_zone(cells, partial(self.times, column))
 
     def holding_times(self, columns: list[str]) -> list[str]:
         """Those whose `kind` is time, found without reading numbers, lists or long text."""
@@ -285,8 +294,8 @@ def _run_together(name: str) -> str:
     return re.sub(r"[ _]", "", fold(name))
 
 
-def _check_zone(zone: str) -> None:
-    if zone != "UTC":
+def _check_zone(zone: str | None) -> None:
+    if zone not in (None, "UTC"):
         try:
             pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(zone or "?")
         except pl.exceptions.PolarsError:

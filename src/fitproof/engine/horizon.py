@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.encoding.periods import SPAN
+from fitproof.data.encoding.periods import SPAN, earlier
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
@@ -24,8 +24,8 @@ def with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Arra
             "Several rows share a time, so --horizon cannot tell which value came before which. "
             "Name the column that tells the series apart with --series."
         )
-    earlier = rows.select("series", made="time", source="index").sort("made")
-    found = rows.sort("made").join_asof(earlier, on="made", by="series", check_sortedness=False)
+    known = rows.select("series", made="time", source="index").sort("made")
+    found = rows.sort("made").join_asof(known, on="made", by="series", check_sortedness=False)
     found = found.drop_nulls("source").sort("index")
     if not found.height:
         raise InputError(f"No row has a value from {horizon} earlier. Give a shorter --horizon.")
@@ -48,6 +48,6 @@ def _clocks(dataset: Dataset, horizon: str | int) -> tuple[pl.Series, pl.Series]
     if unit and not clock.dtype.is_temporal():
         raise InputError(f"--horizon is {quoted(horizon)}, but time is a plain number. Give steps.")
     if unit:
-        return clock, clock.dt.offset_by(f"-{steps}{unit}")
+        return clock, pl.Series(earlier(clock.to_numpy(), steps + unit, dataset.zone))
     step = clock.rank("dense").cast(pl.Int64)
     return step, step - int(steps)

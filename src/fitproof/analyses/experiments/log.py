@@ -13,7 +13,7 @@ from fitproof.data.cells import Cells, recode
 from fitproof.data.labels import SIDES
 from fitproof.data.reading import Reading
 from fitproof.data.roles import named_unit
-from fitproof.data.roles.naming import plain
+from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.data.table import Table, label_key, read_table
 from fitproof.errors import InputError
 from fitproof.options import Column, Source, flag, option
@@ -21,9 +21,6 @@ from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, Groups
-
-_PEOPLE = ("unit", "user", "customer", "visitor", "account", "patient")
-_UNITS = {name + suffix for name in _PEOPLE for suffix in ("", "_id", "id")}
 
 
 @dataclass(kw_only=True)
@@ -64,7 +61,7 @@ class Log:
         table.prefetch(self.columns.values())
         self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
         if options.unit is None:
-            self.infer("unit", _UNITS)
+            self.infer("unit", RANDOMISED)
         self.every_unit = self._read_units()  # also of the rows that are left out
         if column := self.columns.get("probability"):
             self.cells.require_numbers(column)
@@ -72,7 +69,7 @@ class Log:
             advice = "What a row got had a chance above 0 and at most 1: check --probability."
             self.cells.refuse(column, (chance < 1e-12) | (chance > 1), advice)
 
-    def infer(self, role: str, names: set[str]) -> None:
+    def infer(self, role: str, names: frozenset[str]) -> None:
         """Give a role that has no column the one that is named for it."""
         taken = {c for held, c in self.columns.items() if held != "per"}.union(self.ignored)
         found = [c for c in self.table.columns if c not in taken and plain(c) in names]

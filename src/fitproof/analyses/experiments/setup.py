@@ -19,6 +19,7 @@ from fitproof.data.parsing.words import spelled
 from fitproof.data.roles import Roles
 from fitproof.data.roles.inference import infer_time
 from fitproof.data.roles.layout import Layout
+from fitproof.data.roles.naming import PERIODS
 from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
 from fitproof.errors import InputError
 from fitproof.options import Source
@@ -156,14 +157,14 @@ class Setup:
         if not {"time", "period"} & set(log.columns):
             infer_time(log.cells, layout, needed=bool(options.every))
         if "time" not in layout.roles:
-            log.infer("period", {"period", "day", "week", "batch"})
+            log.infer("period", PERIODS)
         roles = {
             role: c
             for role, c in (layout.roles | log.columns).items()
             if role in ("time", "period")
         }
         told = Roles(time=options.time, every=options.every, timezone=options.timezone)
-        fields = Context(log.cells, Layout(roles), told).fields(None)
+        fields = Context(log.cells, Layout(roles), told).fields()
         time, periods = fields["time"], fields.get("periods")
         if dated := time is not None and time.dtype.kind == "M":
             time = time.view(np.int64)
@@ -172,7 +173,7 @@ class Setup:
             labels = [periods.labels[start] for start in starts]
         elif time is not None:
             codes, starts = cut_steps(time)
-            labels = _moments(starts, dated, options.timezone)
+            labels = _moments(starts, dated, fields["zone"])
         else:
             return None
         if dated:  # a column of dates covers its last day too

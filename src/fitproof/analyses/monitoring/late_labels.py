@@ -23,6 +23,7 @@ class LateLabels:
     columns: dict[str, str]  # the reference's, by role
     ids: pl.Series
     outcomes: Array  # coded as a data set's target is
+    zone: str
 
     @classmethod
     def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
@@ -34,9 +35,11 @@ class LateLabels:
         key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
         cells = Cells(table)
         if like.task.classes:
-            return cls(table, like.columns, table.keys(key), encode(cells, target, like.task))
-        cells.require_numbers(target, gaps=True)
-        return cls(table, like.columns, table.keys(key), cells.numbers(target))
+            outcomes = encode(cells, target, like.task)
+        else:
+            cells.require_numbers(target, gaps=True)
+            outcomes = cells.numbers(target)
+        return cls(table, like.columns, table.keys(key), outcomes, like.zone)
 
     def note(self, matched: int) -> str:
         note = f"Of {counted(len(self.table), 'row')} in --labels, {matched:,} matched an id."
@@ -65,7 +68,7 @@ class LateLabels:
         time_column, period_column = self.columns.get("time"), self.columns.get("period")
         if time is not None and time_column and table.has(time_column):
             column = table.find(time_column, "--labels")
-            read = table.times(column).to_numpy() if time.dtype.is_temporal() else None
+            read = table.times(column, self.zone).to_numpy() if time.dtype.is_temporal() else None
             values = pl.Series(table.numbers(column) if read is None else read)
             ours[column], theirs[column] = time, values.cast(time.dtype)
         elif periods is not None and period_column and table.has(period_column):

@@ -98,7 +98,7 @@ def _read_reference(options: Monitoring, data: Source) -> Dataset:
     if dataset.periods is None and (every := suitable_length(dataset.time)):
         assert dataset.time is not None
         options.every = every
-        periods, in_part = cut(dataset.time, every, options.timezone)
+        periods, in_part = cut(dataset.time, every, dataset.zone)
         notes = (*dataset.notes, f"The reference's span suggests --every {every}.")
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
     dataset = _one_model(dataset, dataset.models[0].name)

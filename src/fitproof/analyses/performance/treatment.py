@@ -139,7 +139,9 @@ def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
         raise InputError("--launch needs --time, and an outcome that is binary or a number.")
     moment = Table.from_columns({"--launch": [options.launch]}, options)
     dated = dataset.time.dtype.kind == "M"
-    start = moment.times("--launch").to_numpy() if dated else moment.numbers("--launch")
+    start = (
+        moment.times("--launch", dataset.zone).to_numpy() if dated else moment.numbers("--launch")
+    )
     time, start = (x.astype(np.int64 if dated else float) * 1.0 for x in (dataset.time, start))
     if not (found := departure(time, dataset.target * 1.0, dataset.mass, start[0])):
         reason = f"it needs {FEWEST_STEPS} dates before --launch, and rows after it"

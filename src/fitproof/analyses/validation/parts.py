@@ -53,13 +53,13 @@ class Population:
         timed = method == "time" if method else "unit" not in layout.roles
         if timed and "time" not in layout.roles:
             infer_time(cells, layout, needed=False)
-        found = Context(cells, layout, roles).fields(None)
+        found = Context(cells, layout, roles).fields()
         outcome: Array | Groups | None = None
         if target := layout.roles.get("target"):
             measured = table.kind(target) == "number" and cells.has_more_values(target, FEW_VALUES)
             outcome = cells.numbers(target) if measured else cells.labels(target)
         unit, time = found.get("unit"), found["time"]
-        return cls(cells, layout.roles, unit, time, outcome, roles.timezone, layout.ignore)
+        return cls(cells, layout.roles, unit, time, outcome, found["zone"], layout.ignore)
 
     @property
     def target(self) -> str | None:

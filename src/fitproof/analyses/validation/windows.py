@@ -61,7 +61,7 @@ class Window:
         )
 
 
-def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Dataset, str]:
+def with_periods(dataset: Dataset, every: str | None) -> tuple[Dataset, str]:
     """Unless the user chose them, periods are the longest of which the data has a few.
 
     With the data comes what one of its periods is called.
@@ -76,10 +76,10 @@ def with_periods(dataset: Dataset, every: str | None, zone: str) -> tuple[Datase
             "--time a column of dates or years."
         )
     for length in ("month", "week", "day", "hour"):
-        groups, partial = periods.cut(dataset.time, length, zone)
+        groups, partial = periods.cut(dataset.time, length, dataset.zone)
         if len(groups) >= _ENOUGH_PERIODS:
             break
-    note = f"Periods are calendar {length}s in {zone} (--every)."
+    note = f"Periods are calendar {length}s in {dataset.zone} (--every)."
     dataset = replace(dataset, periods=groups, partial_periods=partial)
     return replace(dataset, notes=(*dataset.notes, note)), length
 
@@ -154,8 +154,8 @@ def _pasts(dataset: Dataset, members: list[Array], options: Windows) -> Iterator
         raise InputError(f"--min-train is {least}, more than the --window. Make it no larger.")
     # Ready-made periods may overlap, so the clock has the last word.
     starts = np.array([at if time is None else time[rows].min() for at, rows in enumerate(members)])
-    cutoffs = _before(starts, delay)
-    since = _before(np.roll(cutoffs, skipped), span)
+    cutoffs = _before(starts, delay, dataset.zone)
+    since = _before(np.roll(cutoffs, skipped), span, dataset.zone)
     for period in range(skipped + 1, len(members)):
         known = np.flatnonzero(starts[: period - skipped] < cutoffs[period])
         if len(known) < least or (span and not options.min_train and since[period] < starts[0]):
@@ -166,8 +166,8 @@ def _pasts(dataset: Dataset, members: list[Array], options: Windows) -> Iterator
         yield period, past
 
 
-def _before(times: Array, span: str | None) -> Array:
-    return pl.Series(times).dt.offset_by(f"-{span}").to_numpy() if span else times
+def _before(times: Array, span: str | None, zone: str) -> Array:
+    return periods.earlier(times, span, zone) if span else times
 
 
 def _where(mask: Array, everything: Array) -> Array:

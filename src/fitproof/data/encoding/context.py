@@ -12,7 +12,6 @@ from fitproof.data.encoding.segments import range_edges, segments
 from fitproof.data.parsing.times import are_years
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
-from fitproof.data.roles.naming import words
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import scramble
@@ -31,7 +30,10 @@ def unit_hashes(hashes: pl.Series) -> Array:
 class Context:
     """Checks these roles when it is made, and encodes them once the rows in use are settled."""
 
-    def __init__(self, cells: Cells, layout: Layout, roles: Roles) -> None:
+    def __init__(
+        self, cells: Cells, layout: Layout, roles: Roles, like: Dataset | None = None
+    ) -> None:
+        self.like = like
         self.cells, self.layout, self.roles = cells, layout, roles
         if roles.every and roles.period is not None:
             raise InputError("--every and --period both make periods. Give one of them.")
@@ -52,11 +54,14 @@ class Context:
                 cells.require(column, cells.of(keys.is_null().to_numpy()))
         if "period" in columns:
             cells.require(columns["period"], cells.labels(columns["period"]).codes < 0)
+        self.zone = like.zone if like is not None else roles.timezone or "UTC"
+        if like is None and "time" in columns:
+            self.zone = roles.timezone or cells.table.zone(columns["time"])
         self.time = self._read_time(columns["time"]) if "time" in columns else None
 
-    def fields(self, like: Dataset | None) -> dict[str, Any]:
+    def fields(self) -> dict[str, Any]:
         """The parts of the `Dataset`."""
-        cells, columns = self.cells, self.columns
+        cells, columns, like = self.cells, self.columns, self.like
         weight, count = (
             cells.numbers(columns[role]) if role in columns else None
             for role in ("weight", "count")
@@ -69,6 +74,7 @@ class Context:
             **{role: hashes[columns[role]] for role in ("unit", "series") if role in columns},
             "ids": self.ids if self.ids is None or cells.kept is None else self.ids[cells.kept],
             "time": time,
+            "zone": self.zone,
             **self._periods(time, like is None),
             **self._segments(weight if count is None else weighted(count, weight), like),
         }
@@ -94,9 +100,9 @@ class Context:
             cells.require_numbers(column, gaps=True)
         elif numeric and every != "year" and are_years(pl.Series(table.numbers(column))):
             raise InputError(f"{quoted(column)} holds years, not {every}s. Use --every year.")
-        try:  # a step or a year stays a number; a "timestamp" may be Unix time
-            dated = not counted or {"date", "datetime", "timestamp"} & set(words(column))
-            time = table.times(column).to_numpy() if dated else table.numbers(column)
+        try:  # steps and years stay numbers; serial dates and Unix times do not
+            dated = not (counted and are_years(pl.Series(table.numbers(column))))
+            time = table.times(column, self.zone).to_numpy() if dated else table.numbers(column)
         except InputError as error:
             if not counted:
                 raise InputError(f"{error} {escape}".rstrip()) from None
@@ -105,7 +111,7 @@ class Context:
         return time
 
     def _periods(self, time: Array | None, is_first: bool) -> dict[str, Any]:
-        every, zone = self.roles.every, self.roles.timezone
+        every, zone = self.roles.every, self.zone
         if "period" in self.columns:
             return {"periods": self._ready_made(self.columns["period"], time)}
         if every and time is None and is_first:

@@ -18,6 +18,7 @@ _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": 
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 _LABELS |= {"quarter": "%Y-Q%q", "year": "%Y"}
 _MOST_STEPS = 200
+_LAST_DAYS = 3  # how long before its end a month's last working day may be
 
 
 def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
@@ -47,6 +48,21 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
         periods.labels[end] for end, is_short in zip((0, -1), short, strict=True) if is_short
     ]
     return periods, tuple(dict.fromkeys(partial))
+
+
+def earlier(time: Array, span: str, zone: str) -> Array:
+    """Instants a span earlier by a zone's clock. In month-end data, month ends stay month ends."""
+    local = pl.Series(time).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    if span.endswith(("s", "m", "h")):
+        return local.dt.offset_by(f"-{span}").to_numpy()
+    clock = local.dt.replace_time_zone(None)
+    moved = clock.dt.offset_by(f"-{span}")
+    at_month_ends = (clock.dt.days_in_month() - clock.dt.day() <= _LAST_DAYS).all()
+    if at_month_ends and span.endswith(("mo", "q", "y")):
+        moved = moved.dt.month_end()
+    placed = moved.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    skipped = (local - (clock - moved)).dt.cast_time_unit("us")  # by a clock change
+    return placed.dt.cast_time_unit("us").fill_null(skipped).to_numpy()
 
 
 def of_steps(time: Array) -> Groups | None:

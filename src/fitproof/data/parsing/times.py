@@ -19,14 +19,14 @@ _COUNTS = (  # the range that each kind of count covers, and its step in microse
 )
 
 
-def times(cells: RawCells) -> pl.Series:
-    """The column as instants in the user's zone. A time without an offset is wall time there."""
+def times(cells: RawCells, zone: str) -> pl.Series:
+    """The column as instants in a zone. A time without an offset is wall time there."""
     values = cells.values
     if cells.is_text or values.dtype.is_numeric() or values.dtype == pl.Null:
         values = parse(cells) if _written_out(cells) else _counted(cells)
     elif values.dtype not in (pl.Date, pl.Datetime):
         raise cells.wrong_type("dates or times")
-    return _in_zone(values, cells)
+    return _in_zone(values, cells, zone)
 
 
 def parse(cells: RawCells) -> pl.Series:
@@ -95,7 +95,8 @@ def _read(cells: RawCells, date: str) -> pl.Series:
         tried.add(pattern)
         more = _strptime(text, pattern)
         if _zone(values) or _zone(more):
-            values, more = _in_zone(values, cells), _in_zone(more, cells)
+            zone = cells.reading.timezone or "UTC"
+            values, more = _in_zone(values, cells, zone), _in_zone(more, cells, zone)
         values = values.fill_null(more)
     return values.dt.date() if tried == {date} and not timed else values
 
@@ -141,8 +142,7 @@ def are_years(values: pl.Series) -> bool:
     return len(known) > 0 and known.is_between(1700, 2200).all() and (known % 1 == 0).all()
 
 
-def _in_zone(values: pl.Series, cells: RawCells) -> pl.Series:
-    zone = cells.reading.timezone
+def _in_zone(values: pl.Series, cells: RawCells, zone: str) -> pl.Series:
     if _zone(values):
         return values.dt.cast_time_unit("us").dt.convert_time_zone(zone)
     wall = values.cast(pl.Datetime("us"))

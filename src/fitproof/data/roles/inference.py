@@ -7,6 +7,7 @@ from fitproof.data.cells import Cells
 from fitproof.data.parsing.words import is_rounded
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import (
+    BIRTH_WORDS,
     IDS,
     TARGETS,
     TIMES,
@@ -68,7 +69,7 @@ def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
     shared = ("period", "id", "unit") if needed else ("period", "id")
     taken = layout.taken - {layout.roles.get(role) for role in shared}
     free = [column for column in table.columns if column not in taken]
-    free = [column for column in free if not {"birth", "dob", "born"} & set(words(column))]
+    free = [column for column in free if not BIRTH_WORDS & set(words(column))]
     found = [column for column in free if plain(column) in TIMES and _holds_times(table, column)]
     found = found or table.holding_times(free)
     for column in list(found):

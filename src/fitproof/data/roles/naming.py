@@ -16,6 +16,13 @@ ROW_NUMBERS = frozenset(
     {"", "index", "row", "rownames", "row_number", "unnamed_0", "index_level_0"}
 )
 TIMES = frozenset({"date", "datetime", "date_time", "timestamp", "time", "ds", "ts"})
+BIRTH_WORDS = frozenset({"birth", "dob", "born"})  # dates that are not the row's time
+PERIODS = frozenset({"period", "day", "week", "batch"})  # in an experiment's log
+RANDOMISED = frozenset(
+    name + suffix
+    for name in ("unit", "user", "customer", "visitor", "account", "patient")
+    for suffix in ("", "_id", "id")
+)
 WEIGHTS = frozenset(
     {"weight", "weights", "wt", "sample_weight", "sampling_weight", "survey_weight"}
 )

@@ -143,7 +143,7 @@ def _read(table: Table, column: str, kind: str) -> pl.Series:
             return text.cast(pl.Datetime if kind == "time" else pl.Float64)
         table = table.with_columns({column: text})
     if kind == "time":
-        return table.times(column).alias("").dt.replace_time_zone(None)
+        return table.times(column, table.zone(column)).alias("").dt.replace_time_zone(None)
     if (stored := table.feature(column)).dtype.is_float():  # 0.1 in 32 bits is not above 0.1
         return stored.alias("")
     return pl.Series(table.numbers(column), nan_to_null=True)

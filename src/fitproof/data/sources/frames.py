@@ -15,6 +15,7 @@ from fitproof.data.sources.arrow import (
     series_from_arrow,
 )
 from fitproof.data.sources.part import Part, printable, unreadable
+from fitproof.data.sources.zones import zone_name
 from fitproof.errors import InputError
 from fitproof.results.phrases import counted, quoted
 
@@ -244,7 +245,10 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         return (levels.cast(pl.Enum(levels)) if levels.dtype == pl.String else levels).gather(codes)
     if zone := getattr(dtype, "tz", None):
         instants = _from_numpy(name, array.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-        return instants.dt.convert_time_zone(getattr(zone, "key", None) or "UTC")
+        # pytz and zoneinfo print their name, a fixed offset "UTC+05:30", and dateutil a path.
+        return instants.dt.convert_time_zone(
+            zone_name(str(zone).split("zoneinfo/")[-1].rstrip("')"))
+        )
     if getattr(dtype, "storage", None) == "pyarrow":
         return series_from_arrow(name, array.__arrow_array__())
     return from_objects(name, array.to_numpy(object, na_value=None).tolist())

@@ -1,13 +1,23 @@
 """Time zones under the names that Polars knows."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
+from fitproof.data.parsing.column import RawCells
+
 _OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d{1,2}):?(\d\d)?")
+_WRITTEN_OFFSET = r"\d:\d\d(?:[:.]\d+)* ?([-+]\d\d(?::?\d\d)?)\s*$"
+_GLANCE = 500  # rows whose offsets are read
+# Many zones share their clock changes. These are tried first, for a name that readers know.
+_FAMILIAR = (
+    *("Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney", "Pacific/Auckland"),
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+)
 
 
 @cache
@@ -23,6 +33,31 @@ def zone_name(zone: str) -> str:
     except pl.exceptions.PolarsError:
         return "UTC"
     return zone
+
+
+def carried_zone(cells: RawCells, instants: Callable[[], pl.Series]) -> str:
+    """The zone of a column's type, or one that explains the offsets in its text, or else UTC."""
+    if not (cells.is_text and re.search(_WRITTEN_OFFSET, cells.first or "")):
+        return getattr(cells.values.dtype, "time_zone", None) or "UTC"
+    step = 1 + len(cells.values) // _GLANCE
+    offsets = cells.values.gather_every(step).cast(pl.String).str.extract(_WRITTEN_OFFSET)
+    seen = pl.DataFrame({"instant": instants().gather_every(step), "offset": offsets})
+    return _explaining(seen.drop_nulls().rows())
+
+
+def _explaining(seen: list[tuple[datetime, str]]) -> str:
+    """A zone that had each of these offsets at its instant, or else UTC."""
+    offsets = {offset for _, offset in seen}
+    if len(offsets) < 2:
+        return zone_name(offsets.pop()) if offsets else "UTC"
+    for name in (*_FAMILIAR, *sorted(available_timezones())):
+        zone = ZoneInfo(name)
+        if all(
+            f"{instant.astimezone(zone):%z}" == offset.replace(":", "").ljust(5, "0")
+            for instant, offset in seen
+        ):
+            return zone_name(name)
+    return "UTC"
 
 
 def _keeping_to(offset: timedelta) -> str:

@@ -69,7 +69,7 @@ def update(
 
     def summarised(period: Dataset) -> list[Summary]:
         if options.every and period.time is not None:
-            in_part = cut(period.time, options.every, options.timezone)[1]
+            in_part = cut(period.time, options.every, reference.like.zone)[1]
             period = replace(period, partial_periods=in_part)
         return summarise(reference, period, options)
 

@@ -92,7 +92,8 @@ def fingerprint(dataset: Dataset) -> str:
         digest.update(b"" if values is None else np.ascontiguousarray(values, float).data)
     for column in (dataset.ids, *(dataset.features[c] for c in sorted(dataset.features.columns))):
         if column is not None and kind_of(column) != "category":
-            digest.update(np.ascontiguousarray(as_floats(column)).data)
+            stored = column.to_numpy() if column.dtype.is_float() else as_floats(column)
+            digest.update(np.ascontiguousarray(stored, float).data)
         elif column is not None and is_text(column):
             digest.update(column.cast(pl.String).fill_null("").str.join("\0").item().encode())
     return digest.hexdigest()[:16]

@@ -29,7 +29,7 @@ class SamePart:
         if reference.places is None or period.end is None or not options.every:
             return None
         ends = np.array([period.start, period.end]).astype("M8[us]")
-        first, last = elapsed(ends, options.every, options.timezone)
+        first, last = elapsed(ends, options.every, reference.like.zone)
         periods, seconds = reference.places
         rows = np.flatnonzero((first <= seconds) & (seconds <= last))
         return cls(reference, rows, periods[rows]) if len(rows) else None

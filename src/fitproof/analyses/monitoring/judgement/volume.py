@@ -64,7 +64,7 @@ def _gaps(timeline: Timeline) -> Iterator[Finding]:
         return
     usual, flags = (
         after_gaps(
-            np.array([p.start for p in side]).astype("M8[us]"), every, timeline.options.timezone
+            np.array([p.start for p in side]).astype("M8[us]"), every, timeline.reference.like.zone
         )
         for side in (timeline.reference.periods, timeline.periods)
     )

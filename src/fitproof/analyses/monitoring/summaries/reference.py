@@ -137,7 +137,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     histograms = [list(own) for own in zip(*usual, strict=True)]
     seconds = None
     if options.every and dataset.time is not None:
-        seconds = elapsed(dataset.time[kept], options.every, options.timezone)
+        seconds = elapsed(dataset.time[kept], options.every, dataset.zone)
     return Reference(
         like=replace(dataset.take(np.arange(0)), periods=None),
         columns=columns,

@@ -15,7 +15,6 @@ from fitproof.analyses.monitoring.estimators.expectation import Inputs
 from fitproof.analyses.monitoring.estimators.slicing import apply_slices
 from fitproof.analyses.monitoring.options import Monitoring
 from fitproof.data.dataset import Dataset
-from fitproof.data.roles.naming import words
 from fitproof.errors import InputError, suggestion
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
@@ -23,8 +22,8 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 T = TypeVar("T")
-_ENOUGH = 50_000
-_SEASONS = {"year", "yr", "season", "quarter", "month", "mnth", "week", "weekofyear", "dayofyear"}
+_ENOUGH, _CALENDAR_ROWS = 50_000, 5_000
+_FIRST_YEAR = 1900
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +124,30 @@ def crossed_segments(dataset: Dataset) -> tuple[list[str], Array]:
 
 
 def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
-    """Features such as the month: named for the calendar, and the same for long on end."""
-    named = [c.name for c in columns if c.role == "feature" and _SEASONS & set(words(c.name))]
+    """Features that are a part of the date, such as the month, under whatever labels."""
     clock = dataset.periods.codes if dataset.time is None and dataset.periods else dataset.time
-    if not named or clock is None:
+    if clock is None:
         return []
-    rows = np.arange(len(dataset))[sample_rows(len(dataset), _ENOUGH)]
-    rows = rows[np.argsort(clock[rows], kind="stable")]
-    most = min(len(rows) / 20, 2 * len(np.unique(clock[rows])))
-    return [name for name in named if dataset.features[name].gather(rows).rle().len() <= most]
+    rows = np.arange(len(dataset))[sample_rows(len(dataset), _CALENDAR_ROWS)]
+    parts = _calendar_parts(pl.Series(clock[rows]), dataset.zone)
+    features = (c.name for c in columns if c.role == "feature")
+    cells = {name: dataset.features[name].alias("").gather(rows) for name in features}
+    return [name for name, own in cells.items() if any(_same(own, part) for part in parts)]
+
+
+def _calendar_parts(clock: pl.Series, zone: str) -> list[pl.Series]:
+    if not clock.dtype.is_temporal():
+        return [clock]
+    date = clock.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt
+    season = date.month() % 12 // 3
+    return [date.year(), date.quarter(), season, date.month(), date.week(), date.ordinal_day()]
+
+
+def _same(values: pl.Series, part: pl.Series) -> bool:
+    """Whether they make the same groups of rows. A constant has to be the year itself."""
+    groups = part.n_unique()
+    if values.n_unique() != groups or groups > len(part) / 5:
+        return False
+    if groups == 1:
+        return values.dtype.is_numeric() and values[0] == part[0] > _FIRST_YEAR
+    return pl.DataFrame({"value": values, "part": part}).n_unique() == groups
