@@ -125,10 +125,8 @@ class Keys:
     def repeat(self) -> bool:
         """Whether enough values repeat, and no few of them hold most of the rows."""
         fewest = _FEWEST_IF_NAMED if self.named else _FEWEST
-        return (
-            np.sum(self.sizes > 1) >= fewest
-            and effective_size(self.sizes * 1.0) >= _FEWEST_EFFECTIVE
-        )
+        effective = effective_size(self.sizes * 1.0)
+        return bool(np.sum(self.sizes > 1) >= fewest and effective >= _FEWEST_EFFECTIVE)
 
     def clusters(self, values: Array) -> Clusters:
         """Of the ranks of a value for every row. Unknown ones count as the middle."""

@@ -23,7 +23,7 @@ class Clusters:
     @classmethod
     def of(cls, keys: Array, signal: Array, cells: Array | None = None) -> "Clusters":
         """`keys` count from 0. Rows of one key that also share one of `cells` may be alike."""
-        rows = np.ones(len(keys))
+        rows: Array = np.ones(len(keys))
         if cells is not None:
             _, first, cell = np.unique(keys * (cells.max() + 1) + cells, True, True)
             keys, signal, rows = keys[first], np.bincount(cell, signal), np.bincount(cell) * 1.0
