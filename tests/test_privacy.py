@@ -86,6 +86,7 @@ def test_evaluations_quote_nobody_and_keep_ordinary_values():
     shouting = data.with_columns(c3=pl.when(pl.col("x") > 0).then("c3").otherwise(upper("c3")))
     text = written(
         fitproof.evaluate(data, target="y", score="score", train=train, rule=rules),
+        fitproof.evaluate(data, target="y", score="score", batch_rows=1000),
         fitproof.evaluate(shouting, target="y", score="score"),
         fitproof.compare(
             data.with_columns(old=expit(data["x"])), target="y", score=["score", "old"]

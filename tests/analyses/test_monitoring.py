@@ -75,10 +75,11 @@ def test_too_little_data_is_not_put_down_to_missing_labels():
     )
 
 
-@pytest.mark.parametrize(("name", "severity"), [("month", "info"), ("release", "warning")])
+@pytest.mark.parametrize(("name", "severity"), [("c1", "info"), ("rate", "warning")])
 def test_the_month_is_expected_to_move_on(name, severity):
     sides = EARLIER, dated(regressed(1, 4, WEEK), 9)
-    month = pl.col("time").dt.strftime("%B").alias(name)
+    date = pl.col("time").dt
+    month = (date.strftime("%B") if name == "c1" else date.month() * 1.25).alias(name)
     result = fitproof.monitor(*(side.with_columns(month) for side in sides), **NUMBERS)
     assert [found.severity for found in result.findings if name in found.columns] == [severity]
     assert (result.details["periods"]["outside"][-1] > 0.5) == (severity == "warning")

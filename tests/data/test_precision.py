@@ -27,8 +27,9 @@ def test_widening_restores_decimals_and_keeps_every_value():
 
 
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float16])
-def test_estimates_and_segments_are_those_of_float64(dtype):
-    options = {"target": "y", "threshold": 0.7, "by": "dose"}
+@pytest.mark.parametrize("batch_rows", [None, 1000])
+def test_estimates_and_segments_are_those_of_float64(dtype, batch_rows):
+    options = {"target": "y", "threshold": 0.7, "by": "dose", "batch_rows": batch_rows}
     wide, found = (fitproof.measure(data, **options).estimates for data in (DATA, narrow(dtype)))
     assert_frame_equal(wide, found, rel_tol=1e-12)
 

@@ -29,7 +29,9 @@ def test_months_are_those_of_the_timestamps(zone, form, tmp_path):
     data = midnights(zone)
     if form != "frame":
         getattr(data, f"to_{form}")(data := tmp_path / f"rows.{form}", index=False)
-    assert sizes(fitproof.measure(data, every="month")) == {"2026-03": 620, "2026-04": 600}
+    for batch_rows in (None, 1000):
+        result = fitproof.measure(data, every="month", batch_rows=batch_rows)
+        assert sizes(result) == {"2026-03": 620, "2026-04": 600}
     assert sizes(fitproof.measure(data, every="month", timezone="UTC"))["2026-02"] == 20
 
 

@@ -18,6 +18,7 @@ from fitproof.analyses.explanations.profiles import (
     surface,
 )
 from fitproof.analyses.features.table import binned_features
+from fitproof.analyses.features.values import kind_of
 from fitproof.data.personal import is_personal
 from fitproof.errors import InputError, suggestion
 from fitproof.results.findings import Evidence
@@ -102,7 +103,12 @@ def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
 def _through(grid: Grid, cell: pl.Series) -> Grid:
     cell = cell.alias("")
     values = pl.concat([grid.values.alias(""), cell]).unique(maintain_order=True)
-    values = values.sort(nulls_last=True)
+    numbered = grid.personal and kind_of(values) == "category"  # these keep their order
+    values = (
+        values.sort(nulls_last=True)
+        if not numbered
+        else pl.concat([values.drop_nulls(), values.clear(values.null_count())])
+    )
     own = np.array([values.eq_missing(cell).arg_max()])
     return Grid(values.alias(grid.name), own, grid.personal)
 

@@ -61,19 +61,19 @@ class Grid:
 
 def grid_of(column: pl.Series, personal: bool = False, points: int = POINTS) -> Grid:
     """Some of a column's values, and the empty cell unless hardly a row has one."""
-    grid, empty = _filled_grid(column, points), column.alias("").is_null().to_numpy()
+    grid, empty = _filled_grid(column, personal, points), column.alias("").is_null().to_numpy()
     if empty.all() or empty.sum() < max(_THIN_ROWS, _THIN_SHARE * len(column)):
         return Grid(grid.values, grid.nearest, personal)
     values = pl.concat([grid.values, column.clear(1)])
     return Grid(values, np.where(empty, len(grid.values), grid.nearest), personal)
 
 
-def _filled_grid(column: pl.Series, points: int) -> Grid:
+def _filled_grid(column: pl.Series, personal: bool, points: int) -> Grid:
     """Every value if there are few. Else half follow the rows and half are evenly spaced."""
     if kind_of(column) == "category":
         counts = column.drop_nulls().rename("value").value_counts()
         values = counts.sort("count", "value", descending=[True, False])["value"].head(points)
-        values = values.sort()
+        values = values if personal else values.sort()  # those withheld are numbered by size
         codes = column.cast(pl.String).cast(pl.Enum(values.cast(pl.String)), strict=False)
         return Grid(
             values.rename(column.name), codes.to_physical().cast(int).fill_null(-1).to_numpy()

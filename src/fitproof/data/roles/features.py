@@ -4,14 +4,12 @@ import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.roles.layout import Layout
-from fitproof.data.roles.naming import PREDICTION_WORDS, SCORE_WORDS, plain, words
+from fitproof.data.roles.naming import EVERYDAY_WORDS, PREDICTION_WORDS, SCORE_WORDS, plain, words
 from fitproof.data.table import Table
 from fitproof.results.phrases import some
 
 # The marks of a padded data set: what kind of row each is, and which real row it comes from.
 SYNTHETIC, ORIGIN = "fitproof_synthetic", "fitproof_origin"
-# Last words that features have too: credit_score, rain_probability, wind_forecast.
-_EVERYDAY = {"score", "scores", "prob", "probability", "forecast"}
 
 
 def feature_columns(cells: Cells, layout: Layout, regression: bool) -> tuple[list[str], list[str]]:
@@ -81,7 +79,7 @@ def _is_copy(one: pl.Series, other: pl.Series) -> bool:
 def looks_like_output(table: Table, column: str) -> bool:
     """Whether a column is named as a model's predictions are: score_old, y_pred, xgb_proba."""
     parts = plain(column).removeprefix("y_").split("_")
-    marks = {parts[0], *({parts[-1]} - _EVERYDAY)}
+    marks = {parts[0], *({parts[-1]} - EVERYDAY_WORDS)}
     if marks & SCORE_WORDS:
         return table.kind(column) == "number" or len(parts) == 1
     return bool(marks & PREDICTION_WORDS)
@@ -94,7 +92,7 @@ def _is_output(cells: Cells, column: str, in_use: set[frozenset[str]], regressio
         return not (regression and marks & SCORE_WORDS) and looks_like_output(cells.table, column)
     if looks_like_output(cells.table, column):
         return True
-    return bool(_EVERYDAY & set(words(column)[-1:])) and (
+    return bool(EVERYDAY_WORDS & set(words(column)[-1:])) and (
         regression or (cells.has_fractions(column) and cells.is_within_0_and_1(column))
     )
 

@@ -34,6 +34,8 @@ SCORE_WORDS = frozenset({"score", "scores", "proba", "probas", "prob", "probs", 
 PREDICTION_WORDS = frozenset(
     {"prediction", "predictions", "pred", "preds", "predicted", "forecast", "yhat", "ypred"}
 )
+# Last words that features have too: credit_score, rain_probability, wind_forecast.
+EVERYDAY_WORDS = frozenset({"score", "scores", "prob", "probability", "forecast"})
 _OUTPUT_WORDS = "|".join(sorted(SCORE_WORDS | PREDICTION_WORDS | {"p", "pr", "y", "class"}))
 _GAPS = " _.:()[]"
 _AFFIXES = re.compile(rf"^\.?(?:(?:{_OUTPUT_WORDS})[ _.:(\[]+)+|[ _.](?:{_OUTPUT_WORDS})$|[)\]]$")

@@ -144,10 +144,15 @@ def _calendar_parts(clock: pl.Series, zone: str) -> list[pl.Series]:
 
 
 def _same(values: pl.Series, part: pl.Series) -> bool:
-    """Whether they make the same groups of rows. A constant has to be the year itself."""
+    """Whether labels make the same groups of rows as the part, or numbers count as it does.
+
+    A rate that changes every month is no part of the date. A constant has to be the year itself.
+    """
     groups = part.n_unique()
     if values.n_unique() != groups or groups > len(part) / 5:
         return False
     if groups == 1:
         return values.dtype.is_numeric() and values[0] == part[0] > _FIRST_YEAR
+    if values.dtype.is_numeric():
+        return (values.cast(pl.Float64) - part.cast(pl.Float64)).n_unique() == 1
     return pl.DataFrame({"value": values, "part": part}).n_unique() == groups
