@@ -67,10 +67,12 @@ class LossModel(msgspec.Struct, tag=True):
         ranges = np.searchsorted(self.cuts, prediction)
         odds = np.column_stack([over, 1 - over]) / self.means[ranges]
         total = odds.sum(1)
-        errors = (self.multiples.reshape(len(self.means), -1, len(_SHARES)) * _SIGNS)[ranges]
-        targets = prediction[:, None] + (size * total)[:, None] * errors.reshape(len(inputs), -1)
-        chance = (odds / total[:, None])[..., None] * _SHARES
-        return Expectation.of(inputs, targets.clip(min=self.lowest), chance.reshape(targets.shape))
+        signed = self.multiples.reshape(len(self.means), -1, len(_SHARES)) * _SIGNS
+        targets = signed.reshape(len(signed), -1).take(ranges, axis=0)
+        targets *= (size * total)[:, None]
+        targets += prediction[:, None]
+        chance = np.outer(odds / total[:, None], _SHARES).reshape(targets.shape)
+        return Expectation.of(inputs, np.maximum(targets, self.lowest, out=targets), chance)
 
 
 def fit_classes(

@@ -1,12 +1,10 @@
 """How far periods lie from the labelled data, and when that makes an estimate a guess."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import special
 
 from fitproof.analyses.drift.columns import FIRST
-from fitproof.analyses.drift.histograms import Histogram, shares_of, stack
+from fitproof.analyses.drift.histograms import Histogram, shares_of, stack, total
 from fitproof.analyses.monitoring.summaries.reference import Reference
 from fitproof.analyses.monitoring.summaries.summary import Summary
 from fitproof.stats.arrays import divide
@@ -19,18 +17,16 @@ _FEWEST_LABELS = 30
 _SIGNIFICANCE, _FEWEST_EXPECTED = 0.01, 5
 
 
-def prediction_distance(reference: Reference, period: Summary, other: Sequence[Histogram]) -> float:
-    """Kuiper's distance between a period's predictions and the `other` ones, less its noise.
-
-    It is the largest share of the rows that has moved into, or out of, one range of predictions.
-    """
-    distance = 0.0
-    for column, ours, theirs in zip(reference.columns, period.histograms, other, strict=True):
-        if column.role == "prediction":
-            inverse_rows = sum(1 / max(h.counts.sum() * h.worth, 1) for h in (ours, theirs))
-            gap = np.ptp((ours.shares - theirs.shares).cumsum())
-            distance = max(distance, gap - _KUIPER_NOISE * inverse_rows**0.5)
-    return distance
+def prediction_distances(reference: Reference, periods: list[Summary]) -> Array:
+    """How far each period's predictions lie from the reference's."""
+    columns = _prediction_columns(reference)
+    usual = [total([period.histograms[at] for period in reference.periods]) for at in columns]
+    return np.array(
+        [
+            max(_kuiper(p.histograms[at], h) for at, h in zip(columns, usual, strict=True))
+            for p in periods
+        ]
+    )
 
 
 def divergence(reference: Reference, period: Summary) -> float:
@@ -58,15 +54,17 @@ def guesses(
     reference: Reference, periods: list[Summary], delay: int, own_labels: Array
 ) -> list[str | None]:
     """For each period, why it is too unlike both the reference and the latest labelled period."""
+    columns, distances = _prediction_columns(reference), prediction_distances(reference, periods)
     reasons: list[str | None] = []
     latest = None
     for at, period in enumerate(periods):
         if at >= delay and _is_labelled(periods[at - delay]):
             latest = periods[at - delay]
         anchor = period if own_labels[at] and _is_labelled(period) else latest
-        reason = _unlike(reference, period, reference.totals, 0)
-        if reason and anchor and not _unlike(reference, period, anchor.histograms, anchor.outside):
-            reason = None
+        reason = _too_far(distances[at], period.outside)
+        if reason and anchor:
+            distance = max(_kuiper(period.histograms[c], anchor.histograms[c]) for c in columns)
+            reason = reason if _too_far(distance, period.outside - anchor.outside) else None
         reasons.append(reason)
     return reasons
 
@@ -75,16 +73,24 @@ def _is_labelled(period: Summary) -> bool:
     return bool(period.forecast.check) and period.labelled >= min(_FEWEST_LABELS, period.rows)
 
 
-def _unlike(
-    reference: Reference, period: Summary, other: Sequence[Histogram], outside: float
-) -> str | None:
+def _too_far(distance: float, outside: float) -> str | None:
     """New values alone are no reason, since the model may not read their column."""
-    distance = prediction_distance(reference, period, other)
-    if period.outside - outside > _MOSTLY and distance > _MOVED:
+    if outside > _MOSTLY and distance > _MOVED:
         return "most rows have a value that the reference never had, and the predictions have moved"
     if distance > _FAR:
         return "most predictions lie where the reference has few"
     return None
+
+
+def _prediction_columns(reference: Reference) -> list[int]:
+    return [at for at, column in enumerate(reference.columns) if column.role == "prediction"]
+
+
+def _kuiper(first: Histogram, second: Histogram) -> float:
+    """The largest share that has moved into or out of one range of bins, less its usual noise."""
+    inverse_rows = sum(1 / max(each.counts.sum() * each.worth, 1) for each in (first, second))
+    gap = np.ptp((first.shares - second.shares).cumsum())
+    return max(float(gap - _KUIPER_NOISE * inverse_rows**0.5), 0)
 
 
 def _homogeneity(counts: Array) -> Array:

@@ -10,7 +10,7 @@ from fitproof.analyses.monitoring.judgement.distance import (
     divergence,
     guesses,
     is_stationary,
-    prediction_distance,
+    prediction_distances,
 )
 from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.monitoring.judgement.tracking import Misses, corrections
@@ -109,7 +109,7 @@ def _without_labels(timeline: Timeline, misses: Misses) -> Array:
         miss = miss + false * past_swing
         wander, recency = excess_variance(miss, noise), np.arange(1, first + 1)[:, None]
         middle = np.nan_to_num(_mean(miss, divide(recency, noise + wander))) - false * swing
-        distance = [[prediction_distance(reference, p, reference.totals)] for p in periods]
+        distance = prediction_distances(reference, periods)[:, None]
         variance += (np.hypot(_SWING_ERROR, distance) * swing) ** 2
         bounded = [np.isfinite(metric.range).all() for metric in timeline.metrics]
         drift = np.where(bounded, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT) ** 2

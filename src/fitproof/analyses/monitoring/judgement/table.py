@@ -19,8 +19,10 @@ def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
     rows = [row | {"dataset": "reference"} for row in reference.observed + earlier]
     for at, period in enumerate(timeline.periods):
         how: str = timeline.options.method or "auto"
-        how += ", corrected by earlier labels" * bool(found.corrected[at])
-        how += ", with its own labelled rows" * bool(found.own_labels[at])
+        if found.corrected[at]:
+            how += ", corrected by earlier labels"
+        if found.own_labels[at]:
+            how += ", with its own labelled rows"
         shared: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
         caveat, reason = None, found.guesses[at]
         if period.outside >= NOTABLY_OUTSIDE:
@@ -38,5 +40,5 @@ def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
 def _part(period: Summary) -> str | None:
     if period.labelled == period.rows:
         return None
-    unlike = ", which are not like the others" * bool(period.lopsided)
+    unlike = ", which are not like the others" if period.lopsided else ""
     return f"on the {counted(period.labelled, 'labelled row')}{unlike}"

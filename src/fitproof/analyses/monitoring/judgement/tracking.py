@@ -2,8 +2,7 @@
 
 A miss is a lasting bias, plus a part that fades, plus the period's own, plus a share of the swing
 that the label-free estimate claimed, plus label noise. Kalman filters run for a grid of such
-stories, from "no drift" up, and are averaged by how well each has predicted the misses. For a
-loss, that is then weighed against repeating the last realised value, by the record of each.
+stories, from "no drift" up, and are averaged by how well each has predicted the misses.
 """
 
 from dataclasses import dataclass
@@ -23,7 +22,6 @@ _CHANGE, _FRESH_START = 0.01, 0.4  # the chance of a new story: each period, and
 _MEMORY = 0.95
 _CREDIT = 0.7  # misses have heavier tails than any story, so past ones count for less
 _MOST_LOG_DRIFT = 2.0
-_REPEATING, _RECORD_MEMORY = 0.15, 0.9  # the last value's weight before there is any record
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,35 +108,7 @@ def corrections(misses: Misses, delay: int, own_labels: Array) -> Array:
             spread = np.sqrt(variance.clip(min=0) + misses.unlabelled_noise[period] + 1e-300)
             found.append(_quantiles(centre, spread, used.belief))
         state = ahead.updated(*seen, credit=_CREDIT)
-    ends = np.stack(found, axis=1)
-    return ends + misses.losses * _toward_last_value(misses, ends[1], unit, delay, own_labels)
-
-
-def _toward_last_value(
-    misses: Misses, middle: Array, unit: Array, delay: int, own_labels: Array
-) -> Array:
-    """How far to move each period's `middle`: a safeguard for when no story fits.
-
-    The two forecasts are weighted by their recent absolute errors, as a likelihood would.
-    """
-    first, realised = misses.reference_periods, misses.miss + misses.swing
-    repeated, moves = np.full(middle.shape, np.nan), np.zeros(middle.shape)
-    errors, count = np.tile(2 * np.sqrt(unit), (2, 1)), np.zeros(len(unit))
-    last, age = realised[first - 1], np.zeros(len(unit))
-    for at in range(len(middle)):
-        if (known := at - delay) >= 0:
-            off = np.abs([middle[known], repeated[known]] - misses.miss[first + known])
-            scored = np.isfinite(off).all(0)
-            errors = np.where(scored, _RECORD_MEMORY * errors + off, errors)
-            count = np.where(scored, _RECORD_MEMORY * count + 1, count)
-            fresh = np.isfinite(realised[first + known])
-            last, age = np.where(fresh, realised[first + known], last), (age + 1) * ~fresh
-        if not own_labels[at]:
-            repeated[at] = last - misses.swing[first + at]
-            odds = special.logit(_REPEATING) + 2 * count * np.log(errors[0] / errors[1])
-            weight = special.expit(odds) * _RECORD_MEMORY**age
-            moves[at] = np.nan_to_num(weight * (repeated[at] - middle[at]))
-    return moves
+    return np.stack(found, axis=1)
 
 
 def _fading(belief: Array, prior: Array) -> Array:
