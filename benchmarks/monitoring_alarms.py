@@ -2,13 +2,14 @@
 
     python -m benchmarks.monitoring_alarms [--runs 200] [--rows 500]
 
-Each run has 20 columns, 10 reference periods and 20 labelled production periods.
+Each run has 20 columns, 10 reference periods and 20 labelled production periods. Three
+harder streams follow: rare events, heavy-tailed amounts, and periods that differ among themselves.
 """
 
 import argparse
 from collections import Counter
 
-from tests.monitored import alerts
+from tests.monitored import alerts, claims, rare_events, wandering, warns
 
 
 def main():
@@ -26,6 +27,10 @@ def main():
             shifted = (alerts(seed, rows, 1, 0.3, method=given.method) for seed in range(runs))
             named = sum(any(found.columns == ["x0"] for found in run) for run in shifted)
             print(f"A shift of 0.3, named in its first period: {named} of {runs} runs")
+    for stream in (rare_events, claims, wandering):
+        found = [warns(stream, seed) for seed in range(given.runs)]
+        codes = Counter(code for run in found for code in run)
+        print(f"{stream.__name__}: {sum(map(bool, found))} of {given.runs} runs warn", dict(codes))
 
 
 if __name__ == "__main__":

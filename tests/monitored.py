@@ -66,6 +66,39 @@ def wide(random, periods, rows, shift=0.0):
     )
 
 
+def rare_events(random, periods, rows=1000, odds=1.0):
+    """About one row in a hundred is positive, at `odds` times what the scores say."""
+    x = random.normal(size=periods * rows)
+    y = random.random(len(x)) < expit(1.5 * x - 5.5 + np.log(odds))
+    return pl.DataFrame(
+        {"period": np.arange(len(x)) // rows, "x": x, "score": expit(1.5 * x - 5.5), "y": y}
+    )
+
+
+def claims(random, periods, rows=500):
+    """Mostly zero, and otherwise heavy-tailed."""
+    x = random.normal(size=periods * rows)
+    mean = np.exp(5 + 0.7 * x)
+    y = (random.random(len(x)) < 0.2) * mean / 0.2 * random.lognormal(-0.5, 1, len(x))
+    return pl.DataFrame({"period": np.arange(len(x)) // rows, "x": x, "prediction": mean, "y": y})
+
+
+def wandering(random, periods, rows=500):
+    """Each period has its own mix, bias and noise, drawn afresh from the same distribution."""
+    period = np.arange(periods * rows) // rows
+    centre, bias, noise = random.normal(0, [[0.3], [0.2], [0.1]], (3, periods))[:, period]
+    x = random.normal(centre)
+    y = random.normal(x + bias, 1 + noise)
+    return pl.DataFrame({"period": period, "x": x, "prediction": x + 10, "y": y + 10})
+
+
+def warns(stream, seed, periods=20):
+    """The codes of the alerts on a stream without a fault, after eight periods of reference."""
+    random = np.random.default_rng(seed)
+    result = fitproof.monitor(stream(random, 8), stream(random, periods), target="y")
+    return [found.code for found in result.findings if found.severity != "info"]
+
+
 def alerts(seed, rows, periods=20, shift=0.0, **options):
     """The findings on `wide` data with ten reference periods and all its labels."""
     random = np.random.default_rng(seed)

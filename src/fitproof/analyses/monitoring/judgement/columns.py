@@ -18,7 +18,7 @@ from fitproof.analyses.monitoring.judgement.effects import effect_of
 from fitproof.analyses.monitoring.judgement.faults import emptied, faults
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
 from fitproof.analyses.monitoring.judgement.record import FEWEST_ROWS
-from fitproof.analyses.monitoring.judgement.standing import Standing, remark
+from fitproof.analyses.monitoring.judgement.standing import HARM, Standing, remark
 from fitproof.analyses.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.analyses.monitoring.judgement.triage import triaged
 from fitproof.analyses.standing import in_sentence
@@ -151,7 +151,7 @@ def _alerts(
         # Reweighting by a prediction or an outcome takes for granted that the model still works.
         clear = minor.evidence["clear"] and watch.column.role == "feature"
         gain = timeline.metrics[0].advantage(minor.evidence["effect"]) if clear else 0
-        risks = flags & (risky | (gain < -timeline.margin))
+        risks = flags & (risky | (gain < -HARM * timeline.margin))
         grave = (flags & faulty) | (risks & ~standing.held(risks, sizes))
         if gain <= 0:
             grave |= standing.worse(flags & ((sizes >= _SLIGHT) | clear))

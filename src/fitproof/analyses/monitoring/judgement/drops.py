@@ -94,7 +94,8 @@ def _drop(
     sentences = [_told(first, stretch), leaning(timeline, stretch)]
     if first is primary:
         facts |= (parts := _sources(first, estimates, stretch))
-        sentences.append(explained(parts))
+        if len(parts) > 1 or facts["basis"] == "estimated":
+            sentences.append(explained(parts))
     if others:
         worse = [f"{in_sentence(guard.metric)} ({_beside(guard, stretch)})" for guard in others]
         sentences.append(f"Also worse: {listing(worse)}")

@@ -8,15 +8,15 @@ from fitproof.analyses.drift.histograms import Histogram
 from fitproof.stats.rows import Array
 
 _EMPTY = 0.4  # Cohen's h: from none to 4% of cells, or from 10% to 25%
-_CONSTANT, _VARIED = 0.99, 0.9  # shares of the commonest value
+_VARIED, _STUCK = 0.03, 0.02  # rows without the commonest value, and the share of them left
 _REPLACED = 0.05  # of rows
 
 
 def faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:
     """The periods in which the column's values are stuck, respelt or far out of range."""
     marks = tests["pile"].flagged.copy()
-    if max(each.shares.max() for each in usual) < _VARIED:
-        marks |= np.array([each.shares[FIRST:RARE].max() >= _CONSTANT for each in seen])
+    if (varied := min(1 - each.shares.max() for each in usual)) >= _VARIED:
+        marks |= np.array([1 - each.shares[FIRST:RARE].max() <= _STUCK * varied for each in seen])
     for at in np.flatnonzero(tests["unseen"].flagged & (column.role != "target")):
         if column.edges is None:
             marks[at] |= _is_respelt(column, seen[at]) or _is_replaced(usual, seen[at])

@@ -38,6 +38,11 @@ class Guard:
     def value(self, stretch: range) -> float:
         return float(self.sign * self.record.series.mean(stretch)[0])
 
+    def is_worse(self, periods: Array, margins: float) -> bool:
+        """Whether those periods fall short by so many margins, beyond the luck of their rows."""
+        views = zip(self.views, reversed(self.views), strict=True)
+        return any(a.beyond(periods, margins) and not b.excuses(a, periods) for a, b in views)
+
     def drops(self, alphas: Array, tests: int = 1, fewest_rows: float = FEWEST_ROWS) -> Array:
         """A loss also moves with the outcomes' own spread, so it is worse only if its lead is too.
 
@@ -88,7 +93,8 @@ def loss_guards(timeline: Timeline) -> Iterator[Guard]:
             sign, margin = metric.advantage(1), timeline.guard_margin(metric)
             before, after = _observed(timeline, metric, sign)
             record = Record(after, before, margin, sign * usual)
-            lead = Record(*_leads(timeline, metric, after, before), margin)
+            usual_leads, leads = _leads(timeline, metric, before, after)
+            lead = Record(leads, usual_leads, margin)
             yield Guard(timeline, metric, sign, record, lead if lead.defined else None)
 
 
@@ -109,33 +115,39 @@ def _observed(timeline: Timeline, metric: Metric, sign: float) -> tuple[Series, 
         rows = [next((r for r in p.observed if r["metric"] == metric.name), {}) for p in periods]
         value, error = (np.array([r.get(key) for r in rows], float) for key in ("value", "error"))
         sizes = np.array([0 if period.lopsided else period.labelled for period in periods])
-        return _steadied(Series(sign * (value - offsets), error**2, 0 * extent, sizes, extent))
+        return Series(sign * (value - offsets), error**2, 0 * extent, sizes, extent)
 
     earlier = timeline.reference.periods
-    before = series(earlier, 0, np.ones(len(earlier)))
-    return before, _steadied(
-        series(timeline.periods, timeline.offsets(metric), timeline.extents), before
-    )
+    after = series(timeline.periods, timeline.offsets(metric), timeline.extents)
+    return _steadied(series(earlier, 0, np.ones(len(earlier))), after)
 
 
-def _leads(timeline: Timeline, metric: Metric, after: Series, before: Series) -> list[Series]:
-    """Production's leads and the reference's. Part of a period has no lead to compare."""
-    sides = []
-    for periods, loss in ((timeline.periods, after), (timeline.reference.periods, before)):
+def _leads(
+    timeline: Timeline, metric: Metric, before: Series, after: Series
+) -> tuple[Series, Series]:
+    """The leads on the same rows as those losses. Part of a period has no lead to compare."""
+
+    def series(periods: Sequence[Summary], loss: Series) -> Series:
         unknown = (np.nan, np.nan)
         leads = [unknown if p.partial else p.leads.get(metric.name, unknown) for p in periods]
         value, error = np.array(leads, float).T
-        sides.append(_steadied(replace(loss, value=value, noise=error**2)))
-    return [_steadied(*sides), sides[1]]
+        return replace(loss, value=value, noise=error**2)
+
+    return _steadied(series(timeline.reference.periods, before), series(timeline.periods, after))
 
 
-def _steadied(series: Series, like: Series | None = None) -> Series:
-    """One period's own error may be small by luck, so none is below the typical one."""
-    like = like or series
-    if not like.known.any():
-        return series
-    typical = np.median((like.noise * like.rows)[like.known])
-    return replace(series, noise=np.fmax(series.noise, divide(typical, series.rows)))
+def _steadied(usual: Series, seen: Series) -> tuple[Series, Series]:
+    """A period's error may be lacking or small by luck, so none is below the reference's median."""
+    defined, typical = np.isfinite(usual.value), np.nan
+    if usual.known.any():
+        typical = np.median((usual.noise * usual.rows)[usual.known])
+    elif defined.sum() > 1:
+        typical = usual.value[defined].var(ddof=1) * np.median(usual.rows)
+    before, after = (
+        replace(each, noise=np.fmax(each.noise, divide(typical, each.rows)))
+        for each in (usual, seen)
+    )
+    return before, after
 
 
 def _luck(periods: Sequence[Summary]) -> Array:

@@ -100,6 +100,11 @@ class Record:
         gap, error = self.shortfall(periods)
         return gap > max(margins * self.margin, _CLEAR * error)
 
+    def excuses(self, other: "Record", periods: range | Array) -> bool:
+        """Whether this view holds, where a fault would have cost it as much as the `other`."""
+        (gap, error), (other_gap, other_error) = self.shortfall(periods), other.shortfall(periods)
+        return gap < min(self.margin, other_gap - _SURE * float(np.hypot(error, other_error)))
+
     def drops(
         self,
         alphas: Array,
@@ -109,8 +114,7 @@ class Record:
     ) -> Array:
         """The periods that are worse than the reference.
 
-        `alphas` are shared among so many `tests`. A `second` view of the same thing excuses the
-        windows in which it surely holds.
+        `alphas` are shared among so many `tests`. A `second` view of the same loss may excuse a window.
         """
         count, periods = len(alphas), max(int(self.usual.known.sum()), 1)
         stops, runs = np.arange(1, count + 1)[:, None], self._runs()
@@ -127,7 +131,7 @@ class Record:
         flags = np.zeros(count, bool)
         for end in np.flatnonzero(unusual.any(1)):
             window = range(starts[end, unusual[end]].max(), end + 1)
-            if not (second and second.within(window)):
+            if not (second and second.excuses(self, window)):
                 flags[self._worst_part(window)] = True
         return flags
 

@@ -8,7 +8,7 @@ from fitproof.analyses.monitoring.judgement.guards import Guard
 from fitproof.analyses.monitoring.judgement.timeline import stretches
 from fitproof.stats.rows import Array
 
-_HARM = 2.5  # margins: by default, a quarter of the model's lead over a constant
+HARM = 2.5  # margins: by default, a quarter of the model's lead over a constant
 _GROWTH = 1.5  # labels do not speak for a change that has since grown by this factor
 
 
@@ -34,11 +34,7 @@ class Standing:
         marks = changed & self.dropped
         for stretch in stretches(changed):
             periods = np.array(stretch)[changed[stretch]]
-            marks[periods] |= any(
-                any(view.beyond(periods, _HARM) for view in guard.views)
-                and not any(view.within(periods) for view in guard.views)
-                for guard in self.losses
-            )
+            marks[periods] |= any(guard.is_worse(periods, HARM) for guard in self.losses)
         return marks
 
     def held(self, changed: Array, sizes: Array) -> Array:
@@ -47,6 +43,6 @@ class Standing:
         for stretch in stretches(changed) if self.losses else []:
             periods = np.array(stretch)[changed[stretch]]
             labelled = periods[self.losses[0].record.series.known[periods]]
-            if all(any(view.within(labelled, _HARM) for view in g.views) for g in self.losses):
+            if all(any(view.within(labelled, HARM) for view in g.views) for g in self.losses):
                 marks[periods] = sizes[periods] <= _GROWTH * sizes[labelled].max()
         return marks & ~self.dropped
