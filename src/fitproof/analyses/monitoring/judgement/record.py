@@ -114,7 +114,7 @@ class Record:
     ) -> Array:
         """The periods that are worse than the reference.
 
-        `alphas` are shared among so many `tests`. A `second` view of the same loss may excuse a window.
+        `alphas` are shared among so many `tests`. A `second` view may excuse a window.
         """
         count, periods = len(alphas), max(int(self.usual.known.sum()), 1)
         stops, runs = np.arange(1, count + 1)[:, None], self._runs()
