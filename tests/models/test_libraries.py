@@ -22,7 +22,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC
 
 import fitproof
@@ -319,3 +319,20 @@ def test_a_metric_that_refuses_a_constant_is_undefined_for_the_baselines(data, p
     assert result.estimate("slope", "mean")["value"] is None
     with pytest.raises(InputError, match="all predictions are the same"):
         fitproof.measure(target=data.years, prediction=np.full(300, 2.5), metric=own)
+
+
+def test_values_are_checked_where_they_reach_the_encoder(data):
+    lower = FunctionTransformer(lambda rows: np.char.lower(np.asarray(rows, str)))
+    encoder = make_pipeline(lower, OneHotEncoder(handle_unknown="ignore"))
+    model = make_pipeline(make_column_transformer((encoder, ["shop"])), LogisticRegression())
+    expected = metrics.roc_auc_score(data.y, model.fit(data, data.y).predict_proba(data)[:, 1])
+    assert value(data.assign(shop=data.shop.str.upper()), model) == expected
+    with pytest.raises(InputError, match='does not know the value of "shop" in 100%'):
+        value(data.assign(shop="shop " + data.shop), model)
+
+
+def test_an_exposure_on_another_scale_than_its_column_is_refused(data):
+    family, months = sm.families.Poisson(), data.years * 12
+    results = sm.GLM(data.claims, data[NUMBERS], family, exposure=months).fit()
+    with pytest.raises(InputError, match="was fitted with an exposure"):
+        value(data, results, "mae", "claims")

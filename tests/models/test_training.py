@@ -83,6 +83,12 @@ def test_weights_and_groups_follow_metadata_routing(data):
         assert expected == held_out(data, model, weight="w", unit="farm", features="x")
 
 
+def test_weights_that_routing_has_no_instruction_for_are_not_dropped(data):
+    routing = sklearn.config_context(enable_metadata_routing=True)
+    with routing, pytest.raises(fitproof.InputError, match="UnsetMetadataPassedError"):
+        held_out(data, scaled(), weight="w", features="x")
+
+
 def test_an_inner_splitter_gets_the_units(data):
     model = GridSearchCV(Ridge(), {"alpha": np.geomspace(1, 1e4, 5)}, cv=GroupKFold(3))
     expected = cross_val_predict(model, data[["x"]], data.y, cv=FOLDS, params={"groups": data.farm})

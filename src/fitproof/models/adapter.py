@@ -25,9 +25,11 @@ from fitproof.models.frames import (
 )
 from fitproof.models.learnt import Learnt, Look, Seen
 from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 BATCH_CELLS = 8_000_000
+_TRACED_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Given:
 
     frame: Frame  # as the model takes them
     features: dict[str, pl.Series]  # by column, as fitproof analyses them
-    unknown: dict[str, int]  # by column, the rows whose value the model never saw
+    unknown: dict[str, int]  # by column, the rows whose value, as it is given, the model never saw
 
 
 @dataclass(eq=False, kw_only=True)
@@ -124,6 +126,17 @@ class Adapter:
             self.forms = dict(zip(features, map(Form.of, features.values(), given), strict=True))
         return Given(self._arranged(given), features, unknown)
 
+    def unknown_shares(self, given: Given) -> dict[str, float]:
+        """The share of rows whose value it never saw, by column, where that value is encoded."""
+        shares = {}
+        for column, rows in given.unknown.items():
+            learnt, shares[column] = self.learnt[column], rows / len(given.frame)
+            if rows and learnt.reaching:
+                sample = take_rows(given.frame, sample_rows(len(given.frame), _TRACED_ROWS))
+                values = self.answer(learnt.reaching, sample)
+                shares[column] = inputs.count_unknown(values, learnt) / len(sample)
+        return shares
+
     def meet(self, table: Table, features: Sequence[str]) -> Given:
         self.bind(table, features)
         return self.read(table)
@@ -156,12 +169,14 @@ class Adapter:
             raise
         except Exception as error:
             kind = type(given).__module__.partition(".")[0]
+            dates = [column for column, form in self.forms.items() if form.is_unparsed_date]
+            hint = f" {some(dates)} came as text; --date-format parses dates." if dates else ""
             raise InputError(
                 f"{quoted(self.name)} raised {type(error).__name__}: "
                 f"{str(error)[:500].rstrip('. ')}. It was given {counted(len(frame), 'row')} of "
                 f"{some(list(map(str, frame.columns)))} in {kind} form. Check that these are the "
                 "columns and types that it was trained on. If it takes another kind of table, "
-                "annotate its first parameter or say which with --frame."
+                f"annotate its first parameter or say which with --frame.{hint}"
             ) from error
 
     def _find(self, table: Table, name: str) -> str:
@@ -186,7 +201,9 @@ class Adapter:
         empty: Column = pl.repeat(None, len(columns[0]), dtype=pl.Float64, eager=True)
         if not isinstance(columns[0], pl.Series):
             empty = to_pandas(empty).set_axis(columns[0].index)
-        return frame_of([by_name.get(name, empty).rename(name) for name in self.inputs])
+        return frame_of(
+            [by_name[name] if name in by_name else empty.rename(name) for name in self.inputs]
+        )
 
     def _in_batches(self, method: Callable[[Any], Any], frame: Frame) -> Array:
         size = max(BATCH_CELLS // len(frame.columns), 1)

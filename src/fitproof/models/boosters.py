@@ -144,7 +144,8 @@ def _fit(learnt: Learnt, trained: dict[str, Any] | None, look: Look, at: int) ->
 
 def _best_places(fits: Any) -> list[int]:
     """A row for each column of `fits`, in rising order, with the highest sum. Ties go early."""
-    best: list[tuple[float, list[int]]] = [(0.0, [])] + [(-np.inf, [])] * fits.shape[1]
+    best: list[tuple[float, list[int]]] = [(0.0, [])]
+    best += [(-np.inf, [])] * fits.shape[1]
     for row, scores in enumerate(fits):
         for count in range(len(scores), 0, -1):
             total, places = best[count - 1]

@@ -136,6 +136,10 @@ class Form:
             firsts = feature.alias("").arg_unique().to_numpy()
         return cls(take_cells(feature, firsts).alias(""), take_cells(given, firsts))
 
+    @property
+    def is_unparsed_date(self) -> bool:
+        return self.distinct.dtype.is_temporal() and any(isinstance(v, str) for v in self.given[:2])
+
     def apply(self, values: pl.Series) -> Column:
         given, values = self.given, values.alias("")
         if len(given) and values.dtype == self.distinct.dtype:

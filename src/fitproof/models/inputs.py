@@ -83,6 +83,8 @@ def as_category(values: Column, learnt: Learnt, name: str, table: Table, column:
     if not learnt.direct and (table.library or values.isin(learnt.levels).mean() < 0.5):
         return values  # the step before the booster makes the category
     if not learnt.levels:
+        if table.library and set(values.dropna()) == set(range(values.nunique())):
+            return values  # the codes themselves
         raise InputError(
             f"{quoted(name)} learnt {quoted(values.name)} as a category, but does not record its "
             f"values, and {table.name} gives them no order. Give a frame or a Parquet file in "
@@ -98,7 +100,7 @@ def as_category(values: Column, learnt: Learnt, name: str, table: Table, column:
 
 def count_unknown(values: Column, learnt: Learnt) -> int:
     """The rows whose value the model never saw, or whose gap is None where it learnt NaN."""
-    if not (learnt.levels and learnt.direct):
+    if not learnt.levels:
         return 0
     levels = set(learnt.levels)
     if isinstance(values, pl.Series):
@@ -165,9 +167,7 @@ def _as_read(table: Table, column: str, library: FrameKind, earlier: Column) -> 
     cells, reading = table.raw(column), table.reading
     if not (table.is_untyped(column) and cells.dtype == pl.String):
         return _as_stored(table, to_pandas(cells)) if library == "pandas" else cells
-    read = _read_text(cells, library)
-    if earlier is not None and _is_string(earlier) and not _is_string(read):
-        return _in(library, cells)
+    read = _read_text(cells, library, earlier is not None and _is_string(earlier))
     if not _is_string(read):
         widened = library == "pandas" and earlier is not None and earlier.dtype == "float64"
         return read.astype("float64") if widened and read.dtype.kind in "iu" else read
@@ -186,13 +186,16 @@ def _is_string(values: Column) -> bool:
     return bool(import_pandas().api.types.infer_dtype(values) == "string")
 
 
-def _read_text(cells: pl.Series, library: FrameKind) -> Column:
+def _read_text(cells: pl.Series, library: FrameKind, as_text: bool = False) -> Column:
     text = BytesIO()
     pl.DataFrame({"cell": cells, "end": 0}).write_csv(text)
     text.seek(0)
     if library == "polars":
-        return pl.read_csv(text, infer_schema_length=None)["cell"].alias(cells.name)
-    return import_pandas().read_csv(text, usecols=[0], low_memory=False)["cell"].rename(cells.name)
+        return pl.read_csv(text, infer_schema_length=0 if as_text else None)["cell"].alias(
+            cells.name
+        )
+    read = import_pandas().read_csv(text, dtype=str if as_text else None, low_memory=False)
+    return read["cell"].rename(cells.name)
 
 
 def _as_stored(table: Table, values: Column) -> Column:

@@ -25,12 +25,18 @@ class Learnt:
     levels: tuple[Any, ...] = ()  # empty where it does not record them
     gaps: tuple[Any, ...] = ()  # the forms of a missing value that it knows: None, NaN
     complete: bool = False  # it takes no missing value
-    direct: bool = True  # false behind a step that may change the values, so that this is a hint
+    # Behind a step that may change the values, the record is only a hint of what to give the model.
+    # This then runs the steps before, from the model's inputs to the column that is encoded.
+    reaching: Callable[[Any], Any] | None = None
 
     @classmethod
     def of(cls, kind: Any, values: Iterable[Any]) -> "Learnt":
         values = list(values)
         return cls(kind, tuple(v for v in values if not is_gap(v)), tuple(filter(is_gap, values)))
+
+    @property
+    def direct(self) -> bool:
+        return self.reaching is None
 
     @cached_property
     def is_text(self) -> bool:

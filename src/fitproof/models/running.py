@@ -130,7 +130,7 @@ def with_inputs(
             f"{quoted(predictor.name)} never saw the {quoted(column)} of {counted(rows, 'row')} "
             f"in {table.name}."
             for column, rows in given.unknown.items()
-            if rows
+            if rows and predictor.learnt[column].direct
         ]
         inputs[predictor] = take_rows(given.frame, dataset.position)
         added |= take_rows(pl.DataFrame(given.features), dataset.position).to_dict()
@@ -141,15 +141,15 @@ def with_inputs(
 def _refuse_unknown(predictor: Adapter, given: Given, table: Table, options: Running) -> None:
     """So many new values usually mean another spelling or type, and a score that misleads."""
     allowed = {table.find(column, "--allow-unknown") for column in options.allow_unknown}
-    for column, rows in given.unknown.items():
-        many = rows == len(table) or rows > max(_MOST_UNKNOWN * len(table), _FEW_ROWS)
+    for column, share in predictor.unknown_shares(given).items():
+        many = share == 1 or share > max(_MOST_UNKNOWN, _FEW_ROWS / len(table))
         if many and column not in allowed:
             learnt = predictor.learnt[column]
             types = sorted({type(v).__name__.rstrip("_") for v in learnt.levels})
             gaps = f", with {learnt.gaps[0]} for an empty cell" if learnt.gaps else ""
             raise InputError(
                 f"{quoted(predictor.name)} does not know the value of {quoted(column)} in "
-                f"{percent(rows / len(table))} of the rows of {table.name}. It learnt values of "
+                f"{percent(share)} of the rows of {table.name}. It learnt values of "
                 f"type {listing(types)}{gaps}. Give them the spelling and type that they had in "
                 f"training or, if they really are new, pass --allow-unknown {quoted(column)}."
             )

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from fitproof.stats.rows import Array
 
 _NAMES = re.compile(r"""Q\(\s*["'](.+?)["']\s*\)|`(.+?)`|(?<![\w.])([^\W\d]\w*)(?!\w|\s*\()""")
 _BINARY = {"BinaryModel", "Binomial"}
+_Scale: TypeAlias = Callable[[Array], Array]
 
 
 def from_statsmodels(results: Any, name: str) -> Adapter:
@@ -43,37 +43,34 @@ def from_statsmodels(results: Any, name: str) -> Adapter:
     )
 
 
-@dataclass
 class _Results:
-    results: Any
-    name: str
-    offsets: dict[str, tuple[str, Callable[[Array], Array]]] = field(default_factory=dict)
+    def __init__(self, results: Any, name: str) -> None:
+        self.results, self.name, self.model = results, name, results.model
+        self.offsets: dict[str, tuple[str, _Scale]] = {}
+        self.formula = getattr(self.model, "formula", None)
+        self.frame: Any = getattr(self.model.data, "frame", {})  # that a formula was fitted on
+        self.constant = None if self.formula else self.model.data.const_idx
+        self.regressors = [n for at, n in enumerate(self._design()) if at != self.constant]
+        self.named = self._named()
 
-    def __post_init__(self) -> None:
-        model = self.model = self.results.model
-        self.formula = getattr(model, "formula", None)
-        self.frame = getattr(model.data, "frame", None) if self.formula else None
-        design = model.data.orig_exog
-        names = list(getattr(design, "columns", model.exog_names or ()))
-        if design is None:  # the data was removed, and these names run on to its other parameters
-            names = names[: len(names) - getattr(model, "k_extra", 0)]
-        elif not hasattr(design, "columns"):
-            names = names[: np.shape(design)[1] if np.ndim(design) > 1 else 1]
-        self.constant = None if self.formula else model.data.const_idx
-        self.regressors = [str(n) for at, n in enumerate(names) if at != self.constant]
+    def _design(self) -> list[str]:
+        """The names of the design's columns. `exog_names` runs on to other parameters."""
+        design, names = self.model.data.orig_exog, list(self.model.exog_names or ())
+        if hasattr(design, "columns"):
+            return list(map(str, design.columns))
+        if design is None:  # the data was removed
+            names = names or [""] * len(self.results._results.params)
+            return names[: len(names) - getattr(self.model, "k_extra", 0)]
+        return names[: np.shape(design)[1] if np.ndim(design) > 1 else 1]
+
+    def _named(self) -> tuple[str, ...]:
+        """The columns that it reads, unless it was fitted on an array."""
         if self.formula:
-            words = (
-                "".join(match) for match in _NAMES.findall(str(self.formula).partition("~")[2])
-            )
-            self.named = tuple(
-                word
-                for word in dict.fromkeys(words)
-                if self.frame is not None and word in self.frame
-            )
-        elif isinstance(design, np.ndarray) or type(model.data).__name__ != "PandasData":
-            self.named = ()
-        else:
-            self.named = tuple(self.regressors)
+            words = map("".join, _NAMES.findall(str(self.formula).partition("~")[2]))
+            return tuple(word for word in dict.fromkeys(words) if word in self.frame)
+        data = self.model.data
+        on_array = isinstance(data.orig_exog, np.ndarray) or type(data).__name__ != "PandasData"
+        return () if on_array or not all(self.regressors) else tuple(self.regressors)
 
     def predict(self, frame: Any) -> Array:
         frame = frame.reset_index(drop=True)  # a formula aligns its rows by the index
@@ -92,18 +89,10 @@ class _Results:
         return np.asarray(self.results.predict(design, **more))
 
     def recall(self, names: tuple[str, ...], look: Look) -> dict[int, Learnt]:
-        if not self.formula:
-            return dict.fromkeys(range(len(names)), Learnt("number"))
-        record = {}
-        for at, name in enumerate(names if hasattr(self.frame, "columns") else ()):
-            values = self.frame.get(name)
-            if values is not None and values.dtype.kind in "bO":
-                record[at] = Learnt("values", tuple(values.dropna().unique()))
-            else:
-                record[at] = Learnt(
-                    "parsed" if values is None or values.dtype.kind in "mM" else "number"
-                )
-        return record
+        return {
+            at: _of_column(self.frame[name]) if name in self.frame else Learnt("number")
+            for at, name in enumerate(names)
+        }
 
     def find_offsets(self, table: Table) -> tuple[str, ...]:
         """The columns of its exposure and offset, whose values it keeps, though not their names."""
@@ -123,32 +112,30 @@ class _Results:
         columns = dict.fromkeys(column for column, _ in self.offsets.values())
         return tuple(column for column in columns if column not in self.named)
 
-    def _matches(
-        self, kind: str, kept: Array, table: Table
-    ) -> Iterator[tuple[str, Callable[[Array], Array]]]:
+    def _matches(self, kind: str, kept: Array, table: Table) -> Iterator[tuple[str, _Scale]]:
         """A named column must have values like those kept, and any other the very same ones."""
         stated = getattr(self.model, f"_{kind}_name", None)
         named = [name for name in (stated, kind) if name in table.columns][:1]
         for column in named or table.columns:
-            if self.frame is not None and column in self.frame:
-                values = np.asarray(self.frame[column])
-            elif table.kind(column) == "number":
-                values = table.numbers(column)
-            else:
+            if table.kind(column) != "number":
                 continue
-            if values.dtype.kind not in "iuf":
-                continue
-            values = values[np.isfinite(values)]
-            scales: list[Any] = [
-                np.asarray,
-                *([np.log] if kind == "offset" and (values > 0).all() else []),
-            ]
-            scale = min(scales, key=lambda scale: abs(scale(values).mean() - kept.mean()))
+            values = np.asarray(self.frame.get(column, table.numbers(column)))
+            values = values[np.isfinite(values)] if values.dtype.kind in "iuf" else np.zeros(1)
+            scale: _Scale = np.asarray
+            gap = abs(values.mean() - kept.mean())
+            if kind == "offset" and values.min() > 0:  # a logarithm keeps its column's name
+                logged = abs(np.log(values).mean() - kept.mean())
+                scale, gap = (np.log, logged) if logged < gap else (scale, gap)
             ours, theirs = (np.unique(side.round(8)) for side in (scale(values), kept))
             shared = len(np.intersect1d(ours, theirs)) / min(len(ours), len(theirs))
-            alike = abs(scale(values).mean() - kept.mean()) <= kept.std() / 4 + 1e-9
-            if (named and (kind == "exposure" or alike)) or (alike and shared > 0.5):
+            if gap <= kept.std() / 2 + 1e-9 and (named or shared > 0.5):
                 yield column, scale
+
+
+def _of_column(values: Any) -> Learnt:
+    if values.dtype.kind in "bO":
+        return Learnt("values", tuple(values.dropna().unique()))
+    return Learnt("parsed" if values.dtype.kind in "mM" else "number")
 
 
 def _classes(model: Any) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from fitproof.data.table import Table
 from fitproof.models.boosters import LIBRARIES, library
 from fitproof.models.estimators import steps
-from fitproof.models.frames import Frame, FrameKind, frame_of, is_category, usual_library
+from fitproof.models.frames import Frame, FrameKind, frame_of, import_pandas, usual_library
 from fitproof.models.inputs import read_column
 from fitproof.models.learnt import Learnt
 from fitproof.stats.rows import Array
@@ -22,59 +23,59 @@ def parts(estimator: Any) -> Iterator[Any]:
     """An estimator, and all that its settings hold: steps, members, selectors and splitters."""
     yield estimator
     if isinstance(estimator, list | tuple):
-        inner = list(estimator)
-    elif hasattr(estimator, "steps") or library(estimator) == "sklearn":
-        inner = (
-            list(estimator.get_params(False).values()) if hasattr(estimator, "get_params") else []
-        )
-    else:
-        inner = []
-    for part in inner:
-        yield from parts(part)
+        yield from chain.from_iterable(map(parts, estimator))
+    elif hasattr(estimator, "get_params") and not inspect.isclass(estimator):
+        yield from parts(list(estimator.get_params(deep=False).values()))
 
 
 def training_inputs(
     estimator: Any, table: Table, columns: Sequence[str], frame: FrameKind | None
 ) -> Frame:
-    """The user's own columns, or a file's as its reader would give them.
-
-    Text becomes a category for an estimator that takes it in no other form.
-    """
-    everything, entries = list(parts(estimator)), list(_entries(estimator))
-    selectors = [part for part in everything if type(part).__name__ == "make_column_selector"]
-    boosted = any(library(part) in LIBRARIES for part in everything)
+    """The user's own columns, or a file's as its reader would give them."""
+    everything = list(parts(estimator))
     kind: FrameKind = table.library or usual_library()
     if frame in ("pandas", "polars"):
         kind = frame
-    elif selectors or boosted:
+    elif any(library(part) in LIBRARIES or _is_selector(part) for part in everything):
         kind = "pandas"
-    # Only the user's code could want numbers as they are written, such as "1,200".
-    coded = any(
-        inspect.isfunction(p) or (hasattr(p, "fit") and library(p) not in ("sklearn", *LIBRARIES))
-        for p in everything
-    )
-    bare = all(not hasattr(entry, "transformers") for entry in entries)
+    # Only the user's own code could want a number as it is written, such as "1,200".
+    parsed = None if any(map(_is_users_code, everything)) else Learnt("number")
     table.prefetch(found := [table.find(column, "The model's inputs") for column in columns])
     given = []
     for name, column in zip(columns, found, strict=True):
-        numeric = table.feature(column).dtype.is_numeric() or (
-            bare and table.kind(column) == "boolean"
+        values = read_column(
+            table, column, kind, parsed if table.kind(column) == "number" else None
         )
-        learnt = Learnt("number") if numeric and not coded else None
-        values = read_column(table, column, kind, learnt)
         given.append(values if name == column else values.rename(name))
-    rows = frame_of(given)
-    wants = any(
-        library(e) in ("lightgbm", "xgboost") or hasattr(e, "categorical_features") for e in entries
+    return _with_categories(estimator, frame_of(given), table)
+
+
+def _with_categories(estimator: Any, rows: Frame, table: Table) -> Frame:
+    """Text becomes a category for an estimator that takes it in no other form."""
+    needs = any(
+        library(entry) in ("lightgbm", "xgboost") or hasattr(entry, "categorical_features")
+        for entry in _entries(estimator)
     )
-    if kind == "polars":
-        return rows.cast({pl.String: pl.Categorical}) if wants else rows
-    text = [v.name for v in given if v.dtype.kind == "O" and not is_category(v)]
-    if not (wants or (selectors and table.library != "pandas")):
+    if isinstance(rows, pl.DataFrame):
+        return rows.cast({pl.String: pl.Categorical}) if needs else rows
+    selectors = [] if table.library == "pandas" else list(filter(_is_selector, parts(estimator)))
+    if not (needs or selectors):
         return rows
-    categorised = rows.astype(dict.fromkeys(text, "category"))
-    finds_more = any(not select(rows) and select(categorised) for select in selectors)
-    return categorised if wants or finds_more else rows
+    types = {name: import_pandas().api.types.infer_dtype(rows[name]) for name in rows.columns}
+    gapped = [name for name, kind in types.items() if kind == "boolean" and rows[name].hasnans]
+    coded = rows.astype({name: "category" for name, kind in types.items() if kind == "string"})
+    if needs:
+        return coded.astype(dict.fromkeys(gapped, float))
+    return coded if any(select(coded) and not select(rows) for select in selectors) else rows
+
+
+def _is_selector(part: Any) -> bool:
+    return type(part).__name__ == "make_column_selector"
+
+
+def _is_users_code(part: Any) -> bool:
+    foreign = hasattr(part, "fit") and library(part) not in ("sklearn", *LIBRARIES)
+    return foreign or inspect.isfunction(part)
 
 
 def _entries(estimator: Any) -> Iterator[Any]:
@@ -106,16 +107,8 @@ def named_columns(estimator: Any) -> tuple[list[str], bool]:
 
 def fit_keywords(estimator: Any, parameter: str) -> list[str]:
     """The keywords under which `fit` takes "sample_weight" or "groups", as scikit-learn has it."""
-    from sklearn import get_config
-    from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
-
-    if get_config()["enable_metadata_routing"]:
-        try:
-            routing = get_routing_for_object(estimator)
-        except NotImplementedError:
-            routing = None
-        if isinstance(routing, MetadataRouter):
-            return list(routing.consumes("fit", [parameter]))
+    if (routed := _routed(estimator, parameter)) is not None:
+        return [parameter] if routed else []
     if named := getattr(estimator, "steps", None):
         takers = named[-1:] if parameter == "sample_weight" else named
         fitted = [(name, step) for name, step in takers if hasattr(step, "fit")]
@@ -133,6 +126,26 @@ def fit_keywords(estimator: Any, parameter: str) -> list[str]:
         every = all(fit_keywords(member, parameter) == [parameter] for member in inner)
         return [parameter] if every else []
     return [parameter] if parameter in inspect.signature(estimator.fit).parameters else []
+
+
+def _routed(estimator: Any, parameter: str) -> bool | None:
+    """Whether to pass a parameter under metadata routing. None where that does not apply."""
+    from sklearn import get_config
+    from sklearn.exceptions import UnsetMetadataPassedError
+    from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+
+    if not get_config()["enable_metadata_routing"]:
+        return None
+    try:
+        routing = get_routing_for_object(estimator)
+        if not isinstance(routing, MetadataRouter):
+            return None
+        routing.route_params(caller="fit", params={parameter: [1]})
+    except NotImplementedError:
+        return None
+    except UnsetMetadataPassedError:  # `fit` will say which step must be told what to do with it
+        return True
+    return bool(routing.consumes("fit", [parameter]))
 
 
 def _wants_groups(splitter: Any) -> bool:
