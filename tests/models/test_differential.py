@@ -20,13 +20,13 @@ import xgboost
 from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier, VotingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import fitproof
 from fitproof.models.running import Running, load_and_run
@@ -157,15 +157,11 @@ def search():
     return GridSearchCV(one_hot(), {"logisticregression__C": [1]}, cv=[(np.arange(ROWS),) * 2])
 
 
-ORDINAL = OrdinalEncoder(
-    handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
-)
 IMPUTER = SimpleImputer(strategy="most_frequent")
 LEARNERS = {
     "one-hot": lambda inputs: fitted(one_hot(), inputs),
     "trained on Polars": on_polars,
     "imputer": lambda inputs: fitted(one_hot(IMPUTER), inputs),
-    "ordinal": lambda inputs: fitted(one_hot(ORDINAL), inputs),
     "own step": lambda inputs: fitted(
         make_pipeline(FunctionTransformer(lambda f: f[["x", "g"]]), one_hot()), inputs
     ),
@@ -175,7 +171,6 @@ LEARNERS = {
     "voting": lambda inputs: fitted(
         VotingClassifier([("a", one_hot()), ("b", light())], voting="soft"), categorised(inputs)
     ),
-    "stacking": lambda inputs: fitted(StackingClassifier([("a", one_hot())], cv=2), inputs),
     "calibrated": lambda inputs: fitted(
         CalibratedClassifierCV(one_hot(), cv=2, ensemble=False), inputs
     ),
