@@ -210,11 +210,13 @@ def test_a_guess_gets_a_reason_for_a_number_until_labels_come(production, reason
     assert late["value"].is_null().to_list() == [False, True, False, False]
 
 
-def test_a_guess_after_good_labelled_periods_is_no_pass():
-    production = moving(1, [0, 0, 0, 3]).with_columns(pl.when(pl.col("period") < 3).then("y"))
-    result = fitproof.monitor(REFERENCE, production, **ROLES)
+@pytest.mark.parametrize("far", [2, 3])
+def test_a_guess_among_good_labelled_periods_is_no_pass(far):
+    production = moving(1, 3 * (np.arange(4) == far))
+    production = production.with_columns(pl.when(pl.col("period") != far).then("y"))
+    result = fitproof.monitor(REFERENCE, production, **ROLES, by="group")
     assert result.verdict.tone != "good"
-    assert {c.status for c in result.checks if c.code == "performance-drop"} == {"skipped"}
+    assert {c.status for c in result.checks if c.code.endswith("-drop")} == {"skipped"}
 
 
 def test_new_values_that_leave_the_predictions_alone_and_small_periods_keep_their_estimates():

@@ -65,22 +65,30 @@ def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance)
     title = in_sentence(timeline.metrics[0])
     if primary is None:
         return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
-    periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
-    last = int(np.flatnonzero(gaps).max(initial=0))
-    guessed = periods[last].basis == "estimated" and estimates.guesses[last]
-    lacks = "has no estimate" if guessed else "is undefined"
+    if names := _unestimated(timeline, estimates):
+        return f"{title} has no estimate in {listing(names[::-1], most=2)}"
     if not primary.record.defined:
-        return f"{title} {lacks} in any period" if guessed else f"{title} {lacks} in every period"
+        return f"{title} is undefined in every period"
+    periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
     last_whole = -2 if periods[-1].partial and len(periods) > 1 else -1
     if gaps[last_whole] or gaps.mean() > 0.5:
         names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
-        return f"{title} {lacks} in {listing(names[::-1], most=2)}"
+        return f"{title} is undefined in {listing(names[::-1], most=2)}"
     blur = critical() * primary.record.shortfall(range(len(periods)))[1]
     if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
         return f"{title} over all periods is known only to within {number(blur, digits=2)}"
     if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
         return f"production has only {counted(rows, 'row')}"
     return None
+
+
+def _unestimated(timeline: Timeline, estimates: Performance) -> list[str]:
+    """The periods of this run that have neither all their labels nor an estimate."""
+    return [
+        timeline.name(at)
+        for at, period in enumerate(timeline.periods)
+        if at >= timeline.news and period.basis == "estimated" and estimates.guesses[at]
+    ]
 
 
 def _drop(
@@ -183,13 +191,14 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
         fewest = _FEWEST_EVENTS / max(own.reference.observed[0]["minority"], 1e-9)
         enough = sum(period.rows for period in own.periods) >= fewest
         if enough and (guard := primary_guard(own, found)) and guard.record.defined:
-            unjudged.remove(own.segment)
+            if not _unestimated(own, found):
+                unjudged.remove(own.segment)
             if (flags := guard.drops(own.alpha("drop") / 2 / len(followed), 1, fewest)).any():
                 fallen.append((guard, flags))
     evidence = Evidence(estimates=[estimate_table(rows)])
     if unjudged and not fallen:
         return evidence + Evidence.skipped(
-            IN_SEGMENT, f"there are too few rows of {some(unjudged)}"
+            IN_SEGMENT, f"there are too few rows, or no estimates, of {some(unjudged)}"
         )
     return evidence + Evidence.checked(IN_SEGMENT, [_worst(fallen, overall)] if fallen else [])
 
