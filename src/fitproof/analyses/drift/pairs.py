@@ -67,10 +67,6 @@ def _covariance(sums: Array) -> Array:
     return means[..., 1:, 1:] - means[..., 1:, :1] * means[..., :1, 1:]
 
 
-def correlations(sums: Array) -> Array:
-    return _correlation(_covariance(sums))
-
-
 def _correlation(covariance: Array) -> Array:
     spread = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).clip(min=0))
     return np.nan_to_num(divide(covariance, spread[..., None] * spread[..., None, :]))

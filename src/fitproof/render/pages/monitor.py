@@ -8,6 +8,7 @@ from fitproof.render import charts, tables
 from fitproof.render.charts import Axis, Rule
 from fitproof.render.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
 from fitproof.results.estimates import one, pick
+from fitproof.results.findings import Finding
 from fitproof.results.phrases import counted, number, percent
 from fitproof.results.result import Result
 
@@ -42,20 +43,29 @@ def _performance(result: Result) -> Iterator[Block]:
         then = one(result.estimates, dataset="reference", metric=metric)
         remark = f"{basis.capitalize()}, latest period. Reference: {tables.cell(then).text}"
         yield Card(tables.metric(metric).text, tables.cell(now), remark)
-    yield _timeline(result, metrics[0], primary=True)
+    fallen = [name for drop in _drops(result) for name in drop.evidence.get("metrics", [])]
+    leading = list(dict.fromkeys([metrics[0], *fallen[:1]]))
+    yield from (_timeline(result, metric, wide=True) for metric in leading)
     yield _by_period(result, metrics[0], _LATEST)
     if periods.height > _LATEST:
         yield Detail("More periods", [_by_period(result, metrics[0], tables.MOST_ROWS)])
     newest = tables.in_order(rows, "period", periods["period"].reverse().to_list())
-    others = [_timeline(result, metric, primary=False) for metric in metrics[1:]]
+    watched = dict.fromkeys([*metrics, *result.about.get("guards", [])])
+    shown = set(rows["metric"]) - set(leading)
+    others = [_timeline(result, metric, wide=False) for metric in watched if metric in shown]
     if others:
         yield Detail(
             "Other metrics", [*others, tables.crosstab(newest, ["period", "basis"], "metric")]
         )
 
 
-def _timeline(result: Result, metric: str, primary: bool) -> Chart:
-    drops = [f for f in result.findings if primary and f.code == "performance-drop"]
+def _drops(result: Result) -> list[Finding]:
+    return [finding for finding in result.findings if finding.code == "performance-drop"]
+
+
+def _timeline(result: Result, metric: str, wide: bool) -> Chart:
+    primary = result.about["metrics"][:1]
+    drops = [drop for drop in _drops(result) if metric in drop.evidence.get("metrics", primary)]
     dropped = [period for found in drops for period in found.evidence["periods"]]
     shown = _production(result).filter(metric=metric)
     shown = shown.with_columns(
@@ -77,7 +87,7 @@ def _timeline(result: Result, metric: str, primary: bool) -> Chart:
         tips=[Axis("rows", "Rows")],
     )
     caption = "Rings mark the periods of a drop." if dropped else None
-    return Chart(f"{title} by period", drawing, caption, wide=primary)
+    return Chart(f"{title} by period", drawing, caption, wide=wide)
 
 
 def _by_period(result: Result, metric: str, most: int) -> Table:

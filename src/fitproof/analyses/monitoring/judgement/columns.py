@@ -14,7 +14,7 @@ from fitproof.analyses.drift.distances import distances
 from fitproof.analyses.drift.histograms import total
 from fitproof.analyses.drift.novelty import novelty
 from fitproof.analyses.drift.sentences import ADVICE, BROKEN, FAULTS
-from fitproof.analyses.monitoring.judgement.effects import effect_of
+from fitproof.analyses.monitoring.judgement.effects import Effect, effect_of
 from fitproof.analyses.monitoring.judgement.faults import emptied, faults
 from fitproof.analyses.monitoring.judgement.joint import joint_shifts
 from fitproof.analyses.monitoring.judgement.record import FEWEST_ROWS
@@ -65,7 +65,7 @@ def data_alerts(timeline: Timeline, standing: Standing) -> Evidence:
     checks = [_check(timeline, code, findings) for code in ADVICE]
     joint = joint_shifts(timeline, standing, flags)
     details = {"columns": _map(timeline, [watch.tests for watch in watches], flags)}
-    findings = triaged(findings + joint.findings, timeline.reference)
+    findings = triaged(findings + joint.findings)
     return Evidence(findings, checks + joint.checks, details)
 
 
@@ -175,7 +175,9 @@ def _alert(
     seen = total([timeline.periods[t].histograms[watch.at] for t in telling])
     kind, usual = story[0], reference.totals[watch.at]
     change = described(column, kind, tests[kind], telling[0], usual, seen)
-    effect, sentence = effect_of(timeline, watch.at, seen), change.sentence
+    # The reference has no rows that could stand in for unseen values.
+    effect = Effect() if kind == "unseen" else effect_of(timeline, watch.at, seen)
+    sentence, faulty = change.sentence, bool(kind in FAULTS or watch.faulty[telling[0]])
     if len(telling) < 0.75 * len(stretch):
         sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
     if column.name == reference.like.columns.get("unit") and kind == "unseen":
@@ -193,11 +195,12 @@ def _alert(
         change.code,
         flags,
         sentence,
-        minor or _advice(timeline, change.code, stretch, watch.faulty[telling[0]]),
+        minor or _advice(timeline, change.code, stretch, faulty),
         columns=[column.name],
         severity="error" if change.code in BROKEN else "warning",
         minor=bool(minor),
         unconfirmed=bool(flags[-1] and not held),
+        fault=faulty,
         effect=effect.size,
         clear=effect.clear,
         size=change.size,

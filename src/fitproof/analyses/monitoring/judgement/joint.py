@@ -104,6 +104,7 @@ def _alert(timeline: Timeline, standing: Standing, relation: _Relation) -> Findi
         columns=relation.columns,
         minor=bool(minor),
         unconfirmed=bool(flags[-1] and not held),
+        fault=False,
         effect=None,
         clear=False,
         size=float(abs(now - relation.usual)),
