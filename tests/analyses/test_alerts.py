@@ -28,7 +28,10 @@ def from_period_2(column, value):
 
 @pytest.mark.parametrize("score", [SCORE / 5, SCORE**4 / (SCORE**4 + (1 - SCORE) ** 4)])
 def test_scores_that_rank_as_before_but_are_wrong_are_a_drop(score):
-    drop = raised(watch(from_period_2("score", score)))["performance-drop"]
+    result = watch(from_period_2("score", score))
+    drop = raised(result)["performance-drop"]
+    assert result.verdict.sentences[0].startswith("The drop is in log loss")
+    assert "Log loss by period" in result.to_html()
     assert drop.evidence["periods"] == ["2", "3", "4"]
     assert "log_loss" in drop.evidence["metrics"] and "roc_auc" not in drop.evidence["metrics"]
 
@@ -83,6 +86,12 @@ def test_a_run_of_bad_periods_is_a_drop_however_the_reference_varies():
     for periods, dropped in ((3, False), (10, True)):
         result = fitproof.monitor(reference, weeks(1, [1.25] * periods), prediction="guess")
         assert ("performance-drop" in raised(result)) == dropped
+
+
+def test_a_loss_that_is_clearly_worse_but_within_the_references_range_is_no_pass():
+    reference = classified(0, 6, 2000, hard=0.05, drift=[0, 1.6, 0, -1.6, 0, 0])
+    result = watch(classified(1, 2, 2000, hard=0.05, drift=[0, 2]), reference)
+    assert "performance-drop" not in raised(result) and "looks worse" in result.verdict.headline
 
 
 @pytest.mark.parametrize("labelled", [5, 3, 0])

@@ -17,9 +17,9 @@ _UNMATCHED, _FEW_EFFECTIVE = 0.02, 0.1  # shares of the period, and of the refer
 def judge(timeline: Timeline) -> Evidence:
     periods = timeline.periods
     evidence, standing = judge_performance(timeline)
-    evidence += (
-        decision_alerts(timeline) + data_alerts(timeline, standing) + volume_alerts(timeline)
-    )
+    decisions = decision_alerts(timeline)
+    shifted = any(finding.evidence["ongoing"] for finding in decisions.findings)
+    evidence += decisions + data_alerts(timeline, standing, shifted) + volume_alerts(timeline)
     evidence += _labelled_rows(timeline) + _weights(timeline)
     warned = [f.evidence["periods"] for f in evidence.findings if not f.evidence["minor"]]
     evidence.details["periods"] = pl.DataFrame(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.analyses.drift.changes import described
-from fitproof.analyses.drift.columns import LOW, MISSING, Column
+from fitproof.analyses.drift.columns import LOW, MISSING, PREDICTED_CLASS, Column
 from fitproof.analyses.drift.detection import Kind, Tests, run_tests
 from fitproof.analyses.drift.distances import distances
 from fitproof.analyses.drift.histograms import total
@@ -54,14 +54,15 @@ class _Watch:
         return np.any([test.flagged for test in self.tests.values()], axis=0)
 
 
-def data_alerts(timeline: Timeline, standing: Standing) -> Evidence:
+def data_alerts(timeline: Timeline, standing: Standing, decisions_shifted: bool) -> Evidence:
     watches = list(_watches(timeline))
     flags = np.array([watch.flagged for watch in watches])
     roles = np.array([watch.column.role for watch in watches])
     inputs, outputs = flags[roles == "feature"], flags[roles == "prediction"]
     findings: list[Finding] = []
     for watch in watches:
-        findings += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
+        if not (decisions_shifted and watch.column.name == PREDICTED_CLASS):  # that is told already
+            findings += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
     checks = [_check(timeline, code, findings) for code in ADVICE]
     joint = joint_shifts(timeline, standing, flags)
     details = {"columns": _map(timeline, [watch.tests for watch in watches], flags)}
@@ -148,8 +149,7 @@ def _alerts(
             faulty = emptied(tests)
         held = bool(standing.held(flags, sizes)[flags][-1])
         minor = _alert(timeline, watch, kinds, flags, remark(held), held)
-        # Reweighting by a prediction or an outcome takes for granted that the model still works.
-        clear = minor.evidence["clear"] and watch.column.role == "feature"
+        clear = minor.evidence["clear"]
         gain = timeline.metrics[0].advantage(minor.evidence["effect"]) if clear else 0
         risks = flags & (risky | (gain < -HARM * timeline.margin))
         grave = (flags & faulty) | (risks & ~standing.held(risks, sizes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -39,8 +40,9 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
     for period, part in timeline.same_parts.items():
         expected[period] = total([own[at] for own in part]).shares
     names = reference.columns[at].categories[: RARE - FIRST]
-    # Of two decisions, the rarer says all.
-    watched = list(enumerate(names, FIRST))[1 if len(names) == 2 else 0 :]
+    watched, classes = list(enumerate(names, FIRST)), reference.like.task.classes
+    if len(classes) == len(names) == 2:  # the positive class says all
+        watched = [(place, name) for place, name in watched if name == classes[-1]]
     for (place, name), sign in product(watched, (1, -1)):
         share = whole.shares[place]
         limit = special.expit(special.logit(share) - sign * np.log(_FACTOR))
@@ -58,7 +60,11 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
                 f"the model predicts {quoted(name)} for {percent(now)} of rows, "
                 f"against {percent(share)} in the reference"
             )
-            facts = {"reference": float(share), "production": float(now), "class": name}
+            facts: dict[str, Any] = {
+                "reference": float(share),
+                "production": float(now),
+                "class": name,
+            }
             size = record.shortfall(stretch)[0]
             yield timeline.alert(
                 DECISIONS, flags, sentence, _ADVICE, metric="selection_rate", size=size, **facts

@@ -19,7 +19,7 @@ from fitproof.analyses.monitoring.judgement.sources import (
     sources,
     sources_table,
 )
-from fitproof.analyses.monitoring.judgement.standing import Standing
+from fitproof.analyses.monitoring.judgement.standing import HARM, Standing
 from fitproof.analyses.monitoring.judgement.table import estimate_rows
 from fitproof.analyses.monitoring.judgement.timeline import Timeline, stretches
 from fitproof.analyses.standing import in_sentence
@@ -32,6 +32,7 @@ from fitproof.stats.rows import Array
 DROP, DECLINE, IN_SEGMENT = "performance-drop", "declining", "segment-drop"
 _BLUNT = 0.25  # a test that could miss a drop of this share of the value is no test
 _FEWEST_EVENTS = 30  # with fewer, one of many small segments would seem to drop by chance
+_OF_LATE = 3  # periods
 _CONFIRM = "Label a sample of recent rows to confirm."
 
 
@@ -46,7 +47,7 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
     if fallen:
         evidence += Evidence.checked(DROP, [_drop(fallen, dropped, primary, estimates)])
-    elif reason := _unjudged(timeline, primary, estimates):
+    elif reason := _unjudged(timeline, primary, estimates) or _doubted(losses):
         evidence += Evidence.skipped(DROP, reason)
     else:
         evidence += Evidence.checked(DROP)
@@ -74,7 +75,7 @@ def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance)
     if gaps[last_whole] or gaps.mean() > 0.5:
         names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
         return f"{title} is undefined in {listing(names[::-1], most=2)}"
-    blur = critical() * primary.record.shortfall(range(len(periods)))[1]
+    blur = float(critical()) * primary.record.shortfall(range(len(periods)))[1]
     if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
         return f"{title} over all periods is known only to within {number(blur, digits=2)}"
     if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
@@ -91,12 +92,23 @@ def _unestimated(timeline: Timeline, estimates: Performance) -> list[str]:
     ]
 
 
+def _doubted(losses: list[Guard]) -> str | None:
+    """A loss that is clearly worse of late is no pass, though the reference varies as much."""
+    for guard in losses:
+        latest = np.flatnonzero(guard.record.series.known)[-_OF_LATE:]
+        if guard.is_worse(latest, HARM) or guard.is_worse(latest[-1:], HARM):
+            return f"{in_sentence(guard.metric)} looks worse of late, but chance could explain it"
+    return None
+
+
 def _drop(
     fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance
 ) -> Finding:
     """One finding for all the guards that fell. It tells of the latest stretch."""
     stretch = stretches(flags)[-1]
-    latest = {guard.metric.name: guard for guard, own in fallen.items() if own[stretch].any()}
+    latest: dict[str, Guard] = {}
+    for guard in (each for each, own in fallen.items() if own[stretch].any()):
+        latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
     first, *others = latest.values()
     timeline, facts = first.timeline, _facts(first, stretch)
     sentences = [_told(first, stretch), leaning(timeline, stretch)]

@@ -27,7 +27,8 @@ class Effect:
 def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
     """How the primary metric moves when the reference is reweighted to this column's new shape."""
     reference, column = timeline.reference, timeline.reference.columns[at]
-    if column.role == "target" or not reference.matters(column):
+    # Reweighting by a prediction or an outcome would take for granted that the model still works.
+    if column.role != "feature" or not reference.matters(column):
         return Effect()
     if seen.shares[column.unseen].sum() > _MOST_OUTSIDE:
         return Effect()

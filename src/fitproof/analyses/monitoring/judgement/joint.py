@@ -59,7 +59,7 @@ def _pairs(names: list[str], test: pairs.PairTest, still: Array) -> Iterator[_Re
     while strength.any():
         first, second = np.unravel_index(strength.argmax(), strength.shape)
         strength[[first, second]] = strength[:, [first, second]] = 0
-        usual, seen = test.usual[first, second], test.seen[:, first, second]
+        usual, seen = float(test.usual[first, second]), test.seen[:, first, second]
         subject = (
             f"{quoted(names[first])} and {quoted(names[second])} each look as usual but no longer "
             "go together as they did"

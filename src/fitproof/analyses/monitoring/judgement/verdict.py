@@ -13,7 +13,7 @@ from fitproof.analyses.monitoring.judgement.timeline import Timeline
 from fitproof.analyses.standing import in_sentence
 from fitproof.results.estimates import one, pick
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import counted, figures, percent, quoted, with_interval
+from fitproof.results.phrases import counted, figures, number, percent, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
 
 
@@ -24,7 +24,20 @@ def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
     now = latest.row(0, named=True) if latest.height else {"value": None, "low": None, "note": None}
     then = one(table, dataset="reference", metric=name)
     tone, headline = _headline(timeline, evidence, _apart(timeline, now, then))
-    return Verdict(tone, headline, _sentences(timeline, now, then))
+    sentences = [*_fallen_guard(timeline, evidence), *_sentences(timeline, now, then)]
+    return Verdict(tone, headline, sentences)
+
+
+def _fallen_guard(timeline: Timeline, evidence: Evidence) -> list[str]:
+    """What is worse, where the primary metric does not show it."""
+    titles = {metric.name: in_sentence(metric) for metric in timeline.guards}
+    titles.pop(timeline.metrics[0].name, None)
+    return [
+        f"The drop is in {titles[drop['metric']]}: {number(drop['production'])}, "
+        f"against {number(drop['reference'])} in the reference."
+        for drop in (found.evidence for found in evidence.findings if found.code == DROP)
+        if drop["metric"] in titles
+    ]
 
 
 def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tuple[Tone, str]:
