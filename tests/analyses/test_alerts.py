@@ -160,6 +160,12 @@ def test_a_period_of_one_row_has_no_value_and_no_alert(labelled):
     assert last["value"].is_null().all() and not raised(result) and result.verdict.tone == "unsure"
 
 
+def test_a_feed_that_all_but_stops_is_no_pass_and_then_an_alert():
+    trickle = PRODUCTION.filter((PERIOD < 3) | (pl.col("id") % 2000 < 12))
+    assert watch(trickle.filter(PERIOD < 4)).verdict.tone == "unsure"
+    assert list(raised(watch(trickle))) == ["volume-change"]
+
+
 def shifts(seed, first_day, days, fault=0.0):
     """Early in the week come other rows, with larger errors."""
     random, day = np.random.default_rng(seed), np.repeat(first_day + np.arange(days), 400)

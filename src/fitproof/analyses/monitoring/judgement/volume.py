@@ -42,7 +42,8 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
         if timeline.has_passed(flags):
             minor, advice = True, PASSED
         elif not flags[:-1].any() and rows[-1] < min(FEWEST_ROWS, typical):
-            minor, advice = True, "The period may have only just begun."
+            advice = "The period may have only just begun."
+            return timeline.alert(_CODE, flags, sentence, advice, minor=True, unconfirmed=True)
         elif not (minor or (flags & steps).any()):
             minor, advice = True, "It came gradually, so no batch seems lost or repeated."
         return timeline.alert(_CODE, flags, sentence, advice, minor=minor)
