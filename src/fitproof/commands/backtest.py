@@ -17,6 +17,7 @@ from fitproof.analyses.validation.windows import (
 )
 from fitproof.commands.base import command
 from fitproof.commands.training import TrainingOptions, conclude
+from fitproof.data.units import with_unit
 from fitproof.render.report import Report
 
 
@@ -41,6 +42,7 @@ def backtest(options: BacktestOptions) -> Report:
     folds = [window.fold(dataset, slice(1)) for window in windows]
     held = HeldOut.of(dataset, folds, found, len(setup.models))
     found = [fits[: len(setup.models)] for fits in found]  # decay is not asked of baselines
+    held = replace(held, pooled=with_unit(held.pooled, setup.table, options))
     evaluation = evaluate_pooled(held, options)
     evaluation = ranked_within_folds(evaluation, held, by_period(evaluation, held))
     evidence = decay(evaluation, dataset, windows, found, period)
