@@ -242,8 +242,7 @@ def cannot_be_known(learner, source, inputs):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_predictions_equal_the_librarys_own(learner, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_predictions_equal_the_librarys_own(learner):
     cells, untrainable = Counter(), []
     for kind, (column, text) in KINDS.items():
         try:

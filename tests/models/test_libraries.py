@@ -32,11 +32,6 @@ NUMBERS = ["b", "a"]
 LIGHT = {"verbose": -1, "num_threads": 1, "min_data_per_group": 5}
 
 
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def data():
     random = np.random.default_rng(0)

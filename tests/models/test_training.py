@@ -29,11 +29,6 @@ from fitproof.cli import main
 FOLDS = KFold(3)
 
 
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def data():
     random = np.random.default_rng(0)

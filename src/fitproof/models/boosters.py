@@ -138,7 +138,7 @@ def _fit(learnt: Learnt, trained: dict[str, Any] | None, look: Look, at: int) ->
         return 0.5 + declared / 2
     values = [value_of(cell) for cell in seen.distinct[:_PROBED]]
     known = sum(value in learnt.by_value for value in values) / max(len(values), 1)
-    words = any(isinstance(value, str) for value in values)  # which no number column holds
+    words = 2 * sum(isinstance(value, str) for value in values) > len(values)  # not just an "NA"
     return known + declared / 2 + words + 2 * seen.category
 
 
