@@ -5,8 +5,8 @@ from pathlib import Path
 import vl_convert
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-RUNTIME = "src/fitproof/render/assets/vega.js"
-NOTICES = "src/fitproof/render/assets/NOTICES.txt"
+RUNTIME = "src/fitproof/report/assets/vega.js"
+NOTICES = "src/fitproof/report/assets/NOTICES.txt"
 
 
 class ChartRuntime(BuildHookInterface):

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fitproof.data.reading import Reading
-from fitproof.data.table import read_table
+from fitproof.io.reading import Reading
+from fitproof.io.table import read_table
 
 SHEET_ROWS = 50_000  # at most, as writing a workbook is slow
 

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-DEMO = Path(__file__).parents[1] / "src/fitproof/data/demo/flights.parquet"
+DEMO = Path(__file__).parents[1] / "src/fitproof/tour/flights.parquet"
 DEMO_ROWS = 36_000
 WEATHER = ["temp", "dewp", "humid", "wind_dir", "wind_speed", "wind_gust", "precip", "pressure"]
 SCHEDULE = ["sched_dep_time", "sched_arr_time", "hour", "minute", "weekday", "distance", "flight"]

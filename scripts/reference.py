@@ -110,7 +110,7 @@ def option_row(field):
 
 def options_page():
     commands, tables = [], {}
-    for name, question in COMMANDS.items():
+    for name, (_, question) in COMMANDS.items():
         kind = getattr(fitproof, name).options
         links = []
         for title, fields in groups(kind).items():

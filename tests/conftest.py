@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from tests.projects import Project
+
 
 @pytest.fixture(scope="module")
 def chromium():
@@ -51,3 +53,9 @@ def browse(chromium, tmp_path):
     for page in pages:
         page.close()
     assert not faults
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)

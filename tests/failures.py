@@ -5,11 +5,11 @@ import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit, ndtri, softmax
 
-from fitproof.analyses.checks.consistency import consistency
-from fitproof.analyses.checks.slices import weak_slices
-from fitproof.analyses.evaluation import Evaluation
-from fitproof.commands.evaluate import EvaluateOptions
-from fitproof.commands.predictions import read
+from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.checks.consistency import consistency
+from fitproof.evaluation.checks.slices import weak_slices
+from fitproof.evaluation.evaluate import EvaluateOptions
+from fitproof.evaluation.predictions import read
 
 x = [pl.col(f"x{at}") for at in range(4)]
 # Each holds for 5% of the rows. x0 and x1 drive the outcome, and the other features do not.

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import accuracy_score, mean_absolute_error, roc_auc_score
 
 import fitproof
-from fitproof.render.report import Report
+from fitproof.report.report import Report
 from fitproof.results.gates import gates_in
 from scripts.stored import ROLES, rows
 

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 import fitproof
-from fitproof.analyses.experiments.bandit import thompson
-from fitproof.analyses.experiments.decision import Standing
-from fitproof.analyses.experiments.lift import Goal, Looking, contrasts
-from fitproof.analyses.experiments.outcomes import Mean
-from fitproof.analyses.experiments.trial import Trial, numbered
+from fitproof.experiments.bandit import thompson
+from fitproof.experiments.decision import Standing
+from fitproof.experiments.lift import Goal, Looking, contrasts
+from fitproof.experiments.outcomes import Mean
+from fitproof.experiments.trial import Trial, numbered
 from fitproof.stats.rows import Groups
 
 

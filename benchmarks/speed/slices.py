@@ -8,10 +8,10 @@ def search(path):
     """Binning, the leak check, the search, its confirmation and the slices' intervals."""
     from dataclasses import replace
 
-    from fitproof.analyses.checks.slices import weak_slices
-    from fitproof.analyses.evaluation import Evaluation
-    from fitproof.commands.evaluate import EvaluateOptions
-    from fitproof.commands.predictions import read
+    from fitproof.engine.evaluation import Evaluation
+    from fitproof.evaluation.checks.slices import weak_slices
+    from fitproof.evaluation.evaluate import EvaluateOptions
+    from fitproof.evaluation.predictions import read
 
     options = EvaluateOptions(data=path, target="late", score="score_boosted")
     evaluation = Evaluation.of(read(options, features=True), options)

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.analyses.evaluation import Evaluation
-from fitproof.analyses.serving import answers, invalid, skew
-from fitproof.analyses.serving.guard import Guard
-from fitproof.commands.predictions import PredictionOptions, read
-from fitproof.data.reading import Reading
 from fitproof.data.rules import parse_rules
-from fitproof.data.table import read_table
+from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.predictions import PredictionOptions, read
+from fitproof.io.reading import Reading
+from fitproof.io.table import read_table
 from fitproof.models.opening import open_model
 from fitproof.options import Source, build
-from fitproof.project.gates.criteria import Criterion, criterion_gates, segmented
-from fitproof.project.gates.findings import finding_gates
-from fitproof.project.gates.rules import rule_gates
+from fitproof.release.gates.criteria import Criterion, criterion_gates, segmented
+from fitproof.release.gates.findings import finding_gates
+from fitproof.release.gates.rules import rule_gates
+from fitproof.release.serving import answers, invalid, skew
+from fitproof.release.serving.guard import Guard
 from fitproof.results.findings import Evidence
 from fitproof.results.gates import Gate, gates_in
 from fitproof.results.result import Result

@@ -78,7 +78,7 @@ def test_bad_usage_exits_2_with_one_line(arguments, message, capsys):
 
 
 def test_a_fault_of_ours_exits_4(monkeypatch, capsys):
-    monkeypatch.setattr("fitproof.commands.measure.essentials", lambda evaluation: 1 / 0)
+    monkeypatch.setattr("fitproof.evaluation.measure.essentials", lambda evaluation: 1 / 0)
     assert main(["measure", "data.csv"]) == 4
     assert "a fault in fitproof" in capsys.readouterr().err
 

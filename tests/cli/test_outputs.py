@@ -14,8 +14,8 @@ import pytest
 import fitproof
 from fitproof import InputError
 from fitproof.cli import main
-from tests.project.conftest import Project
-from tests.project.test_history_rows import Killed, killed_after, zero_a_block
+from tests.monitoring.test_history_rows import Killed, killed_after, zero_a_block
+from tests.projects import Project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses modes, pipes and /dev/full")
 OUTPUTS = {"summary": "out.md", "junit": "out.xml", "json": "out.json", "report": "out.html"}
@@ -106,7 +106,7 @@ def test_after_an_error_no_file_says_that_the_check_passed(fault, monkeypatch):
             assert "No verdict" in Path("out.md").read_text()  # so a kill leaves none either
             raise KeyboardInterrupt if fault == "interrupt" else ZeroDivisionError
 
-        monkeypatch.setattr("fitproof.commands.check.examine", fail)
+        monkeypatch.setattr("fitproof.release.check.examine", fail)
     assert main(arguments) in (2, 4, 130)
     assert all("No verdict" in Path(path).read_text() for path in OUTPUTS.values())
     assert json.loads(Path("out.json").read_text())["exit_status"] == 2

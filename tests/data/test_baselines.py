@@ -6,10 +6,10 @@ import pytest
 
 from fitproof.data.joins import match
 from fitproof.data.load import load
-from fitproof.data.reading import Reading
 from fitproof.data.roles import Roles
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table
 
 NEW = pl.DataFrame({"id": [1, 2, 3, 4], "y": [0, 1, 1, 0], "score": [0.1, 0.9, 0.5, 0.6]})
 OLD = NEW.with_columns(score=pl.Series([0.2, 0.3, 0.8, 0.1]))

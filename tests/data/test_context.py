@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from fitproof.data.encoding.periods import of_steps
-from fitproof.data.hashing import stable_hash
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
+from fitproof.io.hashing import stable_hash
 
 
 def given(like=None, **roles):

@@ -4,11 +4,11 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule, parse_rules
 from fitproof.data.rules.violations import check_rules
-from fitproof.data.table import read_table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import read_table
 
 FRAME = pl.DataFrame(
     {

@@ -97,7 +97,7 @@ def test_reading_it_loads_no_other_command(project):
     project.write('target = "y"\nscore = "score"\n[check]\ngoal = "x"\n')
     code = (
         "import sys, fitproof; fitproof.measure('data.csv', config='fitproof.toml');"
-        "assert not {'fitproof.commands.check', 'fitproof.commands.evaluate'} & set(sys.modules)"
+        "assert not {'fitproof.release.check', 'fitproof.evaluation.evaluate'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

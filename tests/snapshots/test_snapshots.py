@@ -12,7 +12,7 @@ from tests.snapshots.scenarios import SCENARIOS
 FOLDER = Path(__file__).with_name("expected")
 VARYING = [
     (r"about [\d,]+ rows a second", "about N rows a second"),
-    (r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?\S*", "TIME"),
+    (r"\d{4}-\d\d-\d\d[ T]\d\d\\?:\d\d(:[\d:.+Z]+)?", "TIME"),
 ]
 
 

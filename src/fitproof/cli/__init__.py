@@ -49,8 +49,8 @@ def _run(arguments: Sequence[str]) -> int:
     if given.get("json") == "-" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
 
-    from fitproof.files import STANDARD_OUTPUT, descriptor_of
-    from fitproof.render import terminal  # after parsing, so that --help stays instant
+    from fitproof.io.files import STANDARD_OUTPUT, descriptor_of
+    from fitproof.report import terminal  # after parsing, so that --help stays instant
 
     with terminal.progress():
         result, options = getattr(fitproof, name).execute(given, command_line=True)

@@ -65,7 +65,7 @@ def outputs_in(arguments: Sequence[str]) -> dict[str, Any]:
 
 
 def _overview() -> argparse.ArgumentParser:
-    commands = "".join(f"\n  {name:<12}{question}" for name, question in COMMANDS.items())
+    commands = "".join(f"\n  {name:<12}{command.question}" for name, command in COMMANDS.items())
     parser = _Parser(
         "fitproof",
         "fitproof COMMAND [options]",
@@ -88,7 +88,7 @@ def _command_parser(
     parser = _Parser(
         f"fitproof {name}",
         " ".join(["fitproof", name, *positional, "[options]"]),
-        COMMANDS[name],
+        COMMANDS[name].question,
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=26),
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.parsing.labels import is_numeral, label_key
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.parsing.labels import is_numeral, label_key
+from fitproof.io.table import Table
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.arrays import is_whole, widened
 from fitproof.stats.rows import Array, Groups

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from fitproof.data.cells import Cells
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from fitproof.data.cells import Cells, recode
-from fitproof.data.table import label_key
 from fitproof.errors import InputError
+from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array, Task
 

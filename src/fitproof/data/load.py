@@ -19,7 +19,7 @@ from fitproof.data.roles.naming import classes_named
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, parse_rules
 from fitproof.data.rules.violations import check_rules
-from fitproof.data.table import inspector
+from fitproof.io.table import inspector
 from fitproof.options import Source
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Task

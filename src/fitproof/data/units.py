@@ -14,11 +14,11 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import unit_hashes
-from fitproof.data.parsing.words import is_rounded
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC
 from fitproof.data.roles.naming import as_option, names_a_unit
-from fitproof.data.table import Table
+from fitproof.io.parsing.words import is_rounded
+from fitproof.io.table import Table
 from fitproof.stats.arrays import effective_size, is_whole
 from fitproof.stats.clustering import Clusters
 from fitproof.stats.rows import Array

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data.table import label_key
 from fitproof.errors import InputError
+from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, Task
 

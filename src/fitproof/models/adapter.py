@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.reading import Reading
-from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table, read_table
 from fitproof.models import inputs
 from fitproof.models.frames import (
     Column,

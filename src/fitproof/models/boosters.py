@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data.parsing.labels import TRUTHS
 from fitproof.errors import InputError
+from fitproof.io.parsing.labels import TRUTHS
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import needed
 from fitproof.models.learnt import Learnt, Look, Seen, value_of

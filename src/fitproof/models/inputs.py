@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.sources.frames import from_objects
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.sources.frames import from_objects
+from fitproof.io.table import Table
 from fitproof.models.frames import (
     Column,
     FrameKind,

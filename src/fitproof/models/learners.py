@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.reading import Reading
-from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table, read_table
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import (
     Frame,

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from fitproof.data.parsing.labels import TRUTHS
+from fitproof.io.parsing.labels import TRUTHS
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,14 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.data.load import load
-from fitproof.data.parsing.labels import natural
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.parsing.labels import natural
+from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter, Given
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import Framing, is_model, open_model

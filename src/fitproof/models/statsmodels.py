@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import to_matrix
 from fitproof.models.learnt import Learnt, Look

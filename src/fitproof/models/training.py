@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.table import Table
+from fitproof.io.table import Table
 from fitproof.models.boosters import LIBRARIES, library
 from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame, FrameKind, frame_of, import_pandas, usual_library

@@ -1,1 +1,1 @@
-"""What a project keeps between commands: its settings, gates, runs, seals and histories."""
+"""What every command runs within: its settings file, its outputs and the seal."""

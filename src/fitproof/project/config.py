@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fitproof.errors import InputError, suggestion
-from fitproof.files import write_bytes
+from fitproof.io.files import write_bytes
 
 # Options that answer one question together. Whoever gives one of them has answered it afresh:
 # --prediction must not become the labels of the file's score.

@@ -8,10 +8,10 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
-from fitproof.data.hashing import stable_hash
 from fitproof.data.roles.features import looks_like_output
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.hashing import stable_hash
+from fitproof.io.table import Table
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 import msgspec
 
-from fitproof.data.table import Table, inspected, inspector
 from fitproof.errors import InputError
-from fitproof.files import locked, write_text
+from fitproof.io.files import locked, write_text
+from fitproof.io.store import read_record
+from fitproof.io.table import Table, inspected, inspector
 from fitproof.project.fingerprints import Fingerprint
-from fitproof.project.storage import read_record
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted
 from fitproof.results.result import Result, Verdict

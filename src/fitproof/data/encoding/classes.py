@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from fitproof.data import limits
 from fitproof.data.cells import Cells
 from fitproof.data.encoding.positive import binary_task
 from fitproof.data.labels import coder, distinct, refuse_strangers
-from fitproof.data.parsing.labels import in_natural_order
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.values import is_matrix
 from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.parsing.labels import in_natural_order
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Task
 

@@ -9,10 +9,10 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.data.encoding.segments import range_edges, segments
-from fitproof.data.parsing.times import are_years
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
 from fitproof.errors import InputError
+from fitproof.io.parsing.times import are_years
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups, weighted

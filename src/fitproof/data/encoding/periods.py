@@ -5,11 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
-from fitproof.data import limits
 from fitproof.data.cells import recode
-from fitproof.data.parsing.labels import calendar_key
 from fitproof.data.roles import Length
 from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.parsing.labels import calendar_key
 from fitproof.stats.arrays import bucket, distinct, is_whole
 from fitproof.stats.rows import Array, Groups
 

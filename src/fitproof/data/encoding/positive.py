@@ -6,8 +6,8 @@ from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct
 from fitproof.data.roles.layout import Outputs
 from fitproof.data.roles.naming import class_key, plain, without_output_words
-from fitproof.data.table import label_key
 from fitproof.errors import InputError
+from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Task
 

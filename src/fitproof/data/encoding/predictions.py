@@ -9,10 +9,10 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Model
 from fitproof.data.encoding.classes import check_scored
 from fitproof.data.labels import coder, encode
-from fitproof.data.reading import Reading
 from fitproof.data.roles.layout import Outputs
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table
 from fitproof.results.phrases import number, quoted, some
 from fitproof.stats.rows import Array, Task
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Predictive
-from fitproof.data.reading import Reading
 from fitproof.data.roles import Roles
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table
 from fitproof.options import Column, flag, option
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitproof.data import limits
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes, are_scattered_codes, occurring, recode
 from fitproof.errors import InputError
+from fitproof.io import limits
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, is_whole, quantiles
 from fitproof.stats.rows import Array, Groups

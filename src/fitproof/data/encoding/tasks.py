@@ -6,11 +6,11 @@ from typing import get_args
 
 import numpy as np
 
-from fitproof.data import limits
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Outputs
 from fitproof.errors import InputError
+from fitproof.io import limits
 from fitproof.options import flag
 from fitproof.results.phrases import quoted
 from fitproof.stats import metrics

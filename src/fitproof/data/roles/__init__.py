@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
-from fitproof.data.reading import Reading
-from fitproof.data.table import Table
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table
 from fitproof.options import Column, option
 from fitproof.stats.rows import TaskKind
 

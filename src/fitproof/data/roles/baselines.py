@@ -13,8 +13,8 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.features import looks_like_output
 from fitproof.data.roles.layout import Layout, Outputs
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.options import Source
 from fitproof.results.phrases import counted, quoted, some
 

@@ -13,9 +13,9 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
 from fitproof.data.roles.naming import numbered, shared_name
 from fitproof.data.roles.values import frame_columns, is_matrix, is_reordered, is_values, names_in
-from fitproof.data.sources.file import FORMATS, suffix
-from fitproof.data.table import Table, fold, read_table
 from fitproof.errors import InputError
+from fitproof.io.sources.file import FORMATS, suffix
+from fitproof.io.table import Table, fold, read_table
 from fitproof.options import Column, Source, flag
 from fitproof.results.phrases import counted, quoted
 

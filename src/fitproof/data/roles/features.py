@@ -5,7 +5,7 @@ import polars as pl
 from fitproof.data.cells import Cells
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import EVERYDAY_WORDS, PREDICTION_WORDS, SCORE_WORDS, plain, words
-from fitproof.data.table import Table
+from fitproof.io.table import Table
 from fitproof.results.phrases import some
 
 # The marks of a padded data set: what kind of row each is, and which real row it comes from.

@@ -2,9 +2,7 @@
 
 import polars as pl
 
-from fitproof.data import limits
 from fitproof.data.cells import Cells
-from fitproof.data.parsing.words import is_rounded
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import (
     BIRTH_WORDS,
@@ -16,8 +14,10 @@ from fitproof.data.roles.naming import (
     plain,
     words,
 )
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.parsing.words import is_rounded
+from fitproof.io.table import Table
 from fitproof.results.phrases import listing, quoted
 
 

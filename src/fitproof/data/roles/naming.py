@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count, takewhile
 
-from fitproof.data.table import fold, label_key
+from fitproof.io.table import fold, label_key
 from fitproof.options import flag
 
 TARGETS = frozenset(

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 from fitproof.data.cells import Cells
 from fitproof.data.joins import check_unmatched, match
-from fitproof.data.parsing.words import spelled
 from fitproof.data.roles import Roles, inference
 from fitproof.data.roles.baselines import holds_scores
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.features import looks_like_output
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.values import names_in
-from fitproof.data.table import Table, inspector
 from fitproof.errors import InputError
+from fitproof.io.parsing.words import spelled
+from fitproof.io.table import Table, inspector
 from fitproof.options import Source, option
 from fitproof.results.phrases import counted, quoted, some
 

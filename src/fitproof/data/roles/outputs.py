@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitproof.data import limits
 from fitproof.data.cells import Cells
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import looks_like_output
@@ -21,8 +20,9 @@ from fitproof.data.roles.naming import (
     without_output_words,
     words,
 )
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.table import Table
 from fitproof.results.phrases import listing, some
 from fitproof.stats.arrays import is_whole
 

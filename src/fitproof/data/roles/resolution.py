@@ -13,8 +13,8 @@ from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.outcomes import adopt_join
 from fitproof.data.roles.outputs import infer_models, set_class_scores_aside
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.options import Source, flag
 from fitproof.results.phrases import quoted, some
 

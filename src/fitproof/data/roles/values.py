@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data import limits
 from fitproof.data.roles import COLUMN_ROLES, Roles
+from fitproof.io import limits
 
 
 def is_matrix(value: Any) -> bool:

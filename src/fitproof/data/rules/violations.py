@@ -9,13 +9,13 @@ from functools import reduce
 import polars as pl
 from msgspec.structs import replace
 
-from fitproof.data.parsing.labels import is_numeral
-from fitproof.data.parsing.words import spelled
 from fitproof.data.personal import is_personal, public_label
-from fitproof.data.reading import Reading
 from fitproof.data.rules import Rule
-from fitproof.data.table import Table, label_key, read_table
 from fitproof.errors import InputError
+from fitproof.io.parsing.labels import is_numeral
+from fitproof.io.parsing.words import spelled
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table, label_key, read_table
 from fitproof.results.phrases import counted, listing, percent, quoted
 
 _ENDS = {

@@ -8,8 +8,8 @@ import polars as pl
 from fitproof.data.cells import Cells, occurring
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 

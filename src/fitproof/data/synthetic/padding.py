@@ -9,12 +9,12 @@ import polars as pl
 from fitproof.data.cells import FEW_VALUES, are_scattered_codes
 from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal
-from fitproof.data.reading import Reading
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
-from fitproof.data.sources.stacking import stacked
 from fitproof.data.synthetic import REAL
-from fitproof.data.table import Table, read_table
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.sources.stacking import stacked
+from fitproof.io.table import Table, read_table
 from fitproof.options import Source
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import is_whole, quantiles, sample_rows

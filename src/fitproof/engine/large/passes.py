@@ -9,20 +9,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from fitproof.data.batches.batches import Batches
+from fitproof.data.batches.opening import Scaling
+from fitproof.data.batches.sample import Sample, draw, draw_alike
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset, Whole
-from fitproof.data.large.batches import Batches
-from fitproof.data.large.opening import Scaling
-from fitproof.data.large.sample import Sample, draw, draw_alike
 from fitproof.data.load import load
-from fitproof.data.reading import Reading
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
-from fitproof.data.sources.part import Part
-from fitproof.data.table import Table, inspector
 from fitproof.engine.large.reader import LEFT_OUT, Pass, Reader, cuts_of, in_part, outcome_codes
 from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.sources.part import Part
+from fitproof.io.table import Table, inspector
 from fitproof.models.running import Running, load_and_run
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.merging import Bundle

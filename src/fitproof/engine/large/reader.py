@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from fitproof.data.batches.batches import Batch
+from fitproof.data.batches.opening import Scaling
 from fitproof.data.cells import Cells, recode
 from fitproof.data.dataset import Dataset
 from fitproof.data.labels import strangers
-from fitproof.data.large.batches import Batch
-from fitproof.data.large.opening import Scaling
 from fitproof.data.rules import Rule
 from fitproof.data.rules.violations import Violations, check_rules
-from fitproof.data.sources.part import Part
-from fitproof.data.table import Table
 from fitproof.errors import InputError
+from fitproof.io.sources.part import Part
+from fitproof.io.table import Table
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array, Groups
 

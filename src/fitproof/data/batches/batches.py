@@ -1,0 +1,93 @@
+"""A source that can be read again and again, a batch of rows at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from fitproof.io.limits import Size
+from fitproof.io.sources.part import Part
+from fitproof.progress import announce
+from fitproof.stats.rows import Array
+
+STREAM_BITS = 40  # a row's place is the number of its stream, then its index in that
+
+
+class Additive(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Summary = TypeVar("Summary", bound=Additive)
+
+
+@dataclass(frozen=True)
+class Batch:
+    parts: list[Part]
+    start: int  # the place of its first row
+
+    def __len__(self) -> int:
+        return sum(part.height for part in self.parts)
+
+    def split(self, index: Array) -> Iterator[tuple[Part, Array]]:
+        """Each part's share of the rows at a sorted `index`, and their index in the batch."""
+        first = 0
+        for part in self.parts:
+            low, high = np.searchsorted(index, [first, first + part.height])
+            if low < high:
+                yield part.take(index[low:high] - first), index[low:high]
+            first += part.height
+
+
+def gathered(parts: Iterable[Part], rows: int, stream: int = 0) -> Iterator[Batch]:
+    """Parts, with the small ones joined into batches of about `rows`."""
+    held, height, start = list[Part](), 0, stream << STREAM_BITS
+    for part in parts:
+        held += [part] * bool(part.height)
+        height += part.height
+        if 2 * height > rows:
+            yield Batch(held, start)
+            held, height, start = [], 0, start + height
+    if held:
+        yield Batch(held, start)
+
+
+@dataclass(frozen=True)
+class Batches(ABC):
+    name: str
+    size: Size  # of one row, where their number is not known
+    batch_rows: int
+
+    @abstractmethod
+    def reduce(
+        self, fold: Callable[[Iterator[Batch]], Summary], step: str, columns: Sequence[str] | None
+    ) -> Summary:
+        """Fold each stream of batches that have at least these columns, and add the results."""
+
+
+@dataclass(frozen=True)
+class Local(Batches):
+    """One stream, read in this process."""
+
+    read: Callable[[int, Sequence[str] | None], Iterable[Part]]
+
+    def reduce(
+        self, fold: Callable[[Iterator[Batch]], Summary], step: str, columns: Sequence[str] | None
+    ) -> Summary:
+        def announced() -> Iterator[Batch]:
+            for batch in _ahead(gathered(self.read(self.batch_rows, columns), self.batch_rows)):
+                announce(f"{step} ({batch.start:,} rows so far)")
+                yield batch
+
+        return fold(announced())
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Read each batch while the one before it is worked on."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,178 @@
+"""Is a source too large for memory, and if so, how is it read?"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from fitproof.data.batches.batches import Batches, Local
+from fitproof.data.roles import Roles
+from fitproof.data.roles.values import has_values, names_in
+from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.files import writing
+from fitproof.io.parsing.labels import fold
+from fitproof.io.sources import frames
+from fitproof.io.sources.arrow import from_stream, regrouped
+from fitproof.io.sources.file import File, Narrowing
+from fitproof.io.sources.part import Part, unreadable
+from fitproof.io.sources.paths import find_files, paths_in
+from fitproof.options import Source, flag, option
+
+_BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
+_SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 150_000_000
+
+
+@dataclass(kw_only=True)
+class Scaling(Roles):
+    """Large data"""
+
+    batch_rows: int | None = option(
+        "read this many rows at a time (default: only data that needs over 1 GB is read so)",
+        between=(1, 2**31),
+        metavar="N",
+    )
+    sample_rows: int | None = option(
+        f"the most rows that analyses of large data look at (default: up to {_SAMPLE_ROWS:,})",
+        between=(100, 2**31),
+        metavar="N",
+    )
+    in_memory: bool = option("read the data whole, however large it is", False)
+    spark: str | None = option(
+        "read Parquet on this Spark master, such as local[*] or yarn", metavar="MASTER"
+    )
+
+    def rows_of_batch(self, size: limits.Size) -> int:
+        return self.batch_rows or min(_BATCH_ROWS, size.rows_within(_BATCH_MEMORY))
+
+    def rows_of_sample(self, size: limits.Size) -> int:
+        return self.sample_rows or min(_SAMPLE_ROWS, size.rows_within(_SAMPLE_MEMORY))
+
+
+@contextmanager
+def opened(source: Source, options: Scaling, features: bool = True) -> Iterator[Batches | Source]:
+    """The source's `Batches` if it is large, and else something to read whole in its place.
+
+    Without `features`, columns that no option names need not be read.
+    """
+    named = {fold(name) for value in vars(options).values() for name in names_in(value)}
+
+    def kept(schema: dict[str, Any]) -> dict[str, Any]:
+        needed = {c: t for c, t in schema.items() if not t.is_nested() or fold(c) in named}
+        return schema if features else needed or schema
+
+    asked = [flag(name) for name in ("spark", "batch_rows") if getattr(options, name)]
+    if options.in_memory and asked:
+        raise InputError(f"--in-memory and {asked[0]} exclude each other. Give one of them.")
+    with ExitStack() as stack:
+        if options.in_memory and not frames.is_spark(source):
+            yield source
+        elif source is None or has_values(options):
+            if asked or frames.is_spark(source):
+                raise InputError("Data in batches needs its roles as columns' names, not values.")
+            yield source
+        elif options.spark or frames.is_spark(source):
+            from fitproof.data.batches import spark
+
+            frame = stack.enter_context(spark.opened(source, options.spark))
+            name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
+            partitions = spark.partitions(name, frame, options, kept)
+            yield partitions.collected() if options.in_memory else partitions
+        elif paths := paths_in(source):
+            yield _files(*find_files(paths), options, kept, features) or source
+        elif isinstance(source, pl.LazyFrame):
+            yield _query(source, options, kept)
+        elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
+            yield _stream(source, options, stack)
+        else:
+            yield _frame(frames.open_frame(source), options) if asked else source
+
+
+def _files(
+    name: str, files: list[File], options: Scaling, kept: Narrowing, features: bool
+) -> Batches | None:
+    for file in files:
+        file.narrow(kept)
+    size = limits.Size.total([file.size for file in files])
+    # In memory, a typed file's columns are read only when they are used.
+    needed = size if features else replace(size, long=0)
+    if needed.memory <= limits.MEMORY and not options.batch_rows:
+        return None
+
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        return chain.from_iterable(file.parts(options, rows, columns) for file in files)
+
+    return Local(name, size, options.rows_of_batch(size), read)
+
+
+def _query(query: pl.LazyFrame, options: Scaling, kept: Narrowing) -> Batches | pl.DataFrame:
+    with unreadable("the LazyFrame"):
+        query = frames.selected(query, kept(dict(query.collect_schema())))
+        size = _size_of(query)
+        most = size.rows_within(limits.MEMORY)
+        if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
+            return head
+    return _rerun(query, size, options, library="polars")
+
+
+def _size_of(query: pl.LazyFrame) -> limits.Size:
+    """That of one row, judged from the first."""
+    schema = query.collect_schema()
+    varying = [name for name, dtype in schema.items() if frames.varies_in_length(dtype)]
+    head = frames.selected(query, varying).head(frames.GLANCE if varying else 0).collect()
+    return limits.Size.of(1, len(schema), frames.widths(head).values())
+
+
+def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Part:
+    """A stream can be read only once, so a large one is kept in temporary files."""
+    with unreadable("the Arrow data", TypeError, ValueError):
+        coming, held, memory = from_stream(stream), list[pl.DataFrame](), 0
+        for frame in coming:
+            held.append(frame)
+            memory += limits.Size.of(*frame.shape, frames.widths(frame).values()).memory
+            if memory > (0 if options.batch_rows else limits.MEMORY):
+                break
+        else:
+            return Part.of(pl.concat(held), name=frames.NAME)
+        folder, files = stack.enter_context(TemporaryDirectory(prefix="fitproof-")), list[Path]()
+        rows = options.rows_of_batch(_size_of(frame.lazy()))
+        for frame in regrouped(chain((held.pop(0) for _ in range(len(held))), coming), rows):
+            files.append(Path(folder, f"{len(files)}.parquet"))
+            frame.write_parquet(content := BytesIO(), compression="lz4", statistics=False)
+            with writing(files[-1]):
+                files[-1].write_bytes(content.getbuffer())
+
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        names = frames.among(frame.columns, columns)
+        scans = (pl.scan_parquet(file, glob=False) for file in files)
+        return frames.numbered((frames.selected(s, names).collect() for s in scans), frames.NAME)
+
+    return Local(frames.NAME, _size_of(frame.lazy()), rows, read)
+
+
+def _rerun(query: pl.LazyFrame, size: limits.Size, options: Scaling, **about: Any) -> Batches:
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        wanted = frames.selected(query, frames.among(query.collect_schema(), columns))
+        return frames.numbered(frames.in_batches(wanted, rows), frames.NAME, **about)
+
+    return Local(frames.NAME, size, options.rows_of_batch(size), read)
+
+
+def _frame(whole: Part, options: Scaling) -> Batches:
+    size = limits.Size(1, len(whole.columns))
+    if whole.pandas is None:
+        frame = pl.DataFrame(list(whole.read(whole.columns)))
+        return _rerun(frame.lazy(), size, options, library=whole.library)
+
+    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        for start in range(0, whole.height, rows):
+            part = frames.open_frame(whole.pandas.iloc[start : start + rows])
+            yield replace(part, first_row=start + 1)
+
+    return Local(frames.NAME, size, options.rows_of_batch(size), read)

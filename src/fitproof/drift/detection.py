@@ -1,0 +1,221 @@
+"""The tests of each column: periods of new data against the reference's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from fitproof.drift.columns import LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, mid_ranks
+from fitproof.drift.histograms import Histogram, stack
+from fitproof.drift.variation import clear_excess, reach
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import p_value
+from fitproof.stats.rows import Array
+
+Kind: TypeAlias = Literal["absent", "type", "missing", "unseen", "pile", "level", "spread", "share"]
+
+# The sizes that matter, in standard deviations of a row. For shares that is Cohen's h.
+SMALLEST: dict[Kind, float] = {"level": 0.15, "spread": 0.3, "share": 0.2}
+SMALLEST_H = 0.15  # from none to 0.6%, from 3% to 6%, from 50% to 57%
+_FAULTS = 0.002  # how rarely the reference's own variation may account for a fault in the data
+_PILE, _PILE_FACTOR = 0.05, 5  # a pile's least share, and how many times the usual one it is
+_TESTS = 7
+_AT_ONCE = 1_000  # columns x periods
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """One kind of change in each period. `p` allows for the column's other tests."""
+
+    size: Array
+    p: Array
+    flagged: Array
+    bins: Array | None = None  # for shares, the bin that moved most
+
+    def of(self, column: int) -> "Test":
+        """One column's part, of a test whose arrays have the shape (periods, columns)."""
+        bins = None if self.bins is None else self.bins[:, column]
+        return Test(self.size[:, column], self.p[:, column], self.flagged[:, column], bins)
+
+    def spliced(self, period: int, other: "Test | None") -> "Test":
+        """With one period's result taken from a test of that period alone, if there is one."""
+        other = other or Test(np.zeros(1), np.ones(1), np.zeros(1, bool))
+        here = np.arange(len(self.size)) == period
+        bins = self.bins
+        if bins is not None and other.bins is not None:
+            bins = np.where(here, other.bins, bins)
+        pairs = ((other.size, self.size), (other.p, self.p), (other.flagged, self.flagged))
+        size, p, flagged = (np.where(here, *both) for both in pairs)
+        return Test(size, p, flagged, bins)
+
+
+Tests: TypeAlias = dict[Kind, Test]
+Periods: TypeAlias = Sequence[Sequence[Histogram]]  # each period's, column by column
+
+
+def run_tests(
+    columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
+) -> list[Tests]:
+    """Each column's tests, the gravest first. `alpha` is its false-alarm rate in each period."""
+    found, step = [], max(_AT_ONCE // (len(usual) + len(seen)), 1)
+    for start in range(0, len(columns), step):
+        some = slice(start, start + step)
+        before, after = ([period[some] for period in side] for side in (usual, seen))
+        found += _run_together(columns[some], before, after, alpha[:, None])
+    return found
+
+
+def _run_together(
+    columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
+) -> list[Tests]:
+    (counts, worth), (new_counts, new_worth) = stack(usual), stack(seen)
+    before, after = counts * worth[..., None], new_counts * new_worth[..., None]
+    strays = np.array([[each.strays for each in own] for own in usual]) * worth
+    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_worth
+    absent = np.array([[each.absent for each in own] for own in seen])
+    as_text = np.array([[each.as_text for each in own] for own in seen])
+
+    def fault(then: Array, now: Array, start: int) -> Test:
+        totals = _totals(before[..., start:], after[..., start:])
+        cases, looked = (then[..., None], now[..., None]), np.ones((len(columns), 1), bool)
+        return _shares(cases, totals, looked, alpha, _FAULTS, rises=True)
+
+    unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
+    missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
+    piles = np.array([[each.pile for each in own] for own in usual]) * worth
+    new_piles = np.array([[each.pile for each in own] for own in seen]) * new_worth
+    pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
+    usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
+    high = divide(new_piles, after[..., LOW:].sum(-1)) >= np.maximum(
+        _PILE, _PILE_FACTOR * usual_pile
+    )
+    tests: Tests = {
+        "absent": Test(absent * np.pi, 1.0 - absent, absent),
+        "type": Test(
+            np.where(as_text, np.pi, unreadable.size),
+            np.where(as_text, 0, unreadable.p),
+            as_text | unreadable.flagged,
+        ),
+        "missing": Test(missing.size, missing.p, missing.flagged & ~absent),
+        "unseen": fault(strays, new_strays, LOW),
+        "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high),
+    }
+    # The rest is judged among the values that the reference covers, so one change is one alert.
+    known = before.sum(0) + after.sum(0) > 0
+    for own, column in zip(known, columns, strict=True):
+        own[[MISSING, UNREADABLE, *column.unseen]] = False
+    numeric = np.array([column.edges is not None for column in columns])
+    shifts = _shifts(before, after, known, numeric, mid_ranks(counts.sum(0)), alpha)
+    return [
+        {kind: test.of(at) for kind, test in tests.items()}
+        | {
+            kind: test.of(at)
+            for kind, test in shifts.items()
+            if known[at].sum() > 1 and (numeric[at] or kind == "share")
+        }
+        for at in range(len(columns))
+    ]
+
+
+def _shifts(
+    before: Array, after: Array, known: Array, numeric: Array, ranks: Array, alpha: Array
+) -> Tests:
+    """Changes among the `known` bins of each column."""
+    used = np.flatnonzero(known.any(0)) if known.any() else np.arange(WIDTH)
+    known, scores = known[:, used], special.ndtri(ranks[:, used].clip(0.005, 0.995))
+    before, after = before[..., used] * known, after[..., used] * known
+    level = _mean(before, after, scores, alpha, SMALLEST["level"])
+    spread = _mean(before, after, np.abs(scores), alpha, SMALLEST["spread"])
+    # A moved level also takes values away from the old centre, which is no change of spread.
+    moved = level.flagged & (spread.size > 0) & (spread.size < 2 * np.abs(level.size))
+    beyond = (alpha / (known.sum(1) - 1).clip(min=1))[..., None]
+    selection = _selection_bias(before.sum(0)) * ((used == RARE) & ~numeric[:, None])
+    smallest = np.where(numeric, SMALLEST["share"], SMALLEST_H)[:, None] + selection
+    share = _shares((before, after), _totals(before, after), known, alpha, beyond, smallest)
+    return {
+        "level": level,
+        "spread": Test(spread.size, spread.p, spread.flagged & ~moved),
+        "share": Test(share.size, share.p, share.flagged, used[share.bins]),
+    }
+
+
+def _selection_bias(counts: Array) -> Array:
+    """How far the last bin's share may rise because luck chose the others as the commonest.
+
+    Each of them may be overcounted by two standard deviations. The result is Cohen's h.
+    """
+    rest, rows = counts[:, -1:], counts.sum(1, keepdims=True)
+    luck = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
+    return np.nan_to_num(angle(rest + luck, rows) - angle(rest, rows))
+
+
+def _totals(before: Array, after: Array) -> tuple[Array, Array]:
+    return before.sum(-1, keepdims=True), after.sum(-1, keepdims=True)
+
+
+def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: float) -> Test:
+    """Has the mean of a score for each bin moved?"""
+    pooled, sizes, rows = before.sum(0), before.sum(-1), after.sum(-1)
+
+    def average(counts: Array, values: Array) -> Array:
+        return divide(np.vecdot(counts, values), counts.sum(-1))
+
+    scores = scores - np.nan_to_num(average(pooled, scores))[:, None]
+    variance, gap = np.nan_to_num(average(pooled, scores**2)), average(after, scores)
+    # The larger variance keeps the test honest where a few rows carry the mean.
+    widest = np.fmax(variance, average(after, scores**2) - gap**2)
+    noise = widest * (divide(1, rows) + divide(1, sizes.sum(0)))
+    between = clear_excess(average(before, scores), divide(variance, sizes))
+    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / _TESTS, alpha)
+    size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
+    p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
+    return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest))
+
+
+def _shares(
+    cases: tuple[Array, Array],
+    totals: tuple[Array, Array],
+    looked: Array,
+    alpha: Array,
+    beyond: Array | float,
+    smallest: Array | float = SMALLEST_H,
+    rises: bool = False,
+) -> Test:
+    """Has a share that is `looked` at moved? Each pair is the reference's counts, then the new."""
+    (before, after), (sizes, rows), alpha = cases, totals, alpha[..., None]
+    count, size = before.sum(0), sizes.sum(0)
+    looks = _TESTS * looked.sum(1, keepdims=True).clip(min=1)
+    gap = np.nan_to_num(angle(after, rows) - angle(count, size))
+    pooled = divide(count + after, size + rows)
+    deviance = _deviance(count, size, pooled) + _deviance(after, rows, pooled)
+    p = np.minimum(special.erfc(np.sqrt(np.fmax(deviance, 0) / 2)) * looks, 1)  # chi-square
+    if rises:
+        p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
+    between = clear_excess(angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
+    noise = divide(1, rows) + divide(1, size)
+    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
+    flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
+    telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
+    most = np.where(looked, telling, -1).argmax(-1)
+    gap, flagged = (np.take_along_axis(own, most[..., None], -1)[..., 0] for own in (gap, flagged))
+    return Test(gap, p.min(-1), flagged, most)
+
+
+def _wander(sizes: Array, rows: Array) -> Array:
+    """A short period strays further than the reference's did, and their mean strays too."""
+    return np.fmax(divide(np.median(sizes, axis=0), rows), 1) + 1 / len(sizes)
+
+
+def angle(cases: ArrayLike, rows: ArrayLike) -> Array:
+    """A share on the scale of Cohen's h."""
+    return 2 * np.arcsin(np.sqrt(divide(cases, rows).clip(0, 1)))
+
+
+def _deviance(cases: Array, rows: Array, share: Array) -> Array:
+    others = (rows - cases).clip(min=0)
+    return 2 * (
+        special.rel_entr(cases, rows * share) + special.rel_entr(others, rows * (1 - share))
+    )

@@ -1,0 +1,79 @@
+"""All of a data set's features in bins, and which of them are of no use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.bins import BINS, Feature, bin_column
+from fitproof.data.features.values import is_opaque
+from fitproof.data.personal import is_personal
+from fitproof.data.subsets import rows_of, sample_units
+from fitproof.engine.evaluation import Evaluation
+from fitproof.stats.arrays import is_whole
+from fitproof.stats.rows import Array
+
+Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
+
+NO_FEATURES = "there are no features"
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """`rows` indexes the data set: all of it, or a sample of whole units."""
+
+    rows: Array | slice
+    every: dict[str, Feature]  # but for empty and nested columns
+    left_out: dict[str, Unusable]
+
+    @cached_property
+    def usable(self) -> dict[str, Feature]:
+        return {name: each for name, each in self.every.items() if name not in self.left_out}
+
+
+def binned_features(evaluation: Evaluation) -> Features:
+    """Call it through `evaluation.once`."""
+    return bin_features(evaluation.dataset, evaluation.options.seed)
+
+
+def binned_target(evaluation: Evaluation) -> Feature | None:
+    """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
+    dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
+    column = pl.Series(dataset.columns["target"], dataset.target[rows])
+    return None if dataset.task.classes else bin_column(column)
+
+
+def bin_features(dataset: Dataset, seed: int = 0) -> Features:
+    whole = dataset.features
+    most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
+    rows = sample_units(dataset, most, seed)
+    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows).rechunk()
+    every = {}
+    for column in sampled:
+        personal = column.name not in dataset.segments and is_personal(column)
+        if feature := bin_column(column, personal):
+            every[column.name] = feature
+    faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
+    return Features(rows, every, {name: fault for name, fault in faults.items() if fault})
+
+
+def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:
+    if feature is None:
+        return "nested" if is_opaque(whole) else "empty"
+    if len(feature) < 2:
+        return "constant"
+    distinct, rows = feature.distinct, feature.counts.sum()
+    if len(distinct) <= max(BINS, 0.95 * rows) or feature.kind == "time":
+        return None
+    if feature.kind == "category":
+        return "id"
+    if not is_whole(distinct):
+        return None
+    # Amounts, such as prices, may hardly repeat either. Keys repeat less than chance would have it.
+    span = distinct[-1] - distinct[0]
+    counter = rows**2 / (2 * span) > 4 * (rows - len(distinct)) + 10
+    counter = counter or (span < 2 * len(whole) and whole.alias("").is_sorted())
+    return "id" if counter else None

@@ -1,0 +1,64 @@
+"""Where a model stands against the best of its baselines."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.results.phrases import figures, quoted, with_interval
+from fitproof.stats.metrics import Metric
+
+_BUILT_IN = {
+    "random guesser": "random guessing",
+    "majority class": "always naming the largest class",
+    "always positive": "calling every row positive",
+    "best single class": "always naming the best-paying class",
+    "constant probability": "a constant probability",
+    "mean": "always predicting the mean",
+    "median": "always predicting the median",
+    "last value": "repeating the last known value",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    metric: Metric
+    own: Row
+    rival: Row
+    gap: Row
+    rival_name: str
+
+    @property
+    def outcome(self) -> Literal["better", "worse", "unclear"]:
+        if self.gap["low"] is None:
+            return "unclear"
+        least, most = sorted(self.metric.advantage(self.gap[end]) for end in ("low", "high"))
+        return "better" if least > 0 else "worse" if most < 0 else "unclear"
+
+    @property
+    def sentence(self) -> str:
+        verb = {"better": "beats", "worse": "is worse than", "unclear": "is not shown to beat"}
+        doubt = f"the difference is {with_interval(self.gap)}"
+        return (
+            f"{quoted(self.own['model'])} {verb[self.outcome]} {self.rival_name} on "
+            f"{in_sentence(self.metric)}: {figures(self.own)[0]} against {figures(self.rival)[0]}; "
+            f"{doubt if self.gap['low'] is not None else 'there is too little data to be sure'}."
+        )
+
+
+def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | None:
+    own, gap = evaluation.overall(model, metric.name), evaluation.toughest(model, metric)
+    rival = gap and evaluation.overall(gap["against"], metric.name)
+    if not (own and gap and rival) or not metric.directed:
+        return None
+    name = gap["against"]
+    if any(name == given.name for given in evaluation.dataset.baselines):
+        return Standing(metric, own, rival, gap, quoted(name))
+    name = name.removesuffix(" (built in)")
+    return Standing(metric, own, rival, gap, _BUILT_IN.get(name, f"always predicting the {name}"))
+
+
+def in_sentence(metric: Metric) -> str:
+    """A metric's title inside a sentence: log loss, but ROC AUC and Brier score."""
+    title = metric.title
+    proper = title.startswith(("Brier", "Cohen", "Poisson", "Tweedie")) or not title[1:2].islower()
+    return title if proper or title == metric.name else title[0].lower() + title[1:]

@@ -1,0 +1,1 @@
+"""`evaluate`, `measure` and `compare`: how good are these predictions?"""

@@ -1,0 +1,140 @@
+"""Does the same row appear twice, and with the same outcome?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.subsets import row_numbers, rows_of
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.features import NO_FEATURES, binned_features
+from fitproof.evaluation.checks import check
+from fitproof.evaluation.leaks import twins
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import percent, quoted
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array
+
+if TYPE_CHECKING:
+    from fitproof.engine.large.passes import Large
+
+REPEATS, CONFLICTS = "duplicate-rows", "conflicting-labels"
+_MOST_ROWS = 30_000
+_FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
+
+
+@check
+def duplicates(evaluation: Evaluation) -> Evidence:
+    dataset = evaluation.dataset
+    key, spare = twins.identifying(evaluation.once(binned_features))
+    if not key or dataset.count is not None:
+        return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
+    if dataset.whole and dataset.whole.twins:
+        # A random sample parts twins, but only it is sure to hold a row that repeats very often.
+        paired = replace(
+            dataset.whole.twins, whole=dataset.whole, unit_inferred=dataset.unit_inferred
+        )
+        dataset = max((paired, dataset), key=lambda sample: _repeated_share(sample, key))
+    passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
+    rows = _with_their_twins(dataset, key)
+    if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():
+        return passed
+    found = _hashes(dataset, rows, key, spare)
+    alike = pl.Series(found.inputs).is_duplicated().to_numpy()
+    near = twins.among(found.key, twins.divided(found.key, found.inputs))
+    torn = twins.among(found.inputs, twins.divided(found.inputs, found.whole))
+    if near.sum() > alike.sum() / 2 or torn.mean() > 0.5:  # rows coincide by chance
+        return passed if alike.mean() < _MANY else _skipped(twins.INDISTINCT)
+    repeats = _repeats(found.whole) & ~torn
+    # Where twins often differ in outcome, they are separate cases that look alike.
+    target = dataset.target[rows] if dataset.task.classes else None
+    copied = twins.evenly(repeats, target) > twins.evenly(torn, target) / 2
+    if torn.mean() > _COMMONPLACE and not copied:
+        return _skipped(twins.INDISTINCT)
+    repeated = _repeated(dataset, rows, repeats, copied)
+    conflicting = _conflicting(dataset, rows, torn)
+    return Evidence.checked(REPEATS, repeated) + Evidence.checked(CONFLICTS, conflicting)
+
+
+def with_twins(evaluation: Evaluation, large: "Large") -> Evaluation:
+    """The evaluation of large data, with a second sample in which repeated rows can be counted."""
+    dataset, whole = evaluation.dataset, evaluation.dataset.whole
+    key = twins.identifying(binned_features(evaluation))[0]
+    if not key or not whole or whole.rows == len(dataset) or dataset.count is not None:
+        return evaluation
+    if not (alike := large.alike(key[: 2 * twins.FIRST_LOOK], _MOST_ROWS)):
+        return evaluation
+    # A row that repeats very often would swamp this sample, and the random one shows it well.
+    hashes = _hashes(alike, np.arange(len(alike)), key, []).key
+    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    alike = alike.take(np.flatnonzero(sizes[group] <= _MANY * _MOST_ROWS))
+    return replace(evaluation, dataset=replace(dataset, whole=replace(whole, twins=alike)))
+
+
+def _repeated_share(dataset: Dataset, key: list[str]) -> float:
+    return float(_repeats(_hashes(dataset, np.arange(len(dataset)), key, []).key).mean())
+
+
+def _skipped(reason: str) -> Evidence:
+    return Evidence.skipped(REPEATS, reason) + Evidence.skipped(CONFLICTS, reason)
+
+
+def _with_their_twins(dataset: Dataset, key: list[str]) -> Array:
+    """A sample drawn by the rows' content, so that equal rows are in it or out of it together."""
+    if len(dataset) <= _MOST_ROWS:
+        return np.arange(len(dataset))
+    varied = sorted((dataset.features[c] for c in key[:3]), key=lambda c: c.dtype == pl.String)
+    lots = twins.hashed(varied[:2], len(dataset))  # text is slow to hash
+    some = np.sort(lots[sample_rows(len(lots), 2000)])
+    return np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
+
+
+def _hashes(dataset: Dataset, rows: Array, key: list[str], spare: list[str]) -> twins.Hashes:
+    features = rows_of(pl.DataFrame({c: dataset.features[c] for c in key + spare}), rows)
+    roles = dataset.time, dataset.unit, dataset.series
+    context = (values[rows] for values in roles if values is not None)
+    return twins.Hashes.of(features, key, spare, dataset.target[rows], *context)
+
+
+def _repeats(hashes: Array) -> Array:
+    return ~pl.Series(hashes).is_first_distinct().to_numpy()
+
+
+def _how_many(dataset: Dataset, rows: Array, chosen: Array) -> str:
+    share, such = percent(chosen.mean()), row_numbers(dataset, rows[chosen.argmax()])
+    if dataset.whole or len(rows) < len(dataset):
+        return f"About {share} of rows, such as row {such:,},"
+    return f"{chosen.sum():,} rows ({share}), such as row {such:,},"
+
+
+def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> Iterator[Finding]:
+    if repeats.mean() < _FEW or repeats.sum() < 2:
+        return
+    ungrouped = dataset.unit is None or dataset.unit_inferred
+    serious = copied and repeats.mean() >= _MANY and repeats.sum() >= 5 and ungrouped
+    yield Finding(
+        REPEATS,
+        "warning" if serious else "info",
+        f"{_how_many(dataset, rows, repeats)} repeat an earlier row in every feature and in the "
+        "outcome." + " Each counts again, and makes the intervals too narrow." * bool(serious),
+        "Look for a join that multiplied rows, or for resampling before the split."
+        + " If the repeats are real, name what they share with --unit." * ungrouped,
+        evidence={"share": float(repeats.mean())},
+    )
+
+
+def _conflicting(dataset: Dataset, rows: Array, torn: Array) -> Iterator[Finding]:
+    if torn.mean() >= _FEW:
+        target = dataset.columns["target"]
+        yield Finding(
+            CONFLICTS,
+            "info",
+            f"{_how_many(dataset, rows, torn)} have a twin with the same features and a different "
+            f"{quoted(target)}. No model of these features can get both right.",
+            "Check how those rows were labelled, or look for the feature that tells them apart.",
+            [target],
+            evidence={"share": float(torn.mean())},
+        )

@@ -1,0 +1,150 @@
+"""Does a feature give the target away, and does the model lean on it?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.features.bins import Feature
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.features import NO_FEATURES, bin_features, binned_features
+from fitproof.evaluation.checks import check
+from fitproof.evaluation.leaks import Leak, find_leaks, leaking_columns
+from fitproof.evaluation.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import listing, number, percent, quoted, some
+from fitproof.stats import separation as fit
+
+CODE = "leakage"
+_USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the leak tells
+_ENOUGH = 4000
+_FEW_CLASSES = 0.25  # traits that single out a smaller share of the classes settle little
+_DROP = "If it is not known when the prediction is made, drop it and train again."
+_NO_INPUT = " If the model does not read it, pass it to --ignore."
+_KEEP_OUT = "Keep it out of the model's inputs, and pass it to --ignore."
+_UNREAD = "No model here reads it."
+
+
+@check
+def leakage(evaluation: Evaluation) -> Evidence:
+    dataset, features = evaluation.dataset, evaluation.once(binned_features)
+    if not (dataset.features.width or dataset.other_outputs.width):
+        return Evidence.skipped(CODE, NO_FEATURES)
+    target = dataset.target[features.rows]
+    if len(target) < FEWEST_ROWS:
+        return Evidence.skipped(CODE, f"fewer than {FEWEST_ROWS} rows")
+    if dataset.task.classes and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
+        reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
+        return Evidence.skipped(CODE, reason)
+    leaks = evaluation.once(leaking_columns).values()
+    found = [_certain(dataset, features.every[leak.column], leak) for leak in leaks if leak.certain]
+    if possible := [leak for leak in leaks if not leak.certain]:
+        possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
+        found.append(_possible(dataset, features.every[possible[0].column], possible))
+    return Evidence.checked(CODE, [*found, *_among_outputs(dataset)])
+
+
+def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
+    """A name may take a column out of the features, but not clear it."""
+    if not dataset.other_outputs.width:
+        return
+    outputs = replace(dataset, features=dataset.other_outputs)
+    features = bin_features(outputs)
+    if leaks := list(find_leaks(outputs, features).values()):
+        yield _possible(dataset, features.every[leaks[0].column], leaks)
+
+
+def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
+    """Where a model's inputs are unknown, its predictions show whether it uses the leak."""
+    readers = [model for model in dataset.models if model.may_read(leak.column)]
+    echoes = {m.name: _echo(dataset, m, leak) for m in readers if m.inputs is None}
+    users, advice = [model.name for model in readers if model.inputs], _DROP
+    if users:
+        use = f"{some(users)} read{'s' * (len(users) == 1)} it."
+    elif users := [name for name, echo in echoes.items() if echo >= _USES]:
+        use = f"{some(users)} can tell the same, and so appear{'s' * (len(users) == 1)} to use it."
+        advice += _NO_INPUT
+    elif doubtful := [name for name, echo in echoes.items() if echo >= _MAY_USE]:
+        use = f"{some(doubtful)} can tell nearly as much, and may be using it."
+        advice += _NO_INPUT
+    else:
+        models = quoted(dataset.models[0].name) if len(dataset.models) == 1 else "Each model"
+        use = f"{models} does far worse than that, and does not appear to use it."
+        use, advice = use if readers else _UNREAD, _KEEP_OUT
+    if (
+        leak.form == "category"
+        and (dataset.unit is None or dataset.unit_inferred)
+        and len(feature) > 10
+    ):
+        advice += " If it only says whose rows these are, pass it as --unit."
+    target = quoted(dataset.columns["target"])
+    return Finding(
+        CODE,
+        "error" if users else "warning" if readers else "info",
+        f"{quoted(leak.column)} gives {target} away: {_how(dataset, feature, leak)}. " + use,
+        advice,
+        [leak.column],
+        evidence={"form": leak.form, "strength": leak.strength, "certain": True, "used_by": users},
+    )
+
+
+def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
+    """One finding for all of them, about the first: an easy task often has several."""
+    leak, others = leaks[0], [other.column for other in leaks[1:]]
+    marked = {each.only for each in leaks}
+    slight = None not in marked and len(marked) < _FEW_CLASSES * len(dataset.task.classes)
+    read = any(model.may_read(each.column) for model in dataset.models for each in leaks)
+    alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
+    target = quoted(dataset.columns["target"])
+    return Finding(
+        CODE,
+        "info" if slight or not read else "warning",
+        f"{quoted(leak.column)} is either a leak or a very good predictor of {target}: "
+        f"{_how(dataset, feature, leak)}.{alike}" + f" {_UNREAD}" * (not read),
+        _DROP if read else "Use it only if it is known when the prediction is made.",
+        [leak.column, *others],
+        evidence={"form": leak.form, "strength": leak.strength, "certain": False},
+    )
+
+
+def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
+    if leak.form == "copy":
+        return "it is a copy"
+    if leak.form == "dominant":
+        share = percent(leak.strength)
+        return f"alone it explains {share} of the variation, and no other column explains half"
+    if leak.classes is None:
+        noise = ", but for a little noise" * (leak.strength < 0.9999)
+        return f"one is a function of the other{noise}"
+    subject = "whether it is missing" if leak.form == "missing" else "its value"
+    if leak.only is not None:
+        return f"{subject} singles out rows of class {quoted(dataset.task.classes[leak.only])}"
+    right = f"(balanced accuracy {percent(leak.strength)})"
+    if leak.form == "threshold":
+        cuts = listing((feature.show(cut, brief=True) for cut in leak.cuts), 3)
+        return f"cutting it at {cuts} sorts the classes {right}"
+    if len(leak.cuts) == 1:
+        return f"{subject} says whether the outcome is under {number(leak.cuts[0])} {right}"
+    if leak.cuts:
+        return f"{subject} says in which of {len(leak.cuts) + 1} ranges the outcome lies {right}"
+    return f"{subject} names the class {right}"
+
+
+def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
+    """How well the model's outputs tell what the leak does: a balanced accuracy, or an R²."""
+    kinds = np.zeros_like(leak.rows) if leak.classes is None else leak.classes.astype(np.intp)
+    few = fit.some_of_each(kinds, _ENOUGH)
+    own, classes = model.take(leak.rows[few]), kinds[few]
+    if leak.classes is None:
+        target = dataset.target[leak.rows[few]]
+        return 1 - 2 * fit.unexplained(own.prediction, target)  # an R² of 0.985 counts as use
+    output = own.prediction if own.score is None else own.score
+    if output.ndim == 2 and leak.only is not None:
+        output = output[:, leak.only]
+    if output.ndim == 2 or (own.score is None and dataset.task.classes):
+        guess = fit.vote(own.prediction, classes)
+    else:
+        cuts = fit.fit_cuts(output, classes, len(leak.cuts) or 1)
+        guess = fit.vote_by_cuts(output, classes, cuts)
+    return float(fit.recalls(guess, classes, FEWEST_IN_CLASS)[0].mean())

@@ -1,0 +1,106 @@
+"""Does the model do better than a linear one, which anyone can read?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Model
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.features import NO_FEATURES, binned_features
+from fitproof.engine.standing import Standing, in_sentence
+from fitproof.evaluation.checks import check
+from fitproof.evaluation.leaks import leaking_columns
+from fitproof.evaluation.training import NO_TRAINING, training_data
+from fitproof.models.linear import LINEAR, Linear
+from fitproof.options import option
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import figures, quoted, some
+
+CODE = "worse-than-linear"
+_MOST_WEIGHTS = 12
+
+
+@dataclass(kw_only=True)
+class AgainstLinear:
+    """Training data"""
+
+    no_linear_baseline: bool = option("fit no linear model to compare with", False)
+
+
+@check
+def simple_model(evaluation: Evaluation) -> Evidence:
+    dataset, train = evaluation.dataset, evaluation.once(training_data)
+    if train is None:
+        return Evidence.skipped(CODE, NO_TRAINING)
+    named = LINEAR in (model.name for model in dataset.models + dataset.baselines)
+    if evaluation.chosen(AgainstLinear).no_linear_baseline or named:
+        return Evidence()
+    model, leaks = dataset.models[0], evaluation.once(leaking_columns)
+    # The same inputs make it a fair match. Where those are unknown, a leak is unlikely to be one.
+    columns = [
+        column
+        for column in evaluation.once(binned_features).usable
+        if column in train.features
+        and (column in model.inputs if model.inputs else column not in leaks)
+    ]
+    if not (columns and np.ptp(train.target)):
+        reason = "the training data has one outcome" if columns else NO_FEATURES
+        return Evidence.skipped(CODE, reason)
+    fitted = Linear.fit(train, columns)
+    both = replace(dataset, baselines=(fitted.predict(dataset, model.threshold),))
+    table = estimate(both, evaluation.design, Request(evaluation.metrics, baselines=False))
+    return against_linear(replace(evaluation, dataset=both, estimates=table), fitted)
+
+
+def against_linear(evaluation: Evaluation, fitted: Linear) -> Evidence:
+    """`evaluation` has the linear model among its baselines, and `fitted` shows its weights."""
+    metric, columns = evaluation.primary, [term.column for term in fitted.terms]
+    about = (pl.col("model") == LINEAR) | (pl.col("against") == LINEAR)
+    evidence = Evidence(
+        estimates=[evaluation.estimates.filter(about)], details={"linear_weights": _weights(fitted)}
+    )
+    rival, standings = evaluation.overall(LINEAR, metric.name), {}
+    for model in (m for m in evaluation.dataset.models if all(map(m.may_read, columns))):
+        own, gap = (evaluation.overall(model.name, metric.name, to) for to in (None, LINEAR))
+        if own and rival and gap and gap["low"] is not None and metric.directed:
+            standings[model] = Standing(metric, own, rival, gap, "a linear model")
+    if not (rival and standings):
+        return evidence + Evidence.skipped(CODE, f"{metric.name} cannot be compared on this data")
+    margin, found, said = evaluation.options.margin_around(rival["value"]), [], []
+    for model, standing in standings.items():
+        if abs(standing.gap["value"]) < margin:
+            said.append(
+                f"{quoted(model.name)} is about as good as a linear model on "
+                f"{in_sentence(metric)}: {figures(standing.own)[0]} against {figures(rival)[0]}."
+            )
+        elif standing.outcome == "worse":
+            found.append(_finding(model, standing, columns))
+        else:
+            said.append(standing.sentence)
+    return evidence + Evidence(sentences=said[:3]) + Evidence.checked(CODE, found)
+
+
+def _finding(model: Model, standing: Standing, columns: list[str]) -> Finding:
+    advice = "Tune it, or use a linear model, which is also easier to explain and to run."
+    reads = "the same columns" if model.inputs else some(columns)
+    return Finding(
+        CODE,
+        "warning",
+        f"{standing.sentence} The linear model reads {reads}.",
+        advice + " Pass columns that no model may use to --ignore." * (not model.inputs),
+        [model.name],
+        evidence={key: standing.gap[key] for key in ("metric", "value", "low", "high")},
+    )
+
+
+def _weights(fitted: Linear) -> pl.DataFrame:
+    """The largest, each for the class that it moves most."""
+    names = pl.Series([name for term in fitted.terms for name in term.names], dtype=pl.String)
+    weights = fitted.weights[1:]
+    output = np.abs(weights).argmax(1)
+    table = pl.DataFrame({"term": names, "weight": weights[np.arange(len(names)), output]})
+    if fitted.task.kind == "multiclass":
+        table = table.with_columns(pl.Series("class", fitted.task.classes).gather(output))
+    return table.sort(-pl.col("weight").abs(), maintain_order=True).head(_MOST_WEIGHTS)

@@ -1,0 +1,115 @@
+"""Is there a group of rows that the model fails?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.losses import model_losses, row_loss
+from fitproof.engine.survey import groupings
+from fitproof.evaluation.checks import check
+from fitproof.evaluation.checks.predictions import MIXED_UP, sound_models
+from fitproof.evaluation.slices.discovery import Discovery, Slice
+from fitproof.evaluation.slices.part import sides
+from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.rows import Array, Groups
+
+CODE = "weak-slice"
+_SIGNIFICANCE = 0.01
+
+
+@check
+def weak_slices(evaluation: Evaluation) -> Evidence:
+    if reason := evaluation.once(slicing_sample).obstacle:
+        return Evidence.skipped(CODE, reason)
+    if not sound_models(evaluation):
+        return Evidence.skipped(CODE, MIXED_UP)
+    found = list(_slices(evaluation))
+    if not found:
+        return Evidence.checked(CODE)
+    members = {str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in found}
+    segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
+    lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in found]
+    several = len(evaluation.dataset.models) > 1
+    findings = [
+        _finding(line, each.rule.columns, several)
+        for line, (_, each) in zip(lines, found, strict=True)
+        if each.kind == "weak"
+    ]
+    doubt = "They come from too few days or units to say whether that will recur."
+    doubtful = [f"{_facts(x, several)} {doubt}" for x in lines if x["kind"] == "unconfirmed"]
+    table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
+    new = {rule: inside for rule, inside in members.items() if rule not in segments}
+    return Evidence.checked(CODE, findings) + Evidence(
+        details={"slices": table},
+        estimates=[_estimates(evaluation, new)] if new else [],
+        sentences=doubtful[:1],
+    )
+
+
+def _slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
+    """Each model's name with each of its slices."""
+    sample, metric = evaluation.once(slicing_sample), evaluation.primary
+    models = sample.dataset.models
+    for model in models:
+        discovery = Discovery(sample, model, metric, row_loss(sample.dataset, model, metric))
+        for found in discovery.slices(_SIGNIFICANCE / len(models)):
+            yield model.name, found
+
+
+def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Row:
+    """A slice's figures over all the rows."""
+    dataset, loss = evaluation.dataset, evaluation.once(model_losses)[model]
+    elsewhere, own = sides(inside, loss.values, dataset.mass).tolist()
+    share = float(np.average(inside, weights=dataset.mass))
+    return {
+        "model": model,
+        "slice": str(found.rule),
+        "kind": found.kind,
+        "rows": int(inside.sum() if dataset.count is None else dataset.count @ inside),
+        "share": share,
+        "measure": loss.name,
+        "loss": own,
+        "elsewhere": elsewhere,
+        "expected": own * found.expected,
+        "baseline": own * found.baseline,
+        "share_of_loss": own * share / (own * share + elsewhere * (1 - share)),
+        "p_value": found.p_value,
+    }
+
+
+def _facts(line: Row, several: bool) -> str:
+    whose = f" of {quoted(line['model'])}" if several else ""
+    return (
+        f"The {line['rows']:,} rows where {line['slice']} are {percent(line['share'])} of the data "
+        f"and {percent(line['share_of_loss'])} of the error{whose}: {line['measure']} is "
+        f"{number(line['loss'])} there and {number(line['elsewhere'])} elsewhere."
+    )
+
+
+def _finding(line: Row, columns: list[str], several: bool) -> Finding:
+    beaten = f" A constant does better there: {number(line['baseline'])}."
+    return Finding(
+        CODE,
+        "warning",
+        _facts(line, several) + beaten * (line["baseline"] < line["loss"]),
+        "Check these rows' inputs and labels. Then train on more of them, add a feature that "
+        "explains them, or trust the model less there.",
+        columns,
+        evidence=line,
+    )
+
+
+def _estimates(evaluation: Evaluation, members: dict[str, Array]) -> pl.DataFrame:
+    """Slices may overlap, so their rows are stacked."""
+    rows = [np.flatnonzero(inside) for inside in members.values()]
+    index = np.concatenate(rows)
+    groups = Groups(np.repeat(np.arange(len(rows)), [len(own) for own in rows]), tuple(members))
+    bare = replace(evaluation.dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
+    request = Request([evaluation.primary], against_baselines=False)
+    return estimate(bare.take(index), evaluation.design.take(index), request, groups)

@@ -1,0 +1,46 @@
+from dataclasses import dataclass
+
+from fitproof.data.encoding.predictive import Uncertain
+from fitproof.data.rules import Expectations
+from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.checks import run_checks
+from fitproof.evaluation.checks.linear import AgainstLinear
+from fitproof.evaluation.columns.profile import profile
+from fitproof.evaluation.performance.distributions import describe
+from fitproof.evaluation.performance.sampled import told_of_sample
+from fitproof.evaluation.performance.thresholds import Tuning, recommend_thresholds
+from fitproof.evaluation.performance.verdict import evaluation_verdict
+from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
+from fitproof.evaluation.slices.along import along_features
+from fitproof.evaluation.slices.worst_rows import Inspection, error_analysis, export_worst_rows
+from fitproof.evaluation.training import Training
+from fitproof.project.command import command
+from fitproof.report.report import Report
+from fitproof.results.findings import Evidence
+
+
+@dataclass(kw_only=True)
+class Examining(Tuning, Training, AgainstLinear, Expectations, Uncertain, Inspection):
+    """The options that `examine` reads."""
+
+
+@dataclass(kw_only=True)
+class EvaluateOptions(ScalableOptions, Examining):
+    pass
+
+
+@command(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Report:
+    """How good is the model, where does it fail, and can the number be trusted?"""
+    evaluation = evaluated(options, features=True, twins=True, extend=True)
+    evidence = examine(evaluation)
+    export_worst_rows(evaluation)
+    return report("evaluate", evaluation, evidence, evaluation_verdict(evaluation, evidence))
+
+
+def examine(evaluation: Evaluation) -> Evidence:
+    """Everything that `evaluate` has to say about some predictions."""
+    said, evidence = essentials(evaluation), recommend_thresholds(evaluation)
+    evidence += run_checks(evaluation) + profile(evaluation)
+    evidence += along_features(evaluation) + error_analysis(evaluation)
+    return said + told_of_sample(evaluation.dataset, evidence) + describe(evaluation.dataset)

@@ -1,0 +1,28 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fitproof.evaluation.performance.verdict import main_numbers
+from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
+from fitproof.project.command import command
+from fitproof.report.report import Report
+from fitproof.results.result import Verdict
+
+
+@dataclass(kw_only=True)
+class MeasureOptions(ScalableOptions):
+    reports_by_default: ClassVar[bool] = False
+
+
+@command(MeasureOptions)
+def measure(options: MeasureOptions) -> Report:
+    """The metrics and intervals alone, as fast as possible.
+
+    >>> result = measure(target=[0, 0, 1, 1], score=[0.1, 0.4, 0.35, 0.8], metric="roc_auc")
+    >>> result.estimates["value"][0]
+    0.75
+    """
+    evaluation = evaluated(options)
+    evidence = essentials(evaluation)
+    first, *others = main_numbers(evaluation)
+    verdict = Verdict("neutral", first, others + evidence.sentences)
+    return report("measure", evaluation, evidence, verdict)

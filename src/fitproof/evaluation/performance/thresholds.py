@@ -1,0 +1,205 @@
+"""Which threshold to use, chosen on one half of the data and measured on the other."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.scoring import choose_metrics
+from fitproof.engine.standing import in_sentence, standing
+from fitproof.errors import InputError
+from fitproof.options import option
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
+from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.intervals import critical, wilson
+from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.tallies import Cells, Confusion
+
+CODE = "no-threshold"
+_CONSTRAINT = re.compile(r"\s*([\w.]+)\s*(>=?|<=?)\s*(-?\d*\.?\d+)(%?)\s*")
+_CANDIDATES = np.linspace(0, 1, 301)
+_CAUTION = 0.8  # a required share must hold at the end of a two-sided interval of this level
+
+
+@dataclass(kw_only=True)
+class Tuning:
+    """Choosing a threshold"""
+
+    tune: str | None = option(
+        "recommend the threshold that is best on this metric (default: value, given amounts)",
+        metavar="METRIC",
+    )
+    require: Sequence[str] = option(
+        'a constraint on that threshold, such as "precision>=0.9"', (), metavar="RULE", commas=True
+    )
+
+
+@dataclass(frozen=True)
+class _Rule:
+    metric: str
+    at_least: bool
+    limit: float
+
+    def holds(self, value: Array | float) -> Array:
+        return (operator.ge if self.at_least else operator.le)(np.asarray(value, float), self.limit)
+
+    def __str__(self) -> str:
+        return f"{self.metric} of at {'least' if self.at_least else 'most'} {self.limit:g}"
+
+
+def recommend_thresholds(evaluation: Evaluation) -> Evidence:
+    dataset, tuning = evaluation.dataset, evaluation.chosen(Tuning)
+    rules = [_parse(text) for text in tuning.require]
+    scored = [m for m in dataset.models if m.score is not None and dataset.task.kind == "binary"]
+    if (tuning.tune or rules) and not scored:
+        raise InputError("--tune and --require need a binary task with scores. Add --score.")
+    if not scored or not (tuning.tune or rules or evaluation.metric("value")):
+        return Evidence()
+    models = tuple(replace(model, ranking_only=False) for model in scored)
+    dataset = replace(dataset, models=models, baselines=(), features=pl.DataFrame())
+    metrics = _metrics(evaluation, dataset, tuning.tune, rules)
+    choosing, measuring, design = _halves(dataset, evaluation.design, evaluation.options.seed)
+    if not len(choosing) or not len(measuring):
+        return Evidence.skipped(CODE, "too few rows to choose on some and measure on others")
+    findings, tables, sentences = [], [], []
+    for model, held_out in zip(choosing.models, measuring.models, strict=True):
+        cut = _best(choosing.rows(model), choosing.count, metrics, rules)
+        if cut is None or held_out.score is None:
+            findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
+            continue
+        tuned = Model(f"{model.name} at {cut:g}", (held_out.score >= cut).astype(np.int8))
+        request = Request(metrics, baselines=False)
+        table = estimate(replace(measuring, models=(tuned,)), design, request)
+        rows = {row["metric"]: row for row in table.iter_rows(named=True)}
+        best_case = {rule: rows[rule.metric]["high" if rule.at_least else "low"] for rule in rules}
+        if missed := [r for r, end in best_case.items() if end is not None and not r.holds(end)]:
+            findings.append(_unmet(model, f"On other rows, {cut:g} no longer gives", missed))
+        sentences.append(
+            f"For the best {in_sentence(metrics[0])}{' with ' * bool(rules)}"
+            f"{listing(map(str, rules))}, call {quoted(model.name)} positive from {cut:g}. On the "
+            f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
+            f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
+            + _rival(evaluation, replace(measuring, models=(tuned,)), design, metrics[0])
+        )
+        tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
+    return Evidence.checked(CODE, findings) + Evidence(sentences=sentences) + _tabled(tables)
+
+
+def _rival(evaluation: Evaluation, tuned: Dataset, design: Design, goal: Metric) -> str:
+    """What the best baseline achieves on the same rows."""
+    table = estimate(tuned, design, Request([goal]))
+    there = Evaluation(tuned, design, [goal], table, evaluation.options)
+    if goal.one_sided or not (found := standing(there, tuned.models[0].name, goal)):
+        return ""
+    return f" There, {found.rival_name} gives {in_sentence(goal)} {figures(found.rival)[0]}."
+
+
+def _tabled(tables: list[pl.DataFrame]) -> Evidence:
+    if not tables:
+        return Evidence()
+    table = pl.concat(tables)
+    note = pl.col("note").fill_null("on rows that did not choose the threshold")
+    shown = ("threshold", "metric", "value", "low", "high", "rows")
+    details = {"thresholds": table.select(pl.col("source").alias("model"), *shown)}
+    return Evidence(details=details, estimates=[table.with_columns(note)])
+
+
+def _parse(text: str) -> _Rule:
+    if not (match := _CONSTRAINT.fullmatch(text)):
+        raise InputError(
+            f'--require is {quoted(text)}. Write it in quotes, as in "precision>=0.9".'
+        )
+    name, sign, limit, percent = match.groups()
+    return _Rule(name.lower(), sign[0] == ">", float(limit) / (100 if percent else 1))
+
+
+def _metrics(
+    evaluation: Evaluation, dataset: Dataset, goal: str | None, rules: Sequence[_Rule]
+) -> list[Metric]:
+    """The goal first, then whatever else is to be shown at the threshold."""
+    if goal is None and evaluation.metric("value"):
+        goal = "value"
+    goal = goal or ("precision" if rules[0].metric in ("recall", "npv") else "recall")
+    names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
+    asked = [evaluation.metric(name) or name for name in names]
+    metrics = choose_metrics(dataset, replace(evaluation.options, metric=asked))
+    for metric in metrics:
+        if metric.needs != "prediction":
+            raise InputError(f"No threshold changes {metric.name}. Name a metric such as f1.")
+    return metrics
+
+
+def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Dataset, Design]:
+    """The rows that choose and those that measure: earlier and later ones, or different units."""
+    if design.dependence:
+        first = design.dependence.moment < design.dependence.moments / 2
+    elif dataset.count is None or design.unit:
+        first = design.ticket % 2 == 0
+    else:
+        some = np.random.default_rng(seed).binomial(dataset.count.astype(np.int64), 0.5)
+        rest = dataset.count - some
+        choosing = replace(dataset, count=some).take(np.flatnonzero(some))
+        index = np.flatnonzero(rest)
+        return choosing, replace(dataset, count=rest).take(index), design.take(index)
+    index = np.flatnonzero(~first)
+    return dataset.take(np.flatnonzero(first)), dataset.take(index), design.take(index)
+
+
+def _best(
+    rows: Rows, count: Array | None, metrics: Sequence[Metric], rules: Sequence[_Rule]
+) -> float | None:
+    """The best threshold that meets the rules with room for chance, or else that meets them."""
+    assert rows.score is not None
+    pools = (rows.score, rows.score[rows.target == 1])
+    cuts = np.concatenate([quantiles(pool, _CANDIDATES) for pool in pools if len(pool)])
+    cuts = _rounded(np.unique(cuts))
+    sweep, groups = _sweep(rows, cuts)
+    values = dict(zip((m.name for m in metrics), point_values(metrics, sweep, groups), strict=True))
+    counts = Confusion().total(*_sweep(replace(rows, weight=count), cuts))
+    merit = values[metrics[0].name] * metrics[0].advantage(1)
+    plain, safe = np.isfinite(merit), np.isfinite(merit)
+    for rule in rules:
+        metric = next(m for m in metrics if m.name == rule.metric)
+        value = values[rule.metric]
+        plain &= rule.holds(value)
+        if metric.proportion and metric.events:
+            ends = wilson(value, metric.events(counts), critical(level=_CAUTION))
+            value = ends[0 if rule.at_least else 1]
+        safe &= rule.holds(value)
+    allowed = safe if safe.any() else plain
+    return float(cuts[np.where(allowed, merit, -np.inf).argmax()]) if allowed.any() else None
+
+
+def _rounded(cuts: Array) -> Array:
+    """Thresholds with few digits, which a person can type back in and get the same labels."""
+    room = np.diff(cuts, prepend=cuts[0] - max(abs(cuts[0]), 1e-3))
+    scale = 10.0 ** np.ceil(-np.log10(room.clip(min=1e-30)))
+    return np.unique([float(f"{cut:g}") for cut in np.floor(cuts * scale) / scale])
+
+
+def _sweep(rows: Rows, cuts: Array) -> tuple[Rows, Groups]:
+    """For each threshold, a group of four weighted rows: one for each kind of outcome."""
+    assert rows.score is not None
+    bins = 2 * bucket(rows.score, cuts) + rows.target
+    totals = Cells(Groups.whole(len(rows))).histogram(bins, 2 * len(cuts) + 2, rows.weight)
+    running = totals.reshape(-1, 2).cumsum(0)
+    weight = np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
+    target, called = np.tile([0, 1, 0, 1], len(cuts)), np.tile([0, 0, 1, 1], len(cuts))
+    groups = Groups(np.repeat(np.arange(len(cuts)), 4), tuple(map(str, cuts)))
+    return Rows(rows.task, target, called, None, weight), groups
+
+
+def _unmet(model: Model, opening: str, rules: Sequence[_Rule]) -> Finding:
+    wanted = listing(map(str, rules)) or "a defined value"
+    advice = "Loosen --require, or improve the model."
+    return Finding(CODE, "warning", f"{opening} {wanted}.", advice, [model.name])

@@ -1,0 +1,106 @@
+"""What the commands that score labelled predictions share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fitproof.data.batches.batches import Batches
+from fitproof.data.batches.opening import Scaling, opened
+from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
+from fitproof.data.roles.outcomes import Labelling, labelled_table
+from fitproof.data.units import with_unit
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.scoring import Scoring
+from fitproof.evaluation.performance.caveats import caveats
+from fitproof.evaluation.performance.money import business_value
+from fitproof.evaluation.performance.sampled import marked
+from fitproof.evaluation.performance.synthetic import synthetic_rows
+from fitproof.evaluation.performance.treatment import Treatment, untreated
+from fitproof.models.running import Running, load_and_run
+from fitproof.options import Source, argument
+from fitproof.progress import announce
+from fitproof.project.command import Output
+from fitproof.report.report import Report
+from fitproof.results.findings import Evidence
+from fitproof.results.result import Verdict
+
+
+@dataclass(kw_only=True)
+class PredictionOptions(Labelling, Running, Scoring, Treatment, Output):
+    """Data"""
+
+    data: Source = argument("a file, folder or glob of outcomes and predictions")
+
+
+@dataclass(kw_only=True)
+class ScalableOptions(PredictionOptions, Scaling):
+    """Those of a command that also takes data beyond memory."""
+
+
+def evaluated(
+    options: ScalableOptions,
+    *,
+    features: bool = False,
+    twins: bool = False,
+    extend: bool = False,
+    pairs: Callable[[Dataset], list[tuple[str, str]] | None] = lambda dataset: None,
+) -> Evaluation:
+    """The estimates, in memory or in batches. The default metrics may `extend` the named ones.
+
+    With `twins`, large data gets one more pass, for the check of repeated rows.
+    """
+    runs_models = bool(options.predictors or options.baseline_predictors)
+    with opened(options.data, options, features or runs_models) as data:
+        if not isinstance(data, Batches):
+            dataset = read(options, features=features, data=data)
+            return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
+        from fitproof.engine.large.passes import Large, refusal, study
+        from fitproof.evaluation.checks.duplicates import with_twins
+
+        def evaluate(large: Large) -> Evaluation:
+            evaluation = Evaluation.of_large(large, options, extend, pairs(large.known))
+            return with_twins(evaluation, large) if twins else evaluation
+
+        if options.labels is not None:
+            raise refusal("--labels", "Join them to the data first")
+        return study(
+            data,
+            options,
+            lambda sample: read(options, features=features, data=sample),
+            evaluate,
+            options.seed,
+            unit=(options.horizon and options.series) or options.named_unit,
+        )
+
+
+def read(options: PredictionOptions, *, features: bool, data: Source = None) -> Dataset:
+    """All the rows of the options' data, or of the `data` that stands in for it."""
+    announce("Reading the data")
+    data = options.data if data is None else data
+    table = None if data is None else labelled_table(data, options)
+    dataset = load_and_run(table, options, features=features)
+    if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
+        dataset = with_predictive(dataset, stated)
+    return with_unit(untreated(dataset, table, options), table, options)
+
+
+def essentials(evaluation: Evaluation) -> Evidence:
+    """The estimates, and what has to be said beside them."""
+    return (
+        Evidence(estimates=[evaluation.estimates])
+        + evaluation.dataset.caveats
+        + caveats(evaluation)
+        + business_value(evaluation)
+        + synthetic_rows(evaluation)
+    )
+
+
+def report(command: str, evaluation: Evaluation, evidence: Evidence, verdict: Verdict) -> Report:
+    return Report.of(
+        marked(evaluation, evidence),
+        command=command,
+        rows=evaluation.dataset.row_counts,
+        verdict=verdict,
+        notes=evaluation.notes,
+        about=evaluation.about,
+    )

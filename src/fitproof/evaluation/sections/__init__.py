@@ -1,0 +1,1 @@
+"""Sections that pages share. Each is a function from a result to a `Section`."""

@@ -1,0 +1,138 @@
+"""Paired differences between models, overall and in each segment and period."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from fitproof.evaluation.sections.breakdown import all_metrics, by_column
+from fitproof.evaluation.sections.metrics import Lineup, every_baseline
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis, Rule
+from fitproof.report.document import Block, Card, Cell, Chart, Section, Table, Text
+from fitproof.report.tables import Estimate
+from fitproof.results.estimates import pick
+from fitproof.results.result import Result, Tone
+
+_TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
+_MOST_PAIRS = 6
+_FEW = 12  # periods, beyond which a table leads with those that differ
+
+
+def head_to_head(result: Result) -> Section:
+    lineup, overall = Lineup(result), _comparisons(result, None)
+    metric = overall["metric"][0]
+    blocks: list[Block] = []
+    if overall.height == 1:
+        gap = overall.row(0, named=True)
+        for name in (gap["model"], gap["against"]):
+            title = f"{tables.metric(metric).text} of {name}"
+            blocks.append(Card(title, tables.cell(lineup.get(name, metric))))
+        blocks.append(
+            Card("Difference", tables.cell(gap, gap["tone"]), gap["outcome"].capitalize())
+        )
+    blocks.append(_forest(result, overall, "pair", "overall"))
+    if overall.height > 1:
+        blocks.append(_outcomes(overall, "pair", "Comparison"))
+    intro = "The models are scored on the same rows, so chance that moves both cancels out."
+    return Section("Head to head", blocks, main=True, intro=intro)
+
+
+def every_metric(result: Result) -> Section:
+    lineup, overall = Lineup(result), _comparisons(result, None)
+    judged = overall.to_dicts()
+    single = judged[0] if len(judged) == 1 else None
+    rows = []
+    for metric in lineup.metrics:
+        row = [tables.metric(metric), *(tables.cell(lineup.get(m, metric)) for m in lineup.named)]
+        if single:
+            tone: Tone = single["tone"] if metric == single["metric"] else "neutral"
+            row.append(tables.cell(lineup.get(single["model"], metric, single["against"]), tone))
+        rows.append(row)
+    header = ["Metric", *lineup.named, *["Difference"] * bool(single)]
+    blocks: list[Block] = [Table(header, rows, brief=len(lineup.headline)), every_baseline(lineup)]
+    intro = (
+        f"The verdict rests on {tables.metric(judged[0]['metric']).text}. A clear loss on "
+        "another metric qualifies it; among many, some will differ a little by chance."
+    )
+    return Section("Main numbers", blocks, main=True, intro=intro)
+
+
+def segments(result: Result) -> Section:
+    blocks: list[Block] = []
+    for column, rows in by_column(_comparisons(result, "slice")):
+        blocks += _by_pair(result, _telling_first(rows), "slice", column)
+    return _breakdown(result, "By segment", blocks, pick(result.estimates, slice=...), "slice")
+
+
+def periods(result: Result) -> Section:
+    blocks = list(_by_pair(result, _comparisons(result, "period"), "period", "period"))
+    return _breakdown(result, "By period", blocks, pick(result.estimates, period=...), "period")
+
+
+def _breakdown(
+    result: Result, title: str, blocks: list[Block], own: pl.DataFrame, scope: str
+) -> Section:
+    if blocks:
+        widened = "Intervals are widened to hold for all segments and periods at once."
+        blocks += [Text(widened, quiet=True), all_metrics(own, scope, Lineup(result))]
+    return Section(title, blocks, main=True)
+
+
+def _comparisons(result: Result, scope: str | None) -> pl.DataFrame:
+    """Those by slice or by period, or else the overall ones."""
+    table = result.details["comparisons"].cast({"slice": pl.String, "period": pl.String})
+    keys = ["model", "against", "metric", "slice", "period"]
+    notes = result.estimates.filter(pl.col("class").is_null()).select(*keys, "note", "method")
+    table = table.join(notes, keys, "left", nulls_equal=True, maintain_order="left")
+    whole = pl.col("slice").is_null() & pl.col("period").is_null()
+    return table.filter(pl.col(scope).is_not_null() if scope else whole).with_columns(
+        pair=pl.col("model") + " minus " + pl.col("against"),
+        tone=pl.col("outcome").replace_strict(_TONES, default="neutral"),
+    )
+
+
+def _by_pair(result: Result, rows: pl.DataFrame, scope: str, name: str) -> Iterator[Block]:
+    pairs = rows.partition_by("pair", maintain_order=True)
+    for own in pairs[:_MOST_PAIRS]:
+        pair = own["pair"][0]
+        yield _forest(result, own, scope, f"by {name}: {pair}")
+        listed = own if own.height <= _FEW else _telling_first(own)
+        table = _outcomes(listed, scope, "Segment" if scope == "slice" else "Period")
+        yield replace(table, title=f"{tables.metric(own['metric'][0]).text}: {pair}")
+    if len(pairs) > _MOST_PAIRS:
+        yield Text(f"Showing {_MOST_PAIRS} of {len(pairs):,} pairs.", quiet=True)
+
+
+def _telling_first(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort(
+        [pl.col("outcome") != outcome for outcome in ("worse", "better")], maintain_order=True
+    )
+
+
+def _forest(result: Result, rows: pl.DataFrame, label: str, where: str) -> Chart:
+    metric = rows["metric"][0]
+    title = f"Difference in {tables.metric(metric).text}"
+    margin = rows["margin"][0] if rows["margin"].n_unique() == 1 else None
+    drawing = charts.forest(
+        rows,
+        label,
+        Axis("value", title),
+        tone="tone",
+        zone=(-margin, margin) if margin else None,
+        rules=[Rule(x=0)],
+        tips=["outcome", "rows"],
+    )
+    side = "right" if result.about["directions"][metric] == "higher" else "left"
+    shaded = " Differences in the shaded zone are too small to matter." if margin else ""
+    caption = f"To the {side} of the dashed line, the model named first is better.{shaded}"
+    return Chart(f"{title} {where}", drawing, caption, wide=True)
+
+
+def _outcomes(rows: pl.DataFrame, label: str, heading: str) -> Table:
+    def line(gap: Estimate) -> list[str | Cell]:
+        outcome = Cell(gap["outcome"], tone=gap["tone"])
+        return [gap[label], outcome, f"{gap['rows']:,}", tables.cell(gap)]
+
+    lines = [line(gap) for gap in rows.head(tables.MOST_ROWS).iter_rows(named=True)]
+    return Table([heading, "Outcome", "Rows", "Difference"], lines, labels=2, total=rows.height)

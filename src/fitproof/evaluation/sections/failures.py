@@ -1,0 +1,162 @@
+"""Where the model fails: slices, features, the worst rows, and its own claims."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from fitproof.evaluation.sections.metrics import Lineup
+from fitproof.evaluation.sections.models import together
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis, Rule
+from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table, Text
+from fitproof.results.estimates import one
+from fitproof.results.phrases import number, percent
+from fitproof.results.result import Result
+
+_KINDS = {
+    "weak": Cell("weak", tone="bad", hint="Worse than the model's own predictions account for."),
+    "unclear": Cell("unclear", tone="unsure", hint="Worse, but not shown to be weak."),
+    "hard": Cell("hard", hint="Worse, but a correct model would be too."),
+    "unconfirmed": Cell("unconfirmed", tone="unsure", hint="Far worse, but on few units or days."),
+}
+_ROWS = Axis("rows", "Rows")
+_LISTED = (0.001, 0.01, 0.05, 0.1, 0.5, 1)
+
+
+def slices(result: Result) -> Section:
+    if (table := result.details.get("slices")) is None:
+        return Section("Weak and hard slices")
+    lineup, measure = Lineup(result), _capital(table["measure"][0])
+    blocks: list[Block] = []
+    for (model,), own in table.group_by("model", maintain_order=True):
+        title = str(model) if len(lineup.models) > 1 else None
+        header = ["Slice", "Kind", "Rows", tables.metric(lineup.primary).text, "Baseline"]
+        header += ["Share of rows", "Share of error"]
+        rows = [_slice_row(result, lineup, line) for line in own.iter_rows(named=True)]
+        blocks.append(Table(header, rows, title, labels=2, brief=5, optional=3))
+    names = {"loss": "in the slice", "expected": "expected there"}
+    names |= {"baseline": "best constant there", "elsewhere": "in other rows"}
+    first = table.filter(model=table["model"][0]).rename(names)
+    losses = first.unpivot(list(names.values()), index="slice")
+    spec = charts.bars(losses, "slice", Axis("value", measure), series="variable")
+    caption = '"Expected" is the loss of all rows with similar predictions.'
+    blocks.append(Chart(f"{measure} in each slice", spec, caption, wide=True))
+    intro = (
+        "Groups with a higher loss, each tested on rows that had no part in finding it. In a "
+        "weak one the model errs more than its own predictions account for; in a hard one, a "
+        "correct model would err as well."
+    )
+    return Section("Weak and hard slices", blocks, main="weak" in table["kind"], intro=intro)
+
+
+def along_features(result: Result) -> Section:
+    intro = "The features that move the predictions or their errors most. Lines are 95% intervals."
+    return Section("Along features", together(result, along_features=_along), intro=intro)
+
+
+def worst_rows(result: Result) -> Section:
+    blocks = together(result, loss_shares=_shares, tail=_tail, examples=_examples)
+    if blocks and result.command == "evaluate" and "examples" not in result.details:
+        hint = "To see rows, add --examples 3, or write the worst to a file with --worst-rows."
+        blocks.append(Text(hint, quiet=True))
+    return Section("The worst rows", blocks, intro="How the error is spread over the rows.")
+
+
+def consistency(result: Result) -> Section:
+    intro = "What outcomes drawn from the model's own predictions would show, beside the real ones."
+    blocks = together(result, consistency=_claims)
+    stated = result.about["task"] == "regression"
+    return Section("Is the model consistent with itself?", blocks, main=stated, intro=intro)
+
+
+def without_found_slices(result: Result, estimates: pl.DataFrame) -> pl.DataFrame:
+    """Estimates less those of the slices that a search found and the user did not ask for."""
+    if (table := result.details.get("slices")) is None:
+        return estimates
+    return estimates.filter(~pl.col("slice").is_in(table.filter(segment=False)["slice"].to_list()))
+
+
+BUILDERS = [along_features, worst_rows, consistency]
+
+
+def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str | Cell]:
+    own, rival = (
+        one(result.estimates, model=model, metric=lineup.primary, slice=line["slice"])
+        for model in (line["model"], lineup.best.get(lineup.primary))
+    )
+    return [
+        line["slice"],
+        _KINDS[line["kind"]],
+        f"{line['rows']:,}",
+        tables.cell(own) if own else "undefined",
+        tables.cell(rival).text,
+        percent(line["share"]),
+        percent(line["share_of_loss"]),
+    ]
+
+
+def _along(table: pl.DataFrame) -> Iterator[Block]:
+    for (feature, measure), own in table.group_by("feature", "measure", maintain_order=True):
+        title, bias = _capital(str(measure)), measure == "bias"
+        axis = Axis("value", "Predicted minus actual" if bias else title)
+        spec = charts.forest(own, "bin", axis, rules=[Rule(x=0)] * bias, tips=[_ROWS])
+        yield Chart(f"{title} by {feature}", spec)
+
+
+def _shares(table: pl.DataFrame) -> Iterator[Block]:
+    measure = table["measure"][0]
+    worst = Axis("worst", "Worst rows", percent=True, domain=(0, 1))
+    held = Axis("share_of_loss", "Share of the error", percent=True, domain=(0, 1))
+    caption = "On the diagonal, every row would have the same loss."
+    yield Chart("Where the error lies", charts.lines(table, worst, held, diagonal=True), caption)
+    spec = charts.lines(table, worst, Axis("least", "Loss"), points=True)
+    yield Chart("Loss by rank", spec, f"A row's loss is its term of the {measure}.")
+    header = {"worst": "Worst rows", "least": "Least loss", "mean": _capital(measure)}
+    header["share_of_loss"] = "Share of the error"
+    listed = table.filter(pl.col("worst").is_in(_LISTED))
+    yield tables.from_frame(listed, header, {"worst": _rank, "share_of_loss": percent})
+
+
+def _tail(table: pl.DataFrame) -> Iterator[Block]:
+    header = {"trait": "Trait", "in_tail": "Of the worst rows", "overall": "Of all rows"}
+    title = f"What the worst {percent(table['tail'][0])} have in common"
+    yield tables.from_frame(table, header, {"in_tail": percent, "overall": percent}, title=title)
+    if table.height == 1:
+        yield Text("No feature sets them apart.", quiet=True)
+
+
+def _examples(table: pl.DataFrame) -> Iterator[Block]:
+    rows = tables.from_frame(table, {name: name for name in table.columns})
+    yield Detail("Example rows from each quantile of the loss", [rows])
+
+
+def _claims(table: pl.DataFrame) -> Iterator[Block]:
+    several = table["model"].n_unique() > 1
+    segments = table["slice"].count() > 0
+    for (model,), own in table.group_by("model", maintain_order=True):
+        rows = [
+            [_capital(line["statistic"]), *[line["slice"] or "all"] * segments, *_claimed(line)]
+            for line in own.iter_rows(named=True)
+        ]
+        header = ["Statistic", *["Segment"] * segments, "Rows", "Model expects", "Observed"]
+        yield Table(header, rows, str(model) if several else None, labels=1 + segments)
+    if segments:
+        yield Text("Segments are listed only where they differ from the model.", quiet=True)
+
+
+def _claimed(line: dict[str, Any]) -> list[str | Cell]:
+    write = "{:.1%}".format if line["share"] else number
+    interval = (
+        None if line["low"] == line["high"] else f"{write(line['low'])} to {write(line['high'])}"
+    )
+    observed = Cell(write(line["value"]), interval, "bad" if line["fails"] else "neutral")
+    return [f"{line['rows']:,}", write(line["expected"]), observed]
+
+
+def _rank(share: float) -> str:
+    return "all" if share == 1 else f"{100 * share:g}%"
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

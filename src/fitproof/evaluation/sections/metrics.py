@@ -1,0 +1,127 @@
+"""The metrics of the whole data, each beside the best baseline."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, product
+
+import polars as pl
+
+from fitproof.report import tables
+from fitproof.report.document import Block, Card, Cell, Detail, Section, Table, Text
+from fitproof.report.tables import Estimate
+from fitproof.results.estimates import pick
+from fitproof.results.result import Result, Tone
+from fitproof.stats.metrics.declaration import DIRECTED
+
+_STANDING = {"good": "Beats", "bad": "Worse than", "neutral": "Not shown to beat"}
+
+
+class Lineup:
+    """The models, baselines and metrics of a result, and their estimates over the whole data."""
+
+    def __init__(self, result: Result) -> None:
+        about = result.about
+        self.models: list[str] = about["models"]
+        self.named: list[str] = [*self.models, *about.get("baselines", ())]  # all but built-in ones
+        self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
+        self.metrics: list[str] = list(dict.fromkeys([*self.headline, *about["metrics"]]))
+        self.directions: dict[str, str] = about.get("directions", {})
+        self.one_sided: list[str] = about.get("one_sided", [])
+        self.primary = next(filter(self.is_directed, self.metrics), self.metrics[0])
+        self.best: dict[str, str] = about.get("best_baselines", {})
+        self.whole = pick(result.estimates)
+        differences = pick(result.estimates, against=...)
+        self.rivals = [name for name in differences["against"].unique() if name not in self.models]
+        self._found = {
+            (row["model"], row["metric"], row["against"]): row
+            for row in (*self.whole.to_dicts(), *differences.to_dicts())
+        }
+
+    def get(self, model: str | None, metric: str, against: str | None = None) -> Estimate | None:
+        return self._found.get((model, metric, against))
+
+    def lead(self, model: str, metric: str) -> Estimate | None:
+        """A model's difference from the best baseline."""
+        return self.get(model, metric, self.best[metric]) if metric in self.best else None
+
+    def is_directed(self, metric: str) -> bool:
+        return self.directions.get(metric, "higher") in DIRECTED
+
+    def is_contest(self, metric: str) -> bool:
+        """Losing means nothing on recall, say, to a constant that is perfect on it."""
+        known = tables.declared(metric)
+        one_sided = metric in self.one_sided or (known and known.one_sided)
+        return not one_sided or self.best.get(metric) in self.named
+
+    def standing(self, model: str, metric: str) -> Tone:
+        if not self.is_contest(metric):
+            return "neutral"
+        return tables.tone_of(self.lead(model, metric), self.directions.get(metric))
+
+
+def main_numbers(result: Result, brief: bool = True) -> Section:
+    """With `brief`, the terminal shows the headline metrics alone."""
+    lineup = Lineup(result)
+    table = replace(_overview(lineup), brief=len(lineup.headline if brief else lineup.metrics))
+    blocks: list[Block] = [*_cards(lineup), table, every_baseline(lineup)]
+    intro = "Beside each value is its 95% interval: where the true value plausibly lies."
+    if len(lineup.models) > 1 and lineup.best:
+        intro += " Green is clearly better than the best baseline, and red clearly worse."
+    return Section("Main numbers", blocks, main=True, intro=intro)
+
+
+def every_baseline(lineup: Lineup) -> Detail:
+    rest = lineup.whole.filter(pl.col("model").is_in(lineup.rivals))
+    table = tables.crosstab(tables.in_order(rest, "metric", lineup.metrics), "metric", "model")
+    fitted = "Built-in baselines are fitted to these very rows, which favours them slightly."
+    return Detail("Every baseline", [table, Text(fitted, quiet=True)] if table.rows else [])
+
+
+def _cards(lineup: Lineup) -> Iterator[Card]:
+    """A single model's leading metrics, or the primary one of several models."""
+    several = len(lineup.models) > 1
+    shown = product(lineup.models, [lineup.primary] if several else lineup.headline)
+    for model, metric in islice(shown, 4):
+        if estimate := lineup.get(model, metric):
+            lead, title = lineup.lead(model, metric), tables.metric(metric)
+            tone = lineup.standing(model, metric)
+            figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
+            remark = None
+            if lead and lead["value"] is not None and lineup.is_directed(metric):
+                rival = tables.cell(lineup.get(lead["against"], metric)).text
+                opening = (
+                    f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
+                )
+                remark = f"{opening} ({lead['against']}: {rival})"
+            yield Card(title.text + f" of {model}" * several, figure, remark)
+
+
+def _overview(lineup: Lineup) -> Table:
+    alone = len(lineup.models) == 1 and bool(lineup.best)
+    rows = []
+    for metric in lineup.metrics:
+        row = [tables.metric(metric)]
+        for model in lineup.named:
+            tone = "neutral" if alone else lineup.standing(model, metric)
+            row.append(tables.cell(lineup.get(model, metric), tone))
+        if lineup.best:
+            row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
+        if alone:
+            lead = lineup.lead(lineup.models[0], metric)
+            contested = lineup.is_directed(metric) or len(lineup.named) > 1
+            defined = contested and lead is not None and lead["value"] is not None
+            row.append(
+                tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))
+            )
+        rows.append(row)
+    header = ["Metric", *lineup.named, *["Best baseline"] * bool(lineup.best)]
+    return Table(header + ["Difference"] * alone, rows, optional=int(alone))
+
+
+def _best_baseline(estimate: Estimate | None) -> Cell:
+    """Its name stands where the interval would, and the interval moves to the tooltip."""
+    found = tables.cell(estimate)
+    if estimate is None:
+        return found
+    text = "0" if not found.text.strip("0.") else found.text
+    return Cell(text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")

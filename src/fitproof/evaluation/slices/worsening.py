@@ -1,0 +1,187 @@
+"""Find the groups of rows in which a new model is worse than an old one.
+
+Two searches propose groups. One looks for where the predictions moved most. It reads no outcome,
+so every row can test its groups. The other looks for where the loss rose most in a part of the
+units, and the part that was held out tests those.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitproof.data.dataset import Model
+from fitproof.engine.baselines import constants
+from fitproof.engine.design import deal
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.guards import guards
+from fitproof.engine.losses import Loss, row_loss
+from fitproof.engine.means import means
+from fitproof.engine.significance import p_of
+from fitproof.evaluation.slices.part import Part, sides
+from fitproof.evaluation.slices.rules import Rule
+from fitproof.evaluation.slices.sample import Sample, slicing_sample
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, number, percent, with_interval
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, Groups
+
+CODE = "worse-segment"
+_ROUNDS, MOST_GROUPS = 2, 3
+_LEAD_LOST = 0.5  # a group matters if it loses this share of the lead, or its loss doubles
+_STANDS_OUT = 3  # its rise in loss over that of the other rows
+# Retraining seldom moves a group so many times more than the rest, so a milder test will do.
+_SINGLED_OUT = {3: 0.01, 5: 0.05}
+
+
+def worse_groups(
+    evaluation: Evaluation, new: Model, old: Model, names: tuple[str, str], risk: float
+) -> Evidence:
+    """Both models have the evaluation's rows, and `names` are theirs in a sentence."""
+    sample = evaluation.once(slicing_sample)
+    if sample.obstacle:
+        return Evidence.skipped(CODE, sample.obstacle)
+    metrics = searched_losses(evaluation, new, old)
+    for metric in metrics:  # each loss is blind to some faults
+        search = _Search(sample, new.take(sample.rows), old.take(sample.rows), metric)
+        if search.new_loss.name != search.old_loss.name:
+            return Evidence.skipped(CODE, "the two models have no loss in common")
+        if rules := search.confirmed(risk / len(metrics)):
+            return Evidence.checked(
+                CODE, (finding(search.figures(rule), rule.columns, names) for rule in rules)
+            )
+    return Evidence.checked(CODE)
+
+
+def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
+    """The metrics whose loss on each row is searched, the steadiest first."""
+    losses = guards(evaluation.metrics, *models).losses[:2][::-1]
+    if losses and evaluation.dataset.task.classes:
+        return list(losses)
+    return list(dict.fromkeys([evaluation.primary, *losses]))
+
+
+def lead_over_constant(loss: Loss, metric: Metric) -> float:
+    rows, whole = loss.rows, Groups.whole(len(loss.values))
+    rivals = (loss.term(each.rows(rows, whole)) for each in constants(rows, whole, [metric]))
+    return float(min(np.average(rival - loss.values, weights=rows.weight) for rival in rivals))
+
+
+def matters(rises: Iterable[float], old_losses: Iterable[float], lead: float) -> bool:
+    """Whether a group's loss rose by much. Each pair is of the other rows, and then the group."""
+    (rise_elsewhere, rise), (elsewhere, old) = rises, old_losses
+    scale = max(1, old / elsewhere) if elsewhere else 1  # large amounts have large errors
+    return rise > max(min(_LEAD_LOST * lead * scale, old), _STANDS_OUT * rise_elsewhere)
+
+
+def finding(group: Row, columns: list[str], names: tuple[str, str]) -> Finding:
+    """`group` is an estimate of the rise in loss, with the `old` loss and the rows' `share`."""
+    return Finding(
+        CODE,
+        "warning",
+        f"Where {group['slice']} ({counted(group['rows'], 'row')}, {percent(group['share'])} of "
+        f"those searched), {names[0]} is worse than {names[1]}: {group['measure']} is "
+        f"{number(group['old'] + group['value'])} against {number(group['old'])}, a change of "
+        f"{with_interval(group | {'against': ''})}.",
+        "Check how these rows' features are made, and that training had rows like them.",
+        columns,
+        evidence=group,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """Both models have the sample's rows."""
+
+    sample: Sample
+    new: Model
+    old: Model
+    metric: Metric
+
+    def confirmed(self, risk: float) -> list[Rule]:
+        """The groups that got worse, of which none lies mostly in another."""
+        if not self.rise.any():
+            return []
+        kept: list[Rule] = []
+        covered = np.zeros(len(self.rise), bool)
+        for rule, judge, level in self._proposals(risk):
+            if covered[rule.sampled].mean() < 0.5 and self._is_worse(rule, judge, level):
+                kept.append(rule)
+                covered |= rule.sampled
+        return kept[:MOST_GROUPS]
+
+    def figures(self, rule: Rule) -> Row:
+        dataset, inside = self.sample.dataset, rule.sampled
+        groups = Groups(inside.astype(np.intp), ("", str(rule)))
+        rise = means(dataset, self.sample.design, {"rise": self.rise}, groups).row(-1, named=True)
+        return {key: rise[key] for key in ("slice", "rows", "value", "low", "high")} | {
+            "measure": self.old_loss.name,
+            "old": float(sides(inside, self.old_loss.values, dataset.mass)[1]),
+            "share": float(np.average(inside, weights=dataset.mass)),
+        }
+
+    @cached_property
+    def new_loss(self) -> Loss:
+        return row_loss(self.sample.dataset, self.new, self.metric)
+
+    @cached_property
+    def old_loss(self) -> Loss:
+        return row_loss(self.sample.dataset, self.old, self.metric)
+
+    @cached_property
+    def rise(self) -> Array:
+        return self.new_loss.values - self.old_loss.values
+
+    @cached_property
+    def _lead(self) -> float:
+        return abs(lead_over_constant(self.old_loss, self.metric))
+
+    @cached_property
+    def _movement(self) -> Array:
+        """How far each prediction moved, from 0 to 1: in rank, in probability or in label."""
+        new, old = self.new.score, self.old.score
+        if not self.sample.dataset.task.classes:
+            new, old = self.new.prediction, self.old.prediction
+        if new is None or old is None or (new.ndim > 1 and not self._alike):
+            return (self.new.prediction != self.old.prediction) * 1.0
+        if new.ndim > 1:
+            return np.abs(new - old).sum(1) / 2
+        return np.abs(_ranks(new, old if self._alike else new) - _ranks(old, old))
+
+    @property
+    def _alike(self) -> bool:
+        """Whether both models' outputs are on one scale."""
+        return self.new.score is None or (self.new.probabilistic and self.old.probabilistic)
+
+    def _proposals(self, risk: float) -> Iterator[tuple[Rule, Part, float]]:
+        """Each rule, with the rows that are to test it and the level of that test."""
+        whole = self.sample.whole
+        moved = whole.propose([(self._movement, _ROUNDS)])
+        for rule in moved:
+            outside, inside = whole.sides(rule, self._movement)
+            milder = (level for times, level in _SINGLED_OUT.items() if inside >= times * outside)
+            yield rule, whole, max(milder, default=0.75 * risk / len(moved))
+            if inside >= max(_SINGLED_OUT) * outside and not whole.design.independent:
+                # It may be one shop or one week, which is broken whatever the others would do.
+                by_row = deal(replace(whole.dataset, unit=None), self.sample.seed)
+                yield rule, replace(whole, design=by_row), 0.75 * risk / len(moved)
+        rose = list(self.sample.proposals([(self.rise, _ROUNDS)]))
+        for rules, judge in rose:
+            for rule in rules:
+                yield rule, judge, 0.25 * risk / sum(len(others) for others, _ in rose)
+
+    def _is_worse(self, rule: Rule, judge: Part, level: float) -> bool:
+        rises = judge.sides(rule, self.rise)
+        if not matters(rises, judge.sides(rule, self.old_loss.values), self._lead):
+            return False
+        # Counting the other rows as 0 takes the error about no effect, so a few rows prove little.
+        excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
+        test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
+        return bool(p_of(test) / 2 <= level)
+
+
+def _ranks(values: Array, among: Array) -> Array:
+    ordered = np.sort(among)
+    below, up_to = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    return (below + up_to) / (2 * len(ordered))

@@ -1,0 +1,173 @@
+"""How the first model's loss is spread over the rows, and what the worst of them share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.values import is_opaque
+from fitproof.data.roles.naming import numbered
+from fitproof.data.subsets import row_numbers
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.losses import Loss, model_losses, wrong_label
+from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.evaluation.slices.search import Search
+from fitproof.io.export import write_table
+from fitproof.options import option
+from fitproof.results.findings import Evidence
+from fitproof.stats.arrays import quantiles
+from fitproof.stats.rows import Array, take, weighted
+
+EXPORTED = 1000
+_WORST_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
+_EXAMPLES_AT = {"best": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99}
+_EXAMPLES_AT |= {"worst": 1}
+_TAIL, _TAIL_ROWS = 0.01, 200  # the share of the rows in the far tail, unless that is fewer rows
+_TRAITS, _LIFT = 3, 1.5
+_CHANCE = 0.01 / 500  # a feature has up to about 500 conditions
+_FEATURES_SHOWN = 8
+
+
+@dataclass(kw_only=True)
+class Inspection:
+    """Looking at rows"""
+
+    examples: int = option(
+        "show this many rows from each quantile of the loss; the report then holds raw data",
+        0,
+        between=(0, 10),
+        metavar="N",
+    )
+    worst_rows: str | None = option(
+        f"write the {EXPORTED:,} rows with the largest loss to a .csv or .parquet file",
+        metavar="PATH",
+        writes=True,
+    )
+
+
+def error_analysis(evaluation: Evaluation) -> Evidence:
+    dataset, model = evaluation.dataset, evaluation.dataset.models[0].name
+    loss = evaluation.once(model_losses)[model]
+    if not loss.values.any():
+        return Evidence()
+    named = {"model": pl.lit(model), "measure": pl.lit(loss.name)}
+    found = {"tail": pl.DataFrame(_tail(evaluation, loss))}
+    if loss.term is not wrong_label:  # one wrong label is as bad as another
+        found["loss_shares"] = _concentration(loss)
+    details = {name: table.with_columns(**named) for name, table in found.items() if table.height}
+    if each := evaluation.chosen(Inspection).examples:
+        details["examples"] = _examples(dataset, loss, each)
+    return Evidence(details=details)
+
+
+def export_worst_rows(evaluation: Evaluation) -> None:
+    """Write the rows with the largest loss, worst first, if they were asked for."""
+    if not (path := evaluation.chosen(Inspection).worst_rows):
+        return
+    dataset = evaluation.dataset
+    loss = evaluation.once(model_losses)[dataset.models[0].name]
+    index = pl.Series(loss.values).arg_sort(descending=True).head(EXPORTED).to_numpy()
+    write_table(_frame(_raw(dataset, loss, index[loss.values[index] > 0])), path)
+
+
+def _concentration(loss: Loss) -> pl.DataFrame:
+    """For each share of the worst rows: their least loss, and their share of the total."""
+    values, weight = loss.values, loss.rows.weight
+    if weight is None:
+        ordered, mass = np.sort(values)[::-1], np.arange(1.0, len(values) + 1)
+        total = ordered.cumsum()
+    else:
+        order = np.argsort(values)[::-1]
+        ordered, mass = values[order], weight[order].cumsum()
+        total = (ordered * weight[order]).cumsum()
+    wanted = _WORST_SHARES * mass[-1]
+    last = np.searchsorted(mass, wanted * (1 - 1e-12))
+    held = total[last] - (mass[last] - wanted) * ordered[last]
+    columns = {"worst": _WORST_SHARES, "least": ordered[last], "share_of_loss": held / total[-1]}
+    return pl.DataFrame(columns | {"mean": held / wanted})
+
+
+def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
+    """What is commoner among the worst rows: a kind of outcome, and a few conditions.
+
+    They describe these rows, and may be those of one bad day.
+    """
+    sample = evaluation.once(slicing_sample)
+    values, rows = loss.values[sample.rows], loss.rows.take(sample.rows)
+    share = min(max(_TAIL, _TAIL_ROWS / len(values)), 0.1)
+    worst = (values >= quantiles(values, 1 - share, rows.weight)) & (values > 0)
+    if len(values) < _TAIL_ROWS or not 0 < worst.mean() < 0.5:
+        return
+
+    flags = worst * 1.0
+
+    def line(trait: str, holds: Array) -> Row:
+        return {
+            "tail": float(np.average(worst, weights=rows.weight)),
+            "trait": trait,
+            "in_tail": float(np.average(holds[worst], weights=take(rows.weight, worst))),
+            "overall": float(np.average(holds, weights=rows.weight)),
+        }
+
+    if rows.task.kind == "regression":
+        low = np.mean((rows.prediction < rows.target)[worst]) >= 0.5
+        side = rows.prediction < rows.target if low else rows.prediction > rows.target
+        yield line(f"the prediction is too {'low' if low else 'high'}", side)
+    else:
+        there, overall = (
+            np.bincount(rows.target, w) for w in (weighted(flags, rows.weight), rows.weight)
+        )
+        code = (there / there.sum() - overall / overall.sum()).argmax()
+        yield line(f"the outcome is {rows.task.classes[code]}", rows.target == code)
+    weight = None if rows.weight is None else rows.weight / rows.weight.mean()
+    search = Search(sample.scales, np.arange(len(rows)), weight)
+    shown: dict[str, Row] = {}
+    for rule in search.propose(flags, _TRAITS, pairs=False) if sample.scales else ():
+        found, holds = line(str(rule), rule.sampled), rule.sampled
+        p = special.bdtrc(np.count_nonzero(holds[worst]) - 1, np.count_nonzero(worst), holds.mean())
+        if p * len(sample.scales) <= _CHANCE and found["in_tail"] >= _LIFT * found["overall"]:
+            shown.setdefault(rule.columns[0], found)
+    yield from shown.values()
+
+
+def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
+    """The rows nearest to each quantile of the loss, worst first."""
+    order = np.argsort(loss.values, kind="stable")
+    mass = np.ones(len(order)) if dataset.mass is None else dataset.mass[order]
+    centres = np.searchsorted(mass.cumsum() / mass.sum(), list(_EXAMPLES_AT.values()))
+    each = min(each, len(order))
+    starts = (centres - each // 2).clip(0, len(order) - each)
+    index = order[(starts[:, None] + np.arange(each)).ravel()]
+    labels = pl.Series("quantile", np.repeat(list(_EXAMPLES_AT), each))
+    raw = _raw(dataset, loss, index, _FEATURES_SHOWN)
+    plain = [c if c.dtype.is_numeric() else c.cast(pl.String) for c in raw]
+    return _frame([labels, *plain]).reverse()
+
+
+def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) -> list[pl.Series]:
+    model, classes = dataset.models[0], np.array(dataset.task.classes)
+    actual, predicted = dataset.target[index], model.prediction[index]
+    columns = [pl.Series("row", row_numbers(dataset, index))]
+    columns += [] if dataset.ids is None else [dataset.ids[index]]
+    columns.append(
+        pl.Series(dataset.columns["target"], classes[actual] if len(classes) else actual)
+    )
+    if not model.ranking_only:
+        columns.append(pl.Series("predicted", classes[predicted] if len(classes) else predicted))
+    if model.score is not None:
+        score = model.score[index]
+        columns.append(pl.Series("score", score if score.ndim == 1 else score.max(1)))
+    columns.append(pl.Series("loss", loss.values[index]))
+    flat = [c for c in dataset.features if not is_opaque(c)]
+    return columns + [column[index] for column in flat[:most]]
+
+
+def _frame(columns: list[pl.Series]) -> pl.DataFrame:
+    """A later column gives way where two have the same name."""
+    named: dict[str, pl.Series] = {}
+    for column in columns:
+        named[next(name for name in numbered(column.name) if name not in named)] = column
+    return pl.DataFrame(named)

@@ -1,0 +1,133 @@
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitproof.errors import InputError
+from fitproof.experiments.bandit import thompson
+from fitproof.experiments.comparison import compare_arms, compare_segments
+from fitproof.experiments.decision import decide, qualified
+from fitproof.experiments.lift import Looking
+from fitproof.experiments.options import Experiment
+from fitproof.experiments.planning import Planning, plan
+from fitproof.experiments.setup import Setup
+from fitproof.experiments.validity import (
+    empty_arms,
+    losses,
+    reduce_noise,
+    silent_arms,
+    split,
+    validity,
+)
+from fitproof.options import Source, argument
+from fitproof.progress import announce
+from fitproof.project.command import Output, command
+from fitproof.report.report import Report
+from fitproof.results.findings import Evidence
+from fitproof.results.result import Verdict
+
+
+@dataclass(kw_only=True)
+class ExperimentOptions(Experiment, Planning, Output):
+    """Data"""
+
+    log: Source = argument("a file, folder or glob of logged rows; leave it out to plan a test")
+
+
+@command(ExperimentOptions)
+def experiment(options: ExperimentOptions) -> Report:
+    """Did the new model win the A/B test?
+
+    The intervals hold however often they are looked at. Without a log, it plans a test.
+    """
+    if options.log is None and (options.arm is None or isinstance(options.arm, str)):
+        return _plan(options)
+    if any(value is not None for value in (options.base, options.effect, options.units)):
+        raise InputError("--base, --effect and --units plan a test. Leave out them, or the log.")
+    setup = Setup(options.log, options)
+    evidence = empty_arms(setup.absent, setup.log)
+    if not setup.goals:
+        return _nothing_to_compare(setup, evidence)
+    trial, (outcome, *guards) = setup.trial, setup.goals
+    announce("Comparing the arms")
+    evidence += validity(trial, setup.planned, setup.log.units is not None)
+    evidence += losses(trial, setup.log)
+    if (before := setup.log.numbers("covariate")) is not None:
+        outcome, checked = reduce_noise(trial, outcome, before)
+        evidence += checked
+    looking = Looking(not options.fixed_horizon, len(trial.rivals))
+    standings, compared = compare_arms(trial, [outcome, *guards], looking, options.margin)
+    evidence += silent_arms(trial, standings)
+    trusted = _is_trusted(evidence)
+    evidence += compared + compare_segments(trial, setup.segments, standings, looking)
+
+    verdict, decision = decide(trial, standings, looking, setup.days)
+    if not trusted:
+        verdict, decision = _fix_first(), {"action": "fix"}
+    elif options.bandit:
+        shares = thompson(trial, standings, options.floor, options.seed)
+        decision["next_shares"] = dict(zip(trial.arms.labels, shares.tolist(), strict=True))
+        verdict.sentences.append(f"For the next period, the bandit gives {split(trial, shares)}.")
+    return Report.of(
+        evidence,
+        command="experiment",
+        rows=setup.rows,
+        verdict=qualified(verdict, evidence),
+        notes=[*setup.log.notes, _note(looking, bool(setup.segments))],
+        about=_about(setup) | {"decision": decision},
+    )
+
+
+def _is_trusted(evidence: Evidence) -> bool:
+    return all(finding.severity != "error" for finding in evidence.findings)
+
+
+def _fix_first() -> Verdict:
+    why = ["It was not run as planned, so no lift here can be trusted."]
+    return Verdict("bad", "Fix the experiment first.", why)
+
+
+def _nothing_to_compare(setup: Setup, evidence: Evidence) -> Report:
+    early = _is_trusted(evidence)
+    return Report.of(
+        evidence,
+        command="experiment",
+        rows=setup.log.rows,
+        verdict=Verdict("unsure", "Keep going: an arm has no units yet.")
+        if early
+        else _fix_first(),
+        notes=setup.log.notes,
+        about={
+            "data": setup.log.table.name,
+            "decision": {"action": "keep going" if early else "fix"},
+        },
+    )
+
+
+def _plan(options: ExperimentOptions) -> Report:
+    planned = {"control": 0.5, "new": 0.5} if options.split is None else options.planned()
+    shares = [planned[arm] for arm in sorted(planned, key=lambda arm: arm != str(options.control))]
+    if not all(shares):
+        raise InputError("An arm in --split has no share. Leave it out of the plan.")
+    evidence, verdict = plan(options, np.array(shares), not options.fixed_horizon)
+    return Report.of(evidence, command="experiment", rows={}, verdict=verdict)
+
+
+def _about(setup: Setup) -> dict[str, Any]:
+    arms = setup.trial.arms.labels
+    return {
+        "data": setup.log.table.name,
+        "control": arms[setup.trial.control],
+        "units": dict(zip(arms, setup.trial.arrivals.sum(0).tolist(), strict=True)),
+        "titles": {goal.name: goal.title for goal in setup.goals},
+        "directions": {goal.name: "higher" if goal.sign > 0 else "lower" for goal in setup.goals},
+        "limits": {goal.name: [goal.limit, goal.relative] for goal in setup.goals[1:]},
+        "fixed_horizon": setup.options.fixed_horizon,
+    }
+
+
+def _note(looking: Looking, segmented: bool) -> str:
+    when = "however often you look" if looking.always else "for one look, planned in advance"
+    together = f" Those of the {looking.tests} lifts hold together." * (looking.tests > 1)
+    segments = " The lifts in all segments hold together." * segmented
+    return f"Intervals are 95%, and hold {when}.{together}{segments}"

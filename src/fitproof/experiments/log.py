@@ -1,0 +1,144 @@
+"""Reading a log of decisions: what `experiment` and `replay` share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import Cells, recode
+from fitproof.data.labels import SIDES
+from fitproof.data.roles import named_unit
+from fitproof.data.roles.naming import RANDOMISED, plain
+from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table, label_key, read_table
+from fitproof.options import Column, Source, flag, option
+from fitproof.parallel import in_parallel
+from fitproof.progress import announce
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array, Groups
+
+
+@dataclass(kw_only=True)
+class Logged(Reading):
+    """Columns of the log"""
+
+    outcome: Column = option("what each row earned: a conversion or an amount", metavar="COLUMN")
+    better: Literal["higher", "lower"] = option("which way that column is better", "higher")
+    probability: Column = option(
+        "the logged chance of the arm or action that each row got", metavar="COLUMN"
+    )
+    unit: Column = option("what was randomised, or rows repeat within: a user", metavar="COLUMN")
+    ignore: Sequence[str] = option("columns to give no role", (), metavar="A,B", commas=True)
+    drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
+    seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")
+
+
+class Log:
+    """A table whose columns go by their roles. Check them all, then read them."""
+
+    def __init__(self, source: Source, options: Logged, roles: Mapping[str, Column]) -> None:
+        announce("Reading the log")
+        roles = {"probability": options.probability, "unit": named_unit(options.unit), **roles}
+        given = {role: value for role, value in roles.items() if value is not None}
+        arrays = {role: value for role, value in given.items() if not isinstance(value, str)}
+        if source is not None:
+            table = read_table(source, options)
+            table = table.with_columns(arrays) if arrays else table
+        elif arrays:
+            table = Table.from_columns(arrays, options)
+        else:
+            raise InputError("There is no log. Give a file or a frame, or arrays for the roles.")
+        self.table, self.cells = table, Cells(table, options.drop_missing)
+        self.columns = {
+            role: role if role in arrays else table.find(value, flag(role.partition(" ")[0]))
+            for role, value in given.items()
+        }
+        table.prefetch(self.columns.values())
+        self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
+        if options.unit is None:
+            self.infer("unit", RANDOMISED)
+        self.every_unit = self._read_units()  # also of the rows that are left out
+        if column := self.columns.get("probability"):
+            self.cells.require_numbers(column)
+            chance = self.cells.numbers(column)
+            advice = "What a row got had a chance above 0 and at most 1: check --probability."
+            self.cells.refuse(column, (chance < 1e-12) | (chance > 1), advice)
+
+    def infer(self, role: str, names: frozenset[str]) -> None:
+        """Give a role that has no column the one that is named for it."""
+        taken = {c for held, c in self.columns.items() if held != "per"}.union(self.ignored)
+        found = [c for c in self.table.columns if c not in taken and plain(c) in names]
+        if role in self.columns or not found:
+            return
+        if len(found) > 1:
+            choices = " or ".join(f"{flag(role)} {quoted(column)}" for column in found)
+            raise InputError(f"More than one column could be the {role}. Add {choices}.")
+        self.columns[role] = found[0]
+        self.cells.notes.append(f"Inferred {flag(role)} {quoted(found[0])}.")
+
+    def prefetch(self, labels: str, numbers: Sequence[str]) -> None:
+        """Encode labels while other cores read typed numbers, which raise and note nothing."""
+        self.table.prefetch(numbers)
+        typed = [column for column in numbers if self.table.raw(column).dtype.is_numeric()]
+        reads: list[Callable[[], object]] = [partial(self.cells.labels, labels)]
+        reads += [partial(self.cells.numbers, column) for column in typed]
+        in_parallel(call, reads, len(self.cells))
+
+    def require_labels(self, column: str) -> None:
+        if (codes := self.cells.labels(column).codes).min() < 0:
+            self.cells.require(column, codes < 0)
+
+    def require_amounts(self, column: str) -> None:
+        values = self.amounts(column)
+        if not np.einsum("r,r", values, values) < 1e200:  # one pass, which NaN fails too
+            self.cells.refuse(column, np.abs(values) >= 1e100, "Replace it with a finite number.")
+            self.cells.require(column, np.isnan(values))
+
+    def amounts(self, column: str) -> Array:
+        return amounts(self.cells, column)
+
+    def numbers(self, role: str) -> Array | None:
+        return self.cells.numbers(self.columns[role]) if role in self.columns else None
+
+    def labels(self, role: str) -> Groups:
+        return self.cells.labels(self.columns[role])
+
+    @property
+    def units(self) -> Array | None:
+        """A whole number for each row's unit."""
+        return None if self.every_unit is None else self.cells.of(self.every_unit)
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {"read": len(self.table), "used": len(self.cells), **self.cells.left_out}
+
+    @property
+    def notes(self) -> list[str]:
+        alone = ["Each row is taken as a unit of its own (--unit)."] * (self.every_unit is None)
+        return list(dict.fromkeys([*self.table.notes, *self.cells.notes, *alone]))
+
+    def _read_units(self) -> Array | None:
+        if (column := self.columns.get("unit")) is None:
+            return None
+        ids = self.table.feature(column)
+        whole = ids.dtype in (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)  # these need no hashing
+        ids = ids if whole else self.table.hashes(column)
+        if ids.has_nulls():
+            self.cells.require(column, self.cells.of(ids.is_null().to_numpy()))
+        return ids.fill_null(0).to_numpy().astype(np.int64, copy=False)
+
+
+def amounts(cells: Cells, column: str) -> Array:
+    """A column's numbers, with 1 for yes and 0 for no."""
+    typed = cells.table.raw(column).dtype.is_numeric()
+    if not typed and cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
+        answers = cells.labels(column)
+        sides = [SIDES.get(label_key(label), -1) for label in answers.labels]
+        if min(sides, default=-1) >= 0:
+            return np.where(answers.codes < 0, np.nan, recode(answers.codes, sides))
+    return cells.numbers(column)

@@ -1,0 +1,181 @@
+"""What another policy would have earned, from a log that shows only the chosen action's outcome."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import starmap
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.errors import InputError
+from fitproof.experiments.policies import LOGGED, Policy
+from fitproof.results.estimates import estimate_table, one, pick
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, percent, quoted, with_interval
+from fitproof.results.result import Verdict
+from fitproof.stats.arrays import divide, sample_rows, scramble
+from fitproof.stats.intervals import LEVEL, p_value
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED, Formula, mean
+from fitproof.stats.rows import Array, Rows
+from fitproof.stats.tallies import Sums
+
+_UNSUPPORTED = "unsupported-policy"
+_EXPLORE = "Log more rows with some random exploration, and each action's true probability."
+_FEWEST_EFFECTIVE, _FEWEST_EVENTS = 100, 10
+_UNCOVERED = 0.01
+_MOST_FITTED = 30_000
+
+
+# A policy is scored as a model whose prediction is each row's importance weight, and whose score
+# is the outcome expected of the policy there.
+def _weight(rows: Rows) -> Array:
+    return rows.prediction
+
+
+def _earned(rows: Rows) -> Array:
+    return rows.prediction * rows.target
+
+
+def _corrected(rows: Rows) -> Array:
+    assert rows.score is not None
+    return rows.score + rows.prediction * (rows.target - rows.score)
+
+
+def _estimator(name: str, title: str, tally: Sums, formula: Formula = mean) -> Metric:
+    return Metric(name, title, "", REGRESSION, tally, formula, range=UNBOUNDED)
+
+
+ESTIMATORS = [
+    _estimator("mean", "Doubly robust", Sums((_corrected,))),
+    _estimator(
+        "mean_snips",
+        "Self-normalised",
+        Sums((_earned, _weight)),
+        lambda sums: divide(sums[..., 1], sums[..., 2]),
+    ),
+    _estimator("mean_ips", "Inverse propensity", Sums((_earned,))),
+]
+
+
+def replayed(
+    policies: Sequence[Policy], dataset: Dataset, design: Design, sign: int, seed: int
+) -> tuple[Evidence, Verdict]:
+    """Each policy that the log supports, beside the logged one. `sign` is 1 if more is better."""
+    refusals = {policy.name: why for policy in policies if (why := _refusal(policy, dataset))}
+    evidence = Evidence.checked(_UNSUPPORTED, starmap(_unsupported, refusals.items()))
+    if not (supported := [policy for policy in policies if policy.name not in refusals]):
+        raise InputError(f"{evidence.findings[0].message} {_EXPLORE}")
+    models = tuple(Model(p.name, p.weight, _expected(p, dataset, seed)) for p in supported)
+    logged = Model(LOGGED, np.ones(len(dataset)), np.zeros(len(dataset)))
+    dataset = replace(dataset, models=models, baselines=(logged,))
+    found = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
+    refused = estimate_table(
+        {"model": name, "metric": metric.name, "rows": len(dataset), "note": f"undefined: {why}"}
+        for name, why in refusals.items()
+        for metric in ESTIMATORS
+    )
+    basis = pl.col("model").replace_strict({LOGGED: "observed"}, default="estimated")
+    evidence.estimates = [table.with_columns(basis=basis) for table in (found, refused)]
+    support = [(p.name, round(p.effective_rows), p.weight.max(), p.weight.mean()) for p in policies]
+    names = ["policy", "effective_rows", "largest_weight", "mean_weight"]
+    evidence.details["support"] = pl.DataFrame(support, names, orient="row")
+    return evidence, _verdict(found, supported, sign)
+
+
+def _unsupported(name: str, why: str) -> Finding:
+    message = f"The log cannot say what {quoted(name)} would earn: {why}."
+    return Finding(_UNSUPPORTED, "error", message, _EXPLORE, [name])
+
+
+def _verdict(found: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
+    gaps = pick(found, metric="mean", against=LOGGED).sort(sign * pl.col("value"), descending=True)
+    gap = gaps.row(0, named=True)
+    name, effective = quoted(gap["model"]), {p.name: p.effective_rows for p in policies}
+    own, logged = (
+        one(found, model=model, metric="mean") or gap for model in (gap["model"], LOGGED)
+    )
+    sentences = [
+        f"{name} would have averaged {with_interval(own)} a row, against {with_interval(logged)} "
+        f"in the log: a difference of {with_interval(gap)}.",
+        f"For that policy, the log is worth {counted(effective[gap['model']], 'row')}.",
+    ]
+    shown = gap["low"] is not None and gap["low"] * gap["high"] > 0
+    if not (shown and p_value(gap["value"], gap["error"], gap["freedom"]) * len(gaps) < 1 - LEVEL):
+        return Verdict(
+            "unsure", f"{name} is not shown to differ from the logged policy.", sentences
+        )
+    if sign * gap["value"] > 0:
+        return Verdict("good", f"{name} would have done better than the logged policy.", sentences)
+    return Verdict("bad", f"{name} would have done worse than the logged policy.", sentences)
+
+
+def _refusal(policy: Policy, dataset: Dataset) -> str | None:
+    """Why the log cannot say what a policy would earn, if it cannot."""
+    weight, outcome = policy.weight, dataset.target
+    if (unexplored := np.mean((policy.logged == 1) * (1 - policy.chance))) > _UNCOVERED:
+        return (
+            f"in {percent(unexplored)} of the rows it acts differently where the log never explored"
+        )
+    if (effective := policy.effective_rows) < _FEWEST_EFFECTIVE:
+        worth = counted(effective, "row")
+        return f"the log is worth {worth} for it, and at least {_FEWEST_EFFECTIVE} are needed"
+    excess = weight - 1
+    if dataset.unit is not None:
+        excess = np.bincount((dataset.unit % 65_521).astype(np.intp), excess)
+    surprise = p_value(excess.sum(), np.sqrt(np.square(excess - excess.mean()).sum()))
+    if abs(weight.mean() - 1) > _UNCOVERED and surprise < 1e-4:
+        return (
+            f"its weights average {weight.mean():.3g} and not 1, so it takes actions that the log "
+            "never tried, or the logged probabilities are wrong"
+        )
+    if (events := int(np.count_nonzero(outcome[weight > 0]))) < _FEWEST_EVENTS:
+        return f"only {counted(events, 'row')} where it agrees with the log earned anything"
+    return None
+
+
+def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
+    """The outcome expected under a policy, for each half of the units from the other half."""
+    weight, outcome = policy.weight, dataset.target
+    ids = np.arange(len(dataset)) if dataset.unit is None else dataset.unit
+    half = scramble(ids, seed) % np.uint64(2) == 0
+    inputs = _inputs(dataset.features, policy.choice)
+    expected = np.zeros(len(dataset))
+    for own in (half, ~half):
+        others = np.flatnonzero(~own & (weight > 0))
+        others = others[sample_rows(len(others), _MOST_FITTED, seed)]
+        if inputs is not None and own.any() and len(others) >= _FEWEST_EFFECTIVE:
+            from sklearn.ensemble import HistGradientBoostingRegressor
+
+            learner = HistGradientBoostingRegressor(
+                max_iter=40,
+                max_depth=4,
+                min_samples_leaf=40,
+                early_stopping=False,
+                random_state=seed,
+            )
+            varying = inputs[:, ~np.isnan(inputs[others]).all(0)]
+            if varying.size:
+                learner.fit(varying[others], outcome[others], weight[others])
+                expected[own] = learner.predict(varying[own])
+                continue
+        if len(others):
+            expected[own] = np.average(outcome[others], weights=weight[others])
+    return expected
+
+
+def _inputs(features: pl.DataFrame, choice: Array | None) -> Array | None:
+    if not features.width:
+        return None
+    columns = [
+        column.to_physical()
+        if column.dtype.is_numeric() or column.dtype.is_temporal()
+        else column.cast(pl.String).rank("dense")
+        for column in features
+        if not column.dtype.is_nested()
+    ]
+    arrays = [column.cast(pl.Float32).to_numpy() for column in columns]
+    return np.column_stack(arrays + ([] if choice is None else [choice])).clip(-1e30, 1e30)

@@ -1,0 +1,100 @@
+"""How many units a test needs, and what a number of units can detect."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from fitproof.errors import InputError
+from fitproof.experiments.lift import Looking
+from fitproof.options import option
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import number, percent, quoted
+from fitproof.results.result import Verdict
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+
+@dataclass(kw_only=True)
+class Planning:
+    """Planning a test, without a log"""
+
+    base: float | None = option("the control's conversion rate, or its mean")
+    deviation: float | None = option(
+        "the standard deviation between units, for an amount", between=(1e-100, 1e100)
+    )
+    effect: str | float | None = option("the lift to detect: 0.005, or 5% of the base")
+    units: int | None = option("the units to be had, in all arms", metavar="N", between=(4, 1e15))
+    power: float = option("the chance of detecting the lift", 0.8, between=(0.5, 0.999))
+
+
+def amount(text: str | float, what: str) -> tuple[float, bool]:
+    """A number, and whether it was written as a percentage."""
+    written = str(text).strip()
+    try:
+        value = float(written.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{what} is {quoted(text)}. Give a number such as 0.5, or 5%.")
+    return (value / 100, True) if written.endswith("%") else (value, False)
+
+
+def least(enough: Callable[[float], bool], low: float, high: float) -> float:
+    """The least positive number that is enough, or infinity if not even `high` is."""
+    if not enough(high):
+        return math.inf
+    for _ in range(60):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def plan(options: Planning, shares: Array, always: bool) -> tuple[Evidence, Verdict]:
+    """Plan for the comparison with the least traffic. The control's share comes first."""
+    base, deviation = options.base, options.deviation
+    if base is None or (options.effect is None) == (options.units is None):
+        raise InputError("Give a LOG to analyse, or plan with --base and --effect or --units.")
+    if not (0 < base < 1 if deviation is None else math.isfinite(base)):
+        raise InputError(f"--base is {base:g}, which is no rate. For an amount, add --deviation.")
+    pair = np.array([shares[0], shares[1:].min()])
+
+    def detects(effect: float, units: float, always: bool) -> bool:
+        rates = np.array([base, base + effect])
+        variances = rates * (1 - rates) if deviation is None else np.full(2, deviation**2)
+        error = far = np.sqrt((variances / (pair * units)).sum())
+        if always:  # as in `lift`, the larger of the arms' own errors and the pooled one
+            far = max(error, np.sqrt(variances @ pair / pair.prod() / units))
+        reach = Looking(always, len(shares) - 1).reach(units * pair.prod() / pair.sum())
+        return bool(abs(effect) >= reach * far + special.ndtri(options.power) * error)
+
+    def solve(always: bool) -> tuple[float, float]:
+        if (units := options.units) is not None:
+            most = 1 - base if deviation is None else 1e3 * deviation
+            return least(lambda effect: detects(effect, units, always), most / 1e15, most), units
+        effect, relative = amount(options.effect or 0, "--effect")
+        effect *= abs(base) if relative else 1
+        if deviation is None and not 0 <= base + effect <= 1:
+            raise InputError(f"--effect would make the rate {base + effect:g}. Give a smaller one.")
+        return effect, np.ceil(least(lambda units: detects(effect, units, always), 4, 1e15))
+
+    plans = {mode: solve(mode) for mode in (always, not always)}
+    effect, units = plans[always]
+    if not math.isfinite(effect * units):
+        raise InputError("No test can detect that. Give a larger --effect, or more --units.")
+    size = number(
+        effect, signed=True
+    ) + f" ({percent(float(divide(effect, abs(base))), signed=True)})" * bool(base)
+    headline = f"{units:,.0f} units in all can detect a lift of {size}."
+    sentence = (
+        f"That is with a chance of {percent(options.power)}, from a base of {number(base)}, "
+        f"split {'/'.join(f'{100 * share:.3g}' for share in shares)}."
+    )
+    names = {True: "Look at any time", False: "Look once, at the end (--fixed-horizon)"}
+    rows = [(names[mode], *map(float, found)) for mode, found in plans.items()]
+    table = pl.DataFrame(rows, ["design", "effect", "units"], orient="row")
+    table = table.filter((pl.col("effect") * pl.col("units")).is_finite())
+    return Evidence(details={"plan": table}), Verdict("neutral", headline, [sentence])

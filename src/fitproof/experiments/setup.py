@@ -1,0 +1,267 @@
+"""The trial and the goals that the options pick out of a log."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.context import Context
+from fitproof.data.encoding.segments import range_edges, segments
+from fitproof.data.labels import coder
+from fitproof.data.load import load
+from fitproof.data.roles import Roles
+from fitproof.data.roles.inference import infer_time
+from fitproof.data.roles.layout import Layout
+from fitproof.data.roles.naming import PERIODS
+from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
+from fitproof.errors import InputError
+from fitproof.experiments.lift import Goal
+from fitproof.experiments.log import Log
+from fitproof.experiments.options import Experiment, parse_guardrail
+from fitproof.experiments.outcomes import Mean, Scored
+from fitproof.experiments.trial import Trial, cut_steps, in_two_arms, numbered
+from fitproof.io.parsing.words import spelled
+from fitproof.options import Source
+from fitproof.results.phrases import quoted, some
+from fitproof.stats.arrays import divide
+from fitproof.stats.metrics import find
+from fitproof.stats.rows import Array, Groups
+
+_MOST_ARMS = 50
+_SCORING = ("target", "prediction", "score", "class_scores", "task", "positive", "threshold")
+
+
+class Setup:
+    """`goals` holds the outcome and then the guardrails. `days` is how long the log runs.
+
+    If `absent` arms leave nothing to compare, there are no goals and no trial.
+    """
+
+    def __init__(self, source: Source, options: Experiment) -> None:
+        for role in ("arm", "outcome"):
+            if getattr(options, role) is None:
+                raise InputError(f"Which column is the {role}? Add --{role}.")
+        named = isinstance(options.outcome, str)  # it may name a metric
+        roles = ("arm", "per", "covariate", "time", "period", *["outcome"] * (not named))
+        self.log = log = Log(source, options, {role: getattr(options, role) for role in roles})
+        self.options, self.days = options, 0.0
+        wanted = [
+            (options.outcome if named else "outcome", None),
+            *map(parse_guardrail, options.guardrail),
+        ]
+        metrics = [name for name, _ in wanted if self._is_metric(name)]
+        dataset = self._predictions() if metrics else None
+        columns = [
+            log.table.find(name, "--guardrail" if limit else "--outcome")
+            for name, limit in wanted
+            if name not in metrics
+        ]
+        log.prefetch(log.columns["arm"], columns)
+        log.require_labels(log.columns["arm"])
+        for column in columns:
+            log.require_amounts(column)
+        self._check_extras(scored=wanted[0][0] in metrics)
+        steps = self._clock()
+        self.absent = self._absent()
+        self.goals: list[Goal] = []
+        control = "control" if options.control is None else options.control
+        if self.absent and (len(log.labels("arm")) < 2 or coder(list(self.absent))(control) >= 0):
+            return
+        self.trial = self._trial(steps)
+        self.segments = [self._segments(name) for name in dict.fromkeys(options.by)]
+        if dataset and log.cells.kept is not None:
+            had = np.arange(len(dataset)) if dataset.position is None else dataset.position
+            dataset = dataset.take(np.searchsorted(had, log.cells.kept))
+        self.goals = [
+            self._scored(dataset, *each) if dataset and each[0] in metrics else self._mean(*each)
+            for each in wanted
+        ]
+        if len({goal.name for goal in self.goals}) < len(wanted):
+            raise InputError(f"{some([name for name, _ in wanted])} repeat a name. Give each once.")
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """The `rows` of the result."""
+        rows, unmatched = self.log.rows, self.trial.unmatched
+        return rows | (
+            {"used": rows["used"] - unmatched, "one_arm_only": unmatched} if unmatched else {}
+        )
+
+    @property
+    def planned(self) -> Array | None:
+        """The planned share of each arm that has rows."""
+        if self.options.split is None:
+            return None
+        plan = self.options.planned()
+        shares = np.array(list(plan.values()))[list(map(coder(list(plan)), self.trial.arms.labels))]
+        return np.nan_to_num(divide(shares, shares.sum()))
+
+    def _absent(self) -> dict[str, float]:
+        """The arms that were planned or logged and have no row in use, with their shares."""
+        log, present = self.log, self.log.labels("arm").labels
+        if self.options.split is None:
+            if log.cells.kept is None:
+                return {}
+            logged = log.table.categories(log.columns["arm"])
+            sizes = np.bincount(logged.codes[logged.codes >= 0])
+            shares = dict(zip(logged.labels, (sizes / sizes.sum()).tolist(), strict=True))
+        else:
+            shares = self.options.planned()
+            if min(map(coder(list(shares)), present)) < 0:
+                problem = f"--split names {some(list(shares))}, but the log has {some(present)}"
+                raise InputError(f"{problem}. Give a share for each arm.")
+        code = coder(present)
+        return {arm: share for arm, share in shares.items() if share and code(arm) < 0}
+
+    def _is_metric(self, name: str) -> bool:
+        try:
+            return not self.log.table.has(name) and (":" in name or bool(find(name.lower())))
+        except InputError:
+            return False
+
+    def _predictions(self) -> Dataset:
+        log, given = self.log, {role: getattr(self.options, role) for role in _SCORING}
+        given |= {role: log.columns.get(role) for role in ("time", "period")}
+        roles = Roles(**given, drop_missing=self.options.drop_missing)
+        roles.ignore = [
+            *log.ignored,
+            log.columns["arm"],
+            *filter(None, [log.columns.get("probability")]),
+        ]
+        dataset = load(log.table, roles, features=False)
+        if len(dataset.models) > 1:
+            raise InputError("Give one column of predictions: those of each row's own arm.")
+        log.cells.notes += [note for note in dataset.notes if not note.startswith("Left out")]
+        if dataset.position is not None:
+            gone = np.isin(np.arange(len(log.table)), dataset.position, invert=True)
+            log.cells.leave_out(log.cells.of(gone), "missing", "that cannot be scored")
+        return dataset
+
+    def _check_extras(self, scored: bool) -> None:
+        cells, columns = self.log.cells, self.log.columns
+        if scored and {"per", "covariate"} & set(columns):
+            raise InputError("--per and --covariate go with a column as --outcome, not a metric.")
+        if (per := columns.get("per")) and per != columns.get("unit"):
+            self.log.require_amounts(per)
+            cells.refuse(per, self.log.amounts(per) < 0, "A denominator cannot be negative.")
+        if column := columns.get("covariate"):
+            cells.require_numbers(column, gaps=True)
+            if np.isnan(cells.numbers(column)).all():
+                raise InputError(f"Column {quoted(column)} is empty. Leave out --covariate.")
+
+    def _clock(self) -> Groups | None:
+        """The steps of time: the periods if there are some, and else slices of the timestamps."""
+        log, options = self.log, self.options
+        layout = Layout(dict(log.columns), ignore=log.ignored)
+        if not {"time", "period"} & set(log.columns):
+            infer_time(log.cells, layout, needed=bool(options.every))
+        if "time" not in layout.roles:
+            log.infer("period", PERIODS)
+        roles = {
+            role: c
+            for role, c in (layout.roles | log.columns).items()
+            if role in ("time", "period")
+        }
+        told = Roles(time=options.time, every=options.every, timezone=options.timezone)
+        fields = Context(log.cells, Layout(roles), told).fields()
+        time, periods = fields["time"], fields.get("periods")
+        if dated := time is not None and time.dtype.kind == "M":
+            time = time.view(np.int64)
+        if periods:
+            codes, starts = cut_steps(periods.codes)
+            labels = [periods.labels[start] for start in starts]
+        elif time is not None:
+            codes, starts = cut_steps(time)
+            labels = _moments(starts, dated, fields["zone"])
+        else:
+            return None
+        if dated:  # a column of dates covers its last day too
+            length = int(time.max() - time.min()) / 86_400e6
+            self.days = length + (length % 1 == 0)
+        return Groups(codes, tuple(labels))
+
+    def _trial(self, steps: Groups | None) -> Trial:
+        log, control = self.log, self.options.control
+        arms, column = log.labels("arm"), quoted(log.columns["arm"])
+        if not 2 <= len(arms) <= _MOST_ARMS:
+            problem = f"Column {column} holds {some(arms.labels)}"
+            raise InputError(f"{problem}. --arm needs a column of 2 to {_MOST_ARMS} arms.")
+        named = [control] if control is not None else ["control"] + ["0"] * _is_yes_or_no(arms)
+        if (code := next((at for at in map(coder(arms.labels), named) if at >= 0), None)) is None:
+            problem = (
+                "Which is the control?"
+                if control is None
+                else f"There is no arm {quoted(control)}."
+            )
+            raise InputError(f"{problem} Give --control {some(arms.labels, 'or')}.")
+        if control is None:
+            log.cells.notes.append(f"Inferred --control {quoted(arms.labels[code])}.")
+        unit = None if log.units is None else numbered(log.units)
+        if unit is not None and unit.max() + 1 == len(unit):
+            unit = None
+        trial = Trial(arms, code, unit, steps, log.numbers("probability"))
+        if trial.unmatched > 0.99 * len(log.cells):
+            raise InputError(
+                "The arms hardly ever ran at the same time, so time could explain any difference. "
+                "If whole days were randomised, give their column as --unit."
+            )
+        return trial
+
+    def _segments(self, name: str) -> Groups:
+        log, trial = self.log, self.trial
+        column = log.table.find(name, "--by")
+        if column == log.columns["arm"]:
+            raise InputError("--by names the arm. Give a column that the arm cannot change.")
+        found = segments(log.cells, column, range_edges(log.cells, column, None))
+        totals = log.columns.get("per") == log.columns.get("unit")
+        if totals and trial.unit is not None and in_two_arms(trial.unit, found.codes):
+            raise InputError(
+                f"Some units are in several segments of {quoted(column)}, so they have no total "
+                "in one. Leave out --per, or give --by a column that is fixed for each unit."
+            )
+        return Groups(found.codes, tuple(f"{column} = {label}" for label in found.labels))
+
+    def _mean(self, name: str, limit: tuple[float, bool] | None) -> Goal:
+        log, trial = self.log, self.trial
+        column = log.table.find(name, "--outcome")
+        values, title = log.amounts(column), quoted(column)
+        if limit:
+            if not limit[0]:
+                raise InputError(f"Say how far {title} may rise or fall: --guardrail {name}=+5%.")
+            return Goal(
+                f"mean_{column}",
+                title,
+                Mean(values),
+                -int(np.sign(limit[0])),
+                abs(limit[0]),
+                limit[1],
+            )
+        per = None
+        if over := log.columns.get("per"):
+            title += f" per {quoted(over)}"
+            per = trial.once_each() if over == log.columns.get("unit") else log.amounts(over)
+        return Goal("mean", title, Mean(values, per), 1 if self.options.better == "higher" else -1)
+
+    def _scored(self, dataset: Dataset, name: str, limit: tuple[float, bool] | None) -> Goal:
+        metric = choose_metrics(dataset, Scoring(metric=[name]))[0]
+        if not metric.directed:
+            raise InputError(f"Neither more nor less {metric.name} is better. Use mae instead.")
+        goal = Goal(metric.name, metric.name, Scored(dataset, metric), int(metric.advantage(1)))
+        if limit is None:
+            return goal
+        size, relative = limit if limit[0] else (MARGIN, True)
+        return replace(goal, limit=abs(size), relative=relative)
+
+
+def _is_yes_or_no(arms: Groups) -> bool:
+    return sorted(map(coder(arms.labels), "01")) == list(range(len(arms)))
+
+
+def _moments(ticks: Array, dated: bool, zone: str) -> list[str]:
+    if not dated:
+        return spelled(pl.Series(ticks)).to_list()
+    local = pl.Series(ticks).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    minutes = local.dt.truncate("1m")
+    shown = spelled(minutes if minutes.is_unique().all() else local)
+    return shown.str.replace(r"( \d\d:\d\d):00$", "${1}").to_list()

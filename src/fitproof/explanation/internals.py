@@ -1,0 +1,129 @@
+"""What a fitted model says of itself: a linear model's coefficients, a tree model's importances."""
+
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.labels import coder
+from fitproof.data.personal import is_personal, public_label
+from fitproof.explanation.association import STRONG
+from fitproof.explanation.probe import Probe
+from fitproof.models.estimators import steps
+from fitproof.models.frames import to_matrix
+from fitproof.results.findings import Evidence
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+_ROWS, _MOST_TERMS = 20_000, 200
+
+
+def last_step(probe: Probe | None) -> Any:
+    estimator = probe and probe.predictor.estimator
+    return None if estimator is None else steps(estimator)[-1]
+
+
+def is_linear(probe: Probe | None) -> bool:
+    """Whether there is a coefficient for each term and class. A multiclass SVC has them by pair."""
+    last = last_step(probe)
+    by_pair = len(getattr(last, "n_support_", ())) > 2
+    return hasattr(last, "coef_") and not by_pair
+
+
+def is_trees(probe: Probe | None) -> bool:
+    return bool(re.search("Tree|Forest|Boost|GBM|XGB", type(last_step(probe)).__name__))
+
+
+def own_importances(probe: Probe) -> Evidence:
+    values = getattr(last_step(probe), "feature_importances_", None)
+    if values is None or not np.sum(values) > 0:
+        return Evidence()
+    table = pl.DataFrame({"term": _terms(probe, len(values)), "share": values / np.sum(values)})
+    table = table.sort("share", descending=True, maintain_order=True).head(_MOST_TERMS)
+    return Evidence(details={"own_importance": table})
+
+
+def coefficients(probe: Probe) -> Evidence:
+    """Each coefficient times the standard deviation of its term, as the last step receives it."""
+    from scipy import sparse
+
+    if not is_linear(probe):
+        return Evidence()
+    probe, stated = probe.sample(_ROWS, 1), last_step(probe).coef_
+    raw = np.atleast_2d(stated.toarray() if sparse.issparse(stated) else stated)
+    classes: list[str | None] = list(probe.predictor.classes) if len(raw) > 1 else [None]
+    if len(raw) == 1 and probe.predictor.classes:
+        raw = raw * (
+            -1 if coder(probe.dataset.task.classes)(probe.predictor.classes[1]) == 0 else 1
+        )
+    matrix, weight = _transformed(probe), probe.dataset.weight
+    names = np.array(_terms(probe, raw.shape[1]))
+    scaled = raw * _spread(matrix, weight)
+    order = np.argsort(-np.abs(scaled).max(0), kind="stable")
+    zero = np.abs(raw).max(0) == 0
+    shown = order[~zero[order]][:_MOST_TERMS]
+    top = matrix[:, shown]
+    partners = _partners(top.toarray() if sparse.issparse(top) else top, names[shown])
+    table = pl.DataFrame(
+        {
+            "term": np.repeat(names[shown], len(raw)),
+            "class": pl.Series(classes * len(shown), dtype=pl.String),
+            "standardised": scaled[:, shown].T.ravel(),
+            "coefficient": raw[:, shown].T.ravel(),
+            "moves_with": pl.Series(partners, dtype=pl.String).gather(
+                np.repeat(np.arange(len(shown)), len(raw))
+            ),
+        }
+    )
+    details = {"coefficients": table, "zeros": pl.DataFrame({"term": names[zero][:_MOST_TERMS]})}
+    return Evidence(details=details)
+
+
+def _transformed(probe: Probe) -> Any:
+    predictor = probe.predictor
+    data = predictor.restore(probe.inputs)
+    data = to_matrix(data) if predictor.library == "numpy" else data
+    for step in steps(predictor.estimator)[:-1]:
+        data = step.transform(data) if hasattr(step, "transform") else data  # or it resamples
+    return data.tocsc().astype(float) if hasattr(data, "tocsc") else np.asarray(data, float)
+
+
+def _spread(matrix: Any, weight: Array | None) -> Array:
+    share = np.ones(matrix.shape[0]) if weight is None else weight
+    share = share / share.sum()
+    mean = share @ matrix
+    if hasattr(matrix, "power"):
+        return np.sqrt((share @ matrix.power(2) - mean**2).clip(min=0))
+    return np.sqrt(share @ np.square(matrix - mean))
+
+
+def _terms(probe: Probe, count: int) -> list[str]:
+    """The names of the last step's inputs, where every step before it can give them."""
+    names = list(probe.predictor.inputs or probe.predictor.columns)
+    try:
+        for step in steps(probe.predictor.estimator)[:-1]:
+            named = hasattr(step, "feature_names_in_")
+            names = list(step.get_feature_names_out(None if named else names))
+    except (AttributeError, ValueError):
+        names = []
+    if len(names) != count:
+        return [f"term {at + 1}" for at in range(count)]
+    bare = [str(name).rpartition("__")[2] for name in names]
+    terms = bare if len(set(bare)) == count else list(map(str, names))
+    # An encoder names its terms after the categories, even those that only training had.
+    for column in probe.inputs:
+        prefix, personal = f"{column.name}_", is_personal(column)
+        own = [at for at, term in enumerate(terms) if prefix in term and term not in probe.inputs]
+        for place, at in enumerate(own):
+            start, _, level = terms[at].partition(prefix)
+            terms[at] = start + prefix + public_label(level, personal, place)
+    return terms
+
+
+def _partners(matrix: Array, names: Array) -> list[str | None]:
+    """For each term, the one that it is most strongly correlated with, if that is strong."""
+    centred = matrix - matrix.mean(0)
+    unit = np.nan_to_num(divide(centred, np.linalg.norm(centred, axis=0)))
+    strength = np.abs(unit.T @ unit) - np.eye(len(names))
+    return [str(names[row.argmax()]) if row.max() >= STRONG else None for row in strength]

@@ -1,0 +1,1 @@
+"""From bytes to tables, whole or in batches, and back to files."""

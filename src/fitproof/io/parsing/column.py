@@ -1,0 +1,108 @@
+"""A column as its source holds it, with what is needed to read it and to point at a cell."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from fitproof.errors import InputError
+from fitproof.io.parsing import missing
+from fitproof.io.reading import Reading
+from fitproof.results.phrases import quoted
+
+_GLANCE = 20_000
+
+
+class AmbiguousError(InputError):
+    """The cells can be read in two ways, and only the user knows which is right."""
+
+
+@dataclass(eq=False)
+class RawCells:
+    name: str
+    values: pl.Series  # without that name, which Polars could take for a pattern
+    reading: Reading
+    untyped: bool  # the source stores numbers, times and missing values as text
+    separators: set[str | None]  # of the files that the cells come from
+    where: Callable[[int], str]
+    note: Callable[[str], None]
+    neighbours: Callable[[], list[pl.Series]]  # the first cells of each text column
+
+    @property
+    def title(self) -> str:
+        return quoted(self.name)
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """The cells trimmed, with null for every way of writing that there is no value."""
+        return missing.blanked(self.values.cast(pl.String), self.reading)
+
+    @cached_property
+    def first(self) -> str | None:
+        """The first cell that has a value, which is often enough to rule a type out."""
+        head = missing.blanked(self.values.head(20).cast(pl.String), self.reading).drop_nulls()
+        return next(iter(head if len(head) else self.text.drop_nulls().head(1)), None)
+
+    def factorized(self) -> tuple["RawCells", pl.Series]:
+        """The distinct cells in the order in which they appear, and each row's place among them."""
+        values = self.values.cast(pl.String) if self.is_text else self.values
+        found = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
+        places = _places(values, found)
+        if places.null_count() > values.null_count():
+            rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
+            places = _places(values, found := pl.concat([found, rest]))
+
+        def where(index: int) -> str:
+            return self.where(first_true(places == index) or 0)
+
+        return replace(self, values=found, where=where), places
+
+    def read_once_each(self, read: Callable[["RawCells"], pl.Series]) -> pl.Series:
+        """`read` the column, but only its distinct cells where they repeat a lot."""
+        values = self.values
+        plain = self.is_text or values.dtype.is_integer()
+        if plain and len(values) > 3 * _GLANCE:
+            glance = values.gather_every(len(values) // _GLANCE)
+            if 1 < glance.n_unique() < 0.7 * len(glance):
+                distinct, places = self.factorized()
+                return read(distinct).gather(places)
+        return read(self)
+
+    def cite(self, index: int) -> str:
+        """The start of a message about one cell."""
+        return f"Column {self.title} has {quoted(self.values[index])} at {self.where(index)}"
+
+    def wrong_type(self, wanted: str) -> InputError:
+        held = str(self.values.dtype.base_type()).lower()
+        return InputError(
+            f"Column {self.title} holds {held} values, not {wanted}. "
+            "Convert it, or name another column."
+        )
+
+
+def _places(values: pl.Series, among: pl.Series) -> pl.Series:
+    if 1 < len(among) <= 6 and len(values) > 100_000:  # comparing then beats hashing
+        matches = [values == each for each in among]
+        if sum(match.sum() for match in matches) == len(values):
+            places = [match.cast(pl.UInt8) * at for at, match in enumerate(matches[1:], 1)]
+            return sum(places[1:], places[0])
+    if values.dtype == pl.String:
+        return values.cast(pl.Enum(among), strict=False).to_physical()
+    return values.replace_strict(among, pl.int_range(len(among), eager=True), default=None)
+
+
+def first_true(mask: pl.Series) -> int | None:
+    found = mask.arg_true()
+    return found[0] if len(found) else None
+
+
+def first_lost(text: pl.Series, parsed: pl.Series) -> int | None:
+    """The first cell that has a value and did not parse."""
+    if parsed.null_count() == text.null_count():
+        return None
+    return first_true(parsed.is_null() & text.is_not_null())

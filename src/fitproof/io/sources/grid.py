@@ -1,0 +1,126 @@
+"""The data in a grid of text, without what people put around it: units, gaps and totals."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fitproof.errors import InputError
+from fitproof.io.parsing.labels import fold
+from fitproof.io.parsing.missing import PADDING
+from fitproof.io.sources.header import filled_cells, is_value
+from fitproof.io.sources.part import Part
+from fitproof.results.phrases import counted, quoted
+
+_ROW = "row"  # the other columns are named by position until the end
+_UNIT = re.compile(
+    r"\[\D*\]|\(\D*\)|-|[%$€£¥]|°[cf]?|[mck]?m[23]?|[mk]?g|m?[sl]|min|h|k?wh?|[kmg]b|usd|eur|gbp"
+    r"|km/h|m/s|(second|minute|hour|day|year|unit|percent)s?"
+)
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum(me)?|gesamt(summe)?|overall|average|avg|mean")
+
+
+def tidy(
+    name: str,
+    header: Sequence[str | None],
+    body: pl.DataFrame,
+    header_row: int,
+    titles: int,
+    rows_before: int = 0,
+    last: bool = True,
+) -> Part:
+    """Name the columns of `body`, which holds rows under the header, and keep its data."""
+    names = [(cell or "").strip(PADDING) for cell in header]
+    notes = []
+    if titles:
+        notes.append(f"The header of {name} is row {header_row}; what is above it is skipped.")
+    body = body.with_columns(pl.int_range(pl.len()).alias(_ROW) + header_row + rows_before + 1)
+    body, gaps = _without_blank_rows(body)
+    if gaps:
+        after = f" after row {header_row + rows_before:,}" if rows_before else ""
+        notes.append(f"Skipped {counted(gaps, 'empty row')} in {name}{after}.")
+    _refuse_second_header(name, names, body)
+    if not rows_before and _starts_with_units(body):
+        notes.append(f"Row {body[0, _ROW]:,} of {name} holds units and is skipped.")
+        body = body.slice(1)
+    while last and _ends_with_summary(body):
+        notes.append(f"Row {body[-1, _ROW]:,} of {name} sums up the others and is skipped.")
+        body = body.head(-1)
+    *columns, rows = body.get_columns()
+    kept = {
+        position: title or f"column {position + 1}"
+        for position, (title, column) in enumerate(zip(names, columns, strict=True))
+        if title or (column.str.strip_chars(PADDING) != "").any()
+    }
+    by_name = {title: columns[position].alias(title) for position, title in kept.items()}
+    return Part(
+        name=name,
+        columns=list(kept.values()),
+        height=body.height,
+        read=lambda wanted: [by_name[title] for title in wanted],
+        rows=rows.to_numpy(),
+        untyped=True,
+        notes=notes,
+    )
+
+
+def _without_blank_rows(body: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The rows that have text, and how many blank ones lay before the last of them."""
+    blank = body
+    for column in body.columns[:-1]:
+        blank = blank.filter(blank[column].str.strip_chars(PADDING).fill_null("") == "")
+        if blank.is_empty():
+            return body, 0
+    kept = body.filter(~body[_ROW].is_in(blank[_ROW].implode()))
+    return kept, int((blank[_ROW] < kept[-1, _ROW]).sum()) if kept.height else 0
+
+
+def _refuse_second_header(name: str, names: list[str], body: pl.DataFrame) -> None:
+    named = [(str(position), title) for position, title in enumerate(names) if title]
+    if all(is_value(title) for _, title in named):
+        return
+    for column, title in named[::-1]:
+        body = body.filter(body[column].str.strip_chars(PADDING) == title)
+        if body.is_empty():
+            return
+    raise InputError(
+        f"Row {body[0, _ROW]:,} of {name} repeats the header ({quoted(named[0][1])}, ...), as when "
+        "files are pasted together. Delete that row, or give the folder of the separate files."
+    )
+
+
+def _starts_with_units(body: pl.DataFrame) -> bool:
+    """Whether the first row holds nothing but units, and one of them stands over a number."""
+    if body.height < 2:
+        return False
+    first, second = ([fold(cell or "") for cell in body.row(at)[:-1]] for at in (0, 1))
+    return all(_UNIT.fullmatch(cell) for cell in first if cell) and any(
+        unit and is_value(below) for unit, below in zip(first, second, strict=True)
+    )
+
+
+def _ends_with_summary(body: pl.DataFrame) -> bool:
+    """Whether the last row is a total: it alone says so, or it has gaps and adds up."""
+    if body.height < 3:
+        return False
+    above, row = body.head(-1), body.row(-1)[:-1]
+    last = {at: cell for at, cell in enumerate(row) if filled_cells([cell])}
+    gaps = any(above[:, at].count() for at in range(len(row)) if at not in last)
+    worded = [at for at, cell in last.items() if not is_value(cell.strip())]
+    if not worded:
+        return gaps and all(_adds_up(above[:, at], cell) for at, cell in last.items())
+    word, others = fold(last[worded[0]]).rstrip(":"), above[:, worded[0]]
+    if len(worded) > 1 or not _SUMMARY.fullmatch(word):
+        return False
+    if (others.str.strip_chars().str.to_lowercase() == word).any():  # a label like any other
+        return False
+    return gaps or word != "average" or all(map(is_value, filled_cells(others[:10].to_list())))
+
+
+def _adds_up(above: pl.Series, total: str) -> bool:
+    """Whether a cell is the sum of the numbers above it, and larger than each."""
+    cells = pl.concat([above, pl.Series([total], dtype=pl.String)]).str.replace(",", ".")
+    values = cells.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    parts = values[:-1][np.isfinite(values[:-1])]
+    return len(parts) > 2 and values[-1] > parts.max() and bool(np.isclose(parts.sum(), values[-1]))

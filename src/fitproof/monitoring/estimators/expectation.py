@@ -1,0 +1,187 @@
+"""The value that a metric is expected to take, and how far the labels' luck would move it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitproof.monitoring.estimators.ranks import Ranks
+from fitproof.stats.arrays import divide, effective_size
+from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.tallies import Cells, Confusion, Ranking, Tally
+
+_BLOCKS, _NUDGE = 256, 1e-4
+_DRAWS, _DRAWN_ROWS = 40, 2_000
+_ABSENCES, _CERTAIN = 200, 0.999
+_NOISE_OPTIONS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What an estimator may know of some rows. `rows.target` is read only from the reference."""
+
+    rows: Rows  # weighted by --weight times --count
+    copies: Array  # --count
+    codes: Array  # (columns, rows): each watched column's bin
+    tags: Array  # (slices or one segment, rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def mass(self) -> Array:
+        return np.ones(len(self)) if self.rows.weight is None else self.rows.weight
+
+    @property
+    def effective_rows(self) -> float:
+        return float(effective_size(self.mass, self.copies))
+
+    def take(self, index: Array | slice) -> "Inputs":
+        columns = (
+            own[:, index] if isinstance(index, slice) else own.take(index, axis=1)
+            for own in (self.codes, self.tags)
+        )
+        return Inputs(self.rows.take(index), self.copies[index], *columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """Each of some cases ends as one of its options, with a `chance` of shape (cases, options).
+
+    `rows` holds the options case by case, weighted by the case's mass. A case stands for `copies`
+    independent rows.
+    """
+
+    rows: Rows
+    chance: Array
+    copies: Array
+    reference_rows: float | None = None  # the effective size of a reweighted reference
+    unmatched: float = 0.0  # the share of rows in segments that the reference lacks
+
+    @classmethod
+    def of(cls, inputs: Inputs, targets: Array, chance: Array) -> "Expectation":
+        """The same rows, each with several possible `targets`."""
+        rows, options = inputs.rows, chance.shape[1]
+        prediction, mass = (own.repeat(options) for own in (rows.prediction, inputs.mass))
+        score = None if rows.score is None else rows.score.repeat(options, axis=0)
+        return cls(Rows(rows.task, targets.ravel(), prediction, score, mass), chance, inputs.copies)
+
+    @property
+    def repeats(self) -> int:
+        """How many neighbouring `rows` share their scores. A reweighted reference is one case."""
+        cases, options = self.chance.shape
+        return options if cases > 1 else 1
+
+    @property
+    def weighted(self) -> Rows:
+        return replace(self.rows, weight=self.rows.weight * self.chance.ravel())
+
+    @property
+    def effective_rows(self) -> float:
+        mass = take(self.rows.weight, slice(None, None, self.chance.shape[1]))
+        return float(effective_size(mass, self.copies))
+
+    def sample(self, most: int, random: np.random.Generator) -> "Expectation":
+        cases, options = self.chance.shape
+        if cases <= most:
+            return self
+        kept = random.choice(cases, most, replace=False)
+        rows = self.rows.take((kept[:, None] * options + np.arange(options)).ravel())
+        return Expectation(rows, self.chance[kept], self.copies[kept])
+
+
+def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tuple[Array, Array]:
+    """Each metric's expected value, and the variance that one row's label would give it."""
+    random = np.random.default_rng(0)
+    found: dict[Metric, tuple[float, float]] = {}
+    if rough := [m for m in metrics if not isinstance(m.tally, Tally) or m.parts]:
+        found |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
+    few = expectation.sample(_NOISE_OPTIONS // expectation.chance.shape[1] + 1, random)
+    nudge, smooth = _luck(few, random), [metric for metric in metrics if metric not in rough]
+    size = few.effective_rows
+    for tally in dict.fromkeys(metric.tally for metric in smooth):
+        assert isinstance(tally, Tally)
+        exact, whole, nudged = _tallies(tally, expectation, few, nudge)
+        for metric in (each for each in smooth if each.tally == tally):
+            pull = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
+            value, variance = float(metric.formula(exact)), float(pull @ pull) * size
+            if isinstance(tally, Confusion) and metric.name.endswith("_macro"):
+                value, more = _with_absences(metric, exact, expectation.effective_rows)
+                variance += more
+            if isinstance(tally, Ranking) and _lacks_a_side(exact, expectation.effective_rows):
+                value = np.nan
+            found[metric] = value, variance
+    expected, variance = np.array([found[metric] for metric in metrics]).T
+    return expected, variance
+
+
+def realised_values(metrics: Sequence[Metric], rows: Rows) -> Array:
+    return np.array([value[0] for value in point_values(metrics, rows, Groups.whole(len(rows)))])
+
+
+def _luck(expectation: Expectation, random: np.random.Generator) -> Array:
+    """A tiny change to each option's weight, in a direction that the labels might take."""
+    chance = expectation.chance
+    luck = np.sqrt(chance) * random.choice([-1.0, 1.0], chance.shape)
+    luck -= chance * luck.sum(1, keepdims=True)
+    luck /= np.sqrt(expectation.copies)[:, None]
+    return _NUDGE * luck.ravel() * expectation.rows.weight
+
+
+def _tallies(
+    tally: Tally, expectation: Expectation, few: Expectation, nudge: Array
+) -> tuple[Array, Array, Array]:
+    """The tally of all cases, that of the `few`, and theirs with one block at a time nudged.
+
+    How far the nudges move a formula gives its variance, by the delta method.
+    """
+    rows = few.weighted
+    if isinstance(tally, Ranking):
+        ranks = Ranks.of(rows, few.repeats, tally.pooled)
+        exact = ranks.exact()
+        whole, changes = ranks.binned(exact, nudge, _BLOCKS)
+        if few is not expectation:
+            exact = Ranks.of(expectation.weighted, expectation.repeats, tally.pooled).exact()
+        return exact, whole, np.add(changes, whole, out=changes)
+    cells = Cells(Groups.whole(len(rows)), np.arange(len(rows)) // few.repeats % _BLOCKS, _BLOCKS)
+    fitted, moved = tally.fitted(rows, cells.groups), replace(rows, weight=rows.weight + nudge)
+    plain, nudged = (fitted.collect(own, cells)[0] for own in (rows, moved))
+    whole = plain.sum(0)
+    exact = whole if few is expectation else tally.total(expectation.weighted)[0]
+    return exact, whole, whole + (nudged - plain)
+
+
+def _lacks_a_side(tally: Array, rows: float) -> bool:
+    """Whether so few rows will more likely than not lack either positives or negatives."""
+    sides = tally.sum(-1)
+    shares = divide(sides, sides.sum(-1, keepdims=True))
+    return bool(((shares**rows).sum(-1) > 0.5).all())
+
+
+def _with_absences(metric: Metric, tally: Array, rows: float) -> tuple[float, float]:
+    """An average over the classes that occur, and the variance from which of the rare ones will."""
+    chance = -np.expm1(-rows * Confusion.support(tally) / tally[0].sum())
+    if chance.min() > _CERTAIN:
+        return float(metric.formula(tally)), 0.0
+    occurs = np.random.default_rng(0).random((_ABSENCES, len(chance))) < chance
+    tp, fp, fn, tn = tally.T
+    hits, misses = (own * occurs / chance.clip(min=1e-300) for own in (tp, fn))
+    drawn = np.stack([hits, tp + fp - hits, misses, tn + fn - misses], -1).clip(min=0)
+    values = metric.formula(drawn)
+    values = values[np.isfinite(values)]
+    return (values.mean(), values.var() * rows) if len(values) else (np.nan, 0.0)
+
+
+def _by_drawing(
+    metrics: Sequence[Metric], expectation: Expectation, random: np.random.Generator
+) -> list[tuple[float, float]]:
+    """For medians and the user's own functions: draw labels, and measure as usual."""
+    size = int(min(expectation.copies.sum(), _DRAWN_ROWS))
+    weight = take(expectation.weighted.weight, slice(None))
+    plain = replace(expectation.rows, weight=None)
+    drawn = random.choice(len(weight), (_DRAWS, size), p=weight / weight.sum())
+    values = np.array([realised_values(metrics, plain.take(index)) for index in drawn])
+    defined = [column[np.isfinite(column)] for column in values.T]
+    return [(v.mean(), v.var(ddof=1) * size) if len(v) > 1 else (np.nan, np.nan) for v in defined]

@@ -1,0 +1,139 @@
+"""The files of a history. A crash leaves the old history or the new, and damage is never silent.
+
+Each period's rows are a Parquet file that is never changed. One index, replaced last and at once,
+names those files with their checksums, and holds the periods' summaries.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fitproof.io.files import copying_from, ignore_in_git, locked, write_bytes, write_text, writing
+from fitproof.io.store import as_parquet, checksum, read_parquet, reading, verified
+from fitproof.monitoring.history.packing import pack, unpack
+from fitproof.monitoring.summaries.reference import Reference
+from fitproof.monitoring.summaries.summary import Summary
+
+_REFERENCE, _INDEX, _ROWS, _JOURNAL = "reference.msgpack", "history.msgpack", "periods", ".journal"
+_PERIOD_FILES = f"{_ROWS}/{'[0-9a-f]' * 16}.parquet"
+_OTHERWISE = "start a new history"
+
+
+@dataclass(frozen=True)
+class Saved:
+    reference: Reference
+    settings: dict[str, Any]  # the options that shaped it
+    fingerprint: int  # of the data
+    indexed: bool = False  # an index was written before it, as 0.1.0 did not do
+
+
+@dataclass
+class _Index:
+    summaries: list[Summary] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # by period
+    checksums: dict[str, str] = field(default_factory=dict)  # by file, the reference's too
+    sizes: dict[str, int] = field(default_factory=dict)  # of the periods' files
+
+
+def is_history(source: Any) -> bool:
+    """Whether a folder holds a history, or what is left of one."""
+    is_folder = isinstance(source, str) and os.path.isdir(source)  # noqa: PTH112 (never raises)
+    return is_folder and any(any(Path(source).glob(n)) for n in (_REFERENCE, _INDEX, _PERIOD_FILES))
+
+
+@contextmanager
+def open_folder(name: str) -> Iterator["Folder"]:
+    """Hold the folder against other runs."""
+    path = Path(name)
+    with locked(path / _INDEX), copying_from([path / _INDEX]):  # once private, it stays so
+        yield Folder(path)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.saved = unpack(path / _REFERENCE, Saved) if (path / _REFERENCE).exists() else None
+        needs_index = any(path.glob(_PERIOD_FILES)) or (self.saved and self.saved.indexed)
+        has_index = needs_index or (path / _INDEX).exists()
+        self._index = unpack(path / _INDEX, _Index) if has_index else _Index()
+        if self._index.files:
+            self._verify(path / _REFERENCE)
+        for file in map(self._file, self._index.files):
+            with reading(file, _OTHERWISE):
+                if file.stat().st_size != self._index.sizes.get(file.name):
+                    self._verify(file)
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return self._index.summaries
+
+    @property
+    def periods(self) -> list[str]:
+        return list(self._index.files)
+
+    @property
+    def strays(self) -> list[Path]:
+        """Files of rows that the index does not know, as when it was restored from a backup."""
+        known = {*self._index.files.values(), *self._journalled()}
+        return sorted(file for file in self.path.glob(_PERIOD_FILES) if file.name not in known)
+
+    def begin(self, saved: Saved) -> None:
+        self._ignore_in_git()
+        pack(self.path / _INDEX, self._index)
+        pack(self.path / _REFERENCE, replace(saved, indexed=True))
+        self.saved = saved
+
+    def read(self, period: str) -> pl.DataFrame:
+        file = self._file(period)
+        return read_parquet(file, self._index.checksums.get(file.name))
+
+    def write(self, frames: dict[str, pl.DataFrame], summaries: list[Summary]) -> None:
+        """Replace some periods' rows, and all the summaries."""
+        index = self._index
+        self._ignore_in_git()
+        self._tidy()
+        if not (self.path / _INDEX).exists():
+            pack(self.path / _INDEX, index)
+        names = {period: f"{os.urandom(8).hex()}.parquet" for period in frames}
+        replaced = [index.files[period] for period in frames if period in index.files]
+        write_text(self.path / _JOURNAL, "\n".join([*names.values(), *replaced]))
+        for period, frame in frames.items():
+            write_bytes(self.path / _ROWS / names[period], as_parquet(frame), private=True)
+        files, checksums, sizes = index.files | names, {}, {}
+        for file in (self.path / _REFERENCE, *(self.path / _ROWS / n for n in files.values())):
+            with reading(file, _OTHERWISE):
+                checksums[file.name] = index.checksums.get(file.name) or checksum(file.read_bytes())
+                sizes[file.name] = file.stat().st_size
+        self._index = _Index(summaries, files, checksums, sizes)
+        pack(self.path / _INDEX, self._index)
+        self._tidy()
+
+    def _file(self, period: str) -> Path:
+        return self.path / _ROWS / Path(self._index.files[period]).name
+
+    def _verify(self, file: Path) -> None:
+        with reading(file, _OTHERWISE):
+            verified(file.read_bytes(), self._index.checksums.get(file.name))
+
+    def _journalled(self) -> list[str]:
+        """The files that the last write meant to add or replace, if it did not finish."""
+        journal = self.path / _JOURNAL
+        return journal.read_text(errors="replace").split() if journal.exists() else []
+
+    def _tidy(self) -> None:
+        """Delete only what a write has itself replaced or abandoned."""
+        with writing(self.path):
+            unwanted = set(self._journalled()) - set(self._index.files.values())
+            for file in self.path.glob(f"{_ROWS}/*"):
+                if file.name in unwanted or file.suffix == ".draft":
+                    file.unlink()
+            (self.path / _JOURNAL).unlink(missing_ok=True)
+
+    def _ignore_in_git(self) -> None:
+        names = (_REFERENCE, _INDEX, _ROWS, _JOURNAL, f".{_INDEX}.lock", ".*.draft")
+        ignore_in_git(self.path, [f"/{name}" for name in names])

@@ -1,0 +1,229 @@
+"""Is production worse than the reference, as a whole or in a segment, and is it declining?"""
+
+from typing import Any
+
+import numpy as np
+
+from fitproof.drift.variation import FEWEST_PERIODS
+from fitproof.engine.standing import in_sentence
+from fitproof.monitoring.judgement.guards import Guard, level_guards, loss_guards, primary_guard
+from fitproof.monitoring.judgement.performance import Performance, estimate_periods
+from fitproof.monitoring.judgement.record import FEWEST_ROWS
+from fitproof.monitoring.judgement.sources import explained, leaning, sources, sources_table
+from fitproof.monitoring.judgement.standing import HARM, Standing
+from fitproof.monitoring.judgement.table import estimate_rows
+from fitproof.monitoring.judgement.timeline import Timeline, stretches
+from fitproof.results.estimates import estimate_table
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, listing, number, quoted, some
+from fitproof.stats.intervals import critical
+from fitproof.stats.rows import Array
+
+DROP, DECLINE, IN_SEGMENT = "performance-drop", "declining", "segment-drop"
+_BLUNT = 0.25  # a test that could miss a drop of this share of the value is no test
+_FEWEST_EVENTS = 30  # with fewer, one of many small segments would seem to drop by chance
+_OF_LATE = 3  # periods
+_CONFIRM = "Label a sample of recent rows to confirm."
+
+
+def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
+    estimates = estimate_periods(timeline)
+    evidence = Evidence(estimates=[estimate_table(estimate_rows(timeline, estimates))])
+    primary, losses = primary_guard(timeline, estimates), list(loss_guards(timeline))
+    guards = [guard for guard in (primary, *losses, *level_guards(timeline)) if guard]
+    alphas = timeline.alpha("drop") / (2 if timeline.reference.followed else 1)
+    drops = {guard: guard.drops(alphas, len(guards)) for guard in guards}
+    fallen = {guard: flags for guard, flags in drops.items() if flags.any()}
+    dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
+    if fallen:
+        evidence += Evidence.checked(DROP, [_drop(fallen, dropped, primary, estimates)])
+    elif reason := _unjudged(timeline, primary, estimates) or _doubted(losses):
+        evidence += Evidence.skipped(DROP, reason)
+    else:
+        evidence += Evidence.checked(DROP)
+    stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
+    if primary and primary.record.series.known[stretch].any():
+        parts = _sources(primary, estimates, stretch)
+        evidence.details["change"] = sources_table(parts, timeline.during(stretch))
+    evidence += _decline(timeline, primary)
+    if timeline.reference.followed:
+        evidence += _segments(timeline, timeline.flagged(dropped))
+    return evidence, Standing(losses, dropped)
+
+
+def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance) -> str | None:
+    """Why the absence of a drop is no pass, if it is not."""
+    title = in_sentence(timeline.metrics[0])
+    if primary is None:
+        return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
+    if names := _unestimated(timeline, estimates):
+        return f"{title} has no estimate in {listing(names[::-1], most=2)}"
+    if not primary.record.defined:
+        return f"{title} is undefined in every period"
+    periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
+    last_whole = -2 if periods[-1].partial and len(periods) > 1 else -1
+    if gaps[last_whole] or gaps.mean() > 0.5:
+        names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
+        return f"{title} is undefined in {listing(names[::-1], most=2)}"
+    blur = float(critical()) * primary.record.shortfall(range(len(periods)))[1]
+    if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
+        return f"{title} over all periods is known only to within {number(blur, digits=2)}"
+    if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
+        return f"production has only {counted(rows, 'row')}"
+    return None
+
+
+def _unestimated(timeline: Timeline, estimates: Performance) -> list[str]:
+    """The periods of this run that have neither all their labels nor an estimate."""
+    return [
+        timeline.name(at)
+        for at, period in enumerate(timeline.periods)
+        if at >= timeline.news and period.basis == "estimated" and estimates.guesses[at]
+    ]
+
+
+def _doubted(losses: list[Guard]) -> str | None:
+    """A loss that is clearly worse of late is no pass, though the reference varies as much."""
+    for guard in losses:
+        latest = np.flatnonzero(guard.record.series.known)[-_OF_LATE:]
+        if guard.is_worse(latest, HARM) or guard.is_worse(latest[-1:], HARM):
+            return f"{in_sentence(guard.metric)} looks worse of late, but chance could explain it"
+    return None
+
+
+def _drop(
+    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance
+) -> Finding:
+    """One finding for all the guards that fell. It tells of the latest stretch."""
+    stretch = stretches(flags)[-1]
+    latest: dict[str, Guard] = {}
+    for guard in (each for each, own in fallen.items() if own[stretch].any()):
+        latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
+    first, *others = latest.values()
+    timeline, facts = first.timeline, _facts(first, stretch)
+    sentences = [_told(first, stretch), leaning(timeline, stretch)]
+    if first is primary:
+        facts |= (parts := _sources(first, estimates, stretch))
+        if len(parts) > 1 or facts["basis"] == "estimated":
+            sentences.append(explained(parts))
+    if others:
+        worse = [f"{in_sentence(guard.metric)} ({_beside(guard, stretch)})" for guard in others]
+        sentences.append(f"Also worse: {listing(worse)}")
+    observed = facts["basis"] == "observed"
+    step = "Retrain on recent data." if observed else _CONFIRM
+    if observed and not first.metric.directed:
+        step = "Recalibrate on recent data."
+    return timeline.alert(
+        DROP,
+        flags,
+        ". ".join(filter(None, sentences)),
+        f"Rule out faults in the data first. {step}",
+        severity="error" if observed and flags[-1] else "warning",
+        metrics=list(latest),
+        **facts,
+    )
+
+
+def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
+    change = primary.value(stretch) - (primary.usual or 0)
+    return sources(primary.timeline, estimates, stretch, change)
+
+
+def _told(guard: Guard, stretch: range) -> str:
+    timeline, lead = guard.timeline, guard.lead
+    where = f" for {quoted(timeline.segment)}" if timeline.segment else ""
+    verb = "is estimated at" if _is_estimated(guard, stretch) else "is"
+    told = f"{in_sentence(guard.metric)}{where} {verb} {_beside(guard, stretch)} in the reference"
+    if lead and (lost := lead.shortfall(stretch)[0]) > 0:
+        then, now = (number(own, digits=2) for own in (lead.level, lead.level - lost))
+        told += f", and its lead over a constant has gone from {then} to {now}"
+    return told
+
+
+def _beside(guard: Guard, stretch: range) -> str:
+    return f"{number(guard.value(stretch))}, against {number(guard.usual)}"
+
+
+def _is_estimated(guard: Guard, stretch: range) -> bool:
+    estimated = np.array([period.basis == "estimated" for period in guard.timeline.periods])
+    return bool((estimated & guard.record.series.known)[stretch].any())
+
+
+def _facts(guard: Guard, stretch: range) -> dict[str, Any]:
+    observed = any(guard.timeline.periods[at].forecast.check for at in stretch)
+    return {
+        "metric": guard.metric.name,
+        "reference": guard.usual,
+        "production": guard.value(stretch),
+        "basis": "observed" if observed else "estimated",
+    }
+
+
+def _decline(timeline: Timeline, primary: Guard | None) -> Evidence:
+    """It is minor while the model is still as good as on the reference."""
+    count = len(timeline.periods)
+    if count <= FEWEST_PERIODS:
+        return Evidence.skipped(DECLINE, f"a decline needs over {FEWEST_PERIODS} periods to show")
+    if not primary or primary.record.series.known.mean() < 0.5:
+        return Evidence.skipped(DECLINE, "a decline needs values in most periods")
+    if not (window := primary.record.decline(timeline.alpha("decline")[-1])):
+        return Evidence.checked(DECLINE)
+    basis = "estimated " if _is_estimated(primary, window) else ""
+    sentence = (
+        f"{basis}{in_sentence(primary.metric)} has been {number(primary.value(window))}, worse "
+        f"than the {number(primary.value(range(window.start)))} of production's earlier periods"
+    )
+    advice = "Find what changed around then, and plan to retrain."
+    flags, minor = np.arange(count) >= window.start, not primary.record.beyond(window)
+    return Evidence.checked(
+        DECLINE, [timeline.alert(DECLINE, flags, sentence, advice, minor=minor)]
+    )
+
+
+def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
+    """Each is judged as the whole is. `overall` are the periods in which the whole dropped."""
+    followed, rows, fallen = timeline.reference.followed, [], []
+    unjudged: list[str | None] = list(followed)
+    for own in map(timeline.within, followed):
+        if not own.periods:
+            rows.append(own.reference.observed[0] | {"dataset": "reference"})
+            continue
+        found = estimate_periods(own)
+        rows += estimate_rows(own, found)
+        fewest = _FEWEST_EVENTS / max(own.reference.observed[0]["minority"], 1e-9)
+        enough = sum(period.rows for period in own.periods) >= fewest
+        if enough and (guard := primary_guard(own, found)) and guard.record.defined:
+            if not _unestimated(own, found):
+                unjudged.remove(own.segment)
+            if (flags := guard.drops(own.alpha("drop") / 2 / len(followed), 1, fewest)).any():
+                fallen.append((guard, flags))
+    evidence = Evidence(estimates=[estimate_table(rows)])
+    if unjudged and not fallen:
+        return evidence + Evidence.skipped(
+            IN_SEGMENT, f"there are too few rows, or no estimates, of {some(unjudged)}"
+        )
+    return evidence + Evidence.checked(IN_SEGMENT, [_worst(fallen, overall)] if fallen else [])
+
+
+def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
+    """One finding for all the segments that fell. It is minor if the whole's alert covers them."""
+
+    def gravity(each: tuple[Guard, Array]) -> tuple[bool, bool, float]:
+        guard, flags = each
+        own = guard.timeline.flagged(flags)[-1] not in overall
+        return flags[-1], own, guard.record.shortfall(stretches(flags)[-1])[0]
+
+    (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
+    timeline, stretch = guard.timeline, stretches(flags)[-1]
+    facts, names = _facts(guard, stretch), [quoted(own.timeline.segment) for own, _ in others]
+    return timeline.alert(
+        IN_SEGMENT,
+        flags,
+        _told(guard, stretch)
+        + (f". It is also worse for {listing(names, most=3)}" if names else ""),
+        "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
+        minor=timeline.flagged(flags)[-1] in overall,
+        slice=timeline.segment,
+        slices={own.timeline.segment: own.timeline.flagged(marks) for own, marks in ranked},
+        **facts,
+    )

@@ -1,0 +1,154 @@
+"""Each period's estimate and interval, from the label-free value and whatever labels there are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from fitproof.drift.variation import excess_variance, reach
+from fitproof.monitoring.judgement.distance import (
+    divergence,
+    guesses,
+    is_stationary,
+    prediction_distances,
+)
+from fitproof.monitoring.judgement.timeline import Timeline
+from fitproof.monitoring.judgement.tracking import Misses, corrections
+from fitproof.monitoring.summaries.summary import Summary, stacked
+from fitproof.stats.arrays import divide
+from fitproof.stats.intervals import LEVEL
+from fitproof.stats.rows import Array
+
+# In a row's standard deviations: how far off rows outside the reference may be, and how far a
+# bounded or an unbounded metric drifts unseen in as many periods as the reference has.
+_BLIND_ERROR, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT = 0.1, 0.1, 0.25
+_FALSE_SWINGS = 0.1  # the prior chance that the label-free swings mean nothing
+_SWING_ERROR = 0.3  # as a share of the swing
+_LEAST_FACTOR = 0.01  # a loss of zero has no logarithm
+
+
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """Arrays of shape (production periods, metrics), but for the last three."""
+
+    value: Array  # NaN where it would be a guess, as are the ends
+    low: Array
+    high: Array
+    label_free: Array
+    corrected: Array  # (periods,): earlier production labels went into it
+    own_labels: Array  # (periods,): its own did
+    guesses: list[str | None]  # why a period has no estimate
+
+
+def estimate_periods(timeline: Timeline) -> Performance:
+    reference, periods, metrics = timeline.reference, timeline.periods, timeline.metrics
+    delay, first = timeline.options.label_delay, len(reference.periods)
+    base = np.array([period.forecast.expected for period in periods])
+    least, most = np.array([metric.range for metric in metrics], float).T
+    misses = _misses(reference.periods + periods, first, (least == 0) & (most == np.inf))
+
+    def moved(by: Array) -> Array:
+        return base + np.where(misses.losses, base * np.expm1(by * misses.losses), by)
+
+    ends = moved(_without_labels(timeline, misses))
+    label_free = ends[1].clip(least, most)
+    share = np.array([each.labelled / each.rows * bool(each.forecast.check) for each in periods])
+    own = (share > 0) & (share < 1) & (not delay)
+    earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
+    if (own | earlier).any():
+        known = np.where(own, share, 0)[:, None]
+        left = misses.unlabelled_noise / np.vstack([np.ones((first, 1)), 1 - known])
+        tracked = moved(corrections(replace(misses, unlabelled_noise=left), delay or 1, own))
+        seen = base + stacked(periods, "realised") - stacked(periods, "expected")
+        tracked += known * np.nan_to_num(seen - tracked)  # those rows are no guess
+        ends = np.where((own | earlier)[:, None], tracked, ends)
+    reasons = guesses(reference, periods, delay or 1, own)
+    ends[:, [reason is not None for reason in reasons]] = np.nan
+    ends = np.where([metric.needs_labels for metric in metrics], ends, base)
+    low, value, high = ends.clip(least, most)
+    return Performance(value, low, high, label_free, earlier, own, reasons)
+
+
+def _misses(periods: list[Summary], first: int, losses: Array) -> Misses:
+    """`losses` have no ceiling, so they miss by a factor, unless they can be zero."""
+    base = np.array([each.forecast.expected for each in periods])
+    per_row = np.array([each.forecast.noise for each in periods])
+    realised, expected = stacked(periods, "realised"), stacked(periods, "expected")
+    by_factor = losses & ~(base <= 0).any(0) & ~(realised[:first] <= 0).any(0)
+    slope = np.where(by_factor, divide(1, base), 1)
+
+    def scaled(values: Array) -> Array:
+        return np.where(by_factor, np.log(np.fmax(values * slope, _LEAST_FACTOR)), values)
+
+    return Misses(
+        np.where(np.isfinite(realised - expected), scaled(realised) - scaled(expected), np.nan),
+        per_row * slope**2 / stacked(periods, "rows")[:, None],
+        scaled(base) - scaled(_mean(base[:first], np.ones((first, 1)))),
+        per_row * slope**2 / np.array([[each.forecast.rows] for each in periods]),
+        first,
+        by_factor,
+    )
+
+
+def _without_labels(timeline: Timeline, misses: Misses) -> Array:
+    """The low end, middle and high end of each production period's miss, by the reference alone.
+
+    Where the reference itself changes with time, part of a swing may be false, the more so the
+    further the predictions have moved, and the relation to the outcome drifts as a random walk.
+    """
+    reference, periods, first = timeline.reference, timeline.periods, misses.reference_periods
+    miss, noise, luck = misses.miss[:first], misses.noise[:first], misses.unlabelled_noise
+    past_swing, swing = np.split(misses.swing, [first])
+    rows = np.array([[each.forecast.rows] for each in reference.periods + periods])
+    past_per_row, per_row = np.split(luck * rows, [first])
+    variance = luck[first:] + per_row * np.array([[_thinness(timeline, p)] for p in periods])
+    if is_stationary(reference):
+        middle, wander = _clear_bias(miss, noise), excess_variance(miss, noise)
+    else:
+        false = _chance_of_false_swings(miss, noise, past_swing)
+        miss = miss + false * past_swing
+        wander, recency = excess_variance(miss, noise), np.arange(1, first + 1)[:, None]
+        middle = np.nan_to_num(_mean(miss, divide(recency, noise + wander))) - false * swing
+        distance = prediction_distances(reference, periods)[:, None]
+        variance += (np.hypot(_SWING_ERROR, distance) * swing) ** 2
+        bounded = [np.isfinite(metric.range).all() for metric in timeline.metrics]
+        drift = np.where(bounded, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT) ** 2
+        elapsed = np.arange(1, len(periods) + 1)[:, None] / first
+        variance += drift * elapsed * _mean(past_per_row, rows[:first])
+    half = reach(variance, wander * (1 + 1 / first), first, 1 - LEVEL, 1 - LEVEL)
+    return middle + np.array([-1, 0, 1])[:, None, None] * half
+
+
+def _chance_of_false_swings(miss: Array, noise: Array, swing: Array) -> Array:
+    """The posterior chance that the swings mean nothing, and a constant does better."""
+    evidence = _log_likelihood(miss + swing, noise) - _log_likelihood(miss, noise)
+    return special.expit(special.logit(_FALSE_SWINGS) + evidence)
+
+
+def _log_likelihood(miss: Array, noise: Array) -> Array:
+    """Of normal misses with a common mean, and a common variance beyond their noise."""
+    variance = np.where(noise > 0, noise + excess_variance(miss, noise), np.nan)
+    deviation = miss - _mean(miss, 1 / variance)
+    return -np.nansum(np.log(variance) + deviation**2 / variance, axis=0) / 2
+
+
+def _clear_bias(miss: Array, noise: Array) -> Array:
+    """The mean miss, shrunk to nothing where it is within two standard errors."""
+    weight = np.nan_to_num(divide(np.isfinite(miss), noise + excess_variance(miss, noise)))
+    mean = np.nan_to_num(_mean(miss, weight))
+    return mean * np.nan_to_num(1 - divide(4, weight.sum(0) * mean**2)).clip(min=0)
+
+
+def _mean(values: Array, weight: Array) -> Array:
+    """The weighted mean over the periods that have a value."""
+    weighted = values * weight
+    return divide(np.nansum(weighted, 0), np.where(np.isnan(weighted), 0, weight).sum(0))
+
+
+def _thinness(timeline: Timeline, period: Summary) -> float:
+    """The variance, in rows' worth, from a finite reference that is thin where the period is."""
+    blind = (_BLIND_ERROR * max(period.outside, period.forecast.unmatched)) ** 2
+    if period.forecast.reference_rows:
+        return blind + 1 / period.forecast.reference_rows
+    spread = 1 if timeline.segment else 1 + np.log1p(divergence(timeline.reference, period))
+    return blind + spread / (timeline.share * timeline.reference.sample.effective_rows)

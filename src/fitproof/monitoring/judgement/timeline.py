@@ -1,0 +1,194 @@
+"""Production's periods in order, and how to speak of a stretch of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitproof.drift.histograms import Histogram
+from fitproof.drift.variation import allowance
+from fitproof.engine.baselines import constants
+from fitproof.engine.guards import Guards
+from fitproof.engine.scoring import MARGIN
+from fitproof.monitoring.judgement.unfinished import SamePart
+from fitproof.monitoring.options import Monitoring, watched_guards
+from fitproof.monitoring.summaries.reference import Reference
+from fitproof.monitoring.summaries.summary import Summary
+from fitproof.results.findings import Finding, Severity
+from fitproof.results.phrases import counted
+from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_value
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Tally
+
+# How the chance of a false alarm is shared out.
+SHARES = {"drop": 0.45, "decline": 0.05, "decisions": 0.07}
+SHARES |= {"columns": 0.35, "pairs": 0.05, "volume": 0.03}
+PASSED = "It lasted one period. Act only if it returns."
+_QUIET = 3
+_OF_LEAD, _OF_ERROR = 0.1, 0.2  # the least drop that matters, as shares of those
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """An alert that ended before the period at `news` is old news."""
+
+    reference: Reference
+    periods: list[Summary]
+    metrics: list[Metric]  # the primary one first
+    options: Monitoring
+    timed: bool  # they are periods like the reference's, and not just batches
+    news: int = 0
+    segment: str | None = None  # the one that all of this is of, if not the whole
+    share: float = 1.0  # its share of the reference
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [period.label for period in self.periods]
+
+    @property
+    def usual(self) -> float | None:
+        """The primary metric on the reference."""
+        value: float | None = self.reference.observed[0]["value"]
+        return value
+
+    def usual_of(self, metric: Metric) -> float | None:
+        rows = (row for row in self.reference.observed if row["metric"] == metric.name)
+        return next((row["value"] for row in rows), None)
+
+    @cached_property
+    def guards(self) -> Guards:
+        return watched_guards(self.reference.like, self.options)
+
+    @cached_property
+    def margin(self) -> float:
+        """The least drop in the primary metric that matters."""
+        metric, usual = self.metrics[0], self.usual or 0
+        if self.options.margin is not None or self.segment or not metric.directed:
+            return self.options.margin_around(usual)
+        error = abs(metric.range[metric.direction == "higher"] - usual)
+        return max(MARGIN * abs(usual), min(_OF_LEAD * self._lead(metric), _OF_ERROR * error))
+
+    def guard_margin(self, metric: Metric) -> float:
+        """A tenth of the lead, or as much of it as a generous --margin is of the primary's."""
+        share = _OF_LEAD
+        if self.options.margin and (lead := self._lead(self.metrics[0])):
+            share = max(share, self.options.margin / lead)
+        return share * self._lead(metric) or MARGIN * abs(self.usual_of(metric) or 0)
+
+    def _lead(self, metric: Metric) -> float:
+        """How far the model beats the best constant on the reference, or else 0."""
+        if not (isinstance(metric.tally, Tally) and metric.directed):
+            return 0.0
+        rows = self.reference.sample.rows
+        whole, value = Groups.whole(len(rows)), point_value(metric, rows)
+        rivals = (
+            point_value(metric, c.rows(rows, whole)) for c in constants(rows, whole, [metric])
+        )
+        leads = [metric.advantage(value - rival) for rival in rivals if np.isfinite(rival)]
+        return max(0.0, min(leads, default=0.0))
+
+    @cached_property
+    def _parts(self) -> dict[int, SamePart]:
+        partial = ((at, period) for at, period in enumerate(self.periods) if period.partial)
+        parts = {at: SamePart.of(self.reference, period, self.options) for at, period in partial}
+        return {at: part for at, part in parts.items() if part}
+
+    @cached_property
+    def same_parts(self) -> dict[int, list[list[Histogram]]]:
+        """For each partial period, the histograms of the same part of the reference's periods."""
+        return {at: part.histograms() for at, part in self._parts.items()}
+
+    @cached_property
+    def extents(self) -> Array:
+        """The share of a whole period that each covers."""
+        typical = np.median([period.rows for period in self.reference.periods])
+        return np.array([min(p.rows / typical, 1) if p.partial else 1.0 for p in self.periods])
+
+    def offsets(self, metric: Metric) -> Array:
+        """How far each period's metric is bound to differ, because it is covered only in part."""
+        offsets = np.zeros(len(self.periods))
+        for at, part in self._parts.items():
+            offsets[at] = part.offset(metric)
+        return offsets
+
+    def alpha(self, part: str) -> Array:
+        return SHARES[part] * allowance(len(self.periods))
+
+    def within(self, segment: str) -> "Timeline":
+        """The primary metric of one segment, in the periods where it has rows."""
+
+        def own(periods: list[Summary]) -> list[Summary]:
+            held = (period for period in periods if segment in period.segments)
+            return [replace(each, **vars(each.segments[segment])) for each in held]
+
+        whole, observed = self.reference, self.reference.followed[segment]
+        return replace(
+            self,
+            reference=replace(whole, periods=own(whole.periods), observed=[observed]),
+            periods=own(self.periods),
+            metrics=self.metrics[:1],
+            news=len(own(self.periods[: self.news])),
+            segment=segment,
+            share=observed["rows"] / whole.observed[0]["rows"],
+        )
+
+    def name(self, at: int) -> str:
+        label = self.labels[at]
+        return f"period {label}" if label.isdigit() else label
+
+    def during(self, stretch: range) -> str:
+        if len(stretch) == 1:
+            return f"In {self.name(stretch[0])}"
+        if stretch[-1] == len(self.periods) - 1:
+            return f"Since {self.name(stretch[0])}"
+        return f"From {self.name(stretch[0])} to {self.labels[stretch[-1]]}"
+
+    def flagged(self, flags: Array) -> list[str]:
+        return [self.labels[at] for at in np.flatnonzero(flags)]
+
+    def has_passed(self, flags: Array) -> bool:
+        """Whether a change lasted one period, and has stayed away for a while."""
+        return bool(flags.sum() == 1 and not flags[-_QUIET:].any())
+
+    def alert(
+        self,
+        code: str,
+        flags: Array,
+        sentence: str,
+        advice: str,
+        *,
+        columns: Sequence[str] = (),
+        severity: Severity = "warning",
+        minor: bool = False,
+        **evidence: Any,
+    ) -> Finding:
+        """One finding for all the flagged periods. It tells of the latest stretch of them."""
+        *earlier, latest = stretches(flags)
+        before = (
+            f" It also happened in {counted(len(earlier), 'earlier stretch', 'earlier stretches')}."
+            * bool(earlier)
+        )
+        return Finding(
+            code,
+            severity if latest[-1] >= self.news and not minor else "info",
+            f"{self.during(latest)}, {sentence}.{before}",
+            advice,
+            list(columns),
+            self.labels[latest[0]],
+            {
+                "periods": self.flagged(flags),
+                "ongoing": bool(flags[-1]),
+                "minor": minor,
+                **evidence,
+            },
+        )
+
+
+def stretches(flags: Array) -> list[range]:
+    """The stretches in which a flag is up. A lasting one may dip for two periods at a time."""
+    at = np.flatnonzero(flags)
+    pieces = np.split(at, np.flatnonzero(np.diff(at) > 3) + 1) if len(at) else []
+    return [range(piece[0], piece[-1] + 1) for piece in pieces]

@@ -1,0 +1,98 @@
+"""Outcomes that arrive in a file of their own, joined on the id and, if it has one, the time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import Cells
+from fitproof.data.dataset import Dataset
+from fitproof.data.joins import Match, match_keys
+from fitproof.data.labels import encode
+from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table, read_table
+from fitproof.options import Source
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.rows import Array, Groups
+
+
+@dataclass(frozen=True, eq=False)
+class LateLabels:
+    table: Table
+    columns: dict[str, str]  # the reference's, by role
+    ids: pl.Series
+    outcomes: Array  # coded as a data set's target is
+    zone: str
+
+    @classmethod
+    def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
+        if "id" not in like.columns:
+            time = like.columns.get("time")
+            hint = f" If no two rows share a time, --id {quoted(time)} will do." if time else ""
+            raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
+        table = read_table(source, reading)
+        key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
+        cells = Cells(table)
+        if like.task.classes:
+            outcomes = encode(cells, target, like.task)
+        else:
+            cells.require_numbers(target, gaps=True)
+            outcomes = cells.numbers(target)
+        return cls(table, like.columns, table.keys(key), outcomes, like.zone)
+
+    def note(self, matched: int) -> str:
+        note = f"Of {counted(len(self.table), 'row')} in --labels, {matched:,} matched an id."
+        if unused := len(self.table) - matched:
+            note += f" The other {unused:,} went unused: give them again once their rows are there."
+        return note
+
+    def added_to(self, dataset: Dataset) -> tuple[Dataset, int]:
+        """The data set with these outcomes in place of its own, and how many ids matched."""
+        if dataset.ids is None:
+            key = quoted(self.columns["id"])
+            raise InputError(f"--labels needs the column {key} in {dataset.name}. Add it.")
+        time = None if dataset.time is None else pl.Series(dataset.time)
+        periods = None if dataset.periods is None else _texts(dataset.periods)
+        rows = self.join(dataset.ids, time, periods, dataset.name).rows
+        late = replace(dataset, target=self.outcomes[rows])
+        target = np.where((rows >= 0) & late.labelled, late.target, dataset.target)
+        return replace(dataset, target=target), int((rows >= 0).sum())
+
+    def join(
+        self, ids: pl.Series, time: pl.Series | None, periods: pl.Series | None, name: str
+    ) -> Match:
+        """Find the label of each row of the data called `name`."""
+        table, key = self.table, self.columns["id"]
+        ours, theirs = {key: ids}, {key: self.ids}
+        time_column, period_column = self.columns.get("time"), self.columns.get("period")
+        if time is not None and time_column and table.has(time_column):
+            column = table.find(time_column, "--labels")
+            read = table.times(column, self.zone).to_numpy() if time.dtype.is_temporal() else None
+            values = pl.Series(table.numbers(column) if read is None else read)
+            ours[column], theirs[column] = time, values.cast(time.dtype)
+        elif periods is not None and period_column and table.has(period_column):
+            column = table.find(period_column, "--labels")
+            ours[column], theirs[column] = periods, _texts(table.categories(column))
+        advice = "Give each row an --id of its own, or send the rows again with their outcomes."
+        if len(ours) == 1 and (when := time_column or period_column) not in (None, key):
+            advice = f"Add the column {quoted(when)} to --labels, to say which row is meant."
+        joined = match_keys(pl.DataFrame(ours), name, pl.DataFrame(theirs), table, advice)
+        self._check_times(ids, joined, list(ours)[-1])
+        return joined
+
+    def _check_times(self, ids: pl.Series, joined: Match, column: str) -> None:
+        """Ids that meet at other times may be the same rows, dated by outcome, or other rows."""
+        shared = ids.filter(ids.is_in(self.ids.implode()))
+        once_each = shared.is_unique().all() and self.ids.drop_nulls().is_unique().all()
+        matched = int((~joined.unmatched).sum())
+        if matched < len(shared) and (once_each or not matched):
+            raise InputError(
+                f"For {counted(len(shared) - matched, 'row')}, --labels has the id but another "
+                f"{quoted(column)}. If that column says when the outcome came, rename it. "
+                "Otherwise send those labels once their own rows are there."
+            )
+
+
+def _texts(groups: Groups) -> pl.Series:
+    return pl.Series([*groups.labels, None], dtype=pl.String).gather(groups.codes.astype(np.int64))

@@ -1,0 +1,113 @@
+"""The two inputs, in memory or in batches, as a fitted reference and production's summaries."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from fitproof.data.batches.batches import Batches
+from fitproof.data.batches.opening import opened
+from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.periods import cut, suitable_length
+from fitproof.data.roles.binding import as_table
+from fitproof.data.units import with_unit
+from fitproof.engine.large.passes import Large, refusal, study
+from fitproof.errors import InputError
+from fitproof.models.running import load_and_run
+from fitproof.monitoring.late_labels import LateLabels
+from fitproof.monitoring.options import Monitoring, suit_metrics
+from fitproof.monitoring.summaries.large import whole_production, whole_reference
+from fitproof.monitoring.summaries.production import summarise
+from fitproof.monitoring.summaries.reference import Reference, fit_reference
+from fitproof.monitoring.summaries.summary import Summary
+from fitproof.options import Source
+from fitproof.progress import announce
+from fitproof.results.phrases import quoted, some
+
+
+@dataclass(frozen=True, eq=False)
+class Production:
+    periods: list[Summary]
+    timed: bool  # they are periods like the reference's, and not just batches
+    batch: Dataset | None  # the rows that this run read, or their sample
+    notes: list[str] = field(default_factory=list)
+    news: int = 0  # the first period that this run touched
+
+
+def learn(
+    source: Source, options: Monitoring, saved: Reference | None = None
+) -> tuple[Dataset, Reference]:
+    """The reference's rows or their sample, and what is learnt from it, unless that was saved."""
+
+    def in_batches(large: Large) -> tuple[Dataset, Reference]:
+        learnt = saved or whole_reference(large, fit_reference(large.known, options), options)
+        return large.known.take(large.index), learnt
+
+    with opened(source, options) as data:
+        read = partial(_read_reference, options)
+        if isinstance(data, Batches):
+            return study(data, options, read, in_batches, options.seed, options.named_unit)
+        return (dataset := read(data)), saved or fit_reference(dataset, options)
+
+
+def watch(source: Source, reference: Reference, options: Monitoring) -> Production:
+    """All of production at once."""
+
+    def in_batches(large: Large) -> Production:
+        periods = whole_production(large, reference, options)
+        return Production(periods, large.known.periods is not None, large.sample())
+
+    with opened(source, options) as data:
+        read = partial(read_production, options, reference)
+        if isinstance(data, Batches):
+            if options.labels is not None:
+                raise refusal("--labels", "Join them to production first")
+            return study(data, options, read, in_batches, options.seed, options.named_unit, True)
+        dataset, notes = read(data), []
+    if options.labels is not None:
+        labels = LateLabels.read(options.labels, options, reference.like)
+        dataset, matched = labels.added_to(dataset)
+        notes.append(labels.note(matched))
+    periods = summarise(reference, dataset, options)
+    return Production(periods, dataset.periods is not None, dataset, notes)
+
+
+def read_production(options: Monitoring, reference: Reference, data: Source) -> Dataset:
+    announce("Reading production")
+    like = reference.like
+    dataset = load_and_run(data, options, unlabelled=True, like=like)
+    if not dataset.models:
+        raise InputError("The reference's predictions came from a model. Give the same --model.")
+    for role in ("weight", "count"):
+        if role in like.columns and role not in dataset.columns:
+            name = quoted(like.columns[role])
+            raise InputError(f"{dataset.name} lacks the --{role} column {name}. Add it.")
+    if absent := [name for name in like.segments if name not in dataset.segments]:
+        if reference.segments:
+            raise InputError(f"Weighting needs {some(absent)} in {dataset.name}. Add it.")
+        note = f"{dataset.name} lacks {some(absent)} of --by."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    return _one_model(dataset, like.models[0].name)
+
+
+def _read_reference(options: Monitoring, data: Source) -> Dataset:
+    announce("Reading the reference")
+    table = None if data is None else as_table(data, options)
+    dataset = with_unit(load_and_run(table, options), table, options)
+    if len(dataset.models) > 1:
+        names = some([model.name for model in dataset.models])
+        raise InputError(f"monitor watches one model, and there are {names}. Name just one.")
+    if dataset.periods is None and (every := suitable_length(dataset.time)):
+        assert dataset.time is not None
+        options.every = every
+        periods, in_part = cut(dataset.time, every, dataset.zone)
+        notes = (*dataset.notes, f"The reference's span suggests --every {every}.")
+        dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
+    dataset = _one_model(dataset, dataset.models[0].name)
+    return replace(dataset, notes=(*dataset.notes, *suit_metrics(dataset, options)))
+
+
+def _one_model(dataset: Dataset, name: str) -> Dataset:
+    model = replace(dataset.models[0], name=name, predictive=None)
+    layout = replace(dataset.layout, baselines=())
+    return replace(
+        dataset, models=(model,), baselines=(), layout=layout, padded=None, violations=()
+    )

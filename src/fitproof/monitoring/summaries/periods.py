@@ -1,0 +1,156 @@
+"""From rows to a summary of each period, in the same way for the reference and for production."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.drift import pairs
+from fitproof.drift.histograms import Histogram
+from fitproof.engine.design import Design, choose_design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.evaluation import Row
+from fitproof.engine.survey import groupings
+from fitproof.monitoring.estimators.expectation import Inputs
+from fitproof.monitoring.estimators.forecast import Forecast
+from fitproof.monitoring.options import Monitoring, observed_metrics, watched_guards
+from fitproof.monitoring.summaries.summary import Part, Summary
+from fitproof.parallel import in_parallel
+from fitproof.progress import announce
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import Function
+from fitproof.stats.rows import Array, Groups, take
+
+Foresee: TypeAlias = Callable[[Sequence[Metric], int, Array], Forecast]  # of some rows of a period
+
+
+def segmentations(dataset: Dataset) -> Iterator[Groups]:
+    """The groups of each --by column, named as in the estimate table."""
+    return (groups for scope, groups in groupings(dataset) if scope == "slice")
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    dataset: Dataset
+    groups: Groups
+    inputs: Inputs
+    metrics: list[Metric]
+    foresee: Foresee
+    outside: Array  # the rows with a value that the reference never had
+    options: Monitoring
+
+    def summaries(
+        self, histograms: list[list[Histogram]], ranks: dict[int, Array], followed: Sequence[str]
+    ) -> list[Summary]:
+        """`ranks` are those of the paired columns' bins, and `followed` names the segments."""
+        announce("Estimating periods")
+        time, periods = self.dataset.time, np.arange(len(self.groups))
+        observed = self.observed(observed_metrics(self.dataset, self.options), self.groups)
+        parts = self._parts(self.metrics, self.groups, periods, observed)
+        segments, leads = self._segments(followed), self._leads()
+        return [
+            Summary(
+                **vars(parts[at]),
+                label=label,
+                start=None if time is None else float(time[rows].min().astype(float)),
+                end=None if time is None else float(time[rows].max().astype(float)),
+                partial=label in self.dataset.partial_periods,
+                histograms=histograms[at],
+                pairs=self._pair_sums(rows, ranks),
+                segments=segments[at],
+                leads=leads.get(label, {}),
+            )
+            for at, (label, rows) in enumerate(
+                zip(self.groups.labels, self._members(self.groups), strict=True)
+            )
+        ]
+
+    def observed(self, metrics: list[Metric], groups: Groups | None = None) -> dict[Any, list[Row]]:
+        """The realised metrics of the labelled rows, by their group's label or else under None."""
+        found: dict[Any, list[Row]] = {}
+        if self._labelled.any():
+            index, known, design = self._known
+            request, own = Request(metrics, baselines=False), groups and groups.take(index)
+            for row in estimate(known, design, request, own, "period").iter_rows(named=True):
+                found.setdefault(row["period"], []).append(row)
+        return found
+
+    def _leads(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """By period and loss. A paired difference is far less noisy than the loss itself."""
+        guards = watched_guards(self.dataset, self.options)
+        losses = {m.name: m for m in (*guards.losses, guards.money) if m}
+        leads: dict[str, dict[str, tuple[float, float]]] = {}
+        if losses and self._labelled.any():
+            index, known, design = self._known
+            request = Request(list(losses.values()))
+            table = estimate(known, design, request, self.groups.take(index), "period")
+            gaps = table.select("period", "metric", "value", "error", "against").drop_nulls()
+            for period, name, gap, error, _ in gaps.iter_rows():
+                lead, own = (losses[name].advantage(gap), error), leads.setdefault(period, {})
+                own[name] = min(lead, own.get(name, lead))
+        return leads
+
+    @cached_property
+    def _labelled(self) -> Array:
+        return self.dataset.labelled
+
+    @cached_property
+    def _known(self) -> tuple[Array | slice, Dataset, Design]:
+        """The labelled rows: which they are, their data and their design."""
+        index = slice(None) if self._labelled.all() else np.flatnonzero(self._labelled)
+        known = replace(self.dataset, features=pl.DataFrame(), ids=None)
+        known = known if isinstance(index, slice) else known.take(index)
+        return index, known, choose_design(known, self.options.seed)
+
+    def _members(self, groups: Groups) -> list[Array]:
+        count = len(self.dataset)
+        return [np.arange(count) if isinstance(rows, slice) else rows for rows in groups.members]
+
+    def _parts(
+        self, metrics: list[Metric], groups: Groups, periods: Array, observed: dict[Any, list[Row]]
+    ) -> dict[int, Part]:
+        """Those of the groups that have rows. `periods` holds each one's period, or -1 to skip."""
+        members = self._members(groups)
+
+        def part(group: int) -> Part:
+            rows = members[group]
+            copies, mass = self.inputs.copies[rows], take(self.dataset.mass, rows)
+            return Part(
+                rows=int(copies.sum()),
+                labelled=int(copies[self._labelled[rows]].sum()),
+                forecast=self.foresee(metrics, periods[group], rows),
+                outside=float(np.average(self.outside[rows], weights=mass)),
+                observed=observed.get(groups.labels[group], []),
+            )
+
+        wanted = [at for at, rows in enumerate(members) if len(rows) and periods[at] >= 0]
+        size = len(self.dataset) * max(len(self.dataset.task.classes), 10) // len(groups)
+        users_code = any(isinstance(metric.tally, Function) for metric in metrics)
+        return dict(zip(wanted, in_parallel(part, wanted, 0 if users_code else size), strict=True))
+
+    def _segments(self, followed: Sequence[str]) -> list[dict[str, Part]]:
+        found: list[dict[str, Part]] = [{} for _ in self.groups.labels]
+        for segments in segmentations(self.dataset):
+            names = [name for name in followed if name in segments.labels]
+            width = len(names) + 1  # the last place is for the segments that are not followed
+            places = np.array(
+                [names.index(n) if n in names else width - 1 for n in segments.labels]
+            )
+            codes = self.groups.codes.astype(np.intp) * width + places[segments.codes]
+            period, place = np.divmod(np.arange(len(found) * width), width)
+            cells = Groups(codes, tuple(map(str, range(len(period)))))
+            primary, wanted = self.metrics[:1], np.where(place < len(names), period, -1)
+            parts = self._parts(primary, cells, wanted, self.observed(primary, cells))
+            for cell, part in parts.items():
+                found[period[cell]][names[place[cell]]] = part
+        return found
+
+    def _pair_sums(self, rows: Array, ranks: dict[int, Array]) -> Array:
+        rows = rows[sample_rows(len(rows), pairs.MOST_ROWS)]
+        places = np.array([own.take(self.inputs.codes[at].take(rows)) for at, own in ranks.items()])
+        return pairs.products(places, take(self.inputs.rows.weight, rows))

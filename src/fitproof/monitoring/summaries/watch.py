@@ -1,0 +1,158 @@
+"""The columns that are watched, and the pass that reduces their rows to bins and histograms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.bins import Feature, bin_column
+from fitproof.drift.columns import PREDICTED_CLASS, TOP_SCORE, Column, Role, is_categorical
+from fitproof.engine.features import Features
+from fitproof.errors import InputError, suggestion
+from fitproof.monitoring.estimators.expectation import Inputs
+from fitproof.monitoring.estimators.slicing import apply_slices
+from fitproof.monitoring.options import Monitoring
+from fitproof.parallel import in_parallel
+from fitproof.results.phrases import quoted, some
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array
+
+T = TypeVar("T")
+_ENOUGH, _CALENDAR_ROWS = 50_000, 5_000
+_FIRST_YEAR = 1900
+
+
+@dataclass(frozen=True, eq=False)
+class Watched:
+    """A data set's features, predictions and outcomes as named columns."""
+
+    dataset: Dataset
+
+    def __getitem__(self, column: Column) -> pl.Series | None:
+        return self.frames[column.role].get_column(column.name, default=None)
+
+    @cached_property
+    def frames(self) -> dict[Role, pl.DataFrame]:
+        dataset, model = self.dataset, self.dataset.models[0]
+        predictions = {}
+        if model.score is not None and model.score.ndim == 1:
+            predictions[model.name] = pl.Series(model.score)
+        elif model.score is not None:
+            predictions[TOP_SCORE] = pl.Series(model.score.max(1))
+        if not model.ranking_only:
+            name = model.name if model.score is None else PREDICTED_CLASS
+            predictions[name] = self._outcomes(model.prediction)
+        return {
+            "feature": dataset.features,
+            "prediction": pl.DataFrame(predictions),
+            "target": self._outcomes(dataset.target).to_frame(dataset.columns["target"]),
+        }
+
+    def each(self, columns: list[Column], work: Callable[[Column, Any], T]) -> list[T]:
+        """Apply `work` to each column and its cells."""
+        cells = [(column, self[column]) for column in columns]
+        return in_parallel(lambda each: work(*each), cells, len(self.dataset))
+
+    def inputs(self, codes: Array, options: Monitoring, crossed: list[str]) -> Inputs:
+        """`crossed` are the reference's segments, if it is weighted by them. Others become one."""
+        dataset = self.dataset
+        tags: Array = np.empty((0, len(dataset)), np.int16)
+        if options.slice:
+            frame = self.frames["prediction"].with_columns(dataset.features)
+            tags = apply_slices(options.slice, frame)
+        elif crossed:
+            names, own = crossed_segments(dataset)
+            places = {name: at for at, name in enumerate(crossed)}
+            tags = np.array([[places.get(name, len(crossed)) for name in names]], np.int32)[:, own]
+        copies = np.ones(len(dataset), np.int8) if dataset.count is None else dataset.count
+        return Inputs(dataset.rows(dataset.models[0]), copies, codes, tags)
+
+    def _outcomes(self, values: Array) -> pl.Series:
+        if not (classes := self.dataset.task.classes):
+            return pl.Series(values, nan_to_null=True)
+        return pl.Series([None, *classes], dtype=pl.Enum(classes)).gather(values.astype(int) + 1)
+
+
+def choose_columns(
+    watched: Watched, binned: Features, options: Monitoring
+) -> tuple[list[Column], list[str]]:
+    """The columns to watch, with the target last, and notes on how they are read."""
+    features = watched.dataset.features
+    for name in (*options.categorical, *options.continuous):
+        if name not in features:
+            hint = suggestion(name, features.columns)
+            raise InputError(f"There is no feature {quoted(name)} to set the type of. {hint}")
+    named = {*options.categorical, *options.continuous}
+    unfit = [
+        values.name
+        for values in features
+        if binned.left_out.get(values.name)
+        in (("nested",) if values.name in named else ("nested", "id"))
+        or values.dtype in (pl.Date, pl.Datetime, pl.Time)
+    ]
+    columns, codes = [], []
+    for values in features.drop(unfit):
+        feature = binned.usable.get(values.name)
+        if values.name in options.continuous:
+            feature = _bins(values.cast(pl.String).cast(pl.Float64, strict=False))
+        categorical = values.name not in options.continuous and is_categorical(values, feature)
+        codes += [values.name] * (categorical and values.dtype.is_numeric())
+        categorical = categorical or values.name in options.categorical
+        columns.append(Column.fit(values, feature, "feature", categorical))
+    roles: tuple[Role, ...] = ("prediction", "target")
+    for role in roles:
+        columns += [Column.fit(v, _bins(v), role, v.dtype == pl.Enum) for v in watched.frames[role]]
+    notes = [f"Not watched, being ids, free text, times or lists: {some(unfit)}."] * bool(unfit)
+    notes += [f"Watched as categories: {some(codes)} (--continuous)."] * bool(codes)
+    return columns, notes
+
+
+def _bins(values: pl.Series) -> Feature | None:
+    return bin_column(values.rename("values")[sample_rows(len(values), _ENOUGH)])
+
+
+def crossed_segments(dataset: Dataset) -> tuple[list[str], Array]:
+    """The combinations of the --by columns' segments, and each row's."""
+    groups = list(dataset.segments.values())
+    crossed, codes = np.unique([own.codes for own in groups], axis=1, return_inverse=True)
+    names = [[g.labels[code] for g, code in zip(groups, at, strict=True)] for at in crossed.T]
+    return ["\x1f".join(name) for name in names], codes.ravel()
+
+
+def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
+    """Features that are a part of the date, such as the month, under whatever labels."""
+    clock = dataset.periods.codes if dataset.time is None and dataset.periods else dataset.time
+    if clock is None:
+        return []
+    rows = np.arange(len(dataset))[sample_rows(len(dataset), _CALENDAR_ROWS)]
+    parts = _calendar_parts(pl.Series(clock[rows]), dataset.zone)
+    features = (c.name for c in columns if c.role == "feature")
+    cells = {name: dataset.features[name].alias("").gather(rows) for name in features}
+    return [name for name, own in cells.items() if any(_same(own, part) for part in parts)]
+
+
+def _calendar_parts(clock: pl.Series, zone: str) -> list[pl.Series]:
+    if not clock.dtype.is_temporal():
+        return [clock]
+    date = clock.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt
+    season = date.month() % 12 // 3
+    return [date.year(), date.quarter(), season, date.month(), date.week(), date.ordinal_day()]
+
+
+def _same(values: pl.Series, part: pl.Series) -> bool:
+    """Whether labels make the same groups of rows as the part, or numbers count as it does.
+
+    A rate that changes every month is no part of the date. A constant has to be the year itself.
+    """
+    groups = part.n_unique()
+    if values.n_unique() != groups or groups > len(part) / 5:
+        return False
+    if groups == 1:
+        return values.dtype.is_numeric() and values[0] == part[0] > _FIRST_YEAR
+    if values.dtype.is_numeric():
+        return (values.cast(pl.Float64) - part.cast(pl.Float64)).n_unique() == 1
+    return pl.DataFrame({"value": values, "part": part}).n_unique() == groups

@@ -1,0 +1,101 @@
+"""The files that a command's options name: no output replaces an input, or outlives its truth."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from fitproof.errors import InputError
+from fitproof.io.export import is_table
+from fitproof.io.files import copying_from, descriptor_of, files_in, write_text
+from fitproof.options import flag
+from fitproof.report.unfinished import format_of, unfinished
+
+_DECISIONS = ("check", "monitor", "experiment")  # other programs act on their files
+_MOST_PATHS = 10_000  # a longer list holds a column's values
+
+
+@dataclass
+class Paths:
+    outputs: dict[str, str] = field(default_factory=dict)  # by option
+    data: list[str] = field(default_factory=list)  # files, folders and globs of rows
+    others: list[str] = field(default_factory=list)  # models, code, settings and stores
+
+    @classmethod
+    def named_by(cls, kind: type, values: Mapping[str, Any]) -> "Paths":
+        paths = cls()
+        for option in dataclasses.fields(kind):
+            named = _paths_in(values.get(option.name))
+            takes = set((option.metadata.get("metavar") or "").split("|"))
+            if option.metadata.get("writes"):
+                paths.outputs.update((option.name, path) for path in filter(_is_no_stream, named))
+            elif not option.kw_only or "FILE" in takes:
+                paths.data += named
+            elif takes & {"PATH", "FOLDER"}:
+                paths.others += named
+            else:
+                scripts = [path.rpartition(":")[0] for path in named]
+                paths.others += filter(os.path.isfile, named + scripts)
+        return paths
+
+    def check(self) -> None:
+        """Refuse, before any work is done, outputs that would spoil an input or each other."""
+        for (name, path), (other, same) in combinations(self.outputs.items(), 2):
+            if Path(path).resolve() == Path(same).resolve():
+                raise InputError(f'{flag(name)} and {flag(other)} are both "{path}". Change one.')
+        for name, path in self.outputs.items():
+            if source := self._spoilt_by(Path(path)):
+                raise InputError(
+                    f'{flag(name)} "{path}" would overwrite or add to the input "{source}". '
+                    "Name another file."
+                )
+
+    @contextmanager
+    def guarding(self, command: str) -> Iterator[None]:
+        """While a command runs, and if it fails, its files hold no verdict."""
+        self.withdraw(command)
+        try:
+            self.check()
+            with copying_from(self.data):
+                yield
+        except BaseException:
+            self.withdraw(command)
+            raise
+
+    def withdraw(self, command: str) -> None:
+        """Replace the verdicts in the outputs of a decision, or on a full disk delete them."""
+        for path in map(Path, self.outputs.values() if command in _DECISIONS else ()):
+            with suppress(OSError):
+                if file_format := format_of(path):
+                    try:
+                        write_text(path, unfinished(command, file_format))
+                    except InputError:
+                        path.resolve().unlink()
+
+    def _spoilt_by(self, output: Path) -> str | None:
+        """An earlier result may be replaced where it lies, and any other file of an input not."""
+        if os.path.isfile(output) and not format_of(output):  # noqa: PTH113 (never raises)
+            for source in self.data + self.others:
+                if any(map(output.samefile, files_in(source))):
+                    return source
+        elif is_table(output):  # the next run would read these rows too
+            for source in self.data:
+                for spell in (os.path.abspath, os.path.realpath):
+                    place, path = spell(os.path.expanduser(source)), Path(spell(output))  # noqa: PTH111
+                    if path.is_relative_to(place) or path.match(place):
+                        return source
+        return None
+
+
+def _paths_in(value: Any) -> list[str]:
+    items = list(value.values()) if isinstance(value, Mapping) else value
+    listed = items if isinstance(items, list | tuple) and len(items) <= _MOST_PATHS else [value]
+    return [os.fspath(item) for item in listed if isinstance(item, str | os.PathLike) and item]
+
+
+def _is_no_stream(path: str) -> bool:
+    return path not in ("-", os.devnull) and descriptor_of(path) is None

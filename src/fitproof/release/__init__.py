@@ -1,0 +1,1 @@
+"""`init`, `check`, `accept` and `history`: may this model be released?"""

@@ -1,0 +1,88 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from fitproof.engine.evaluation import Evaluation
+from fitproof.errors import InputError
+from fitproof.options import argument, option
+from fitproof.project.command import Output, command, settle
+from fitproof.project.config import require_benchmark
+from fitproof.release.check import CheckOptions, read_candidate
+from fitproof.release.gates.serving import retrained
+from fitproof.release.runs.history import run_estimates
+from fitproof.release.runs.recording import fingerprint, measured
+from fitproof.release.runs.repeats import check_same_rows, noise_sentence, noise_table
+from fitproof.release.runs.run import Measured, Run
+from fitproof.release.runs.store import BENCHMARK, Records
+from fitproof.report.report import Report
+from fitproof.results.findings import Evidence
+from fitproof.results.phrases import listing
+from fitproof.results.result import Verdict
+
+
+@dataclass(kw_only=True)
+class AcceptOptions(Records, Output):
+    """Accepting a run"""
+
+    reports_by_default: ClassVar[bool] = False
+
+    run: int | None = argument("the run's number (default: the latest)")
+    reason: str | None = option("why; needed for a run that did not pass", metavar="TEXT")
+    repeats: Sequence[int] = option(
+        "other runs of the same training on the same data, which measure its noise",
+        (),
+        metavar="N,N",
+        commas=True,
+    )
+    retrain: int = option(
+        "measure that noise by calling --fit with this many seeds", 0, metavar="N", between=(0, 200)
+    )
+
+
+@command(AcceptOptions)
+def accept(options: AcceptOptions) -> Report:
+    """Make a run the benchmark for later ones, in a folder to commit and review."""
+    store, home = options.places(options.folder)
+    run = store.read(options.run)
+    if run.status != "passed" and not (options.reason or "").strip():
+        raise InputError(
+            f"Run {run.number} did not pass its gates ({run.status}). To accept it all the same, "
+            "say why with --reason."
+        )
+    others = [store.read(n) for n in dict.fromkeys(options.repeats) if n != run.number]
+    for other in others:
+        check_same_rows(run, other.fingerprint, f"Run {other.number}")
+    repeats = [other.estimates for other in others] + list(_retrained(run, options))
+    run = msgspec.structs.replace(run.with_repeats(repeats), reason=options.reason)
+    home.write(run, store.predictions(run), store)
+    changed = [str(home.folder)]
+    if options.config and not options.benchmark:
+        require_benchmark(Path(options.config), BENCHMARK)
+        changed.append(options.config)
+    noise = noise_table(run)
+    sentences = [
+        f"Commit {listing(changed)}, so that every check compares with it.",
+        noise_sentence(noise),
+    ]
+    return Report.of(
+        Evidence(estimates=[run_estimates(run, run.metrics)], details={"noise": noise}),
+        command="accept",
+        rows={"used": run.rows},
+        verdict=Verdict("good", f"The benchmark is now {run.title}.", sentences),
+        about={"run": run.number, "benchmark": str(home.folder)},
+    )
+
+
+def _retrained(run: Run, options: AcceptOptions) -> Iterator[list[Measured]]:
+    if not options.retrain:
+        return
+    given = {"config": options.config, "no_config": options.no_config}
+    checking, _ = settle("check", CheckOptions, given)
+    candidate = read_candidate(checking)
+    evaluation = candidate.evaluation
+    check_same_rows(run, fingerprint(evaluation.dataset), "The data that fitproof.toml names")
+    for dataset in retrained(checking, candidate, options.retrain):
+        yield measured(Evaluation.of(dataset, evaluation.options, extend=True))

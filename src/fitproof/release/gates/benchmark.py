@@ -1,0 +1,345 @@
+"""No worse than the benchmark, and not too good to be true. See docs/methods/gates.md."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.guards import Guards
+from fitproof.engine.scoring import MARGIN
+from fitproof.engine.standing import in_sentence
+from fitproof.evaluation.performance.harm import RISK, judge_guards
+from fitproof.io.table import fold
+from fitproof.release.gates.changes import Change
+from fitproof.release.runs.recording import named_metrics
+from fitproof.release.runs.repeats import ENOUGH_RUNS
+from fitproof.release.runs.run import Measured, Run
+from fitproof.release.runs.summaries import summarise
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.gates import Gate, Status, titled
+from fitproof.results.phrases import counted, listing, number, percent, some, with_interval
+
+WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
+
+_HIDDEN_LEAD = 0.25  # a comparison is weak if it could hide the loss of this share of the lead
+_FEW_ROWS, _LARGE = 500, 1000
+_CEILING = 0.1  # the loss that a segment must rule out to be judged, as a share of its value
+_GROSS = 0.5  # a share of a guard's value
+_SPREADS = 5  # measured training noise raises that by so many standard deviations
+_RARE = 0.1  # the share of the rows that may lie in a column's segments that have no interval
+_UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
+_JUMP = 0.1  # of the value, or of the lead
+_FIND_THE_CAUSE = "Find the cause. If the change is meant, run `fitproof accept --reason`."
+_CLAIMS: dict[str, dict[Status, str]] = {
+    WORSE: {"passed": "holds", "failed": "got worse", "inconclusive": "may have got worse"},
+    TOO_GOOD: {
+        "passed": "made no suspicious jump",
+        "failed": "is too good to trust",
+        "inconclusive": "may be too good to trust",
+    },
+}
+
+
+def benchmark_gates(
+    evaluation: Evaluation,
+    guards: Guards,
+    benchmark: Run,
+    changes: Mapping[Measured, Change | None],
+    jump: float | None = None,
+) -> list[Gate]:
+    """Gates on the primary and the named metrics, overall and by segment, and on the guards."""
+    primary, given = evaluation.primary.name, evaluation.options.margin
+    names = {metric.name for metric in named_metrics(evaluation) if metric.directed}
+    named = {now: change for now, change in changes.items() if now.metric in names}
+    overall = {now.metric: change for now, change in changes.items() if change and not now.slice}
+    stored = {each.key: each for each in benchmark.estimates}
+    guarded = list(_guard_gates(evaluation, guards, stored, overall, names))
+    gates = []
+    if given is not None and not evaluation.options.metric and benchmark.metrics[0] != primary:
+        statement = f"The margin was set for {benchmark.metrics[0]}, but {primary} is now primary."
+        gates.append(Gate(WORSE, "margin", "error", statement, "Name its metric with --metric."))
+    for now, change in named.items():
+        main = now.key == (primary, None)
+        risk = RISK["primary"] if main else RISK["segments"] / max(1, len(named) - 1)
+        if change is None:
+            # The default metric may be newer than the benchmark. The guards then stand in for it.
+            superseded = guarded and not evaluation.options.metric and now.value is not None
+            if not superseded or (primary, None) in stored:
+                gates.append(_incomparable(now, stored.get(now.key)))
+        elif given is not None and now.metric == primary:
+            gates.append(_within_margin(change, risk, given))
+        elif now.slice:
+            whole = overall.get(now.metric)
+            gates.append(_segment_gate(change, whole, risk, evaluation.design.independent))
+        else:
+            gates.append(_overall_gate(change, risk))
+        if main and change:
+            gates.append(_not_too_good(change, jump, _new_features(evaluation, benchmark)))
+    return _with_seeds(gates + guarded, benchmark)
+
+
+def not_judged(
+    gates: Sequence[Gate], changes: Sequence[Change], evaluation: Evaluation, named: Sequence[str]
+) -> tuple[Evidence, list[Gate]]:
+    """What the data is too small to rule out, and a gate that stops the release for it.
+
+    Most columns have a few values too rare for any holdout, which must not stop every release. So
+    there is no gate if nearly all rows have an interval, and all that is `named` is judged.
+    """
+    primary, passed = evaluation.primary.name, {g.name for g in gates if g.status == "passed"}
+    findings = [
+        _weak_comparison(change)
+        for change in changes
+        if change.now.key == (primary, None) and f"{WORSE}: {primary}" in passed
+        if _could_hide_a_loss(change) and evaluation.options.margin is None
+    ]
+    skipped = {gate.subject: gate for gate in gates if gate.status == "skipped"}
+    places = {
+        subject: (metric.name, f"{column} = {label}")
+        for column, groups in evaluation.dataset.segments.items()
+        for label in groups.labels
+        for metric in named_metrics(evaluation)
+        if (subject := f"{metric.name} where {column} = {label}") in skipped
+    }
+    if not places:
+        return Evidence.checked(NOT_JUDGED, findings), []
+    blind = {at for s, (name, at) in places.items() if name == primary and skipped[s].low is None}
+    share = max(
+        float(np.average([f"{column} = {x}" in blind for x in groups.labels], weights=groups.sum()))
+        for column, groups in evaluation.dataset.segments.items()
+    )
+    metrics, segments = (dict.fromkeys(each) for each in zip(*places.values(), strict=True))
+    message = (
+        f"There is too little data to rule out that {listing(metrics, joiner='or')} "
+        f"got worse where {listing(segments, joiner='or')}."
+    )
+    advice, stop = "Check on more data, or merge small segments.", []
+    if share > _RARE:
+        message += f" That leaves {percent(share)} of the rows unjudged."
+    if share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, segments)):
+        advice += f" To release without them, waive {NOT_JUDGED} with a reason."
+        stop = [Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)]
+    else:
+        advice += f' fail_on = ["{NOT_JUDGED}"] makes this stop the release.'
+    facts = {"gates": [gate.name for gate in skipped.values()], "share": share}
+    findings.append(Finding(NOT_JUDGED, "warning", message, advice, evidence=facts))
+    return Evidence.checked(NOT_JUDGED, findings), stop
+
+
+def _guard_gates(
+    evaluation: Evaluation,
+    guards: Guards,
+    stored: Mapping[tuple[str, str | None], Measured],
+    overall: Mapping[str, Change],
+    named: set[str],
+) -> Iterator[Gate]:
+    """A metric that was `named` has a stricter gate of its own."""
+    for judged in judge_guards(evaluation, guards, overall):
+        change = overall[judged.difference.metric.name]
+        if change.metric.name in named:
+            continue
+        limit, sign = judged.side * judged.tolerance, "<=" if judged.side > 0 else ">="
+        if judged.harmed:
+            yield _compared(WORSE, change, "failed", sign, limit, _FIND_THE_CAUSE)
+        elif change.paired and not judged.beyond and _looks_bad(change, _GROSS):
+            advice = "A few rows account for it. Look at the report's worst rows."
+            yield _gate(WORSE, change, "inconclusive", -_HIDDEN_LEAD * change.lead, advice)
+        elif judged.beyond:
+            statement = f"{change.metric.title} moved, as part of a gain: {_figures(change)}."
+            yield Gate(WORSE, change.metric.name, "passed", statement)
+        else:
+            yield _compared(WORSE, change, "passed", sign, limit)
+    for guard in guards:
+        then = stored.get((guard.name, None))
+        lost = then and then.value is not None and guard.name not in {*overall, *named}
+        if lost:
+            statement = f"{guard.title} is undefined: {guard.undefined}."
+            yield Gate(WORSE, guard.name, "failed", statement, _FIND_THE_CAUSE)
+
+
+def _overall_gate(change: Change, risk: float) -> Gate:
+    tolerance = change.tolerance(risk)
+    if change.gain < -tolerance:
+        return _gate(WORSE, change, "failed", -tolerance, _FIND_THE_CAUSE)
+    thin = change.rows < _FEW_ROWS or 1 < change.runs < ENOUGH_RUNS or _looks_bad(change, _CEILING)
+    if (thin and _could_hide_a_loss(change)) or change.error is None:
+        limit = -_HIDDEN_LEAD * change.lead
+        return _gate(WORSE, change, "inconclusive", limit, _what_would_settle(change, risk))
+    return _gate(WORSE, change, "passed", -tolerance)
+
+
+def _segment_gate(change: Change, whole: Change | None, risk: float, independent: bool) -> Gate:
+    """Seeds move a segment by more than its rows reveal, so it must be shown to lose the margin."""
+    tolerance = max(MARGIN * abs(change.expected) + change.reach(), change.reach(risk))
+    if change.gain < -tolerance:
+        return _gate(WORSE, change, "failed", -tolerance, _FIND_THE_CAUSE)
+    if change.gain - change.reach() >= -_ceiling(change):
+        return _gate(WORSE, change, "passed", -tolerance)
+    status: Status = "inconclusive" if _alarming(change, whole, risk, independent) else "skipped"
+    return _gate(WORSE, change, status, -_ceiling(change), _what_would_settle(change, risk))
+
+
+def _within_margin(change: Change, risk: float, margin: float) -> Gate:
+    """The user's own margin must hold for the whole interval."""
+    if change.gain - change.reach() >= -margin:
+        return _gate(WORSE, change, "passed", -margin)
+    if change.gain >= -change.reach(risk):
+        return _gate(WORSE, change, "inconclusive", -margin, _what_would_settle(change, risk))
+    if change.gain + change.reach() < -margin:
+        return _gate(WORSE, change, "failed", -margin, _FIND_THE_CAUSE)
+    advice = "It is worse, but perhaps by too little to matter."
+    return _gate(WORSE, change, "inconclusive", -margin, advice)
+
+
+def _looks_bad(change: Change, share: float) -> bool:
+    """A loss too large to pass, though chance could explain it. A few huge errors make one."""
+    large = max(_HIDDEN_LEAD * change.lead, share * abs(change.expected))
+    noise = 0 if change.paired else change.reach()
+    return change.metric.directed and change.gain < -max(large, noise)
+
+
+def _could_hide_a_loss(change: Change) -> bool:
+    return change.gain - change.reach() < -_HIDDEN_LEAD * change.lead
+
+
+def _weak_comparison(change: Change) -> Finding:
+    share = (change.reach() - change.gain) / change.lead
+    lost = "all" if share >= 1 else percent(share)
+    return Finding(
+        NOT_JUDGED,
+        "warning",
+        f"No drop in {in_sentence(change.metric)} is shown, but this data could hide the loss of "
+        f"{lost} of the benchmark's lead over a constant.",
+        f"{_what_would_settle(change, RISK['primary'])} "
+        f'fail_on = ["{NOT_JUDGED}"] makes this stop the release.',
+        evidence={"gates": [f"{WORSE}: {change.metric.name}"], "share_of_lead": share},
+    )
+
+
+def _ceiling(change: Change) -> float:
+    return _CEILING * abs(change.expected) + _SPREADS * change.spread
+
+
+def _alarming(change: Change, whole: Change | None, risk: float, independent: bool) -> bool:
+    """Does a segment look broken, with a wide interval that its size does not excuse?"""
+    if change.gain >= -_ceiling(change):
+        return False
+    if change.error is None:
+        return change.rows >= _LARGE
+    if change.gain >= -change.reach(0.1):
+        return False
+    if change.rows >= _LARGE and not independent:  # it only lacks days or units
+        return True
+    if not (whole and whole.paired and whole.error and whole.now.error and change.now.error):
+        return False
+    # Breaking a segment also widens its interval. A new seed would move it as it moves the whole.
+    usual = math.hypot(change.now.error * whole.error / whole.now.error, change.spread)
+    return change.gain < -replace(change, error=_UNEVEN * usual).reach(risk)
+
+
+def _new_features(evaluation: Evaluation, benchmark: Run) -> list[str]:
+    known = {summary.column for summary in benchmark.summaries}
+    return sorted({summary.column for summary in evaluation.once(summarise)} - known)
+
+
+def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str]) -> Gate:
+    """More data or tuning must pass. A leak comes with a new feature, or is nearly perfect."""
+    if jump is None:
+        perfect, size = (
+            change.metric.range[change.metric.direction == "higher"],
+            abs(change.expected),
+        )
+        # Catching up with a constant is no jump.
+        behind = max(0.0, change.gain - (change.now.lead or change.gain))
+        left = (abs(perfect - change.expected) if math.isfinite(perfect) else size) - behind
+        jump = behind + (
+            min(_JUMP * size, left / 4) if new_features else max(_JUMP * change.lead, left / 2)
+        )
+    noise, half = change.reach(RISK["primary"] / 4), change.reach()
+    if change.error is not None and change.gain <= max(jump, noise):
+        return _gate(TOO_GOOD, change, "passed", max(jump, noise))
+    if change.gain <= jump:
+        return _gate(TOO_GOOD, change, "passed", jump)
+    suspects = some(new_features) if new_features else "every feature"
+    advice = (
+        f"A leak looks like progress: check that {suspects} would be known when the prediction is "
+        "made. If the gain is real, run `fitproof accept --reason`."
+    )
+    status: Status = "failed" if change.gain - half > jump else "inconclusive"
+    return _gate(TOO_GOOD, change, status, jump, advice)
+
+
+def _gate(code: str, change: Change, status: Status, gain: float, advice: str = "") -> Gate:
+    """`gain` is the least that passes, or for a jump the most."""
+    sign = ">=" if (code == WORSE) == (change.metric.direction == "higher") else "<="
+    return _compared(code, change, status, sign, change.metric.advantage(gain), advice)
+
+
+def _compared(
+    code: str, change: Change, status: Status, sign: str, limit: float, advice: str = ""
+) -> Gate:
+    estimate, subject = change.estimate, _subject(change.now)
+    link = {"passed": "is", "failed": "is not"}.get(status, "is not shown to be")
+    claim = _CLAIMS[code].get(status, "cannot be judged")
+    if status == "failed" and change.metric.direction == "neither":
+        claim = "moved"
+    statement = (
+        f"{titled(subject)} {claim}: {_figures(change)}; the change, {with_interval(estimate)}, "
+        f"{link} {sign} {number(limit, signed=True, digits=2)}."
+    )
+    numbers = {key: estimate[key] for key in ("value", "low", "high")}
+    return Gate(code, subject, status, statement, advice, sign=sign, limit=limit, **numbers)
+
+
+def _figures(change: Change) -> str:
+    source = f"{change.runs} benchmark runs" if change.runs > 1 else "the benchmark"
+    new, old = number(change.expected + change.value), number(change.expected)
+    return f"{new} against {old} for {source}"
+
+
+def _incomparable(now: Measured, then: Measured | None) -> Gate:
+    """It is an error, unless a segment was too small for the metric to be relied on."""
+    if now.value is not None:
+        reason, advice = "was not measured for the benchmark", "Accept a run that measures it."
+        excused = then is not None or now.rows < _LARGE
+    elif then and then.value and then.error is not None and 2 * now.rows >= then.rows:
+        reason = f"is undefined, and was {number(then.value)} for the benchmark"
+        advice = "See whether the model, or the data, has lost a class there."
+        excused = 2 * then.error > _CEILING * abs(then.value)
+    else:
+        reason, advice, excused = "is undefined", "Check on more data.", True
+    status: Status = "skipped" if now.slice and excused else "error"
+    return Gate(WORSE, _subject(now), status, f"{titled(_subject(now))} {reason}.", advice)
+
+
+def _subject(now: Measured) -> str:
+    return f"{now.metric} where {now.slice}" if now.slice else now.metric
+
+
+def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
+    """The first change that the rows cannot explain may come from training instead."""
+    stopped = [gate for gate in gates if gate.stops and (gate.low or 0) * (gate.high or 0) > 0]
+    if not stopped or any(each.repeats for each in benchmark.estimates):
+        return gates
+    advice = (
+        f"{stopped[0].advice} If only the seed changed, training noise may be the cause: measure "
+        f"it with `fitproof accept {benchmark.number} --retrain 8`, or with --repeats."
+    )
+    return [replace(gate, advice=advice) if gate is stopped[0] else gate for gate in gates]
+
+
+def _what_would_settle(change: Change, risk: float) -> str:
+    if change.error is None:
+        return f"With {counted(change.now.rows, 'row')} there is no interval. Check on more data."
+    remedies = []
+    if change.runs > 1 and change.freedom < 3 * change.runs:
+        remedies.append(f"more than {change.runs} runs (`fitproof accept --retrain`)")
+    if not change.paired and not change.now.slice:
+        remedies.append("the benchmark's own rows")
+    needed = number(change.reach(risk), digits=2)
+    return (
+        f"Noise alone could account for a change of {needed}. "
+        f"Use {', or '.join([*remedies, 'more data'])}."
+    )

@@ -1,0 +1,168 @@
+"""How far each metric is from what the benchmark leads us to expect, and how sure that is."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.engine.estimate import Request
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.guards import Guards
+from fitproof.engine.subjects import supports
+from fitproof.engine.survey import survey
+from fitproof.evaluation.performance.harm import Difference
+from fitproof.release.runs import pairing
+from fitproof.release.runs.recording import measured, named_metrics
+from fitproof.release.runs.run import Measured, Run
+from fitproof.stats.metrics import Metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Difference):
+    """A metric's difference from what the benchmark leads us to expect."""
+
+    now: Measured
+    rows: int
+    paired: bool
+    runs: int = 1
+    spread: float = 0.0  # the standard deviation between those runs
+
+    @property
+    def estimate(self) -> Row:
+        """Its row of the estimate table."""
+        ends = (
+            (None, None) if self.error is None else (self.value + np.array([-1, 1]) * self.reach())
+        )
+        method = ("paired" if self.paired else "unpaired") + ", with training noise" * (
+            self.runs > 1
+        )
+        return {
+            "against": pairing.BENCHMARK,
+            "slice": self.now.slice,
+            "metric": self.metric.name,
+            "value": self.value,
+            "low": ends[0],
+            "high": ends[1],
+            "rows": self.rows,
+            "method": method,
+        }
+
+
+def changes(
+    evaluation: Evaluation, guards: Guards, benchmark: Run, shared: pairing.Shared | None
+) -> dict[Measured, Change | None]:
+    """For the primary and the named metrics in all rows and in each segment, and for the guards."""
+    named = {m.name: m for m in named_metrics(evaluation) if m.directed}
+    metrics = {guard.name: guard for guard in guards} | named
+    stored = {each.key: each for each in benchmark.estimates}
+    paired = _paired(evaluation, list(metrics.values()), shared) if shared else {}
+    return {
+        now: _change(metrics[now.metric], now, stored.get(now.key), paired.get(now.key))
+        for now in measured(evaluation)
+        if now.metric in (named if now.slice else metrics)
+    }
+
+
+def _paired(
+    evaluation: Evaluation, metrics: Sequence[Metric], shared: pairing.Shared
+) -> dict[tuple[str, str | None], tuple[float, Row]]:
+    """For each metric and segment, the benchmark's value on the shared rows and the difference."""
+    dataset, index = shared
+    usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]
+    if not usable:
+        return {}
+    table = survey(dataset, evaluation.design.take(index), Request(usable, baselines=False))
+    table = table.filter(pl.col("class").is_null()).drop_nulls("value")
+    if _unchanged(dataset):  # certain, however few the rows
+        table = table.with_columns(error=0.0, freedom=math.inf)
+    old = {(r["metric"], r["slice"]): r["value"] for r in _rows(table, model=pairing.BENCHMARK)}
+    gaps = {(r["metric"], r["slice"]): r for r in _rows(table, against=pairing.BENCHMARK)}
+    return {key: (old[key], gap) for key, gap in gaps.items()}
+
+
+def _rows(table: pl.DataFrame, **where: str) -> Iterator[Row]:
+    return table.filter(**where).iter_rows(named=True)
+
+
+def _unchanged(dataset: Dataset) -> bool:
+    new, old = dataset.models[0], dataset.baselines[0]
+    return np.array_equal(new.prediction, old.prediction) and np.array_equal(new.score, old.score)  # type: ignore[arg-type]
+
+
+def _change(
+    metric: Metric, now: Measured, then: Measured | None, paired: tuple[float, Row] | None
+) -> Change | None:
+    """The surest way to take the difference, allowing for training noise."""
+
+    def way(
+        old: float, value: float, doubt: tuple[float | None, float], shared: int | None = None
+    ) -> Change:
+        return Change(
+            metric=metric,
+            now=now,
+            expected=old,
+            value=value,
+            error=doubt[0],
+            freedom=doubt[1],
+            new_lead=now.lead,
+            new_error=now.error,
+            rows=shared or now.rows,
+            paired=shared is not None,
+        )
+
+    ways = []
+    if paired:
+        old, gap = paired
+        # Of large data only a sample is kept, and a change may have missed all of it.
+        missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
+        if gap["error"] or not missed:
+            ways.append(way(old, gap["value"], (gap["error"], gap["freedom"]), gap["rows"]))
+    alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
+    if then and then.value is not None and now.value is not None and not alike:
+        doubt = _unpaired(now, now.error, then, then.error)
+        ways.append(way(then.value, now.value - then.value, doubt))
+        if now.lead is not None and then.lead is not None:  # easy rows help the constant too
+            value = metric.advantage(now.lead - then.lead)
+            doubt = _unpaired(now, now.lead_error, then, then.lead_error)
+            ways.append(way(now.value - value, value, doubt))
+    change = min(ways, key=Change.reach, default=None)
+    if not (change and then and then.value is not None and then.repeats):
+        return change
+    # The accepted run may have been a lucky one, so expect the mean of all its repeats.
+    values = np.array([then.value, *then.repeats])
+    luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
+    noise = spread * math.sqrt(1 + 1 / runs)
+    error, freedom = _combined((change.error, change.freedom), (noise, runs - 1))
+    moved = replace(change, expected=change.expected - luck, value=change.value + luck)
+    return replace(moved, error=error, freedom=freedom, runs=runs, spread=spread)
+
+
+def two_sample_error(first: float, second: float, size_ratio: float) -> float:
+    """The error of a difference, from two errors and the first sample's size over the second's.
+
+    A small sample that missed the rare large losses understates its error. So this is Welch's
+    error, or that from the pooled variance if it is larger.
+    """
+    pooled = math.sqrt(first**2 * size_ratio + second**2 / size_ratio)
+    return max(math.hypot(first, second), pooled)
+
+
+def _unpaired(
+    now: Measured, new_error: float | None, then: Measured, old_error: float | None
+) -> tuple[float | None, float]:
+    if new_error is None or old_error is None:
+        return None, math.inf
+    _, freedom = _combined((new_error, now.freedom), (old_error, then.freedom))
+    return two_sample_error(new_error, old_error, now.rows / then.rows), freedom
+
+
+def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
+    """The standard error of a sum of independent parts, and its freedom (Satterthwaite, 1946)."""
+    known = [(error**2, freedom or math.inf) for error, freedom in parts if error is not None]
+    if len(known) < len(parts):
+        return None, math.inf
+    variance, doubt = sum(v for v, _ in known), sum(v**2 / freedom for v, freedom in known)
+    return math.sqrt(variance), variance**2 / doubt if doubt else math.inf

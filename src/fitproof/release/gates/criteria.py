@@ -1,0 +1,228 @@
+"""Acceptance criteria, beating the best baseline, and predicting the right total."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.roles import Roles
+from fitproof.engine.estimate import Request
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.guards import Guards
+from fitproof.engine.scoring import Scoring, choose_metrics
+from fitproof.engine.standing import standing
+from fitproof.engine.survey import survey
+from fitproof.errors import InputError, suggestion
+from fitproof.evaluation.checks.bias import CODE as BIASED
+from fitproof.evaluation.checks.calibration import CODE as MISCALIBRATED
+from fitproof.evaluation.performance.comparison import widened
+from fitproof.io.table import Table, fold
+from fitproof.results.estimates import pick
+from fitproof.results.gates import Gate, Status, titled
+from fitproof.results.phrases import quoted, with_interval
+from fitproof.stats.metrics import Metric, find
+
+_CRITERION = re.compile(
+    r"\s*(?P<metric>\w+)\s*(?P<sign>[<>])=?\s*(?P<limit>[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)"
+    r"(?P<percent>%)?"
+    r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
+)
+_LEVEL = 1.5  # how many times too high or too low a first model may be
+_QUOTES = "'\""
+_LINKS = {
+    "failed": ", which is not ",
+    "inconclusive": ", which is not shown to be ",
+    "error": ". It must be ",
+}
+_INSTEAD = {
+    "binary": "Use recall and precision for the positive class, or specificity and npv.",
+    "multiclass": "Use recall, precision, f1 or roc_auc.",
+    "regression": "Name a column other than the outcome.",
+}
+
+
+@dataclass(frozen=True)
+class Criterion:
+    metric: str
+    at_least: bool
+    limit: float
+    column: str | None = None
+    label: str | None = None  # without one, it holds in each of the column's segments
+
+    @classmethod
+    def parse(cls, text: str) -> "Criterion":
+        if not (found := _CRITERION.fullmatch(text)):
+            raise InputError(
+                f'--criteria cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
+                '"mae <= 3 where region = north" or "recall >= 0.5 for each region".'
+            )
+        column, label = found["column"] or found["each"], found["label"]
+        return cls(
+            found["metric"],
+            found["sign"] == ">",
+            float(found["limit"]) / (100 if found["percent"] else 1),
+            column and column.strip(_QUOTES),
+            label and label.strip(_QUOTES),
+        )
+
+    def is_of_classes(self, target: object, columns: Iterable[str]) -> bool:
+        """Does it name the outcome, or say "class" where none of `columns` is called that?"""
+        named = fold(self.column or "")
+        unclaimed = named == "class" and named not in map(fold, columns)
+        return unclaimed or (isinstance(target, str) and named == fold(target))
+
+
+def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> Any:
+    """The option --by, with the columns that the criteria name."""
+    by = options.by
+    named = [
+        table.find(each.column, "--criteria")
+        for each in criteria
+        if each.column and not each.is_of_classes(options.target, table.columns)
+    ]
+    given = by if isinstance(by, list | tuple) else [] if by is None else [by]
+    return [*given, *named] if named else by
+
+
+def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
+    """The metric to estimate, once it is known that the criterion could both pass and fail."""
+    metric = _metric_named(criterion, dataset, scoring)
+    (least, most), limit = metric.range, criterion.limit
+    always = limit <= least if criterion.at_least else limit >= most
+    if always or not least <= limit <= most:
+        hint = f" For a percentage, write {limit:g}%." if most == 1 < limit <= 100 else ""
+        raise InputError(
+            f"--criteria: {criterion.metric} lies between {least:g} and {most:g}, so a limit of "
+            f"{limit:g} could never {'fail' if always else 'be met'}. Correct the limit.{hint}"
+        )
+    return metric
+
+
+def _metric_named(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
+    """For a criterion on classes, it is the average that brings them."""
+    name, task = criterion.metric.lower(), dataset.task.kind
+    if criterion.is_of_classes(dataset.columns["target"], dataset.segments):
+        each = find("recall" if name == "accuracy" else name).classwise
+        if task != "multiclass" or not each:
+            problem = f"{name} has no value for one class of a {task} task"
+            raise InputError(f"--criteria: {problem}. {_INSTEAD[task]}")
+        name = f"{each.name}_macro"
+    own = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
+    if found := [metric for metric in own if metric.name.lower() == name]:
+        return found[0]
+    return choose_metrics(dataset, replace(scoring, metric=[name]))[0]
+
+
+def criterion_gates(evaluation: Evaluation, criteria: Sequence[Criterion]) -> list[Gate]:
+    cases = [(each, row) for each in criteria for row in _estimates(each, evaluation)]
+    return [_judged(each, row, len(cases)) for each, row in cases]
+
+
+def baseline_gate(evaluation: Evaluation) -> Gate:
+    code, metric = "not-above-baseline", evaluation.primary
+    found = standing(evaluation, evaluation.dataset.models[0].name, metric)
+    if found is None:
+        statement = f"{metric.name} cannot be compared with a baseline on this data."
+        return Gate(code, metric.name, "error", statement, "Choose another primary --metric.")
+    statuses: dict[str, Status] = {"better": "passed", "worse": "failed"}
+    status = statuses.get(found.outcome, "inconclusive")
+    sign = ">" if metric.advantage(1) > 0 else "<"
+    statement = f"{found.sentence[:-1]}, and must be {sign} 0."
+    advice = "" if status == "passed" else "Improve the model, or check it on more data."
+    numbers = {key: found.gap[key] for key in ("value", "low", "high")}
+    return Gate(code, metric.name, status, statement, advice, sign=sign, limit=0, **numbers)
+
+
+def level_gates(evaluation: Evaluation, guards: Guards) -> list[Gate]:
+    """With no benchmark to hold it to, the total that is predicted must be near the actual one."""
+    model = evaluation.dataset.models[0]
+    ratio = guards.level and evaluation.overall(model.name, guards.level.name)
+    if not ratio or ratio["low"] is None:
+        return []
+    code = MISCALIBRATED if model.probabilistic else BIASED
+    sign, limit = ("<=", _LEVEL) if ratio["value"] >= 1 else (">=", 1 / _LEVEL)
+    failed = ratio["low"] > _LEVEL or ratio["high"] < 1 / _LEVEL
+    statement = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
+    statement += f", which is not {sign} {limit:.2g}." if failed else "."
+    advice = (
+        "Recalibrate, or undo the resampling or transform of training. If only the order of the "
+        f"predictions is used, waive {code} with a reason."
+    )
+    numbers = {key: ratio[key] for key in ("value", "low", "high")}
+    if failed:
+        return [
+            Gate(
+                code,
+                ratio["metric"],
+                "failed",
+                statement,
+                advice,
+                sign=sign,
+                limit=limit,
+                **numbers,
+            )
+        ]
+    return [Gate(code, ratio["metric"], "passed", statement)]
+
+
+def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
+    """The rows that a criterion is about. A class is shown as a segment of the outcome."""
+    dataset, table = evaluation.dataset, evaluation.estimates
+    target, model = dataset.columns["target"], dataset.models[0].name
+    metric = metric_of(criterion, dataset, evaluation.options)
+    if not evaluation.metric(metric.name):
+        table = survey(dataset, evaluation.design, Request([metric], baselines=False))
+    if criterion.column is None:
+        return pick(table, model=model, metric=metric.name).to_dicts()
+    if criterion.is_of_classes(target, dataset.segments) and metric.classwise:
+        column, table = target, pick(table, model=model, metric=metric.classwise.name, class_=...)
+        table = table.with_columns(slice=pl.lit(f"{target} = ") + pl.col("class"))
+        labels = dataset.task.classes
+    else:
+        column = _matching(criterion.column, list(dataset.segments), "there is no column")
+        table = pick(table, model=model, metric=metric.name, slice=...)
+        labels = dataset.segments[column].labels
+    if criterion.label is not None:
+        labels = (_matching(criterion.label, labels, f"no row has {column} ="),)
+    return table.filter(pl.col("slice").is_in([f"{column} = {x}" for x in labels])).to_dicts()
+
+
+def _matching(name: str, known: Sequence[str], problem: str) -> str:
+    if not (found := [each for each in known if fold(each) == fold(name)]):
+        raise InputError(f"--criteria: {problem} {quoted(name)}. {suggestion(name, known)}")
+    return found[0]
+
+
+def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
+    """Passing needs the 95% interval; failing needs one that holds for all criteria together."""
+    place = f" where {row['slice']}" if row["slice"] else ""
+    side, limit = (1 if criterion.at_least else -1), criterion.limit
+    sign = ">=" if criterion.at_least else "<="
+    bound = f"{sign} {limit:.12g}"
+    worst, best = ("low", "high")[::side]
+    status: Status
+    if row["value"] is None:
+        status, advice = "error", "Change the criterion or the data."
+    elif row["low"] is None:
+        status, advice = "inconclusive", f"There is {row['note']}. Check on more data."
+    elif side * row[worst] >= side * limit:
+        status, advice = "passed", ""
+    elif side * widened(row, family)[best] < side * limit:
+        status, advice = "failed", "Improve the model, or agree on another criterion."
+    else:
+        status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
+    shown = row["note"] if row["value"] is None else with_interval(row)
+    link = _LINKS.get(status, " ")
+    return Gate(
+        "criterion-missed",
+        f"{row['metric']} {bound}{place}",
+        status,
+        f"{titled(row['metric'] + place)} is {shown}{link}{bound}.",
+        advice,
+        sign=sign,
+        limit=limit,
+        **{key: row[key] for key in ("value", "low", "high")},
+    )

@@ -1,0 +1,139 @@
+"""Groups of rows that got worse than they were for the benchmark, though no option named them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from fitproof.data.features.values import show
+from fitproof.drift.columns import FIRST, MISSING
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.losses import row_loss
+from fitproof.engine.means import means
+from fitproof.engine.significance import p_of
+from fitproof.evaluation.performance.harm import RISK
+from fitproof.evaluation.slices import worsening
+from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.release.gates.changes import two_sample_error
+from fitproof.release.runs.bin_losses import bin_losses, binned_rows
+from fitproof.release.runs.pairing import Shared
+from fitproof.release.runs.run import Run
+from fitproof.release.runs.summaries import Summary
+from fitproof.results.findings import Evidence, Finding
+from fitproof.stats.intervals import critical
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Groups
+
+_NAMES = "the model", "the benchmark"
+
+
+def worse_than_benchmark(
+    evaluation: Evaluation, benchmark: Run, shared: Shared | None, calibrated: bool
+) -> Evidence:
+    """Row by row where the benchmark had these rows, and otherwise bin by bin."""
+    if shared is None:
+        evidence = _on_other_rows(evaluation, benchmark, calibrated)
+    else:
+        evidence = _on_the_same_rows(evaluation, shared, calibrated)
+    return replace(evidence, findings=[replace(f, severity="error") for f in evidence.findings])
+
+
+def _on_the_same_rows(evaluation: Evaluation, shared: Shared, calibrated: bool) -> Evidence:
+    paired, index = shared
+    if len(index) < len(evaluation.dataset):
+        dataset, design = evaluation.dataset.take(index), evaluation.design.take(index)
+        evaluation = replace(evaluation, dataset=dataset, design=design)
+    new, old = paired.models[0], paired.baselines[0]
+    if not calibrated:
+        new, old = (replace(model, probabilistic=False) for model in (new, old))
+    return worsening.worse_groups(evaluation, new, old, _NAMES, RISK["search"])
+
+
+@dataclass(frozen=True)
+class _Bin:
+    """A bin's mean loss for the benchmark and now, with their errors were the rows independent."""
+
+    summary: Summary
+    code: int
+    old: float
+    old_error: float
+    new: float
+    new_error: float
+    size_ratio: float  # the new rows over the old
+
+    @property
+    def error(self) -> float:
+        return two_sample_error(self.new_error, self.old_error, self.size_ratio)
+
+    def __str__(self) -> str:
+        name, edges, place = self.summary.column, self.summary.edges, self.code - FIRST
+        if self.code == MISSING:
+            return f"{name} is missing"
+        if not edges:
+            return f"{name} = {self.summary.bins.label(place)}"
+        if place == len(edges) - 2:
+            return f"{name} >= {show(edges[place])}"
+        below = f"{name} < {show(edges[place + 1])}"
+        return f"{show(edges[place])} <= {below}" if place else below
+
+
+def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> Evidence:
+    if obstacle := evaluation.once(slicing_sample).obstacle:
+        return Evidence.skipped(worsening.CODE, obstacle)
+    metric = evaluation.metric(benchmark.losses[0].metric) if benchmark.losses else None
+    if metric is None or (metric.needs == "probability" and not calibrated):
+        reason = "the benchmark has other rows, and no such loss for each group (`fitproof accept`)"
+        return Evidence.skipped(worsening.CODE, reason)
+    stored = {each.column: each for each in benchmark.losses}
+    summaries = {s.column: s for s in benchmark.summaries if s.column in stored and not s.training}
+    bins = []
+    for now in bin_losses(evaluation, list(summaries.values()), metric):
+        old, new = (
+            dict(zip(each.bins, zip(each.means, each.errors, strict=True), strict=True))
+            for each in (stored[now.column], now)
+        )
+        summary, ratio = summaries[now.column], now.rows / stored[now.column].rows
+        bins += [_Bin(summary, at, *old[at], *new[at], ratio) for at in old if at in new]
+    if not bins:
+        return Evidence.skipped(
+            worsening.CODE, "no group has enough rows here and in the benchmark"
+        )
+    return Evidence.checked(worsening.CODE, _worse_bins(evaluation, bins, metric))
+
+
+def _worse_bins(evaluation: Evaluation, bins: list[_Bin], metric: Metric) -> Iterator[Finding]:
+    """The bins were fixed beforehand, so all rows test them, at a level that holds for all."""
+    sample, level = evaluation.once(slicing_sample), RISK["search"] / len(bins)
+    loss = row_loss(sample.dataset, sample.dataset.models[0], metric)
+    whole = float(np.average(loss.values, weights=sample.dataset.mass))
+    overall_rise = float(np.median([each.new - each.old for each in bins]))
+    lead = abs(worsening.lead_over_constant(loss, metric) + overall_rise)
+    suspects = [
+        each
+        for each in bins
+        if each.new - each.old - max(overall_rise, 0) > -ndtri(level) * each.error > 0
+        if worsening.matters((overall_rise, each.new - each.old), (whole, each.old), lead)
+    ]
+    suspects.sort(key=lambda each: (each.old - each.new) / each.error)
+    for each in suspects[: worsening.MOST_GROUPS]:
+        ((_, codes),) = binned_rows(evaluation, [each.summary])
+        inside = codes == each.code
+        groups = Groups(inside.astype(np.intp), ("", str(each)))
+        row = means(sample.dataset, sample.design, {"": loss.values}, groups).row(-1, named=True)
+        if row["error"] is None:
+            continue
+        # Units or days that vary together here are taken to have done so in the benchmark's rows.
+        error = each.error * max(1, row["error"] / each.new_error if each.new_error else 1)
+        rise, half = each.new - each.old, float(critical(row["freedom"])) * error
+        freedom = row["freedom"] if not sample.design.independent else 2 * row["rows"]
+        if p_of({"value": rise, "error": error, "freedom": freedom}) / 2 <= level:
+            group = {key: row[key] for key in ("slice", "rows")} | {
+                "value": rise,
+                "low": rise - half,
+                "high": rise + half,
+                "measure": loss.name,
+                "old": each.old,
+                "share": float(np.average(inside, weights=sample.dataset.mass)),
+            }
+            yield worsening.finding(group, [each.summary.column], _NAMES)

@@ -1,0 +1,69 @@
+"""The data rules as gates."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from fitproof.data.rules import Rule
+from fitproof.data.rules.violations import Violations, check_rules
+from fitproof.errors import suggestion
+from fitproof.evaluation.checks.rules import CODE
+from fitproof.evaluation.columns.trends import Trend, check_trends
+from fitproof.io.table import Table
+from fitproof.release.gates.candidate import Candidate
+from fitproof.results.gates import Gate, Status
+from fitproof.results.phrases import counted, listing, percent, quoted
+
+_ADVICE = {"failed": "Correct the data, or the rule.", "inconclusive": "Check on more data."}
+_TRENDS: dict[bool | None, Status] = {True: "failed", False: "passed", None: "inconclusive"}
+
+
+def data_gates(candidate: Candidate) -> Iterator[Gate]:
+    """The rules on the evaluated rows, and on the training rows where they apply."""
+    dataset, rules = candidate.evaluation.dataset, candidate.rules
+    yield from _gates(rules, candidate.table, dataset.violations)
+    yield from map(_trend_gate, check_trends(candidate.evaluation))
+    if train := candidate.train:
+        needed = {dataset.columns["target"], *dataset.features.columns}
+        apply = [rule for rule in rules if rule.column in needed or train.has(rule.column)]
+        yield from rule_gates(apply, train, " in training")
+
+
+def rule_gates(rules: Sequence[Rule], table: Table, place: str = "") -> Iterator[Gate]:
+    present = [rule for rule in rules if table.has(rule.column)]
+    return _gates(rules, table, check_rules(present, table), place)
+
+
+def _gates(
+    rules: Sequence[Rule], table: Table, checked: Iterable[Violations], place: str = ""
+) -> Iterator[Gate]:
+    """A gate for each column with a rule. It must be there, whatever else the rule states."""
+    by_column = defaultdict(list)
+    for each in checked:
+        by_column[each.column].append(each)
+    for column in dict.fromkeys(rule.column for rule in rules):
+        if not table.has(column):
+            statement = f"{table.name} has no column {quoted(column)}."
+            yield Gate(CODE, column + place, "failed", statement, suggestion(column, table.columns))
+        elif found := by_column[table.find(column, "--rule")]:
+            yield _column_gate(column, found, table.name, place)
+
+
+def _column_gate(column: str, found: list[Violations], source: str, place: str) -> Gate:
+    worst = max(found, key=lambda each: (each.broken, each.count))
+    share, limit = worst.count / worst.rows, worst.tolerate
+    status: Status = "failed" if worst.broken else "passed"
+    if worst.broken:
+        statement = f"In {source}, {' '.join(each.sentence for each in found if each.broken)}"
+    else:
+        exceptions = f", but for {percent(share)} <= {percent(limit)}" * bool(share)
+        statement = (
+            f"{quoted(column)} is {listing(each.expected for each in found)} in all "
+            f"{counted(worst.rows, 'row')} of {source}{exceptions}."
+        )
+    advice = _ADVICE.get(status, "")
+    return Gate(CODE, column + place, status, statement, advice, [column], value=share, limit=limit)
+
+
+def _trend_gate(trend: Trend) -> Gate:
+    status, subject = _TRENDS[trend.broken], f"trend with {trend.column}"
+    return Gate(CODE, subject, status, trend.sentence, _ADVICE.get(status, ""), [trend.column])

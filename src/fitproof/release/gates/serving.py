@@ -1,0 +1,170 @@
+"""Which serving tests a project's options ask for."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.personal import scrubbed
+from fitproof.data.rules import Rule
+from fitproof.errors import InputError
+from fitproof.io.reading import Reading
+from fitproof.io.table import Table
+from fitproof.models.adapter import Adapter
+from fitproof.models.opening import Framing, open_model
+from fitproof.models.outputs import as_model, predict_like
+from fitproof.options import flag, option
+from fitproof.progress import announce, track
+from fitproof.release.gates.candidate import Candidate
+from fitproof.release.guard import input_rules
+from fitproof.release.serving import answers, invalid, skew
+from fitproof.release.serving.guard import Guard
+from fitproof.release.serving.skew import Sample
+from fitproof.results.gates import Gate
+from fitproof.results.phrases import counted
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array
+
+_SERVED_ROWS, _TRAINED_ROWS = 10_000, 2_000
+_NEEDS = {"training_features": "serving_features", "served_model": "serving_features"}
+
+
+@dataclass(kw_only=True)
+class Serving(Reading, Framing):
+    """Serving tests"""
+
+    serve: Any = option("serve(rows): from raw rows to predictions", metavar="FILE.py:NAME")
+    training_features: Any = option(
+        "the function that makes features for training, or a log of them", metavar="FUNCTION|FILE"
+    )
+    serving_features: Any = option("the same for serving", metavar="FUNCTION|FILE")
+    served_model: Any = option("the model file that serving loads", metavar="MODEL")
+    fit: Any = option(
+        "fit(rows, seed): trains on rows of --train and returns the model, which serve(rows, "
+        "model) then uses",
+        metavar="FILE.py:NAME",
+    )
+    refuse: Sequence[str] = option(
+        'rows that serving must refuse, as in "region = north and age < 18"; repeatable',
+        (),
+        metavar="TEXT",
+        repeat=True,
+    )
+
+    def function(self, name: str) -> Adapter | None:
+        given = getattr(self, name)
+        return None if given is None else open_model(given, option=flag(name), frame=self.frame)
+
+
+def _raw_rows(table: Table, dataset: Dataset) -> Sample:
+    """The rows as serving would get them: without the outcome and the model's predictions."""
+    hidden = {
+        dataset.columns["target"],
+        *(c for model in dataset.layout.models for c in model.columns),
+    }
+    position = np.arange(len(table)) if dataset.position is None else dataset.position
+    rows = skew.frame_of(table).drop(hidden, strict=False)[position]
+    return Sample(rows, table, position, dataset.columns.get("id"))
+
+
+def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
+    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
+    _check_usage(options, train)
+    if all(given is None for given in (options.serve, options.serving_features, options.fit)):
+        return
+    announce("Testing the serving code")
+    everything = _raw_rows(table, dataset)
+    guard, index = _servable(options, candidate.rules, everything)
+    if not len(index):
+        statement = "No row keeps every rule, so there is nothing to serve."
+        yield Gate(answers.FAILS, "raw input", "error", statement, "Correct the data or the rules.")
+        return
+    index = index[sample_rows(len(index), _SERVED_ROWS)]
+    sample = Sample(everything.rows[index], table, everything.position[index], everything.id)
+    if options.serving_features is not None:
+        try:
+            yield from _feature_gates(options, sample)
+        except InputError as error:  # the other gates still have something to say
+            yield Gate(skew.MISMATCH, "features", "error", scrubbed(str(error), sample.rows))
+    if serve := options.function("serve"):
+        yield from _answer_gates(serve, guard, sample, dataset.take(index), everything.rows)
+    if train and (fit := options.function("fit")):
+        fit.meet(train, train.columns)
+        rows = skew.frame_of(train)[sample_rows(len(train), _TRAINED_ROWS)]
+        yield answers.smoke_gate(fit, serve, rows, sample, dataset.task)
+
+
+def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Dataset]:
+    """The data set with the predictions of a new model each time. Refused rows keep their own."""
+    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
+    fit, serve = options.function("fit"), options.function("serve")
+    if fit is None or train is None:
+        raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
+    everything, rows, old = (
+        _raw_rows(table, dataset),
+        fit.meet(train, train.columns).frame,
+        dataset.models[0],
+    )
+    _, index = _servable(options, candidate.rules, everything)
+    for seed in track(range(1, times + 1), "Retraining"):
+        predictor = answers.trained(fit, serve, rows, everything, seed)
+        new = predict_like([everything.rows[index]], predictor, dataset.task, old)
+        prediction, score = old.prediction.copy(), copy(old.score)
+        prediction[index] = new.prediction
+        if score is not None:
+            score[index] = new.score
+        yield replace(dataset, models=(replace(old, prediction=prediction, score=score),))
+
+
+def _servable(options: Serving, rules: Sequence[Rule], sample: Sample) -> tuple[Guard, Array]:
+    """The guard that serving should have, and the rows that it lets through."""
+    table = sample.table
+    present = [rule for rule in input_rules(rules, vars(options)) if table.has(rule.column)]
+    named = [msgspec.structs.replace(r, column=table.find(r.column, "--rule")) for r in present]
+    guard = Guard([rule for rule in named if rule.column in sample.rows], options.refuse)
+    return guard, np.flatnonzero(guard.accepts(table).to_numpy()[sample.position])
+
+
+def _check_usage(options: Serving, train: Table | None) -> None:
+    for name, partner in _NEEDS.items():
+        if getattr(options, name) is not None and getattr(options, partner) is None:
+            raise InputError(f"{flag(name)} has nothing to be compared with. Add {flag(partner)}.")
+    if options.serving_features is not None and all(getattr(options, n) is None for n in _NEEDS):
+        raise InputError("--serving-features needs --training-features or --served-model too.")
+    if options.fit is not None and train is None:
+        raise InputError("--fit needs rows to train on. Add --train.")
+
+
+def _feature_gates(options: Serving, sample: Sample) -> Iterator[Gate]:
+    made = {}
+    for name in ("training_features", "serving_features"):
+        if (path := getattr(options, name)) is not None:
+            made[name] = skew.features_of(path, flag(name), sample, options, options.frame)
+    training, serving = made.get("training_features"), made["serving_features"]
+    if training:
+        yield skew.skew_gate(training, serving)
+    yield skew.mismatch_gate(serving, training, options.function("served_model"))
+
+
+def _answer_gates(
+    serve: Adapter, guard: Guard, sample: Sample, dataset: Dataset, every_row: pl.DataFrame
+) -> Iterator[Gate]:
+    evaluated, valid = dataset.models[0], counted(len(sample.rows), "valid row")
+    try:
+        batch = sample.shown_to(serve)(sample.rows)
+        served, _ = as_model(batch, serve, dataset.task, evaluated.threshold)
+    except InputError as error:
+        advice = "The other tests of its answers cannot run until it does."
+        statement = f"Serving fails: {scrubbed(str(error), sample.rows)}"
+        yield Gate(answers.FAILS, "raw input", "failed", statement, advice)
+        return
+    yield Gate(answers.FAILS, "raw input", "passed", f"Serving predicts for {valid}.")
+    yield answers.agreement_gate(served, evaluated, dataset.task, sample)
+    yield from answers.stability_gates(serve, sample, batch)
+    yield from invalid.refusal_gates(serve, guard, sample.rows)
+    yield from invalid.segment_gates(serve, guard, every_row)

@@ -1,0 +1,95 @@
+"""Rules that a data set keeps, with room for the next one to differ."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.values import kind_of
+from fitproof.data.personal import is_personal, public_labels
+from fitproof.data.rules import Rule
+from fitproof.engine.features import bin_features
+from fitproof.io.table import Table, fold
+
+_FEW_VALUES = 20
+_ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
+_TOLERANCE = 0.01
+_UNSEEN_ROWS = 7  # a sample misses what it should have this many of once in a thousand times
+_PILED = 0.05  # so large a share of zeros, with nothing below them, is a floor
+_CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
+
+
+def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
+    """For the id, the target and the model's inputs. Serial numbers would outgrow any range."""
+    if (key := dataset.columns.get("id")) and table.hashes(key).n_unique() == len(table):
+        yield Rule(key, not_null=True, unique=True)
+    target = dataset.columns["target"]
+    left_out = bin_features(dataset).left_out
+    inputs = [name for name in inputs if left_out.get(name) != "id"]
+    for name in dict.fromkeys([target, *inputs]):
+        column = table.feature(name)
+        if column.dtype.is_nested() or column.null_count() == len(column):
+            continue
+        exact = name == target and bool(dataset.task.classes)
+        stated = _values(column, exact) if exact or kind_of(column) == "category" else {}
+        stated = stated or _type_and_range(column, table)
+        if name != target:
+            stated.setdefault("tolerate", _unseen_share(len(column)))
+        if stated.keys() - {"tolerate"} or not column.has_nulls():
+            yield Rule(name, not_null=not column.has_nulls(), **stated)
+
+
+def _unseen_share(rows: int) -> float:
+    """How common a kind of row can be, though so many rows had none of it."""
+    return min(_TOLERANCE, float(f"{_UNSEEN_ROWS / rows:.1g}"))
+
+
+def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
+    if column.head(1000).n_unique() > _FEW_VALUES + 1:  # which spares counting them all
+        return {}
+    counts = column.drop_nulls().rename("value").value_counts().sort("value")
+    if len(counts) > min(_FEW_VALUES, math.inf if exact else len(column) / _ROWS_A_VALUE):
+        return {}
+    starts = {fold(str(value))[:3] for value in counts["value"]}
+    if not exact and any(starts < set(names.split()) for names in _CALENDARS):
+        return {}  # the other months or weekdays will come
+    values = counts["value"] if column.dtype.is_numeric() else counts["value"].cast(pl.String)
+    if not exact and public_labels(values, is_personal(column)) != list(values):
+        return {}
+    # A rare value suggests others that have not been seen yet.
+    rare = not exact and (counts["count"] < _ROWS_A_VALUE).any()
+    return {"values": tuple(values)} | ({"tolerate": _TOLERANCE} if rare else {})
+
+
+def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
+    """The range reaches well beyond the data, but counts, amounts and shares keep their floor."""
+    if table.kind(column.name) == "text":
+        return {}
+    if kind_of(column) != "number":
+        return {"type": "date" if kind_of(column) == "time" else "boolean"}
+    if not (column.dtype.is_numeric() and (values := column.cast(pl.Float64)).is_finite().all()):
+        return {}
+    facts: list[Any] = [values.min(), values.max(), values.mean(), values.std(0)]
+    low, high, mean, spread = facts
+    if not 1e-9 * max(abs(low), abs(high)) < high - low < 1e100:
+        return {"type": "number"}
+    long_tailed = max(high - mean, mean - low) > 6 * spread
+    if low >= 0 and 0.5 < high <= 1:  # a share
+        return {"type": "number", "min": 0, "max": 1}
+    least, most = _roomy(low, high, 10 if long_tailed else 1)
+    piled = (values == 0).sum() > _PILED * values.count()
+    counted = (values % 1 == 0).all()
+    skewed = high - mean > 2 * (mean - low)
+    if low >= 0 and (piled or counted or skewed):
+        least = max(least, 0)
+    return {"type": "number", "min": least, "max": most}
+
+
+def _roomy(low: float, high: float, times: float) -> tuple[float, float]:
+    """So many `times` the data's span further each way, in round numbers."""
+    room = (high - low) * times
+    step = 10.0 ** math.floor(math.log10(room / 2))
+    least, most = math.floor((low - room) / step) * step, math.ceil((high + room) / step) * step
+    return float(f"{least:.12g}"), float(f"{most:.12g}")

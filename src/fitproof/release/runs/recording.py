@@ -1,0 +1,127 @@
+"""From an evaluation to the record of its run."""
+
+import dataclasses
+import hashlib
+import subprocess
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.values import as_floats, kind_of
+from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.performance.harm import gap_from_constant, with_class_shares
+from fitproof.evaluation.slices.worsening import searched_losses
+from fitproof.models.frames import is_text
+from fitproof.release.runs.bin_losses import bin_losses
+from fitproof.release.runs.pairing import keep
+from fitproof.release.runs.run import Measured, Run
+from fitproof.release.runs.summaries import summarise
+from fitproof.stats.metrics import Metric
+
+_LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
+_UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary"}
+_UNRECORDED |= {"store", "benchmark"}
+
+
+def describe_run(
+    evaluation: Evaluation, options: Any, folder: Path, status: str
+) -> tuple[Run, pl.DataFrame]:
+    """A run of the project in `folder`, and the predictions to keep with it."""
+    dataset = evaluation.dataset
+    predictions, kept = keep(evaluation)
+    loss = searched_losses(evaluation, dataset.models[0])[0]
+    run = Run(
+        version=version("fitproof"),
+        recorded=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=_commit_of(folder),
+        status=status,
+        settings=settings_of(options, folder),
+        fingerprint=fingerprint(dataset),
+        rows=len(dataset),
+        task=dataset.task.kind,
+        classes=list(dataset.task.classes),
+        unit=evaluation.design.unit,
+        metrics=[metric.name for metric in named_metrics(evaluation)],
+        directions={metric.name: metric.direction for metric in evaluation.metrics},
+        estimates=measured(evaluation),
+        summaries=evaluation.once(summarise),
+        losses=list(bin_losses(evaluation, evaluation.once(summarise), loss)),
+        kept=kept,
+    )
+    return run, predictions
+
+
+def named_metrics(evaluation: Evaluation) -> list[Metric]:
+    """The primary metric, and any others that were asked for."""
+    named = evaluation.metrics[: len(evaluation.options.metric)]
+    return list(dict.fromkeys([evaluation.primary, *named]))
+
+
+def measured(evaluation: Evaluation) -> list[Measured]:
+    evaluation, model = evaluation.once(with_class_shares), evaluation.dataset.models[0].name
+    own = evaluation.estimates.filter(
+        *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
+        model=model,
+    )
+    gaps = (gap_from_constant(evaluation, model, metric) for metric in evaluation.metrics)
+    leads = pl.DataFrame(
+        [
+            (metric.name, None, metric.advantage(gap["value"]), gap["error"])
+            for metric, gap in zip(evaluation.metrics, gaps, strict=True)
+            if gap
+        ],
+        {"metric": pl.String, "slice": pl.String, "lead": pl.Float64, "lead_error": pl.Float64},
+        orient="row",
+    )
+    own = own.join(leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left")
+    precise = pl.col("value", "low", "high", "lead").round_sig_figs(10)
+    rough = pl.col("error", "freedom", "lead_error").round_sig_figs(4)
+    fields = own.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
+    return [Measured(*row) for row in fields.iter_rows()]
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """The same for the same outcomes, weights, ids and features, whatever was predicted."""
+    digest = hashlib.sha256(repr(dataset.task.classes).encode())
+    for values in (dataset.target, dataset.mass):
+        digest.update(b"" if values is None else np.ascontiguousarray(values, float).data)
+    for column in (dataset.ids, *(dataset.features[c] for c in sorted(dataset.features.columns))):
+        if column is not None and kind_of(column) != "category":
+            stored = column.to_numpy() if column.dtype.is_float() else as_floats(column)
+            digest.update(np.ascontiguousarray(stored, float).data)
+        elif column is not None and is_text(column):
+            digest.update(column.cast(pl.String).fill_null("").str.join("\0").item().encode())
+    return digest.hexdigest()[:16]
+
+
+def settings_of(options: Any, folder: Path) -> dict[str, Any]:
+    """The options that differ from their defaults. Data and code are named, and never stored."""
+
+    def plain(value: Any, name: str) -> Any:
+        if isinstance(value, str):
+            return value.removeprefix(f"{folder}/")
+        if isinstance(value, dict) and len(value) <= 1000:
+            return {str(key): plain(item, name) for key, item in value.items()}
+        names = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value[:100])
+        if names and (name in _LISTS or len(value) <= 10):
+            return [plain(item, name) for item in value]
+        return value if isinstance(value, int | float) else f"<{type(value).__name__}>"
+
+    fields = (field for field in dataclasses.fields(options) if field.name not in _UNRECORDED)
+    given = {f.name: v for f in fields if (v := getattr(options, f.name)) is not f.default}
+    return {name: plain(value, name) for name, value in given.items()}
+
+
+def _commit_of(folder: Path) -> str | None:
+    """The commit that is checked out, followed by -dirty if tracked files differ from it."""
+    describe = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        done = subprocess.run(describe, cwd=folder, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.strip()

@@ -1,0 +1,150 @@
+"""Where runs are kept: every run in a local store, and the accepted one in a folder to commit."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import msgspec
+import polars as pl
+
+from fitproof.errors import InputError
+from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
+from fitproof.io.store import as_parquet, checksum, read_parquet, reading
+from fitproof.options import option
+from fitproof.release.runs.run import Run
+from fitproof.report.report import Report
+
+BENCHMARK = "fitproof-benchmark"
+_ABANDONED = 86_400  # seconds after which a draft belongs to no living run
+
+
+@dataclass(kw_only=True)
+class Records:
+    """Recorded runs"""
+
+    reads_config: ClassVar[Literal["always", "on the command line", "never"]] = "always"
+
+    store: str | None = option(
+        "where runs are recorded (default: .fitproof/runs beside fitproof.toml)", metavar="FOLDER"
+    )
+    benchmark: str | None = option(
+        "where the accepted run is kept; once named, it must exist (default: fitproof-benchmark "
+        "beside fitproof.toml)",
+        metavar="FOLDER",
+    )
+
+    def places(self, folder: Path) -> tuple["Store", "Benchmark"]:
+        store = Store(Path(self.store or folder / ".fitproof" / "runs"))
+        home = Path(self.benchmark or folder / BENCHMARK)
+        return store, Benchmark(home, bool(self.benchmark) or home.exists() or store.has_accepted)
+
+
+@dataclass(frozen=True)
+class Store:
+    """A numbered folder for each run. It appears whole, by one rename, and never changes."""
+
+    folder: Path
+
+    @property
+    def has_accepted(self) -> bool:
+        return any(self.folder.glob("*accept*"))  # the mark, or the lock that 0.1.0 left
+
+    def numbers(self) -> list[int]:
+        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
+
+    def read(self, number: int | None = None) -> Run:
+        """A run, by default the latest."""
+        if number is None or not self._place(number).is_dir():
+            if not (known := self.numbers()):
+                raise InputError(f'There are no runs in "{self.folder}". Run `fitproof check`.')
+            if number is not None:
+                raise InputError(f"There is no run {number}. Choose {known[0]} to {known[-1]}.")
+            number = known[-1]
+        return Run.read(self._place(number) / "run.json")
+
+    def predictions(self, run: Run) -> pl.DataFrame:
+        return read_parquet(self._place(run.number) / Path(run.predictions).name, run.checksum)
+
+    def result(self, run: Run) -> Report:
+        path = self._place(run.number) / "result.json"
+        with reading(path):
+            return Report.from_dict(msgspec.json.decode(path.read_bytes()))
+
+    def record(self, run: Run, predictions: pl.DataFrame, result: Report) -> int:
+        """Add a run under the next free number, and return that."""
+        content = as_parquet(predictions)
+        with self._draft() as draft:
+            write_bytes(draft / run.predictions, content, private=True)
+            write_text(draft / "result.json", result.to_json(), private=True)
+            while True:
+                number = max(self.numbers(), default=0) + 1
+                run = msgspec.structs.replace(run, number=number, checksum=checksum(content))
+                write_text(draft / "run.json", run.to_json(), private=True)
+                try:
+                    draft.rename(self._place(number))
+                except OSError:
+                    if not self._place(number).exists():  # else another run took it first
+                        raise
+                else:
+                    return number
+
+    def _place(self, number: int) -> Path:
+        return self.folder / f"{number:05}"
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        draft = self.folder / f".{os.urandom(6).hex()}.run"
+        try:
+            ignore_in_git(self.folder, ["/[0-9][0-9][0-9][0-9][0-9]*/", "/.*.run/", "/*accept*"])
+            for old in self.folder.glob(".*.run"):
+                if _age(old) > _ABANDONED:
+                    shutil.rmtree(old, ignore_errors=True)
+            yield draft
+        except OSError as error:
+            problem = f'Cannot record the run in "{self.folder}": {error.strerror}'
+            raise InputError(f"{problem}. Name another --store, or add --no-record.") from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """benchmark.json names its predictions by their content, so replacing it is one step."""
+
+    folder: Path
+    expected: bool = False  # the project has accepted a run, so its absence is a loss
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "benchmark.json"
+
+    def read(self) -> Run | None:
+        return Run.read(self.path) if self.path.exists() else None
+
+    def predictions(self, run: Run) -> pl.DataFrame:
+        name = Path(run.predictions)
+        return read_parquet(self.folder / name.name, name.stem.removeprefix("predictions-"))
+
+    def write(self, run: Run, predictions: pl.DataFrame, store: Store) -> None:
+        content = as_parquet(predictions)
+        name = f"predictions-{checksum(content)}.parquet"
+        run = msgspec.structs.replace(run, predictions=name, checksum=checksum(content))
+        with locked(store.folder / "accept"):
+            write_bytes(self.folder / name, content)
+            write_text(self.path, run.to_json())
+            write_text(store.folder / "accepted", f"{run.number}\n")
+            for old in self.folder.glob(f"predictions-{'[0-9a-f]' * 12}.parquet"):
+                if old.name != name:
+                    old.unlink()
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:  # its run has just finished
+        return 0.0

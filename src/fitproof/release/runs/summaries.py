@@ -1,0 +1,216 @@
+"""What is kept of each column's distribution: a few counts, with no rare or personal value."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.bins import Feature, bin_column
+from fitproof.data.features.values import show
+from fitproof.data.personal import coarsened
+from fitproof.drift.columns import (
+    FIRST,
+    HIGH,
+    MISSING,
+    WIDTH,
+    Column,
+    Role,
+    hashed_groups,
+    is_categorical,
+    mid_ranks,
+)
+from fitproof.drift.counting import Counting
+from fitproof.drift.histograms import Histogram, mean_and_sd, total
+from fitproof.drift.variation import PARTS, dealt
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.features import Features, bin_features, binned_features
+from fitproof.evaluation.training import training_data
+from fitproof.parallel import in_parallel
+from fitproof.results.phrases import number, percent
+from fitproof.stats.arrays import bucket, quantiles, sample_rows
+from fitproof.stats.rows import Groups
+
+_MOST_ROWS, _SAMPLED = 500_000, 250_000  # that sample tells a mean to 0.002 standard deviations
+_FEW_LEVELS = 20
+_GROUPS, _KEPT_APART = 40, 12
+_LEAST_ROWS, _LEAST_AMONG_MANY = 5, 20  # for a category to be named
+
+
+class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """`counts` are those of a drift histogram, and `rows` what they are worth if independent."""
+
+    column: str
+    role: Role = "feature"
+    training: bool = False
+    mean: float | None = None
+    sd: float | None = None
+    rows: float
+    dependence: float = 1.0  # how many times more its parts differ than independent rows would
+    text: bool = False
+    personal: bool = False
+    groups: int = 0
+    categories: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    counts: tuple[int | float, ...]
+
+    @property
+    def title(self) -> str:
+        return self.column + " in training" * self.training
+
+    @property
+    def bins(self) -> Column:
+        edges = np.array(self.edges) if self.edges else None
+        categories = list(self.categories)
+        column = Column(self.column, self.role, edges, categories, self.text)
+        return replace(column, personal=self.personal, groups=self.groups)
+
+    @property
+    def histogram(self) -> Histogram:
+        counts = np.pad(np.array(self.counts, float), (0, WIDTH - len(self.counts)))
+        offset, mass = (self.mean or 0) - (self.edges or [0])[0], counts.sum()
+        moments = mass * np.array([1, offset, offset**2 + (self.sd or 0) ** 2])
+        # The lowest and the highest row lay outside the range of the rest, as new rows will.
+        extremes = 2 * bool(self.edges) * mass / self.rows * self.dependence
+        strays = float(counts[self.bins.unseen].sum() + min(extremes, mass / 2))
+        return Histogram(counts, mass**2 / self.rows * self.dependence, strays, moments)
+
+    @property
+    def description(self) -> str:
+        histogram = self.histogram
+        if self.edges:
+            span = f"{show(self.edges[0])} to {show(self.edges[-1])}"
+            parts = [f"mean {number(self.mean)}", f"sd {number(self.sd)}", span]
+        else:
+            shares = zip(self.categories[:3], histogram.shares[FIRST:], strict=False)
+            parts = [f"{name} {percent(share)}" for name, share in shares] or ["only rare values"]
+        empty = histogram.counts[MISSING] / histogram.counts.sum()
+        return ", ".join(parts + [f"{percent(empty)} empty"] * bool(empty))
+
+
+def summarised(evaluation: Evaluation) -> dict[tuple[bool, Role], Dataset]:
+    """The rows that stand for the target and for the features, by whether they are for training.
+
+    Call it through `evaluation.once`. A rare outcome needs every row, and so do weights.
+    """
+    found: dict[tuple[bool, Role], Dataset] = {}
+    for training, whole in ((False, evaluation.dataset), (True, evaluation.once(training_data))):
+        if whole is not None:
+            found[training, "target"] = found[training, "feature"] = whole
+            if len(whole) > _MOST_ROWS and whole.mass is None:
+                found[training, "feature"] = whole.take(sample_rows(len(whole), _SAMPLED))
+    return found
+
+
+def sampling_notes(evaluation: Evaluation) -> list[str]:
+    found = evaluation.once(summarised)
+    sampled = any(rows is not found[training, "target"] for (training, _), rows in found.items())
+    return [f"The features' distributions are those of a random {_SAMPLED:,} rows."] * sampled
+
+
+def outcomes(dataset: Dataset) -> pl.Series:
+    classes = dataset.task.classes
+    labels = pl.Series(classes, dtype=pl.Enum(classes))
+    values = labels.gather(dataset.target) if classes else pl.Series(dataset.target)
+    return values.alias(dataset.columns["target"])
+
+
+def summarise(evaluation: Evaluation) -> list[Summary]:
+    """The target and each feature, except ids, free text and times, which always change."""
+    summaries = []
+    for (training, role), dataset in evaluation.once(summarised).items():
+        counter = Counting.of(dataset, _parts(dataset))
+        if role == "target":
+            summaries.append(_summary(counter, training, _target(dataset)))
+        else:
+            binned = bin_features(dataset) if training else evaluation.once(binned_features)
+            columns = _features(dataset, binned)
+            summaries += in_parallel(partial(_summary, counter, training), columns, len(dataset))
+    return summaries
+
+
+def _target(dataset: Dataset) -> tuple[Column, pl.Series]:
+    values, labels = outcomes(dataset), bool(dataset.task.classes)
+    column = Column.fit(values, None if labels else bin_column(values), "target", labels)
+    return replace(column, categories=column.categories[: HIGH - FIRST]), values
+
+
+def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.Series]]:
+    for name, feature in binned.every.items():
+        values = dataset.features[name]
+        timed = feature.kind == "time" or values.dtype == pl.Time
+        if binned.left_out.get(name) != "id" and not timed:
+            yield _fitted(values, feature), values
+
+
+def _fitted(values: pl.Series, binned: Feature) -> Column:
+    """A rare category could identify someone, so it counts as one that was never seen."""
+    few_people = binned.personal and binned.points is not None
+    column = Column.fit(values, binned, "feature", few_people or is_categorical(values, binned))
+    if column.edges is not None:
+        return replace(column, edges=coarsened(column.edges)) if column.personal else column
+    least = _LEAST_ROWS if len(column.categories) <= _FEW_LEVELS else _LEAST_AMONG_MANY
+    sizes = values.drop_nulls().unique_counts()
+    common = sizes.filter(sizes >= least).top_k(HIGH - FIRST)
+    # Where most rows have a rare value, as with serial numbers, the commonest come and go.
+    named = len(common) if 2 * common.sum() >= sizes.sum() else 0
+    if all(column.label(place) == column.categories[place] for place in range(named)):
+        return replace(column, categories=column.categories[:named])
+    # The commonest values each get a group, so that a shift from one to another shows.
+    commonest = pl.Series(column.categories[:_KEPT_APART])
+    groups = next(n for n in count(_GROUPS) if hashed_groups(commonest, n).is_unique().all())
+    hashed = Column.fit(hashed_groups(values, groups), None, "feature", categorical=True)
+    return replace(hashed, personal=column.personal, groups=groups)
+
+
+def _parts(dataset: Dataset) -> Groups | None:
+    """Stretches of time, or sets of whole units."""
+    if dataset.time is not None:
+        clock = dataset.time.astype(float)
+        cuts = np.unique(quantiles(clock, np.arange(1, PARTS) / PARTS))
+        return Groups(bucket(clock, cuts), ("",) * (len(cuts) + 1))
+    return None if dataset.unit is None else dealt(dataset.unit)
+
+
+def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]) -> Summary:
+    column, (_, parts) = fitted[0], counter.histograms(*fitted)
+    whole = total(parts)
+    mean, sd = mean_and_sd(column, whole)
+    return Summary(
+        column=column.name,
+        role=column.role,
+        training=training,
+        mean=mean and float(f"{mean:.10g}"),
+        sd=sd and float(f"{sd:.6g}"),
+        rows=round(float(whole.counts.sum() * whole.worth), 1),
+        dependence=round(_dependence(parts, whole), 2),
+        text=column.holds_text,
+        personal=column.personal,
+        groups=column.groups,
+        categories=tuple(column.categories),
+        edges=() if column.edges is None else tuple(column.edges.tolist()),
+        counts=tuple(_short(rows) for rows in np.trim_zeros(whole.counts, "b").tolist()),
+    )
+
+
+def _dependence(parts: list[Histogram], whole: Histogram) -> float:
+    """The design effect, from how much the parts differ in their bins or in their mean rank."""
+    used = whole.counts > 0
+    counts = np.array([part.counts[used] * whole.worth for part in parts if part.counts.any()])
+    if min(counts.shape) < 2:
+        return 1.0
+    sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()
+    excess = counts - np.outer(sizes, shares)
+    in_bins = (excess**2 / np.outer(sizes, shares)).sum() / (len(shares) - 1)
+    ranks = mid_ranks(whole.counts)[used]
+    variance = shares @ (ranks - shares @ ranks) ** 2
+    in_rank = ((excess @ ranks) ** 2 / sizes).sum() / variance if variance > 1e-12 else 0.0
+    return max(1.0, float(max(in_bins, in_rank)) / (len(sizes) - 1))
+
+
+def _short(rows: float) -> float:
+    return int(rows) if rows % 1 == 0 else float(f"{rows:.6g}")

@@ -1,0 +1,141 @@
+"""What the serving function answers: from raw rows, alone or in a batch, and after training."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Model
+from fitproof.data.personal import scrubbed
+from fitproof.errors import InputError
+from fitproof.models.adapter import Adapter
+from fitproof.models.frames import Frame, take_rows
+from fitproof.models.opening import open_model
+from fitproof.models.outputs import as_model
+from fitproof.release.serving.skew import SKEW, Sample, differences, shown
+from fitproof.results.gates import Gate
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.arrays import sample_rows
+from fitproof.stats.rows import Array, Task
+
+FAILS, UNSTABLE = "serving-fails", "serving-unstable"
+_ALONE = 20  # rows that are also sent one at a time
+_ROUNDING = 1e-3  # of the predictions' spread: a file of them may be rounded
+
+
+def stability_gates(serve: Adapter, sample: Sample, batch: Array) -> Iterator[Gate]:
+    """`batch` is what serving answered for the whole sample."""
+    rows = np.arange(len(batch))
+    alone = _varied(sample.rows)
+    ways = {
+        "the same input twice": (rows, [sample.rows], "Fix the seed, and keep no state."),
+        "one row at a time": (
+            alone,
+            sample.rows[alone].iter_slices(1),
+            "Use statistics saved in training, not those of the batch.",
+        ),
+    }
+    for way, (index, requests, advice) in ways.items():
+        try:
+            again = np.concatenate([serve(request) for request in requests])
+        except InputError as error:
+            yield Gate(UNSTABLE, way, "failed", f"Given {way}, {scrubbed(str(error), sample.rows)}")
+            continue
+        if found := _first_difference(batch[index], again):
+            at, count, first, second = found
+            statement = (
+                f"Given {way}, serving changes {count:,} of {counted(len(index), 'prediction')}: "
+                f"for {sample.where(int(index[at]))}, from {first} to {second}."
+            )
+            yield Gate(UNSTABLE, way, "failed", statement, advice)
+        else:
+            statement = f"Given {way}, serving repeats all {counted(len(index), 'prediction')}."
+            yield Gate(UNSTABLE, way, "passed", statement)
+
+
+def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) -> Gate:
+    """The gates on quality mean nothing unless serving gives the predictions that they judged."""
+    if served.score is not None and evaluated.score is not None:
+        ours, theirs = evaluated.score, served.score
+    elif task.classes:
+        ours, theirs = (np.array(task.classes)[model.prediction] for model in (evaluated, served))
+    else:
+        ours, theirs = evaluated.prediction, served.prediction
+    if ours.dtype.kind == "f":
+        theirs = np.where(np.abs(ours - theirs) <= _slack(ours), ours, theirs)
+    if not (found := _first_difference(ours, theirs)):
+        statement = f"Serving gives the evaluated predictions for {counted(len(ours), 'row')}."
+        return Gate(SKEW, "predictions", "passed", statement)
+    at, count, first, second = found
+    statement = (
+        f"Serving differs from the evaluated predictions in {count:,} of "
+        f"{counted(len(ours), 'row')}: for {sample.where(at)} it gives {second}, not {first}."
+    )
+    advice = "Check that it loads this model, and makes its features as training does."
+    return Gate(SKEW, "predictions", "failed", statement, advice)
+
+
+def trained(fit: Adapter, serve: Adapter | None, rows: Frame, sample: Sample, seed: int) -> Adapter:
+    """A model fresh from `fit(rows, seed=...)`, behind `serve(rows, model=...)` if there is one."""
+    model = fit.answer(
+        lambda frame: _with(fit, "seed")(frame, seed=seed), take_rows(rows, slice(None))
+    )
+    if serve is None:
+        return sample.shown_to(open_model(model, fit.name, "What --fit returned", fit.library))
+    return sample.shown_to(
+        replace(serve, run=lambda frame: _with(serve, "model")(frame, model=model))
+    )
+
+
+def smoke_gate(
+    fit: Adapter, serve: Adapter | None, rows: pl.DataFrame, sample: Sample, task: Task
+) -> Gate:
+    try:
+        model = trained(fit, serve, fit.restore(rows), sample, seed=0)
+        as_model(model(sample.rows), model, task)
+    except InputError as error:
+        why = scrubbed(scrubbed(str(error), rows), sample.rows)
+        statement = f"Training on {counted(len(rows), 'row')} and serving the result fails: {why}"
+        return Gate(FAILS, "smoke test", "failed", statement)
+    statement = f"A model trained on {counted(len(rows), 'row')} can be served."
+    return Gate(FAILS, "smoke test", "passed", statement)
+
+
+def _with(function: Adapter, keyword: str) -> Any:
+    try:
+        inspect.signature(function.run).bind(None, **{keyword: None})
+    except TypeError:
+        name = function.name
+        fix = f"Declare it as {name}(rows, {keyword}=None)"
+        raise InputError(f"{quoted(name)} cannot be given a {keyword}. {fix}.") from None
+    return function.run
+
+
+def _varied(rows: pl.DataFrame) -> Array:
+    """Some rows, among them one for each column with an empty cell, where lone rows go wrong."""
+    gaps = [column.is_null().arg_true()[0] for column in rows if column.has_nulls()]
+    spread = np.arange(len(rows))[sample_rows(len(rows), _ALONE)]
+    return np.union1d(spread, np.array(gaps[:_ALONE], int))
+
+
+def _slack(values: Array) -> float:
+    """Half of the last digit that the predictions were rounded to, unless that is coarse."""
+    finest = _ROUNDING * float(values.std())
+    steps = (
+        10.0**-digits for digits in range(7) if np.allclose(values, values.round(digits), 0, 1e-9)
+    )
+    return max(finest, min(0.51 * next(steps, 0.0), 50 * finest))
+
+
+def _first_difference(first: Array, second: Array) -> tuple[int, int, str, str] | None:
+    """The first row that differs, how many do, and that row's two values."""
+    a, b = (pl.Series(side.ravel().tolist(), strict=False) for side in (first, second))
+    if len(a) != len(b):
+        return 0, len(first), counted(first[0].size, "value"), counted(second[0].size, "value")
+    if not (cells := differences(a, b)):
+        return None
+    rows = np.unique(np.array(cells) // first[0].size)
+    return int(rows[0]), len(rows), shown(a[cells[0]]), shown(b[cells[0]])

@@ -1,1 +1,0 @@
-"""One module per command, whose `sections(result)` lays out the evidence."""

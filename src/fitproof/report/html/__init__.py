@@ -1,0 +1,115 @@
+"""A result as one HTML file that needs no network."""
+
+import gzip
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
+from hashlib import sha256
+from html import escape
+from pathlib import Path
+
+from fitproof.report import outline
+from fitproof.report.document import Card
+from fitproof.report.html.blocks import Writer, card_of
+from fitproof.report.html.markup import Markup, escaped, prose, tag
+from fitproof.results.findings import Finding
+from fitproof.results.result import Result
+
+_ASSETS = Path(__file__).parents[1] / "assets"
+_MOST_FINDINGS = 50
+_OPEN_FINDINGS, _OPEN_IN_COMPACT = 6, 2
+_OPEN_SENTENCES = 4
+_SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
+    "good": "M6.5 12.5l3.8 3.8 7.2-8",
+    "unsure": "M12 6.5v7M12 17.5v.01",
+    "bad": "M8 8l8 8M16 8l-8 8",
+    "neutral": "M12 11v6.5M12 6.8v.01",
+}
+
+
+def to_html(result: Result, *, compact: bool = False) -> str:
+    """A `compact` page opens its first two main sections alone, and has no table of contents."""
+    closing = outline.pruned(outline.closing(result))
+    document = outline.pruned(outline.sections(result))
+    cards = [b for section in document[:1] for b in section.blocks if isinstance(b, Card)]
+    document[:1] = outline.pruned(document[:1], without=(Card,))
+    folded = [s for s in document if not s.main] + [s for s in document if s.main][2:] + closing
+    writer = Writer(folded * compact)
+    ending = [Writer(folded * compact).section(section) for section in closing]
+    findings = _findings(result, _OPEN_IN_COMPACT if compact else _OPEN_FINDINGS)
+    bodies = [*findings, *map(writer.section, document), *ending]
+    titles = ["Findings"] * bool(result.findings) + [s.title for s in document + closing]
+    links = [tag("a", title, href=f"#s{number}") for number, title in enumerate(titles)]
+    parts = [tag("section", body, id=f"s{number}") for number, body in enumerate(bodies)]
+    scripts = [_asset(name) for name in ["vega.js"] * writer.has_charts + ["report.js"]]
+    allowed = " ".join(
+        f"'sha256-{b64encode(sha256(s.encode()).digest()).decode()}'" for s in scripts
+    )
+    written = [tag("script", Markup(script)) for script in scripts]
+    if compact and writer.has_charts:  # a notebook stores the runtime with every output
+        written[0] = tag("script", _packed_runtime(), type="application/gzip", id="runtime")
+    return _asset("report.html").format(
+        allowed=allowed,
+        layout="compact" if compact else "full",
+        title=escaped(f"{result.verdict.headline} · fitproof {result.command}"),
+        style=_asset("report.css"),
+        command=escaped(result.command),
+        subject=escaped(outline.subject(result)),
+        contents="".join(links),
+        verdict=_verdict(result),
+        cards=tag("div", *map(card_of, cards), class_="cards") if cards else "",
+        sections="\n".join(parts),
+        scripts="".join(written),
+    )
+
+
+def to_frame(result: Result) -> str:
+    """The page inside a frame, out of reach of a notebook's styles. It sets its own height."""
+    style = "width:100%;height:640px;border:0;border-radius:8px"
+    page = escape(to_html(result, compact=True))
+    return f'<iframe title="Report" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+@cache
+def _packed_runtime() -> str:
+    return b64encode(gzip.compress(_asset("vega.js").encode(), mtime=0)).decode()
+
+
+def _verdict(result: Result) -> Markup:
+    verdict = result.verdict
+    sentences = [prose("p", sentence) for sentence in verdict.sentences]
+    if len(sentences) > _OPEN_SENTENCES + 1:
+        more = tag("summary", f"{len(sentences) - _OPEN_SENTENCES} more remarks")
+        sentences[_OPEN_SENTENCES:] = [tag("details", more, *sentences[_OPEN_SENTENCES:])]
+    words = tag("div", prose("h1", verdict.headline), *sentences)
+    return tag("div", _sign(verdict.tone), words, class_=f"verdict {verdict.tone}", id="verdict")
+
+
+def _sign(tone: str) -> Markup:
+    path = tag("path", d=_SIGNS[tone])
+    return tag("svg", path, viewBox="0 0 24 24", class_="sign", role="img", aria_label=tone)
+
+
+def _findings(result: Result, unfolded: int) -> Iterator[Markup]:
+    shown, rest = outline.findings(result, _MOST_FINDINGS)
+    items = [_finding(found) for found in shown]
+    if len(items) > unfolded + 1:
+        summary = tag("summary", f"{len(result.findings) - unfolded:,} more findings")
+        folded = tag("details", summary, *items[unfolded:], rest and tag("p", rest))
+        items[unfolded:] = [folded]
+    if items:
+        yield Markup(tag("h2", "Findings") + tag("div", *items, class_="findings"))
+
+
+def _finding(found: Finding) -> Markup:
+    advice = prose("p", f"{found.advice} ", tag("small", found.code), class_="advice")
+    return tag(
+        "article",
+        tag("span", found.severity, class_="badge"),
+        tag("div", prose("p", found.message), advice),
+        class_=f"finding {outline.SEVERITY_TONES[found.severity]}",
+    )

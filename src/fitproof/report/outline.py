@@ -1,0 +1,124 @@
+"""What a report holds, in any format. It follows from the result alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib import import_module
+
+from fitproof.commands import COMMANDS
+from fitproof.report import tables
+from fitproof.report.document import Block, Bullets, Cell, Chart, Detail, Section, Table
+from fitproof.results.findings import SEVERITIES, Finding
+from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.result import Result, Tone
+
+SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
+_STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
+_MARKS = "*†‡§"
+_NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Class": "classes"}
+
+
+def subject(result: Result) -> str:
+    """What was looked at: "flights.parquet, 27,564 rows"."""
+    used = result.rows.get("used")
+    parts = [result.about.get("data"), used and counted(used, "row")]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def findings(result: Result, most: int) -> tuple[list[Finding], str | None]:
+    """The most severe findings, and a sentence on the rest."""
+    ranked = sorted(result.findings, key=lambda found: SEVERITIES.index(found.severity))
+    return ranked[:most], _part(most, len(ranked), "findings") if len(ranked) > most else None
+
+
+def sections(result: Result) -> list[Section]:
+    """The evidence, as the command's page lays it out, or else the bare estimates."""
+    if command := COMMANDS.get(result.command):
+        pages = import_module(f"fitproof.{command.package}.pages")
+        return list(getattr(pages, f"{result.command}_page")(result))
+    return [Section("Estimates", [tables.estimates(result.estimates)], main=True)]
+
+
+def closing(result: Result) -> list[Section]:
+    """What was checked, which rows were used, and what was assumed."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for status in _STATUS_TONES:
+        for check in (check for check in result.checks if check.status == status):
+            alike.setdefault((status, check.reason or ""), []).append(check.code)
+    checks: list[list[str | Cell]] = [
+        [Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes) + f": {reason}" * bool(reason)]
+        for (status, reason), codes in alike.items()
+    ]
+    table = Table(["Outcome", "Checks"], checks, labels=2)
+    return [
+        Section("Checks", [table], intro=check_counts(result)),
+        Section("Data and settings", [Bullets(notes(result))]),
+    ]
+
+
+def check_counts(result: Result) -> str:
+    statuses = [check.status for check in result.checks]
+    counts = [f"{statuses.count(name)} {name}" for name in _STATUS_TONES if name in statuses]
+    return f"{listing(counts)}."
+
+
+def notes(result: Result) -> list[str]:
+    """The count of rows, then every inference and default."""
+    counts = [
+        f"{count:,} {name}"
+        if name in ("read", "used")
+        else f"{count:,} left out ({name.replace('_', ' ')})"
+        for name, count in result.rows.items()
+    ]
+    speeds = [
+        f"{quoted(model)} predicted about {float(f'{speed:.1g}'):,.0f} rows a second here."
+        for model, speed in result.about.get("rows_per_second", {}).items()
+    ]
+    return [f"Rows: {', '.join(counts)}."] * bool(counts) + result.notes + speeds
+
+
+def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[Section]:
+    """The sections that still hold something once empty blocks, and some kinds, are gone."""
+    kept = (replace(section, blocks=_pruned(section.blocks, without)) for section in document)
+    return [section for section in kept if section.blocks]
+
+
+def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
+    """At most `most` rows as cells, and the lines that go under them."""
+    kept = table.rows[-most:] if table.latest else table.rows[:most]
+    rows = [[Cell(c) if isinstance(c, str) else c for c in row] for row in kept]
+    places: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for cell in row:
+            if cell.note:
+                places.setdefault(cell.note, {})[row[0].text] = None
+    marks = dict(zip(places, _MARKS, strict=False))
+    lines = [f"{mark} {note} ({listing(places[note], most=2)})" for note, mark in marks.items()]
+    if len(places) > len(marks):
+        lines.append(_part(len(marks), len(places), "notes"))
+    for row in rows:
+        row[:] = [replace(c, mark=marks.get(c.note, _MARKS[-1] * 2)) if c.note else c for c in row]
+    if (total := max(table.total, len(table.rows))) > len(rows):
+        noun = _NOUNS.get(table.header[0], "rows")
+        lines.append(_part(len(rows), total, noun, "the last " * table.latest))
+    return rows, lines
+
+
+def _part(shown: int, total: int, noun: str, which: str = "") -> str:
+    return f"Showing {which}{shown:,} of {total:,} {noun}."
+
+
+def _pruned(blocks: Sequence[Block], without: tuple[type, ...]) -> list[Block]:
+    shown = (block for block in blocks if not isinstance(block, without))
+    kept = (
+        replace(b, blocks=_pruned(b.blocks, without)) if isinstance(b, Detail) else b for b in shown
+    )
+    return [block for block in kept if _holds_something(block)]
+
+
+def _holds_something(block: Block) -> bool:
+    match block:
+        case Table(rows=content) | Bullets(items=content) | Detail(blocks=content):
+            return bool(content)
+        case Chart():
+            return block.drawing is not None
+    return True

@@ -1,0 +1,15 @@
+"""The steps of the tour."""
+
+from fitproof.report.document import Section, Text
+from fitproof.results.result import Result
+
+
+def demo_page(result: Result) -> list[Section]:
+    return [
+        Section(
+            f"{number}. {step['command'].split()[1]}",
+            [Text(step["command"], quiet=True), Text(f"{step['headline']} See {step['report']}")],
+            main=True,
+        )
+        for number, step in enumerate(result.details["steps"].iter_rows(named=True), 1)
+    ]

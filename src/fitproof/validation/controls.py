@@ -1,0 +1,235 @@
+"""Runs whose right answer is known: one that must fail, and one that must succeed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.load import load
+from fitproof.data.roles.binding import as_table
+from fitproof.engine.standing import in_sentence
+from fitproof.errors import InputError
+from fitproof.evaluation.leaks.twins import hashed
+from fitproof.models.linear import Linear
+from fitproof.options import Source, option
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import number, quoted, some
+from fitproof.stats.arrays import quantiles
+from fitproof.stats.folds import corrected_error
+from fitproof.stats.intervals import p_value
+from fitproof.stats.metrics import Metric, find
+from fitproof.stats.points import point_value
+from fitproof.stats.rows import Array
+from fitproof.validation.fitting import SMALL_FOLD, Fold, fit_each
+from fitproof.validation.folds import Folding, make_folds
+from fitproof.validation.setup import Learning, Setup
+
+SHUFFLED, CLEANER = "skill-on-shuffled-target", "fails-on-cleaner-data"
+_FITS = 10  # with fewer, a model of shuffled outcomes may point the right way each time by luck
+_SIGNIFICANCE, _SMALLEST_SKILL, _LEARNT = 0.005, 0.04, 0.5
+
+Work = list[tuple[Dataset, Fold]]
+
+
+@dataclass(kw_only=True)
+class Controls:
+    """Controls"""
+
+    shuffled: bool = option("also train on shuffled outcomes: any skill then is a leak", False)
+    cleaner: Source = option(
+        "also train on cleaner data: a file with the same columns, or synthetic for a target made "
+        "from the features; failure there is the model's fault",
+        metavar="FILE|synthetic",
+    )
+
+
+@dataclass(frozen=True)
+class Score:
+    """A model's mean over the fits of a control, on a metric whose level of chance is known."""
+
+    control: str
+    model: str
+    metric: Metric
+    value: float
+    chance: float
+    p: float  # of doing this much better than chance by luck
+
+    @property
+    def skill(self) -> float:
+        return (self.value - self.chance) / (1 - self.chance)
+
+    @property
+    def phrase(self) -> str:
+        chance = f"chance is {number(self.chance, digits=2)}"
+        return f"{in_sentence(self.metric)} is {number(self.value)}, where {chance}"
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return vars(self) | {"metric": self.metric.name}
+
+
+def run_controls(
+    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
+) -> Evidence:
+    runs = [(SHUFFLED, "--shuffled", controls.shuffled, _shuffled)]
+    runs += [(CLEANER, "--cleaner", controls.cleaner is not None, _cleaner)]
+    scores: list[Score] = []
+    evidence = Evidence()
+    for code, flag, asked, run in runs:
+        if not asked:
+            evidence += Evidence.skipped(code, f"the control was not asked for ({flag})")
+            continue
+        large = len(folds[0].test) >= SMALL_FOLD
+        own = folds[:_FITS] if large else _plain(setup.dataset, options)
+        found, said = run(setup, own, controls, options)
+        scores += found
+        evidence += said if found else Evidence.skipped(code, "the folds are too small to score")
+    if scores:
+        evidence.details["controls"] = pl.DataFrame([score.row for score in scores])
+    return evidence
+
+
+def _plain(dataset: Dataset, options: Learning) -> list[Fold]:
+    return make_folds(dataset, dataset.unit, Folding(), options.seed)
+
+
+def _shuffled(
+    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
+) -> tuple[list[Score], Evidence]:
+    """One shuffle of everything exposes what crosses between folds, and a shuffle of the training
+    outcomes alone what the pipeline knows already."""
+    dataset, random = setup.dataset, np.random.default_rng(options.seed)
+    cycled = list(islice(cycle(folds), _FITS))
+    mixed = replace(dataset, target=_shuffled_with_twins(dataset, random))
+    everything = [(mixed, fold) for fold in folds if np.ptp(mixed.target[fold.train])]
+    training: Work = []
+    for fold in cycled:
+        target = dataset.target.copy()
+        target[fold.train] = random.permutation(target[fold.train])
+        training.append((replace(dataset, target=target), fold))
+    causes = {
+        "all outcomes shuffled": "Look for copies of rows, as oversampling before the folds makes, "
+        "and for anything that the pipeline keeps from one fit to the next.",
+        "training outcomes shuffled": "Look for a step that was fitted beforehand on all rows.",
+    }
+    scores = [
+        score
+        for name, work in zip(causes, (everything, training), strict=True)
+        for score in _scores(name, work, setup, options)
+    ]
+    findings = [
+        Finding(
+            SHUFFLED,
+            "error",
+            f"{quoted(score.model)} has skill with {score.control}: {score.phrase}. Outcomes "
+            "reach it by some other way than its training rows.",
+            causes[score.control],
+            [score.model],
+            evidence=score.row,
+        )
+        for score in scores
+        if score.p * len(setup.models) < _SIGNIFICANCE and score.skill >= _SMALLEST_SKILL
+    ]
+    evidence = Evidence.checked(SHUFFLED, findings)
+    evidence.sentences += ["On shuffled outcomes there is no skill, as it should be."] * (
+        not findings
+    )
+    return scores, evidence
+
+
+def _shuffled_with_twins(dataset: Dataset, random: np.random.Generator) -> Array:
+    """Copies of a row keep sharing an outcome, unless rows can be alike by coincidence."""
+    features = dataset.features
+    prints = hashed([*features, pl.Series(dataset.target)], len(dataset))
+    _, first, twin = np.unique(prints, return_index=True, return_inverse=True)
+    if any(v.dtype.is_float() and v.n_unique() > 0.9 * len(first) > 30 for v in features):
+        return random.permutation(dataset.target[first])[twin]
+    return random.permutation(dataset.target)
+
+
+def _cleaner(
+    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
+) -> tuple[list[Score], Evidence]:
+    synthetic = isinstance(controls.cleaner, str) and controls.cleaner == "synthetic"
+    if synthetic:
+        dataset, name = _synthetic(setup)
+    else:
+        table = as_table(controls.cleaner, options)
+        dataset = load(table, options, predictions="none", like=setup.dataset)
+        name, folds = f"the cleaner data ({dataset.name})", _plain(dataset, options)
+        if lacking := [c for c in setup.dataset.features.columns if c not in dataset.features]:
+            raise InputError(f"--cleaner lacks {some(lacking)}. Give data with the same columns.")
+        setup = replace(setup, models=[model.reading(table, dataset) for model in setup.models])
+    scores = _scores(name, [(dataset, fold) for fold in folds], setup, options)
+    failed = [s for s in scores if (s.skill < _LEARNT if synthetic else s.p > 0.05)]
+    findings = [
+        Finding(
+            CLEANER,
+            "warning",
+            f"{quoted(score.model)} fails even on {name}: {score.phrase}.",
+            "Look at the model before the data: its preprocessing, capacity and settings.",
+            [score.model],
+            evidence=score.row,
+        )
+        for score in failed
+    ]
+    evidence = Evidence.checked(CLEANER, findings)
+    evidence.sentences += [
+        f"{quoted(s.model)} can learn {name}: {s.phrase}." for s in scores if s not in failed
+    ]
+    return scores, evidence
+
+
+def _synthetic(setup: Setup) -> tuple[Dataset, str]:
+    """A target without noise: the sum of the two terms that matter most to a linear model."""
+    dataset = setup.dataset
+    fitted = Linear.fit(dataset, setup.models[0].columns)
+    inputs = [term.of(dataset.features).T for term in fitted.terms]
+    weights = fitted.weights[1:, np.abs(fitted.weights[1:]).sum(0).argmax()]
+    own = np.split(weights, np.cumsum([part.shape[1] for part in inputs])[:-1])
+    effects = {t.column: x @ w for t, x, w in zip(fitted.terms, inputs, own, strict=False)}
+    columns = sorted(effects, key=lambda column: -effects[column].std())[:2]
+    target = sum((effects[column] for column in columns), np.zeros(len(dataset)))
+    if count := len(dataset.task.classes):
+        cuts = quantiles(target, np.arange(1, count) / count)
+        cuts = np.where(cuts > target.min(), cuts, np.nextafter(cuts, np.inf))
+        target = np.digitize(target, cuts).astype(dataset.target.dtype)
+    if not np.ptp(target):
+        raise InputError("The features vary too little for --cleaner synthetic. Give a file.")
+    return replace(dataset, target=target), f"a noiseless target made from {some(columns)}"
+
+
+def _scores(control: str, work: Work, setup: Setup, options: Learning) -> list[Score]:
+    found = fit_each(work, setup.models, options.jobs, f"Fitting with {control}") if work else []
+    tests = [dataset.take(fold.test) for dataset, fold in work]
+    ratio = float(np.mean([len(fold.test) / len(fold.train) for _, fold in work] or 0))
+    return list(_means(control, tests, list(zip(*found, strict=True)), ratio))
+
+
+def _means(
+    control: str, tests: Sequence[Dataset], models: Sequence[Sequence[Model]], ratio: float
+) -> Iterator[Score]:
+    for fits in models:
+        metric, chance = _yardstick(tests[0], fits)
+        values = np.array(
+            [point_value(metric, t.rows(m)) for t, m in zip(tests, fits, strict=True)]
+        )
+        values = values[np.isfinite(values)]
+        if len(values) > 1:
+            gain = values.mean() - chance
+            error = corrected_error(values.std(ddof=1), len(values), ratio)
+            tail = float(p_value(gain, error, len(values) - 1)) / 2
+            p = tail if gain > 0 else 1 - tail
+            yield Score(control, fits[0].name, metric, float(values.mean()), chance, p)
+
+
+def _yardstick(test: Dataset, fits: Sequence[Model]) -> tuple[Metric, float]:
+    if test.task.kind == "regression":
+        return find("r2"), 0.0
+    if test.task.kind == "binary" and all(fit.score is not None for fit in fits):
+        return find("roc_auc"), 0.5
+    return find("kappa"), 0.0

@@ -1,0 +1,150 @@
+"""Training on each fold, and putting the held-out predictions together."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass, replace
+from time import perf_counter, process_time
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.subsets import rows_of
+from fitproof.errors import InputError
+from fitproof.models.learners import Learner
+from fitproof.progress import track
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array, take
+
+MOST_FOLDS = 5000
+SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
+_WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
+_BYTES_A_SECOND = 1e8  # at which the rows reach them
+
+Job: TypeAlias = tuple[Dataset, Dataset]
+Predictions: TypeAlias = list[Model]  # one for each learner
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    label: str
+    train: Array
+    test: Array
+
+
+def fit_folds(
+    dataset: Dataset, folds: Sequence[Fold], learners: Sequence[Learner], jobs: int | None
+) -> list[Predictions]:
+    return fit_each([(dataset, fold) for fold in folds], learners, jobs, "Fitting folds")
+
+
+def fit_each(
+    work: Sequence[tuple[Dataset, Fold]], learners: Sequence[Learner], jobs: int | None, step: str
+) -> list[Predictions]:
+    columns = list(dict.fromkeys(column for learner in learners for column in learner.columns))
+
+    def remaining(done: int) -> Iterator[Job]:
+        for dataset, fold in work[done:]:
+            yield _job(replace(dataset, features=dataset.features[columns]), fold)
+
+    def results() -> Iterator[Predictions]:
+        done, workers = 0, jobs
+        if workers is None:  # the first fold shows whether workers would pay
+            wall, cpu = perf_counter(), process_time()
+            yield _fit(learners, *next(remaining(0)))
+            took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
+            took -= work[0][0].features[columns].estimated_size() / _BYTES_A_SECOND
+            slow = took * (len(work) - 1) > _WORTH_WORKERS
+            done, workers = 1, -1 if slow else 1
+        if workers != 1:
+            for found in _in_parallel(remaining(done), learners, workers):
+                done += 1
+                yield found
+        yield from (_fit(learners, *job) for job in remaining(done))
+
+    return list(track(results(), step, len(work)))
+
+
+def _job(dataset: Dataset, fold: Fold) -> Job:
+    """The learners never get the outcomes of the rows that they predict."""
+    train, test = _bare(dataset, fold.train), _bare(dataset, fold.test)
+    if dataset.task.classes and not np.ptp(train.target):
+        raise InputError(
+            f"Fold {fold.label} has only the class {quoted(dataset.task.classes[train.target[0]])} "
+            "to train on. Give more rows of the others."
+        )
+    return train, replace(test, target=np.zeros_like(test.target))
+
+
+def _bare(dataset: Dataset, rows: Array) -> Dataset:
+    """What a learner may know of some rows. An unbroken stretch of them is not copied."""
+    index: Array | slice = rows
+    if (rows[1:] <= rows[:-1]).any():
+        features = dataset.features[rows]
+    elif rows[-1] - rows[0] >= len(rows):
+        features = rows_of(dataset.features, rows)
+    else:
+        index = slice(int(rows[0]), int(rows[-1]) + 1)
+        features = dataset.features[index]
+    target, weight = dataset.target[index], take(dataset.mass, index)
+    position = rows if dataset.position is None else dataset.position[index]
+    return Dataset(
+        task=dataset.task,
+        target=target,
+        weight=weight,
+        unit=take(dataset.unit, index),
+        features=features,
+        position=position,
+    )
+
+
+def _fit(learners: Sequence[Learner], train: Dataset, test: Dataset) -> Predictions:
+    return [learner(train, test) for learner in learners]
+
+
+def _in_parallel(
+    work: Iterable[Job], learners: Sequence[Learner], workers: int
+) -> Iterator[Predictions]:
+    """Stops early if the model cannot be sent to other processes."""
+    from joblib import Parallel, delayed
+
+    pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+    try:
+        yield from pool(delayed(_fit)(learners, *job) for job in work)
+    except (pickle.PicklingError, BrokenExecutor):
+        return
+
+
+def joined(parts: Sequence[Model]) -> Model:
+    """One learner's predictions from several folds, end to end."""
+    scores = [part.score for part in parts if part.score is not None]
+    scored = len(scores) == len(parts)
+    thresholds = {part.threshold for part in parts}
+    return Model(
+        parts[0].name,
+        np.concatenate([part.prediction for part in parts]),
+        np.concatenate(scores) if scored else None,
+        scored and all(part.probabilistic for part in parts),
+        thresholds.pop() if scored and len(thresholds) == 1 else None,
+        any(part.ranking_only for part in parts),
+        inputs=parts[0].inputs,
+    )
+
+
+def with_predictions(
+    dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+) -> Dataset:
+    """The test rows of each fold in turn. Learners after the first `models` are baselines.
+
+    A fold's predictions may run on past its test rows.
+    """
+    rows = replace(dataset, features=pl.DataFrame()).take(np.concatenate([f.test for f in folds]))
+    everyone = [
+        joined([fit.take(slice(len(fold.test))) for fit, fold in zip(fits, folds, strict=True)])
+        for fits in zip(*found, strict=True)
+    ]
+    return replace(
+        rows, models=tuple(everyone[:models]), baselines=(*rows.baselines, *everyone[models:])
+    )

@@ -1,0 +1,224 @@
+"""Dealing rows into the parts of a split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import FEW_VALUES, Cells
+from fitproof.data.encoding.context import Context
+from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.inference import infer_target, infer_time
+from fitproof.data.units import unit_of_outcomes
+from fitproof.errors import InputError
+from fitproof.io.table import Table
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.arrays import distinct, quantiles, scramble
+from fitproof.stats.rows import Array, Groups
+from fitproof.validation.hazards import mixed_times, mixed_units, unnamed_unit
+
+Method: TypeAlias = Literal["random", "stratified", "unit", "time"]
+Parts: TypeAlias = dict[str, Array]  # the rows of each
+
+_ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
+_MOST_SHOWN = 11
+_MANY_DAYS = 50  # with as many, keeping each whole hardly changes the shares
+_FEW_MOVED = 0.05  # the share of rows that may go to a later part to stay with their unit
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The rows to be split. Outcomes may be empty, and no class needs to be the positive one."""
+
+    cells: Cells
+    columns: dict[str, str]
+    unit: Array | None
+    time: Array | None
+    outcome: Array | Groups | None
+    zone: str
+    ignored: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table, roles: Roles, method: Method | None) -> "Population":
+        """The time is inferred, unless the user has chosen another way to deal."""
+        table, layout, _ = bind(table, roles)
+        table.prefetch(table.columns)
+        cells = Cells(table, roles.drop_missing)
+        if "target" not in layout.roles:
+            infer_target(cells, layout)
+        timed = method == "time" if method else "unit" not in layout.roles
+        if timed and "time" not in layout.roles:
+            infer_time(cells, layout, needed=False)
+        found = Context(cells, layout, roles).fields()
+        outcome: Array | Groups | None = None
+        if target := layout.roles.get("target"):
+            measured = table.kind(target) == "number" and cells.has_more_values(target, FEW_VALUES)
+            outcome = cells.numbers(target) if measured else cells.labels(target)
+        unit, time = found.get("unit"), found["time"]
+        return cls(cells, layout.roles, unit, time, outcome, found["zone"], layout.ignore)
+
+    @property
+    def target(self) -> str | None:
+        return self.columns.get("target")
+
+    @property
+    def method(self) -> Any:
+        at_once = self.time is not None and not np.ptp(self.time)
+        usable = self.columns.keys() - ({"time"} if at_once else set())
+        return next((method for method, role in _ROLES.items() if role in usable), "random")
+
+    def how(self, method: Method) -> str:
+        if method == "random":
+            return "at random"
+        verb = "stratified " * (method == "stratified")
+        return f"{verb}by {quoted(self.columns[_ROLES[method]])}"
+
+
+def deal(population: Population, method: Method, shares: Mapping[str, float], seed: int) -> Parts:
+    """The order comes from a hash, so a seed gives the same parts with any version of NumPy."""
+    if method != "random" and _ROLES[method] not in population.columns:
+        raise InputError(f"--method {method} needs a column. Add --{_ROLES[method]}.")
+    ends = np.cumsum(list(shares.values()))
+    cuts, by = ends[:-1] / ends[-1], {"time": population.time, "unit": population.unit}.get(method)
+    keys = np.arange(len(population.cells)) if by is None else by
+    if method == "time":
+        part = _in_time(keys, population, cuts)
+    elif method == "stratified":
+        part = _stratified(scramble(keys, seed), _strata(population.outcome), cuts)
+    else:
+        part = _cut(scramble(keys, seed), cuts)
+    parts = {name: np.flatnonzero(part == at) for at, name in enumerate(shares)}
+    if empty := [name for name, own in parts.items() if not len(own)]:
+        what = counted(len(distinct(keys)), "row" if by is None else method)
+        raise InputError(
+            f"Splitting {what} {population.how(method)} leaves the {empty[0]} part empty. "
+            "Give more data, other --shares or another --method."
+        )
+    return parts
+
+
+def _cut(keys: Array, cuts: Array, lots: Array | None = None) -> Array:
+    """How many `cuts`, as shares of the rows in the order of their keys, each row lies beyond.
+
+    Equal keys go where their middle does, unless there are `lots` to put them in order.
+    """
+    part, at = np.zeros(len(keys), np.int8), (cuts * len(keys)).astype(int)
+    for cut, border in zip(cuts, np.partition(keys, at)[at], strict=True):
+        tied = np.flatnonzero(keys == border)
+        within = len(tied) / 2 if lots is None else lots[tied].argsort().argsort() + 0.5
+        part += keys > border
+        part[tied] += (np.count_nonzero(keys < border) + within) / len(keys) > cut
+    return part
+
+
+def _stratified(lots: Array, strata: Groups, cuts: Array) -> Array:
+    place = np.empty(len(lots))
+    for members in strata.members:
+        rows = np.arange(len(lots)) if isinstance(members, slice) else members
+        place[rows[lots[rows].argsort()]] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return _cut(place, cuts, lots)
+
+
+def _in_time(time: Array, population: Population, cuts: Array) -> Array:
+    """Days stay whole where there are many, and so do units where few of them span a cut."""
+    if time.dtype.kind == "M":
+        local = pl.Series(time).dt.replace_time_zone("UTC").dt.convert_time_zone(population.zone)
+        days = local.dt.date().to_physical()
+        time = days.to_numpy() if days.n_unique() >= _MANY_DAYS else time
+    part = _cut(time, cuts)
+    if population.unit is None:
+        return part
+    rows = pl.DataFrame({"part": part, "unit": population.unit})
+    latest = rows.select(pl.col("part").max().over("unit")).to_series().to_numpy()
+    return latest if np.mean(latest != part) <= _FEW_MOVED else part
+
+
+def describe_parts(population: Population, method: Method, parts: Parts) -> Evidence:
+    table = pl.DataFrame([_facts(population, name, own) for name, own in parts.items()])
+    evidence = Evidence(details={"parts": table}) + _mixing(population, method, parts)
+    if isinstance(population.outcome, Groups):
+        evidence += _classes(population.outcome, parts, population.columns["target"])
+    return evidence
+
+
+def _strata(outcome: Any) -> Groups:
+    """Classes, or tenths of a measurement. Empty outcomes are a stratum too."""
+    if isinstance(outcome, Groups):
+        return Groups(outcome.codes.astype(np.int32) + 1, ("", *outcome.labels))
+    known = ~np.isnan(outcome)
+    tenth = np.digitize(outcome, quantiles(outcome[known], np.r_[1:10] / 10)) + 1
+    return Groups(tenth * known, ("",) * 11)
+
+
+def _facts(population: Population, name: str, rows: Array) -> dict[str, Any]:
+    facts = {"part": name, "rows": len(rows), "share": len(rows) / len(population.cells)}
+    if population.unit is not None:
+        facts["units"] = pl.Series(population.unit[rows]).n_unique()
+    if population.time is not None:
+        times = population.time[rows]
+        facts |= {"first": moment(times.min()), "last": moment(times.max())}
+    return facts
+
+
+def moment(time: Any) -> str:
+    """A time as short as it can be written."""
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto")).replace("T", " ")
+    return f"{time:.15g}"
+
+
+def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
+    cells, columns, unit = population.cells, population.columns, population.unit
+    table, evidence = cells.table, Evidence()
+    free = [c for c in table.columns if c not in (*columns.values(), *population.ignored)]
+    if method != "time":
+        varied = (c for c in free if table.kind(c) == "time" and cells.has_more_values(c, 1))
+        timed = population.time is not None and np.ptp(population.time)
+        column = columns["time"] if timed else next(varied, None)
+        remedy = f"If the model will predict later rows, split by --time {quoted(column)}."
+        evidence += mixed_times(column, remedy, aside=method == "unit" and not timed)
+    if unit is not None:
+        held_out = np.delete(unit, parts["train"])
+        share = float(np.isin(held_out, unit[parts["train"]]).mean())
+        remedy = "If the model will meet only new ones, add --method unit."
+        return evidence + mixed_units(columns["unit"], share, remedy)
+    if method == "time":
+        return evidence
+    outcome = population.outcome
+    if isinstance(outcome, Groups):
+        outcome = outcome.codes == outcome.codes[0]
+    held = [v if cells.kept is None else v[cells.kept] for v in map(table.feature, free)]
+    return evidence + unnamed_unit(unit_of_outcomes(held, outcome))
+
+
+def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
+    code, size = "class-absent", len(outcome)
+    counts = {
+        name: np.bincount(outcome.codes[own].astype(np.intp) + 1, minlength=size + 1)[1:]
+        for name, own in parts.items()
+    }
+    findings = [
+        Finding(
+            code,
+            "warning",
+            f"The {name} part has no row whose {quoted(column)} is {some(absent, 'or')}.",
+            "Merge rare classes, collect more of them, or use crossval instead of one split.",
+            [column],
+        )
+        for name, own in counts.items()
+        if (absent := [outcome.labels[at] for at in np.flatnonzero(own == 0)])
+    ]
+    evidence = Evidence.checked(code, findings)
+    shown = np.sort(np.argsort(-sum(counts.values()), kind="stable")[:_MOST_SHOWN])
+    evidence.details["part_classes"] = pl.DataFrame(
+        {"class": [*(outcome.labels[at] for at in shown), counted(size - len(shown), "other")]}
+        | {
+            name: np.append(own[shown], own.sum() - own[shown].sum()) / len(parts[name])
+            for name, own in counts.items()
+        }
+    ).head(size)
+    return evidence

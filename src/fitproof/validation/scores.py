@@ -1,0 +1,241 @@
+"""Estimates from held-out predictions, which come from a different model in each fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import occurring
+from fitproof.data.dataset import Dataset
+from fitproof.data.subsets import rows_of
+from fitproof.engine.design import choose_design
+from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.scoring import Scoring, choose_metrics
+from fitproof.engine.survey import groupings, survey
+from fitproof.stats.folds import corrected_error
+from fitproof.stats.intervals import critical
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, Groups
+from fitproof.stats.tallies import Ranking
+from fitproof.validation.fitting import SMALL_FOLD, Fold, Predictions, with_predictions
+
+CORRECTED = "mean over folds, Nadeau-Bengio"
+_KEYS = ["model", "against", "class", "metric"]
+_UNRANKED = "no fold holds the classes to compare, and each fold has its own level of scores"
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`stacked` is the test rows of each fold in turn; `pooled` has each row once, in order."""
+
+    stacked: Dataset
+    fold: Groups
+    pooled: Dataset
+    first: Array  # where each pooled row is among the stacked ones
+    again: Array  # and each stacked row among the pooled ones
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+    ) -> "HeldOut":
+        stacked = with_predictions(dataset, folds, found, models)
+        labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
+        codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
+        index = np.concatenate([fold.test for fold in folds])
+        first = np.full(len(dataset), len(index))
+        np.minimum.at(first, index, np.arange(len(index)))
+        tested = first < len(index)
+        rows, first, again = np.flatnonzero(tested), first[tested], tested.cumsum()[index] - 1
+        pooled = stacked if np.array_equal(index, rows) else stacked.take(first)
+        untested = len(dataset) - len(rows)
+        pooled = replace(
+            pooled,
+            features=rows_of(dataset.features, rows) if untested else dataset.features,
+            periods=pooled.periods and occurring(pooled.periods),
+            segments={name: occurring(groups) for name, groups in pooled.segments.items()},
+            left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
+        )
+        return cls(stacked, Groups(codes, tuple(labels)), pooled, first, again)
+
+    @cached_property
+    def unmixed(self) -> list[str]:
+        """The folds that hold a single outcome."""
+        return np.array(self.fold.labels)[~_mixed(self.stacked, self.fold)].tolist()
+
+    @property
+    def rankable(self) -> bool:
+        return len(self.unmixed) < len(self.fold)
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        names = [model.name for model in self.pooled.models]
+        return [*combinations(names, 2), *product(names, (b.name for b in self.pooled.baselines))]
+
+
+def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
+    """As `evaluate` would. Its ranking metrics are wrong until `ranked_within_folds` mends them."""
+    dataset = held.pooled
+    metrics = choose_metrics(dataset, options, extend=True)
+    if not held.rankable:
+        metrics = [replace(m, undefined=_UNRANKED) if _ranks(m) else m for m in metrics]
+        asked = len(options.metric)
+        metrics[asked:] = sorted(metrics[asked:], key=lambda m: (_ranks(m), m.name[:2] != "f1"))
+    design = choose_design(dataset, options.seed)
+    table = survey(dataset, design, Request(metrics, pairs=held.pairs), options.horizon)
+    return Evaluation(dataset, design, metrics, table, options)
+
+
+def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
+    """Each fold's estimates; none for folds of a single row."""
+    if held.fold.sum().max() == 1:
+        return evaluation.estimates.clear()
+    request = Request(evaluation.metrics, pairs=held.pairs, classwise=True)
+    table = estimate(held.stacked, evaluation.design.take(held.again), request, held.fold, "fold")
+    alike = _is_ranking(evaluation) & pl.col("fold").is_in(held.unmixed)
+    return _undefined(table, alike, "the fold holds one class")
+
+
+def by_period(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
+    """In place of `by_fold`, where the folds are the periods and so are measured already."""
+    return evaluation.estimates.drop_nulls("period").filter(~pl.col("period").is_in(held.unmixed))
+
+
+def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) -> Evaluation:
+    """The overall estimates as means over folds, wherever the folds are large enough for that.
+
+    A model's own interval is never narrower than its pooled one: a few folds can agree by luck.
+    Nor is its lead over a built-in baseline, or any difference where rows go wrong together in
+    time, which random folds cannot see.
+    """
+    if each.is_empty():
+        return evaluation
+    value = pl.col("value")
+    means = each.group_by(_KEYS).agg(mean=value.mean(), deviation=value.std(), folds=value.count())
+    whole = pl.col("slice").is_null() & pl.col("period").is_null()
+    complete = (pl.col("folds") == len(folds)) & (min(len(f.test) for f in folds) >= SMALL_FOLD)
+    # Noise inflates calibration error, and the more so the fewer the rows.
+    complete &= ~pl.col("metric").is_in([m.name for m in evaluation.metrics if m.parts])
+    chosen = (whole & (pl.col("folds") > 1) & (complete | _is_ranking(evaluation))).fill_null(False)
+    table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
+    ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+    ranges = _ranges(evaluation.metrics)
+    named = [model.name for model in evaluation.dataset.models + evaluation.dataset.baselines]
+    timed = evaluation.design.dependence is not None
+    floor = ~pl.col("against").is_in(named).fill_null(False) | timed
+    parts = table.filter(chosen).with_columns(floor=floor).partition_by("metric")
+    corrected = [_corrected(p, ratio, ranges[p["metric"][0]], len(folds)) for p in parts]
+    table = pl.concat([table.filter(~chosen), *corrected]).sort("index")
+    return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
+
+
+def _corrected(
+    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int
+) -> pl.DataFrame:
+    mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
+    error = corrected_error(part["deviation"].to_numpy(), count, ratio)
+    half, is_gap = critical(count - 1) * error, part["against"].is_not_null().to_numpy()
+    ends = np.array([mean - half, mean + half])
+    low, high = np.where(is_gap, ends, ends.clip(*bounds))
+    part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
+    old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
+    agree = error <= 1e-12 * np.abs(mean)
+    floor = part["floor"].to_numpy() | agree
+    numbers = {
+        "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
+        "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
+        "error": np.where(floor, np.fmax(error, old["error"]), error),
+        "freedom": np.where(agree, old["freedom"], count - 1),
+    }
+    some = pl.format(f"over the {{}} of {folds} folds in which it is defined", "folds")
+    return part.drop("floor").with_columns(
+        *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+        method=pl.when(pl.Series(agree)).then("method").otherwise(pl.lit(CORRECTED)),
+        note=pl.when(pl.col("folds") < folds).then(some).when(pl.Series(agree)).then("note"),
+    )
+
+
+def ranked_within_folds(evaluation: Evaluation, held: HeldOut, each: pl.DataFrame) -> Evaluation:
+    """Pooled, a model without skill can score an AUC of 0: each fold's scores have their own level.
+
+    The value becomes the mean over folds, by their rows, and the pooled interval moves with it.
+    `each` has the estimates of each fold.
+    """
+    if not any(map(_ranks, evaluation.metrics)):
+        return evaluation
+    found = [each.with_columns(period=pl.lit(None, pl.String))]
+    for scope, groups in groupings(held.pooled) if held.rankable else ():
+        known = each[scope].count()
+        found.append(each if known else _within(evaluation, held, groups, scope))
+    ranking, keys = _is_ranking(evaluation), ["class", "metric", "slice", "period"]
+    own = pl.concat(found).filter(ranking, pl.col("against").is_null()).drop_nulls("value")
+    mean = (pl.col("value") * pl.col("rows")).sum() / pl.col("rows").sum()
+    means, table = own.group_by("model", *keys).agg(mean=mean), evaluation.estimates
+    for side in ("model", "against"):
+        theirs = means.rename({"model": side, "mean": f"{side}_mean"})
+        table = table.join(theirs, [side, *keys], "left", nulls_equal=True, maintain_order="left")
+    rival = pl.when(pl.col("against").is_null()).then(0).otherwise("against_mean")
+    mean = pl.col("model_mean") - rival
+    table = _undefined(table, ranking & mean.is_null(), _UNRANKED)
+    table = _moved(table, pl.coalesce(mean, "value"), _ranges(evaluation.metrics))
+    return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
+
+
+def _within(evaluation: Evaluation, held: HeldOut, groups: Groups, scope: str) -> pl.DataFrame:
+    """The ranking metrics of each fold's rows in each group, where those hold two classes."""
+    dataset, folds = held.pooled, np.int64(len(held.fold))
+    pairs, codes = np.unique(
+        groups.codes * folds + held.fold.codes[held.first], return_inverse=True
+    )
+    cells = Groups(codes, tuple(map(str, range(len(pairs)))))
+    if not len(rows := np.flatnonzero(_mixed(dataset, cells)[codes])):
+        return evaluation.estimates.clear()
+    metrics = list(filter(_ranks, evaluation.metrics))
+    request = Request(metrics, against_baselines=False, pairs=(), classwise=True)
+    dataset = replace(dataset, features=pl.DataFrame()).take(rows)
+    table = estimate(dataset, evaluation.design.take(rows), request, cells.take(rows), "fold")
+    group = pairs[table["fold"].cast(pl.Int64).to_numpy()] // folds
+    return table.with_columns(pl.Series(scope, groups.labels).gather(group))
+
+
+def _moved(
+    table: pl.DataFrame, to: pl.Expr, ranges: dict[str, tuple[float, float]]
+) -> pl.DataFrame:
+    """New values, which take their intervals along."""
+    own = pl.when(pl.col("against").is_null()).then("metric")
+    least, most = (
+        own.replace_strict({name: float(ends[at]) for name, ends in ranges.items()}, default=free)
+        for at, free in enumerate((-np.inf, np.inf))
+    )
+    ends = (pl.col("low", "high") + (to - pl.col("value"))).clip(least, most)
+    return table.with_columns(ends, value=to)
+
+
+def _undefined(table: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:
+    where = where & pl.col("value").is_not_null()
+    return table.with_columns(
+        pl.when(~where).then(pl.col("value", "low", "high", "error", "method")).name.keep(),
+        note=pl.when(where).then(pl.lit(why)).otherwise("note"),
+    )
+
+
+def _mixed(dataset: Dataset, groups: Groups) -> Array:
+    """Which groups hold more than one outcome."""
+    sample = np.zeros(len(groups), dataset.target.dtype)
+    sample[groups.codes] = dataset.target
+    return groups.sum(dataset.target != sample[groups.codes]) > 0
+
+
+def _ranks(metric: Metric) -> bool:
+    return isinstance(metric.tally, Ranking)
+
+
+def _ranges(metrics: Sequence[Metric]) -> dict[str, tuple[float, float]]:
+    return {m.name: m.range for metric in metrics for m in (metric, metric.classwise) if m}
+
+
+def _is_ranking(evaluation: Evaluation) -> pl.Expr:
+    return pl.col("metric").is_in(list(_ranges(list(filter(_ranks, evaluation.metrics)))))

@@ -1,0 +1,100 @@
+"""What the commands that train models share."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.checks.linear import AgainstLinear, against_linear
+from fitproof.evaluation.evaluate import examine
+from fitproof.evaluation.performance.comparison import (
+    comparison_evidence,
+    comparison_verdict,
+    comparisons,
+)
+from fitproof.evaluation.performance.thresholds import Tuning
+from fitproof.evaluation.performance.verdict import evaluation_verdict
+from fitproof.evaluation.predictions import report
+from fitproof.evaluation.training import NO_TRAINING
+from fitproof.io.export import write_table
+from fitproof.io.table import Table
+from fitproof.models.linear import LINEAR, Linear
+from fitproof.project.command import Output
+from fitproof.report.report import Report
+from fitproof.results.findings import Evidence
+from fitproof.validation.scores import HeldOut
+from fitproof.validation.setup import Learning, Setup
+
+
+@dataclass(kw_only=True)
+class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
+    pass
+
+
+def conclude(
+    command: str, setup: Setup, held: HeldOut, evaluation: Evaluation, own: Evidence
+) -> Report:
+    """The report of `evaluate` on held-out predictions, after the command's `own` evidence."""
+    if setup.simple:
+        own += against_linear(evaluation, Linear.fit(setup.dataset, setup.simple.columns))
+        evaluation = _without_linear(evaluation)
+    usual = examine(evaluation)
+    screened = {check.code for check in setup.screening.checks}
+    usual.checks = [c for c in usual.checks if c.reason != NO_TRAINING and c.code not in screened]
+    evidence = setup.screening + _head_to_head(evaluation, held) + own + usual
+    evidence.estimates = usual.estimates + own.estimates
+    if not held.rankable:
+        evidence.details.pop("curves", None)
+    if path := evaluation.chosen(Learning).out_of_fold:
+        write_table(_predictions(held, setup.table), path)
+    return report(command, evaluation, evidence, evaluation_verdict(evaluation, evidence))
+
+
+def _without_linear(evaluation: Evaluation) -> Evaluation:
+    """The linear model is a yardstick of its own: the verdict does not hang on beating it."""
+    dataset = evaluation.dataset
+    others = pl.col("model").ne(LINEAR) & pl.col("against").ne_missing(LINEAR)
+    dataset = replace(dataset, baselines=tuple(m for m in dataset.baselines if m.name != LINEAR))
+    return replace(evaluation, dataset=dataset, estimates=evaluation.estimates.filter(others))
+
+
+def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
+    pairs = [pair for pair in held.pairs if LINEAR not in pair]
+    found = [each for each in comparisons(evaluation, pairs) if not each.place]
+    if not found or not evaluation.primary.directed:
+        return Evidence()
+    evidence, verdict = (
+        comparison_evidence(evaluation, found),
+        comparison_verdict(evaluation, found),
+    )
+    evidence.checks = [check for check in evidence.checks if check.code != "worse-segment"]
+    if len(evaluation.dataset.models) > 1 or verdict.tone == "neutral":  # else the headline has it
+        evidence.sentences.append(verdict.headline)
+    return evidence
+
+
+def _predictions(held: HeldOut, table: Table) -> pl.DataFrame:
+    """One line for each row and each fold that tested it, with all that `evaluate` needs."""
+    rows, classes = held.stacked, held.stacked.task.classes
+    assert rows.position is not None
+
+    def spelled(values: np.ndarray) -> pl.Series:
+        return pl.Series(classes).gather(values) if classes else pl.Series(values)
+
+    columns = {"row": pl.Series(rows.position + 1)}
+    if rows.ids is not None:
+        columns[rows.columns["id"]] = rows.ids
+    context = [*rows.columns.values(), *rows.layout.by]
+    for column in filter(table.columns.__contains__, context):
+        columns.setdefault(column, table.raw(column).alias("").gather(rows.position))
+    columns["fold"] = pl.Series(held.fold.labels).gather(held.fold.codes)
+    columns[rows.columns["target"]] = spelled(rows.target)
+    for model in rows.models:
+        columns[f"prediction_{model.name}"] = spelled(model.prediction)
+        if model.score is not None and model.score.ndim == 1:
+            columns[f"score_{model.name}"] = pl.Series(model.score)
+        elif model.score is not None:
+            by_class = zip(classes, model.score.T, strict=True)
+            columns |= {f"score_{model.name}_{name}": pl.Series(own) for name, own in by_class}
+    return pl.DataFrame(columns)[np.argsort(rows.position, kind="stable")]
