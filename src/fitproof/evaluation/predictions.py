@@ -16,7 +16,7 @@ from fitproof.evaluation.performance.money import business_value
 from fitproof.evaluation.performance.sampled import marked
 from fitproof.evaluation.performance.synthetic import synthetic_rows
 from fitproof.evaluation.performance.treatment import Treatment, untreated
-from fitproof.models.running import Running, load_and_run
+from fitproof.models.running import Running, has_models, load_and_run
 from fitproof.options import Source, argument
 from fitproof.progress import announce
 from fitproof.project.command import Output
@@ -49,8 +49,7 @@ def evaluated(
 
     With `twins`, large data gets one more pass, for the check of repeated rows.
     """
-    runs_models = bool(options.predictors or options.baseline_predictors)
-    with opened(options.data, options, features or runs_models) as data:
+    with opened(options.data, options, features or has_models(options)) as data:
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))

@@ -1,7 +1,7 @@
 """The --model option: load a data set, and fill in the predictions by running the models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -64,6 +64,38 @@ class Running(Roles, Framing):
         predictor = open_model(given, name, flag, self.frame)
         predictor.order = tuple(map(str, self.classes))
         return predictor
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelRun(Model):
+    """Predictions that were made by running a model, together with that model."""
+
+    predictor: Adapter
+
+
+def has_models(options: Roles) -> bool:
+    """Whether the options name a model to run, as a candidate or as a baseline."""
+    return isinstance(options, Running) and bool(named(options.model) or baseline_models(options))
+
+
+def predictors_of(models: Sequence[Model]) -> list[Adapter]:
+    """The models that were run to get any of these predictions."""
+    return [model.predictor for model in models if isinstance(model, ModelRun)]
+
+
+def input_columns(models: Sequence[Model]) -> list[str]:
+    """The columns that were read to get any of these predictions."""
+    return [column for predictor in predictors_of(models) for column in predictor.columns]
+
+
+def without_predictors(dataset: Dataset) -> Dataset:
+    """The data set without the models that were run on it, which cannot be stored."""
+
+    def plain(model: Model) -> Model:
+        return Model(**{field.name: getattr(model, field.name) for field in fields(Model)})
+
+    models, baselines = map(plain, dataset.models), map(plain, dataset.baselines)
+    return replace(dataset, models=tuple(models), baselines=tuple(baselines))
 
 
 def load_and_run(
@@ -206,7 +238,7 @@ def _with_predictions(
             earlier.get(predictor.name),
         )
         notes.extend(said)
-        return model
+        return ModelRun(**vars(model), predictor=predictor)
 
     return replace(
         dataset,

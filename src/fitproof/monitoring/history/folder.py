@@ -15,6 +15,7 @@ import polars as pl
 
 from fitproof.io.files import copying_from, ignore_in_git, locked, write_bytes, write_text, writing
 from fitproof.io.store import as_parquet, checksum, read_parquet, reading, verified
+from fitproof.models.running import without_predictors
 from fitproof.monitoring.history.packing import pack, unpack
 from fitproof.monitoring.summaries.reference import Reference
 from fitproof.monitoring.summaries.summary import Summary
@@ -85,7 +86,8 @@ class Folder:
     def begin(self, saved: Saved) -> None:
         self._ignore_in_git()
         pack(self.path / _INDEX, self._index)
-        pack(self.path / _REFERENCE, replace(saved, indexed=True))
+        reference = replace(saved.reference, like=without_predictors(saved.reference.like))
+        pack(self.path / _REFERENCE, replace(saved, reference=reference, indexed=True))
         self.saved = saved
 
     def read(self, period: str) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from fitproof.engine.evaluation import Row
 from fitproof.engine.features import Features, bin_features
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks import find_leaks
+from fitproof.models.running import input_columns
 from fitproof.monitoring.estimators.expectation import Inputs
 from fitproof.monitoring.estimators.forecast import Forecast, forecast
 from fitproof.monitoring.estimators.methods import Estimator, fit_estimator
@@ -143,7 +144,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
         timed=groups is dataset.periods,
         observed=periods.observed(observed_metrics(dataset, options))[None],
         notes=notes,
-        reads=tuple(column for own in options.predictors for column in own.columns),
+        reads=tuple(input_columns(dataset.models)),
         calendar=calendar_columns(dataset, columns),
         followed=followed,
         places=None if seconds is None else np.array([period, seconds], np.int32),
