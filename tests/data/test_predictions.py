@@ -9,7 +9,8 @@ from fitproof.data.encoding.predictions import model_from
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
-from fitproof.stats.rows import Task
+from fitproof.tasks.classification.task import Binary, Multiclass
+from fitproof.tasks.regression.task import Regression
 
 PETS = ["cat", "dog", "guinea pig"]
 MATRIX = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.3, 0.5]])
@@ -65,7 +66,7 @@ def test_class_scores_of_several_models():
 
 def test_a_scored_class_need_not_occur():
     data = load(None, Roles(target=["cat", "dog", "dog"], class_scores=SHUFFLED))
-    assert data.task == Task("multiclass", tuple(PETS))
+    assert data.task == Multiclass(tuple(PETS))
 
 
 def test_two_class_scores_give_the_positive_one():
@@ -110,13 +111,13 @@ def test_a_threshold_must_be_on_the_scale_of_the_scores():
 
 
 def test_what_a_model_returns_is_validated_alike():
-    task = Task("multiclass", tuple(PETS))
+    task = Multiclass(tuple(PETS))
     found, _ = model_from("forest", task, class_scores=SHUFFLED, prediction=PETS[::-1])
     assert np.array_equal(found.score, MATRIX)
     assert found.prediction.tolist() == [2, 1, 0]
     with pytest.raises(InputError, match='holds "fish"'):
         model_from("forest", task, prediction=["cat", "fish"])
     with pytest.raises(InputError, match="must predict every row"):
-        model_from("line", Task("regression"), prediction=np.array([1, np.nan]))
-    found, _ = model_from("svm", Task("binary", ("0", "1")), score=[0.2, 0.4], threshold=0.3)
+        model_from("line", Regression(), prediction=np.array([1, np.nan]))
+    found, _ = model_from("svm", Binary(("0", "1")), score=[0.2, 0.4], threshold=0.3)
     assert found.prediction.tolist() == [0, 1]

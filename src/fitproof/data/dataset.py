@@ -9,8 +9,9 @@ import polars as pl
 
 from fitproof.data.roles.layout import Layout
 from fitproof.data.rules.violations import Violations
+from fitproof.data.task import Task
 from fitproof.results.findings import Evidence
-from fitproof.stats.rows import Array, Groups, Rows, Task, take, weighted
+from fitproof.stats.rows import Array, Groups, Rows, take, weighted
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,11 @@ class Dataset:
     def mass(self) -> Array | None:
         """What each row counts for in a point value: its weight times its count."""
         return self.weight if self.count is None else weighted(self.count * 1.0, self.weight)
+
+    @cached_property
+    def outcome(self) -> pl.Series | None:
+        """The target as an Enum or Float64 column, or None if a case has no single outcome."""
+        return self.task.column(self.columns.get("target", "target"), self.target)
 
     @property
     def labelled(self) -> Array:

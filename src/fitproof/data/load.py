@@ -19,10 +19,10 @@ from fitproof.data.roles.naming import classes_named
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, parse_rules
 from fitproof.data.rules.violations import check_rules
+from fitproof.data.task import Task, task_named
 from fitproof.io.table import inspector
 from fitproof.options import Source
 from fitproof.results.phrases import quoted
-from fitproof.stats.rows import Task
 
 
 def load(
@@ -96,7 +96,7 @@ def _settle_task(
         return like.task
     if regression:
         cells.notes += ["The task is regression."] * (not roles.task)
-        return Task("regression")
+        return task_named("regression")()
     labels = [*map(str, roles.classes), *cells.labels(target).labels]
     layout.models, layout.baselines = (
         tuple(_with_classes(model, labels) for model in models)

@@ -43,6 +43,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
+
     def take(self, index: Array | slice) -> "Rows":
         arrays = (self.target, self.prediction, self.score, self.weight)
         target, prediction, score, weight = (take(array, index) for array in arrays)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from fitproof.data.task import Task, task_named
 from fitproof.stats.arrays import is_whole, quantiles, sample_rows
-from fitproof.stats.rows import Array, Task, take
+from fitproof.stats.rows import Array, take
 
 _ROWS = 50_000
 _LEVELS = (np.arange(200) + 0.5) / 200
@@ -19,9 +20,8 @@ def regression_task(outcomes: Array, weight: Array | None) -> Task:
     known = ~np.isnan(outcomes[shown])
     values, weight = outcomes[shown][known], take(take(weight, shown), known)
     if not len(values):
-        return Task("regression")
-    return Task(
-        "regression",
+        return task_named("regression")()
+    return task_named("regression")(
         skewed=bool(values.max() > 0 and _is_skewed(quantiles(values, _LEVELS, weight))),
         signed=bool(np.nanmin(outcomes) < 0),
         floor=float(f"{_FLOOR * np.average(np.abs(values), weights=weight):.1g}"),

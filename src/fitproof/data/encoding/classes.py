@@ -8,11 +8,11 @@ from fitproof.data.labels import coder, distinct, refuse_strangers
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.values import is_matrix
+from fitproof.data.task import Task, task_named
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import in_natural_order
 from fitproof.results.phrases import quoted, some
-from fitproof.stats.rows import Task
 
 
 def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
@@ -35,7 +35,7 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
         numeric = cells.table.kind(target) == "number" and not any(m.scores for m in outputs)
         hint = "; if its numbers are quantities, add --task regression" * numeric
         cells.notes.append(f"The task is multiclass, with {len(classes):,} classes{hint}.")
-    return Task("multiclass", tuple(classes), ordered)
+    return task_named("multiclass")(tuple(classes), ordered)
 
 
 def _check_multiclass(

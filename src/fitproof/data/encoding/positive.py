@@ -6,10 +6,10 @@ from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct
 from fitproof.data.roles.layout import Outputs
 from fitproof.data.roles.naming import class_key, plain, without_output_words
+from fitproof.data.task import Task, task_named
 from fitproof.errors import InputError
 from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted, some
-from fitproof.stats.rows import Task
 
 
 def binary_task(
@@ -36,7 +36,7 @@ def binary_task(
     cells.notes.append(
         f"The task is binary, and the positive class is {quoted(classes[code])}{why}."
     )
-    return Task("binary", (classes[1 - code], classes[code]))
+    return task_named("binary")((classes[1 - code], classes[code]))
 
 
 def _undecided(target: str, classes: list[str], scored: bool) -> InputError:

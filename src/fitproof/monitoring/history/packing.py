@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from fitproof.data.task import Task, task_named
 from fitproof.io.files import write_bytes
 from fitproof.io.store import check_format, checksum, reading, verified
 
@@ -41,6 +42,8 @@ def _plain(value: Any) -> Any:
 
 
 def _built(kind: Any, value: Any) -> Any:
+    if kind is Task:
+        return msgspec.convert(value, task_named(value["kind"]))
     if kind in (pl.DataFrame, pl.Series):
         frame = pl.read_ipc(io.BytesIO(value))
         return frame if kind is pl.DataFrame else frame.to_series()

@@ -1,0 +1,1 @@
+"""Predicting one of two classes, or one of many."""
