@@ -21,14 +21,26 @@ class Change:
     place: int | None = None  # the bin whose share moved
 
 
-def gravest(column: Column, tests: Tests, usual: Histogram, seen: Histogram) -> Change:
+def gravest(
+    column: Column,
+    tests: Tests,
+    usual: Histogram,
+    seen: Histogram,
+    reference: str = "the reference",
+) -> Change:
     flagged = [kind for kind, test in tests.items() if test.flagged[0]]
     kind = flagged[0] if flagged else min(tests, key=lambda k: (tests[k].p[0], k != "missing"))
-    return described(column, kind, tests[kind], 0, usual, seen)
+    return described(column, kind, tests[kind], 0, usual, seen, reference)
 
 
 def described(
-    column: Column, kind: Kind, test: Test, period: int, usual: Histogram, seen: Histogram
+    column: Column,
+    kind: Kind,
+    test: Test,
+    period: int,
+    usual: Histogram,
+    seen: Histogram,
+    reference: str = "the reference",
 ) -> Change:
     place = int(test.bins[period]) if kind == "share" and test.bins is not None else None
     return Change(
@@ -37,6 +49,6 @@ def described(
         float(test.p[period]),
         abs(float(test.size[period])),
         bool(test.flagged[period]),
-        sentence(column, kind, usual, seen, place),
+        sentence(column, kind, usual, seen, place, reference),
         place,
     )

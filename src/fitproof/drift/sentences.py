@@ -55,9 +55,9 @@ def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> s
 
 
 def sentence(
-    column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None
+    column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None, reference: str
 ) -> str:
-    """Without a full stop, so that a time can go before it."""
+    """The change without a full stop. `reference` is what the usual data is called."""
     name = _subject(column)
 
     def share(histogram: Histogram, code: int) -> str:
@@ -67,18 +67,18 @@ def sentence(
         case "absent":
             return f"the column {name} is missing"
         case "type" if seen.as_text:
-            return f"{name} is stored as text; in the reference it held numbers"
+            return f"{name} is stored as text; in {reference} it held numbers"
         case "type":
             held = "numbers" if column.edges is not None else "values of the same type"
             return (
                 f"{name} holds values such as {_new_values(column, seen.examples)} in "
-                f"{share(seen, UNREADABLE)} of rows, where the reference leads one to expect {held}"
+                f"{share(seen, UNREADABLE)} of rows, where {reference} leads one to expect {held}"
             )
         case "missing":
             now, then = share(seen, MISSING), share(usual, MISSING)
-            return f"{name} is empty in {now} of rows, {_against(then)}"
+            return f"{name} is empty in {now} of rows, against {then} in {reference}"
         case "unseen":
-            return f"{name} {_unseen(column, seen)}"
+            return f"{name} {_unseen(column, seen, reference)}"
         case "pile" if seen.repeats:
             value = next(iter(seen.repeats))
             if column.edges is None:
@@ -86,14 +86,14 @@ def sentence(
             else:
                 value = _brief(column, float(value))[0]
             piled = percent(min(seen.pile / seen.counts.sum(), 1))
-            return f"{name} is {value} in {piled} of rows, far more often than in the reference"
+            return f"{name} is {value} in {piled} of rows, far more often than in {reference}"
         case "pile":
             return f"{name} repeats no value"
         case "level" | "spread":
-            return f"{name} {_moved(column, kind, usual, seen)}"
+            return f"{name} {_moved(column, kind, usual, seen)} in {reference}"
     assert place is not None
     now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
-    return f"{name} is {_bin(column, place)} in {now} of rows, {_against(then)}"
+    return f"{name} is {_bin(column, place)} in {now} of rows, against {then} in {reference}"
 
 
 def _subject(column: Column) -> str:
@@ -114,17 +114,13 @@ def _brief(column: Column, *values: float) -> list[str]:
     return [show(value) for value in rounded]
 
 
-def _against(value: str) -> str:
-    return f"against {value} in the reference"
-
-
 def _new_values(column: Column, values: Collection[str]) -> str:
     """They may be personal although the reference's were not, as when columns get mixed up."""
     personal = column.personal or describes_people(pl.Series(list(values), dtype=pl.String))
     return some(dict.fromkeys(public_label(value, personal) for value in list(values)[:3]), "or")
 
 
-def _unseen(column: Column, seen: Histogram) -> str:
+def _unseen(column: Column, seen: Histogram, reference: str) -> str:
     shares = seen.shares
     if column.edges is None:
         examples = _new_values(column, seen.examples)
@@ -138,7 +134,7 @@ def _unseen(column: Column, seen: Histogram) -> str:
         )
         if shares[code] >= max(shares[LOW], shares[HIGH]) / 4
     ]
-    return f"is {' and '.join(sides)}; the reference has none"
+    return f"is {' and '.join(sides)}; {reference} has none"
 
 
 def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str:
@@ -149,8 +145,8 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
     then, now = (write(float(value)) for value in values)
     if kind == "level":
         higher = (usual.shares.cumsum() - usual.shares / 2) @ seen.shares > 0.5
-        return f"runs {'higher' if higher else 'lower'}: it averages {now}, {_against(then)}"
-    return f"has changed in spread: its standard deviation is {now}, {_against(then)}"
+        return f"runs {'higher' if higher else 'lower'}: it averages {now}, against {then}"
+    return f"has changed in spread: its standard deviation is {now}, against {then}"
 
 
 def _bin(column: Column, place: int) -> str:
