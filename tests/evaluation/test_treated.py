@@ -75,7 +75,7 @@ def days(seed, step, echo=0.5):
 @pytest.mark.parametrize("echo", [0, 0.5, 0.8])
 def test_the_change_beyond_the_trend_covers(echo):
     found = [departure(*days(seed, -0.03, echo), None, 120) for seed in range(200)]
-    assert np.mean([abs(f.after - f.expected + 0.03) < f.reach for f in found]) >= 0.92
+    assert np.mean([abs(f.after - f.expected + 0.03) < f.half_width for f in found]) >= 0.92
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from scipy import special
 
 from fitproof.drift.columns import LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, mid_ranks
 from fitproof.drift.histograms import Histogram, stack
-from fitproof.drift.variation import clear_excess, reach
+from fitproof.drift.variation import clear_excess, half_width
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array
@@ -71,10 +71,10 @@ def run_tests(
 def _run_together(
     columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
 ) -> list[Tests]:
-    (counts, worth), (new_counts, new_worth) = stack(usual), stack(seen)
-    before, after = counts * worth[..., None], new_counts * new_worth[..., None]
-    strays = np.array([[each.strays for each in own] for own in usual]) * worth
-    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_worth
+    (counts, rows_per_weight), (new_counts, new_rows_per_weight) = stack(usual), stack(seen)
+    before, after = counts * rows_per_weight[..., None], new_counts * new_rows_per_weight[..., None]
+    strays = np.array([[each.strays for each in own] for own in usual]) * rows_per_weight
+    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_rows_per_weight
     absent = np.array([[each.absent for each in own] for own in seen])
     as_text = np.array([[each.as_text for each in own] for own in seen])
 
@@ -85,8 +85,8 @@ def _run_together(
 
     unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
     missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
-    piles = np.array([[each.pile for each in own] for own in usual]) * worth
-    new_piles = np.array([[each.pile for each in own] for own in seen]) * new_worth
+    piles = np.array([[each.pile for each in own] for own in usual]) * rows_per_weight
+    new_piles = np.array([[each.pile for each in own] for own in seen]) * new_rows_per_weight
     pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
     usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
     high = divide(new_piles, after[..., LOW:].sum(-1)) >= np.maximum(
@@ -169,7 +169,7 @@ def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: fl
     widest = np.fmax(variance, average(after, scores**2) - gap**2)
     noise = widest * (divide(1, rows) + divide(1, sizes.sum(0)))
     between = clear_excess(average(before, scores), divide(variance, sizes))
-    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / _TESTS, alpha)
+    usual = half_width(noise, between * _wander(sizes, rows), len(before), alpha / _TESTS, alpha)
     size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
     p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
     return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest))
@@ -196,7 +196,7 @@ def _shares(
         p, gap = np.where(gap > 0, p, 1), gap.clip(min=0)
     between = clear_excess(angle(before + 3 / 8, sizes + 3 / 4), divide(1, sizes + 0 * before))
     noise = divide(1, rows) + divide(1, size)
-    usual = reach(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
+    usual = half_width(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
     flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
     telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
     most = np.where(looked, telling, -1).argmax(-1)

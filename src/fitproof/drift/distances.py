@@ -16,9 +16,9 @@ def distances(
 
     All but KS are taken over the customary ten bins, since their noise grows with every bin.
     """
-    counts, worth = stack([[usual] * len(seen), seen])
+    counts, rows_per_weight = stack([[usual] * len(seen), seen])
     gaps = np.subtract(*shares_of(counts))
-    counts = coarsened(counts, usual, ordered)[..., start:] * worth[..., None]
+    counts = coarsened(counts, usual, ordered)[..., start:] * rows_per_weight[..., None]
     pooled, sizes = counts.sum(0), counts.sum(-1, keepdims=True)
     plain, expected = divide(counts, sizes), sizes * divide(pooled, sizes.sum(0))
     eased = np.where(pooled > 0, counts + 0.5, 1e-12)

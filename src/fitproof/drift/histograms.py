@@ -34,7 +34,7 @@ class Histogram:
         return total([self, other])
 
     @cached_property
-    def worth(self) -> float:
+    def rows_per_weight(self) -> float:
         """How many independent rows a unit of weight is worth (Kish)."""
         return float(self.counts.sum() / self.squared_weight) if self.squared_weight else 1.0
 
@@ -72,7 +72,7 @@ def coarsened(counts: Array, usual: Histogram, ordered: bool) -> Array:
 
 
 def stack(histograms: Sequence[Sequence[Histogram]]) -> tuple[Array, Array]:
-    """The counts of a grid of histograms, and the `worth` of each."""
+    """The counts of a grid of histograms, and the `rows_per_weight` of each."""
     counts = np.array([[each.counts for each in own] for own in histograms])
     squares = np.array([[each.squared_weight for each in own] for own in histograms])
     return counts, np.nan_to_num(divide(counts.sum(-1), squares), nan=1)

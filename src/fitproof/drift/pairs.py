@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitproof.drift.variation import clear_excess, reach
+from fitproof.drift.variation import clear_excess, half_width
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
 
@@ -45,7 +45,7 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     above = np.triu(np.ones(before.shape, bool), 1)
     level = alpha[:, None, None] / max(above.sum(), 1)
     noise = variance * (divide(1, rows) + 1 / size)
-    usual_gap = reach(noise, between * (1 + 1 / periods), periods, level, level)
+    usual_gap = half_width(noise, between * (1 + 1 / periods), periods, level, level)
     flagged = above & (np.abs(after - before) > np.maximum(usual_gap, SMALLEST))
     return PairTest(_correlation(before), _correlation(after), flagged)
 

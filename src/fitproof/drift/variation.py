@@ -11,7 +11,7 @@ FALSE_ALARMS = 0.05  # the chance of any alert at all while nothing changes, how
 FEWEST_PERIODS = 3
 PARTS = 10  # which stand in for periods where there are too few
 _PATIENCE = 20
-_LEAST_FREEDOM = 6  # so that a short reference does not excuse every change
+_LEAST_DOF = 6  # so that a short reference does not excuse every change
 
 
 def allowance(periods: int) -> Array:
@@ -28,8 +28,8 @@ def excess_variance(values: Array, noise: Array, luck: float = 0.0) -> Array:
     weight = np.nan_to_num(divide(np.isfinite(values), noise))
     values, total = np.where(weight > 0, values, 0), weight.sum(0)
     scatter = (weight * (values - divide((weight * values).sum(0), total)) ** 2).sum(0)
-    freedom = ((weight > 0).sum(0) - 1).clip(min=0)
-    spare = scatter - freedom - luck * np.sqrt(2 * freedom)
+    dof = ((weight > 0).sum(0) - 1).clip(min=0)
+    spare = scatter - dof - luck * np.sqrt(2 * dof)
     return np.nan_to_num(divide(spare, total - divide((weight**2).sum(0), total))).clip(min=0)
 
 
@@ -38,7 +38,7 @@ def clear_excess(values: Array, noise: Array) -> Array:
     return excess_variance(values, noise, luck=0.75)
 
 
-def reach(
+def half_width(
     noise: ArrayLike, between: ArrayLike, periods: int, alpha: ArrayLike, beyond: ArrayLike
 ) -> Array:
     """The widest gap that is still usual, given a known variance and one estimated from `periods`.
@@ -46,7 +46,7 @@ def reach(
     `alpha` and `beyond` are the two-sided chances with which each may be exceeded.
     """
     sure = critical(level=1 - np.asarray(alpha))
-    unsure = critical(max(periods - 1, _LEAST_FREEDOM), 1 - np.asarray(beyond))
+    unsure = critical(max(periods - 1, _LEAST_DOF), 1 - np.asarray(beyond))
     return np.sqrt(sure**2 * noise + unsure**2 * between)
 
 

@@ -33,7 +33,7 @@ class Swings:
     """Additive sums of each signal, from which its swings in time follow."""
 
     mass: Array  # by (slot of units or 1, block)
-    pulls: Array  # by signal, and then as `mass`
+    totals: Array  # by signal, and then as `mass`
     squares: Array  # of the rows' masses, by block
     moments: Array  # by signal: the first and second, weighted by those squares
 
@@ -42,13 +42,13 @@ class Swings:
 
     def spectra(self) -> Iterator[Array]:
         """Each signal's powers, in units of what it would have without dependence in time."""
-        for pull, (first, second) in zip(self.pulls, self.moments, strict=True):
-            mean = pull.sum() / self.mass.sum()
-            pull = pull - mean * self.mass
+        for total, (first, second) in zip(self.totals, self.moments, strict=True):
+            mean = total.sum() / self.mass.sum()
+            total = total - mean * self.mass
             by_rows = second - 2 * mean * first + mean**2 * self.squares.sum()
-            level = by_rows if len(pull) == 1 else np.square(pull).sum()
+            level = by_rows if len(total) == 1 else np.square(total).sum()
             expected = np.sqrt(self.squares * max(level, 0) / self.squares.sum())
-            yield power(np.nan_to_num(divide(pull.sum(0), expected)))
+            yield power(np.nan_to_num(divide(total.sum(0), expected)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +91,14 @@ class Timeline:
         def by_cell(values: Array | None) -> Array:
             return np.bincount(cells, values, slots * width).reshape(slots, width)
 
-        pulls, moments = [], []
+        totals, moments = [], []
         for signal, centre in zip(_signals(dataset, self.common), self.centres, strict=True):
             offset = signal - centre
-            pulls.append(by_cell(weighted(offset, mass)))
+            totals.append(by_cell(weighted(offset, mass)))
             heavy = weighted(offset, square)
             moments.append([heavy.sum(), heavy @ offset])
         squares = np.bincount(blocks, square, width)
-        return Swings(by_cell(mass), np.array(pulls), squares, np.array(moments))
+        return Swings(by_cell(mass), np.array(totals), squares, np.array(moments))
 
 
 def find_dependence(dataset: Dataset) -> Dependence | None:

@@ -14,7 +14,7 @@ from fitproof.stats.rows import Array, Groups, take
 from fitproof.stats.tallies import Cells
 
 FEW_BLOCKS = 31  # bounds time and memory where there are many groups
-TICKETS = BLOCKS * FEW_BLOCKS
+BUCKETS = BLOCKS * FEW_BLOCKS
 _SLOTS = 65_521  # units are dealt by the remainder of their hash
 
 
@@ -37,27 +37,27 @@ class Partition:
         return self.cells.sizes > 0
 
     @cached_property
-    def freedom(self) -> Array:
+    def dof(self) -> Array:
         return self.filled.sum(1) - 1
 
-    def variance(self, pull: Array) -> tuple[Array, Array]:
+    def variance(self, influence: Array) -> tuple[Array, Array]:
         """The variance that some influences add up to, and its degrees of freedom."""
-        variance = np.square(pull).sum(-1)
-        freedom = np.repeat(self.freedom[:, None], pull.shape[1], axis=1)
+        variance = np.square(influence).sum(-1)
+        dof = np.repeat(self.dof[:, None], influence.shape[1], axis=1)
         for steps in () if self.steps is None else set(self.steps[self.steps > 1].tolist()):
             these = self.steps == steps
             level, waves = slow_power(
-                power(pull[these, :, :steps]), take(self.lasting, these)[:, None]
+                power(influence[these, :, :steps]), take(self.lasting, these)[:, None]
             )
-            variance[these], freedom[these] = level * (steps - 1), np.minimum(freedom[these], waves)
-        return variance, freedom
+            variance[these], dof[these] = level * (steps - 1), np.minimum(dof[these], waves)
+        return variance, dof
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Rows with the same `ticket` share a block. Dependence in time adds contiguous blocks."""
+    """Rows with the same `bucket` share a block. Dependence in time adds contiguous blocks."""
 
-    ticket: Array
+    bucket: Array
     unit: str | None = None
     dependence: Dependence | None = None
 
@@ -67,7 +67,7 @@ class Design:
 
     def take(self, index: Array | slice) -> "Design":
         timed = self.dependence and replace(self.dependence, moment=self.dependence.moment[index])
-        return Design(self.ticket[index], self.unit, timed)
+        return Design(self.bucket[index], self.unit, timed)
 
     def describe(self, timed: bool = True) -> str:
         """What the blocks are made of: "days and tailnum"."""
@@ -92,7 +92,7 @@ class Design:
         self, groups: Groups, width: int = BLOCKS, spans: tuple[Array, Array] | None = None
     ) -> list[Partition]:
         """Given the `spans` of other rows, these rows go into the same blocks as those."""
-        dealt = self.ticket % np.int16(width)
+        dealt = self.bucket % np.int16(width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
         moment, own = self.dependence.moment, groups.codes
@@ -110,7 +110,7 @@ class Design:
         timed = Partition(Cells(groups, blocks, width), steps, 2 * span > self.dependence.moments)
         if self.unit is None:
             return [timed]
-        crossed = (self.ticket + slot * (1 + self.ticket // width)) % width
+        crossed = (self.bucket + slot * (1 + self.bucket // width)) % width
         return [
             timed,
             Partition(Cells(groups, dealt, width)),
@@ -125,44 +125,44 @@ def choose_design(dataset: Dataset, seed: int = 0) -> Design:
 
 def deal(dataset: Dataset, seed: int) -> Design:
     if dataset.unit is not None:
-        ticket = unit_tickets(dataset.unit, seed)[slots(dataset.unit)]
-        return Design(ticket, dataset.columns.get("unit", "units"))
+        bucket = unit_buckets(dataset.unit, seed)[slots(dataset.unit)]
+        return Design(bucket, dataset.columns.get("unit", "units"))
     random = np.random.default_rng(seed)
-    if len(dataset) < 5 * TICKETS:  # deal evenly while an empty or uneven block would matter
-        return Design((random.permutation(len(dataset)) % TICKETS).astype(np.int16))
-    return Design(random.integers(0, TICKETS, len(dataset), np.int16))
+    if len(dataset) < 5 * BUCKETS:  # deal evenly while an empty or uneven block would matter
+        return Design((random.permutation(len(dataset)) % BUCKETS).astype(np.int16))
+    return Design(random.integers(0, BUCKETS, len(dataset), np.int16))
 
 
 def slots(units: Array) -> Array:
     return (units % _SLOTS).astype(np.intp)
 
 
-def unit_tickets(units: Array, seed: int) -> Array:
+def unit_buckets(units: Array, seed: int) -> Array:
     """A ticket for every slot, dealt evenly among those that these units are in."""
-    tickets = (np.arange(_SLOTS) % TICKETS).astype(np.int16)
+    buckets = (np.arange(_SLOTS) % BUCKETS).astype(np.int16)
     used = np.flatnonzero(np.bincount(slots(units)))
-    tickets[used] = np.random.default_rng(seed).permutation(len(used)) % TICKETS
-    return tickets
+    buckets[used] = np.random.default_rng(seed).permutation(len(used)) % BUCKETS
+    return buckets
 
 
 def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncertainty:
     """Combine the variance seen in each partition (Cameron, Gelbach and Miller, 2011)."""
-    variances, freedoms, skews = [], [], []
-    for pull, partition in zip(influences, partitions, strict=True):
-        size = np.sqrt(np.square(pull).sum(-1, keepdims=True))
-        share = np.nan_to_num(divide(pull, size))
+    variances, dofs, skews = [], [], []
+    for influence, partition in zip(influences, partitions, strict=True):
+        size = np.sqrt(np.square(influence).sum(-1, keepdims=True))
+        share = np.nan_to_num(divide(influence, size))
         squares = np.square(share)
         skews.append((squares * share).sum(-1))
-        variance, freedom = partition.variance(pull)
+        variance, dof = partition.variance(influence)
         variances.append(variance)
         # A variance that rests on a few large blocks is less sure (Satterthwaite, 1946).
         even = 1 / partition.filled.sum(1, keepdims=True).clip(min=1)
         unevenness = (np.square(squares).sum(-1) - even).clip(min=1e-9)
-        freedoms.append(np.minimum(freedom, 2 / unevenness + 2))
+        dofs.append(np.minimum(dof, 2 / unevenness + 2))
     signs = np.array([partition.sign for partition in partitions]).reshape(-1, 1, 1)
     parts, counted = np.array(variances), signs.ravel() > 0
     variance = np.maximum((signs * parts).sum(0), parts[counted].max(0))
     shares = np.nan_to_num(divide(parts, variance))
-    pooled = divide(1, (shares**2 / np.maximum(freedoms, 1)).sum(0))
-    freedom = np.fmax(np.min(freedoms, axis=0), np.minimum(pooled, np.max(freedoms, axis=0)))
-    return Uncertainty(np.sqrt(variance), freedom, skews[0])
+    pooled = divide(1, (shares**2 / np.maximum(dofs, 1)).sum(0))
+    dof = np.fmax(np.min(dofs, axis=0), np.minimum(pooled, np.max(dofs, axis=0)))
+    return Uncertainty(np.sqrt(variance), dof, skews[0])

@@ -65,7 +65,7 @@ def estimate(
 ) -> pl.DataFrame:
     """Estimates for the whole, or for each of `groups`, whose labels go into the `scope` column.
 
-    Beyond the public columns, `error` and `freedom` give each estimate's standard error and its
+    Beyond the public columns, `error` and `dof` give each estimate's standard error and its
     degrees of freedom.
     """
     grouping = groups or Groups.whole(len(dataset))
@@ -147,13 +147,13 @@ def _chunks(groups: Groups, most: int) -> Iterator[tuple[Array | None, Groups]]:
 def spread_copies(dataset: Dataset, design: Design, width: int) -> tuple[Dataset, Design, Array]:
     """Deal the copies that a counted row stands for into blocks, and say which row each was."""
     count = take(dataset.count, slice(None)).astype(np.int64)
-    random = np.random.default_rng(design.ticket[:8].tolist())
+    random = np.random.default_rng(design.bucket[:8].tolist())
     few, many = np.flatnonzero(count <= width), np.flatnonzero(count > width)
     single = np.repeat(few, count[few])
     shares = random.multinomial(count[many], np.full(width, 1 / width))
     row, block = np.nonzero(shares)
     index = np.concatenate([single, many[row]])
     copies = np.concatenate([np.ones(len(single)), shares[row, block]])
-    ticket = np.concatenate([random.permutation(len(single)) % width, block]).astype(np.int16)
-    dealt = replace(design.take(index), ticket=ticket)
+    bucket = np.concatenate([random.permutation(len(single)) % width, block]).astype(np.int16)
+    dealt = replace(design.take(index), bucket=bucket)
     return replace(dataset.take(index), count=copies), dealt, index

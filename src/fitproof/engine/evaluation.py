@@ -25,7 +25,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`estimates` also has the engine's `error` and `freedom` columns."""
+    """`estimates` also has the engine's `error` and `dof` columns."""
 
     dataset: Dataset
     design: Design

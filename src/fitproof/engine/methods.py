@@ -68,7 +68,7 @@ class Interval:
     low: Array
     high: Array
     error: Array
-    freedom: Array
+    dof: Array
     method: Array
     note: Array
 
@@ -102,10 +102,10 @@ def interval(
         bounds = np.stack([np.fmax(bounds[0], within[0]), bounds[1]])
     if metric.range in ((0, 1), (-1, 1)) and not constant:  # a perfect score is no certainty
         least, most = metric.range
-        worth = events
+        effective_n = events
         if not sampling.design.independent:
-            worth = np.fmin(events, effective_size(sampling.events(metric, counts), axis=1))
-        edge = least + (most - least) * wilson((value - least) / (most - least), worth)
+            effective_n = np.fmin(events, effective_size(sampling.events(metric, counts), axis=1))
+        edge = least + (most - least) * wilson((value - least) / (most - least), effective_n)
         bounds = np.where(flat, edge, bounds)
     found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
     if metric.parts and not constant:
@@ -185,7 +185,7 @@ def _unseen(support: Array) -> Array:
 
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
     """Reach from the value without its bias; half of the bias is itself in doubt."""
-    half = critical(spread.freedom) * spread.error
+    half = critical(spread.dof) * spread.error
     ends = replicates.value - replicates.bias, replicates.value - replicates.bias / 2
     return np.stack([np.minimum(*ends) - half, np.maximum(*ends) + half])
 
@@ -202,11 +202,11 @@ def _proportion(
         plain = Uncertainty((bounds[1] - bounds[0]) / 2 / critical(), trials + np.inf, 0 * trials)
         return _finish(replicates, bounds, plain, "Wilson", "")
     implied = divide(share * (1 - share), spread.error**2)
-    worth = np.where(spread.error > 0, implied, effective_size(by_block, axis=1))
+    effective_n = np.where(spread.error > 0, implied, effective_size(by_block, axis=1))
     blocks = (by_block > 0).sum(1)
-    freedom = np.minimum(spread.freedom, blocks)
-    bounds = wilson(share, np.minimum(worth, trials), critical(freedom))
-    spread = replace(spread, freedom=freedom)
+    dof = np.minimum(spread.dof, blocks)
+    bounds = wilson(share, np.minimum(effective_n, trials), critical(dof))
+    spread = replace(spread, dof=dof)
     events = np.where(blocks < FEWEST_BLOCKS, blocks, np.inf)
     return _named(replace(replicates, method="Wilson, jackknife"), bounds, spread, sampling, events)
 
@@ -221,11 +221,11 @@ def _named(
 ) -> Interval:
     blocks = sampling.blocks[:, None]
     method = prefix + replicates.method
-    freedom = np.min([partition.freedom for partition in sampling.partitions], axis=0)[:, None]
+    dof = np.min([partition.dof for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
     refusal = np.select(
         [
-            enough_rows & (freedom < FEWEST_BLOCKS - 1),
+            enough_rows & (dof < FEWEST_BLOCKS - 1),
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
         [
@@ -253,7 +253,7 @@ def _finish(
     if replicates.binning is not None:
         note = _with_binning(note, np.where(np.isfinite(value), replicates.binning, 0))
     low, high = np.minimum(bounds[0], value), np.maximum(bounds[1], value)
-    numbers = (np.where(given, x, np.nan) for x in (low, high, spread.error, spread.freedom))
+    numbers = (np.where(given, x, np.nan) for x in (low, high, spread.error, spread.dof))
     return Interval(value, *numbers, method=np.where(given, method, ""), note=note)  # type: ignore[misc]
 
 

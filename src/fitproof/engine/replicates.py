@@ -106,8 +106,8 @@ def replicate(
 def by_delong(replicates: Replicates, rows: Rows | None, cells: Cells) -> Replicates:
     """The same AUC with each row's influence instead of each block's. A constant has no rows."""
     none = np.zeros((len(cells.groups), 1, 1))
-    pull = none if rows is None else delong(rows, cells.groups)
-    return replace(replicates, influences=[pull], method="DeLong")
+    parts = none if rows is None else delong(rows, cells.groups)
+    return replace(replicates, influences=[parts], method="DeLong")
 
 
 def _median(
@@ -117,9 +117,9 @@ def _median(
     rows, cells = views[0]
     shares = [share_below(terms, value, rows.weight, cut) for _, cut in views]
     spread = uncertainty(shares, partitions)
-    reach = (critical(spread.freedom.clip(min=1)) * spread.error)[:, 0]
-    low, high = around_median(terms, rows.weight, cells.groups, reach).T
-    slope = np.nan_to_num(divide(high - low, 2 * reach))[:, None, None]
+    half_width = (critical(spread.dof.clip(min=1)) * spread.error)[:, 0]
+    low, high = around_median(terms, rows.weight, cells.groups, half_width).T
+    slope = np.nan_to_num(divide(high - low, 2 * half_width))[:, None, None]
     influences = [-slope * share for share in shares]
     bounds = np.stack([low, high])[..., None]
     return Replicates(metric, value[:, None], influences, "order statistics", bounds=bounds)

@@ -13,7 +13,7 @@ def p_of(estimate: Row, null: float = 0.0) -> float:
     """Of a true value of `null`; NaN where the estimate has no error."""
     if estimate["error"] is None:
         return np.nan
-    return float(p_value(estimate["value"] - null, estimate["error"], estimate["freedom"]))
+    return float(p_value(estimate["value"] - null, estimate["error"], estimate["dof"]))
 
 
 def p_of_difference(first: Row, second: Row) -> float:
@@ -22,8 +22,8 @@ def p_of_difference(first: Row, second: Row) -> float:
         return np.nan
     variances = np.square([first["error"], second["error"]])
     shares = np.nan_to_num(divide(variances, variances.sum()), nan=0.5)
-    freedom = 1 / max(shares**2 @ divide(1, [first["freedom"], second["freedom"]]), 1e-9)  # Welch
-    return float(p_value(first["value"] - second["value"], variances.sum() ** 0.5, freedom))
+    dof = 1 / max(shares**2 @ divide(1, [first["dof"], second["dof"]]), 1e-9)  # Welch
+    return float(p_value(first["value"] - second["value"], variances.sum() ** 0.5, dof))
 
 
 def least_error(dataset: Dataset, chance: Array, groups: Groups) -> Array:

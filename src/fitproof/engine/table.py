@@ -38,7 +38,7 @@ def tabulate(
     def joined(field: str) -> Array:
         return np.concatenate([getattr(each.interval, field) for each in entries], axis=1).ravel()
 
-    numbers = {name: joined(name) for name in ("value", "low", "high", "error", "freedom")}
+    numbers = {name: joined(name) for name in ("value", "low", "high", "error", "dof")}
     numbers["value"] = np.where(np.isfinite(numbers["value"]), numbers["value"], np.nan)
     columns = {name: pl.Series(values + 0.0, nan_to_null=True) for name, values in numbers.items()}
     for name in ("model", "against", "metric"):
@@ -53,4 +53,4 @@ def tabulate(
     if labels is not None:
         columns[scope] = text(labels, group)
     absent = text([None], 0 * group)
-    return pl.DataFrame({name: columns.get(name, absent) for name in (*SCHEMA, "error", "freedom")})
+    return pl.DataFrame({name: columns.get(name, absent) for name in (*SCHEMA, "error", "dof")})

@@ -155,7 +155,7 @@ def _growth(contrast: Contrast, room: float, looking: Looking) -> float:
     units = contrast.lift.units
 
     def width(times: float) -> float:
-        return float(looking.reach(units * times)) / math.sqrt(times)
+        return float(looking.critical_value(units * times)) / math.sqrt(times)
 
     return least(lambda times: (high - low) / 2 * width(times) / width(1) <= room, 1, 1e6)
 
@@ -169,7 +169,7 @@ def _longer(
     if not (math.isfinite(times) and now.all()):
         return "How much longer it needs cannot be told yet.", {}
     sizes = trial.members.sum()
-    evenness = standing.outcome.pair.worth.sum() / sizes[[trial.control, arm]].sum()
+    evenness = standing.outcome.pair.effective_n.sum() / sizes[[trial.control, arm]].sum()
     wanted = standing.outcome.lift.units * (times - looking.always)
     units = _roughly(wanted * now.sum() / now.prod() / (1 if trial.ramped else evenness))
     facts = {"more_units": units}

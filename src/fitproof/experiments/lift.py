@@ -14,7 +14,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.influence import jackknife
 from fitproof.stats.intervals import LEVEL, critical, wilson
 from fitproof.stats.rows import Array, Groups
-from fitproof.stats.sequential import difference_interval, ratio_interval, reach
+from fitproof.stats.sequential import critical_value, difference_interval, ratio_interval
 from fitproof.stats.tallies import Cells, Spread, Tally
 
 _MOST_LOOKS = 40
@@ -33,8 +33,8 @@ class Looking:
     def level(self) -> float:
         return 1 - (1 - LEVEL) / self.tests
 
-    def reach(self, units: Array | float, freedom: Array | float = np.inf) -> Array:
-        return reach(units, freedom, self.level, always=self.always)
+    def critical_value(self, units: Array | float, dof: Array | float = np.inf) -> Array:
+        return critical_value(units, dof, self.level, always=self.always)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,29 +57,31 @@ class Lift:
     absolute: Array
     relative: Array
     errors: Array  # of the control, then the arm
-    units: Array  # as `reach` takes them
+    units: Array  # as `critical_value` takes them
     method: str
 
 
 def lift(pair: Summary, looking: Looking) -> Lift:
     """The second arm of a pair against the first. The arrays may have a further axis of looks."""
-    value, errors, worth = pair.value, pair.error, pair.worth
-    units = divide(worth.prod(0), worth.sum(0))
+    value, errors, effective_n = pair.value, pair.error, pair.effective_n
+    units = divide(effective_n.prod(0), effective_n.sum(0))
     rounding = _ROUNDING * np.abs(value).max(0)
     tied = (np.abs(value[1] - value[0]) <= rounding) & (errors <= rounding).all(0)
     value = np.where(tied, value[0], value)
-    if looking.always or (pair.trials is None and (worth.max(0) > _UNEVEN * worth.min(0)).all()):
+    if looking.always or (
+        pair.trials is None and (effective_n.max(0) > _UNEVEN * effective_n.min(0)).all()
+    ):
         # A small arm that has missed the rare large outcomes looks both worse and surer than it is.
-        squares = np.square(errors * worth).sum(0) + np.square(value[1] - value[0]) * units
-        pooled = np.sqrt(divide(squares, worth.sum(0) * worth))
+        squares = np.square(errors * effective_n).sum(0) + np.square(value[1] - value[0]) * units
+        pooled = np.sqrt(divide(squares, effective_n.sum(0) * effective_n))
         errors = np.where(np.hypot(*pooled) > np.hypot(*errors), pooled, errors)
     if pair.trials is not None and not looking.always:
-        low, high = wilson(value, pair.trials, critical(pair.freedom, looking.level))
+        low, high = wilson(value, pair.trials, critical(pair.dof, looking.level))
         below, above, method = value - low, high - value, "Newcombe"
     else:
         parts = divide(errors**2, np.square(errors).sum(0))
-        freedom = divide(1, divide(parts**2, pair.freedom).sum(0) + 1e-15)  # Welch's
-        below = above = looking.reach(units, freedom) * errors
+        dof = divide(1, divide(parts**2, pair.dof).sum(0) + 1e-15)  # Welch's
+        below = above = looking.critical_value(units, dof) * errors
         method = "confidence sequence" if looking.always else "Welch"
     absolute = np.stack([value[1] - value[0], *difference_interval(value, below, above)])
     absolute = absolute if pair.trials is None else absolute.clip(-1, 1)  # of shares
@@ -141,7 +143,7 @@ def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator
         return own | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
 
     few = "too few units or events"
-    fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.worth[0]))
+    fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.effective_n[0]))
     for arm, pair, side in [(control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
         yield row([arm], goal.name, *_alone(pair.of(side), goal, looking.always), few)
     for each in found:
@@ -153,7 +155,7 @@ def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator
 
 def _alone(arm: Summary, goal: Goal, always: bool) -> tuple[Array, str]:
     """One arm's value with its interval, and the method."""
-    far = Looking(always).reach(arm.worth, arm.freedom)
+    far = Looking(always).critical_value(arm.effective_n, arm.dof)
     if arm.trials is not None:
         ends, method = wilson(arm.value, arm.trials, far), "Wilson"
     else:
@@ -185,10 +187,10 @@ def history(trial: Trial, contrast: Contrast, looking: Looking) -> pl.DataFrame:
     )
     error = np.linalg.norm(jackknife(formula, tallies, filled), axis=-1)
     arrived = trial.arrivals.cumsum(0)[last][:, pair].T
-    worth = divide(arrived, arrived[:, -1:]) * contrast.pair.worth[:, None]
+    effective_n = divide(arrived, arrived[:, -1:]) * contrast.pair.effective_n[:, None]
     parts = (formula(tallies.sum(1)), error, filled.sum(1) - 1.0)
-    value, error, freedom = (part.reshape(2, looks) for part in parts)
-    numbers = lift(Summary(value, error, freedom, worth), looking).absolute
+    value, error, dof = (part.reshape(2, looks) for part in parts)
+    numbers = lift(Summary(value, error, dof, effective_n), looking).absolute
     numbers[:, -1] = contrast.lift.absolute
     frame = pl.DataFrame(dict(zip(("value", "low", "high"), numbers, strict=True)))
     return frame.select(

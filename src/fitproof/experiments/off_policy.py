@@ -104,7 +104,7 @@ def _verdict(found: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
         f"For that policy, the log is worth {counted(effective[gap['model']], 'row')}.",
     ]
     shown = gap["low"] is not None and gap["low"] * gap["high"] > 0
-    if not (shown and p_value(gap["value"], gap["error"], gap["freedom"]) * len(gaps) < 1 - LEVEL):
+    if not (shown and p_value(gap["value"], gap["error"], gap["dof"]) * len(gaps) < 1 - LEVEL):
         return Verdict(
             "unsure", f"{name} is not shown to differ from the logged policy.", sentences
         )

@@ -20,12 +20,12 @@ from fitproof.stats.tallies import Confusion, Sums
 
 @dataclass(frozen=True)
 class Summary:
-    """An outcome in each arm. `worth` is the number of equal units that carry as much weight."""
+    """An outcome in each arm, with the effective number of equally weighted units."""
 
     value: Array
     error: Array
-    freedom: Array
-    worth: Array
+    dof: Array
+    effective_n: Array
     trials: Array | None = None  # for a share, the independent cases that would give that error
 
     def of(self, *arms: int) -> "Summary":
@@ -73,8 +73,8 @@ class Mean:
         total, units = arms.sum(bottom), arms.sum((bottom != 0) | (top != 0))
         value = divide(arms.sum(top), total)
         squares = arms.sum(np.square(top - value.take(arms.codes) * bottom))
-        worth = divide(total**2, arms.sum(bottom**2))
-        found = Summary(value, _error(value, squares, total, units), units - 1, worth)
+        effective_n = divide(total**2, arms.sum(bottom**2))
+        found = Summary(value, _error(value, squares, total, units), units - 1, effective_n)
         return _as_share(found) if self.is_share else found
 
     def _of_equal_rows(self, trial: Trial) -> Summary:
@@ -115,10 +115,10 @@ class Scored:
             request = Request([self.metric], baselines=False)
             found = estimate(dataset, design, request, trial.arms.take(kept))
             present = [trial.arms.labels.index(label) for label in found["slice"]]
-            numbers[present] = found.select("value", "error", "freedom").to_numpy()
-        value, error, freedom = numbers.T
-        worth = Mean(np.zeros(len(self.dataset))).summary(trial, weight).worth
-        summary = Summary(value, error, freedom, worth)
+            numbers[present] = found.select("value", "error", "dof").to_numpy()
+        value, error, dof = numbers.T
+        effective_n = Mean(np.zeros(len(self.dataset))).summary(trial, weight).effective_n
+        summary = Summary(value, error, dof, effective_n)
         if not self.metric.proportion:
             return summary
         if weight is not None or trial.unit is not None:
@@ -147,5 +147,5 @@ def _error(value: Array, squares: Array, total: Array, units: Array) -> Array:
 
 def _as_share(summary: Summary) -> Summary:
     share, error = summary.value, summary.error
-    trials = np.where(error == 0, summary.worth, divide(share * (1 - share), error**2))
+    trials = np.where(error == 0, summary.effective_n, divide(share * (1 - share), error**2))
     return replace(summary, trials=trials)

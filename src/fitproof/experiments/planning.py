@@ -68,8 +68,10 @@ def plan(options: Planning, shares: Array, always: bool) -> tuple[Evidence, Verd
         error = far = np.sqrt((variances / (pair * units)).sum())
         if always:  # as in `lift`, the larger of the arms' own errors and the pooled one
             far = max(error, np.sqrt(variances @ pair / pair.prod() / units))
-        reach = Looking(always, len(shares) - 1).reach(units * pair.prod() / pair.sum())
-        return bool(abs(effect) >= reach * far + special.ndtri(options.power) * error)
+        critical_value = Looking(always, len(shares) - 1).critical_value(
+            units * pair.prod() / pair.sum()
+        )
+        return bool(abs(effect) >= critical_value * far + special.ndtri(options.power) * error)
 
     def solve(always: bool) -> tuple[float, float]:
         if (units := options.units) is not None:

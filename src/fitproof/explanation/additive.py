@@ -73,7 +73,7 @@ def _pairs(coarse: Array, left: Array) -> tuple[Array, Array]:
     evidence = divide(np.square(signed.T @ member), signed.T @ signed)
     first, second = np.triu_indices(count, 1)
     cells = evidence.reshape(count, _COARSE, count, _COARSE)[first, :, second]
-    found, freedom = np.nansum(cells, (1, 2)), np.isfinite(cells).sum((1, 2))
-    best = np.argsort(freedom - found, kind="stable")[:_MOST_PAIRS]
-    best = best[special.chdtrc(freedom[best], found[best]) * len(first) < _CHANCE]
+    found, dof = np.nansum(cells, (1, 2)), np.isfinite(cells).sum((1, 2))
+    best = np.argsort(dof - found, kind="stable")[:_MOST_PAIRS]
+    best = best[special.chdtrc(dof[best], found[best]) * len(first) < _CHANCE]
     return first[best], second[best]

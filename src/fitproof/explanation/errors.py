@@ -148,7 +148,7 @@ def _attempt(
     real = real and (
         question == "size" or _matters(dataset, label, row["value"] ** 2 * actual.var())
     )
-    real = real and p_value(row["value"], row["error"], row["freedom"]) * tests < _SIGNIFICANCE
+    real = real and p_value(row["value"], row["error"], row["dof"]) * tests < _SIGNIFICANCE
     located = _locate(predict, features, codes[test], centred[0]) if real else {}
     return _Attempt(question, label, found, located, actual, guess)
 

@@ -32,7 +32,7 @@ class Holdout:
         if design.dependence:
             unseen = design.dependence.moment > np.median(design.dependence.moment)
         else:
-            unseen = design.ticket % 2 == 1
+            unseen = design.bucket % 2 == 1
         fit, test = np.flatnonzero(~unseen), np.flatnonzero(unseen)
         return cls(dataset, design, fit, test) if min(len(fit), len(test)) >= FEWEST_ROWS else None
 

@@ -135,7 +135,7 @@ def _logistic(inputs: Array, rows: Dataset, mass: Array, penalty: Array, curvatu
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights = basis @ flat.reshape(len(basis), -1)
-        misses, pull = weights.T @ inputs, penalty[:, None] * weights
+        misses, shrinkage = weights.T @ inputs, penalty[:, None] * weights
         if binary:
             surprise = np.logaddexp(0, misses[0]) - misses[0] * rows.target
             misses = special.expit(misses) - rows.target
@@ -144,8 +144,8 @@ def _logistic(inputs: Array, rows: Dataset, mass: Array, penalty: Array, curvatu
             surprise = -np.log(misses[truth] + 1e-300)
             misses[truth] -= 1
         misses *= mass
-        value = mass @ surprise + (pull * weights).sum() / 2
-        return value, (basis.T @ (inputs @ misses.T + pull)).ravel()
+        value = mass @ surprise + (shrinkage * weights).sum() / 2
+        return value, (basis.T @ (inputs @ misses.T + shrinkage)).ravel()
 
     start = np.zeros(len(basis) * (1 if binary else classes))
     options = {"maxiter": 100, "ftol": 1e-8}

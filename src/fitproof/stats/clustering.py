@@ -59,10 +59,10 @@ class Clusters:
         return float(divide(self.sums[1:] @ self.sums[:-1], self.sizes[1:] @ self.sizes[:-1]))
 
     @cached_property
-    def freedom(self) -> float:
+    def dof(self) -> float:
         """That of the chi-square which the design effect of independent rows follows."""
         return float(divide(self.squares.sum() ** 2, (self.squares**2 - self.fourths).sum()))
 
     def least_design_effect(self, alpha: float) -> float:
         """A lower confidence bound, which independent rows take above 1 with chance `alpha`."""
-        return float(self.design_effect * self.freedom / special.chdtri(self.freedom, alpha))
+        return float(self.design_effect * self.dof / special.chdtri(self.dof, alpha))

@@ -71,8 +71,8 @@ def _knots(values: Array, favoured: Array, most: int) -> Array:
         np.linspace(0, len(ordered) - 1, 2 * eighth),
         len(ordered) - np.geomspace(1, len(ordered), eighth),
     ]
-    reach = (np.ptp(ordered) or 1.0) * 2.0 ** (1 + eighth // 8 - np.arange(eighth // 2))
-    knots = [ordered[np.concatenate(ranks).astype(int)], ordered[0] - reach, ordered[-1] + reach]
+    span = (np.ptp(ordered) or 1.0) * 2.0 ** (1 + eighth // 8 - np.arange(eighth // 2))
+    knots = [ordered[np.concatenate(ranks).astype(int)], ordered[0] - span, ordered[-1] + span]
     if len(favoured):
         knots.append(np.sort(favoured)[np.linspace(0, len(favoured) - 1, 4 * eighth).astype(int)])
     return np.unique(np.concatenate(knots))

@@ -20,8 +20,10 @@ def jackknife(formula: Callable[[Array], Array], tally: Array, filled: Array) ->
     filled = filled[:, None]
     blocks = filled.sum(-1, keepdims=True)
     centre = divide(np.where(filled, without, 0).sum(-1, keepdims=True), blocks)
-    pull = np.where(filled, centre - without, 0) * np.sqrt(divide(blocks - 1, blocks))
-    return np.where(np.abs(pull) < 1e-14 * np.abs(centre), 0, pull)  # rounding is no spread
+    influence = np.where(filled, centre - without, 0) * np.sqrt(divide(blocks - 1, blocks))
+    return np.where(
+        np.abs(influence) < 1e-14 * np.abs(centre), 0, influence
+    )  # rounding is no spread
 
 
 def half_samples(compute: Callable[[Rows], float], rows: Rows, cells: Cells) -> Array:
@@ -31,15 +33,15 @@ def half_samples(compute: Callable[[Rows], float], rows: Rows, cells: Cells) -> 
     while len(signs) <= cells.width:  # a Hadamard matrix
         signs = np.block([[signs, signs], [signs, -signs]])
     signs = signs[:, 1 : cells.width + 1] * np.random.default_rng(0).choice([-1, 1], cells.width)
-    pull = np.full((len(cells.groups), 1, cells.width), np.nan)
+    influence = np.full((len(cells.groups), 1, cells.width), np.nan)
     for group, members in enumerate(cells.groups.members):
         own, blocks = rows.take(members), cells.blocks[members]
         halves = (own.take(np.flatnonzero(sign[blocks] > 0)) for sign in signs)
         values = np.array([compute(half) if len(half) else np.nan for half in halves])
         if (defined := np.isfinite(values)).mean() > 0.9:
             offsets = np.where(defined, values - values[defined].mean(), 0)
-            pull[group, 0] = offsets @ signs / np.sqrt(len(signs) * defined.sum())
-    return pull
+            influence[group, 0] = offsets @ signs / np.sqrt(len(signs) * defined.sum())
+    return influence
 
 
 def share_below(values: Array, limits: Array, weight: Array | None, cells: Cells) -> Array:
@@ -49,9 +51,9 @@ def share_below(values: Array, limits: Array, weight: Array | None, cells: Cells
     return jackknife(lambda sums: divide(sums[..., 1], sums[..., 0]), sums, cells.sizes > 0)
 
 
-def around_median(values: Array, weight: Array | None, groups: Groups, reach: Array) -> Array:
-    """Each group's quantiles at one half minus and plus its `reach`."""
-    shares = np.nan_to_num(0.5 + np.outer(reach, [-1, 1]), nan=0.5).clip(0, 1)
+def around_median(values: Array, weight: Array | None, groups: Groups, half_width: Array) -> Array:
+    """Each group's quantiles at one half minus and plus its `half_width`."""
+    shares = np.nan_to_num(0.5 + np.outer(half_width, [-1, 1]), nan=0.5).clip(0, 1)
     return np.array(
         [
             quantiles(values[members], pair, None if weight is None else weight[members])
@@ -63,17 +65,17 @@ def around_median(values: Array, weight: Array | None, groups: Groups, reach: Ar
 def delong(rows: Rows, groups: Groups) -> Array:
     """Each row's influence on a binary, unweighted AUC (DeLong et al., 1988)."""
     assert rows.score is not None
-    pull = np.zeros((len(groups), 1, groups.sum().max()))
+    influence = np.zeros((len(groups), 1, groups.sum().max()))
     for group, members in enumerate(groups.members):
         score, positive = rows.score[members], rows.target[members] == 1
         if min(positive.sum(), (~positive).sum()) < 2:
-            pull[group] = np.nan
+            influence[group] = np.nan
             continue
         for side, sign in ((positive, 1), (~positive, -1)):
             own, others = score[side], np.sort(score[~side])
             beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
             placed = (beaten - beaten.mean()) / (2 * len(others))
-            pull[group, 0, np.flatnonzero(side)] = (
+            influence[group, 0, np.flatnonzero(side)] = (
                 sign * placed / np.sqrt(len(own) * (len(own) - 1))
             )
-    return pull
+    return influence

@@ -18,27 +18,27 @@ class Uncertainty:
     """A standard error, its degrees of freedom, and the skewness of the estimate."""
 
     error: Array
-    freedom: Array
+    dof: Array
     skew: Array
 
 
-def critical(freedom: ArrayLike = math.inf, level: float = LEVEL) -> Array:
+def critical(dof: ArrayLike = math.inf, level: float = LEVEL) -> Array:
     """How many standard errors a two-sided interval reaches."""
-    return special.stdtrit(np.minimum(freedom, 1e15), (1 + level) / 2)
+    return special.stdtrit(np.minimum(dof, 1e15), (1 + level) / 2)
 
 
-def p_value(value: ArrayLike, error: ArrayLike, freedom: ArrayLike = math.inf) -> Array:
+def p_value(value: ArrayLike, error: ArrayLike, dof: ArrayLike = math.inf) -> Array:
     """The two-sided p-value of a true value of 0."""
     ratio = np.abs(value) / np.maximum(error, 1e-300 + 1e-15 * np.abs(value))
-    return 2 * special.stdtr(np.minimum(freedom, 1e15), -ratio)
+    return 2 * special.stdtr(np.minimum(dof, 1e15), -ratio)
 
 
-def wilson(share: ArrayLike, trials: ArrayLike, reach: ArrayLike | None = None) -> Array:
+def wilson(share: ArrayLike, trials: ArrayLike, quantile: ArrayLike | None = None) -> Array:
     """Wilson's score interval for a proportion, as (low, high)."""
     p = np.clip(share, 0, 1)
-    pull = divide(np.square(critical() if reach is None else reach), trials)
-    centre, half = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
-    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    shrinkage = divide(np.square(critical() if quantile is None else quantile), trials)
+    centre, half = p + shrinkage / 2, np.sqrt(shrinkage * p * (1 - p) + shrinkage**2 / 4)
+    low, high = (centre - half) / (1 + shrinkage), (centre + half) / (1 + shrinkage)
     return np.stack([np.minimum(low, p).clip(min=0), np.maximum(high, p).clip(max=1)])
 
 
@@ -67,10 +67,10 @@ def skew_aware(value: Array, spread: Uncertainty, bounds: tuple[float, float]) -
     A sample that missed the rare large values has both a low mean and a small standard error. The
     extension is the first term of the Cornish-Fisher expansion of the studentised mean.
     """
-    reach = critical(spread.freedom)
-    low, high = within_range(value, reach * spread.error, bounds)
+    quantile = critical(spread.dof)
+    low, high = within_range(value, quantile * spread.error, bounds)
     further = spread.skew * (2 * critical() ** 2 + 1) / 6
-    half = spread.error * (reach + np.abs(further))
+    half = spread.error * (quantile + np.abs(further))
     end = (value + np.sign(further) * half).clip(*bounds)
     if bounds == (0, math.inf):  # a loss nears 0 by factors, and does not reach it
         end = np.where(further < 0, within_range(value, half, bounds)[0], end)

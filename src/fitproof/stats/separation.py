@@ -132,10 +132,10 @@ def cell_means(cells: Array, values: Array, half: Array) -> Array:
 def in_a_valley(distinct: Array, cut: float) -> bool | None:
     """Whether values thin out at a cut, as between two clusters; None if a side has too few."""
     at = int(np.searchsorted(distinct, cut))
-    reach = min(at, len(distinct) - at) // 4
-    if reach < 1:
+    span = min(at, len(distinct) - at) // 4
+    if span < 1:
         return None
-    marks = distinct[at + reach * np.array([-3, -1, 1, 3])]
+    marks = distinct[at + span * np.array([-3, -1, 1, 3])]
     scales = [marks, np.log(marks)] if marks[0] > 0 else [marks]
     return any(across > 2 * max(left, right) for left, across, right in map(np.diff, scales))
 

@@ -11,17 +11,19 @@ from fitproof.stats.rows import Array
 _PRIOR_UNITS = 100  # makes the sequence tightest at about 1,600 units in each of two arms
 
 
-def reach(units: ArrayLike, freedom: ArrayLike, level: float = LEVEL, *, always: bool) -> Array:
+def critical_value(
+    units: ArrayLike, dof: ArrayLike, level: float = LEVEL, *, always: bool
+) -> Array:
     """How many standard errors an interval reaches, at one look or `always`.
 
     The second is Robbins's normal mixture boundary. `units` is a unit's variance over the
     estimate's: n for one mean, and 1 / (1/n + 1/m) for a difference.
     """
     if not always:
-        return critical(freedom, level)
+        return critical(dof, level)
     grown = np.divide(units, _PRIOR_UNITS)
     normal = np.sqrt(divide(1 + grown, grown) * (np.log1p(grown) - 2 * np.log(1 - level)))
-    return -special.stdtrit(np.minimum(freedom, 1e15), special.ndtr(-normal))
+    return -special.stdtrit(np.minimum(dof, 1e15), special.ndtr(-normal))
 
 
 def difference_interval(value: Array, below: Array, above: Array) -> Array:

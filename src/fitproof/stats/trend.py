@@ -16,7 +16,7 @@ class Departure(NamedTuple):
     before: float
     after: float
     expected: float
-    reach: float
+    half_width: float
 
 
 def departure(time: Array, values: Array, weight: Array | None, start: float) -> Departure | None:
@@ -41,5 +41,7 @@ def departure(time: Array, values: Array, weight: Array | None, start: float) ->
     length = steps * (time.max() - start) / (start - ordered[0])
     later = min(sizes[-1] / sizes[:-1].mean(), max(length, 1))  # what follows, counted in steps
     variance = squares / (steps - 2) * (1 / later + 1 / steps + offset[-1] ** 2 / spread)
-    reach = critical(steps - 2) * np.sqrt(variance * (1 + echo) / (1 - echo))
-    return Departure(float(np.average(rate[:-1], weights=sizes[:-1])), rate[-1], line[-1], reach)
+    half_width = critical(steps - 2) * np.sqrt(variance * (1 + echo) / (1 - echo))
+    return Departure(
+        float(np.average(rate[:-1], weights=sizes[:-1])), rate[-1], line[-1], half_width
+    )

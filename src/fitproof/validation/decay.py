@@ -99,9 +99,9 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
         row: Row = {"age": age, "periods": len(loss), "fresh": fresh.mean(), "aged": aged.mean()}
         row |= {"value": loss.mean(), "low": None, "high": None, "p": None}
         if len(loss) >= _FEWEST_PERIODS:
-            error, freedom = serial_error(loss)
-            chance = float(p_value(loss.mean(), error, freedom))
-            half = float(critical(freedom)) * error
+            error, dof = serial_error(loss)
+            chance = float(p_value(loss.mean(), error, dof))
+            half = float(critical(dof)) * error
             row |= {"low": loss.mean() - half, "high": loss.mean() + half, "p": chance}
         yield row
 

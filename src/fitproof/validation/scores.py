@@ -141,14 +141,14 @@ def _corrected(
     ends = np.array([mean - half, mean + half])
     low, high = np.where(is_gap, ends, ends.clip(*bounds))
     part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
-    old = {name: part[name].to_numpy() for name in ("low", "high", "error", "freedom")}
+    old = {name: part[name].to_numpy() for name in ("low", "high", "error", "dof")}
     agree = error <= 1e-12 * np.abs(mean)
     floor = part["floor"].to_numpy() | agree
     numbers = {
         "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
         "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
         "error": np.where(floor, np.fmax(error, old["error"]), error),
-        "freedom": np.where(agree, old["freedom"], count - 1),
+        "dof": np.where(agree, old["dof"], count - 1),
     }
     some = pl.format(f"over the {{}} of {folds} folds in which it is defined", "folds")
     return part.drop("floor").with_columns(

@@ -30,7 +30,7 @@ def fold_evidence(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fo
     )
     gaps = pick(evaluation.estimates, against=..., method=CORRECTED)
     gaps = gaps.filter(pl.col("against").is_in(named))
-    p = p_value(*(gaps[name].to_numpy() for name in ("value", "error", "freedom")))
+    p = p_value(*(gaps[name].to_numpy() for name in ("value", "error", "dof")))
     tests = gaps.select("model", "against", "metric", "value", t=value / pl.col("error"), p=p)
     sentences = [
         f"Over {counted(row['folds'], 'fold')}, {in_sentence(metric)} of {quoted(row['model'])} "

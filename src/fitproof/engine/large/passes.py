@@ -30,7 +30,7 @@ from fitproof.stats.rows import Array
 
 T = TypeVar("T")
 _ROUNDS = 6
-_COMPANY = 200
+_ANCHOR_ROWS = 200
 _ALIKE_MEMORY = 50_000_000
 
 
@@ -99,7 +99,7 @@ class Large:
         """The sum of the batches' summaries. Each batch has the groups and models of `known`."""
         known, options = self.known, copy.copy(self.options)
         rules = parse_rules(options.rule) if isinstance(options, Expectations) else ()
-        columns, like = self._columns(rules, run_models, features), self._company()
+        columns, like = self._columns(rules, run_models, features), self._anchor()
         for name in ("data", "train", "reference", "production"):  # these stay on the driver
             vars(options).pop(name, None)
         loader = load_and_run if run_models else load
@@ -144,11 +144,11 @@ class Large:
             columns += [column for predictor in everyone for column in predictor.columns]
         return [column for column in dict.fromkeys(columns) if column in table.columns]
 
-    def _company(self) -> Dataset:
+    def _anchor(self) -> Dataset:
         """A few known rows, with one of each group. An id that was only inferred is not read."""
         known = self.known
         firsts = [np.unique(groups.codes, return_index=True)[1] for groups in cuts_of(known)]
-        spread = np.linspace(0, len(known) - 1, _COMPANY).astype(int)
+        spread = np.linspace(0, len(known) - 1, _ANCHOR_ROWS).astype(int)
         like = known.take(np.unique(np.concatenate([spread, *firsts])))
         if self.options.id is not None:
             return like

@@ -134,7 +134,7 @@ class Plan:
         """Time blocks come with dealt ones, since only all the rows can say which are needed."""
         partitions = design.partitions(groups, self.width, self.spans)
         if design.dependence and not design.unit:
-            partitions += Design(design.ticket).partitions(groups, self.width)
+            partitions += Design(design.bucket).partitions(groups, self.width)
         each, outcomes = tuple(partition.cells for partition in partitions), outcomes_of(batch)
         blocks = _SideBySide(groups, None, len(each) * self.width, each)
         work: dict[tuple[object, ...], tuple[Tally, Rows, bool]] = {}

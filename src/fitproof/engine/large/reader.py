@@ -49,7 +49,7 @@ class Pass:
 
 @dataclass(frozen=True)
 class Reader:
-    """Each batch is read behind the `company` of some sample rows, which are those of `like`.
+    """Each batch is read behind the `anchor` of some sample rows, which are those of `like`.
 
     Whatever depends on the other cells of a column, such as the order of day and month, is then
     settled as in the sample, and each known group is there to be matched.
@@ -57,7 +57,7 @@ class Reader:
 
     load: Callable[[Table, Scaling], Dataset]
     like: Dataset
-    company: Part
+    anchor: Part
     options: Scaling
     rules: tuple[Rule, ...]
     absent: Array  # the outcomes that no known row has
@@ -84,7 +84,7 @@ class Reader:
         return next(batch.split(index))[0]
 
     def _is_refused(self, batch: Batch, index: Array) -> bool:
-        parts = [self.company, *(part for part, _ in batch.split(index))]
+        parts = [self.anchor, *(part for part, _ in batch.split(index))]
         try:
             self.load(Table(self.like.name, parts, self.options), self.options)
         except InputError:
@@ -92,7 +92,7 @@ class Reader:
         return False
 
     def _read(self, batch: Batch, tally: bool) -> Pass:
-        table = Table(self.like.name, [self.company, *batch.parts], self.options)
+        table = Table(self.like.name, [self.anchor, *batch.parts], self.options)
         both, found = self.load(table, self.options), Pass()
         found.left_out.update(both.left_out)
         for match in filter(None, map(LEFT_OUT.match, both.notes)):
@@ -151,7 +151,7 @@ class Reader:
     def _violations(self, batch: Batch) -> tuple[Violations, ...]:
         """The company's own are taken back, and it comes last so that it is never the example."""
         both, alone = (
-            check_rules(self.rules, Table(self.like.name, [*parts, self.company], self.options))
+            check_rules(self.rules, Table(self.like.name, [*parts, self.anchor], self.options))
             for parts in (batch.parts, [])
         )
         return tuple(

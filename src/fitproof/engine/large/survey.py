@@ -10,7 +10,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.baselines import Constant, constants
 from fitproof.engine.dependence import Timeline, judge
-from fitproof.engine.design import TICKETS, Design, deal, slots, unit_tickets
+from fitproof.engine.design import BUCKETS, Design, deal, slots, unit_buckets
 from fitproof.engine.estimate import Request, room_for
 from fitproof.engine.large.passes import Large, refusal
 from fitproof.engine.large.plan import Plan
@@ -59,16 +59,16 @@ class _Dealer:
 
     seed: int
     unit: str | None
-    tickets: Array | None
+    buckets: Array | None
     timeline: Timeline | None
 
     def __call__(self, batch: Dataset) -> Design:
-        if self.tickets is not None and batch.unit is not None:
-            ticket = self.tickets[slots(batch.unit)]
+        if self.buckets is not None and batch.unit is not None:
+            bucket = self.buckets[slots(batch.unit)]
         else:
             drawn = scramble(np.asarray(batch.position), self.seed + 1)
-            ticket = (drawn.astype(np.uint32) % TICKETS).astype(np.int16)
-        return Design(ticket, self.unit, self.timeline.place(batch) if self.timeline else None)
+            bucket = (drawn.astype(np.uint32) % BUCKETS).astype(np.int16)
+        return Design(bucket, self.unit, self.timeline.place(batch) if self.timeline else None)
 
 
 def _labelled(dataset: Dataset) -> Dataset:
@@ -82,8 +82,8 @@ def _tallied(
     """The design of the known rows, each model's confusion, and the estimates."""
     known = _labelled(large.known)
     timeline, dealt = Timeline.of(known), deal(large.known, seed)
-    tickets = None if known.unit is None else unit_tickets(known.unit, seed)
-    dealer, labels, tables = _Dealer(seed, dealt.unit, tickets, timeline), {}, []
+    buckets = None if known.unit is None else unit_buckets(known.unit, seed)
+    dealer, labels, tables = _Dealer(seed, dealt.unit, buckets, timeline), {}, []
     dealt = replace(dealt, dependence=timeline.place(large.known) if timeline else None)
     index = np.flatnonzero(large.known.labelled)
     design = dealt.take(index)

@@ -91,13 +91,13 @@ def _compared(
     tables = []
     for at, claim in enumerate(stated):
         loose, expected = gaps[f"{at}",], mean(claim.expected)
-        numbers = ("value", "error", "freedom")
+        numbers = ("value", "error", "dof")
         most, least = (
             own.select(numbers).to_numpy().T
             for own in (loose, gaps.get((f"{at} strictly",), loose))
         )
         # An outcome that ties with a bound counts on whichever side suits the claim.
-        gap, error, freedom = np.where(most[0] < 0, most, least)
+        gap, error, dof = np.where(most[0] < 0, most, least)
         gap = np.where(most[0] < 0, gap, gap.clip(min=0))
         if claim.share:
             error = np.maximum(error, least_error(dataset, claim.expected, cut)[present])
@@ -113,7 +113,7 @@ def _compared(
                 share=claim.share,
                 expected=expected,
                 **{end: (loose[end] + expected).clip(*ends) for end in ("value", "low", "high")},
-                p_value=pl.Series(p_value(gap, error, freedom), nan_to_null=True),
+                p_value=pl.Series(p_value(gap, error, dof), nan_to_null=True),
                 gravity=np.abs(gap) / matters.clip(min=1e-12),
                 lean=-claim.safe * np.where(gap > 0, 1, -1),
                 covers=claim.safe > 0,

@@ -63,9 +63,7 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
 
 def _exact(seen: Row) -> Row:
     """A perfect fit to the training rows has no standard error, and needs none."""
-    return (
-        {"error": 0.0, "freedom": np.inf} if seen["error"] is None and seen["rows"] >= 100 else {}
-    )
+    return {"error": 0.0, "dof": np.inf} if seen["error"] is None and seen["rows"] >= 100 else {}
 
 
 def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | None:

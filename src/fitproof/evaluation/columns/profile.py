@@ -79,8 +79,8 @@ def _describe(
     if feature.kind == "time" or feature.personal:
         return line
     first, third = _quantiles(feature, counts, (0.25, 0.75))
-    if 0 < (reach := _FENCE * (third - first)) < math.inf:
-        far = (feature.distinct < first - reach) | (feature.distinct > third + reach)
+    if 0 < (fence := _FENCE * (third - first)) < math.inf:
+        far = (feature.distinct < first - fence) | (feature.distinct > third + fence)
         line["outliers"] = counts[far].sum() / counts.sum()
     return line | {"min": low, "max": high, "mean": mean}
 

@@ -80,8 +80,8 @@ def _clear_moves(
             place, mean = (np.average(x, weights=mass[among]) for x in (among, level[among]))
             series[name] = np.isin(codes, among) * (codes - place) * (target - mean) * sign * way
         table = means(dataset, evaluation.design, series)
-        value, error, freedom = table.select("value", "error", "freedom").to_numpy().T
-        p = p_value(value, error, freedom) * [len(move), 1] * len(dataset.trends)
+        value, error, dof = table.select("value", "error", "dof").to_numpy().T
+        p = p_value(value, error, dof) * [len(move), 1] * len(dataset.trends)
         if ((value > 0) & (p < _SIGNIFICANCE)).any():
             found[way] = [(int(at), float(level[at])) for at in ends]
     return found

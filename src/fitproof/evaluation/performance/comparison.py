@@ -55,7 +55,7 @@ class Comparison:
             return None
         size = abs(self.gap["value"])
         distance = max(size, self.margin - size)
-        error = (self.gap["high"] - self.gap["low"]) / 2 / critical(self.gap["freedom"])
+        error = (self.gap["high"] - self.gap["low"]) / 2 / critical(self.gap["dof"])
         needed = critical() + critical(level=2 * _POWER - 1)
         return max(1.5, float(needed * error / distance) ** 2) if distance else None
 
@@ -64,8 +64,8 @@ def widened(estimate: Row, family: int) -> Row:
     """The estimate with an interval that holds for a whole family of them (Bonferroni)."""
     if estimate["low"] is None or family <= 1:
         return estimate
-    freedom, value = estimate["freedom"], estimate["value"]
-    factor = float(critical(freedom, 1 - (1 - LEVEL) / family) / critical(freedom))
+    dof, value = estimate["dof"], estimate["value"]
+    factor = float(critical(dof, 1 - (1 - LEVEL) / family) / critical(dof))
     return estimate | {end: value + factor * (estimate[end] - value) for end in ("low", "high")}
 
 

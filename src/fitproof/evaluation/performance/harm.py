@@ -40,7 +40,7 @@ class Difference:
     expected: float
     value: float
     error: float | None
-    freedom: float
+    dof: float
     new_lead: float | None  # over the best constant
     new_error: float | None  # of the new model's own value
 
@@ -54,16 +54,16 @@ class Difference:
         size = abs(self.expected)
         return size if self.new_lead is None else max(abs(self.new_lead - self.gain), 1e-4 * size)
 
-    def reach(self, risk: float = 0.025) -> float:
+    def half_width(self, risk: float = 0.025) -> float:
         """How far noise alone carries it in one direction, except at this risk."""
         if self.error is None:
             return math.inf
-        return float(critical(self.freedom, 1 - 2 * risk)) * self.error
+        return float(critical(self.dof, 1 - 2 * risk)) * self.error
 
     def tolerance(self, risk: float, margin: float = MARGIN) -> float:
         """The loss that is too small to matter, or that chance could explain."""
-        matters = min(LEAD_MARGIN * self.lead, margin * abs(self.expected) + self.reach())
-        return max(matters, self.reach(risk))
+        matters = min(LEAD_MARGIN * self.lead, margin * abs(self.expected) + self.half_width())
+        return max(matters, self.half_width(risk))
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def judge_guards(
     losses = present(guards.money, *guards.losses)
     # Better ranking says nothing of the level or the decisions, so it excuses neither.
     helps = any(
-        each.gain > max(each.reach(), LEAD_MARGIN * each.lead) and each.metric.needs != "score"
+        each.gain > max(each.half_width(), LEAD_MARGIN * each.lead) and each.metric.needs != "score"
         for each in (*losses, *present(evaluation.primary))
         if not (each.metric.one_sided and each.metric is evaluation.primary)
     )
@@ -136,9 +136,9 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
     """Actual over expected may move towards 1, a little away from it, or within its own noise."""
     old, new = max(ratio.expected, 1e-9), max(ratio.expected + ratio.value, 1e-9)
     side = 1 if new >= 1 else -1
-    noise = float(critical(ratio.freedom, 1 - 2 * risk)) * (ratio.new_error or 0) / new
+    noise = float(critical(ratio.dof, 1 - 2 * risk)) * (ratio.new_error or 0) / new
     distance = max(abs(math.log(old)) + math.log(_LEVEL_MARGIN), min(noise, 10))
-    return side, max(side * (math.exp(side * distance) - old), ratio.reach(risk))
+    return side, max(side * (math.exp(side * distance) - old), ratio.half_width(risk))
 
 
 def _furthest_share(
@@ -166,6 +166,6 @@ def _share(share: Difference, risk: float, rate: float) -> tuple[int, float]:
     grows = (side > 0) == (share.expected < 0.5)
     least = _SHARE_OF_RATE * min(rate, 1 - rate)
     if grows:
-        return side, max((_SHARE_FACTOR - 1) * rarer, least) + share.reach(risk)
+        return side, max((_SHARE_FACTOR - 1) * rarer, least) + share.half_width(risk)
     fall = max(rarer - rarer / _SHARE_FACTOR, least)
-    return side, min(fall, _VANISHING * rarer) + share.reach(risk)
+    return side, min(fall, _VANISHING * rarer) + share.half_width(risk)

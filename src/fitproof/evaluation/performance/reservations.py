@@ -131,7 +131,7 @@ def _difference(evaluation: Evaluation, metric: Metric, gap: Row) -> Difference:
         expected=new["value"] - gap["value"],
         value=gap["value"],
         error=gap["error"],
-        freedom=gap["freedom"],
+        dof=gap["dof"],
         new_lead=metric.advantage(lead["value"]) if lead else None,
         new_error=new["error"],
     )

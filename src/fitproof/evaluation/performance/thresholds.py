@@ -144,7 +144,7 @@ def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Datas
     if design.dependence:
         first = design.dependence.moment < design.dependence.moments / 2
     elif dataset.count is None or design.unit:
-        first = design.ticket % 2 == 0
+        first = design.bucket % 2 == 0
     else:
         some = np.random.default_rng(seed).binomial(dataset.count.astype(np.int64), 0.5)
         rest = dataset.count - some

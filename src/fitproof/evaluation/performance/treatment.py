@@ -147,7 +147,7 @@ def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
         reason = f"it needs {FEWEST_STEPS} dates before --launch, and rows after it"
         return Evidence.skipped(_TREND, reason)
     gap = found.after - found.expected
-    change = {"value": gap, "low": gap - found.reach, "high": gap + found.reach}
+    change = {"value": gap, "low": gap - found.half_width, "high": gap + found.half_width}
     show = percent if dataset.task.kind == "binary" else number
     message = (
         f"{quoted(dataset.columns['target'])} averaged {show(found.before)} before the launch and "
@@ -156,6 +156,6 @@ def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
     )
     advice = "Take it as indirect: anything else that changed at the launch is in it too."
     finding = Finding(_TREND, "info", message, advice, evidence=found._asdict() | change)
-    if abs(gap) > found.reach:
+    if abs(gap) > found.half_width:
         return Evidence.checked(_TREND, [finding])
     return Evidence.checked(_TREND) + Evidence(sentences=[message])

@@ -90,8 +90,10 @@ def _log_odds(called: Array, scales: Sequence[Scale]) -> Array:
     odds = np.full(len(called), special.logit(called.mean()), np.float32)
     for codes in islice(cycle(scales[at].codes.astype(np.intp) for at in drivers), _STEPS):
         chance = 0.5 + 0.5 * np.tanh(odds / 2)
-        pull, firmness = (np.bincount(codes, v) for v in (called - chance, chance * (1 - chance)))
-        odds += (pull / (firmness + 1)).clip(-2, 2)[codes]
+        gradient_sum, curvature_sum = (
+            np.bincount(codes, v) for v in (called - chance, chance * (1 - chance))
+        )
+        odds += (gradient_sum / (curvature_sum + 1)).clip(-2, 2)[codes]
     return odds
 
 

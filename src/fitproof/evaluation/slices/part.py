@@ -69,8 +69,8 @@ class Part:
                     tests.setdefault(design, {})[str(at)] = self._product(rule, values)
         for design, series in tests.items():
             table = means(self.dataset, design, series)
-            value, error, freedom = table.select("value", "error", "freedom").to_numpy().T
-            p = np.where(error > 0, p_value(value, error, freedom) / 2, 1)
+            value, error, dof = table.select("value", "error", "dof").to_numpy().T
+            p = np.where(error > 0, p_value(value, error, dof) / 2, 1)
             np.maximum.at(found, list(map(int, series)), p)
         return found
 
@@ -108,7 +108,7 @@ class Part:
         )
 
     def _within_time(self, values: Array) -> Array:
-        blocks = self._over_time_blocks.ticket
+        blocks = self._over_time_blocks.bucket
         totals = np.bincount(blocks, weighted(values, self.weight))
         return values - divide(totals, np.bincount(blocks, self.weight))[blocks]
 

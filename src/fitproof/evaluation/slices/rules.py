@@ -40,8 +40,8 @@ class Scale:
         codes = self.feature.codes[rows].astype(np.intp)
         sizes = np.bincount(codes)
         between = sum((np.bincount(codes, s) ** 2 / sizes.clip(min=1)).sum() for s in signals)
-        freedom = len(signals) * np.count_nonzero(sizes)
-        return float((between - freedom) / np.sqrt(2 * freedom))
+        dof = len(signals) * np.count_nonzero(sizes)
+        return float((between - dof) / np.sqrt(2 * dof))
 
 
 @dataclass(frozen=True)

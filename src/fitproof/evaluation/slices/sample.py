@@ -62,7 +62,7 @@ class Sample:
                 return "too few rows to confirm a slice"
             timed = part.design.dependence
             units = (
-                np.count_nonzero(np.bincount(part.design.ticket)) if self.design.unit else np.inf
+                np.count_nonzero(np.bincount(part.design.bucket)) if self.design.unit else np.inf
             )
             if min(units, timed.moments if timed else np.inf) < FEWEST_BLOCKS:
                 return f"too few {self.design.describe()} to confirm a slice"
@@ -84,7 +84,7 @@ class Sample:
 
     @cached_property
     def _half(self) -> Array:
-        return self.design.ticket % BLOCKS % 2
+        return self.design.bucket % BLOCKS % 2
 
     @cached_property
     def _halves(self) -> list[Part]:

@@ -34,19 +34,19 @@ class Search:
     def propose(self, values: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
         centred = values - np.average(values, weights=self.weight)
         if spread := np.sqrt(np.average(centred**2, weights=self.weight)):
-            pull = weighted(centred / spread, self.weight)
-            yield from _rounds(self._promising(pull), pull, rounds, pairs)
+            residual = weighted(centred / spread, self.weight)
+            yield from _rounds(self._promising(residual), residual, rounds, pairs)
 
     @cached_property
     def _whole(self) -> "_Grid":
         return _Grid(self.scales, self.rows, self.weight)
 
-    def _promising(self, pull: Array) -> "_Grid":
+    def _promising(self, residual: Array) -> "_Grid":
         """The features with the best single conditions."""
         grid = self._whole
         if len(self.scales) <= _MOST_FEATURES:
             return grid
-        best = np.maximum.reduceat(grid.scores(grid.sums(pull), grid.sizes), grid.firsts[:-1])
+        best = np.maximum.reduceat(grid.scores(grid.sums(residual), grid.sizes), grid.firsts[:-1])
         chosen = np.sort(np.argsort(-best, kind="stable")[:_MOST_FEATURES])
         return _Grid([self.scales[at] for at in chosen], self.rows, self.weight)
 
@@ -98,8 +98,8 @@ class _Grid:
         return np.flatnonzero(np.logical_and.reduce(held))
 
 
-def _rounds(grid: _Grid, pull: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
-    sums = grid.sums(pull)
+def _rounds(grid: _Grid, residual: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
+    sums = grid.sums(residual)
     for _ in range(rounds):
         scores = grid.scores(sums, grid.sizes)
         chosen, score = [int(scores.argmax())], scores.max()
@@ -108,7 +108,7 @@ def _rounds(grid: _Grid, pull: Array, rounds: int, pairs: bool) -> Iterator[Rule
         inside = grid.members(*chosen)
         sizes = grid.sums(grid.weight, inside)
         if pairs and len(grid.scales) > 1:
-            pair, paired = _best_pair(grid, pull, chosen[0], grid.sums(pull, inside), sizes)
+            pair, paired = _best_pair(grid, residual, chosen[0], grid.sums(residual, inside), sizes)
             if paired * _PAIR_COST - _LUCK > score:
                 if score > max(paired / 2, _WORTH_A_TEST):  # a close call: offer both
                     yield Rule((grid.condition(chosen[0]),))
@@ -117,14 +117,16 @@ def _rounds(grid: _Grid, pull: Array, rounds: int, pairs: bool) -> Iterator[Rule
         if score >= _WORTH_A_TEST:
             yield Rule(tuple(map(grid.condition, sorted(chosen))))
         size = sizes[chosen[0]]
-        drop = pull[inside].sum() / size / (1 - size / grid.total)
-        pull = pull + weighted(np.full(len(pull), drop * size / grid.total), grid.weight)
-        pull[inside] -= weighted(np.full(len(inside), drop), take(grid.weight, inside))
+        drop = residual[inside].sum() / size / (1 - size / grid.total)
+        residual = residual + weighted(
+            np.full(len(residual), drop * size / grid.total), grid.weight
+        )
+        residual[inside] -= weighted(np.full(len(inside), drop), take(grid.weight, inside))
         sums = sums + drop * (grid.sizes * size / grid.total - sizes)
 
 
 def _best_pair(
-    grid: _Grid, pull: Array, first: int, sums: Array, sizes: Array
+    grid: _Grid, residual: Array, first: int, sums: Array, sizes: Array
 ) -> tuple[list[int], float]:
     """The best second condition inside the first, and then each refitted inside the other."""
     scores = grid.scores(sums, sizes)
@@ -132,7 +134,7 @@ def _best_pair(
     pair, score = [first, int(scores.argmax())], scores.max()
     for _ in range(2 if score else 0):
         feature, inside = grid.owner[pair[0]], grid.members(pair[1])
-        sums, sizes = (grid.sums(values, inside, feature) for values in (pull, grid.weight))
+        sums, sizes = (grid.sums(values, inside, feature) for values in (residual, grid.weight))
         scores = grid.scores(sums, sizes, feature)
         pair = [pair[1], int(grid.firsts[feature] + scores.argmax())]
         score = scores.max() * grid.discount[pair[0]]

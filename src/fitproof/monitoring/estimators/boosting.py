@@ -120,10 +120,10 @@ def _step(
     questions = [[int(offered[column]), first, more] for column, first, more in found]
     leaf = leaf_of(codes, questions).astype(np.intp)
     own = leaf[rows]
-    pull, firmness = (
+    gradient_sum, curvature_sum = (
         np.array([np.bincount(own, values, 1 << DEPTH) for values in side])
         for side in (gradient, curvature)
     )
-    leaves = _RATE * (pull / (firmness + _PENALTY)).clip(-3, 3)
+    leaves = _RATE * (gradient_sum / (curvature_sum + _PENALTY)).clip(-3, 3)
     guess += leaves.take(leaf, axis=1)
     return questions, leaves

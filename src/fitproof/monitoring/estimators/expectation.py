@@ -105,8 +105,8 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
         assert isinstance(tally, Tally)
         exact, whole, nudged = _tallies(tally, expectation, few, nudge)
         for metric in (each for each in smooth if each.tally == tally):
-            pull = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
-            value, variance = float(metric.formula(exact)), float(pull @ pull) * size
+            influence = (metric.formula(nudged) - metric.formula(whole)) / _NUDGE
+            value, variance = float(metric.formula(exact)), float(influence @ influence) * size
             if isinstance(tally, Confusion) and metric.name.endswith("_macro"):
                 value, more = _with_absences(metric, exact, expectation.effective_rows)
                 variance += more

@@ -152,9 +152,9 @@ def _telling_columns(codes: Array, problem: Problem, guess: Array, usable: Array
     gradient, curvature = (part[-1] for part in problem.slopes(guess))
     telling = []
     for own in codes[usable]:
-        pull, firmness = (np.bincount(own, values) for values in (gradient, curvature))
-        bins = np.count_nonzero(firmness)
-        telling.append(((pull**2 / (firmness + 1)).sum() - bins) / np.sqrt(bins))
+        gradient_sum, curvature_sum = (np.bincount(own, values) for values in (gradient, curvature))
+        bins = np.count_nonzero(curvature_sum)
+        telling.append(((gradient_sum**2 / (curvature_sum + 1)).sum() - bins) / np.sqrt(bins))
     return np.sort(usable[np.argsort(telling)[-_MOST_COLUMNS:]])
 
 

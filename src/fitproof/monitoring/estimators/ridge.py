@@ -68,25 +68,25 @@ def ridge(basis: Array, problem: Problem, guess: Array, *, converge: bool) -> Ar
     """
     start = _newton(basis, problem, guess) if converge else np.zeros(basis.shape[1])
     gradient, curvature = (part[0] for part in problem.slopes(guess + basis @ start.astype("f")))
-    grams, pulls = [], []
+    grams, moments = [], []
     for rows in problem.held_out:
         own = basis[rows] * np.sqrt(curvature[rows, None], dtype=basis.dtype)
         grams.append((own.T @ own).astype(float))
-        pulls.append(gradient[rows].astype(basis.dtype) @ basis[rows] + grams[-1] @ start)
-    whole, pull = np.sum(grams, axis=0), np.sum(pulls, axis=0)
-    paths = [_path(whole - g, pull - p) for g, p in zip(grams, pulls, strict=True)]
+        moments.append(gradient[rows].astype(basis.dtype) @ basis[rows] + grams[-1] @ start)
+    whole, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+    paths = [_path(whole - g, moment - p) for g, p in zip(grams, moments, strict=True)]
     gains = sum(
         path @ p - np.einsum("ij,ij->i", path @ g, path) / 2
-        for path, g, p in zip(paths, grams, pulls, strict=True)
+        for path, g, p in zip(paths, grams, moments, strict=True)
     )
     scatter = max(float(gradient @ gradient / curvature.sum()), 1e-9)
     belief = special.softmax(np.append(gains / scatter, 0))[:-1]
-    return np.array([belief @ path for path in [*paths, _path(whole, pull)]])
+    return np.array([belief @ path for path in [*paths, _path(whole, moment)]])
 
 
-def _path(gram: Array, pull: Array) -> Array:
+def _path(gram: Array, moment: Array) -> Array:
     scales, directions = np.linalg.eigh(gram)
-    return (pull @ directions / (scales.clip(min=0) + _PENALTIES[:, None] / 4)) @ directions.T
+    return (moment @ directions / (scales.clip(min=0) + _PENALTIES[:, None] / 4)) @ directions.T
 
 
 def _newton(basis: Array, problem: Problem, guess: Array) -> Array:

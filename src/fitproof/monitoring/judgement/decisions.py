@@ -75,6 +75,6 @@ def _series(
     histograms: list[Histogram], place: int, sign: int, offsets: Array | float, extent: Array
 ) -> Series:
     """Shares as angles, whose variance is 1 / rows however rare the decision."""
-    rows = np.array([each.counts.sum() * each.worth for each in histograms])
+    rows = np.array([each.counts.sum() * each.rows_per_weight for each in histograms])
     angles = angle(np.array([each.shares[place] for each in histograms]), 1) - offsets
     return Series(sign * angles, divide(1, rows), 0 * rows, rows, extent)

@@ -32,9 +32,9 @@ def prediction_distances(reference: Reference, periods: list[Summary]) -> Array:
 def divergence(reference: Reference, period: Summary) -> float:
     """The largest chi-square divergence of any column from the reference."""
     before = np.array([usual.shares[FIRST:] for usual in reference.totals[:-1]])
-    (counts,), (worth,) = stack([period.histograms[:-1]])
+    (counts,), (rows_per_weight,) = stack([period.histograms[:-1]])
     after = shares_of(counts)[:, FIRST:]
-    rows = (counts[:, FIRST:].sum(1) * worth).clip(min=1)
+    rows = (counts[:, FIRST:].sum(1) * rows_per_weight).clip(min=1)
     divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
     return float(divergences.max(initial=0))
 
@@ -43,8 +43,8 @@ def is_stationary(reference: Reference) -> bool:
     """Whether no column differs between the reference's periods, or between its two halves."""
     if not reference.timed or len(reference.periods) < 2:
         return True
-    counts, worth = stack([period.histograms for period in reference.periods])
-    counts = counts * worth[..., None]
+    counts, rows_per_weight = stack([period.histograms for period in reference.periods])
+    counts = counts * rows_per_weight[..., None]
     halves = np.add.reduceat(counts, [0, len(counts) // 2])
     p = np.append(_homogeneity(counts), _homogeneity(halves))
     return bool(p.min() * len(p) > _SIGNIFICANCE)
@@ -88,7 +88,9 @@ def _prediction_columns(reference: Reference) -> list[int]:
 
 def _kuiper(first: Histogram, second: Histogram) -> float:
     """The largest share that has moved into or out of one range of bins, less its usual noise."""
-    inverse_rows = sum(1 / max(each.counts.sum() * each.worth, 1) for each in (first, second))
+    inverse_rows = sum(
+        1 / max(each.counts.sum() * each.rows_per_weight, 1) for each in (first, second)
+    )
     gap = np.ptp((first.shares - second.shares).cumsum())
     return max(float(gap - _KUIPER_NOISE * inverse_rows**0.5), 0)
 
@@ -98,5 +100,5 @@ def _homogeneity(counts: Array) -> Array:
     expected = divide(counts.sum(2, keepdims=True) * counts.sum(0), counts.sum((0, 2))[:, None])
     used = expected >= _FEWEST_EXPECTED
     statistic = np.where(used, divide((counts - expected) ** 2, expected), 0).sum((0, 2))
-    freedom = used.sum((0, 2)) * (1 - 1 / len(counts))
-    return special.chdtrc(freedom.clip(min=1), statistic)
+    dof = used.sum((0, 2)) * (1 - 1 / len(counts))
+    return special.chdtrc(dof.clip(min=1), statistic)

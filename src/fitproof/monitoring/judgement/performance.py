@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from fitproof.drift.variation import excess_variance, reach
+from fitproof.drift.variation import excess_variance, half_width
 from fitproof.monitoring.judgement.distance import (
     divergence,
     guesses,
@@ -115,7 +115,7 @@ def _without_labels(timeline: Timeline, misses: Misses) -> Array:
         drift = np.where(bounded, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT) ** 2
         elapsed = np.arange(1, len(periods) + 1)[:, None] / first
         variance += drift * elapsed * _mean(past_per_row, rows[:first])
-    half = reach(variance, wander * (1 + 1 / first), first, 1 - LEVEL, 1 - LEVEL)
+    half = half_width(variance, wander * (1 + 1 / first), first, 1 - LEVEL, 1 - LEVEL)
     return middle + np.array([-1, 0, 1])[:, None, None] * half
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from fitproof.drift.variation import clear_excess, reach
+from fitproof.drift.variation import clear_excess, half_width
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
@@ -124,7 +124,7 @@ class Record:
         alpha = alphas[:, None] / tests / starts.shape[1]
         # All tests and windows share one estimate of the reference's variation, and its error.
         wander = self.between * (divide(1, extent) + 1 / periods)
-        unusual = gap > reach(noise, wander, periods, 2 * alpha, alphas[:, None])
+        unusual = gap > half_width(noise, wander, periods, 2 * alpha, alphas[:, None])
         rare_run = 1 / special.comb(periods + runs, periods) < alphas
         unusual[:, -1] |= rare_run & (gap > _CLEAR * np.sqrt(noise))[:, -1]
         unusual &= (gap > self.margin) & (rows >= fewest_rows)
@@ -164,7 +164,7 @@ class Record:
             then, doubt, earlier, _ = series.mean(range(window.start))
             now, noise, later, rows = series.mean(window)
             wander = between * (divide(1, earlier) + divide(1, later))
-            usual = reach(noise + doubt, wander, min(count, 10), alpha, alpha)
+            usual = half_width(noise + doubt, wander, min(count, 10), alpha, alpha)
             if then - now > usual.clip(min=self.margin) and rows >= FEWEST_ROWS:
                 return window
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitproof.data.encoding.periods import after_gaps
-from fitproof.drift.variation import FEWEST_PERIODS, excess_variance, reach
+from fitproof.drift.variation import FEWEST_PERIODS, excess_variance, half_width
 from fitproof.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.results.findings import Evidence, Finding
@@ -32,7 +32,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
 
     def side(typical: float) -> Array:
         noise = 2 / np.sqrt(rows * typical)
-        widest = reach(noise, between, len(usual), timeline.alpha("volume"), 0.001)
+        widest = half_width(noise, between, len(usual), timeline.alpha("volume"), 0.001)
         gap = np.log(rows / typical)
         return np.sign(gap) * (np.abs(gap) > widest.clip(min=_SMALLEST)) * (whole | (gap > 0))
 

@@ -172,10 +172,10 @@ def _overall_gate(change: Change, risk: float) -> Gate:
 
 def _segment_gate(change: Change, whole: Change | None, risk: float, independent: bool) -> Gate:
     """Seeds move a segment by more than its rows reveal, so it must be shown to lose the margin."""
-    tolerance = max(MARGIN * abs(change.expected) + change.reach(), change.reach(risk))
+    tolerance = max(MARGIN * abs(change.expected) + change.half_width(), change.half_width(risk))
     if change.gain < -tolerance:
         return _gate(WORSE, change, "failed", -tolerance, _FIND_THE_CAUSE)
-    if change.gain - change.reach() >= -_ceiling(change):
+    if change.gain - change.half_width() >= -_ceiling(change):
         return _gate(WORSE, change, "passed", -tolerance)
     status: Status = "inconclusive" if _alarming(change, whole, risk, independent) else "skipped"
     return _gate(WORSE, change, status, -_ceiling(change), _what_would_settle(change, risk))
@@ -183,11 +183,11 @@ def _segment_gate(change: Change, whole: Change | None, risk: float, independent
 
 def _within_margin(change: Change, risk: float, margin: float) -> Gate:
     """The user's own margin must hold for the whole interval."""
-    if change.gain - change.reach() >= -margin:
+    if change.gain - change.half_width() >= -margin:
         return _gate(WORSE, change, "passed", -margin)
-    if change.gain >= -change.reach(risk):
+    if change.gain >= -change.half_width(risk):
         return _gate(WORSE, change, "inconclusive", -margin, _what_would_settle(change, risk))
-    if change.gain + change.reach() < -margin:
+    if change.gain + change.half_width() < -margin:
         return _gate(WORSE, change, "failed", -margin, _FIND_THE_CAUSE)
     advice = "It is worse, but perhaps by too little to matter."
     return _gate(WORSE, change, "inconclusive", -margin, advice)
@@ -196,16 +196,16 @@ def _within_margin(change: Change, risk: float, margin: float) -> Gate:
 def _looks_bad(change: Change, share: float) -> bool:
     """A loss too large to pass, though chance could explain it. A few huge errors make one."""
     large = max(_HIDDEN_LEAD * change.lead, share * abs(change.expected))
-    noise = 0 if change.paired else change.reach()
+    noise = 0 if change.paired else change.half_width()
     return change.metric.directed and change.gain < -max(large, noise)
 
 
 def _could_hide_a_loss(change: Change) -> bool:
-    return change.gain - change.reach() < -_HIDDEN_LEAD * change.lead
+    return change.gain - change.half_width() < -_HIDDEN_LEAD * change.lead
 
 
 def _weak_comparison(change: Change) -> Finding:
-    share = (change.reach() - change.gain) / change.lead
+    share = (change.half_width() - change.gain) / change.lead
     lost = "all" if share >= 1 else percent(share)
     return Finding(
         NOT_JUDGED,
@@ -228,7 +228,7 @@ def _alarming(change: Change, whole: Change | None, risk: float, independent: bo
         return False
     if change.error is None:
         return change.rows >= _LARGE
-    if change.gain >= -change.reach(0.1):
+    if change.gain >= -change.half_width(0.1):
         return False
     if change.rows >= _LARGE and not independent:  # it only lacks days or units
         return True
@@ -236,7 +236,7 @@ def _alarming(change: Change, whole: Change | None, risk: float, independent: bo
         return False
     # Breaking a segment also widens its interval. A new seed would move it as it moves the whole.
     usual = math.hypot(change.now.error * whole.error / whole.now.error, change.spread)
-    return change.gain < -replace(change, error=_UNEVEN * usual).reach(risk)
+    return change.gain < -replace(change, error=_UNEVEN * usual).half_width(risk)
 
 
 def _new_features(evaluation: Evaluation, benchmark: Run) -> list[str]:
@@ -257,7 +257,7 @@ def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str
         jump = behind + (
             min(_JUMP * size, left / 4) if new_features else max(_JUMP * change.lead, left / 2)
         )
-    noise, half = change.reach(RISK["primary"] / 4), change.reach()
+    noise, half = change.half_width(RISK["primary"] / 4), change.half_width()
     if change.error is not None and change.gain <= max(jump, noise):
         return _gate(TOO_GOOD, change, "passed", max(jump, noise))
     if change.gain <= jump:
@@ -334,11 +334,11 @@ def _what_would_settle(change: Change, risk: float) -> str:
     if change.error is None:
         return f"With {counted(change.now.rows, 'row')} there is no interval. Check on more data."
     remedies = []
-    if change.runs > 1 and change.freedom < 3 * change.runs:
+    if change.runs > 1 and change.dof < 3 * change.runs:
         remedies.append(f"more than {change.runs} runs (`fitproof accept --retrain`)")
     if not change.paired and not change.now.slice:
         remedies.append("the benchmark's own rows")
-    needed = number(change.reach(risk), digits=2)
+    needed = number(change.half_width(risk), digits=2)
     return (
         f"Noise alone could account for a change of {needed}. "
         f"Use {', or '.join([*remedies, 'more data'])}."

@@ -34,7 +34,9 @@ class Change(Difference):
     def estimate(self) -> Row:
         """Its row of the estimate table."""
         ends = (
-            (None, None) if self.error is None else (self.value + np.array([-1, 1]) * self.reach())
+            (None, None)
+            if self.error is None
+            else (self.value + np.array([-1, 1]) * self.half_width())
         )
         method = ("paired" if self.paired else "unpaired") + ", with training noise" * (
             self.runs > 1
@@ -77,7 +79,7 @@ def _paired(
     table = survey(dataset, evaluation.design.take(index), Request(usable, baselines=False))
     table = table.filter(pl.col("class").is_null()).drop_nulls("value")
     if _unchanged(dataset):  # certain, however few the rows
-        table = table.with_columns(error=0.0, freedom=math.inf)
+        table = table.with_columns(error=0.0, dof=math.inf)
     old = {(r["metric"], r["slice"]): r["value"] for r in _rows(table, model=pairing.BENCHMARK)}
     gaps = {(r["metric"], r["slice"]): r for r in _rows(table, against=pairing.BENCHMARK)}
     return {key: (old[key], gap) for key, gap in gaps.items()}
@@ -106,7 +108,7 @@ def _change(
             expected=old,
             value=value,
             error=doubt[0],
-            freedom=doubt[1],
+            dof=doubt[1],
             new_lead=now.lead,
             new_error=now.error,
             rows=shared or now.rows,
@@ -119,7 +121,7 @@ def _change(
         # Of large data only a sample is kept, and a change may have missed all of it.
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
-            ways.append(way(old, gap["value"], (gap["error"], gap["freedom"]), gap["rows"]))
+            ways.append(way(old, gap["value"], (gap["error"], gap["dof"]), gap["rows"]))
     alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
     if then and then.value is not None and now.value is not None and not alike:
         doubt = _unpaired(now, now.error, then, then.error)
@@ -128,16 +130,16 @@ def _change(
             value = metric.advantage(now.lead - then.lead)
             doubt = _unpaired(now, now.lead_error, then, then.lead_error)
             ways.append(way(now.value - value, value, doubt))
-    change = min(ways, key=Change.reach, default=None)
+    change = min(ways, key=Change.half_width, default=None)
     if not (change and then and then.value is not None and then.repeats):
         return change
     # The accepted run may have been a lucky one, so expect the mean of all its repeats.
     values = np.array([then.value, *then.repeats])
     luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
     noise = spread * math.sqrt(1 + 1 / runs)
-    error, freedom = _combined((change.error, change.freedom), (noise, runs - 1))
+    error, dof = _combined((change.error, change.dof), (noise, runs - 1))
     moved = replace(change, expected=change.expected - luck, value=change.value + luck)
-    return replace(moved, error=error, freedom=freedom, runs=runs, spread=spread)
+    return replace(moved, error=error, dof=dof, runs=runs, spread=spread)
 
 
 def two_sample_error(first: float, second: float, size_ratio: float) -> float:
@@ -155,14 +157,14 @@ def _unpaired(
 ) -> tuple[float | None, float]:
     if new_error is None or old_error is None:
         return None, math.inf
-    _, freedom = _combined((new_error, now.freedom), (old_error, then.freedom))
-    return two_sample_error(new_error, old_error, now.rows / then.rows), freedom
+    _, dof = _combined((new_error, now.dof), (old_error, then.dof))
+    return two_sample_error(new_error, old_error, now.rows / then.rows), dof
 
 
 def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
     """The standard error of a sum of independent parts, and its freedom (Satterthwaite, 1946)."""
-    known = [(error**2, freedom or math.inf) for error, freedom in parts if error is not None]
+    known = [(error**2, dof or math.inf) for error, dof in parts if error is not None]
     if len(known) < len(parts):
         return None, math.inf
-    variance, doubt = sum(v for v, _ in known), sum(v**2 / freedom for v, freedom in known)
+    variance, doubt = sum(v for v, _ in known), sum(v**2 / dof for v, dof in known)
     return math.sqrt(variance), variance**2 / doubt if doubt else math.inf

@@ -137,7 +137,7 @@ def _gate(
 
 def _noise(usual: Histogram, seen: Histogram) -> float:
     """The standard error of a difference of means, in standard deviations of a row."""
-    rows = np.array([side.counts[LOW:].sum() * side.worth for side in (usual, seen)])
+    rows = np.array([side.counts[LOW:].sum() * side.rows_per_weight for side in (usual, seen)])
     return float(np.sqrt((1 / rows.clip(min=1e-9)).sum()))
 
 

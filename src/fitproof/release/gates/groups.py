@@ -125,9 +125,9 @@ def _worse_bins(evaluation: Evaluation, bins: list[_Bin], metric: Metric) -> Ite
             continue
         # Units or days that vary together here are taken to have done so in the benchmark's rows.
         error = each.error * max(1, row["error"] / each.new_error if each.new_error else 1)
-        rise, half = each.new - each.old, float(critical(row["freedom"])) * error
-        freedom = row["freedom"] if not sample.design.independent else 2 * row["rows"]
-        if p_of({"value": rise, "error": error, "freedom": freedom}) / 2 <= level:
+        rise, half = each.new - each.old, float(critical(row["dof"])) * error
+        dof = row["dof"] if not sample.design.independent else 2 * row["rows"]
+        if p_of({"value": rise, "error": error, "dof": dof}) / 2 <= level:
             group = {key: row[key] for key in ("slice", "rows")} | {
                 "value": rise,
                 "low": rise - half,

@@ -137,8 +137,8 @@ def _far(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
     """Beyond the margin and the usual step. On other rows, also beyond sampling error."""
     sizes = _sizes(steps)
     errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
-    freedoms = [min(old.freedom or np.inf, new.freedom or np.inf) for (_, old), (_, new) in steps]
-    beyond_chance = holm(p_value(sizes, np.array(errors), freedoms)) * family < 0.05
+    dofs = [min(old.dof or np.inf, new.dof or np.inf) for (_, old), (_, new) in steps]
+    beyond_chance = holm(p_value(sizes, np.array(errors), dofs)) * family < 0.05
     for ((before, old), (run, _)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
         matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
         yield matters and (sure or run.fingerprint == before.fingerprint)

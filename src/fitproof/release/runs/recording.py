@@ -80,7 +80,7 @@ def measured(evaluation: Evaluation) -> list[Measured]:
     )
     own = own.join(leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left")
     precise = pl.col("value", "low", "high", "lead").round_sig_figs(10)
-    rough = pl.col("error", "freedom", "lead_error").round_sig_figs(4)
+    rough = pl.col("error", "dof", "lead_error").round_sig_figs(4)
     fields = own.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
     return [Measured(*row) for row in fields.iter_rows()]
 

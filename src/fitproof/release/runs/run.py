@@ -24,7 +24,7 @@ class Measured(msgspec.Struct, frozen=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     error: float | None = None
-    freedom: float | None = None  # none stands for infinite
+    dof: float | None = msgspec.field(default=None, name="freedom")  # None is infinite
     lead: float | None = None  # over the best constant; known for all rows, not for segments
     lead_error: float | None = None
     repeats: tuple[float, ...] = ()  # the value in other runs of the same training

@@ -186,7 +186,7 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
         training=training,
         mean=mean and float(f"{mean:.10g}"),
         sd=sd and float(f"{sd:.6g}"),
-        rows=round(float(whole.counts.sum() * whole.worth), 1),
+        rows=round(float(whole.counts.sum() * whole.rows_per_weight), 1),
         dependence=round(_dependence(parts, whole), 2),
         text=column.holds_text,
         personal=column.personal,
@@ -200,7 +200,9 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
 def _dependence(parts: list[Histogram], whole: Histogram) -> float:
     """The design effect, from how much the parts differ in their bins or in their mean rank."""
     used = whole.counts > 0
-    counts = np.array([part.counts[used] * whole.worth for part in parts if part.counts.any()])
+    counts = np.array(
+        [part.counts[used] * whole.rows_per_weight for part in parts if part.counts.any()]
+    )
     if min(counts.shape) < 2:
         return 1.0
     sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()

@@ -86,8 +86,10 @@ def _pairs(rows: Rows, support: Array, actual: Array, predicted: Array, counts: 
 
 def _steps(steps: Array, counts: Array, classes: int) -> Columns:
     """Mistakes by how many classes too high they were. The outer steps hold those beyond."""
-    reach = min(classes - 1, _MOST_STEPS)
-    sums = np.delete(totals(steps.clip(-reach, reach) + reach, 2 * reach + 1, counts), reach)
-    places = np.delete(np.arange(-reach, reach + 1), reach)
-    beyond = (np.abs(places) == reach) & (reach < classes - 1)
+    farthest = min(classes - 1, _MOST_STEPS)
+    sums = np.delete(
+        totals(steps.clip(-farthest, farthest) + farthest, 2 * farthest + 1, counts), farthest
+    )
+    places = np.delete(np.arange(-farthest, farthest + 1), farthest)
+    beyond = (np.abs(places) == farthest) & (farthest < classes - 1)
     return {"steps": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}

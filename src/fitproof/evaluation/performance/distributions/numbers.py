@@ -64,8 +64,8 @@ def _residuals(rows: Rows) -> Columns:
     return means | {"low": low, "high": high, "rows": mass[filled].astype(float)}
 
 
-def _errors(errors: Array, weight: Array | None, kind: str, reach: float) -> Columns:
-    """A histogram whose last bin holds the errors beyond the `reach` quantile."""
-    edges = round_edges(0, float(landmarks(errors, reach, weight)))
+def _errors(errors: Array, weight: Array | None, kind: str, quantile: float) -> Columns:
+    """A histogram whose last bin holds the errors beyond the `quantile` quantile."""
+    edges = round_edges(0, float(landmarks(errors, quantile, weight)))
     counts = totals(binning.bins_of(errors, edges), len(edges) - 1, weight)
     return binning.histogram(edges, counts, error=kind)
