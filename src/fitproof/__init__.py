@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from fitproof.release.serving.guard import Guard as Guard
     from fitproof.release.serving.guard import Refused as Refused
     from fitproof.report.report import Report as Report
+    from fitproof.results.estimates import Estimate as Estimate
     from fitproof.results.findings import Finding as Finding
+    from fitproof.results.result import Result as Result
     from fitproof.stats.metrics.custom import metric as metric
     from fitproof.tour.demo import demo as demo
     from fitproof.tour.flights import demo_data as demo_data
@@ -40,11 +42,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items()} | {
+    "Estimate": "results.estimates",
     "Finding": "results.findings",
     "Guard": "release.serving.guard",
     "Predictor": "models.predictor",
     "Refused": "release.serving.guard",
     "Report": "report.report",
+    "Result": "results.result",
     "add_negatives": "data.synthetic.padding",
     "add_noisy_copies": "data.synthetic.padding",
     "assign": "assignment",

@@ -6,10 +6,13 @@ its keys in fitproof.toml all follow from those fields.
 
 import dataclasses
 import inspect
+import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
@@ -24,6 +27,8 @@ Column: TypeAlias = Any
 """A column's name, or its values."""
 
 Options = TypeVar("Options")
+
+_in_shell = False  # true of the whole process, so that worker threads word things alike
 
 
 def option(
@@ -55,6 +60,41 @@ def argument(help: str) -> Any:
 def flag(name: str) -> str:
     """An option as the command line spells it."""
     return "--" + name.replace("_", "-")
+
+
+@contextmanager
+def in_shell() -> Iterator[None]:
+    """Word options and commands for the command line, instead of for Python."""
+    global _in_shell
+    before, _in_shell = _in_shell, True
+    try:
+        yield
+    finally:
+        _in_shell = before
+
+
+def mention(name: str, value: str | float | None = None) -> str:
+    """An option as its reader would write it: `unit="user"` in Python, `--unit user` in a shell.
+
+    Without a value it is `unit=` or `--unit`. The value of a switch is True.
+    """
+    if not _in_shell:
+        spelt = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value
+        return f"{name}=" if value is None else f"{name}={spelt}"
+    if value is None or value is True:
+        return flag(name)
+    text = str(value)
+    if not re.fullmatch(r"[\w@%+=:,./-]+", text):
+        text = shlex.quote(text) if set(text) & set('"$`\\!') else f'"{text}"'
+    return f"{flag(name)} {text}"
+
+
+def mention_command(name: str, **options: str | float) -> str:
+    """A command as its reader would run it: `fitproof.check()` or `fitproof check`."""
+    words = [mention(option, value) for option, value in options.items()]
+    if _in_shell:
+        return f"`{' '.join(['fitproof', name, *words])}`"
+    return f"`fitproof.{name}({', '.join(words)})`"
 
 
 def as_keywords(kind: type, message: str) -> str:

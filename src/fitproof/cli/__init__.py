@@ -50,10 +50,12 @@ def _run(arguments: Sequence[str]) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
 
     from fitproof.io.files import STANDARD_OUTPUT, descriptor_of
+    from fitproof.options import in_shell
     from fitproof.report import terminal  # after parsing, so that --help stays instant
 
-    with terminal.progress():
-        result, options = getattr(fitproof, name).execute(given, command_line=True)
-    if options.json != "-" and descriptor_of(options.json or "-") != STANDARD_OUTPUT:
-        terminal.show(result, report=None if options.no_report else options.report)
+    with in_shell():
+        with terminal.progress():
+            result, options = getattr(fitproof, name).execute(given, command_line=True)
+        if options.json != "-" and descriptor_of(options.json or "-") != STANDARD_OUTPUT:
+            terminal.show(result, report=None if options.no_report else options.report)
     return result.exit_status

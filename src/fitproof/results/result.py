@@ -1,13 +1,14 @@
 """A command's whole answer as data, and its JSON form."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 import msgspec
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.results.estimates import estimate_table, pick
+from fitproof.results.estimates import Estimate, estimate_table, pick
 from fitproof.results.findings import SEVERITIES, Check, Evidence, Finding
 
 FORMAT = 1
@@ -21,6 +22,47 @@ class Verdict:
     tone: Tone
     headline: str
     sentences: list[str] = field(default_factory=list)
+
+
+class About(TypedDict, total=False):
+    """Plain facts of a run. Each command gives those that apply to it."""
+
+    data: str | None
+    task: str
+    classes: list[str]
+    models: list[str]
+    baselines: list[str]
+    metrics: list[str]  # the primary one first
+    headline_metrics: list[str]
+    directions: Mapping[str, str]  # which way is better, by metric
+    one_sided: list[str]
+    best_baselines: dict[str, str]  # by metric
+    partial_periods: list[str]
+    rows_per_second: dict[str, float]  # by model
+    method: str
+    # explain
+    response: str
+    remarks: dict[str, list[str]]
+    # crossval and split
+    folds: int
+    seed: int
+    files: dict[str, str]
+    # monitor
+    reference: str
+    guards: list[str]
+    # experiment and replay
+    control: str
+    units: dict[str, int]  # by arm
+    titles: dict[str, str]
+    direction: str
+    limits: dict[str, list[Any]]  # each guardrail's limit, and whether it is relative
+    fixed_horizon: bool
+    decision: dict[str, Any]
+    # init, check, accept and history
+    path: str
+    gates: str
+    run: int
+    benchmark: str
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,7 +80,7 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    about: dict[str, Any] = field(default_factory=dict)
+    about: About = field(default_factory=About)
     details: dict[str, pl.DataFrame] = field(default_factory=dict)
     exit_status: int = 0
 
@@ -52,7 +94,13 @@ class Result:
             **fields,
         )
 
-    def estimate(self, metric: str, model: str | None = None, **where: Any) -> dict[str, Any]:
+    def add_about(self, **facts: Unpack[About]) -> None:
+        """Add facts that the result does not have yet."""
+        if shared := self.about.keys() & facts.keys():
+            raise ValueError(f"The result already states {sorted(shared)}.")
+        self.about.update(facts)
+
+    def estimate(self, metric: str, model: str | None = None, **where: Any) -> Estimate:
         """One row of `estimates`: by default the first model's, over the whole data.
 
         Narrow it with `against`, `slice`, `period`, `dataset`, `fold` or `class_`.
@@ -66,7 +114,7 @@ class Result:
             raise InputError(
                 f'There is no estimate of "{metric}"{asked}. This result has: {known}.'
             )
-        return found.row(0, named=True)
+        return Estimate(found.row(0, named=True))
 
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite becomes null."""
@@ -98,4 +146,6 @@ class Result:
 def _plain(value: Any) -> Any:
     if isinstance(value, pl.DataFrame):
         return value.to_dict(as_series=False)
+    if isinstance(value, str):  # a note
+        return str(value)
     return value.tolist()  # NumPy's numbers and arrays

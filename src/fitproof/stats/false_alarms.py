@@ -1,0 +1,43 @@
+"""How often each command may warn about data that has no fault, and each check's share of that.
+
+The shares of a command's checks add up to no more than its rate (Bonferroni's inequality), so a
+new check has to find room here. A check divides its share among the tests that it makes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A command's false-alarm rate, dealt out by check: `EVALUATE["calibration"]`."""
+
+    rate: float
+    shares: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        if (spent := sum(self.shares.values())) > self.rate + 1e-12:
+            raise ValueError(f"The checks spend {spent:g} of a false-alarm rate of {self.rate:g}.")
+
+    def __getitem__(self, check: str) -> float:
+        return self.shares[check]
+
+
+EVALUATE = Budget(
+    0.05,
+    {
+        "calibration": 0.01,
+        "slices": 0.01,
+        "trends": 0.01,
+        "unit": 0.005,
+        "consistency": 0.004,
+        "bias": 0.002,
+        "predictions": 0.001,
+        "training": 0.0005,
+    },
+)
+CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
+BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
+EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})
+HISTORY = Budget(0.05, {"steps": 0.05})
+MONITOR = Budget(0.05, {"alerts": 0.05})  # of any alert at all, however long it runs
