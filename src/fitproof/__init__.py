@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from fitproof.monitoring.monitor import monitor as monitor
     from fitproof.release.accept import accept as accept
     from fitproof.release.check import check as check
+    from fitproof.release.guard import Guard as Guard
+    from fitproof.release.guard import Refused as Refused
     from fitproof.release.guard import guard as guard
     from fitproof.release.history import history as history
     from fitproof.release.init import init as init
-    from fitproof.release.serving.guard import Guard as Guard
-    from fitproof.release.serving.guard import Refused as Refused
     from fitproof.report.report import Report as Report
     from fitproof.results.estimates import Estimate as Estimate
     from fitproof.results.findings import Finding as Finding
@@ -44,9 +44,9 @@ __version__ = "0.1.0"
 _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items()} | {
     "Estimate": "results.estimates",
     "Finding": "results.findings",
-    "Guard": "release.serving.guard",
+    "Guard": "release.guard",
     "Predictor": "models.predictor",
-    "Refused": "release.serving.guard",
+    "Refused": "release.guard",
     "Report": "report.report",
     "Result": "results.result",
     "add_negatives": "data.synthetic.padding",

@@ -13,11 +13,11 @@ from fitproof.io.reading import Reading
 from fitproof.io.table import read_table
 from fitproof.models.opening import open_model
 from fitproof.options import Source, build
-from fitproof.release.gates.criteria import Criterion, criterion_gates, segmented
-from fitproof.release.gates.findings import finding_gates
-from fitproof.release.gates.rules import rule_gates
-from fitproof.release.serving import answers, invalid, skew
-from fitproof.release.serving.guard import Guard
+from fitproof.release import answers, skew
+from fitproof.release.criteria import Criterion, criterion_gates, segmented
+from fitproof.release.data_rules import rule_gates
+from fitproof.release.guard import Guard
+from fitproof.release.verdict import finding_gates
 from fitproof.results.findings import Evidence
 from fitproof.results.gates import Gate, gates_in
 from fitproof.results.result import Result
@@ -68,7 +68,7 @@ def assert_refuses_invalid(serve: Any, rows: Source, rule: Any) -> None:
     function, guard = open_model(serve, option="serve"), Guard(rule)
     sample = _sample(rows)
     sample.shown_to(function)(valid := guard(sample.rows))
-    _assert(invalid.refusal_gates(function, guard, valid))
+    _assert(answers.refusal_gates(function, guard, valid))
 
 
 def _sample(rows: Source) -> skew.Sample:

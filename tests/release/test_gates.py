@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 import fitproof
 from fitproof.cli import main
-from fitproof.release.runs.store import Benchmark
+from fitproof.release.runs import Benchmark
 from fitproof.stats.arrays import scramble
 from tests.samples import sample
 
@@ -332,8 +332,8 @@ def test_a_rare_segment_that_a_criterion_names_must_be_judged(project):
 
 
 def test_features_of_large_data_are_sampled_and_the_target_is_not(project, monkeypatch):
-    monkeypatch.setattr("fitproof.release.runs.summaries._MOST_ROWS", 3000)
-    monkeypatch.setattr("fitproof.release.runs.summaries._SAMPLED", 2000)
+    monkeypatch.setattr("fitproof.release.summaries._MOST_ROWS", 3000)
+    monkeypatch.setattr("fitproof.release.summaries._SAMPLED", 2000)
     project.accept(rows := project.rows())
     stored = Benchmark(project.folder / "fitproof-benchmark").read().summaries
     assert {each.column: each.rows for each in stored} == {"y": 4000, "region": 2000, "age": 2000}
@@ -364,7 +364,7 @@ def test_a_metric_that_a_sound_segment_loses_is_an_error(project):
 
 
 def test_a_change_outside_the_kept_sample_is_not_taken_for_none(project, monkeypatch):
-    monkeypatch.setattr("fitproof.release.runs.pairing._MOST_ROWS", 2000)
+    monkeypatch.setattr("fitproof.release.pairing._MOST_ROWS", 2000)
     project.accept(rows := project.rows(8000).drop("id"))
     unkept = np.argsort(np.argsort(scramble(np.arange(8000)))) >= 2000
     rows = rows.with_columns(

@@ -218,7 +218,7 @@ def test_a_plain_request_builds_no_table(monkeypatch):
         fitproof.Guard(RULES, "region = east and age > 50"),
         {"age": 30, "region": "east"},
     )
-    monkeypatch.setattr("fitproof.release.serving.guard.read_table", None)
+    monkeypatch.setattr("fitproof.release.guard.read_table", None)
     for request in (record, [record], pl.DataFrame([record]), pd.DataFrame([record])):
         assert guard(request) is request
 

@@ -10,7 +10,7 @@ import pytest
 
 import fitproof
 from fitproof.cli import main
-from fitproof.release.runs.store import Benchmark, Store
+from fitproof.release.runs import Benchmark, Store
 
 STORE, HOME = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"))
 

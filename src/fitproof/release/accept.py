@@ -1,25 +1,28 @@
+"""`accept`: make a run the benchmark, and measure its training noise."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
+import numpy as np
+import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
 from fitproof.options import argument, option
 from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
+from fitproof.release.changes import ENOUGH_RUNS
 from fitproof.release.check import CheckOptions, read_candidate
-from fitproof.release.gates.serving import retrained
-from fitproof.release.runs.history import run_estimates
-from fitproof.release.runs.recording import fingerprint, measured
-from fitproof.release.runs.repeats import check_same_rows, noise_sentence, noise_table
-from fitproof.release.runs.run import Measured, Run
-from fitproof.release.runs.store import BENCHMARK, Records
+from fitproof.release.history import run_estimates
+from fitproof.release.recording import fingerprint, measured
+from fitproof.release.runs import BENCHMARK, Measured, Records, Run
+from fitproof.release.serving import retrained
 from fitproof.report.report import Report
 from fitproof.results.findings import Evidence
-from fitproof.results.phrases import listing
+from fitproof.results.phrases import listing, number
 from fitproof.results.result import Verdict
 
 
@@ -86,3 +89,33 @@ def _retrained(run: Run, options: AcceptOptions) -> Iterator[list[Measured]]:
     check_same_rows(run, fingerprint(evaluation.dataset), "The data that fitproof.toml names")
     for dataset in retrained(checking, candidate, options.retrain):
         yield measured(Evaluation.of(dataset, evaluation.options, extend=True))
+
+
+def check_same_rows(run: Run, fingerprint: str, other: str) -> None:
+    if fingerprint != run.fingerprint:
+        raise InputError(
+            f"{other} has other rows than run {run.number} was checked on, so it cannot show "
+            "training noise. Run `fitproof check` on the same data, and accept that."
+        )
+
+
+def noise_table(run: Run) -> pl.DataFrame:
+    rows = [
+        (each.metric, each.slice, len(values), values.mean(), values.std(ddof=1))
+        for each in sorted(run.estimates, key=lambda e: (e.metric != run.metrics[0], bool(e.slice)))
+        if each.metric in run.metrics and each.repeats and each.value is not None
+        for values in [np.array([each.value, *each.repeats])]
+    ]
+    texts = {"metric": pl.String, "slice": pl.String, "runs": pl.Int64}
+    return pl.DataFrame(rows, texts | {"mean": pl.Float64, "sd": pl.Float64}, orient="row")
+
+
+def noise_sentence(noise: pl.DataFrame) -> str:
+    if noise.is_empty():
+        return "If training is random, measure its noise with --retrain 8 or --repeats."
+    metric, _, count, mean, spread = noise.row(0)
+    few = f" With fewer than {ENOUGH_RUNS} runs, gates will often be inconclusive."
+    return (
+        f"Over {count} training runs, {metric} has a mean of {number(mean)} and a standard "
+        f"deviation of {number(spread, digits=2)}.{few * (count < ENOUGH_RUNS)}"
+    )

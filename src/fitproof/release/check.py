@@ -1,27 +1,69 @@
-from dataclasses import dataclass, replace
+"""`check`: put every gate of a release together, and record the run."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import parse_rules
 from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.guards import Guards, guards
+from fitproof.engine.scoring import MARGIN
+from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
+from fitproof.evaluation.checks.calibration import CODE as MISCALIBRATED
+from fitproof.evaluation.checks.rules import CODE as RULE
 from fitproof.evaluation.evaluate import Examining, examine
+from fitproof.evaluation.performance.harm import LEAD_MARGIN, with_class_shares
 from fitproof.evaluation.performance.verdict import main_numbers
 from fitproof.evaluation.predictions import PredictionOptions, read, report
+from fitproof.evaluation.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
 from fitproof.io import limits
 from fitproof.io.files import write_text
 from fitproof.options import option
 from fitproof.project.command import command
-from fitproof.release.gates.candidate import Candidate
-from fitproof.release.gates.criteria import Criterion, segmented
-from fitproof.release.gates.release import Gating, Release
-from fitproof.release.gates.verdict import outcome, release_verdict
-from fitproof.release.runs.recording import describe_run
+from fitproof.release import benchmark as quality
+from fitproof.release import distribution, pairing
+from fitproof.release.changes import Change, changes
+from fitproof.release.criteria import (
+    Criterion,
+    Goal,
+    baseline_gate,
+    criterion_gates,
+    level_gates,
+    segmented,
+)
+from fitproof.release.data_rules import Candidate, data_gates
+from fitproof.release.recording import describe_run
+from fitproof.release.runs import Measured, Records, Run
+from fitproof.release.serving import Serving, serving_gates
+from fitproof.release.summaries import sampling_notes
+from fitproof.release.verdict import (
+    finding_gates,
+    outcome,
+    parse_waivers,
+    release_verdict,
+    waive,
+    with_gates,
+)
+from fitproof.release.worse_groups import worse_than_benchmark
 from fitproof.report.junit import to_junit
 from fitproof.report.report import Report
-from fitproof.results.gates import EXIT_STATUS
-from fitproof.results.phrases import listing, quoted
+from fitproof.results.estimates import estimate_table
+from fitproof.results.findings import Check, Evidence
+from fitproof.results.gates import EXIT_STATUS, Gate
+from fitproof.results.phrases import counted, listing, number, quoted
+from fitproof.stats.metrics import Metric
+
+_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, WORSE_SEGMENT, *distribution.CODES)
+
+
+@dataclass(kw_only=True)
+class Gating(Goal, Serving, Records):
+    """The options that `Release` reads."""
 
 
 @dataclass(kw_only=True)
@@ -83,3 +125,131 @@ def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None
         write_text(options.junit, to_junit(result))
     if options.summary:
         write_text(options.summary, result.to_markdown())
+
+
+class Release:
+    """What a candidate is held to. Faults in the settings show here, before any data is read."""
+
+    def __init__(self, options: Gating, folder: Path) -> None:
+        self.options = options
+        self.criteria = [Criterion.parse(text) for text in options.criteria]
+        self.waivers = parse_waivers(options.waive)
+        _, self.home = options.places(folder)
+        self.benchmark = self.home.read()
+
+    def judge(self, candidate: Candidate, found: Evidence) -> tuple[list[Gate], Evidence]:
+        """The gates, and what `evaluate` has `found` together with what they add."""
+        evaluation, fail_on = candidate.evaluation, self.options.fail_on
+        versus, changed, compared = self._against_benchmark(evaluation)
+        named = [f"{each.column} = {each.label}" for each in self.criteria if each.label]
+        unjudged, gap = quality.not_judged(versus, changed, evaluation, named)
+        found += unjudged + replace(compared, sentences=[])
+        searched = [c.code for c in compared.checks if c.status != "skipped"]
+        guarded = self._guards(evaluation)
+        held = any(change.metric.direction == "one" for change in changed)
+        gates = [
+            *finding_gates(found, [*fail_on, *searched], gated=["below-baseline"]),
+            *criterion_gates(evaluation, self.criteria),
+            baseline_gate(evaluation),
+            *([] if held else level_gates(evaluation, guarded)),
+            *versus,
+            *(gate for gate in gap if gate.code not in fail_on),
+            *serving_gates(self.options, candidate),
+            *data_gates(candidate),
+        ]
+        found.findings = [finding for finding in found.findings if finding.code != RULE]
+        gates, found.findings = waive(gates, found, self.waivers, _NEED_A_BENCHMARK)
+        return gates, with_gates(replace(found, sentences=compared.sentences), gates)
+
+    def notes(self, evaluation: Evaluation) -> list[str]:
+        limits = (
+            "A drop from the benchmark stops the release if it is beyond chance, and beyond "
+            f"{LEAD_MARGIN:.0%} of the lead over a constant or {MARGIN:.0%} of the value "
+            "(--margin)."
+        )
+        by_default = self.benchmark is not None and evaluation.options.margin is None
+        return ([limits] if by_default else []) + sampling_notes(evaluation)
+
+    @property
+    def _calibrated(self) -> bool:
+        """Waiving this finding says that only the ranking is used."""
+        return MISCALIBRATED not in self.waivers
+
+    def _guards(self, evaluation: Evaluation) -> Guards:
+        metrics, model = evaluation.once(with_class_shares).metrics, evaluation.dataset.models[0]
+        guarded = guards(metrics, model, calibrated=self._calibrated)
+        # A cut at 0.5 that nobody chose decides nothing where only the ranking is used.
+        idle = model.threshold is not None and evaluation.chosen(Roles).threshold is None
+        return replace(guarded, share=None) if idle and not self._calibrated else guarded
+
+    def _against_benchmark(
+        self, evaluation: Evaluation
+    ) -> tuple[list[Gate], list[Change], Evidence]:
+        if (benchmark := self.benchmark) is None:
+            gates, evidence = self._without_benchmark()
+            return gates, [], evidence
+        task, model = evaluation.dataset.task, evaluation.dataset.models[0]
+        gates = list(distribution.distribution_gates(evaluation, benchmark.summaries))
+        if (task.kind, list(task.classes)) != (benchmark.task, benchmark.classes):
+            statement = "The benchmark predicts other classes, or another kind of outcome."
+            advice = "Check --target, or accept this run."
+            return [Gate(quality.WORSE, "", "error", statement, advice), *gates], [], Evidence()
+        if self._calibrated and benchmark.kept.probabilistic and not model.probabilistic:
+            statement = "The benchmark gave probabilities, and this model does not."
+            advice = f"Check its output. If only the ranking is used, waive {MISCALIBRATED}."
+            gates.append(Gate(quality.WORSE, "probabilities", "failed", statement, advice))
+        evaluation = _with_unit_of(benchmark, evaluation)
+        guarded = self._guards(evaluation)
+        shared = pairing.beside(evaluation, self.home.predictions(benchmark), benchmark.kept)
+        every = changes(evaluation, guarded, benchmark, shared)
+        gates[:0] = quality.benchmark_gates(
+            evaluation, guarded, benchmark, every, self.options.jump
+        )
+        gated = {gate.subject for gate in gates}
+        known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
+        table = estimate_table(change.estimate | {"model": model.name} for change in known)
+        sentences = list(_sentences(every, gates, evaluation.primary, benchmark))
+        groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
+        return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
+
+    def _without_benchmark(self) -> tuple[list[Gate], Evidence]:
+        """That is an error only where the project had one."""
+        reason = "there is no benchmark yet (`fitproof accept`)"
+        checks = [Check(code, "skipped", reason) for code in _NEED_A_BENCHMARK]
+        sentence = (
+            "There is no benchmark yet, so no gate compared this run with an earlier one. "
+            "`fitproof accept` makes it the benchmark."
+        )
+        missing = f'There is no benchmark in "{self.home.folder}".'
+        advice = "Commit that folder, or create it with `fitproof accept --reason`."
+        gates = [Gate(quality.WORSE, "", "error", missing, advice)] if self.home.expected else []
+        return gates, Evidence(checks=checks, sentences=[sentence])
+
+
+def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
+    """A fault makes rows go wrong together. The unit that this suggests must not excuse it."""
+    dataset = evaluation.dataset
+    if not dataset.unit_inferred or benchmark.unit is not None:
+        return evaluation
+    independent = replace(dataset, unit=None, unit_inferred=False)
+    return Evaluation.of(independent, evaluation.options, extend=True)
+
+
+def _sentences(
+    changes: Mapping[Measured, Change | None], gates: list[Gate], primary: Metric, benchmark: Run
+) -> Iterator[str]:
+    """The benchmark's own value, the other metrics that failed, and those that have no gate."""
+    overall = {now.metric: change for now, change in changes.items() if not now.slice}
+    if main := overall.get(primary.name):
+        shared = f"the {counted(main.rows, 'row')} that both have"
+        rows = shared if main.paired else "other rows, which makes the comparison less exact"
+        mean = f", the mean of {main.runs} training runs," if main.runs > 1 else ""
+        yield f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
+    else:
+        yield f"The benchmark is {benchmark.title}."
+    statuses = {gate.subject: gate.status for gate in gates if gate.code == quality.WORSE}
+    failed = [c.metric for name, c in overall.items() if c and statuses.get(name) == "failed"]
+    if others := [in_sentence(metric) for metric in failed if metric.name != primary.name]:
+        yield f"This run falls short of it on {listing(others)}."
+    if unknown := [name for name, change in overall.items() if not (change or name in statuses)]:
+        yield f"It has no {listing(unknown, joiner='or')} to compare with, until the next `accept`."

@@ -1,12 +1,19 @@
+"""`init`: write the first fitproof.toml of a project."""
+
 import os
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import msgspec
 import polars as pl
 
 from fitproof.data.dataset import Dataset
+from fitproof.data.features.values import kind_of
 from fitproof.data.roles.outcomes import labelled_table
+from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
 from fitproof.io.files import write_text
@@ -14,16 +21,54 @@ from fitproof.models.running import load_and_run
 from fitproof.options import option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
-from fitproof.release.gates.criteria import Criterion, metric_of, segmented
-from fitproof.release.gates.goal import Goal
-from fitproof.release.proposal.rules import propose_rules
-from fitproof.release.proposal.template import toml_text
-from fitproof.release.runs.recording import settings_of
+from fitproof.release.criteria import Criterion, Goal, metric_of, segmented
+from fitproof.release.proposal import propose_rules
+from fitproof.release.recording import settings_of
 from fitproof.report.report import Report
 from fitproof.results.phrases import counted
 from fitproof.results.result import Verdict
 
 _THIS_RUN = ("out", "unseal")
+_TEXT = """\
+# Any option of any fitproof command can go here; a [command] table holds that command's own.
+# Paths are relative to this file. Options on the command line override it.
+
+# What is predicted, and from what? Is every feature known at the moment of predicting?
+# How will the outcome be collected once the model is live, and how late will it come?
+# Does acting on a prediction change the outcome? If so, keep a random holdout that nobody acts on.
+{roles}
+
+# How is success measured? The first metric decides; each one named here is gated.
+{metric}
+# What does each kind of error cost, in money or in time?
+{cost}
+# What happens today without the model? The current model or a rule of thumb is what to beat.
+{baseline}
+# Who must not be worse off when the total improves?
+{by}
+
+[check]
+# What is the model for, and which business number should it move?
+{goal}
+# What is good enough? Agree on it before you see results. Each is judged on its 95% interval.
+{criteria}
+# Findings that stop a release, as every error does, and those let through with a reason.
+# fail_on = ["miscalibrated"]
+# waive = {{ drift = "We opened a new region in May." }}
+# Test the code that answers requests, too.
+# serve = "serve.py:predict"
+
+# Proposed from {rows:,} rows, with room to spare. Tighten them with what you know.
+[check.rule]
+{rules}
+"""
+_ASKED = ("metric", "cost", "baseline", "by", "goal", "criteria")
+# By task: the metric, a criterion, the costs, and how predictions are given.
+_EXAMPLES = {
+    "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
+    "multiclass": ("f1_macro", "f1_macro >= 0.7", {"wrong": 1}, "prediction"),
+    "regression": ("mae", "wape <= 0.2", {"over": 1, "under": 3}, "prediction"),
+}
 
 
 @dataclass(kw_only=True)
@@ -88,3 +133,51 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     settings |= {key: value for key, value in given.items() if key not in settings}
     folder = Path(os.path.relpath(".", Path(options.out).parent))
     return relocated(settings, InitOptions, Path(), folder)
+
+
+def toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Rule]) -> str:
+    """What has no setting yet shows its example, commented out."""
+    examples = _examples(dataset)
+
+    def line(key: str) -> str:
+        return _line(key, settings[key]) if key in settings else f"# {_line(key, examples[key])}"
+
+    roles = [key for key in {**settings, **examples} if key not in _ASKED]
+    stated = (msgspec.to_builtins(rule) for rule in rules)
+    return _TEXT.format(
+        roles="\n".join(map(line, roles)),
+        **{key: line(key) for key in _ASKED},
+        rows=dataset.row_counts["read"],
+        rules="\n".join(_line(rule.pop("column"), rule) for rule in stated),
+    )
+
+
+def _examples(dataset: Dataset) -> dict[str, Any]:
+    metric, criterion, cost, role = _EXAMPLES[dataset.task.kind]
+    few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
+    return {
+        "data": "holdout.parquet",
+        **({} if dataset.models else {"model": "model.joblib", role: role}),
+        "id": "id",
+        "train": "train.parquet",
+        "metric": ["poisson_deviance" if dataset.task.skewed else metric],
+        "cost": cost,
+        "baseline": "current_model",
+        "by": list(few)[:3] or ["region"],
+        "goal": "Keep more customers by calling those who are about to leave.",
+        "criteria": [criterion],
+    }
+
+
+def _line(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _value(key)} = {_value(value)}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(_line(key, item) for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return msgspec.json.encode(value).decode().replace("\x7f", r"\u007f")

@@ -18,7 +18,7 @@ from fitproof.drift.histograms import Histogram, mean_and_sd
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.performance.harm import RISK
 from fitproof.parallel import in_parallel
-from fitproof.release.runs.summaries import Summary, outcomes, summarised
+from fitproof.release.summaries import Summary, outcomes, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
 from fitproof.stats.intervals import critical

@@ -1,26 +1,119 @@
-"""Where runs are kept: every run in a local store, and the accepted one in a folder to commit."""
+"""The record of a run, the local store of all runs, and the benchmark folder to commit."""
 
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 import polars as pl
 
 from fitproof.errors import InputError
 from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
-from fitproof.io.store import as_parquet, checksum, read_parquet, reading
+from fitproof.io.store import as_parquet, checksum, read_parquet, read_record, reading
 from fitproof.options import option
-from fitproof.release.runs.run import Run
+from fitproof.release.pairing import Kept
+from fitproof.release.summaries import Summary
 from fitproof.report.report import Report
 
+FORMAT = 1
 BENCHMARK = "fitproof-benchmark"
 _ABANDONED = 86_400  # seconds after which a draft belongs to no living run
+
+
+class Measured(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One metric of the model, overall or in a segment."""
+
+    metric: str
+    slice: str | None
+    rows: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    error: float | None = None
+    dof: float | None = msgspec.field(default=None, name="freedom")  # None is infinite
+    lead: float | None = None  # over the best constant; known for all rows, not for segments
+    lead_error: float | None = None
+    repeats: tuple[float, ...] = ()  # the value in other runs of the same training
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.metric, self.slice
+
+
+class BinLosses(msgspec.Struct, frozen=True):
+    """The `metric`'s loss in those `bins` of the column's summary that are large enough."""
+
+    column: str
+    metric: str
+    rows: int  # in all bins
+    bins: tuple[int, ...]
+    means: tuple[float, ...]
+    errors: tuple[float, ...]  # of the means, were the rows independent
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    number: int = 0  # its folder in the store
+    version: str
+    recorded: str
+    commit: str | None
+    status: str
+    reason: str | None = None  # why it was accepted
+    settings: dict[str, Any]
+    fingerprint: str
+    rows: int
+    task: str
+    classes: list[str]
+    unit: str | None = None  # the column, whether named or inferred
+    metrics: list[str]  # those that were asked for, primary first
+    directions: dict[str, str]
+    estimates: list[Measured]
+    summaries: list[Summary]
+    losses: list[BinLosses] = []
+    kept: Kept
+    predictions: str = "predictions.parquet"
+    checksum: str | None = None  # of that file
+
+    @property
+    def title(self) -> str:
+        return f"run {self.number}" + (f" (commit {short(self.commit)})" if self.commit else "")
+
+    def with_repeats(self, repeats: Iterable[list[Measured]]) -> "Run":
+        """This run, with the values that each estimate had in other runs of the same training."""
+        others = [{each.key: each.value for each in repeat} for repeat in repeats]
+        estimates = []
+        for each in self.estimates:
+            values = tuple(value for run in others if (value := run.get(each.key)) is not None)
+            estimates.append(msgspec.structs.replace(each, repeats=values))
+        return msgspec.structs.replace(self, estimates=estimates)
+
+    def to_json(self) -> str:
+        """A line for each field, estimate and column, so that a change can be reviewed."""
+
+        def text(value: Any) -> str:
+            return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+        lines = []
+        for key, value in msgspec.structs.asdict(self).items():
+            if key in ("estimates", "summaries", "losses"):
+                shown = "[" + ",".join(f"\n  {text(item)}" for item in value) + "\n ]"
+            else:
+                shown = text(value)
+            lines.append(f' "{key}": {shown}')
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "Run":
+        return read_record(path, cls, FORMAT, "delete its folder")
+
+
+def short(commit: str | None) -> str | None:
+    return commit and commit[:7] + "-dirty" * commit.endswith("-dirty")
 
 
 @dataclass(kw_only=True)

@@ -1,8 +1,9 @@
-"""From an evaluation to the record of its run."""
+"""Turn an evaluation into the record of its run."""
 
 import dataclasses
 import hashlib
 import subprocess
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -13,19 +14,24 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.values import as_floats, kind_of
+from fitproof.drift.columns import FIRST, HIGH, MISSING, WIDTH
 from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.losses import row_loss
 from fitproof.evaluation.performance.harm import gap_from_constant, with_class_shares
+from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.worsening import searched_losses
 from fitproof.models.frames import is_text
-from fitproof.release.runs.bin_losses import bin_losses
-from fitproof.release.runs.pairing import keep
-from fitproof.release.runs.run import Measured, Run
-from fitproof.release.runs.summaries import summarise
+from fitproof.release.pairing import keep
+from fitproof.release.runs import BinLosses, Measured, Run
+from fitproof.release.summaries import Summary, summarise
+from fitproof.stats.arrays import divide
 from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, weighted
 
 _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
 _UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary"}
 _UNRECORDED |= {"store", "benchmark"}
+_FEWEST_BIN_ROWS = 30  # a smaller bin says little, and could give a row away
 
 
 def describe_run(
@@ -125,3 +131,37 @@ def _commit_of(folder: Path) -> str | None:
     except (OSError, subprocess.CalledProcessError):
         return None
     return done.stdout.strip()
+
+
+def bin_losses(
+    evaluation: Evaluation, summaries: Sequence[Summary], metric: Metric
+) -> Iterator[BinLosses]:
+    """For the rows that slices are looked for in."""
+    dataset = evaluation.once(slicing_sample).dataset
+    losses, mass = row_loss(dataset, dataset.models[0], metric).values, dataset.mass
+    squared_mass = None if mass is None else weighted(mass, dataset.weight)
+    for summary, codes in binned_rows(evaluation, summaries):
+        sizes = np.bincount(codes, mass, WIDTH)
+        means = divide(np.bincount(codes, weighted(losses, mass), WIDTH), sizes)
+        squares = weighted(np.square(losses - means[codes]), squared_mass)
+        errors = divide(np.sqrt(np.bincount(codes, squares, WIDTH)), sizes)
+        rows = np.bincount(codes, dataset.count, WIDTH)
+        bins = [at for at in (MISSING, *range(FIRST, HIGH)) if rows[at] >= _FEWEST_BIN_ROWS]
+        figures = _rounded(means[bins], 4), _rounded(errors[bins], 2)
+        yield BinLosses(summary.column, metric.name, int(rows.sum()), tuple(bins), *figures)
+
+
+def binned_rows(
+    evaluation: Evaluation, summaries: Sequence[Summary]
+) -> Iterator[tuple[Summary, Array]]:
+    """Each feature that can name a group, with the bin of each row that is searched."""
+    sample = evaluation.once(slicing_sample)
+    usable = {scale.feature.name for scale in sample.scales}
+    for summary in summaries:
+        if summary.column in usable and not (summary.training or summary.groups):
+            codes, _ = summary.bins.read(evaluation.dataset.features[summary.column][sample.rows])
+            yield summary, codes
+
+
+def _rounded(values: Array, digits: int) -> tuple[float, ...]:
+    return tuple(float(f"{value:.{digits}g}") for value in values)

@@ -12,11 +12,10 @@ from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.performance.harm import RISK, judge_guards
 from fitproof.io.table import fold
-from fitproof.release.gates.changes import Change
-from fitproof.release.runs.recording import named_metrics
-from fitproof.release.runs.repeats import ENOUGH_RUNS
-from fitproof.release.runs.run import Measured, Run
-from fitproof.release.runs.summaries import summarise
+from fitproof.release.changes import ENOUGH_RUNS, Change
+from fitproof.release.recording import named_metrics
+from fitproof.release.runs import Measured, Run
+from fitproof.release.summaries import summarise
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.gates import Gate, Status, titled
 from fitproof.results.phrases import counted, listing, number, percent, some, with_interval

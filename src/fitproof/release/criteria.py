@@ -1,4 +1,4 @@
-"""Acceptance criteria, beating the best baseline, and predicting the right total."""
+"""The goal of a release: acceptance criteria, beating the baseline, and the right total."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,7 @@ from fitproof.evaluation.checks.bias import CODE as BIASED
 from fitproof.evaluation.checks.calibration import CODE as MISCALIBRATED
 from fitproof.evaluation.performance.comparison import widened
 from fitproof.io.table import Table, fold
+from fitproof.options import option
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status, titled
 from fitproof.results.phrases import quoted, with_interval
@@ -42,6 +43,33 @@ _INSTEAD = {
     "multiclass": "Use recall, precision, f1 or roc_auc.",
     "regression": "Name a column other than the outcome.",
 }
+
+
+@dataclass(kw_only=True)
+class Goal:
+    """Gates"""
+
+    goal: str | None = option("what the model is for; it heads each report", metavar="TEXT")
+    criteria: Sequence[str] = option(
+        'an acceptance criterion, as in "roc_auc >= 0.7", "mae <= 3 where region = north" or '
+        '"recall >= 0.5 for each class"; repeatable',
+        (),
+        metavar="TEXT",
+        repeat=True,
+    )
+    jump: float | None = option(
+        "the gain over the benchmark that is too good to trust (default: half of the way to "
+        "perfect; with a new feature a quarter, or 10% of the value)",
+        between=(0, 1e300),
+    )
+    fail_on: Sequence[str] = option(
+        "finding codes that stop the release, as every error does", (), metavar="A,B", commas=True
+    )
+    waive: Any = option(
+        "let a code or one gate through, and say why; repeatable",
+        metavar="CODE=REASON",
+        repeat=True,
+    )
 
 
 @dataclass(frozen=True)

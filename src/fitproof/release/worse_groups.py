@@ -15,11 +15,11 @@ from fitproof.engine.significance import p_of
 from fitproof.evaluation.performance.harm import RISK
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample
-from fitproof.release.gates.changes import two_sample_error
-from fitproof.release.runs.bin_losses import bin_losses, binned_rows
-from fitproof.release.runs.pairing import Shared
-from fitproof.release.runs.run import Run
-from fitproof.release.runs.summaries import Summary
+from fitproof.release.changes import two_sample_error
+from fitproof.release.pairing import Shared
+from fitproof.release.recording import bin_losses, binned_rows
+from fitproof.release.runs import Run
+from fitproof.release.summaries import Summary
 from fitproof.results.findings import Evidence, Finding
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric

@@ -1,20 +1,31 @@
-"""The data rules as gates."""
+"""The candidate's tables, and the gates that hold them to the data rules."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from fitproof.data.rules import Rule
 from fitproof.data.rules.violations import Violations, check_rules
+from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import suggestion
 from fitproof.evaluation.checks.rules import CODE
 from fitproof.evaluation.columns.trends import Trend, check_trends
 from fitproof.io.table import Table
-from fitproof.release.gates.candidate import Candidate
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import counted, listing, percent, quoted
 
 _ADVICE = {"failed": "Correct the data, or the rule.", "inconclusive": "Check on more data."}
 _TRENDS: dict[bool | None, Status] = {True: "failed", False: "passed", None: "inconclusive"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The model to be released, evaluated, with the tables that it came from and their rules."""
+
+    evaluation: Evaluation
+    table: Table
+    train: Table | None
+    rules: tuple[Rule, ...]
 
 
 def data_gates(candidate: Candidate) -> Iterator[Gate]:

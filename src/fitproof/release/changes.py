@@ -14,10 +14,12 @@ from fitproof.engine.guards import Guards
 from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
 from fitproof.evaluation.performance.harm import Difference
-from fitproof.release.runs import pairing
-from fitproof.release.runs.recording import measured, named_metrics
-from fitproof.release.runs.run import Measured, Run
+from fitproof.release import pairing
+from fitproof.release.recording import measured, named_metrics
+from fitproof.release.runs import Measured, Run
 from fitproof.stats.metrics import Metric
+
+ENOUGH_RUNS = 5  # to measure training noise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,11 +20,10 @@ from fitproof.models.opening import Framing, open_model
 from fitproof.models.outputs import as_model, predict_like
 from fitproof.options import flag, option
 from fitproof.progress import announce, track
-from fitproof.release.gates.candidate import Candidate
-from fitproof.release.guard import input_rules
-from fitproof.release.serving import answers, invalid, skew
-from fitproof.release.serving.guard import Guard
-from fitproof.release.serving.skew import Sample
+from fitproof.release import answers, skew
+from fitproof.release.data_rules import Candidate
+from fitproof.release.guard import Guard, input_rules
+from fitproof.release.skew import Sample
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import sample_rows
@@ -166,5 +165,5 @@ def _answer_gates(
     yield Gate(answers.FAILS, "raw input", "passed", f"Serving predicts for {valid}.")
     yield answers.agreement_gate(served, evaluated, dataset.task, sample)
     yield from answers.stability_gates(serve, sample, batch)
-    yield from invalid.refusal_gates(serve, guard, sample.rows)
-    yield from invalid.segment_gates(serve, guard, every_row)
+    yield from answers.refusal_gates(serve, guard, sample.rows)
+    yield from answers.segment_gates(serve, guard, every_row)

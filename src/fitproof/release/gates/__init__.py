@@ -1,1 +1,0 @@
-"""The gates of a release, one module for each kind."""

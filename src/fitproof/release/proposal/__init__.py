@@ -1,1 +1,0 @@
-"""The first fitproof.toml of a project, proposed from its data."""
