@@ -9,9 +9,8 @@ import fitproof
 from fitproof.data.features.bins import bin_column
 from fitproof.drift.changes import gravest
 from fitproof.drift.columns import Column
-from fitproof.drift.counting import Counting, as_reference
 from fitproof.drift.detection import run_tests
-from fitproof.drift.histograms import total
+from fitproof.drift.histograms import Counting, as_reference, total
 from fitproof.drift.variation import FALSE_ALARMS, allowance, dealt, excess_variance
 from fitproof.stats.rows import Groups
 from tests.monitored import ROLES, alerts, classified, wide

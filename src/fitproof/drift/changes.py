@@ -1,11 +1,44 @@
 """From a column's tests to its change, with a finding code and a sentence."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
-from fitproof.drift.columns import Column
+import numpy as np
+import polars as pl
+
+from fitproof.data.features.values import show
+from fitproof.data.personal import describes_people, masked, public_label
+from fitproof.drift.columns import (
+    FIRST,
+    HIGH,
+    LOW,
+    MISSING,
+    PREDICTED_CLASS,
+    RARE,
+    TOP_SCORE,
+    UNREADABLE,
+    Column,
+)
 from fitproof.drift.detection import Kind, Test, Tests
-from fitproof.drift.histograms import Histogram
-from fitproof.drift.sentences import code_of, sentence
+from fitproof.drift.histograms import Histogram, mean_and_sd
+from fitproof.results.phrases import number, percent, quoted, some
+
+_UPSTREAM = "Check the step that produces this column."
+ADVICE = {
+    "missing-column": "Restore the column. Until then, estimates do without the features.",
+    "changed-type": f"{_UPSTREAM} The model may misread these values.",
+    "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
+    "out-of-range": "Check the units, unless a season explains it. Train on such rows too.",
+    "new-category": "Check the spelling, and how the model treats a value it has never seen.",
+    "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
+    "drift": "If the change is real and lasting, label some recent rows and consider retraining.",
+    "anomalous-predictions": "Check that the same model is served, with the same inputs.",
+    "prediction-drift": "Look at the alerts on inputs. With none, check the model's version.",
+    "target-drift": "Check how outcomes are recorded. If the change is real, recalibrate.",
+}
+BROKEN = ("missing-column", "changed-type")  # the column cannot be read at all
+FAULTS = {"absent": "missing-column", "type": "changed-type", "missing": "missing-values"}
 
 
 @dataclass(frozen=True)
@@ -52,3 +85,122 @@ def described(
         sentence(column, kind, usual, seen, place, reference),
         place,
     )
+
+
+def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> str:
+    """The finding code. `place` is the bin whose share moved."""
+    if column.role == "target":
+        return "target-drift"
+    if column.role == "prediction":
+        odd = kind in ("unseen", "pile") or seen.shares.max() > 0.99
+        return "anomalous-predictions" if odd else "prediction-drift"
+    if kind == "unseen":
+        return "new-category" if column.edges is None else "out-of-range"
+    if kind == "share" and column.edges is None and place != RARE and not seen.counts[place]:
+        return "vanished-category"
+    return FAULTS.get(kind, "drift")
+
+
+def sentence(
+    column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None, reference: str
+) -> str:
+    """The change without a full stop. `reference` is what the usual data is called."""
+    name = _subject(column)
+
+    def share(histogram: Histogram, code: int) -> str:
+        return percent(histogram.counts[code] / max(histogram.counts.sum(), 1e-300))
+
+    match kind:
+        case "absent":
+            return f"the column {name} is missing"
+        case "type" if seen.as_text:
+            return f"{name} is stored as text; in {reference} it held numbers"
+        case "type":
+            held = "numbers" if column.edges is not None else "values of the same type"
+            return (
+                f"{name} holds values such as {_new_values(column, seen.examples)} in "
+                f"{share(seen, UNREADABLE)} of rows, where {reference} leads one to expect {held}"
+            )
+        case "missing":
+            now, then = share(seen, MISSING), share(usual, MISSING)
+            return f"{name} is empty in {now} of rows, against {then} in {reference}"
+        case "unseen":
+            return f"{name} {_unseen(column, seen, reference)}"
+        case "pile" if seen.repeats:
+            value = next(iter(seen.repeats))
+            if column.edges is None:
+                value = _new_values(column, [value])
+            else:
+                value = _brief(column, float(value))[0]
+            piled = percent(min(seen.pile / seen.counts.sum(), 1))
+            return f"{name} is {value} in {piled} of rows, far more often than in {reference}"
+        case "pile":
+            return f"{name} repeats no value"
+        case "level" | "spread":
+            return f"{name} {_moved(column, kind, usual, seen)} in {reference}"
+    assert place is not None
+    now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
+    return f"{name} is {_bin(column, place)} in {now} of rows, against {then} in {reference}"
+
+
+def _subject(column: Column) -> str:
+    if column.role != "prediction":
+        return quoted(column.name)
+    derived = column.name in (TOP_SCORE, PREDICTED_CLASS)
+    return f"the {column.name}" if derived else f"the output of {quoted(column.name)}"
+
+
+def _brief(column: Column, *values: float) -> list[str]:
+    """With no more digits than it takes to tell them apart."""
+    if column.personal:
+        return [masked(value) for value in values]
+    for digits in range(3, 16):
+        rounded = [v if v % 1 == 0 else float(f"{v:.{digits}g}") for v in map(float, values)]
+        if len(set(rounded)) == len(set(values)):
+            break
+    return [show(value) for value in rounded]
+
+
+def _new_values(column: Column, values: Collection[str]) -> str:
+    """They may be personal although the reference's were not, as when columns get mixed up."""
+    personal = column.personal or describes_people(pl.Series(list(values), dtype=pl.String))
+    return some(dict.fromkeys(public_label(value, personal) for value in list(values)[:3]), "or")
+
+
+def _unseen(column: Column, seen: Histogram, reference: str) -> str:
+    shares = seen.shares
+    if column.edges is None:
+        examples = _new_values(column, seen.examples)
+        return f"has new values, such as {examples}, in {percent(shares[LOW])} of rows"
+    sides = [
+        "{0} {2} in {1} of rows (as far as {3})".format(
+            word, percent(shares[code]), *_brief(column, edge, end)
+        )
+        for word, edge, code, end in zip(
+            ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.reach, strict=True
+        )
+        if shares[code] >= max(shares[LOW], shares[HIGH]) / 4
+    ]
+    return f"is {' and '.join(sides)}; {reference} has none"
+
+
+def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str:
+    values = np.array([mean_and_sd(column, side)[kind != "level"] or 0 for side in (usual, seen)])
+    ratio = np.abs(values).max() / max(abs(values[1] - values[0]), 1e-300)
+    digits = int(np.clip(np.log10(max(ratio, 1)) + 2, 3, 10))  # enough to show the difference
+    write = masked if column.personal else partial(number, digits=digits)
+    then, now = (write(float(value)) for value in values)
+    if kind == "level":
+        higher = (usual.shares.cumsum() - usual.shares / 2) @ seen.shares > 0.5
+        return f"runs {'higher' if higher else 'lower'}: it averages {now}, against {then}"
+    return f"has changed in spread: its standard deviation is {now}, against {then}"
+
+
+def _bin(column: Column, place: int) -> str:
+    if column.edges is None:
+        return "one of its rare values" if place == RARE else quoted(column.label(place - FIRST))
+    low, high = column.edges[place - FIRST : place - FIRST + 2]
+    start, end = _brief(column, low, high)
+    if low == high:
+        return start
+    return f"from {start} to {'' if high == column.edges[-1] else 'under '}{end}"

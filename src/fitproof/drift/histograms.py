@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from fitproof.drift.columns import FIRST, LOW, WIDTH, Column
-from fitproof.stats.arrays import divide
-from fitproof.stats.rows import Array
+from fitproof.data.dataset import Dataset
+from fitproof.data.features.values import kind_of
+from fitproof.drift.columns import FIRST, LOW, NEW, RARE, UNREADABLE, WIDTH, Column
+from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.rows import Array, Groups, take, weighted
 
 MOST_EXAMPLES = 20
 _COARSE = 10
+_SAMPLED = 1_000  # rows of each group, in which a repeated value is sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,3 +100,168 @@ def total(histograms: Sequence[Histogram]) -> Histogram:
 def _commonest(counts: list[dict[str, Any]]) -> dict[str, Any]:
     summed = sum((Counter(each) for each in counts if each), Counter[str]())
     return dict(summed.most_common(MOST_EXAMPLES))
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """The groups and weights under which rows are counted."""
+
+    groups: Groups
+    mass: Array | None = None
+    squared_mass: Array | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, groups: Groups | None = None) -> "Counting":
+        squared = None if dataset.mass is None else weighted(dataset.mass, dataset.weight)
+        return cls(groups or Groups.whole(len(dataset)), dataset.mass, squared)
+
+    @cached_property
+    def _slots(self) -> Array:
+        return self.groups.codes * np.intp(WIDTH)
+
+    @cached_property
+    def _squares(self) -> list[float]:
+        return self.groups.sum(self.squared_mass).astype(float).tolist()
+
+    def histograms(self, column: Column, values: pl.Series | None) -> tuple[Array, list[Histogram]]:
+        """Each row's bin, and each group's histogram. `values` is None for an absent column."""
+        if values is None:
+            codes, found = self.histograms(column, pl.Series().clear(len(self.groups.codes)))
+            # Its cells are not empty ones, from which an estimator may have learnt something.
+            return codes + UNREADABLE, [replace(histogram, absent=True) for histogram in found]
+        codes, numbers = column.read(values)
+        counts = np.bincount(self._slots + codes, self.mass, len(self.groups) * WIDTH)
+        counts = counts.astype(float).reshape(-1, WIDTH)
+        moments = self._moments(column, numbers, counts)
+        retyped = numbers is not None and not column.holds_text and kind_of(values) == "category"
+        retyped = retyped and not counts[:, UNREADABLE].any()
+        found, unseen = [], counts[:, column.unseen].sum(1).tolist()
+        for group, (own, strays) in enumerate(zip(counts, unseen, strict=True)):
+            as_text = bool(retyped and own[LOW:].any())
+            repeats = self._repeats(group, values, codes, numbers) if own[LOW:].any() else {}
+            histogram = Histogram(
+                own, self._squares[group], strays, moments[group], as_text=as_text, repeats=repeats
+            )
+            if strays or own[UNREADABLE]:
+                members = self.groups.members[group]
+                histogram = _with_examples(histogram, column, members, values, codes, numbers)
+            found.append(histogram)
+        return codes, found
+
+    @cached_property
+    def _samples(self) -> list[tuple[Array, Array]]:
+        """Some rows of each group, with weights that add up to the group's."""
+        samples, masses = [], self.groups.sum(self.mass)
+        for members, mass in zip(self.groups.members, masses, strict=True):
+            rows = np.arange(len(self.groups.codes)) if isinstance(members, slice) else members
+            rows = rows[sample_rows(len(rows), _SAMPLED)]
+            weight = np.ones(len(rows)) if self.mass is None else self.mass[rows]
+            samples.append((rows, weight * mass / (weight.sum() or 1)))
+        return samples
+
+    def _repeats(
+        self, group: int, values: pl.Series, codes: Array, numbers: Array | None
+    ) -> dict[str, float]:
+        """The number or rare category that a group repeats most, which no bin would show."""
+        rows, weight = self._samples[group]
+        unbinned = codes[rows] == RARE if numbers is None else codes[rows] >= LOW
+        if not len(rows := rows[unbinned]):
+            return {}
+        keys = values.gather(rows).hash().to_numpy() if numbers is None else numbers[rows]
+        _, places, copies = np.unique(keys, return_inverse=True, return_counts=True)
+        weights = np.bincount(places, weight[unbinned]) * (copies > 1)
+        row = int(rows[(places == weights.argmax()).argmax()])
+        value = values[row] if numbers is None else float(numbers[row])
+        return {str(value)[:80]: float(weights.max())} if weights.any() else {}
+
+    def _moments(self, column: Column, numbers: Array | None, counts: Array) -> Array:
+        if numbers is None or column.edges is None:
+            return np.zeros((len(counts), 3))
+        offsets, weight = numbers - column.edges[0], counts.sum(1)
+        if counts[:, [*range(LOW), *column.unseen]].any() or np.ptp(column.edges) > 1e150:
+            unusable = ~(np.abs(offsets) < 1e150)
+            offsets[unusable] = 0
+            weight -= self._sum(weighted(unusable, self.mass))
+        first = weighted(offsets, self.mass)
+        return np.column_stack([weight, self._sum(first), self._sum(first * offsets)])
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.append(0, np.flatnonzero(np.diff(self.groups.codes)) + 1)
+
+    def _sum(self, values: Array) -> Array:
+        """Rows usually come in long runs of one period, which add up fastest as such."""
+        if len(self._starts) > len(values) / 50:
+            return self.groups.sum(values)
+        sums = np.add.reduceat(values, self._starts, dtype=float)
+        return np.bincount(self.groups.codes[self._starts], sums, len(self.groups))
+
+
+def as_reference(
+    column: Column, values: pl.Series, counting: Counting
+) -> tuple[Array, list[Histogram]]:
+    """Histograms whose strays are the rows that the other periods would not have foreseen."""
+    codes, histograms = counting.histograms(column, values)
+    groups = counting.groups
+    if len(groups) < 2:
+        return codes, histograms
+    rows = np.flatnonzero(_far_out(column, codes, histograms))
+    group = groups.codes[rows]
+    lone = rows[_lone(column, values.gather(rows), group)] if len(rows) else rows
+    strays = np.bincount(groups.codes[lone], take(counting.mass, lone), len(groups))
+    return codes, [
+        replace(each, strays=float(own)) if own > each.strays else each  # infinities are already
+        for each, own in zip(histograms, strays, strict=True)
+    ]
+
+
+def _lone(column: Column, values: pl.Series, group: Array) -> Array:
+    """The values that only their own group has, or that lie beyond the range of all the others."""
+    if column.edges is None:
+        frame, own = pl.DataFrame({"value": values, "group": group}), pl.col("group")
+        return frame.select((own.min() == own.max()).over("value")).to_series().to_numpy()
+    numbers = values.cast(pl.Float64, strict=False).to_numpy()
+    lone = np.zeros(len(numbers), bool)
+    for side in (numbers, -numbers):
+        others = side[group != group[side.argmax()]]
+        lone |= side > others.max(initial=-np.inf)
+    return lone
+
+
+def _far_out(column: Column, codes: Array, histograms: list[Histogram]) -> Array:
+    """The rows that could be strays, which are few: most bins are filled by every period."""
+    periods = np.sum([histogram.counts > 0 for histogram in histograms], axis=0)
+    periods[:LOW] = 0
+    if column.edges is None:
+        doubtful = periods == 1
+        doubtful[-1] = True
+    else:
+        shared = np.flatnonzero(periods > 1)
+        doubtful = periods > 0
+        if len(shared):
+            doubtful[shared[0] + 1 : shared[-1]] = False
+    return doubtful.take(codes)
+
+
+def _with_examples(
+    histogram: Histogram,
+    column: Column,
+    members: Array | slice,
+    values: pl.Series,
+    codes: Array,
+    numbers: Array | None,
+) -> Histogram:
+    own = codes[members]
+
+    def rows_in(*bins: int) -> Array:
+        found = np.flatnonzero(np.logical_or.reduce([own == code for code in bins]))
+        return found if isinstance(members, slice) else members[found]
+
+    if numbers is not None and histogram.strays:
+        outside = take(numbers, rows_in(*column.unseen))
+        histogram = replace(histogram, reach=(float(outside.min()), float(outside.max())))
+    odd = rows_in(UNREADABLE, NEW) if column.edges is None else rows_in(UNREADABLE)
+    if len(odd):
+        examples = Counter(str(value)[:80] for value in values.gather(odd[:2000]))
+        histogram = replace(histogram, examples=dict(examples.most_common(MOST_EXAMPLES)))
+    return histogram

@@ -11,10 +11,9 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import bin_column
 from fitproof.drift.changes import Change, gravest
 from fitproof.drift.columns import FIRST, LOW, Column, Role, mid_ranks
-from fitproof.drift.counting import Counting
 from fitproof.drift.detection import Tests, run_tests
 from fitproof.drift.distances import distances
-from fitproof.drift.histograms import Histogram, mean_and_sd, total
+from fitproof.drift.histograms import Counting, Histogram, mean_and_sd, total
 from fitproof.drift.variation import PARTS, dealt
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array, Groups

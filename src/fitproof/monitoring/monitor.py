@@ -1,16 +1,15 @@
 from dataclasses import dataclass
 
 from fitproof.errors import InputError
+from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import is_history, open_folder
-from fitproof.monitoring.history.merging import OnConflict
 from fitproof.monitoring.history.updating import recall, update
 from fitproof.monitoring.judgement import judge
 from fitproof.monitoring.judgement.timeline import Timeline
 from fitproof.monitoring.judgement.verdict import monitoring_verdict
 from fitproof.monitoring.options import Monitoring, watched_metrics
-from fitproof.monitoring.reading import Production, learn, watch
-from fitproof.monitoring.summaries.large import marked
-from fitproof.monitoring.summaries.reference import Reference
+from fitproof.monitoring.reading import Production, learn, marked, watch
+from fitproof.monitoring.reference import Reference
 from fitproof.options import Source, argument, option
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report

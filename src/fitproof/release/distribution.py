@@ -11,10 +11,9 @@ from scipy import special
 from fitproof.data.dataset import Dataset
 from fitproof.drift.changes import gravest
 from fitproof.drift.columns import FIRST, LOW
-from fitproof.drift.counting import Counting
 from fitproof.drift.detection import Tests, run_tests
 from fitproof.drift.distances import distances
-from fitproof.drift.histograms import Histogram, mean_and_sd
+from fitproof.drift.histograms import Counting, Histogram, mean_and_sd
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.performance.harm import RISK
 from fitproof.parallel import in_parallel

@@ -24,8 +24,7 @@ from fitproof.drift.columns import (
     is_categorical,
     mid_ranks,
 )
-from fitproof.drift.counting import Counting
-from fitproof.drift.histograms import Histogram, mean_and_sd, total
+from fitproof.drift.histograms import Counting, Histogram, mean_and_sd, total
 from fitproof.drift.variation import PARTS, dealt
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import Features, bin_features, binned_features

@@ -5,11 +5,11 @@ from typing import TypeAlias
 import numpy as np
 
 from fitproof.drift.columns import Column
-from fitproof.monitoring.estimators import outcomes, reweighting
-from fitproof.monitoring.estimators.expectation import Inputs
-from fitproof.monitoring.estimators.learner import Recipe
 from fitproof.monitoring.options import Monitoring
 from fitproof.stats.rows import Array
+from fitproof.unlabelled import outcomes, reweighting
+from fitproof.unlabelled.expectation import Inputs
+from fitproof.unlabelled.learner import Recipe
 
 Estimator: TypeAlias = outcomes.ClassModel | outcomes.LossModel | reweighting.Reweighting
 

@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 from scipy import special
 
-from fitproof.monitoring.estimators.expectation import Expectation, Inputs
-from fitproof.monitoring.estimators.learner import Learner, Recipe, learn
-from fitproof.monitoring.estimators.ridge import Problem
 from fitproof.stats.rows import Array, Rows
+from fitproof.unlabelled.expectation import Expectation, Inputs
+from fitproof.unlabelled.learner import Learner, Recipe, learn
+from fitproof.unlabelled.ridge import Problem
 
 MOST_OPTIONS = 10  # classes that a row is given a chance of; beyond that they are drawn
 _STRATA = np.array([0, 0.2, 0.4, 0.6, 0.75, 0.87, 0.95, 0.985, 0.997, 1])

@@ -1,6 +1,7 @@
 """A data set's rows as the frame that a history stores, and back."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,10 @@ from fitproof.stats.rows import Array, Groups
 
 _ARRAYS = ("weight", "count", "unit", "time")
 _FEATURE, _SEGMENT = "feature ", "segment "
+_NOT_VALUES = ("target", "batch", "key", "copy")  # 0.1.0 stored the last two
+_ENOUGH_PAIRS = 1000  # if none of so many pairs of rows is alike, values tell rows apart
+_STANDARD_ERRORS = 4
+_DISTINCT = 0.9  # the share of rows with values of their own, below which values are coarse
 
 
 def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
@@ -79,3 +84,116 @@ def row_hashes(frame: pl.DataFrame) -> Array:
         elif values.name == "score":
             hashes = scramble(hashes ^ values.to_numpy().max(1).view(np.uint64))
     return hashes
+
+
+OnConflict: TypeAlias = Literal["add", "replace"]
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """For each new row, the position of the stored row that it matches, or -1."""
+
+    resent: Array  # it is that row
+    conflicting: Array  # it has the id and time of that row, which is not resent, and other values
+    lookalikes: int = 0  # new rows without an id that are like stored ones, as chance explains
+    coarse: bool = False  # there are conflicts, and rows often have the same values
+
+    @classmethod
+    def of(cls, stored: pl.DataFrame, new: pl.DataFrame) -> "Overlap":
+        shared = [name for name in new.columns if name in stored and name not in _NOT_VALUES]
+        both = pl.concat([stored.select(shared), new.select(shared)], how="vertical_relaxed")
+        old, fresh = np.split(row_hashes(_rounded(both)), [stored.height])
+        resent = _paired(old, fresh, stored["target"], new["target"])
+        none = np.full(new.height, -1)
+        if "id" in shared:
+            names = both.select(name for name in ("id", "time") if name in shared)
+            old_keys, new_keys = np.split(row_hashes(names), [stored.height])
+            conflicting = _pair_rest(old_keys, new_keys, resent)
+            values = both.drop("id").head(stored.height)
+            coarse = (conflicting >= 0).any() and values.n_unique() < _DISTINCT * stored.height
+            return cls(resent, conflicting, coarse=bool(coarse))
+        if _is_beyond_chance(old, fresh):
+            return cls(resent, none)
+        whole = _whole_batches(old, fresh, stored, new["target"])
+        return cls(whole, none, int((resent >= 0).sum() - (whole >= 0).sum()))
+
+
+def all_but(count: int, rows: Array) -> Array:
+    return np.delete(np.arange(count), rows)
+
+
+def stamped(new: pl.DataFrame) -> pl.DataFrame:
+    """Rows with a mark of the batch that brought them."""
+    return new.with_columns(batch=pl.lit(fingerprint(new), pl.Int64))
+
+
+def in_fixed_order(frame: pl.DataFrame) -> pl.DataFrame:
+    """An order that does not depend on how the rows were batched."""
+    values = frame.drop(_NOT_VALUES, strict=False)
+    return frame.drop("key", "copy", strict=False)[pl.Series(row_hashes(values)).arg_sort()]
+
+
+def _rounded(frame: pl.DataFrame) -> pl.DataFrame:
+    """Fractions in single precision, since another file type or machine changes later digits."""
+    columns = []
+    for values in frame:
+        if values.dtype == pl.Array:
+            values = values.cast(pl.Array(pl.Float32, values.to_numpy().shape[1])).cast(
+                values.dtype
+            )
+        elif values.dtype.is_float() and values.name != "time":
+            rounded = values.cast(pl.Float32).cast(values.dtype)
+            values = values.zip_with(values == values.floor(), rounded).fill_nan(None)
+        columns.append(values)
+    return pl.DataFrame(columns)
+
+
+def _paired(old: Array, new: Array, old_target: pl.Series, new_target: pl.Series) -> Array:
+    """For each new hash, the position of an equal old one or -1. Equal outcomes pair first."""
+    old_outcomes, new_outcomes = (row_hashes(t.to_frame()) for t in (old_target, new_target))
+    exact = _pair_rest(old ^ old_outcomes, new ^ new_outcomes, np.full(len(new), -1))
+    return np.maximum(exact, _pair_rest(old, new, exact))
+
+
+def _pair_rest(old: Array, new: Array, earlier: Array) -> Array:
+    """Pair equal hashes, each once, among the rows that an earlier pairing has left."""
+    free, waiting = all_but(len(old), earlier[earlier >= 0]), np.flatnonzero(earlier < 0)
+    free, waiting = free[old[free].argsort()], waiting[new[waiting].argsort()]
+    theirs, ours = old[free], new[waiting]
+    copy = np.arange(len(ours)) - ours.searchsorted(ours)
+    position = theirs.searchsorted(ours) + copy
+    matched = position < theirs.searchsorted(ours, "right")
+    paired = np.full(len(new), -1)
+    paired[waiting[matched]] = free[position[matched]]
+    return paired
+
+
+def _is_beyond_chance(old: Array, new: Array) -> bool:
+    """Whether stored and new rows are alike more often than the rows within either are."""
+
+    def alike(hashes: Array) -> float:
+        counts = np.unique(hashes, return_counts=True)[1].astype(float)
+        return float((counts * (counts - 1)).sum() / 2)
+
+    within = alike(old) + alike(new)
+    pairs = (len(old) * (len(old) - 1) + len(new) * (len(new) - 1)) / 2
+    if not within:
+        return pairs >= _ENOUGH_PAIRS
+    ratio = len(old) * len(new) / pairs
+    across = alike(np.concatenate([old, new])) - within
+    expected = within * ratio
+    return across > 2 * expected + _STANDARD_ERRORS * np.sqrt(expected * (1 + ratio))
+
+
+def _whole_batches(old: Array, new: Array, stored: pl.DataFrame, target: pl.Series) -> Array:
+    """Pair rows only if they are an earlier batch, or a file that has grown from all of those."""
+    batches = stored["batch"].to_numpy()
+    marks, sizes = np.unique(batches, return_counts=True)
+    candidates = [np.flatnonzero(batches == mark) for mark in marks[sizes == len(new)]]
+    paired = np.full(len(new), -1)
+    for rows in [np.arange(len(old)), *candidates]:
+        head = slice(len(rows))
+        if np.array_equal(np.sort(old[rows]), np.sort(new[head])):
+            paired[head] = rows[_paired(old[rows], new[head], stored["target"][rows], target[head])]
+            break
+    return paired

@@ -4,25 +4,30 @@ Each period's rows are a Parquet file that is never changed. One index, replaced
 names those files with their checksums, and holds the periods' summaries.
 """
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
+import numpy as np
 import polars as pl
 
+from fitproof.data.task import Task, task_named
 from fitproof.io.files import copying_from, ignore_in_git, locked, write_bytes, write_text, writing
-from fitproof.io.store import as_parquet, checksum, read_parquet, reading, verified
+from fitproof.io.store import as_parquet, check_format, checksum, read_parquet, reading, verified
 from fitproof.models.running import without_predictors
-from fitproof.monitoring.history.packing import pack, unpack
-from fitproof.monitoring.summaries.reference import Reference
-from fitproof.monitoring.summaries.summary import Summary
+from fitproof.monitoring.periods import Summary
+from fitproof.monitoring.reference import Reference
 
 _REFERENCE, _INDEX, _ROWS, _JOURNAL = "reference.msgpack", "history.msgpack", "periods", ".journal"
 _PERIOD_FILES = f"{_ROWS}/{'[0-9a-f]' * 16}.parquet"
 _OTHERWISE = "start a new history"
+FORMAT = 2  # 1 had no checksum
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -139,3 +144,38 @@ class Folder:
     def _ignore_in_git(self) -> None:
         names = (_REFERENCE, _INDEX, _ROWS, _JOURNAL, f".{_INDEX}.lock", ".*.draft")
         ignore_in_git(self.path, [f"/{name}" for name in names])
+
+
+def pack(path: Path, value: object) -> None:
+    body = msgspec.msgpack.encode(value, enc_hook=_plain)
+    write_bytes(path, msgspec.msgpack.encode((FORMAT, (checksum(body), body))), private=True)
+
+
+def unpack(path: Path, kind: type[T]) -> T:
+    with reading(path, "start a new history"):
+        version, raw = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
+        check_format(path, version, (1, FORMAT))
+        body = bytes(raw)
+        if version > 1:
+            expected, body = msgspec.msgpack.decode(body, type=tuple[str, bytes])
+            verified(body, expected)
+        return msgspec.msgpack.decode(body, type=kind, dec_hook=_built)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pl.DataFrame | pl.Series):
+        pl.DataFrame(value).write_ipc(stored := io.BytesIO())
+        return stored.getvalue()
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return value.item()  # NumPy's numbers
+
+
+def _built(kind: Any, value: Any) -> Any:
+    if kind is Task:
+        return msgspec.convert(value, task_named(value["kind"]))
+    if kind in (pl.DataFrame, pl.Series):
+        frame = pl.read_ipc(io.BytesIO(value))
+        return frame if kind is pl.DataFrame else frame.to_series()
+    dtype, shape, cells = value
+    return np.frombuffer(cells, dtype).reshape(shape)

@@ -1,6 +1,7 @@
 """One run on a history: fit or recall the reference, then add a batch and late labels."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +12,24 @@ from fitproof.data.encoding.periods import cut
 from fitproof.engine.large.passes import refusal
 from fitproof.errors import InputError
 from fitproof.monitoring.history import batches
+from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import Folder, Saved
-from fitproof.monitoring.history.history import History
-from fitproof.monitoring.history.merging import OnConflict
-from fitproof.monitoring.history.settings import inherit, settings_of
+from fitproof.monitoring.history.stored_rows import History
 from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
+from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reading import Production, learn, read_production
-from fitproof.monitoring.summaries.production import summarise
-from fitproof.monitoring.summaries.reference import Reference
-from fitproof.monitoring.summaries.summary import Summary
-from fitproof.options import Source
+from fitproof.monitoring.reference import Reference, summarise
+from fitproof.monitoring.watched import is_code
+from fitproof.options import Source, flag
 from fitproof.results.phrases import counted, quoted
+
+FIXED = (
+    *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous", "by"),
+    *("every", "timezone", "threshold", "metric", "beta", "quantile", "value", "cost", "seed"),
+    "tweedie_power",
+)
+_CODE = "<code> "  # only a name is kept: opening a history never runs what it names
 
 
 def recall(history: Folder, source: Source, options: Monitoring) -> Reference:
@@ -83,3 +90,34 @@ def update(
     notes += history.notes
     notes.append(f"The history in {quoted(folder.path)} holds {counted(last + 1, 'period')}.")
     return Production(periods, timed, batch, notes, news)
+
+
+def settings_of(options: Any) -> dict[str, Any]:
+    return {name: _plain(name, getattr(options, name)) for name in FIXED}
+
+
+def inherit(options: Any, saved: dict[str, Any], folder: str) -> None:
+    defaults, settings = settings_of(type(options)()), settings_of(options)
+    for name, kept in saved.items():
+        given = settings.get(name, kept)
+        if given == kept or (name, given, kept) == ("method", "auto", None):
+            continue
+        if given != defaults[name]:
+            raise InputError(
+                f'The reference in "{folder}" was fitted with {flag(name)} {kept or "unset"}, not '
+                f"{given}. Leave the option out, or name a new --history."
+            )
+        if _CODE in str(kept):
+            raise InputError(f'"{folder}" stores no code. Give the same {flag(name)} again.')
+        setattr(options, name, kept)
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(name, item) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return value
+    plain = isinstance(value, str | int | float | None)
+    if not plain or (name in ("slice", "metric") and is_code(value)):
+        return f"{_CODE}{getattr(value, '__name__', None) or getattr(value, 'name', value)}"
+    return value

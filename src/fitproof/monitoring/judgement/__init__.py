@@ -3,11 +3,10 @@
 import numpy as np
 import polars as pl
 
-from fitproof.monitoring.judgement.columns import data_alerts
-from fitproof.monitoring.judgement.decisions import decision_alerts
+from fitproof.monitoring.judgement.alerts import decision_alerts, volume_alerts
+from fitproof.monitoring.judgement.data_changes import data_alerts
 from fitproof.monitoring.judgement.drops import judge_performance
 from fitproof.monitoring.judgement.timeline import Timeline
-from fitproof.monitoring.judgement.volume import volume_alerts
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import percent
 

@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from fitproof.drift import pairs
+from fitproof.monitoring.judgement.guards import Standing, remark
 from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
-from fitproof.monitoring.judgement.standing import Standing, remark
 from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted

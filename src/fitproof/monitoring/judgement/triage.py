@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from fitproof.drift.sentences import FAULTS
+from fitproof.drift.changes import FAULTS
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import some
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from fitproof.engine.evaluation import Row
 from fitproof.engine.standing import in_sentence
-from fitproof.monitoring.judgement.decisions import DECISIONS
+from fitproof.monitoring.judgement.alerts import DECISIONS
 from fitproof.monitoring.judgement.drops import DROP, IN_SEGMENT
-from fitproof.monitoring.judgement.table import NOTABLY_OUTSIDE
+from fitproof.monitoring.judgement.performance import NOTABLY_OUTSIDE
 from fitproof.monitoring.judgement.timeline import Timeline
 from fitproof.results.estimates import one, pick
 from fitproof.results.findings import Evidence

@@ -1,6 +1,6 @@
 """The columns that are watched, and the pass that reduces their rows to bins and histograms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,13 +13,13 @@ from fitproof.data.features.bins import Feature, bin_column
 from fitproof.drift.columns import PREDICTED_CLASS, TOP_SCORE, Column, Role, is_categorical
 from fitproof.engine.features import Features
 from fitproof.errors import InputError, suggestion
-from fitproof.monitoring.estimators.expectation import Inputs
-from fitproof.monitoring.estimators.slicing import apply_slices
+from fitproof.models.imports import import_named
 from fitproof.monitoring.options import Monitoring
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.expectation import Inputs
 
 T = TypeVar("T")
 _ENOUGH, _CALENDAR_ROWS = 50_000, 5_000
@@ -156,3 +156,45 @@ def _same(values: pl.Series, part: pl.Series) -> bool:
     if values.dtype.is_numeric():
         return (values.cast(pl.Float64) - part.cast(pl.Float64)).n_unique() == 1
     return pl.DataFrame({"value": values, "part": part}).n_unique() == groups
+
+
+def is_code(given: Any) -> bool:
+    """Whether a slice or a metric is Python, as an object or as file.py:name."""
+    if not isinstance(given, str):
+        return True
+    place, _, name = given.rpartition(":")
+    dotted = all(part.isidentifier() for part in place.split("."))
+    return name.isidentifier() and (place.endswith(".py") or dotted)
+
+
+def apply_slices(slices: Sequence[Any], frame: pl.DataFrame) -> Array:
+    """Which rows each slice holds, of shape (slices, rows). An empty answer counts as no."""
+    return np.array([_apply(given, frame) for given in slices], np.int16)
+
+
+def _apply(given: Any, frame: pl.DataFrame) -> Array:
+    name = quoted(getattr(given, "__name__", given))
+    if isinstance(given, str) and given in frame:
+        given = pl.selectors.by_name(given)
+    elif isinstance(given, str) and is_code(given):
+        given = import_named(given, "--slice")
+    try:
+        found = pl.sql_expr(given) if isinstance(given, str) else given
+        found = found(frame) if callable(found) else found
+        values = frame.select(found).to_series() if isinstance(found, pl.Expr) else pl.Series(found)
+    except Exception as error:
+        raise InputError(
+            f"--slice {name} failed: {str(error).partition(chr(10))[0]}. Give a column of truths, "
+            'a condition such as "age > 60" or "text ~ \'refund\'", or a function of the frame. '
+            "In a condition, put double quotes around an odd column name."
+        ) from error
+    numbers = values.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+    if (
+        len(values) != frame.height
+        or values.dtype == pl.String
+        or not np.isin(numbers, (0, 1)).all()
+    ):
+        raise InputError(
+            f"--slice {name} must give true or false for each row. Make it a condition."
+        )
+    return numbers

@@ -11,11 +11,11 @@ import numpy as np
 
 from fitproof.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
 from fitproof.engine.losses import wrong_label
-from fitproof.monitoring.estimators.boosting import grow, leaf_of
-from fitproof.monitoring.estimators.expectation import Expectation, Inputs
 from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.metrics.regression import absolute_error
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.boosting import grow, leaf_of
+from fitproof.unlabelled.expectation import Expectation, Inputs
 
 _DEPTH, _LEVELS = 4, 8
 _SWEEPS, _CLOSE = 30, 1e-3

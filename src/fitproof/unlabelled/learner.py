@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitproof.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
-from fitproof.monitoring.estimators.boosting import Trees, boost
-from fitproof.monitoring.estimators.expectation import Inputs
-from fitproof.monitoring.estimators.ridge import Problem, ridge, waves
 from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.boosting import Trees, boost
+from fitproof.unlabelled.expectation import Inputs
+from fitproof.unlabelled.ridge import Problem, ridge, waves
 
 _KNOTS = np.array([0, 0.01, 0.04, *np.arange(1, 10) / 10, 0.96, 0.99, 1])
 _MOST_COLUMNS, _MOST_LEVELS = 30, 16

@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.monitoring.estimators.expectation import (
-    Expectation,
-    Inputs,
-    expected_values,
-    realised_values,
-)
 from fitproof.monitoring.estimators.methods import Estimator
 from fitproof.monitoring.estimators.outcomes import MOST_OPTIONS
-from fitproof.monitoring.estimators.reweighting import Reweighting
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.expectation import Expectation, Inputs, expected_values, realised_values
+from fitproof.unlabelled.reweighting import Reweighting
 
 _MOST_CELLS = 4_000_000  # rows x options x scores, for one period
 

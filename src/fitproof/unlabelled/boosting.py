@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from fitproof.drift.columns import WIDTH
-from fitproof.monitoring.estimators.ridge import Problem
 from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.ridge import Problem
 
 DEPTH = 4
 _RATE, _MOST_ROUNDS, _PATIENCE = 0.25, 100, 8

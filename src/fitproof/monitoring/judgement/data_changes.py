@@ -2,29 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fitproof.drift.changes import described
-from fitproof.drift.columns import LOW, MISSING, PREDICTED_CLASS, Column
+from fitproof.drift.changes import ADVICE, BROKEN, FAULTS, described
+from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, NEW, PREDICTED_CLASS, RARE, Column
 from fitproof.drift.detection import Kind, Tests, run_tests
-from fitproof.drift.distances import distances
-from fitproof.drift.histograms import total
-from fitproof.drift.novelty import novelty
-from fitproof.drift.sentences import ADVICE, BROKEN, FAULTS
+from fitproof.drift.distances import distances, novelty
+from fitproof.drift.histograms import Histogram, total
 from fitproof.engine.standing import in_sentence
-from fitproof.monitoring.judgement.effects import Effect, effect_of
-from fitproof.monitoring.judgement.faults import emptied, faults
+from fitproof.errors import InputError
+from fitproof.monitoring.judgement.guards import HARM, Standing, remark
 from fitproof.monitoring.judgement.joint import joint_shifts
 from fitproof.monitoring.judgement.record import FEWEST_ROWS
-from fitproof.monitoring.judgement.standing import HARM, Standing, remark
 from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.monitoring.judgement.triage import triaged
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import number
-from fitproof.stats.rows import Array
+from fitproof.stats.arrays import divide
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Groups
+from fitproof.unlabelled.expectation import realised_values
 
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("absent",),
@@ -37,6 +37,12 @@ _VALUES = _ALIKE[-2] + _ALIKE[-1]
 _OUTSIDE = 1.0  # Cohen's h of the rows outside the reference: from none to about a quarter
 _SLIGHT = 0.3  # standard deviations
 _HARMLESS = "Nothing needs doing unless performance drops."
+_EMPTY = 0.4  # Cohen's h: from none to 4% of cells, or from 10% to 25%
+_VARIED, _STUCK = 0.03, 0.02  # rows without the commonest value, and the share of them left
+_REPLACED = 0.05  # of rows
+_MOST_ROWS, _PARTS, _STRETCHES = 10_000, 8, 40
+_CLEAR, _NOTABLE = 3, 0.005  # standard errors, and a share of the reference's value
+_MOST_OUTSIDE = 0.1  # beyond this share of rows, the reference cannot stand in for production
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,3 +260,81 @@ def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
     }
     numbers = {name: np.concatenate([own[name] for own in cells]) for name in cells[0]}
     return pl.DataFrame(names | numbers, nan_to_null=True)
+
+
+def faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:
+    """The periods in which the column's values are stuck, respelt or far out of range."""
+    marks = tests["pile"].flagged.copy()
+    if (varied := min(1 - each.shares.max() for each in usual)) >= _VARIED:
+        marks |= np.array([1 - each.shares[FIRST:RARE].max() <= _STUCK * varied for each in seen])
+    for at in np.flatnonzero(tests["unseen"].flagged & (column.role != "target")):
+        if column.edges is None:
+            marks[at] |= _is_respelt(column, seen[at]) or _is_replaced(usual, seen[at])
+        else:
+            marks[at] |= _is_far(column.edges, seen[at])
+    return marks
+
+
+def emptied(tests: Tests) -> Array:
+    return tests["missing"].size >= _EMPTY
+
+
+def _is_far(edges: Array, seen: Histogram) -> bool:
+    """Beyond the reference's range by more than its width, as a placeholder such as -999 is."""
+    width = np.ptp(edges)
+    return bool(seen.reach[0] < edges[0] - width or seen.reach[1] > edges[-1] + width)
+
+
+def _is_respelt(column: Column, seen: Histogram) -> bool:
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text.casefold()))
+
+    known = set(map(letters, column.categories))
+    respelt = sum(count for value, count in seen.examples.items() if letters(value) in known)
+    return 2 * respelt > sum(seen.examples.values())
+
+
+def _is_replaced(usual: list[Histogram], seen: Histogram) -> bool:
+    """New categories have come, and ones that every period of the reference had are gone."""
+    lost = np.min([each.shares for each in usual], axis=0)[seen.counts == 0].sum()
+    return bool(min(lost, seen.shares[NEW]) >= _REPLACED)
+
+
+@dataclass(frozen=True)
+class Effect:
+    size: float | None = None
+    clear: bool = False  # it shows throughout the reference, and is large enough to mention
+
+
+def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
+    """How the primary metric moves when the reference is reweighted to this column's new shape."""
+    reference, column = timeline.reference, timeline.reference.columns[at]
+    # Reweighting by a prediction or an outcome would take for granted that the model still works.
+    if column.role != "feature" or not reference.matters(column):
+        return Effect()
+    if seen.shares[column.unseen].sum() > _MOST_OUTSIDE:
+        return Effect()
+    sample = reference.sample.take(slice(None, None, 1 + len(reference.sample) // _MOST_ROWS))
+    counts, have = seen.counts.copy(), np.bincount(sample.codes[at], sample.mass, len(seen.counts))
+    if column.edges is not None and have[FIRST:].any():  # the nearest range stands in
+        np.add.at(counts, FIRST + np.flatnonzero(have[FIRST:])[[0, -1]], counts[[LOW, HIGH]])
+    ratio = np.nan_to_num(divide(counts, have))[sample.codes[at]]
+    if not ratio.any():
+        return Effect()
+    sides = sample.rows, replace(sample.rows, weight=sample.mass * ratio / ratio.mean())
+    parts = Groups(np.arange(len(sample)) * _STRETCHES // len(sample) % _PARTS, ("",) * _PARTS)
+    metrics = timeline.metrics[:1]
+    try:
+        before, after = (
+            np.append(realised_values(metrics, rows), point_values(metrics, rows, parts))
+            for rows in sides
+        )
+    except InputError:  # the user's own metric takes no weights
+        return Effect()
+    whole, *by_part = after - before
+    if not np.isfinite(whole):
+        return Effect()
+    defined = [own for own in by_part if np.isfinite(own)]
+    error = np.std(defined, ddof=1) / np.sqrt(len(defined)) if len(defined) > 2 else np.nan
+    steady = bool(abs(sum(defined)) > _CLEAR * error * len(defined))
+    return Effect(float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0])))

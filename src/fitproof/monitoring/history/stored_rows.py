@@ -10,16 +10,16 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import in_order
 from fitproof.errors import InputError
 from fitproof.monitoring.history import batches
-from fitproof.monitoring.history.folder import Folder
-from fitproof.monitoring.history.merging import (
+from fitproof.monitoring.history.batches import (
     OnConflict,
     Overlap,
     all_but,
     in_fixed_order,
     stamped,
 )
+from fitproof.monitoring.history.folder import Folder
 from fitproof.monitoring.late_labels import LateLabels
-from fitproof.monitoring.summaries.summary import Summary
+from fitproof.monitoring.periods import Summary
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 

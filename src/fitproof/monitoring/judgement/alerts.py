@@ -1,0 +1,151 @@
+"""The share of each decision. It needs no labels."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fitproof.data.encoding.periods import after_gaps
+from fitproof.drift.columns import FIRST, RARE
+from fitproof.drift.detection import angle
+from fitproof.drift.histograms import Histogram, total
+from fitproof.drift.variation import FEWEST_PERIODS, excess_variance, half_width
+from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
+from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import percent, quoted
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
+
+DECISIONS = "decision-shift"
+_ODDS_FACTOR = 3  # the least change in a decision's odds that matters
+_DECISION_ADVICE = "Check the model's version, its threshold and its inputs."
+_VOLUME = "volume-change"
+_LEAST_LOG_RATIO = np.log(1.5)
+_FIRST_PERIODS = 5
+_VOLUME_ADVICE = "Check for lost or repeated batches, or a change in who is served."
+
+
+def decision_alerts(timeline: Timeline) -> Evidence:
+    """One finding, for the decision whose share moved most."""
+    columns = enumerate(timeline.reference.columns)
+    decided = [at for at, column in columns if column.role == "prediction" and column.categories]
+    if not decided:
+        return Evidence()
+    shifts = _shifts(timeline, decided[0])
+    ranked = sorted(shifts, key=lambda f: (f.evidence["ongoing"], f.evidence["size"]))
+    return Evidence.checked(DECISIONS, ranked[-1:])
+
+
+def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
+    reference, seen = timeline.reference, [period.histograms[at] for period in timeline.periods]
+    usual, whole = [period.histograms[at] for period in reference.periods], reference.totals[at]
+    expected = np.tile(whole.shares, (len(seen), 1))
+    for period, part in timeline.same_parts.items():
+        expected[period] = total([own[at] for own in part]).shares
+    names = reference.columns[at].categories[: RARE - FIRST]
+    watched, classes = list(enumerate(names, FIRST)), reference.like.task.classes
+    if len(classes) == len(names) == 2:  # the positive class says all
+        watched = [(place, name) for place, name in watched if name == classes[-1]]
+    for (place, name), sign in product(watched, (1, -1)):
+        share = whole.shares[place]
+        limit = special.expit(special.logit(share) - sign * np.log(_ODDS_FACTOR))
+        offsets = angle(expected[:, place], 1) - angle(share, 1)
+        record = Record(
+            _series(seen, place, sign, offsets, timeline.extents),
+            _series(usual, place, sign, 0, np.ones(len(usual))),
+            float(abs(angle(share, 1) - angle(limit, 1))),
+        )
+        flags = record.drops(timeline.alpha("decisions"), 2 * len(watched))
+        if flags.any():
+            stretch = stretches(flags)[-1]
+            now = total([seen[period] for period in stretch]).shares[place]
+            sentence = (
+                f"the model predicts {quoted(name)} for {percent(now)} of rows, "
+                f"against {percent(share)} in the reference"
+            )
+            facts: dict[str, Any] = {
+                "reference": float(share),
+                "production": float(now),
+                "class": name,
+            }
+            size = record.shortfall(stretch)[0]
+            yield timeline.alert(
+                DECISIONS,
+                flags,
+                sentence,
+                _DECISION_ADVICE,
+                metric="selection_rate",
+                size=size,
+                **facts,
+            )
+
+
+def _series(
+    histograms: list[Histogram], place: int, sign: int, offsets: Array | float, extent: Array
+) -> Series:
+    """Shares as angles, whose variance is 1 / rows however rare the decision."""
+    rows = np.array([each.counts.sum() * each.rows_per_weight for each in histograms])
+    angles = angle(np.array([each.shares[place] for each in histograms]), 1) - offsets
+    return Series(sign * angles, divide(1, rows), 0 * rows, rows, extent)
+
+
+def volume_alerts(timeline: Timeline) -> Evidence:
+    reference = timeline.reference
+    usual = np.array([period.rows for period in reference.periods if not period.partial])
+    whole = np.array([not period.partial for period in timeline.periods])
+    if not (reference.timed and timeline.timed and len(usual) >= FEWEST_PERIODS and whole.any()):
+        return Evidence.skipped(_VOLUME, "a change in volume needs more whole periods to show")
+    return Evidence.checked(_VOLUME, [*_gaps(timeline), *_levels(timeline, usual, whole)])
+
+
+def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]:
+    rows = np.array([period.rows for period in timeline.periods])
+    between = excess_variance(np.log(usual), 1 / usual) * (1 + 1 / len(usual))
+
+    def side(typical: float) -> Array:
+        noise = 2 / np.sqrt(rows * typical)
+        widest = half_width(noise, between, len(usual), timeline.alpha("volume"), 0.001)
+        gap = np.log(rows / typical)
+        return (
+            np.sign(gap) * (np.abs(gap) > widest.clip(min=_LEAST_LOG_RATIO)) * (whole | (gap > 0))
+        )
+
+    def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
+        now = rows[stretches(flags)[-1]].mean()
+        sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
+        if timeline.has_passed(flags):
+            minor, advice = True, PASSED
+        elif not flags[:-1].any() and rows[-1] < min(FEWEST_ROWS, typical):
+            advice = "The period may have only just begun."
+            return timeline.alert(_VOLUME, flags, sentence, advice, minor=True, unconfirmed=True)
+        elif not (minor or (flags & steps).any()):
+            minor, advice = True, "It came gradually, so no batch seems lost or repeated."
+        return timeline.alert(_VOLUME, flags, sentence, advice, minor=minor)
+
+    typical, where = float(np.median(usual)), "in the reference"
+    steps = np.abs(np.diff(np.log(rows), prepend=np.log(typical))) >= _LEAST_LOG_RATIO / 2
+    first = np.flatnonzero(whole)[:_FIRST_PERIODS]
+    if side(typical)[first].all():  # from the start, as when the reference is a sample
+        advice = "If the reference is a sample, all is well. Later periods are judged by these."
+        yield alert(np.isin(np.arange(len(rows)), first), advice, minor=True)
+        typical, where = float(np.median(rows[first])), "at the start of production"
+    sides = side(typical)
+    yield from (alert(flags, _VOLUME_ADVICE) for flags in (sides < 0, sides > 0) if flags.any())
+
+
+def _gaps(timeline: Timeline) -> Iterator[Finding]:
+    """Calendar periods without a row, unless the reference has such pauses too."""
+    if not (every := timeline.options.every):
+        return
+    usual, flags = (
+        after_gaps(
+            np.array([p.start for p in side]).astype("M8[us]"), every, timeline.reference.like.zone
+        )
+        for side in (timeline.reference.periods, timeline.periods)
+    )
+    if flags.any() and not usual.any():
+        sentence = f"data resumes after at least one {every} with no rows"
+        yield timeline.alert(_VOLUME, flags, sentence, _VOLUME_ADVICE)
