@@ -5,9 +5,10 @@ from typing import TypeAlias
 import numpy as np
 
 from fitproof.drift.columns import Column
+from fitproof.monitoring.estimators import outcomes
 from fitproof.monitoring.options import Monitoring
 from fitproof.stats.rows import Array
-from fitproof.unlabelled import outcomes, reweighting
+from fitproof.unlabelled import reweighting
 from fitproof.unlabelled.expectation import Inputs
 from fitproof.unlabelled.learner import Recipe
 
