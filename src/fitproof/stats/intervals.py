@@ -23,7 +23,7 @@ class Uncertainty:
 
 
 def critical(dof: ArrayLike = math.inf, level: float = LEVEL) -> Array:
-    """How many standard errors a two-sided interval reaches."""
+    """The two-sided critical value of Student's t."""
     return special.stdtrit(np.minimum(dof, 1e15), (1 + level) / 2)
 
 
@@ -31,6 +31,22 @@ def p_value(value: ArrayLike, error: ArrayLike, dof: ArrayLike = math.inf) -> Ar
     """The two-sided p-value of a true value of 0."""
     ratio = np.abs(value) / np.maximum(error, 1e-300 + 1e-15 * np.abs(value))
     return 2 * special.stdtr(np.minimum(dof, 1e15), -ratio)
+
+
+def welch(errors: ArrayLike, dofs: ArrayLike) -> tuple[Array, Array]:
+    """The standard error of a sum of independent parts, and its degrees of freedom.
+
+    The parts lie along the first axis (Welch, 1947; Satterthwaite, 1946).
+    """
+    variances = np.square(errors)
+    variance = variances.sum(0)
+    return np.sqrt(variance), satterthwaite(divide(variances, variance), dofs)
+
+
+def satterthwaite(shares: Array, dofs: ArrayLike) -> Array:
+    """The degrees of freedom of a variance, from each part's share of it and its own."""
+    with np.errstate(divide="ignore"):
+        return 1 / divide(np.square(np.nan_to_num(shares)), dofs).sum(0)
 
 
 def wilson(share: ArrayLike, trials: ArrayLike, quantile: ArrayLike | None = None) -> Array:
@@ -43,7 +59,7 @@ def wilson(share: ArrayLike, trials: ArrayLike, quantile: ArrayLike | None = Non
 
 
 def within_range(value: Array, half: Array, bounds: tuple[float, float]) -> Array:
-    """Reach `half` to each side, on a log or logit scale wherever the range has an end."""
+    """An interval of this half-width, on a log or logit scale wherever the range has an end."""
     least, most = bounds
     sides = np.array([-1, 1]).reshape(2, *[1] * np.ndim(value))
     above, below = value - least, most - value
@@ -61,16 +77,16 @@ def within_range(value: Array, half: Array, bounds: tuple[float, float]) -> Arra
     return value + sides * half
 
 
-def skew_aware(value: Array, spread: Uncertainty, bounds: tuple[float, float]) -> Array:
-    """A t interval within the range, whose end on the side of the long tail reaches further.
+def skew_aware(value: Array, uncertainty: Uncertainty, bounds: tuple[float, float]) -> Array:
+    """A t interval within the range, extended on the side of the long tail.
 
     A sample that missed the rare large values has both a low mean and a small standard error. The
     extension is the first term of the Cornish-Fisher expansion of the studentised mean.
     """
-    quantile = critical(spread.dof)
-    low, high = within_range(value, quantile * spread.error, bounds)
-    further = spread.skew * (2 * critical() ** 2 + 1) / 6
-    half = spread.error * (quantile + np.abs(further))
+    t = critical(uncertainty.dof)
+    low, high = within_range(value, t * uncertainty.error, bounds)
+    further = uncertainty.skew * (2 * critical() ** 2 + 1) / 6
+    half = uncertainty.error * (t + np.abs(further))
     end = (value + np.sign(further) * half).clip(*bounds)
     if bounds == (0, math.inf):  # a loss nears 0 by factors, and does not reach it
         end = np.where(further < 0, within_range(value, half, bounds)[0], end)
