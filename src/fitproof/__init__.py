@@ -4,7 +4,7 @@ Every command is a function here. Names load on first use, so that importing the
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fitproof.commands import COMMANDS
 from fitproof.errors import InputError as InputError
@@ -58,10 +58,12 @@ _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items(
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fitproof' has no attribute {name!r}")
-    return getattr(import_module(f"fitproof.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # so that a type checker refuses a misspelt name
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fitproof' has no attribute {name!r}")
+        return getattr(import_module(f"fitproof.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -11,22 +11,78 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    Protocol,
+    SupportsFloat,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 import msgspec
 
 from fitproof.errors import InputError, suggestion
 
-Source: TypeAlias = Any
-"""A file, folder or glob, or a Polars, pandas or Arrow frame."""
-
-Column: TypeAlias = Any
-"""A column's name, or its values."""
-
 Options = TypeVar("Options")
+T = TypeVar("T")
+Held = TypeVar("Held")
+
+
+class Frame(Protocol):
+    """A table of Polars, pandas, Arrow, DuckDB or Spark."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None, /) -> Any: ...
+
+
+class Predicts(Protocol):
+    @property
+    def predict(self) -> Callable[..., Any]: ...
+
+
+class PredictsProbabilities(Protocol):
+    @property
+    def predict_proba(self) -> Callable[..., Any]: ...
+
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = FilePath | Frame | ArrowStream | Collection[Any]
+"""A file, folder or glob, or several; a frame; or columns or rows in a dict, list or array."""
+Column: TypeAlias = str | int | Collection[Any] | Frame
+"""A column's name or its values, or several of them where the role repeats."""
+Label: TypeAlias = str | SupportsFloat
+Function: TypeAlias = str | Callable[..., Any]
+"""A function, or where it is: module:name or file.py:name."""
+ModelSource: TypeAlias = FilePath | Function | Predicts | PredictsProbabilities
+
+
+class Option(Generic[T, Held]):
+    """The type of an option that accepts a `T`, which `build` converts to what it holds.
+
+    Type checkers read it as a descriptor, so that callers see the one and commands the other.
+    """
+
+    if TYPE_CHECKING:
+
+        def __get__(self, options: object, owner: object) -> Held: ...
+        def __set__(self, options: object, value: T | None) -> None: ...
+
+
+Given: TypeAlias = Option[T, Any]
+"""An option that is held as it was given, for the code that reads it to make sense of."""
+PathOption: TypeAlias = Option[FilePath, str | None]
 
 _in_shell = False  # true of the whole process, so that worker threads word things alike
 
@@ -55,6 +111,26 @@ def option(
 def argument(help: str) -> Any:
     """Declare a positional argument. In Python it may be left out, so the command checks it."""
     return dataclasses.field(default=None, kw_only=False, metadata={"help": help})
+
+
+def positional(help: str) -> dict[str, str]:
+    """The metadata of an argument: `field(default=None, kw_only=False, metadata=positional(...))`.
+
+    Type checkers know that an option is positional only from `field` itself.
+    """
+    return {"help": help}
+
+
+def accepted_type(field: dataclasses.Field[Any]) -> Any:
+    """What a caller may give for an option."""
+    return get_args(field.type)[0] if get_origin(field.type) is Option else field.type
+
+
+def group_of(options: object, group: type[Options]) -> Options:
+    """One group of a command's options, which the command must have."""
+    if not isinstance(options, group):
+        raise TypeError(f"{type(options).__name__} must inherit from {group.__name__}.")
+    return options
 
 
 def flag(name: str) -> str:
@@ -136,10 +212,10 @@ def build(kind: type[Options], given: Mapping[str, Any]) -> Options:
 
 
 def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
-    annotation = field.type
+    annotation = get_args(field.type)[1] if get_origin(field.type) is Option else field.type
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if annotation is Any:
+    if annotation in (Any, Source, Column):
         return value
     if isinstance(value, timedelta):
         value = f"{value.total_seconds():.0f}s"

@@ -81,7 +81,7 @@ def _command_parser(
     name: str, secondary: Collection[dataclasses.Field[Any]] = ()
 ) -> tuple[argparse.ArgumentParser, list[str]]:
     """The parser and its flags. Its help only names the `secondary` options."""
-    from fitproof.options import Source, flag, groups
+    from fitproof.options import Source, accepted_type, flag, groups
 
     kind = getattr(fitproof, name).options
     positional = [field.name.upper() for field in dataclasses.fields(kind) if not field.kw_only]
@@ -103,7 +103,7 @@ def _command_parser(
         group = together if secondary else parser.add_argument_group(title)
         for field in titled[title]:
             if not field.kw_only:
-                files = len(positional) == 1 and field.type is Source
+                files = len(positional) == 1 and accepted_type(field) == Source
                 shape: Any = {"nargs": "*", "action": _Files} if files else {"nargs": "?"}
                 group.add_argument(
                     field.name, metavar=field.name.upper(), help=_help(field), **shape

@@ -14,7 +14,7 @@ from fitproof.commands import COMMANDS
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.files import show, write_text
-from fitproof.options import as_keywords, build, flag, option
+from fitproof.options import PathOption, accepted_type, as_keywords, build, mention, option
 from fitproof.project.outputs import Paths
 from fitproof.project.seal import Keeper
 from fitproof.report.report import Report, report_format
@@ -32,7 +32,7 @@ class Configured:
         "on the command line"
     )
 
-    config: str | None = option(
+    config: PathOption = option(
         f"the file of options to start from (default on the command line: ./{CONFIG})",
         metavar="PATH",
     )
@@ -50,11 +50,11 @@ class Output(Configured):
 
     reports_by_default: ClassVar[bool] = True  # on the command line; Python writes when asked
 
-    report: str | None = option(
+    report: PathOption = option(
         "where to write the report: .html or .md", metavar="PATH", writes=True
     )
     no_report: bool = option("write no report", False)
-    json: str | None = option(
+    json: PathOption = option(
         "write the result as JSON; - is standard output", metavar="PATH", writes=True
     )
 
@@ -98,8 +98,12 @@ def command(
             except InputError:
                 withdraw(given, command_line)
                 raise
-            options.report = options.report or default_report(command_line)
-            named = (key.upper() if key in positional else flag(key) for key in inherited)
+            if not options.report:
+                options = dataclasses.replace(options, report=default_report(command_line))
+            named = (
+                key.upper() if command_line and key in positional else mention(key)
+                for key in inherited
+            )
             source = f"Read from {options.config}: {listing(named, most=12)}."
             unseal = isinstance(options, Roles) and options.unseal
             keeper = Keeper(name, options.folder, unseal)
@@ -112,7 +116,8 @@ def command(
                     if inherited and kind.reads_config != "always":  # it may have been forgotten
                         error.args = (f"{error}\n{source} --no-config ignores that file.",)
                     raise
-                result.notes[:0] = [source] * bool(inherited)
+                if inherited:
+                    result.notes.insert(0, source)
                 _write(result, options)
             return result, options
 
@@ -134,7 +139,9 @@ def command(
         public.__name__ = public.__qualname__ = run.__name__
         public.__module__ = run.__module__
         public.__doc__ = f"{inspect.getdoc(run)}\n\nOptions:{described}"
-        signature = inspect.signature(kind).replace(return_annotation=Report)
+        declared = inspect.signature(kind).parameters
+        parameters = [declared[f.name].replace(annotation=accepted_type(f)) for f in fields]
+        signature = inspect.Signature(parameters, return_annotation=Report)
         vars(public).update(
             __signature__=signature, options=kind, execute=execute, withdraw=withdraw
         )
@@ -196,6 +203,8 @@ def _paths(kind: type[Output], values: dict[str, Any]) -> Paths:
 def _write(result: Report, output: Output) -> None:
     for write in output.when_final:
         write()
+    while result.when_final:
+        result.when_final.pop(0)()
     if output.report and not output.no_report:
         result.save(output.report)
     if output.json == "-":

@@ -1,6 +1,8 @@
 """A result that can show and save itself. Each format loads only when it is asked for."""
 
 import os
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 from fitproof.errors import InputError
@@ -26,6 +28,11 @@ class Report(Result):
         """Write the report in the format that the name ends in: .html, .md or .json."""
         text = getattr(self, _WRITERS[report_format(path)])()
         write_text(path, text, private=self.holds_rows)
+
+    @cached_property
+    def when_final(self) -> list[Callable[[], None]]:
+        """A command's own writing, which waits until nothing more is added to this result."""
+        return []
 
     @property
     def holds_rows(self) -> bool:

@@ -1,5 +1,6 @@
 """A command's whole answer as data, and its JSON form."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
@@ -118,8 +119,9 @@ class Result:
 
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite becomes null."""
-        fields = {"format": FORMAT, **vars(self), "estimates": self.estimates.to_dicts()}
-        encoded = msgspec.json.encode(fields, enc_hook=_plain)
+        parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(Result)}
+        stored = {"format": FORMAT, **parts, "estimates": self.estimates.to_dicts()}
+        encoded = msgspec.json.encode(stored, enc_hook=_plain)
         return msgspec.json.format(encoded, indent=1).decode() + "\n"
 
     def to_dict(self) -> dict[str, Any]:
