@@ -5,8 +5,8 @@ import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit, ndtri, softmax
 
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
-from fitproof.evaluation.checks.consistency import consistency
 from fitproof.evaluation.checks.slices import weak_slices
 from fitproof.evaluation.evaluate import EvaluateOptions
 from fitproof.evaluation.predictions import read
@@ -62,6 +62,7 @@ def examine(frame, roles):
     """The evidence of the two checks."""
     options = EvaluateOptions(data=frame, **roles)
     evaluation = Evaluation.of(read(options, features=True), options)
+    consistency = diagnostics_of(evaluation.dataset).checks()["consistency"]
     return weak_slices(evaluation) + consistency(evaluation)
 
 

@@ -6,10 +6,16 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.evaluation.performance.distributions import describe
 from fitproof.stats.rows import Task
+from fitproof.tasks.classification.distributions import class_tables
+from fitproof.tasks.distributions import describe_models
+from fitproof.tasks.regression.distributions import number_tables
 
 KINDS = ["binary", "multiclass", "regression"]
+
+
+def describe(dataset):
+    return describe_models(dataset, class_tables if dataset.task.classes else number_tables)
 
 
 def simulated(kind, rows=600, classes=4, **more):

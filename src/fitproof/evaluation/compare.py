@@ -1,7 +1,9 @@
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 
 from fitproof.data.dataset import Dataset
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import MARGIN
 from fitproof.engine.subjects import supports
@@ -12,9 +14,9 @@ from fitproof.evaluation.performance.comparison import (
     comparison_verdict,
     comparisons,
 )
-from fitproof.evaluation.performance.distributions import describe
 from fitproof.evaluation.performance.harm import LEAD_MARGIN
 from fitproof.evaluation.performance.reservations import qualified, reservations
+from fitproof.evaluation.performance.sampled import analysed
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.project.command import command
 from fitproof.report.report import Report
@@ -30,9 +32,12 @@ def compare(options: ScalableOptions) -> Report:
     evaluation = _money_first(evaluated(options, features=True, extend=True, pairs=_pairs))
     dataset = evaluation.dataset
     _check_primary(evaluation)
-    found = comparisons(evaluation, _pairs(dataset))
+    pairs, diagnostics = _pairs(dataset), diagnostics_of(dataset)
+    found = comparisons(evaluation, pairs)
     evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
-    evidence += against_baselines(evaluation.against_built_in()) + describe(dataset)
+    evidence += against_baselines(evaluation.against_built_in())
+    evidence += analysed(evaluation, diagnostics.describe)
+    evidence += analysed(evaluation, partial(diagnostics.compare, pairs=pairs))
     evidence += reservations(evaluation, found)
     verdict = qualified(comparison_verdict(evaluation, found), evidence)
     verdict = replace(verdict, sentences=evidence.sentences + verdict.sentences)

@@ -2,13 +2,12 @@ from dataclasses import dataclass
 
 from fitproof.data.encoding.predictive import Uncertain
 from fitproof.data.rules import Expectations
+from fitproof.engine.diagnostics import Tuning, diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.checks import run_checks
 from fitproof.evaluation.checks.linear import AgainstLinear
 from fitproof.evaluation.columns.profile import profile
-from fitproof.evaluation.performance.distributions import describe
-from fitproof.evaluation.performance.sampled import told_of_sample
-from fitproof.evaluation.performance.thresholds import Tuning, recommend_thresholds
+from fitproof.evaluation.performance.sampled import analysed
 from fitproof.evaluation.performance.verdict import evaluation_verdict
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.evaluation.slices.along import along_features
@@ -40,7 +39,8 @@ def evaluate(options: EvaluateOptions) -> Report:
 
 def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
-    said, evidence = essentials(evaluation), recommend_thresholds(evaluation)
+    diagnostics = diagnostics_of(evaluation.dataset)
+    evidence = essentials(evaluation) + analysed(evaluation, diagnostics.tune)
     evidence += run_checks(evaluation) + profile(evaluation)
     evidence += along_features(evaluation) + error_analysis(evaluation)
-    return said + told_of_sample(evaluation.dataset, evidence) + describe(evaluation.dataset)
+    return evidence + analysed(evaluation, diagnostics.describe)

@@ -2,45 +2,39 @@
 
 from dataclasses import replace
 
-from fitproof.evaluation.sections import (
-    breakdown,
-    classification,
-    comparison,
-    decisions,
-    failures,
-    metrics,
-    regression,
-    trust,
-    validation,
-)
+from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust, validation
+from fitproof.evaluation.sections.metrics import task_diagnostics
 from fitproof.report.document import Chart, Section
 from fitproof.report.outline import pruned
 from fitproof.results.result import Result
 
-EVALUATION_SECTIONS = [
-    metrics.main_numbers,
-    failures.slices,
-    decisions.thresholds,
-    decisions.money,
-    breakdown.segments,
-    breakdown.periods,
-    breakdown.over_time,
-    breakdown.classes,
-    *classification.BUILDERS,
-    *regression.BUILDERS,
-    *failures.BUILDERS,
-    validation.linear_baseline,
-    *trust.BUILDERS,
-]
 
-
-def evaluate_page(result: Result) -> list[Section]:
-    return [build(result) for build in EVALUATION_SECTIONS]
+def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
+    """The main numbers come first. A page that places the `periods` itself leaves them out."""
+    task = task_diagnostics(result)
+    return [
+        metrics.main_numbers(result),
+        failures.slices(result),
+        *task.leading_sections(result),
+        metrics.money(result),
+        breakdown.segments(result),
+        *([breakdown.periods(result)] if periods else []),
+        breakdown.classes(result),
+        *task.sections(result),
+        failures.along_features(result),
+        failures.worst_rows(result),
+        *task.closing_sections(result),
+        validation.linear_baseline(result),
+        trust.training(result),
+        trust.rules(result),
+        trust.columns(result),
+    ]
 
 
 def measure_page(result: Result) -> list[Section]:
     document = [
         metrics.main_numbers(result, brief=False),
+        *task_diagnostics(result).leading_sections(result),
         breakdown.segments(result),
         breakdown.periods(result),
         replace(breakdown.classes(result), main=True),
@@ -48,18 +42,17 @@ def measure_page(result: Result) -> list[Section]:
     return pruned(document, without=(Chart,))
 
 
-_COMPARISON_SECTIONS = [
-    comparison.head_to_head,
-    comparison.every_metric,
-    decisions.money,
-    comparison.segments,
-    comparison.periods,
-    validation.synthetic,
-    breakdown.classes,
-    *classification.BUILDERS,
-    *regression.BUILDERS,
-]
-
-
 def compare_page(result: Result) -> list[Section]:
-    return [build(result) for build in _COMPARISON_SECTIONS]
+    task = task_diagnostics(result)
+    return [
+        comparison.head_to_head(result),
+        comparison.every_metric(result),
+        *task.leading_sections(result),
+        metrics.money(result),
+        comparison.segments(result),
+        comparison.periods(result),
+        validation.synthetic(result),
+        breakdown.classes(result),
+        *task.sections(result),
+        *task.closing_sections(result),
+    ]

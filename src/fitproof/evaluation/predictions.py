@@ -9,11 +9,12 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
 from fitproof.data.roles.outcomes import Labelling, labelled_table
 from fitproof.data.units import with_unit
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring
-from fitproof.evaluation.performance.caveats import caveats
+from fitproof.evaluation.performance.caveats import dependent_rows
 from fitproof.evaluation.performance.money import business_value
-from fitproof.evaluation.performance.sampled import marked
+from fitproof.evaluation.performance.sampled import analysed
 from fitproof.evaluation.performance.synthetic import synthetic_rows
 from fitproof.evaluation.performance.treatment import Treatment, untreated
 from fitproof.models.running import Running, has_models, load_and_run
@@ -88,15 +89,16 @@ def essentials(evaluation: Evaluation) -> Evidence:
     return (
         Evidence(estimates=[evaluation.estimates])
         + evaluation.dataset.caveats
-        + caveats(evaluation)
+        + dependent_rows(evaluation.dataset, evaluation.design)
+        + analysed(evaluation, diagnostics_of(evaluation.dataset).caveats)
         + business_value(evaluation)
-        + synthetic_rows(evaluation)
+        + analysed(evaluation, synthetic_rows)
     )
 
 
 def report(command: str, evaluation: Evaluation, evidence: Evidence, verdict: Verdict) -> Report:
     return Report.of(
-        marked(evaluation, evidence),
+        evidence,
         command=command,
         rows=evaluation.dataset.row_counts,
         verdict=verdict,

@@ -8,12 +8,12 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import parse_rules
+from fitproof.engine.diagnostics import MISCALIBRATED
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
-from fitproof.evaluation.checks.calibration import CODE as MISCALIBRATED
 from fitproof.evaluation.checks.rules import CODE as RULE
 from fitproof.evaluation.evaluate import Examining, examine
 from fitproof.evaluation.performance.harm import LEAD_MARGIN, with_class_shares

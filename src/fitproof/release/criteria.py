@@ -9,6 +9,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
+from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards
@@ -16,10 +17,9 @@ from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.standing import standing
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
-from fitproof.evaluation.checks.bias import CODE as BIASED
-from fitproof.evaluation.checks.calibration import CODE as MISCALIBRATED
 from fitproof.evaluation.performance.comparison import widened
-from fitproof.io.table import Table, fold
+from fitproof.io.parsing.labels import fold
+from fitproof.io.table import Table
 from fitproof.options import option
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status, titled

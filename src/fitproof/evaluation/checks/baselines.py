@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from fitproof.engine.diagnostics import reads_all_rows
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import Standing, standing
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.results.findings import Evidence, Finding, Severity
 
 
 @check
+@reads_all_rows
 def against_baselines(evaluation: Evaluation) -> Evidence:
     judged = {evaluation.primary, evaluation.metric("log_loss"), evaluation.metric("value")}
     standings = [
@@ -17,7 +20,8 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
         for metric in evaluation.metrics
         if metric in judged and (found := standing(evaluation, model.name, metric))
     ]
-    if not standings or not np.ptp(evaluation.dataset.target):
+    outcome = OutcomeColumn.of(evaluation.dataset)
+    if not standings or (outcome and not np.ptp(outcome.values)):
         reason = f"{evaluation.primary.name} cannot be compared with a baseline on this data"
         return Evidence.skipped("not-above-baseline", reason)
     findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]

@@ -13,6 +13,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import twins
+from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import sample_rows
@@ -29,6 +30,8 @@ _FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
 @check
 def duplicates(evaluation: Evaluation) -> Evidence:
     dataset = evaluation.dataset
+    if (outcome := OutcomeColumn.of(dataset)) is None:
+        return _skipped(NO_OUTCOME)
     key, spare = twins.identifying(evaluation.once(binned_features))
     if not key or dataset.count is not None:
         return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
@@ -50,7 +53,7 @@ def duplicates(evaluation: Evaluation) -> Evidence:
         return passed if alike.mean() < _MANY else _skipped(twins.INDISTINCT)
     repeats = _repeats(found.whole) & ~torn
     # Where twins often differ in outcome, they are separate cases that look alike.
-    target = dataset.target[rows] if dataset.task.classes else None
+    target = dataset.target[rows] if outcome.labels else None
     copied = twins.evenly(repeats, target) > twins.evenly(torn, target) / 2
     if torn.mean() > _COMMONPLACE and not copied:
         return _skipped(twins.INDISTINCT)
@@ -63,6 +66,8 @@ def with_twins(evaluation: Evaluation, large: "Large") -> Evaluation:
     """The evaluation of large data, with a second sample in which repeated rows can be counted."""
     dataset, whole = evaluation.dataset, evaluation.dataset.whole
     key = twins.identifying(binned_features(evaluation))[0]
+    if dataset.outcome is None:
+        return evaluation
     if not key or not whole or whole.rows == len(dataset) or dataset.count is not None:
         return evaluation
     if not (alike := large.alike(key[: 2 * twins.FIRST_LOOK], _MOST_ROWS)):

@@ -7,11 +7,13 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.bins import Feature
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, bin_features, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import Leak, find_leaks, leaking_columns
 from fitproof.evaluation.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
+from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn, outcome_labels
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
 from fitproof.stats import separation as fit
@@ -29,12 +31,14 @@ _UNREAD = "No model here reads it."
 @check
 def leakage(evaluation: Evaluation) -> Evidence:
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
+    if (outcome := OutcomeColumn.of(dataset)) is None:
+        return Evidence.skipped(CODE, NO_OUTCOME)
     if not (dataset.features.width or dataset.other_outputs.width):
         return Evidence.skipped(CODE, NO_FEATURES)
-    target = dataset.target[features.rows]
+    target = outcome.values[features.rows]
     if len(target) < FEWEST_ROWS:
         return Evidence.skipped(CODE, f"fewer than {FEWEST_ROWS} rows")
-    if dataset.task.classes and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
+    if outcome.labels and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
         reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
         return Evidence.skipped(CODE, reason)
     leaks = evaluation.once(leaking_columns).values()
@@ -93,7 +97,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
     """One finding for all of them, about the first: an easy task often has several."""
     leak, others = leaks[0], [other.column for other in leaks[1:]]
     marked = {each.only for each in leaks}
-    slight = None not in marked and len(marked) < _FEW_CLASSES * len(dataset.task.classes)
+    slight = None not in marked and len(marked) < _FEW_CLASSES * len(outcome_labels(dataset))
     read = any(model.may_read(each.column) for model in dataset.models for each in leaks)
     alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
     target = quoted(dataset.columns["target"])
@@ -119,7 +123,7 @@ def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
         return f"one is a function of the other{noise}"
     subject = "whether it is missing" if leak.form == "missing" else "its value"
     if leak.only is not None:
-        return f"{subject} singles out rows of class {quoted(dataset.task.classes[leak.only])}"
+        return f"{subject} singles out rows of class {quoted(outcome_labels(dataset)[leak.only])}"
     right = f"(balanced accuracy {percent(leak.strength)})"
     if leak.form == "threshold":
         cuts = listing((feature.show(cut, brief=True) for cut in leak.cuts), 3)
@@ -139,12 +143,12 @@ def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
     if leak.classes is None:
         target = dataset.target[leak.rows[few]]
         return 1 - 2 * fit.unexplained(own.prediction, target)  # an R² of 0.985 counts as use
-    output = own.prediction if own.score is None else own.score
-    if output.ndim == 2 and leak.only is not None:
-        output = output[:, leak.only]
-    if output.ndim == 2 or (own.score is None and dataset.task.classes):
+    diagnostics, labels = diagnostics_of(dataset), outcome_labels(dataset)
+    score = None if leak.only is None else diagnostics.class_score(own, leak.only)
+    if score is None and (not labels or (len(labels) == 2 and own.score is not None)):
+        score = diagnostics.predicted_value(dataset.rows(model).take(leak.rows[few]))
+    if score is None:
         guess = fit.vote(own.prediction, classes)
     else:
-        cuts = fit.fit_cuts(output, classes, len(leak.cuts) or 1)
-        guess = fit.vote_by_cuts(output, classes, cuts)
+        guess = fit.vote_by_cuts(score, classes, fit.fit_cuts(score, classes, len(leak.cuts) or 1))
     return float(fit.recalls(guess, classes, FEWEST_IN_CLASS)[0].mean())

@@ -12,6 +12,7 @@ from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.engine.standing import Standing, in_sentence
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import leaking_columns
+from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
 from fitproof.evaluation.training import NO_TRAINING, training_data
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.options import option
@@ -34,6 +35,8 @@ def simple_model(evaluation: Evaluation) -> Evidence:
     dataset, train = evaluation.dataset, evaluation.once(training_data)
     if train is None:
         return Evidence.skipped(CODE, NO_TRAINING)
+    if dataset.outcome is None:
+        return Evidence.skipped(CODE, NO_OUTCOME)
     named = LINEAR in (model.name for model in dataset.models + dataset.baselines)
     if evaluation.chosen(AgainstLinear).no_linear_baseline or named:
         return Evidence()
@@ -59,7 +62,8 @@ def against_linear(evaluation: Evaluation, fitted: Linear) -> Evidence:
     metric, columns = evaluation.primary, [term.column for term in fitted.terms]
     about = (pl.col("model") == LINEAR) | (pl.col("against") == LINEAR)
     evidence = Evidence(
-        estimates=[evaluation.estimates.filter(about)], details={"linear_weights": _weights(fitted)}
+        estimates=[evaluation.estimates.filter(about)],
+        details={"linear_weights": _weights(fitted, outcome_labels(evaluation.dataset))},
     )
     rival, standings = evaluation.overall(LINEAR, metric.name), {}
     for model in (m for m in evaluation.dataset.models if all(map(m.may_read, columns))):
@@ -95,12 +99,12 @@ def _finding(model: Model, standing: Standing, columns: list[str]) -> Finding:
     )
 
 
-def _weights(fitted: Linear) -> pl.DataFrame:
+def _weights(fitted: Linear, labels: tuple[str, ...]) -> pl.DataFrame:
     """The largest, each for the class that it moves most."""
     names = pl.Series([name for term in fitted.terms for name in term.names], dtype=pl.String)
     weights = fitted.weights[1:]
     output = np.abs(weights).argmax(1)
     table = pl.DataFrame({"term": names, "weight": weights[np.arange(len(names)), output]})
-    if fitted.task.kind == "multiclass":
-        table = table.with_columns(pl.Series("class", fitted.task.classes).gather(output))
+    if weights.shape[1] > 1:
+        table = table.with_columns(pl.Series("class", labels).gather(output))
     return table.sort(-pl.col("weight").abs(), maintain_order=True).head(_MOST_WEIGHTS)

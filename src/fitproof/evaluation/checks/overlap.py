@@ -14,6 +14,7 @@ from fitproof.engine.features import binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import twins
 from fitproof.evaluation.leaks.twins import Hashes
+from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.training import NO_TRAINING, training_data
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted
@@ -55,7 +56,7 @@ def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
 
 def _same_ids(test: Dataset, train: Dataset) -> Array | None:
     """None where each file numbers its own rows, so that one id has unrelated outcomes."""
-    if test.ids is None or train.ids is None:
+    if test.ids is None or train.ids is None or test.outcome is None:
         return None
     sides = [pl.DataFrame({"id": d.ids, "target": d.target}) for d in (test, train)]
     both = sides[0].join(sides[1].unique("id", keep="first"), "id", "left", maintain_order="left")
@@ -72,7 +73,7 @@ def _same_content(ours: Hashes, theirs: Hashes, usual: float, test: Dataset) -> 
     same = twins.among(ours.whole, theirs.whole)
     crowded = twins.among(ours.key, twins.divided(theirs.key, theirs.whole))
     near = crowded | (twins.among(ours.key, theirs.key) & ~same)
-    sure, classes = same & ~near, test.target if test.task.classes else None
+    sure, classes = same & ~near, test.target if outcome_labels(test) else None
     unmatched = sure.sum() > near.sum() + 3 * near.sum() ** 0.5
     unmatched = unmatched and twins.evenly(sure, classes) > twins.evenly(near, classes)
     if unmatched or _is_beyond(same.sum(), usual):
@@ -88,7 +89,8 @@ def _hashes(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> 
     for own, other in ((test, train), (train, test)):
         columns = {c: twins.comparable(own.features[c], other.features[c]) for c in key + spare}
         times = [own.time.astype(float)] if own.time is not None and other.time is not None else []
-        yield Hashes.of(pl.DataFrame(columns), key, spare, own.target.astype(np.float32), *times)
+        target = None if own.outcome is None else own.target.astype(np.float32)
+        yield Hashes.of(pl.DataFrame(columns), key, spare, target, *times)
 
 
 def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from fitproof.data.rules.violations import Violations
+from fitproof.engine.diagnostics import reads_all_rows
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.columns.trends import Trend, check_trends
@@ -13,6 +14,7 @@ _OUTCOMES = {True: "broken", False: "kept", None: "unclear"}
 
 
 @check
+@reads_all_rows
 def stated_rules(evaluation: Evaluation) -> Evidence:
     results: list[Violations | Trend] = [*evaluation.dataset.violations, *check_trends(evaluation)]
     if not results:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from fitproof.engine.diagnostics import MIXED_UP, sound_models
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import model_losses, row_loss
 from fitproof.engine.survey import groupings
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.checks.predictions import MIXED_UP, sound_models
 from fitproof.evaluation.slices.discovery import Discovery, Slice
 from fitproof.evaluation.slices.part import sides
 from fitproof.evaluation.slices.sample import slicing_sample

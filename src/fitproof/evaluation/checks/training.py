@@ -15,6 +15,7 @@ from fitproof.engine.significance import p_of_difference
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.engine.subjects import supports
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
 from fitproof.evaluation.training import NO_TRAINING, training_data
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence, Finding
@@ -93,20 +94,22 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | Non
 
 def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidence:
     test = evaluation.dataset
-    if test.task.kind == "regression":
+    if test.outcome is None:
+        return Evidence.skipped(SHIFT, NO_OUTCOME)
+    if not (labels := outcome_labels(test)):
         series = [{"mean": data.target, "spread": _distances(data)} for data in (train, test)]
     else:
         shares = [_shares(train), _shares(test)]
         moved = np.argsort(-np.abs(np.diff(np.sqrt(shares), axis=0)[0]))
-        codes = [1] if test.task.kind == "binary" else moved[:3]
-        series = [{test.task.classes[c]: data.target == c for c in codes} for data in (train, test)]
+        codes = [1] if len(labels) == 2 else moved[:3]
+        series = [{labels[c]: data.target == c for c in codes} for data in (train, test)]
     before = means(train, design, series[0]).to_dicts()
     after = means(test, evaluation.design, series[1]).to_dicts()
     p = np.array([p_of_difference(*pair) for pair in zip(before, after, strict=True)])
     if np.isnan(p).all():
         return Evidence.skipped(SHIFT, "too little data to compare the outcomes")
-    p *= max(len(test.task.classes), 2)
-    describe = _class_shift if test.task.classes else _number_shift
+    p *= max(len(labels), 2)
+    describe = _class_shift if labels else _number_shift
     found = list(describe(evaluation, train, before, after, p < _SIGNIFICANCE))
     if not found and (design.dependence or evaluation.design.dependence):
         likely = describe(evaluation, train, before, after, p < _IN_TIME)
@@ -119,7 +122,7 @@ def _distances(data: Dataset) -> Array:
 
 
 def _shares(data: Dataset) -> Array:
-    counts = np.bincount(data.target, data.mass, len(data.task.classes))
+    counts = np.bincount(data.target, data.mass, len(outcome_labels(data)))
     return counts / counts.sum()
 
 

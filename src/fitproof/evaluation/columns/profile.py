@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import Feature, runs
 from fitproof.data.features.values import as_floats
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features, binned_target
+from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.edges import BULK, round_edges
@@ -33,22 +33,26 @@ def profile(evaluation: Evaluation) -> Evidence:
     Ranges, means and missing shares come from every row, and the rest from the binned sample.
     """
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    outcome = _Outcome(dataset, features.rows)
+    typed, mass = OutcomeColumn.of(dataset), take(dataset.mass, features.rows)
+    outcome = typed and _Association(typed, features.rows, mass)
     lines: list[dict[str, Any]] = []
     for column in dataset.features:
         feature, fault = features.every.get(column.name), features.left_out.get(column.name)
-        line = _describe(column, feature, dataset.mass, outcome.mass) | {"role": fault or "feature"}
-        lines.append(line | (outcome.relation(feature) if feature and not fault else {}))
+        line = _describe(column, feature, dataset.mass, mass) | {"role": fault or "feature"}
+        lines.append(
+            line | (outcome.relation(feature) if outcome and feature and not fault else {})
+        )
     lines.sort(key=lambda line: -line.get("explains", -1))
     shown = {line["column"]: features.usable.get(line["column"]) for line in lines[:_DRAWN]}
-    bars = {(name, "rows"): _shape(each, outcome.mass) for name, each in shown.items() if each}
+    bars = {(name, "rows"): _shape(each, mass) for name, each in shown.items() if each}
     for line in lines[:_DRAWN]:
-        if (each := shown[line["column"]]) and line["explains"] >= _NOTABLE and outcome.has_order:
+        each = shown[line["column"]]
+        if each and outcome and outcome.has_order and line["explains"] >= _NOTABLE:
             bars[each.name, "outcome"] = outcome.along(each)
     if target := evaluation.once(binned_target):
         whole = pl.Series(target.name, dataset.target)
-        lines.insert(0, _describe(whole, target, dataset.mass, outcome.mass) | {"role": "target"})
-        bars[target.name, "rows"] = _shape(target, outcome.mass)
+        lines.insert(0, _describe(whole, target, dataset.mass, mass) | {"role": "target"})
+        bars[target.name, "rows"] = _shape(target, mass)
     if not lines:
         return Evidence()
     return Evidence(details={"columns": pl.DataFrame(lines, _SCHEMA), "column_bars": _long(bars)})
@@ -117,13 +121,12 @@ def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
     )
 
 
-class _Outcome:
+class _Association:
     """The target of the sampled rows, summed over a feature's bins."""
 
-    def __init__(self, dataset: Dataset, rows: Array | slice) -> None:
-        self.mass, self.classes = take(dataset.mass, rows), len(dataset.task.classes)
-        self.has_order = self.classes <= 2 or dataset.task.ordered
-        self.target = dataset.target[rows]
+    def __init__(self, outcome: OutcomeColumn, rows: Array | slice, mass: Array | None) -> None:
+        self.mass, self.classes, self.has_order = mass, len(outcome.labels), outcome.ordered
+        self.target = outcome.values[rows]
         self.level = np.average(self.target, weights=self.mass)
         self.centred = self.target - self.level
         self.variance = np.average(self.centred**2, weights=self.mass)

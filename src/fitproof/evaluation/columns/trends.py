@@ -7,10 +7,12 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import bin_column
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.means import means
 from fitproof.errors import InputError
-from fitproof.results.phrases import number, percent, quoted
+from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
+from fitproof.results.phrases import quoted
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array, Groups
 
@@ -36,18 +38,21 @@ def check_trends(evaluation: Evaluation) -> list[Trend]:
 def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
     """One clear move the wrong way, between any two ranges of the column, breaks the rule."""
     dataset, sign = evaluation.dataset, 1 if direction == "increasing" else -1
-    target = quoted(dataset.columns["target"])
+    if (outcome := OutcomeColumn.of(dataset)) is None:
+        raise InputError(
+            f"--rule states a trend for {quoted(column)}, but {NO_OUTCOME}. Remove it."
+        )
+    target = quoted(outcome.name)
     stated = f"{target} should {'rise' if sign > 0 else 'fall'} with {quoted(column)}"
     feature = bin_column(_values(dataset, column))
     if feature is None or not feature.ordered:
         raise InputError(f"{stated}, but that column has no order. State a trend for numbers.")
-    if dataset.task.kind == "multiclass" and not dataset.task.ordered:
+    if not outcome.ordered:
         raise InputError(f"{stated}, but its classes have no order. Give one with --classes.")
     groups = feature.coarse()
     found = _clear_moves(evaluation, groups, len(groups) - (feature.missing is not None), sign)
     if (wrong := found.get(-1)) is not None:
-        write = percent if dataset.task.kind == "binary" else number
-        low, high = (f"{write(mean)} at {groups.labels[at]}" for at, mean in wrong)
+        low, high = (f"{outcome.show_mean(mean)} at {groups.labels[at]}" for at, mean in wrong)
         return Trend(column, direction, True, f"{stated}, but it averages {low} and {high}.")
     if found:
         return Trend(column, direction, False, f"{stated}, and does.")
@@ -91,9 +96,8 @@ def _values(dataset: Dataset, column: str) -> pl.Series:
     if column in dataset.features:
         return dataset.features[column]
     roles: dict[str | None, Array | None] = {
-        model.name: model.prediction if model.score is None else model.score
+        model.name: diagnostics_of(dataset).predicted_value(dataset.rows(model))
         for model in dataset.models + dataset.baselines
-        if model.score is None or model.score.ndim == 1
     }
     roles |= {
         dataset.columns.get(role): getattr(dataset, role) for role in ("time", "weight", "count")

@@ -21,6 +21,8 @@ def leaking_columns(evaluation: Evaluation) -> dict[str, Leak]:
 
 def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, Leak]:
     """The leaks by column, going by the rows that have an outcome."""
+    if dataset.outcome is None:
+        return {}
     features = features or bin_features(dataset)
     index = np.arange(len(dataset))[features.rows]
     cases = Cases(dataset, index, np.arange(len(index))).where(dataset.labelled[index])
@@ -35,10 +37,10 @@ def find_leaks(dataset: Dataset, features: Features | None = None) -> dict[str, 
         if leak := _by_gaps(feature, rows) or _by_values(feature, rows, name in features.usable):
             found.append(leak)
     rest = [f for name, f in features.usable.items() if name not in {x.column for x in found}]
-    if not cases.regression and (leak := classes.dominant(rest, cases)):
+    if cases.labels and (leak := classes.dominant(rest, cases)):
         found.append(leak)
     # One class may well have a trait of its own. A flag for each class is the target, spelt out.
-    spelt_out = len({leak.only for leak in found} - {None}) >= len(dataset.task.classes) - 1
+    spelt_out = len({leak.only for leak in found} - {None}) >= len(cases.labels) - 1
     return {
         leak.column: replace(leak, certain=True) if spelt_out and leak.only is not None else leak
         for leak in found
@@ -49,7 +51,7 @@ def _by_gaps(feature: Feature, cases: Cases) -> Leak | None:
     if feature.missing is None:
         return None
     gaps = (feature.codes == feature.missing).view(np.uint8)
-    if cases.regression:
+    if not cases.labels:
         return numbers.by_bands(feature.name, "missing", gaps, cases)
     return classes.by_flag(feature.name, "missing", gaps[cases.at], cases)
 
@@ -64,4 +66,4 @@ def _by_values(feature: Feature, cases: Cases, usable: bool) -> Leak | None:
     if len(cases) < FEWEST_ROWS or len(feature.distinct) < 2:
         return None
     glance = glance if len(glance) >= FEWEST_ROWS else cases.glance
-    return (numbers if cases.regression else classes).by_values(feature, cases, glance)
+    return (classes if cases.labels else numbers).by_values(feature, cases, glance)

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitproof.data.dataset import Dataset
+from fitproof.evaluation.outcome import outcome_labels
 from fitproof.stats import separation as fit
 from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.intervals import wilson
@@ -57,9 +58,10 @@ class Cases:
     def where(self, index: Array) -> "Cases":
         return Cases(self.dataset, self.rows[index], self.at[index])
 
-    @property
-    def regression(self) -> bool:
-        return self.dataset.task.kind == "regression"
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """Those of the outcome, which has none if it is a number."""
+        return outcome_labels(self.dataset)
 
     @cached_property
     def target(self) -> Array:
@@ -76,7 +78,7 @@ class Cases:
     @cached_property
     def glance(self) -> "Cases":
         """A few rows in no order, with the rare classes among them."""
-        kinds = np.zeros(len(self), int) if self.regression else self.target
+        kinds = self.target if self.labels else np.zeros(len(self), int)
         return self.where(fit.some_of_each(kinds, _GLANCE))
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitproof.data.features.bins import Feature
 from fitproof.evaluation.leaks.cases import EXACTLY, FEWEST_ROWS, NEARLY, Cases, Form, Leak
-from fitproof.io.table import label_key
+from fitproof.io.parsing.labels import label_key
 from fitproof.stats import separation as fit
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.intervals import wilson
@@ -27,7 +27,7 @@ def by_values(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
         leak = leak or (_by_category(feature, cases) if ties >= _PROMISING else None)
     if leak is None:
         return None
-    names = np.array([label_key(name) for name in cases.dataset.task.classes])
+    names = np.array([label_key(name) for name in cases.labels])
     labels = np.array([label_key(label) for label in feature.labels])
     if (labels[feature.codes[cases.at]] == names[cases.target]).all():
         return replace(leak, form="copy")
@@ -39,7 +39,7 @@ def by_values(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
 
 def by_flag(name: str, form: Form, flag: Array, cases: Cases) -> Leak | None:
     """Two values that match one class. For gaps, it is enough that one side is of a rare class."""
-    count = len(cases.dataset.task.classes)
+    count = len(cases.labels)
     table = np.bincount(cases.target + count * flag.astype(np.intp), minlength=2 * count)
     table = table.reshape(2, count)
     caught = table / table.sum(0).clip(min=1)
@@ -82,7 +82,7 @@ def _explained(feature: Feature, place: Array, cases: Cases, sizes: Array) -> fl
 def _by_threshold(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     if not feature.ordered:
         return None
-    count = len(cases.dataset.task.classes)
+    count = len(cases.labels)
     fitted = cases if count <= 10 else glance
     cuts = fit.fit_cuts(feature.values[fitted.at], fitted.target, count)
     guess = fit.vote_by_cuts(feature.values[cases.at], cases.target, cuts)
@@ -95,7 +95,7 @@ def _by_category(feature: Feature, cases: Cases) -> Leak | None:
     levels = len(feature.distinct)
     codes = is_whole(feature.distinct) and levels <= len(cases) / 10
     codes = codes or not feature.ordered or feature.points is not None
-    if not codes or levels * len(cases.dataset.task.classes) > _MOST_CELLS:
+    if not codes or levels * len(cases.labels) > _MOST_CELLS:
         return None
     values = np.searchsorted(feature.distinct, feature.values[cases.at])
     guess = fit.vote(values, cases.target, cases.half)

@@ -30,12 +30,18 @@ class Hashes:
 
     @classmethod
     def of(
-        cls, frame: pl.DataFrame, key: list[str], spare: list[str], target: Array, *context: Array
+        cls,
+        frame: pl.DataFrame,
+        key: list[str],
+        spare: list[str],
+        target: Array | None,
+        *context: Array,
     ) -> "Hashes":
         """`context` is more that tells rows apart, such as their time."""
-        main = hashed([*(frame[name] for name in key), *map(pl.Series, context)], len(target))
-        inputs = scramble(main) + hashed([frame[name] for name in spare], len(target))
-        return cls(main, inputs, scramble(inputs) + hashed([pl.Series(target)], len(target)))
+        main = hashed([*(frame[name] for name in key), *map(pl.Series, context)], frame.height)
+        inputs = scramble(main) + hashed([frame[name] for name in spare], frame.height)
+        outcome = [] if target is None else [pl.Series(target)]
+        return cls(main, inputs, scramble(inputs) + hashed(outcome, frame.height))
 
 
 def identifying(features: Features) -> tuple[list[str], list[str]]:

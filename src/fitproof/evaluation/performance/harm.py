@@ -12,6 +12,7 @@ from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards, class_share
 from fitproof.engine.scoring import MARGIN
+from fitproof.evaluation.outcome import outcome_labels
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 
@@ -116,7 +117,7 @@ def judge_guards(
 
 def with_class_shares(evaluation: Evaluation) -> Evaluation:
     """With the share of each of several classes among its metrics. Call it through `once`."""
-    dataset, classes = evaluation.dataset, evaluation.dataset.task.classes
+    dataset, classes = evaluation.dataset, outcome_labels(evaluation.dataset)
     if not 2 < len(classes) <= _MOST_CLASSES:
         return evaluation
     shares = [class_share(classes, index) for index in range(len(classes))]

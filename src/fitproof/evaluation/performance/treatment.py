@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from fitproof.data.cells import Cells
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.errors import InputError
+from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.experiments.log import amounts
 from fitproof.io.table import Table
 from fitproof.options import Column, flag, option
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, number, percent, quoted, with_interval
+from fitproof.results.phrases import counted, percent, quoted, with_interval
 from fitproof.stats.rows import Array, weighted
 from fitproof.stats.trend import FEWEST_STEPS, departure
 
@@ -99,7 +101,10 @@ def _stands_for(dataset: Dataset, held: Array, treated: Array) -> Array:
     if not held.any():
         raise InputError("--holdout marks no row. Check that column, or leave the option out.")
     below = np.zeros(len(held), bool)
-    for rank in map(_rank, dataset.models + dataset.baselines):  # any may be the one acted on
+    diagnostics = diagnostics_of(dataset)
+    for model in dataset.models + dataset.baselines:  # any may be the one acted on
+        if (rank := diagnostics.predicted_value(dataset.rows(model))) is None:
+            continue
         if (spared := ~treated & (rank < rank[held].min())).any():
             below = max(below, rank <= rank[spared].max(), key=np.count_nonzero)
     if below.sum() <= _STRAGGLERS * len(held) / held.sum():
@@ -108,34 +113,25 @@ def _stands_for(dataset: Dataset, held: Array, treated: Array) -> Array:
     return below + held * (mass[~below].sum() / mass[held].sum())
 
 
-def _rank(model: Model) -> Array:
-    return model.score if model.score is not None and model.score.ndim == 1 else model.prediction
-
-
 def _unknown(dataset: Dataset, hidden: Array, held: Array | None) -> Finding:
     message = (
         f"{counted(int(hidden.sum()), 'row')} ({percent(hidden.mean())}) were treated"
         f"{'' if held is None else ' with no holdout to stand for them'}, and what would have "
         "happened to them otherwise cannot be known. The metrics describe only the untreated."
     )
-    if dataset.task.kind == "binary" and dataset.models and held is None:
-        model = dataset.models[0]
-        mass = weighted(1.0 * (model.prediction == 1), dataset.mass)
-        if mass[hidden].any() and not model.ranking_only:
-            known = mass[~hidden] @ (dataset.target[~hidden] == 1)
-            low, high = known / mass.sum(), (known + mass[hidden].sum()) / mass.sum()
-            message += (
-                f" Over all rows, the precision of {quoted(model.name)} could be anything from "
-                f"{percent(low)} to {percent(high)}."
-            )
     advice = "Leave a random few untreated, and mark them with --holdout."
-    advice += " Until then, --launch compares outcomes before and after." * (held is None)
+    if held is None:
+        advice += " Until then, --launch compares outcomes before and after."
+        if dataset.models:
+            remarks = diagnostics_of(dataset).remarks_on_treated(dataset, hidden)
+            message = " ".join([message, *remarks])
     return Finding(_UNKNOWN, "warning", message, advice, evidence={"rows": int(hidden.sum())})
 
 
 def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
     """Indirect evidence: everyone's outcomes since the launch, against their earlier trend."""
-    if dataset.time is None or dataset.task.kind == "multiclass":
+    outcome = OutcomeColumn.of(dataset)
+    if dataset.time is None or not (outcome and outcome.has_mean):
         raise InputError("--launch needs --time, and an outcome that is binary or a number.")
     moment = Table.from_columns({"--launch": [options.launch]}, options)
     dated = dataset.time.dtype.kind == "M"
@@ -143,12 +139,12 @@ def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
         moment.times("--launch", dataset.zone).to_numpy() if dated else moment.numbers("--launch")
     )
     time, start = (x.astype(np.int64 if dated else float) * 1.0 for x in (dataset.time, start))
-    if not (found := departure(time, dataset.target * 1.0, dataset.mass, start[0])):
+    if not (found := departure(time, outcome.values * 1.0, dataset.mass, start[0])):
         reason = f"it needs {FEWEST_STEPS} dates before --launch, and rows after it"
         return Evidence.skipped(_TREND, reason)
     gap = found.after - found.expected
     change = {"value": gap, "low": gap - found.half_width, "high": gap + found.half_width}
-    show = percent if dataset.task.kind == "binary" else number
+    show = outcome.show_mean
     message = (
         f"{quoted(dataset.columns['target'])} averaged {show(found.before)} before the launch and "
         f"{show(found.after)} since. Its trend pointed to {show(found.expected)}, so the change "

@@ -1,5 +1,6 @@
 """The few sentences that an evaluation opens with."""
 
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.results.findings import Evidence
@@ -30,11 +31,7 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
         return Verdict("unsure", f"{looks}, but there is too little data to be sure.", sentences)
     if best.outcome == "unclear":
         return Verdict("unsure", f"{name} is not shown to beat {best.rival_name}.", sentences)
-    if _is_forecast_without_horizon(evaluation):
-        sentences.append(
-            "A constant is easy to beat over time. If these are forecasts, add --horizon to "
-            "compare them with the last known value."
-        )
+    sentences += diagnostics_of(evaluation.dataset).remarks_on_lead(evaluation)
     beats = f"{name} beats {best.rival_name}"
     others = [model.name for model in evaluation.dataset.models if model.name != best.own["model"]]
     raised = [f for f in evidence.findings if f.severity != "info"]
@@ -61,11 +58,3 @@ def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
         meaning = f", {metric.about}," if explained and metric.about and not sentences else ""
         sentences.append(f"{metric.title}{whose}{meaning} is {with_interval(own)}{beside}.")
     return sentences
-
-
-def _is_forecast_without_horizon(evaluation: Evaluation) -> bool:
-    """One number for each time, like its neighbours, and only constants to be compared with."""
-    dataset, timed = evaluation.dataset, evaluation.design.dependence
-    if dataset.task.classes or dataset.baselines or evaluation.options.horizon is not None:
-        return False
-    return bool(timed and timed.certain and timed.moments == len(dataset))

@@ -7,7 +7,6 @@ import polars as pl
 
 from fitproof.evaluation.sections.failures import without_found_slices
 from fitproof.evaluation.sections.metrics import Lineup
-from fitproof.evaluation.sections.models import apart
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Chart, Detail, Section, Text
@@ -94,19 +93,6 @@ def periods(result: Result) -> Section:
         blocks.append(Chart(title, spec, wide=metric == lineup.primary))
     blocks += [*_summary(rows, "period", lineup), all_metrics(rows, "period", lineup)]
     return Section("By period", blocks, main=True, intro="Bands are 95% intervals.")
-
-
-def over_time(result: Result) -> Section:
-    binary = result.about.get("task") == "binary"
-
-    def chart(table: pl.DataFrame) -> Iterator[Block]:
-        long = table.unpivot(["actual", "predicted"], index="start")
-        mean = Axis("value", "Share positive" if binary else "Mean", percent=binary)
-        spec = charts.lines(long, Axis("start", "From"), mean, series="variable")
-        caption = "Each point is the mean of the rows from its time to the next point's."
-        yield Chart("Actual and predicted over time", spec, caption, wide=True)
-
-    return Section("Over time", apart(result, over_time=chart))
 
 
 def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:

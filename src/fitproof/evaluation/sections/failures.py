@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from fitproof.evaluation.sections.metrics import Lineup
-from fitproof.evaluation.sections.models import together
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
+from fitproof.report.details import together
 from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table, Text
 from fitproof.results.estimates import one
-from fitproof.results.phrases import number, percent
+from fitproof.results.phrases import percent
 from fitproof.results.result import Result
 
 _KINDS = {
@@ -63,21 +63,11 @@ def worst_rows(result: Result) -> Section:
     return Section("The worst rows", blocks, intro="How the error is spread over the rows.")
 
 
-def consistency(result: Result) -> Section:
-    intro = "What outcomes drawn from the model's own predictions would show, beside the real ones."
-    blocks = together(result, consistency=_claims)
-    stated = result.about["task"] == "regression"
-    return Section("Is the model consistent with itself?", blocks, main=stated, intro=intro)
-
-
 def without_found_slices(result: Result, estimates: pl.DataFrame) -> pl.DataFrame:
     """Estimates less those of the slices that a search found and the user did not ask for."""
     if (table := result.details.get("slices")) is None:
         return estimates
     return estimates.filter(~pl.col("slice").is_in(table.filter(segment=False)["slice"].to_list()))
-
-
-BUILDERS = [along_features, worst_rows, consistency]
 
 
 def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str | Cell]:
@@ -129,29 +119,6 @@ def _tail(table: pl.DataFrame) -> Iterator[Block]:
 def _examples(table: pl.DataFrame) -> Iterator[Block]:
     rows = tables.from_frame(table, {name: name for name in table.columns})
     yield Detail("Example rows from each quantile of the loss", [rows])
-
-
-def _claims(table: pl.DataFrame) -> Iterator[Block]:
-    several = table["model"].n_unique() > 1
-    segments = table["slice"].count() > 0
-    for (model,), own in table.group_by("model", maintain_order=True):
-        rows = [
-            [_capital(line["statistic"]), *[line["slice"] or "all"] * segments, *_claimed(line)]
-            for line in own.iter_rows(named=True)
-        ]
-        header = ["Statistic", *["Segment"] * segments, "Rows", "Model expects", "Observed"]
-        yield Table(header, rows, str(model) if several else None, labels=1 + segments)
-    if segments:
-        yield Text("Segments are listed only where they differ from the model.", quiet=True)
-
-
-def _claimed(line: dict[str, Any]) -> list[str | Cell]:
-    write = "{:.1%}".format if line["share"] else number
-    interval = (
-        None if line["low"] == line["high"] else f"{write(line['low'])} to {write(line['high'])}"
-    )
-    observed = Cell(write(line["value"]), interval, "bad" if line["fails"] else "neutral")
-    return [f"{line['rows']:,}", write(line["expected"]), observed]
 
 
 def _rank(share: float) -> str:

@@ -6,10 +6,12 @@ from itertools import islice, product
 
 import polars as pl
 
+from fitproof.engine.diagnostics import Diagnostics
 from fitproof.report import tables
 from fitproof.report.document import Block, Card, Cell, Detail, Section, Table, Text
 from fitproof.report.tables import Estimate
 from fitproof.results.estimates import pick
+from fitproof.results.phrases import number
 from fitproof.results.result import Result, Tone
 from fitproof.stats.metrics.declaration import DIRECTED
 
@@ -125,3 +127,24 @@ def _best_baseline(estimate: Estimate | None) -> Cell:
         return found
     text = "0" if not found.text.strip("0.") else found.text
     return Cell(text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")
+
+
+def money(result: Result) -> Section:
+    rows: list[list[str | Cell]] = [
+        [
+            row["model"],
+            row["against"],
+            number(row["per_case"]),
+            number(row["total"]),
+            tables.cell(row | {"value": row["gain"]}),
+        ]
+        for row in result.details.get("value", pl.DataFrame()).iter_rows(named=True)
+    ]
+    header = ["Model", "Best baseline", "Per case", "In total", "Gain over the baseline"]
+    intro = "What the predictions earn on these rows. A negative amount is a cost."
+    return Section("Business value", [Table(header, rows, labels=2)], intro=intro)
+
+
+def task_diagnostics(result: Result) -> type[Diagnostics]:
+    """The diagnostics of a result's task, which hold its own sections."""
+    return Diagnostics.for_kind(result.about["task"]) or Diagnostics

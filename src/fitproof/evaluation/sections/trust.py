@@ -74,9 +74,6 @@ def columns(result: Result) -> Section:
     return Section("Columns", [table, Text(key, quiet=True)], intro="The most telling come first.")
 
 
-BUILDERS = [training, rules, columns]
-
-
 def _figures(line: dict[str, Any]) -> list[str]:
     mean = "" if line["mean"] is None else number(line["mean"])
     mean = mean.replace(",", "") if abs(line["mean"] or 0) < 1e4 else mean  # it may be a year

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.evaluation.sections import breakdown, comparison
-from fitproof.evaluation.sections.metrics import Lineup
+from fitproof.evaluation.sections.metrics import Lineup, task_diagnostics
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Chart, Detail, Section, Table
@@ -70,7 +70,7 @@ def linear_baseline(result: Result) -> Section:
     header = ["Metric", "Linear model", *(f"{model} minus linear" for model in lineup.models)]
     if "class" in weights:
         weights = weights.with_columns(term=pl.format("{}, for {}", "term", "class"))
-    scale = "outcome" if result.about["task"] == "regression" else "log odds"
+    scale = task_diagnostics(result).linear_scale
     drawing = charts.bars(weights, "term", Axis("weight", f"Change in {scale}"), rules=[Rule(x=0)])
     caption = "For one standard deviation of a number, or for having a category."
     chart = Chart("Largest weights of the linear model", drawing, caption)

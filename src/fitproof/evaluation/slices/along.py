@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import model_losses, wrong_label
 from fitproof.engine.means import means
+from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.evaluation.slices.rules import Scale
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.results.findings import Evidence
@@ -24,11 +26,13 @@ def along_features(evaluation: Evaluation) -> Evidence:
         return Evidence()
     loss = evaluation.once(model_losses)[model.name]
     series = {loss.name: loss.values[sample.rows]}
-    if dataset.task.kind == "multiclass":
-        said = model.prediction == np.bincount(model.prediction).argmax()
-    else:
-        said = model.prediction if loss.rows.score is None else loss.rows.score[sample.rows]
-        series["bias"] = np.subtract(said, dataset.target, dtype=float)
+    predicted = diagnostics_of(dataset).predicted_value(loss.rows.take(sample.rows))
+    outcome, signals = OutcomeColumn.of(dataset), []
+    if predicted is not None and outcome and outcome.has_mean:
+        series["bias"] = np.subtract(predicted, outcome.values, dtype=float)
+        signals = [predicted]
+    elif predicted is not None:
+        signals = [predicted == np.bincount(predicted).argmax() if outcome else predicted]
     own = pl.when(pl.col("model") == loss.name)
     floor = own.then(0).otherwise(-np.inf)
     ceiling = own.then(1 if loss.term is wrong_label else np.inf).otherwise(np.inf)
@@ -43,7 +47,7 @@ def along_features(evaluation: Evaluation) -> Evidence:
             pl.when(_HAS_WIDTH).then(pl.col("high").clip(None, ceiling)).alias("high"),
             "rows",
         )
-        for scale in _important(sample.scales, [said, *series.values()])
+        for scale in _important(sample.scales, [*signals, *series.values()])
     ]
     return Evidence(details={"along_features": pl.concat(tables)})
 

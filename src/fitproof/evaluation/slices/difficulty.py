@@ -10,62 +10,29 @@ from itertools import cycle, islice
 import numpy as np
 from scipy import special
 
-from fitproof.data.dataset import Model
-from fitproof.engine.losses import class_chances
+from fitproof.engine.diagnostics import Difficulty
 from fitproof.evaluation.slices.rules import Scale
 from fitproof.stats.arrays import divide
-from fitproof.stats.metrics.scores import chance_of_outcome
-from fitproof.stats.rows import Array, Rows, weighted
+from fitproof.stats.rows import Array, weighted
 from fitproof.stats.separation import ranks
 
 _MOST_CLASSES, _MOST_DRIVERS, _STEPS = 8, 10, 30
-_RELATIVE = ("mean relative error", "miss rate")  # these may fall as the numbers grow
 _DRIVES = 4  # standard deviations beyond what a feature explains by chance
 _FAITHFUL = 0.2  # the share of the labels' variance that a stand-in for the model must explain
 
 
-def states_uncertainty(rows: Rows, model: Model) -> bool:
-    scored = rows.score is not None and (model.probabilistic or rows.score.ndim == 1)
-    return scored or _width(model) is not None
-
-
 def expected_loss(
-    losses: Array, name: str, rows: Rows, model: Model, scales: Sequence[Scale]
+    losses: Array, weight: Array | None, difficulty: Difficulty, scales: Sequence[Scale]
 ) -> Array:
     """The best of a few lines, through the losses of the rows that have the same label."""
-    regression = rows.task.kind == "regression"
-    if regression:
-        width = _width(model)
-        size = np.abs(rows.prediction) if width is None else width
-        size = size / (size.mean() or 1) + 0.01
-        curves = [np.sqrt(size), size, size**2]
-        if name in _RELATIVE:
-            curves.append(1 / np.sqrt(size))
-    elif states_uncertainty(rows, model):
-        curves = [_doubt(rows, name)]
-    else:
-        nearness = _nearness_to_boundary(rows.prediction, scales)
+    curves, labels = difficulty.curves, difficulty.labels
+    if not curves and labels is not None:
+        nearness = _nearness_to_boundary(labels, scales)
         curves = [nearness**power for power in (1, 2, 4, 6)]
-    labels = np.zeros(len(rows), np.intp) if regression else rows.prediction.astype(np.intp)
-    fits = [_line(curve, losses, labels, rows.weight) for curve in curves]
-    best = min(fits, key=lambda fit: weighted(np.square(losses - fit), rows.weight).sum())
+    groups = np.zeros(len(losses), np.intp) if labels is None else labels.astype(np.intp)
+    fits = [_line(curve, losses, groups, weight) for curve in curves or [np.zeros(len(losses))]]
+    best = min(fits, key=lambda fit: weighted(np.square(losses - fit), weight).sum())
     return best.clip(min=0)
-
-
-def _width(model: Model) -> Array | None:
-    stated = model.predictive
-    return stated.width if stated and len(stated.levels) > 1 else None
-
-
-def _doubt(rows: Rows, name: str) -> Array:
-    """The loss that the model's own probabilities expect, up to a scale."""
-    assert rows.score is not None
-    chances = class_chances(rows.score)
-    if name == "log loss":
-        return special.entr(chances).sum(0)
-    if name == "Brier score":
-        return 1 - np.square(chances).sum(0)
-    return 1 - chance_of_outcome(Rows(rows.task, rows.prediction, rows.prediction, rows.score))
 
 
 def _nearness_to_boundary(labels: Array, scales: Sequence[Scale]) -> Array:

@@ -9,8 +9,10 @@ import numpy as np
 
 from fitproof.data.dataset import Model
 from fitproof.engine.baselines import constants
+from fitproof.engine.diagnostics import Difficulty, diagnostics_of
 from fitproof.engine.losses import Loss
-from fitproof.evaluation.slices.difficulty import expected_loss, states_uncertainty
+from fitproof.evaluation.outcome import outcome_labels
+from fitproof.evaluation.slices.difficulty import expected_loss
 from fitproof.evaluation.slices.part import Part, sides
 from fitproof.evaluation.slices.rules import Rule
 from fitproof.evaluation.slices.sample import Sample
@@ -70,14 +72,18 @@ class Discovery:
     def losses(self) -> Array:
         """The largest errors of a number are capped, so that a few cannot steer or hide a slice."""
         values = self.loss.values
-        if self.loss.rows.task.kind != "regression" or not values.any():
+        if outcome_labels(self.sample.dataset) or not values.any():
             return values
         return values.clip(max=quantiles(values[values > 0], _CAP))
 
     @cached_property
+    def difficulty(self) -> Difficulty:
+        return diagnostics_of(self.sample.dataset).difficulty(self.loss, self.model)
+
+    @cached_property
     def expected(self) -> Array:
-        rows, scales = self.loss.rows, self.sample.scales
-        return expected_loss(self.losses, self.loss.name, rows, self.model, scales)
+        weight = self.loss.rows.weight
+        return expected_loss(self.losses, weight, self.difficulty, self.sample.scales)
 
     @cached_property
     def excess(self) -> Array:
@@ -147,7 +153,7 @@ class Discovery:
         if beaten and _ratio(own) >= MATTERS * _ratio(baseline):
             return "weak"
         keeps_up = _ratio(own) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
-        return "hard" if keeps_up and not states_uncertainty(self.loss.rows, self.model) else None
+        return "hard" if keeps_up and not self.difficulty.stated else None
 
     def _with(self, kept: list[Slice], found: Slice) -> list[Slice]:
         """One more slice, or a wider one where it continues a range of the same kind."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import Design
+from fitproof.engine.diagnostics import binned_rows
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.engine.methods import FEWEST_BLOCKS
@@ -106,8 +106,5 @@ def slicing_sample(evaluation: Evaluation) -> Sample:
     """Call it through `evaluation.once`."""
     features, leaks = evaluation.once(binned_features), evaluation.once(leaking_columns)
     scales = [Scale(feature) for name, feature in features.usable.items() if name not in leaks]
-    dataset = replace(evaluation.dataset, features=pl.DataFrame(), ids=None).take(features.rows)
-    if len(dataset) < len(evaluation.dataset):  # the copies of a row were drawn together
-        dataset = replace(dataset, weight=dataset.mass, count=None)
-    design = evaluation.design.take(features.rows)
+    dataset, design = evaluation.once(binned_rows)
     return Sample(features.rows, dataset, design, scales, evaluation.options.seed)

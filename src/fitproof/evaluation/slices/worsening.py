@@ -14,11 +14,13 @@ import numpy as np
 from fitproof.data.dataset import Model
 from fitproof.engine.baselines import constants
 from fitproof.engine.design import deal
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.losses import Loss, row_loss
 from fitproof.engine.means import means
 from fitproof.engine.significance import p_of
+from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.slices.part import Part, sides
 from fitproof.evaluation.slices.rules import Rule
 from fitproof.evaluation.slices.sample import Sample, slicing_sample
@@ -57,7 +59,7 @@ def worse_groups(
 def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
     """The metrics whose loss on each row is searched, the steadiest first."""
     losses = guards(evaluation.metrics, *models).losses[:2][::-1]
-    if losses and evaluation.dataset.task.classes:
+    if losses and outcome_labels(evaluation.dataset):
         return list(losses)
     return list(dict.fromkeys([evaluation.primary, *losses]))
 
@@ -139,20 +141,7 @@ class _Search:
 
     @cached_property
     def _movement(self) -> Array:
-        """How far each prediction moved, from 0 to 1: in rank, in probability or in label."""
-        new, old = self.new.score, self.old.score
-        if not self.sample.dataset.task.classes:
-            new, old = self.new.prediction, self.old.prediction
-        if new is None or old is None or (new.ndim > 1 and not self._alike):
-            return (self.new.prediction != self.old.prediction) * 1.0
-        if new.ndim > 1:
-            return np.abs(new - old).sum(1) / 2
-        return np.abs(_ranks(new, old if self._alike else new) - _ranks(old, old))
-
-    @property
-    def _alike(self) -> bool:
-        """Whether both models' outputs are on one scale."""
-        return self.new.score is None or (self.new.probabilistic and self.old.probabilistic)
+        return diagnostics_of(self.sample.dataset).movement(self.new, self.old)
 
     def _proposals(self, risk: float) -> Iterator[tuple[Rule, Part, float]]:
         """Each rule, with the rows that are to test it and the level of that test."""
@@ -179,9 +168,3 @@ class _Search:
         excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
         test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
         return bool(p_of(test) / 2 <= level)
-
-
-def _ranks(values: Array, among: Array) -> Array:
-    ordered = np.sort(among)
-    below, up_to = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
-    return (below + up_to) / (2 * len(ordered))

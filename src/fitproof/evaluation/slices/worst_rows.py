@@ -11,6 +11,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.features.values import is_opaque
 from fitproof.data.roles.naming import numbered
 from fitproof.data.subsets import row_numbers
+from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import Loss, model_losses, wrong_label
 from fitproof.evaluation.slices.sample import slicing_sample
@@ -19,7 +20,7 @@ from fitproof.io.export import write_table
 from fitproof.options import option
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import quantiles
-from fitproof.stats.rows import Array, take, weighted
+from fitproof.stats.rows import Array, take
 
 EXPORTED = 1000
 _WORST_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
@@ -112,16 +113,8 @@ def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
             "overall": float(np.average(holds, weights=rows.weight)),
         }
 
-    if rows.task.kind == "regression":
-        low = np.mean((rows.prediction < rows.target)[worst]) >= 0.5
-        side = rows.prediction < rows.target if low else rows.prediction > rows.target
-        yield line(f"the prediction is too {'low' if low else 'high'}", side)
-    else:
-        there, overall = (
-            np.bincount(rows.target, w) for w in (weighted(flags, rows.weight), rows.weight)
-        )
-        code = (there / there.sum() - overall / overall.sum()).argmax()
-        yield line(f"the outcome is {rows.task.classes[code]}", rows.target == code)
+    if trait := diagnostics_of(sample.dataset).worst_trait(rows, worst):
+        yield line(*trait)
     weight = None if rows.weight is None else rows.weight / rows.weight.mean()
     search = Search(sample.scales, np.arange(len(rows)), weight)
     shown: dict[str, Row] = {}
@@ -148,18 +141,10 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
 
 
 def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) -> list[pl.Series]:
-    model, classes = dataset.models[0], np.array(dataset.task.classes)
-    actual, predicted = dataset.target[index], model.prediction[index]
     columns = [pl.Series("row", row_numbers(dataset, index))]
-    columns += [] if dataset.ids is None else [dataset.ids[index]]
-    columns.append(
-        pl.Series(dataset.columns["target"], classes[actual] if len(classes) else actual)
-    )
-    if not model.ranking_only:
-        columns.append(pl.Series("predicted", classes[predicted] if len(classes) else predicted))
-    if model.score is not None:
-        score = model.score[index]
-        columns.append(pl.Series("score", score if score.ndim == 1 else score.max(1)))
+    columns += [column[index] for column in (dataset.ids, dataset.outcome) if column is not None]
+    columns += diagnostics_of(dataset).output_columns(dataset.models[0].take(index))
+    columns = [c.cast(pl.String) if c.dtype == pl.Enum else c for c in columns]
     columns.append(pl.Series("loss", loss.values[index]))
     flat = [c for c in dataset.features if not is_opaque(c)]
     return columns + [column[index] for column in flat[:most]]

@@ -10,12 +10,12 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
+from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import choose_metrics
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.errors import InputError
-from fitproof.options import option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
 from fitproof.stats.arrays import bucket, quantiles
@@ -29,19 +29,6 @@ CODE = "no-threshold"
 _CONSTRAINT = re.compile(r"\s*([\w.]+)\s*(>=?|<=?)\s*(-?\d*\.?\d+)(%?)\s*")
 _CANDIDATES = np.linspace(0, 1, 301)
 _CAUTION = 0.8  # a required share must hold at the end of a two-sided interval of this level
-
-
-@dataclass(kw_only=True)
-class Tuning:
-    """Choosing a threshold"""
-
-    tune: str | None = option(
-        "recommend the threshold that is best on this metric (default: value, given amounts)",
-        metavar="METRIC",
-    )
-    require: Sequence[str] = option(
-        'a constraint on that threshold, such as "precision>=0.9"', (), metavar="RULE", commas=True
-    )
 
 
 @dataclass(frozen=True)
@@ -60,10 +47,8 @@ class _Rule:
 def recommend_thresholds(evaluation: Evaluation) -> Evidence:
     dataset, tuning = evaluation.dataset, evaluation.chosen(Tuning)
     rules = [_parse(text) for text in tuning.require]
-    scored = [m for m in dataset.models if m.score is not None and dataset.task.kind == "binary"]
-    if (tuning.tune or rules) and not scored:
-        raise InputError("--tune and --require need a binary task with scores. Add --score.")
-    if not scored or not (tuning.tune or rules or evaluation.metric("value")):
+    scored = [m for m in dataset.models if m.score is not None]
+    if not (tuning.tune or rules or evaluation.metric("value")):
         return Evidence()
     models = tuple(replace(model, ranking_only=False) for model in scored)
     dataset = replace(dataset, models=models, baselines=(), features=pl.DataFrame())
@@ -84,9 +69,10 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
         best_case = {rule: rows[rule.metric]["high" if rule.at_least else "low"] for rule in rules}
         if missed := [r for r, end in best_case.items() if end is not None and not r.holds(end)]:
             findings.append(_unmet(model, f"On other rows, {cut:g} no longer gives", missed))
+        constraints = f" with {listing(map(str, rules))}" if rules else ""
         sentences.append(
-            f"For the best {in_sentence(metrics[0])}{' with ' * bool(rules)}"
-            f"{listing(map(str, rules))}, call {quoted(model.name)} positive from {cut:g}. On the "
+            f"For the best {in_sentence(metrics[0])}{constraints}, "
+            f"call {quoted(model.name)} positive from {cut:g}. On the "
             f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
             f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
             + _rival(evaluation, replace(measuring, models=(tuned,)), design, metrics[0])
@@ -99,9 +85,9 @@ def _rival(evaluation: Evaluation, tuned: Dataset, design: Design, goal: Metric)
     """What the best baseline achieves on the same rows."""
     table = estimate(tuned, design, Request([goal]))
     there = Evaluation(tuned, design, [goal], table, evaluation.options)
-    if goal.one_sided or not (found := standing(there, tuned.models[0].name, goal)):
+    if goal.one_sided or not (against := standing(there, tuned.models[0].name, goal)):
         return ""
-    return f" There, {found.rival_name} gives {in_sentence(goal)} {figures(found.rival)[0]}."
+    return f" There, {against.rival_name} gives {in_sentence(goal)} {figures(against.rival)[0]}."
 
 
 def _tabled(tables: list[pl.DataFrame]) -> Evidence:

@@ -1,19 +1,29 @@
-"""What a classifier's labels and scores look like."""
+"""The sections on a classifier's thresholds, labels and scores."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
-from fitproof.evaluation.sections.models import Builder, apart, divergence, together
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
+from fitproof.report.details import Builder, apart, together
 from fitproof.report.document import Block, Chart, Section
 from fitproof.results.phrases import percent
 from fitproof.results.result import Result
+from fitproof.tasks.distributions import divergence_blocks
 
 _ROWS = Axis("rows", "Rows")
 _SHARE = Axis("share", "Share of rows", percent=True)
+
+
+def thresholds(result: Result) -> Section:
+    if (tuned := result.details.get("thresholds")) is None:
+        return Section("Recommended threshold")
+    cuts = pl.Series([f"{cut:g}" for cut in tuned["threshold"]])
+    table = tables.crosstab(tuned.with_columns(threshold=cuts), ["model", "threshold"], "metric")
+    intro = "Chosen on one half of the data, and measured on the other."
+    return Section("Recommended threshold", [table], main=True, intro=intro)
 
 
 def mistakes(result: Result) -> Section:
@@ -26,7 +36,7 @@ def mistakes(result: Result) -> Section:
         confused_pairs=_confused_pairs,
     )
     if blocks:
-        blocks += together(result, divergence=divergence)
+        blocks += together(result, divergence=divergence_blocks)
     return Section("Predicted labels", blocks, intro="Which rows are taken for which class.")
 
 
@@ -43,9 +53,6 @@ def scores(result: Result) -> Section:
         builders |= {"curves": partial(_by_threshold, result), "mistake_distances": _distances}
     intro = "What the scores look like, and whether they can be taken at face value."
     return Section("Scores", calibration + apart(result, **builders), intro=intro)
-
-
-BUILDERS = [mistakes, ranking, scores]
 
 
 def _is_binary(result: Result) -> bool:
@@ -93,7 +100,7 @@ def _confused_pairs(table: pl.DataFrame) -> Iterator[Block]:
 
 def _class_steps(table: pl.DataFrame) -> Iterator[Block]:
     labels = [
-        f"{abs(steps)}{' or more' * beyond} too {'high' if steps > 0 else 'low'}"
+        f"{abs(steps)}{' or more' if beyond else ''} too {'high' if steps > 0 else 'low'}"
         for steps, beyond in table.select("steps", "or_more").iter_rows()
     ]
     share = Axis("share", "Share of mistakes", percent=True)
@@ -103,7 +110,7 @@ def _class_steps(table: pl.DataFrame) -> Iterator[Block]:
 
 def _class_ranks(table: pl.DataFrame) -> Iterator[Block]:
     labels = [
-        f"Choice {rank}{' or later' * beyond}"
+        f"Choice {rank}{' or later' if beyond else ''}"
         for rank, beyond in table.select("rank", "or_more").iter_rows()
     ]
     spec = charts.bars(table.with_columns(label=pl.Series(labels)), "label", _SHARE, tips=[_ROWS])
@@ -148,15 +155,15 @@ def _curves(result: Result, table: pl.DataFrame) -> Iterator[Block]:
 def _threshold(result: Result, table: pl.DataFrame) -> list[Rule]:
     if (points := result.details.get("operating_point")) is None:
         return []
-    own = points.filter(pl.col("model") == table["model"][0])
-    return [Rule(x=threshold, label="threshold") for threshold in own["threshold"]]
+    rows = points.filter(pl.col("model") == table["model"][0])
+    return [Rule(x=threshold, label="threshold") for threshold in rows["threshold"]]
 
 
 def _recommended(result: Result, table: pl.DataFrame) -> list[Rule]:
-    if (found := result.details.get("thresholds")) is None:
+    if (tuned := result.details.get("thresholds")) is None:
         return []
-    own = found.filter(pl.col("model") == table["model"][0])
-    return [Rule(x=threshold, label="recommended") for threshold in own["threshold"][:1]]
+    rows = tuned.filter(pl.col("model") == table["model"][0])
+    return [Rule(x=threshold, label="recommended") for threshold in rows["threshold"][:1]]
 
 
 def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:

@@ -1,11 +1,10 @@
-"""Showing the tables of `performance.distributions`, each of which has a `model` column."""
+"""Blocks from detail tables that have a `model` column."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import polars as pl
 
-from fitproof.report import tables
 from fitproof.report.document import Block, Detail, Text
 from fitproof.results.result import Result
 
@@ -27,29 +26,12 @@ def apart(result: Result, **builders: Builder) -> list[Block]:
                 by_model.setdefault(str(model), {})[name] = part
     blocks: list[Block] = []
     for model, details in by_model.items():
-        own = list(_built(details, builders))
+        built = list(_built(details, builders))
         if blocks:
-            blocks.append(Detail(f"The same for {model}", own))
+            blocks.append(Detail(f"The same for {model}", built))
         else:
-            blocks += [Text(f"For {model}:", quiet=True)] * (len(by_model) > 1) + own
+            blocks += [Text(f"For {model}:", quiet=True)] * (len(by_model) > 1) + built
     return blocks
-
-
-def divergence(table: pl.DataFrame) -> Iterator[Block]:
-    header = {
-        "model": "Model",
-        "actual_entropy": "Entropy, actual",
-        "predicted_entropy": "Entropy, predicted",
-        "kl_actual_predicted": "KL(actual ‖ predicted)",
-        "kl_predicted_actual": "KL(predicted ‖ actual)",
-    }
-    bits = tables.from_frame(table, header, missing="infinite")
-    reading = (
-        "In bits, over the classes or the bins. Entropy is higher where values are more spread "
-        "out. KL divergence is 0 for equal distributions, and infinite where the first has values "
-        "that the second never takes."
-    )
-    yield Detail("Entropy and KL divergence", [bits, Text(reading, quiet=True)])
 
 
 def _built(details: Details, builders: dict[str, Builder]) -> Iterator[Block]:

@@ -1,22 +1,26 @@
-"""Do the real outcomes look like ones drawn from the model's own predictions?"""
+"""Do the real outcomes look like ones drawn from the model's own predictions?
 
-from collections.abc import Iterator
+Each statistic is a mean over rows, so what endless simulations would give is known exactly.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
-from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.evaluation import Row
 from fitproof.engine.means import means
 from fitproof.engine.significance import least_error
 from fitproof.engine.survey import groupings
-from fitproof.evaluation.checks import check
-from fitproof.evaluation.checks.calibration import calibration
-from fitproof.evaluation.checks.claims import Claim, claims
-from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.report.details import together
+from fitproof.report.document import Block, Cell, Section, Table, Text
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
+from fitproof.results.result import Result
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array, Groups
 
@@ -30,23 +34,41 @@ _LEANS = {1: "is too sure of itself", 0: "misjudges the outcomes", -1: "is too c
 _EVIDENCE = ("slice", "statistic", "expected", "value", "low", "high")
 
 
-@check
-def consistency(evaluation: Evaluation) -> Evidence:
-    dataset, design = evaluation.dataset, evaluation.design
-    if dataset.task.kind != "regression":
-        sample = evaluation.once(slicing_sample)
-        dataset, design = sample.dataset, sample.design
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """`expected` is each row's mean of `observed`, if the model is right."""
+
+    statistic: str
+    observed: Array
+    expected: Array
+    strictly: Array | None = None  # `observed` without the outcomes that tie with a bound
+    share: bool = True
+    safe: int = 0  # 1 if more than expected is the cautious side, and -1 if fewer is
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What a task's models claim, and how the check words and judges it."""
+
+    of_model: Callable[[Dataset, Model], Iterable[Claim]]
+    lacking: str  # why there are no claims
+    remedy: str
+    gross_in_time: bool = False  # a gross gap counts even over a few blocks of time
+
+
+def check_claims(
+    dataset: Dataset, design: Design, claims: Claims, already_told: Sequence[str] = ()
+) -> Evidence:
+    """Test every claim, overall and in each segment. Models `already_told` of get no finding."""
     cuts = [None, *(groups for scope, groups in groupings(dataset) if scope == "slice")]
     tables = [
         _compared(dataset, design, stated, groups).with_columns(model=pl.lit(model.name))
         for model in dataset.models
-        if (stated := claims(dataset, model))
+        if (stated := list(claims.of_model(dataset, model)))
         for groups in cuts
     ]
     if not tables:
-        regression = dataset.task.kind == "regression"
-        lacking = "--interval, --quantiles or --samples" if regression else "probabilities"
-        return Evidence.skipped(CODE, f"there are no {lacking}")
+        return Evidence.skipped(CODE, claims.lacking)
     table = pl.concat(tables)
     if not table["p_value"].count():
         return Evidence.skipped(CODE, f"too few {design.describe()}")
@@ -54,15 +76,14 @@ def consistency(evaluation: Evaluation) -> Evidence:
     whole = pl.col("slice").is_null()
     corrected = pl.col("p_value") * pl.col("p_value").count().over(whole) * min(len(cuts), 2)
     beyond_chance = pl.col("p_value") <= _SIGNIFICANCE
-    if design.dependence and dataset.task.kind == "regression":
+    if design.dependence and claims.gross_in_time:
         beyond_chance |= (pl.col("p_value") <= _IN_TIME) & (pl.col("gravity") >= _GROSS)
     table = table.with_columns(p_value=corrected.clip(upper_bound=1)).with_columns(
         fails=(beyond_chance & (pl.col("gravity") >= 1)).fill_null(False)
     )
     failing = table.filter("fails").sort("gravity", descending=True, maintain_order=True)
     shown = pl.concat([table.filter(whole), failing.filter(~whole).head(_MOST_SEGMENTS)])
-    told = [name for found in evaluation.once(calibration).findings for name in found.columns]
-    findings = list(_findings(failing.filter(~pl.col("model").is_in(told)), dataset))
+    findings = list(_findings(failing.filter(~pl.col("model").is_in(already_told)), claims.remedy))
     evidence = Evidence.checked(CODE, findings)
     if failing.height and not findings:  # one cause gets one finding
         evidence = Evidence(checks=[Check(CODE, "flagged", "the miscalibrated finding says how")])
@@ -93,8 +114,8 @@ def _compared(
         loose, expected = gaps[f"{at}",], mean(claim.expected)
         numbers = ("value", "error", "dof")
         most, least = (
-            own.select(numbers).to_numpy().T
-            for own in (loose, gaps.get((f"{at} strictly",), loose))
+            table.select(numbers).to_numpy().T
+            for table in (loose, gaps.get((f"{at} strictly",), loose))
         )
         # An outcome that ties with a bound counts on whichever side suits the claim.
         gap, error, dof = np.where(most[0] < 0, most, least)
@@ -122,18 +143,17 @@ def _compared(
     return pl.concat(tables)
 
 
-def _findings(failing: pl.DataFrame, dataset: Dataset) -> Iterator[Finding]:
+def _findings(failing: pl.DataFrame, remedy: str) -> Iterator[Finding]:
     """One for each model. Risks come before caution, the whole first, and then intervals."""
     order = pl.col("lean") < 0, pl.col("slice").is_not_null(), ~pl.col("covers")
     ranked = failing.sort(order, maintain_order=True)
-    for (model,), own in ranked.group_by("model", maintain_order=True):
-        line = own.row(0, named=True)
-        remedy = "Recalibrate its probabilities" if dataset.task.classes else "Refit its ranges"
-        scope = ", segment by segment" * bool(line["slice"])
+    for (model,), lines in ranked.group_by("model", maintain_order=True):
+        line = lines.row(0, named=True)
+        scope = ", segment by segment" if line["slice"] else ""
         yield Finding(
             CODE,
             "info" if line["lean"] < 0 else "warning",
-            _message(line, own["slice"].drop_nulls().n_unique()),
+            _message(line, lines["slice"].drop_nulls().n_unique()),
             f"{remedy} on recent held-out data{scope}, before you plan on them.",
             columns=[str(model)],
             evidence={key: line[key] for key in _EVIDENCE},
@@ -146,8 +166,39 @@ def _message(line: Row, segments: int) -> str:
     seen, expected = write(line["value"]), write(line["expected"])
     seen = f"make up {seen} of rows" if line["share"] else f"is {seen}"
     more = segments - 1 if line["slice"] else 0
-    others = f" It is also off in {counted(more, 'other segment')}." * bool(more)
+    others = f" It is also off in {counted(more, 'other segment')}." if more else ""
     return (
         f"{quoted(line['model'])} {_LEANS[line['lean']]}{where}: {line['statistic']} {seen}, "
         f"not the {expected} that it expects.{others}"
     )
+
+
+def consistency_section(result: Result, main: bool) -> Section:
+    intro = "What outcomes drawn from the model's own predictions would show, beside the real ones."
+    blocks = together(result, consistency=_claim_tables)
+    return Section("Is the model consistent with itself?", blocks, main=main, intro=intro)
+
+
+def _claim_tables(table: pl.DataFrame) -> Iterator[Block]:
+    several = table["model"].n_unique() > 1
+    segments = table["slice"].count() > 0
+    header = ["Statistic", "Segment"] if segments else ["Statistic"]
+    for (model,), claims in table.group_by("model", maintain_order=True):
+        rows = []
+        for line in claims.iter_rows(named=True):
+            statistic = line["statistic"][0].upper() + line["statistic"][1:]
+            labels = [statistic, line["slice"] or "all"] if segments else [statistic]
+            rows.append([*labels, *_claimed(line)])
+        title = str(model) if several else None
+        yield Table([*header, "Rows", "Model expects", "Observed"], rows, title, labels=len(header))
+    if segments:
+        yield Text("Segments are listed only where they differ from the model.", quiet=True)
+
+
+def _claimed(line: dict[str, Any]) -> list[str | Cell]:
+    write = "{:.1%}".format if line["share"] else number
+    interval = (
+        None if line["low"] == line["high"] else f"{write(line['low'])} to {write(line['high'])}"
+    )
+    observed = Cell(write(line["value"]), interval, "bad" if line["fails"] else "neutral")
+    return [f"{line['rows']:,}", write(line["expected"]), observed]

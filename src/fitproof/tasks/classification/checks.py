@@ -1,0 +1,306 @@
+"""The checks of a classifier: mix-ups, calibration, missed classes and its own claims."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design
+from fitproof.engine.diagnostics import (
+    MISCALIBRATED,
+    MIXED_UP,
+    binned_rows,
+    reads_all_rows,
+    sound_models,
+)
+from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.losses import class_chances
+from fitproof.engine.means import means
+from fitproof.engine.significance import least_error, p_of
+from fitproof.results.findings import Check, Evidence, Finding, Severity
+from fitproof.results.phrases import counted, listing, number, percent, quoted, some, with_interval
+from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.intervals import wilson
+from fitproof.stats.metrics.scores import CLIP, chance_of_outcome
+from fitproof.stats.rows import Array, Groups, take, weighted
+from fitproof.tasks.consistency import Claim, Claims, check_claims
+from fitproof.tasks.mix_ups import (
+    COPY_ADVICE,
+    FEWEST_ROWS,
+    MIX_UP_RISK,
+    Fault,
+    constant_fault,
+    find_mix_ups,
+    mean_is_significant,
+)
+
+_FEWEST_PERFECT = 100  # rows, below which a good model may get every class right
+_GAIN = 0.2  # in balanced accuracy, from renaming the classes
+_LOW_AUC = 0.45
+
+_SIGNIFICANCE = 0.01
+_RELATIVE_GAP = 0.1  # of the rarer class's rate
+_CALIBRATION_ERROR = 0.02
+_ENOUGH = 20_000  # rows to tell which way it leans
+
+_FLATTERED, _MISSED = "unbalanced-classes", "missed-class"
+_UNBALANCED = 0.7
+_HARDLY, _SURELY = 0.05, 0.3  # a recall, and the high end of its interval
+_MANY = 0.25  # of the classes
+
+_UNLIKELY = 0.05
+_MOST_CLASSES = 10
+
+
+def find_class_mix_ups(evaluation: Evaluation) -> Evidence:
+    tests = {
+        "constant-predictions": _constant,
+        "inverted-predictions": _inverted,
+        "predictions-equal-target": _equal,
+    }
+    return find_mix_ups(evaluation, tests)
+
+
+def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
+    if model.score is None:
+        label = evaluation.dataset.task.classes[model.prediction[0]]
+        return constant_fault(model.prediction, quoted(label))
+    shown = number(model.score[0]) if model.score.ndim == 1 else "the same scores"
+    return constant_fault(model.score, shown)
+
+
+def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
+    dataset = evaluation.dataset
+    auc = evaluation.overall(model.name, "roc_auc")
+    if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < MIX_UP_RISK:
+        negative, positive = map(quoted, dataset.task.classes)
+        return (
+            "error",
+            f"ranks {negative} above {positive}: ROC AUC is {with_interval(auc)}, well under the "
+            f"0.5 of guessing. Turned round it would be {number(1 - auc['value'])}.",
+            f"If it is the score of {negative}, pass --positive {negative}; or check the labels.",
+        )
+    return None if model.ranking_only else _swapped(evaluation, model)
+
+
+def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
+    """Labels that would be right far more often under each other's names."""
+    target, names = evaluation.dataset.target, evaluation.dataset.task.classes
+    count, codes = len(names), np.arange(len(names))
+    pair = target.astype(np.intp) * count + model.prediction
+    cells = np.bincount(pair, evaluation.dataset.mass, count**2)
+    sizes = cells.reshape(count, count).sum(1)
+    called = np.nan_to_num(divide(cells.reshape(count, count), sizes[:, None]))
+    meant = called.argmax(0)
+    meant = np.where(called[meant, codes] - called[codes, codes] >= _GAIN, meant, codes)
+    if (meant == codes).all() or len(set(meant)) < count:
+        return None
+    gain = (meant[model.prediction] == target) * 1.0 - (model.prediction == target)
+    gain = gain / sizes[target]
+    if not mean_is_significant(evaluation, gain * sizes.sum(), count**2):
+        return None
+    pairs = (f"{quoted(names[c])} for {quoted(names[meant[c]])}" for c in codes[meant != codes])
+    advice = "Check the order in which the classes were coded, in the model and in the target."
+    return "error", f"has its classes mixed up: it tends to say {listing(pairs, 3)}.", advice
+
+
+def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
+    dataset = evaluation.dataset
+    if model.ranking_only or (model.prediction != dataset.target).any():
+        return None
+    certain = model.score is not None and np.isin(model.score, (0, 1)).all()
+    others = len(dataset) - np.bincount(dataset.target).max()
+    if not certain and (len(dataset) < _FEWEST_PERFECT or others < FEWEST_ROWS):
+        return None
+    severity: Severity = "error" if certain or model.score is None else "warning"
+    return severity, f"is right on every one of the {len(dataset):,} rows.", COPY_ADVICE
+
+
+def calibration(evaluation: Evaluation) -> Evidence:
+    dataset = evaluation.dataset
+    models = [model for model in dataset.models if model.probabilistic]
+    if not models:
+        return Evidence.skipped(MISCALIBRATED, "there are no probabilities")
+    tests = len(models)
+    errors = [evaluation.overall(model.name, "calibration_error") for model in models]
+    findings = [
+        finding
+        for model, error in zip(models, errors, strict=True)
+        if (finding := _wrong_rate(evaluation, model, tests) or _wrong_shape(dataset, model, error))
+    ]
+    if not findings and not any(error and error["low"] is not None for error in errors):
+        return Evidence.skipped(MISCALIBRATED, "there is too little data")
+    rates = [finding.message for finding in findings if finding.severity == "info"]
+    return Evidence.checked(MISCALIBRATED, findings) + Evidence(sentences=rates)
+
+
+def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | None:
+    """A gap in this data is worth knowing, and one that would hold at other times a warning."""
+    dataset, design = evaluation.dataset, evaluation.design
+    if model.score is None or model.score.ndim > 1:
+        return None
+    predicted, observed = (
+        float(np.average(values, weights=dataset.mass)) for values in (model.score, dataset.target)
+    )
+    if abs(predicted - observed) < _RELATIVE_GAP * min(observed, 1 - observed):
+        return None
+    level = _SIGNIFICANCE / tests
+    if _p_of_gap(dataset, replace(design, dependence=None), model.score) > level:
+        return None
+    lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
+    label = dataset.task.classes[1]
+    plain = label.lower() in ("1", "true", "yes")
+    what = quoted(dataset.columns.get("target", "positive") if plain else label)
+    return Finding(
+        MISCALIBRATED,
+        "warning" if lasting else "info",
+        f"{quoted(model.name)} predicts {percent(predicted)} {what} where {percent(observed)} "
+        "were.",
+        "Recalibrate on recent data before you use the scores as probabilities or set a threshold."
+        + ("" if lasting else " An unusual stretch of time could explain the gap."),
+        columns=[model.name],
+        evidence={"predicted": predicted, "observed": observed},
+    )
+
+
+def _p_of_gap(dataset: Dataset, design: Design, score: Array) -> float:
+    gap = means(dataset, design, {"gap": score - dataset.target}).row(0, named=True)
+    if gap["error"] is None:
+        return 1.0
+    (least,) = least_error(dataset, score, Groups.whole(len(dataset)))
+    return p_of(gap | {"error": max(gap["error"], least)})
+
+
+def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding | None:
+    if error is None or (error["low"] or 0) < _CALIBRATION_ERROR:
+        return None
+    assert model.score is not None
+    few = sample_rows(len(dataset), _ENOUGH)
+    probabilities = class_chances(model.score[few])
+    overconfidence = probabilities.max(0) - (probabilities.argmax(0) == dataset.target[few])
+    lean = np.average(overconfidence, weights=take(dataset.mass, few)) / error["value"]
+    how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "miscalibrated"
+    return Finding(
+        MISCALIBRATED,
+        "warning",
+        f"{quoted(model.name)} is {how}: its probabilities miss the observed rates by "
+        f"{100 * error['value']:.1f} points on average.",
+        "See the calibration chart, and recalibrate before you use the scores as probabilities.",
+        columns=[model.name],
+        evidence={key: error[key] for key in ("value", "low", "high")},
+    )
+
+
+@reads_all_rows
+def misleading_accuracy(evaluation: Evaluation) -> Evidence:
+    if not evaluation.metric("accuracy"):
+        return Evidence()
+    majority = (evaluation.overall("majority class", "accuracy") or {"value": 0})["value"]
+    if majority < _UNBALANCED:
+        return Evidence(checks=[Check(_FLATTERED, "passed", "no class has 70% of the rows")])
+    findings = (_flattered(evaluation, model, majority) for model in evaluation.dataset.models)
+    return Evidence.checked(_FLATTERED, filter(None, findings))
+
+
+def missed_classes(evaluation: Evaluation) -> Evidence:
+    if not (models := sound_models(evaluation)):
+        return Evidence.skipped(_MISSED, MIXED_UP)
+    return Evidence.checked(_MISSED, filter(None, (_never_named(evaluation, m) for m in models)))
+
+
+def _flattered(evaluation: Evaluation, model: Model, majority: float) -> Finding | None:
+    """Accuracy flatters where one class gives most of it, and the model little of the rest."""
+    accuracy, recall = (evaluation.overall(model.name, name) for name in ("accuracy", "recall"))
+    if not accuracy or majority == 1 or 1 - accuracy["value"] < (1 - majority) / 2:
+        return None
+    name, grave = quoted(model.name), evaluation.primary.name == "accuracy"
+    both = (
+        f"right on {percent(accuracy['value'])} of rows, and always naming the largest "
+        f"class is right on {percent(majority)}."
+    )
+    message = f"Accuracy misleads here: {name} is {both}"
+    if recall and recall["value"] < 0.5:
+        message = f"{name} finds only {percent(recall['value'])} of the positive rows. It is {both}"
+        # A cut at 0.5 is no fault of a column of scores, until someone says that it is in use.
+        chosen = any(getattr(evaluation.options, key, None) for key in ("threshold", "model"))
+        in_use = chosen or model.threshold is None
+        grave |= bool(in_use and recall["value"] <= _HARDLY and (recall["high"] or 1) <= _SURELY)
+    advice = "Read balanced accuracy, or precision and recall, instead of accuracy."
+    if model.threshold == 0.5:
+        advice += " --tune f1 recommends a threshold."
+    return Finding(
+        _FLATTERED,
+        "warning" if grave else "info",
+        message,
+        advice,
+        [model.name],
+        evidence={"accuracy": accuracy["value"], "majority": majority},
+    )
+
+
+def _never_named(evaluation: Evaluation, model: Model) -> Finding | None:
+    dataset, right = evaluation.dataset, model.prediction == evaluation.dataset.target
+    rows = np.bincount(dataset.target, dataset.count)
+    present = np.flatnonzero(rows)
+    hits = np.bincount(dataset.target, weighted(right * 1.0, dataset.count))
+    recall = hits[present] / rows[present]
+    missed = present[(recall <= _HARDLY) & (wilson(recall, rows[present])[1] <= _SURELY)]
+    if not len(missed):
+        return None
+    names = [dataset.task.classes[at] for at in missed[np.argsort(-rows[missed], kind="stable")]]
+    grave = len(missed) >= _MANY * len(present) and evaluation.primary.needs == "prediction"
+    return Finding(
+        _MISSED,
+        "warning" if grave else "info",
+        f"{quoted(model.name)} hardly ever gets {len(missed)} of the {len(present)} classes right: "
+        f"{some(names)}. They are {percent(rows[missed].sum() / rows.sum())} of the rows.",
+        "If they matter, weight them in training or collect more of them. Otherwise merge them.",
+        [model.name],
+        evidence={"classes": names[:100]},
+    )
+
+
+def consistency(evaluation: Evaluation) -> Evidence:
+    claims = Claims(_claims, "there are no probabilities", "Recalibrate its probabilities")
+    told = [name for finding in evaluation.once(calibration).findings for name in finding.columns]
+    return check_claims(*evaluation.once(binned_rows), claims, told)
+
+
+def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
+    if model.score is None or not model.probabilistic:
+        return
+    target, binary = dataset.target, model.score.ndim == 1
+    probabilities = class_chances(model.score)
+    common = np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]
+    for code in [1] if binary else sorted(common):
+        label = quoted(dataset.task.classes[code])
+        yield Claim(f"outcomes that are {label}", target == code, probabilities[code])
+    given, first = chance_of_outcome(dataset.rows(model)), probabilities.argmax(0)
+    likeliest = probabilities[first, np.arange(len(first))]
+    yield Claim("outcomes other than the likeliest class", target != first, 1 - likeliest, safe=-1)
+    if (
+        rare := (probabilities * (probabilities < _UNLIKELY)).sum(0)
+    ).any() or given.min() < _UNLIKELY:
+        statistic = f"outcomes given under a {_UNLIKELY:.0%} chance"
+        yield Claim(statistic, given < _UNLIKELY, rare, safe=-1)
+
+
+def certain_and_wrong(evaluation: Evaluation) -> Iterator[Finding]:
+    for model in evaluation.dataset.models:
+        if model.score is None or not model.probabilistic:
+            continue
+        if model.score.min() >= CLIP and model.score.max() <= 1 - CLIP:
+            continue
+        clipped = int((chance_of_outcome(evaluation.dataset.rows(model)) < CLIP).sum())
+        if clipped:
+            yield Finding(
+                "certain-and-wrong",
+                "warning",
+                f"{quoted(model.name)} gave a probability of 0 to what happened in "
+                f"{counted(clipped, 'row')}. Log loss clips that to {CLIP:.1e}, and each such row "
+                f"adds {-np.log(CLIP):.0f} to the total.",
+                "Read the Brier score instead, or calibrate so that no outcome is ruled out.",
+                columns=[model.name],
+                evidence={"clipped_rows": clipped, "clip": CLIP},
+            )

@@ -1,0 +1,220 @@
+"""A classifier's labels and scores against the outcomes, as small tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.edges import BULK, landmarks, round_edges
+from fitproof.stats.metrics import find
+from fitproof.stats.metrics.scores import chance_of_outcome
+from fitproof.stats.rows import Array, Rows, take, weighted
+from fitproof.tasks.distributions import (
+    Columns,
+    Named,
+    bins_of,
+    divergence,
+    histogram,
+    over_time,
+    totals,
+)
+
+_ROWS_PER_STEP = 50  # of time, for a share
+
+_MOST_CLASSES = 16
+_MOST_PAIRS = 20
+_MOST_STEPS = 6
+
+_CURVE_METRICS = ("recall", "precision", "specificity", "f1", "accuracy")
+_CURVE_SHARES = np.concatenate([np.linspace(0, 0.975, 40), [0.99, 0.997, 0.999]])
+_MOST_CURVES = 8
+_MOST_RANKS = 5
+
+
+def class_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
+    rows = dataset.rows(model)
+    if len(rows.task.classes) == 2 and not model.ranking_only:
+        predicted = model.score if model.probabilistic else model.prediction
+        if predicted is not None and predicted.ndim == 1:
+            yield from over_time(dataset, predicted, _ROWS_PER_STEP)
+    labels = dataset.whole.labels.get(model.name, rows) if dataset.whole else rows
+    yield from _label_tables(labels)
+    if rows.score is not None:
+        yield from _score_tables(rows, model)
+
+
+def _label_tables(rows: Rows) -> Iterator[Named]:
+    classes = len(rows.task.classes)
+    actual, predicted, counts = _cells(rows)
+    support, called = (totals(codes, classes, counts) for codes in (actual, predicted))
+    wrong = actual != predicted
+    mistakes = actual[wrong], predicted[wrong], counts[wrong]
+
+    names, places = _shown(rows, *mistakes)
+    size = len(names)
+    matrix = totals(places[actual] * size + places[predicted], size**2, counts).reshape(size, size)
+    yield "confusion", _confusion(names, matrix)
+    apart = slice(None if size == classes else -1)
+    shares = {"actual": matrix.sum(1) / matrix.sum(), "predicted": matrix.sum(0) / matrix.sum()}
+    yield (
+        "class_shares",
+        {name: column[apart] for name, column in {"class": names, **shares}.items()},
+    )
+    yield "divergence", divergence(support, called)
+    if classes > 2:
+        yield "confused_pairs", _pairs(rows, support, *mistakes)
+    if classes > 2 and rows.task.ordered and wrong.any():
+        yield "class_steps", _steps(mistakes[1] - mistakes[0], mistakes[2], classes)
+
+
+def _cells(rows: Rows) -> tuple[Array, Array, Array]:
+    """The filled cells of the confusion matrix: actual class, predicted class and weight."""
+    classes = len(rows.task.classes)
+    codes = rows.target * np.int64(classes) + rows.prediction
+    cells = np.arange(classes**2) if classes <= 1000 else None
+    if cells is None:
+        cells, codes = np.unique(codes, return_inverse=True)
+    counts = totals(codes, len(cells), rows.weight)
+    return *np.divmod(cells[counts > 0], classes), counts[counts > 0]
+
+
+def _shown(rows: Rows, actual: Array, predicted: Array, counts: Array) -> tuple[list[str], Array]:
+    """Labels for a matrix that can be read, and each class's place in it.
+
+    Of many classes, those in the commonest mistakes keep a place and the rest share the last.
+    """
+    names = rows.task.classes
+    if len(names) <= _MOST_CLASSES:
+        return list(names), np.arange(len(names))
+    worst = np.argsort(-counts, kind="stable")[: _MOST_CLASSES**2]
+    ranked = [*np.column_stack([actual[worst], predicted[worst]]).ravel(), *range(_MOST_CLASSES)]
+    kept = sorted(list(dict.fromkeys(ranked))[: _MOST_CLASSES - 1])
+    places = np.full(len(names), len(kept))
+    places[kept] = np.arange(len(kept))
+    return [names[code] for code in kept] + [f"({len(names) - len(kept):,} others)"], places
+
+
+def _confusion(names: list[str], matrix: Array) -> Columns:
+    return {
+        "actual": [name for name in names for _ in names],
+        "predicted": names * len(names),
+        "rows": matrix.ravel(),
+        "share_of_class": divide(matrix, matrix.sum(1, keepdims=True)).ravel(),
+    }
+
+
+def _pairs(rows: Rows, support: Array, actual: Array, predicted: Array, counts: Array) -> Columns:
+    worst = np.argsort(-counts, kind="stable")[:_MOST_PAIRS]
+    return {
+        "actual": [rows.task.classes[code] for code in actual[worst]],
+        "predicted": [rows.task.classes[code] for code in predicted[worst]],
+        "rows": counts[worst],
+        "share_of_class": counts[worst] / support[actual[worst]],
+        "share_of_mistakes": divide(counts[worst], counts.sum()),
+    }
+
+
+def _steps(steps: Array, counts: Array, classes: int) -> Columns:
+    """Mistakes by how many classes too high they were. The outer steps hold those beyond."""
+    farthest = min(classes - 1, _MOST_STEPS)
+    sums = np.delete(
+        totals(steps.clip(-farthest, farthest) + farthest, 2 * farthest + 1, counts), farthest
+    )
+    places = np.delete(np.arange(-farthest, farthest + 1), farthest)
+    beyond = (np.abs(places) == farthest) & (farthest < classes - 1)
+    return {"steps": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}
+
+
+def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
+    assert rows.score is not None
+    names = rows.task.classes
+    if rows.score.ndim == 1:
+        score, event, sides = rows.score, rows.target == 1, names
+        yield "curves", _curve(score, event, rows.weight, names[1])
+        if model.threshold is not None:
+            yield "operating_point", {"threshold": [float(model.threshold)]}
+            yield from _mistake_distances(rows, score, model.threshold)
+    else:
+        likeliest = rows.score.argmax(1)
+        score = rows.score[np.arange(len(rows)), likeliest]
+        event, sides = likeliest == rows.target, ("wrong", "right")
+        support = totals(rows.target, len(names), rows.weight)
+        for code in sorted(np.argsort(-support, kind="stable")[:_MOST_CURVES]):
+            column = np.ascontiguousarray(rows.score[:, code])
+            yield "curves", _curve(column, rows.target == code, rows.weight, names[code])
+        yield "class_ranks", _ranks(rows)
+
+    pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
+    ends = [landmarks(score[pool], BULK, take(rows.weight, pool)) for pool in pools]
+    edges = round_edges(np.nanmin(ends), np.nanmax(ends))
+    counts = _by_side(bins_of(score, edges), len(edges) - 1, event, rows.weight)
+    for side, count in zip(sides, counts, strict=True):
+        yield "score_histogram", histogram(edges, count, side=side)
+    if model.probabilistic:
+        yield "reliability", _reliability(score, event, rows.weight)
+
+
+def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Array:
+    """The weight in each bin of the rows without the event, and of those with it."""
+    return totals(bins + event * np.int32(size), 2 * size, weight).reshape(2, size)
+
+
+def _curve(score: Array, event: Array, weight: Array | None, name: str) -> Columns:
+    """Exact metrics at falling thresholds, which follow the positives' scores and all scores."""
+    positives = np.flatnonzero(event)
+    marks = (
+        landmarks(score[positives], _CURVE_SHARES, take(weight, positives)),
+        landmarks(score, _CURVE_SHARES, weight),
+        [score.min()],
+    )
+    cuts = np.unique(np.concatenate(marks))
+    cuts = cuts[~np.isnan(cuts)]
+    between = _by_side(bucket(score, cuts), len(cuts) + 1, event, weight)[:, :0:-1]
+    filled = between.sum(0) > 0
+    fp, tp = np.pad(between[:, filled].cumsum(1), ((0, 0), (1, 0)))  # first, nothing is flagged
+    fn, tn = tp[-1] - tp, fp[-1] - fp
+    counts = np.array([[tn, fn, fp, tp], [tp, fp, fn, tn]]).transpose(2, 0, 1)
+    values = {metric: find(metric).formula(counts) for metric in _CURVE_METRICS}
+    return {
+        "class": [name] * len(tp),
+        "threshold": np.append(np.nan, cuts[::-1][filled]),
+        "flagged": (tp + fp) / (tp[-1] + fp[-1]),
+        "false_alarms": 1 - values.pop("specificity"),
+        "lift": divide(values["precision"], values["precision"][-1]),
+    } | values
+
+
+def _reliability(score: Array, event: Array, weight: Array | None) -> Columns:
+    """The mean probability and the observed rate in tenths of the rows, and in the top 2%."""
+    cuts = np.unique(landmarks(score, [*np.arange(1, 10) / 10, 0.98], weight))
+    bins, size = bucket(score, cuts), len(cuts) + 1
+    counts = _by_side(bins, size, event, weight)
+    mass = counts.sum(0)
+    sums = {"predicted": totals(bins, size, weighted(score, weight)), "observed": counts[1]}
+    means = {name: divide(total, mass)[mass > 0] for name, total in sums.items()}
+    return means | {"rows": mass[mass > 0]}
+
+
+def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[Named]:
+    wrong = np.flatnonzero(rows.target != rows.prediction)
+    if not len(wrong):
+        return
+    distance, weight = np.abs(score[wrong] - threshold), take(rows.weight, wrong)
+    edges = round_edges(0, landmarks(distance, BULK, weight)[1], most=25)
+    missed = rows.target[wrong] == 1
+    counts = _by_side(bins_of(distance, edges), len(edges) - 1, missed, weight)
+    for kind, count in zip(("false alarm", "missed"), counts, strict=True):
+        yield "mistake_distances", histogram(edges, count, mistake=kind)
+
+
+def _ranks(rows: Rows) -> Columns:
+    """The place of the right class among the scores. A tie counts as the lower place."""
+    assert rows.score is not None
+    classes = rows.score.shape[1]
+    last = min(classes, _MOST_RANKS + 1)
+    rank = np.count_nonzero(rows.score >= chance_of_outcome(rows)[:, None], axis=1)
+    sums = totals(rank.clip(max=last) - 1, last, rows.weight)
+    places = np.arange(1, last + 1)
+    beyond = (places == last) & (last < classes)
+    return {"rank": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}

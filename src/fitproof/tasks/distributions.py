@@ -1,0 +1,131 @@
+"""What the tasks share to describe predictions, in tables whose size the rows do not change.
+
+Every table has a `model` column. `rows` is a weighted count, and a bin is `start <= x < end`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.features.values import DAY
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis
+from fitproof.report.details import apart
+from fitproof.report.document import Block, Chart, Detail, Section, Text
+from fitproof.results.findings import Evidence
+from fitproof.results.result import Result
+from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.edges import landmarks
+from fitproof.stats.rows import Array, Groups
+
+_MOST_MODELS = 8
+
+Columns: TypeAlias = dict[str, Any]
+Named: TypeAlias = tuple[str, Columns]  # a table under its name
+
+_MOST_STEPS, _FEWEST_STEPS = 120, 5
+
+
+def describe_models(
+    dataset: Dataset, tables_of: Callable[[Dataset, Model], Iterable[Named]]
+) -> Evidence:
+    """The tables of each model and of the user's baselines. All rows must have labels."""
+    parts: dict[str, list[pl.DataFrame]] = {}
+    for model in (dataset.models + dataset.baselines)[:_MOST_MODELS]:
+        for name, columns in tables_of(dataset, model):
+            table = pl.DataFrame(columns, nan_to_null=True)
+            if table.height:
+                named = table.insert_column(0, pl.Series("model", [model.name] * table.height))
+                parts.setdefault(name, []).append(named)
+    return Evidence(details={name: pl.concat(frames) for name, frames in parts.items()})
+
+
+def bins_of(values: Array, edges: Array) -> Array:
+    return bucket(values, edges[1:-1])
+
+
+def totals(bins: Array, size: int, weight: Array | None) -> Array:
+    return np.bincount(bins, weight, size).astype(float)
+
+
+def histogram(edges: Array, counts: Array, **labels: str) -> Columns:
+    repeated = {name: [label] * len(counts) for name, label in labels.items()}
+    bars = {"rows": counts, "share": divide(counts, counts.sum())}
+    return repeated | {"start": edges[:-1], "end": edges[1:]} | bars
+
+
+def divergence(actual: Array, predicted: Array) -> Columns:
+    """Entropies and Kullback-Leibler divergences in bits, from counts. Infinity becomes NaN."""
+    p, q = actual / actual.sum(), predicted / predicted.sum()
+    return {
+        "actual_entropy": np.array([_cross_entropy(p, p)]),
+        "predicted_entropy": np.array([_cross_entropy(q, q)]),
+        "kl_actual_predicted": np.array([_cross_entropy(p, q) - _cross_entropy(p, p)]),
+        "kl_predicted_actual": np.array([_cross_entropy(q, p) - _cross_entropy(q, q)]),
+    }
+
+
+def _cross_entropy(p: Array, q: Array) -> float:
+    return float(p[p > 0] @ np.log2(divide(1, q[p > 0])))
+
+
+def over_time(dataset: Dataset, predicted: Array, rows_per_step: int) -> Iterator[Named]:
+    """The means in steps of about equally many rows, which are whole days over weeks or more."""
+    if dataset.time is None:
+        return
+    dated = dataset.time.dtype.kind == "M"
+    clock = dataset.time.view(np.int64) if dated else dataset.time
+    steps = min(_MOST_STEPS, len(dataset) // rows_per_step)
+    starts = np.append(clock.min(), landmarks(clock, np.arange(1, steps) / max(steps, 1), None))
+    daily = dated and np.ptp(clock) >= 20 * DAY
+    starts = np.unique(starts // DAY * DAY if daily else starts)
+    if len(starts) < _FEWEST_STEPS:
+        return
+    groups = Groups(bucket(clock, starts[1:]), ("",) * len(starts))
+    filled = groups.sum() > 0
+    means = {
+        name: groups.mean(values, dataset.mass)[filled]
+        for name, values in (("actual", dataset.target), ("predicted", predicted))
+    }
+    start = pl.Series(starts[filled])
+    if dated:
+        start = start.cast(pl.Int64).cast(pl.Datetime).dt.strftime("%F" if daily else "%F %T")
+    yield "over_time", {"start": start} | means
+
+
+def over_time_section(result: Result, mean: Axis) -> Section:
+    def chart(table: pl.DataFrame) -> Iterator[Block]:
+        long = table.unpivot(["actual", "predicted"], index="start")
+        spec = charts.lines(long, Axis("start", "From"), mean, series="variable")
+        caption = "Each point is the mean of the rows from its time to the next point's."
+        yield Chart("Actual and predicted over time", spec, caption, wide=True)
+
+    blocks = [] if result.command == "compare" else apart(result, over_time=chart)
+    return Section("Over time", blocks)
+
+
+def divergence_blocks(table: pl.DataFrame) -> Iterator[Block]:
+    header = {
+        "model": "Model",
+        "actual_entropy": "Entropy, actual",
+        "predicted_entropy": "Entropy, predicted",
+        "kl_actual_predicted": "KL(actual ‖ predicted)",
+        "kl_predicted_actual": "KL(predicted ‖ actual)",
+    }
+    bits = tables.from_frame(table, header, missing="infinite")
+    reading = (
+        "In bits, over the classes or the bins. Entropy is higher where values are more spread "
+        "out. KL divergence is 0 for equal distributions, and infinite where the first has values "
+        "that the second never takes."
+    )
+    yield Detail("Entropy and KL divergence", [bits, Text(reading, quiet=True)])
+
+
+def percentile_ranks(values: Array, among: Array) -> Array:
+    """The share of `among` that lies below each value, with ties counting half."""
+    ordered = np.sort(among)
+    below, up_to = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    return (below + up_to) / (2 * len(ordered))

@@ -1,0 +1,87 @@
+"""What regression adds to `evaluate`, `measure`, `compare` and `check`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fitproof.data.dataset import Model
+from fitproof.engine.diagnostics import Analysis, Diagnostics, Difficulty
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.losses import Loss
+from fitproof.report.charts import Axis
+from fitproof.report.document import Section
+from fitproof.results.findings import Evidence
+from fitproof.results.result import Result
+from fitproof.stats.rows import Array, Rows
+from fitproof.tasks.consistency import consistency_section
+from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
+from fitproof.tasks.regression import checks
+from fitproof.tasks.regression.distributions import (
+    errors_section,
+    number_tables,
+    predictions_section,
+)
+from fitproof.tasks.regression.task import Regression
+
+_RELATIVE_LOSSES = ("mean relative error", "miss rate")  # these may fall as the numbers grow
+
+
+class NumberDiagnostics(Diagnostics, task=Regression):
+    def caveats(self, evaluation: Evaluation) -> Evidence:
+        return checks.heavy_tails(evaluation)
+
+    def mix_ups(self, evaluation: Evaluation) -> Evidence:
+        return checks.find_number_mix_ups(evaluation)
+
+    def checks(self) -> Mapping[str, Analysis]:
+        return {
+            "bias": checks.bias,
+            "consistency": checks.consistency,
+            "variance": checks.r2_and_variance,
+        }
+
+    def describe(self, evaluation: Evaluation) -> Evidence:
+        return describe_models(evaluation.dataset, number_tables)
+
+    def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
+        dataset, timed = evaluation.dataset, evaluation.design.dependence
+        one_series = timed and timed.certain and timed.moments == len(dataset)
+        if not one_series or dataset.baselines or evaluation.options.horizon is not None:
+            return []
+        return [
+            "A constant is easy to beat over time. If these are forecasts, add --horizon to "
+            "compare them with the last known value."
+        ]
+
+    @classmethod
+    def sections(cls, result: Result) -> list[Section]:
+        timeline = over_time_section(result, Axis("value", "Mean"))
+        return [timeline, predictions_section(result), errors_section(result)]
+
+    @classmethod
+    def closing_sections(cls, result: Result) -> list[Section]:
+        return [consistency_section(result, main=True)]
+
+    def predicted_value(self, rows: Rows) -> Array:
+        return rows.prediction
+
+    def difficulty(self, loss: Loss, model: Model) -> Difficulty:
+        """Errors grow with the width of the stated range, or else with the prediction."""
+        stated = model.predictive
+        width = stated.width if stated and len(stated.levels) > 1 else None
+        size = np.abs(loss.rows.prediction) if width is None else width
+        size = size / (size.mean() or 1) + 0.01
+        curves = [np.sqrt(size), size, size**2]
+        if loss.name in _RELATIVE_LOSSES:
+            curves.append(1 / np.sqrt(size))
+        return Difficulty(curves, stated=width is not None)
+
+    def movement(self, new: Model, old: Model) -> Array:
+        before, after = (percentile_ranks(model.prediction, old.prediction) for model in (old, new))
+        return np.abs(after - before)
+
+    def worst_trait(self, rows: Rows, worst: Array) -> tuple[str, Array]:
+        too_low = rows.prediction < rows.target
+        if too_low[worst].mean() >= 0.5:
+            return "the prediction is too low", too_low
+        return "the prediction is too high", rows.prediction > rows.target

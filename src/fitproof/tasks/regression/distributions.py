@@ -1,0 +1,152 @@
+"""Predicted numbers against actual ones, as small tables and as sections."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.report import charts
+from fitproof.report.charts import Axis, Rule
+from fitproof.report.details import apart, together
+from fitproof.report.document import Block, Chart, Section
+from fitproof.results.result import Result
+from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.edges import BULK, landmarks, round_edges
+from fitproof.stats.metrics.regression import absolute_error, error, relative_error
+from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.tasks.distributions import (
+    Columns,
+    Named,
+    bins_of,
+    divergence,
+    divergence_blocks,
+    histogram,
+    over_time,
+    totals,
+)
+
+_ROWS_PER_STEP = 5  # of time
+
+_RESIDUAL_GROUPS = 20
+
+_ROWS = Axis("rows", "Rows")
+_SHARE = Axis("share", "Share of rows", percent=True)
+
+
+def number_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
+    rows = dataset.rows(model)
+    yield from over_time(dataset, model.prediction, _ROWS_PER_STEP)
+    yield from _against_actual(rows)
+    yield "residuals", _residuals(rows)
+    yield "error_histogram", _errors(absolute_error(rows), rows.weight, "absolute", 0.99)
+    relative = relative_error(rows)
+    if len(defined := np.flatnonzero(np.isfinite(relative))):
+        weight = take(rows.weight, defined)
+        yield "error_histogram", _errors(relative[defined], weight, "relative", 0.95)
+
+
+def _against_actual(rows: Rows) -> Iterator[Named]:
+    sides = (rows.target, rows.prediction)
+    ends = np.array([landmarks(values, BULK, rows.weight) for values in sides])
+    whole = bool((rows.target == np.rint(rows.target)).all())  # finer bins would be empty in turn
+    edges = round_edges(ends.min(), ends.max() + whole, finest=float(whole))
+    size = len(edges) - 1
+    actual, predicted = (bins_of(values, edges) for values in sides)
+    grid = totals(actual * size + predicted, size**2, rows.weight).reshape(size, size)
+    down, across = np.nonzero(grid)
+    cells = {
+        "actual_start": edges[down],
+        "actual_end": edges[down + 1],
+        "predicted_start": edges[across],
+        "predicted_end": edges[across + 1],
+        "rows": grid[down, across],
+    }
+    yield "predicted_actual", cells
+    yield "value_histogram", histogram(edges, grid.sum(1), side="actual")
+    yield "value_histogram", histogram(edges, grid.sum(0), side="predicted")
+    yield "divergence", divergence(grid.sum(1), grid.sum(0))
+
+
+def _residuals(rows: Rows) -> Columns:
+    """The mean error, and its 10th and 90th percentiles, in groups of similar predictions."""
+    shares = np.arange(1, _RESIDUAL_GROUPS) / _RESIDUAL_GROUPS
+    cuts = np.unique(landmarks(rows.prediction, shares, rows.weight))
+    groups = Groups(bucket(rows.prediction, cuts), ("",) * (len(cuts) + 1))
+    errors, mass = error(rows), groups.sum(rows.weight)
+    filled = np.flatnonzero(mass)
+    members = [groups.members[group] for group in filled]
+    low, high = np.transpose(
+        [quantiles(errors[index], [0.1, 0.9], take(rows.weight, index)) for index in members]
+    )
+    means = {
+        name: groups.mean(values, rows.weight)[filled]
+        for name, values in (("predicted", rows.prediction), ("error", errors))
+    }
+    return means | {"low": low, "high": high, "rows": mass[filled].astype(float)}
+
+
+def _errors(errors: Array, weight: Array | None, kind: str, quantile: float) -> Columns:
+    """A histogram whose last bin holds the errors beyond the `quantile` quantile."""
+    edges = round_edges(0, float(landmarks(errors, quantile, weight)))
+    counts = totals(bins_of(errors, edges), len(edges) - 1, weight)
+    return histogram(edges, counts, error=kind)
+
+
+def predictions_section(result: Result) -> Section:
+    blocks = apart(result, predicted_actual=_density_chart, value_histogram=_value_chart)
+    if blocks:
+        blocks += together(result, divergence=divergence_blocks)
+    return Section("Predictions", blocks, intro="Predicted values beside the actual ones.")
+
+
+def errors_section(result: Result) -> Section:
+    blocks = apart(result, error_histogram=_error_charts) + together(
+        result, residuals=_residual_chart
+    )
+    return Section("Errors", blocks, intro="How large the errors are, and where they lean.")
+
+
+def _density_chart(table: pl.DataFrame) -> Iterator[Block]:
+    predicted, actual = Axis("predicted_start", "Predicted"), Axis("actual_start", "Actual")
+    spec = charts.density(
+        table, predicted, "predicted_end", actual, "actual_end", _ROWS, diagonal=True
+    )
+    caption = "Stronger cells hold more rows. Above the diagonal, predictions are too low."
+    yield Chart("Predicted against actual", spec, caption)
+
+
+def _value_chart(table: pl.DataFrame) -> Iterator[Block]:
+    value = Axis("start", "Value")
+    spec = charts.histogram(table, value, "end", _SHARE, series="side", muted=["actual"])
+    caption = "Predictions usually spread less. The outer bars include what lies beyond."
+    yield Chart("Predicted and actual distribution", spec, caption)
+
+
+def _error_charts(table: pl.DataFrame) -> Iterator[Block]:
+    beyond = "The last bar includes all larger errors."
+    for kind, axis, caption in (
+        ("absolute", Axis("start", "Size of the error"), beyond),
+        (
+            "relative",
+            Axis("start", "Error as a share of the actual value", percent=True),
+            f"{beyond} An actual value of 0 has no relative error.",
+        ),
+    ):
+        spec = charts.histogram(table.filter(error=kind), axis, "end", _SHARE, tips=[_ROWS])
+        yield Chart(f"{kind.capitalize()} error", spec, caption)
+
+
+def _residual_chart(table: pl.DataFrame) -> Iterator[Block]:
+    spec = charts.lines(
+        table,
+        Axis("predicted", "Predicted"),
+        Axis("error", "Predicted minus actual"),
+        series="model",
+        band=("low", "high"),
+        points=True,
+        rules=[Rule(y=0)],
+        tips=[_ROWS],
+    )
+    caption = "The mean error among similar predictions. The band holds the middle 80% of errors."
+    yield Chart("Residuals by prediction", spec, caption, wide=True)
