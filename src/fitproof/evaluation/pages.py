@@ -1,6 +1,7 @@
 """The pages of `evaluate`, `measure` and `compare`."""
 
 from dataclasses import replace
+from functools import partial
 
 from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust, validation
 from fitproof.evaluation.sections.metrics import task_diagnostics
@@ -56,3 +57,11 @@ def compare_page(result: Result) -> list[Section]:
         *task.sections(result),
         *task.closing_sections(result),
     ]
+
+
+def _section(at: int, result: Result) -> Section:
+    sections = evaluate_page(result, periods=False)
+    return sections[at] if at < len(sections) else Section("")
+
+
+EVALUATION_SECTIONS = [partial(_section, at) for at in range(24)]  # until backtest's page moves
