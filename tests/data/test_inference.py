@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import fitproof
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
@@ -59,7 +60,6 @@ def test_the_baseline_leaves_one_candidate():
         ({"y": Y, "score_0": P, "score_1": P}, "--score score_0 or --score score_1"),
         ({"y": Y, "score_a": P, "pred_b": Y}, "--score score_a or --prediction pred_b"),
         ({"y": Y, "credit_score": AGE, "rain_probability": P}, "No predictions.*--model"),
-        ({"y": Y, "score": P, "opened": DAYS, "closed": DAYS}, "--time opened or --time closed"),
     ],
 )
 def test_two_readings_or_none_stop_the_run(columns, message):
@@ -97,11 +97,32 @@ def test_among_several_the_one_called_date_is_the_time():
     "dates",
     [[*DAYS[:3], None], ["03/04/2026"] * 4, ["2026-01-02", "2026-01-03", "soon", "2026-01-04"]],
 )
-def test_a_faulty_time_column_does_not_vanish(dates):
+def test_a_faulty_time_column_stops_only_a_run_that_needs_it(dates):
     columns = {"y": Y, "score": P, "date": dates}
-    with pytest.raises(InputError, match='--ignore "date"'):
-        loaded(columns)
-    assert loaded(columns, ignore=["date"]).time is None
+    result = fitproof.measure(columns)
+    assert result.estimate("roc_auc")["value"] == 0.75
+    assert any("intervals do not allow for dependence along it" in note for note in result.notes)
+    for needing in ({"time": "date"}, {"every": "day"}):
+        with pytest.raises(InputError, match='Column "date"'):
+            loaded(columns, **needing)
+    train = load(columns, Roles(), like=loaded(columns | {"date": DAYS}), predictions="optional")
+    assert (len(train), train.time) == (4, None)
+
+
+def test_the_likeliest_of_several_dates_is_taken_and_the_others_are_named():
+    joined = [date(year, 1, 1) for year in (2009, 2001, 2012, 2005)]
+    columns = {"y": Y, "score": P, "exported": DAYS[:1] * 4, "joined": joined}
+    for ordered in (DAYS, [DAYS[at] for at in (2, 0, 3, 1)]):
+        data = loaded(columns | {"ordered": ordered})
+        assert data.columns["time"] == "ordered"
+        assert any('not along "joined" or "exported"' in note for note in data.notes)
+    with pytest.raises(InputError, match="More than one column could be the time"):
+        loaded(columns, every="day")
+
+
+def test_several_ids_or_periods_stop_nothing():
+    keys = dict.fromkeys(["id", "uuid", "period", "Period"], (1, 2, 3, 4))
+    assert loaded({"y": Y, "score": P, **keys}).columns == {"target": "y"}
 
 
 def test_a_mostly_empty_column_of_dates_is_a_feature():

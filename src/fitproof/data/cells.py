@@ -1,5 +1,6 @@
 """The cells of the rows in use. No row leaves without being counted."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import is_numeral, label_key
+from fitproof.io.parsing.times import are_years
 from fitproof.io.table import Table
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.arrays import is_whole, widened
@@ -27,6 +29,7 @@ class Cells:
         self.notes: list[str] = []
         self._numbers: dict[str, Array] = {}
         self._labels: dict[str, Groups] = {}
+        self._times: dict[tuple[str, str, str | None], Array] = {}
 
     def __len__(self) -> int:
         return len(self.table if self.kept is None else self.kept)
@@ -59,6 +62,27 @@ class Cells:
                 groups = occurring(groups.take(self.kept))
             self._labels[column] = groups
         return self._labels[column]
+
+    def times(self, column: str, zone: str, every: str | None) -> Array:
+        """Instants in UTC, or numbers where they count steps or years and `every` cuts none."""
+        if (key := (column, zone, every)) not in self._times:
+            self._times[key] = self._read_times(column, zone, every)
+        return self.of(self._times[key])
+
+    def _read_times(self, column: str, zone: str, every: str | None) -> Array:
+        table = self.table
+        if table.kind(column) != "number":
+            return table.times(column, zone).to_numpy()
+        years = are_years(pl.Series(table.numbers(column)))
+        if every:
+            if years and every != "year":
+                raise InputError(f"{quoted(column)} holds years, not {every}s. Use --every year.")
+            return table.times(column, zone).to_numpy()
+        self.require_numbers(column, gaps=True)
+        if not years:
+            with suppress(InputError):  # they are neither serial dates nor Unix times
+                return table.times(column, zone).to_numpy()
+        return table.numbers(column)
 
     def has_fractions(self, column: str) -> bool:
         if self.table.kind(column) != "number" or self.table.feature(column).dtype.is_integer():
@@ -98,14 +122,13 @@ class Cells:
             problem = f"Column {quoted(column)} holds {value:.10g} at {self.where(wrong)}{more}"
             raise InputError(f"{problem}. {advice}")
 
-    def require(self, column: str, empty: Array, otherwise: str = "") -> None:
+    def require(self, column: str, empty: Array) -> None:
         """Refuse empty cells, or leave their rows out where the user has allowed that."""
         if not empty.any():
             return
         if not self.drop_missing:
             problem = f"Column {quoted(column)} has {counted(int(empty.sum()), 'empty cell')}"
-            advice = f"{self.remedy} {otherwise}".rstrip()
-            raise InputError(f"{problem} (first at {self.where(empty)}). {advice}")
+            raise InputError(f"{problem} (first at {self.where(empty)}). {self.remedy}")
         self.leave_out(empty, "missing", f"where {quoted(column)} is empty")
 
     def require_numbers(self, column: str, *, gaps: bool = False) -> None:

@@ -12,7 +12,6 @@ from fitproof.data.encoding.segments import range_edges, segments
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
 from fitproof.errors import InputError
-from fitproof.io.parsing.times import are_years
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups, weighted
@@ -57,7 +56,8 @@ class Context:
         self.zone = like.zone if like is not None else roles.timezone or "UTC"
         if like is None and "time" in columns:
             self.zone = roles.timezone or cells.table.zone(columns["time"])
-        self.time = self._read_time(columns["time"]) if "time" in columns else None
+        if (time := self._time()) is not None:
+            cells.require(columns["time"], np.isnan(time))
 
     def fields(self) -> dict[str, Any]:
         """The parts of the `Dataset`."""
@@ -67,7 +67,7 @@ class Context:
             for role in ("weight", "count")
         )
         hashes = {c: cells.of(unit_hashes(own)) for c, own in self.hashes.items()}
-        time = None if self.time is None else cells.of(self.time)
+        time = self._time()
         return {
             "weight": weight,
             "count": None if count is None else count.astype(np.int64),
@@ -90,25 +90,9 @@ class Context:
             cells.refuse(column, values < 0, f"A {role} cannot be negative.")
             cells.leave_out(values == 0, f"zero_{role}", f"where {quoted(column)} is 0", note=False)
 
-    def _read_time(self, column: str) -> Array:
-        """Instants in UTC, or plain numbers, for each of the table's rows."""
-        cells, table = self.cells, self.cells.table
-        inferred = self.roles.time is None
-        escape = f"It was inferred as --time; --ignore {quoted(column)} goes without." * inferred
-        numeric, every = table.kind(column) == "number", self.roles.every
-        if counted := numeric and not every:
-            cells.require_numbers(column, gaps=True)
-        elif numeric and every != "year" and are_years(pl.Series(table.numbers(column))):
-            raise InputError(f"{quoted(column)} holds years, not {every}s. Use --every year.")
-        try:  # steps and years stay numbers; serial dates and Unix times do not
-            dated = not (counted and are_years(pl.Series(table.numbers(column))))
-            time = table.times(column, self.zone).to_numpy() if dated else table.numbers(column)
-        except InputError as error:
-            if not counted:
-                raise InputError(f"{error} {escape}".rstrip()) from None
-            time = table.numbers(column)
-        cells.require(column, np.isnan(cells.of(time)), escape)
-        return time
+    def _time(self) -> Array | None:
+        column = self.columns.get("time")
+        return None if column is None else self.cells.times(column, self.zone, self.roles.every)
 
     def _periods(self, time: Array | None, is_first: bool) -> dict[str, Any]:
         every, zone = self.roles.every, self.zone

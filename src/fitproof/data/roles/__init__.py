@@ -77,6 +77,11 @@ class Roles(Reading):
     def named_unit(self) -> Column:
         return named_unit(self.unit)
 
+    @property
+    def needs_time(self) -> bool:
+        """Whether a result rests on the time, so that no guess may stand in for it."""
+        return bool(self.every or getattr(self, "horizon", None))
+
     def reserved(self, table: Table) -> list[str]:
         """The columns that are neither inferred as a role nor features. Other groups add theirs."""
         return [table.find(name, "--ignore") for name in self.ignore]

@@ -16,6 +16,7 @@ ROW_NUMBERS = frozenset(
     {"", "index", "row", "rownames", "row_number", "unnamed_0", "index_level_0"}
 )
 TIMES = frozenset({"date", "datetime", "date_time", "timestamp", "time", "ds", "ts"})
+AMBIGUOUS_TIMES = frozenset({"time", "ds", "ts"})  # these may be durations or other things
 BIRTH_WORDS = frozenset({"birth", "dob", "born"})  # dates that are not the row's time
 PERIODS = frozenset({"period", "day", "week", "batch"})  # in an experiment's log
 RANDOMISED = frozenset(

@@ -42,7 +42,7 @@ def resolve(
     if "period" not in layout.roles and not roles.every:
         inference.infer_period(cells, layout)
     if "time" not in layout.roles:
-        inference.infer_time(cells, layout, needed=bool(roles.every))
+        inference.infer_time(cells, layout, needed=roles.needs_time)
     inference.hint_at_roles(cells, layout)
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
     if features and not layout.features:
@@ -92,8 +92,23 @@ def follow(
     cells = _open(table, layout, roles)
     for role in sorted(first.roles.keys() - layout.roles.keys()):
         cells.notes.append(f"{table.name} has no {flag(role)} column {quoted(first.roles[role])}.")
+    if predictions != "required":  # training data, of which nothing is estimated
+        _drop_faulty_inferences(cells, layout, roles)
     _ensure_target(cells, layout, unlabelled, first.roles["target"])
     return cells, layout
+
+
+def _drop_faulty_inferences(cells: Cells, layout: Layout, roles: Roles) -> None:
+    """Go without a role that was only inferred elsewhere, and that its column here cannot fill."""
+    for role, column in list(layout.roles.items()):
+        if role not in ("id", "period", "time") or getattr(roles, role) is not None:
+            continue
+        if role == "time":
+            if not (roles.needs_time or inference.can_be_time(cells, column)):
+                del layout.roles[role]
+        elif not cells.drop_missing and cells.table.keys(column).has_nulls():
+            del layout.roles[role]
+            cells.notes.append(f"{quoted(column)} of {cells.table.name} has gaps, so is no {role}.")
 
 
 def _open(table: Table, layout: Layout, roles: Roles) -> Cells:
