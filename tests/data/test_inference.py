@@ -174,3 +174,14 @@ def test_class_scores_as_a_pattern_which_is_also_what_is_suggested():
     data = loaded(columns, class_scores="p_new_*", baseline="p_old_*")
     np.testing.assert_array_equal(data.models[0].score, scores)
     np.testing.assert_array_equal(data.baselines[0].score, scores)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "far"),
+    [(pl.Date, 2**31 - 1), (pl.Date, -(2**30)), (pl.Datetime("ms", "Asia/Tokyo"), 2**62)],
+)
+def test_a_date_millions_of_years_away_is_text(dtype, far):
+    columns = {"y": Y, "score": P, "date": pl.Series([1, far, 2, 3]).cast(dtype)}
+    assert fitproof.evaluate(columns, by="date").estimate("roc_auc")["value"] == 0.75
+    with pytest.raises(InputError, match="at row 2, which is not a date"):
+        loaded(columns, time="date")

@@ -21,7 +21,7 @@ from fitproof.io.parsing.column import RawCells
 from fitproof.io.parsing.inference import Kind, infer, may_hold_times
 from fitproof.io.parsing.labels import fold, label_key
 from fitproof.io.parsing.numbers import numbers
-from fitproof.io.parsing.times import times
+from fitproof.io.parsing.times import times, within_calendar
 from fitproof.io.parsing.words import keys
 from fitproof.io.reading import Reading
 from fitproof.io.sources import frames, open_source
@@ -68,7 +68,7 @@ class Table:
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """This table with more columns, which replace any of the same name."""
-        added = {name: frames.to_series(name, values) for name, values in columns.items()}
+        added = {c: within_calendar(frames.to_series(c, values)) for c, values in columns.items()}
         for values in added.values():
             frames.check_length(values, len(self), self.name)
         table = copy.copy(self)
@@ -151,7 +151,7 @@ class Table:
                 if values is None:
                     constant = part.constants.get(own.get(column, ""))
                     values = pl.repeat(constant, part.height, eager=True)
-                pieces[column].append(values.alias(""))
+                pieces[column].append(within_calendar(values.alias("")))
         self._values |= {column: stacked(held) for column, held in pieces.items()}
 
     def raw(self, column: str) -> pl.Series:

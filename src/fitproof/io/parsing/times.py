@@ -1,5 +1,8 @@
 """Dates and times: one date format a column, and never a guess between day and month."""
 
+from datetime import MAXYEAR, MINYEAR
+
+import numpy as np
 import polars as pl
 
 from fitproof.errors import InputError
@@ -27,6 +30,22 @@ def times(cells: RawCells, zone: str) -> pl.Series:
     elif values.dtype not in (pl.Date, pl.Datetime):
         raise cells.wrong_type("dates or times")
     return _in_zone(values, cells, zone)
+
+
+def within_calendar(values: pl.Series) -> pl.Series:
+    """A column as it is, or as text if it has dates outside the years 1 to 9999.
+
+    Python and Polars can neither print nor convert those.
+    """
+    if values.dtype not in (pl.Date, pl.Datetime) or not values.count():
+        return values
+    stamps = values.to_physical().fill_null(0).cast(pl.Int64).to_numpy()
+    stamps = stamps.view(f"datetime64[{getattr(values.dtype, 'time_unit', 'D')}]")
+    years = np.array([stamps.min(), stamps.max()]).astype("datetime64[Y]").astype(np.int64) + 1970
+    if years.min() >= MINYEAR and years.max() <= MAXYEAR:
+        return values
+    text = np.datetime_as_string(stamps, timezone="UTC" if _zone(values) else "naive")
+    return pl.Series(values.name, text).set(values.is_null(), None)
 
 
 def parse(cells: RawCells) -> pl.Series:
