@@ -58,6 +58,18 @@ def test_no_output_replaces_a_file_of_the_input(data, option):
     assert Path("parts/a.csv").read_bytes() == Path("rows.csv").read_bytes()
 
 
+@pytest.mark.parametrize("data", ["table", "table/*/*.csv", "table/**/*.csv"])
+def test_no_rows_are_added_to_a_linked_partition(data):
+    Path("parts").mkdir()
+    Path("table").mkdir()
+    Path("table/year=2026").symlink_to("../parts")
+    shutil.copy("rows.csv", "parts/a.csv")
+    for output in ("parts/worst.csv", "table/year=2026/worst.csv"):
+        with pytest.raises(InputError, match="add to the input"):
+            fitproof.evaluate(data, target="y", worst_rows=output)
+    assert not Path("parts/worst.csv").exists()
+
+
 def test_results_may_lie_in_an_input_folder_and_rows_may_not():
     for _ in range(2):
         fitproof.measure(".", target="y", json="result.json", report="result.md")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
@@ -86,17 +87,38 @@ def copying_from(sources: Iterable[Place]) -> Iterator[None]:
 
 def files_in(source: Place) -> list[Path]:
     """Every file that a path or glob covers, with the contents of folders and their links."""
-    name = os.path.expanduser(source)  # noqa: PTH111 (Path's raises for an unknown user)
-    names = [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207
-    waiting, seen, files = list(map(Path, names)), set(), []
+    return list(filter(os.path.isfile, _contents(source)))
+
+
+def would_cover(source: Place, path: Path) -> bool:
+    """Whether a file written to `path` would belong to a folder or glob, by way of links too."""
+    pattern = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises for an unknown user)
+    for spell in (os.path.abspath, os.path.realpath):
+        place, spelled = spell(pattern), Path(spell(path))
+        if spelled.is_relative_to(place) or spelled.match(place):
+            return True
+    real = Path(os.path.realpath(path))
+    if any(real.is_relative_to(os.path.realpath(entry)) for entry in _contents(source)):
+        return True
+    folders = map(os.path.realpath, _matches(pattern.parent))
+    return str(real.parent) in folders and fnmatch(real.name, pattern.name)
+
+
+def _matches(source: Place) -> list[str]:
+    name = os.path.expanduser(source)  # noqa: PTH111
+    return [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207
+
+
+def _contents(source: Place) -> list[Path]:
+    """The files and folders under a path or glob. Links are followed, each folder once."""
+    waiting, seen, entries = list(map(Path, _matches(source))), set(), []
     while waiting:
+        entries.append(path := waiting.pop())
         with suppress(OSError):  # what cannot be reached is no input
-            if (path := waiting.pop()).is_file():
-                files.append(path)
-            elif path.is_dir() and path.resolve() not in seen:
+            if path.is_dir() and path.resolve() not in seen:
                 seen.add(path.resolve())
                 waiting += path.iterdir()
-    return files
+    return entries
 
 
 def ignore_in_git(folder: Path, patterns: Iterable[str]) -> None:

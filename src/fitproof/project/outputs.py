@@ -11,7 +11,7 @@ from typing import Any
 
 from fitproof.errors import InputError
 from fitproof.io.export import is_table
-from fitproof.io.files import copying_from, descriptor_of, files_in, write_text
+from fitproof.io.files import copying_from, descriptor_of, files_in, would_cover, write_text
 from fitproof.options import flag
 from fitproof.report.unfinished import format_of, unfinished
 
@@ -83,11 +83,7 @@ class Paths:
                 if any(map(output.samefile, files_in(source))):
                     return source
         elif is_table(output):  # the next run would read these rows too
-            for source in self.data:
-                for spell in (os.path.abspath, os.path.realpath):
-                    place, path = spell(os.path.expanduser(source)), Path(spell(output))  # noqa: PTH111
-                    if path.is_relative_to(place) or path.match(place):
-                        return source
+            return next((source for source in self.data if would_cover(source, output)), None)
         return None
 
 
