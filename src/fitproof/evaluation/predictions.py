@@ -1,7 +1,7 @@
 """What the commands that score labelled predictions share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import Scaling, opened
@@ -18,7 +18,7 @@ from fitproof.evaluation.performance.sampled import analysed
 from fitproof.evaluation.performance.synthetic import synthetic_rows
 from fitproof.evaluation.performance.treatment import Treatment, untreated
 from fitproof.models.running import Running, has_models, load_and_run
-from fitproof.options import Source, argument
+from fitproof.options import Given, Source, positional
 from fitproof.progress import announce
 from fitproof.project.command import Output
 from fitproof.report.report import Report
@@ -30,7 +30,11 @@ from fitproof.results.result import Verdict
 class PredictionOptions(Labelling, Running, Scoring, Treatment, Output):
     """Data"""
 
-    data: Source = argument("a file, folder or glob of outcomes and predictions")
+    data: Given[Source] = field(
+        default=None,
+        kw_only=False,
+        metadata=positional("a file, folder or glob of outcomes and predictions"),
+    )
 
 
 @dataclass(kw_only=True)

@@ -6,7 +6,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.engine.evaluation import Evaluation
 from fitproof.models.running import load_and_run
-from fitproof.options import Source, option
+from fitproof.options import Given, Source, option
 from fitproof.progress import announce
 
 NO_TRAINING = "there is no training data (--train)"
@@ -16,7 +16,7 @@ NO_TRAINING = "there is no training data (--train)"
 class Training:
     """Training data"""
 
-    train: Source = option(
+    train: Given[Source] = option(
         "the rows that the model was trained on, to check the split; predictions are optional",
         metavar="FILE",
     )

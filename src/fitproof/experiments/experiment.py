@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from fitproof.experiments.validity import (
     split,
     validity,
 )
-from fitproof.options import Source, argument
+from fitproof.options import Given, Source, positional
 from fitproof.progress import announce
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
@@ -31,7 +31,11 @@ from fitproof.results.result import Verdict
 class ExperimentOptions(Experiment, Planning, Output):
     """Data"""
 
-    log: Source = argument("a file, folder or glob of logged rows; leave it out to plan a test")
+    log: Given[Source] = field(
+        default=None,
+        kw_only=False,
+        metadata=positional("a file, folder or glob of logged rows; leave it out to plan a test"),
+    )
 
 
 @command(ExperimentOptions)

@@ -16,7 +16,7 @@ from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, label_key, read_table
-from fitproof.options import Column, Source, flag, option
+from fitproof.options import Column, Given, Source, flag, option
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
@@ -27,12 +27,16 @@ from fitproof.stats.rows import Array, Groups
 class Logged(Reading):
     """Columns of the log"""
 
-    outcome: Column = option("what each row earned: a conversion or an amount", metavar="COLUMN")
+    outcome: Given[Column] = option(
+        "what each row earned: a conversion or an amount", metavar="COLUMN"
+    )
     better: Literal["higher", "lower"] = option("which way that column is better", "higher")
-    probability: Column = option(
+    probability: Given[Column] = option(
         "the logged chance of the arm or action that each row got", metavar="COLUMN"
     )
-    unit: Column = option("what was randomised, or rows repeat within: a user", metavar="COLUMN")
+    unit: Given[Column] = option(
+        "what was randomised, or rows repeat within: a user", metavar="COLUMN"
+    )
     ignore: Sequence[str] = option("columns to give no role", (), metavar="A,B", commas=True)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
     seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")

@@ -8,7 +8,7 @@ from fitproof.data.roles import Length
 from fitproof.errors import InputError
 from fitproof.experiments.log import Logged
 from fitproof.experiments.planning import amount
-from fitproof.options import Column, option
+from fitproof.options import Column, Given, Label, option
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import TaskKind
 
@@ -17,12 +17,12 @@ from fitproof.stats.rows import TaskKind
 class Predicted:
     """For a metric, such as precision, as --outcome or --guardrail"""
 
-    target: Column = option("the true label or number", metavar="COLUMN")
-    prediction: Column = option("what each row's model predicted", metavar="COLUMN")
-    score: Column = option("the score that each row's model gave", metavar="COLUMN")
-    class_scores: Column = option("one column per class, matched by name", metavar="A,B,C")
+    target: Given[Column] = option("the true label or number", metavar="COLUMN")
+    prediction: Given[Column] = option("what each row's model predicted", metavar="COLUMN")
+    score: Given[Column] = option("the score that each row's model gave", metavar="COLUMN")
+    class_scores: Given[Column] = option("one column per class, matched by name", metavar="A,B,C")
     task: TaskKind | None = option("what is predicted (default: inferred)")
-    positive: Any = option("the positive class of a binary task", metavar="CLASS")
+    positive: Given[Label] = option("the positive class of a binary task", metavar="CLASS")
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
 
 
@@ -30,12 +30,12 @@ class Predicted:
 class Experiment(Logged, Predicted):
     """The experiment"""
 
-    arm: Column = option("the arm that each row was in", metavar="COLUMN")
-    control: Any = option("the arm to compare the others with", metavar="NAME")
-    per: Column = option(
+    arm: Given[Column] = option("the arm that each row was in", metavar="COLUMN")
+    control: Given[Label] = option("the arm to compare the others with", metavar="NAME")
+    per: Given[Column] = option(
         "the outcome's denominator; the unit's column gives totals per unit", metavar="COLUMN"
     )
-    covariate: Column = option(
+    covariate: Given[Column] = option(
         "a value from before the experiment, to reduce the noise", metavar="COLUMN"
     )
     guardrail: Sequence[str] = option(
@@ -50,10 +50,12 @@ class Experiment(Logged, Predicted):
         metavar="COLUMN",
         repeat=True,
     )
-    split: Any = option("the split that is planned now: old=90,new=10", metavar="ARM=SHARE,...")
-    time: Column = option("a timestamp", metavar="COLUMN")
+    split: Given[str | Mapping[Any, float | str]] = option(
+        "the split that is planned now: old=90,new=10", metavar="ARM=SHARE,..."
+    )
+    time: Given[Column] = option("a timestamp", metavar="COLUMN")
     every: Length | None = option("cut --time into periods")
-    period: Column = option("ready-made periods", metavar="COLUMN")
+    period: Given[Column] = option("ready-made periods", metavar="COLUMN")
     margin: float | None = option(
         "the smallest gain that matters (default: 2% of the control's value)", between=(0, 1e300)
     )

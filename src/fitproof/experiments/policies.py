@@ -12,7 +12,7 @@ from fitproof.data.roles.features import read_features
 from fitproof.errors import InputError
 from fitproof.experiments.log import Log, Logged
 from fitproof.io.table import label_key
-from fitproof.options import Column, Source, option
+from fitproof.options import Column, Given, Source, option
 from fitproof.stats.arrays import effective_size, scramble
 from fitproof.stats.rows import Array, Task
 
@@ -23,11 +23,11 @@ LOGGED = "logged"
 class Replaying(Logged):
     """Policies"""
 
-    action: Column = option("the action that was taken", metavar="COLUMN")
-    policy: Column = option(
+    action: Given[Column] = option("the action that was taken", metavar="COLUMN")
+    policy: Given[Column] = option(
         "the action that another policy would take; repeatable", metavar="COLUMN", repeat=True
     )
-    policy_probability: Column = option(
+    policy_probability: Given[Column] = option(
         "or the chance that it would take the logged action; repeatable",
         metavar="COLUMN",
         repeat=True,

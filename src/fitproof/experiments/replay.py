@@ -1,9 +1,9 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fitproof.engine.design import choose_design
 from fitproof.experiments.off_policy import ESTIMATORS, replayed
 from fitproof.experiments.policies import Replaying, read_policies
-from fitproof.options import Source, argument
+from fitproof.options import Given, Source, positional
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 
@@ -12,7 +12,11 @@ from fitproof.report.report import Report
 class ReplayOptions(Replaying, Output):
     """Data"""
 
-    log: Source = argument("a file, folder or glob of logged decisions")
+    log: Given[Source] = field(
+        default=None,
+        kw_only=False,
+        metadata=positional("a file, folder or glob of logged decisions"),
+    )
 
 
 @command(ReplayOptions)

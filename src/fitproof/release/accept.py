@@ -1,7 +1,7 @@
 """`accept`: make a run the benchmark, and measure its training noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
-from fitproof.options import argument, option
+from fitproof.options import option, positional
 from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
@@ -32,7 +32,9 @@ class AcceptOptions(Records, Output):
 
     reports_by_default: ClassVar[bool] = False
 
-    run: int | None = argument("the run's number (default: the latest)")
+    run: int | None = field(
+        default=None, kw_only=False, metadata=positional("the run's number (default: the latest)")
+    )
     reason: str | None = option("why; needed for a run that did not pass", metavar="TEXT")
     repeats: Sequence[int] = option(
         "other runs of the same training on the same data, which measure its noise",

@@ -23,7 +23,7 @@ from fitproof.evaluation.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
 from fitproof.io import limits
 from fitproof.io.files import write_text
-from fitproof.options import option
+from fitproof.options import PathOption, option
 from fitproof.project.command import command
 from fitproof.release import benchmark as quality
 from fitproof.release import distribution, pairing
@@ -70,8 +70,8 @@ class Gating(Goal, Serving, Records):
 class CheckOptions(Gating, PredictionOptions, Examining):
     """Output for CI"""
 
-    junit: str | None = option("write the gates as JUnit XML", metavar="PATH", writes=True)
-    summary: str | None = option(
+    junit: PathOption = option("write the gates as JUnit XML", metavar="PATH", writes=True)
+    summary: PathOption = option(
         "write a Markdown summary for a pull request", metavar="PATH", writes=True
     )
     no_record: bool = option("keep this run out of the store", False)

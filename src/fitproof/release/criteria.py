@@ -1,7 +1,7 @@
 """The goal of a release: acceptance criteria, beating the baseline, and the right total."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.performance.comparison import widened
 from fitproof.io.parsing.labels import fold
 from fitproof.io.table import Table
-from fitproof.options import option
+from fitproof.options import Given, option
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status, titled
 from fitproof.results.phrases import quoted, with_interval
@@ -65,7 +65,7 @@ class Goal:
     fail_on: Sequence[str] = option(
         "finding codes that stop the release, as every error does", (), metavar="A,B", commas=True
     )
-    waive: Any = option(
+    waive: Given[str | Sequence[str] | Mapping[str, str]] = option(
         "let a code or one gate through, and say why; repeatable",
         metavar="CODE=REASON",
         repeat=True,

@@ -1,7 +1,7 @@
 """`history`: recorded runs over time, or two of them side by side."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.scoring import MARGIN
 from fitproof.errors import InputError, suggestion
-from fitproof.options import argument, flag, option
+from fitproof.options import flag, option, positional
 from fitproof.project.command import Output, command
 from fitproof.release.runs import Measured, Records, Run, Store, short
 from fitproof.report.report import Report
@@ -41,7 +41,11 @@ _ENDINGS: dict[str, tuple[str, Tone]] = {
 class HistoryOptions(Records, Output):
     """Looking back"""
 
-    run: int | None = argument("rebuild the report of the run with this number")
+    run: int | None = field(
+        default=None,
+        kw_only=False,
+        metadata=positional("rebuild the report of the run with this number"),
+    )
     compare: Sequence[int] = option("two runs to set side by side", (), metavar="N,N", commas=True)
     metric: Sequence[str] = option(
         "the metrics to chart (default: those that the latest run gated)",

@@ -18,7 +18,7 @@ from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
 from fitproof.io.files import write_text
 from fitproof.models.running import load_and_run
-from fitproof.options import option
+from fitproof.options import FilePath, Option, option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
 from fitproof.release.criteria import Criterion, Goal, metric_of, segmented
@@ -78,7 +78,7 @@ class InitOptions(Goal, PredictionOptions):
     reads_config: ClassVar[Literal["always", "on the command line", "never"]] = "never"
     reports_by_default: ClassVar[bool] = False
 
-    out: str = option("where to write it", CONFIG, metavar="PATH")
+    out: Option[FilePath, str] = option("where to write it", CONFIG, metavar="PATH")
 
 
 @command(InitOptions)

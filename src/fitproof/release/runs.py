@@ -15,7 +15,7 @@ import polars as pl
 from fitproof.errors import InputError
 from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
 from fitproof.io.store import as_parquet, checksum, read_parquet, read_record, reading
-from fitproof.options import option
+from fitproof.options import PathOption, option
 from fitproof.release.pairing import Kept
 from fitproof.release.summaries import Summary
 from fitproof.report.report import Report
@@ -122,10 +122,10 @@ class Records:
 
     reads_config: ClassVar[Literal["always", "on the command line", "never"]] = "always"
 
-    store: str | None = option(
+    store: PathOption = option(
         "where runs are recorded (default: .fitproof/runs beside fitproof.toml)", metavar="FOLDER"
     )
-    benchmark: str | None = option(
+    benchmark: PathOption = option(
         "where the accepted run is kept; once named, it must exist (default: fitproof-benchmark "
         "beside fitproof.toml)",
         metavar="FOLDER",

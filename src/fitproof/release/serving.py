@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,7 +17,7 @@ from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter
 from fitproof.models.opening import Framing, open_model
 from fitproof.models.outputs import as_model, predict_like
-from fitproof.options import flag, option
+from fitproof.options import Function, Given, ModelSource, Source, flag, option
 from fitproof.progress import announce, track
 from fitproof.release import answers, skew
 from fitproof.release.data_rules import Candidate
@@ -37,13 +36,17 @@ _NEEDS = {"training_features": "serving_features", "served_model": "serving_feat
 class Serving(Reading, Framing):
     """Serving tests"""
 
-    serve: Any = option("serve(rows): from raw rows to predictions", metavar="FILE.py:NAME")
-    training_features: Any = option(
+    serve: Given[Function] = option(
+        "serve(rows): from raw rows to predictions", metavar="FILE.py:NAME"
+    )
+    training_features: Given[Function | Source] = option(
         "the function that makes features for training, or a log of them", metavar="FUNCTION|FILE"
     )
-    serving_features: Any = option("the same for serving", metavar="FUNCTION|FILE")
-    served_model: Any = option("the model file that serving loads", metavar="MODEL")
-    fit: Any = option(
+    serving_features: Given[Function | Source] = option(
+        "the same for serving", metavar="FUNCTION|FILE"
+    )
+    served_model: Given[ModelSource] = option("the model file that serving loads", metavar="MODEL")
+    fit: Given[Function] = option(
         "fit(rows, seed): trains on rows of --train and returns the model, which serve(rows, "
         "model) then uses",
         metavar="FILE.py:NAME",

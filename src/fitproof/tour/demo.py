@@ -5,7 +5,7 @@ import polars as pl
 
 from fitproof.evaluation.evaluate import evaluate
 from fitproof.io.table import inspected
-from fitproof.options import option
+from fitproof.options import PathOption, option
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.tour.flights import CREDIT, demo_data
@@ -16,7 +16,7 @@ from fitproof.tour.steps import tour
 class DemoOptions(Output):
     """Demo"""
 
-    tour: str | None = option(
+    tour: PathOption = option(
         "take a small project through every step, in this new folder", metavar="FOLDER"
     )
 

@@ -13,7 +13,7 @@ from fitproof.data.roles.values import names_in
 from fitproof.errors import InputError
 from fitproof.io.parsing.words import spelled
 from fitproof.io.table import Table, inspector
-from fitproof.options import Source, option
+from fitproof.options import Given, Source, option
 from fitproof.results.phrases import counted, quoted, some
 
 _BORROWED = ("by", "weight", "count", "unit", "time", "period")  # may be columns of --labels
@@ -23,7 +23,7 @@ _BORROWED = ("by", "weight", "count", "unit", "time", "period")  # may be column
 class Labelling(Roles):
     """Column roles"""
 
-    labels: Source = option(
+    labels: Given[Source] = option(
         "the outcomes, in a second file joined on --id; a column of DATA with the target's name "
         "is then the prediction",
         metavar="FILE",

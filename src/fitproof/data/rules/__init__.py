@@ -1,7 +1,7 @@
 """What an expert states about columns, from text, a dict or a fitproof.toml table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, TypeAlias, get_args
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 import msgspec
 
 from fitproof.errors import InputError, suggestion
-from fitproof.options import option
+from fitproof.options import Given, option
 from fitproof.results.phrases import quoted
 
 Type: TypeAlias = Literal["number", "integer", "text", "date", "boolean"]
@@ -21,7 +21,7 @@ Bound: TypeAlias = float | str | None  # text is an ISO date or time
 class Expectations:
     """What you know about the data"""
 
-    rule: Any = option(
+    rule: Given[str | Sequence[str] | Mapping[str, object]] = option(
         'what must hold for a column, as in "age: 0..120", "origin: EWR|JFK|LGA", "id: unique, '
         'not null", "n: integer, > 0, tolerate 1%" or "price: increasing"; repeatable',
         metavar="TEXT",

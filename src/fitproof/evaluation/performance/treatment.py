@@ -1,7 +1,7 @@
 """Acting on a prediction can change its outcome, and such rows are not the model's mistakes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fitproof.errors import InputError
 from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.experiments.log import amounts
 from fitproof.io.table import Table
-from fitproof.options import Column, flag, option
+from fitproof.options import Column, Given, flag, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, with_interval
 from fitproof.stats.rows import Array, weighted
@@ -27,11 +27,13 @@ _STRAGGLERS = 14  # a random holdout misses this many times its spacing once in 
 class Treatment(Roles):
     """When acting on predictions changes outcomes"""
 
-    treated: Column = option("1 where a row was acted on, so is not scored", metavar="COLUMN")
-    holdout: Column = option(
+    treated: Given[Column] = option(
+        "1 where a row was acted on, so is not scored", metavar="COLUMN"
+    )
+    holdout: Given[Column] = option(
         "1 where a row was drawn at random to be left alone; these are scored", metavar="COLUMN"
     )
-    launch: Any = option(
+    launch: Given[str | float | date] = option(
         "when the model began to be acted on, to compare outcomes before and after", metavar="DATE"
     )
 

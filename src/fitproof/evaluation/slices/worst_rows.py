@@ -17,7 +17,7 @@ from fitproof.engine.losses import Loss, model_losses, wrong_label
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.search import Search
 from fitproof.io.export import write_table
-from fitproof.options import option
+from fitproof.options import PathOption, option
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.rows import Array, take
@@ -42,7 +42,7 @@ class Inspection:
         between=(0, 10),
         metavar="N",
     )
-    worst_rows: str | None = option(
+    worst_rows: PathOption = option(
         f"write the {EXPORTED:,} rows with the largest loss to a .csv or .parquet file",
         metavar="PATH",
         writes=True,
