@@ -1,6 +1,5 @@
 """The sealed part of a split: its record, and the keeper that every command reads data under."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,7 +16,7 @@ from fitproof.io.table import Table, inspected, inspector
 from fitproof.project.fingerprints import Fingerprint
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted
-from fitproof.results.result import Result, Verdict
+from fitproof.results.result import Result
 
 Made = TypeVar("Made", bound=Result)
 FORMAT = 1
@@ -135,16 +134,18 @@ class Keeper:
             result.checks += evidence.checks
             result.notes.append(f"Recorded opening {len(seal.openings)} of the sealed rows.")
             if evidence.findings:
-                result.verdict = _qualified(result.verdict)
+                result.verdict = result.verdict.with_warning(
+                    "This is not the first look at these rows."
+                )
 
     def _inspect(self, table: Table, target: str) -> None:
         near = seals_near(self.project, table)
-        found = [seal for seal in near if seal.covers(table, target, near)]
-        own = [seal for seal in found if seal.fingerprint.is_all_of(table, target)]
-        if found and not self.unseal:
+        covering = [seal for seal in near if seal.covers(table, target, near)]
+        whole = [seal for seal in covering if seal.fingerprint.is_all_of(table, target)]
+        if covering and not self.unseal:
             again = any(seal.superseded or seal.hides for seal in near)
-            raise InputError(_refusal(table, (own or found)[0], bool(own), again))
-        self.opened |= {seal.name: (seal, table.name) for seal in own + found}
+            raise InputError(_refusal(table, (whole or covering)[0], bool(whole), again))
+        self.opened |= {seal.name: (seal, table.name) for seal in whole + covering}
 
 
 def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
@@ -155,21 +156,15 @@ def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
             "--unseal, which is recorded."
         )
     train, both = (seal.path.with_stem(stem).as_posix() for stem in ("train", "t*"))
-    return (
-        f"{table.name} includes the rows that {'the latest ' * again}`fitproof split` sealed in "
-        f'"{seal.path.as_posix()}". Use "{train}" instead, or "{both}" for all the other '
-        "rows. Once the model is final, add --unseal, which is recorded."
-        + " To go back to an earlier split, make it again with --overwrite."
-        * again
+    which = "the latest `fitproof split`" if again else "`fitproof split`"
+    message = (
+        f'{table.name} includes the rows that {which} sealed in "{seal.path.as_posix()}". Use '
+        f'"{train}" instead, or "{both}" for all the other rows. Once the model is final, add '
+        "--unseal, which is recorded."
     )
-
-
-def _qualified(verdict: Verdict) -> Verdict:
-    headline = re.sub(r", and [\w ]+ raised a warning", "", verdict.headline)
-    tone = "unsure" if verdict.tone == "good" else verdict.tone
-    return Verdict(
-        tone, headline, [*verdict.sentences, "This is not the first look at these rows."]
-    )
+    if again:
+        message += " To go back to an earlier split, make it again with --overwrite."
+    return message
 
 
 def _read(record: Path) -> Seal:

@@ -1,6 +1,5 @@
 """A result in the terminal: the verdict, the main numbers, the findings and the notes."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text as Styled
 
 from fitproof.io import files
+from fitproof.options import mention
 from fitproof.progress import listener
 from fitproof.report import outline
 from fitproof.report.document import Block, Bullets, Card, Cell, Chart, Detail, Table, Text
@@ -21,7 +21,6 @@ from fitproof.results.result import Result
 _STYLES = {"good": "green", "unsure": "yellow", "bad": "red", "neutral": ""}
 _WIDEST, _WIDEST_LABEL, _GAP = 110, 32, 2
 _MOST_FINDINGS = 20
-_OPTION = re.compile(r"--[a-z-]+")
 _PAD = "\ue000"  # stands for a space that Rich must not trim; users' text cannot hold it
 
 
@@ -98,11 +97,11 @@ def _heading(title: str) -> list[RenderableType]:
 def _findings(result: Result) -> Iterator[RenderableType]:
     shown, rest = outline.findings(result, _MOST_FINDINGS)
     grid = _hanging()
-    for found in shown:
-        style = _STYLES[outline.SEVERITY_TONES[found.severity]]
-        advice = _styled(f" {found.advice}".rstrip() + f" [{found.code}]", "dim")
-        severity = Styled(found.severity, f"bold {style}".strip())
-        grid.add_row(severity, Styled.assemble(_styled(found.message), advice))
+    for finding in shown:
+        style = _STYLES[outline.SEVERITY_TONES[finding.severity]]
+        advice = _styled(f" {finding.advice}".rstrip() + f" [{finding.code}]", "dim")
+        severity = Styled(finding.severity, f"bold {style}".strip())
+        grid.add_row(severity, Styled.assemble(_styled(finding.message), advice))
     yield grid
     if rest:
         yield _styled(rest, "dim")
@@ -110,11 +109,14 @@ def _findings(result: Result) -> Iterator[RenderableType]:
 
 def _unchecked(result: Result) -> str:
     """The options that skipped checks lack, and why the others were skipped."""
-    reasons = dict.fromkeys(c.reason or c.code for c in result.checks if c.status == "skipped")
-    options = dict.fromkeys(option for reason in reasons for option in _OPTION.findall(reason)[:1])
-    others = [reason for reason in reasons if not _OPTION.search(reason)]
-    unable = f" Some could not run: {'; '.join(others[:2])}{'; and more' * (len(others) > 2)}."
-    return f" More run with {listing(options)}." * bool(options) + unable * bool(others)
+    skipped = [check for check in result.checks if check.status == "skipped"]
+    options = dict.fromkeys(mention(check.needs) for check in skipped if check.needs)
+    reasons = list(dict.fromkeys(c.reason or c.code for c in skipped if not c.needs))
+    text = f" More run with {listing(options)}." if options else ""
+    if reasons:
+        shown = [*reasons[:2], "and more"] if len(reasons) > 2 else reasons
+        text += f" Some could not run: {'; '.join(shown)}."
+    return text
 
 
 def _block(block: Block, width: int) -> Iterator[RenderableType]:

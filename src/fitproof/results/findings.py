@@ -25,9 +25,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
+    """A skipped check gives its `reason`, and any option that it `needs` in order to run."""
+
     code: str
     status: Literal["passed", "flagged", "skipped"]
     reason: str | None = None
+    needs: str | None = None
 
 
 @dataclass
@@ -43,12 +46,12 @@ class Evidence:
     @classmethod
     def checked(cls, code: str, findings: Iterable[Finding] = ()) -> "Evidence":
         """A check that ran, and is flagged if it found anything."""
-        found = list(findings)
-        return cls(found, [Check(code, "flagged" if found else "passed")])
+        listed = list(findings)
+        return cls(listed, [Check(code, "flagged" if listed else "passed")])
 
     @classmethod
-    def skipped(cls, code: str, reason: str) -> "Evidence":
-        return cls(checks=[Check(code, "skipped", reason)])
+    def skipped(cls, code: str, reason: str, needs: str | None = None) -> "Evidence":
+        return cls(checks=[Check(code, "skipped", reason, needs)])
 
     def __add__(self, other: "Evidence") -> "Evidence":
         if shared := self.details.keys() & other.details.keys():

@@ -18,11 +18,20 @@ Tone: TypeAlias = Literal["good", "unsure", "bad", "neutral"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """The answer for someone who reads nothing else: one line, then a few sentences."""
+    """The answer for someone who reads nothing else: one line, then a few sentences.
+
+    A headline that gives the all-clear has a `claim`: the same line without it. It is not stored.
+    """
 
     tone: Tone
     headline: str
     sentences: list[str] = field(default_factory=list)
+    claim: str | None = field(default=None, compare=False)
+
+    def with_warning(self, sentence: str) -> "Verdict":
+        """The verdict after a warning that came too late for it."""
+        tone = "unsure" if self.tone == "good" else self.tone
+        return Verdict(tone, self.claim or self.headline, [*self.sentences, sentence])
 
 
 class About(TypedDict, total=False):
@@ -89,7 +98,7 @@ class Result:
     def of(cls, evidence: Evidence, **fields: Any) -> Self:
         return cls(
             estimates=estimate_table(evidence.estimates),
-            findings=sorted(evidence.findings, key=lambda found: SEVERITIES.index(found.severity)),
+            findings=sorted(evidence.findings, key=lambda each: SEVERITIES.index(each.severity)),
             checks=evidence.checks,
             details=evidence.details,
             **fields,
@@ -106,8 +115,10 @@ class Result:
 
         Narrow it with `against`, `slice`, `period`, `dataset`, `fold` or `class_`.
         """
-        found = pick(self.estimates, metric=metric, **where, **({"model": model} if model else {}))
-        if not found.height:
+        matches = pick(
+            self.estimates, metric=metric, **where, **({"model": model} if model else {})
+        )
+        if not matches.height:
             known = ", ".join(self.estimates["metric"].unique(maintain_order=True))
             asked = "".join(
                 f", {name} {value!r}" for name, value in ({"model": model} | where).items() if value
@@ -115,12 +126,18 @@ class Result:
             raise InputError(
                 f'There is no estimate of "{metric}"{asked}. This result has: {known}.'
             )
-        return Estimate(found.row(0, named=True))
+        return Estimate(matches.row(0, named=True))
 
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite becomes null."""
         parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(Result)}
-        stored = {"format": FORMAT, **parts, "estimates": self.estimates.to_dicts()}
+        verdict = {name: value for name, value in vars(self.verdict).items() if name != "claim"}
+        stored = {
+            "format": FORMAT,
+            **parts,
+            "verdict": verdict,
+            "estimates": self.estimates.to_dicts(),
+        }
         encoded = msgspec.json.encode(stored, enc_hook=_plain)
         return msgspec.json.format(encoded, indent=1).decode() + "\n"
 

@@ -40,7 +40,7 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
         need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
         return Verdict("unsure", f"{beats}, but {need}.", sentences)
     clear = "only other models raised" if raised else "no check raised"
-    return Verdict("good", f"{beats}, and {clear} a warning.", sentences)
+    return Verdict("good", f"{beats}, and {clear} a warning.", sentences, claim=f"{beats}.")
 
 
 def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
