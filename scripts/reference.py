@@ -6,8 +6,9 @@ from pathlib import Path
 import fitproof
 from fitproof.cli.parser import described, placeholder
 from fitproof.commands import COMMANDS
+from fitproof.data.task import Settings, every_kind
 from fitproof.options import flag, groups
-from fitproof.stats.metrics import AVERAGES, declared
+from fitproof.stats.metrics.declaration import listed
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 
@@ -85,17 +86,23 @@ def row(*cells):
 
 
 def metrics_page():
+    kinds = {}  # by what a metric is called and means, which may differ between tasks
+    for kind in every_kind():
+        for metric in listed(kind().metrics(Settings())):
+            averaged = metric.classwise and metric.classwise.name != metric.name
+            shown = metric.classwise if averaged else metric
+            entry = kinds.setdefault((shown.name, shown.about), (metric, {}))
+            entry[1][kind.kind] = None
     rows = [
         row(
-            f"`{metric.name}`{' *' * bool(metric.classwise)}",
-            metric.about[0].upper() + metric.about[1:],
-            "binary, multiclass" if metric.classwise else ", ".join(metric.tasks),
+            f"`{name}` *" if metric.classwise else f"`{name}`",
+            about[0].upper() + about[1:],
+            ", ".join(tasks),
             metric.needs,
             metric.direction if metric.ideal is None else f"near {metric.direction}",
-            "yes" * metric.default,
+            "yes" if metric.default else "",
         )
-        for metric in declared()
-        if not metric.name.endswith(AVERAGES)
+        for (name, about), (metric, tasks) in kinds.items()
     ]
     return METRICS.format(rows="\n".join(rows))
 

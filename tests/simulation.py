@@ -10,12 +10,14 @@ from scipy.special import expit, softmax
 
 import fitproof
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Settings, task_named
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.stats.arrays import scramble
-from fitproof.stats.metrics import Settings, declared, find
+from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Task
+from fitproof.tasks.classification.task import Binary, Multiclass
+from fitproof.tasks.regression.task import Regression
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,16 @@ def draw(world, rows, random, endless=False):
     signal = random.normal(size=rows)
     noises = random.normal(size=(2, rows)) * np.array([[0.5], [0.8]])
     if world.amounts:
-        task = Task("regression", skewed=True)
+        task = Regression(skewed=True)
         target = AMOUNTS[world.amounts](np.exp(0.5 * signal), random)
         models = [Model("m0", np.exp(0.5 * (signal + noises[0])))]
     elif world.kind == "regression":
-        task = Task("regression")
+        task = Regression()
         error = getattr(random, world.errors)(size=rows)
         target = 30 + 3 * signal + 2 * (error * np.exp(0.2 * shared()) + 0.5 * shared())
         models = [Model(f"m{i}", 30 + 3 * signal + noise) for i, noise in enumerate(noises)]
     elif world.kind == "binary":
-        task = Task("binary", ("0", "1"))
+        task = Binary(("0", "1"))
         chance = expit(world.intercept + 1.5 * signal * np.exp(0.3 * shared()) + 0.6 * shared())
         target = (random.random(rows) < chance).astype(np.int8)
         scores = expit(world.intercept + 0.4 + 1.5 * (signal + noises))
@@ -79,7 +81,7 @@ def draw(world, rows, random, endless=False):
             for i, score in enumerate(scores)
         ]
     else:
-        task = Task("multiclass", tuple("abcd"))
+        task = Multiclass(tuple("abcd"))
         logits = 1.5 * random.normal(size=(rows, 4)) + [0.8, 0.3, 0, -0.4]
         target = (logits + random.gumbel(size=(rows, 4))).argmax(1)
         score = softmax(1.2 * logits + 0.7 * random.normal(size=(rows, 4)), axis=1)
@@ -113,9 +115,11 @@ def _sampling(sampling, rows, random, endless):
 def _metrics(world):
     if world.amounts:
         names = ["poisson_deviance", "tweedie_deviance", "actual_to_expected"]
-        return [find(name) for name in names + ["gamma_deviance"] * (world.amounts == "skewed")]
-    task = Task(world.kind, () if world.kind == "regression" else ("0", "1"))
-    return [m for m in declared(Settings(task=task)) if world.kind in m.tasks and m.default]
+        return [
+            Regression().metric(name)
+            for name in names + ["gamma_deviance"] * (world.amounts == "skewed")
+        ]
+    return [m for m in listed(task_named(world.kind)().metrics(Settings())) if m.default]
 
 
 @cache

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import fitproof
-from fitproof.stats.metrics import declared
+from fitproof.data.task import Settings, task_named
+from fitproof.stats.metrics.declaration import listed
 from tests.samples import sample, subset
 
 COSTS = {"binary": "fp=1,fn=4", "multiclass": "wrong=1,cat>dog=5", "regression": "over=1,under=3"}
-EVERY_METRIC = [(metric, kind) for metric in declared() for kind in metric.tasks]
+EVERY_METRIC = [(m, kind) for kind in COSTS for m in listed(task_named(kind)().metrics(Settings()))]
 
 
 def pytest_generate_tests(metafunc):

@@ -3,15 +3,64 @@
 The kinds themselves are in `fitproof.tasks`. No other code asks which one it has.
 """
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, Self
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.stats.rows import Array, Rows
+from fitproof.stats.metrics.declaration import Declaration, Metric, lookup
+from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.tallies import Sums, Term
+
+if TYPE_CHECKING:
+    from fitproof.data.dataset import Dataset, Model
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that give some metrics a parameter."""
+
+    beta: float = 2.0
+    quantile: float = 0.5
+    tweedie_power: float = 1.5
+    value: Any = None
+    cost: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A baseline with one prediction for each group, and the metrics on which it is a rival."""
+
+    name: str
+    metrics: Sequence[Metric]
+    prediction: Array
+    score: Array | None = None
+
+    def rows(self, outcomes: Rows, groups: Groups) -> Rows:
+        prediction, score = self.prediction[groups.codes], take(self.score, groups.codes)
+        return replace(outcomes, prediction=prediction, score=score, built_in=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """What each case's mistake costs. `name` is what the mean of the `values` is called."""
+
+    name: str
+    term: Term
+    rows: Rows
+    values: Array  # `term(rows)`
+    zero_one: bool = False  # it only says whether the case's label is wrong
+
+    @classmethod
+    def of(cls, name: str, term: Term, rows: Rows, zero_one: bool = False) -> Self:
+        return cls(name, term, rows, term(rows) * 1.0, zero_one)
 
 
 class Task:
@@ -21,13 +70,17 @@ class Task:
     """
 
     kind: str = ""  # its name in --task and in stored results
-
     classes: tuple[str, ...] = ()  # the labels that a target of codes stands for
     ordered: bool = False  # whether those labels have an order
+
+    categorical: ClassVar[bool] = False  # the target is one class code for each case
+    score_role: ClassVar[str | None] = None  # the option that gives a model's scores, if any
 
     skewed: bool = False
     signed: bool = False
     floor: float = 0.0
+
+    # The outcome
 
     def column(self, name: str, values: Array) -> pl.Series | None:
         """Outcomes or predictions as an Enum or Float64 column, with nulls for unknown ones.
@@ -35,6 +88,10 @@ class Task:
         It is None where a case has no single outcome.
         """
         return None
+
+    def known(self, target: Array) -> Array:
+        """Which cases have an outcome."""
+        return ~np.isnan(target)
 
     def rows(
         self,
@@ -46,10 +103,86 @@ class Task:
         """These arrays as the tallies read them."""
         return Rows(self, target, prediction, score, weight)
 
+    # Scoring
+
+    def metrics(self, settings: Settings) -> Sequence[Declaration]:
+        """The metrics that apply."""
+        return ()
+
+    def metric(self, name: str, settings: Settings | None = None) -> Metric | None:
+        return lookup(self.metrics(settings or Settings()), name)
+
+    @property
+    def primary(self) -> tuple[str, ...]:
+        """The metrics to lead with, best first. Without any, the first default metric leads."""
+        return ()
+
+    @property
+    def why_primary(self) -> str:
+        """Completes "The primary metric is ..., since", where the data decided that."""
+        return ""
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        """The few metrics that a terminal has room for, in order. Without any, it shows all."""
+        return ()
+
+    @property
+    def won_by_constants(self) -> tuple[str, ...]:
+        """The metrics on which a constant wins on this data, so that losing to one is no fault."""
+        return ()
+
+    def instead_of(self, metric: Metric) -> str:
+        """What to do about a metric that belongs to another kind of task."""
+        return "Choose another metric, or correct --task."
+
+    def notes(self, dataset: "Dataset", metrics: Sequence[Metric]) -> list[str]:
+        """What a reader of these metrics on this data should be told."""
+        return []
+
+    def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
+        """The baselines that need no model, fitted within each group."""
+        return []
+
+    def losses(self, rows: Rows, model: "Model", metric: Metric) -> Iterator[Loss]:
+        """Losses that go with a metric, best first. The first that is finite and not negative
+        gives slices, worst cases and dependence."""
+        if isinstance(metric.tally, Sums):
+            term = metric.tally.terms[0]
+            if metric.direction == "lower":
+                yield Loss.of(metric.loss_name or metric.title, term, rows)
+            elif metric.proportion:
+                yield Loss.of("miss rate", lambda rows: 1 - term(rows), rows)
+
+    def errors(self, target: Array, model: "Model") -> tuple[Array | None, Array] | None:
+        """Each case's signed error, if it has one, and its size: what dependence in time is
+        measured on. Where this is None, the primary metric's loss stands in."""
+        return None
+
 
 def task_named(kind: str) -> type[Task]:
     """The kind of task with this name."""
     return import_module("fitproof.tasks").load_kind(kind)
+
+
+def every_kind() -> Iterator[type[Task]]:
+    return map(task_named, import_module("fitproof.tasks").KINDS)
+
+
+def describe_metric(name: str, kind: str | None = None) -> Metric | None:
+    """What a name in a stored result means in its `kind` of task, or else in the first that has it.
+
+    A user's own metric has no description.
+    """
+    preferred = [task_named(kind)] if kind else []
+    metrics = (task().metric(name) for task in chain(preferred, every_kind()))
+    return next(filter(None, metrics), None)
+
+
+def metric_title(name: str, kind: str | None = None) -> str:
+    """How a metric is called in a report."""
+    metric = describe_metric(name, kind)
+    return "F-beta" if name == "fbeta" else metric.title if metric else name
 
 
 class Ability:

@@ -13,7 +13,6 @@ from fitproof.engine.estimate import Request
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.engine.survey import survey
 from fitproof.results.estimates import pick
-from fitproof.results.phrases import quoted
 from fitproof.stats.metrics import Metric
 
 if TYPE_CHECKING:
@@ -127,29 +126,14 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """What was inferred or left to a default."""
-        notes = list(self.dataset.notes)
+        task, notes = self.dataset.task, list(self.dataset.notes)
         if not self.options.metric:
-            why = ", since the outcomes are counts or skewed" if self.dataset.task.skewed else ""
+            why = f", since {task.why_primary}" if task.why_primary else ""
             notes.append(f"The primary metric is {self.primary.name}{why} (--metric).")
-        tuned = {"fbeta": f"--beta {self.options.beta:g}"}
-        tuned["pinball"] = f"--quantile {self.options.quantile:g}"
-        tuned["tweedie_deviance"] = f"--tweedie-power {self.options.tweedie_power:g}"
-        notes += [
-            f"{name} uses {setting}."
-            for name, setting in tuned.items()
-            if any(metric.name.startswith(name) for metric in self.metrics)
-        ]
-        if any(metric.name.endswith("_deviance") for metric in self.metrics):
-            notes += [
-                f"{quoted(model.name)} predicts 0 or less on some rows. A deviance scores those "
-                f"as {self.dataset.task.floor:g}, and adds their distance below 0."
-                for model in self.dataset.models + self.dataset.baselines
-                if (model.prediction <= 0).any()
-            ]
+        notes += task.notes(self.dataset, self.metrics)
         if self.dataset.weight is not None:
             notes.append("Shares, totals and the counts in charts are weighted.")
-        if self.metric("bias"):
-            notes.append("Bias is prediction minus outcome.")
+        notes += dict.fromkeys(metric.note for metric in self.metrics if metric.note)
         return [*notes, self.design.note]
 
     @cached_property

@@ -6,10 +6,7 @@ from dataclasses import dataclass, replace
 from fitproof.data.dataset import Model
 from fitproof.engine.subjects import supports
 from fitproof.stats.metrics import Metric, find
-from fitproof.stats.metrics.declaration import MULTICLASS
-
-_PROPER_LOSSES = ("log_loss", "brier", "mse")
-_RANKINGS = ("roc_auc", "roc_auc_macro")
+from fitproof.stats.metrics.declaration import Guard
 
 
 @dataclass(frozen=True)
@@ -32,25 +29,21 @@ def guards(metrics: Sequence[Metric], *models: Model, calibrated: bool = True) -
     Scores that only rank, or that the user says are not `calibrated`, are held to their ranking.
     Numbers that aim at a quantile, by pinball loss or uneven costs, are not held to the mean.
     """
-    usable = {
-        metric.name: metric
-        for metric in metrics
-        if all(supports(model, metric) for model in models)
-    }
+    usable = [metric for metric in metrics if all(supports(model, metric) for model in models)]
 
-    def named(*names: str) -> tuple[Metric, ...]:
-        return tuple(usable[name] for name in names if name in usable)
+    def guarding(*parts: Guard) -> tuple[Metric, ...]:
+        return tuple(metric for part in parts for metric in usable if metric.guard == part)
 
-    money, share = usable.get("value"), usable.get("selection_rate")
-    if any(metric.best_constant not in (None, 0.5) for metric in usable.values()):
-        return Guards(named("pinball"), money)
-    proper = named(*_PROPER_LOSSES) if calibrated else ()
+    money = next((metric for metric in usable if metric.payoff is not None), None)
+    if any(metric.best_constant not in (None, 0.5) for metric in usable):
+        return Guards(guarding("quantile"), money)
+    level, share = (next(iter(guarding(part)), None) for part in ("level", "share"))
+    proper = guarding("loss", "squared loss") if calibrated else ()
     # Labels that come from a threshold are as good as the scores, once their share is guarded.
-    labels = named("accuracy") if any(model.threshold is None for model in models) else ()
-    each = tuple(m for m in usable.values() if m.direction == "neither" and m.tasks == MULTICLASS)
+    labels = guarding("labels") if any(model.threshold is None for model in models) else ()
     if not proper:
-        return Guards(named(*_RANKINGS) + labels, money, None, share, each)
-    return Guards(proper + labels, money, usable.get("actual_to_expected"), share, each)
+        return Guards(guarding("ranking") + labels, money, None, share, guarding("class share"))
+    return Guards(proper + labels, money, level, share, guarding("class share"))
 
 
 def class_share(classes: Sequence[str], index: int) -> Metric:
@@ -61,7 +54,7 @@ def class_share(classes: Sequence[str], index: int) -> Metric:
         each,
         name=f"selection_rate of {classes[index]}",
         title=f"Selection rate of {classes[index]}",
-        tasks=MULTICLASS,
+        guard="class share",
         formula=lambda counts: each.formula(counts)[..., index],
         events=None,
     )

@@ -19,7 +19,7 @@ from fitproof.results.result import Verdict
 from fitproof.stats.arrays import divide, sample_rows, scramble
 from fitproof.stats.intervals import LEVEL, p_value
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED, Formula, mean
+from fitproof.stats.metrics.declaration import UNBOUNDED, Formula, mean
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Sums
 
@@ -46,7 +46,7 @@ def _corrected(rows: Rows) -> Array:
 
 
 def _estimator(name: str, title: str, tally: Sums, formula: Formula = mean) -> Metric:
-    return Metric(name, title, "", REGRESSION, tally, formula, range=UNBOUNDED)
+    return Metric(name, title, "", tally, formula, range=UNBOUNDED)
 
 
 ESTIMATORS = [

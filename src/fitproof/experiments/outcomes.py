@@ -13,7 +13,7 @@ from fitproof.engine.estimate import Request, estimate
 from fitproof.experiments.trial import Trial
 from fitproof.stats.arrays import divide, scramble
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED
+from fitproof.stats.metrics.declaration import UNBOUNDED
 from fitproof.stats.rows import Array, Rows, Task, weighted
 from fitproof.stats.tallies import Confusion, Sums
 
@@ -36,7 +36,6 @@ _RATIO = Metric(
     "mean",
     "Mean",
     "",
-    REGRESSION,
     Sums((lambda rows: rows.target, lambda rows: rows.prediction)),
     lambda sums: divide(sums[..., 1], sums[..., 2]),
     range=UNBOUNDED,

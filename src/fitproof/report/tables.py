@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.data.task import describe_metric, metric_title
 from fitproof.report.document import Cell, Table
 from fitproof.results.phrases import counted, figures, number
 from fitproof.results.result import Tone
-from fitproof.stats import metrics
+from fitproof.stats.metrics import Metric
 
 Estimate: TypeAlias = Mapping[str, Any]  # a row of the estimate table
 Format: TypeAlias = Callable[[Any], str | Cell]
@@ -47,7 +47,7 @@ def metric(name: str) -> Cell:
     if not (known := declared(name)):
         return Cell(name)
     meaning = f"{known.about[0].upper()}{known.about[1:]}. {_BEST[known.direction]}."
-    return Cell(metrics.title(name), hint=None if name == "fbeta" else meaning)
+    return Cell(metric_title(name), hint=None if name == "fbeta" else meaning)
 
 
 def tone_of(difference: Estimate | None, direction: str | None = None) -> Tone:
@@ -148,12 +148,9 @@ def from_frame(
 
 
 @cache
-def declared(name: str) -> metrics.Metric | None:
+def declared(name: str) -> Metric | None:
     """The metric of that name, unless it is the user's own."""
-    try:
-        return metrics.find(name)
-    except InputError:
-        return None
+    return describe_metric(name)
 
 
 def _label(key: str, value: str | None) -> Cell:

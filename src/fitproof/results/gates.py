@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from fitproof.results.findings import Finding, Severity
-from fitproof.stats.metrics import title
 
 Status: TypeAlias = Literal["failed", "error", "inconclusive", "waived", "skipped", "passed"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "inconclusive", "waived", "skipped", "passed")
@@ -69,5 +68,7 @@ def gates_in(table: pl.DataFrame) -> list[Gate]:
 
 def titled(subject: str) -> str:
     """A gate's subject for a reader: "roc_auc where age = 3" is "ROC AUC where age = 3"."""
+    from fitproof.data.task import metric_title as title
+
     metric, space, rest = subject.partition(" ")
     return title(metric) + space + rest

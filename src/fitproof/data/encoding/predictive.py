@@ -12,7 +12,7 @@ from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, flag, option
+from fitproof.options import Column, Given, flag, option
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
@@ -24,12 +24,16 @@ _TAILS = np.array([0.025, 0.1, 0.25])  # at which samples are read, from both en
 class Uncertain(Roles):
     """A regression model's own uncertainty"""
 
-    interval: Column = option("the ends of each row's predicted interval", metavar="LOW,HIGH")
+    interval: Given[Column] = option(
+        "the ends of each row's predicted interval", metavar="LOW,HIGH"
+    )
     coverage: float | None = option(
         "the share of outcomes that --interval claims to hold", between=(0.01, 0.9999)
     )
-    quantiles: Column = option("predicted quantiles, each after its level", metavar="0.1=A,0.9=B")
-    samples: Column = option(
+    quantiles: Given[Column] = option(
+        "predicted quantiles, each after its level", metavar="0.1=A,0.9=B"
+    )
+    samples: Given[Column] = option(
         "draws from each row's predicted distribution: columns, or a pattern such as 'draw_*'",
         metavar="A,B",
     )

@@ -1,7 +1,6 @@
 """Is the outcome one of two classes, one of many, or a number?"""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import get_args
 
 import numpy as np
@@ -9,11 +8,11 @@ import numpy as np
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Outputs
+from fitproof.data.task import describe_metric, task_named
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.options import flag
 from fitproof.results.phrases import quoted
-from fitproof.stats import metrics
 from fitproof.stats.rows import Array, TaskKind
 
 
@@ -58,11 +57,9 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
 
 def _tasks_of_metrics(roles: Roles) -> set[TaskKind]:
     """The tasks to which all the metrics that the user named apply."""
-    tasks = set(get_args(TaskKind))
-    for name in getattr(roles, "metric", ()):
-        with suppress(InputError):  # a user's own metric, or a mistake that is reported later
-            tasks &= set(metrics.find(str(name).strip().lower()).tasks)
-    return tasks
+    names = [str(name).strip().lower() for name in getattr(roles, "metric", ())]
+    known = list(filter(describe_metric, names))  # the rest are users' own, or mistakes
+    return {k for k in get_args(TaskKind) if all(map(task_named(k)().metric, known))}
 
 
 def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:

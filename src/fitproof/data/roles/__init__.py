@@ -1,13 +1,13 @@
 """The options that say what each column is for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, option
+from fitproof.options import Column, Given, Label, Option, Source, option
 from fitproof.stats.rows import TaskKind
 
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
@@ -22,45 +22,45 @@ def named_unit(unit: Column) -> Column:
 class Roles(Reading):
     """Column roles"""
 
-    target: Column = option("the outcome", metavar="COLUMN")
-    prediction: Column = option(
+    target: Given[Column] = option("the outcome", metavar="COLUMN")
+    prediction: Given[Column] = option(
         "a predicted label or number; repeat for several models", metavar="COLUMN", repeat=True
     )
-    score: Column = option(
+    score: Given[Column] = option(
         "the positive class's probability or ranking score; repeat for several models",
         metavar="COLUMN",
         repeat=True,
     )
-    class_scores: Column = option(
+    class_scores: Given[Column] = option(
         "one column per class, matched by name, or a pattern such as 'p_*'; repeat for several "
         "models",
         metavar="A,B,C",
         repeat=True,
     )
-    baseline: Column = option(
+    baseline: Given[Column | Source] = option(
         "predictions to beat: a column, or a file joined on --id", metavar="COLUMN|FILE"
     )
-    id: Column = option("a row's key: a column, or several as in shop,day", metavar="COLUMN")
-    weight: Column = option("a sampling or importance weight", metavar="COLUMN")
-    count: Column = option("how many identical rows this one stands for", metavar="COLUMN")
-    unit: Column = option(
+    id: Given[Column] = option("a row's key: a column, or several as in shop,day", metavar="COLUMN")
+    weight: Given[Column] = option("a sampling or importance weight", metavar="COLUMN")
+    count: Given[Column] = option("how many identical rows this one stands for", metavar="COLUMN")
+    unit: Given[Column] = option(
         "what rows are correlated within: a user, a patient, a day; or none (default: inferred)",
         metavar="COLUMN",
     )
-    time: Column = option("a timestamp", metavar="COLUMN")
+    time: Given[Column] = option("a timestamp", metavar="COLUMN")
     every: Length | None = option("cut --time into periods")
-    period: Column = option("ready-made periods", metavar="COLUMN")
-    series: Column = option(
+    period: Given[Column] = option("ready-made periods", metavar="COLUMN")
+    series: Given[Column] = option(
         "the series that each forecast belongs to (default: --unit)", metavar="COLUMN"
     )
-    by: Column = option("segments to report; repeatable", metavar="COLUMN", repeat=True)
+    by: Given[Column] = option("segments to report; repeatable", metavar="COLUMN", repeat=True)
     features: Sequence[str] = option(
         "the model's inputs (default: every column without a role)", (), metavar="A,B", commas=True
     )
     ignore: Sequence[str] = option("columns to leave alone", (), metavar="A,B", commas=True)
     task: TaskKind | None = option("what is predicted (default: inferred)")
-    positive: Any = option("the positive class of a binary task", metavar="CLASS")
-    classes: Sequence[Any] = option(
+    positive: Given[Label] = option("the positive class of a binary task", metavar="CLASS")
+    classes: Option[Collection[Label], Sequence[Any]] = option(
         "the classes, lowest first, if they have an order", (), metavar="A,B,C", commas=True
     )
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")

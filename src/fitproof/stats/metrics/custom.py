@@ -8,8 +8,6 @@ import numpy as np
 
 from fitproof.errors import InputError
 from fitproof.stats.metrics.declaration import (
-    CLASSIFICATION,
-    REGRESSION,
     UNBOUNDED,
     Function,
     Metric,
@@ -73,7 +71,6 @@ def metric(
         called,
         called,
         "",
-        CLASSIFICATION + REGRESSION,
         Sums((lambda rows: apply(rows, (len(rows),)),)) if per_row else Function(compute),
         direction=better,
         range=UNBOUNDED,

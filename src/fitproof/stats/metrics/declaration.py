@@ -1,23 +1,32 @@
-"""What a metric is, and the register that declarations go into."""
+"""What a metric is, and how one is found by name."""
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from fitproof.stats.arrays import divide
-from fitproof.stats.rows import Array, Rows, Task, TaskKind
+from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Confusion, Ranking, Tally, Term
 
 Formula: TypeAlias = Callable[[Array], Array]
 
-BINARY: tuple[TaskKind, ...] = ("binary",)
-MULTICLASS: tuple[TaskKind, ...] = ("multiclass",)
-CLASSIFICATION = BINARY + MULTICLASS
-REGRESSION: tuple[TaskKind, ...] = ("regression",)
+Guard: TypeAlias = Literal[
+    "loss",  # a proper loss
+    "squared loss",  # one that a few extreme probabilities cannot dominate
+    "ranking",  # stands in for those where scores are not probabilities
+    "labels",  # of labels that do not follow from a threshold
+    "quantile",  # stands in for all of them where the model aims at a quantile
+    "level",  # actual over expected
+    "share",  # the share of rows called positive
+    "class share",
+]
+
+REGRESSION = ()
+AVERAGES = ("macro", "weighted", "micro")
 DIRECTED = ("higher", "lower")
 POSITIVE, UNBOUNDED = (0.0, math.inf), (-math.inf, math.inf)
 
@@ -47,7 +56,6 @@ class Metric:
     name: str
     title: str
     about: str
-    tasks: tuple[TaskKind, ...]
     tally: Tally | Median | Function
     formula: Formula = mean
     direction: Literal["higher", "lower", "zero", "one", "neither"] = "higher"  # what is best
@@ -56,6 +64,10 @@ class Metric:
     needs_labels: bool = True
     undefined: str = "there are no rows"
     default: bool = True  # reported when no metric is named
+    headline: bool = False  # shown where there is room for only a few
+    guard: Guard | None = None  # the part of a model's job that it guards, whichever is primary
+    loss_name: str = ""  # what the mean of its first term is called, if not by its title
+    note: str = ""  # said wherever it is reported
 
     events: Formula | None = None  # from confusion counts, the cases it rests on; else every row
     proportion: bool = False  # it is a share of those cases
@@ -65,6 +77,13 @@ class Metric:
     parts: Formula | None = None  # signed parts whose absolute values add up to it
     binning: Callable[[Array, Array], Array] | None = None  # how far mixed bins can move it
     classwise: "Metric | None" = None  # the same metric with a last axis of classes
+
+    def __post_init__(self) -> None:
+        if self.tally == REGRESSION:
+            given = (self.formula, self.direction if callable(self.direction) else mean)
+            vars(self).update(zip(("tally", "formula"), given, strict=True))
+            if callable(self.direction):
+                vars(self)["direction"] = "higher"
 
     @property
     def directed(self) -> bool:
@@ -82,32 +101,52 @@ class Metric:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The parameters that some metrics take."""
+class Family:
+    """Metrics with a parameter in their name. `build` is given the groups of the `pattern`."""
 
-    beta: float = 2.0
-    quantile: float = 0.5
-    payoff: Array | None = field(default=None, compare=False)  # [actual, predicted]; [over, under]
-    tweedie_power: float = 1.5
-    task: Task = field(default=Task("regression"))
+    example: str
+    pattern: str
+    build: Callable[..., Metric]
 
 
-Factory: TypeAlias = Callable[..., Metric]
-DECLARED: dict[str, tuple[re.Pattern[str], Factory]] = {}
+Declaration: TypeAlias = Metric | Family
 
 
-def declare(metric: Metric) -> None:
-    family(metric.name)(lambda settings: metric)
+def lookup(declarations: Iterable[Declaration], name: str) -> Metric | None:
+    """The metric with this name, if one is declared."""
+    for declared in declarations:
+        if isinstance(declared, Metric):
+            if declared.name == name:
+                return declared
+        elif match := re.fullmatch(declared.pattern, name):
+            return declared.build(*match.groups())
+    return None
 
 
-def family(example: str, pattern: str | None = None) -> Callable[[Factory], Factory]:
-    """Declare metrics with parameters. The factory gets the settings and the pattern's groups."""
+def listed(declarations: Iterable[Declaration]) -> list[Metric]:
+    """Every declared metric, with the example of each family."""
+    examples = (d if isinstance(d, Metric) else lookup([d], d.example) for d in declarations)
+    return list(filter(None, examples))
 
-    def register(factory: Factory) -> Factory:
-        DECLARED[example] = (re.compile(pattern or re.escape(example)), factory)
-        return factory
 
-    return register
+def for_many_classes(declarations: Iterable[Declaration]) -> Iterator[Declaration]:
+    """The declarations, with each metric of the positive class replaced by its averages."""
+    for declared in declarations:
+        (example,) = listed([declared])
+        if example.classwise:
+            yield from (_average_of(declared, how) for how in AVERAGES)
+        else:
+            yield declared
+
+
+def _average_of(declared: Declaration, how: str) -> Declaration:
+    if isinstance(declared, Metric):
+        return averaged(declared, how)
+    return Family(
+        f"{declared.example}_{how}",
+        f"{declared.pattern}_{how}",
+        lambda *groups: averaged(declared.build(*groups), how),
+    )
 
 
 def positive_class(each: Metric) -> Metric:
@@ -115,18 +154,19 @@ def positive_class(each: Metric) -> Metric:
     events = each.events or either_side
     return replace(
         each,
-        tasks=BINARY,
         formula=lambda tally: each.formula(tally)[..., -1],
         events=lambda counts: events(counts)[..., -1],
         classwise=replace(each, events=events),
     )
 
 
-def averaged(each: Metric, how: str) -> Metric:
+def averaged(binary: Metric, how: str) -> Metric:
     """The macro, weighted or micro average of a metric with a value per class.
 
     A class that is not among the outcomes counts only where it has a value, as in scikit-learn.
     """
+    each = binary.classwise
+    assert each is not None
     tally = each.tally
     assert isinstance(tally, Confusion | Ranking)
 
@@ -138,12 +178,12 @@ def averaged(each: Metric, how: str) -> Metric:
         each,
         name=f"{each.name}_{how}",
         title=f"{each.title} ({how})",
-        about=each.about + ", with each class counting the same" * (how == "macro"),
-        tasks=MULTICLASS,
+        about=f"{each.about}, with each class counting the same" if how == "macro" else each.about,
+        guard=each.guard if how == "macro" and each.directed else None,
         tally=replace(tally, pooled=how == "micro"),
         formula=formula,
         undefined=f"for at least one class, {each.undefined}",
-        default=each.default and how == "macro",
+        default=each.default and each.directed and how == "macro",
         events=every_class if how == "macro" else minority,
         proportion=False,
         one_sided=False,

@@ -7,25 +7,27 @@ import numpy as np
 
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics.declaration import (
-    CLASSIFICATION,
+    Declaration,
+    Family,
     Formula,
     Metric,
-    Settings,
     average,
-    declare,
     every_class,
-    family,
     minority,
     positive_class,
 )
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Confusion
 
 TP, FP, FN, TN = range(4)
 
 
+def wrong_label(rows: Rows) -> Array:
+    return rows.prediction != rows.target
+
+
 def _label_metric(name: str, title: str, about: str, formula: Formula, **more: Any) -> Metric:
-    return Metric(name, title, about, CLASSIFICATION, Confusion(), formula, **more)
+    return Metric(name, title, about, Confusion(), formula, **more)
 
 
 def _share(name: str, title: str, about: str, right: int, wrong: int, **more: Any) -> Metric:
@@ -79,8 +81,8 @@ def kappa(counts: Array) -> Array:
 
 def _f_score(beta: float) -> Callable[[Array], Array]:
     def formula(counts: Array) -> Array:
-        found = (1 + beta**2) * counts[..., TP]
-        return divide(found, found + beta**2 * counts[..., FN] + counts[..., FP])
+        hits = (1 + beta**2) * counts[..., TP]
+        return divide(hits, hits + beta**2 * counts[..., FN] + counts[..., FP])
 
     return formula
 
@@ -89,75 +91,7 @@ def _both_minorities(counts: Array) -> Array:
     return np.minimum(minority(counts), minority(counts[..., [TP, FN, FP, TN]]))
 
 
-declare(
-    _label_metric(
-        "accuracy", "Accuracy", "the share of rows labelled correctly", accuracy, proportion=True
-    )
-)
-declare(
-    _label_metric(
-        "balanced_accuracy",
-        "Balanced accuracy",
-        "recall averaged over classes, so that each class counts the same",
-        balanced_accuracy,
-        undefined="the outcomes are all one class",
-        events=every_class,
-    )
-)
-declare(
-    _share(
-        "precision",
-        "Precision",
-        "of the rows called positive, the share that are",
-        *(TP, FP),
-        undefined="no row is predicted positive",
-    )
-)
-declare(
-    _share(
-        "recall",
-        "Recall",
-        "of the positive rows, the share that are found",
-        *(TP, FN),
-        undefined="no row is positive",
-    )
-)
-declare(
-    _share(
-        "specificity",
-        "Specificity",
-        "of the negative rows, the share called negative",
-        *(TN, FP),
-        undefined="no row is negative",
-    )
-)
-declare(
-    _share(
-        "npv",
-        "NPV",
-        "of the rows called negative, the share that are",
-        *(TN, FN),
-        undefined="no row is predicted negative",
-    )
-)
-declare(
-    positive_class(
-        _label_metric(
-            "selection_rate",
-            "Selection rate",
-            "the share of rows called positive",
-            lambda counts: divide(counts[..., TP] + counts[..., FP], counts.sum(-1)),
-            direction="neither",
-            needs_labels=False,
-            events=lambda counts: counts.sum(-1),
-            proportion=True,
-            one_sided=True,
-        )
-    )
-)
-
-
-def _f_metric(name: str, beta: float) -> Metric:
+def f_metric(name: str, beta: float, note: str = "") -> Metric:
     weighing = "" if beta == 1 else f", with recall {beta:g} times as important"
     each = _label_metric(
         name,
@@ -166,21 +100,71 @@ def _f_metric(name: str, beta: float) -> Metric:
         _f_score(beta),
         undefined="no row is positive or predicted positive",
         default=name == "f1",
+        note=note,
     )
     return positive_class(each)
 
 
-@family("f1", r"f(\d+(?:\.\d+)?)")
-def _named_f(settings: Settings, beta: str) -> Metric:
-    return _f_metric(f"f{beta}", float(beta))
-
-
-@family("fbeta")
-def _fbeta(settings: Settings) -> Metric:
-    return _f_metric("fbeta", settings.beta)
-
-
-declare(
+METRICS: list[Declaration] = [
+    _label_metric(
+        "accuracy",
+        "Accuracy",
+        "the share of rows labelled correctly",
+        accuracy,
+        proportion=True,
+        guard="labels",
+    ),
+    _label_metric(
+        "balanced_accuracy",
+        "Balanced accuracy",
+        "recall averaged over classes, so that each class counts the same",
+        balanced_accuracy,
+        undefined="the outcomes are all one class",
+        events=every_class,
+    ),
+    _share(
+        "precision",
+        "Precision",
+        "of the rows called positive, the share that are",
+        *(TP, FP),
+        undefined="no row is predicted positive",
+    ),
+    _share(
+        "recall",
+        "Recall",
+        "of the positive rows, the share that are found",
+        *(TP, FN),
+        undefined="no row is positive",
+    ),
+    _share(
+        "specificity",
+        "Specificity",
+        "of the negative rows, the share called negative",
+        *(TN, FP),
+        undefined="no row is negative",
+    ),
+    _share(
+        "npv",
+        "NPV",
+        "of the rows called negative, the share that are",
+        *(TN, FN),
+        undefined="no row is predicted negative",
+    ),
+    positive_class(
+        _label_metric(
+            "selection_rate",
+            "Selection rate",
+            "the share of rows called positive",
+            lambda counts: divide(counts[..., TP] + counts[..., FP], counts.sum(-1)),
+            direction="neither",
+            needs_labels=False,
+            guard="share",
+            events=lambda counts: counts.sum(-1),
+            proportion=True,
+            one_sided=True,
+        )
+    ),
+    Family("f1", r"f(\d+(?:\.\d+)?)", lambda beta: f_metric(f"f{beta}", float(beta))),
     _label_metric(
         "mcc",
         "MCC",
@@ -189,9 +173,7 @@ declare(
         range=(-1, 1),
         undefined="the outcomes or the predictions are all one class",
         events=_both_minorities,
-    )
-)
-declare(
+    ),
     _label_metric(
         "kappa",
         "Cohen's kappa",
@@ -200,5 +182,5 @@ declare(
         range=(-1, 1),
         undefined="the outcomes and the predictions are all one class",
         events=_both_minorities,
-    )
-)
+    ),
+]

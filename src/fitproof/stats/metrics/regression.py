@@ -8,17 +8,18 @@ import numpy as np
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics.declaration import (
     POSITIVE,
-    REGRESSION,
     UNBOUNDED,
+    Declaration,
+    Family,
     Median,
     Metric,
-    Settings,
-    declare,
-    family,
     mean,
+    minority,
 )
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Spread, Sums, Tally
+
+_ABSOLUTE, _SQUARED = "mean absolute error", "mean squared error"
 
 
 def error(rows: Rows) -> Array:
@@ -37,6 +38,10 @@ def relative_error(rows: Rows) -> Array:
     return divide(absolute_error(rows), np.abs(rows.target))
 
 
+def expected_outcome(rows: Rows) -> Array:
+    return rows.prediction if rows.score is None else rows.score
+
+
 def target_variance(spread: Array) -> Array:
     weight, _, offset, square = np.moveaxis(spread, -1, 0)
     return divide(square, weight) - divide(offset, weight) ** 2
@@ -44,78 +49,15 @@ def target_variance(spread: Array) -> Array:
 
 def _loss(name: str, title: str, about: str, tally: Tally | Median, **more: Any) -> Metric:
     traits: dict[str, Any] = {"direction": "lower", "range": POSITIVE} | more
-    return Metric(name, title, about, REGRESSION, tally, **traits)
+    return Metric(name, title, about, tally, **traits)
 
 
-declare(_loss("mae", "MAE", "the mean absolute error", Sums((absolute_error,))))
-declare(
-    _loss(
-        "rmse",
-        "RMSE",
-        "the root of the mean squared error",
-        Sums((squared_error,)),
-        formula=lambda sums: np.sqrt(mean(sums).clip(min=0)),
-    )
-)
-declare(_loss("mse", "MSE", "the mean squared error", Sums((squared_error,))))
-declare(_loss("median_ae", "Median AE", "the median absolute error", Median(absolute_error)))
-declare(
-    _loss(
-        "median_se", "Median SE", "the median squared error", Median(squared_error), default=False
-    )
-)
-declare(
-    _loss(
-        "mape",
-        "MAPE",
-        "the mean of absolute error over the size of the outcome, as a fraction",
-        Sums((relative_error,)),
-        undefined="an outcome is 0; use wape instead",
-    )
-)
-declare(
-    _loss(
-        "wape",
-        "WAPE",
-        "total absolute error over the total size of the outcomes, as a fraction",
-        Sums((absolute_error, lambda rows: np.abs(rows.target))),
-        formula=lambda sums: divide(sums[..., 1], sums[..., 2]),
-        undefined="every outcome is 0",
-    )
-)
-declare(
-    _loss(
-        "bias",
-        "Bias",
-        "the mean of prediction minus outcome",
-        Sums((error,)),
-        direction="zero",
-        range=UNBOUNDED,
-        one_sided=True,
-    )
-)
-declare(
-    Metric(
-        "r2",
-        "R²",
-        "the share of the outcome's variance that the predictions account for",
-        REGRESSION,
-        Spread(),
-        lambda spread: 1 - divide(mean(spread), target_variance(spread)),
-        range=(-math.inf, 1),
-        undefined="the outcome is constant",
-    )
-)
-
-
-@family("within_10pct", r"within_(\d+(?:\.\d+)?)pct")
-def _within(settings: Settings, percent: str) -> Metric:
+def _within(percent: str) -> Metric:
     allowed = float(percent) / 100 * (1 + 1e-12)  # 1.1 is within 10% of 1, whatever floats say
     return Metric(
         f"within_{percent}pct",
         f"Within {percent}%",
         f"the share of predictions within {percent}% of the outcome",
-        REGRESSION,
         Sums((lambda rows: absolute_error(rows) <= allowed * np.abs(rows.target),)),
         proportion=True,
     )
@@ -127,9 +69,7 @@ def tilted_error(rows: Rows, over: float, under: float) -> Array:
     return np.where(miss > 0, over, -under) * miss
 
 
-@family("pinball")
-def _pinball(settings: Settings) -> Metric:
-    level = settings.quantile
+def pinball(level: float, note: str = "") -> Metric:
     return _loss(
         "pinball",
         "Pinball loss",
@@ -137,4 +77,84 @@ def _pinball(settings: Settings) -> Metric:
         Sums((lambda rows: tilted_error(rows, 1 - level, level),)),
         default=False,
         best_constant=level,
+        guard="quantile",
+        loss_name="pinball loss",
+        note=note,
     )
+
+
+METRICS: list[Declaration] = [
+    _loss("mae", "MAE", "the mean absolute error", Sums((absolute_error,)), loss_name=_ABSOLUTE),
+    _loss(
+        "rmse",
+        "RMSE",
+        "the root of the mean squared error",
+        Sums((squared_error,)),
+        formula=lambda sums: np.sqrt(mean(sums).clip(min=0)),
+        loss_name=_SQUARED,
+    ),
+    _loss(
+        "mse",
+        "MSE",
+        "the mean squared error",
+        Sums((squared_error,)),
+        loss_name=_SQUARED,
+        guard="squared loss",
+    ),
+    _loss("median_ae", "Median AE", "the median absolute error", Median(absolute_error)),
+    _loss(
+        "median_se", "Median SE", "the median squared error", Median(squared_error), default=False
+    ),
+    _loss(
+        "mape",
+        "MAPE",
+        "the mean of absolute error over the size of the outcome, as a fraction",
+        Sums((relative_error,)),
+        undefined="an outcome is 0; use wape instead",
+        loss_name="mean relative error",
+    ),
+    _loss(
+        "wape",
+        "WAPE",
+        "total absolute error over the total size of the outcomes, as a fraction",
+        Sums((absolute_error, lambda rows: np.abs(rows.target))),
+        formula=lambda sums: divide(sums[..., 1], sums[..., 2]),
+        undefined="every outcome is 0",
+        loss_name=_ABSOLUTE,
+    ),
+    _loss(
+        "bias",
+        "Bias",
+        "the mean of prediction minus outcome",
+        Sums((error,)),
+        direction="zero",
+        range=UNBOUNDED,
+        note="Bias is prediction minus outcome.",
+        one_sided=True,
+    ),
+    Metric(
+        "r2",
+        "R²",
+        "the share of the outcome's variance that the predictions account for",
+        Spread(),
+        lambda spread: 1 - divide(mean(spread), target_variance(spread)),
+        range=(-math.inf, 1),
+        undefined="the outcome is constant",
+    ),
+    Family("within_10pct", r"within_(\d+(?:\.\d+)?)pct", _within),
+]
+
+
+ACTUAL_TO_EXPECTED = Metric(
+    "actual_to_expected",
+    "Actual to expected",
+    "the total outcome over the total of the predicted numbers or probabilities",
+    Sums((lambda rows: rows.target, expected_outcome)),
+    lambda sums: np.where(sums[..., 1] < 0, np.nan, divide(sums[..., 1], sums[..., 2])),
+    direction="one",
+    range=POSITIVE,
+    undefined="the outcomes add up to less than 0, or the predictions to 0 or less",
+    guard="level",
+    events=minority,
+    one_sided=True,
+)

@@ -4,13 +4,10 @@ import numpy as np
 
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics.declaration import (
-    CLASSIFICATION,
-    MULTICLASS,
     POSITIVE,
+    Declaration,
+    Family,
     Metric,
-    Settings,
-    declare,
-    family,
     minority,
     positive_class,
 )
@@ -77,85 +74,11 @@ def calibration_gaps(bins: Array) -> Array:
     return divide(bins[..., 1, :], bins[..., 0, :].sum(-1, keepdims=True))
 
 
-declare(
-    positive_class(
-        Metric(
-            "roc_auc",
-            "ROC AUC",
-            "the chance that a positive row scores above a negative one",
-            CLASSIFICATION,
-            Ranking(),
-            roc_auc,
-            needs="score",
-            undefined="there are no positive rows, or no negative ones",
-            binning=_roc_auc_binning,
-        )
-    )
-)
-declare(
-    positive_class(
-        Metric(
-            "average_precision",
-            "Average precision",
-            "precision averaged over every level of recall",
-            CLASSIFICATION,
-            Ranking(),
-            average_precision,
-            needs="score",
-            undefined="no row is positive",
-            binning=_average_precision_binning,
-        )
-    )
-)
-declare(
-    Metric(
-        "log_loss",
-        "Log loss",
-        "the mean of minus the log of the probability given to what happened",
-        CLASSIFICATION,
-        Sums((surprise,)),
-        direction="lower",
-        range=POSITIVE,
-        needs="probability",
-        events=minority,
-    )
-)
-declare(
-    Metric(
-        "brier",
-        "Brier score",
-        "the mean squared gap between probability and outcome, summed over classes if several",
-        CLASSIFICATION,
-        Sums((squared_miss,)),
-        direction="lower",
-        range=(0, 2),
-        needs="probability",
-        events=minority,
-    )
-)
-declare(
-    Metric(
-        "calibration_error",
-        "Calibration error",
-        "the mean gap between probability and observed rate, over ten equal-width bins",
-        CLASSIFICATION,
-        Reliability(),
-        lambda bins: np.abs(calibration_gaps(bins)).sum(-1),
-        direction="lower",
-        needs="probability",
-        events=minority,
-        one_sided=True,
-        parts=calibration_gaps,
-    )
-)
-
-
-@family("top_2_accuracy", r"top_([1-9]\d*)_accuracy")
-def _top_k(settings: Settings, k: str) -> Metric:
+def _top_k(k: str) -> Metric:
     def credit(rows: Rows) -> Array:
         """Classes tied with the right one share the places that are left."""
-        own = chance_of_outcome(rows)[:, None]
-        above, tied = (own < rows.score).sum(1), (own == rows.score).sum(1)
+        truth = chance_of_outcome(rows)[:, None]
+        above, tied = (truth < rows.score).sum(1), (truth == rows.score).sum(1)
         return ((int(k) - above) / tied).clip(0, 1)
 
     about = f"the share of rows whose class is among the {k} highest scores"
@@ -163,8 +86,72 @@ def _top_k(settings: Settings, k: str) -> Metric:
         f"top_{k}_accuracy",
         f"Top-{k} accuracy",
         about,
-        MULTICLASS,
         Sums((credit,)),
         needs="score",
         proportion=True,
     )
+
+
+METRICS: list[Declaration] = [
+    positive_class(
+        Metric(
+            "roc_auc",
+            "ROC AUC",
+            "the chance that a positive row scores above a negative one",
+            Ranking(),
+            roc_auc,
+            needs="score",
+            undefined="there are no positive rows, or no negative ones",
+            binning=_roc_auc_binning,
+            guard="ranking",
+        )
+    ),
+    positive_class(
+        Metric(
+            "average_precision",
+            "Average precision",
+            "precision averaged over every level of recall",
+            Ranking(),
+            average_precision,
+            needs="score",
+            undefined="no row is positive",
+            binning=_average_precision_binning,
+        )
+    ),
+    Metric(
+        "log_loss",
+        "Log loss",
+        "the mean of minus the log of the probability given to what happened",
+        Sums((surprise,)),
+        guard="loss",
+        loss_name="log loss",
+        direction="lower",
+        range=POSITIVE,
+        needs="probability",
+        events=minority,
+    ),
+    Metric(
+        "brier",
+        "Brier score",
+        "the mean squared gap between probability and outcome, summed over classes if several",
+        Sums((squared_miss,)),
+        guard="squared loss",
+        direction="lower",
+        range=(0, 2),
+        needs="probability",
+        events=minority,
+    ),
+    Metric(
+        "calibration_error",
+        "Calibration error",
+        "the mean gap between probability and observed rate, over ten equal-width bins",
+        Reliability(),
+        lambda bins: np.abs(calibration_gaps(bins)).sum(-1),
+        direction="lower",
+        needs="probability",
+        events=minority,
+        one_sided=True,
+        parts=calibration_gaps,
+    ),
+]
+TOP_K = Family("top_2_accuracy", r"top_([1-9]\d*)_accuracy", _top_k)

@@ -1,11 +1,25 @@
 """The binary and the multiclass task."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from fitproof.data.task import Task
-from fitproof.stats.rows import Array
+from fitproof.data.dataset import Model
+from fitproof.data.task import Constant, Loss, Settings, Task
+from fitproof.options import mention
+from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.edges import landmarks
+from fitproof.stats.metrics import labels, scores
+from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_classes
+from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED
+from fitproof.stats.rows import Array, Groups, Rows, weighted
+from fitproof.stats.tallies import Classes
+from fitproof.tasks.money import Outcomes, lost_value, payoff_of, value_metric
+
+_SCORE_BINS = 20
 
 
 @dataclass(frozen=True)
@@ -15,9 +29,56 @@ class Classification(Task):
     classes: tuple[str, ...] = ()
     ordered: bool = False
 
+    categorical = True
+    primary = ("roc_auc", "f1", "f1_macro")
+    headline = (
+        *("roc_auc", "roc_auc_macro", "average_precision", "log_loss", "accuracy", "precision"),
+        *("recall", "f1", "f1_macro", "value"),
+    )
+
     def column(self, name: str, values: Array) -> pl.Series:
-        labels = pl.Series(name, [None, *self.classes], pl.Enum(self.classes))
-        return labels.gather(values.astype("int32") + 1)
+        names = pl.Series(name, [None, *self.classes], pl.Enum(self.classes))
+        return names.gather(values.astype(np.int32) + 1)
+
+    def known(self, target: Array) -> Array:
+        return target >= 0
+
+    def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
+        totals = Classes().total(rows, groups)
+        of_labels = [metric for metric in metrics if metric.needs == "prediction"]
+        of_scores = [metric for metric in metrics if metric.needs != "prediction"]
+        constants = self._constants(totals, of_labels, of_scores) + [
+            Constant("best single class", [metric], (totals @ metric.payoff).argmax(1))
+            for metric in metrics
+            if metric.payoff is not None
+        ]
+        return [constant for constant in constants if constant.metrics]
+
+    def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
+        yield from super().losses(rows, model, metric)
+        yield from lost_value(rows, metric)
+        if model.probabilistic and (metric.needs != "prediction" or model.ranking_only):
+            yield Loss.of("Brier score", scores.squared_miss, rows)
+        yield Loss.of("error rate", labels.wrong_label, rows, zero_one=True)
+
+    def _constants(
+        self, totals: Array, of_labels: list[Metric], of_scores: list[Metric]
+    ) -> list[Constant]:
+        majority, shares = totals.argmax(1), divide(totals, totals.sum(1, keepdims=True))
+        return [
+            Constant("majority class", of_labels, majority),
+            Constant("constant probability", of_scores, majority, shares),
+        ]
+
+    def _of_labels(self, settings: Settings) -> list[Declaration]:
+        note = f"fbeta uses {mention('beta', settings.beta)}."
+        return [*labels.METRICS, labels.f_metric("fbeta", settings.beta, note)]
+
+    def _value(self, settings: Settings, **named: Any) -> Metric:
+        right = np.eye(len(self.classes), dtype=bool)
+        places = {"right": right, "wrong": ~right, **named}
+        payoff = payoff_of(settings, Outcomes(self.kind, right.shape, places, self.classes))
+        return value_metric(payoff, lambda payoff, rows: payoff[rows.target, rows.prediction])
 
 
 @dataclass(frozen=True)
@@ -26,9 +87,66 @@ class Binary(Classification):
 
     kind: str = field(default="binary", init=False)
 
+    score_role = "score"
+
+    def metrics(self, settings: Settings) -> list[Declaration]:
+        return [
+            *self._of_labels(settings),
+            replace(ACTUAL_TO_EXPECTED, needs="probability"),
+            self._value(settings, tp=(1, 1), fp=(0, 1), fn=(1, 0), tn=(0, 0)),
+            *scores.METRICS,
+        ]
+
+    def instead_of(self, metric: Metric) -> str:
+        return f"Use {metric.classwise.name}." if metric.classwise else super().instead_of(metric)
+
+    def errors(self, target: Array, model: Model) -> tuple[Array, Array]:
+        said = model.score if model.probabilistic and model.score is not None else model.prediction
+        error = np.subtract(said, target, dtype=float)
+        return error, np.square(error)
+
+    def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
+        if model.score is not None and not model.probabilistic:
+            rows = replace(rows, score=_observed_rates(rows))
+            model = replace(model, probabilistic=True)
+        return super().losses(rows, model, metric)
+
+    def _constants(
+        self, totals: Array, of_labels: list[Metric], of_scores: list[Metric]
+    ) -> list[Constant]:
+        majority, probability = super()._constants(totals, of_labels, of_scores)
+        return [
+            majority,
+            replace(probability, score=divide(totals[:, 1], totals.sum(1))),
+            Constant("always positive", of_labels, np.ones_like(majority.prediction)),
+        ]
+
 
 @dataclass(frozen=True)
 class Multiclass(Classification):
     """Scores have shape (rows, classes)."""
 
     kind: str = field(default="multiclass", init=False)
+
+    score_role = "class_scores"
+
+    def metrics(self, settings: Settings) -> list[Declaration]:
+        declared = [*self._of_labels(settings), self._value(settings), *scores.METRICS]
+        return [*for_many_classes(declared), scores.TOP_K]
+
+    def instead_of(self, metric: Metric) -> str:
+        if metric.classwise:
+            return f"Name an average: {metric.name}_macro, _weighted or _micro."
+        return super().instead_of(metric)
+
+    def errors(self, target: Array, model: Model) -> tuple[None, Array]:
+        return None, (model.prediction != target) * 1.0
+
+
+def _observed_rates(rows: Rows) -> Array:
+    """Scores that only rank become the share of positives among the rows that score alike."""
+    assert rows.score is not None
+    edges = np.unique(landmarks(rows.score, np.arange(1, _SCORE_BINS) / _SCORE_BINS, rows.weight))
+    bins = bucket(rows.score, edges)
+    positives = np.bincount(bins, weighted(rows.target, rows.weight))
+    return positives[bins] / np.bincount(bins, rows.weight)[bins]

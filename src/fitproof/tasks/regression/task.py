@@ -1,11 +1,24 @@
 """The regression task."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
-from fitproof.data.task import Task
-from fitproof.stats.rows import Array
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Constant, Loss, Settings, Task
+from fitproof.options import mention
+from fitproof.results.phrases import quoted
+from fitproof.stats.arrays import quantiles
+from fitproof.stats.metrics import regression
+from fitproof.stats.metrics.declaration import Declaration, Metric
+from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.tallies import Spread
+from fitproof.tasks.money import lost_value
+from fitproof.tasks.regression.metrics import deviance_metric, value_of_errors
+
+_LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
 
 
 @dataclass(frozen=True)
@@ -19,5 +32,72 @@ class Regression(Task):
     signed: bool = field(default=False, compare=False)  # some outcome is below 0
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
+    ordered: bool = False
+
+    headline = ("mae", "rmse", "wape", "bias", "r2", "value", "poisson_deviance")
+
     def column(self, name: str, values: Array) -> pl.Series:
         return pl.Series(name, values, pl.Float64, nan_to_null=True)
+
+    def metrics(self, settings: Settings) -> list[Declaration]:
+        power, level = settings.tweedie_power, settings.quantile
+        poisson, gamma, tweedie = (
+            deviance_metric(name, each, self.floor, self.signed)
+            for name, each in (("poisson", 1), ("gamma", 2), ("tweedie", power))
+        )
+        return [
+            replace(poisson, default=self.skewed and not self.signed),
+            gamma,
+            replace(tweedie, note=f"tweedie_deviance uses {mention('tweedie_power', power)}."),
+            replace(regression.ACTUAL_TO_EXPECTED, default=self.skewed),
+            *regression.METRICS,
+            regression.pinball(level, f"pinball uses {mention('quantile', level)}."),
+            value_of_errors(settings),
+        ]
+
+    @property
+    def primary(self) -> tuple[str, ...]:
+        return ("poisson_deviance", "rmse") if self.skewed else ("mae",)  # least at the true mean
+
+    @property
+    def why_primary(self) -> str:
+        return "the outcomes are counts or skewed" if self.skewed else ""
+
+    @property
+    def won_by_constants(self) -> tuple[str, ...]:
+        return _LEAST_AT_MEDIAN if self.skewed else ()
+
+    def notes(self, dataset: Dataset, metrics: Sequence[Metric]) -> list[str]:
+        if not any(metric.name.endswith("_deviance") for metric in metrics):
+            return []
+        return [
+            f"{quoted(model.name)} predicts 0 or less on some rows. A deviance scores those "
+            f"as {self.floor:g}, and adds their distance below 0."
+            for model in dataset.models + dataset.baselines
+            if (model.prediction <= 0).any()
+        ]
+
+    def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
+        if not metrics:
+            return []
+        constants = [Constant("mean", metrics, groups.mean(rows.target, rows.weight))]
+        levels = sorted({0.5, *(m.best_constant for m in metrics if m.best_constant is not None)})
+        by_group = [quantiles(rows.target[g], levels, take(rows.weight, g)) for g in groups.members]
+        for level, values in zip(levels, np.transpose(by_group), strict=True):
+            if level == 0.5:
+                constants.append(Constant("median", metrics, values))
+            else:
+                suited = [metric for metric in metrics if metric.best_constant == level]
+                constants.append(Constant(f"{level:.3g} quantile", suited, values))
+        return constants
+
+    def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
+        if isinstance(metric.tally, Spread):
+            yield Loss.of("mean squared error", regression.squared_error, rows)
+        yield from super().losses(rows, model, metric)
+        yield from lost_value(rows, metric)
+        yield Loss.of("mean absolute error", regression.absolute_error, rows)
+
+    def errors(self, target: Array, model: Model) -> tuple[Array, Array]:
+        error = model.prediction - target
+        return error, np.abs(error)
