@@ -11,7 +11,7 @@ from fitproof.data.roles.layout import Layout
 from fitproof.data.rules.violations import Violations
 from fitproof.data.task import Task
 from fitproof.results.findings import Evidence
-from fitproof.stats.rows import Array, Groups, Rows, take, weighted
+from fitproof.stats.rows import Array, Groups, Rows, take, take_each, weighted
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,8 @@ class Model:
     predictive: Predictive | None = None
     speed: float | None = None  # in rows a second, if it was run to get these
     inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
+    built_in: bool = False  # a baseline that the task made, and not the user
+    extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
 
     def may_read(self, column: str) -> bool:
         return self.inputs is None or column in self.inputs
@@ -54,6 +56,7 @@ class Model:
             prediction=self.prediction[index],
             score=take(self.score, index),
             predictive=self.predictive and self.predictive.take(index),
+            extra=take_each(self.extra, index),
         )
 
 
@@ -69,12 +72,17 @@ class Whole:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
-    """The rows in use, in their original order. Every array has one entry per row."""
+    """The cases in use, in their original order.
+
+    A case is a row of the input, or whatever the task makes of several, such as a query. Every
+    array has one entry per case along its first axis. Without a truth, `target` has no columns.
+    """
 
     task: Task
     target: Array  # where labels may be absent, those are -1 (classes) or NaN (regression)
     models: tuple[Model, ...] = ()
     baselines: tuple[Model, ...] = ()  # the user's own
+    extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
     weight: Array | None = None  # positive
     count: Array | None = None  # positive whole numbers
     unit: Array | None = None  # a stable uint64 hash of each row's unit
@@ -132,7 +140,14 @@ class Dataset:
         return {"rows_per_second": speeds} if speeds else {}
 
     def rows(self, model: Model) -> Rows:
-        return Rows(self.task, self.target, model.prediction, model.score, self.mass)
+        """A model's predictions beside the outcomes, as the tallies read them."""
+        rows = self.task.rows(self.target, model.prediction, model.score, self.mass)
+        return replace(rows, extra=self.extra | model.extra)
+
+    @property
+    def truth(self) -> Rows:
+        """The rows of a model that predicts every outcome exactly."""
+        return self.rows(Model("", self.target))
 
     def take(self, index: Array | slice) -> "Dataset":
         """Some of the rows, with the same task, classes and group labels."""
@@ -142,6 +157,7 @@ class Dataset:
         return replace(
             self,
             **{name: take(getattr(self, name), index) for name in arrays},
+            extra=take_each(self.extra, index),
             models=tuple(model.take(index) for model in self.models),
             baselines=tuple(model.take(index) for model in self.baselines),
             periods=self.periods and self.periods.take(index),

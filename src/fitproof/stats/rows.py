@@ -39,18 +39,21 @@ class Rows:
     score: Array | None = None
     weight: Array | None = None
     built_in: bool = False  # the predictions are those of a built-in baseline
+    extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels that the target's codes stand for; none where it is not one code a case."""
+        return self.task.classes
 
     def __len__(self) -> int:
         return len(self.target)
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.task.classes
-
     def take(self, index: Array | slice) -> "Rows":
         arrays = (self.target, self.prediction, self.score, self.weight)
         target, prediction, score, weight = (take(array, index) for array in arrays)
-        return Rows(self.task, target, prediction, score, weight, self.built_in)
+        extra = take_each(self.extra, index)
+        return Rows(self.task, target, prediction, score, weight, self.built_in, extra)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,10 @@ class Groups:
 def take(array: Array | None, index: Array | slice) -> Any:
     """Index an array that may be absent."""
     return None if array is None else array[index]
+
+
+def take_each(arrays: dict[str, Array], index: Array | slice) -> dict[str, Array]:
+    return {name: array[index] for name, array in arrays.items()}
 
 
 def weighted(values: Array, weight: Array | None) -> Array:
