@@ -4,8 +4,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from fitproof.data.dataset import Dataset
+from fitproof.data.task import task_named
 from fitproof.models.linear import Linear
-from fitproof.stats.rows import Task
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -16,10 +16,10 @@ def test_it_agrees_with_scikit_learn(classes):
     inputs = np.column_stack([(x - x.mean()) / x.std(), shop[:, None] == list("abc")])
     if classes:
         y = np.digitize(y, [2, 3][: classes - 1])
-        task = Task("binary" if classes == 2 else "multiclass", tuple("pqr"[:classes]))
+        task = task_named("binary" if classes == 2 else "multiclass")(tuple("pqr"[:classes]))
         expected = LogisticRegression(tol=1e-9).fit(inputs, y).predict_proba(inputs)
     else:
-        task, expected = Task("regression"), Ridge().fit(inputs, y).predict(inputs)
+        task, expected = task_named("regression")(), Ridge().fit(inputs, y).predict(inputs)
     dataset = Dataset(task=task, target=y, features=pl.DataFrame({"x": x, "shop": shop}))
     fitted = Linear.fit(dataset, ["x", "shop"])
     model = fitted.predict(dataset)
@@ -35,5 +35,7 @@ def test_it_agrees_with_scikit_learn(classes):
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_a_features_unit_makes_no_difference(unit):
     x = np.random.default_rng(0).normal(size=100)
-    dataset = Dataset(task=Task("regression"), target=x, features=pl.DataFrame({"x": x * unit}))
+    dataset = Dataset(
+        task=task_named("regression")(), target=x, features=pl.DataFrame({"x": x * unit})
+    )
     assert Linear.fit(dataset, ["x"]).predict(dataset).prediction == pytest.approx(x, abs=0.05)

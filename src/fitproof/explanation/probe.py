@@ -11,9 +11,9 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import sample_units
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.evaluation import Evaluation
+from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import BATCH_CELLS, Adapter
 from fitproof.models.frames import is_plain
-from fitproof.models.outputs import predict_like
 from fitproof.progress import track
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array, Task
@@ -85,7 +85,9 @@ class Probe:
             pl.DataFrame([pool.varied(slice(start, start + size), count) for pool in pools])
             for start in track(range(0, len(inputs), size), step)
         )
-        said = predict_like(frames, self.predictor, self.dataset.task, self.model, labels)
+        said = Modelling.require(self.dataset.task).predict_like(
+            frames, self.predictor, self.model, labels
+        )
         return [said.take(slice(at, None, count)) for at in range(count)]
 
 

@@ -13,6 +13,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
+from fitproof.models.abilities import Modelling
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import (
     Frame,
@@ -27,8 +28,7 @@ from fitproof.models.frames import (
 from fitproof.models.inputs import read_column
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.models.opening import annotated_frame, made_by, open_model, open_object
-from fitproof.models.outputs import predict
-from fitproof.models.training import class_labels, fit_keywords, takes_codes, training_inputs
+from fitproof.models.training import fit_keywords, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
 
 
@@ -90,9 +90,8 @@ class EstimatorLearner:
     def fit_and_predict(self, train: Dataset, test: Dataset, known: Frame, new: Frame) -> Model:
         from sklearn import config_context
 
-        estimator, classes = _unfitted(self.estimator), train.task.classes
-        labels = class_labels(estimator, classes)  # as the data spells them, for `class_weight`
-        outcomes = train.target.copy() if labels is None else labels[train.target]
+        estimator, modelling = _unfitted(self.estimator), Modelling.require(train.task)
+        outcomes = modelling.training_target(train.target, estimator)
         groups = train.unit if self.groups is None else self.groups[train.position]
         library: FrameKind | None = "numpy" if self.frame == "numpy" else None
         advice = (
@@ -109,8 +108,9 @@ class EstimatorLearner:
             with _training(self, len(train), advice):
                 estimator.fit(to_matrix(known) if library else known, outcomes, **metadata)
             predictor = from_estimator(estimator, self.name)
-            predictor.library, predictor.order = library, classes if takes_codes(estimator) else ()
-            model, _ = predict(new, predictor, test.task, self.threshold)
+            predictor.library = library
+            predictor.order = train.task.classes if takes_codes(estimator) else ()
+            model, _ = modelling.predict(new, predictor, self.threshold)
         return replace(model, inputs=self.columns)
 
 
@@ -158,19 +158,17 @@ class FunctionLearner:
         others = [column for column in self.rows.columns if str(column) != target]
         table = read_table(take_rows(self.rows, test.position)[others], Reading())
         given = predictor.meet(table, self.columns if predictor.width else table.columns)
-        return predict(given.frame, predictor, test.task, self.threshold)[0]
+        return Modelling.require(test.task).predict(given.frame, predictor, self.threshold)[0]
 
     def _training_rows(self, train: Dataset) -> Frame:
-        """A control trains on other outcomes than the rows' own."""
+        """The rows to train on, with the outcomes that a control has put in place of theirs."""
         rows = take_rows(self.rows, train.position)
         if np.array_equal(self.outcomes[train.position], train.target):
             return rows
         name = next(column for column in rows.columns if str(column) == self.others[0])
-        if train.task.classes:
-            example = np.array(
-                [np.argmax(self.outcomes == k) for k in range(train.target.max() + 1)]
-            )
-            outcomes = take_cells(self.rows[name], example[train.target])
+        known, example = np.unique(self.outcomes, return_index=True)
+        if np.isin(train.target, known).all():  # each keeps the spelling that the data gives it
+            outcomes = take_cells(self.rows[name], example[known.searchsorted(train.target)])
         else:
             outcomes = pl.Series(str(name), train.target)
             outcomes = outcomes if isinstance(rows, pl.DataFrame) else to_pandas(outcomes)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.personal import is_personal, public_labels
+from fitproof.models.abilities import Modelling
 from fitproof.models.frames import is_text
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import sample_rows
-from fitproof.stats.rows import Array, Task
+from fitproof.stats.rows import Array
 
 LINEAR = "linear baseline"
 _MOST_ROWS, _MOST_LEVELS = 20_000, 20
@@ -53,24 +53,20 @@ class Term:
 class Linear:
     """`weights` has a row for the intercept and each term's name, and a column for each output."""
 
-    task: Task
+    modelling: Modelling
     terms: list[Term]
     weights: Array
 
     @classmethod
     def fit(cls, training: Dataset, columns: Sequence[str]) -> "Linear":
-        """With scikit-learn's default penalty, on a sample if the data is long."""
+        """Fit it with scikit-learn's default penalty, on a sample if the data is long."""
+        modelling = Modelling.require(training.task)
         rows = training.take(sample_rows(len(training), _MOST_ROWS))
         terms = [term for column in columns if (term := _term(rows.features.get_column(column)))]
         inputs = np.vstack([np.ones(len(rows)), *(term.of(rows.features) for term in terms)])
-        mass = np.ones(len(rows)) if rows.mass is None else rows.mass / rows.mass.mean()
-        penalty = np.append(1e-6, np.ones(len(inputs) - 1))
-        scaled = inputs if rows.mass is None else inputs * np.sqrt(mass)
-        curvature = scaled @ scaled.T  # a product with itself takes half the time
-        if rows.task.kind == "regression":
-            weights = np.linalg.solve(curvature + np.diag(penalty), inputs @ (mass * rows.target))
-            return cls(rows.task, terms, weights[:, None])
-        return cls(rows.task, terms, _logistic(inputs, rows, mass, penalty, curvature))
+        weight = np.ones(len(rows)) if rows.mass is None else rows.mass / rows.mass.mean()
+        penalty = np.append(1e-6, np.ones(len(inputs) - 1))  # the intercept has next to none
+        return cls(modelling, terms, modelling.fit_linear(inputs, rows.target, weight, penalty))
 
     def predict(self, dataset: Dataset, threshold: float | None = None) -> Model:
         outputs = np.repeat(self.weights[:1].T, len(dataset), axis=1)
@@ -79,13 +75,7 @@ class Linear:
             batch = dataset.features.slice(start, size)
             inputs = np.vstack([term.of(batch) for term in self.terms])
             outputs[:, start : start + size] += self.weights[1:].T @ inputs
-        if self.task.kind == "regression":
-            return Model(LINEAR, outputs[0])
-        _to_chances(outputs)
-        if self.task.kind == "multiclass":
-            return Model(LINEAR, outputs.argmax(0).astype(np.int16), outputs.T, probabilistic=True)
-        cut = threshold if threshold is not None and 0 <= threshold <= 1 else 0.5
-        return Model(LINEAR, (outputs[0] >= cut).view(np.int8), outputs[0], True, cut)
+        return self.modelling.read_linear(LINEAR, outputs, threshold)
 
 
 def _numbers(values: pl.Series) -> Array:
@@ -113,41 +103,3 @@ def _term(values: pl.Series) -> Term | None:
     size = np.abs(ends).max()  # the squares of very large or small numbers do not fit a float
     known /= size
     return Term(values.name, (), size * known.mean(), size * known.std(), ends)
-
-
-def _to_chances(outputs: Array) -> None:
-    """In place. There is a line for each class, or one for the positive class."""
-    if len(outputs) == 1:
-        special.expit(outputs, out=outputs)
-    else:
-        outputs -= outputs.max(0)
-        np.exp(outputs, out=outputs)
-        outputs /= outputs.sum(0)
-
-
-def _logistic(inputs: Array, rows: Dataset, mass: Array, penalty: Array, curvature: Array) -> Array:
-    """L-BFGS, in coordinates in which the loss is about equally steep in every direction."""
-    from scipy.optimize import minimize
-
-    binary, classes = rows.task.kind == "binary", len(rows.task.classes)
-    truth = rows.target, np.arange(len(rows))
-    basis = np.linalg.inv(np.linalg.cholesky(curvature / max(classes, 8) + np.diag(penalty))).T
-
-    def loss(flat: Array) -> tuple[float, Array]:
-        weights = basis @ flat.reshape(len(basis), -1)
-        misses, shrinkage = weights.T @ inputs, penalty[:, None] * weights
-        if binary:
-            surprise = np.logaddexp(0, misses[0]) - misses[0] * rows.target
-            misses = special.expit(misses) - rows.target
-        else:
-            _to_chances(misses)
-            surprise = -np.log(misses[truth] + 1e-300)
-            misses[truth] -= 1
-        misses *= mass
-        value = mass @ surprise + (shrinkage * weights).sum() / 2
-        return value, (basis.T @ (inputs @ misses.T + shrinkage)).ravel()
-
-    start = np.zeros(len(basis) * (1 if binary else classes))
-    options = {"maxiter": 100, "ftol": 1e-8}
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    return basis @ found.x.reshape(len(basis), -1)

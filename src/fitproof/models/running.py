@@ -1,11 +1,10 @@
 """The --model option: load a data set, and fill in the predictions by running the models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
@@ -19,13 +18,12 @@ from fitproof.data.synthetic import set_aside
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table
+from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter, Given
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import Framing, is_model, open_model
-from fitproof.models.outputs import predict, unknown_classes
 from fitproof.options import Source, option
 from fitproof.progress import announce
-from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 
 _MOST_UNKNOWN, _FEW_ROWS = 0.2, 10  # of an input's rows, that a model may not know
@@ -127,7 +125,7 @@ def load_and_run(
         predictions=predictions if stored or not options.predictors else "none",
         **how,
     )
-    if not options.classes:
+    if dataset.task.ordered and not options.classes:  # a model's own list of them is no ranking
         dataset = replace(dataset, task=replace(dataset.task, ordered=False))
     dataset, inputs = with_inputs(dataset, table, everyone, options, first=like is None)
     return set_aside(_with_predictions(dataset, options, inputs, like), table)
@@ -222,6 +220,7 @@ def _told_by(predictor: Adapter, options: Roles, table: Table, first: bool) -> R
 def _with_predictions(
     dataset: Dataset, options: Running, inputs: dict[Adapter, Frame], like: Dataset | None
 ) -> Dataset:
+    modelling = Modelling.require(dataset.task)
     earlier = {model.name: model for model in like.models + like.baselines} if like else {}
     taken = {model.name for model in dataset.models + dataset.baselines}
     notes = list(dataset.notes)
@@ -230,38 +229,22 @@ def _with_predictions(
         predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
         taken.add(predictor.name)
         announce(f"Running {predictor.name}")
-        model, said = predict(
-            inputs[predictor],
-            predictor,
-            dataset.task,
-            options.threshold,
-            earlier.get(predictor.name),
+        model, defaults = modelling.predict(
+            inputs[predictor], predictor, options.threshold, earlier.get(predictor.name)
         )
-        notes.extend(said)
+        notes.extend(defaults)
         return ModelRun(**vars(model), predictor=predictor)
 
+    models = (*map(run, options.predictors), *dataset.models)
+    baselines = (*map(run, options.baseline_predictors), *dataset.baselines)
+    caveats = (modelling.caveats(dataset, predictor) for predictor in options.predictors)
     return replace(
         dataset,
-        models=(*map(run, options.predictors), *dataset.models),
-        baselines=(*map(run, options.baseline_predictors), *dataset.baselines),
+        models=models,
+        baselines=baselines,
         notes=tuple(dict.fromkeys(notes)),
-        caveats=dataset.caveats + Evidence(findings=list(_unknown(dataset, options.predictors))),
+        caveats=sum(caveats, dataset.caveats),
     )
-
-
-def _unknown(dataset: Dataset, predictors: list[Adapter]) -> Iterator[Finding]:
-    for predictor in predictors:
-        labels = unknown_classes(predictor, dataset.task)
-        if rows := int(np.isin(dataset.target, [*map(dataset.task.classes.index, labels)]).sum()):
-            yield Finding(
-                "unknown-class",
-                "warning",
-                f"{quoted(predictor.name)} was trained without {some(labels, 'or')}, so it gets "
-                f"all {counted(rows, 'such row')} wrong.",
-                "Train it on every class. If that is a misspelt label, correct it.",
-                [predictor.name],
-                evidence={"classes": labels, "rows": rows},
-            )
 
 
 def named(value: Any) -> list[tuple[str | None, Any]]:

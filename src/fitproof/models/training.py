@@ -14,9 +14,6 @@ from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame, FrameKind, frame_of, import_pandas, usual_library
 from fitproof.models.inputs import read_column
 from fitproof.models.learnt import Learnt
-from fitproof.stats.rows import Array
-
-_SHORT = 8  # letters: up to here, labels of a fixed width are small, and sort far faster
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -156,19 +153,3 @@ def _wants_groups(splitter: Any) -> bool:
 def takes_codes(estimator: Any) -> bool:
     """XGBoost learns only classes that are numbered from 0."""
     return any(library(part) == "xgboost" for part in parts(estimator))
-
-
-def class_labels(estimator: Any, classes: tuple[str, ...]) -> Array | None:
-    """The classes as whole numbers or truths, if they all are, and else as text."""
-    if not classes:
-        return None
-    text = pl.Series(classes)
-    whole = text.cast(pl.Int64, strict=False)
-    if not whole.has_nulls() and (whole.cast(pl.String) == text).all():
-        labels = whole.to_numpy()
-    elif set(text.str.to_lowercase()) == {"true", "false"}:
-        labels = (text.str.to_lowercase() == "true").to_numpy()
-    else:
-        labels = np.array(classes, str if max(map(len, classes)) <= _SHORT else object)
-    numbered = set(labels.tolist()) == set(range(len(classes)))
-    return np.arange(len(classes)) if takes_codes(estimator) and not numbered else labels

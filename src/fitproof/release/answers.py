@@ -15,10 +15,10 @@ from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import read_table
+from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import open_model
-from fitproof.models.outputs import as_model
 from fitproof.release.guard import Guard
 from fitproof.release.skew import SKEW, Sample, differences, shown
 from fitproof.results.gates import Gate
@@ -102,7 +102,7 @@ def smoke_gate(
 ) -> Gate:
     try:
         model = trained(fit, serve, fit.restore(rows), sample, seed=0)
-        as_model(model(sample.rows), model, task)
+        Modelling.require(task).read(model(sample.rows), model)
     except InputError as error:
         why = scrubbed(scrubbed(str(error), rows), sample.rows)
         statement = f"Training on {counted(len(rows), 'row')} and serving the result fails: {why}"

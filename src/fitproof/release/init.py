@@ -17,7 +17,7 @@ from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
 from fitproof.io.files import write_text
-from fitproof.models.running import load_and_run
+from fitproof.models.running import input_columns, load_and_run
 from fitproof.options import FilePath, Option, option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
@@ -94,7 +94,7 @@ def init(options: InitOptions) -> Report:
     dataset = load_and_run(table, options, predictions="optional")
     for criterion in criteria:
         metric_of(criterion, dataset, options)
-    read = [column for model in options.predictors for column in model.columns]
+    read = input_columns(dataset.models)
     rules = list(propose_rules(dataset, table, read or dataset.features.columns))
     text = toml_text(_settings(options, dataset), dataset, rules)
     write_text(options.out, text)

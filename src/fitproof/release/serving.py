@@ -14,9 +14,9 @@ from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
+from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.opening import Framing, open_model
-from fitproof.models.outputs import as_model, predict_like
 from fitproof.options import Function, Given, ModelSource, Source, flag, option
 from fitproof.progress import announce, track
 from fitproof.release import answers, skew
@@ -115,7 +115,7 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
     _, index = _servable(options, candidate.rules, everything)
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, everything, seed)
-        new = predict_like([everything.rows[index]], predictor, dataset.task, old)
+        new = Modelling.require(dataset.task).predict_like([everything.rows[index]], predictor, old)
         prediction, score = old.prediction.copy(), copy(old.score)
         prediction[index] = new.prediction
         if score is not None:
@@ -159,7 +159,7 @@ def _answer_gates(
     evaluated, valid = dataset.models[0], counted(len(sample.rows), "valid row")
     try:
         batch = sample.shown_to(serve)(sample.rows)
-        served, _ = as_model(batch, serve, dataset.task, evaluated.threshold)
+        served, _ = Modelling.require(dataset.task).read(batch, serve, evaluated.threshold)
     except InputError as error:
         advice = "The other tests of its answers cannot run until it does."
         statement = f"Serving fails: {scrubbed(str(error), sample.rows)}"

@@ -14,14 +14,14 @@ from fitproof.data.roles.binding import as_table
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks.twins import hashed
+from fitproof.models.abilities import Modelling
 from fitproof.models.linear import Linear
 from fitproof.options import Source, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, quoted, some
-from fitproof.stats.arrays import quantiles
 from fitproof.stats.folds import corrected_error
 from fitproof.stats.intervals import p_value
-from fitproof.stats.metrics import Metric, find
+from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array
 from fitproof.validation.fitting import SMALL_FOLD, Fold, fit_each
@@ -193,11 +193,8 @@ def _synthetic(setup: Setup) -> tuple[Dataset, str]:
     own = np.split(weights, np.cumsum([part.shape[1] for part in inputs])[:-1])
     effects = {t.column: x @ w for t, x, w in zip(fitted.terms, inputs, own, strict=False)}
     columns = sorted(effects, key=lambda column: -effects[column].std())[:2]
-    target = sum((effects[column] for column in columns), np.zeros(len(dataset)))
-    if count := len(dataset.task.classes):
-        cuts = quantiles(target, np.arange(1, count) / count)
-        cuts = np.where(cuts > target.min(), cuts, np.nextafter(cuts, np.inf))
-        target = np.digitize(target, cuts).astype(dataset.target.dtype)
+    signal = sum((effects[column] for column in columns), np.zeros(len(dataset)))
+    target = fitted.modelling.noiseless_target(signal).astype(dataset.target.dtype)
     if not np.ptp(target):
         raise InputError("The features vary too little for --cleaner synthetic. Give a file.")
     return replace(dataset, target=target), f"a noiseless target made from {some(columns)}"
@@ -214,7 +211,7 @@ def _means(
     control: str, tests: Sequence[Dataset], models: Sequence[Sequence[Model]], ratio: float
 ) -> Iterator[Score]:
     for fits in models:
-        metric, chance = _yardstick(tests[0], fits)
+        metric, chance = Modelling.require(tests[0].task).skill_metric(fits)
         values = np.array(
             [point_value(metric, t.rows(m)) for t, m in zip(tests, fits, strict=True)]
         )
@@ -225,11 +222,3 @@ def _means(
             tail = float(p_value(gain, error, len(values) - 1)) / 2
             p = tail if gain > 0 else 1 - tail
             yield Score(control, fits[0].name, metric, float(values.mean()), chance, p)
-
-
-def _yardstick(test: Dataset, fits: Sequence[Model]) -> tuple[Metric, float]:
-    if test.task.kind == "regression":
-        return find("r2"), 0.0
-    if test.task.kind == "binary" and all(fit.score is not None for fit in fits):
-        return find("roc_auc"), 0.5
-    return find("kappa"), 0.0

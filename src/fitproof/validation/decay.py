@@ -18,7 +18,7 @@ from fitproof.stats.intervals import critical, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.multiplicity import holm
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Array, Rows, take
+from fitproof.stats.rows import Array, take
 from fitproof.validation.fitting import Predictions, joined
 from fitproof.validation.windows import Window
 
@@ -83,7 +83,7 @@ def _by_age(
         model = joined([model for _, model in parts])
         if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
             outcomes = dataset.target[rows], model.prediction, model.score, take(dataset.mass, rows)
-            values[period, age] = point_value(metric, Rows(dataset.task, *outcomes))
+            values[period, age] = point_value(metric, dataset.task.rows(*outcomes))
     return values
 
 

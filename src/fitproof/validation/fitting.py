@@ -13,6 +13,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import rows_of
 from fitproof.errors import InputError
+from fitproof.models.abilities import Modelling
 from fitproof.models.learners import Learner
 from fitproof.progress import track
 from fitproof.results.phrases import quoted
@@ -70,9 +71,10 @@ def fit_each(
 def _job(dataset: Dataset, fold: Fold) -> Job:
     """The learners never get the outcomes of the rows that they predict."""
     train, test = _bare(dataset, fold.train), _bare(dataset, fold.test)
-    if dataset.task.classes and not np.ptp(train.target):
+    strata = Modelling.require(dataset.task).strata(train.target)
+    if strata is not None and not np.ptp(strata):
         raise InputError(
-            f"Fold {fold.label} has only the class {quoted(dataset.task.classes[train.target[0]])} "
+            f"Fold {fold.label} has only the class {quoted(dataset.task.classes[strata[0]])} "
             "to train on. Give more rows of the others."
         )
     return train, replace(test, target=np.zeros_like(test.target))

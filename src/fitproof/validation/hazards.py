@@ -1,13 +1,7 @@
-"""What flatters a held-out score: related rows on both sides, or another model's help."""
+"""What flatters a held-out score: related rows on both sides."""
 
-import numpy as np
-
-from fitproof.data.features.bins import Feature
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
-from fitproof.stats.rows import Array, Task
-
-_BORROWED = "prediction-as-feature"
 
 
 def mixed_times(column: str | None, remedy: str, aside: bool) -> Evidence:
@@ -48,38 +42,3 @@ def unnamed_unit(column: str | None) -> Evidence:
         f"Add --unit {quoted(column)}, unless the model will only meet those it was trained on."
     )
     return Evidence.checked(code, [Finding(code, "warning", message, advice, [column])])
-
-
-def borrowed_scores(features: list[Feature], task: Task, target: Array) -> Evidence:
-    """Features that are calibrated probabilities of the outcome, whatever they are called.
-
-    They stay in, since a rate from the past or a stacked model looks the same.
-    """
-    if task.kind != "binary":
-        return Evidence()
-    numbers = [feature for feature in features if feature.kind == "number"]
-    chances = [f for f in numbers if f.distinct[0] > 0 and f.distinct[-1] < 1]
-    findings = [
-        Finding(
-            _BORROWED,
-            "warning",
-            f"{quoted(feature.name)} looks like another model's probability of the outcome, and "
-            "it is among the features. That model may have seen the held-out rows.",
-            "Pass it to --baseline or --ignore. If it is a real input, name it in --features.",
-            [feature.name],
-        )
-        for feature in chances
-        # Where most numbers lie between 0 and 1, that is just the data's scale.
-        if 2 * len(chances) <= len(numbers) and _is_calibrated(feature, target)
-    ]
-    return Evidence.checked(_BORROWED, findings) if findings else Evidence()
-
-
-def _is_calibrated(feature: Feature, target: Array) -> bool:
-    """Whether the outcome's rate follows it one for one. A rate by group has too few values."""
-    said, seen = feature.values[feature.known], target[feature.known]
-    if len(feature.distinct) < max(len(said) / 10, 100):
-        return False
-    slope = np.mean((said - said.mean()) * seen) / said.var()
-    error = seen.std() / said.std() / np.sqrt(len(said))
-    return bool(abs(slope - 1) + error < 0.3 and abs(said.mean() - seen.mean()) < 0.1 * seen.std())

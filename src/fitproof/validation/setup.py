@@ -18,6 +18,7 @@ from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
 from fitproof.io.table import Table
 from fitproof.models import learners, training
+from fitproof.models.abilities import Modelling
 from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
@@ -28,7 +29,6 @@ from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import is_whole
-from fitproof.validation import hazards
 
 Asked: TypeAlias = tuple[list[str], bool]
 """The columns that the user or a model names, and whether it takes no others."""
@@ -89,6 +89,7 @@ def prepare(options: Learning, simple: bool) -> Setup:
     table = as_table(options.data, options)
     roles = without_models(options)
     loaded = load(table, _with_task(roles, opened[0][0], table), predictions="none")
+    Modelling.require(loaded.task)
     dataset = replace(set_aside(loaded, table), padded=None)
     asked = [_asked(options, dataset, *each) for each in opened]
     dataset, allowed, screening = _screened(dataset, table, options, asked)
@@ -179,7 +180,7 @@ def _screened(
         held = f" {some([*useless, *leaks])} look like ids or leaks." * bool(useless or leaks)
         raise InputError(f"There is no feature to learn from.{held} Name some with --features.")
     unnamed = [f for c, f in binned.usable.items() if c not in wanted and c not in leaks]
-    evidence = hazards.borrowed_scores(unnamed, dataset.task, dataset.target[binned.rows])
+    evidence = Modelling.require(dataset.task).check_features(unnamed, dataset.target[binned.rows])
     if leaks:
         evidence += Evidence.checked("leakage", (_withheld(dataset, x) for x in leaks.values()))
     kept = {c: values for c, values in features.items() if c not in useless and c not in leaks}

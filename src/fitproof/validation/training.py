@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.checks.linear import AgainstLinear, against_linear
 from fitproof.evaluation.evaluate import examine
@@ -13,12 +14,12 @@ from fitproof.evaluation.performance.comparison import (
     comparison_verdict,
     comparisons,
 )
-from fitproof.evaluation.performance.thresholds import Tuning
 from fitproof.evaluation.performance.verdict import evaluation_verdict
 from fitproof.evaluation.predictions import report
 from fitproof.evaluation.training import NO_TRAINING
 from fitproof.io.export import write_table
 from fitproof.io.table import Table
+from fitproof.models.abilities import Modelling
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.project.command import Output
 from fitproof.report.report import Report
@@ -76,12 +77,8 @@ def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
 
 def _predictions(held: HeldOut, table: Table) -> pl.DataFrame:
     """One line for each row and each fold that tested it, with all that `evaluate` needs."""
-    rows, classes = held.stacked, held.stacked.task.classes
+    rows, modelling = held.stacked, Modelling.require(held.stacked.task)
     assert rows.position is not None
-
-    def spelled(values: np.ndarray) -> pl.Series:
-        return pl.Series(classes).gather(values) if classes else pl.Series(values)
-
     columns = {"row": pl.Series(rows.position + 1)}
     if rows.ids is not None:
         columns[rows.columns["id"]] = rows.ids
@@ -89,12 +86,8 @@ def _predictions(held: HeldOut, table: Table) -> pl.DataFrame:
     for column in filter(table.columns.__contains__, context):
         columns.setdefault(column, table.raw(column).alias("").gather(rows.position))
     columns["fold"] = pl.Series(held.fold.labels).gather(held.fold.codes)
-    columns[rows.columns["target"]] = spelled(rows.target)
-    for model in rows.models:
-        columns[f"prediction_{model.name}"] = spelled(model.prediction)
-        if model.score is not None and model.score.ndim == 1:
-            columns[f"score_{model.name}"] = pl.Series(model.score)
-        elif model.score is not None:
-            by_class = zip(classes, model.score.T, strict=True)
-            columns |= {f"score_{model.name}_{name}": pl.Series(own) for name, own in by_class}
+    outcome = modelling.task.column(rows.columns["target"], rows.target)
+    encoded = [outcome, *(c for model in rows.models for c in modelling.prediction_columns(model))]
+    for values in encoded:
+        columns[values.name] = values.cast(pl.String) if values.dtype == pl.Enum else values
     return pl.DataFrame(columns)[np.argsort(rows.position, kind="stable")]

@@ -14,6 +14,7 @@ from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
 from fitproof.evaluation.training import NO_TRAINING, training_data
+from fitproof.models.abilities import Modelling
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.options import option
 from fitproof.results.findings import Evidence, Finding
@@ -37,6 +38,8 @@ def simple_model(evaluation: Evaluation) -> Evidence:
         return Evidence.skipped(CODE, NO_TRAINING)
     if dataset.outcome is None:
         return Evidence.skipped(CODE, NO_OUTCOME)
+    if Modelling.of(dataset.task) is None:
+        return Evidence.skipped(CODE, f"a {dataset.task.kind} task has no linear model")
     named = LINEAR in (model.name for model in dataset.models + dataset.baselines)
     if evaluation.chosen(AgainstLinear).no_linear_baseline or named:
         return Evidence()
