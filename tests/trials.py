@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 import fitproof
-from fitproof.experiments.bandit import thompson
-from fitproof.experiments.decision import Standing
+from fitproof.experiments.decision import Standing, thompson
 from fitproof.experiments.lift import Goal, Looking, contrasts
 from fitproof.experiments.outcomes import Mean
 from fitproof.experiments.trial import Trial, numbered

@@ -427,7 +427,7 @@ def test_empty_outcomes_that_fall_on_one_arm_are_a_warning():
 def test_the_untreated_arm_is_the_control(arms, control):
     result = fitproof.experiment(arm=arms * 20, outcome=np.arange(40.0))
     assert result.about["control"] == control
-    assert f'Inferred --control "{control}".' in result.notes
+    assert f'Inferred control="{control}".' in result.notes
 
 
 def test_a_lift_in_conversions_stays_within_what_they_allow():

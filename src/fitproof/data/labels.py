@@ -56,3 +56,14 @@ def distinct(labels: Iterable[str]) -> list[str]:
     for label in labels:
         spellings.setdefault(label_key(label), label)
     return list(spellings.values())
+
+
+def amounts(cells: Cells, column: str) -> Array:
+    """A column's numbers, with 1 for yes and 0 for no."""
+    typed = cells.table.raw(column).dtype.is_numeric()
+    if not typed and cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
+        answers = cells.labels(column)
+        sides = [SIDES.get(label_key(label), -1) for label in answers.labels]
+        if min(sides, default=-1) >= 0:
+            return np.where(answers.codes < 0, np.nan, recode(answers.codes, sides))
+    return cells.numbers(column)

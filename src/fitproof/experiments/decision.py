@@ -1,4 +1,4 @@
-"""From the lifts to what to do next."""
+"""From the lifts to what to do next, and to a bandit's shares for the next period."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from fitproof.errors import InputError
 from fitproof.experiments.lift import Contrast, Looking
 from fitproof.experiments.planning import least
 from fitproof.experiments.trial import Trial
+from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, percent, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
+from fitproof.stats.rows import Array
 
 Action: TypeAlias = Literal["ramp up", "keep going", "stop", "roll back"]
 
@@ -87,7 +90,7 @@ def decide(
         headline = f"Roll back {name}: it {why}."
     elif best.action == "stop":
         headline = f"Stop: {name} is not better than {control} by enough to matter."
-        sentences.append(f"A gain matters from {number(best.margin)} (--margin).")
+        sentences.append(f"A gain matters from {number(best.margin)} ({mention('margin')}).")
     else:
         waiting = f"no clear difference between {name} and {control}"
         if not math.isfinite(best.outcome.gain[1]):
@@ -143,10 +146,10 @@ def reading(trial: Trial, contrast: Contrast) -> str:
         return f"There is too little data to compare {contrast.goal.title} in {name} and {control}."
     gap = with_interval({"value": value, "low": low, "high": high, "against": control})
     value, low, high = (percent(part, signed=True) for part in contrast.lift.relative)
-    relative = f", or {value} ({low} to {high})" * bool(np.isfinite(contrast.lift.relative).all())
+    if np.isfinite(contrast.lift.relative).all():
+        gap += f", or {value} ({low} to {high})"
     return (
-        f"{name} changes {contrast.goal.title} by {gap}{relative}, "
-        f"from {number(contrast.base)} in {control}."
+        f"{name} changes {contrast.goal.title} by {gap}, from {number(contrast.base)} in {control}."
     )
 
 
@@ -177,10 +180,12 @@ def _longer(
         facts["more_days"] = _roughly(days * units / sizes.sum())
     length = f", or {counted(facts['more_days'], 'day')}," if days else ""
     if looking.always:
-        sooner = " A --covariate or a larger --margin would settle it sooner."
-        sooner *= facts.get("more_days", 0) > _TOO_LONG
-        more = f"roughly {units:,} more units{length}"
-        return f"If the estimates hold, {more} will settle it.{sooner}", facts
+        sentence = f"If the estimates hold, roughly {units:,} more units{length} will settle it."
+        if facts.get("more_days", 0) > _TOO_LONG:
+            sentence += (
+                f" A {mention('covariate')} or a larger {mention('margin')} would settle it sooner."
+            )
+        return sentence, facts
     return (
         f"A test with a fixed horizon cannot be extended. A new one needs roughly {units:,} units.",
         facts,
@@ -189,3 +194,31 @@ def _longer(
 
 def _roughly(count: float) -> int:
     return math.ceil(float(f"{count:.2g}"))
+
+
+_DRAWS = 20_000
+
+
+def thompson(trial: Trial, standings: Sequence[Standing], floor: float, seed: int) -> Array:
+    """Each arm's share for the next period: the floor, and the rest by its chance of being best.
+
+    An arm that breaks a guardrail cannot be best.
+    """
+    arms = len(trial.arms)
+    if trial.steps is None and trial.probability is None:
+        raise InputError(
+            "A bandit's shares change over time. Add --time, --period or --probability."
+        )
+    if floor * arms > 1:
+        problem = f"--floor is {floor:g}, more than each of {arms} arms can get"
+        raise InputError(f"{problem}. Give a smaller one.")
+    gain, error = np.zeros(arms), np.zeros(arms)
+    for standing in standings:
+        each = standing.outcome
+        if not math.isfinite(each.gain[1]):
+            return np.full(arms, 1 / arms)
+        gain[each.arm] = -np.inf if standing.broken else each.gain[0]
+        error[each.arm] = each.lift.errors[1]
+    error[trial.control] = min(standing.outcome.lift.errors[0] for standing in standings)
+    best = np.random.default_rng(seed).normal(gain, error, (_DRAWS, arms)).argmax(1)
+    return (floor + (1 - arms * floor) * np.bincount(best, minlength=arms) / _DRAWS).round(12)

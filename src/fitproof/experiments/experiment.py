@@ -1,16 +1,22 @@
-from dataclasses import dataclass, field
-from typing import Any
+"""`experiment`: every arm against the control, on the outcome, guardrails and segments."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
+from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
-from fitproof.experiments.bandit import thompson
-from fitproof.experiments.comparison import compare_arms, compare_segments
-from fitproof.experiments.decision import decide, qualified
-from fitproof.experiments.lift import Looking
+from fitproof.experiments.decision import Standing, decide, guardrails, qualified, reading, thompson
+from fitproof.experiments.lift import HISTORY, Goal, Looking, contrasts, estimates, history
 from fitproof.experiments.options import Experiment
+from fitproof.experiments.outcomes import Mean
 from fitproof.experiments.planning import Planning, plan
 from fitproof.experiments.setup import Setup
+from fitproof.experiments.trial import Trial
 from fitproof.experiments.validity import (
     empty_arms,
     losses,
@@ -20,11 +26,15 @@ from fitproof.experiments.validity import (
     validity,
 )
 from fitproof.options import Given, Source, positional
+from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
-from fitproof.results.findings import Evidence
-from fitproof.results.result import Verdict
+from fitproof.results.estimates import estimate_table
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import quoted
+from fitproof.results.result import About, Verdict
+from fitproof.stats.rows import Groups
 
 
 @dataclass(kw_only=True)
@@ -117,7 +127,7 @@ def _plan(options: ExperimentOptions) -> Report:
     return Report.of(evidence, command="experiment", rows={}, verdict=verdict)
 
 
-def _about(setup: Setup) -> dict[str, Any]:
+def _about(setup: Setup) -> About:
     arms = setup.trial.arms.labels
     return {
         "data": setup.log.table.name,
@@ -132,6 +142,66 @@ def _about(setup: Setup) -> dict[str, Any]:
 
 def _note(looking: Looking, segmented: bool) -> str:
     when = "however often you look" if looking.always else "for one look, planned in advance"
-    together = f" Those of the {looking.tests} lifts hold together." * (looking.tests > 1)
-    segments = " The lifts in all segments hold together." * segmented
-    return f"Intervals are 95%, and hold {when}.{together}{segments}"
+    sentences = [f"Intervals are 95%, and hold {when}."]
+    if looking.tests > 1:
+        sentences.append(f"Those of the {looking.tests} lifts hold together.")
+    if segmented:
+        sentences.append("The lifts in all segments hold together.")
+    return " ".join(sentences)
+
+
+_HARMED = "segment-harmed"
+_MOST_NAMED = 5
+
+
+def compare_arms(
+    trial: Trial, goals: Sequence[Goal], looking: Looking, margin: float | None
+) -> tuple[list[Standing], Evidence]:
+    """The first goal is the outcome. The others are guardrails, which share a risk of their own."""
+    guarding = replace(looking, tests=looking.tests * len(goals[1:]))
+    by_goal = in_parallel(
+        lambda goal: list(contrasts(trial, goal, looking if goal is goals[0] else guarding)),
+        goals,
+        # A metric may be the user's own code, and the engine has its own threads.
+        len(trial.arms.codes) * all(isinstance(goal.outcome, Mean) for goal in goals),
+    )
+    around = Scoring(margin=margin).margin_around
+    standings = [
+        Standing(main, rest, around(main.base)) for main, *rest in zip(*by_goal, strict=True)
+    ]
+    evidence = guardrails(trial, standings)
+    evidence.estimates = [estimate_table(estimates(trial, each, looking)) for each in by_goal]
+    if looking.always:
+        evidence += HISTORY.of(pl.concat([history(trial, c, looking) for c in by_goal[0]]))
+    return standings, evidence
+
+
+def compare_segments(
+    trial: Trial, columns: Sequence[Groups], standings: Sequence[Standing], looking: Looking
+) -> Evidence:
+    """The outcome in each segment, and where an arm that may go on does harm."""
+    if not columns:
+        return Evidence()
+    together = replace(looking, tests=looking.tests * sum(map(len, columns)))
+    goal, by_slice = standings[0].outcome.goal, defaultdict(list)
+    lifts = [each for column in columns for each in contrasts(trial, goal, together, column)]
+    for each in lifts:
+        by_slice[each.slice].append(each)
+    margins = {s.outcome.arm: s.margin for s in standings if s.action != "roll back"}
+    harmed = [c for c in lifts if c.gain[2] < 0 and -c.gain[0] > margins.get(c.arm, math.inf)]
+    evidence = Evidence.checked(
+        _HARMED,
+        (
+            Finding(
+                _HARMED,
+                "warning",
+                f"Where {each.slice}, {reading(trial, each)}",
+                f"Find out why, or keep {quoted(trial.arms.labels[each.arm])} from that segment.",
+                evidence={"slice": each.slice, "arm": trial.arms.labels[each.arm]},
+            )
+            for each in sorted(harmed, key=lambda each: each.gain[2])[:_MOST_NAMED]
+        ),
+    )
+    rows = (row for arms in by_slice.values() for row in estimates(trial, arms, looking))
+    evidence.estimates = [estimate_table(rows)]
+    return evidence

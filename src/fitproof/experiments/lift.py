@@ -10,13 +10,19 @@ import polars as pl
 from fitproof.engine.dependence import BLOCKS
 from fitproof.experiments.outcomes import Mean, Scored, Summary, blocks
 from fitproof.experiments.trial import Trial
+from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import divide
 from fitproof.stats.influence import jackknife
-from fitproof.stats.intervals import LEVEL, critical, wilson
+from fitproof.stats.intervals import LEVEL, critical, welch, wilson
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.sequential import critical_value, difference_interval, ratio_interval
 from fitproof.stats.tallies import Cells, Spread, Tally
 
+HISTORY = DetailTable(
+    "history",
+    {"arm": pl.String, "look": pl.String, "units": pl.Int64}
+    | dict.fromkeys(("value", "low", "high"), pl.Float64),
+)
 _MOST_LOOKS = 40
 _ROUNDING = 1e-9  # of a value: what adding up many rows can lose
 _UNEVEN = 1.25  # the ratio of the arms' sizes up to which their skews cancel
@@ -79,8 +85,8 @@ def lift(pair: Summary, looking: Looking) -> Lift:
         low, high = wilson(value, pair.trials, critical(pair.dof, looking.level))
         below, above, method = value - low, high - value, "Newcombe"
     else:
-        parts = divide(errors**2, np.square(errors).sum(0))
-        dof = divide(1, divide(parts**2, pair.dof).sum(0) + 1e-15)  # Welch's
+        error, dof = welch(errors, pair.dof)
+        dof = np.where(error > 0, dof, np.nan)  # arms without any spread give no interval
         below = above = looking.critical_value(units, dof) * errors
         method = "confidence sequence" if looking.always else "Welch"
     absolute = np.stack([value[1] - value[0], *difference_interval(value, below, above)])
@@ -116,38 +122,43 @@ def contrasts(
 ) -> Iterator[Contrast]:
     """For each arm, over all rows or in each of some segments."""
     cells = trial.within(segments) if segments else trial
-    found: list[Summary] = []
+    summaries: list[Summary] = []
     for arm in trial.rivals:
-        if trial.ramped or not found:  # else the weights are the same for every arm
+        if trial.ramped or not summaries:  # else the weights are the same for every arm
             weight = trial.weights(arm, goal.outcome.per)
-            found = [each.summary(cells, weight) for each in (goal.outcome, goal.adjusted) if each]
+            summaries = [
+                each.summary(cells, weight) for each in (goal.outcome, goal.adjusted) if each
+            ]
         for at, label in enumerate(segments.labels if segments else [None]):
             two = [at * len(trial.arms) + side for side in (trial.control, arm)]
-            plain, adjusted = found[0].of(*two), found[-1].of(*two)
+            plain, adjusted = summaries[0].of(*two), summaries[-1].of(*two)
             yield Contrast(goal, arm, plain, lift(adjusted, looking), cells.rows[two], label)
 
 
-def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator[dict[str, Any]]:
+def estimates(trial: Trial, lifts: list[Contrast], looking: Looking) -> Iterator[dict[str, Any]]:
     """The estimate table's rows for one goal and slice: each arm, then each lift."""
-    names, goal, control = trial.arms.labels, found[0].goal, trial.control
-    over = " over units" * (trial.unit is not None) + " by phase" * trial.ramped
-    rows = {control: found[0].rows[0]} | {each.arm: each.rows[1] for each in found}
+    names, goal, control = trial.arms.labels, lifts[0].goal, trial.control
+    over = "" if trial.unit is None else " over units"
+    if trial.ramped:
+        over += " by phase"
+    rows = {control: lifts[0].rows[0]} | {each.arm: each.rows[1] for each in lifts}
 
     def row(arms: list[int], metric: str, numbers: Array, method: str, why: str) -> dict[str, Any]:
         value, low, high = numbers.tolist()
         cells = {"model": names[arms[0]], "against": names[arms[1]] if arms[1:] else None}
         size = int(sum(rows[arm] for arm in arms))
-        own = cells | {"slice": found[0].slice, "metric": metric, "value": value, "rows": size}
+        cells |= {"slice": lifts[0].slice, "metric": metric, "value": value, "rows": size}
         if np.isfinite(numbers).all():
-            return own | {"low": low, "high": high, "method": method + over}
-        return own | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
+            return cells | {"low": low, "high": high, "method": method + over}
+        return cells | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
 
     few = "too few units or events"
-    fullest = max(found, key=lambda contrast: np.nan_to_num(contrast.pair.effective_n[0]))
-    for arm, pair, side in [(control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in found)]:
+    fullest = max(lifts, key=lambda contrast: np.nan_to_num(contrast.pair.effective_n[0]))
+    for arm, pair, side in [(control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in lifts)]:
         yield row([arm], goal.name, *_alone(pair.of(side), goal, looking.always), few)
-    for each in found:
-        arms, method = [each.arm, control], each.lift.method + ", adjusted" * bool(goal.adjusted)
+    for each in lifts:
+        arms = [each.arm, control]
+        method = f"{each.lift.method}, adjusted" if goal.adjusted else each.lift.method
         yield row(arms, goal.name, each.lift.absolute, method, few)
         why = "the control is not clearly above 0" if np.isfinite(each.gain).all() else few
         yield row(arms, f"{goal.name}_relative", each.lift.relative, method, why)
@@ -155,11 +166,11 @@ def estimates(trial: Trial, found: list[Contrast], looking: Looking) -> Iterator
 
 def _alone(arm: Summary, goal: Goal, always: bool) -> tuple[Array, str]:
     """One arm's value with its interval, and the method."""
-    far = Looking(always).critical_value(arm.effective_n, arm.dof)
+    quantile = Looking(always).critical_value(arm.effective_n, arm.dof)
     if arm.trials is not None:
-        ends, method = wilson(arm.value, arm.trials, far), "Wilson"
+        ends, method = wilson(arm.value, arm.trials, quantile), "Wilson"
     else:
-        half = np.where(arm.error > 0, far * arm.error, np.nan)
+        half = np.where(arm.error > 0, quantile * arm.error, np.nan)
         ends, method = (arm.value + np.array([-half, half])).clip(*goal.outcome.metric.range), "t"
     return np.append(arm.value, ends), "confidence sequence" if always else method
 

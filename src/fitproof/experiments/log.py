@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import Cells, recode
-from fitproof.data.labels import SIDES
+from fitproof.data.cells import Cells
+from fitproof.data.labels import amounts
 from fitproof.data.roles import named_unit
 from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
-from fitproof.io.table import Table, label_key, read_table
-from fitproof.options import Column, Given, Source, flag, option
+from fitproof.io.table import Table, read_table
+from fitproof.options import Column, Given, Source, flag, mention, option
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
@@ -76,14 +76,14 @@ class Log:
     def infer(self, role: str, names: frozenset[str]) -> None:
         """Give a role that has no column the one that is named for it."""
         taken = {c for held, c in self.columns.items() if held != "per"}.union(self.ignored)
-        found = [c for c in self.table.columns if c not in taken and plain(c) in names]
-        if role in self.columns or not found:
+        named = [c for c in self.table.columns if c not in taken and plain(c) in names]
+        if role in self.columns or not named:
             return
-        if len(found) > 1:
-            choices = " or ".join(f"{flag(role)} {quoted(column)}" for column in found)
+        if len(named) > 1:
+            choices = " or ".join(f"{flag(role)} {quoted(column)}" for column in named)
             raise InputError(f"More than one column could be the {role}. Add {choices}.")
-        self.columns[role] = found[0]
-        self.cells.notes.append(f"Inferred {flag(role)} {quoted(found[0])}.")
+        self.columns[role] = named[0]
+        self.cells.notes.append(f"Inferred {mention(role, named[0])}.")
 
     def prefetch(self, labels: str, numbers: Sequence[str]) -> None:
         """Encode labels while other cores read typed numbers, which raise and note nothing."""
@@ -123,8 +123,10 @@ class Log:
 
     @property
     def notes(self) -> list[str]:
-        alone = ["Each row is taken as a unit of its own (--unit)."] * (self.every_unit is None)
-        return list(dict.fromkeys([*self.table.notes, *self.cells.notes, *alone]))
+        notes = [*self.table.notes, *self.cells.notes]
+        if self.every_unit is None:
+            notes.append(f"Each row is taken as a unit of its own ({mention('unit')}).")
+        return list(dict.fromkeys(notes))
 
     def _read_units(self) -> Array | None:
         if (column := self.columns.get("unit")) is None:
@@ -135,14 +137,3 @@ class Log:
         if ids.has_nulls():
             self.cells.require(column, self.cells.of(ids.is_null().to_numpy()))
         return ids.fill_null(0).to_numpy().astype(np.int64, copy=False)
-
-
-def amounts(cells: Cells, column: str) -> Array:
-    """A column's numbers, with 1 for yes and 0 for no."""
-    typed = cells.table.raw(column).dtype.is_numeric()
-    if not typed and cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
-        answers = cells.labels(column)
-        sides = [SIDES.get(label_key(label), -1) for label in answers.labels]
-        if min(sides, default=-1) >= 0:
-            return np.where(answers.codes < 0, np.nan, recode(answers.codes, sides))
-    return cells.numbers(column)

@@ -1,21 +1,23 @@
 """The pages of `experiment` and `replay`."""
 
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
+from fitproof.experiments.lift import HISTORY
+from fitproof.experiments.planning import PLAN
+from fitproof.experiments.validity import PHASES
 from fitproof.report import tables
 from fitproof.report.charts import Axis, Rule, forest, lines
 from fitproof.report.document import Block, Cell, Chart, Section, Table
 from fitproof.report.tables import Estimate
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import number, percent
-from fitproof.results.result import Result
+from fitproof.results.result import About, Result
 
 
 def experiment_page(result: Result) -> list[Section]:
-    if (plan := result.details.get("plan")) is not None:
+    if (plan := PLAN.get(result)) is not None:
         header = {"design": "Design", "effect": "Lift", "units": "Units in all"}
         return [
             Section("Plan", [tables.from_frame(plan, header, {"units": tables.amount})], main=True)
@@ -39,13 +41,13 @@ def experiment_page(result: Result) -> list[Section]:
 def _arms(result: Result, metric: str) -> Table:
     about, rows = result.about, []
     lifts = pick(result.estimates, against=...).to_dicts()
-    found = {(row["model"], row["metric"]): row for row in lifts}
-    for own in pick(result.estimates, metric=metric).to_dicts():
-        arm = own["model"]
-        lift, relative = found.get((arm, metric)), found.get((arm, f"{metric}_relative"))
+    lift_of = {(row["model"], row["metric"]): row for row in lifts}
+    for level in pick(result.estimates, metric=metric).to_dicts():
+        arm = level["model"]
+        lift, relative = lift_of.get((arm, metric)), lift_of.get((arm, f"{metric}_relative"))
         tone = tables.tone_of(lift, about["directions"][metric])
         cells = [
-            tables.cell(own),
+            tables.cell(level),
             tables.cell(lift, tone),
             replace(_percentage(relative), tone=tone),
         ]
@@ -66,7 +68,7 @@ def _segments(result: Result, metric: str) -> list[Block]:
     return [tables.crosstab(lifts, "slice", "model", title=title, sizes=True, draw=draw)]
 
 
-def _title(about: dict[str, Any], metric: str) -> str:
+def _title(about: About, metric: str) -> str:
     title, direction = about["titles"][metric], about["directions"][metric]
     if metric not in about["limits"]:
         return f"{title}, {direction} is better"
@@ -84,8 +86,8 @@ def _percentage(estimate: Estimate | None) -> Cell:
 
 
 def _history(result: Result) -> list[Block]:
-    looks = result.details.get("history", pl.DataFrame())
-    if looks.is_empty() or looks["look"].n_unique() < 2:
+    looks = HISTORY.read(result)
+    if looks["look"].n_unique() < 2:
         return []
     axes = Axis("look", "Log up to"), Axis("value", "Lift")
     drawing = lines(
@@ -96,7 +98,7 @@ def _history(result: Result) -> list[Block]:
 
 
 def _phases(result: Result) -> list[Block]:
-    if (phases := result.details.get("phases")) is None:
+    if (phases := PHASES.get(result)) is None:
         return []
     shares = phases.rename({"share": "value"})
     return [tables.crosstab(shares, "from", "arm", draw=lambda row: Cell(percent(row["value"])))]

@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from fitproof.data.conditions import parse_number
 from fitproof.errors import InputError
 from fitproof.experiments.lift import Looking
-from fitproof.options import option
-from fitproof.results.findings import Evidence
+from fitproof.options import mention, option
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import number, percent, quoted
 from fitproof.results.result import Verdict
-from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
+
+PLAN = DetailTable("plan", {"design": pl.String, "effect": pl.Float64, "units": pl.Float64})
 
 
 @dataclass(kw_only=True)
@@ -33,14 +35,9 @@ class Planning:
 
 def amount(text: str | float, what: str) -> tuple[float, bool]:
     """A number, and whether it was written as a percentage."""
-    written = str(text).strip()
-    try:
-        value = float(written.removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
+    if (value := parse_number(str(text))) is None or not math.isfinite(value):
         raise InputError(f"{what} is {quoted(text)}. Give a number such as 0.5, or 5%.")
-    return (value / 100, True) if written.endswith("%") else (value, False)
+    return value, "%" in str(text)
 
 
 def least(enough: Callable[[float], bool], low: float, high: float) -> float:
@@ -87,16 +84,17 @@ def plan(options: Planning, shares: Array, always: bool) -> tuple[Evidence, Verd
     effect, units = plans[always]
     if not math.isfinite(effect * units):
         raise InputError("No test can detect that. Give a larger --effect, or more --units.")
-    size = number(
-        effect, signed=True
-    ) + f" ({percent(float(divide(effect, abs(base))), signed=True)})" * bool(base)
+    size = number(effect, signed=True)
+    if base:
+        size += f" ({percent(effect / abs(base), signed=True)})"
     headline = f"{units:,.0f} units in all can detect a lift of {size}."
     sentence = (
         f"That is with a chance of {percent(options.power)}, from a base of {number(base)}, "
         f"split {'/'.join(f'{100 * share:.3g}' for share in shares)}."
     )
-    names = {True: "Look at any time", False: "Look once, at the end (--fixed-horizon)"}
-    rows = [(names[mode], *map(float, found)) for mode, found in plans.items()]
-    table = pl.DataFrame(rows, ["design", "effect", "units"], orient="row")
+    once = f"Look once, at the end ({mention('fixed_horizon', True)})"
+    names = {True: "Look at any time", False: once}
+    rows = [(names[mode], *map(float, solution)) for mode, solution in plans.items()]
+    table = pl.DataFrame(rows, list(PLAN.schema), orient="row")
     table = table.filter((pl.col("effect") * pl.col("units")).is_finite())
-    return Evidence(details={"plan": table}), Verdict("neutral", headline, [sentence])
+    return PLAN.of(table), Verdict("neutral", headline, [sentence])

@@ -22,7 +22,8 @@ from fitproof.experiments.options import Experiment, parse_guardrail
 from fitproof.experiments.outcomes import Mean, Scored
 from fitproof.experiments.trial import Trial, cut_steps, in_two_arms, numbered
 from fitproof.io.parsing.words import spelled
-from fitproof.options import Source
+from fitproof.options import Source, mention
+from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics import find
@@ -43,7 +44,7 @@ class Setup:
             if getattr(options, role) is None:
                 raise InputError(f"Which column is the {role}? Add --{role}.")
         named = isinstance(options.outcome, str)  # it may name a metric
-        roles = ("arm", "per", "covariate", "time", "period", *["outcome"] * (not named))
+        roles = ("arm", "per", "covariate", "time", "period", *(() if named else ["outcome"]))
         self.log = log = Log(source, options, {role: getattr(options, role) for role in roles})
         self.options, self.days = options, 0.0
         wanted = [
@@ -123,16 +124,12 @@ class Setup:
     def _predictions(self) -> Dataset:
         log, given = self.log, {role: getattr(self.options, role) for role in _SCORING}
         given |= {role: log.columns.get(role) for role in ("time", "period")}
-        roles = Roles(**given, drop_missing=self.options.drop_missing)
-        roles.ignore = [
-            *log.ignored,
-            log.columns["arm"],
-            *filter(None, [log.columns.get("probability")]),
-        ]
+        ignore = [*log.ignored, log.columns["arm"], *filter(None, [log.columns.get("probability")])]
+        roles = Roles(**given, ignore=ignore, drop_missing=self.options.drop_missing)
         dataset = load(log.table, roles, features=False)
         if len(dataset.models) > 1:
             raise InputError("Give one column of predictions: those of each row's own arm.")
-        log.cells.notes += [note for note in dataset.notes if not note.startswith("Left out")]
+        log.cells.notes += notes_without(dataset.notes, "left_out")
         if dataset.position is not None:
             gone = np.isin(np.arange(len(log.table)), dataset.position, invert=True)
             log.cells.leave_out(log.cells.of(gone), "missing", "that cannot be scored")
@@ -187,7 +184,8 @@ class Setup:
         if not 2 <= len(arms) <= _MOST_ARMS:
             problem = f"Column {column} holds {some(arms.labels)}"
             raise InputError(f"{problem}. --arm needs a column of 2 to {_MOST_ARMS} arms.")
-        named = [control] if control is not None else ["control"] + ["0"] * _is_yes_or_no(arms)
+        usual = ["control", "0"] if _is_yes_or_no(arms) else ["control"]
+        named = usual if control is None else [control]
         if (code := next((at for at in map(coder(arms.labels), named) if at >= 0), None)) is None:
             problem = (
                 "Which is the control?"
@@ -196,7 +194,7 @@ class Setup:
             )
             raise InputError(f"{problem} Give --control {some(arms.labels, 'or')}.")
         if control is None:
-            log.cells.notes.append(f"Inferred --control {quoted(arms.labels[code])}.")
+            log.cells.notes.append(f"Inferred {mention('control', arms.labels[code])}.")
         unit = None if log.units is None else numbered(log.units)
         if unit is not None and unit.max() + 1 == len(unit):
             unit = None
@@ -213,14 +211,14 @@ class Setup:
         column = log.table.find(name, "--by")
         if column == log.columns["arm"]:
             raise InputError("--by names the arm. Give a column that the arm cannot change.")
-        found = segments(log.cells, column, range_edges(log.cells, column, None))
+        groups = segments(log.cells, column, range_edges(log.cells, column, None))
         totals = log.columns.get("per") == log.columns.get("unit")
-        if totals and trial.unit is not None and in_two_arms(trial.unit, found.codes):
+        if totals and trial.unit is not None and in_two_arms(trial.unit, groups.codes):
             raise InputError(
                 f"Some units are in several segments of {quoted(column)}, so they have no total "
                 "in one. Leave out --per, or give --by a column that is fixed for each unit."
             )
-        return Groups(found.codes, tuple(f"{column} = {label}" for label in found.labels))
+        return Groups(groups.codes, tuple(f"{column} = {label}" for label in groups.labels))
 
     def _mean(self, name: str, limit: tuple[float, bool] | None) -> Goal:
         log, trial = self.log, self.trial

@@ -14,18 +14,19 @@ from fitproof.experiments.lift import Contrast, Goal, Looking, contrasts
 from fitproof.experiments.log import Log
 from fitproof.experiments.outcomes import Mean
 from fitproof.experiments.trial import Trial, in_two_arms, numbered
-from fitproof.results.findings import Evidence, Finding
+from fitproof.options import mention
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted
 from fitproof.stats.arrays import distinct, divide
+from fitproof.stats.false_alarms import EXPERIMENT
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array, Groups
 
-_ALARM = 0.001  # the usual level, low because the check is repeated at every look
+PHASES = DetailTable("phases", {"from": pl.String, "arm": pl.String, "share": pl.Float64})
 _NEARLY_EVEN = 0.02
 _MANY_CROSSED = 0.01
 _MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
 _UNEVEN, _EMPTY, _SILENT = "uneven-loss", "empty-arm", "arm-without-outcomes"
-_UNPLANNED = "the planned split is unknown (--split)"
 _FIND_THE_LOSS = (
     "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
 )
@@ -34,7 +35,7 @@ _FIND_THE_LOSS = (
 def validity(trial: Trial, planned: Array | None, has_units: bool) -> Evidence:
     by_chance = planned is None and trial.probability is not None
     ratio = _against_probabilities(trial) if by_chance else _against_plan(trial, planned)
-    unknown = Evidence.skipped(_CROSSED, "the log names no unit (--unit)")
+    unknown = Evidence.skipped(_CROSSED, f"the log names no unit ({mention('unit')})", needs="unit")
     return ratio + (_crossings(trial) if has_units else unknown) + _changes(trial)
 
 
@@ -60,7 +61,7 @@ def losses(trial: Trial, log: Log) -> Evidence:
             "in more than their arm.",
             "Find out why they are empty. If that means no outcome, fill them with 0.",
         )
-        for each in _unequal(assigned, lost[known])
+        for each in _unequal(assigned, lost[known], _UNEVEN)
     )
     return Evidence.checked(_UNEVEN, findings)
 
@@ -73,7 +74,7 @@ def empty_arms(absent: Mapping[str, float], log: Log) -> Evidence:
     findings = [
         Finding(
             _EMPTY,
-            "error" if (1 - share) ** units < _ALARM else "warning",
+            "error" if (1 - share) ** units < EXPERIMENT[_EMPTY] else "warning",
             f"{quoted(arm)} has none of the {counted(units, 'unit')}. It should have about "
             f"{percent(share)} of them.",
             "Check that the arm is served and logged, and that its outcomes are not all empty.",
@@ -93,7 +94,7 @@ def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     counts = trial.arms.sum(events)
     waiting = {each.outcome.arm for each in standings if each.action in undecided}
     findings = []
-    for each in () if counts.all() else _unequal(trial, events * 1.0):
+    for each in () if counts.all() else _unequal(trial, events * 1.0, _SILENT):
         silent, other = sorted((trial.control, each.arm), key=counts.__getitem__)
         if each.arm in waiting and not counts[silent]:
             message = (
@@ -109,10 +110,13 @@ def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidenc
     """Adjust for a covariate, unless the arms changed it: that would remove the effect as well."""
     assert isinstance(goal.outcome, Mean)
     code = "covariate-imbalance"
-    if not _unequal(trial, np.nan_to_num(before - np.nanmean(before))):
+    if not _unequal(trial, np.nan_to_num(before - np.nanmean(before)), code):
         return replace(goal, adjusted=goal.outcome.adjusted(trial, before)), Evidence.checked(code)
     message = "The covariate differs between the arms by more than chance, so it was not used."
-    advice = "Give --covariate a value from before the experiment, and check the assignment."
+    advice = (
+        (f"Give {mention('covariate')} a value from before the experiment, "
+ "and check the assignment.")
+    )
     return goal, Evidence.checked(code, [Finding(code, "warning", message, advice)])
 
 
@@ -122,17 +126,22 @@ def split(trial: Trial, shares: Array) -> str:
     return listing(f"{percent(shares[arm])} {quoted(trial.arms.labels[arm])}" for arm in arms)
 
 
-def _unequal(trial: Trial, values: Array) -> list[Contrast]:
-    """The arms whose mean differs from the control's, at the level of `_ALARM`."""
-    strict = Looking(always=False, tests=round((1 - LEVEL) / _ALARM) * len(trial.rivals))
-    found = contrasts(trial, Goal("", "", Mean(values)), strict)
-    return [each for each in found if each.gain[1] > 0 or each.gain[2] < 0]
+def _unequal(trial: Trial, values: Array, check: str) -> list[Contrast]:
+    """The arms whose mean differs from the control's by more than the check allows to chance."""
+    strict = Looking(always=False, tests=round((1 - LEVEL) / EXPERIMENT[check]) * len(trial.rivals))
+    lifts = contrasts(trial, Goal("", "", Mean(values)), strict)
+    return [each for each in lifts if each.gain[1] > 0 or each.gain[2] < 0]
+
+
+def _unplanned() -> Evidence:
+    reason = f"the planned split is unknown ({mention('split')})"
+    return Evidence.skipped(_MISMATCH, reason, needs="split")
 
 
 def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     """A chi-square test of the units that arrived under the latest split."""
     if planned is None and trial.ramped:
-        return Evidence.skipped(_MISMATCH, _UNPLANNED)
+        return _unplanned()
     if trial.switchers:
         first = trial.first_rows
         if trial.steps is not None:
@@ -144,17 +153,18 @@ def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     if planned is None:
         planned, plan = np.full(len(seen), 1 / len(seen)), "An even split, which seems meant,"
         if not np.abs(shares - planned).max() < _NEARLY_EVEN:
-            return Evidence.skipped(_MISMATCH, _UNPLANNED)
+            return _unplanned()
     expected = planned * seen.sum()
     if expected[planned > 0].min() < 5:
         return Evidence.skipped(_MISMATCH, "too few units have arrived under the latest split")
     statistic = float((np.square(seen - expected) / expected.clip(min=1e-9)).sum())
-    if (p := float(special.chdtrc(len(seen) - 1, statistic))) >= _ALARM:
+    if (p := float(special.chdtrc(len(seen) - 1, statistic))) >= EXPERIMENT[_MISMATCH]:
         return Evidence.checked(_MISMATCH)
     arm = int(np.argmin(seen - expected))
+    since = " since the split last changed" if trial.ramped else ""
     message = (
         f"{quoted(trial.arms.labels[arm])} has {seen[arm]:,} of {counted(seen.sum(), 'unit')}"
-        f"{' since the split last changed' * trial.ramped}. {plan} would give it about "
+        f"{since}. {plan} would give it about "
         f"{expected[arm]:,.0f}, and chance does not explain the gap."
     )
     facts = {"chi_square": statistic, "p": p, "seen": seen.tolist(), "planned": planned.tolist()}
@@ -174,10 +184,10 @@ def _against_probabilities(trial: Trial) -> Evidence:
     tests = []
     for arm, name in enumerate(trial.arms.labels):
         live = running[step, arm]
-        own = weight[live & (arms == arm)]
-        if len(own) >= 30:
-            ratio = own.sum() / live.sum()
-            error = np.sqrt((own * (own - 1)).sum() / ratio) / live.sum()
+        weights = weight[live & (arms == arm)]
+        if len(weights) >= 30:
+            ratio = weights.sum() / live.sum()
+            error = np.sqrt((weights * (weights - 1)).sum() / ratio) / live.sum()
             tests.append((2 * special.ndtr(-abs(ratio - 1) / max(error, 1e-9)), ratio, name))
     if not tests:
         return Evidence.skipped(_MISMATCH, "too few units")
@@ -189,7 +199,7 @@ def _against_probabilities(trial: Trial) -> Evidence:
     finding = Finding(
         _MISMATCH, "error", message, _FIND_THE_LOSS, evidence={"p": p, "ratio": ratio}
     )
-    return Evidence.checked(_MISMATCH, [finding] * bool(p * len(tests) < _ALARM))
+    return Evidence.checked(_MISMATCH, [finding] if p * len(tests) < EXPERIMENT[_MISMATCH] else [])
 
 
 def _crossings(trial: Trial) -> Evidence:
@@ -213,15 +223,16 @@ def _crossings(trial: Trial) -> Evidence:
         f"{counted(crossed, 'unit')} of {units:,} ({percent(min(crossed / units, 1))}) got more "
         "than one arm while the split stood still, so one arm's effect may leak into another.",
         "Assign by a hash of the unit, as fitproof.assign does. If single rows were randomised, "
-        "leave out --unit and name that column in --ignore.",
+        f"leave out {mention('unit')} and name that column in {mention('ignore')}.",
         evidence={"units": crossed},
     )
-    return Evidence.checked(_CROSSED, [finding] * bool(many or (crossed and not trial.ramped)))
+    return Evidence.checked(_CROSSED, [finding] if many or (crossed and not trial.ramped) else [])
 
 
 def _changes(trial: Trial) -> Evidence:
     if trial.steps is None:
-        return Evidence.skipped(_CHANGED, "without --time, a ramp cannot be seen or allowed for")
+        reason = f"without {mention('time')}, a ramp cannot be seen or allowed for"
+        return Evidence.skipped(_CHANGED, reason, needs="time")
     if not trial.ramped:
         return Evidence.checked(_CHANGED)
     starts = [trial.steps.labels[step] for step in np.flatnonzero(np.diff(trial.phase, prepend=-1))]
@@ -241,4 +252,4 @@ def _changes(trial: Trial) -> Evidence:
             "share": trial.shares.ravel(),
         }
     )
-    return Evidence.checked(_CHANGED, [finding]) + Evidence(details={"phases": table})
+    return Evidence.checked(_CHANGED, [finding]) + PHASES.of(table)

@@ -41,3 +41,13 @@ BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})
 HISTORY = Budget(0.05, {"steps": 0.05})
 MONITOR = Budget(0.05, {"alerts": 0.05})  # of any alert at all, however long it runs
+EXPERIMENT = Budget(  # of its validity checks: low, because they are repeated at every look
+    0.005,
+    {
+        "sample-ratio-mismatch": 0.001,
+        "uneven-loss": 0.001,
+        "empty-arm": 0.001,
+        "arm-without-outcomes": 0.001,
+        "covariate-imbalance": 0.001,
+    },
+)

@@ -5,7 +5,7 @@ import polars as pl
 
 from fitproof.evaluation.evaluate import evaluate
 from fitproof.io.table import inspected
-from fitproof.options import PathOption, option
+from fitproof.options import PathOption, mention_command, option
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.tour.flights import CREDIT, demo_data
@@ -32,5 +32,6 @@ def demo(options: DemoOptions) -> Report:
             data=unseen, target="late", score="score_boosted", by="origin", every="month"
         )
     result.about["data"] = "New York flights, April to December 2013"
-    result.notes += [CREDIT, "For every other command too, run: fitproof demo --tour FOLDER"]
+    rest = mention_command("demo", tour="FOLDER")
+    result.notes += [CREDIT, f"For every other command too, run {rest}."]
     return result

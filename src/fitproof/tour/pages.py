@@ -2,6 +2,7 @@
 
 from fitproof.report.document import Section, Text
 from fitproof.results.result import Result
+from fitproof.tour.steps import STEP_TABLE
 
 
 def demo_page(result: Result) -> list[Section]:
@@ -11,5 +12,5 @@ def demo_page(result: Result) -> list[Section]:
             [Text(step["command"], quiet=True), Text(f"{step['headline']} See {step['report']}")],
             main=True,
         )
-        for number, step in enumerate(result.details["steps"].iter_rows(named=True), 1)
+        for number, step in enumerate(STEP_TABLE.read(result).iter_rows(named=True), 1)
     ]

@@ -12,9 +12,11 @@ from fitproof.io.export import write_table
 from fitproof.io.files import write_text
 from fitproof.progress import track
 from fitproof.report.report import Report
+from fitproof.results.findings import DetailTable
 from fitproof.results.result import Verdict
 from fitproof.tour.flights import CREDIT, demo_data
 
+STEP_TABLE = DetailTable("steps", dict.fromkeys(("command", "headline", "report"), pl.String))
 _TRAINED = "--target late --model model.py:trained"
 _TEST = f"split/test.parquet {_TRAINED}"
 _TRAIN = "split/train.parquet --target late --model model.py:pipeline"
@@ -43,12 +45,12 @@ def tour(folder: Path) -> Report:
     write_text(folder / "model.py", Path(__file__).with_name("model.py").read_text("utf-8"))
     steps = [_run(step.split(), folder) for step in track(STEPS, "Running each command")]
     where = f"Its data, model and reports are in {folder}. Run any step again from there."
-    return Report(
+    return Report.of(
+        STEP_TABLE.of(steps),
         command="demo",
         rows={"read": flights.height, "used": flights.height},
         verdict=Verdict("neutral", "One model of late flights, from split to monitor.", [where]),
         notes=[CREDIT],
-        details={"steps": pl.DataFrame(steps)},
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
+from fitproof.data.labels import amounts
 from fitproof.data.roles import Roles
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.errors import InputError
 from fitproof.evaluation.outcome import OutcomeColumn
-from fitproof.experiments.log import amounts
 from fitproof.io.table import Table
 from fitproof.options import Column, Given, flag, option
 from fitproof.results.findings import Evidence, Finding
