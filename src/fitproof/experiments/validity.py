@@ -114,8 +114,7 @@ def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidenc
         return replace(goal, adjusted=goal.outcome.adjusted(trial, before)), Evidence.checked(code)
     message = "The covariate differs between the arms by more than chance, so it was not used."
     advice = (
-        (f"Give {mention('covariate')} a value from before the experiment, "
- "and check the assignment.")
+        f"Give {mention('covariate')} a value from before the experiment, and check the assignment."
     )
     return goal, Evidence.checked(code, [Finding(code, "warning", message, advice)])
 
