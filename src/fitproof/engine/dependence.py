@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Settings
 from fitproof.stats.arrays import bucket, distinct, divide
 from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, slow_power, wanders
+from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
 
 BLOCKS = 127
@@ -57,16 +59,16 @@ class Timeline:
 
     stamps: Array
     dated: bool
-    common: int  # the largest of several classes
+    common: int | None  # the largest class, where the outcome is one
     centres: tuple[float, ...]  # a value of each signal, so that its sums keep their digits
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Timeline | None":
         if dataset.time is None or len(stamps := distinct(_clock(dataset))) < 2:
             return None
-        common = np.bincount(dataset.target).argmax() if dataset.task.kind == "multiclass" else 0
-        centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), int(common)))
-        return cls(stamps, dataset.time.dtype.kind == "M", int(common), centres)
+        common = int(np.bincount(dataset.target).argmax()) if dataset.task.categorical else None
+        centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), common))
+        return cls(stamps, dataset.time.dtype.kind == "M", common, centres)
 
     @property
     def width(self) -> int:
@@ -131,22 +133,28 @@ def _clock(dataset: Dataset) -> Array:
     return dataset.time.view(np.int64) if dataset.time.dtype.kind == "M" else dataset.time
 
 
-def _signals(dataset: Dataset, common: int) -> Iterator[Array]:
+def _signals(dataset: Dataset, common: int | None) -> Iterator[Array]:
     """What estimates are made of: the outcome, and the models' errors, losses and differences."""
-    multiclass = dataset.task.kind == "multiclass"
     target = dataset.target
-    yield (target == common if multiclass else target).astype(float)
+    if common is not None:
+        yield (target == common).astype(float)
+    elif target.ndim == 1:
+        yield target.astype(float)
+    else:  # the total of a case's outcomes, which is 0 where there is no truth
+        yield target.reshape(len(target), -1 if target.size else 0).sum(1, dtype=float)
     first = None
     for model in (*dataset.models, *dataset.baselines)[:4]:
-        if multiclass:
-            loss = (model.prediction != target).astype(float)
-        else:
-            said = (
-                model.prediction if model.score is None or not model.probabilistic else model.score
-            )
-            error = np.subtract(said, target, dtype=float)
-            loss = np.abs(error) if dataset.task.kind == "regression" else np.square(error)
-            if first is None:
-                yield error
+        error, loss = dataset.task.errors(target, model) or (None, _loss(dataset, model))
+        if first is None and error is not None:
+            yield error
         yield loss if first is None else loss - first
         first = loss if first is None else first
+
+
+def _loss(dataset: Dataset, model: Model) -> Array:
+    """The task's first loss for each case, or zeros if it has none."""
+    task, rows = dataset.task, dataset.rows(model)
+    losses = (
+        loss for m in listed(task.metrics(Settings())) for loss in task.losses(rows, model, m)
+    )
+    return next((np.nan_to_num(loss.values) for loss in losses), np.zeros(len(dataset)))

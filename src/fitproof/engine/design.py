@@ -1,5 +1,6 @@
 """Which rows vary together, and so must be left out together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
 from fitproof.stats.arrays import divide
 from fitproof.stats.dependence import power, slow_power
-from fitproof.stats.intervals import Uncertainty
+from fitproof.stats.intervals import Uncertainty, satterthwaite
 from fitproof.stats.rows import Array, Groups, take
 from fitproof.stats.tallies import Cells
 
@@ -31,10 +32,11 @@ class Partition:
     steps: Array | None = None
     lasting: Array | None = None
     sign: int = 1
+    counted: Array | None = None  # the rows in each cell, over all batches
 
     @cached_property
     def filled(self) -> Array:
-        return self.cells.sizes > 0
+        return (self.cells.sizes if self.counted is None else self.counted) > 0
 
     @cached_property
     def dof(self) -> Array:
@@ -51,6 +53,26 @@ class Partition:
             )
             variance[these], dof[these] = level * (steps - 1), np.minimum(dof[these], waves)
         return variance, dof
+
+
+@dataclass(frozen=True, eq=False)
+class SideBySide(Cells):
+    """The blocks of several partitions in a row, so that a tally works out its terms only once."""
+
+    each: tuple[Cells, ...] = ()
+
+    @staticmethod
+    def of(partitions: Sequence[Partition]) -> Cells:
+        first, each = partitions[0].cells, tuple(partition.cells for partition in partitions)
+        if len(each) == 1:
+            return first
+        return SideBySide(first.groups, None, len(each) * first.width, each)
+
+    def sum(self, values: Array | None) -> Array:
+        return np.concatenate([cells.sum(values) for cells in self.each], axis=1)
+
+    def histogram(self, bins: Array, size: int, values: Array | None) -> Array:
+        return np.concatenate([cells.histogram(bins, size, values) for cells in self.each], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +117,18 @@ class Design:
         dealt = self.bucket % np.int16(width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
-        moment, own = self.dependence.moment, groups.codes
+        moment, group = self.dependence.moment, groups.codes
         first, last = spans or self.spans(groups)
         if spans and len(groups) > 1:
-            moment = moment.clip(first[own], last[own])
+            moment = moment.clip(first[group], last[group])
         span = (last - first + 1).clip(min=1)
         steps = np.minimum(span, width)
         if len(groups) == 1:
             slot = (moment - first) * steps // span
         else:
-            slot = (moment - first[own]) * steps[own] // span[own]
+            slot = (moment - first[group]) * steps[group] // span[group]
         # A group at a single moment has no time to cut, so its blocks are dealt like any others.
-        blocks = np.where((span == 1)[own], dealt, slot) if span.min() == 1 else slot
+        blocks = np.where((span == 1)[group], dealt, slot) if span.min() == 1 else slot
         timed = Partition(Cells(groups, blocks, width), steps, 2 * span > self.dependence.moments)
         if self.unit is None:
             return [timed]
@@ -138,11 +160,28 @@ def slots(units: Array) -> Array:
 
 
 def unit_buckets(units: Array, seed: int) -> Array:
-    """A ticket for every slot, dealt evenly among those that these units are in."""
+    """A bucket for every slot, dealt evenly among those that these units are in."""
     buckets = (np.arange(_SLOTS) % BUCKETS).astype(np.int16)
     used = np.flatnonzero(np.bincount(slots(units)))
     buckets[used] = np.random.default_rng(seed).permutation(len(used)) % BUCKETS
     return buckets
+
+
+def spread_copies(
+    dataset: Dataset, design: Design, groups: Groups, width: int
+) -> tuple[Dataset, Design, Groups]:
+    """Deal the copies that a counted row stands for into `width` blocks."""
+    count = take(dataset.count, slice(None)).astype(np.int64)
+    random = np.random.default_rng(design.bucket[:8].tolist())
+    few, many = np.flatnonzero(count <= width), np.flatnonzero(count > width)
+    single = np.repeat(few, count[few])
+    shares = random.multinomial(count[many], np.full(width, 1 / width))
+    row, block = np.nonzero(shares)
+    index = np.concatenate([single, many[row]])
+    copies = np.concatenate([np.ones(len(single)), shares[row, block]])
+    bucket = np.concatenate([random.permutation(len(single)) % width, block]).astype(np.int16)
+    dealt = replace(design.take(index), bucket=bucket)
+    return replace(dataset.take(index), count=copies), dealt, groups.take(index)
 
 
 def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncertainty:
@@ -162,7 +201,7 @@ def uncertainty(influences: list[Array], partitions: list[Partition]) -> Uncerta
     signs = np.array([partition.sign for partition in partitions]).reshape(-1, 1, 1)
     parts, counted = np.array(variances), signs.ravel() > 0
     variance = np.maximum((signs * parts).sum(0), parts[counted].max(0))
-    shares = np.nan_to_num(divide(parts, variance))
-    pooled = divide(1, (shares**2 / np.maximum(dofs, 1)).sum(0))
+    pooled = satterthwaite(divide(parts, variance), np.maximum(dofs, 1))
+    pooled = np.where(variance > 0, pooled, np.nan)
     dof = np.fmax(np.min(dofs, axis=0), np.minimum(pooled, np.max(dofs, axis=0)))
     return Uncertainty(np.sqrt(variance), dof, skews[0])

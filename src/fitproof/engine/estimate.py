@@ -1,31 +1,35 @@
-"""Every model and baseline on every metric, in every group: the estimate table."""
+"""Every model and baseline on every metric, in every group: the estimate table.
 
-from collections.abc import Iterator, Sequence
+A `Plan` is fitted on known rows, tallies batches, and makes the table from the sum of their
+tallies. Data in memory is its own known rows and its only batch.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset
+from fitproof.data.task import Constant
 from fitproof.engine.dependence import BLOCKS
-from fitproof.engine.design import FEW_BLOCKS, Design
-from fitproof.engine.methods import (
-    DELONG_ROWS,
-    Sampling,
-    beside_constant,
-    difference,
-    interval,
-    within_ends,
-)
-from fitproof.engine.subjects import Subject, built_in, measured
-from fitproof.engine.table import Entry, tabulate
+from fitproof.engine.design import FEW_BLOCKS, Design, Partition, SideBySide, spread_copies
+from fitproof.engine.methods import Sampling
+from fitproof.engine.replicates import Predictor, Replicates, Split, by_delong
+from fitproof.engine.subjects import Subject, entries, named_apart, supports, tabulate
+from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups, Task, take
+from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.tallies import Cells, Classes, Confusion, Ranking, Sums, Tally
 
+RANDOM_GUESSER = "random guesser"
 _MANY_GROUPS, _MANY_CLASS_GROUPS = 64, 256
 _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbers
 _CELLS_IN_MEMORY = 10_000  # fewer, where another turn costs no pass over the data
 _CLASS_ROWS = 2_000  # groups x classes, beyond which only the whole is broken down by class
+_DELONG_ROWS = 2_000
+_TIED = Ranking(bins=3, lossless=True)  # a constant gives all of a group's rows the same score
 
 
 @dataclass(frozen=True)
@@ -38,22 +42,16 @@ class Request:
     pairs: Sequence[tuple[str, str]] | None = None  # default: each model against the user's
     classwise: bool = False
 
-    def of_models(self, task: Task, groups: int) -> list[Metric]:
-        """The metrics, and those of each class where they are wanted and would not be too many."""
-        if not self.classwise or task.kind != "multiclass":
-            return list(self.metrics)
-        if groups > 1 and groups * (len(task.classes) - 1) > _CLASS_ROWS:
-            return list(self.metrics)
+    def for_groups(self, groups: int, classes: int) -> "Request":
+        """The request without each class's metrics, where they add nothing or are too many."""
+        if classes <= 2 or (groups > 1 and groups * (classes - 1) > _CLASS_ROWS):
+            return replace(self, classwise=False)
+        return self
+
+    @property
+    def of_models(self) -> list[Metric]:
         each = {m.classwise.name: m.classwise for m in self.metrics if m.classwise}
-        return [*self.metrics, *each.values()]
-
-
-def room_for(task: Task, groups: int, cells: int | None = None) -> tuple[int, int]:
-    """How many blocks each group gets, and how many groups can be tallied at once."""
-    classes = max(1, len(task.classes) - 1)
-    many = groups > _MANY_GROUPS or groups * classes > _MANY_CLASS_GROUPS
-    width = FEW_BLOCKS if many else BLOCKS
-    return width, max(1, (cells or _CELLS_AT_ONCE) // (width * classes))
+        return [*self.metrics, *each.values()] if self.classwise else list(self.metrics)
 
 
 def estimate(
@@ -61,99 +59,225 @@ def estimate(
     design: Design,
     request: Request,
     groups: Groups | None = None,
-    scope: str = "slice",
+    scope: str | None = "slice",
 ) -> pl.DataFrame:
     """Estimates for the whole, or for each of `groups`, whose labels go into the `scope` column.
 
     Beyond the public columns, `error` and `dof` give each estimate's standard error and its
     degrees of freedom.
     """
-    grouping = groups or Groups.whole(len(dataset))
+    if groups is None:
+        groups, scope = Groups.whole(len(dataset)), None
     dataset = replace(dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
-    width, at_once = room_for(dataset.task, len(grouping), _CELLS_IN_MEMORY)
+    classes = len(dataset.task.classes)
+    request = request.for_groups(len(groups), classes)
+    width, at_once = room_for(len(groups), classes, _CELLS_IN_MEMORY)
     if dataset.count is not None and design.independent:
-        dataset, design, source = spread_copies(dataset, design, width)
-        grouping = grouping.take(source)
-    metrics = request.of_models(dataset.task, len(grouping))
-    frames = []
-    for index, some in _chunks(grouping, at_once):
-        part, own = (
-            (dataset, design) if index is None else (dataset.take(index), design.take(index))
-        )
-        partitions = own.partitions(some, width)
-        sizes = partitions[0].cells.sum(part.count)
-        small = part.count is None and len(part) <= DELONG_ROWS and part.task.kind == "binary"
-        sampling = Sampling(own, partitions, sizes, part.weight is not None, small)
-        subjects = [measured(m, part, sampling, metrics) for m in part.models + part.baselines]
-        subjects += built_in(part, sampling, request.metrics) if request.baselines else []
-        entries = entries_of(subjects, part, sampling, request)
-        labels = some.labels if groups else None
-        frames.append(tabulate(list(entries), sizes.sum(1), dataset.task.classes, scope, labels))
-    return pl.concat(frames)
+        dataset, design, groups = spread_copies(dataset, design, groups, width)
+
+    def table(dataset: Dataset, design: Design, groups: Groups) -> pl.DataFrame:
+        plan, partitions = Plan(dataset, groups, request), design.partitions(groups, width)
+        return plan.table(plan.tally(dataset, partitions), dataset, design, partitions, scope)
+
+    present = np.flatnonzero(groups.sum())
+    turns = np.split(present, range(at_once, len(present), at_once))
+    return pl.concat(table(*narrowed(dataset, design, groups, chosen)) for chosen in turns)
 
 
-def entries_of(
-    subjects: Sequence[Subject], dataset: Dataset, sampling: Sampling, request: Request
-) -> Iterator[Entry]:
-    """Each subject's intervals, then those of the differences between them."""
-    subjects, own = _named_apart(subjects), {}
-    for subject in subjects:
-        for name, found in subject.replicates.items():
-            own[subject.name, name] = interval(found, sampling, subject.counts, subject.built_in)
-            yield Entry(subject.name, None, name, own[subject.name, name])
-    pairs = request.pairs
-    if pairs is None:
-        pairs = [(new.name, old.name) for new in dataset.models for old in dataset.baselines]
-    named = {subject.name: subject for subject in subjects if not subject.built_in}
-    rivals = [(named[new], named[old]) for new, old in pairs]
-    if request.against_baselines:
-        rivals += [
-            (named[new.name], old) for new in dataset.models for old in subjects if old.built_in
+def room_for(groups: int, classes: int, cells: int | None = None) -> tuple[int, int]:
+    """How many blocks each group gets, and how many groups can be tallied at once."""
+    rankings = max(1, classes - 1)
+    many = groups > _MANY_GROUPS or groups * rankings > _MANY_CLASS_GROUPS
+    width = FEW_BLOCKS if many else BLOCKS
+    return width, max(1, (cells or _CELLS_AT_ONCE) // (width * rankings))
+
+
+def narrowed(
+    dataset: Dataset, design: Design, groups: Groups, chosen: Array
+) -> tuple[Dataset, Design, Groups]:
+    """The rows of the chosen groups."""
+    if len(chosen) == len(groups):
+        return dataset, design, groups
+    index, groups = select(groups, chosen)
+    return dataset.take(index), design.take(index), groups
+
+
+def select(groups: Groups, chosen: Array) -> tuple[Array | slice, Groups]:
+    """An index of the chosen groups' rows, and the groups of those rows."""
+    if len(chosen) == len(groups):
+        return slice(None), groups
+    index = np.concatenate([groups.members[group] for group in chosen])
+    codes = np.searchsorted(chosen, groups.codes[index])
+    return index, Groups(codes, tuple(groups.labels[group] for group in chosen))
+
+
+class Plan:
+    """What to tally for some groups, and how their estimates follow from the tallies.
+
+    `known` is all the rows unless it is `sampled`. Constant baselines are fitted on its outcomes,
+    or on `outcomes` that stand in for those of all the rows.
+    """
+
+    def __init__(
+        self,
+        known: Dataset,
+        groups: Groups,
+        request: Request,
+        sampled: bool = False,
+        outcomes: tuple[Rows, Groups] | None = None,
+    ) -> None:
+        self.request, self.sampled = request, sampled
+        # The weight of each class in each cell is all that a constant's tallies depend on.
+        tallied = all(isinstance(metric.tally, Tally) for metric in request.metrics)
+        self.collapses = known.task.categorical and tallied
+        self.constants: list[Constant] = []
+        if request.baselines and not self.collapses:
+            outcomes = outcomes or (known.truth, groups)
+            self.constants = known.task.constants(*outcomes, request.metrics)
+        measured = [
+            (model.name, [metric for metric in request.of_models if supports(model, metric)])
+            for model in known.models + known.baselines
         ]
-    for new, old in rivals:
-        for name in filter(old.replicates.__contains__, new.replicates):
-            gap = new.replicates[name].minus(old.replicates[name])
-            bounded = difference(gap, sampling, new.counts, old.counts)
-            bounded = within_ends(bounded, own[new.name, name], own[old.name, name])
-            if old.built_in:  # a constant's bias is fitted, and does not vary with the rows
-                fixed = (own[old.name, name].error == 0) | (gap.metric.ideal is not None)
-                bounded = beside_constant(bounded, own[new.name, name], fixed)
-            yield Entry(new.name, old.name, name, bounded)
+        measured += [(constant.name, _as_tied(constant.metrics)) for constant in self.constants]
+        self.predictors = [
+            Predictor.fitted(name, metrics, rows, groups, sampled)
+            for (name, metrics), rows in zip(measured, self._rows(known, groups), strict=True)
+        ]
+
+    def tally(self, batch: Dataset, partitions: Sequence[Partition]) -> Iterator[Bundle]:
+        """The tallies of a batch's outcomes, and then of each predictor in turn."""
+        cells, truth = SideBySide.of(partitions), batch.truth
+
+        def counted(tally: Tally, rows: Rows) -> Tallied:
+            return Tallied.of(tally, replace(rows, weight=batch.count), cells)
+
+        total = Bundle(sizes=counted(Sums(()), truth))
+        if batch.task.categorical and self.request.baselines:
+            total["counts"] = total["classes"] = counted(Classes(), truth)
+            if batch.weight is not None:
+                total["classes"] = Tallied.of(Classes(), truth, cells)
+        yield total
+        for predictor, rows in zip(self.predictors, self._rows(batch, cells.groups), strict=True):
+            total, kinds = predictor.collect(rows, cells), list(predictor.tallies)
+            if batch.weight is None and Confusion() in kinds:
+                total["counts"] = total[kinds.index(Confusion())]
+            elif batch.task.categorical:
+                total["counts"] = counted(Confusion(), rows)
+            yield total
+
+    def table(
+        self,
+        totals: Iterable[Bundle],
+        known: Dataset,
+        design: Design,
+        partitions: Sequence[Partition],
+        scope: str | None,
+        first: int = 0,
+    ) -> pl.DataFrame:
+        """The estimates from the sums of `tally`, of whose partitions these start at `first`."""
+        groups, totals = partitions[0].cells.groups, iter(totals)
+        split, outcomes = partial(_split, partitions, first), next(totals)
+        sizes = [tally[..., 0] for tally in split(outcomes["sizes"])]
+        partitions = [replace(p, counted=size) for p, size in zip(partitions, sizes, strict=True)]
+        sampling = Sampling(design, partitions, sizes[0], known.weight is not None)
+        models, built_in = self._subjects(totals, split, known, sampling)
+        if "classes" in outcomes:
+            weights, counts = (split(outcomes[name]) for name in ("classes", "counts"))
+            guesser, *others = self._from_classes(weights, counts[0], known, sampling)
+            built_in = [guesser, *others, *(replace(s, counts=guesser.counts) for s in built_in)]
+        built_in = [named_apart(baseline, models) for baseline in built_in]
+        rows = list(entries(models + built_in, self._pairs(known, models, built_in), sampling))
+        return tabulate(rows, sizes[0].sum(1), known.task.classes, scope, groups.labels)
+
+    def _rows(self, dataset: Dataset, groups: Groups) -> Iterator[Rows]:
+        yield from map(dataset.rows, dataset.models + dataset.baselines)
+        yield from (constant.rows(dataset.truth, groups) for constant in self.constants)
+
+    def _subjects(
+        self, totals: Iterator[Bundle], split: Split, known: Dataset, sampling: Sampling
+    ) -> tuple[list[Subject], list[Subject]]:
+        """The models with the user's baselines, and the constants that were tallied like them."""
+        subjects, every_rows = [], self._rows(known, sampling.groups)
+        for predictor, total, rows in zip(self.predictors, totals, every_rows, strict=True):
+            at_hand = None if self.sampled else (rows, sampling.groups)
+            replicates = predictor.replicate(total, split, sampling.partitions, at_hand)
+            replicates = self._with_delong(replicates, rows, known, sampling)
+            counts = split(total["counts"])[0] if "counts" in total else None
+            subjects.append(Subject(predictor.name, replicates, counts, rows.built_in))
+        return [s for s in subjects if not s.built_in], [s for s in subjects if s.built_in]
+
+    def _from_classes(
+        self, weights: list[Array], counts: Array, known: Dataset, sampling: Sampling
+    ) -> Iterator[Subject]:
+        """The random guesser, and then the constants, from each class's weight in each cell."""
+        labels, metrics = sampling.groups.labels, self.request.metrics
+        confusion = Confusion().collect(*_collapsed(known, counts, labels))
+        truth, cells = _collapsed(known, np.concatenate(weights, axis=1), labels)
+        once = np.flatnonzero(np.less(cells.blocks, weights[0].shape[1]))  # the first partition
+        groups, split = cells.groups.take(once), partial(_split, sampling.partitions, 0)
+        guessed = [_at_random(m) for m in metrics if isinstance(m.tally, Confusion)]
+        baselines = [(RANDOM_GUESSER, guessed, truth)]
+        if self.collapses:
+            baselines += [
+                (constant.name, _as_tied(constant.metrics), constant.rows(truth, cells.groups))
+                for constant in known.task.constants(truth.take(once), groups, metrics)
+            ]
+        for name, suited, rows in baselines:
+            at_hand = rows.take(once), groups
+            predictor = Predictor.fitted(name, suited, *at_hand)
+            total = predictor.collect(rows, cells)
+            replicates = predictor.replicate(total, split, sampling.partitions, at_hand)
+            replicates = self._with_delong(replicates, rows, known, sampling)
+            yield Subject(name, replicates, confusion, built_in=True)
+
+    def _with_delong(
+        self, replicates: list[Replicates], rows: Rows, known: Dataset, sampling: Sampling
+    ) -> list[Replicates]:
+        """With few, independent rows of two classes, the ROC AUC gets DeLong's interval."""
+        few = not self.sampled and known.count is None and len(known) <= _DELONG_ROWS
+        if not (few and sampling.simple and len(rows.classes) == 2):
+            return replicates
+        scored = None if rows.built_in else rows
+        return [
+            by_delong(each, scored, sampling.groups) if each.metric.name == "roc_auc" else each
+            for each in replicates
+        ]
+
+    def _pairs(
+        self, known: Dataset, models: list[Subject], built_in: list[Subject]
+    ) -> list[tuple[Subject, Subject]]:
+        named, wanted = {model.name: model for model in models}, self.request.pairs
+        if wanted is None:
+            wanted = [(new.name, old.name) for new in known.models for old in known.baselines]
+        pairs = [(named[new], named[old]) for new, old in wanted]
+        if self.request.against_baselines:
+            pairs += [(named[new.name], old) for new in known.models for old in built_in]
+        return pairs
 
 
-def _named_apart(subjects: Sequence[Subject]) -> list[Subject]:
-    """A model that bears a baseline's name must not be taken for it."""
-    taken = {subject.name for subject in subjects if not subject.built_in}
-    return [
-        replace(s, name=f"{s.name} (built in)") if s.built_in and s.name in taken else s
-        for s in subjects
-    ]
+def _split(partitions: Sequence[Partition], first: int, tallied: Tallied) -> list[Array]:
+    width = partitions[0].cells.width
+    starts = width * np.arange(first, first + len(partitions))
+    return [tallied.cells[:, start : start + width] for start in starts]
 
 
-def _chunks(groups: Groups, most: int) -> Iterator[tuple[Array | None, Groups]]:
-    """The groups that have rows, a few at a time, each time with the index of those rows."""
-    sizes = groups.sum()
-    if len(groups) <= most and sizes.all():
-        yield None, groups
-        return
-    present = np.flatnonzero(sizes)
-    for start in range(0, len(present), most):
-        chosen = present[start : start + most]
-        index = np.concatenate([groups.members[group] for group in chosen])
-        codes = np.repeat(np.arange(len(chosen)), sizes[chosen])
-        yield index, Groups(codes, tuple(groups.labels[group] for group in chosen))
+def _collapsed(known: Dataset, weights: Array, labels: tuple[str, ...]) -> tuple[Rows, Cells]:
+    """One weighted row for each class in each cell."""
+    group, block, target = np.nonzero(weights)
+    rows = known.task.rows(target, target, None, weights[group, block, target])
+    return rows, Cells(Groups(group, labels), block, weights.shape[1])
 
 
-def spread_copies(dataset: Dataset, design: Design, width: int) -> tuple[Dataset, Design, Array]:
-    """Deal the copies that a counted row stands for into blocks, and say which row each was."""
-    count = take(dataset.count, slice(None)).astype(np.int64)
-    random = np.random.default_rng(design.bucket[:8].tolist())
-    few, many = np.flatnonzero(count <= width), np.flatnonzero(count > width)
-    single = np.repeat(few, count[few])
-    shares = random.multinomial(count[many], np.full(width, 1 / width))
-    row, block = np.nonzero(shares)
-    index = np.concatenate([single, many[row]])
-    copies = np.concatenate([np.ones(len(single)), shares[row, block]])
-    bucket = np.concatenate([random.permutation(len(single)) % width, block]).astype(np.int16)
-    dealt = replace(design.take(index), bucket=bucket)
-    return replace(dataset.take(index), count=copies), dealt, index
+def _as_tied(metrics: Sequence[Metric]) -> list[Metric]:
+    return [replace(m, tally=_TIED) if m.tally == Ranking() else m for m in metrics]
+
+
+def _at_random(metric: Metric) -> Metric:
+    """The metric as a random guesser would score on it, given the tally of a perfect model."""
+
+    def formula(counts: Array) -> Array:
+        expected = Confusion.guessed(counts)
+        pooled = metric.tally == Confusion(pooled=True)
+        return metric.formula(expected.sum(-2, keepdims=True) if pooled else expected)
+
+    return replace(metric, tally=Confusion(), formula=formula)

@@ -11,12 +11,11 @@ from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.intervals import Uncertainty, critical, skew_aware, wilson
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED, every_class
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Confusion
 
 FEWEST_EVENTS = 10
 FEWEST_BLOCKS = 5
-DELONG_ROWS = 2_000
 _ABSENT = "classes that have no value in these rows are left out"
 _WITHIN = np.array([f"from binned scores, within {10.0**-d:.{d}f} of exact" for d in range(8)])
 
@@ -29,7 +28,10 @@ class Sampling:
     partitions: list[Partition]
     sizes: Array
     weighted: bool
-    small: bool = False  # few enough rows, each at hand, for DeLong's method
+
+    @property
+    def groups(self) -> Groups:
+        return self.partitions[0].cells.groups
 
     @property
     def simple(self) -> bool:
@@ -56,8 +58,8 @@ class Sampling:
 
     def events(self, metric: Metric, counts: Array | None) -> Array:
         """The cases that a metric rests on, by (group, block, class or 1)."""
-        found = self.sizes if counts is None or not metric.events else metric.events(counts)
-        return found.reshape(*found.shape[:2], -1)
+        cases = self.sizes if counts is None or not metric.events else metric.events(counts)
+        return cases.reshape(*cases.shape[:2], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ def interval(
     replicates: Replicates, sampling: Sampling, counts: Array | None, constant: bool = False
 ) -> Interval:
     """The interval of one predictor's metric. `counts` is its unweighted confusion tally."""
-    metric, spread = replicates.metric, _spread(replicates, sampling)
+    metric, spread = replicates.metric, _uncertainty(replicates, sampling)
     value = replicates.value
     if constant and metric.direction == "zero":  # the mean's own bias is only rounding
         value = np.where(np.abs(value) < 1e-9 * spread.error, 0, value)
@@ -86,7 +88,7 @@ def interval(
     flat = spread.error == 0
     support = _averaged_classes(metric, counts)
     if support is not None and not constant:
-        spread = replace(spread, error=np.hypot(spread.error, _unseen(support)))
+        spread = replace(spread, error=np.hypot(spread.error, _small_class_error(support)))
     if metric.proportion and not constant:
         return _proportion(replicates, spread, sampling, counts)
     if replicates.bounds is not None:
@@ -107,26 +109,30 @@ def interval(
             effective_n = np.fmin(events, effective_size(sampling.events(metric, counts), axis=1))
         edge = least + (most - least) * wilson((value - least) / (most - least), effective_n)
         bounds = np.where(flat, edge, bounds)
-    found = _named(replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events))
+    result = _over_blocks(
+        replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events)
+    )
     if metric.parts and not constant:
         noise = np.char.mod(
             "noise alone adds about %.2g; the interval allows for that", replicates.bias
         )
-        noisy = (found.note == "") & (replicates.bias > value / 10)
-        return replace(found, note=np.where(noisy, noise, found.note))
+        noisy = (result.note == "") & (replicates.bias > value / 10)
+        return replace(result, note=np.where(noisy, noise, result.note))
     if support is not None:
         absent = (support == 0).any(-1, keepdims=True)
-        found = replace(found, note=np.where(absent & (found.note == ""), _ABSENT, found.note))
+        result = replace(result, note=np.where(absent & (result.note == ""), _ABSENT, result.note))
     if constant:
-        return replace(found, method=np.where(flat & (found.method != ""), "exact", found.method))
-    return found
+        return replace(
+            result, method=np.where(flat & (result.method != ""), "exact", result.method)
+        )
+    return result
 
 
 def difference(
     replicates: Replicates, sampling: Sampling, counts: Array | None, other: Array | None
 ) -> Interval:
     """The interval of a paired difference, given both sides' unweighted confusion tallies."""
-    metric, spread = replicates.metric, _spread(replicates, sampling)
+    metric, spread = replicates.metric, _uncertainty(replicates, sampling)
     events = np.minimum(_events(metric, sampling, counts), _events(metric, sampling, other))
     if metric.proportion:  # one more row won by each side (Bonett and Price, 2012)
         spread = replace(spread, error=np.sqrt(spread.error**2 + divide(2, events**2)))
@@ -135,11 +141,11 @@ def difference(
     else:
         bounds = skew_aware(replicates.value, spread, UNBOUNDED)
     span = metric.range[1] - metric.range[0]
-    return _named(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
+    return _over_blocks(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
 
 
 def within_ends(gap: Interval, new: Interval, old: Interval) -> Interval:
-    """A difference reaches no further than the ends of its two sides' intervals allow.
+    """Limit a difference's interval to what the ends of its two sides' intervals allow.
 
     That matters where one side's is lopsided: a loss may be far above its value, but not below 0.
     """
@@ -151,14 +157,15 @@ def within_ends(gap: Interval, new: Interval, old: Interval) -> Interval:
     )
 
 
-def beside_constant(gap: Interval, own: Interval, fixed: Array) -> Interval:
+def beside_constant(gap: Interval, model: Interval, fixed: Array) -> Interval:
     """Where the other side is `fixed`, a difference is as sure as the model's own value."""
-    shift, moved = gap.value - own.value, fixed & np.isfinite(gap.low + own.low)
-    low, high = (np.where(moved, getattr(own, e) + shift, getattr(gap, e)) for e in ("low", "high"))
-    return replace(gap, low=low, high=high, error=np.where(moved, own.error, gap.error))
+    shift, moved = gap.value - model.value, fixed & np.isfinite(gap.low + model.low)
+    low = np.where(moved, model.low + shift, gap.low)
+    high = np.where(moved, model.high + shift, gap.high)
+    return replace(gap, low=low, high=high, error=np.where(moved, model.error, gap.error))
 
 
-def _spread(replicates: Replicates, sampling: Sampling) -> Uncertainty:
+def _uncertainty(replicates: Replicates, sampling: Sampling) -> Uncertainty:
     if replicates.method == "DeLong":
         error = np.sqrt(np.square(replicates.influences[0]).sum(-1))
         return Uncertainty(error, np.full_like(error, np.inf), np.zeros_like(error))
@@ -177,14 +184,14 @@ def _averaged_classes(metric: Metric, counts: Array | None) -> Array | None:
     return Confusion.support(counts.sum(1))
 
 
-def _unseen(support: Array) -> Array:
-    """A class of a few rows hides its spread, so allow for some of what one more row could do."""
+def _small_class_error(support: Array) -> Array:
+    """An extra standard error for classes of a few rows, from what one more row could do."""
     moves = np.where(support > 0, 0.25 / (support + 1), 0)
     return divide(np.linalg.norm(moves, axis=-1), (support > 0).sum(-1))[:, None]
 
 
 def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
-    """Reach from the value without its bias; half of the bias is itself in doubt."""
+    """An interval around the value less its bias, of which half is itself in doubt."""
     half = critical(spread.dof) * spread.error
     ends = replicates.value - replicates.bias, replicates.value - replicates.bias / 2
     return np.stack([np.minimum(*ends) - half, np.maximum(*ends) + half])
@@ -193,7 +200,7 @@ def _debiased(replicates: Replicates, spread: Uncertainty) -> Array:
 def _proportion(
     replicates: Replicates, spread: Uncertainty, sampling: Sampling, counts: Array | None
 ) -> Interval:
-    """Wilson's interval; for weighted or dependent rows, at the size that they are worth."""
+    """Wilson's interval; for weighted or dependent rows, at their effective sample size."""
     share = replicates.value.clip(0, 1)
     by_block = sampling.events(replicates.metric, counts)
     trials = by_block.sum(1)
@@ -208,10 +215,12 @@ def _proportion(
     bounds = wilson(share, np.minimum(effective_n, trials), critical(dof))
     spread = replace(spread, dof=dof)
     events = np.where(blocks < FEWEST_BLOCKS, blocks, np.inf)
-    return _named(replace(replicates, method="Wilson, jackknife"), bounds, spread, sampling, events)
+    return _over_blocks(
+        replace(replicates, method="Wilson, jackknife"), bounds, spread, sampling, events
+    )
 
 
-def _named(
+def _over_blocks(
     replicates: Replicates,
     bounds: Array,
     spread: Uncertainty,

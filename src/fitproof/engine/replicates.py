@@ -1,6 +1,6 @@
-"""One predictor's metrics in each group, with every block's influence on them."""
+"""From one predictor's rows to its metrics in each group, with every block's influence on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -9,19 +9,18 @@ import numpy as np
 from fitproof.engine.design import Partition, uncertainty
 from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import divide
+from fitproof.stats.grids import FineRanking
 from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
 from fitproof.stats.intervals import critical, folded_bias
+from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function, Median
 from fitproof.stats.points import point_values
-from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Cells, Tally
+from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.tallies import Cells, Ranking, Tally
 
-View: TypeAlias = tuple[Rows, Cells]
-"""A predictor's rows as one partition cuts them."""
-
-Tallies: TypeAlias = Mapping[Tally, Sequence[Array]]
-"""What each kind of tally collected, in each partition."""
+Split: TypeAlias = Callable[[Tallied], list[Array]]
+"""Takes a tally whose partitions lie side by side, and gives that of each partition."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,76 +48,108 @@ class Replicates:
         )
 
 
-def collect(views: Sequence[View], metrics: Sequence[Metric]) -> dict[Tally, list[Array]]:
-    """Reduce the rows once for each kind of tally that the metrics need."""
-    rows, cells = views[0]
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A model or a baseline, with the fitted form of each kind of tally that its metrics need."""
 
-    def reduced(kind: Tally) -> tuple[Tally, list[Array]]:
-        tally = kind.fitted(rows, cells.groups)
-        return kind, [tally.collect(*view) for view in views]
+    name: str
+    metrics: Sequence[Metric]
+    tallies: Mapping[Tally, Tally]
 
-    return dict(in_parallel(reduced, kinds_of(metrics), len(rows)))
+    @classmethod
+    def fitted(
+        cls, name: str, metrics: Sequence[Metric], rows: Rows, groups: Groups, sampled: bool = False
+    ) -> "Predictor":
+        """If the rows are only a sample, fine bins will have to stand in for sorting them all."""
+        kinds = [metric.tally for metric in metrics if isinstance(metric.tally, Tally)]
+        if sampled:
+            kinds += [FineRanking(kind.pooled) for kind in kinds if isinstance(kind, Ranking)]
+        return cls(name, metrics, {k: k.fitted(rows, groups) for k in dict.fromkeys(kinds)})
+
+    def collect(self, rows: Rows, cells: Cells) -> Bundle:
+        """The tallies of some rows. They are keyed by position, which survives pickling."""
+
+        def tallied(tally: Tally) -> Tallied:
+            in_blocks = not isinstance(tally, FineRanking)
+            return Tallied.of(tally, rows, cells if in_blocks else Cells(cells.groups))
+
+        return Bundle(enumerate(in_parallel(tallied, self.tallies.values(), len(rows))))
+
+    def replicate(
+        self,
+        total: Bundle,
+        split: Split,
+        partitions: list[Partition],
+        at_hand: tuple[Rows, Groups] | None,
+    ) -> list[Replicates]:
+        """Each metric from the `total` of all batches. With all rows `at_hand`, it is exact."""
+        tallied = {kind: total[position] for position, kind in enumerate(self.tallies)}
+        blocks = {k: split(each) for k, each in tallied.items() if not isinstance(k, FineRanking)}
+        exact: dict[Metric, Array] = {}
+        if at_hand:
+            sums = {kind: tallies[0].sum(1) for kind, tallies in blocks.items()}
+            values = point_values(self.metrics, *at_hand, sums)
+            exact = dict(zip(self.metrics, values, strict=True))
+
+        def of(metric: Metric) -> Replicates:
+            kind = metric.tally
+            if not isinstance(kind, Tally):
+                assert at_hand
+                return _from_rows(metric, kind, exact[metric], at_hand[0], partitions)
+            replicates = _from_tallies(metric, blocks[kind], partitions, exact.get(metric))
+            if isinstance(kind, Ranking) and (fine := FineRanking(kind.pooled)) in tallied:
+                return _refined(replicates, self.tallies[fine], tallied[fine].cells[:, 0])
+            return replicates
+
+        size = sum(tallies[0].size for tallies in blocks.values())
+        return in_parallel(of, self.metrics, size // max(len(self.metrics), 1))
 
 
-def kinds_of(metrics: Sequence[Metric]) -> list[Tally]:
-    return list(dict.fromkeys(m.tally for m in metrics if isinstance(m.tally, Tally)))
+def by_delong(replicates: Replicates, rows: Rows | None, groups: Groups) -> Replicates:
+    """The same AUC with each row's influence instead of each block's. A constant needs no rows."""
+    influence = np.zeros((len(groups), 1, 1)) if rows is None else delong(rows, groups)
+    return replace(replicates, influences=[influence], method="DeLong")
 
 
-def from_tallies(
-    metric: Metric,
-    tallies: Sequence[Array],
-    partitions: list[Partition],
-    exact: Array | None = None,
+def _from_tallies(
+    metric: Metric, tallies: Sequence[Array], partitions: list[Partition], exact: Array | None
 ) -> Replicates:
-    """Replicates from tallies alone. `exact` replaces the value where the tallies are binned."""
+    """The jackknife over blocks. `exact` replaces the value, as the tallies may be binned."""
+
+    def influences(formula: Callable[[Array], Array]) -> list[Array]:
+        pairs = zip(tallies, partitions, strict=True)
+        return [jackknife(formula, tally, partition.filled) for tally, partition in pairs]
+
     total = tallies[0].sum(1)
     value = metric.formula(total) if exact is None else exact
-    pairs = list(zip(tallies, partitions, strict=True))
-    influences = [jackknife(metric.formula, tally, cut.filled) for tally, cut in pairs]
-    result = Replicates(metric, value.reshape(len(total), -1), influences)
+    replicates = Replicates(metric, value.reshape(len(total), -1), influences(metric.formula))
     if metric.parts is None:
-        return result
-    noise = uncertainty([jackknife(metric.parts, t, cut.filled) for t, cut in pairs], partitions)
-    return replace(result, bias=folded_bias(metric.parts(total), noise.error)[:, None])
+        return replicates
+    noise = uncertainty(influences(metric.parts), partitions)
+    return replace(replicates, bias=folded_bias(metric.parts(total), noise.error)[:, None])
 
 
-def replicate(
-    views: Sequence[View], tallies: Tallies, metrics: Sequence[Metric], partitions: list[Partition]
-) -> list[Replicates]:
-    rows, cells = views[0]
-    totals = {kind: collected[0].sum(1) for kind, collected in tallies.items()}
-    values = dict(zip(metrics, point_values(metrics, rows, cells.groups, totals), strict=True))
-
-    def of(metric: Metric) -> Replicates:
-        match metric.tally:
-            case Median(term):
-                return _median(metric, values[metric], term(rows), views, partitions)
-            case Function(compute):
-                influences = [half_samples(compute, *view) for view in views]
-                return Replicates(metric, values[metric][:, None], influences, "half-samples")
-            case kind:
-                return from_tallies(metric, tallies[kind], partitions, values[metric])
-
-    counts = sum(collected[0].size for collected in tallies.values())
-    return in_parallel(of, metrics, counts // max(len(metrics), 1))
+def _refined(replicates: Replicates, fine: Tally, ranked: Array) -> Replicates:
+    """The value from fine bins, and the most by which those can miss the exact one."""
+    metric, shape = replicates.metric, replicates.value.shape
+    assert isinstance(fine, FineRanking) and metric.binning is not None
+    error = np.nan_to_num(metric.binning(ranked, fine.mixed))
+    error = error if error.shape == shape else error.max(-1, keepdims=True)
+    return replace(replicates, value=metric.formula(ranked).reshape(shape), binning=error)
 
 
-def by_delong(replicates: Replicates, rows: Rows | None, cells: Cells) -> Replicates:
-    """The same AUC with each row's influence instead of each block's. A constant has no rows."""
-    none = np.zeros((len(cells.groups), 1, 1))
-    parts = none if rows is None else delong(rows, cells.groups)
-    return replace(replicates, influences=[parts], method="DeLong")
-
-
-def _median(
-    metric: Metric, value: Array, terms: Array, views: Sequence[View], partitions: list[Partition]
+def _from_rows(
+    metric: Metric, kind: Median | Function, value: Array, rows: Rows, partitions: list[Partition]
 ) -> Replicates:
-    """Woodruff's (1952) interval: one for the share below the median, read off the sorted terms."""
-    rows, cells = views[0]
-    shares = [share_below(terms, value, rows.weight, cut) for _, cut in views]
-    spread = uncertainty(shares, partitions)
-    half_width = (critical(spread.dof.clip(min=1)) * spread.error)[:, 0]
-    low, high = around_median(terms, rows.weight, cells.groups, half_width).T
+    """Half-samples for any function, and Woodruff's (1952) interval for a median."""
+    if isinstance(kind, Function):
+        influences = [half_samples(kind.compute, rows, each.cells) for each in partitions]
+        return Replicates(metric, value[:, None], influences, "half-samples")
+    terms, groups = kind.term(rows), partitions[0].cells.groups
+    shares = [share_below(terms, value, rows.weight, each.cells) for each in partitions]
+    of_share = uncertainty(shares, partitions)
+    half_width = (critical(of_share.dof.clip(min=1)) * of_share.error)[:, 0]
+    low, high = around_median(terms, rows.weight, groups, half_width).T
     slope = np.nan_to_num(divide(high - low, 2 * half_width))[:, None, None]
     influences = [-slope * share for share in shares]
     bounds = np.stack([low, high])[..., None]

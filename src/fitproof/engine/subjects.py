@@ -1,18 +1,24 @@
-"""Measuring each model and each built-in baseline on the rows of some groups."""
+"""Measured models and baselines become an estimate table, with the differences between them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from fitproof.data.dataset import Dataset, Model
-from fitproof.engine.baselines import RANDOM_GUESSER, collapsed, constants
-from fitproof.engine.methods import Sampling
-from fitproof.engine.replicates import Replicates, View, by_delong, collect, from_tallies, replicate
-from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import Function
-from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Classes, Confusion, Ranking
+import numpy as np
+import polars as pl
 
-_TIED = Ranking(bins=3, lossless=True)  # a constant gives all of a group's rows the same score
+from fitproof.data.dataset import Model
+from fitproof.engine.methods import (
+    Interval,
+    Sampling,
+    beside_constant,
+    difference,
+    interval,
+    within_ends,
+)
+from fitproof.engine.replicates import Replicates
+from fitproof.results.estimates import SCHEMA
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,23 @@ class Subject:
     """A model or a baseline, measured. `counts` is its unweighted confusion tally."""
 
     name: str
-    replicates: dict[str, Replicates]
+    replicates: Sequence[Replicates]
     counts: Array | None
     built_in: bool = False
 
 
+@dataclass(frozen=True)
+class Entry:
+    """One metric of a model, or of its difference from another, in every group."""
+
+    model: str
+    against: str | None
+    metric: str
+    interval: Interval
+
+
 def supports(model: Model, metric: Metric) -> bool:
+    """Whether the model gives the kind of output that the metric needs."""
     has = {
         "prediction": not model.ranking_only,
         "score": model.score is not None,
@@ -34,78 +51,66 @@ def supports(model: Model, metric: Metric) -> bool:
     return has[metric.needs]
 
 
-def measured(
-    model: Model, dataset: Dataset, sampling: Sampling, metrics: Sequence[Metric]
-) -> Subject:
-    rows = dataset.rows(model)
-    views = [(rows, partition.cells) for partition in sampling.partitions]
-    usable = [metric for metric in metrics if supports(model, metric)]
-    tallies = collect(views, usable)
-    if not dataset.task.classes:
-        counts = None
-    elif Confusion() in tallies and not sampling.weighted:
-        counts = tallies[Confusion()][0]
-    else:
-        counts = Confusion().collect(replace(rows, weight=dataset.count), views[0][1])
-    found = replicate(views, tallies, usable, sampling.partitions)
-    return Subject(model.name, _by_name(found, rows, sampling), counts)
+def named_apart(baseline: Subject, models: Sequence[Subject]) -> Subject:
+    """A built-in baseline, renamed if a model bears its name."""
+    if any(model.name == baseline.name for model in models):
+        return replace(baseline, name=f"{baseline.name} (built in)")
+    return baseline
 
 
-def built_in(dataset: Dataset, sampling: Sampling, metrics: Sequence[Metric]) -> list[Subject]:
-    task, outcomes = dataset.task, outcomes_of(dataset)
-    views: list[View] = [(outcomes, partition.cells) for partition in sampling.partitions]
-    if not task.classes:
-        return list(_constant_subjects(views, None, sampling, metrics))
-    few = [collapsed(task, Classes().collect(*view), view[1].groups.labels) for view in views]
-    counted = (replace(outcomes, weight=dataset.count), views[0][1])
-    counts = Confusion().collect(*(counted if sampling.weighted else few[0]))
-    needs_rows = any(isinstance(metric.tally, Function) for metric in metrics)
-    return class_baselines(views if needs_rows else few, counts, sampling, metrics)
+def entries(
+    subjects: Sequence[Subject], pairs: Sequence[tuple[Subject, Subject]], sampling: Sampling
+) -> Iterator[Entry]:
+    """Each subject's intervals, and then those of each pair's differences."""
+    intervals = {}
+    for subject in subjects:
+        for replicates in subject.replicates:
+            intervals[replicates] = interval(replicates, sampling, subject.counts, subject.built_in)
+            yield Entry(subject.name, None, replicates.metric.name, intervals[replicates])
+    for new, old in pairs:
+        by_metric = {replicates.metric.name: replicates for replicates in old.replicates}
+        for first in new.replicates:
+            if (second := by_metric.get(first.metric.name)) is None:
+                continue
+            gap = difference(first.minus(second), sampling, new.counts, old.counts)
+            gap = within_ends(gap, intervals[first], intervals[second])
+            if old.built_in:  # a constant's bias is fitted, and does not vary with the rows
+                fixed = (intervals[second].error == 0) | (first.metric.ideal is not None)
+                gap = beside_constant(gap, intervals[first], fixed)
+            yield Entry(new.name, old.name, first.metric.name, gap)
 
 
-def outcomes_of(dataset: Dataset) -> Rows:
-    return Rows(dataset.task, dataset.target, dataset.target, None, dataset.mass)
+def tabulate(
+    entries: Sequence[Entry],
+    sizes: Array,
+    classes: Sequence[str],
+    scope: str | None,
+    labels: Sequence[str],
+) -> pl.DataFrame:
+    """One row for each entry, group and class, ordered by group. `scope` takes the labels."""
+    widths = np.array([entry.interval.value.shape[1] for entry in entries])
+    entry = np.tile(np.repeat(np.arange(len(entries)), widths), len(sizes))
+    group = np.repeat(np.arange(len(sizes)), widths.sum())
+    class_names = [name for width in widths for name in (classes if width > 1 else [None])]
 
+    def text(values: Sequence[str | None], index: Array) -> pl.Series:
+        return pl.Series(values, dtype=pl.String).gather(index)
 
-def class_baselines(
-    outcomes: Sequence[View], counts: Array, sampling: Sampling, metrics: Sequence[Metric]
-) -> list[Subject]:
-    """The baselines of a classifier, which need no more than each class's weight in each cell."""
-    tallies = [Confusion().collect(*view) for view in outcomes]
-    guessed = {
-        metric.name: from_tallies(_at_random(metric), tallies, sampling.partitions)
-        for metric in metrics
-        if isinstance(metric.tally, Confusion)
-    }
-    guesser = Subject(RANDOM_GUESSER, guessed, counts, built_in=True)
-    return [guesser, *_constant_subjects(outcomes, counts, sampling, metrics)]
+    def joined(field: str) -> Array:
+        return np.concatenate([getattr(each.interval, field) for each in entries], axis=1).ravel()
 
-
-def _constant_subjects(
-    outcomes: Sequence[View], counts: Array | None, sampling: Sampling, metrics: Sequence[Metric]
-) -> Iterator[Subject]:
-    for constant in constants(outcomes[0][0], outcomes[0][1].groups, metrics):
-        own = [(constant.rows(rows, cells.groups), cells) for rows, cells in outcomes]
-        cheap = [replace(m, tally=_TIED) if m.tally == Ranking() else m for m in constant.metrics]
-        found = replicate(own, collect(own, cheap), cheap, sampling.partitions)
-        yield Subject(constant.name, _by_name(found, None, sampling), counts, built_in=True)
-
-
-def _at_random(metric: Metric) -> Metric:
-    """The metric as a random guesser would score on it, given the outcomes' tally."""
-
-    def formula(counts: Array) -> Array:
-        expected = Confusion.guessed(counts)
-        pooled = metric.tally == Confusion(pooled=True)
-        return metric.formula(expected.sum(-2, keepdims=True) if pooled else expected)
-
-    return replace(metric, formula=formula)
-
-
-def _by_name(
-    found: Iterable[Replicates], rows: Rows | None, sampling: Sampling
-) -> dict[str, Replicates]:
-    named = {replicates.metric.name: replicates for replicates in found}
-    if sampling.small and sampling.simple and "roc_auc" in named:
-        named["roc_auc"] = by_delong(named["roc_auc"], rows, sampling.partitions[0].cells)
-    return named
+    numbers = {name: joined(name) for name in ("value", "low", "high", "error", "dof")}
+    numbers["value"] = np.where(np.isfinite(numbers["value"]), numbers["value"], np.nan)
+    columns = {name: pl.Series(values + 0.0, nan_to_null=True) for name, values in numbers.items()}
+    for name in ("model", "against", "metric"):
+        columns[name] = text([getattr(each, name) for each in entries], entry)
+    for name in ("method", "note"):
+        phrases = [words or None for words in joined(name).tolist()]
+        columns[name] = pl.Series(phrases, dtype=pl.String)
+    columns["class"] = text(class_names, np.tile(np.arange(widths.sum()), len(sizes)))
+    columns["rows"] = pl.Series(sizes.round().astype(np.int64)[group])
+    columns["basis"] = text(["observed"], 0 * group)
+    if scope:
+        columns[scope] = text(labels, group)
+    absent = text([None], 0 * group)
+    return pl.DataFrame({name: columns.get(name, absent) for name in (*SCHEMA, "error", "dof")})

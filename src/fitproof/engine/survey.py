@@ -1,44 +1,30 @@
-"""The whole estimate table of a data set: overall, by segment and by period."""
+"""The whole estimate table of a data set: overall, by segment, by period and by horizon."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.periods import SPAN, earlier
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
-from fitproof.engine.horizon import LAST_VALUE, with_last_value
 from fitproof.engine.subjects import supports
+from fitproof.errors import InputError
 from fitproof.progress import announce
-from fitproof.results.phrases import counted
-from fitproof.stats.rows import Groups
+from fitproof.results.phrases import counted, quoted
+from fitproof.stats.rows import Array, Groups
+
+LAST_VALUE = "last value"
 
 
 def survey(
     dataset: Dataset, design: Design, request: Request, horizon: str | int | None = None
 ) -> pl.DataFrame:
-    tables = list(_scopes(dataset, design, replace(request, classwise=True)))
+    """The estimates of every scope, and those against the value known a `horizon` earlier."""
+    tables = list(_tables(dataset, design, replace(request, classwise=True)))
     return pl.concat(tables + against_last_value(dataset, design, request, horizon))
-
-
-def against_last_value(
-    dataset: Dataset, design: Design, request: Request, horizon: str | int | None
-) -> list[pl.DataFrame]:
-    if horizon is None:
-        return []
-    of_labels = [metric for metric in request.metrics if metric.needs == "prediction"]
-    known, index = with_last_value(dataset, horizon)
-    models = tuple(m for m in known.models if of_labels and supports(m, of_labels[0]))
-    only_last = Request(of_labels, baselines=False)
-    note = f"on the {counted(len(known), 'row')} that had an earlier value"
-    scopes = _scopes(replace(known, models=models), design.take(index), only_last)
-    return [
-        table.filter(
-            (pl.col("model") == LAST_VALUE) | (pl.col("against") == LAST_VALUE)
-        ).with_columns(pl.col("note").fill_null(note))
-        for table in (scopes if models else ())
-    ]
 
 
 def groupings(dataset: Dataset) -> Iterator[tuple[str, Groups]]:
@@ -49,9 +35,76 @@ def groupings(dataset: Dataset) -> Iterator[tuple[str, Groups]]:
         yield "period", dataset.periods
 
 
-def _scopes(dataset: Dataset, design: Design, request: Request) -> Iterator[pl.DataFrame]:
-    announce("Measuring")
-    yield estimate(dataset, design, request)
-    for scope, groups in groupings(dataset):
-        announce(f"Measuring {counted(len(groups), scope)}")
-        yield estimate(dataset, design, replace(request, against_baselines=False), groups, scope)
+def scopes(dataset: Dataset) -> list[tuple[str | None, Groups]]:
+    """The whole, which has no column of labels, and then the `groupings`."""
+    return [(None, Groups.whole(len(dataset))), *groupings(dataset)]
+
+
+def for_scope(request: Request, scope: str | None) -> Request:
+    """Only the whole gets differences from the built-in baselines."""
+    return replace(request, against_baselines=False) if scope else request
+
+
+def _tables(dataset: Dataset, design: Design, request: Request) -> Iterator[pl.DataFrame]:
+    for scope, groups in scopes(dataset):
+        announce(f"Measuring {counted(len(groups), scope)}" if scope else "Measuring")
+        yield estimate(dataset, design, for_scope(request, scope), groups, scope)
+
+
+def against_last_value(
+    dataset: Dataset, design: Design, request: Request, horizon: str | int | None
+) -> list[pl.DataFrame]:
+    """The estimates of the last known value, and each model's difference from it."""
+    if horizon is None:
+        return []
+    metrics = [metric for metric in request.metrics if metric.needs == "prediction"]
+    known, index = _with_last_value(dataset, horizon)
+    models = tuple(model for model in known.models if metrics and supports(model, metrics[0]))
+    if not models:
+        return []
+    note = f"on the {counted(len(known), 'row')} that had an earlier value"
+    request = Request(metrics, baselines=False)
+    wanted = (pl.col("model") == LAST_VALUE) | (pl.col("against") == LAST_VALUE)
+    return [
+        table.filter(wanted).with_columns(pl.col("note").fill_null(note))
+        for table in _tables(replace(known, models=models), design.take(index), request)
+    ]
+
+
+def _with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Array]:
+    """The rows that had a known value, with that as their only baseline, and their index."""
+    clock, made = _clocks(dataset, horizon)
+    series = np.zeros(len(dataset), np.uint64) if dataset.series is None else dataset.series
+    rows = pl.DataFrame({"series": series, "time": clock, "made": made}).with_row_index()
+    if rows.select("series", "time").is_duplicated().any():
+        raise InputError(
+            "Several rows share a time, so --horizon cannot tell which value came before which. "
+            "Name the column that tells the series apart with --series."
+        )
+    known = rows.select("series", made="time", source="index").sort("made")
+    joined = rows.sort("made").join_asof(known, on="made", by="series", check_sortedness=False)
+    joined = joined.drop_nulls("source").sort("index")
+    if not joined.height:
+        raise InputError(f"No row has a value from {horizon} earlier. Give a shorter --horizon.")
+    index = joined["index"].to_numpy()
+    last = Model(LAST_VALUE, dataset.target[joined["source"].to_numpy()])
+    return replace(dataset.take(index), baselines=(last,)), index
+
+
+def _clocks(dataset: Dataset, horizon: str | int) -> tuple[pl.Series, pl.Series]:
+    """When each row happened, and when its forecast was made."""
+    match = SPAN.fullmatch(str(horizon).strip().lower())
+    if not match or match[1].startswith("0"):
+        raise InputError(f"--horizon is {quoted(horizon)}. Give steps, or a span such as 6h or 7d.")
+    if dataset.time is None and dataset.periods is None:
+        raise InputError("--horizon needs to know the order of the rows. Add --time.")
+    steps, unit = match.groups()
+    clock = pl.Series(
+        dataset.periods.codes if dataset.time is None and dataset.periods else dataset.time
+    )
+    if unit and not clock.dtype.is_temporal():
+        raise InputError(f"--horizon is {quoted(horizon)}, but time is a plain number. Give steps.")
+    if unit:
+        return clock, pl.Series(earlier(clock.to_numpy(), steps + unit, dataset.zone))
+    step = clock.rank("dense").cast(pl.Int64)
+    return step, step - int(steps)

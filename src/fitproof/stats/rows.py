@@ -18,6 +18,7 @@ class Task:
     kind: TaskKind
     classes: tuple[str, ...] = ()
     ordered: bool = False
+    categorical = False
 
     # What a sample showed of numbers. Another sample of the same task may differ in these.
     skewed: bool = field(default=False, compare=False)  # counts, or skewed or zero-heavy amounts

@@ -1,6 +1,6 @@
 """The whole estimate table of large data: from tallies where they will do, else from the sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,14 +8,11 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset
-from fitproof.engine.baselines import Constant, constants
 from fitproof.engine.dependence import Timeline, judge
-from fitproof.engine.design import BUCKETS, Design, deal, slots, unit_buckets
-from fitproof.engine.estimate import Request, room_for
+from fitproof.engine.design import BUCKETS, Design, deal, slots, spread_copies, unit_buckets
+from fitproof.engine.estimate import Plan, Request, narrowed, room_for, select
 from fitproof.engine.large.passes import Large, refusal
-from fitproof.engine.large.plan import Plan
-from fitproof.engine.subjects import outcomes_of
-from fitproof.engine.survey import against_last_value, groupings, survey
+from fitproof.engine.survey import against_last_value, for_scope, scopes, survey
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.grids import Amounts
@@ -24,6 +21,7 @@ from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.stats.tallies import Cells, Ranking, Tally
 
 _PLANS_AT_ONCE = 1.5  # of the largest size; more groups than that take another pass
+_COPIES_AT_ONCE = 1_000_000
 
 
 def survey_large(
@@ -32,25 +30,25 @@ def survey_large(
     """The sample, its design, and the estimates of the rows that have labels."""
     if horizon is not None and large.drawn.unit is None:
         raise refusal("Unless each of many short --series is sampled whole, --horizon")
-    tallied = [metric for metric in request.metrics if isinstance(metric.tally, Tally)]
-    design, labels, tables = _tallied(large, replace(request, metrics=tallied), seed)
+    additive = [metric for metric in request.metrics if isinstance(metric.tally, Tally)]
+    design, labels, tables = _tallied(large, replace(request, metrics=additive), seed)
     sample, design = large.sample(), design.take(large.index)
     assert sample.whole is not None
     sample = replace(sample, whole=replace(sample.whole, labels=labels))
-    others = [metric for metric in request.metrics if metric not in tallied]
-    labelled = _labelled(sample)
-    own = design.take(np.flatnonzero(sample.labelled))
-    sampled = [survey(labelled, own, replace(request, metrics=others))] if others else []
-    sampled += against_last_value(labelled, own, request, horizon)
+    others = [metric for metric in request.metrics if metric not in additive]
+    labelled = _labelled(sample), design.take(np.flatnonzero(sample.labelled))
+    sampled = [survey(*labelled, replace(request, metrics=others))] if others else []
+    sampled += against_last_value(*labelled, request, horizon)
     table = pl.concat(tables + [from_sample(table, sample) for table in sampled])
     table = table.filter(pl.col("rows") > 0)
     return sample, design, _in_order(table, request) if others else table
 
 
 def from_sample(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
-    said = pl.lit(f"from a sample of {counted(len(sample), 'row')}")
-    own = [pl.col("note")] if "note" in estimates.columns else []
-    return estimates.with_columns(note=pl.concat_str(*own, said, separator="; ", ignore_nulls=True))
+    """The estimates with a note that they come from the sample."""
+    notes = [pl.col("note")] if "note" in estimates.columns else []
+    notes.append(pl.lit(f"from a sample of {counted(len(sample), 'row')}"))
+    return estimates.with_columns(note=pl.concat_str(notes, separator="; ", ignore_nulls=True))
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,43 @@ class _Dealer:
         return Design(bucket, self.unit, self.timeline.place(batch) if self.timeline else None)
 
 
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """A plan for the `chosen` groups of the scope at position `scope`."""
+
+    plan: Plan
+    scope: int
+    chosen: Array
+    width: int
+    spans: tuple[Array, Array] | None  # in time, of the groups' known rows
+
+    def tally(self, batch: Dataset, design: Design, groups: Groups) -> Bundle:
+        batch, design, groups = narrowed(batch, design, groups, self.chosen)
+        if batch.count is None or design.unit:
+            return self._tally(batch, design, groups) if len(batch) else Bundle()
+        total, turns = Bundle(), batch.count.clip(max=self.width).cumsum() // _COPIES_AT_ONCE
+        for turn in np.unique(turns):
+            index = np.flatnonzero(turns == turn)
+            part = batch.take(index), design.take(index), groups.take(index)
+            total += self._tally(*spread_copies(*part, self.width))
+        return total
+
+    def _tally(self, batch: Dataset, design: Design, groups: Groups) -> Bundle:
+        """Dealt blocks come second to time blocks, since only all rows show which are needed."""
+        partitions = design.partitions(groups, self.width, self.spans)
+        if design.dependence and not design.unit:
+            partitions += Design(design.bucket).partitions(groups, self.width)
+        return Bundle(enumerate(self.plan.tally(batch, partitions)))
+
+    def table(self, total: Bundle, known: Dataset, design: Design) -> pl.DataFrame:
+        """`design` has the dependence in time, or none, that the whole data was found to have."""
+        scope, groups = scopes(known)[self.scope]
+        known, design, groups = narrowed(known, design, groups, self.chosen)
+        first = int(self.spans is not None and design.dependence is None)
+        partitions = design.partitions(groups, self.width)
+        return self.plan.table(total.values(), known, design, partitions, scope, first)
+
+
 def _labelled(dataset: Dataset) -> Dataset:
     bare = replace(dataset, features=pl.DataFrame(), ids=None)
     return bare if (labelled := bare.labelled).all() else bare.take(np.flatnonzero(labelled))
@@ -80,96 +115,94 @@ def _tallied(
     large: Large, request: Request, seed: int
 ) -> tuple[Design, dict[str, Rows], list[pl.DataFrame]]:
     """The design of the known rows, each model's confusion, and the estimates."""
-    known = _labelled(large.known)
-    timeline, dealt = Timeline.of(known), deal(large.known, seed)
+    known, index = _labelled(large.known), np.flatnonzero(large.known.labelled)
+    timeline, design = Timeline.of(known), deal(large.known, seed)
+    design = replace(design, dependence=timeline.place(large.known) if timeline else None)
     buckets = None if known.unit is None else unit_buckets(known.unit, seed)
-    dealer, labels, tables = _Dealer(seed, dealt.unit, buckets, timeline), {}, []
-    dealt = replace(dealt, dependence=timeline.place(large.known) if timeline else None)
-    index = np.flatnonzero(large.known.labelled)
-    design = dealt.take(index)
-    cuts = _cuts(known)
-    for turn, plans in enumerate(_turns(known, design, request, _constants(large, request))):
-        total = large.reduce(partial(_summarise, dealer, plans, not turn), "Measuring")
-        if not turn:
-            found = dealt.dependence and judge(dealt.dependence, total["swings"])
-            settled, labels = replace(dealt, dependence=found), _labels(known, total)
+    dealer, tables = _Dealer(seed, design.unit, buckets, timeline), []
+    passes = _passes(known, design.take(index), request, _numeric_outcomes(large, request))
+    for number, jobs in enumerate(passes):
+        total = large.reduce(partial(_summarise, dealer, jobs, number == 0), "Measuring")
+        if number == 0:
+            dependence = design.dependence and judge(design.dependence, total["swings"])
+            design, labels = replace(design, dependence=dependence), _confusions(known, total)
         tables += [
-            plan.table(total[at], known, settled.take(index), cuts[cut][1], cuts[cut][0])
-            for at, (cut, plan) in enumerate(plans)
-            if total[at]
+            job.table(total[position], known, design.take(index))
+            for position, job in enumerate(jobs)
+            if total[position]
         ]
-    return settled, labels, tables
+    return design, labels, tables
 
 
-def _cuts(dataset: Dataset) -> list[tuple[str | None, Groups]]:
-    return [(None, Groups.whole(len(dataset))), *groupings(dataset)]
-
-
-def _turns(
-    known: Dataset, design: Design, request: Request, fitted: Sequence[Sequence[Constant]]
-) -> Iterator[list[tuple[int, Plan]]]:
-    """The plans of each pass, each with the position of its cut."""
-    plans, load = list[tuple[int, Plan]](), 0.0
+def _passes(
+    known: Dataset, design: Design, request: Request, outcomes: dict[int, tuple[Rows, Groups]]
+) -> Iterator[list[_Job]]:
+    """The jobs of each pass over the data: as many as fit in memory together."""
+    jobs, load, classes = list[_Job](), 0.0, len(known.task.classes)
     ranked = any(isinstance(metric.tally, Ranking) for metric in request.metrics)
     copies = len(known.models + known.baselines) * (3 if design.dependence else 1) if ranked else 1
-    for cut, (scope, groups) in enumerate(_cuts(known) if request.metrics else ()):
-        own = replace(request, classwise=True, against_baselines=scope is None)
-        width, at_once = room_for(known.task, len(groups))
+    for position, (scope, groups) in enumerate(scopes(known) if request.metrics else ()):
+        wanted = for_scope(replace(request, classwise=True), scope).for_groups(len(groups), classes)
+        width, at_once = room_for(len(groups), classes)
         at_once = max(1, at_once // copies)
-        for start in range(0, len(groups), at_once):
-            chosen = range(start, min(start + at_once, len(groups)))
+        for chosen in np.split(np.arange(len(groups)), range(at_once, len(groups), at_once)):
             if (load := load + len(chosen) / at_once) > _PLANS_AT_ONCE:
-                yield plans
-                plans, load = [], len(chosen) / at_once
-            plans.append((cut, Plan(known, design, groups, chosen, width, own, fitted[cut])))
-    yield plans
+                yield jobs
+                jobs, load = [], len(chosen) / at_once
+            rows, dealt, some = narrowed(known, design, groups, chosen)
+            binned = None
+            if position in outcomes:
+                index, of_bins = select(outcomes[position][1], chosen)
+                binned = outcomes[position][0].take(index), of_bins
+            plan = Plan(rows, some, wanted, sampled=True, outcomes=binned)
+            spans = dealt.spans(some) if dealt.dependence else None
+            jobs.append(_Job(plan, position, chosen, width, spans))
+    yield jobs
 
 
-def _summarise(
-    dealer: _Dealer, plans: list[tuple[int, Plan]], first: bool, batch: Dataset
-) -> Bundle:
+def _summarise(dealer: _Dealer, jobs: list[_Job], first_pass: bool, batch: Dataset) -> Bundle:
     if not len(batch := _labelled(batch)):
         return Bundle()
-    design, cuts, classes = dealer(batch), _cuts(batch), len(batch.task.classes)
-    total = Bundle(
-        {at: plan.tally(batch, design, cuts[cut][1]) for at, (cut, plan) in enumerate(plans)}
-    )
-    if first and dealer.timeline and design.dependence:
+    design, cuts = dealer(batch), scopes(batch)
+    total = Bundle(enumerate(job.tally(batch, design, cuts[job.scope][1]) for job in jobs))
+    if first_pass and dealer.timeline and design.dependence:
         total["swings"] = dealer.timeline.swings(batch, design.dependence)
-    for model in batch.models + batch.baselines if first and classes else ():
-        pair = batch.target * np.intp(classes) + model.prediction
-        total["labels", model.name] = np.bincount(pair, batch.mass, classes**2)
+    if first_pass and batch.task.categorical:
+        classes = len(batch.task.classes)
+        for model in batch.models + batch.baselines:
+            pair = batch.target * np.intp(classes) + model.prediction
+            total["labels", model.name] = np.bincount(pair, batch.mass, classes**2)
     return total
 
 
-def _labels(known: Dataset, total: Bundle) -> dict[str, Rows]:
+def _confusions(known: Dataset, total: Bundle) -> dict[str, Rows]:
     """For each model, one weighted row for each pair of an actual and a predicted class."""
-    found, classes = {}, len(known.task.classes)
-    for model in known.models + known.baselines if classes else ():
+    confusions = {}
+    for model in known.models + known.baselines if known.task.categorical else ():
         pairs = np.flatnonzero(weight := total["labels", model.name])
-        found[model.name] = Rows(known.task, *np.divmod(pairs, classes), None, weight[pairs])
-    return found
+        actual, predicted = np.divmod(pairs, len(known.task.classes))
+        confusions[model.name] = known.task.rows(actual, predicted, None, weight[pairs])
+    return confusions
 
 
-def _constants(large: Large, request: Request) -> list[list[Constant]]:
-    """Each cut's baselines of numbers. Their errors cannot be tallied until they are known."""
-    known = large.known
-    cuts = [groups for _, groups in _cuts(known)]
-    if known.task.classes or not (request.baselines and request.metrics):
-        return [[] for _ in cuts]
-    tallies = [Amounts().fitted(outcomes_of(known), groups) for groups in cuts]
+def _numeric_outcomes(large: Large, request: Request) -> dict[int, tuple[Rows, Groups]]:
+    """For each scope, all the numeric outcomes in fine bins, to fit constant baselines on."""
+    known, outcome = large.known, large.known.outcome
+    if outcome is None or not (outcome.dtype.is_float() and request.baselines and request.metrics):
+        return {}
+    cuts = [groups for _, groups in scopes(known)]
+    tallies = [Amounts().fitted(known.truth, groups) for groups in cuts]
     total = large.reduce(partial(_amounts, tallies), "Fitting baselines", run_models=False)
-    found = []
-    for cut, (tally, groups) in enumerate(zip(tallies, cuts, strict=True)):
-        group, mean, weight = tally.means(total[cut].cells[:, 0])
-        few = Rows(known.task, mean, mean, None, weight)
-        found.append(constants(few, Groups(group, groups.labels), request.metrics))
-    return found
+    outcomes = {}
+    for position, (tally, groups) in enumerate(zip(tallies, cuts, strict=True)):
+        group, mean, weight = tally.means(total[position].cells[:, 0])
+        outcomes[position] = known.task.rows(mean, mean, None, weight), Groups(group, groups.labels)
+    return outcomes
 
 
 def _amounts(tallies: list[Amounts], batch: Dataset) -> Bundle:
-    pairs = zip(tallies, _cuts(batch), strict=True)
-    return Bundle(enumerate(Tallied.of(t, outcomes_of(batch), Cells(g)) for t, (_, g) in pairs))
+    pairs = zip(tallies, scopes(batch), strict=True)
+    return Bundle(enumerate(Tallied.of(t, batch.truth, Cells(groups)) for t, (_, groups) in pairs))
 
 
 def _in_order(table: pl.DataFrame, request: Request) -> pl.DataFrame:
