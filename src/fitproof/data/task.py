@@ -4,23 +4,63 @@ The kinds themselves are in `fitproof.tasks`. No other code asks which one it ha
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import chain
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from fitproof.errors import InputError
+from fitproof.options import flag
+from fitproof.results.phrases import quoted
 from fitproof.stats.metrics.declaration import Declaration, Metric, lookup
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Sums, Term
 
 if TYPE_CHECKING:
+    from fitproof.data.cells import Cells
     from fitproof.data.dataset import Dataset, Model
+    from fitproof.data.roles import Roles
+    from fitproof.data.roles.layout import Layout, Outputs
+    from fitproof.io.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A table whose roles are known, on its way to becoming a `Dataset`."""
+
+    cells: "Cells"
+    layout: "Layout"
+    options: "Roles"
+    unlabelled: bool = False  # outcomes may be missing
+    like: "Dataset | None" = None  # an earlier data set, on whose terms this one is read
+    cases: Array | None = None  # each row's case, from 0, where the task has a `case_role`
+
+    @property
+    def classifying(self) -> list[str]:
+        """The options in use that only a classifier takes."""
+        options = self.options
+        given = [role for role in ("positive", "threshold") if getattr(options, role) is not None]
+        if options.classes:
+            given.append("classes")
+        scored = (model for model in self.layout.models if model.scores)
+        return given + ["score" if model.score else "class_scores" for model in scored]
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """What a task makes of its input. Every array has an entry for each case, of any shape."""
+
+    target: Array  # of shape (cases, 0) where there is no truth
+    models: tuple["Model", ...]
+    baselines: tuple["Model", ...] = ()  # the user's, then any of the task's, marked `built_in`
+    extra: dict[str, Array] = field(default_factory=dict)  # metrics read these as `rows.extra`
+    segments: dict[str, Groups] = field(default_factory=dict)  # reported like those of --by
 
 
 @dataclass(frozen=True)
@@ -76,9 +116,100 @@ class Task:
     categorical: ClassVar[bool] = False  # the target is one class code for each case
     score_role: ClassVar[str | None] = None  # the option that gives a model's scores, if any
 
+    takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
+    has_target: ClassVar[bool] = True
+    roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column
+    prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
+    case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
+
     skewed: bool = False
     signed: bool = False
     floor: float = 0.0
+
+    # Recognising the data
+
+    @classmethod
+    def own_roles(cls) -> set[str]:
+        return {*cls.roles, cls.prediction_role} - {"prediction"}
+
+    @classmethod
+    def claims(cls, table: "Table | None", options: "Roles") -> bool:
+        """Whether the options or the columns show this task, before any role is inferred."""
+        return any(getattr(options, role, None) is not None for role in cls.own_roles())
+
+    @classmethod
+    def infer_roles(cls, cells: "Cells", layout: "Layout") -> None:
+        """Add to the layout of claimed data, with a note, before the usual roles are inferred."""
+
+    @classmethod
+    def recognises(cls, data: Input) -> bool:
+        """Whether the values show this task, in data that no task claimed."""
+        return False
+
+    @classmethod
+    def settle(cls, data: Input) -> "Task":
+        """Check the first data set of a run, and fix the task's fields by it."""
+        if refused := [option for option in data.classifying if option != cls.score_role]:
+            raise InputError(
+                f"{flag(refused[0])} does not apply to --task {cls.kind}. Leave it out; "
+                f"predicted numbers go in {flag(cls.prediction_role)}."
+            )
+        task = cls()
+        task.require(data)
+        if not data.options.task:
+            data.cells.notes.append(f"The task is {cls.kind}.")
+        return task
+
+    # Encoding it. By default, outcomes and predictions are one number a row.
+
+    def require(self, data: Input) -> None:
+        """Refuse, or leave out, the rows that lack something. None may be left out later."""
+        if self.has_target:
+            self.require_outcomes(data)
+        for outputs in data.layout.models + data.layout.baselines:
+            self.require_outputs(data.cells, outputs)
+
+    def require_outcomes(self, data: Input) -> None:
+        data.cells.require_numbers(data.layout.roles["target"], gaps=data.unlabelled)
+
+    def require_outputs(self, cells: "Cells", outputs: "Outputs") -> None:
+        for column in outputs.columns:
+            cells.require_numbers(column)
+
+    def read_outcomes(self, cells: "Cells", column: str) -> Array:
+        return cells.numbers(column)
+
+    def read_model(
+        self,
+        cells: "Cells",
+        outputs: "Outputs",
+        threshold: float | None = None,
+        like: "Model | None" = None,
+        beside: "Model | None" = None,
+    ) -> "Model":
+        """One model's outputs, on the same terms as its earlier ones (`like`) and as the first
+        candidate's (`beside`)."""
+        from fitproof.data.dataset import Model  # which imports this module
+
+        if outputs.scores and self.score_role is None:
+            name = quoted(outputs.name)
+            raise InputError(f"{name} gives scores that do not fit a {self.kind} task.")
+        return Model(outputs.name, cells.numbers(outputs.columns[-1]))
+
+    def encode(self, data: Input) -> Cases:
+        """The cases, which by default are the rows. A task with a `case_role` reduces these."""
+        cells, layout, like = data.cells, data.layout, data.like
+        if self.has_target:
+            target = self.read_outcomes(cells, layout.roles["target"])
+        else:
+            target = np.empty((len(cells), 0))
+        earlier = {model.name: model for model in like.models + like.baselines} if like else {}
+        models: list[Model] = []
+        for outputs in layout.models + layout.baselines:
+            first, before = next(iter(models), None), earlier.get(outputs.name)
+            models.append(self.read_model(cells, outputs, data.options.threshold, before, first))
+        candidates = len(layout.models)
+        return Cases(target, tuple(models[:candidates]), tuple(models[candidates:]))
 
     # The outcome
 
@@ -91,7 +222,7 @@ class Task:
 
     def known(self, target: Array) -> Array:
         """Which cases have an outcome."""
-        return ~np.isnan(target)
+        return ~np.isnan(target).any(axis=tuple(range(1, target.ndim)))
 
     def rows(
         self,
@@ -162,11 +293,22 @@ class Task:
 
 def task_named(kind: str) -> type[Task]:
     """The kind of task with this name."""
-    return import_module("fitproof.tasks").load_kind(kind)
+    if kind not in (kinds := _listed()):
+        raise InputError(f"--task cannot be {kind!r}. Choose from: {', '.join(kinds)}.")
+    return resolve_name(kinds[kind])
 
 
 def every_kind() -> Iterator[type[Task]]:
-    return map(task_named, import_module("fitproof.tasks").KINDS)
+    return map(task_named, kind_names())
+
+
+def kind_names() -> list[str]:
+    return list(_listed())
+
+
+def _listed() -> dict[str, str]:
+    """The one place where a lower layer reaches up to `tasks`."""
+    return import_module("fitproof.tasks").KINDS
 
 
 def describe_metric(name: str, kind: str | None = None) -> Metric | None:

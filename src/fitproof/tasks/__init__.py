@@ -1,17 +1,10 @@
-"""The kinds of task. Each is one package, which is imported only when it is needed."""
+"""The kinds of task. Each is one package, whose abilities are imported when they are needed.
 
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fitproof.data.task import Task
+Data goes to the first kind that claims it, and otherwise to the last that recognises it.
+"""
 
 KINDS = {
     "binary": "fitproof.tasks.classification.task:Binary",
     "multiclass": "fitproof.tasks.classification.task:Multiclass",
     "regression": "fitproof.tasks.regression.task:Regression",
 }
-
-
-def load_kind(name: str) -> "type[Task]":
-    return resolve_name(KINDS[name])

@@ -59,9 +59,10 @@ class Context:
         if (time := self._time()) is not None:
             cells.require(columns["time"], np.isnan(time))
 
-    def fields(self) -> dict[str, Any]:
-        """The parts of the `Dataset`."""
-        cells, columns, like = self.cells, self.columns, self.like
+    def fields(self, leaders: Cells | None = None) -> dict[str, Any]:
+        """The parts of the `Dataset`, for every row or for the `leaders` of cases."""
+        self.cells = cells = self.cells if leaders is None else leaders
+        columns, like = self.columns, self.like
         weight, count = (
             cells.numbers(columns[role]) if role in columns else None
             for role in ("weight", "count")

@@ -94,7 +94,7 @@ def find_stated(data: Table | None, options: Uncertain) -> Stated | None:
 def with_predictive(dataset: Dataset, stated: Stated) -> Dataset:
     """The data set with the stated uncertainty as its first model's."""
     form, columns = flag(stated.form), stated.columns
-    if dataset.task.kind != "regression":
+    if not dataset.task.takes_ranges:
         raise InputError(f"{form} is for regression. A classifier's uncertainty is its --score.")
     if (target := dataset.columns["target"]) in columns:
         raise InputError(f"{form} includes the target, {quoted(target)}. Leave it out.")

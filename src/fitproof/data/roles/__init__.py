@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
+from fitproof.data.task import Task, kind_names, task_named
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
 from fitproof.options import Column, Given, Label, Option, Source, option
-from fitproof.stats.rows import TaskKind
 
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
@@ -58,7 +58,9 @@ class Roles(Reading):
         "the model's inputs (default: every column without a role)", (), metavar="A,B", commas=True
     )
     ignore: Sequence[str] = option("columns to leave alone", (), metavar="A,B", commas=True)
-    task: TaskKind | None = option("what is predicted (default: inferred)")
+    task: str | None = option(
+        "what is predicted (default: inferred)", metavar="|".join(kind_names())
+    )
     positive: Given[Label] = option("the positive class of a binary task", metavar="CLASS")
     classes: Option[Collection[Label], Sequence[Any]] = option(
         "the classes, lowest first, if they have an order", (), metavar="A,B,C", commas=True
@@ -74,6 +76,11 @@ class Roles(Reading):
                 setattr(self, role, str(value))
 
     @property
+    def kind(self) -> type[Task] | None:
+        """The kind of task that --task names."""
+        return task_named(self.task) if self.task else None
+
+    @property
     def named_unit(self) -> Column:
         return named_unit(self.unit)
 
@@ -87,4 +94,4 @@ class Roles(Reading):
         return [table.find(name, "--ignore") for name in self.ignore]
 
 
-COLUMN_ROLES = [r.name for r in fields(Roles) if r.type is Column and r.name != "positive"]
+COLUMN_ROLES = [r.name for r in fields(Roles) if r.type in (Given[Column], Given[Column | Source])]

@@ -13,6 +13,7 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
 from fitproof.data.roles.naming import numbered, shared_name
 from fitproof.data.roles.values import frame_columns, is_matrix, is_reordered, is_values, names_in
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.sources.file import FORMATS, suffix
 from fitproof.io.table import Table, fold, read_table
@@ -28,13 +29,16 @@ def as_table(source: Source, roles: Roles) -> Table:
     return source if isinstance(source, Table) else read_table(source, roles)
 
 
-def bind(source: Source, roles: Roles) -> tuple[Table, Layout, list[Source]]:
+def bind(
+    source: Source, roles: Roles, kind: type[Task] = Task
+) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = _Binder(None if source is None else as_table(source, roles), roles)
     given = {role: getattr(roles, role) for role in SINGLE_ROLES} | {"unit": roles.named_unit}
+    given |= {role: getattr(roles, role, None) for role in kind.roles}
     given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
-    layout.models = binder.models()
+    layout.models = binder.models(kind.prediction_role)
     layout.baselines, to_join = binder.baselines(layout.models)
     layout.by = tuple(dict.fromkeys(column for _, column in binder.columns(roles.by, "by")))
     table = binder.finish()
@@ -108,11 +112,11 @@ class _Binder:
         ]
         return [(column, column) for column in found]
 
-    def models(self) -> tuple[Outputs, ...]:
+    def models(self, role: str) -> tuple[Outputs, ...]:
         """Predicted labels belong to the scores that they are paired with in order."""
         scored = [Outputs(n, score=c) for n, c in self.columns(self.roles.score, "score")]
         scored += self._class_scores(self.roles.class_scores, "class_scores", "model")
-        labelled = [Outputs(n, c) for n, c in self.columns(self.roles.prediction, "prediction")]
+        labelled = [Outputs(n, c) for n, c in self.columns(getattr(self.roles, role, None), role)]
         if not (scored and labelled):
             return tuple(scored or labelled)
         if len(scored) != len(labelled):

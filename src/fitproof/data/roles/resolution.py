@@ -13,6 +13,7 @@ from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.outcomes import adopt_join
 from fitproof.data.roles.outputs import infer_models, set_class_scores_aside
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.options import Source, flag
@@ -22,19 +23,30 @@ Predictions: TypeAlias = Literal["required", "optional", "none"]
 
 
 def resolve(
-    source: Source, roles: Roles, predictions: Predictions, unlabelled: bool, features: bool
+    source: Source,
+    roles: Roles,
+    predictions: Predictions,
+    unlabelled: bool,
+    features: bool,
+    kind: type[Task],
 ) -> tuple[Cells, Layout]:
-    """Bind the roles that were given, and infer the others."""
-    table, layout, to_join = bind(source, roles)
+    """Bind the roles that were given, let the `kind` of task infer its own, and infer the rest."""
+    table, layout, to_join = bind(source, roles, kind)
     cells = _open(table, layout, roles)
     if table.roles:
         adopt_join(cells, layout, roles, predictions != "none")
-    if "target" not in layout.roles:
-        inference.infer_target(cells, layout)
-    _ensure_target(cells, layout, unlabelled)
+    kind.infer_roles(cells, layout)
+    if kind.has_target:
+        if "target" not in layout.roles:
+            inference.infer_target(cells, layout)
+        _ensure_target(cells, layout, unlabelled)
+    elif "target" in layout.roles:
+        raise InputError(f"A {kind.kind} task has no outcome. Leave out --target.")
     if predictions == "none":
         layout.ignore += tuple(column for model in layout.models for column in model.columns)
         layout.models = ()
+    elif not layout.models and kind.prediction_role != "prediction":
+        raise InputError(f"A {kind.kind} task needs {flag(kind.prediction_role)}. Add its column.")
     elif not layout.models:
         infer_models(cells, layout, roles, predictions == "required")
     if "id" not in layout.roles and (features or to_join):
@@ -45,9 +57,9 @@ def resolve(
         inference.infer_time(cells, layout, needed=roles.needs_time)
     inference.hint_at_roles(cells, layout)
     layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
-    if features and not layout.features:
+    if features and not layout.features and kind.has_target:
         set_class_scores_aside(cells, layout, roles)
-    if (target := layout.roles["target"]) in layout.features:
+    if (target := layout.roles.get("target")) in layout.features:
         raise InputError(f"--features includes the target, {quoted(target)}. Leave it out.")
     names: set[str] = set()
     layout.models = tuple(_named_apart(model, names) for model in layout.models)
@@ -82,7 +94,7 @@ def follow(
         )
 
     needed = {role for role, c in first.roles.items() if table.has(c) or table.key_columns(c)}
-    needed |= set() if unlabelled else {"target"}
+    needed |= set() if unlabelled else first.roles.keys() & {"target"}
     layout = Layout(
         {role: find(first.roles[role]) for role in first.roles if role in needed},
         present(first.models, predictions == "required"),
@@ -94,7 +106,8 @@ def follow(
         cells.notes.append(f"{table.name} has no {flag(role)} column {quoted(first.roles[role])}.")
     if predictions != "required":  # training data, of which nothing is estimated
         _drop_faulty_inferences(cells, layout, roles)
-    _ensure_target(cells, layout, unlabelled, first.roles["target"])
+    if "target" in first.roles:
+        _ensure_target(cells, layout, unlabelled, first.roles["target"])
     return cells, layout
 
 

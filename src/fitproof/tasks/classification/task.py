@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.dataset import Model
-from fitproof.data.task import Constant, Loss, Settings, Task
-from fitproof.options import mention
+from fitproof.data.labels import encode, strangers
+from fitproof.data.roles.baselines import in_role
+from fitproof.data.roles.layout import Outputs
+from fitproof.data.roles.naming import classes_named
+from fitproof.data.task import Constant, Input, Loss, Settings, Task
+from fitproof.errors import InputError
+from fitproof.options import flag, mention
+from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.edges import landmarks
 from fitproof.stats.metrics import labels, scores
@@ -17,6 +24,8 @@ from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_cla
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED
 from fitproof.stats.rows import Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Classes
+from fitproof.tasks.classification.classes import fix_classes
+from fitproof.tasks.classification.outputs import read_classifier
 from fitproof.tasks.money import Outcomes, lost_value, payoff_of, value_metric
 
 _SCORE_BINS = 20
@@ -35,6 +44,56 @@ class Classification(Task):
         *("roc_auc", "roc_auc_macro", "average_precision", "log_loss", "accuracy", "precision"),
         *("recall", "f1", "f1_macro", "value"),
     )
+
+    @classmethod
+    def recognises(cls, data: Input) -> bool:
+        return True  # any values can be labels
+
+    @classmethod
+    def settle(cls, data: Input) -> Task:
+        """Two classes make a binary task and more a multiclass one, whichever was asked."""
+        cells, layout, target = data.cells, data.layout, data.layout.roles["target"]
+        measured = cells.has_fractions(target) if data.classifying else False
+        if measured and cells.has_more_values(target, FEW_VALUES):
+            raise InputError(
+                f"{flag(data.classifying[0])} is for classes, but {quoted(target)} holds "
+                "measurements. Leave it out; predicted numbers go in --prediction."
+            )
+        cls().require_outcomes(data)
+        layout.baselines = tuple(in_role(cells, model, layout) for model in layout.baselines)
+        for outputs in layout.models + layout.baselines:
+            cls().require_outputs(cells, outputs)
+        seen = [*map(str, data.options.classes), *cells.labels(target).labels]
+        layout.models, layout.baselines = (
+            tuple(_with_classes(outputs, seen) for outputs in models)
+            for models in (layout.models, layout.baselines)
+        )
+        classes = fix_classes(cells, layout, data.options)
+        return (Binary if classes.binary else Multiclass)(classes.names, classes.ordered)
+
+    def require_outcomes(self, data: Input) -> None:
+        if not data.unlabelled:
+            target = data.layout.roles["target"]
+            data.cells.require(target, data.cells.labels(target).codes < 0)
+
+    def require_outputs(self, cells: Cells, outputs: Outputs) -> None:
+        if outputs.prediction is not None:
+            cells.require(outputs.prediction, cells.labels(outputs.prediction).codes < 0)
+        for column in outputs.scores:
+            cells.require_numbers(column)
+
+    def read_outcomes(self, cells: Cells, column: str) -> Array:
+        return encode(cells, column, self)
+
+    def read_model(
+        self,
+        cells: Cells,
+        outputs: Outputs,
+        threshold: float | None = None,
+        like: Model | None = None,
+        beside: Model | None = None,
+    ) -> Model:
+        return read_classifier(cells, outputs, self, threshold, like, beside)
 
     def column(self, name: str, values: Array) -> pl.Series:
         names = pl.Series(name, [None, *self.classes], pl.Enum(self.classes))
@@ -130,6 +189,20 @@ class Multiclass(Classification):
 
     score_role = "class_scores"
 
+    def require(self, data: Input) -> None:
+        """Leave out a rare class that the first data set lacks, as training data often has."""
+        super().require(data)
+        if data.like is None or data.unlabelled:
+            return
+        cells, layout = data.cells, data.layout
+        for column in filter(
+            None, [layout.roles["target"], *(m.prediction for m in layout.models)]
+        ):
+            new = strangers(cells, column, self.classes)
+            if new is not None and new.mean() < 0.5:
+                which = f"whose {quoted(column)} is no class of {data.like.name}"
+                cells.leave_out(new, "new_class", which)
+
     def metrics(self, settings: Settings) -> list[Declaration]:
         declared = [*self._of_labels(settings), self._value(settings), *scores.METRICS]
         return [*for_many_classes(declared), scores.TOP_K]
@@ -141,6 +214,12 @@ class Multiclass(Classification):
 
     def errors(self, target: Array, model: Model) -> tuple[None, Array]:
         return None, (model.prediction != target) * 1.0
+
+
+def _with_classes(outputs: Outputs, seen: list[str]) -> Outputs:
+    if not outputs.classes:
+        return outputs
+    return replace(outputs, classes=classes_named(outputs.classes, seen))
 
 
 def _observed_rates(rows: Rows) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Constant, Loss, Settings, Task
+from fitproof.data.task import Constant, Input, Loss, Settings, Task, describe_metric
 from fitproof.options import mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import quantiles
@@ -15,8 +15,10 @@ from fitproof.stats.metrics import regression
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Spread
+from fitproof.tasks.classification.task import Binary, Multiclass
 from fitproof.tasks.money import lost_value
 from fitproof.tasks.regression.metrics import deviance_metric, value_of_errors
+from fitproof.tasks.regression.recognition import holds_quantities, traits
 
 _LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
 
@@ -35,6 +37,26 @@ class Regression(Task):
     ordered: bool = False
 
     headline = ("mae", "rmse", "wape", "bias", "r2", "value", "poisson_deviance")
+    takes_ranges = True
+
+    @classmethod
+    def recognises(cls, data: Input) -> bool:
+        if data.classifying:
+            return False
+        given = (str(name).strip().lower() for name in getattr(data.options, "metric", ()))
+        names = list(filter(describe_metric, given))  # the rest are users' own, or mistakes
+        as_numbers, *as_classes = (
+            all(map(task.metric, names)) for task in (cls(), Binary(), Multiclass())
+        )
+        return holds_quantities(data, as_numbers, any(as_classes))
+
+    @classmethod
+    def settle(cls, data: Input) -> Task:
+        super().settle(data)
+        cells, columns = data.cells, data.layout.roles
+        masses = [cells.numbers(columns[role]) for role in ("weight", "count") if role in columns]
+        mass = np.prod(masses, axis=0) if masses else None
+        return cls(**traits(cells.numbers(columns["target"]), mass))
 
     def column(self, name: str, values: Array) -> pl.Series:
         return pl.Series(name, values, pl.Float64, nan_to_null=True)

@@ -1,24 +1,32 @@
-"""The classes and their order, fixed once for a run."""
+"""The classes, their order and the positive one, which is never chosen by what looks good."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fitproof.data.cells import Cells
-from fitproof.data.encoding.positive import binary_task
-from fitproof.data.labels import coder, distinct, refuse_strangers
+from fitproof.data.labels import PAIRS, SIDES, coder, distinct, refuse_strangers
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.naming import class_key, plain, without_output_words
 from fitproof.data.roles.values import is_matrix
-from fitproof.data.task import Task, task_named
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import in_natural_order
+from fitproof.io.table import label_key
+from fitproof.options import mention
 from fitproof.results.phrases import quoted, some
 
 
-def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
-    """The task of a classifier, from the options and the labels of the rows in use."""
+class Classes(NamedTuple):
+    names: tuple[str, ...]
+    binary: bool  # the second is then the positive one
+    ordered: bool = False
+
+
+def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Classes:
+    """The classes, from the options and the labels of the rows in use."""
     target, outputs = layout.roles["target"], layout.models + layout.baselines
-    classes = distinct(map(str, roles.classes)) or _found(cells, target, outputs)
+    classes = distinct(map(str, roles.classes)) or _seen(cells, target, outputs)
     if roles.classes and len(classes) < max(2, len(roles.classes)):
         raise InputError(f"--classes is {some(classes)}. List two or more classes, each once.")
     _check_count(len(classes), "The data")
@@ -26,16 +34,20 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Task:
     is_sorted = classes in (sorted(classes), in_natural_order(classes))
     ordered = bool(roles.classes) and not (is_matrix(roles.class_scores) and is_sorted)
     if len(classes) <= 2 and roles.task != "multiclass":
-        return binary_task(cells, classes, outputs, roles.positive, ordered, target)
+        return _two_classes(cells, classes, outputs, roles.positive, ordered, target)
     _check_multiclass(cells, classes, target, outputs, roles)
     code = coder(cells.labels(target).labels)
     if 0 < len(unseen := [name for name in classes if code(name) < 0]) < len(classes):
         cells.notes.append(f"{quoted(target)} never holds the class {some(unseen, 'or')}.")
     if not roles.task:
         numeric = cells.table.kind(target) == "number" and not any(m.scores for m in outputs)
-        hint = "; if its numbers are quantities, add --task regression" * numeric
+        hint = (
+            f"; if its numbers are quantities, add {mention('task', 'regression')}"
+            if numeric
+            else ""
+        )
         cells.notes.append(f"The task is multiclass, with {len(classes):,} classes{hint}.")
-    return task_named("multiclass")(tuple(classes), ordered)
+    return Classes(tuple(classes), False, ordered)
 
 
 def _check_multiclass(
@@ -73,7 +85,7 @@ def check_scored(model: Outputs, classes: Sequence[str]) -> None:
         )
 
 
-def _found(cells: Cells, target: str, outputs: Sequence[Outputs]) -> list[str]:
+def _seen(cells: Cells, target: str, outputs: Sequence[Outputs]) -> list[str]:
     """The labels of the target, and any others that a model predicts or scores."""
     classes = _labels(cells, target)
     for model in outputs:
@@ -112,3 +124,79 @@ def _check_count(classes: int, holder: str) -> None:
             f"{holder} has {classes:,} different labels; the limit is {limits.CLASSES:,} classes. "
             "Scores go in --score, and predicted numbers in --prediction with --task regression."
         )
+
+
+def _two_classes(
+    cells: Cells,
+    classes: list[str],
+    outputs: Sequence[Outputs],
+    given: object,
+    ordered: bool,
+    target: str,
+) -> Classes:
+    seen = classes
+    if len(classes) < 2:
+        cells.notes.append(f"{quoted(target)} holds fewer than two classes.")
+        classes = _completed(classes, given)
+    if given is not None:
+        code, why = coder(classes)(given), ""
+        if code < 0:
+            raise InputError(f"--positive is {quoted(given)}. Choose {some(classes, 'or')}.")
+    else:
+        votes = _votes(classes, outputs, ordered) or _named_for(classes, target)
+        if len(votes) != 1:
+            raise _undecided(target, seen, any(model.scores for model in outputs))
+        code, why = votes.popitem()
+    cells.notes.append(
+        f"The task is binary, and the positive class is {quoted(classes[code])}{why}."
+    )
+    return Classes((classes[1 - code], classes[code]), True)
+
+
+def _undecided(target: str, classes: list[str], scored: bool) -> InputError:
+    meant = "that the scores are for" if scored else "that you want to detect"
+    if len(classes) == 2:
+        problem = f"{quoted(target)} holds {some(classes)}, and either could be the positive class"
+        return InputError(f"{problem}. Add --positive with the one {meant}.")
+    otherwise = "" if scored else ", or --task regression if it is a quantity"
+    problem = f"{quoted(target)} is always {some(classes)}"
+    return InputError(f"{problem}. Add --positive with the class {meant}{otherwise}.")
+
+
+def _votes(classes: list[str], outputs: Sequence[Outputs], ordered: bool) -> dict[int, str]:
+    """The classes that convention, the scores' names or an order make positive, and why."""
+    keys = [class_key(name) for name in classes]
+    scores = [model.score for model in outputs if model.score]
+    stems = {class_key(without_output_words(score)): score for score in scores}
+    named = {keys.index(stem): score for stem, score in stems.items() if stem in keys}
+    # Beside "score_2" or "score_new", "score_1" is the name of a model and not of a class.
+    if len(named) > 1 or (len(stems) > 1 and all(keys[code].isdigit() for code in named)):
+        named = {}
+    votes = {code: f", which {quoted(score)} is named for" for code, score in named.items()}
+    sides = [SIDES.get(label_key(name)) for name in classes]
+    if set(sides) == {0, 1}:
+        votes[sides.index(1)] = ""
+    if ordered and not votes:
+        votes[1] = ", the last of " + mention("classes")
+    return votes
+
+
+def _named_for(classes: list[str], target: str) -> dict[int, str]:
+    """A column called "is_fraud" that holds "fraud" and "ok" says which class it is about."""
+    subject = plain(target).removeprefix("is_").removeprefix("has_")
+    why = f", which {quoted(target)} is named for"
+    return {code: why for code, name in enumerate(classes) if subject and plain(name) == subject}
+
+
+def _completed(classes: list[str], positive: object) -> list[str]:
+    """Two classes, where the data shows fewer."""
+    both = distinct([*classes, *([] if positive is None else [str(positive)])]) or ["1"]
+    if len(both) == 2:
+        return both
+    only = both[0]
+    pairs = [("false", "true"), *PAIRS]
+    pair = next((pair for pair in pairs if only.casefold() in pair), None)
+    pair = pair or next((pair for pair in PAIRS if label_key(only) in pair), None)
+    if pair is None:
+        return [f"not {only}", only]
+    return [only if label_key(name) == label_key(only) else name for name in pair]

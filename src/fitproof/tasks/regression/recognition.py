@@ -1,40 +1,29 @@
-"""Is the outcome one of two classes, one of many, or a number?"""
+"""Whether the outcomes are quantities, and of what kind."""
 
-from collections.abc import Sequence
-from typing import get_args
+from typing import Any
 
 import numpy as np
 
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes
-from fitproof.data.roles import Roles
-from fitproof.data.roles.layout import Outputs
-from fitproof.data.task import describe_metric, task_named
+from fitproof.data.task import Input
 from fitproof.errors import InputError
 from fitproof.io import limits
-from fitproof.options import flag
 from fitproof.results.phrases import quoted
-from fitproof.stats.rows import Array, TaskKind
+from fitproof.stats.arrays import is_whole, quantiles, sample_rows
+from fitproof.stats.rows import Array, take
+
+_ROWS = 50_000
+_LEVELS = (np.arange(200) + 0.5) / 200
+_FLOOR = 0.01  # of the mean outcome
+_FEW_NEGATIVE, _MANY_ZEROS = 0.05, 0.1
+_SMALL_COUNT, _DISPERSION = 25, 0.75  # a count's variance is about its mean, or more
+_L_SKEWNESS, _L_CV = 0.17, 0.2  # both are those of a lognormal with a sigma of 0.35
 
 
-def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: Roles) -> bool:
-    """Decide from the options if they say, and else from the values."""
-    classifying = [role for role in ("positive", "threshold") if getattr(roles, role) is not None]
-    classifying += ["classes"] * bool(roles.classes)
-    classifying += ["score" if m.score else "class_scores" for m in models if m.scores]
-    if roles.task == "regression" and classifying:
-        raise InputError(
-            f"{flag(classifying[0])} does not apply to --task regression. Leave it out; "
-            "predicted numbers go in --prediction."
-        )
-    if classifying and cells.has_fractions(target) and cells.has_more_values(target, FEW_VALUES):
-        raise InputError(
-            f"{flag(classifying[0])} is for classes, but {quoted(target)} holds measurements. "
-            "Leave it out; predicted numbers go in --prediction."
-        )
-    if roles.task or classifying:
-        return roles.task == "regression"
-    scored_as = _tasks_of_metrics(roles)
-    if scored_as == {"regression"} and cells.table.kind(target) == "number":
+def holds_quantities(data: Input, as_numbers: bool, as_classes: bool) -> bool:
+    """Whether the target is a quantity, given what the user's metrics could score it as."""
+    cells, target, models = data.cells, data.layout.roles["target"], data.layout.models
+    if as_numbers and not as_classes and cells.table.kind(target) == "number":
         return True
     predictions = [model.prediction for model in models if model.prediction]
     for column in (target, *predictions):
@@ -51,15 +40,8 @@ def is_regression(cells: Cells, target: str, models: Sequence[Outputs], roles: R
             "are scores, pass that column as --score; otherwise add --task regression."
         )
     return bool(fractional) or (
-        "regression" in scored_as and _are_quantities(cells, target, outcomes, predictions)
+        as_numbers and _are_quantities(cells, target, outcomes, predictions)
     )
-
-
-def _tasks_of_metrics(roles: Roles) -> set[TaskKind]:
-    """The tasks to which all the metrics that the user named apply."""
-    names = [str(name).strip().lower() for name in getattr(roles, "metric", ())]
-    known = list(filter(describe_metric, names))  # the rest are users' own, or mistakes
-    return {k for k in get_args(TaskKind) if all(map(task_named(k)().metric, known))}
 
 
 def _are_quantities(cells: Cells, target: str, outcomes: Array, predictions: list[str]) -> bool:
@@ -98,3 +80,36 @@ def _values(cells: Cells, column: str) -> Array:
         return np.unique([low, high])
     distinct = np.unique(values)
     return distinct[~np.isnan(distinct)]
+
+
+def traits(outcomes: Array, weight: Array | None) -> dict[str, Any]:
+    """The fields of the task that predicts these outcomes, of which unknown ones are NaN."""
+    shown = sample_rows(len(outcomes), _ROWS)
+    known = ~np.isnan(outcomes[shown])
+    values, weight = outcomes[shown][known], take(take(weight, shown), known)
+    if not len(values):
+        return {}
+    return {
+        "skewed": bool(values.max() > 0 and _is_skewed(quantiles(values, _LEVELS, weight))),
+        "signed": bool(np.nanmin(outcomes) < 0),
+        "floor": float(f"{_FLOOR * np.average(np.abs(values), weights=weight):.1g}"),
+    }
+
+
+def _is_skewed(ladder: Array) -> bool:
+    """Whether these evenly spaced quantiles are of counts, or of skewed or zero-heavy amounts.
+
+    Quantiles and L-moments (Hosking, 1990) vary little between samples, whatever the tail.
+    """
+    if np.mean(ladder < 0) > _FEW_NEGATIVE:
+        return False
+    if np.mean(ladder == 0) >= _MANY_ZEROS:
+        return True
+    ladder = ladder.clip(min=0)  # a few large refunds do not undo the skew
+    mean = ladder.mean()
+    whole = is_whole(2 * ladder)  # a quantile may lie halfway between two counts
+    if whole and mean <= _SMALL_COUNT and ladder.var() >= _DISPERSION * mean:
+        return True
+    scale = np.mean(ladder * (2 * _LEVELS - 1))
+    third = np.mean((ladder - mean) * (6 * _LEVELS**2 - 6 * _LEVELS + 1))
+    return bool(scale > _L_CV * mean and third > _L_SKEWNESS * scale)

@@ -1,0 +1,85 @@
+"""Rows that make one case together, as the items of a query do."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import Cells
+from fitproof.data.roles.layout import Layout
+from fitproof.data.task import Task
+from fitproof.errors import InputError
+from fitproof.options import flag
+from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.rows import Array
+
+_SHARED = ("weight", "count", "unit", "series", "period")  # by all the rows of a case
+
+
+class Grouping:
+    """Cases come in the order of their first rows, from which they take all but their outcomes.
+
+    It checks the key when it is made, and groups once the rows in use are settled.
+    """
+
+    def __init__(self, cells: Cells, layout: Layout, kind: type[Task]) -> None:
+        self.cells, self.layout, self.role = cells, layout, str(kind.case_role)
+        if self.role not in layout.roles:
+            raise InputError(f"A {kind.kind} task needs {flag(self.role)}. Add it with its column.")
+        self.column = layout.roles[self.role]
+        self.keys = cells.table.hashes(self.column)
+        cells.require(self.column, cells.of(self.keys.is_null().to_numpy()))
+
+    @cached_property
+    def codes(self) -> Array:
+        """The case of each row in use."""
+        keys = self.cells.of(self.keys.fill_null(0).to_numpy())
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        return first.argsort().argsort()[codes]
+
+    @cached_property
+    def _first(self) -> Array:
+        """Each case's first row, which is where the highest code so far rises."""
+        return np.flatnonzero(np.diff(np.maximum.accumulate(self.codes), prepend=-1))
+
+    def leaders(self) -> Cells:
+        """The cells of each case's first row, which must speak for its other rows."""
+        cells, roles = self.cells, self.layout.roles
+        shared = [(role, roles[role]) for role in _SHARED if role in roles]
+        for role, column in shared + [("by", column) for column in self.layout.by]:
+            hashes = cells.of(cells.table.hashes(column).fill_null(0).to_numpy())
+            if (differs := hashes != hashes[self._first][self.codes]).any():
+                raise InputError(
+                    f"{quoted(column)} varies within one {self.role}, at {cells.where(differs)}. "
+                    f"{flag(role)} needs one value for each {self.role}."
+                )
+        leaders = Cells(cells.table, cells.drop_missing)
+        leaders.kept = self._first if cells.kept is None else cells.kept[self._first]
+        leaders.notes = cells.notes
+        return leaders
+
+    def fields(self, fields: dict[str, Any], is_first: bool) -> dict[str, Any]:
+        """The cases' ids, and their features in place of the rows'.
+
+        The first data set of a run loses the features that vary within a case.
+        """
+        self.cells.notes.append(
+            f"The {counted(len(self.cells), 'row')} make {counted(len(self._first), 'case')}, one "
+            f"for each {quoted(self.column)}. Every count of rows is a count of those."
+        )
+        features = fields.get("features", pl.DataFrame())
+        varying = [column.name for column in features if is_first and self._varies(column)]
+        if varying:
+            self.cells.notes.append(
+                f"Left {some(varying)} out of the features: not the same throughout a {self.role}."
+            )
+        features = features.drop(varying)
+        return {
+            "ids": self.cells.table.keys(self.column)[fields["position"]],
+            "features": features[self._first] if features.width else pl.DataFrame(),
+            "other_outputs": pl.DataFrame(),
+        }
+
+    def _varies(self, column: pl.Series) -> bool:
+        return not column.equals(column.gather(self._first[self.codes]))
