@@ -12,10 +12,9 @@ from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
 from fitproof.experiments.decision import Standing, decide, guardrails, qualified, reading, thompson
 from fitproof.experiments.lift import HISTORY, Goal, Looking, contrasts, estimates, history
-from fitproof.experiments.options import Experiment
 from fitproof.experiments.outcomes import Mean
 from fitproof.experiments.planning import Planning, plan
-from fitproof.experiments.setup import Setup
+from fitproof.experiments.setup import Experiment, Setup
 from fitproof.experiments.trial import Trial
 from fitproof.experiments.validity import (
     empty_arms,

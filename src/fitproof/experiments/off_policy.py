@@ -1,7 +1,8 @@
 """What another policy would have earned, from a log that shows only the chosen action's outcome."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import starmap
 
 import numpy as np
@@ -11,23 +12,50 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.errors import InputError
-from fitproof.experiments.policies import LOGGED, Policy
 from fitproof.results.estimates import estimate_table, one, pick
-from fitproof.results.findings import Evidence, Finding
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, with_interval
 from fitproof.results.result import Verdict
-from fitproof.stats.arrays import divide, sample_rows, scramble
+from fitproof.stats.arrays import divide, effective_size, sample_rows, scramble
 from fitproof.stats.intervals import LEVEL, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED, Formula, mean
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Sums
 
+LOGGED = "logged"
+SUPPORT = DetailTable(
+    "support",
+    {
+        "policy": pl.String,
+        "effective_rows": pl.Int64,
+        "largest_weight": pl.Float64,
+        "mean_weight": pl.Float64,
+    },
+)
 _UNSUPPORTED = "unsupported-policy"
 _EXPLORE = "Log more rows with some random exploration, and each action's true probability."
 _FEWEST_EFFECTIVE, _FEWEST_EVENTS = 100, 10
 _UNCOVERED = 0.01
 _MOST_FITTED = 30_000
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """`chance` is its probability of each row's logged action, and `choice` its own action."""
+
+    name: str
+    chance: Array
+    logged: Array  # the probability that the logging policy gave that action
+    choice: Array | None = None
+
+    @cached_property
+    def weight(self) -> Array:
+        return self.chance / self.logged
+
+    @property
+    def effective_rows(self) -> float:
+        return float(np.nan_to_num(effective_size(self.weight)))
 
 
 # A policy is scored as a model whose prediction is each row's importance weight, and whose score
@@ -72,18 +100,17 @@ def replayed(
     models = tuple(Model(p.name, p.weight, _expected(p, dataset, seed)) for p in supported)
     logged = Model(LOGGED, np.ones(len(dataset)), np.zeros(len(dataset)))
     dataset = replace(dataset, models=models, baselines=(logged,))
-    found = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
+    estimates = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
     refused = estimate_table(
         {"model": name, "metric": metric.name, "rows": len(dataset), "note": f"undefined: {why}"}
         for name, why in refusals.items()
         for metric in ESTIMATORS
     )
     basis = pl.col("model").replace_strict({LOGGED: "observed"}, default="estimated")
-    evidence.estimates = [table.with_columns(basis=basis) for table in (found, refused)]
+    evidence.estimates = [table.with_columns(basis=basis) for table in (estimates, refused)]
     support = [(p.name, round(p.effective_rows), p.weight.max(), p.weight.mean()) for p in policies]
-    names = ["policy", "effective_rows", "largest_weight", "mean_weight"]
-    evidence.details["support"] = pl.DataFrame(support, names, orient="row")
-    return evidence, _verdict(found, supported, sign)
+    evidence += SUPPORT.of(pl.DataFrame(support, SUPPORT.schema, orient="row"))
+    return evidence, _verdict(estimates, supported, sign)
 
 
 def _unsupported(name: str, why: str) -> Finding:
@@ -91,16 +118,18 @@ def _unsupported(name: str, why: str) -> Finding:
     return Finding(_UNSUPPORTED, "error", message, _EXPLORE, [name])
 
 
-def _verdict(found: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
-    gaps = pick(found, metric="mean", against=LOGGED).sort(sign * pl.col("value"), descending=True)
+def _verdict(estimates: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
+    gaps = pick(estimates, metric="mean", against=LOGGED).sort(
+        sign * pl.col("value"), descending=True
+    )
     gap = gaps.row(0, named=True)
     name, effective = quoted(gap["model"]), {p.name: p.effective_rows for p in policies}
-    own, logged = (
-        one(found, model=model, metric="mean") or gap for model in (gap["model"], LOGGED)
+    earned, logged = (
+        one(estimates, model=model, metric="mean") or gap for model in (gap["model"], LOGGED)
     )
     sentences = [
-        f"{name} would have averaged {with_interval(own)} a row, against {with_interval(logged)} "
-        f"in the log: a difference of {with_interval(gap)}.",
+        f"{name} would have averaged {with_interval(earned)} a row, against "
+        f"{with_interval(logged)} in the log: a difference of {with_interval(gap)}.",
         f"For that policy, the log is worth {counted(effective[gap['model']], 'row')}.",
     ]
     shown = gap["low"] is not None and gap["low"] * gap["high"] > 0
@@ -121,8 +150,8 @@ def _refusal(policy: Policy, dataset: Dataset) -> str | None:
             f"in {percent(unexplored)} of the rows it acts differently where the log never explored"
         )
     if (effective := policy.effective_rows) < _FEWEST_EFFECTIVE:
-        worth = counted(effective, "row")
-        return f"the log is worth {worth} for it, and at least {_FEWEST_EFFECTIVE} are needed"
+        size = counted(effective, "row")
+        return f"the log is worth {size} for it, and at least {_FEWEST_EFFECTIVE} are needed"
     excess = weight - 1
     if dataset.unit is not None:
         excess = np.bincount((dataset.unit % 65_521).astype(np.intp), excess)
@@ -144,10 +173,10 @@ def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
     half = scramble(ids, seed) % np.uint64(2) == 0
     inputs = _inputs(dataset.features, policy.choice)
     expected = np.zeros(len(dataset))
-    for own in (half, ~half):
-        others = np.flatnonzero(~own & (weight > 0))
+    for held_out in (half, ~half):
+        others = np.flatnonzero(~held_out & (weight > 0))
         others = others[sample_rows(len(others), _MOST_FITTED, seed)]
-        if inputs is not None and own.any() and len(others) >= _FEWEST_EFFECTIVE:
+        if inputs is not None and held_out.any() and len(others) >= _FEWEST_EFFECTIVE:
             from sklearn.ensemble import HistGradientBoostingRegressor
 
             learner = HistGradientBoostingRegressor(
@@ -160,10 +189,10 @@ def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
             varying = inputs[:, ~np.isnan(inputs[others]).all(0)]
             if varying.size:
                 learner.fit(varying[others], outcome[others], weight[others])
-                expected[own] = learner.predict(varying[own])
+                expected[held_out] = learner.predict(varying[held_out])
                 continue
         if len(others):
-            expected[own] = np.average(outcome[others], weights=weight[others])
+            expected[held_out] = np.average(outcome[others], weights=weight[others])
     return expected
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset
+from fitproof.data.task import Task
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
@@ -14,7 +15,7 @@ from fitproof.experiments.trial import Trial
 from fitproof.stats.arrays import divide, scramble
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED
-from fitproof.stats.rows import Array, Rows, Task, weighted
+from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.tallies import Confusion, Sums
 
 
@@ -57,7 +58,7 @@ class Mean:
 
     @property
     def rows(self) -> Rows:
-        return Rows(Task("regression"), self.values, self._per)
+        return Task().rows(self.values, self._per)
 
     @property
     def _per(self) -> Array:
@@ -73,8 +74,8 @@ class Mean:
         value = divide(arms.sum(top), total)
         squares = arms.sum(np.square(top - value.take(arms.codes) * bottom))
         effective_n = divide(total**2, arms.sum(bottom**2))
-        found = Summary(value, _error(value, squares, total, units), units - 1, effective_n)
-        return _as_share(found) if self.is_share else found
+        summary = Summary(value, _error(value, squares, total, units), units - 1, effective_n)
+        return _as_share(summary) if self.is_share else summary
 
     def _of_equal_rows(self, trial: Trial) -> Summary:
         units, values = trial.rows.astype(float), pl.Series(self.values)
@@ -112,9 +113,9 @@ class Scored:
         if len(dataset := replace(self.dataset, weight=weight).take(kept)):
             design = Design(blocks(trial)[kept], None if trial.unit is None else "units")
             request = Request([self.metric], baselines=False)
-            found = estimate(dataset, design, request, trial.arms.take(kept))
-            present = [trial.arms.labels.index(label) for label in found["slice"]]
-            numbers[present] = found.select("value", "error", "dof").to_numpy()
+            table = estimate(dataset, design, request, trial.arms.take(kept))
+            present = [trial.arms.labels.index(label) for label in table["slice"]]
+            numbers[present] = table.select("value", "error", "dof").to_numpy()
         value, error, dof = numbers.T
         effective_n = Mean(np.zeros(len(self.dataset))).summary(trial, weight).effective_n
         summary = Summary(value, error, dof, effective_n)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.experiments.lift import HISTORY
+from fitproof.experiments.off_policy import SUPPORT
 from fitproof.experiments.planning import PLAN
 from fitproof.experiments.validity import PHASES
 from fitproof.report import tables
@@ -134,7 +135,7 @@ def replay_page(result: Result) -> list[Section]:
         ),
         Section(
             "What the log is worth",
-            [tables.from_frame(result.details["support"], header)],
+            [tables.from_frame(SUPPORT.read(result), header)],
             main=True,
             intro="A row counts for more where the policy likes an action that was rarely taken. "
             "The weights should average about 1.",

@@ -57,14 +57,16 @@ class Config:
 
     def values(self, command: str) -> dict[str, Any]:
         """All that the file says to a command, as it is written."""
-        own = self.tables.get(command, {})
+        specific = self.tables.get(command, {})
         if command in ("accept", "history"):  # they must look where `check` does
             checking = self.tables.get("check", {})
-            own = {key: checking[key] for key in ("store", "benchmark") if key in checking} | own
-        shared = surviving(self.shared, own)
+            specific = {
+                key: checking[key] for key in ("store", "benchmark") if key in checking
+            } | specific
+        shared = surviving(self.shared, specific)
         if command == "monitor" and "data" in self.shared:  # those outcomes are not production's
             shared.pop("labels", None)
-        return shared | own
+        return shared | specific
 
     def options(self, command: str, kind: type, others: Iterable[type]) -> dict[str, Any]:
         """The options that a command takes, with paths that hold from the current folder.

@@ -39,9 +39,11 @@ class Fingerprint:
         stable.sort(key=lambda column: -table.feature(column).head(_GLANCE).n_unique())
         columns = stable[:_COLUMNS]
         hashes, others = _row_hashes(table, columns), np.delete(np.arange(len(table)), rows)
-        own = distinct(hashes[rows])
+        sealed = distinct(hashes[rows])
         rest = np.sort(hashes[others])
-        marks = own[rest.take(rest.searchsorted(own), mode="clip") != own][:_MOST_MARKS].tolist()
+        marks = sealed[rest.take(rest.searchsorted(sealed), mode="clip") != sealed][
+            :_MOST_MARKS
+        ].tolist()
         # Row numbers tell these rows apart, but other data has the same ones.
         telling = [column for column in columns if not _counts_rows(table.feature(column))]
         repeated = 1 + _repeated(hashes if telling == columns else _row_hashes(table, telling))
@@ -54,15 +56,15 @@ class Fingerprint:
         if len(table) != self.rows:
             return False
         same_outcomes = _digest(_cell_hashes(table, target)) in self.orders
-        return same_outcomes or 0 < len(self.marks) == self._found(table)
+        return same_outcomes or 0 < len(self.marks) == self._count_marks(table)
 
     def is_among(self, table: Table) -> bool:
         """Whether the table has more of these rows than coincidence explains."""
-        found, by_chance = self._found(table), self.chance * len(table)
-        every_one = found == len(self.marks) > max(_FEWEST_MARKS, 1.5 * by_chance)
-        return every_one or found > 2 + 3 * by_chance
+        matches, by_chance = self._count_marks(table), self.chance * len(table)
+        every_one = matches == len(self.marks) > max(_FEWEST_MARKS, 1.5 * by_chance)
+        return every_one or matches > 2 + 3 * by_chance
 
-    def _found(self, table: Table) -> int:
+    def _count_marks(self, table: Table) -> int:
         if not all(map(table.has, self.columns)):
             return 0
         hashes = _row_hashes(table, [table.find(column, "The seal") for column in self.columns])
@@ -123,10 +125,10 @@ def _number_hashes(values: pl.Series) -> Array:
 def _order(table: Table, column: str, rows: Array, others: Array) -> str | None:
     """The digest of a column's rows, unless the other rows could have it too."""
     cells = _cell_hashes(table, column)
-    own, digest = cells[rows], _digest(cells[rows])
-    changes = np.count_nonzero(own[1:] != own[:-1])
+    sealed, digest = cells[rows], _digest(cells[rows])
+    changes = np.count_nonzero(sealed[1:] != sealed[:-1])
     rest = cells[others]
-    alike = digest in (_digest(rest[: len(own)]), _digest(rest[-len(own) :]))
+    alike = digest in (_digest(rest[: len(sealed)]), _digest(rest[-len(sealed) :]))
     return None if alike or changes < _FEWEST_CHANGES else digest
 
 

@@ -47,9 +47,9 @@ def _paragraphs(result: Result) -> Iterator[str]:
 def _findings(result: Result) -> Iterator[str]:
     shown, rest = outline.findings(result, _MOST_FINDINGS)
     yield "\n".join(
-        f"- **{found.severity.capitalize()}:** {_text(f'{found.message} {found.advice}')} "
-        f"<sub>{_text(found.code)}</sub>"
-        for found in shown
+        f"- **{finding.severity.capitalize()}:** {_text(f'{finding.message} {finding.advice}')} "
+        f"<sub>{_text(finding.code)}</sub>"
+        for finding in shown
     )
     if rest:
         yield rest

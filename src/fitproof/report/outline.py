@@ -26,7 +26,7 @@ def subject(result: Result) -> str:
 
 def findings(result: Result, most: int) -> tuple[list[Finding], str | None]:
     """The most severe findings, and a sentence on the rest."""
-    ranked = sorted(result.findings, key=lambda found: SEVERITIES.index(found.severity))
+    ranked = sorted(result.findings, key=lambda finding: SEVERITIES.index(finding.severity))
     return ranked[:most], _part(most, len(ranked), "findings") if len(ranked) > most else None
 
 
@@ -45,7 +45,10 @@ def closing(result: Result) -> list[Section]:
         for check in (check for check in result.checks if check.status == status):
             alike.setdefault((status, check.reason or ""), []).append(check.code)
     checks: list[list[str | Cell]] = [
-        [Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes) + f": {reason}" * bool(reason)]
+        [
+            Cell(status, tone=_STATUS_TONES[status]),
+            ", ".join(codes) + (f": {reason}" if reason else ""),
+        ]
         for (status, reason), codes in alike.items()
     ]
     table = Table(["Outcome", "Checks"], checks, labels=2)
@@ -73,7 +76,8 @@ def notes(result: Result) -> list[str]:
         f"{quoted(model)} predicted about {float(f'{speed:.1g}'):,.0f} rows a second here."
         for model, speed in result.about.get("rows_per_second", {}).items()
     ]
-    return [f"Rows: {', '.join(counts)}."] * bool(counts) + result.notes + speeds
+    rows = [f"Rows: {', '.join(counts)}."] if counts else []
+    return [*rows, *result.notes, *speeds]
 
 
 def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[Section]:
@@ -99,7 +103,7 @@ def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
         row[:] = [replace(c, mark=marks.get(c.note, _MARKS[-1] * 2)) if c.note else c for c in row]
     if (total := max(table.total, len(table.rows))) > len(rows):
         noun = _NOUNS.get(table.header[0], "rows")
-        lines.append(_part(len(rows), total, noun, "the last " * table.latest))
+        lines.append(_part(len(rows), total, noun, "the last " if table.latest else ""))
     return rows, lines
 
 

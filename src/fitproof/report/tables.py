@@ -94,22 +94,26 @@ def crosstab(
     if len(columns) > _MOST_COLUMNS:
         cut = f"(the first {_MOST_COLUMNS} of {len(columns):,} columns)"
         title, columns = f"{title} {cut}" if title else cut, columns[:_MOST_COLUMNS]
-    found: dict[tuple[Any, ...], dict[str, Estimate]] = {}
+    grid: dict[tuple[Any, ...], dict[str, Estimate]] = {}
     latest = keys == ["period"]
     if lines.height > most:
         shown = lines.tail(most) if latest else lines.head(most)
         estimates = estimates.join(shown, keys, "semi", nulls_equal=True, maintain_order="left")
     for row in estimates.iter_rows(named=True):
-        found.setdefault(tuple(row[key] for key in keys), {})[row[across]] = row
+        grid.setdefault(tuple(row[key] for key in keys), {})[row[across]] = row
     rows = [
         [
             *map(_label, keys, line),
             *([_count(next(iter(cells.values()))["rows"])] if sizes else []),
             *(draw(cells[column]) if column in cells else "" for column in columns),
         ]
-        for line, cells in found.items()
+        for line, cells in grid.items()
     ]
-    header = [*map(_title, keys), *["Rows"] * sizes, *(_label(across, c).text for c in columns)]
+    header = [
+        *map(_title, keys),
+        *(["Rows"] if sizes else []),
+        *(_label(across, c).text for c in columns),
+    ]
     return Table(header, rows, title, labels=len(keys), total=lines.height, latest=latest)
 
 

@@ -38,10 +38,13 @@ def to_html(result: Result, *, compact: bool = False) -> str:
     ending = [Writer(folded * compact).section(section) for section in closing]
     findings = _findings(result, _OPEN_IN_COMPACT if compact else _OPEN_FINDINGS)
     bodies = [*findings, *map(writer.section, document), *ending]
-    titles = ["Findings"] * bool(result.findings) + [s.title for s in document + closing]
+    titles = [section.title for section in document + closing]
+    if result.findings:
+        titles.insert(0, "Findings")
     links = [tag("a", title, href=f"#s{number}") for number, title in enumerate(titles)]
     parts = [tag("section", body, id=f"s{number}") for number, body in enumerate(bodies)]
-    scripts = [_asset(name) for name in ["vega.js"] * writer.has_charts + ["report.js"]]
+    scripts = [_asset("vega.js")] if writer.has_charts else []
+    scripts.append(_asset("report.js"))
     allowed = " ".join(
         f"'sha256-{b64encode(sha256(s.encode()).digest()).decode()}'" for s in scripts
     )
@@ -96,7 +99,7 @@ def _sign(tone: str) -> Markup:
 
 def _findings(result: Result, unfolded: int) -> Iterator[Markup]:
     shown, rest = outline.findings(result, _MOST_FINDINGS)
-    items = [_finding(found) for found in shown]
+    items = [_finding(finding) for finding in shown]
     if len(items) > unfolded + 1:
         summary = tag("summary", f"{len(result.findings) - unfolded:,} more findings")
         folded = tag("details", summary, *items[unfolded:], rest and tag("p", rest))
@@ -105,11 +108,11 @@ def _findings(result: Result, unfolded: int) -> Iterator[Markup]:
         yield Markup(tag("h2", "Findings") + tag("div", *items, class_="findings"))
 
 
-def _finding(found: Finding) -> Markup:
-    advice = prose("p", f"{found.advice} ", tag("small", found.code), class_="advice")
+def _finding(finding: Finding) -> Markup:
+    advice = prose("p", f"{finding.advice} ", tag("small", finding.code), class_="advice")
     return tag(
         "article",
-        tag("span", found.severity, class_="badge"),
-        tag("div", prose("p", found.message), advice),
-        class_=f"finding {outline.SEVERITY_TONES[found.severity]}",
+        tag("span", finding.severity, class_="badge"),
+        tag("div", prose("p", finding.message), advice),
+        class_=f"finding {outline.SEVERITY_TONES[finding.severity]}",
     )
