@@ -25,6 +25,9 @@ class Task:
     signed: bool = field(default=False, compare=False)  # some outcome is below 0
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
+    def rows(self, *arrays: Any) -> "Rows":
+        return Rows(self, *arrays)
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
