@@ -16,7 +16,7 @@ from fitproof.data.roles import Length, Roles
 from fitproof.data.roles.inference import infer_time
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.naming import PERIODS
-from fitproof.data.task import describe_metric
+from fitproof.data.task import describe_metric, kind_names
 from fitproof.engine.scoring import MARGIN, Scoring, choose_metrics
 from fitproof.errors import InputError
 from fitproof.experiments.lift import Goal
@@ -29,7 +29,7 @@ from fitproof.options import Column, Given, Label, Source, mention, option
 from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import divide
-from fitproof.stats.rows import Array, Groups, TaskKind
+from fitproof.stats.rows import Array, Groups
 
 _MOST_ARMS = 50
 _SCORING = ("target", "prediction", "score", "class_scores", "task", "positive", "threshold")
@@ -43,7 +43,9 @@ class Predicted:
     prediction: Given[Column] = option("what each row's model predicted", metavar="COLUMN")
     score: Given[Column] = option("the score that each row's model gave", metavar="COLUMN")
     class_scores: Given[Column] = option("one column per class, matched by name", metavar="A,B,C")
-    task: TaskKind | None = option("what is predicted (default: inferred)")
+    task: str | None = option(
+        "what is predicted (default: inferred)", metavar="|".join(kind_names())
+    )
     positive: Given[Label] = option("the positive class of a binary task", metavar="CLASS")
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
 
