@@ -11,7 +11,7 @@ from fitproof.drift.changes import gravest
 from fitproof.drift.columns import Column
 from fitproof.drift.detection import run_tests
 from fitproof.drift.histograms import Counting, as_reference, total
-from fitproof.drift.variation import FALSE_ALARMS, allowance, dealt, excess_variance
+from fitproof.drift.variation import allowance, dealt, excess_variance
 from fitproof.stats.rows import Groups
 from tests.monitored import ROLES, alerts, classified, wide
 
@@ -195,7 +195,7 @@ def test_two_samples_of_a_column():
 
 
 def test_the_false_alarm_rate_is_never_overspent():
-    assert 0.99 * FALSE_ALARMS < allowance(100_000).sum() <= FALSE_ALARMS
+    assert 0.99 < allowance(100_000).sum() <= 1
 
 
 def test_variation_between_periods_is_told_from_noise():

@@ -1,4 +1,4 @@
-"""From a column's tests to its change, with a finding code and a sentence."""
+"""A column's gravest change, with its finding code and a sentence in the column's own units."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from fitproof.drift.columns import (
     TOP_SCORE,
     UNREADABLE,
     Column,
+    Role,
 )
 from fitproof.drift.detection import Kind, Test, Tests
 from fitproof.drift.histograms import Histogram, mean_and_sd
@@ -85,6 +86,13 @@ def described(
         sentence(column, kind, usual, seen, place, reference),
         place,
     )
+
+
+def role_of(code: str) -> Role:
+    """The role of the columns that a finding of this code is about."""
+    if code in ("anomalous-predictions", "prediction-drift"):
+        return "prediction"
+    return "target" if code == "target-drift" else "feature"
 
 
 def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> str:
@@ -177,7 +185,7 @@ def _unseen(column: Column, seen: Histogram, reference: str) -> str:
             word, percent(shares[code]), *_brief(column, edge, end)
         )
         for word, edge, code, end in zip(
-            ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.reach, strict=True
+            ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.extremes, strict=True
         )
         if shares[code] >= max(shares[LOW], shares[HIGH]) / 4
     ]

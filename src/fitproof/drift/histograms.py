@@ -28,7 +28,7 @@ class Histogram:
     squared_weight: float = 0.0
     strays: float = 0.0
     moments: Array = field(default_factory=lambda: np.zeros(3))  # of numbers, from the first edge
-    reach: tuple[float, float] = (np.inf, -np.inf)  # the extremes of the values out of range
+    extremes: tuple[float, float] = (np.inf, -np.inf)  # of the values out of range
     examples: dict[str, int] = field(default_factory=dict)  # new or unreadable values
     absent: bool = False  # the column itself
     as_text: bool = False  # numbers that all read well, but were stored as text
@@ -89,7 +89,10 @@ def total(histograms: Sequence[Histogram]) -> Histogram:
         sum(each.squared_weight for each in histograms),
         sum(each.strays for each in histograms),
         np.sum([each.moments for each in histograms], axis=0),
-        (min(each.reach[0] for each in histograms), max(each.reach[1] for each in histograms)),
+        (
+            min(each.extremes[0] for each in histograms),
+            max(each.extremes[1] for each in histograms),
+        ),
         _commonest([each.examples for each in histograms]),
         any(each.absent for each in histograms),
         any(each.as_text for each in histograms),
@@ -259,7 +262,7 @@ def _with_examples(
 
     if numbers is not None and histogram.strays:
         outside = take(numbers, rows_in(*column.unseen))
-        histogram = replace(histogram, reach=(float(outside.min()), float(outside.max())))
+        histogram = replace(histogram, extremes=(float(outside.min()), float(outside.max())))
     odd = rows_in(UNREADABLE, NEW) if column.edges is None else rows_in(UNREADABLE)
     if len(odd):
         examples = Counter(str(value)[:80] for value in values.gather(odd[:2000]))

@@ -38,6 +38,10 @@ class Shift:
     tests: Tests
     alpha: float
 
+    @property
+    def flagged(self) -> bool:
+        return any(test.flagged[0] for test in self.tests.values())
+
     def change(self, reference: str = "the reference") -> Change:
         """The gravest change, in a sentence that calls the earlier sample `reference`."""
         return gravest(self.column, self.tests, self.usual, self.seen, reference)
@@ -67,7 +71,9 @@ class Shift:
     @property
     def _unit_error(self) -> float:
         """The standard error of a difference of means, in standard deviations of a row."""
-        rows = np.array([side.counts[LOW:].sum() * side.worth for side in (self.usual, self.seen)])
+        rows = np.array(
+            [side.counts[LOW:].sum() * side.rows_per_weight for side in (self.usual, self.seen)]
+        )
         return float(np.sqrt((1 / rows.clip(min=1e-9)).sum()))
 
 
@@ -109,7 +115,9 @@ def design_effect(parts: Sequence[Histogram]) -> float:
     """How many times more the parts differ, in bins or in rank, than independent rows would."""
     whole = total(parts)
     used = whole.counts > 0
-    counts = np.array([part.counts[used] * whole.worth for part in parts if part.counts.any()])
+    counts = np.array(
+        [part.counts[used] * whole.rows_per_weight for part in parts if part.counts.any()]
+    )
     if min(counts.shape) < 2:
         return 1.0
     sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()

@@ -7,7 +7,6 @@ from fitproof.stats.arrays import divide, scramble
 from fitproof.stats.intervals import critical
 from fitproof.stats.rows import Array, Groups
 
-FALSE_ALARMS = 0.05  # the chance of any alert at all while nothing changes, however long it runs
 FEWEST_PERIODS = 3
 PARTS = 10  # which stand in for periods where there are too few
 _PATIENCE = 20
@@ -15,9 +14,9 @@ _LEAST_DOF = 6  # so that a short reference does not excuse every change
 
 
 def allowance(periods: int) -> Array:
-    """Each period's share of the chance of a false alarm. An endless run of them adds up to it."""
+    """Each period's share of a false-alarm rate. The shares of an endless run add up to 1."""
     at = _PATIENCE + np.arange(periods)
-    return FALSE_ALARMS * _PATIENCE / (at * (at + 1.0))
+    return _PATIENCE / (at * (at + 1.0))
 
 
 def excess_variance(values: Array, noise: Array, luck: float = 0.0) -> Array:

@@ -1,5 +1,5 @@
 """Is the model still working?
 
-`estimators` are fitted on the reference, each period is reduced to one of the `summaries`, and
-`judgement` reads only those.
+The `reference` is fitted once, each of the `periods` is reduced to a summary, and `judgement` reads
+only those. A `history` keeps them between runs.
 """

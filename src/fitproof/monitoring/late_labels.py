@@ -12,7 +12,7 @@ from fitproof.data.labels import encode
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
-from fitproof.options import Source
+from fitproof.options import Source, mention
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 
@@ -27,22 +27,23 @@ class LateLabels:
 
     @classmethod
     def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
+        if like.outcome is None:
+            raise InputError(
+                f"--labels takes one outcome for each id, which a {like.task.kind} task lacks. "
+                "Send the rows again with their outcomes."
+            )
         if "id" not in like.columns:
             time = like.columns.get("time")
             hint = f" If no two rows share a time, --id {quoted(time)} will do." if time else ""
             raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
         table = read_table(source, reading)
         key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
-        cells = Cells(table)
-        if like.task.classes:
-            outcomes = encode(cells, target, like.task)
-        else:
-            cells.require_numbers(target, gaps=True)
-            outcomes = cells.numbers(target)
+        outcomes = _outcomes(Cells(table), target, like)
         return cls(table, like.columns, table.keys(key), outcomes, like.zone)
 
     def note(self, matched: int) -> str:
-        note = f"Of {counted(len(self.table), 'row')} in --labels, {matched:,} matched an id."
+        rows = counted(len(self.table), "row")
+        note = f"Of {rows} in {mention('labels')}, {matched:,} matched an id."
         if unused := len(self.table) - matched:
             note += f" The other {unused:,} went unused: give them again once their rows are there."
         return note
@@ -92,6 +93,15 @@ class LateLabels:
                 f"{quoted(column)}. If that column says when the outcome came, rename it. "
                 "Otherwise send those labels once their own rows are there."
             )
+
+
+def _outcomes(cells: Cells, column: str, like: Dataset) -> Array:
+    """A column coded as the reference's target is."""
+    assert like.outcome is not None
+    if like.outcome.dtype == pl.Enum:
+        return encode(cells, column, like.task)
+    cells.require_numbers(column, gaps=True)
+    return cells.numbers(column)
 
 
 def _texts(groups: Groups) -> pl.Series:

@@ -1,16 +1,16 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fitproof.errors import InputError
 from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import is_history, open_folder
-from fitproof.monitoring.history.updating import recall, update
-from fitproof.monitoring.judgement import judge
+from fitproof.monitoring.history.updating import inherit, recall, update
 from fitproof.monitoring.judgement.timeline import Timeline
-from fitproof.monitoring.judgement.verdict import monitoring_verdict
-from fitproof.monitoring.options import Monitoring, watched_metrics
+from fitproof.monitoring.judgement.verdict import judge, monitoring_verdict
+from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.reading import Production, learn, marked, watch
 from fitproof.monitoring.reference import Reference
-from fitproof.options import Source, argument, option
+from fitproof.options import Source, argument, mention, option
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
@@ -37,44 +37,51 @@ class MonitorOptions(Monitoring, Output):
 @command(MonitorOptions)
 def monitor(options: MonitorOptions) -> Report:
     """Is it still working, even though labels are late or missing?"""
-    if is_history(options.reference):
-        if options.history not in (None, options.reference):
+    source, folder = options.reference, options.history
+    if is_history(source):
+        if folder not in (None, source):
             raise InputError("The reference is a history already. Leave out --history.")
-        options.history, options.reference = options.reference, None
-    if options.history:
-        with open_folder(options.history) as history:
-            reference = recall(history, options.reference, options)
+        source, folder = None, source
+    if folder:
+        with open_folder(folder) as history:
+            options = inherit(options, history)
+            reference = recall(history, source, options)
             production = update(
                 history, options.production, reference, options, options.on_conflict
             )
-    elif options.reference is None or options.production is None:
+    elif source is None or options.production is None:
         raise InputError("Give the reference and then the production data, or add --history.")
     else:
-        reference = learn(options.reference, options)[1]
+        reference = learn(source, options)[1]
         production = watch(options.production, reference, options)
     if not production.periods:
-        return _saved_report(reference, options)
-    return _report(reference, production, options)
+        return _saved_report(reference, folder)
+    return _report(reference, production, folder, options)
 
 
-def _report(reference: Reference, production: Production, options: MonitorOptions) -> Report:
+def _report(
+    reference: Reference, production: Production, folder: str | None, options: MonitorOptions
+) -> Report:
     like, batch, periods = reference.like, production.batch, production.periods
-    metrics = watched_metrics(like, options)
-    timeline = Timeline(reference, periods, metrics, options, production.timed, production.news)
+    watched = reference.metrics(options)
+    metrics = watched.shown
+    timeline = Timeline(
+        reference, periods, metrics, watched.guards, options, production.timed, production.news
+    )
     evidence = judge(timeline)
     if batch and batch.whole:
         evidence.estimates = [marked(table, batch) for table in evidence.estimates]
     notes = [*like.notes, *(batch.notes if batch else ()), *production.notes, *reference.notes]
     guarded = [metric.name for metric in timeline.guards if metric is not timeline.guards.share]
-    alerted = any(found.severity != "info" for found in evidence.findings)
+    alerted = any(finding.severity != "info" for finding in evidence.findings)
     return Report.of(
         evidence,
         command="monitor",
         rows=batch.row_counts if batch else {},
         verdict=monitoring_verdict(timeline, evidence),
-        notes=list(dict.fromkeys(notes + _defaults(timeline, guarded))),
+        notes=list(dict.fromkeys([*notes, *_defaults(timeline, guarded)])),
         about={
-            "data": batch.name if batch else options.history,
+            "data": batch.name if batch else folder,
             "reference": like.name,
             "task": like.task.kind,
             "models": [like.models[0].name],
@@ -88,33 +95,38 @@ def _report(reference: Reference, production: Production, options: MonitorOption
     )
 
 
-def _defaults(timeline: Timeline, guarded: list[str]) -> list[str]:
-    options, delay = timeline.options, counted(timeline.options.label_delay or 0, "period")
-    kept = {row["metric"] for row in timeline.reference.observed}
-    lacking = [name for name in guarded if name not in kept]
-    said = {
-        f"The primary metric is {timeline.metrics[0].name} (--metric).": not options.metric,
-        "Estimates use --method auto.": not options.method,
-        "Without periods, production is judged whole. Add --time or --period.": not timeline.timed,
-        "With under three periods, the reference does not show how the data usually "
-        "varies.": timeline.timed and not timeline.reference.timed,
-        f"Estimates replay history with labels {delay} late.": options.label_delay,
-        "monitor makes no use of --baseline.": options.baseline is not None,
-        f"A drop under {number(timeline.margin, digits=2)} is ignored (--margin).": options.margin
-        is None,
-        f"The saved reference has no value of {listing(lacking)}, so that is not guarded. "
-        "Start a new history to guard it.": lacking,
-    }
-    return [note for note, applies in said.items() if applies]
+def _defaults(timeline: Timeline, guarded: list[str]) -> Iterator[str]:
+    options, reference = timeline.options, timeline.reference
+    if not (options.metric or reference.primary):
+        yield f"The primary metric is {timeline.metrics[0].name} ({mention('metric')})."
+    if reference.estimator and not options.method:
+        yield f"Estimates use {mention('method', 'auto')}."
+    if not timeline.timed:
+        advice = f"Add {mention('time')} or {mention('period')}."
+        yield f"Without periods, production is judged whole. {advice}"
+    elif not reference.timed:
+        yield "With under three periods, the reference does not show how the data usually varies."
+    if reference.estimator and options.label_delay:
+        yield f"Estimates replay history with labels {counted(options.label_delay, 'period')} late."
+    if options.baseline is not None:
+        yield f"monitor makes no use of {mention('baseline')}."
+    if options.margin is None:
+        yield f"A drop under {number(timeline.margin, digits=2)} is ignored ({mention('margin')})."
+    saved = {row["metric"] for row in reference.observed}
+    if lacking := [name for name in guarded if name not in saved]:
+        yield (
+            f"The saved reference has no value of {listing(lacking)}, so that is not guarded. "
+            "Start a new history to guard it."
+        )
 
 
-def _saved_report(reference: Reference, options: MonitorOptions) -> Report:
+def _saved_report(reference: Reference, folder: str | None) -> Report:
     rows = sum(period.rows for period in reference.periods)
-    step = f"Add a batch with: fitproof monitor {options.history} PRODUCTION"
+    step = f"Add a batch with: fitproof monitor {folder} PRODUCTION"
     return Report(
         command="monitor",
         rows={"read": rows, "used": rows},
-        verdict=Verdict("neutral", f"The reference is saved in {quoted(options.history)}.", [step]),
+        verdict=Verdict("neutral", f"The reference is saved in {quoted(folder)}.", [step]),
         estimates=estimate_table(row | {"dataset": "reference"} for row in reference.observed),
         notes=[*reference.like.notes, *reference.notes],
         about={"data": reference.like.name},

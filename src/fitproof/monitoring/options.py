@@ -1,8 +1,8 @@
-"""The options of monitoring."""
+"""The options of monitoring, and the metrics that follow from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from fitproof.data.batches.opening import Scaling
 from fitproof.data.dataset import Dataset
@@ -12,10 +12,7 @@ from fitproof.errors import InputError
 from fitproof.models.running import Running
 from fitproof.options import Source, option
 from fitproof.stats.metrics import Metric
-from fitproof.stats.metrics.declaration import every_class
-from fitproof.stats.tallies import Cells
-
-_COMPLETE = 0.75  # the share of periods that must hold every class for a macro average to lead
+from fitproof.unlabelled.estimation import Estimation
 
 
 @dataclass(kw_only=True)
@@ -52,48 +49,32 @@ class Monitoring(Running, Scoring, Scaling):
     )
 
 
-def watched_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
-    """Those that were named, or else the few that a terminal has room for. The primary is first."""
-    metrics = choose_metrics(dataset, options)
-    shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
-    primary = next((metric for metric in shown if metric.directed), shown[0])
-    return sorted(shown, key=lambda metric: metric is not primary)
+@dataclass(frozen=True)
+class WatchedMetrics:
+    shown: list[Metric]  # those named, or else the few that fit a terminal; the primary is first
+    guards: Guards
 
+    @classmethod
+    def of(cls, dataset: Dataset, options: Monitoring, primary: str | None = None) -> Self:
+        """`primary` names a metric to lead in place of the task's usual one."""
+        metrics = choose_metrics(dataset, options)
+        shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
+        primary = primary or next((metric for metric in shown if metric.directed), shown[0]).name
+        return cls(
+            sorted(shown, key=lambda metric: metric.name != primary),
+            guards(choose_metrics(dataset, options, extend=True), dataset.models[0]),
+        )
 
-def watched_guards(dataset: Dataset, options: Monitoring) -> Guards:
-    return guards(choose_metrics(dataset, options, extend=True), dataset.models[0])
-
-
-def observed_metrics(dataset: Dataset, options: Monitoring) -> list[Metric]:
-    """The watched metrics, then the guards that need labels."""
-    guarded = replace(watched_guards(dataset, options), share=None)
-    metrics = {metric.name: metric for metric in (*watched_metrics(dataset, options), *guarded)}
-    return list(metrics.values())
-
-
-def suit_metrics(reference: Dataset, options: Monitoring) -> list[str]:
-    """Lead with accuracy where periods lack classes, unless a metric was named. Returns a note."""
-    if reference.task.kind != "multiclass" or reference.periods is None:
-        return []
-    metrics, classes = watched_metrics(reference, options), len(reference.task.classes)
-    held = Cells(reference.periods).histogram(reference.target, classes, None)[:, 0] > 0
-    complete = (held == held.any(0)).all(1)
-    if metrics[0].events is not every_class or complete.mean() >= _COMPLETE:
-        return []
-    why = f"Periods often lack a class, so their {metrics[0].name} is not comparable"
-    if options.metric:
-        return [f"{why}. Consider --metric accuracy, or longer periods."]
-    options.metric = ["accuracy", *(m.name for m in metrics if m.name != "accuracy")]
-    return [f"{why}, and the primary metric is accuracy (--metric)."]
+    @property
+    def observed(self) -> list[Metric]:
+        """The shown metrics, then the guards that need labels."""
+        metrics = (*self.shown, *replace(self.guards, share=None))
+        return list({metric.name: metric for metric in metrics}.values())
 
 
 def check_method(options: Monitoring, dataset: Dataset) -> None:
-    method, regression = options.method, dataset.task.kind == "regression"
-    if method == "cbpe" and (regression or dataset.models[0].score is None):
-        fix = "Use --method dle or auto" if regression else "Add scores, or use --method auto"
-        raise InputError(f"--method cbpe needs a classifier's scores. {fix}.")
-    if method == "dle" and not regression:
-        raise InputError("--method dle is for regression. Use --method cbpe or auto.")
+    if method := options.method:
+        Estimation.require(dataset.task).check_method(method, dataset.models[0])
     if (method == "mandoline") != bool(options.slice):
         raise InputError("--method mandoline and --slice go together. Give both, or neither.")
     if options.weigh_by and method != "weighting":

@@ -1,9 +1,13 @@
 """A timeline: the estimate and its band, realised values, alerts, and columns by period."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
+from fitproof.monitoring.judgement.data_changes import COLUMNS
+from fitproof.monitoring.judgement.drops import CHANGE, DROP, IN_SEGMENT
+from fitproof.monitoring.judgement.verdict import PERIODS
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
@@ -18,9 +22,11 @@ _MEASURES |= {"jensen_shannon": "Jensen-Shannon", "psi": "PSI"}
 
 
 def monitor_page(result: Result) -> list[Section]:
-    if "periods" not in result.details:
+    if PERIODS.get(result) is None:
         return [Section("Reference", [tables.estimates(result.estimates)], main=True)]
-    intro = "The band should hold the value that labels would give, 95 times in 100."
+    intro = "The band is a 95% interval."
+    if _has_estimates(result):
+        intro = "The band should hold the value that labels would give, 95 times in 100."
     return [
         Section("Performance", list(_performance(result)), main=True, intro=intro),
         Section("By segment", list(_segments(result)), main=True),
@@ -34,14 +40,28 @@ def _production(result: Result) -> pl.DataFrame:
     return pick(result.estimates, dataset="production", period=...)
 
 
+def _has_estimates(result: Result) -> bool:
+    return "estimated" in result.estimates["basis"]
+
+
+def _basis(result: Result, period: dict[str, Any]) -> str:
+    """Whether a period's best figure is observed or estimated."""
+    estimated = period["labelled"] < period["rows"] and _has_estimates(result)
+    return "estimated" if estimated else "observed"
+
+
 def _performance(result: Result) -> Iterator[Block]:
-    metrics, rows, periods = result.about["metrics"], _production(result), result.details["periods"]
-    latest = periods.row(-1, named=True)
-    basis = "observed" if latest["labelled"] == latest["rows"] else "estimated"
+    metrics, rows, periods = result.about["metrics"], _production(result), PERIODS.read(result)
+    if rows.is_empty():
+        yield Text("Production has no labels yet, and there are no estimates without them.")
+        return
+    latest = periods.filter(pl.col("period").is_in(rows["period"].implode())).row(-1, named=True)
+    basis = _basis(result, latest)
+    which = "latest period" if latest["period"] == periods["period"][-1] else latest["period"]
     for metric in metrics[:4]:
         now = rows.filter(period=latest["period"], metric=metric, basis=basis).row(0, named=True)
         then = one(result.estimates, dataset="reference", metric=metric)
-        remark = f"{basis.capitalize()}, latest period. Reference: {tables.cell(then).text}"
+        remark = f"{basis.capitalize()}, {which}. Reference: {tables.cell(then).text}"
         yield Card(tables.metric(metric).text, tables.cell(now), remark)
     fallen = [name for drop in _drops(result) for name in drop.evidence.get("metrics", [])]
     leading = list(dict.fromkeys([metrics[0], *fallen[:1]]))
@@ -60,7 +80,7 @@ def _performance(result: Result) -> Iterator[Block]:
 
 
 def _drops(result: Result) -> list[Finding]:
-    return [finding for finding in result.findings if finding.code == "performance-drop"]
+    return [finding for finding in result.findings if finding.code == DROP]
 
 
 def _timeline(result: Result, metric: str, wide: bool) -> Chart:
@@ -80,7 +100,7 @@ def _timeline(result: Result, metric: str, wide: bool) -> Chart:
         Axis("period", "Period"),
         Axis("value", title),
         series="basis",
-        dotted=["Observed", *["Estimated"] * single],
+        dotted=["Observed", "Estimated"] if single else ["Observed"],
         band=("low", "high"),
         marked="drop" if dropped else None,
         rules=[Rule(y=then["value"], label="reference")] if then else [],
@@ -94,17 +114,19 @@ def _by_period(result: Result, metric: str, most: int) -> Table:
     rows = _production(result).filter(metric=metric)
     found = {(row["period"], row["basis"]): row for row in rows.iter_rows(named=True)}
     bases = rows["basis"].unique().sort().to_list()
-    periods = result.details["periods"]
+    periods = PERIODS.read(result)
     lines: list[list[str | Cell]] = [
         [
-            label + " (partial)" * (label in result.about["partial_periods"]),
+            f"{label} (partial)" if label in result.about["partial_periods"] else label,
             f"{size:,}",
             *(tables.cell(found.get((label, basis))) for basis in bases),
             Cell(str(alerts), tone="unsure") if alerts else "",
         ]
         for label, size, alerts in periods.tail(most).select("period", "rows", "alerts").iter_rows()
     ]
-    title = tables.metric(metric).text + f", latest {most} periods" * (periods.height > most)
+    title = tables.metric(metric).text
+    if periods.height > most:
+        title += f", latest {most} periods"
     return Table(["Period", "Rows", *map(str.capitalize, bases), "Alerts"], lines, title)
 
 
@@ -112,7 +134,7 @@ def _segments(result: Result) -> Iterator[Block]:
     usual = pick(result.estimates, dataset="reference", slice=...)
     if usual.is_empty():
         return
-    drops = [found.evidence["slices"] for found in result.findings if found.code == "segment-drop"]
+    drops = [found.evidence["slices"] for found in result.findings if found.code == IN_SEGMENT]
     fallen, title = drops[0] if drops else {}, tables.metric(usual["metric"][0]).text
     rows = pick(result.estimates, dataset="production", slice=..., period=...)
     complete = rows.filter(pl.col("rows") == pl.col("rows").max().over("slice", "period"))
@@ -127,19 +149,21 @@ def _segments(result: Result) -> Iterator[Block]:
             tables.cell(now, "bad" if period in dropped else "neutral")
             if (now := found.get((name, period, basis)))
             else "no rows"
+            if _has_estimates(result)
+            else "no labels"
             for period, basis in periods.items()
         ]
         drop = Cell(counted(len(dropped), "period"), tone="bad") if dropped else ""
-        lines.append([name, tables.cell(then), *cells, *[drop] * bool(fallen)])
+        lines.append([name, tables.cell(then), *cells, *([drop] if fallen else [])])
     header = [
-        f"{basis.capitalize()}, {'period ' * period.isdigit()}{period}"
+        f"{basis.capitalize()}, {'period ' if period.isdigit() else ''}{period}"
         for period, basis in periods.items()
     ]
-    yield Table(["Segment", "Reference", *header, *["Drop"] * bool(fallen)], lines, title)
+    yield Table(["Segment", "Reference", *header, *(["Drop"] if fallen else [])], lines, title)
     if best["period"].n_unique() > 1:
         ranked = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
         best = best.filter(pl.col("slice").is_in(list(dict.fromkeys(ranked))[:_CHARTED]))
-        best = tables.in_order(best, "period", result.details["periods"]["period"].to_list())
+        best = tables.in_order(best, "period", PERIODS.read(result)["period"].to_list())
         axes = Axis("period", "Period"), Axis("value", title)
         tips = [Axis("basis", "Basis"), Axis("rows", "Rows")]
         caption = "Observed where all labels are in, and else estimated."
@@ -149,17 +173,17 @@ def _segments(result: Result) -> Iterator[Block]:
 
 def _latest_periods(result: Result) -> dict[str, str]:
     """The last whole period with all its labels, and any last one after it, each with its basis."""
-    periods = result.details["periods"]
+    periods = PERIODS.read(result)
     whole = periods.filter(~pl.col("period").is_in(result.about["partial_periods"]))
     whole = whole if whole.height else periods
     labelled = whole.filter(pl.col("labelled") == pl.col("rows"))["period"].tail(1)
-    latest = dict.fromkeys(labelled, "observed")
-    return latest | {whole["period"][-1]: latest.get(whole["period"][-1], "estimated")}
+    last = whole.row(-1, named=True)
+    return dict.fromkeys(labelled, "observed") | {last["period"]: _basis(result, last)}
 
 
 def _sources(result: Result) -> Iterator[Block]:
-    change = result.details.get("change")
-    if change is not None and change.height > 1:
+    change = CHANGE.read(result)
+    if change.height > 1:
         metric = tables.metric(result.about["metrics"][0]).text
         title = f"{change['periods'][0]}: {metric} minus the reference's"
         yield Chart(title, charts.bars(change, "source", Axis("change", "Change")), wide=True)
@@ -169,7 +193,7 @@ def _sources(result: Result) -> Iterator[Block]:
 
 
 def _columns(result: Result) -> Iterator[Block]:
-    cells, periods = result.details["columns"], result.details["periods"]["period"]
+    cells, periods = COLUMNS.read(result), PERIODS.read(result)["period"]
     ranked = [name for found in result.findings for name in found.columns]
     ranked += cells.sort("size", descending=True, maintain_order=True)["column"].to_list()
     cells = tables.in_order(cells, "column", list(dict.fromkeys(ranked)))
@@ -198,7 +222,7 @@ def _columns(result: Result) -> Iterator[Block]:
 
 
 def _rows(result: Result) -> Iterator[Block]:
-    periods, across = result.details["periods"], Axis("period", "Period")
+    periods, across = PERIODS.read(result), Axis("period", "Period")
     if periods.height > 1:
         counts = periods.unpivot(["rows", "labelled"], index="period")
         drawing = charts.lines(counts, across, Axis("value", "Rows"), series="variable")

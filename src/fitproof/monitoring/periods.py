@@ -1,4 +1,4 @@
-"""All that is kept of a period. It is small, whatever the number of rows."""
+"""The small summary that is kept of each period, of the reference and of production alike."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Row
 from fitproof.engine.survey import groupings
-from fitproof.monitoring.options import Monitoring, observed_metrics, watched_guards
+from fitproof.monitoring.options import WatchedMetrics
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.stats.arrays import sample_rows
@@ -23,7 +23,10 @@ from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function
 from fitproof.stats.rows import Array, Groups, take
 from fitproof.unlabelled.expectation import Inputs
-from fitproof.unlabelled.forecast import Forecast, Outturn
+from fitproof.unlabelled.forecast import Forecast, Validation
+
+# The forecast of some metrics for some rows of a period.
+Forecaster: TypeAlias = Callable[[Sequence[Metric], int, Array], Forecast]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,14 +35,18 @@ class Part:
 
     rows: int
     labelled: int
-    forecast: Forecast
+    forecast: Forecast | None  # None for a task that has no estimates without labels
     outside: float = 0.0  # the share of rows with a value that the reference never had
     observed: list[Row] = field(default_factory=list)
 
     @property
+    def fully_labelled(self) -> bool:
+        return self.labelled == self.rows
+
+    @property
     def basis(self) -> str:
-        """That of its best figure."""
-        return "observed" if self.labelled == self.rows else "estimated"
+        """Whether its best figure is observed or estimated."""
+        return "estimated" if self.forecast and not self.fully_labelled else "observed"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,15 +62,23 @@ class Summary(Part):
     # For each loss, the model's lead over the period's best constant, and its standard error.
     leads: dict[str, tuple[float, float]] = field(default_factory=dict)
 
-
-def stacked(summaries: Sequence[Summary], name: str) -> Array:
-    """A field of the periods' checks, with NaN for the periods that have none."""
-    nothing = summaries[0].forecast.expected * np.nan
-    blank = Outturn(nothing, nothing, np.nan, (np.nan, np.nan))
-    return np.array([getattr(each.forecast.check or blank, name) for each in summaries])
+    @property
+    def usable_labels(self) -> int:
+        """Its labelled rows, unless they are unlike the others."""
+        return 0 if self.lopsided else self.labelled
 
 
-Foresee: TypeAlias = Callable[[Sequence[Metric], int, Array], Forecast]  # of some rows of a period
+def forecasts(periods: Sequence[Summary]) -> list[Forecast]:
+    """The forecast of each period, of a task that has them."""
+    return [period.forecast for period in periods if period.forecast]
+
+
+def stacked(periods: Sequence[Summary], name: str) -> Array:
+    """A field of each period's `Validation`, with NaN for the periods that have none."""
+    made = forecasts(periods)
+    nothing = made[0].expected * np.nan
+    blank = Validation(nothing, nothing, np.nan, (np.nan, np.nan))
+    return np.array([getattr(each.check or blank, name) for each in made])
 
 
 def segmentations(dataset: Dataset) -> Iterator[Groups]:
@@ -72,14 +87,16 @@ def segmentations(dataset: Dataset) -> Iterator[Groups]:
 
 
 @dataclass(frozen=True, eq=False)
-class Periods:
+class Summariser:
+    """Reduces a data set to the summary of each of its `groups`."""
+
     dataset: Dataset
     groups: Groups
     inputs: Inputs
-    metrics: list[Metric]
-    foresee: Foresee
+    metrics: WatchedMetrics
+    forecaster: Forecaster | None
     outside: Array  # the rows with a value that the reference never had
-    options: Monitoring
+    seed: int
 
     def summaries(
         self, histograms: list[list[Histogram]], ranks: dict[int, Array], followed: Sequence[str]
@@ -87,8 +104,8 @@ class Periods:
         """`ranks` are those of the paired columns' bins, and `followed` names the segments."""
         announce("Estimating periods")
         time, periods = self.dataset.time, np.arange(len(self.groups))
-        observed = self.observed(observed_metrics(self.dataset, self.options), self.groups)
-        parts = self._parts(self.metrics, self.groups, periods, observed)
+        observed = self.observed(self.metrics.observed, self.groups)
+        parts = self._parts(self.metrics.shown, self.groups, periods, observed)
         segments, leads = self._segments(followed), self._leads()
         return [
             Summary(
@@ -119,7 +136,7 @@ class Periods:
 
     def _leads(self) -> dict[str, dict[str, tuple[float, float]]]:
         """By period and loss. A paired difference is far less noisy than the loss itself."""
-        guards = watched_guards(self.dataset, self.options)
+        guards = self.metrics.guards
         losses = {m.name: m for m in (*guards.losses, guards.money) if m}
         leads: dict[str, dict[str, tuple[float, float]]] = {}
         if losses and self._labelled.any():
@@ -142,7 +159,7 @@ class Periods:
         index = slice(None) if self._labelled.all() else np.flatnonzero(self._labelled)
         known = replace(self.dataset, features=pl.DataFrame(), ids=None)
         known = known if isinstance(index, slice) else known.take(index)
-        return index, known, choose_design(known, self.options.seed)
+        return index, known, choose_design(known, self.seed)
 
     def _members(self, groups: Groups) -> list[Array]:
         count = len(self.dataset)
@@ -160,7 +177,9 @@ class Periods:
             return Part(
                 rows=int(copies.sum()),
                 labelled=int(copies[self._labelled[rows]].sum()),
-                forecast=self.foresee(metrics, periods[group], rows),
+                forecast=self.forecaster(metrics, periods[group], rows)
+                if self.forecaster
+                else None,
                 outside=float(np.average(self.outside[rows], weights=mass)),
                 observed=observed.get(groups.labels[group], []),
             )
@@ -181,7 +200,7 @@ class Periods:
             codes = self.groups.codes.astype(np.intp) * width + places[segments.codes]
             period, place = np.divmod(np.arange(len(found) * width), width)
             cells = Groups(codes, tuple(map(str, range(len(period)))))
-            primary, wanted = self.metrics[:1], np.where(place < len(names), period, -1)
+            primary, wanted = self.metrics.shown[:1], np.where(place < len(names), period, -1)
             parts = self._parts(primary, cells, wanted, self.observed(primary, cells))
             for cell, part in parts.items():
                 found[period[cell]][names[place[cell]]] = part

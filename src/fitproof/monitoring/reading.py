@@ -10,7 +10,7 @@ import polars as pl
 from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import opened
 from fitproof.data.dataset import Dataset
-from fitproof.data.encoding.periods import cut, suitable_length
+from fitproof.data.encoding.periods import cut
 from fitproof.data.roles.binding import as_table
 from fitproof.data.units import with_unit
 from fitproof.drift.columns import Column
@@ -22,11 +22,11 @@ from fitproof.engine.large.survey import from_sample, survey_large
 from fitproof.errors import InputError
 from fitproof.models.running import load_and_run
 from fitproof.monitoring.late_labels import LateLabels
-from fitproof.monitoring.options import Monitoring, observed_metrics, suit_metrics
+from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
-from fitproof.monitoring.reference import Reference, fit_reference, summarise
+from fitproof.monitoring.reference import Reference, fit_reference, period_length, summarise
 from fitproof.monitoring.watched import Watched
-from fitproof.options import Source
+from fitproof.options import Source, mention
 from fitproof.progress import announce
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import quoted, some
@@ -49,6 +49,7 @@ def learn(
     """The reference's rows or their sample, and what is learnt from it, unless that was saved."""
 
     def in_batches(large: Large) -> tuple[Dataset, Reference]:
+        large = replace(large, options=replace(options, every=period_length(large.known, options)))
         learnt = saved or whole_reference(large, fit_reference(large.known, options), options)
         return large.known.take(large.index), learnt
 
@@ -61,6 +62,7 @@ def learn(
 
 def watch(source: Source, reference: Reference, options: Monitoring) -> Production:
     """All of production at once."""
+    options = replace(options, every=reference.every)
 
     def in_batches(large: Large) -> Production:
         periods = whole_production(large, reference, options)
@@ -84,7 +86,9 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
 def read_production(options: Monitoring, reference: Reference, data: Source) -> Dataset:
     announce("Reading production")
     like = reference.like
-    dataset = load_and_run(data, options, unlabelled=True, like=like)
+    dataset = load_and_run(
+        data, replace(options, every=reference.every), unlabelled=True, like=like
+    )
     if not dataset.models:
         raise InputError("The reference's predictions came from a model. Give the same --model.")
     for role in ("weight", "count"):
@@ -94,7 +98,7 @@ def read_production(options: Monitoring, reference: Reference, data: Source) -> 
     if absent := [name for name in like.segments if name not in dataset.segments]:
         if reference.segments:
             raise InputError(f"Weighting needs {some(absent)} in {dataset.name}. Add it.")
-        note = f"{dataset.name} lacks {some(absent)} of --by."
+        note = f"{dataset.name} lacks {some(absent)} of {mention('by')}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
     return _one_model(dataset, like.models[0].name)
 
@@ -106,14 +110,12 @@ def _read_reference(options: Monitoring, data: Source) -> Dataset:
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
         raise InputError(f"monitor watches one model, and there are {names}. Name just one.")
-    if dataset.periods is None and (every := suitable_length(dataset.time)):
+    if dataset.periods is None and (every := period_length(dataset, options)):
         assert dataset.time is not None
-        options.every = every
         periods, in_part = cut(dataset.time, every, dataset.zone)
-        notes = (*dataset.notes, f"The reference's span suggests --every {every}.")
+        notes = (*dataset.notes, f"The reference's span suggests {mention('every', every)}.")
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
-    dataset = _one_model(dataset, dataset.models[0].name)
-    return replace(dataset, notes=(*dataset.notes, *suit_metrics(dataset, options)))
+    return _one_model(dataset, dataset.models[0].name)
 
 
 def _one_model(dataset: Dataset, name: str) -> Dataset:
@@ -125,7 +127,7 @@ def _one_model(dataset: Dataset, name: str) -> Dataset:
 
 
 def whole_reference(large: Large, reference: Reference, options: Monitoring) -> Reference:
-    """Its bins and its estimator remain the sample's, as if the reference were no larger."""
+    """A reference that was fitted on a sample, with the counts and metrics of all its rows."""
     table = _observed(large, reference, options)
     periods = _recounted(large, reference.periods, []) if reference.timed else reference.periods
     observed, segments = _by("period", table), _by("slice", table)
@@ -150,7 +152,7 @@ def whole_production(large: Large, reference: Reference, options: Monitoring) ->
 
 
 def marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
-    """Estimates without labels, and those of a segment in a period, need the rows."""
+    """The estimates, with a note on those that rest on the sample of large data."""
     sampled = (pl.col("basis") == "estimated") | pl.col("slice").is_not_null()
     sampled &= pl.col("dataset") == "production"
     note = from_sample(estimates, sample)["note"]
@@ -158,7 +160,7 @@ def marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
 
 
 def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.DataFrame:
-    request = Request(observed_metrics(reference.like, options), baselines=False)
+    request = Request(reference.metrics(options).observed, baselines=False)
     return survey_large(large, request, None, options.seed)[2]
 
 

@@ -1,40 +1,48 @@
-"""Everything that is learnt from the reference, once."""
+"""What is learnt from the reference once, and production's periods summarised in its terms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.dataset import Dataset
-from fitproof.data.encoding.periods import elapsed
+from fitproof.data.encoding.periods import elapsed, suitable_length
+from fitproof.data.roles import Length
 from fitproof.drift import pairs
-from fitproof.drift.changes import BROKEN, gravest
+from fitproof.drift.changes import BROKEN
 from fitproof.drift.columns import LOW, Column, mid_ranks
-from fitproof.drift.detection import run_tests
 from fitproof.drift.histograms import Counting, Histogram, as_reference, total
-from fitproof.drift.variation import FALSE_ALARMS, FEWEST_PERIODS, dealt
+from fitproof.drift.shifts import find_shifts
+from fitproof.drift.variation import FEWEST_PERIODS, dealt
 from fitproof.engine.evaluation import Row
 from fitproof.engine.features import Features, bin_features
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks import find_leaks
 from fitproof.models.running import input_columns
-from fitproof.monitoring.estimators.methods import Estimator, fit_estimator
-from fitproof.monitoring.options import Monitoring, check_method, observed_metrics, watched_metrics
-from fitproof.monitoring.periods import Periods, Summary, segmentations
+from fitproof.monitoring.options import Monitoring, WatchedMetrics, check_method
+from fitproof.monitoring.periods import Forecaster, Summariser, Summary, segmentations
 from fitproof.monitoring.watched import Watched, calendar_columns, choose_columns, crossed_segments
+from fitproof.options import mention
 from fitproof.progress import announce
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.false_alarms import MONITOR
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Cells
+from fitproof.tasks.watching import watching
+from fitproof.unlabelled import reweighting
+from fitproof.unlabelled.estimation import Estimation
 from fitproof.unlabelled.expectation import Inputs
-from fitproof.unlabelled.forecast import Forecast, forecast
+from fitproof.unlabelled.forecast import Estimator, Forecast, forecast
+from fitproof.unlabelled.learner import Recipe
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 50, 60_000, 600_000
 _FOLDS, _MOST_SEGMENTS = 5, 50
-_LOPSIDED = FALSE_ALARMS / 100  # for one period's labelled rows
+_LOPSIDED = MONITOR.rate / 100  # for one period's labelled rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +53,7 @@ class Reference:
     columns: list[Column]
     sample: Inputs
     segments: list[str]  # crossed, for weighting by the user's own
-    estimator: Estimator
+    estimator: Any  # an `Estimator` of a type that only the task knows, or None if it has none
     periods: list[Summary]
     timed: bool  # those are real periods, and not random parts
     observed: list[Row]  # the whole's, the primary metric first
@@ -54,6 +62,16 @@ class Reference:
     calendar: list[str] = field(default_factory=list)  # features that are bound to move on
     followed: dict[str, Row] = field(default_factory=dict)  # segments, with their primary metric
     places: Array | None = None  # (2, sample): each row's period, and the seconds into it
+    every: Length | None = None  # the length of a period, given or inferred
+    primary: str | None = None  # a metric that leads because the usual one does not suit
+
+    def metrics(self, options: Monitoring) -> WatchedMetrics:
+        return WatchedMetrics.of(self.like, options, self.primary)
+
+    @cached_property
+    def without_target(self) -> slice:
+        """The columns that are known before any label arrives."""
+        return slice(sum(column.role != "target" for column in self.columns))
 
     @cached_property
     def totals(self) -> list[Histogram]:
@@ -86,20 +104,29 @@ def paired(columns: list[Column]) -> list[int]:
     return [*features[: pairs.MOST_COLUMNS], roles.index("prediction")]
 
 
+def period_length(reference: Dataset, options: Monitoring) -> Length | None:
+    """The length given, or else one that suits the reference's times."""
+    if options.every or "period" in reference.columns:
+        return options.every
+    return suitable_length(reference.time)
+
+
 def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     if len(dataset) < _FEWEST_ROWS:
         raise InputError(
             f"The reference has {counted(len(dataset), 'row')}. Give at least {_FEWEST_ROWS}; "
             "a few thousand make estimates worth having."
         )
-    metrics, seed = watched_metrics(dataset, options), options.seed
+    primary, notes = _steadier_primary(dataset, options)
+    metrics, seed = WatchedMetrics.of(dataset, options, primary), options.seed
     check_method(options, dataset)
     announce("Learning the reference")
     watched, binned = Watched(dataset), bin_features(dataset, seed)
-    columns, notes = choose_columns(watched, binned, options)
+    columns, column_notes = choose_columns(watched, binned, options)
+    notes += column_notes
     groups = _periods(dataset, seed)
     read = watched.each(columns, partial(as_reference, counting=Counting.of(dataset, groups)))
-    codes, usual = np.array([own for own, _ in read]), [own for _, own in read]
+    codes, by_column = np.array([bins for bins, _ in read]), [counts for _, counts in read]
     by_segment = options.method == "weighting" and options.weigh_by != "density"
     crossed = crossed_segments(dataset)[0] if by_segment and dataset.segments else []
     inputs = watched.inputs(codes, options, crossed)
@@ -107,48 +134,83 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     most = min(_MOST_ROWS, _MOST_SCORES // max(len(dataset.task.classes), 1))
     kept = sample_rows(len(dataset), most, seed)
     sample, period = inputs.take(kept), groups.codes[kept].astype(np.intp)
-    usable = _usable(dataset, binned, columns, options, notes)
-    folds = period * _FOLDS // len(groups)  # each is a stretch of neighbouring periods
-    probabilistic = dataset.models[0].probabilistic
-    estimator, learnt = fit_estimator(sample, folds, columns, usable, probabilistic, options)
-    places = np.full(len(dataset), -1)
-    places[kept] = np.arange(len(sample))
+    estimator, backtest = None, None
+    if estimation := Estimation.of(dataset.task):
+        usable = _usable(dataset, binned, columns, options, notes)
+        folds = period * _FOLDS // len(groups)  # each is a stretch of neighbouring periods
+        ordered = np.array([column.edges is not None for column in columns])
+        estimator, learnt = _fit(estimation, dataset, sample, folds, ordered, usable, options)
+        backtest = _backtest(estimator, inputs, kept, learnt, period)
 
-    def backtest(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
-        """By what was learnt without the period. Rows outside the sample need no such care."""
-        few = places[rows][places[rows] >= 0]
-        own, said = (sample.take(few), learnt[:, few]) if len(few) else (inputs.take(rows), None)
-        every = np.ones(len(own), bool)
-        return forecast(estimator, metrics, own, every, ~every, said, period != at)
-
-    periods = Periods(
-        dataset, groups, inputs, metrics, backtest, np.zeros(len(dataset), bool), options
-    )
-    followed = _followed(periods, notes)
-    ranks = {at: mid_ranks(total(usual[at]).counts) for at in paired(columns)}
-    histograms = [list(own) for own in zip(*usual, strict=True)]
-    seconds = None
-    if options.every and dataset.time is not None:
-        seconds = elapsed(dataset.time[kept], options.every, dataset.zone)
+    nowhere = np.zeros(len(dataset), bool)
+    summariser = Summariser(dataset, groups, inputs, metrics, backtest, nowhere, seed)
+    followed = _followed(summariser, notes)
+    ranks = {at: mid_ranks(total(by_column[at]).counts) for at in paired(columns)}
+    by_period = [list(histograms) for histograms in zip(*by_column, strict=True)]
+    every, places = period_length(dataset, options), None
+    if every and dataset.time is not None:
+        places = np.array([period, elapsed(dataset.time[kept], every, dataset.zone)], np.int32)
     return Reference(
         like=replace(dataset.take(np.arange(0)), periods=None),
         columns=columns,
         sample=sample,
         segments=crossed,
         estimator=estimator,
-        periods=periods.summaries(histograms, ranks, list(followed)),
+        periods=summariser.summaries(by_period, ranks, list(followed)),
         timed=groups is dataset.periods,
-        observed=periods.observed(observed_metrics(dataset, options))[None],
+        observed=summariser.observed(metrics.observed)[None],
         notes=notes,
         reads=tuple(input_columns(dataset.models)),
         calendar=calendar_columns(dataset, columns),
         followed=followed,
-        places=None if seconds is None else np.array([period, seconds], np.int32),
+        places=places,
+        every=every,
+        primary=primary,
     )
 
 
+def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> list[Summary]:
+    """A summary of each period of production. `dataset` holds whole periods, or is one."""
+    announce("Counting production")
+    groups = dataset.periods or Groups(np.zeros(len(dataset), int), ("production",))
+    labelled, watched = dataset.labelled, Watched(dataset)
+    split = bool(labelled.any() and not labelled.all())
+    halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
+    counting = Counting.of(dataset, halves if split else groups)
+    read = watched.each(reference.columns, counting.histograms)
+    codes = np.array([bins for bins, _ in read])
+    by_period = [list(row) for row in zip(*(counts for _, counts in read), strict=True)]
+    lopsided: list[str | None] = [None] * len(groups)
+    if split:
+        sides = list(zip(by_period[::2], by_period[1::2], strict=True))
+        lopsided = [_lopsided(reference, *side) for side in sides]
+        by_period = [[total(both) for both in zip(*side, strict=True)] for side in sides]
+    inputs, outside = watched.inputs(codes, options, reference.segments), reference.outside(codes)
+
+    def forecaster(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
+        trusted = labelled[rows] & (lopsided[at] is None)
+        return forecast(reference.estimator, metrics, inputs.take(rows), trusted, outside[rows])
+
+    metrics, estimate = reference.metrics(options), forecaster if reference.estimator else None
+    summariser = Summariser(dataset, groups, inputs, metrics, estimate, outside, options.seed)
+    ranks = {at: mid_ranks(reference.totals[at].counts) for at in reference.paired}
+    summaries = summariser.summaries(by_period, ranks, list(reference.followed))
+    return [replace(each, lopsided=how) for each, how in zip(summaries, lopsided, strict=True)]
+
+
+def _steadier_primary(dataset: Dataset, options: Monitoring) -> tuple[str | None, list[str]]:
+    """A metric to lead where the usual one does not suit the periods, and a note of that."""
+    usual = WatchedMetrics.of(dataset, options).shown[0]
+    if not (steadier := watching(dataset.task).steadier_metric(dataset, usual)):
+        return None, []
+    name, reason = steadier
+    if options.metric:
+        return None, [f"{reason}. Consider {mention('metric', name)}, or longer periods."]
+    return name, [f"{reason}, and the primary metric is {name} ({mention('metric')})."]
+
+
 def _periods(dataset: Dataset, seed: int) -> Groups:
-    """Too few periods give way to random parts."""
+    """The reference's periods, or random parts if it has too few."""
     groups = dataset.periods
     if groups is None or len(groups) < FEWEST_PERIODS:
         groups = dealt(np.arange(len(dataset)) if dataset.unit is None else dataset.unit, seed)
@@ -167,75 +229,89 @@ def _usable(
     )
 
 
+def _fit(
+    estimation: Estimation,
+    dataset: Dataset,
+    sample: Inputs,
+    folds: Array,
+    ordered: Array,
+    usable: Array,
+    options: Monitoring,
+) -> tuple[Estimator, Array]:
+    """The estimator of --method, and what it makes of each row without seeing its label."""
+    method = options.method or "auto"
+    if method in ("auto", "cbpe", "dle"):
+        recipe = Recipe(ordered, usable, method == "auto", method != "cbpe", options.seed)
+        return estimation.fit(sample, folds, dataset.models[0], recipe)
+    if options.weigh_by == "density":
+        weigher = reweighting.by_density_ratio(sample, ordered, usable)
+    elif len(sample.tags):
+        noise = np.resize(options.slice_noise, len(options.slice) if options.slice_noise else 0)
+        weigher = reweighting.Reweighting(sample, noise=noise.tolist())
+    else:
+        loss = estimation.loss(sample.rows)
+        weigher = reweighting.by_found_segments(sample, loss, ordered, usable)
+    return weigher, weigher.predict(sample)
+
+
+def _backtest(
+    estimator: Estimator, inputs: Inputs, kept: Array | slice, learnt: Array, period: Array
+) -> Forecaster:
+    """Forecasts of the reference's periods, each by what was learnt without it.
+
+    `learnt` and `period` are of the `kept` rows. The estimator never saw the others.
+    """
+    places = np.full(len(inputs), -1)
+    places[kept] = np.arange(len(period))
+
+    def forecaster(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
+        held_out = None
+        if len(sampled := rows[places[rows] >= 0]):
+            rows, held_out = sampled, learnt[:, places[sampled]]
+        every = np.ones(len(rows), bool)
+        return forecast(
+            estimator, metrics, inputs.take(rows), every, ~every, held_out, period != at
+        )
+
+    return forecaster
+
+
 def _minority(dataset: Dataset, groups: Groups) -> Array:
-    """Each group's share of rows outside its largest class. For numbers, all rows tell."""
-    if not (classes := len(dataset.task.classes)):
+    """Each group's share of rows outside its commonest outcome, or 1 if those are not labels."""
+    outcome = dataset.outcome
+    if outcome is None or not isinstance(labels := outcome.dtype, pl.Enum):
         return np.ones(len(groups))
-    counts = Cells(groups).histogram(dataset.target, classes, dataset.count)[:, 0]
+    codes = outcome.to_physical().to_numpy().astype(np.intp)
+    counts = Cells(groups).histogram(codes, len(labels.categories), dataset.count)[:, 0]
     return 1 - divide(counts.max(1), counts.sum(1))
 
 
-def _followed(periods: Periods, notes: list[str]) -> dict[str, Row]:
+def _followed(summariser: Summariser, notes: list[str]) -> dict[str, Row]:
     """The largest segments of each --by column, with their primary metric."""
-    found, dataset = {}, periods.dataset
+    followed, dataset = {}, summariser.dataset
     for column, groups in zip(dataset.segments, segmentations(dataset), strict=True):
         sizes = groups.sum(dataset.count)
         largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SEGMENTS])
-        observed = periods.observed(periods.metrics[:1], groups)
+        observed = summariser.observed(summariser.metrics.shown[:1], groups)
         minority = _minority(dataset, groups)
         for at in largest[sizes[largest] > 0]:
             name = groups.labels[at]
-            found[name] = observed[name][0] | {"slice": name, "period": None}
-            found[name]["minority"] = float(minority[at])
+            scope = {"slice": name, "period": None, "minority": float(minority[at])}
+            followed[name] = observed[name][0] | scope
         if len(groups) > _MOST_SEGMENTS:
             notes.append(
                 f"Of the {len(groups):,} segments of {quoted(column)}, the {_MOST_SEGMENTS} "
                 "largest are followed."
             )
-    return found
-
-
-def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> list[Summary]:
-    """`dataset` holds whole periods, or is one."""
-    announce("Counting production")
-    groups = dataset.periods or Groups(np.zeros(len(dataset), int), ("production",))
-    labelled, watched = dataset.labelled, Watched(dataset)
-    split = bool(labelled.any() and not labelled.all())
-    halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
-    counting = Counting.of(dataset, halves if split else groups)
-    read = watched.each(reference.columns, counting.histograms)
-    codes = np.array([own for own, _ in read])
-    histograms = [list(own) for own in zip(*(own for _, own in read), strict=True)]
-    lopsided: list[str | None] = [None] * len(groups)
-    if split:
-        sides = list(zip(histograms[::2], histograms[1::2], strict=True))
-        lopsided = [_lopsided(reference, *own) for own in sides]
-        histograms = [[total(both) for both in zip(*own, strict=True)] for own in sides]
-    inputs, outside = watched.inputs(codes, options, reference.segments), reference.outside(codes)
-
-    def foresee(metrics: Sequence[Metric], at: int, rows: Array) -> Forecast:
-        trusted = labelled[rows] & (lopsided[at] is None)
-        return forecast(reference.estimator, metrics, inputs.take(rows), trusted, outside[rows])
-
-    metrics = watched_metrics(reference.like, options)
-    periods = Periods(dataset, groups, inputs, metrics, foresee, outside, options)
-    ranks = {at: mid_ranks(reference.totals[at].counts) for at in reference.paired}
-    summaries = periods.summaries(histograms, ranks, list(reference.followed))
-    return [replace(each, lopsided=how) for each, how in zip(summaries, lopsided, strict=True)]
+    return followed
 
 
 def _lopsided(reference: Reference, rest: list[Histogram], labelled: list[Histogram]) -> str | None:
     """The clearest way in which a period's labelled rows differ from its others."""
     if not (rest[0].counts.any() and labelled[0].counts.any()):
         return None
-    columns = reference.columns[:-1]
-    tests = run_tests(columns, [rest[:-1]], [labelled[:-1]], np.array([_LOPSIDED / len(rest)]))
-    changes = [
-        gravest(column, own, rest[at], labelled[at])
-        for at, (column, own) in enumerate(zip(columns, tests, strict=True))
-        if any(test.flagged[0] for test in own.values())
-    ]
-    found = [change for change in changes if change.code not in BROKEN]
-    if not found:
-        return None
-    return max(found, key=lambda c: c.size).sentence.replace("in the reference", "in the others")
+    known, alpha = reference.without_target, _LOPSIDED / len(rest)
+    shifts = find_shifts(reference.columns[known], rest[known], labelled[known], alpha)
+    changes = [shift.change("the others") for shift in shifts if shift.flagged]
+    changes = [change for change in changes if change.code not in BROKEN]
+    return max(changes, key=lambda change: change.size).sentence if changes else None

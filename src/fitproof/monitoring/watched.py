@@ -10,15 +10,17 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import Feature, bin_column
-from fitproof.drift.columns import PREDICTED_CLASS, TOP_SCORE, Column, Role, is_categorical
+from fitproof.drift.columns import Column, Role, is_categorical
 from fitproof.engine.features import Features
 from fitproof.errors import InputError, suggestion
 from fitproof.models.imports import import_named
 from fitproof.monitoring.options import Monitoring
+from fitproof.options import mention
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
+from fitproof.tasks.watching import watching
 from fitproof.unlabelled.expectation import Inputs
 
 T = TypeVar("T")
@@ -37,19 +39,11 @@ class Watched:
 
     @cached_property
     def frames(self) -> dict[Role, pl.DataFrame]:
-        dataset, model = self.dataset, self.dataset.models[0]
-        predictions = {}
-        if model.score is not None and model.score.ndim == 1:
-            predictions[model.name] = pl.Series(model.score)
-        elif model.score is not None:
-            predictions[TOP_SCORE] = pl.Series(model.score.max(1))
-        if not model.ranking_only:
-            name = model.name if model.score is None else PREDICTED_CLASS
-            predictions[name] = self._outcomes(model.prediction)
+        dataset, outcome = self.dataset, self.dataset.outcome
         return {
             "feature": dataset.features,
-            "prediction": pl.DataFrame(predictions),
-            "target": self._outcomes(dataset.target).to_frame(dataset.columns["target"]),
+            "prediction": pl.DataFrame(watching(dataset.task).outputs(dataset.models[0])),
+            "target": pl.DataFrame() if outcome is None else outcome.to_frame(),
         }
 
     def each(self, columns: list[Column], work: Callable[[Column, Any], T]) -> list[T]:
@@ -71,16 +65,11 @@ class Watched:
         copies = np.ones(len(dataset), np.int8) if dataset.count is None else dataset.count
         return Inputs(dataset.rows(dataset.models[0]), copies, codes, tags)
 
-    def _outcomes(self, values: Array) -> pl.Series:
-        if not (classes := self.dataset.task.classes):
-            return pl.Series(values, nan_to_null=True)
-        return pl.Series([None, *classes], dtype=pl.Enum(classes)).gather(values.astype(int) + 1)
-
 
 def choose_columns(
     watched: Watched, binned: Features, options: Monitoring
 ) -> tuple[list[Column], list[str]]:
-    """The columns to watch, with the target last, and notes on how they are read."""
+    """The columns to watch, with any target last, and notes on how they are read."""
     features = watched.dataset.features
     for name in (*options.categorical, *options.continuous):
         if name not in features:
@@ -100,14 +89,18 @@ def choose_columns(
         if values.name in options.continuous:
             feature = _bins(values.cast(pl.String).cast(pl.Float64, strict=False))
         categorical = values.name not in options.continuous and is_categorical(values, feature)
-        codes += [values.name] * (categorical and values.dtype.is_numeric())
+        if categorical and values.dtype.is_numeric():
+            codes.append(values.name)
         categorical = categorical or values.name in options.categorical
         columns.append(Column.fit(values, feature, "feature", categorical))
     roles: tuple[Role, ...] = ("prediction", "target")
     for role in roles:
         columns += [Column.fit(v, _bins(v), role, v.dtype == pl.Enum) for v in watched.frames[role]]
-    notes = [f"Not watched, being ids, free text, times or lists: {some(unfit)}."] * bool(unfit)
-    notes += [f"Watched as categories: {some(codes)} (--continuous)."] * bool(codes)
+    notes = []
+    if unfit:
+        notes.append(f"Not watched, being ids, free text, times or lists: {some(unfit)}.")
+    if codes:
+        notes.append(f"Watched as categories: {some(codes)} ({mention('continuous')}).")
     return columns, notes
 
 

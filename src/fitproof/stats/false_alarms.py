@@ -40,7 +40,17 @@ CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
 BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})
 HISTORY = Budget(0.05, {"steps": 0.05})
-MONITOR = Budget(0.05, {"alerts": 0.05})  # of any alert at all, however long it runs
+MONITOR = Budget(  # of any alert at all, however long it runs
+    0.05,
+    {
+        "drop": 0.0225,
+        "columns": 0.0175,
+        "decisions": 0.0035,
+        "decline": 0.0025,
+        "pairs": 0.0025,
+        "volume": 0.0015,
+    },
+)
 EXPERIMENT = Budget(  # of its validity checks: low, because they are repeated at every look
     0.005,
     {

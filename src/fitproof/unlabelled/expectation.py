@@ -1,4 +1,4 @@
-"""The value that a metric is expected to take, and how far the labels' luck would move it."""
+"""The value that a metric is expected to take, and its variance over the possible labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Cells, Confusion, Ranking, Tally
 
+MOST_OPTIONS = 10  # outcomes of a class label that one row is given a probability of
 _BLOCKS, _NUDGE = 256, 1e-4
 _DRAWS, _DRAWN_ROWS = 40, 2_000
 _ABSENCES, _CERTAIN = 200, 0.999
@@ -48,48 +49,51 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """Each of some cases ends as one of its options, with a `chance` of shape (cases, options).
+    """Each case ends as one of its options, with a `probability` of shape (cases, options).
 
     `rows` holds the options case by case, weighted by the case's mass. A case stands for `copies`
     independent rows.
     """
 
     rows: Rows
-    chance: Array
+    probability: Array
     copies: Array
     reference_rows: float | None = None  # the effective size of a reweighted reference
     unmatched: float = 0.0  # the share of rows in segments that the reference lacks
 
     @classmethod
-    def of(cls, inputs: Inputs, targets: Array, chance: Array) -> "Expectation":
+    def of(cls, inputs: Inputs, targets: Array, probability: Array) -> "Expectation":
         """The same rows, each with several possible `targets`."""
-        rows, options = inputs.rows, chance.shape[1]
+        rows, options = inputs.rows, probability.shape[1]
         prediction, mass = (own.repeat(options) for own in (rows.prediction, inputs.mass))
         score = None if rows.score is None else rows.score.repeat(options, axis=0)
-        return cls(Rows(rows.task, targets.ravel(), prediction, score, mass), chance, inputs.copies)
+        repeated = replace(
+            rows, target=targets.ravel(), prediction=prediction, score=score, weight=mass
+        )
+        return cls(repeated, probability, inputs.copies)
 
     @property
     def repeats(self) -> int:
         """How many neighbouring `rows` share their scores. A reweighted reference is one case."""
-        cases, options = self.chance.shape
+        cases, options = self.probability.shape
         return options if cases > 1 else 1
 
     @property
     def weighted(self) -> Rows:
-        return replace(self.rows, weight=self.rows.weight * self.chance.ravel())
+        return replace(self.rows, weight=self.rows.weight * self.probability.ravel())
 
     @property
     def effective_rows(self) -> float:
-        mass = take(self.rows.weight, slice(None, None, self.chance.shape[1]))
+        mass = take(self.rows.weight, slice(None, None, self.probability.shape[1]))
         return float(effective_size(mass, self.copies))
 
     def sample(self, most: int, random: np.random.Generator) -> "Expectation":
-        cases, options = self.chance.shape
+        cases, options = self.probability.shape
         if cases <= most:
             return self
         kept = random.choice(cases, most, replace=False)
         rows = self.rows.take((kept[:, None] * options + np.arange(options)).ravel())
-        return Expectation(rows, self.chance[kept], self.copies[kept])
+        return Expectation(rows, self.probability[kept], self.copies[kept])
 
 
 def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tuple[Array, Array]:
@@ -98,8 +102,11 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
     found: dict[Metric, tuple[float, float]] = {}
     if rough := [m for m in metrics if not isinstance(m.tally, Tally) or m.parts]:
         found |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
-    few = expectation.sample(_NOISE_OPTIONS // expectation.chance.shape[1] + 1, random)
-    nudge, smooth = _luck(few, random), [metric for metric in metrics if metric not in rough]
+    few = expectation.sample(_NOISE_OPTIONS // expectation.probability.shape[1] + 1, random)
+    nudge, smooth = (
+        _perturbation(few, random),
+        [metric for metric in metrics if metric not in rough],
+    )
     size = few.effective_rows
     for tally in dict.fromkeys(metric.tally for metric in smooth):
         assert isinstance(tally, Tally)
@@ -121,11 +128,11 @@ def realised_values(metrics: Sequence[Metric], rows: Rows) -> Array:
     return np.array([value[0] for value in point_values(metrics, rows, Groups.whole(len(rows)))])
 
 
-def _luck(expectation: Expectation, random: np.random.Generator) -> Array:
+def _perturbation(expectation: Expectation, random: np.random.Generator) -> Array:
     """A tiny change to each option's weight, in a direction that the labels might take."""
-    chance = expectation.chance
-    luck = np.sqrt(chance) * random.choice([-1.0, 1.0], chance.shape)
-    luck -= chance * luck.sum(1, keepdims=True)
+    probability = expectation.probability
+    luck = np.sqrt(probability) * random.choice([-1.0, 1.0], probability.shape)
+    luck -= probability * luck.sum(1, keepdims=True)
     luck /= np.sqrt(expectation.copies)[:, None]
     return _NUDGE * luck.ravel() * expectation.rows.weight
 
@@ -162,12 +169,12 @@ def _lacks_a_side(tally: Array, rows: float) -> bool:
 
 def _with_absences(metric: Metric, tally: Array, rows: float) -> tuple[float, float]:
     """An average over the classes that occur, and the variance from which of the rare ones will."""
-    chance = -np.expm1(-rows * Confusion.support(tally) / tally[0].sum())
-    if chance.min() > _CERTAIN:
+    probability = -np.expm1(-rows * Confusion.support(tally) / tally[0].sum())
+    if probability.min() > _CERTAIN:
         return float(metric.formula(tally)), 0.0
-    occurs = np.random.default_rng(0).random((_ABSENCES, len(chance))) < chance
+    occurs = np.random.default_rng(0).random((_ABSENCES, len(probability))) < probability
     tp, fp, fn, tn = tally.T
-    hits, misses = (own * occurs / chance.clip(min=1e-300) for own in (tp, fn))
+    hits, misses = (own * occurs / probability.clip(min=1e-300) for own in (tp, fn))
     drawn = np.stack([hits, tp + fp - hits, misses, tn + fn - misses], -1).clip(min=0)
     values = metric.formula(drawn)
     values = values[np.isfinite(values)]
@@ -226,7 +233,7 @@ class Ranks:
 
     def _tally(self, bins: Array, size: int, weight: Array, blocks: int) -> Array:
         """Of shape (blocks, problems, 2, size). The cases are dealt into the blocks in turn."""
-        cases, classes = len(self.rows) // self.repeats, len(self.rows.task.classes)
+        cases, classes = len(self.rows) // self.repeats, len(self.rows.classes)
         places = self.rows.target * np.intp(cases) + np.arange(len(self.rows)) // self.repeats
         given = np.bincount(places, weight, classes * cases).reshape(classes, cases)
         sides = given if classes == 2 else np.stack([given.sum(0) - given, given])

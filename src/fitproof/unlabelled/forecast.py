@@ -2,22 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from fitproof.monitoring.estimators.methods import Estimator
-from fitproof.monitoring.estimators.outcomes import MOST_OPTIONS
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
-from fitproof.unlabelled.expectation import Expectation, Inputs, expected_values, realised_values
-from fitproof.unlabelled.reweighting import Reweighting
+from fitproof.unlabelled.expectation import (
+    MOST_OPTIONS,
+    Expectation,
+    Inputs,
+    expected_values,
+    realised_values,
+)
 
 _MOST_CELLS = 4_000_000  # rows x options x scores, for one period
 
 
+class Estimator(Protocol):
+    """A way to estimate without labels, fitted on the reference."""
+
+    def predict(self, inputs: Inputs) -> Array:
+        """What it learns of each row, of shape (outputs, rows)."""
+
+    def expect(self, inputs: Inputs, learnt: Array, allowed: Array | None = None) -> Expectation:
+        """The outcomes that could come. It may use only the `allowed` rows of the reference."""
+
+
 @dataclass(frozen=True, eq=False)
-class Outturn:
+class Validation:
     """Each metric on a period's labelled rows, beside what was expected of those rows."""
 
     realised: Array
@@ -33,7 +47,7 @@ class Forecast:
     expected: Array
     noise: Array
     rows: float  # effective
-    check: Outturn | None = None
+    check: Validation | None = None
     reference_rows: float | None = None  # for reweighting: see `Expectation`
     unmatched: float = 0.0
 
@@ -48,18 +62,16 @@ def forecast(
     allowed: Array | None = None,
 ) -> Forecast:
     """One period. A backtest says what was `learnt` without it, and which rows are `allowed`."""
-    classes = len(inputs.rows.task.classes)
+    classes = len(inputs.rows.classes)
     most = _MOST_CELLS // (min(classes, MOST_OPTIONS) * max(classes, 10) or 100)
 
     def bounded(chosen: Array) -> Array:
         return (rows := np.flatnonzero(chosen))[sample_rows(len(rows), most)]
 
     def expect(rows: Array) -> Expectation:
-        own = inputs if len(rows) == len(inputs) else inputs.take(rows)
-        said = estimator.predict(own) if learnt is None else learnt[:, rows]
-        if isinstance(estimator, Reweighting):
-            return estimator.expect(own, said, allowed)
-        return estimator.expect(own, said)
+        chosen = inputs if len(rows) == len(inputs) else inputs.take(rows)
+        predicted = estimator.predict(chosen) if learnt is None else learnt[:, rows]
+        return estimator.expect(chosen, predicted, allowed)
 
     whole = expect(bounded(np.ones(len(inputs), bool)))
     (expected, noise), check = expected_values(metrics, whole), None
@@ -79,7 +91,7 @@ def forecast(
             )
         elif not len(rows):
             inside = (np.nan, np.nan)
-        check = Outturn(realised, on_labelled, part.effective_rows, inside)
+        check = Validation(realised, on_labelled, part.effective_rows, inside)
     return Forecast(
         expected, noise, whole.effective_rows, check, whole.reference_rows, whole.unmatched
     )

@@ -10,9 +10,7 @@ import msgspec
 import numpy as np
 
 from fitproof.drift.columns import LOW, WIDTH, bin_counts, mid_ranks
-from fitproof.engine.losses import wrong_label
 from fitproof.stats.arrays import divide, effective_size
-from fitproof.stats.metrics.regression import absolute_error
 from fitproof.stats.rows import Array
 from fitproof.unlabelled.boosting import grow, leaf_of
 from fitproof.unlabelled.expectation import Expectation, Inputs
@@ -38,8 +36,9 @@ class Reweighting(msgspec.Struct, tag=True):
         if not self.questions:
             return inputs.tags
         leaf = leaf_of(inputs.codes, self.questions)[None].astype(np.intp)
-        binary = inputs.rows.task.kind == "binary"
-        return 2 * leaf + inputs.rows.prediction if binary else leaf
+        if len(inputs.rows.classes) == 2:  # each segment is split by its decisions
+            return 2 * leaf + inputs.rows.prediction
+        return leaf
 
     def expect(self, inputs: Inputs, learnt: Array, allowed: Array | None = None) -> Expectation:
         """`allowed` marks the reference rows that may be used."""
@@ -60,10 +59,8 @@ class Reweighting(msgspec.Struct, tag=True):
         )
 
 
-def by_found_segments(reference: Inputs, ordered: Array, usable: Array) -> Reweighting:
+def by_found_segments(reference: Inputs, loss: Array, ordered: Array, usable: Array) -> Reweighting:
     """Segments in which the reference's errors differ most."""
-    rows = reference.rows
-    loss = absolute_error(rows) if rows.task.kind == "regression" else wrong_label(rows)
     weight, columns = reference.mass / reference.mass.mean(), np.flatnonzero(usable)
     gap = weight * (loss - np.average(loss, weights=weight))
     found = grow(reference.codes[columns], ordered[columns], gap, weight, _DEPTH)

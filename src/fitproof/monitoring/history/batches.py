@@ -1,4 +1,8 @@
-"""A data set's rows as the frame that a history stores, and back."""
+"""A data set's rows as the frame that a history stores, and which of them it has already.
+
+A row is the same as a stored one if its id, its time and all its values are. Its outcome is left
+out, since that may come later.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -29,13 +33,13 @@ def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
         is_level = values.dtype in (pl.Categorical, pl.Enum)
         arrays[_FEATURE + values.name] = values.cast(pl.String) if is_level else values
     frame = pl.DataFrame({name: own for name, own in arrays.items() if own is not None})
-    return frame.with_columns(as_column(dataset.target))
+    return frame.with_columns(outcome_column(dataset))
 
 
-def as_column(target: Array) -> pl.Series:
-    """Outcomes, with null where there is none."""
-    values = pl.Series("target", target)
-    return values.fill_nan(None) if values.dtype.is_float() else values.set(values < 0, None)
+def outcome_column(dataset: Dataset) -> pl.Series:
+    """The target as it is stored, with null where there is no label."""
+    stored = pl.when(pl.Series(dataset.labelled)).then(pl.Series(dataset.target))
+    return pl.select(target=stored).to_series()
 
 
 def fingerprint(frame: pl.DataFrame) -> int:
@@ -58,10 +62,12 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
         labels = values.unique().sort()  # the reference settles the order that is shown
         return Groups(labels.search_sorted(values).to_numpy(), tuple(map(str, labels)))
 
-    prediction = frame["prediction"].to_numpy()
+    prediction, target = frame["prediction"].to_numpy(), frame["target"].to_numpy()
+    if like.target.dtype.kind == "i":  # nulls have become NaN
+        target = np.nan_to_num(target, nan=-1).astype(like.target.dtype)
     return replace(
         like,
-        target=frame["target"].fill_null(-1 if like.task.classes else np.nan).to_numpy(),
+        target=target,
         models=(replace(like.models[0], prediction=prediction, score=array("score")),),
         **{name: array(name) for name in _ARRAYS},  # type: ignore[arg-type]
         series=None,
@@ -81,8 +87,8 @@ def row_hashes(frame: pl.DataFrame) -> Array:
         elif values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
             numbers = values.to_physical().cast(pl.Float64).fill_null(-1.5e308).to_numpy()
             hashes = scramble(hashes ^ numbers.view(np.uint64))
-        elif values.name == "score":
-            hashes = scramble(hashes ^ values.to_numpy().max(1).view(np.uint64))
+        elif values.name in ("score", "prediction", "target"):  # several numbers a row
+            hashes = scramble(hashes ^ values.to_numpy().max(1).astype(float).view(np.uint64))
     return hashes
 
 

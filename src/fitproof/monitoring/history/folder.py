@@ -6,7 +6,7 @@ names those files with their checksums, and holds the periods' summaries.
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,11 +22,13 @@ from fitproof.io.store import as_parquet, check_format, checksum, read_parquet, 
 from fitproof.models.running import without_predictors
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference
+from fitproof.unlabelled.estimation import Estimation
+from fitproof.unlabelled.reweighting import Reweighting
 
 _REFERENCE, _INDEX, _ROWS, _JOURNAL = "reference.msgpack", "history.msgpack", "periods", ".journal"
 _PERIOD_FILES = f"{_ROWS}/{'[0-9a-f]' * 16}.parquet"
 _OTHERWISE = "start a new history"
-FORMAT = 2  # 1 had no checksum
+FORMAT = 3  # 1 had no checksum; see `_upgrade_reference` and `_upgrade_index` for 2
 T = TypeVar("T")
 
 
@@ -44,6 +46,7 @@ class _Index:
     files: dict[str, str] = field(default_factory=dict)  # by period
     checksums: dict[str, str] = field(default_factory=dict)  # by file, the reference's too
     sizes: dict[str, int] = field(default_factory=dict)  # of the periods' files
+    timed: bool = True  # all are periods, and none is just a batch
 
 
 def is_history(source: Any) -> bool:
@@ -63,10 +66,10 @@ def open_folder(name: str) -> Iterator["Folder"]:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.saved = unpack(path / _REFERENCE, Saved) if (path / _REFERENCE).exists() else None
+        self.saved = _read_saved(path / _REFERENCE) if (path / _REFERENCE).exists() else None
         needs_index = any(path.glob(_PERIOD_FILES)) or (self.saved and self.saved.indexed)
         has_index = needs_index or (path / _INDEX).exists()
-        self._index = unpack(path / _INDEX, _Index) if has_index else _Index()
+        self._index = unpack(path / _INDEX, _Index, _upgrade_index) if has_index else _Index()
         if self._index.files:
             self._verify(path / _REFERENCE)
         for file in map(self._file, self._index.files):
@@ -81,6 +84,10 @@ class Folder:
     @property
     def periods(self) -> list[str]:
         return list(self._index.files)
+
+    @property
+    def timed(self) -> bool:
+        return self._index.timed
 
     @property
     def strays(self) -> list[Path]:
@@ -99,7 +106,7 @@ class Folder:
         file = self._file(period)
         return read_parquet(file, self._index.checksums.get(file.name))
 
-    def write(self, frames: dict[str, pl.DataFrame], summaries: list[Summary]) -> None:
+    def write(self, frames: dict[str, pl.DataFrame], summaries: list[Summary], timed: bool) -> None:
         """Replace some periods' rows, and all the summaries."""
         index = self._index
         self._ignore_in_git()
@@ -116,7 +123,7 @@ class Folder:
             with reading(file, _OTHERWISE):
                 checksums[file.name] = index.checksums.get(file.name) or checksum(file.read_bytes())
                 sizes[file.name] = file.stat().st_size
-        self._index = _Index(summaries, files, checksums, sizes)
+        self._index = _Index(summaries, files, checksums, sizes, timed)
         pack(self.path / _INDEX, self._index)
         self._tidy()
 
@@ -146,19 +153,54 @@ class Folder:
         ignore_in_git(self.path, [f"/{name}" for name in names])
 
 
+def _read_saved(path: Path) -> Saved:
+    saved = unpack(path, Saved, _upgrade_reference)
+    reference = saved.reference
+    if reference.estimator is None:
+        return saved
+    kinds = Estimation.require(reference.like.task).stored_as | Reweighting
+    with reading(path, _OTHERWISE):
+        estimator = msgspec.convert(reference.estimator, kinds, dec_hook=_built)
+    return replace(saved, reference=replace(reference, estimator=estimator))
+
+
+def _upgrade_reference(saved: dict[str, Any]) -> None:
+    saved["reference"]["every"] = saved["settings"]["every"]
+    _upgrade_summaries(saved["reference"]["periods"])
+
+
+def _upgrade_index(index: dict[str, Any]) -> None:
+    index["timed"] = not any(label.startswith("batch ") for label in index["files"])
+    _upgrade_summaries(index["summaries"])
+
+
+def _upgrade_summaries(summaries: list[dict[str, Any]]) -> None:
+    for summary in summaries:
+        for histogram in summary["histograms"]:
+            histogram["extremes"] = histogram.pop("reach")
+
+
 def pack(path: Path, value: object) -> None:
+    """Write dataclasses of arrays and frames as MessagePack."""
     body = msgspec.msgpack.encode(value, enc_hook=_plain)
     write_bytes(path, msgspec.msgpack.encode((FORMAT, (checksum(body), body))), private=True)
 
 
-def unpack(path: Path, kind: type[T]) -> T:
-    with reading(path, "start a new history"):
+def unpack(path: Path, kind: type[T], upgrade: Callable[[dict[str, Any]], None]) -> T:
+    """Read a file, building no type but those that `kind` declares."""
+    with reading(path, _OTHERWISE):
         version, raw = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
-        check_format(path, version, (1, FORMAT))
+        check_format(path, version, range(1, FORMAT + 1))
         body = bytes(raw)
         if version > 1:
             expected, body = msgspec.msgpack.decode(body, type=tuple[str, bytes])
             verified(body, expected)
+        if version < FORMAT:
+            try:
+                upgrade(fields := msgspec.msgpack.decode(body))
+            except (LookupError, TypeError, AttributeError):  # format 1 has no checksum to tell
+                raise OSError("it lacks some of its parts") from None
+            body = msgspec.msgpack.encode(fields)
         return msgspec.msgpack.decode(body, type=kind, dec_hook=_built)
 
 
@@ -166,6 +208,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, pl.DataFrame | pl.Series):
         pl.DataFrame(value).write_ipc(stored := io.BytesIO())
         return stored.getvalue()
+    if isinstance(value, str):  # a note
+        return str(value)
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, value.tobytes()
     return value.item()  # NumPy's numbers

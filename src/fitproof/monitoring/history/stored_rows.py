@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -20,17 +21,19 @@ from fitproof.monitoring.history.batches import (
 from fitproof.monitoring.history.folder import Folder
 from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.periods import Summary
+from fitproof.options import mention
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 
 # What can happen to a row, other than being added as a new one.
 _EVENTS = {
-    "resent": "Sent again, and counted once: {}.",
-    "replaced": "Put in the place of a stored row with the same id: {}.",
-    "sharing": "Added as new, though a stored row with other values has the same id: {}.",
-    "repeated": "Kept, though another row of this batch has the same id and time: {}.",
-    "lookalikes": "Added as new, though like a stored row, as chance explains (--id tells): {}.",
-    "relabelled": "Given another outcome than the stored one: {}.",
+    "resent": "Sent again, and counted once: {rows}.",
+    "replaced": "Put in the place of a stored row with the same id: {rows}.",
+    "sharing": "Added as new, though a stored row with other values has the same id: {rows}.",
+    "repeated": "Kept, though another row of this batch has the same id and time: {rows}.",
+    "lookalikes": "Added as new, though like a stored row, as chance explains ({id} tells): "
+    "{rows}.",
+    "relabelled": "Given another outcome than the stored one: {rows}.",
 }
 
 
@@ -38,12 +41,16 @@ class History:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.touched: dict[str, pl.DataFrame] = {}  # by period, with this run's changes
+        self.timed = folder.timed  # every batch came in periods
         self._events: Counter[str] = Counter()
 
     @property
     def notes(self) -> list[str]:
         events = (+self._events).items()
-        notes = [_EVENTS[event].format(counted(count, "row")) for event, count in events]
+        notes = [
+            _EVENTS[event].format(rows=counted(count, "row"), id=mention("id"))
+            for event, count in events
+        ]
         if strays := self.folder.strays:
             notes.append(
                 f"The history's index does not name {counted(len(strays), 'file')} of rows, such "
@@ -56,11 +63,12 @@ class History:
         frame, known = batches.to_frame(batch, features), self.folder.periods
         if batch.periods is None:
             self._merge(frame, f"batch {len(known) + 1}", known, on_conflict, False)
+            self.timed = self.timed and not self.touched.keys() - set(known)
             return
         for period, rows in zip(batch.periods.labels, batch.periods.members, strict=True):
             self._merge(frame[rows], period, [period] if period in known else [], on_conflict, True)
 
-    def label(self, labels: LateLabels) -> str:
+    def label(self, labels: LateLabels, like: Dataset) -> str:
         """Give stored rows their late outcomes, and say how many matched."""
         frames = {}
         for period in dict.fromkeys([*self.folder.periods, *self.touched]):
@@ -73,7 +81,9 @@ class History:
         time = rows.get_column("time", default=None)
         joined = labels.join(rows["id"], time, rows["period"], "the history")
         matched = np.flatnonzero(~joined.unmatched)
-        outcomes = batches.as_column(labels.outcomes[joined.rows[matched]])
+        outcomes = batches.outcome_column(
+            replace(like, target=labels.outcomes[joined.rows[matched]])
+        )
         self._replace(frames, matched, outcomes.to_frame())
         return labels.note(len(matched))
 
@@ -88,7 +98,7 @@ class History:
         starts = np.array([summary.start for summary in summaries.values()], float)
         periods = Groups(np.arange(len(summaries)), tuple(summaries))
         order = in_order(periods, None if np.isnan(starts).any() else starts).labels
-        self.folder.write(frames, [summaries[period] for period in order])
+        self.folder.write(frames, [summaries[period] for period in order], self.timed)
 
     def _rows(self, period: str) -> pl.DataFrame:
         return self.touched[period] if period in self.touched else self.folder.read(period)

@@ -1,7 +1,7 @@
-"""One run on a history: fit or recall the reference, then add a batch and late labels."""
+"""One run on a history: fit or recall the reference and its settings, then add rows and labels."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,7 +24,8 @@ from fitproof.monitoring.watched import is_code
 from fitproof.options import Source, flag
 from fitproof.results.phrases import counted, quoted
 
-FIXED = (
+Options = TypeVar("Options", bound=Monitoring)
+_FIXED = (
     *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous", "by"),
     *("every", "timezone", "threshold", "metric", "beta", "quantile", "value", "cost", "seed"),
     "tweedie_power",
@@ -35,15 +36,15 @@ _CODE = "<code> "  # only a name is kept: opening a history never runs what it n
 def recall(history: Folder, source: Source, options: Monitoring) -> Reference:
     """The history's reference, which the first run fits on `source` and saves."""
     folder = quoted(history.path)
-    if history.saved:
-        inherit(options, history.saved.settings, str(history.path))
     if source is not None:
         saved = history.saved.reference if history.saved else None
         dataset, reference = learn(source, options, saved)
         rows = batches.to_frame(replace(dataset, ids=None), [])
         fingerprint = batches.fingerprint(rows) ^ hash(float(np.sort(dataset.target).sum()))
         if not history.saved:
-            history.begin(Saved(reference, settings_of(options), fingerprint))
+            history.begin(
+                Saved(reference, _settings(replace(options, every=reference.every)), fingerprint)
+            )
         elif fingerprint != history.saved.fingerprint:
             raise InputError(
                 f"{folder} was started with another reference or model. "
@@ -72,11 +73,11 @@ def update(
         history.add(batch, like.features.columns if options.slice else watched, on_conflict)
     if options.labels is not None:
         labels = LateLabels.read(options.labels, options, like)
-        notes.append(history.label(labels))
+        notes.append(history.label(labels, like))
 
     def summarised(period: Dataset) -> list[Summary]:
-        if options.every and period.time is not None:
-            in_part = cut(period.time, options.every, reference.like.zone)[1]
+        if reference.every and period.time is not None:
+            in_part = cut(period.time, reference.every, reference.like.zone)[1]
             period = replace(period, partial_periods=in_part)
         return summarise(reference, period, options)
 
@@ -86,18 +87,19 @@ def update(
         replace(p, partial=p.partial and at in (0, last)) for at, p in enumerate(folder.summaries)
     ]
     news = min((at for at, p in enumerate(periods) if p.label in history.touched), default=last)
-    timed = not any(period.label.startswith("batch ") for period in periods)
     notes += history.notes
     notes.append(f"The history in {quoted(folder.path)} holds {counted(last + 1, 'period')}.")
-    return Production(periods, timed, batch, notes, news)
+    return Production(periods, history.timed, batch, notes, news)
 
 
-def settings_of(options: Any) -> dict[str, Any]:
-    return {name: _plain(name, getattr(options, name)) for name in FIXED}
+def _settings(options: Monitoring) -> dict[str, Any]:
+    return {name: _plain(name, getattr(options, name)) for name in _FIXED}
 
 
-def inherit(options: Any, saved: dict[str, Any], folder: str) -> None:
-    defaults, settings = settings_of(type(options)()), settings_of(options)
+def inherit(options: Options, history: Folder) -> Options:
+    """The options with those that the saved reference fixes, which a later run may not change."""
+    saved, folder, inherited = history.saved.settings if history.saved else {}, history.path, {}
+    defaults, settings = _settings(type(options)()), _settings(options)
     for name, kept in saved.items():
         given = settings.get(name, kept)
         if given == kept or (name, given, kept) == ("method", "auto", None):
@@ -109,7 +111,8 @@ def inherit(options: Any, saved: dict[str, Any], folder: str) -> None:
             )
         if _CODE in str(kept):
             raise InputError(f'"{folder}" stores no code. Give the same {flag(name)} again.')
-        setattr(options, name, kept)
+        inherited[name] = kept
+    return replace(options, **inherited)
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The share of each decision. It needs no labels."""
+"""Alerts on a period as a whole: its decisions, its volume, its labels and its weights."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -14,12 +14,14 @@ from fitproof.drift.histograms import Histogram, total
 from fitproof.drift.variation import FEWEST_PERIODS, excess_variance, half_width
 from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
 from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
+from fitproof.monitoring.periods import forecasts
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
 DECISIONS = "decision-shift"
+_UNMATCHED, _FEW_EFFECTIVE = 0.02, 0.1  # shares of the period, and of the reference
 _ODDS_FACTOR = 3  # the least change in a decision's odds that matters
 _DECISION_ADVICE = "Check the model's version, its threshold and its inputs."
 _VOLUME = "volume-change"
@@ -138,7 +140,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
 
 def _gaps(timeline: Timeline) -> Iterator[Finding]:
     """Calendar periods without a row, unless the reference has such pauses too."""
-    if not (every := timeline.options.every):
+    if not (every := timeline.reference.every):
         return
     usual, flags = (
         after_gaps(
@@ -149,3 +151,50 @@ def _gaps(timeline: Timeline) -> Iterator[Finding]:
     if flags.any() and not usual.any():
         sentence = f"data resumes after at least one {every} with no rows"
         yield timeline.alert(_VOLUME, flags, sentence, _VOLUME_ADVICE)
+
+
+def label_alerts(timeline: Timeline) -> Evidence:
+    """Are the labelled rows of a period unlike its others?"""
+    code, periods = "unrepresentative-labels", timeline.periods
+    if not any(0 < period.labelled < period.rows for period in periods):
+        return Evidence()
+    if not (told := [period.lopsided for period in periods if period.lopsided]):
+        return Evidence.checked(code)
+    flags = np.array([period.lopsided is not None for period in periods])
+    sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
+    advice = "Estimates do without those labels. Label a random sample."
+    first = int(flags.argmax())
+    arriving = first > 0 and periods[first - 1].fully_labelled
+    arriving = arriving and not any(period.labelled for period in periods[first + 1 :])
+    if arriving:
+        advice = "They may just be the first to arrive. Estimates do without them for now."
+    return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, minor=arriving)])
+
+
+def weight_alerts(timeline: Timeline) -> Evidence:
+    """What reweighting could not reach."""
+    made = forecasts(timeline.periods)
+    if not made or made[0].reference_rows is None:
+        return Evidence()
+    unmatched = np.array([each.unmatched for each in made])
+    effective = np.array([each.reference_rows for each in made])
+    size = timeline.reference.sample.effective_rows
+    evidence = Evidence()
+    for code, flags, sentence in (
+        (
+            "unseen-segment",
+            unmatched >= _UNMATCHED,
+            f"up to {percent(unmatched.max())} of rows are in segments that the reference lacks, "
+            "and the estimate leaves them out",
+        ),
+        (
+            "few-effective-rows",
+            effective < _FEW_EFFECTIVE * size,
+            f"the weights leave the reference's {size:,.0f} rows worth as few as "
+            f"{effective.min():,.0f}",
+        ),
+    ):
+        advice = "Add labelled rows of that kind to the reference, or use coarser segments."
+        alerts = [timeline.alert(code, flags, sentence, advice)] if flags.any() else []
+        evidence += Evidence.checked(code, alerts)
+    return evidence

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitproof.drift.changes import ADVICE, BROKEN, FAULTS, described
+from fitproof.drift.changes import ADVICE, BROKEN, FAULTS, described, role_of
 from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, NEW, PREDICTED_CLASS, RARE, Column
 from fitproof.drift.detection import Kind, Tests, run_tests
 from fitproof.drift.distances import distances, novelty
@@ -19,13 +19,19 @@ from fitproof.monitoring.judgement.joint import joint_shifts
 from fitproof.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
 from fitproof.monitoring.judgement.triage import triaged
-from fitproof.results.findings import Check, Evidence, Finding
+from fitproof.results.findings import Check, DetailTable, Evidence, Finding
 from fitproof.results.phrases import number
 from fitproof.stats.arrays import divide
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups
 from fitproof.unlabelled.expectation import realised_values
 
+COLUMNS = DetailTable(
+    "columns",
+    dict.fromkeys(("column", "role", "period"), pl.String)
+    | {"size": pl.Float64, "p": pl.Float64, "alert": pl.Boolean}
+    | dict.fromkeys(("ks", "chi_square", "kl", "jensen_shannon", "psi"), pl.Float64),
+)
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("absent",),
     ("type",),
@@ -71,9 +77,9 @@ def data_alerts(timeline: Timeline, standing: Standing, decisions_shifted: bool)
             findings += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
     checks = [_check(timeline, code, findings) for code in ADVICE]
     joint = joint_shifts(timeline, standing, flags)
-    details = {"columns": _map(timeline, [watch.tests for watch in watches], flags)}
+    table = COLUMNS.of(_map(timeline, [watch.tests for watch in watches], flags))
     findings = triaged(findings + joint.findings)
-    return Evidence(findings, checks + joint.checks, details)
+    return Evidence(findings, checks + joint.checks) + table
 
 
 def _risky(watch: _Watch, inputs: Array, outputs: Array) -> Array:
@@ -128,11 +134,12 @@ def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
 def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
     if any(found.code == code for found in findings):
         return Check(code, "flagged")
-    if code == "target-drift" and not any(period.labelled for period in timeline.periods):
+    role = role_of(code)
+    if role == "target" and not any(period.labelled for period in timeline.periods):
         return Check(code, "skipped", "production has no labels")
-    of_features = not ("prediction" in code or "target" in code)
-    if of_features and timeline.reference.columns[0].role != "feature":
-        return Check(code, "skipped", "there are no features to watch")
+    if not any(column.role == role for column in timeline.reference.columns):
+        lacking = "are no features" if role == "feature" else "is no single outcome"
+        return Check(code, "skipped", f"there {lacking} to watch")
     return Check(code, "passed")
 
 
@@ -215,11 +222,11 @@ def _alert(
 
 
 def _advice(timeline: Timeline, code: str, stretch: range, faulty: bool) -> str:
-    if "prediction" in code and timeline.reference.reads:  # the same model made them all
+    if role_of(code) == "prediction" and timeline.reference.reads:  # the same model made them all
         return "The model is the same, so look at its inputs."
     if code == "drift" and faulty:
         return "Check the step that produces this column, for a default value or another unit."
-    if code == "drift" and timeline.periods[stretch[-1]].basis == "observed":
+    if code == "drift" and timeline.periods[stretch[-1]].fully_labelled:
         return "If the change is real and lasting, train on such rows too."
     return ADVICE[code]
 
@@ -282,7 +289,7 @@ def emptied(tests: Tests) -> Array:
 def _is_far(edges: Array, seen: Histogram) -> bool:
     """Beyond the reference's range by more than its width, as a placeholder such as -999 is."""
     width = np.ptp(edges)
-    return bool(seen.reach[0] < edges[0] - width or seen.reach[1] > edges[-1] + width)
+    return bool(seen.extremes[0] < edges[0] - width or seen.extremes[1] > edges[-1] + width)
 
 
 def _is_respelt(column: Column, seen: Histogram) -> bool:

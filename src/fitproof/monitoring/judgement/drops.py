@@ -20,12 +20,15 @@ from fitproof.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.monitoring.judgement.timeline import Timeline, stretches
 from fitproof.monitoring.periods import stacked
 from fitproof.results.estimates import estimate_table
-from fitproof.results.findings import Evidence, Finding
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, quoted, some
 from fitproof.stats.intervals import critical
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.estimation import Estimation
 
 DROP, DECLINE, IN_SEGMENT = "performance-drop", "declining", "segment-drop"
+ESTIMATES = "estimates-without-labels"
+CHANGE = DetailTable("change", {"source": pl.String, "change": pl.Float64, "periods": pl.String})
 _BLUNT = 0.25  # a test that could miss a drop of this share of the value is no test
 _FEWEST_EVENTS = 30  # with fewer, one of many small segments would seem to drop by chance
 _OF_LATE = 3  # periods
@@ -40,6 +43,9 @@ _SOURCES = {
 def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     estimates = estimate_periods(timeline)
     evidence = Evidence(estimates=[estimate_table(estimate_rows(timeline, estimates))])
+    if estimates is None:
+        kind = timeline.reference.like.task.kind
+        evidence += Evidence.skipped(ESTIMATES, f"a {kind} task cannot {Estimation.purpose}")
     primary, losses = primary_guard(timeline, estimates), list(loss_guards(timeline))
     guards = [guard for guard in (primary, *losses, *level_guards(timeline)) if guard]
     alphas = timeline.alpha("drop") / (2 if timeline.reference.followed else 1)
@@ -53,22 +59,29 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     else:
         evidence += Evidence.checked(DROP)
     stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
-    if primary and primary.record.series.known[stretch].any():
+    if estimates and primary and primary.record.series.known[stretch].any():
         parts = _sources(primary, estimates, stretch)
-        evidence.details["change"] = sources_table(parts, timeline.during(stretch))
+        during = timeline.during(stretch)
+        evidence += CHANGE.of(
+            {"source": _SOURCES[name], "change": size, "periods": during}
+            for name, size in parts.items()
+        )
     evidence += _decline(timeline, primary)
     if timeline.reference.followed:
         evidence += _segments(timeline, timeline.flagged(dropped))
     return evidence, Standing(losses, dropped)
 
 
-def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance) -> str | None:
+def _unjudged(
+    timeline: Timeline, primary: Guard | None, estimates: Performance | None
+) -> str | None:
     """Why the absence of a drop is no pass, if it is not."""
     title = in_sentence(timeline.metrics[0])
     if primary is None:
         return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
     if names := _unestimated(timeline, estimates):
-        return f"{title} has no estimate in {listing(names[::-1], most=2)}"
+        lacks = "estimate" if estimates else "usable labels"
+        return f"{title} has no {lacks} in {listing(names[::-1], most=2)}"
     if not primary.record.defined:
         return f"{title} is undefined in every period"
     periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
@@ -84,13 +97,14 @@ def _unjudged(timeline: Timeline, primary: Guard | None, estimates: Performance)
     return None
 
 
-def _unestimated(timeline: Timeline, estimates: Performance) -> list[str]:
-    """The periods of this run that have neither all their labels nor an estimate."""
-    return [
-        timeline.name(at)
-        for at, period in enumerate(timeline.periods)
-        if at >= timeline.news and period.basis == "estimated" and estimates.guesses[at]
-    ]
+def _unestimated(timeline: Timeline, estimates: Performance | None) -> list[str]:
+    """The periods of this run that can be judged neither by their labels nor by an estimate."""
+    if estimates is None:
+        unknown = [not period.usable_labels for period in timeline.periods]
+    else:
+        pairs = zip(timeline.periods, estimates.guesses, strict=True)
+        unknown = [bool(guess) and not period.fully_labelled for period, guess in pairs]
+    return [timeline.name(at) for at in range(timeline.news, len(unknown)) if unknown[at]]
 
 
 def _doubted(losses: list[Guard]) -> str | None:
@@ -103,7 +117,7 @@ def _doubted(losses: list[Guard]) -> str | None:
 
 
 def _drop(
-    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance
+    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance | None
 ) -> Finding:
     """One finding for all the guards that fell. It tells of the latest stretch."""
     stretch = stretches(flags)[-1]
@@ -112,11 +126,11 @@ def _drop(
         latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
     first, *others = latest.values()
     timeline, facts = first.timeline, _facts(first, stretch)
-    sentences = [_told(first, stretch), leaning(timeline, stretch)]
-    if first is primary:
+    sentences = [_told(first, stretch), _bias(timeline, stretch)]
+    if estimates and first is primary:
         facts |= (parts := _sources(first, estimates, stretch))
         if len(parts) > 1 or facts["basis"] == "estimated":
-            sentences.append(explained(parts))
+            sentences.append(_explained(parts))
     if others:
         worse = [f"{in_sentence(guard.metric)} ({_beside(guard, stretch)})" for guard in others]
         sentences.append(f"Also worse: {listing(worse)}")
@@ -133,11 +147,6 @@ def _drop(
         metrics=list(latest),
         **facts,
     )
-
-
-def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
-    change = primary.value(stretch) - (primary.usual or 0)
-    return sources(primary.timeline, estimates, stretch, change)
 
 
 def _told(guard: Guard, stretch: range) -> str:
@@ -161,7 +170,7 @@ def _is_estimated(guard: Guard, stretch: range) -> bool:
 
 
 def _facts(guard: Guard, stretch: range) -> dict[str, Any]:
-    observed = any(guard.timeline.periods[at].forecast.check for at in stretch)
+    observed = any(guard.timeline.periods[at].usable_labels for at in stretch)
     return {
         "metric": guard.metric.name,
         "reference": guard.usual,
@@ -240,15 +249,14 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
     )
 
 
-def sources(
-    timeline: Timeline, found: Performance, stretch: range, change: float
-) -> dict[str, float]:
+def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
     """Parts that add up to the change. Without labels, only the mix can be seen."""
+    timeline, change = primary.timeline, primary.value(stretch) - (primary.usual or 0)
     periods = timeline.periods[stretch.start : stretch.stop]
     realised, expected = (stacked(periods, name)[:, 0] for name in ("realised", "expected"))
     weight = np.nan_to_num(stacked(periods, "rows") * np.isfinite(realised - expected))
     sizes = np.array([period.rows for period in periods])
-    foreseen = _known_mean(found.label_free[stretch, 0], sizes) - (timeline.usual or 0)
+    foreseen = _known_mean(estimates.label_free[stretch, 0], sizes) - (timeline.usual or 0)
     if not weight.any():
         return {"mix": foreseen}
     inside = stacked(periods, "inside")
@@ -266,14 +274,7 @@ def _known_mean(values: Array, weight: Array) -> float:
     return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else 0.0
 
 
-def sources_table(parts: dict[str, float], during: str) -> pl.DataFrame:
-    names = [_SOURCES[name] for name in parts]
-    return pl.DataFrame(
-        {"source": names, "change": list(parts.values()), "periods": [during] * len(names)}
-    )
-
-
-def explained(parts: dict[str, float]) -> str:
+def _explained(parts: dict[str, float]) -> str:
     if len(parts) == 1:
         return f"That comes from {_SOURCES['mix']}; a changed relation shows only in labels"
     largest = max(map(abs, parts.values()))
@@ -285,7 +286,7 @@ def explained(parts: dict[str, float]) -> str:
     return f"The change is {listing(shares)}"
 
 
-def leaning(timeline: Timeline, stretch: range) -> str:
+def _bias(timeline: Timeline, stretch: range) -> str:
     """For numbers, the side on which the predictions clearly fall, where that is new."""
     periods = timeline.periods[stretch.start : stretch.stop]
     usual = [row for row in timeline.reference.observed if row["metric"] == "bias"]

@@ -8,7 +8,7 @@ import numpy as np
 from fitproof.monitoring.judgement.performance import Performance
 from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
 from fitproof.monitoring.judgement.timeline import Timeline, stretches
-from fitproof.monitoring.periods import Summary
+from fitproof.monitoring.periods import Summary, forecasts
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
@@ -57,31 +57,34 @@ class Guard:
         well = record.level - record.series.value <= record.margin
         for at, period in enumerate(self.timeline.periods[1:], 1):
             # A period that cannot show a recovery ends a drop only by looking well.
-            weak = period.partial or period.basis == "estimated" or period.rows < FEWEST_ROWS
+            weak = period.partial or not period.fully_labelled or period.rows < FEWEST_ROWS
             flags[at] |= flags[at - 1] and (weak or not record.series.known[at]) and not well[at]
         return flags
 
 
-def primary_guard(timeline: Timeline, estimates: Performance) -> Guard | None:
-    """It uses estimates where labels lack. None without a better side, or a reference value."""
+def primary_guard(timeline: Timeline, estimates: Performance | None) -> Guard | None:
+    """The primary metric, estimated where labels lack. None if it cannot be judged."""
     metric = timeline.metrics[0]
     if timeline.usual is None or not metric.directed:
         return None
     sign, periods = metric.advantage(1), timeline.periods
     usual, seen = _observed(timeline, metric, sign)
+    if estimates is None:
+        record = Record(seen, usual, timeline.margin, sign * timeline.usual)
+        return Guard(timeline, metric, sign, record)
     estimated = np.array([period.basis == "estimated" for period in periods])
-    luck = _luck(periods)
+    noise = _label_noise(periods)
     variance = ((estimates.high[:, 0] - estimates.low[:, 0]) / 2 / critical()) ** 2
     series = replace(
         seen,
         value=np.where(
             estimated, sign * (estimates.value[:, 0] - timeline.offsets(metric)), seen.value
         ),
-        noise=np.where(estimated, luck, np.fmax(seen.noise, luck)),
-        doubt=np.where(estimated, (variance - luck).clip(min=0), 0),
+        noise=np.where(estimated, noise, np.fmax(seen.noise, noise)),
+        doubt=np.where(estimated, (variance - noise).clip(min=0), 0),
         rows=np.array([period.rows for period in periods]),
     )
-    usual = replace(usual, noise=np.fmax(usual.noise, _luck(timeline.reference.periods)))
+    usual = replace(usual, noise=np.fmax(usual.noise, _label_noise(timeline.reference.periods)))
     # Pooling may itself move a metric, so the worse of the whole and its periods is the level.
     return Guard(
         timeline, metric, sign, Record(series, usual, timeline.margin, sign * timeline.usual)
@@ -116,7 +119,7 @@ def _observed(timeline: Timeline, metric: Metric, sign: float) -> tuple[Series, 
     def series(periods: Sequence[Summary], offsets: Array | float, extent: Array) -> Series:
         rows = [next((r for r in p.observed if r["metric"] == metric.name), {}) for p in periods]
         value, error = (np.array([r.get(key) for r in rows], float) for key in ("value", "error"))
-        sizes = np.array([0 if period.lopsided else period.labelled for period in periods])
+        sizes = np.array([period.usable_labels for period in periods])
         return Series(sign * (value - offsets), error**2, 0 * extent, sizes, extent)
 
     earlier = timeline.reference.periods
@@ -152,9 +155,9 @@ def _steadied(usual: Series, seen: Series) -> tuple[Series, Series]:
     return before, after
 
 
-def _luck(periods: Sequence[Summary]) -> Array:
-    """The variance that the luck of the labels gives to the primary metric."""
-    return np.array([period.forecast.noise[0] / period.forecast.rows for period in periods])
+def _label_noise(periods: Sequence[Summary]) -> Array:
+    """The variance that the randomness of the labels gives to the primary metric."""
+    return np.array([each.noise[0] / each.rows for each in forecasts(periods)])
 
 
 def remark(held: bool) -> str:

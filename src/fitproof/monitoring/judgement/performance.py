@@ -1,22 +1,24 @@
 """Each period's estimate and interval, from the label-free value and whatever labels there are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from fitproof.drift.columns import FIRST
-from fitproof.drift.histograms import Histogram, shares_of, stack, total
+from fitproof.drift.histograms import Histogram, shares_of, stack
 from fitproof.drift.variation import excess_variance, half_width
 from fitproof.engine.evaluation import Row
 from fitproof.monitoring.judgement.timeline import Timeline
 from fitproof.monitoring.judgement.tracking import Misses, corrections
-from fitproof.monitoring.periods import Summary, stacked
+from fitproof.monitoring.periods import Summary, forecasts, stacked
 from fitproof.monitoring.reference import Reference
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
+from fitproof.unlabelled.forecast import Forecast
 
 # In a row's standard deviations: how far off rows outside the reference may be, and how far a
 # bounded or an unbounded metric drifts unseen in as many periods as the reference has.
@@ -45,10 +47,13 @@ class Performance:
     guesses: list[str | None]  # why a period has no estimate
 
 
-def estimate_periods(timeline: Timeline) -> Performance:
+def estimate_periods(timeline: Timeline) -> Performance | None:
+    """None for a task that has no estimates without labels."""
+    if not timeline.reference.estimator:
+        return None
     reference, periods, metrics = timeline.reference, timeline.periods, timeline.metrics
     delay, first = timeline.options.label_delay, len(reference.periods)
-    base = np.array([period.forecast.expected for period in periods])
+    base = np.array([each.expected for each in forecasts(periods)])
     least, most = np.array([metric.range for metric in metrics], float).T
     misses = _misses(reference.periods + periods, first, (least == 0) & (most == np.inf))
 
@@ -57,7 +62,7 @@ def estimate_periods(timeline: Timeline) -> Performance:
 
     ends = moved(_without_labels(timeline, misses))
     label_free = ends[1].clip(least, most)
-    share = np.array([each.labelled / each.rows * bool(each.forecast.check) for each in periods])
+    share = np.array([each.usable_labels / each.rows for each in periods])
     own = (share > 0) & (share < 1) & (not delay)
     earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
     if (own | earlier).any():
@@ -76,8 +81,8 @@ def estimate_periods(timeline: Timeline) -> Performance:
 
 def _misses(periods: list[Summary], first: int, losses: Array) -> Misses:
     """`losses` have no ceiling, so they miss by a factor, unless they can be zero."""
-    base = np.array([each.forecast.expected for each in periods])
-    per_row = np.array([each.forecast.noise for each in periods])
+    base = np.array([each.expected for each in forecasts(periods)])
+    per_row = np.array([each.noise for each in forecasts(periods)])
     realised, expected = stacked(periods, "realised"), stacked(periods, "expected")
     by_factor = losses & ~(base <= 0).any(0) & ~(realised[:first] <= 0).any(0)
     slope = np.where(by_factor, divide(1, base), 1)
@@ -89,7 +94,7 @@ def _misses(periods: list[Summary], first: int, losses: Array) -> Misses:
         np.where(np.isfinite(realised - expected), scaled(realised) - scaled(expected), np.nan),
         per_row * slope**2 / stacked(periods, "rows")[:, None],
         scaled(base) - scaled(_mean(base[:first], np.ones((first, 1)))),
-        per_row * slope**2 / np.array([[each.forecast.rows] for each in periods]),
+        per_row * slope**2 / np.array([[each.rows] for each in forecasts(periods)]),
         first,
         by_factor,
     )
@@ -104,9 +109,10 @@ def _without_labels(timeline: Timeline, misses: Misses) -> Array:
     reference, periods, first = timeline.reference, timeline.periods, misses.reference_periods
     miss, noise, luck = misses.miss[:first], misses.noise[:first], misses.unlabelled_noise
     past_swing, swing = np.split(misses.swing, [first])
-    rows = np.array([[each.forecast.rows] for each in reference.periods + periods])
+    rows = np.array([[each.rows] for each in forecasts(reference.periods + periods)])
     past_per_row, per_row = np.split(luck * rows, [first])
-    variance = luck[first:] + per_row * np.array([[_thinness(timeline, p)] for p in periods])
+    both = zip(periods, forecasts(periods), strict=True)
+    variance = luck[first:] + per_row * np.array([[_thinness(timeline, *each)] for each in both])
     if is_stationary(reference):
         middle, wander = _clear_bias(miss, noise), excess_variance(miss, noise)
     else:
@@ -150,11 +156,11 @@ def _mean(values: Array, weight: Array) -> Array:
     return divide(np.nansum(weighted, 0), np.where(np.isnan(weighted), 0, weight).sum(0))
 
 
-def _thinness(timeline: Timeline, period: Summary) -> float:
+def _thinness(timeline: Timeline, period: Summary, forecast: Forecast) -> float:
     """The variance, in rows' worth, from a finite reference that is thin where the period is."""
-    blind = (_BLIND_ERROR * max(period.outside, period.forecast.unmatched)) ** 2
-    if period.forecast.reference_rows:
-        return blind + 1 / period.forecast.reference_rows
+    blind = (_BLIND_ERROR * max(period.outside, forecast.unmatched)) ** 2
+    if forecast.reference_rows:
+        return blind + 1 / forecast.reference_rows
     spread = 1 if timeline.segment else 1 + np.log1p(divergence(timeline.reference, period))
     return blind + spread / (timeline.share * timeline.reference.sample.effective_rows)
 
@@ -162,7 +168,7 @@ def _thinness(timeline: Timeline, period: Summary) -> float:
 def prediction_distances(reference: Reference, periods: list[Summary]) -> Array:
     """How far each period's predictions lie from the reference's."""
     columns = _prediction_columns(reference)
-    usual = [total([period.histograms[at] for period in reference.periods]) for at in columns]
+    usual = [reference.totals[at] for at in columns]
     return np.array(
         [
             max(_kuiper(p.histograms[at], h) for at, h in zip(columns, usual, strict=True))
@@ -173,8 +179,10 @@ def prediction_distances(reference: Reference, periods: list[Summary]) -> Array:
 
 def divergence(reference: Reference, period: Summary) -> float:
     """The largest chi-square divergence of any column from the reference."""
-    before = np.array([usual.shares[FIRST:] for usual in reference.totals[:-1]])
-    (counts,), (rows_per_weight,) = stack([period.histograms[:-1]])
+    before = np.array(
+        [usual.shares[FIRST:] for usual in reference.totals[reference.without_target]]
+    )
+    (counts,), (rows_per_weight,) = stack([period.histograms[reference.without_target]])
     after = shares_of(counts)[:, FIRST:]
     rows = (counts[:, FIRST:].sum(1) * rows_per_weight).clip(min=1)
     divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
@@ -212,7 +220,7 @@ def guesses(
 
 
 def _is_labelled(period: Summary) -> bool:
-    return bool(period.forecast.check) and period.labelled >= min(_FEWEST_LABELS, period.rows)
+    return period.usable_labels >= min(_FEWEST_LABELS, period.rows)
 
 
 def _too_far(distance: float, outside: float) -> str | None:
@@ -246,34 +254,46 @@ def _homogeneity(counts: Array) -> Array:
     return special.chdtrc(dof.clip(min=1), statistic)
 
 
-def estimate_rows(timeline: Timeline, found: Performance) -> list[Row]:
+def estimate_rows(timeline: Timeline, estimates: Performance | None) -> list[Row]:
     """The reference's observed values, then each period's estimated and observed ones."""
     reference = timeline.reference
     by_period = reference.periods if reference.timed and not timeline.segment else []
     earlier = [row for each in by_period for row in each.observed]
     rows = [row | {"dataset": "reference"} for row in reference.observed + earlier]
     for at, period in enumerate(timeline.periods):
-        how: str = timeline.options.method or "auto"
-        if found.corrected[at]:
-            how += ", corrected by earlier labels"
-        if found.own_labels[at]:
-            how += ", with its own labelled rows"
-        shared: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
-        caveat, reason = None, found.guesses[at]
-        if period.outside >= NOTABLY_OUTSIDE:
-            caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
-        for place, metric in enumerate(timeline.metrics):
-            ends = {end: float(getattr(found, end)[at, place]) for end in ("value", "low", "high")}
-            note = caveat if np.isfinite(ends["value"]) else reason or metric.undefined
-            names = {"model": reference.like.models[0].name, "metric": metric.name}
-            told = {"rows": period.rows, "basis": "estimated", "method": how, "note": note}
-            rows.append(shared | names | ends | told)
-        rows += [row | shared | {"note": row["note"] or _part(period)} for row in period.observed]
+        scope: Row = {"dataset": "production", "period": period.label, "slice": timeline.segment}
+        if estimates:
+            rows += [scope | row for row in _estimated_rows(timeline, estimates, at)]
+        rows += [row | scope | {"note": row["note"] or _part(period)} for row in period.observed]
     return rows
 
 
+def _estimated_rows(timeline: Timeline, estimates: Performance, at: int) -> Iterator[Row]:
+    period, caveat = timeline.periods[at], None
+    method: str = timeline.options.method or "auto"
+    if estimates.corrected[at]:
+        method += ", corrected by earlier labels"
+    if estimates.own_labels[at]:
+        method += ", with its own labelled rows"
+    if period.outside >= NOTABLY_OUTSIDE:
+        caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
+    for place, metric in enumerate(timeline.metrics):
+        value = float(estimates.value[at, place])
+        yield {
+            "model": timeline.reference.like.models[0].name,
+            "metric": metric.name,
+            "value": value,
+            "low": float(estimates.low[at, place]),
+            "high": float(estimates.high[at, place]),
+            "rows": period.rows,
+            "basis": "estimated",
+            "method": method,
+            "note": caveat if np.isfinite(value) else estimates.guesses[at] or metric.undefined,
+        }
+
+
 def _part(period: Summary) -> str | None:
-    if period.labelled == period.rows:
+    if period.fully_labelled:
         return None
     unlike = ", which are not like the others" if period.lopsided else ""
     return f"on the {counted(period.labelled, 'labelled row')}{unlike}"

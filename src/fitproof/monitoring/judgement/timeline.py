@@ -14,19 +14,17 @@ from fitproof.drift.variation import allowance
 from fitproof.engine.baselines import constants
 from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import MARGIN
-from fitproof.monitoring.options import Monitoring, watched_guards
+from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference
 from fitproof.results.findings import Finding, Severity
 from fitproof.results.phrases import counted
+from fitproof.stats.false_alarms import MONITOR
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Tally
 
-# How the chance of a false alarm is shared out.
-SHARES = {"drop": 0.45, "decline": 0.05, "decisions": 0.07}
-SHARES |= {"columns": 0.35, "pairs": 0.05, "volume": 0.03}
 PASSED = "It lasted one period. Act only if it returns."
 _QUIET = 3
 _OF_LEAD, _OF_ERROR = 0.1, 0.2  # the least drop that matters, as shares of those
@@ -41,12 +39,12 @@ class SamePart:
     periods: Array  # of those rows
 
     @classmethod
-    def of(cls, reference: Reference, period: Summary, options: Monitoring) -> "SamePart | None":
+    def of(cls, reference: Reference, period: Summary) -> "SamePart | None":
         """None where the reference has no such rows, or does not know their times."""
-        if reference.places is None or period.end is None or not options.every:
+        if reference.places is None or period.end is None or not reference.every:
             return None
         ends = np.array([period.start, period.end]).astype("M8[us]")
-        first, last = elapsed(ends, options.every, reference.like.zone)
+        first, last = elapsed(ends, reference.every, reference.like.zone)
         periods, seconds = reference.places
         rows = np.flatnonzero((first <= seconds) & (seconds <= last))
         return cls(reference, rows, periods[rows]) if len(rows) else None
@@ -81,11 +79,12 @@ def _cut(whole: Histogram, counts: Array, squared_weight: float) -> Histogram:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """An alert that ended before the period at `news` is old news."""
+    """Production beside the reference. An alert that ended before `news` is only a remark."""
 
     reference: Reference
     periods: list[Summary]
     metrics: list[Metric]  # the primary one first
+    guards: Guards
     options: Monitoring
     timed: bool  # they are periods like the reference's, and not just batches
     news: int = 0
@@ -105,10 +104,6 @@ class Timeline:
     def usual_of(self, metric: Metric) -> float | None:
         rows = (row for row in self.reference.observed if row["metric"] == metric.name)
         return next((row["value"] for row in rows), None)
-
-    @cached_property
-    def guards(self) -> Guards:
-        return watched_guards(self.reference.like, self.options)
 
     @cached_property
     def margin(self) -> float:
@@ -141,7 +136,7 @@ class Timeline:
     @cached_property
     def _parts(self) -> dict[int, SamePart]:
         partial = ((at, period) for at, period in enumerate(self.periods) if period.partial)
-        parts = {at: SamePart.of(self.reference, period, self.options) for at, period in partial}
+        parts = {at: SamePart.of(self.reference, period) for at, period in partial}
         return {at: part for at, part in parts.items() if part}
 
     @cached_property
@@ -163,7 +158,8 @@ class Timeline:
         return offsets
 
     def alpha(self, part: str) -> Array:
-        return SHARES[part] * allowance(len(self.periods))
+        """The false-alarm rate of one kind of alert in each period."""
+        return MONITOR[part] * allowance(len(self.periods))
 
     def within(self, segment: str) -> "Timeline":
         """The primary metric of one segment, in the periods where it has rows."""
@@ -215,14 +211,14 @@ class Timeline:
     ) -> Finding:
         """One finding for all the flagged periods. It tells of the latest stretch of them."""
         *earlier, latest = stretches(flags)
-        before = (
-            f" It also happened in {counted(len(earlier), 'earlier stretch', 'earlier stretches')}."
-            * bool(earlier)
-        )
+        message = f"{self.during(latest)}, {sentence}."
+        if earlier:
+            times = counted(len(earlier), "earlier stretch", "earlier stretches")
+            message += f" It also happened in {times}."
         return Finding(
             code,
             severity if latest[-1] >= self.news and not minor else "info",
-            f"{self.during(latest)}, {sentence}.{before}",
+            message,
             advice,
             list(columns),
             self.labels[latest[0]],

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from fitproof.drift.changes import FAULTS
+from fitproof.drift.changes import FAULTS, role_of
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import some
 
@@ -44,17 +44,16 @@ def _repeats(finding: Finding, first: Finding) -> bool:
     # A graver change that is over must not hide one that goes on.
     if own["ongoing"] and not told["ongoing"] and not own["minor"]:
         return False
-    if finding.columns == first.columns or _side(finding) == _side(first) == "prediction":
+    if (
+        finding.columns == first.columns
+        or role_of(finding.code) == role_of(first.code) == "prediction"
+    ):
         return True
-    return together and not own["minor"] and _side(finding) == _side(first)
-
-
-def _side(finding: Finding) -> str:
-    return next((side for side in ("prediction", "target") if side in finding.code), "input")
+    return together and not own["minor"] and role_of(finding.code) == role_of(first.code)
 
 
 def _merged(first: Finding, *rest: Finding) -> Finding:
-    names = (name for each in rest if _side(each) != "prediction" for name in each.columns)
+    names = (name for each in rest if role_of(each.code) != "prediction" for name in each.columns)
     others = [name for name in dict.fromkeys(names) if name not in first.columns]
     if not others:
         also = ""

@@ -1,27 +1,68 @@
-"""The answer in a headline and a few sentences."""
+"""All the evidence on a timeline, and the answer in a headline and a few sentences."""
 
-import re
-from datetime import date
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from fitproof.engine.evaluation import Row
 from fitproof.engine.standing import in_sentence
-from fitproof.monitoring.judgement.alerts import DECISIONS
-from fitproof.monitoring.judgement.drops import DROP, IN_SEGMENT
+from fitproof.monitoring.judgement.alerts import (
+    DECISIONS,
+    decision_alerts,
+    label_alerts,
+    volume_alerts,
+    weight_alerts,
+)
+from fitproof.monitoring.judgement.data_changes import data_alerts
+from fitproof.monitoring.judgement.drops import DROP, IN_SEGMENT, judge_performance
 from fitproof.monitoring.judgement.performance import NOTABLY_OUTSIDE
 from fitproof.monitoring.judgement.timeline import Timeline
-from fitproof.results.estimates import one, pick
-from fitproof.results.findings import Evidence
+from fitproof.results.estimates import Estimate, one, pick
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, figures, number, percent, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
 
+PERIODS = DetailTable(
+    "periods",
+    {
+        "period": pl.String,
+        "rows": pl.Int64,
+        "labelled": pl.Int64,
+        "outside": pl.Float64,
+        "unmatched": pl.Float64,
+        "effective_rows": pl.Float64,
+        "alerts": pl.Int64,
+    },
+)
+
+
+def judge(timeline: Timeline) -> Evidence:
+    evidence, standing = judge_performance(timeline)
+    decisions = decision_alerts(timeline)
+    shifted = any(finding.evidence["ongoing"] for finding in decisions.findings)
+    evidence += decisions + data_alerts(timeline, standing, shifted) + volume_alerts(timeline)
+    evidence += label_alerts(timeline) + weight_alerts(timeline)
+    alerted = [each.evidence["periods"] for each in evidence.findings if not each.evidence["minor"]]
+    return evidence + PERIODS.of(
+        {
+            "period": period.label,
+            "rows": period.rows,
+            "labelled": period.labelled,
+            "outside": period.outside,
+            "unmatched": period.forecast.unmatched if period.forecast else None,
+            "effective_rows": period.forecast.reference_rows if period.forecast else None,
+            "alerts": sum(period.label in labels for labels in alerted),
+        }
+        for period in timeline.periods
+    )
+
 
 def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
-    table: pl.DataFrame = evidence.estimates[0]
+    table = evidence.estimates[0]
     name, last = timeline.metrics[0].name, timeline.periods[-1]
     latest = pick(table, dataset="production", period=last.label, metric=name, basis=last.basis)
-    now = latest.row(0, named=True) if latest.height else {"value": None, "low": None, "note": None}
+    now = Estimate(latest.row(0, named=True)) if latest.height else None
     then = one(table, dataset="reference", metric=name)
     tone, headline = _headline(timeline, evidence, _apart(timeline, now, then))
     sentences = [*_fallen_guard(timeline, evidence), *_sentences(timeline, now, then)]
@@ -60,14 +101,15 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
     if looks_worse:
         return "unsure", f"{model} looks worse of late, but it is too early to rule out chance."
     unconfirmed = any(found.evidence.get("unconfirmed") for found in evidence.findings)
-    if not any(period.forecast.check for period in timeline.periods):
+    if not any(period.usable_labels for period in timeline.periods):
         if alerts or unconfirmed:
             state = "has changed" if ongoing or unconfirmed else "changed for a while"
             return "unsure", f"The data {state}. Only labels can show if {model} still works."
         return "unsure", "No sign of trouble, but nothing has been checked against labels."
     need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
     for check in (own for own in evidence.checks if own.code == DROP and own.status == "skipped"):
-        return "unsure", f"{model} cannot be judged: {check.reason}." + f" {need}." * bool(alerts)
+        headline = f"{model} cannot be judged: {check.reason}."
+        return "unsure", f"{headline} {need}." if alerts else headline
     if alerts:
         return "unsure", f"{model} shows no clear drop, but {need}."
     if unconfirmed:
@@ -78,45 +120,49 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
     return "good", f"{model} shows no drop, and no alert is raised."
 
 
-def _apart(timeline: Timeline, now: Row, then: Row | None) -> bool:
+def _apart(timeline: Timeline, now: Estimate | None, then: Estimate | None) -> bool:
     """Whether the latest interval lies wholly on the worse side of the reference's."""
     metric = timeline.metrics[0]
-    if not then or None in (now["value"], now["low"], then["low"]) or not metric.directed:
+    if not (now and then and metric.directed) or None in (now.value, now.low, then.low):
         return False
-    best, worst = ([metric.advantage(row[end]) for end in ("low", "high")] for row in (now, then))
-    gap = metric.advantage(then["value"] - now["value"])
-    return bool(max(best) < min(worst) and gap > timeline.margin)
+    apart = now.below(then["low"]) if metric.direction == "higher" else now.above(then["high"])
+    return apart and bool(metric.advantage(then["value"] - now["value"]) > timeline.margin)
 
 
-def _sentences(timeline: Timeline, now: Row, then: Row | None) -> list[str]:
-    metric, last = in_sentence(timeline.metrics[0]), timeline.periods[-1]
+def _sentences(timeline: Timeline, now: Estimate | None, then: Estimate | None) -> Iterator[str]:
+    metric, last, when = in_sentence(timeline.metrics[0]), timeline.periods[-1], _latest(timeline)
     estimated = last.basis == "estimated"
-    value = f"estimated at {with_interval(now)}" if estimated else with_interval(now)
-    against = f", against {figures(then)[0]} in the reference" if then else ""
-    sentences = [f"In {_latest(timeline)}, {metric} is {value}{against}."]
-    if estimated and now["value"] is None:
-        lacks = f"In {_latest(timeline)}, {metric} has no estimate: {now['note']}."
-        sentences = [lacks, "Label a sample of its rows."]
-    elif last.outside >= NOTABLY_OUTSIDE:
-        sentences.append(
-            f"{percent(last.outside)} of its rows have a value that the reference never had"
-            f"{', so their estimate is a guess' * estimated}."
-        )
-    checked = [at for at, period in enumerate(timeline.periods) if period.forecast.check]
-    if not checked:
-        sentences.append(
+    if now is None:
+        yield f"In {when}, {metric} is unknown until labels arrive."
+    elif estimated and now.value is None:
+        yield f"In {when}, {metric} has no estimate: {now.note}."
+        yield "Label a sample of its rows."
+    else:
+        value = f"estimated at {with_interval(now)}" if estimated else with_interval(now)
+        if not (estimated or last.fully_labelled):
+            value += f" on its {counted(last.labelled, 'labelled row')}"
+        against = f", against {figures(then)[0]} in the reference" if then else ""
+        yield f"In {when}, {metric} is {value}{against}."
+        if last.outside >= NOTABLY_OUTSIDE:
+            unseen = (
+                f"{percent(last.outside)} of its rows have a value that the reference never had"
+            )
+            yield f"{unseen}, so their estimate is a guess." if estimated else f"{unseen}."
+    labelled = [at for at, period in enumerate(timeline.periods) if period.usable_labels]
+    if labelled and not last.usable_labels:
+        yield f"The latest usable labels are those of {timeline.name(labelled[-1])}."
+    elif not labelled and last.forecast:
+        yield (
             "No estimate has been checked against labels. Estimates "
             "assume that inputs and outcome relate as they did in the reference."
         )
-    elif not last.forecast.check:
-        sentences.append(f"The latest usable labels are those of {timeline.name(checked[-1])}.")
-    return sentences
 
 
 def _latest(timeline: Timeline) -> str:
-    """A week's number says little, so it comes with its date."""
-    name, part = timeline.name(-1), "part of " * timeline.periods[-1].partial
-    if timeline.options.every == "week" and re.fullmatch(r"\d{4}-W\d\d", name):
-        monday = date.fromisoformat(name)
-        return f"{part}the week of {monday.day} {monday:%B %Y} ({name})"
-    return part + name
+    """The latest period in words. A week's number says little, so it comes with its date."""
+    last, name, reference = timeline.periods[-1], timeline.name(-1), timeline.reference
+    if reference.every == "week" and timeline.timed and last.start is not None:
+        start = datetime.fromtimestamp(last.start / 1e6, ZoneInfo(reference.like.zone))
+        monday = start - timedelta(days=start.weekday())
+        name = f"the week of {monday.day} {monday:%B %Y} ({name})"
+    return f"part of {name}" if last.partial else name
