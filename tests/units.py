@@ -57,7 +57,7 @@ PANELS = {
 def _measured(data, kind, **options):
     result = fitproof.measure(data, metric=METRICS[kind], **options)
     own = result.estimates.filter(pl.col("against").is_null(), model=result.about["models"][0])
-    found = any("Inferred --unit" in note for note in result.notes)
+    found = any("Inferred unit=" in note for note in result.notes)
     return own.select("metric", "value", "low", "high", found=found)
 
 

@@ -11,8 +11,8 @@ from fitproof.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from fitproof.assignment import assign as assign
-    from fitproof.data.synthetic.padding import add_negatives as add_negatives
-    from fitproof.data.synthetic.padding import add_noisy_copies as add_noisy_copies
+    from fitproof.data.synthetic import add_negatives as add_negatives
+    from fitproof.data.synthetic import add_noisy_copies as add_noisy_copies
     from fitproof.evaluation.compare import compare as compare
     from fitproof.evaluation.evaluate import evaluate as evaluate
     from fitproof.evaluation.measure import measure as measure
@@ -49,8 +49,8 @@ _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items(
     "Refused": "release.guard",
     "Report": "report.report",
     "Result": "results.result",
-    "add_negatives": "data.synthetic.padding",
-    "add_noisy_copies": "data.synthetic.padding",
+    "add_negatives": "data.synthetic",
+    "add_noisy_copies": "data.synthetic",
     "assign": "assignment",
     "demo_data": "tour.flights",
     "guard": "release.guard",

@@ -25,7 +25,7 @@ def test_conventional_names_are_inferred_and_printed(target, score):
     data = loaded({"age": AGE, target: Y, score: P})
     assert data.columns == {"target": target}
     assert data.models[0].score.tolist() == P
-    assert f"Inferred --score {score}." in data.notes
+    assert f'Inferred score="{score}".' in data.notes
     assert data.features.columns == ["age"]
 
 
@@ -160,8 +160,8 @@ def test_a_likely_weight_is_pointed_out_and_never_assumed():
     data = loaded(columns)
     assert data.weight is None
     said = " ".join(data.notes)
-    assert "add --weight weight" in said
-    assert "add --" not in " ".join(loaded(columns | {"caseid": rows}, weight="weight").notes)
+    assert 'add weight="weight"' in said
+    assert "add " not in " ".join(loaded(columns | {"caseid": rows}, weight="weight").notes)
 
 
 def test_class_scores_as_a_pattern_which_is_also_what_is_suggested():

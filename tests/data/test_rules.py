@@ -4,8 +4,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from fitproof.data.rules import Rule, parse_rules
-from fitproof.data.rules.violations import check_rules
+from fitproof.data.rules import Rule, check_rules, parse_rules
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import read_table

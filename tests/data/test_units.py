@@ -16,8 +16,8 @@ def panel(kind="regression", rows=4000, seed=0, **traits):
 
 
 def inferred(result):
-    notes = [note for note in result.notes if note.startswith("Inferred --unit")]
-    return notes[0].split()[2].rstrip(":") if notes else None
+    notes = [note for note in result.notes if note.startswith("Inferred unit=")]
+    return notes[0].split('"')[1] if notes else None
 
 
 def test_undeclared_units_are_covered_and_independent_rows_are_no_wider():

@@ -238,7 +238,7 @@ def test_another_models_class_scores_are_no_features():
     roles = sample("multiclass")
     data = pl.DataFrame(roles["class_scores"]).with_columns(y=roles["target"], old=pl.lit("ant"))
     result = fitproof.evaluate(data, prediction="old")
-    assert any(note.endswith("class scores (--features).") for note in result.notes)
+    assert any(note.endswith("class scores (features=).") for note in result.notes)
 
 
 def test_series_whose_indexes_disagree_on_the_order_are_refused():

@@ -87,7 +87,7 @@ def test_a_column_of_dates_is_the_time_and_days_stay_whole():
     result = fitproof.split(hourly().sample(fraction=1, shuffle=True, seed=0), target="y")
     train, test, sealed = (part["at"].dt.date() for part in parts(result).values())
     assert train.max() < test.min() <= test.max() < sealed.min()
-    assert "Inferred --time at." in result.notes
+    assert 'Inferred time="at".' in result.notes
     assert not result.findings
 
 

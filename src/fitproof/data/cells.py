@@ -10,6 +10,7 @@ from fitproof.errors import InputError
 from fitproof.io.parsing.labels import is_numeral, label_key
 from fitproof.io.parsing.times import are_years
 from fitproof.io.table import Table
+from fitproof.results.notes import Note
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.arrays import is_whole, widened
 from fitproof.stats.rows import Array, Groups
@@ -145,9 +146,14 @@ class Cells:
         self._numbers = {column: values[~rows] for column, values in self._numbers.items()}
         self._labels = {column: occurring(had.take(~rows)) for column, had in self._labels.items()}
         self.left_out[reason] = self.left_out.get(reason, 0) + count
-        self.notes += [f"Left out {counted(count, 'row')} {which}."] * note
+        if note:
+            self.notes.append(left_out_note(count, which))
         if not len(self):
             raise InputError(f"No rows are left without those {which}. Check that column.")
+
+
+def left_out_note(rows: int, which: str) -> Note:
+    return Note(f"Left out {counted(rows, 'row')} {which}.", "left_out", rows=rows, which=which)
 
 
 def are_codes(values: Array) -> bool:

@@ -12,26 +12,29 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import unit_hashes
+from fitproof.data.residuals import Signal, residuals_of
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC
-from fitproof.data.roles.naming import as_option, names_a_unit
+from fitproof.data.roles.naming import names_a_unit
 from fitproof.io.parsing.words import is_rounded
 from fitproof.io.table import Table
+from fitproof.options import mention
 from fitproof.stats.arrays import effective_size, is_whole
 from fitproof.stats.clustering import Clusters
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array
 from fitproof.stats.separation import ranks
 
-_ALPHA = 0.005  # the chance of finding a unit among independent rows
+_ALPHA = EVALUATE["unit"]  # the chance of finding a unit among independent rows
 _FEWEST, _FEWEST_IF_NAMED, _MANY = 20, 10, 200  # values; ordinary features seldom have many
 _FEWEST_EFFECTIVE = 5
 _ADDED_VARIANCE = 0.25  # with a quarter more, a 95% interval still covers 92%
 _CORRELATION, _CORRELATION_IF_KNOWN = 0.01, 0.1  # between the errors of two of its rows
 _CORRELATION_OF_OUTCOMES, _CORRELATION_OF_TRAIT = 0.05, 0.7
 _GLANCE, _ROWS, _MOST_ROWS = 1000, 40_000, 200_000
-_MOST_MODELS = _MOST_CLASSES = 3
+_MOST_MODELS = 3
 _LONGEST_KEY, _TIME_BLOCKS = 100, 127
 
 
@@ -39,8 +42,11 @@ def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
     """The data set with the unit that its models' errors show, if any. It stays a feature."""
     if table is None or roles.unit is not None or dataset.unit is not None or not dataset.models:
         return dataset
-    found = list(_candidates(dataset, table))
-    effects = {keys.name: sample.design_effect(keys, _ALPHA / len(found)) for sample, keys in found}
+    candidates = list(_candidates(dataset, table))
+    effects = {
+        keys.name: sample.design_effect(keys, _ALPHA / len(candidates))
+        for sample, keys in candidates
+    }
     column = max(effects, key=effects.__getitem__, default=None)
     if column is None or effects[column] <= 1:
         return dataset
@@ -79,7 +85,7 @@ def _is_recognisable(keys: "Keys", columns: list[pl.Series]) -> bool:
 
 def adopt_unit(dataset: Dataset, table: Table, column: str, why: str) -> Dataset:
     hashes = unit_hashes(table.hashes(column))
-    note = f"Inferred {as_option('unit', column)}: {why} (--unit none)."
+    note = f"Inferred {mention('unit', column)}: {why} ({mention('unit', 'none')})."
     return replace(
         dataset,
         unit=hashes if dataset.position is None else hashes[dataset.position],
@@ -130,9 +136,9 @@ class Keys:
 
     def clusters(self, values: Array) -> Clusters:
         """Of the ranks of a value for every row. Unknown ones count as the middle."""
-        own = values[self.rows] * 1.0
-        known, centred = ~np.isnan(own), np.zeros(len(own))
-        centred[known] = ranks(own[known]) - 0.5
+        keyed = values[self.rows] * 1.0
+        known, centred = ~np.isnan(keyed), np.zeros(len(keyed))
+        centred[known] = ranks(keyed[known]) - 0.5
         return Clusters.of(self.codes, centred)
 
     def is_quantity(self, clusters: Clusters) -> bool:
@@ -148,25 +154,6 @@ def could_be_keys(values: pl.Series) -> bool:
     if values.dtype.is_float():  # whole numbers with gaps, from pandas
         return is_whole(values.to_numpy()) and not is_rounded(values).any()
     return values.dtype.is_integer()
-
-
-@dataclass(frozen=True, eq=False)
-class _Signal:
-    """Something that estimates are made of, and what the predictions say of it."""
-
-    values: Array
-    basis: Array  # (rows, terms)
-
-    @cached_property
-    def residuals(self) -> Array:
-        fitted = np.linalg.lstsq(self.basis.T @ self.basis, self.values @ self.basis)[0]
-        residuals = self.values - self.basis @ fitted
-        return residuals * (residuals.std() > 1e-6 * self.values.std())  # or mere rounding
-
-    def take(self, rows: Array) -> "_Signal":
-        return (
-            self if len(rows) == len(self.values) else _Signal(self.values[rows], self.basis[rows])
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,15 +174,16 @@ class _Sample:
         return [head.feature(column)[rows] for column in columns]
 
     @cached_property
-    def errors(self) -> list[list[_Signal]]:
+    def errors(self) -> list[list[Signal]]:
         models = (self.dataset.models + self.dataset.baselines)[:_MOST_MODELS]
-        return [_errors(self.dataset, model) for model in models]
+        residuals = residuals_of(self.dataset)
+        return [signals for model in models if (signals := residuals.signals(self.dataset, model))]
 
     @cached_property
-    def signals(self) -> list[_Signal]:
+    def signals(self) -> list[Signal]:
         """Each model's error and its size, and how far that differs from the first model's."""
         first, *others = (size for size, *_ in self.errors)
-        gaps = (_Signal(o.values - first.values, np.hstack([o.basis, first.basis])) for o in others)
+        gaps = (Signal(o.values - first.values, np.hstack([o.basis, first.basis])) for o in others)
         return [*chain(*self.errors), *gaps]
 
     @cached_property
@@ -207,14 +195,15 @@ class _Sample:
 
     def design_effect(self, keys: Keys, alpha: float) -> float:
         """A lower bound on the largest design effect, or 1 if the column is no unit."""
-        if not keys.repeat or len(keys.sizes) <= 2 * len(self.dataset.task.classes):
+        enough = keys.repeat and len(keys.sizes) > 2 * len(self.dataset.task.classes)
+        if not (enough and self.errors):
             return 1
         signals = [signal.take(keys.rows) for signal in self.signals]
         if keys.named:  # users are a sample even where the model knows them well
-            signals += [_Signal(signal.values, signal.basis[:, :1]) for signal in signals]
+            signals += [Signal(signal.values, signal.basis[:, :1]) for signal in signals]
         return max(self._effect(keys, signal, alpha / len(signals)) for signal in signals)
 
-    def _effect(self, keys: Keys, signal: _Signal, alpha: float) -> float:
+    def _effect(self, keys: Keys, signal: Signal, alpha: float) -> float:
         clusters = Clusters.of(keys.codes, signal.residuals)
         bound = clusters.least_design_effect(alpha)
         added = (clusters.design_effect - 1) * len(self.whole) / len(self.dataset)
@@ -228,7 +217,7 @@ class _Sample:
                 return 1
         return bound if _is_widespread(keys, signal, clusters) else 1
 
-    def _time_covers(self, keys: Keys, signal: _Signal, clusters: Clusters, alpha: float) -> bool:
+    def _time_covers(self, keys: Keys, signal: Signal, clusters: Clusters, alpha: float) -> bool:
         """Whether the keys add little to blocks of time, as a day's weather only tells the day."""
         if self.time_blocks is None:
             return False
@@ -244,13 +233,15 @@ class _Sample:
         if keys.name in (*self.whole.layout.features, *(self.whole.models[0].inputs or ())):
             return True
         _, *errors = (signal.take(keys.rows) for signal in self.errors[0])
+        if not errors:
+            return False
         pairs = ((e.values - e.values.mean(), e.residuals) for e in errors)
         both = [[Clusters.of(keys.codes, values) for values in pair] for pair in pairs]
         before, after = max(both, key=lambda pair: pair[0].covariance)
         return before.least_design_effect(_ALPHA) > 1 and after.covariance < before.covariance / 2
 
 
-def _is_widespread(keys: Keys, signal: _Signal, clusters: Clusters) -> bool:
+def _is_widespread(keys: Keys, signal: Signal, clusters: Clusters) -> bool:
     """Whether the effect outlasts the worst few values. If not, those are weak segments."""
     few = 3 if keys.likely else max(3, len(keys.sizes) // 20)
     rest = np.flatnonzero(~np.isin(keys.codes, np.argsort(clusters.excess)[-few:]))
@@ -293,35 +284,5 @@ def _is_varied(values: pl.Series) -> bool:
     return values.alias("").n_unique() >= _FEWEST_IF_NAMED
 
 
-def outcomes_as_numbers(dataset: Dataset) -> Array:
-    """The outcome as a number: for several classes, whether it is the commonest."""
-    if dataset.task.kind == "multiclass":
-        return (dataset.target == np.bincount(dataset.target).argmax()) * 1.0
-    return dataset.target * 1.0
-
-
-def _errors(dataset: Dataset, model: Model) -> list[_Signal]:
-    """The size of a model's error, and then the outcome, whose residuals are the error itself.
-
-    Several classes give an outcome for each of the largest.
-    """
-    target, score = dataset.target, model.score
-    if dataset.task.kind == "multiclass":
-        sureness = model.prediction if score is None else score.max(1)
-        signals = [_Signal((model.prediction != target) * 1.0, _curves(sureness))]
-        for code in np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]:
-            said = model.prediction == code if score is None else score[:, code]
-            signals.append(_Signal((target == code) * 1.0, _curves(said)))
-        return signals
-    said = model.prediction if score is None else score
-    basis = _curves(said)
-    error = target * 1.0 - (ranks(said) if model.ranking_only else said)
-    return [_Signal(np.sqrt(np.abs(error)), basis), _Signal(target * 1.0, basis)]
-
-
-def _curves(values: Array) -> Array:
-    """Terms whose sums give the smooth functions of some values."""
-    centred = values - values.mean()
-    return np.column_stack(
-        [np.vander(2 * ranks(values) - 1, 6, True), centred / (centred.std() or 1)]
-    )
+def outcomes_as_numbers(dataset: Dataset) -> Array | None:
+    return residuals_of(dataset).outcome(dataset)

@@ -16,18 +16,18 @@ import polars as pl
 from fitproof.errors import InputError, suggestion
 from fitproof.io import limits
 from fitproof.io.hashing import stable_hash
-from fitproof.io.parsing.categories import categories
 from fitproof.io.parsing.column import RawCells
 from fitproof.io.parsing.inference import Kind, infer, may_hold_times
 from fitproof.io.parsing.labels import fold, label_key
 from fitproof.io.parsing.numbers import numbers
 from fitproof.io.parsing.times import times, within_calendar
-from fitproof.io.parsing.words import keys
+from fitproof.io.parsing.words import categories, keys
+from fitproof.io.parsing.zones import carried_zone
 from fitproof.io.reading import Reading
-from fitproof.io.sources import frames, open_source
-from fitproof.io.sources.part import Part
-from fitproof.io.sources.stacking import match_columns, notes_on, stacked
-from fitproof.io.sources.zones import carried_zone
+from fitproof.io.sources import frames
+from fitproof.io.sources.file import File
+from fitproof.io.sources.part import Part, match_columns, notes_on, stacked
+from fitproof.io.sources.paths import find_files, paths_in
 from fitproof.options import Source
 from fitproof.results.phrases import listing, quoted
 from fitproof.stats.rows import Array, Groups
@@ -35,9 +35,13 @@ from fitproof.stats.rows import Array, Groups
 __all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
 
 
-def read_table(source: Source, reading: Reading) -> "Table":
+def read_table(source: "Source | Table", reading: Reading) -> "Table":
     """Open a file, a folder or glob of files, a frame, an Arrow stream or a dict of columns."""
-    return Table(*open_source(source, reading), reading)
+    if isinstance(source, Table):
+        return source
+    if paths := paths_in(source):
+        return Table.from_files(*find_files(paths), reading)
+    return Table(frames.NAME, [frames.open_frame(source)], reading)
 
 
 class Table:
@@ -61,6 +65,10 @@ class Table:
         self.added: set[str] = set()  # the columns that are not the source's own
         self.roles: dict[str, str] = {}  # the columns whose role a join has settled
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
+
+    @classmethod
+    def from_files(cls, name: str, files: Iterable[File], reading: Reading) -> "Table":
+        return cls(name, [part for file in files for part in file.parts(reading)], reading)
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], reading: Reading) -> "Table":
@@ -100,14 +108,14 @@ class Table:
 
         "shop,day" means a key made of those columns, which is read like any other column.
         """
-        found = self._named(name)
-        if len(found) == 1:
-            return found[0]
-        if not found and (parts := self.key_columns(name)):
+        matches = self._named(name)
+        if len(matches) == 1:
+            return matches[0]
+        if not matches and (parts := self.key_columns(name)):
             return ",".join(parts)
-        if found:
+        if matches:
             raise InputError(
-                f"{option}: {quoted(name)} could be {listing(map(quoted, found), joiner='or')}. "
+                f"{option}: {quoted(name)} could be {listing(map(quoted, matches), joiner='or')}. "
                 "Spell it exactly as the column does."
             )
         raise InputError(
@@ -119,8 +127,8 @@ class Table:
         """The columns that a name such as "shop,day" makes one key of."""
         if "," not in str(name) or self.has(name):
             return []
-        found = [self._named(part) for part in name.split(",")]
-        return [own[0] for own in found] if all(len(own) == 1 for own in found) else []
+        matches = [self._named(part) for part in name.split(",")]
+        return [match[0] for match in matches] if all(len(match) == 1 for match in matches) else []
 
     def matching(self, name: str) -> list[str]:
         """The columns of a pattern such as "draw_*", or else the name itself."""
@@ -143,13 +151,13 @@ class Table:
             self._values[key] = self._joined(self.key_columns(key))
         pieces: dict[str, list[pl.Series]] = {column: [] for column in wanted}
         for at, part in enumerate(self._parts):
-            own = {c: self._spellings[c][at] for c in wanted if at in self._spellings[c]}
-            stored = [name for name in own.values() if name not in part.constants]
+            spelling = {c: self._spellings[c][at] for c in wanted if at in self._spellings[c]}
+            stored = [name for name in spelling.values() if name not in part.constants]
             read = dict(zip(stored, part.read(stored), strict=True)) if stored else {}
             for column in wanted:
-                values = read.get(own.get(column))  # type: ignore[arg-type]
+                values = read.get(spelling.get(column))  # type: ignore[arg-type]
                 if values is None:
-                    constant = part.constants.get(own.get(column, ""))
+                    constant = part.constants.get(spelling.get(column, ""))
                     values = pl.repeat(constant, part.height, eager=True)
                 pieces[column].append(within_calendar(values.alias("")))
         self._values |= {column: stacked(held) for column, held in pieces.items()}
@@ -271,8 +279,8 @@ class Table:
             return [name]
         for key in (fold, _run_together):
             wanted = key(str(name))
-            if found := [column for column in self.columns if key(column) == wanted]:
-                return found
+            if matches := [column for column in self.columns if key(column) == wanted]:
+                return matches
         return []
 
     def _late_header(self, name: str) -> str | None:

@@ -13,7 +13,7 @@ import polars as pl
 
 from fitproof.data.batches.batches import Batches, Local
 from fitproof.data.roles import Roles
-from fitproof.data.roles.values import has_values, names_in
+from fitproof.data.roles.binding import has_values, names_in
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.files import writing
@@ -23,7 +23,9 @@ from fitproof.io.sources.arrow import from_stream, regrouped
 from fitproof.io.sources.file import File, Narrowing
 from fitproof.io.sources.part import Part, unreadable
 from fitproof.io.sources.paths import find_files, paths_in
+from fitproof.io.table import Table, read_table
 from fitproof.options import Source, flag, option
+from fitproof.progress import announce
 
 _BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
 _SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 150_000_000
@@ -56,8 +58,10 @@ class Scaling(Roles):
 
 
 @contextmanager
-def opened(source: Source, options: Scaling, features: bool = True) -> Iterator[Batches | Source]:
-    """The source's `Batches` if it is large, and else something to read whole in its place.
+def opened(
+    source: Source | Table, options: Scaling, features: bool = True
+) -> Iterator[Batches | Table | None]:
+    """The source's `Batches` if it is large, else its table, and None where there is no source.
 
     Without `features`, columns that no option names need not be read.
     """
@@ -68,42 +72,51 @@ def opened(source: Source, options: Scaling, features: bool = True) -> Iterator[
         return schema if features else needed or schema
 
     asked = [flag(name) for name in ("spark", "batch_rows") if getattr(options, name)]
+    on_spark = bool(options.spark) or frames.is_spark(source)
     if options.in_memory and asked:
         raise InputError(f"--in-memory and {asked[0]} exclude each other. Give one of them.")
+    whole = source is None or has_values(options)
+    if whole and (asked or on_spark):
+        raise InputError("Data in batches needs its roles as columns' names, not values.")
+    announce("Reading the data")
     with ExitStack() as stack:
-        if options.in_memory and not frames.is_spark(source):
-            yield source
-        elif source is None or has_values(options):
-            if asked or frames.is_spark(source):
-                raise InputError("Data in batches needs its roles as columns' names, not values.")
-            yield source
-        elif options.spark or frames.is_spark(source):
-            from fitproof.data.batches import spark
-
-            frame = stack.enter_context(spark.opened(source, options.spark))
-            name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
-            partitions = spark.partitions(name, frame, options, kept)
-            yield partitions.collected() if options.in_memory else partitions
+        if on_spark:
+            yield _on_spark(source, options, kept, stack)
+        elif whole or options.in_memory or isinstance(source, Table):
+            yield None if source is None else read_table(source, options)
         elif paths := paths_in(source):
-            yield _files(*find_files(paths), options, kept, features) or source
+            yield _files(*find_files(paths), options, kept, features)
         elif isinstance(source, pl.LazyFrame):
             yield _query(source, options, kept)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
             yield _stream(source, options, stack)
         else:
-            yield _frame(frames.open_frame(source), options) if asked else source
+            yield (
+                _frame(frames.open_frame(source), options) if asked else read_table(source, options)
+            )
+
+
+def _on_spark(source: Any, options: Scaling, kept: Narrowing, stack: ExitStack) -> Batches | Table:
+    from fitproof.data.batches import spark
+
+    frame = stack.enter_context(spark.opened(source, options.spark))
+    name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
+    partitions = spark.partitions(name, frame, options, kept)
+    return (
+        Table(frames.NAME, [partitions.collected()], options) if options.in_memory else partitions
+    )
 
 
 def _files(
     name: str, files: list[File], options: Scaling, kept: Narrowing, features: bool
-) -> Batches | None:
+) -> Batches | Table:
     for file in files:
         file.narrow(kept)
     size = limits.Size.total([file.size for file in files])
     # In memory, a typed file's columns are read only when they are used.
     needed = size if features else replace(size, long=0)
     if needed.memory <= limits.MEMORY and not options.batch_rows:
-        return None
+        return Table.from_files(name, files, options)
 
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
         return chain.from_iterable(file.parts(options, rows, columns) for file in files)
@@ -111,13 +124,13 @@ def _files(
     return Local(name, size, options.rows_of_batch(size), read)
 
 
-def _query(query: pl.LazyFrame, options: Scaling, kept: Narrowing) -> Batches | pl.DataFrame:
+def _query(query: pl.LazyFrame, options: Scaling, kept: Narrowing) -> Batches | Table:
     with unreadable("the LazyFrame"):
         query = frames.selected(query, kept(dict(query.collect_schema())))
         size = _size_of(query)
         most = size.rows_within(limits.MEMORY)
         if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
-            return head
+            return read_table(head, options)
     return _rerun(query, size, options, library="polars")
 
 
@@ -129,7 +142,7 @@ def _size_of(query: pl.LazyFrame) -> limits.Size:
     return limits.Size.of(1, len(schema), frames.widths(head).values())
 
 
-def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Part:
+def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Table:
     """A stream can be read only once, so a large one is kept in temporary files."""
     with unreadable("the Arrow data", TypeError, ValueError):
         coming, held, memory = from_stream(stream), list[pl.DataFrame](), 0
@@ -139,7 +152,7 @@ def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Part:
             if memory > (0 if options.batch_rows else limits.MEMORY):
                 break
         else:
-            return Part.of(pl.concat(held), name=frames.NAME)
+            return Table(frames.NAME, [Part.of(pl.concat(held), name=frames.NAME)], options)
         folder, files = stack.enter_context(TemporaryDirectory(prefix="fitproof-")), list[Path]()
         rows = options.rows_of_batch(_size_of(frame.lazy()))
         for frame in regrouped(chain((held.pop(0) for _ in range(len(held))), coming), rows):

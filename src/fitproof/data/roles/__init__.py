@@ -89,6 +89,16 @@ class Roles(Reading):
         """Whether a result rests on the time, so that no guess may stand in for it."""
         return bool(self.every or getattr(self, "horizon", None))
 
+    @property
+    def allows_classes(self) -> bool:
+        """Whether --task leaves it open that the outcome is a class."""
+        return self.kind is None or self.kind.categorical
+
+    @property
+    def allows_score(self) -> bool:
+        """Whether --task leaves it open that a model gives one score for each row."""
+        return self.kind is None or self.kind.score_role == "score"
+
     def reserved(self, table: Table) -> list[str]:
         """The columns that are neither inferred as a role nor features. Other groups add theirs."""
         return [table.find(name, "--ignore") for name in self.ignore]

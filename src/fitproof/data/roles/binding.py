@@ -1,4 +1,7 @@
-"""Turn the roles, given as names or as values, into one table and the names of its columns."""
+"""Turn the roles, given as names or as values, into one table and the names of its columns.
+
+Only this module knows the shapes that a role may take.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.data.roles import Roles
+from fitproof.data.roles import COLUMN_ROLES, Roles
 from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
 from fitproof.data.roles.naming import numbered, shared_name
-from fitproof.data.roles.values import frame_columns, is_matrix, is_reordered, is_values, names_in
 from fitproof.data.task import Task
 from fitproof.errors import InputError
+from fitproof.io import limits
+from fitproof.io.reading import Reading
 from fitproof.io.sources.file import FORMATS, suffix
 from fitproof.io.table import Table, fold, read_table
 from fitproof.options import Column, Source, flag
@@ -25,15 +29,11 @@ _LISTS = ("features", "ignore")
 _OUTCOMES = ("target", "prediction", "score", "class_scores", "baseline")
 
 
-def as_table(source: Source, roles: Roles) -> Table:
-    return source if isinstance(source, Table) else read_table(source, roles)
-
-
 def bind(
     source: Source, roles: Roles, kind: type[Task] = Task
 ) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
-    binder = _Binder(None if source is None else as_table(source, roles), roles)
+    binder = Binder(None if source is None else read_table(source, roles), roles)
     given = {role: getattr(roles, role) for role in SINGLE_ROLES} | {"unit": roles.named_unit}
     given |= {role: getattr(roles, role, None) for role in kind.roles}
     given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
@@ -47,11 +47,12 @@ def bind(
     return table, layout, to_join
 
 
-class _Binder:
+class Binder:
     """Finds named columns, and gives a column of its own to each array."""
 
-    def __init__(self, table: Table | None, roles: Roles) -> None:
-        self.table, self.roles = table, roles
+    def __init__(self, table: Table | None, roles: Reading) -> None:
+        self.table = table
+        self.roles: Any = roles  # `column` needs only the options for reading
         self.added: dict[str, Any] = {}
         self.rows = None if table is None else len(table)
         self.index = getattr(getattr(roles, "data", None), "index", None)  # of pandas' rows
@@ -231,8 +232,10 @@ class _Binder:
         if len(shape) == 2 and shape[1] == 1:
             value = np.asarray(value)[:, 0]
         elif len(shape) > 1:
-            hint = " Pass the positive class's column, or use class_scores=." * (role == "score")
-            raise InputError(f"{flag(role)} has shape {shape}, but takes one value a row.{hint}")
+            message = f"{flag(role)} has shape {shape}, but takes one value a row."
+            if role == "score":
+                message += " Pass the positive class's column, or use class_scores=."
+            raise InputError(message)
         if not is_values(value) or isinstance(value, set) or getattr(value, "ndim", 1) == 0:
             raise InputError(f"{flag(role)} is {quoted(value)}. Give a column's name or values.")
         self.rows = len(value) if self.rows is None else self.rows
@@ -277,3 +280,58 @@ class _Binder:
             return True
         frame = None if isinstance(value, Mapping) else frame_columns(value)
         return frame is not None and len(frame) > 1
+
+
+def is_matrix(value: Any) -> bool:
+    """Whether `value` is rows of numbers whose columns have no names."""
+    if isinstance(value, list | tuple):
+        row: Any = value[0] if value else None
+        return is_values(row) and isinstance(next(iter(row), None), float | int | np.number)
+    return len(getattr(value, "shape", ())) == 2 and frame_columns(value) is None
+
+
+def is_values(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def frame_columns(value: Any) -> dict[Any, Any] | None:
+    """A frame or a mapping as its named columns."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    names = getattr(value, "column_names", getattr(value, "columns", None))
+    return None if names is None else {name: value[name] for name in names}
+
+
+def is_reordered(index: Any, other: Any) -> bool:
+    differs = index.nlevels == other.nlevels and not index.equals(other)
+    return differs and index.is_unique and index.isin(other).all()
+
+
+def key_name(value: Any) -> str | None:
+    """A key that is given by one name or a list of names, as "shop,day", and else None."""
+    names = value if isinstance(value, list | tuple) else [value]
+    return ",".join(names) if all(isinstance(name, str) for name in names) else None
+
+
+def names_in(value: Any) -> list[str]:
+    """Everything in an option's value that could be a column's name."""
+    if isinstance(value, str):
+        return [value, *value.split(",")]
+    is_short_list = isinstance(value, list | tuple) and len(value) <= 100
+    return [name for item in value for name in names_in(item)] if is_short_list else []
+
+
+def has_values(options: Roles) -> bool:
+    """Whether any role is given as values, and not by name."""
+
+    def holds(given: Any) -> bool:
+        if isinstance(given, Mapping):
+            return any(map(holds, given.values()))
+        if isinstance(given, list | tuple):
+            return len(given) > limits.COLUMNS or any(map(holds, given))
+        return isinstance(given, int | float) or hasattr(given, "shape")
+
+    return any(holds(getattr(options, role)) for role in COLUMN_ROLES)
+
+
+as_table = read_table

@@ -4,8 +4,16 @@ import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.roles.layout import Layout
-from fitproof.data.roles.naming import EVERYDAY_WORDS, PREDICTION_WORDS, SCORE_WORDS, plain, words
+from fitproof.data.roles.naming import (
+    EVERYDAY_WORDS,
+    PREDICTION_WORDS,
+    SCORE_PREFIXES,
+    SCORE_WORDS,
+    plain,
+    words,
+)
 from fitproof.io.table import Table
+from fitproof.options import mention
 from fitproof.results.phrases import some
 
 # The marks of a padded data set: what kind of row each is, and which real row it comes from.
@@ -28,7 +36,8 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> tuple[lis
     ]
     if others:
         cells.notes.append(
-            f"Left {some(others)} out of the features: predictions, going by the name (--features)."
+            f"Left {some(others)} out of the features: predictions, going by the name "
+            f"({mention('features')})."
         )
     return [column for column in free if column not in others], others
 
@@ -101,7 +110,7 @@ def _is_sibling(cells: Cells, column: str, layout: Layout) -> bool:
     """Whether a column is to the scores in use what "p_old" is to "p_new"."""
     start = words(column)[:1]
     return (
-        start in (["p"], ["pr"], ["model"])
+        not SCORE_PREFIXES.isdisjoint(start)
         and any(words(used)[:1] == start for used in layout.outputs)
         and cells.has_fractions(column)
         and cells.is_within_0_and_1(column)

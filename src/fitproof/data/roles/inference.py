@@ -1,19 +1,33 @@
-"""Roles that were not given, inferred where only one reading makes sense."""
+"""Roles that were not given, inferred from the names and values of the columns."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.cells import Cells
-from fitproof.data.roles.layout import Layout
+from fitproof.data.roles import Roles
+from fitproof.data.roles.features import looks_like_output
+from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import (
+    AMBIGUOUS_TARGETS,
     AMBIGUOUS_TIMES,
     BIRTH_WORDS,
+    FILLER_WORDS,
     IDS,
+    PREDICTION_WORDS,
+    SCORE_WORDS,
     TARGETS,
     TIMES,
     WEIGHTS,
     as_option,
+    class_key,
     plain,
+    shared_ends,
+    shared_name,
+    without_output_words,
     words,
 )
 from fitproof.errors import InputError
@@ -22,13 +36,34 @@ from fitproof.io.parsing.words import is_rounded
 from fitproof.io.table import Table
 from fitproof.options import mention
 from fitproof.results.phrases import counted, listing, quoted, some
+from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:
     free = layout.free(cells.table.columns)
-    found = [column for column in free if plain(column) in TARGETS]
-    _adopt(cells, layout, "target", found or [c for c in free if plain(c) in ("y", "class")])
+    named = [column for column in free if plain(column) in TARGETS]
+    _adopt(cells, layout, "target", named or [c for c in free if plain(c) in AMBIGUOUS_TARGETS])
+
+
+def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> None:
+    readings = _readings(cells, layout, roles)
+    options = [_as_options(cells.table, reading, as_option) for reading in readings]
+    if len(readings) == 1:
+        layout.models = (readings[0],)
+        cells.notes.append(f"Inferred {_as_options(cells.table, readings[0], mention)}.")
+    elif required and readings:
+        raise InputError(
+            "More than one column could hold the predictions. Add "
+            f"{listing(options, joiner='or')}, or several of those."
+        )
+    elif required:
+        free = layout.free(cells.table.columns)
+        raise InputError(
+            "No predictions were found. Add --score for a binary model's scores, --prediction for "
+            "labels or numbers, --class-scores, or --model with a saved model to run."
+            + (f" The other columns, from the last, are {some(free[::-1])}." if free else "")
+        )
 
 
 def infer_id(cells: Cells, layout: Layout) -> None:
@@ -36,27 +71,9 @@ def infer_id(cells: Cells, layout: Layout) -> None:
     table = cells.table
     named = [c for c in layout.free(table.columns) if plain(c) in IDS or words(c)[-1:] == ["id"]]
     unique = [column for column in named if _is_unique(table.feature(column).alias(""))]
-    found = [column for column in unique if plain(column) in IDS] or unique
-    if len(found) == 1:
-        _adopt(cells, layout, "id", found)
-
-
-def _is_unique(keys: pl.Series) -> bool:
-    if keys.dtype.is_float() and is_rounded(keys).any():
-        return False
-    return not keys.has_nulls() and all(k.n_unique() == len(k) for k in (keys.head(2000), keys))
-
-
-def hint_at_roles(cells: Cells, layout: Layout) -> None:
-    """Name the columns that could have a role which changes the result, and is never guessed."""
-    table = cells.table
-    for column in layout.free(table.columns):
-        name = plain(column)
-        if name in WEIGHTS and "weight" not in layout.roles and table.kind(column) == "number":
-            cells.notes.append(
-                f"Rows are not weighted. If {quoted(column)} is a sampling weight, add "
-                f"{as_option('weight', column)}."
-            )
+    best = [column for column in unique if plain(column) in IDS] or unique
+    if len(best) == 1:
+        _adopt(cells, layout, "id", best)
 
 
 def infer_period(cells: Cells, layout: Layout) -> None:
@@ -92,6 +109,24 @@ def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
         f"Dependence in time was checked along {quoted(best)}, and not along "
         f"{some(others, 'or')} ({mention('time')})."
     )
+
+
+def _is_unique(keys: pl.Series) -> bool:
+    if keys.dtype.is_float() and is_rounded(keys).any():
+        return False
+    return not keys.has_nulls() and all(k.n_unique() == len(k) for k in (keys.head(2000), keys))
+
+
+def hint_at_roles(cells: Cells, layout: Layout) -> None:
+    """Name the columns that could have a role which changes the result, and is never guessed."""
+    table = cells.table
+    for column in layout.free(table.columns):
+        name = plain(column)
+        if name in WEIGHTS and "weight" not in layout.roles and table.kind(column) == "number":
+            cells.notes.append(
+                f"Rows are not weighted. If {quoted(column)} is a sampling weight, add "
+                f"{mention('weight', column)}."
+            )
 
 
 def can_be_time(cells: Cells, column: str) -> bool:
@@ -137,4 +172,98 @@ def _adopt(cells: Cells, layout: Layout, role: str, candidates: list[str]) -> No
         raise InputError(f"More than one column could be the {role}. Add {options}.")
     for column in candidates:
         layout.roles[role] = column
-        cells.notes.append(f"Inferred {as_option(role, column)}.")
+        cells.notes.append(f"Inferred {mention(role, column)}.")
+
+
+def _readings(cells: Cells, layout: Layout, roles: Roles) -> list[Outputs]:
+    """Every model that the columns without a role could describe."""
+    table, target = cells.table, layout.roles["target"]
+    free = layout.free(table.columns)
+    outcomes = _outcomes(cells, target, roles)
+    binary = 0 < len(outcomes) <= 2 and roles.allows_score
+    scored = _class_scores(cells, free, outcomes)
+    free = [column for column in free if not any(column in model.scores for model in scored)]
+    subjects = {class_key(target), "model", *map(class_key, outcomes[:2])}  # as in fraud_score
+    labelled = []
+    for column in free:
+        says_score = bool(SCORE_WORDS & set(words(column)))
+        named = says_score and class_key(without_output_words(column)) in subjects
+        if not (named or looks_like_output(table, column)):
+            continue
+        if says_score:
+            if binary:
+                scored.append(Outputs(column, score=column))
+        elif binary and cells.has_fractions(column) and cells.is_within_0_and_1(column):
+            scored.append(Outputs(column, score=column))
+        else:
+            labelled.append(Outputs(column, column))
+    if roles.threshold is not None and scored:
+        return scored
+    if len(scored) == len(labelled) == 1 and _stem(labelled[0].name) in ("", _stem(scored[0].name)):
+        return [replace(scored[0], prediction=labelled[0].name)]
+    return scored + labelled
+
+
+def set_class_scores_aside(cells: Cells, layout: Layout, roles: Roles) -> None:
+    """Another model's probabilities for each class are no features."""
+    outcomes = _outcomes(cells, layout.roles["target"], roles)
+    for model in _class_scores(cells, layout.free(cells.table.columns), outcomes):
+        layout.ignore += model.class_scores
+        cells.notes.append(
+            f"Left {some(model.class_scores)} out of the features: class scores "
+            f"({mention('features')})."
+        )
+
+
+def _outcomes(cells: Cells, target: str, roles: Roles) -> tuple[str, ...]:
+    """The target's values, if they could be classes."""
+    numeric = not roles.allows_classes or cells.has_fractions(target)
+    many = numeric or cells.has_more_values(target, limits.CLASSES)
+    return () if many else cells.labels(target).labels
+
+
+def _class_scores(cells: Cells, free: list[str], outcomes: tuple[str, ...]) -> list[Outputs]:
+    """Sets of columns that differ only in the class that each is named for."""
+    if not 2 <= len(outcomes) <= len(free):
+        return []
+    keys = set(map(class_key, outcomes))
+    sets: dict[str, dict[str, str]] = defaultdict(dict)  # by what comes before the class
+    for column in free:
+        for at in [0, *(at + 1 for at, mark in enumerate(column) if mark in " _.:")]:
+            sets[column[:at]][class_key(column[at:])] = column
+        sets["*"][class_key(without_output_words(column))] = column
+    models: dict[frozenset[str], Outputs] = {}
+    for start, by_class in sets.items():
+        if keys <= by_class.keys():
+            matched = [column for key, column in by_class.items() if key in keys]
+            wider = list(by_class.values()) if start not in ("", "*") else matched
+            columns = next((c for c in (matched, wider) if _sum_to_one(cells, c)), None)
+            if columns:
+                name = shared_name(columns) or "model"
+                both = tuple(columns)  # each column's name also names its class
+                models[frozenset(columns)] = Outputs(name, class_scores=both, classes=both)
+    return list(models.values())
+
+
+def _sum_to_one(cells: Cells, columns: list[str]) -> bool:
+    """Whether most rows look like probabilities, which indicator columns do not."""
+    if any(cells.table.kind(column) != "number" for column in columns):
+        return False
+    head = np.column_stack([cells.numbers(column)[:1000] for column in columns])
+    certain = is_whole(head.ravel()) and not SCORE_WORDS & set(words(columns[0]))
+    return not certain and bool((np.abs(head.sum(1) - 1) < 0.03).mean() > 0.5)
+
+
+def _stem(column: str) -> str:
+    """What tells one model's columns from another's: "old" of "score_old" and "old_pred"."""
+    common = SCORE_WORDS | PREDICTION_WORDS | FILLER_WORDS
+    return "_".join(word for word in plain(column).split("_") if word not in common)
+
+
+def _as_options(table: Table, model: Outputs, spell: Callable[[str, str], str]) -> str:
+    given = {"score": model.score, "class_scores": ",".join(model.class_scores)}
+    pattern = shared_ends(model.class_scores)[0] + "*"
+    if len(model.class_scores) > 3 and set(table.matching(pattern)) == set(model.class_scores):
+        given["class_scores"] = pattern
+    given["prediction"] = model.prediction
+    return " ".join(spell(role, column) for role, column in given.items() if column)

@@ -11,6 +11,7 @@ TARGETS = frozenset(
     {"target", "label", "labels", "y_true", "ytrue", "y_test", "actual", "actuals", "outcome"}
     | {"truth", "ground_truth", "true_label", "true_class", "observed"}
 )
+AMBIGUOUS_TARGETS = frozenset({"y", "class"})  # these count only where no other name does
 IDS = frozenset({"id", "row_id", "rowid", "uuid", "guid"})
 ROW_NUMBERS = frozenset(
     {"", "index", "row", "rownames", "row_number", "unnamed_0", "index_level_0"}
@@ -37,6 +38,8 @@ PREDICTION_WORDS = frozenset(
 )
 # Last words that features have too: credit_score, rain_probability, wind_forecast.
 EVERYDAY_WORDS = frozenset({"score", "scores", "prob", "probability", "forecast"})
+FILLER_WORDS = frozenset({"y", "label", "class", "model"})  # they tell no model from another
+SCORE_PREFIXES = frozenset({"p", "pr", "model"})  # as in p_old beside p_new
 _OUTPUT_WORDS = "|".join(sorted(SCORE_WORDS | PREDICTION_WORDS | {"p", "pr", "y", "class"}))
 _GAPS = " _.:()[]"
 _AFFIXES = re.compile(rf"^\.?(?:(?:{_OUTPUT_WORDS})[ _.:(\[]+)+|[ _.](?:{_OUTPUT_WORDS})$|[)\]]$")
@@ -95,8 +98,8 @@ def shared_ends(names: Sequence[str]) -> tuple[str, str]:
     """The letters with which all the names begin, and those with which they end."""
 
     def start(texts: Sequence[str]) -> str:
-        letters = takewhile(lambda found: len(set(found)) == 1, zip(*texts, strict=False))
-        return "".join(found[0] for found in letters)
+        letters = takewhile(lambda aligned: len(set(aligned)) == 1, zip(*texts, strict=False))
+        return "".join(aligned[0] for aligned in letters)
 
     return start(names), start([name[::-1] for name in names])[::-1]
 

@@ -6,16 +6,15 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitproof.data.cells import Cells
+from fitproof.data.joins import adopt_join, join_baseline
 from fitproof.data.roles import Roles, inference
-from fitproof.data.roles.baselines import join_baseline
-from fitproof.data.roles.binding import as_table, bind
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.inference import infer_models, set_class_scores_aside
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import numbered
-from fitproof.data.roles.outcomes import adopt_join
-from fitproof.data.roles.outputs import infer_models, set_class_scores_aside
 from fitproof.data.task import Task
 from fitproof.errors import InputError
-from fitproof.io.table import Table
+from fitproof.io.table import Table, read_table
 from fitproof.options import Source, flag
 from fitproof.results.phrases import quoted, some
 
@@ -76,7 +75,7 @@ def follow(
     name: str,
 ) -> tuple[Cells, Layout]:
     """Find the columns of the `first` data set, which is called `name`, in a second one."""
-    table = as_table(source, roles)
+    table = read_table(source, roles)
 
     def find(column: str) -> str:
         return table.find(column, f"{table.name} should have the columns of {name}")

@@ -51,16 +51,16 @@ class RawCells:
     def factorized(self) -> tuple["RawCells", pl.Series]:
         """The distinct cells in the order in which they appear, and each row's place among them."""
         values = self.values.cast(pl.String) if self.is_text else self.values
-        found = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
-        places = _places(values, found)
+        distinct = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
+        places = _places(values, distinct)
         if places.null_count() > values.null_count():
             rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
-            places = _places(values, found := pl.concat([found, rest]))
+            places = _places(values, distinct := pl.concat([distinct, rest]))
 
         def where(index: int) -> str:
             return self.where(first_true(places == index) or 0)
 
-        return replace(self, values=found, where=where), places
+        return replace(self, values=distinct, where=where), places
 
     def read_once_each(self, read: Callable[["RawCells"], pl.Series]) -> pl.Series:
         """`read` the column, but only its distinct cells where they repeat a lot."""
@@ -97,8 +97,8 @@ def _places(values: pl.Series, among: pl.Series) -> pl.Series:
 
 
 def first_true(mask: pl.Series) -> int | None:
-    found = mask.arg_true()
-    return found[0] if len(found) else None
+    positions = mask.arg_true()
+    return positions[0] if len(positions) else None
 
 
 def first_lost(text: pl.Series, parsed: pl.Series) -> int | None:

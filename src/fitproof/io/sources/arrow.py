@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from fitproof.io.parsing.words import spelled
-from fitproof.io.sources.zones import zone_name
+from fitproof.io.parsing.zones import zone_name
 
 _DECIMAL_DIGITS = 38  # the most that Polars holds
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import fold
+from fitproof.io.parsing.zones import zone_name
 from fitproof.io.sources.arrow import from_arrow, from_stream, plain, series_from_arrow
 from fitproof.io.sources.part import Part, printable, unreadable
-from fitproof.io.sources.zones import zone_name
 from fitproof.results.phrases import counted, quoted
 
 NAME = "data"
@@ -20,8 +20,6 @@ _LONGEST_TIME = 100  # bytes, when written out
 
 
 def open_frame(source: Any) -> Part:
-    if isinstance(source, Part):
-        return source
     if isinstance(source, pl.LazyFrame):
         with unreadable("the LazyFrame"):
             source = source.collect()  # once, as a query need not give its rows in one order

@@ -35,10 +35,10 @@ def paths_in(source: Source) -> list[str]:
 
 def find_files(paths: list[str]) -> tuple[str, list[File]]:
     """What to call the source, and its files in order. One that is named twice is read once."""
-    found = list(map(_find, paths))
-    if len(found) == 1:
-        return found[0]
-    files = list({file.path.resolve(): file for _, own in found for file in own}.values())
+    sources = list(map(_find, paths))
+    if len(sources) == 1:
+        return sources[0]
+    files = list({file.path.resolve(): file for _, listed in sources for file in listed}.values())
     refuse_versioned(file.path for file in files)
     if len({file.name for file in files}) < len(files):
         files = [replace(file, name=printable(file.path.as_posix())) for file in files]
@@ -55,12 +55,12 @@ def _find(written: str) -> tuple[str, list[File]]:
         root = path if path.is_dir() else Path(*takewhile(_is_literal, path.parent.parts))
         files = _in_folder(path) if path.is_dir() else _matching(path, written)
         refuse_versioned(files)
-    found = []
+    named = []
     for file in sorted(_once_each(files), key=lambda file: (natural(file.as_posix()), file)):
         folders = (name.partition("=") for name in file.parent.parts[len(root.parts) :])
         constants = {key: _partition(value) for key, equals, value in folders if key and equals}
-        found.append(File(file, printable(file.relative_to(root).as_posix()), constants))
-    return printable(path.resolve().name), found
+        named.append(File(file, printable(file.relative_to(root).as_posix()), constants))
+    return printable(path.resolve().name), named
 
 
 def _is_literal(name: str) -> bool:
@@ -106,9 +106,9 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    found = list(_walk(folder))
-    files = [file for file in found if suffix(file) in FORMATS]
-    unnamed = [file for file in found if _is_part(file)]
+    entries = list(_walk(folder))
+    files = [file for file in entries if suffix(file) in FORMATS]
+    unnamed = [file for file in entries if _is_part(file)]
     formats = {FORMATS[suffix(file)] for file in files}
     formats |= {kind for f in unnamed if (kind := File(f, printable(f.name)).format)}
     if len(formats) > 1:
@@ -118,7 +118,7 @@ def _in_folder(folder: Path) -> list[Path]:
             f"The folder {quoted(folder)} holds {listing(sorted(formats))} files. Name those to "
             f'read with a pattern, such as "{pattern}".'
         )
-    if files := files + unnamed or [file for file in found if suffix(file) in _MAYBE_DATA]:
+    if files := files + unnamed or [file for file in entries if suffix(file) in _MAYBE_DATA]:
         return files
     raise InputError(
         f"The folder {quoted(folder)} holds no CSV, Parquet, Feather, JSON Lines or xlsx file. "
@@ -136,9 +136,9 @@ def _matching(pattern: Path, written: str) -> list[Path]:
         raise InputError(f"{quoted(written)} is not a regular file. Save the data to one first.")
     if "://" in written:
         raise InputError(f"{quoted(written)} is not on this machine. Download it first.")
-    found = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207  may be absolute
+    matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207  may be absolute
     spelled_out = set(pattern.parts)
-    shown = (file for file in found if all(map(_is_visible, set(file.parts) - spelled_out)))
+    shown = (file for file in matches if all(map(_is_visible, set(file.parts) - spelled_out)))
     if files := [file for file in shown if not file.is_dir()]:
         return files
     if "*" in written or "?" in written:

@@ -14,8 +14,7 @@ import polars as pl
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.sources.frames import from_objects
-from fitproof.io.sources.part import Part
-from fitproof.io.sources.stacking import stacked
+from fitproof.io.sources.part import Part, stacked
 from fitproof.io.sources.text import Text
 
 _BATCH, _CHARACTERS = 2_000, 1_000_000  # at a time: an array's objects, or lines' characters
@@ -65,9 +64,9 @@ def _batches(text: Text) -> Iterator[tuple[Sequence[int], list[pl.Series]]]:
         if columns := _like(tuple((c.name, c.dtype) for c in columns), some):
             yield numbers, columns
         elif filled := [(n, line) for n, line in zip(numbers, some, strict=True) if line.strip()]:
-            found = _as_columns(text.name, [(n, _decode(s, text.name, n)) for n, s in filled])
-            columns = found[1]
-            yield found
+            batch = _as_columns(text.name, [(n, _decode(s, text.name, n)) for n, s in filled])
+            columns = batch[1]
+            yield batch
 
 
 def _like(schema: tuple[tuple[str, Any], ...], lines: list[str]) -> list[pl.Series]:

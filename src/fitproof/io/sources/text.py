@@ -102,7 +102,7 @@ def _decoded(name: str, data: bytes, lines_before: int = 0, last: bool = True) -
     ).best()
     if match is None:
         raise not_text(name)
-    notes = (f"{name} is read as Windows-1252.",) * (match.encoding == "cp1252")
+    notes = (f"{name} is read as Windows-1252.",) if match.encoding == "cp1252" else ()
     utf8 = data if match.encoding == "utf_8" else str(match).encode()
     return Text(name, utf8, notes, lines_before, last)
 

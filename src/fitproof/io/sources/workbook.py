@@ -16,8 +16,7 @@ from fitproof.io import limits
 from fitproof.io.parsing.labels import fold
 from fitproof.io.parsing.words import spelled, without_midnight
 from fitproof.io.reading import Reading
-from fitproof.io.sources.grid import tidy
-from fitproof.io.sources.header import HEAD_ROWS, find_header
+from fitproof.io.sources.grid import HEAD_ROWS, find_header, tidy
 from fitproof.io.sources.part import Part, unreadable
 from fitproof.results.phrases import listing, quoted
 

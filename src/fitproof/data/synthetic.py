@@ -1,24 +1,27 @@
-"""Padding a small evaluation set with synthetic rows, each marked as such."""
+"""Rows that are made up to pad a small evaluation set. They never count among the real ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import FEW_VALUES, are_scattered_codes
+from fitproof.data.cells import FEW_VALUES, Cells, are_scattered_codes, occurring
+from fitproof.data.dataset import Dataset
 from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
-from fitproof.data.synthetic import REAL
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
-from fitproof.io.sources.stacking import stacked
+from fitproof.io.sources.part import stacked
 from fitproof.io.table import Table, read_table
 from fitproof.options import Source
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import is_whole, quantiles, sample_rows
+from fitproof.stats.rows import Array, Groups
 
+REAL = "real"
 _MOST_COPIES = 1000
 _QUARTILES = 1.349  # standard deviations between those of a normal distribution
 
@@ -103,6 +106,56 @@ def add_noisy_copies(
     return pl.concat([frame, made.with_columns(*noisy, pl.lit("noisy copies").alias(SYNTHETIC))])
 
 
+def set_aside(dataset: Dataset, table: Table | None) -> Dataset:
+    """The real rows. If there are others, `padded` has them all, with their kind as its segment."""
+    if table is None or not table.has(SYNTHETIC):
+        return dataset
+    cells = Cells(table)
+    cells.kept = dataset.position
+    column = table.find(SYNTHETIC, "Synthetic rows")
+    marks = pl.Series(cells.of(table.keys(column).fill_null(REAL).to_numpy()), dtype=pl.String)
+    real = np.flatnonzero(marks == REAL)
+    if len(real) == len(dataset):
+        return dataset
+    if not len(real):
+        raise InputError(
+            f"Every row of {table.name} is marked as synthetic in {quoted(column)}. Give the real "
+            "rows with them."
+        )
+    labels = marks.unique().sort()
+    kinds = Groups(marks.cast(pl.Enum(labels)).to_physical().to_numpy(), tuple(labels))
+    origin = cells.of(table.hashes(table.find(ORIGIN, "Synthetic rows")).fill_null(0).to_numpy())
+    padded = replace(
+        dataset,
+        unit=_units(dataset.unit, origin, real),
+        columns={"unit": "original rows"} | dataset.columns,
+        segments={SYNTHETIC: kinds},
+    )
+    kept, others = dataset.take(real), len(dataset) - len(real)
+    return replace(
+        kept,
+        segments={name: occurring(groups) for name, groups in kept.segments.items()},
+        periods=kept.periods and occurring(kept.periods),
+        left_out=dataset.left_out | {"synthetic": others},
+        notes=(
+            *dataset.notes,
+            f"Kept {counted(others, 'synthetic row')} apart from the real ones.",
+        ),
+        padded=padded,
+    )
+
+
+def _units(unit: Array | None, origin: Array, real: Array) -> Array:
+    """A copy has the unit of its original, whatever its own cell says."""
+    if unit is None:
+        return origin
+    order = real[np.argsort(origin[real], kind="stable")]
+    originals = order[np.searchsorted(origin[order], origin).clip(max=len(real) - 1)]
+    units = np.where(origin[originals] == origin, unit[originals], unit)
+    units[real] = unit[real]
+    return units
+
+
 def _marked(table: Table) -> pl.DataFrame:
     """The table with each row marked as real and as its own origin, unless it has marks."""
     table.prefetch(table.columns)
@@ -115,7 +168,10 @@ def _marked(table: Table) -> pl.DataFrame:
 def _stack(top: pl.DataFrame, bottom: pl.DataFrame) -> pl.DataFrame:
     empty = pl.repeat(None, len(bottom), eager=True)
     return pl.DataFrame(
-        {own.name: stacked([own, bottom.get_column(own.name, default=empty)]) for own in top}
+        {
+            column.name: stacked([column, bottom.get_column(column.name, default=empty)])
+            for column in top
+        }
     )
 
 
