@@ -24,9 +24,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("fitproof"):
         places = (config.invocation_params.dir / _NAME, config.rootpath / _NAME)
-        if not (found := next(filter(Path.is_file, places), None)):
+        if not (path := next(filter(Path.is_file, places), None)):
             raise pytest.UsageError(f"--fitproof: there is no {_NAME}. Run `fitproof init DATA`.")
-        config.args.append(str(found))
+        config.args.append(str(path))
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "Project | None":
@@ -39,14 +39,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "Project |
 
 class Project(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from fitproof.results.gates import Gate, gates_in
+        from fitproof.results.gates import GATES, Gate, gates_in
 
         try:
             result = fitproof.check(config=str(self.path), no_record=True, no_report=True)
         except fitproof.InputError as error:
             gates = [Gate("check", "", "error", str(error))]  # the suite's other tests still run
         else:
-            gates = gates_in(result.details["gates"])
+            gates = gates_in(GATES.read(result))
         for gate in gates:
             name = f"{gate.code}[{gate.subject}]" if gate.subject else gate.code
             yield GateTest.from_parent(self, name=name, gate=gate)

@@ -19,7 +19,7 @@ from fitproof.release.data_rules import rule_gates
 from fitproof.release.guard import Guard
 from fitproof.release.verdict import finding_gates
 from fitproof.results.findings import Evidence
-from fitproof.results.gates import Gate, gates_in
+from fitproof.results.gates import GATES, Gate, gates_in
 from fitproof.results.result import Result
 
 __tracebackhide__ = True  # pytest then points at the caller's line
@@ -27,7 +27,10 @@ __tracebackhide__ = True  # pytest then points at the caller's line
 
 def assert_passes(result: Result) -> None:
     """Every gate of a `fitproof.check` passed."""
-    _assert(gates_in(result.details["gates"]))
+    gates = gates_in(GATES.read(result))
+    if not gates:
+        raise AssertionError(f"A result of {result.command} has no gates. Give one of check.")
+    _assert(gates)
 
 
 def assert_meets(criterion: str, data: Source = None, **options: Any) -> None:

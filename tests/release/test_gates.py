@@ -11,7 +11,9 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 import fitproof
 from fitproof.cli import main
 from fitproof.release.runs import Benchmark
+from fitproof.results.gates import gates_in
 from fitproof.stats.arrays import scramble
+from fitproof.testing import assert_passes
 from tests.samples import sample
 
 AUC = "worse-than-benchmark: roc_auc"
@@ -380,7 +382,7 @@ def test_one_stopped_gate_points_to_training_noise_until_it_is_measured(project)
 
     project.accept(project.rows(), by="region")
     (hint,) = hints()
-    assert "`fitproof accept 1 --retrain 8`" in hint
+    assert "accepting run 1 again with retrain=8" in hint
     fitproof.check(project.rows(seed=1), by="region")
     fitproof.accept(1, repeats=[3], reason="for a test")
     assert not hints()
@@ -446,3 +448,27 @@ def test_passed_gates_are_not_green_for_a_model_that_a_constant_beats(project):
     assert (result.verdict.tone, result.exit_status) == ("unsure", 0)
     assert "worse than a constant" in result.verdict.sentences[0]
     assert fitproof.check(rows, waive="below-baseline=it only ranks").verdict.tone == "good"
+
+
+def test_a_gate_holds_its_metric_and_segment_as_data(project):
+    label = "x where y >= 0.5"
+    rows = project.rows().with_columns(pl.col("region").replace("north", label))
+    project.accept(rows, by="region")
+    gates = project.gates(rows, by="region", criteria="roc_auc >= 0.5 for each region")
+    for name in ("worse-than-benchmark: roc_auc", "criterion-missed: roc_auc >= 0.5"):
+        gate = gates[f"{name} where region = {label}"]
+        assert (gate.metric, gate.segment) == ("roc_auc", f"region = {label}")
+
+
+def test_gates_stored_without_their_metric_and_segment_get_them_back(project):
+    project.accept(project.rows(), by="region")
+    criterion = "roc_auc >= 0.5 for each region"
+    table = fitproof.check(project.rows(seed=1), by="region", criteria=criterion).details["gates"]
+    judged = table.drop_nulls("sign")
+    assert judged["segment"].count() == 6
+    assert gates_in(judged.drop("metric", "segment")) == gates_in(judged)
+
+
+def test_a_result_without_gates_does_not_pass(project):
+    with pytest.raises(AssertionError, match="has no gates"):
+        assert_passes(fitproof.measure(project.rows(), target="y", score="score"))

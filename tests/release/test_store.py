@@ -18,7 +18,7 @@ STORE, HOME = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"
 DYING = """
 import os, signal, sys
 from pathlib import Path
-from fitproof.project.runs.store import Benchmark, Store
+from fitproof.release.runs import Benchmark, Store
 
 store, home = Store(Path(".fitproof/runs")), Benchmark(Path("fitproof-benchmark"))
 run = store.read(1)
@@ -155,6 +155,6 @@ def test_a_return_from_rejected_runs_is_no_move(project):
     fitproof.check(rows)
     result = fitproof.history()
     (moved,) = result.findings
-    assert moved.message.endswith("at run 2, where --threshold changed.")
+    assert moved.message.endswith("at run 2, where threshold= changed.")
     assert result.verdict.headline.endswith("got worse at run 2, which failed.")
     assert result.verdict.sentences == ["Run 4 passed."]

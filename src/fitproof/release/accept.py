@@ -11,19 +11,30 @@ import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
-from fitproof.options import option, positional
+from fitproof.options import mention, option, positional
 from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
 from fitproof.release.check import CheckOptions, read_candidate
-from fitproof.release.history import run_estimates
-from fitproof.release.recording import fingerprint, measured
+from fitproof.release.pairing import fingerprint
+from fitproof.release.recording import measured
 from fitproof.release.runs import BENCHMARK, Measured, Records, Run
 from fitproof.release.serving import retrained
 from fitproof.report.report import Report
-from fitproof.results.findings import Evidence
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import listing, number
 from fitproof.results.result import Verdict
+
+NOISE = DetailTable(
+    "noise",
+    {
+        "metric": pl.String,
+        "slice": pl.String,
+        "runs": pl.Int64,
+        "mean": pl.Float64,
+        "sd": pl.Float64,
+    },
+)
 
 
 @dataclass(kw_only=True)
@@ -59,7 +70,7 @@ def accept(options: AcceptOptions) -> Report:
         )
     others = [store.read(n) for n in dict.fromkeys(options.repeats) if n != run.number]
     for other in others:
-        check_same_rows(run, other.fingerprint, f"Run {other.number}")
+        _check_same_rows(run, other.fingerprint, f"Run {other.number}")
     repeats = [other.estimates for other in others] + list(_retrained(run, options))
     run = msgspec.structs.replace(run.with_repeats(repeats), reason=options.reason)
     home.write(run, store.predictions(run), store)
@@ -67,13 +78,13 @@ def accept(options: AcceptOptions) -> Report:
     if options.config and not options.benchmark:
         require_benchmark(Path(options.config), BENCHMARK)
         changed.append(options.config)
-    noise = noise_table(run)
+    noise = _noise_table(run)
     sentences = [
         f"Commit {listing(changed)}, so that every check compares with it.",
-        noise_sentence(noise),
+        _noise_sentence(noise),
     ]
     return Report.of(
-        Evidence(estimates=[run_estimates(run, run.metrics)], details={"noise": noise}),
+        Evidence(estimates=[run.estimates_of(run.metrics)]) + NOISE.of(noise),
         command="accept",
         rows={"used": run.rows},
         verdict=Verdict("good", f"The benchmark is now {run.title}.", sentences),
@@ -88,12 +99,12 @@ def _retrained(run: Run, options: AcceptOptions) -> Iterator[list[Measured]]:
     checking, _ = settle("check", CheckOptions, given)
     candidate = read_candidate(checking)
     evaluation = candidate.evaluation
-    check_same_rows(run, fingerprint(evaluation.dataset), "The data that fitproof.toml names")
+    _check_same_rows(run, fingerprint(evaluation.dataset), "The data that fitproof.toml names")
     for dataset in retrained(checking, candidate, options.retrain):
         yield measured(Evaluation.of(dataset, evaluation.options, extend=True))
 
 
-def check_same_rows(run: Run, fingerprint: str, other: str) -> None:
+def _check_same_rows(run: Run, fingerprint: str, other: str) -> None:
     if fingerprint != run.fingerprint:
         raise InputError(
             f"{other} has other rows than run {run.number} was checked on, so it cannot show "
@@ -101,23 +112,25 @@ def check_same_rows(run: Run, fingerprint: str, other: str) -> None:
         )
 
 
-def noise_table(run: Run) -> pl.DataFrame:
+def _noise_table(run: Run) -> pl.DataFrame:
     rows = [
         (each.metric, each.slice, len(values), values.mean(), values.std(ddof=1))
         for each in sorted(run.estimates, key=lambda e: (e.metric != run.metrics[0], bool(e.slice)))
         if each.metric in run.metrics and each.repeats and each.value is not None
         for values in [np.array([each.value, *each.repeats])]
     ]
-    texts = {"metric": pl.String, "slice": pl.String, "runs": pl.Int64}
-    return pl.DataFrame(rows, texts | {"mean": pl.Float64, "sd": pl.Float64}, orient="row")
+    return pl.DataFrame(rows, dict(NOISE.schema), orient="row")
 
 
-def noise_sentence(noise: pl.DataFrame) -> str:
+def _noise_sentence(noise: pl.DataFrame) -> str:
     if noise.is_empty():
-        return "If training is random, measure its noise with --retrain 8 or --repeats."
+        ways = f"{mention('retrain', 8)} or {mention('repeats')}"
+        return f"If training is random, measure its noise with {ways}."
     metric, _, count, mean, spread = noise.row(0)
-    few = f" With fewer than {ENOUGH_RUNS} runs, gates will often be inconclusive."
-    return (
+    sentence = (
         f"Over {count} training runs, {metric} has a mean of {number(mean)} and a standard "
-        f"deviation of {number(spread, digits=2)}.{few * (count < ENOUGH_RUNS)}"
+        f"deviation of {number(spread, digits=2)}."
     )
+    if count < ENOUGH_RUNS:
+        sentence += f" With fewer than {ENOUGH_RUNS} runs, gates will often be inconclusive."
+    return sentence

@@ -12,6 +12,7 @@ import polars as pl
 from fitproof.data.dataset import Model
 from fitproof.data.personal import scrubbed
 from fitproof.data.rules import Rule
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import read_table
@@ -19,17 +20,17 @@ from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import open_model
+from fitproof.options import mention
+from fitproof.release.codes import ACCEPTS_INVALID, FAILS, SKEW, UNSTABLE
 from fitproof.release.guard import Guard
-from fitproof.release.skew import SKEW, Sample, differences, shown
+from fitproof.release.skew import Sample, differences, shown
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import sample_rows
-from fitproof.stats.rows import Array, Task
+from fitproof.stats.rows import Array
 
-FAILS, UNSTABLE = "serving-fails", "serving-unstable"
 _ALONE = 20  # rows that are also sent one at a time
 _ROUNDING = 1e-3  # of the predictions' spread: a file of them may be rounded
-ACCEPTS_INVALID = "accepts-invalid"
 _USE_THE_GUARD = "Refuse such input: call fitproof.guard() on the rows before you predict."
 
 
@@ -51,8 +52,8 @@ def stability_gates(serve: Adapter, sample: Sample, batch: Array) -> Iterator[Ga
         except InputError as error:
             yield Gate(UNSTABLE, way, "failed", f"Given {way}, {scrubbed(str(error), sample.rows)}")
             continue
-        if found := _first_difference(batch[index], again):
-            at, count, first, second = found
+        if difference := _first_difference(batch[index], again):
+            at, count, first, second = difference
             statement = (
                 f"Given {way}, serving changes {count:,} of {counted(len(index), 'prediction')}: "
                 f"for {sample.where(int(index[at]))}, from {first} to {second}."
@@ -67,16 +68,14 @@ def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) 
     """The gates on quality mean nothing unless serving gives the predictions that they judged."""
     if served.score is not None and evaluated.score is not None:
         ours, theirs = evaluated.score, served.score
-    elif task.classes:
-        ours, theirs = (np.array(task.classes)[model.prediction] for model in (evaluated, served))
     else:
-        ours, theirs = evaluated.prediction, served.prediction
+        ours, theirs = _predictions(evaluated, task), _predictions(served, task)
     if ours.dtype.kind == "f":
         theirs = np.where(np.abs(ours - theirs) <= _slack(ours), ours, theirs)
-    if not (found := _first_difference(ours, theirs)):
+    if not (difference := _first_difference(ours, theirs)):
         statement = f"Serving gives the evaluated predictions for {counted(len(ours), 'row')}."
         return Gate(SKEW, "predictions", "passed", statement)
-    at, count, first, second = found
+    at, count, first, second = difference
     statement = (
         f"Serving differs from the evaluated predictions in {count:,} of "
         f"{counted(len(ours), 'row')}: for {sample.where(at)} it gives {second}, not {first}."
@@ -109,6 +108,12 @@ def smoke_gate(
         return Gate(FAILS, "smoke test", "failed", statement)
     statement = f"A model trained on {counted(len(rows), 'row')} can be served."
     return Gate(FAILS, "smoke test", "passed", statement)
+
+
+def _predictions(model: Model, task: Task) -> Array:
+    """The predictions as the user knows them: labels rather than their codes."""
+    column = task.column(model.name, model.prediction)
+    return model.prediction if column is None else column.to_numpy()
 
 
 def _with(function: Adapter, keyword: str) -> Any:
@@ -169,7 +174,7 @@ def segment_gates(serve: Adapter, guard: Guard, rows: pl.DataFrame) -> Iterator[
     for segment in guard.segments:
         members = rows.filter(guard.members(segment, read_table(rows, Reading())))
         if members.is_empty():
-            advice = "Correct --refuse, or add such a row to the data."
+            advice = f"Correct {mention('refuse')}, or add such a row to the data."
             yield Gate(
                 ACCEPTS_INVALID,
                 segment,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,15 @@ from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.performance.harm import RISK, judge_guards
 from fitproof.io.table import fold
+from fitproof.options import mention, mention_command
 from fitproof.release.changes import ENOUGH_RUNS, Change
+from fitproof.release.codes import NOT_JUDGED, TOO_GOOD, WORSE, Subject
 from fitproof.release.recording import named_metrics
 from fitproof.release.runs import Measured, Run
 from fitproof.release.summaries import summarise
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.gates import Gate, Status, titled
+from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import counted, listing, number, percent, some, with_interval
-
-WORSE, TOO_GOOD, NOT_JUDGED = "worse-than-benchmark", "too-good", "not-judged"
 
 _HIDDEN_LEAD = 0.25  # a comparison is weak if it could hide the loss of this share of the lead
 _FEW_ROWS, _LARGE = 500, 1000
@@ -30,7 +31,6 @@ _SPREADS = 5  # measured training noise raises that by so many standard deviatio
 _RARE = 0.1  # the share of the rows that may lie in a column's segments that have no interval
 _UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
 _JUMP = 0.1  # of the value, or of the lead
-_FIND_THE_CAUSE = "Find the cause. If the change is meant, run `fitproof accept --reason`."
 _CLAIMS: dict[str, dict[Status, str]] = {
     WORSE: {"passed": "holds", "failed": "got worse", "inconclusive": "may have got worse"},
     TOO_GOOD: {
@@ -58,14 +58,15 @@ def benchmark_gates(
     gates = []
     if given is not None and not evaluation.options.metric and benchmark.metrics[0] != primary:
         statement = f"The margin was set for {benchmark.metrics[0]}, but {primary} is now primary."
-        gates.append(Gate(WORSE, "margin", "error", statement, "Name its metric with --metric."))
+        advice = f"Name its metric with {mention('metric')}."
+        gates.append(Gate(WORSE, "margin", "error", statement, advice))
     for now, change in named.items():
-        main = now.key == (primary, None)
+        main = now.key == Subject(primary)
         risk = RISK["primary"] if main else RISK["segments"] / max(1, len(named) - 1)
         if change is None:
             # The default metric may be newer than the benchmark. The guards then stand in for it.
             superseded = guarded and not evaluation.options.metric and now.value is not None
-            if not superseded or (primary, None) in stored:
+            if not superseded or Subject(primary) in stored:
                 gates.append(_incomparable(now, stored.get(now.key)))
         elif given is not None and now.metric == primary:
             gates.append(_within_margin(change, risk, given))
@@ -87,29 +88,34 @@ def not_judged(
     Most columns have a few values too rare for any holdout, which must not stop every release. So
     there is no gate if nearly all rows have an interval, and all that is `named` is judged.
     """
-    primary, passed = evaluation.primary.name, {g.name for g in gates if g.status == "passed"}
+    primary = Subject(evaluation.primary.name)
+    compared = {
+        Subject(gate.metric, gate.segment): gate
+        for gate in gates
+        if gate.code == WORSE and gate.metric
+    }
     findings = [
         _weak_comparison(change)
         for change in changes
-        if change.now.key == (primary, None) and f"{WORSE}: {primary}" in passed
+        if change.now.key == primary and compared[primary].status == "passed"
         if _could_hide_a_loss(change) and evaluation.options.margin is None
     ]
-    skipped = {gate.subject: gate for gate in gates if gate.status == "skipped"}
-    places = {
-        subject: (metric.name, f"{column} = {label}")
+    skipped = {subject: gate for subject, gate in compared.items() if gate.status == "skipped"}
+    unjudged = [
+        subject
         for column, groups in evaluation.dataset.segments.items()
         for label in groups.labels
         for metric in named_metrics(evaluation)
-        if (subject := f"{metric.name} where {column} = {label}") in skipped
-    }
-    if not places:
+        if (subject := Subject(metric.name, f"{column} = {label}")) in skipped
+    ]
+    if not unjudged:
         return Evidence.checked(NOT_JUDGED, findings), []
-    blind = {at for s, (name, at) in places.items() if name == primary and skipped[s].low is None}
+    blind = {s.segment for s in unjudged if s.metric == primary.metric and skipped[s].low is None}
     share = max(
         float(np.average([f"{column} = {x}" in blind for x in groups.labels], weights=groups.sum()))
         for column, groups in evaluation.dataset.segments.items()
     )
-    metrics, segments = (dict.fromkeys(each) for each in zip(*places.values(), strict=True))
+    metrics, segments = (dict.fromkeys(each) for each in zip(*unjudged, strict=True))
     message = (
         f"There is too little data to rule out that {listing(metrics, joiner='or')} "
         f"got worse where {listing(segments, joiner='or')}."
@@ -119,7 +125,8 @@ def not_judged(
         message += f" That leaves {percent(share)} of the rows unjudged."
     if share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, segments)):
         advice += f" To release without them, waive {NOT_JUDGED} with a reason."
-        stop = [Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)]
+        gate = Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)
+        stop = [replace(gate, reported=True)]
     else:
         advice += f' fail_on = ["{NOT_JUDGED}"] makes this stop the release.'
     facts = {"gates": [gate.name for gate in skipped.values()], "share": share}
@@ -130,38 +137,38 @@ def not_judged(
 def _guard_gates(
     evaluation: Evaluation,
     guards: Guards,
-    stored: Mapping[tuple[str, str | None], Measured],
+    stored: Mapping[Subject, Measured],
     overall: Mapping[str, Change],
     named: set[str],
 ) -> Iterator[Gate]:
-    """A metric that was `named` has a stricter gate of its own."""
+    """A gate for each guard, except the `named` metrics, which have stricter ones."""
     for judged in judge_guards(evaluation, guards, overall):
         change = overall[judged.difference.metric.name]
         if change.metric.name in named:
             continue
         limit, sign = judged.side * judged.tolerance, "<=" if judged.side > 0 else ">="
         if judged.harmed:
-            yield _compared(WORSE, change, "failed", sign, limit, _FIND_THE_CAUSE)
+            yield _compared(WORSE, change, "failed", sign, limit, _find_the_cause())
         elif change.paired and not judged.beyond and _looks_bad(change, _GROSS):
             advice = "A few rows account for it. Look at the report's worst rows."
             yield _gate(WORSE, change, "inconclusive", -_HIDDEN_LEAD * change.lead, advice)
         elif judged.beyond:
             statement = f"{change.metric.title} moved, as part of a gain: {_figures(change)}."
-            yield Gate(WORSE, change.metric.name, "passed", statement)
+            yield _gate_on(change.now.key, WORSE, "passed", statement)
         else:
             yield _compared(WORSE, change, "passed", sign, limit)
     for guard in guards:
-        then = stored.get((guard.name, None))
+        then = stored.get(Subject(guard.name))
         lost = then and then.value is not None and guard.name not in {*overall, *named}
         if lost:
             statement = f"{guard.title} is undefined: {guard.undefined}."
-            yield Gate(WORSE, guard.name, "failed", statement, _FIND_THE_CAUSE)
+            yield _gate_on(Subject(guard.name), WORSE, "failed", statement, _find_the_cause())
 
 
 def _overall_gate(change: Change, risk: float) -> Gate:
     tolerance = change.tolerance(risk)
     if change.gain < -tolerance:
-        return _gate(WORSE, change, "failed", -tolerance, _FIND_THE_CAUSE)
+        return _gate(WORSE, change, "failed", -tolerance, _find_the_cause())
     thin = change.rows < _FEW_ROWS or 1 < change.runs < ENOUGH_RUNS or _looks_bad(change, _CEILING)
     if (thin and _could_hide_a_loss(change)) or change.error is None:
         limit = -_HIDDEN_LEAD * change.lead
@@ -170,10 +177,10 @@ def _overall_gate(change: Change, risk: float) -> Gate:
 
 
 def _segment_gate(change: Change, whole: Change | None, risk: float, independent: bool) -> Gate:
-    """Seeds move a segment by more than its rows reveal, so it must be shown to lose the margin."""
+    """Fail a segment only if it is shown to lose the margin, since seeds also move it."""
     tolerance = max(MARGIN * abs(change.expected) + change.half_width(), change.half_width(risk))
     if change.gain < -tolerance:
-        return _gate(WORSE, change, "failed", -tolerance, _FIND_THE_CAUSE)
+        return _gate(WORSE, change, "failed", -tolerance, _find_the_cause())
     if change.gain - change.half_width() >= -_ceiling(change):
         return _gate(WORSE, change, "passed", -tolerance)
     status: Status = "inconclusive" if _alarming(change, whole, risk, independent) else "skipped"
@@ -187,7 +194,7 @@ def _within_margin(change: Change, risk: float, margin: float) -> Gate:
     if change.gain >= -change.half_width(risk):
         return _gate(WORSE, change, "inconclusive", -margin, _what_would_settle(change, risk))
     if change.gain + change.half_width() < -margin:
-        return _gate(WORSE, change, "failed", -margin, _FIND_THE_CAUSE)
+        return _gate(WORSE, change, "failed", -margin, _find_the_cause())
     advice = "It is worse, but perhaps by too little to matter."
     return _gate(WORSE, change, "inconclusive", -margin, advice)
 
@@ -244,7 +251,7 @@ def _new_features(evaluation: Evaluation, benchmark: Run) -> list[str]:
 
 
 def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str]) -> Gate:
-    """More data or tuning must pass. A leak comes with a new feature, or is nearly perfect."""
+    """Stop a gain that looks like a leak: a very large one, or a large one with a new feature."""
     if jump is None:
         perfect, size = (
             change.metric.range[change.metric.direction == "higher"],
@@ -264,7 +271,7 @@ def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str
     suspects = some(new_features) if new_features else "every feature"
     advice = (
         f"A leak looks like progress: check that {suspects} would be known when the prediction is "
-        "made. If the gain is real, run `fitproof accept --reason`."
+        f"made. If the gain is real, run {mention_command('accept', reason='WHY')}."
     )
     status: Status = "failed" if change.gain - half > jump else "inconclusive"
     return _gate(TOO_GOOD, change, status, jump, advice)
@@ -279,17 +286,21 @@ def _gate(code: str, change: Change, status: Status, gain: float, advice: str = 
 def _compared(
     code: str, change: Change, status: Status, sign: str, limit: float, advice: str = ""
 ) -> Gate:
-    estimate, subject = change.estimate, _subject(change.now)
+    estimate, subject = change.estimate, change.now.key
     link = {"passed": "is", "failed": "is not"}.get(status, "is not shown to be")
     claim = _CLAIMS[code].get(status, "cannot be judged")
     if status == "failed" and change.metric.direction == "neither":
         claim = "moved"
     statement = (
-        f"{titled(subject)} {claim}: {_figures(change)}; the change, {with_interval(estimate)}, "
+        f"{subject.title} {claim}: {_figures(change)}; the change, {with_interval(estimate)}, "
         f"{link} {sign} {number(limit, signed=True, digits=2)}."
     )
     numbers = {key: estimate[key] for key in ("value", "low", "high")}
-    return Gate(code, subject, status, statement, advice, sign=sign, limit=limit, **numbers)
+    return _gate_on(subject, code, status, statement, advice, sign=sign, limit=limit, **numbers)
+
+
+def _find_the_cause() -> str:
+    return f"Find the cause. If the change is meant, run {mention_command('accept', reason='WHY')}."
 
 
 def _figures(change: Change) -> str:
@@ -299,7 +310,7 @@ def _figures(change: Change) -> str:
 
 
 def _incomparable(now: Measured, then: Measured | None) -> Gate:
-    """It is an error, unless a segment was too small for the metric to be relied on."""
+    """The gate of a metric that one run lacks: an error, unless its segment is too small."""
     if now.value is not None:
         reason, advice = "was not measured for the benchmark", "Accept a run that measures it."
         excused = then is not None or now.rows < _LARGE
@@ -310,21 +321,24 @@ def _incomparable(now: Measured, then: Measured | None) -> Gate:
     else:
         reason, advice, excused = "is undefined", "Check on more data.", True
     status: Status = "skipped" if now.slice and excused else "error"
-    return Gate(WORSE, _subject(now), status, f"{titled(_subject(now))} {reason}.", advice)
+    return _gate_on(now.key, WORSE, status, f"{now.key.title} {reason}.", advice)
 
 
-def _subject(now: Measured) -> str:
-    return f"{now.metric} where {now.slice}" if now.slice else now.metric
+def _gate_on(
+    subject: Subject, code: str, status: Status, statement: str, advice: str = "", **numbers: Any
+) -> Gate:
+    return Gate(code, subject.name, status, statement, advice, **subject._asdict(), **numbers)
 
 
 def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
-    """The first change that the rows cannot explain may come from training instead."""
+    """Advise measuring training noise, at the first gate that sampling noise cannot explain."""
     stopped = [gate for gate in gates if gate.stops and (gate.low or 0) * (gate.high or 0) > 0]
     if not stopped or any(each.repeats for each in benchmark.estimates):
         return gates
     advice = (
         f"{stopped[0].advice} If only the seed changed, training noise may be the cause: measure "
-        f"it with `fitproof accept {benchmark.number} --retrain 8`, or with --repeats."
+        f"it by accepting {benchmark.label} again with {mention('retrain', 8)}, or with "
+        f"{mention('repeats')}."
     )
     return [replace(gate, advice=advice) if gate is stopped[0] else gate for gate in gates]
 
@@ -334,7 +348,7 @@ def _what_would_settle(change: Change, risk: float) -> str:
         return f"With {counted(change.now.rows, 'row')} there is no interval. Check on more data."
     remedies = []
     if change.runs > 1 and change.dof < 3 * change.runs:
-        remedies.append(f"more than {change.runs} runs (`fitproof accept --retrain`)")
+        remedies.append(f"more than {change.runs} runs ({mention_command('accept', retrain=8)})")
     if not change.paired and not change.now.slice:
         remedies.append("the benchmark's own rows")
     needed = number(change.half_width(risk), digits=2)

@@ -1,7 +1,7 @@
 """How far each metric is from what the benchmark leads us to expect, and how sure that is."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,8 +15,10 @@ from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
 from fitproof.evaluation.performance.harm import Difference
 from fitproof.release import pairing
+from fitproof.release.codes import Subject
 from fitproof.release.recording import measured, named_metrics
 from fitproof.release.runs import Measured, Run
+from fitproof.stats.intervals import welch
 from fitproof.stats.metrics import Metric
 
 ENOUGH_RUNS = 5  # to measure training noise
@@ -35,21 +37,19 @@ class Change(Difference):
     @property
     def estimate(self) -> Row:
         """Its row of the estimate table."""
-        ends = (
-            (None, None)
-            if self.error is None
-            else (self.value + np.array([-1, 1]) * self.half_width())
-        )
-        method = ("paired" if self.paired else "unpaired") + ", with training noise" * (
-            self.runs > 1
-        )
+        low = high = None
+        if self.error is not None:
+            low, high = self.value - self.half_width(), self.value + self.half_width()
+        method = "paired" if self.paired else "unpaired"
+        if self.runs > 1:
+            method += ", with training noise"
         return {
             "against": pairing.BENCHMARK,
             "slice": self.now.slice,
             "metric": self.metric.name,
             "value": self.value,
-            "low": ends[0],
-            "high": ends[1],
+            "low": low,
+            "high": high,
             "rows": self.rows,
             "method": method,
         }
@@ -58,7 +58,7 @@ class Change(Difference):
 def changes(
     evaluation: Evaluation, guards: Guards, benchmark: Run, shared: pairing.Shared | None
 ) -> dict[Measured, Change | None]:
-    """For the primary and the named metrics in all rows and in each segment, and for the guards."""
+    """The change in each guard, and in each named metric overall and by segment."""
     named = {m.name: m for m in named_metrics(evaluation) if m.directed}
     metrics = {guard.name: guard for guard in guards} | named
     stored = {each.key: each for each in benchmark.estimates}
@@ -72,7 +72,7 @@ def changes(
 
 def _paired(
     evaluation: Evaluation, metrics: Sequence[Metric], shared: pairing.Shared
-) -> dict[tuple[str, str | None], tuple[float, Row]]:
+) -> dict[Subject, tuple[float, Row]]:
     """For each metric and segment, the benchmark's value on the shared rows and the difference."""
     dataset, index = shared
     usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]
@@ -82,57 +82,61 @@ def _paired(
     table = table.filter(pl.col("class").is_null()).drop_nulls("value")
     if _unchanged(dataset):  # certain, however few the rows
         table = table.with_columns(error=0.0, dof=math.inf)
-    old = {(r["metric"], r["slice"]): r["value"] for r in _rows(table, model=pairing.BENCHMARK)}
-    gaps = {(r["metric"], r["slice"]): r for r in _rows(table, against=pairing.BENCHMARK)}
-    return {key: (old[key], gap) for key, gap in gaps.items()}
+    old = _by_subject(table.filter(model=pairing.BENCHMARK))
+    gaps = _by_subject(table.filter(against=pairing.BENCHMARK))
+    return {key: (old[key]["value"], gap) for key, gap in gaps.items()}
 
 
-def _rows(table: pl.DataFrame, **where: str) -> Iterator[Row]:
-    return table.filter(**where).iter_rows(named=True)
+def _by_subject(table: pl.DataFrame) -> dict[Subject, Row]:
+    return {Subject(row["metric"], row["slice"]): row for row in table.iter_rows(named=True)}
 
 
 def _unchanged(dataset: Dataset) -> bool:
-    new, old = dataset.models[0], dataset.baselines[0]
-    return np.array_equal(new.prediction, old.prediction) and np.array_equal(new.score, old.score)  # type: ignore[arg-type]
+    new, old = pairing.outputs(dataset.models[0]), pairing.outputs(dataset.baselines[0])
+    return new.keys() == old.keys() and all(
+        np.array_equal(new[name], old[name], equal_nan=True) for name in new
+    )
 
 
 def _change(
     metric: Metric, now: Measured, then: Measured | None, paired: tuple[float, Row] | None
 ) -> Change | None:
-    """The surest way to take the difference, allowing for training noise."""
+    """The most precise estimate of the difference, allowing for training noise."""
 
-    def way(
-        old: float, value: float, doubt: tuple[float | None, float], shared: int | None = None
+    def estimated(
+        old: float, value: float, noise: tuple[float | None, float], shared: int | None = None
     ) -> Change:
         return Change(
             metric=metric,
             now=now,
             expected=old,
             value=value,
-            error=doubt[0],
-            dof=doubt[1],
+            error=noise[0],
+            dof=noise[1],
             new_lead=now.lead,
             new_error=now.error,
             rows=shared or now.rows,
             paired=shared is not None,
         )
 
-    ways = []
+    candidates = []
     if paired:
         old, gap = paired
         # Of large data only a sample is kept, and a change may have missed all of it.
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
-            ways.append(way(old, gap["value"], (gap["error"], gap["dof"]), gap["rows"]))
-    alike = ways and then and ways[0].rows == now.rows == then.rows  # so they are not independent
+            candidates.append(estimated(old, gap["value"], (gap["error"], gap["dof"]), gap["rows"]))
+    alike = (
+        candidates and then and candidates[0].rows == now.rows == then.rows
+    )  # so they are not independent
     if then and then.value is not None and now.value is not None and not alike:
-        doubt = _unpaired(now, now.error, then, then.error)
-        ways.append(way(then.value, now.value - then.value, doubt))
+        noise = _unpaired(now, now.error, then, then.error)
+        candidates.append(estimated(then.value, now.value - then.value, noise))
         if now.lead is not None and then.lead is not None:  # easy rows help the constant too
             value = metric.advantage(now.lead - then.lead)
-            doubt = _unpaired(now, now.lead_error, then, then.lead_error)
-            ways.append(way(now.value - value, value, doubt))
-    change = min(ways, key=Change.half_width, default=None)
+            noise = _unpaired(now, now.lead_error, then, then.lead_error)
+            candidates.append(estimated(now.value - value, value, noise))
+    change = min(candidates, key=Change.half_width, default=None)
     if not (change and then and then.value is not None and then.repeats):
         return change
     # The accepted run may have been a lucky one, so expect the mean of all its repeats.
@@ -164,9 +168,9 @@ def _unpaired(
 
 
 def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
-    """The standard error of a sum of independent parts, and its freedom (Satterthwaite, 1946)."""
-    known = [(error**2, dof or math.inf) for error, dof in parts if error is not None]
-    if len(known) < len(parts):
+    """Combine independent (error, dof) pairs. An error of None is unknown, and a dof infinite."""
+    errors = [error for error, _ in parts if error is not None]
+    if len(errors) < len(parts):
         return None, math.inf
-    variance, doubt = sum(v for v, _ in known), sum(v**2 / dof for v, dof in known)
-    return math.sqrt(variance), variance**2 / doubt if doubt else math.inf
+    error, dof = welch(errors, [dof or math.inf for _, dof in parts])
+    return float(error), float(dof)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import parse_rules
@@ -14,29 +12,29 @@ from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
-from fitproof.evaluation.checks.rules import CODE as RULE
 from fitproof.evaluation.evaluate import Examining, examine
 from fitproof.evaluation.performance.harm import LEAD_MARGIN, with_class_shares
 from fitproof.evaluation.performance.verdict import main_numbers
 from fitproof.evaluation.predictions import PredictionOptions, read, report
-from fitproof.evaluation.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
 from fitproof.io import limits
 from fitproof.io.files import write_text
-from fitproof.options import PathOption, option
+from fitproof.options import PathOption, mention, mention_command, option
 from fitproof.project.command import command
-from fitproof.release import benchmark as quality
-from fitproof.release import distribution, pairing
+from fitproof.release import pairing
+from fitproof.release.benchmark import benchmark_gates, not_judged
 from fitproof.release.changes import Change, changes
+from fitproof.release.codes import DRIFT, RULE_BROKEN, TARGET_DRIFT, TOO_GOOD, WORSE, WORSE_SEGMENT
 from fitproof.release.criteria import (
     Criterion,
     Goal,
-    baseline_gate,
+    baseline_gates,
     criterion_gates,
     level_gates,
     segmented,
 )
 from fitproof.release.data_rules import Candidate, data_gates
+from fitproof.release.distribution import distribution_gates
 from fitproof.release.recording import describe_run
 from fitproof.release.runs import Measured, Records, Run
 from fitproof.release.serving import Serving, serving_gates
@@ -58,16 +56,11 @@ from fitproof.results.gates import EXIT_STATUS, Gate
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.stats.metrics import Metric
 
-_NEED_A_BENCHMARK = (quality.WORSE, quality.TOO_GOOD, WORSE_SEGMENT, *distribution.CODES)
+_NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
 
 @dataclass(kw_only=True)
-class Gating(Goal, Serving, Records):
-    """The options that `Release` reads."""
-
-
-@dataclass(kw_only=True)
-class CheckOptions(Gating, PredictionOptions, Examining):
+class CheckOptions(Goal, Serving, Records, PredictionOptions, Examining):
     """Output for CI"""
 
     junit: PathOption = option("write the gates as JUnit XML", metavar="PATH", writes=True)
@@ -80,19 +73,19 @@ class CheckOptions(Gating, PredictionOptions, Examining):
 @command(CheckOptions)
 def check(options: CheckOptions) -> Report:
     """Gate a release on the goal in fitproof.toml. `exit_status` is 0 if every gate passed."""
-    release = Release(options, options.folder)
+    release = Release(options)
     candidate = read_candidate(options)
     evaluation = candidate.evaluation
-    found = examine(evaluation)
+    examined = examine(evaluation)
     export_worst_rows(evaluation)
-    gates, evidence = release.judge(candidate, found)
+    gates, evidence = release.judge(candidate, examined)
     goal = [f"The goal: {options.goal}"] if options.goal else []
     sentences = [*main_numbers(evaluation), *evidence.sentences, *goal]
     result = report("check", evaluation, evidence, release_verdict(gates, evidence, sentences))
     result.notes += release.notes(evaluation)
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.about["gates"] = outcome(gates)
-    options.when_final.append(lambda: _keep(result, evaluation, options))
+    result.when_final.append(lambda: _keep(result, evaluation, options))
     return result
 
 
@@ -130,56 +123,58 @@ def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None
 class Release:
     """What a candidate is held to. Faults in the settings show here, before any data is read."""
 
-    def __init__(self, options: Gating, folder: Path) -> None:
+    def __init__(self, options: CheckOptions) -> None:
         self.options = options
         self.criteria = [Criterion.parse(text) for text in options.criteria]
         self.waivers = parse_waivers(options.waive)
-        _, self.home = options.places(folder)
+        _, self.home = options.places(options.folder)
         self.benchmark = self.home.read()
 
-    def judge(self, candidate: Candidate, found: Evidence) -> tuple[list[Gate], Evidence]:
-        """The gates, and what `evaluate` has `found` together with what they add."""
+    def judge(self, candidate: Candidate, examined: Evidence) -> tuple[list[Gate], Evidence]:
+        """The gates, and the evidence of `evaluate` together with what they add."""
         evaluation, fail_on = candidate.evaluation, self.options.fail_on
         versus, changed, compared = self._against_benchmark(evaluation)
         named = [f"{each.column} = {each.label}" for each in self.criteria if each.label]
-        unjudged, gap = quality.not_judged(versus, changed, evaluation, named)
-        found += unjudged + replace(compared, sentences=[])
+        unjudged, gap = not_judged(versus, changed, evaluation, named)
+        examined += unjudged + replace(compared, sentences=[])
         searched = [c.code for c in compared.checks if c.status != "skipped"]
         guarded = self._guards(evaluation)
         held = any(change.metric.direction == "one" for change in changed)
         gates = [
-            *finding_gates(found, [*fail_on, *searched], gated=["below-baseline"]),
+            *finding_gates(examined, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(evaluation, self.criteria),
-            baseline_gate(evaluation),
+            *baseline_gates(evaluation, bool(self.criteria or self.benchmark)),
             *([] if held else level_gates(evaluation, guarded)),
             *versus,
             *(gate for gate in gap if gate.code not in fail_on),
             *serving_gates(self.options, candidate),
             *data_gates(candidate),
         ]
-        found.findings = [finding for finding in found.findings if finding.code != RULE]
-        gates, found.findings = waive(gates, found, self.waivers, _NEED_A_BENCHMARK)
-        return gates, with_gates(replace(found, sentences=compared.sentences), gates)
+        examined.findings = [
+            finding for finding in examined.findings if finding.code != RULE_BROKEN
+        ]
+        gates, examined.findings = waive(gates, examined, self.waivers, _NEED_A_BENCHMARK)
+        return gates, with_gates(replace(examined, sentences=compared.sentences), gates)
 
     def notes(self, evaluation: Evaluation) -> list[str]:
         limits = (
             "A drop from the benchmark stops the release if it is beyond chance, and beyond "
             f"{LEAD_MARGIN:.0%} of the lead over a constant or {MARGIN:.0%} of the value "
-            "(--margin)."
+            f"({mention('margin')})."
         )
         by_default = self.benchmark is not None and evaluation.options.margin is None
         return ([limits] if by_default else []) + sampling_notes(evaluation)
 
     @property
     def _calibrated(self) -> bool:
-        """Waiving this finding says that only the ranking is used."""
+        """Whether probabilities matter. Waiving `miscalibrated` says that only ranking does."""
         return MISCALIBRATED not in self.waivers
 
     def _guards(self, evaluation: Evaluation) -> Guards:
         metrics, model = evaluation.once(with_class_shares).metrics, evaluation.dataset.models[0]
         guarded = guards(metrics, model, calibrated=self._calibrated)
         # A cut at 0.5 that nobody chose decides nothing where only the ranking is used.
-        idle = model.threshold is not None and evaluation.chosen(Roles).threshold is None
+        idle = model.threshold is not None and self.options.threshold is None
         return replace(guarded, share=None) if idle and not self._calibrated else guarded
 
     def _against_benchmark(
@@ -189,23 +184,21 @@ class Release:
             gates, evidence = self._without_benchmark()
             return gates, [], evidence
         task, model = evaluation.dataset.task, evaluation.dataset.models[0]
-        gates = list(distribution.distribution_gates(evaluation, benchmark.summaries))
+        gates = list(distribution_gates(evaluation, benchmark.summaries))
         if (task.kind, list(task.classes)) != (benchmark.task, benchmark.classes):
             statement = "The benchmark predicts other classes, or another kind of outcome."
-            advice = "Check --target, or accept this run."
-            return [Gate(quality.WORSE, "", "error", statement, advice), *gates], [], Evidence()
+            advice = f"Check {mention('target')}, or accept this run."
+            return [Gate(WORSE, "", "error", statement, advice), *gates], [], Evidence()
         if self._calibrated and benchmark.kept.probabilistic and not model.probabilistic:
             statement = "The benchmark gave probabilities, and this model does not."
             advice = f"Check its output. If only the ranking is used, waive {MISCALIBRATED}."
-            gates.append(Gate(quality.WORSE, "probabilities", "failed", statement, advice))
+            gates.append(Gate(WORSE, "probabilities", "failed", statement, advice))
         evaluation = _with_unit_of(benchmark, evaluation)
         guarded = self._guards(evaluation)
-        shared = pairing.beside(evaluation, self.home.predictions(benchmark), benchmark.kept)
+        shared = pairing.pair(evaluation, benchmark, self.home.predictions(benchmark))
         every = changes(evaluation, guarded, benchmark, shared)
-        gates[:0] = quality.benchmark_gates(
-            evaluation, guarded, benchmark, every, self.options.jump
-        )
-        gated = {gate.subject for gate in gates}
+        gates[:0] = benchmark_gates(evaluation, guarded, benchmark, every, self.options.jump)
+        gated = {gate.metric for gate in gates}
         known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
         sentences = list(_sentences(every, gates, evaluation.primary, benchmark))
@@ -213,21 +206,22 @@ class Release:
         return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
 
     def _without_benchmark(self) -> tuple[list[Gate], Evidence]:
-        """That is an error only where the project had one."""
-        reason = "there is no benchmark yet (`fitproof accept`)"
+        """Skip the comparisons, which is an error if the project once had a benchmark."""
+        accept = mention_command("accept")
+        reason = f"there is no benchmark yet ({accept})"
         checks = [Check(code, "skipped", reason) for code in _NEED_A_BENCHMARK]
         sentence = (
             "There is no benchmark yet, so no gate compared this run with an earlier one. "
-            "`fitproof accept` makes it the benchmark."
+            f"{accept} makes it the benchmark."
         )
         missing = f'There is no benchmark in "{self.home.folder}".'
-        advice = "Commit that folder, or create it with `fitproof accept --reason`."
-        gates = [Gate(quality.WORSE, "", "error", missing, advice)] if self.home.expected else []
+        advice = f"Commit that folder, or create it with {mention_command('accept', reason='WHY')}."
+        gates = [Gate(WORSE, "", "error", missing, advice)] if self.home.expected else []
         return gates, Evidence(checks=checks, sentences=[sentence])
 
 
 def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
-    """A fault makes rows go wrong together. The unit that this suggests must not excuse it."""
+    """Drop an inferred unit that the benchmark lacked, since a fault may have suggested it."""
     dataset = evaluation.dataset
     if not dataset.unit_inferred or benchmark.unit is not None:
         return evaluation
@@ -247,7 +241,7 @@ def _sentences(
         yield f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
     else:
         yield f"The benchmark is {benchmark.title}."
-    statuses = {gate.subject: gate.status for gate in gates if gate.code == quality.WORSE}
+    statuses = {g.metric: g.status for g in gates if g.code == WORSE and not g.segment}
     failed = [c.metric for name, c in overall.items() if c and statuses.get(name) == "failed"]
     if others := [in_sentence(metric) for metric in failed if metric.name != primary.name]:
         yield f"This run falls short of it on {listing(others)}."

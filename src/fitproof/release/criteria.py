@@ -1,12 +1,14 @@
 """The goal of a release: acceptance criteria, beating the baseline, and the right total."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from fitproof.data.conditions import Requirement, parse_condition, parse_requirement
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
@@ -20,28 +22,20 @@ from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.performance.comparison import widened
 from fitproof.io.parsing.labels import fold
 from fitproof.io.table import Table
-from fitproof.options import Given, option
+from fitproof.options import Given, mention, option
+from fitproof.release.codes import BASELINE, CRITERION, Subject
 from fitproof.results.estimates import pick
-from fitproof.results.gates import Gate, Status, titled
+from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import quoted, with_interval
-from fitproof.stats.metrics import Metric, find
+from fitproof.stats.metrics import Metric
+from fitproof.tasks.gating import Gating
 
-_CRITERION = re.compile(
-    r"\s*(?P<metric>\w+)\s*(?P<sign>[<>])=?\s*(?P<limit>[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)"
-    r"(?P<percent>%)?"
-    r"(\s+where\s+(?P<column>.+?)\s*==?\s*(?P<label>.+?)|\s+for each\s+(?P<each>.+?))?\s*"
-)
+_SCOPE = re.compile(r"\s+(where|for each)\s+")
 _LEVEL = 1.5  # how many times too high or too low a first model may be
-_QUOTES = "'\""
 _LINKS = {
     "failed": ", which is not ",
     "inconclusive": ", which is not shown to be ",
     "error": ". It must be ",
-}
-_INSTEAD = {
-    "binary": "Use recall and precision for the positive class, or specificity and npv.",
-    "multiclass": "Use recall, precision, f1 or roc_auc.",
-    "regression": "Name a column other than the outcome.",
 }
 
 
@@ -73,27 +67,29 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Criterion:
-    metric: str
-    at_least: bool
-    limit: float
+class Criterion(Requirement):
+    """A limit on a metric: overall, in one segment, or in each segment of a column."""
+
     column: str | None = None
     label: str | None = None  # without one, it holds in each of the column's segments
 
     @classmethod
     def parse(cls, text: str) -> "Criterion":
-        if not (found := _CRITERION.fullmatch(text)):
-            raise InputError(
-                f'--criteria cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
-                '"mae <= 3 where region = north" or "recall >= 0.5 for each region".'
-            )
-        column, label = found["column"] or found["each"], found["label"]
-        return cls(
-            found["metric"],
-            found["sign"] == ">",
-            float(found["limit"]) / (100 if found["percent"] else 1),
-            column and column.strip(_QUOTES),
-            label and label.strip(_QUOTES),
+        bound, *scope = _SCOPE.split(text.strip(), maxsplit=1)
+        if required := parse_requirement(bound):
+            criterion = cls(required.metric, required.at_least, required.limit)
+            match scope:
+                case []:
+                    return criterion
+                case ["for each", column]:
+                    return replace(criterion, column=column.strip("'\""))
+                case ["where", segment] if (
+                    where := parse_condition(segment)
+                ) and where.sign == "=":
+                    return replace(criterion, column=where.subject, label=where.value)
+        raise InputError(
+            f'--criteria cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
+            '"mae <= 3 where region = north" or "recall >= 0.5 for each region".'
         )
 
     def is_of_classes(self, target: object, columns: Iterable[str]) -> bool:
@@ -130,17 +126,13 @@ def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metri
 
 
 def _metric_named(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
-    """For a criterion on classes, it is the average that brings them."""
-    name, task = criterion.metric.lower(), dataset.task.kind
-    if criterion.is_of_classes(dataset.columns["target"], dataset.segments):
-        each = find("recall" if name == "accuracy" else name).classwise
-        if task != "multiclass" or not each:
-            problem = f"{name} has no value for one class of a {task} task"
-            raise InputError(f"--criteria: {problem}. {_INSTEAD[task]}")
-        name = f"{each.name}_macro"
-    own = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
-    if found := [metric for metric in own if metric.name.lower() == name]:
-        return found[0]
+    """The metric that a criterion names or, if it is about classes, their average."""
+    name = criterion.metric.lower()
+    if criterion.is_of_classes(dataset.columns.get("target"), dataset.segments):
+        name = Gating.or_default(dataset.task).class_average(name)
+    chosen = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
+    if matches := [metric for metric in chosen if metric.name.lower() == name]:
+        return matches[0]
     return choose_metrics(dataset, replace(scoring, metric=[name]))[0]
 
 
@@ -149,57 +141,57 @@ def criterion_gates(evaluation: Evaluation, criteria: Sequence[Criterion]) -> li
     return [_judged(each, row, len(cases)) for each, row in cases]
 
 
-def baseline_gate(evaluation: Evaluation) -> Gate:
-    code, metric = "not-above-baseline", evaluation.primary
-    found = standing(evaluation, evaluation.dataset.models[0].name, metric)
-    if found is None:
+def baseline_gates(evaluation: Evaluation, has_other_standard: bool) -> Iterator[Gate]:
+    """The model must beat its best baseline or, where it has none, be held to another standard."""
+    metric = evaluation.primary
+    gate = partial(Gate, BASELINE, metric.name, metric=metric.name)
+    if not evaluation.estimates["against"].count():
+        if not has_other_standard:
+            statement = "There is no baseline, criterion or benchmark to hold the model to."
+            yield gate("error", statement, f"Add {mention('criteria')} or {mention('baseline')}.")
+        return
+    best = standing(evaluation, evaluation.dataset.models[0].name, metric)
+    if best is None:
         statement = f"{metric.name} cannot be compared with a baseline on this data."
-        return Gate(code, metric.name, "error", statement, "Choose another primary --metric.")
+        yield gate("error", statement, f"Choose another primary metric ({mention('metric')}).")
+        return
     statuses: dict[str, Status] = {"better": "passed", "worse": "failed"}
-    status = statuses.get(found.outcome, "inconclusive")
+    status = statuses.get(best.outcome, "inconclusive")
     sign = ">" if metric.advantage(1) > 0 else "<"
-    statement = f"{found.sentence[:-1]}, and must be {sign} 0."
+    statement = f"{best.sentence} The difference must be {sign} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
-    numbers = {key: found.gap[key] for key in ("value", "low", "high")}
-    return Gate(code, metric.name, status, statement, advice, sign=sign, limit=0, **numbers)
+    yield gate(status, statement, advice, sign=sign, limit=0, reported=True, **_interval(best.gap))
 
 
-def level_gates(evaluation: Evaluation, guards: Guards) -> list[Gate]:
+def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:
     """With no benchmark to hold it to, the total that is predicted must be near the actual one."""
     model = evaluation.dataset.models[0]
     ratio = guards.level and evaluation.overall(model.name, guards.level.name)
     if not ratio or ratio["low"] is None:
-        return []
+        return
     code = MISCALIBRATED if model.probabilistic else BIASED
+    gate = partial(Gate, code, ratio["metric"], metric=ratio["metric"])
+    total = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
+    if ratio["low"] <= _LEVEL and ratio["high"] >= 1 / _LEVEL:
+        yield gate("passed", f"{total}.")
+        return
     sign, limit = ("<=", _LEVEL) if ratio["value"] >= 1 else (">=", 1 / _LEVEL)
-    failed = ratio["low"] > _LEVEL or ratio["high"] < 1 / _LEVEL
-    statement = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
-    statement += f", which is not {sign} {limit:.2g}." if failed else "."
+    statement = f"{total}, which is not {sign} {limit:.2g}."
     advice = (
         "Recalibrate, or undo the resampling or transform of training. If only the order of the "
         f"predictions is used, waive {code} with a reason."
     )
-    numbers = {key: ratio[key] for key in ("value", "low", "high")}
-    if failed:
-        return [
-            Gate(
-                code,
-                ratio["metric"],
-                "failed",
-                statement,
-                advice,
-                sign=sign,
-                limit=limit,
-                **numbers,
-            )
-        ]
-    return [Gate(code, ratio["metric"], "passed", statement)]
+    yield gate("failed", statement, advice, sign=sign, limit=limit, **_interval(ratio))
+
+
+def _interval(estimate: Row) -> dict[str, Any]:
+    return {key: estimate[key] for key in ("value", "low", "high")}
 
 
 def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
     """The rows that a criterion is about. A class is shown as a segment of the outcome."""
     dataset, table = evaluation.dataset, evaluation.estimates
-    target, model = dataset.columns["target"], dataset.models[0].name
+    target, model = dataset.columns.get("target", ""), dataset.models[0].name
     metric = metric_of(criterion, dataset, evaluation.options)
     if not evaluation.metric(metric.name):
         table = survey(dataset, evaluation.design, Request([metric], baselines=False))
@@ -219,17 +211,16 @@ def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
 
 
 def _matching(name: str, known: Sequence[str], problem: str) -> str:
-    if not (found := [each for each in known if fold(each) == fold(name)]):
+    if not (matches := [each for each in known if fold(each) == fold(name)]):
         raise InputError(f"--criteria: {problem} {quoted(name)}. {suggestion(name, known)}")
-    return found[0]
+    return matches[0]
 
 
 def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     """Passing needs the 95% interval; failing needs one that holds for all criteria together."""
-    place = f" where {row['slice']}" if row["slice"] else ""
+    subject = Subject(row["metric"], row["slice"])
     side, limit = (1 if criterion.at_least else -1), criterion.limit
-    sign = ">=" if criterion.at_least else "<="
-    bound = f"{sign} {limit:.12g}"
+    bound = f"{criterion.sign} {limit:.12g}"
     worst, best = ("low", "high")[::side]
     status: Status
     if row["value"] is None:
@@ -245,12 +236,13 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     shown = row["note"] if row["value"] is None else with_interval(row)
     link = _LINKS.get(status, " ")
     return Gate(
-        "criterion-missed",
-        f"{row['metric']} {bound}{place}",
+        CRITERION,
+        f"{subject.metric} {bound}{subject.where}",
         status,
-        f"{titled(row['metric'] + place)} is {shown}{link}{bound}.",
+        f"{subject.title} is {shown}{link}{bound}.",
         advice,
-        sign=sign,
+        sign=criterion.sign,
         limit=limit,
-        **{key: row[key] for key in ("value", "low", "high")},
+        **subject._asdict(),
+        **_interval(row),
     )

@@ -8,9 +8,9 @@ from fitproof.data.rules import Rule
 from fitproof.data.rules.violations import Violations, check_rules
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import suggestion
-from fitproof.evaluation.checks.rules import CODE
 from fitproof.evaluation.columns.trends import Trend, check_trends
 from fitproof.io.table import Table
+from fitproof.release.codes import RULE_BROKEN
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import counted, listing, percent, quoted
 
@@ -34,7 +34,7 @@ def data_gates(candidate: Candidate) -> Iterator[Gate]:
     yield from _gates(rules, candidate.table, dataset.violations)
     yield from map(_trend_gate, check_trends(candidate.evaluation))
     if train := candidate.train:
-        needed = {dataset.columns["target"], *dataset.features.columns}
+        needed = {dataset.columns.get("target"), *dataset.features.columns}
         apply = [rule for rule in rules if rule.column in needed or train.has(rule.column)]
         yield from rule_gates(apply, train, " in training")
 
@@ -54,27 +54,33 @@ def _gates(
     for column in dict.fromkeys(rule.column for rule in rules):
         if not table.has(column):
             statement = f"{table.name} has no column {quoted(column)}."
-            yield Gate(CODE, column + place, "failed", statement, suggestion(column, table.columns))
-        elif found := by_column[table.find(column, "--rule")]:
-            yield _column_gate(column, found, table.name, place)
+            yield Gate(
+                RULE_BROKEN, column + place, "failed", statement, suggestion(column, table.columns)
+            )
+        elif violations := by_column[table.find(column, "--rule")]:
+            yield _column_gate(column, violations, table.name, place)
 
 
-def _column_gate(column: str, found: list[Violations], source: str, place: str) -> Gate:
-    worst = max(found, key=lambda each: (each.broken, each.count))
+def _column_gate(column: str, violations: list[Violations], source: str, place: str) -> Gate:
+    worst = max(violations, key=lambda each: (each.broken, each.count))
     share, limit = worst.count / worst.rows, worst.tolerate
     status: Status = "failed" if worst.broken else "passed"
     if worst.broken:
-        statement = f"In {source}, {' '.join(each.sentence for each in found if each.broken)}"
+        statement = f"In {source}, {' '.join(each.sentence for each in violations if each.broken)}"
     else:
-        exceptions = f", but for {percent(share)} <= {percent(limit)}" * bool(share)
+        exceptions = f", but for {percent(share)} <= {percent(limit)}" if share else ""
         statement = (
-            f"{quoted(column)} is {listing(each.expected for each in found)} in all "
+            f"{quoted(column)} is {listing(each.expected for each in violations)} in all "
             f"{counted(worst.rows, 'row')} of {source}{exceptions}."
         )
     advice = _ADVICE.get(status, "")
-    return Gate(CODE, column + place, status, statement, advice, [column], value=share, limit=limit)
+    return Gate(
+        RULE_BROKEN, column + place, status, statement, advice, [column], value=share, limit=limit
+    )
 
 
 def _trend_gate(trend: Trend) -> Gate:
     status, subject = _TRENDS[trend.broken], f"trend with {trend.column}"
-    return Gate(CODE, subject, status, trend.sentence, _ADVICE.get(status, ""), [trend.column])
+    return Gate(
+        RULE_BROKEN, subject, status, trend.sentence, _ADVICE.get(status, ""), [trend.column]
+    )

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -11,9 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 import polars as pl
 
+from fitproof.data.conditions import parse_condition
 from fitproof.data.rules import Rule, parse_rules
 from fitproof.data.rules.violations import breaking_rows, check_rules
-from fitproof.errors import InputError
+from fitproof.errors import InputError, suggestion
 from fitproof.io.reading import Reading
 from fitproof.io.sources.paths import paths_in
 from fitproof.io.table import Table, fold, read_table
@@ -21,7 +21,7 @@ from fitproof.project.config import Config
 from fitproof.results.phrases import quoted
 
 Rows = TypeVar("Rows")
-_CONDITION = re.compile(r"\s*(.+?)\s*([<>]=?|=)=?\s*(.+?)\s*")
+
 _NOT_INPUTS = ("target", "score", "prediction", "class_scores", "id", "weight", "count", "ignore")
 _MOST_ROWS, _LONGEST = 16, 200
 _ROUNDING = 1e-6  # this near an end of a range, the column's precision decides
@@ -55,7 +55,7 @@ class Guard:
             table = read_table(_as_source(rows), Reading())
             reason = next(iter(self._reasons(table)), None)
         except InputError as error:
-            raise Refused(str(error).removeprefix("--rule: ")) from None
+            raise Refused(str(error)) from None
         if reason:
             raise Refused(reason)
         return rows
@@ -80,8 +80,11 @@ class Guard:
         )
 
     def _reasons(self, table: Table) -> Iterable[str]:
-        found = check_rules(map(_typed, self.rules), table)
-        yield from (each.sentence for each in found if each.count)
+        for column in sorted(self._columns):
+            if not table.has(column):
+                yield f"There is no column {quoted(column)}. {suggestion(column, table.columns)}"
+        violations = check_rules(map(_typed, self.rules), table)
+        yield from (each.sentence for each in violations if each.count)
         for text in self.segments:
             if len(at := self.members(text, table).arg_true()):
                 yield f"The model is not trusted where {text}, as in {table.where(at[0])}."
@@ -109,12 +112,14 @@ def _is_column(value: Any) -> bool:
 
 
 def _conditions(text: str) -> tuple[Rule, ...]:
-    parts = [_CONDITION.fullmatch(part) for part in text.split(" and ")]
+    parts = [parse_condition(part) for part in text.split(" and ")]
     if not all(parts):
         raise InputError(
             f'--refuse cannot read {quoted(text)}. Write it as "region = north|east and age < 18".'
         )
-    return parse_rules([{part[1]: f"{part[2]}{part[3]}, not null"} for part in parts if part])
+    return parse_rules(
+        [{part.subject: f"{part.sign}{part.value}, not null"} for part in parts if part]
+    )
 
 
 def guard(config: str | os.PathLike[str] = "fitproof.toml") -> Guard:

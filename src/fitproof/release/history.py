@@ -11,20 +11,25 @@ import polars as pl
 
 from fitproof.engine.scoring import MARGIN
 from fitproof.errors import InputError, suggestion
-from fitproof.options import flag, option, positional
+from fitproof.options import mention, mention_command, option, positional
 from fitproof.project.command import Output, command
-from fitproof.release.runs import Measured, Records, Run, Store, short
+from fitproof.release.codes import Subject
+from fitproof.release.runs import Measured, Records, Run, Store
 from fitproof.report.report import Report
-from fitproof.results.estimates import estimate_table
-from fitproof.results.findings import Evidence, Finding
-from fitproof.results.gates import titled
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Tone, Verdict
+from fitproof.stats.false_alarms import HISTORY
 from fitproof.stats.intervals import p_value
 from fitproof.stats.multiplicity import holm
 from fitproof.stats.rows import Array
 
 Step = tuple[tuple[Run, Measured], tuple[Run, Measured]]
+
+_DESCRIBED = ("run", "recorded", "commit", "name", "data", "status")
+RUNS = DetailTable("runs", dict.fromkeys(_DESCRIBED, pl.String) | {"benchmark": pl.Boolean})
+SETTINGS = DetailTable("settings", dict.fromkeys(("setting", "first", "second"), pl.String))
+COLUMNS = DetailTable("columns", dict.fromkeys(("column", "first", "second"), pl.String))
 
 CODE = "metric-moved"
 _ENOUGH_STEPS = 5  # to know the usual step from run to run
@@ -66,17 +71,17 @@ def history(options: HistoryOptions) -> Report:
         raise InputError("--compare takes the numbers of two runs, as in --compare 3,7.")
     numbers = dict.fromkeys(options.compare) or store.numbers()[-options.last :]
     runs = [store.read(number) for number in numbers] or [store.read()]
-    metrics = metrics_to_show(options.metric, runs)
+    metrics = _metrics_to_show(options.metric, runs)
     if options.compare:
         metrics = list(dict.fromkeys([*metrics, *runs[1].directions, *runs[0].directions]))
-    evidence = timeline(runs, metrics, home.read())
+    evidence = _timeline(runs, metrics, home.read())
     if options.compare:
-        evidence.details |= side_by_side(*runs)
+        evidence += _side_by_side(*runs)
     return Report.of(
         evidence,
         command="history",
         rows={},
-        verdict=history_verdict(runs, evidence, bool(options.compare)),
+        verdict=_history_verdict(runs, evidence, bool(options.compare)),
         about={"metrics": metrics, "data": str(store.folder)},
     )
 
@@ -88,18 +93,8 @@ def _rebuilt(store: Store, run: Run) -> Report:
     return result
 
 
-def run_estimates(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
-    """A run's rows of the estimate table, with the run as the model."""
-    chosen = [each for name in metrics for each in run.estimates if each.metric == name]
-    return estimate_table(msgspec.structs.asdict(each) | {"model": _label(run)} for each in chosen)
-
-
-def _label(run: Run) -> str:
-    return f"run {run.number}"
-
-
-def metrics_to_show(named: Sequence[str], runs: Sequence[Run]) -> list[str]:
-    """The user's own metric is recorded under its function's name."""
+def _metrics_to_show(named: Sequence[str], runs: Sequence[Run]) -> list[str]:
+    """The named metrics, or the latest run's if none is named or one is a function's path."""
     known = {name.lower(): name for run in runs for name in run.directions}
     wanted = [name.lower() for name in named if ":" not in name]
     for name in wanted:
@@ -108,12 +103,12 @@ def metrics_to_show(named: Sequence[str], runs: Sequence[Run]) -> list[str]:
     return [known[name] for name in wanted] if len(wanted) == len(named) > 0 else runs[-1].metrics
 
 
-def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None) -> Evidence:
+def _timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None) -> Evidence:
     table = [
         {
-            "run": _label(run),
+            "run": run.label,
             "recorded": run.recorded[:16].replace("T", " "),
-            "commit": short(run.commit),
+            "commit": run.short_commit,
             "name": _model(run),
             "data": run.fingerprint[:7],
             "status": run.status,
@@ -127,12 +122,11 @@ def timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None)
         sound = {row["run"] for row in table if row["status"] == "passed" or row["benchmark"]}
         moves = [move for metric in metrics for move in _moves(runs, metric, len(metrics), sound)]
         evidence = Evidence.checked(CODE, sorted(moves, key=lambda f: -f.evidence["run"]))
-    evidence.estimates = [run_estimates(run, metrics) for run in runs]
-    evidence.details["runs"] = pl.DataFrame(table, infer_schema_length=None)
-    return evidence
+    evidence.estimates = [run.estimates_of(metrics) for run in runs]
+    return evidence + RUNS.of(table)
 
 
-def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict:
+def _history_verdict(runs: Sequence[Run], evidence: Evidence, pair: bool) -> Verdict:
     """Its tone is that of the latest run's gates, or of a drop that they let through."""
     last = runs[-1]
     ending, tone = _ENDINGS[last.status]
@@ -142,20 +136,20 @@ def history_verdict(runs: Sequence[Run], found: Evidence, pair: bool) -> Verdict
         headline = f"Runs {runs[0].number} and {runs[1].number} were checked on {same}."
         return Verdict("neutral", headline, sentences)
     story = "no metric moved"
-    if moves := found.findings:
+    if moves := evidence.findings:
         latest, worse = moves[0], moves[0].severity == "warning"
-        metric = titled(latest.evidence["metric"])
+        metric = Subject(latest.evidence["metric"]).title
         story = f"{metric} got {'worse' if worse else 'better'} at {latest.period}"
-        moved = next(run for run in runs if _label(run) == latest.period)
+        moved = next(run for run in runs if run.label == latest.period)
         if moved is not last and moved.status != "passed":
             story += f", which {_ENDINGS[moved.status][0]}"
         if len(moves) > 1:
             sentences.insert(0, f"That was the last of {len(moves)} moves.")
-        tone = "unsure" if worse and latest.period == _label(last) and tone == "neutral" else tone
+        tone = "unsure" if worse and latest.period == last.label and tone == "neutral" else tone
     return Verdict(tone, f"Over {counted(len(runs), 'run')}, {story}.", sentences)
 
 
-def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
+def _side_by_side(first: Run, second: Run) -> Evidence:
     """The settings that differ, and what each column of the data looked like."""
     settings = [
         {"setting": key, "first": _text(first.settings.get(key)), "second": _text(value)}
@@ -167,7 +161,7 @@ def side_by_side(first: Run, second: Run) -> dict[str, pl.DataFrame]:
         {"column": name, "first": sides[0].get(name, ""), "second": sides[1].get(name, "")}
         for name in sides[0] | sides[1]
     ]
-    return {"settings": pl.DataFrame(settings), "columns": pl.DataFrame(columns)}
+    return SETTINGS.of(settings) + COLUMNS.of(columns)
 
 
 def _moves(runs: Sequence[Run], metric: str, family: int, sound: set[Any]) -> Iterator[Finding]:
@@ -177,7 +171,7 @@ def _moves(runs: Sequence[Run], metric: str, family: int, sound: set[Any]) -> It
     usual = float(np.median(_sizes(steps))) if len(steps) >= _ENOUGH_STEPS else 0.0
     leaps, base = [], None
     for before, after in steps:
-        base = before if _label(before[0]) in sound else base
+        base = before if before[0].label in sound else base
         leaps.append((base or before, after))
     far = zip(leaps, _far(steps, usual, family), _far(leaps, usual, family), strict=True)
     return (_moved(*before, *after) for (before, after), *both in far if all(both))
@@ -192,7 +186,7 @@ def _far(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
     sizes = _sizes(steps)
     errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
     dofs = [min(old.dof or np.inf, new.dof or np.inf) for (_, old), (_, new) in steps]
-    beyond_chance = holm(p_value(sizes, np.array(errors), dofs)) * family < 0.05
+    beyond_chance = holm(p_value(sizes, np.array(errors), dofs)) * family < HISTORY["steps"]
     for ((before, old), (run, _)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
         matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
         yield matters and (sure or run.fingerprint == before.fingerprint)
@@ -202,23 +196,23 @@ def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
     assert old.value is not None and new.value is not None
     rose = new.value > old.value
     worse = run.directions[new.metric] == ("lower" if rose else "higher")
-    changed = ["the data"] * (run.fingerprint != before.fingerprint)
-    changed += map(flag, _changed_settings(before, run))
+    changed = [] if run.fingerprint == before.fingerprint else ["the data"]
+    changed += map(mention, _changed_settings(before, run))
     commits = [(each.commit or "")[:7] for each in (before, run)]
     look = f"`git diff {' '.join(commits)}`" if all(commits) and len(set(commits)) > 1 else None
-    side = f"`fitproof history --compare {before.number},{run.number}`"
+    side = mention_command("history", compare=f"{before.number},{run.number}")
     return Finding(
         CODE,
         "warning" if worse else "info",
-        f"{titled(new.metric)} {'rose' if rose else 'fell'} from {number(old.value)} "
-        f"at {_label(before)} to {number(new.value)} at {run.title}, "
+        f"{new.key.title} {'rose' if rose else 'fell'} from {number(old.value)} "
+        f"at {before.label} to {number(new.value)} at {run.title}, "
         + (
             f"where {listing(changed)} changed."
             if changed
             else "on the same data: the model changed."
         ),
         f"See {listing(filter(None, [look, side]))}.",
-        period=_label(run),
+        period=run.label,
         evidence={"metric": new.metric, "run": run.number, "commit": run.commit}
         | {"before": old.value, "after": new.value},
     )
@@ -236,7 +230,7 @@ def _model(run: Run) -> str:
 
 
 def _identity(run: Run) -> tuple[int, str, str]:
-    """A committed benchmark may carry a number from someone else's store."""
+    """What identifies a run. Its number alone may come from someone else's store."""
     return run.number, run.recorded, run.fingerprint
 
 

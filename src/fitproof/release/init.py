@@ -18,15 +18,19 @@ from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
 from fitproof.io.files import write_text
 from fitproof.models.running import input_columns, load_and_run
-from fitproof.options import FilePath, Option, option
+from fitproof.options import FilePath, Option, mention_command, option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
 from fitproof.release.criteria import Criterion, Goal, metric_of, segmented
 from fitproof.release.proposal import propose_rules
-from fitproof.release.recording import settings_of
+from fitproof.release.recording import placeholder, settings_of
 from fitproof.report.report import Report
+from fitproof.results.findings import DetailTable
 from fitproof.results.phrases import counted
 from fitproof.results.result import Verdict
+from fitproof.tasks.gating import Gating
+
+FILE = DetailTable("file", {"line": pl.String})
 
 _THIS_RUN = ("out", "unseal")
 _TEXT = """\
@@ -63,12 +67,6 @@ _TEXT = """\
 {rules}
 """
 _ASKED = ("metric", "cost", "baseline", "by", "goal", "criteria")
-# By task: the metric, a criterion, the costs, and how predictions are given.
-_EXAMPLES = {
-    "binary": ("roc_auc", "roc_auc >= 0.75", {"fp": 1, "fn": 5}, "score"),
-    "multiclass": ("f1_macro", "f1_macro >= 0.7", {"wrong": 1}, "prediction"),
-    "regression": ("mae", "wape <= 0.2", {"over": 1, "under": 3}, "prediction"),
-}
 
 
 @dataclass(kw_only=True)
@@ -96,14 +94,15 @@ def init(options: InitOptions) -> Report:
         metric_of(criterion, dataset, options)
     read = input_columns(dataset.models)
     rules = list(propose_rules(dataset, table, read or dataset.features.columns))
-    text = toml_text(_settings(options, dataset), dataset, rules)
+    text = _toml_text(_settings(options, dataset), dataset, rules)
     write_text(options.out, text)
-    steps = "Answer the questions in its comments, then run `fitproof check`."
+    check = mention_command("check")
+    steps = f"Answer the questions in its comments, then run {check}."
     if not dataset.models:
         steps = (
             "Answer the questions in its comments. Once you have a model, name its file or its "
             "predictions there, point `data` at rows that it was not trained on (as from "
-            "`fitproof split`), and run `fitproof check`."
+            f"{mention_command('split')}), and run {check}."
         )
     return Report(
         command="init",
@@ -113,14 +112,17 @@ def init(options: InitOptions) -> Report:
         ),
         notes=list(dataset.notes),
         about={"data": dataset.name, "path": options.out},
-        details={"file": pl.DataFrame({"line": text.splitlines()})},
+        details=FILE.of({"line": line} for line in text.splitlines()).details,
     )
 
 
 def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     """What was given or inferred, where a file can hold it."""
-    given = settings_of(options, Path())
-    given = {k: v for k, v in given.items() if k not in _THIS_RUN and not str(v).startswith("<")}
+    given = {
+        name: value
+        for name, value in settings_of(options, Path()).items()
+        if name not in _THIS_RUN and value != placeholder(getattr(options, name))
+    }
     roles = {role: name for role, name in dataset.columns.items() if role != "series"}
     settings: dict[str, Any] = {
         key: given[key] for key in ("data", "labels") if key in given
@@ -128,15 +130,14 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     for outputs in dataset.layout.models[:1]:
         held = {"score": outputs.score, "class_scores": list(outputs.class_scores)}
         settings |= {k: v for k, v in (held | {"prediction": outputs.prediction}).items() if v}
-    if dataset.task.kind == "binary":
-        settings["positive"] = dataset.task.classes[1]
+    settings |= Gating.or_default(dataset.task).pinned_settings()
     settings |= {key: value for key, value in given.items() if key not in settings}
     folder = Path(os.path.relpath(".", Path(options.out).parent))
     return relocated(settings, InitOptions, Path(), folder)
 
 
-def toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Rule]) -> str:
-    """What has no setting yet shows its example, commented out."""
+def _toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Rule]) -> str:
+    """The file's text, with a commented example for each setting that is still missing."""
     examples = _examples(dataset)
 
     def line(key: str) -> str:
@@ -153,20 +154,21 @@ def toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Rul
 
 
 def _examples(dataset: Dataset) -> dict[str, Any]:
-    metric, criterion, cost, role = _EXAMPLES[dataset.task.kind]
+    gating = Gating.or_default(dataset.task)
+    role = gating.prediction_role
     few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
     return {
         "data": "holdout.parquet",
         **({} if dataset.models else {"model": "model.joblib", role: role}),
         "id": "id",
         "train": "train.parquet",
-        "metric": ["poisson_deviance" if dataset.task.skewed else metric],
-        "cost": cost,
+        "metric": [],
+        "cost": {},
         "baseline": "current_model",
         "by": list(few)[:3] or ["region"],
         "goal": "Keep more customers by calling those who are about to leave.",
-        "criteria": [criterion],
-    }
+        "criteria": [],
+    } | gating.example_settings()
 
 
 def _line(key: str, value: Any) -> str:

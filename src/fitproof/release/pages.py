@@ -6,10 +6,15 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from fitproof.evaluation.pages import evaluate_page
+from fitproof.release.accept import NOISE
+from fitproof.release.codes import BASELINE, CRITERION, SECTIONS, TOO_GOOD, WORSE, Subject, fault_of
+from fitproof.release.history import COLUMNS, RUNS, SETTINGS
+from fitproof.release.init import FILE
 from fitproof.report import charts, tables
 from fitproof.report.document import Block, Card, Cell, Chart, Code, Detail, Section, Table
 from fitproof.results.estimates import one, pick
-from fitproof.results.gates import STATUSES, Gate, gates_in, titled
+from fitproof.results.findings import DetailTable
+from fitproof.results.gates import GATES, STATUSES, Gate, gates_in
 from fitproof.results.phrases import number
 from fitproof.results.result import Result, Tone
 
@@ -19,29 +24,13 @@ TONES: dict[str, Tone] = {
     "inconclusive": "unsure",
     "passed": "good",
 }
-_BENCHMARK = "worse-than-benchmark"
-_QUALITY = {
-    "criterion-missed": "{}",
-    "not-above-baseline": "{} minus the baseline's",
-    _BENCHMARK: "{}, change",
-    "too-good": "{}, jump",
-    "miscalibrated": "{}",
-    "biased-predictions": "{}",
-}
-_OTHERS = "Other checks"
-_KINDS = {
-    "Quality": (*_QUALITY, "worse-segment", "not-judged"),
-    "Distribution": ("target-drift", "drift"),
-    "Serving": ("serving-skew", "serving-mismatch", "serving-fails", "serving-unstable"),
-    "Invalid input": ("accepts-invalid",),
-    "Data rules": ("rule-broken",),
-}
+_QUANTITIES = {BASELINE: " minus the baseline's", WORSE: ", change", TOO_GOOD: ", jump"}
 
 
 def check_page(result: Result) -> list[Section]:
-    kinds: dict[str, list[Gate]] = {title: [] for title in (*_KINDS, _OTHERS)}
-    for gate in gates_in(result.details["gates"]):
-        kinds[next((t for t, codes in _KINDS.items() if gate.code in codes), _OTHERS)].append(gate)
+    kinds: dict[str, list[Gate]] = {title: [] for title in SECTIONS}
+    for gate in gates_in(GATES.read(result)):
+        kinds[fault_of(gate.code).section].append(gate)
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
     blocks: list[Block] = [*_cards(result), _tally(kinds), _inequalities(quality)]
@@ -53,12 +42,12 @@ def check_page(result: Result) -> list[Section]:
 
 
 def _cards(result: Result) -> Iterator[Card]:
-    statuses, metric = result.details["gates"]["status"], result.about["metrics"][0]
+    statuses, metric = GATES.read(result)["status"], result.about["metrics"][0]
     passed = f"{(statuses == 'passed').sum()} of {len(statuses)}"
     yield Card("Gates passed", Cell(passed, tone=TONES[result.about["gates"]]))
-    own = {"model": result.about["models"][0], "metric": metric}
-    yield Card(tables.metric(metric).text, tables.cell(one(result.estimates, **own)))
-    if change := one(result.estimates, **own, against="benchmark"):
+    primary = {"model": result.about["models"][0], "metric": metric}
+    yield Card(tables.metric(metric).text, tables.cell(one(result.estimates, **primary)))
+    if change := one(result.estimates, **primary, against="benchmark"):
         yield Card("Change from the benchmark", tables.cell(change))
 
 
@@ -77,29 +66,25 @@ def _count(gates: int, status: str) -> Cell:
 
 def _inequalities(gates: list[Gate]) -> Table:
     """A line for each gate that was judged. A jump gets one only where there was a jump."""
-    shown = (g for g in gates if g.sign and (g.stops or g.code != "too-good"))
+    shown = (g for g in gates if g.sign and (g.stops or g.code != TOO_GOOD))
     rows = [_inequality(g) for g in _gravest_first(list(shown)) if g.status != "skipped"]
     return Table(["Outcome", "Quality gate", "Value", "Must be"], rows, labels=2, brief=30)
 
 
 def _inequality(gate: Gate) -> list[str | Cell]:
-    if gate.code == "criterion-missed":
-        limit = f"{gate.limit:.12g}"
-        name, value = titled(gate.subject.replace(f" {gate.sign} {limit}", "", 1)), asdict(gate)
+    name = Subject(gate.metric or gate.subject, gate.segment).title + _QUANTITIES.get(gate.code, "")
+    if gate.code == CRITERION:
+        limit, value = f"{gate.limit:.12g}", asdict(gate)
     else:
-        limit = number(gate.limit, signed=True, digits=2)
-        name, value = (
-            _QUALITY[gate.code].format(titled(gate.subject)),
-            asdict(gate) | {"against": ""},
-        )
+        limit, value = number(gate.limit, signed=True, digits=2), asdict(gate) | {"against": ""}
     return [_outcome(gate), name, tables.cell(value), f"{gate.sign} {limit}"]
 
 
 def _table(gates: list[Gate]) -> Table:
-    rows: list[list[str | Cell]] = [
-        [_outcome(gate), f"{gate.statement} {gate.advice * (gate.status == 'skipped')}".strip()]
-        for gate in _gravest_first(gates)
-    ]
+    rows: list[list[str | Cell]] = []
+    for gate in _gravest_first(gates):
+        advice = gate.advice if gate.status == "skipped" else ""  # the others' is in a finding
+        rows.append([_outcome(gate), f"{gate.statement} {advice}".strip()])
     return Table(["Outcome", "Gate"], rows, labels=2)
 
 
@@ -113,16 +98,16 @@ def _gravest_first(gates: list[Gate]) -> list[Gate]:
 
 def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
     """The change from the benchmark in the primary metric, and in those judged by segment."""
-    tones = {g.subject: TONES.get(g.status, "neutral") for g in gates if g.code == _BENCHMARK}
+    tones = {(g.metric, g.segment): TONES.get(g.status) for g in gates if g.code == WORSE}
     changes = result.estimates.filter(against="benchmark")
-    subject = pl.concat_str("metric", "slice", separator=" where ", ignore_nulls=True)
+    subjects = changes.select("metric", "slice").iter_rows()
     changes = changes.with_columns(
         label=pl.col("slice").fill_null("all rows"),
-        tone=subject.replace_strict(tones, default="neutral", return_dtype=pl.String),
+        tone=pl.Series([tones.get(subject) or "neutral" for subject in subjects], dtype=pl.String),
     )
     return [
         Chart(
-            f"{titled(metric)}: change from the benchmark",
+            f"{Subject(metric).title}: change from the benchmark",
             charts.forest(rows, "label", "value", tone="tone", rules=[charts.Rule(x=0)]),
             f"{result.about['directions'][metric].capitalize()} is better.",
         )
@@ -135,7 +120,7 @@ _MOST_COLUMNS = 3
 
 
 def history_page(result: Result) -> list[Section]:
-    if "columns" in result.details:
+    if COLUMNS.get(result) is not None:
         return _side_by_side(result)
     metrics = result.about["metrics"]
     drawings = [_chart(result, metric) for metric in metrics]
@@ -149,7 +134,7 @@ def history_page(result: Result) -> list[Section]:
 def _runs(result: Result, metrics: list[str]) -> Table:
     """The latest first."""
     values = {(row["model"], row["metric"]): row for row in pick(result.estimates).to_dicts()}
-    runs = result.details["runs"]
+    runs = RUNS.read(result)
     telling = {"commit": "Commit"} if runs["commit"].count() else {}
     telling |= {"name": "Model"} if runs["name"].n_unique() > 1 else {}
     rows = [
@@ -169,9 +154,9 @@ def _runs(result: Result, metrics: list[str]) -> Table:
 
 
 def _chart(result: Result, metric: str) -> Chart:
-    moved = [found.period for found in result.findings if found.evidence["metric"] == metric]
+    moved = [move.period for move in result.findings if move.evidence["metric"] == metric]
     points = pick(result.estimates, metric=metric).join(
-        result.details["runs"], left_on="model", right_on="run", maintain_order="left"
+        RUNS.read(result), left_on="model", right_on="run", maintain_order="left"
     )
     points = points.with_columns(
         moved=pl.col("model").is_in(pl.Series(moved, dtype=pl.String).implode())
@@ -196,22 +181,22 @@ def _segments(result: Result, metric: str) -> Chart:
 
 
 def _side_by_side(result: Result) -> list[Section]:
-    first, second = result.details["runs"]["run"]
+    first, second = RUNS.read(result)["run"]
     estimates = tables.in_order(result.estimates, "metric", result.about["metrics"])
     whole = replace(tables.crosstab(pick(estimates), "metric", "model"), brief=30)
     segments = tables.crosstab(pick(estimates, slice=...), ["metric", "slice"], "model")
 
-    def pair(name: str, key: str) -> list[Block]:
+    def pair(table: DetailTable, key: str) -> list[Block]:
         header = {key: key.capitalize(), "first": first, "second": second}
-        frame = result.details[name]
+        frame = table.read(result)
         return (
             [replace(tables.from_frame(frame, header, labels=3), brief=30)] if frame.height else []
         )
 
     return [
         Section("Runs", [_runs(result, []), whole], main=True),
-        Section("Settings that differ", pair("settings", "setting"), main=True),
-        Section("Data", pair("columns", "column"), main=True),
+        Section("Settings that differ", pair(SETTINGS, "setting"), main=True),
+        Section("Data", pair(COLUMNS, "column"), main=True),
         Section("Segments", [segments]),
     ]
 
@@ -220,7 +205,7 @@ _NOISE = {"metric": "Metric", "slice": "Segment", "mean": "Mean", "sd": "Standar
 
 
 def accept_page(result: Result) -> list[Section]:
-    noise = tables.from_frame(result.details["noise"], _NOISE, labels=2, missing="all")
+    noise = tables.from_frame(NOISE.read(result), _NOISE, labels=2, missing="all")
     return [
         Section("Benchmark", [tables.crosstab(result.estimates, "slice", "metric")], main=True),
         Section("Training noise", [noise], main=True),
@@ -228,4 +213,4 @@ def accept_page(result: Result) -> list[Section]:
 
 
 def init_page(result: Result) -> list[Section]:
-    return [Section(result.about["path"], [Code(result.details["file"]["line"].to_list())])]
+    return [Section(result.about["path"], [Code(FILE.read(result)["line"].to_list())])]

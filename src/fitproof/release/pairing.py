@@ -1,92 +1,144 @@
-"""A run's predictions, kept so that a later run on the same rows can be compared row by row.
+"""A run's predictions, kept so that a later run on the same cases can be compared case by case.
 
-Only a hash of each row's id and the model's output are kept: no feature and no outcome.
+Only a hash of each case's id and the model's output are kept: no feature and no outcome.
 """
 
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+import hashlib
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.features.values import as_floats, kind_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.io.hashing import stable_hash
+from fitproof.models.frames import is_text
+from fitproof.release.runs import Kept, Run
 from fitproof.stats.arrays import scramble
-from fitproof.stats.metrics import find
+from fitproof.stats.metrics import Metric, find
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array
+from fitproof.tasks.gating import Gating
 
 BENCHMARK = "benchmark"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_NUMBERS = 50_000, 2_000, 150_000
 _TOLERANCE, _TOWARDS_CHANCE = 0.01, 0.1  # of the agreement, and of its distance from chance's
 
-Shared: TypeAlias = tuple[Dataset, Array]
+
+class Shared(NamedTuple):
+    """The cases that both runs have, with the kept predictions as their one baseline."""
+
+    dataset: Dataset
+    positions: Array  # among the candidate's cases
 
 
-@dataclass(frozen=True)
-class Kept:
-    """What the kept predictions are, and how well they agreed with their rows' outcomes."""
+def outputs(model: Model) -> dict[str, Array]:
+    """A model's arrays by name, each of shape (cases, ...)."""
+    arrays = {"prediction": model.prediction, "score": model.score, **model.extra}
+    return {name: values for name, values in arrays.items() if values is not None}
 
-    probabilistic: bool
-    ranking_only: bool
-    agreement: float | None
+
+def fingerprint(dataset: Dataset) -> str:
+    """The same for the same outcomes, weights, ids and features, whatever was predicted."""
+    digest = hashlib.sha256(repr(dataset.task.classes).encode())
+    for values in (dataset.target, dataset.mass):
+        digest.update(b"" if values is None else np.ascontiguousarray(values, float).data)
+    for column in (dataset.ids, *(dataset.features[c] for c in sorted(dataset.features.columns))):
+        if column is not None and kind_of(column) != "category":
+            stored = column.to_numpy() if column.dtype.is_float() else as_floats(column)
+            digest.update(np.ascontiguousarray(stored, float).data)
+        elif column is not None and is_text(column):
+            digest.update(column.cast(pl.String).fill_null("").str.join("\0").item().encode())
+    return digest.hexdigest()[:16]
 
 
 def keep(evaluation: Evaluation) -> tuple[pl.DataFrame, Kept]:
-    """The predictions of the rows with the lowest keys, which every run on these rows agrees on."""
+    """The predictions of the cases with the lowest keys, which every run on them would choose."""
     dataset, keys = evaluation.dataset, evaluation.once(_keys)
     model = dataset.models[0]
-    most = np.clip(_MOST_NUMBERS // max(1, len(dataset.task.classes)), _FEWEST_ROWS, _MOST_ROWS)
+    width = max(len(dataset.task.classes), *(array[0].size for array in outputs(model).values()))
+    most = np.clip(_MOST_NUMBERS // width, _FEWEST_ROWS, _MOST_ROWS)
     index = np.argpartition(keys, min(most, len(keys)) - 1)[:most]
     index = index[np.argsort(keys[index])]
-    some = model.take(index)
-    columns = {"key": keys[index], "prediction": some.prediction}
-    frame = pl.DataFrame(columns if some.score is None else columns | {"score": some.score})
-    agreement = _agreement(_bare(dataset).take(index), some)
-    return frame, Kept(model.probabilistic, model.ranking_only, agreement)
+    sample = model.take(index)
+    named = Gating.or_default(dataset.task).agreement_metric(model)
+    metric = find(named) if named else evaluation.primary
+    agreement = _agreement(_bare(dataset).take(index), sample, metric)
+    kept = Kept(model.probabilistic, model.ranking_only, agreement, None if named else metric.name)
+    return pl.DataFrame({"key": keys[index]} | outputs(sample)), kept
 
 
-def beside(evaluation: Evaluation, frame: pl.DataFrame, kept: Kept) -> Shared | None:
-    """The rows that both runs have, with the kept predictions as their baseline, and their index.
-
-    Ids and row numbers get reused for other rows. Old predictions would then look like noise and
-    flatter any model, so they count only if they agree with these outcomes as they did with theirs.
-    """
+def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared | None:
+    """Set kept predictions beside the candidate's, or give None if they are of other cases."""
     dataset, keys, stored = evaluation.dataset, evaluation.once(_keys), frame["key"].to_numpy()
+    kept = benchmark.kept
     low = np.flatnonzero(keys <= stored.max())
     _, ours, theirs = np.intersect1d(keys[low], stored, True, True)
-    if 2 * len(ours) < frame.height or kept.agreement is None:
+    if 2 * len(ours) < frame.height:
         return None
     order = np.argsort(ours)
-    index, rows = low[ours[order]], frame[theirs[order]]
-    score = rows["score"].to_numpy() if "score" in rows.columns else None
-    old = Model(BENCHMARK, rows["prediction"].to_numpy(), score, kept.probabilistic)
-    old = replace(old, ranking_only=kept.ranking_only)
+    index, rows = low[ours[order]], frame[theirs[order]].drop("key")
+    arrays = {column.name: column.to_numpy() for column in rows}
+    old = Model(
+        BENCHMARK,
+        arrays.pop("prediction"),
+        arrays.pop("score", None),
+        kept.probabilistic,
+        ranking_only=kept.ranking_only,
+        extra=arrays,
+    )
     shared = _bare(dataset).take(index)
-    agreement = _agreement(shared, old)
-    chance = _agreement(shared, old.take(np.random.default_rng(0).permutation(len(index))))
+    new = replace(shared.models[0], name="")
+    if not _alike(new, old):
+        return None
+    if dataset.target.size:
+        same_cases = _agrees_as_before(evaluation, shared, old, kept)
+    else:  # with no outcome to test them against, only ids or the same data can tell
+        same_cases = _has_unique_ids(dataset) or fingerprint(dataset) == benchmark.fingerprint
+    return Shared(replace(shared, models=(new,), baselines=(old,)), index) if same_cases else None
+
+
+def _alike(new: Model, old: Model) -> bool:
+    """Whether the task can read both models' outputs in one way. Either may lack scores."""
+    ours, theirs = outputs(new), outputs(old)
+    same_shapes = all(ours[name].shape == theirs[name].shape for name in ours.keys() & theirs)
+    return same_shapes and new.extra.keys() == old.extra.keys()
+
+
+def _agrees_as_before(evaluation: Evaluation, shared: Dataset, old: Model, kept: Kept) -> bool:
+    """Whether old predictions agree with these outcomes as well as they did with their own.
+
+    Ids and row numbers get reused. Old predictions then look like noise, and flatter any model.
+    """
+    named = Gating.or_default(shared.task).agreement_metric(old)
+    metric = find(named) if named else evaluation.metric(kept.metric or "")
+    if metric is None or kept.agreement is None:
+        return False
+    shuffled = old.take(np.random.default_rng(0).permutation(len(shared)))
+    agreement, chance = _agreement(shared, old, metric), _agreement(shared, shuffled, metric)
     if agreement is None or chance is None:
-        return None
+        return False
     allowed = min(_TOLERANCE * abs(kept.agreement), _TOWARDS_CHANCE * abs(kept.agreement - chance))
-    if abs(agreement - kept.agreement) > allowed + 1e-6 * abs(kept.agreement):
-        return None
-    return replace(shared, models=(replace(shared.models[0], name=""),), baselines=(old,)), index
+    return abs(agreement - kept.agreement) <= allowed + 1e-6 * abs(kept.agreement)
+
+
+def _agreement(dataset: Dataset, model: Model, metric: Metric) -> float | None:
+    value = point_value(metric, replace(dataset.rows(model), weight=None))
+    return None if np.isnan(value) else value
 
 
 def _keys(evaluation: Evaluation) -> Array:
     dataset = evaluation.dataset
-    if dataset.ids is not None and dataset.ids.n_unique() == len(dataset):
+    if dataset.ids is not None and _has_unique_ids(dataset):
         return stable_hash(dataset.ids)
     return scramble(np.arange(len(dataset)) if dataset.position is None else dataset.position)
 
 
+def _has_unique_ids(dataset: Dataset) -> bool:
+    return dataset.ids is not None and dataset.ids.n_unique() == len(dataset)
+
+
 def _bare(dataset: Dataset) -> Dataset:
     return replace(dataset, features=pl.DataFrame(), ids=None, periods=None, baselines=())
-
-
-def _agreement(dataset: Dataset, model: Model) -> float | None:
-    scored = dataset.task.kind == "binary" and model.score is not None
-    name = "roc_auc" if scored else "kappa" if dataset.task.classes else "mae"
-    value = point_value(find(name), replace(dataset.rows(model), weight=None))
-    return None if np.isnan(value) else value

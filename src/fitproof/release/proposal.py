@@ -22,17 +22,17 @@ _CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed th
 
 
 def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iterator[Rule]:
-    """For the id, the target and the model's inputs. Serial numbers would outgrow any range."""
+    """Rules for the id, the target and the inputs, except serial numbers, which outgrow a range."""
     if (key := dataset.columns.get("id")) and table.hashes(key).n_unique() == len(table):
         yield Rule(key, not_null=True, unique=True)
-    target = dataset.columns["target"]
+    target, outcome = dataset.columns.get("target"), dataset.outcome
     left_out = bin_features(dataset).left_out
     inputs = [name for name in inputs if left_out.get(name) != "id"]
-    for name in dict.fromkeys([target, *inputs]):
+    for name in dict.fromkeys([target, *inputs] if target and table.has(target) else inputs):
         column = table.feature(name)
         if column.dtype.is_nested() or column.null_count() == len(column):
             continue
-        exact = name == target and bool(dataset.task.classes)
+        exact = name == target and outcome is not None and outcome.dtype == pl.Enum
         stated = _values(column, exact) if exact or kind_of(column) == "category" else {}
         stated = stated or _type_and_range(column, table)
         if name != target:

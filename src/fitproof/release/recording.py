@@ -1,7 +1,6 @@
 """Turn an evaluation into the record of its run."""
 
 import dataclasses
-import hashlib
 import subprocess
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -12,16 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
-from fitproof.data.features.values import as_floats, kind_of
 from fitproof.drift.columns import FIRST, HIGH, MISSING, WIDTH
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
 from fitproof.evaluation.performance.harm import gap_from_constant, with_class_shares
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.worsening import searched_losses
-from fitproof.models.frames import is_text
-from fitproof.release.pairing import keep
+from fitproof.release.pairing import fingerprint, keep
 from fitproof.release.runs import BinLosses, Measured, Run
 from fitproof.release.summaries import Summary, summarise
 from fitproof.stats.arrays import divide
@@ -70,7 +66,7 @@ def named_metrics(evaluation: Evaluation) -> list[Metric]:
 
 def measured(evaluation: Evaluation) -> list[Measured]:
     evaluation, model = evaluation.once(with_class_shares), evaluation.dataset.models[0].name
-    own = evaluation.estimates.filter(
+    estimates = evaluation.estimates.filter(
         *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
         model=model,
     )
@@ -84,25 +80,13 @@ def measured(evaluation: Evaluation) -> list[Measured]:
         {"metric": pl.String, "slice": pl.String, "lead": pl.Float64, "lead_error": pl.Float64},
         orient="row",
     )
-    own = own.join(leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left")
+    estimates = estimates.join(
+        leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left"
+    )
     precise = pl.col("value", "low", "high", "lead").round_sig_figs(10)
     rough = pl.col("error", "dof", "lead_error").round_sig_figs(4)
-    fields = own.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
+    fields = estimates.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
     return [Measured(*row) for row in fields.iter_rows()]
-
-
-def fingerprint(dataset: Dataset) -> str:
-    """The same for the same outcomes, weights, ids and features, whatever was predicted."""
-    digest = hashlib.sha256(repr(dataset.task.classes).encode())
-    for values in (dataset.target, dataset.mass):
-        digest.update(b"" if values is None else np.ascontiguousarray(values, float).data)
-    for column in (dataset.ids, *(dataset.features[c] for c in sorted(dataset.features.columns))):
-        if column is not None and kind_of(column) != "category":
-            stored = column.to_numpy() if column.dtype.is_float() else as_floats(column)
-            digest.update(np.ascontiguousarray(stored, float).data)
-        elif column is not None and is_text(column):
-            digest.update(column.cast(pl.String).fill_null("").str.join("\0").item().encode())
-    return digest.hexdigest()[:16]
 
 
 def settings_of(options: Any, folder: Path) -> dict[str, Any]:
@@ -116,11 +100,16 @@ def settings_of(options: Any, folder: Path) -> dict[str, Any]:
         names = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value[:100])
         if names and (name in _LISTS or len(value) <= 10):
             return [plain(item, name) for item in value]
-        return value if isinstance(value, int | float) else f"<{type(value).__name__}>"
+        return value if isinstance(value, int | float) else placeholder(value)
 
     fields = (field for field in dataclasses.fields(options) if field.name not in _UNRECORDED)
     given = {f.name: v for f in fields if (v := getattr(options, f.name)) is not f.default}
     return {name: plain(value, name) for name, value in given.items()}
+
+
+def placeholder(value: object) -> str:
+    """What the settings hold in place of data or code that was given as an object."""
+    return f"<{type(value).__name__}>"
 
 
 def _commit_of(folder: Path) -> str | None:
@@ -136,7 +125,7 @@ def _commit_of(folder: Path) -> str | None:
 def bin_losses(
     evaluation: Evaluation, summaries: Sequence[Summary], metric: Metric
 ) -> Iterator[BinLosses]:
-    """For the rows that slices are looked for in."""
+    """The mean loss in each bin of each feature, over the rows that are searched for slices."""
     dataset = evaluation.once(slicing_sample).dataset
     losses, mass = row_loss(dataset, dataset.models[0], metric).values, dataset.mass
     squared_mass = None if mass is None else weighted(mass, dataset.weight)

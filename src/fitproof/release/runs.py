@@ -16,9 +16,10 @@ from fitproof.errors import InputError
 from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
 from fitproof.io.store import as_parquet, checksum, read_parquet, read_record, reading
 from fitproof.options import PathOption, option
-from fitproof.release.pairing import Kept
+from fitproof.release.codes import Subject
 from fitproof.release.summaries import Summary
 from fitproof.report.report import Report
+from fitproof.results.estimates import estimate_table
 
 FORMAT = 1
 BENCHMARK = "fitproof-benchmark"
@@ -41,8 +42,8 @@ class Measured(msgspec.Struct, frozen=True, omit_defaults=True):
     repeats: tuple[float, ...] = ()  # the value in other runs of the same training
 
     @property
-    def key(self) -> tuple[str, str | None]:
-        return self.metric, self.slice
+    def key(self) -> Subject:
+        return Subject(self.metric, self.slice)
 
 
 class BinLosses(msgspec.Struct, frozen=True):
@@ -54,6 +55,15 @@ class BinLosses(msgspec.Struct, frozen=True):
     bins: tuple[int, ...]
     means: tuple[float, ...]
     errors: tuple[float, ...]  # of the means, were the rows independent
+
+
+class Kept(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the kept predictions are, and how well they agreed with their cases' outcomes."""
+
+    probabilistic: bool
+    ranking_only: bool
+    agreement: float | None
+    metric: str | None = None  # that of the agreement, where the task names none
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,8 +90,23 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     checksum: str | None = None  # of that file
 
     @property
+    def label(self) -> str:
+        return f"run {self.number}"
+
+    @property
+    def short_commit(self) -> str | None:
+        if self.commit and self.commit.endswith("-dirty"):
+            return f"{self.commit[:7]}-dirty"
+        return self.commit and self.commit[:7]
+
+    @property
     def title(self) -> str:
-        return f"run {self.number}" + (f" (commit {short(self.commit)})" if self.commit else "")
+        return f"{self.label} (commit {self.short_commit})" if self.commit else self.label
+
+    def estimates_of(self, metrics: Iterable[str]) -> pl.DataFrame:
+        """Its rows of the estimate table, with the run as the model."""
+        chosen = (each for name in metrics for each in self.estimates if each.metric == name)
+        return estimate_table(msgspec.structs.asdict(row) | {"model": self.label} for row in chosen)
 
     def with_repeats(self, repeats: Iterable[list[Measured]]) -> "Run":
         """This run, with the values that each estimate had in other runs of the same training."""
@@ -110,10 +135,6 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def read(cls, path: Path) -> "Run":
         return read_record(path, cls, FORMAT, "delete its folder")
-
-
-def short(commit: str | None) -> str | None:
-    return commit and commit[:7] + "-dirty" * commit.endswith("-dirty")
 
 
 @dataclass(kw_only=True)

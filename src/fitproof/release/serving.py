@@ -20,6 +20,7 @@ from fitproof.models.opening import Framing, open_model
 from fitproof.options import Function, Given, ModelSource, Source, flag, option
 from fitproof.progress import announce, track
 from fitproof.release import answers, skew
+from fitproof.release.codes import FAILS, MISMATCH
 from fitproof.release.data_rules import Candidate
 from fitproof.release.guard import Guard, input_rules
 from fitproof.release.skew import Sample
@@ -66,7 +67,7 @@ class Serving(Reading, Framing):
 def _raw_rows(table: Table, dataset: Dataset) -> Sample:
     """The rows as serving would get them: without the outcome and the model's predictions."""
     hidden = {
-        dataset.columns["target"],
+        dataset.columns.get("target", ""),
         *(c for model in dataset.layout.models for c in model.columns),
     }
     position = np.arange(len(table)) if dataset.position is None else dataset.position
@@ -84,7 +85,7 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
     guard, index = _servable(options, candidate.rules, everything)
     if not len(index):
         statement = "No row keeps every rule, so there is nothing to serve."
-        yield Gate(answers.FAILS, "raw input", "error", statement, "Correct the data or the rules.")
+        yield Gate(FAILS, "raw input", "error", statement, "Correct the data or the rules.")
         return
     index = index[sample_rows(len(index), _SERVED_ROWS)]
     sample = Sample(everything.rows[index], table, everything.position[index], everything.id)
@@ -92,7 +93,7 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
         try:
             yield from _feature_gates(options, sample)
         except InputError as error:  # the other gates still have something to say
-            yield Gate(skew.MISMATCH, "features", "error", scrubbed(str(error), sample.rows))
+            yield Gate(MISMATCH, "features", "error", scrubbed(str(error), sample.rows))
     if serve := options.function("serve"):
         yield from _answer_gates(serve, guard, sample, dataset.take(index), everything.rows)
     if train and (fit := options.function("fit")):
@@ -163,9 +164,9 @@ def _answer_gates(
     except InputError as error:
         advice = "The other tests of its answers cannot run until it does."
         statement = f"Serving fails: {scrubbed(str(error), sample.rows)}"
-        yield Gate(answers.FAILS, "raw input", "failed", statement, advice)
+        yield Gate(FAILS, "raw input", "failed", statement, advice)
         return
-    yield Gate(answers.FAILS, "raw input", "passed", f"Serving predicts for {valid}.")
+    yield Gate(FAILS, "raw input", "passed", f"Serving predicts for {valid}.")
     yield answers.agreement_gate(served, evaluated, dataset.task, sample)
     yield from answers.stability_gates(serve, sample, batch)
     yield from answers.refusal_gates(serve, guard, sample.rows)

@@ -15,11 +15,12 @@ from fitproof.io.table import Table, read_table
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import FrameKind, is_text, take_rows
 from fitproof.models.opening import is_model, open_model
+from fitproof.options import mention
+from fitproof.release.codes import MISMATCH, SKEW
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, number, quoted, some
 from fitproof.stats.rows import Array
 
-SKEW, MISMATCH = "serving-skew", "serving-mismatch"
 _NAMED = 3
 
 
@@ -89,7 +90,8 @@ def skew_gate(training: Features, serving: Features) -> Gate:
     shared = [c for c in training.frame.columns if c in serving.frame.columns and c != key]
     if not (shared and len(ours)):
         statement = f"Training and serving have no {'row' if shared else 'feature'} in common."
-        return Gate(SKEW, "features", "error", statement, "Check the columns' names, and --id.")
+        advice = f"Check the columns' names, and {mention('id')}."
+        return Gate(SKEW, "features", "error", statement, advice)
     pairs = {c: (training.frame[c].gather(ours), serving.frame[c].gather(theirs)) for c in shared}
     wrong = {column: at for column, pair in pairs.items() if len(at := differences(*pair))}
     if not wrong:
@@ -154,8 +156,8 @@ def _matched(training: Features, serving: Features) -> tuple[Array, Array]:
             raise InputError("Logged features are matched to their rows by id. Add --id.")
         return np.arange(len(training.frame)), np.arange(len(serving.frame))
     key, served = training.ids.name, serving.ids.unique(maintain_order=True).drop_nulls()
-    found = match(served, "serving", Table.from_columns({key: training.ids}, Reading()), key)
-    rows = serving.ids.replace_strict(served, found.rows, default=-1).to_numpy()
+    matched = match(served, "serving", Table.from_columns({key: training.ids}, Reading()), key)
+    rows = serving.ids.replace_strict(served, matched.rows, default=-1).to_numpy()
     return rows[rows >= 0], np.flatnonzero(rows >= 0)
 
 

@@ -22,17 +22,15 @@ from fitproof.drift.columns import (
     Role,
     hashed_groups,
     is_categorical,
-    mid_ranks,
 )
 from fitproof.drift.histograms import Counting, Histogram, mean_and_sd, total
-from fitproof.drift.variation import PARTS, dealt
+from fitproof.drift.shifts import design_effect, independent_parts
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import Features, bin_features, binned_features
 from fitproof.evaluation.training import training_data
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import number, percent
-from fitproof.stats.arrays import bucket, quantiles, sample_rows
-from fitproof.stats.rows import Groups
+from fitproof.stats.arrays import sample_rows
 
 _MOST_ROWS, _SAMPLED = 500_000, 250_000  # that sample tells a mean to 0.002 standard deviations
 _FEW_LEVELS = 20
@@ -41,7 +39,7 @@ _LEAST_ROWS, _LEAST_AMONG_MANY = 5, 20  # for a category to be named
 
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """`counts` are those of a drift histogram, and `rows` what they are worth if independent."""
+    """A column's histogram as it is stored. `rows` is its effective size, given the weights."""
 
     column: str
     role: Role = "feature"
@@ -49,7 +47,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     mean: float | None = None
     sd: float | None = None
     rows: float
-    dependence: float = 1.0  # how many times more its parts differ than independent rows would
+    dependence: float = 1.0  # the design effect
     text: bool = False
     personal: bool = False
     groups: int = 0
@@ -59,7 +57,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def title(self) -> str:
-        return self.column + " in training" * self.training
+        return f"{self.column} in training" if self.training else self.column
 
     @property
     def bins(self) -> Column:
@@ -87,8 +85,9 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         else:
             shares = zip(self.categories[:3], histogram.shares[FIRST:], strict=False)
             parts = [f"{name} {percent(share)}" for name, share in shares] or ["only rare values"]
-        empty = histogram.counts[MISSING] / histogram.counts.sum()
-        return ", ".join(parts + [f"{percent(empty)} empty"] * bool(empty))
+        if empty := histogram.counts[MISSING] / histogram.counts.sum():
+            parts.append(f"{percent(empty)} empty")
+        return ", ".join(parts)
 
 
 def summarised(evaluation: Evaluation) -> dict[tuple[bool, Role], Dataset]:
@@ -96,44 +95,40 @@ def summarised(evaluation: Evaluation) -> dict[tuple[bool, Role], Dataset]:
 
     Call it through `evaluation.once`. A rare outcome needs every row, and so do weights.
     """
-    found: dict[tuple[bool, Role], Dataset] = {}
+    samples: dict[tuple[bool, Role], Dataset] = {}
     for training, whole in ((False, evaluation.dataset), (True, evaluation.once(training_data))):
         if whole is not None:
-            found[training, "target"] = found[training, "feature"] = whole
+            samples[training, "target"] = samples[training, "feature"] = whole
             if len(whole) > _MOST_ROWS and whole.mass is None:
-                found[training, "feature"] = whole.take(sample_rows(len(whole), _SAMPLED))
-    return found
+                samples[training, "feature"] = whole.take(sample_rows(len(whole), _SAMPLED))
+    return samples
 
 
 def sampling_notes(evaluation: Evaluation) -> list[str]:
-    found = evaluation.once(summarised)
-    sampled = any(rows is not found[training, "target"] for (training, _), rows in found.items())
-    return [f"The features' distributions are those of a random {_SAMPLED:,} rows."] * sampled
-
-
-def outcomes(dataset: Dataset) -> pl.Series:
-    classes = dataset.task.classes
-    labels = pl.Series(classes, dtype=pl.Enum(classes))
-    values = labels.gather(dataset.target) if classes else pl.Series(dataset.target)
-    return values.alias(dataset.columns["target"])
+    samples = evaluation.once(summarised)
+    sampled = any(
+        rows is not samples[training, "target"] for (training, _), rows in samples.items()
+    )
+    note = f"The features' distributions are those of a random {_SAMPLED:,} rows."
+    return [note] if sampled else []
 
 
 def summarise(evaluation: Evaluation) -> list[Summary]:
     """The target and each feature, except ids, free text and times, which always change."""
     summaries = []
     for (training, role), dataset in evaluation.once(summarised).items():
-        counter = Counting.of(dataset, _parts(dataset))
-        if role == "target":
-            summaries.append(_summary(counter, training, _target(dataset)))
-        else:
+        counter = Counting.of(dataset, independent_parts(dataset))
+        if role == "feature":
             binned = bin_features(dataset) if training else evaluation.once(binned_features)
             columns = _features(dataset, binned)
             summaries += in_parallel(partial(_summary, counter, training), columns, len(dataset))
+        elif (outcome := dataset.outcome) is not None:
+            summaries.append(_summary(counter, training, _target(outcome)))
     return summaries
 
 
-def _target(dataset: Dataset) -> tuple[Column, pl.Series]:
-    values, labels = outcomes(dataset), bool(dataset.task.classes)
+def _target(values: pl.Series) -> tuple[Column, pl.Series]:
+    labels = values.dtype == pl.Enum
     column = Column.fit(values, None if labels else bin_column(values), "target", labels)
     return replace(column, categories=column.categories[: HIGH - FIRST]), values
 
@@ -166,15 +161,6 @@ def _fitted(values: pl.Series, binned: Feature) -> Column:
     return replace(hashed, personal=column.personal, groups=groups)
 
 
-def _parts(dataset: Dataset) -> Groups | None:
-    """Stretches of time, or sets of whole units."""
-    if dataset.time is not None:
-        clock = dataset.time.astype(float)
-        cuts = np.unique(quantiles(clock, np.arange(1, PARTS) / PARTS))
-        return Groups(bucket(clock, cuts), ("",) * (len(cuts) + 1))
-    return None if dataset.unit is None else dealt(dataset.unit)
-
-
 def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]) -> Summary:
     column, (_, parts) = fitted[0], counter.histograms(*fitted)
     whole = total(parts)
@@ -186,7 +172,7 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
         mean=mean and float(f"{mean:.10g}"),
         sd=sd and float(f"{sd:.6g}"),
         rows=round(float(whole.counts.sum() * whole.rows_per_weight), 1),
-        dependence=round(_dependence(parts, whole), 2),
+        dependence=round(design_effect(parts), 2),
         text=column.holds_text,
         personal=column.personal,
         groups=column.groups,
@@ -194,23 +180,6 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
         edges=() if column.edges is None else tuple(column.edges.tolist()),
         counts=tuple(_short(rows) for rows in np.trim_zeros(whole.counts, "b").tolist()),
     )
-
-
-def _dependence(parts: list[Histogram], whole: Histogram) -> float:
-    """The design effect, from how much the parts differ in their bins or in their mean rank."""
-    used = whole.counts > 0
-    counts = np.array(
-        [part.counts[used] * whole.rows_per_weight for part in parts if part.counts.any()]
-    )
-    if min(counts.shape) < 2:
-        return 1.0
-    sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()
-    excess = counts - np.outer(sizes, shares)
-    in_bins = (excess**2 / np.outer(sizes, shares)).sum() / (len(shares) - 1)
-    ranks = mid_ranks(whole.counts)[used]
-    variance = shares @ (ranks - shares @ ranks) ** 2
-    in_rank = ((excess @ ranks) ** 2 / sizes).sum() / variance if variance > 1e-12 else 0.0
-    return max(1.0, float(max(in_bins, in_rank)) / (len(sizes) - 1))
 
 
 def _short(rows: float) -> float:

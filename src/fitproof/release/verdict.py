@@ -7,32 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from fitproof.errors import InputError, suggestion
+from fitproof.release.codes import fault_of
 from fitproof.results.findings import Check, Evidence, Finding
-from fitproof.results.gates import STATUSES, Gate, Status, gate_table
+from fitproof.results.gates import GATES, STATUSES, Gate, Status, gate_table
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.results.result import Verdict
 
 _ANY = "error-finding"
 _SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
 _GRAVE = ("below-baseline", "unbalanced-classes", "missed-class")  # though no gate asks
-_FAULTS = {
-    "criterion-missed": "a missed criterion",
-    "not-above-baseline": "a model no better than its baseline",
-    "worse-than-benchmark": "a drop from the benchmark",
-    "worse-segment": "a group that got worse",
-    "miscalibrated": "probabilities that miss the observed rates",
-    "biased-predictions": "predictions that run too high or too low",
-    "not-judged": "a drop that the data is too small to show",
-    "too-good": "a gain too good to trust",
-    "target-drift": "a change in the outcome",
-    "drift": "a change in the features",
-    "rule-broken": "a broken data rule",
-    "serving-skew": "serving that differs from training",
-    "serving-mismatch": "serving that makes other features",
-    "serving-fails": "serving that fails",
-    "serving-unstable": "serving that changes its answers",
-    "accepts-invalid": "serving that accepts invalid input",
-}
 
 
 def finding_gates(
@@ -41,8 +24,8 @@ def finding_gates(
     """A gate for each named code, and for any other error, unless it is `gated` elsewhere."""
     checks = {check.code: check for check in evidence.checks}
     for code in dict.fromkeys(codes):
-        if found := [finding for finding in evidence.findings if finding.code == code]:
-            yield _failed(found)
+        if findings := [finding for finding in evidence.findings if finding.code == code]:
+            yield _failed(findings)
         elif code not in checks:
             raise InputError(
                 f"--fail-on: no check of this task has the code {quoted(code)}. "
@@ -84,8 +67,9 @@ def waive(
     gates: Sequence[Gate], evidence: Evidence, waivers: Mapping[str, str], idle: Collection[str]
 ) -> tuple[list[Gate], list[Finding]]:
     """The gates and findings after the waivers. `idle` are codes that need not have run."""
-    known = [each.code for each in (*gates, *evidence.checks, *evidence.findings)]  # type: ignore[attr-defined]
-    known = sorted({*known, *idle, *(gate.name for gate in gates)} - {_ANY})
+    codes = {check.code for check in evidence.checks} | {f.code for f in evidence.findings}
+    names = {name for gate in gates for name in (gate.code, gate.name)}
+    known = sorted({*codes, *names, *idle} - {_ANY})
     for name in waivers.keys() - set(known):
         raise InputError(
             f"--waive: there is no code or gate {quoted(name)}. {suggestion(name, known)}"
@@ -97,18 +81,20 @@ def waive(
         for gate in gates
     ]
     findings = [
-        replace(found, severity="info", advice=f"Waived: {waivers[found.code]}")
-        if found.code in waivers
-        else found
-        for found in evidence.findings
+        replace(finding, severity="info", advice=f"Waived: {waivers[finding.code]}")
+        if finding.code in waivers
+        else finding
+        for finding in evidence.findings
     ]
     return kept, findings
 
 
-def _failed(found: Sequence[Finding]) -> Gate:
-    first, others = found[0], len(found) - 1
-    more = f" There {'is' if others == 1 else 'are'} {others} more like it." * bool(others)
-    return Gate(first.code, "", "failed", first.message + more, first.advice, first.columns)
+def _failed(findings: Sequence[Finding]) -> Gate:
+    first, others = findings[0], len(findings) - 1
+    statement = first.message
+    if others:
+        statement += f" There {'is' if others == 1 else 'are'} {others} more like it."
+    return Gate(first.code, "", "failed", statement, first.advice, first.columns, reported=True)
 
 
 def outcome(gates: Sequence[Gate]) -> Status:
@@ -116,19 +102,20 @@ def outcome(gates: Sequence[Gate]) -> Status:
     return min((gate.status for gate in gates if gate.stops), key=STATUSES.index, default="passed")
 
 
-def release_verdict(gates: Sequence[Gate], found: Evidence, sentences: list[str]) -> Verdict:
+def release_verdict(gates: Sequence[Gate], evidence: Evidence, sentences: list[str]) -> Verdict:
     counts, worst = Counter(gate.status for gate in gates), outcome(gates)
     if worst == "passed":
         rest = [f"{counts[status]} {said}" for status, said in _SAID.items() if counts[status]]
-        passed = f"{'all ' * (not rest)}{counted(counts['passed'], 'gate')} passed"
-        warnings = [finding for finding in found.findings if finding.severity == "warning"]
+        passed = f"{counted(counts['passed'], 'gate')} passed"
+        tally = listing([passed, *rest]) if rest else f"all {passed}"
+        warnings = [finding for finding in evidence.findings if finding.severity == "warning"]
         if grave := [finding.message for finding in warnings if finding.code in _GRAVE]:
-            headline = f"{listing([passed, *rest])}, but the model may not be fit for use."
+            headline = f"{tally}, but the model may not be fit for use."
             return Verdict("unsure", headline.capitalize(), [grave[0], *sentences])
-        but = f", with {counted(len(warnings), 'warning')} to read" * bool(warnings)
-        return Verdict("good", f"Ready to release: {listing([passed, *rest])}{but}.", sentences)
+        but = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
+        return Verdict("good", f"Ready to release: {tally}{but}.", sentences)
     codes = dict.fromkeys(gate.code for gate in gates if gate.status == worst)
-    faults = [_FAULTS.get(code, f'a finding of "{code}"') for code in codes]
+    faults = [fault_of(code).wording for code in codes]
     tally = f"{counts[worst]} of {counted(len(gates), 'gate')}"
     if worst == "failed":
         return Verdict(
@@ -142,22 +129,20 @@ def release_verdict(gates: Sequence[Gate], found: Evidence, sentences: list[str]
 
 def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
     """Gates that did not pass lead the findings, unless they came from one, and join the checks."""
-    said = [finding.message for finding in evidence.findings]
     ranked = sorted(gates, key=lambda gate: STATUSES.index(gate.status))
     findings = [
         gate.finding()
         for gate in ranked
-        if gate.status not in ("passed", "skipped")
-        and not any(gate.statement.startswith(message[:-1]) for message in said)
+        if gate.status not in ("passed", "skipped") and not gate.reported
     ]
     checks = {check.code: check for check in evidence.checks}
     judged = [gate for gate in ranked if gate.subject and gate.status != "skipped"]
-    found = {finding.code for finding in evidence.findings}
-    checks |= {gate.code: _check(gate) for gate in reversed(judged) if gate.code not in found}
+    flagged = {finding.code for finding in evidence.findings}
+    checks |= {gate.code: _check(gate) for gate in reversed(judged) if gate.code not in flagged}
     return Evidence(
         findings + evidence.findings,
         list(checks.values()),
-        evidence.details | {"gates": gate_table(gates)},
+        evidence.details | {GATES.name: gate_table(gates)},
         evidence.estimates,
         evidence.sentences,
     )

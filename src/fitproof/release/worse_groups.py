@@ -15,6 +15,7 @@ from fitproof.engine.significance import p_of
 from fitproof.evaluation.performance.harm import RISK
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.options import mention_command
 from fitproof.release.changes import two_sample_error
 from fitproof.release.pairing import Shared
 from fitproof.release.recording import bin_losses, binned_rows
@@ -83,7 +84,8 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
         return Evidence.skipped(worsening.CODE, obstacle)
     metric = evaluation.metric(benchmark.losses[0].metric) if benchmark.losses else None
     if metric is None or (metric.needs == "probability" and not calibrated):
-        reason = "the benchmark has other rows, and no such loss for each group (`fitproof accept`)"
+        accept = mention_command("accept")
+        reason = f"the benchmark has other rows, and no such loss for each group ({accept})"
         return Evidence.skipped(worsening.CODE, reason)
     stored = {each.column: each for each in benchmark.losses}
     summaries = {s.column: s for s in benchmark.summaries if s.column in stored and not s.training}

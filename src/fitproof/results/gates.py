@@ -1,18 +1,22 @@
 """A condition for release, and how it came out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from fitproof.results.findings import Finding, Severity
+from fitproof.results.findings import DetailTable, Finding, Severity
 
 Status: TypeAlias = Literal["failed", "error", "inconclusive", "waived", "skipped", "passed"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "inconclusive", "waived", "skipped", "passed")
 EXIT_STATUS: dict[str, int] = {"failed": 1, "error": 2, "inconclusive": 3}  # those that stop it
 _SEVERITIES: dict[str, Severity] = {"failed": "error", "error": "error", "inconclusive": "warning"}
 _NUMBERS = ("value", "low", "high", "limit")
+_TEXTS = ("name", "code", "subject", "status", "statement", "advice", "sign", "metric", "segment")
+GATES = DetailTable("gates", dict.fromkeys(_TEXTS, pl.String) | dict.fromkeys(_NUMBERS, pl.Float64))
+_STORED_SUBJECT = re.compile(r"(?P<metric>.+?)( [<>]= \S+)?( where (?P<segment>.+))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Gate:
     """`code` names the fault that it looks for, and `statement` gives the real numbers."""
 
     code: str
-    subject: str
+    subject: str  # tells it from the other gates of its code
     status: Status
     statement: str
     advice: str = ""
@@ -30,6 +34,9 @@ class Gate:
     high: float | None = None
     sign: str | None = None  # how the value must compare with the limit
     limit: float | None = None
+    metric: str | None = None
+    segment: str | None = None
+    reported: bool = False  # a finding already says what it says
 
     @property
     def name(self) -> str:
@@ -57,18 +64,16 @@ class Gate:
 
 def gate_table(gates: Iterable[Gate]) -> pl.DataFrame:
     """The `gates` of a result's details."""
-    texts = ("name", "code", "subject", "status", "statement", "advice", "sign")
-    schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(_NUMBERS, pl.Float64)
-    return pl.DataFrame([asdict(gate) | {"name": gate.name} for gate in gates], schema=schema)
+    rows = [asdict(gate) | {"name": gate.name} for gate in gates]
+    return pl.DataFrame(rows, schema=dict(GATES.schema))
 
 
 def gates_in(table: pl.DataFrame) -> list[Gate]:
-    return [Gate(**row) for row in table.drop("name").iter_rows(named=True)]
+    return [Gate(**_migrated(row)) for row in table.drop("name").iter_rows(named=True)]
 
 
-def titled(subject: str) -> str:
-    """A gate's subject for a reader: "roc_auc where age = 3" is "ROC AUC where age = 3"."""
-    from fitproof.data.task import metric_title as title
-
-    metric, space, rest = subject.partition(" ")
-    return title(metric) + space + rest
+def _migrated(row: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1.0 stored a gate's metric and segment only within its subject."""
+    if row["sign"] and not row.get("metric") and (old := _STORED_SUBJECT.fullmatch(row["subject"])):
+        return row | old.groupdict()
+    return row

@@ -1,0 +1,40 @@
+"""What `init` and `check` may ask of a task. The defaults serve a task that says nothing."""
+
+from typing import Any
+
+from fitproof.data.dataset import Model
+from fitproof.data.task import Ability, Task
+from fitproof.errors import InputError
+
+
+class Gating(Ability):
+    """A task's own settings, examples and metrics for a release."""
+
+    module = "gating"
+    purpose = "be gated"
+
+    prediction_role = "prediction"  # the option that usually names its predictions
+    instead_of_classes = "Name a column other than the outcome."
+
+    @staticmethod
+    def or_default(task: Task) -> "Gating":
+        return Gating.of(task) or Gating(task)
+
+    def pinned_settings(self) -> dict[str, Any]:
+        """The options that `init` writes down, so that later data is read as this data was."""
+        return {}
+
+    def example_settings(self) -> dict[str, Any]:
+        """Values of `metric`, `criteria` and `cost` for the comments of a new fitproof.toml."""
+        return {}
+
+    def agreement_metric(self, model: Model) -> str | None:
+        """A metric that falls to chance on the wrong cases' outcomes. None is the primary one."""
+        return None
+
+    def class_average(self, metric: str) -> str:
+        """The name of the average whose estimates include this metric for each class."""
+        raise InputError(
+            f"--criteria: {metric} has no value for one class of a {self.task.kind} task. "
+            f"{self.instead_of_classes}"
+        )
