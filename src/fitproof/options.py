@@ -84,6 +84,8 @@ Given: TypeAlias = Option[T, Any]
 """An option that is held as it was given, for the code that reads it to make sense of."""
 PathOption: TypeAlias = Option[FilePath, str | None]
 
+OMITTED: Any = None  # the default of a positional option, whatever its type
+
 _in_shell = False  # true of the whole process, so that worker threads word things alike
 
 
@@ -114,7 +116,7 @@ def argument(help: str) -> Any:
 
 
 def positional(help: str) -> dict[str, str]:
-    """The metadata of an argument: `field(default=None, kw_only=False, metadata=positional(...))`.
+    """The metadata of an argument: `field(default=OMITTED, kw_only=False, metadata=...)`.
 
     Type checkers know that an option is positional only from `field` itself.
     """
