@@ -24,7 +24,7 @@ from fitproof.experiments.validity import (
     split,
     validity,
 )
-from fitproof.options import Given, Source, positional
+from fitproof.options import OMITTED, Given, Source, positional
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.project.command import Output, command
@@ -41,7 +41,7 @@ class ExperimentOptions(Experiment, Planning, Output):
     """Data"""
 
     log: Given[Source] = field(
-        default=None,
+        default=OMITTED,
         kw_only=False,
         metadata=positional("a file, folder or glob of logged rows; leave it out to plan a test"),
     )

@@ -14,7 +14,7 @@ from fitproof.errors import InputError
 from fitproof.experiments.log import Log, Logged
 from fitproof.experiments.off_policy import ESTIMATORS, LOGGED, Policy, replayed
 from fitproof.io.table import label_key
-from fitproof.options import Column, Given, Source, option, positional
+from fitproof.options import OMITTED, Column, Given, Source, option, positional
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.stats.arrays import scramble
@@ -46,7 +46,7 @@ class ReplayOptions(Replaying, Output):
     """Data"""
 
     log: Given[Source] = field(
-        default=None,
+        default=OMITTED,
         kw_only=False,
         metadata=positional("a file, folder or glob of logged decisions"),
     )

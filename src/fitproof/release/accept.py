@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
-from fitproof.options import mention, option, positional
+from fitproof.options import OMITTED, mention, option, positional
 from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
@@ -44,7 +44,9 @@ class AcceptOptions(Records, Output):
     reports_by_default: ClassVar[bool] = False
 
     run: int | None = field(
-        default=None, kw_only=False, metadata=positional("the run's number (default: the latest)")
+        default=OMITTED,
+        kw_only=False,
+        metadata=positional("the run's number (default: the latest)"),
     )
     reason: str | None = option("why; needed for a run that did not pass", metavar="TEXT")
     repeats: Sequence[int] = option(

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.scoring import MARGIN
 from fitproof.errors import InputError, suggestion
-from fitproof.options import mention, mention_command, option, positional
+from fitproof.options import OMITTED, mention, mention_command, option, positional
 from fitproof.project.command import Output, command
 from fitproof.release.codes import Subject
 from fitproof.release.runs import Measured, Records, Run, Store
@@ -47,7 +47,7 @@ class HistoryOptions(Records, Output):
     """Looking back"""
 
     run: int | None = field(
-        default=None,
+        default=OMITTED,
         kw_only=False,
         metadata=positional("rebuild the report of the run with this number"),
     )
