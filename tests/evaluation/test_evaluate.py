@@ -175,7 +175,7 @@ def test_a_threshold_that_misses_the_positives_is_named_as_the_fault():
     result = fitproof.evaluate(rare_positives(), score="p_new", cost="fp=1,fn=10")
     found = {finding.code: finding for finding in result.findings}
     assert "finds only" in found["unbalanced-classes"].message
-    assert "--tune value" in found["not-above-baseline"].advice
+    assert 'tune="value"' in found["not-above-baseline"].advice
 
 
 def test_row_numbers_raise_no_finding_and_a_sibling_score_is_no_feature():
@@ -292,9 +292,9 @@ def test_a_series_is_drawn_over_time_and_told_of_the_forecast_baseline():
     drawn = result.details["over_time"]
     assert drawn["actual"].to_numpy() == pytest.approx(level.reshape(120, 10).mean(1))
     assert "Actual and predicted over time" in result.to_html()
-    assert "--horizon" in result.verdict.sentences[-1]
+    assert "horizon=" in result.verdict.sentences[-1]
     told = fitproof.evaluate(**roles, time=np.arange(1_200), horizon=1)
-    assert "--horizon" not in told.verdict.sentences[-1]
+    assert "horizon=" not in told.verdict.sentences[-1]
 
 
 def test_the_headline_counts_only_the_findings_of_the_model_it_judges():

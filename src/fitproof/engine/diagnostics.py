@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Ability
+from fitproof.data.task import Ability, Loss
 from fitproof.engine.design import Design
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
-from fitproof.engine.losses import Loss
 from fitproof.errors import InputError
-from fitproof.options import option
-from fitproof.results.findings import Evidence
+from fitproof.options import group_of, option
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result
 from fitproof.stats.rows import Array, Rows
 
@@ -26,6 +25,11 @@ Analysis: TypeAlias = Callable[[Evaluation], Evidence]
 MISCALIBRATED, BIASED = "miscalibrated", "biased-predictions"  # codes that gates give too
 MIXED_UP = "the predictions are at fault as a whole"
 ON_ALL_ROWS: set[Analysis] = set()
+# A task that gives this table has each class's share shown beside its metrics.
+CLASS_SHARES = DetailTable(
+    "class_shares",
+    {"model": pl.String, "class": pl.String, "actual": pl.Float64, "predicted": pl.Float64},
+)
 
 
 @dataclass(kw_only=True)
@@ -82,7 +86,7 @@ class Diagnostics(Ability):
 
     def tune(self, evaluation: Evaluation) -> Evidence:
         """The recommended thresholds."""
-        tuning = evaluation.chosen(Tuning)
+        tuning = group_of(evaluation.options, Tuning)
         if tuning.tune or tuning.require:
             raise InputError("--tune and --require need a binary task with scores. Add --score.")
         return Evidence()

@@ -8,16 +8,17 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import MARGIN
 from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
+from fitproof.evaluation.caveats import analysed
 from fitproof.evaluation.checks.baselines import against_baselines
-from fitproof.evaluation.performance.comparison import (
+from fitproof.evaluation.comparison import (
     comparison_evidence,
     comparison_verdict,
     comparisons,
+    reservations,
 )
-from fitproof.evaluation.performance.harm import LEAD_MARGIN
-from fitproof.evaluation.performance.reservations import qualified, reservations
-from fitproof.evaluation.performance.sampled import analysed
+from fitproof.evaluation.harm import LEAD_MARGIN
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
+from fitproof.options import mention
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.phrases import quoted
@@ -33,19 +34,19 @@ def compare(options: ScalableOptions) -> Report:
     dataset = evaluation.dataset
     _check_primary(evaluation)
     pairs, diagnostics = _pairs(dataset), diagnostics_of(dataset)
-    found = comparisons(evaluation, pairs)
-    evidence = comparison_evidence(evaluation, found) + essentials(evaluation)
+    compared = comparisons(evaluation, pairs)
+    evidence = comparison_evidence(evaluation, compared) + essentials(evaluation)
     evidence += against_baselines(evaluation.against_built_in())
     evidence += analysed(evaluation, diagnostics.describe)
     evidence += analysed(evaluation, partial(diagnostics.compare, pairs=pairs))
-    evidence += reservations(evaluation, found)
-    verdict = qualified(comparison_verdict(evaluation, found), evidence)
+    evidence += reservations(evaluation, compared)
+    verdict = comparison_verdict(evaluation, compared, evidence.findings)
     verdict = replace(verdict, sentences=evidence.sentences + verdict.sentences)
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
         result.notes.append(
             f"A difference matters from {MARGIN:.0%} of the baseline's value, or {LEAD_MARGIN:.0%} "
-            "of its lead over a constant if that is less (--margin)."
+            f"of its lead over a constant if that is less ({mention('margin')})."
         )
     return result
 

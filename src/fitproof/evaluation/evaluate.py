@@ -4,15 +4,19 @@ from fitproof.data.encoding.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.engine.diagnostics import Tuning, diagnostics_of
 from fitproof.engine.evaluation import Evaluation
+from fitproof.evaluation.caveats import analysed
 from fitproof.evaluation.checks import run_checks
 from fitproof.evaluation.checks.linear import AgainstLinear
-from fitproof.evaluation.columns.profile import profile
-from fitproof.evaluation.performance.sampled import analysed
-from fitproof.evaluation.performance.verdict import evaluation_verdict
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
-from fitproof.evaluation.slices.along import along_features
-from fitproof.evaluation.slices.worst_rows import Inspection, error_analysis, export_worst_rows
+from fitproof.evaluation.profile import profile
+from fitproof.evaluation.slices.worst_rows import (
+    Inspection,
+    along_features,
+    error_analysis,
+    export_worst_rows,
+)
 from fitproof.evaluation.training import Training
+from fitproof.evaluation.verdict import evaluation_verdict
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.findings import Evidence

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fitproof.evaluation.performance.verdict import main_numbers
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
+from fitproof.evaluation.verdict import main_numbers
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.result import Verdict

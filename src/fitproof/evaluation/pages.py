@@ -1,9 +1,8 @@
 """The pages of `evaluate`, `measure` and `compare`."""
 
 from dataclasses import replace
-from functools import partial
 
-from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust, validation
+from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust
 from fitproof.evaluation.sections.metrics import task_diagnostics
 from fitproof.report.document import Chart, Section
 from fitproof.report.outline import pruned
@@ -25,7 +24,7 @@ def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
         failures.along_features(result),
         failures.worst_rows(result),
         *task.closing_sections(result),
-        validation.linear_baseline(result),
+        trust.linear_baseline(result),
         trust.training(result),
         trust.rules(result),
         trust.columns(result),
@@ -52,16 +51,8 @@ def compare_page(result: Result) -> list[Section]:
         metrics.money(result),
         comparison.segments(result),
         comparison.periods(result),
-        validation.synthetic(result),
+        breakdown.synthetic(result),
         breakdown.classes(result),
         *task.sections(result),
         *task.closing_sections(result),
     ]
-
-
-def _section(at: int, result: Result) -> Section:
-    sections = evaluate_page(result, periods=False)
-    return sections[at] if at < len(sections) else Section("")
-
-
-EVALUATION_SECTIONS = [partial(_section, at) for at in range(24)]  # until backtest's page moves

@@ -12,11 +12,8 @@ from fitproof.data.units import with_unit
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring
-from fitproof.evaluation.performance.caveats import dependent_rows
-from fitproof.evaluation.performance.money import business_value
-from fitproof.evaluation.performance.sampled import analysed
-from fitproof.evaluation.performance.synthetic import synthetic_rows
-from fitproof.evaluation.performance.treatment import Treatment, untreated
+from fitproof.evaluation.caveats import analysed, business_value, dependent_rows, synthetic_rows
+from fitproof.evaluation.treatment import Treatment, untreated
 from fitproof.models.running import Running, has_models, load_and_run
 from fitproof.options import Given, Source, positional
 from fitproof.progress import announce
@@ -24,10 +21,11 @@ from fitproof.project.command import Output
 from fitproof.report.report import Report
 from fitproof.results.findings import Evidence
 from fitproof.results.result import Verdict
+from fitproof.tasks.options import TaskOptions
 
 
 @dataclass(kw_only=True)
-class PredictionOptions(Labelling, Running, Scoring, Treatment, Output):
+class PredictionOptions(Labelling, Running, Scoring, Treatment, TaskOptions, Output):
     """Data"""
 
     data: Given[Source] = field(

@@ -6,8 +6,9 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.engine.evaluation import Evaluation
 from fitproof.models.running import load_and_run
-from fitproof.options import Given, Source, option
+from fitproof.options import Given, Source, group_of, mention, option
 from fitproof.progress import announce
+from fitproof.results.findings import Check, Evidence
 
 NO_TRAINING = "there is no training data (--train)"
 
@@ -23,10 +24,18 @@ class Training:
 
 
 def training_data(evaluation: Evaluation) -> Dataset | None:
-    """Call it through `evaluation.once`."""
-    source = evaluation.chosen(Training).train
-    if source is None:
+    """The training rows, read like the evaluated ones. Call it through `evaluation.once`."""
+    options = evaluation.options
+    if not isinstance(options, Training) or options.train is None:
         return None
     announce("Reading the training data")
-    roles = evaluation.chosen(Roles)
-    return load_and_run(source, roles, like=evaluation.dataset, predictions="optional")
+    roles = group_of(options, Roles)
+    return load_and_run(options.train, roles, like=evaluation.dataset, predictions="optional")
+
+
+def without_training(evaluation: Evaluation, *codes: str) -> Evidence:
+    """These checks as skipped, unless the command trains its models itself."""
+    if not isinstance(evaluation.options, Training):
+        return Evidence()
+    reason = f"there is no training data ({mention('train')})"
+    return Evidence(checks=[Check(code, "skipped", reason, needs="train") for code in codes])

@@ -18,20 +18,28 @@ from fitproof.engine.significance import least_error
 from fitproof.engine.survey import groupings
 from fitproof.report.details import together
 from fitproof.report.document import Block, Cell, Section, Table, Text
-from fitproof.results.findings import Check, Evidence, Finding
+from fitproof.results.findings import Check, DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.results.result import Result
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array, Groups
 
 CODE = "inconsistent-predictions"
-_SIGNIFICANCE = 0.004
 _IN_TIME, _GROSS = 0.02, 5  # a few time blocks cannot reach that level, even for a gross gap
 _MATTERS = 0.2  # of the rarer side of a share, or of the errors' standard deviation
 _ALWAYS_MATTERS = 0.05  # as a gap between two shares
 _MOST_SEGMENTS = 30
 _LEANS = {1: "is too sure of itself", 0: "misjudges the outcomes", -1: "is too cautious"}
 _EVIDENCE = ("slice", "statistic", "expected", "value", "low", "high")
+
+CONSISTENCY = DetailTable(
+    "consistency",
+    dict.fromkeys(("model", "slice", "statistic"), pl.String)
+    | dict.fromkeys(("expected", "value", "low", "high", "p_value", "gravity"), pl.Float64)
+    | {"rows": pl.Int64, "lean": pl.Int64}
+    | dict.fromkeys(("share", "covers", "fails"), pl.Boolean),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +61,7 @@ class Claims:
     of_model: Callable[[Dataset, Model], Iterable[Claim]]
     lacking: str  # why there are no claims
     remedy: str
+    needs: str | None = None  # the option that would give claims
     gross_in_time: bool = False  # a gross gap counts even over a few blocks of time
 
 
@@ -68,14 +77,14 @@ def check_claims(
         for groups in cuts
     ]
     if not tables:
-        return Evidence.skipped(CODE, claims.lacking)
+        return Evidence.skipped(CODE, claims.lacking, claims.needs)
     table = pl.concat(tables)
     if not table["p_value"].count():
         return Evidence.skipped(CODE, f"too few {design.describe()}")
     # The whole data and the segments each get half of the chance of a false alarm.
     whole = pl.col("slice").is_null()
     corrected = pl.col("p_value") * pl.col("p_value").count().over(whole) * min(len(cuts), 2)
-    beyond_chance = pl.col("p_value") <= _SIGNIFICANCE
+    beyond_chance = pl.col("p_value") <= EVALUATE["consistency"]
     if design.dependence and claims.gross_in_time:
         beyond_chance |= (pl.col("p_value") <= _IN_TIME) & (pl.col("gravity") >= _GROSS)
     table = table.with_columns(p_value=corrected.clip(upper_bound=1)).with_columns(
@@ -87,7 +96,7 @@ def check_claims(
     evidence = Evidence.checked(CODE, findings)
     if failing.height and not findings:  # one cause gets one finding
         evidence = Evidence(checks=[Check(CODE, "flagged", "the miscalibrated finding says how")])
-    return evidence + Evidence(details={"consistency": shown})
+    return evidence + CONSISTENCY.of(shown)
 
 
 def _compared(
@@ -175,7 +184,7 @@ def _message(line: Row, segments: int) -> str:
 
 def consistency_section(result: Result, main: bool) -> Section:
     intro = "What outcomes drawn from the model's own predictions would show, beside the real ones."
-    blocks = together(result, consistency=_claim_tables)
+    blocks = together(result, (CONSISTENCY, _claim_tables))
     return Section("Is the model consistent with itself?", blocks, main=main, intro=intro)
 
 

@@ -15,7 +15,7 @@ from fitproof.report import charts, tables
 from fitproof.report.charts import Axis
 from fitproof.report.details import apart
 from fitproof.report.document import Block, Chart, Detail, Section, Text
-from fitproof.results.findings import Evidence
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.edges import landmarks
@@ -24,23 +24,37 @@ from fitproof.stats.rows import Array, Groups
 _MOST_MODELS = 8
 
 Columns: TypeAlias = dict[str, Any]
-Named: TypeAlias = tuple[str, Columns]  # a table under its name
+Named: TypeAlias = tuple[DetailTable, Columns]  # a declared table with its content
 
 _MOST_STEPS, _FEWEST_STEPS = 120, 5
+
+OVER_TIME = DetailTable(
+    "over_time",
+    {"model": pl.String, "actual": pl.Float64, "predicted": pl.Float64},
+    open_ended=True,
+)
+DIVERGENCE = DetailTable(
+    "divergence",
+    {"model": pl.String}
+    | dict.fromkeys(
+        ("actual_entropy", "predicted_entropy", "kl_actual_predicted", "kl_predicted_actual"),
+        pl.Float64,
+    ),
+)
 
 
 def describe_models(
     dataset: Dataset, tables_of: Callable[[Dataset, Model], Iterable[Named]]
 ) -> Evidence:
     """The tables of each model and of the user's baselines. All rows must have labels."""
-    parts: dict[str, list[pl.DataFrame]] = {}
+    parts: dict[str, tuple[DetailTable, list[pl.DataFrame]]] = {}
     for model in (dataset.models + dataset.baselines)[:_MOST_MODELS]:
-        for name, columns in tables_of(dataset, model):
+        for declared, columns in tables_of(dataset, model):
             table = pl.DataFrame(columns, nan_to_null=True)
             if table.height:
-                named = table.insert_column(0, pl.Series("model", [model.name] * table.height))
-                parts.setdefault(name, []).append(named)
-    return Evidence(details={name: pl.concat(frames) for name, frames in parts.items()})
+                named = table.select(pl.lit(model.name).alias("model"), pl.all())
+                parts.setdefault(declared.name, (declared, []))[1].append(named)
+    return sum((table.of(pl.concat(frames)) for table, frames in parts.values()), Evidence())
 
 
 def bins_of(values: Array, edges: Array) -> Array:
@@ -93,7 +107,7 @@ def over_time(dataset: Dataset, predicted: Array, rows_per_step: int) -> Iterato
     start = pl.Series(starts[filled])
     if dated:
         start = start.cast(pl.Int64).cast(pl.Datetime).dt.strftime("%F" if daily else "%F %T")
-    yield "over_time", {"start": start} | means
+    yield OVER_TIME, {"start": start} | means
 
 
 def over_time_section(result: Result, mean: Axis) -> Section:
@@ -103,7 +117,7 @@ def over_time_section(result: Result, mean: Axis) -> Section:
         caption = "Each point is the mean of the rows from its time to the next point's."
         yield Chart("Actual and predicted over time", spec, caption, wide=True)
 
-    blocks = [] if result.command == "compare" else apart(result, over_time=chart)
+    blocks = [] if result.command == "compare" else apart(result, (OVER_TIME, chart))
     return Section("Over time", blocks)
 
 

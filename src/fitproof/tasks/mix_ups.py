@@ -11,13 +11,13 @@ from fitproof.engine.means import means
 from fitproof.engine.significance import p_of
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import quoted
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array
 
 Fault: TypeAlias = tuple[Severity, str, str]  # with what follows the model's name, and the advice
 FaultTest: TypeAlias = Callable[[Evaluation, Model], Fault | None]
 
 FEWEST_ROWS = 20
-MIX_UP_RISK = 0.001
 COPY_ADVICE = "Check that this is the right column, and that the model never saw these outcomes."
 
 
@@ -50,4 +50,4 @@ def constant_fault(output: Array, shown: str) -> Fault | None:
 def mean_is_significant(evaluation: Evaluation, values: Array, tests: int = 1) -> bool:
     """Whether the mean of some per-row values differs from 0, allowing for several `tests`."""
     mean = means(evaluation.dataset, evaluation.design, {"": values}).row(0, named=True)
-    return p_of(mean) * tests < MIX_UP_RISK
+    return p_of(mean) * tests < EVALUATE["predictions"]

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from fitproof.engine.diagnostics import Analysis, diagnostics_of, mix_ups
 from fitproof.engine.evaluation import Evaluation
-from fitproof.evaluation.performance.sampled import analysed
+from fitproof.evaluation.caveats import analysed
 from fitproof.progress import announce
 from fitproof.results.findings import Evidence
 

@@ -7,6 +7,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import Standing, standing
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.outcome import OutcomeColumn
+from fitproof.options import mention, mention_command
 from fitproof.results.findings import Evidence, Finding, Severity
 
 
@@ -15,10 +16,10 @@ from fitproof.results.findings import Evidence, Finding, Severity
 def against_baselines(evaluation: Evaluation) -> Evidence:
     judged = {evaluation.primary, evaluation.metric("log_loss"), evaluation.metric("value")}
     standings = [
-        found
+        each
         for model in evaluation.dataset.models
         for metric in evaluation.metrics
-        if metric in judged and (found := standing(evaluation, model.name, metric))
+        if metric in judged and (each := standing(evaluation, model.name, metric))
     ]
     outcome = OutcomeColumn.of(evaluation.dataset)
     if not standings or (outcome and not np.ptp(outcome.values)):
@@ -27,7 +28,7 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
     findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]
     evidence = Evidence()
     for code in ("below-baseline", "not-above-baseline"):
-        evidence += Evidence.checked(code, (found for found in findings if found.code == code))
+        evidence += Evidence.checked(code, (f for f in findings if f.code == code))
     return evidence
 
 
@@ -47,11 +48,16 @@ def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
         )
     elif metric.needs == "prediction" and untuned:
         advice = (
-            f"That is at the default threshold. Give --threshold the one that --tune {metric.name} "
-            "recommends."
+            f"That is at the default threshold. Give {mention('threshold')} the one that "
+            f"{mention('tune', metric.name)} recommends."
         )
-    elif worse and any(standing.gap["against"] == own.name for own in evaluation.dataset.baselines):
-        advice = "Keep the baseline. `fitproof compare` with --by shows where the two differ."
+    elif worse and any(
+        standing.gap["against"] == given.name for given in evaluation.dataset.baselines
+    ):
+        advice = (
+            f"Keep the baseline. {mention_command('compare')} with {mention('by')} shows where the "
+            "two differ."
+        )
     elif worse:
         advice = "Check that these are the right predictions, each beside its own outcome."
     else:

@@ -15,6 +15,7 @@ from fitproof.engine.features import NO_FEATURES, Unusable, binned_features, bin
 from fitproof.evaluation.checks import check
 from fitproof.io.parsing import missing
 from fitproof.io.reading import Reading
+from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 from fitproof.stats.rows import Array
@@ -38,14 +39,14 @@ def constants(evaluation: Evaluation) -> Evidence:
     whole = {name: dataset.features[name].alias("") for name in names}
     empty = [name for name, cells in whole.items() if cells.null_count() == len(cells)]
     same = [c for c, cells in whole.items() if c not in empty and cells.eq_missing(cells[:1]).all()]
-    said = [
+    sentences = [
         f"{some(these)} {'is' if len(these) == 1 else 'are'} {how} in every row."
         for these, how in ((same, "the same"), (empty, "empty"))
         if these
     ]
     advice = "If it varied in training and should here, check the query that made this data."
-    found = [Finding(code, "info", " ".join(said), advice, same + empty)]
-    return Evidence.checked(code, found if said else ())
+    findings = [Finding(code, "info", " ".join(sentences), advice, same + empty)]
+    return Evidence.checked(code, findings if sentences else ())
 
 
 @check
@@ -55,8 +56,11 @@ def ids(evaluation: Evaluation) -> Evidence:
         return Evidence.skipped(code, NO_FEATURES)
     names = [name for name in _unusable(evaluation, "id") if plain(name) not in ROW_NUMBERS]
     message = f"Nearly every row has its own value of {some(names)}, as with an id or free text."
-    advice = "Keep ids out of the model's inputs. Name one with --id, and others with --ignore."
-    return Evidence.checked(code, [Finding(code, "info", message, advice, names)] * bool(names))
+    advice = (
+        f"Keep ids out of the model's inputs. Name one with {mention('id')}, and others with "
+        f"{mention('ignore')}."
+    )
+    return Evidence.checked(code, [Finding(code, "info", message, advice, names)] if names else [])
 
 
 @check

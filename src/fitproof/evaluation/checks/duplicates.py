@@ -14,6 +14,7 @@ from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import twins
 from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
+from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
 from fitproof.stats.arrays import sample_rows
@@ -34,7 +35,7 @@ def duplicates(evaluation: Evaluation) -> Evidence:
         return _skipped(NO_OUTCOME)
     key, spare = twins.identifying(evaluation.once(binned_features))
     if not key or dataset.count is not None:
-        return _skipped("each row stands for several (--count)" if key else NO_FEATURES)
+        return _skipped(f"each row stands for several ({mention('count')})" if key else NO_FEATURES)
     if dataset.whole and dataset.whole.twins:
         # A random sample parts twins, but only it is sure to hold a row that repeats very often.
         paired = replace(
@@ -45,13 +46,13 @@ def duplicates(evaluation: Evaluation) -> Evidence:
     rows = _with_their_twins(dataset, key)
     if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():
         return passed
-    found = _hashes(dataset, rows, key, spare)
-    alike = pl.Series(found.inputs).is_duplicated().to_numpy()
-    near = twins.among(found.key, twins.divided(found.key, found.inputs))
-    torn = twins.among(found.inputs, twins.divided(found.inputs, found.whole))
+    hashes = _hashes(dataset, rows, key, spare)
+    alike = pl.Series(hashes.inputs).is_duplicated().to_numpy()
+    near = twins.among(hashes.key, twins.divided(hashes.key, hashes.inputs))
+    torn = twins.among(hashes.inputs, twins.divided(hashes.inputs, hashes.whole))
     if near.sum() > alike.sum() / 2 or torn.mean() > 0.5:  # rows coincide by chance
         return passed if alike.mean() < _MANY else _skipped(twins.INDISTINCT)
-    repeats = _repeats(found.whole) & ~torn
+    repeats = _repeats(hashes.whole) & ~torn
     # Where twins often differ in outcome, they are separate cases that look alike.
     target = dataset.target[rows] if outcome.labels else None
     copied = twins.evenly(repeats, target) > twins.evenly(torn, target) / 2
@@ -120,13 +121,18 @@ def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> It
         return
     ungrouped = dataset.unit is None or dataset.unit_inferred
     serious = copied and repeats.mean() >= _MANY and repeats.sum() >= 5 and ungrouped
+    which = _how_many(dataset, rows, repeats)
+    message = f"{which} repeat an earlier row in every feature and in the outcome."
+    advice = "Look for a join that multiplied rows, or for resampling before the split."
+    if serious:
+        message += " Each counts again, and makes the intervals too narrow."
+    if ungrouped:
+        advice += f" If the repeats are real, name what they share with {mention('unit')}."
     yield Finding(
         REPEATS,
         "warning" if serious else "info",
-        f"{_how_many(dataset, rows, repeats)} repeat an earlier row in every feature and in the "
-        "outcome." + " Each counts again, and makes the intervals too narrow." * bool(serious),
-        "Look for a join that multiplied rows, or for resampling before the split."
-        + " If the repeats are real, name what they share with --unit." * ungrouped,
+        message,
+        advice,
         evidence={"share": float(repeats.mean())},
     )
 

@@ -11,9 +11,15 @@ from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, bin_features, binned_features
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.leaks import Leak, find_leaks, leaking_columns
-from fitproof.evaluation.leaks.cases import FEWEST_IN_CLASS, FEWEST_ROWS
+from fitproof.evaluation.leaks import (
+    FEWEST_IN_CLASS,
+    FEWEST_ROWS,
+    Leak,
+    find_leaks,
+    leaking_columns,
+)
 from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn, outcome_labels
+from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
 from fitproof.stats import separation as fit
@@ -23,8 +29,6 @@ _USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the lea
 _ENOUGH = 4000
 _FEW_CLASSES = 0.25  # traits that single out a smaller share of the classes settle little
 _DROP = "If it is not known when the prediction is made, drop it and train again."
-_NO_INPUT = " If the model does not read it, pass it to --ignore."
-_KEEP_OUT = "Keep it out of the model's inputs, and pass it to --ignore."
 _UNREAD = "No model here reads it."
 
 
@@ -42,11 +46,13 @@ def leakage(evaluation: Evaluation) -> Evidence:
         reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
         return Evidence.skipped(CODE, reason)
     leaks = evaluation.once(leaking_columns).values()
-    found = [_certain(dataset, features.every[leak.column], leak) for leak in leaks if leak.certain]
+    findings = [
+        _certain(dataset, features.every[leak.column], leak) for leak in leaks if leak.certain
+    ]
     if possible := [leak for leak in leaks if not leak.certain]:
         possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
-        found.append(_possible(dataset, features.every[possible[0].column], possible))
-    return Evidence.checked(CODE, [*found, *_among_outputs(dataset)])
+        findings.append(_possible(dataset, features.every[possible[0].column], possible))
+    return Evidence.checked(CODE, [*findings, *_among_outputs(dataset)])
 
 
 def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
@@ -64,24 +70,27 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
     readers = [model for model in dataset.models if model.may_read(leak.column)]
     echoes = {m.name: _echo(dataset, m, leak) for m in readers if m.inputs is None}
     users, advice = [model.name for model in readers if model.inputs], _DROP
+    no_input = f" If the model does not read it, pass it to {mention('ignore')}."
     if users:
-        use = f"{some(users)} read{'s' * (len(users) == 1)} it."
+        use = f"{some(users)} {'reads' if len(users) == 1 else 'read'} it."
     elif users := [name for name, echo in echoes.items() if echo >= _USES]:
-        use = f"{some(users)} can tell the same, and so appear{'s' * (len(users) == 1)} to use it."
-        advice += _NO_INPUT
+        appear = "appears" if len(users) == 1 else "appear"
+        use = f"{some(users)} can tell the same, and so {appear} to use it."
+        advice += no_input
     elif doubtful := [name for name, echo in echoes.items() if echo >= _MAY_USE]:
         use = f"{some(doubtful)} can tell nearly as much, and may be using it."
-        advice += _NO_INPUT
+        advice += no_input
     else:
         models = quoted(dataset.models[0].name) if len(dataset.models) == 1 else "Each model"
         use = f"{models} does far worse than that, and does not appear to use it."
-        use, advice = use if readers else _UNREAD, _KEEP_OUT
+        use = use if readers else _UNREAD
+        advice = f"Keep it out of the model's inputs, and pass it to {mention('ignore')}."
     if (
         leak.form == "category"
         and (dataset.unit is None or dataset.unit_inferred)
         and len(feature) > 10
     ):
-        advice += " If it only says whose rows these are, pass it as --unit."
+        advice += f" If it only says whose rows these are, pass it as {mention('unit')}."
     target = quoted(dataset.columns["target"])
     return Finding(
         CODE,
@@ -105,7 +114,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
         CODE,
         "info" if slight or not read else "warning",
         f"{quoted(leak.column)} is either a leak or a very good predictor of {target}: "
-        f"{_how(dataset, feature, leak)}.{alike}" + f" {_UNREAD}" * (not read),
+        f"{_how(dataset, feature, leak)}.{alike}" + ("" if read else f" {_UNREAD}"),
         _DROP if read else "Use it only if it is known when the prediction is made.",
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
@@ -119,7 +128,7 @@ def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
         share = percent(leak.strength)
         return f"alone it explains {share} of the variation, and no other column explains half"
     if leak.classes is None:
-        noise = ", but for a little noise" * (leak.strength < 0.9999)
+        noise = ", but for a little noise" if leak.strength < 0.9999 else ""
         return f"one is a function of the other{noise}"
     subject = "whether it is missing" if leak.form == "missing" else "its value"
     if leak.only is not None:
@@ -139,16 +148,16 @@ def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
     """How well the model's outputs tell what the leak does: a balanced accuracy, or an R²."""
     kinds = np.zeros_like(leak.rows) if leak.classes is None else leak.classes.astype(np.intp)
     few = fit.some_of_each(kinds, _ENOUGH)
-    own, classes = model.take(leak.rows[few]), kinds[few]
+    judged, classes = model.take(leak.rows[few]), kinds[few]
     if leak.classes is None:
         target = dataset.target[leak.rows[few]]
-        return 1 - 2 * fit.unexplained(own.prediction, target)  # an R² of 0.985 counts as use
+        return 1 - 2 * fit.unexplained(judged.prediction, target)  # an R² of 0.985 counts as use
     diagnostics, labels = diagnostics_of(dataset), outcome_labels(dataset)
-    score = None if leak.only is None else diagnostics.class_score(own, leak.only)
-    if score is None and (not labels or (len(labels) == 2 and own.score is not None)):
+    score = None if leak.only is None else diagnostics.class_score(judged, leak.only)
+    if score is None and (not labels or (len(labels) == 2 and judged.score is not None)):
         score = diagnostics.predicted_value(dataset.rows(model).take(leak.rows[few]))
     if score is None:
-        guess = fit.vote(own.prediction, classes)
+        guess = fit.vote(judged.prediction, classes)
     else:
         guess = fit.vote_by_cuts(score, classes, fit.fit_cuts(score, classes, len(leak.cuts) or 1))
     return float(fit.recalls(guess, classes, FEWEST_IN_CLASS)[0].mean())

@@ -11,12 +11,13 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.engine.standing import Standing, in_sentence
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.detail_tables import LINEAR_WEIGHTS
 from fitproof.evaluation.leaks import leaking_columns
-from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
-from fitproof.evaluation.training import NO_TRAINING, training_data
+from fitproof.evaluation.outcome import outcome_labels
+from fitproof.evaluation.training import training_data, without_training
 from fitproof.models.abilities import Modelling
 from fitproof.models.linear import LINEAR, Linear
-from fitproof.options import option
+from fitproof.options import group_of, mention, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import figures, quoted, some
 
@@ -35,13 +36,11 @@ class AgainstLinear:
 def simple_model(evaluation: Evaluation) -> Evidence:
     dataset, train = evaluation.dataset, evaluation.once(training_data)
     if train is None:
-        return Evidence.skipped(CODE, NO_TRAINING)
-    if dataset.outcome is None:
-        return Evidence.skipped(CODE, NO_OUTCOME)
+        return without_training(evaluation, CODE)
     if Modelling.of(dataset.task) is None:
         return Evidence.skipped(CODE, f"a {dataset.task.kind} task has no linear model")
     named = LINEAR in (model.name for model in dataset.models + dataset.baselines)
-    if evaluation.chosen(AgainstLinear).no_linear_baseline or named:
+    if group_of(evaluation.options, AgainstLinear).no_linear_baseline or named:
         return Evidence()
     model, leaks = dataset.models[0], evaluation.once(leaking_columns)
     # The same inputs make it a fair match. Where those are unknown, a leak is unlikely to be one.
@@ -64,39 +63,39 @@ def against_linear(evaluation: Evaluation, fitted: Linear) -> Evidence:
     """`evaluation` has the linear model among its baselines, and `fitted` shows its weights."""
     metric, columns = evaluation.primary, [term.column for term in fitted.terms]
     about = (pl.col("model") == LINEAR) | (pl.col("against") == LINEAR)
-    evidence = Evidence(
-        estimates=[evaluation.estimates.filter(about)],
-        details={"linear_weights": _weights(fitted, outcome_labels(evaluation.dataset))},
-    )
+    evidence = Evidence(estimates=[evaluation.estimates.filter(about)])
+    evidence += LINEAR_WEIGHTS.of(_weights(fitted, outcome_labels(evaluation.dataset)))
     rival, standings = evaluation.overall(LINEAR, metric.name), {}
     for model in (m for m in evaluation.dataset.models if all(map(m.may_read, columns))):
-        own, gap = (evaluation.overall(model.name, metric.name, to) for to in (None, LINEAR))
-        if own and rival and gap and gap["low"] is not None and metric.directed:
-            standings[model] = Standing(metric, own, rival, gap, "a linear model")
+        estimate, gap = (evaluation.overall(model.name, metric.name, to) for to in (None, LINEAR))
+        if estimate and rival and gap and gap["low"] is not None and metric.directed:
+            standings[model] = Standing(metric, estimate, rival, gap, "a linear model")
     if not (rival and standings):
         return evidence + Evidence.skipped(CODE, f"{metric.name} cannot be compared on this data")
-    margin, found, said = evaluation.options.margin_around(rival["value"]), [], []
+    margin, findings, sentences = evaluation.options.margin_around(rival["value"]), [], []
     for model, standing in standings.items():
         if abs(standing.gap["value"]) < margin:
-            said.append(
+            sentences.append(
                 f"{quoted(model.name)} is about as good as a linear model on "
                 f"{in_sentence(metric)}: {figures(standing.own)[0]} against {figures(rival)[0]}."
             )
         elif standing.outcome == "worse":
-            found.append(_finding(model, standing, columns))
+            findings.append(_finding(model, standing, columns))
         else:
-            said.append(standing.sentence)
-    return evidence + Evidence(sentences=said[:3]) + Evidence.checked(CODE, found)
+            sentences.append(standing.sentence)
+    return evidence + Evidence(sentences=sentences[:3]) + Evidence.checked(CODE, findings)
 
 
 def _finding(model: Model, standing: Standing, columns: list[str]) -> Finding:
     advice = "Tune it, or use a linear model, which is also easier to explain and to run."
+    if not model.inputs:
+        advice += f" Pass columns that no model may use to {mention('ignore')}."
     reads = "the same columns" if model.inputs else some(columns)
     return Finding(
         CODE,
         "warning",
         f"{standing.sentence} The linear model reads {reads}.",
-        advice + " Pass columns that no model may use to --ignore." * (not model.inputs),
+        advice,
         [model.name],
         evidence={key: standing.gap[key] for key in ("metric", "value", "low", "high")},
     )

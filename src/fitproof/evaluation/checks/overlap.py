@@ -15,7 +15,8 @@ from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import twins
 from fitproof.evaluation.leaks.twins import Hashes
 from fitproof.evaluation.outcome import outcome_labels
-from fitproof.evaluation.training import NO_TRAINING, training_data
+from fitproof.evaluation.training import training_data, without_training
+from fitproof.options import mention, mention_command
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.rows import Array
@@ -28,7 +29,7 @@ _FLOOD, _MUCH, _SOME = 0.1, 0.005, 0.001  # shares of the rows
 def overlap(evaluation: Evaluation) -> Evidence:
     test, train = evaluation.dataset, evaluation.once(training_data)
     if train is None:
-        return Evidence.skipped(OVERLAP, NO_TRAINING) + Evidence.skipped(LATER, NO_TRAINING)
+        return without_training(evaluation, OVERLAP, LATER)
     return _shared(evaluation, test, train) + _in_time(test, train)
 
 
@@ -46,10 +47,10 @@ def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
         by_content = _same_content(ours, theirs, usual, test)
     known = [rows for rows in (by_id, by_content) if rows is not None]
     usual = 0.0 if by_id is not None and by_id.any() else usual
-    found = list(_shared_rows(np.logical_or.reduce(known), usual, test)) if known else []
-    found += _shared_units(test, train)
-    if found or known:
-        return Evidence.checked(OVERLAP, found)
+    findings = list(_shared_rows(np.logical_or.reduce(known), usual, test)) if known else []
+    findings += _shared_units(test, train)
+    if findings or known:
+        return Evidence.checked(OVERLAP, findings)
     reason = twins.INDISTINCT if key else "the files share no features or ids to match rows by"
     return Evidence.skipped(OVERLAP, reason)
 
@@ -86,10 +87,12 @@ def _is_beyond(count: int, usual: float) -> bool:
 
 
 def _hashes(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> Iterator[Hashes]:
-    for own, other in ((test, train), (train, test)):
-        columns = {c: twins.comparable(own.features[c], other.features[c]) for c in key + spare}
-        times = [own.time.astype(float)] if own.time is not None and other.time is not None else []
-        target = None if own.outcome is None else own.target.astype(np.float32)
+    for side, other in ((test, train), (train, test)):
+        columns = {c: twins.comparable(side.features[c], other.features[c]) for c in key + spare}
+        times = (
+            [side.time.astype(float)] if side.time is not None and other.time is not None else []
+        )
+        target = None if side.outcome is None else side.target.astype(np.float32)
         yield Hashes.of(pl.DataFrame(columns), key, spare, target, *times)
 
 
@@ -142,7 +145,9 @@ def _later(test: Dataset, train: Dataset) -> int | None:
 
 def _in_time(test: Dataset, train: Dataset) -> Evidence:
     if (later := _later(test, train)) is None:
-        return Evidence.skipped(LATER, "both files need the same kind of time column (--time)")
+        return Evidence.skipped(
+            LATER, f"both files need the same kind of time column ({mention('time')})", needs="time"
+        )
     if not later or test.time is None or train.time is None:
         return Evidence.checked(LATER)
     start, column = test.time.min(), test.columns.get("time", "time")
@@ -154,7 +159,7 @@ def _in_time(test: Dataset, train: Dataset) -> Evidence:
         f"Training runs to {ends} and evaluation begins at {begins} ({quoted(column)}): "
         f"{counted(later, 'training row')} ({percent(later / len(train))}) came later than that. "
         "A model in use cannot learn from the future.",
-        "Train on the past and evaluate on what follows, or run `fitproof backtest`.",
+        f"Train on the past and evaluate on what follows, or run {mention_command('backtest')}.",
         [column],
         evidence={"rows": later, "share": later / len(train)},
     )

@@ -12,15 +12,15 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import model_losses, row_loss
 from fitproof.engine.survey import groupings
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.detail_tables import SLICES
 from fitproof.evaluation.slices.discovery import Discovery, Slice
-from fitproof.evaluation.slices.part import sides
-from fitproof.evaluation.slices.sample import slicing_sample
+from fitproof.evaluation.slices.sample import sides, slicing_sample
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array, Groups
 
 CODE = "weak-slice"
-_SIGNIFICANCE = 0.01
 
 
 @check
@@ -29,26 +29,31 @@ def weak_slices(evaluation: Evaluation) -> Evidence:
         return Evidence.skipped(CODE, reason)
     if not sound_models(evaluation):
         return Evidence.skipped(CODE, MIXED_UP)
-    found = list(_slices(evaluation))
-    if not found:
+    slices = list(_slices(evaluation))
+    if not slices:
         return Evidence.checked(CODE)
-    members = {str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in found}
+    members = {
+        str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in slices
+    }
     segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
-    lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in found]
+    lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in slices]
     several = len(evaluation.dataset.models) > 1
     findings = [
         _finding(line, each.rule.columns, several)
-        for line, (_, each) in zip(lines, found, strict=True)
+        for line, (_, each) in zip(lines, slices, strict=True)
         if each.kind == "weak"
     ]
     doubt = "They come from too few days or units to say whether that will recur."
     doubtful = [f"{_facts(x, several)} {doubt}" for x in lines if x["kind"] == "unconfirmed"]
     table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
     new = {rule: inside for rule, inside in members.items() if rule not in segments}
-    return Evidence.checked(CODE, findings) + Evidence(
-        details={"slices": table},
-        estimates=[_estimates(evaluation, new)] if new else [],
-        sentences=doubtful[:1],
+    return (
+        Evidence.checked(CODE, findings)
+        + SLICES.of(table)
+        + Evidence(
+            estimates=[_estimates(evaluation, new)] if new else [],
+            sentences=doubtful[:1],
+        )
     )
 
 
@@ -58,28 +63,28 @@ def _slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
     models = sample.dataset.models
     for model in models:
         discovery = Discovery(sample, model, metric, row_loss(sample.dataset, model, metric))
-        for found in discovery.slices(_SIGNIFICANCE / len(models)):
-            yield model.name, found
+        for each in discovery.slices(EVALUATE["slices"] / len(models)):
+            yield model.name, each
 
 
-def _line(evaluation: Evaluation, model: str, found: Slice, inside: Array) -> Row:
+def _line(evaluation: Evaluation, model: str, confirmed: Slice, inside: Array) -> Row:
     """A slice's figures over all the rows."""
     dataset, loss = evaluation.dataset, evaluation.once(model_losses)[model]
-    elsewhere, own = sides(inside, loss.values, dataset.mass).tolist()
+    elsewhere, there = sides(inside, loss.values, dataset.mass).tolist()
     share = float(np.average(inside, weights=dataset.mass))
     return {
         "model": model,
-        "slice": str(found.rule),
-        "kind": found.kind,
+        "slice": str(confirmed.rule),
+        "kind": confirmed.kind,
         "rows": int(inside.sum() if dataset.count is None else dataset.count @ inside),
         "share": share,
         "measure": loss.name,
-        "loss": own,
+        "loss": there,
         "elsewhere": elsewhere,
-        "expected": own * found.expected,
-        "baseline": own * found.baseline,
-        "share_of_loss": own * share / (own * share + elsewhere * (1 - share)),
-        "p_value": found.p_value,
+        "expected": there * confirmed.expected,
+        "baseline": there * confirmed.baseline,
+        "share_of_loss": there * share / (there * share + elsewhere * (1 - share)),
+        "p_value": confirmed.p_value,
     }
 
 
@@ -97,7 +102,7 @@ def _finding(line: Row, columns: list[str], several: bool) -> Finding:
     return Finding(
         CODE,
         "warning",
-        _facts(line, several) + beaten * (line["baseline"] < line["loss"]),
+        _facts(line, several) + (beaten if line["baseline"] < line["loss"] else ""),
         "Check these rows' inputs and labels. Then train on more of them, add a feature that "
         "explains them, or trust the model less there.",
         columns,
@@ -109,7 +114,7 @@ def _estimates(evaluation: Evaluation, members: dict[str, Array]) -> pl.DataFram
     """Slices may overlap, so their rows are stacked."""
     rows = [np.flatnonzero(inside) for inside in members.values()]
     index = np.concatenate(rows)
-    groups = Groups(np.repeat(np.arange(len(rows)), [len(own) for own in rows]), tuple(members))
+    groups = Groups(np.repeat(np.arange(len(rows)), [len(each) for each in rows]), tuple(members))
     bare = replace(evaluation.dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
     request = Request([evaluation.primary], against_baselines=False)
     return estimate(bare.take(index), evaluation.design.take(index), request, groups)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from fitproof.engine.diagnostics import CLASS_SHARES
 from fitproof.evaluation.sections.failures import without_found_slices
 from fitproof.evaluation.sections.metrics import Lineup
 from fitproof.report import charts, tables
@@ -32,7 +33,7 @@ def classes(result: Result) -> Section:
     spec = charts.forest(rows.filter(metric=metric), "class", _axis(metric), series="model")
     down = ["class", "model"] if len(lineup.named) > 1 else ["class"]
     rows = tables.in_order(rows, "class", rows["class"].unique(maintain_order=True).to_list())
-    if (shares := result.details.get("class_shares")) is not None:
+    if (shares := CLASS_SHARES.get(result)) is not None:
         named = {
             name: f"{name} ({percent(share)})" for name, share in shares["class", "actual"].rows()
         }
@@ -78,9 +79,9 @@ def periods(result: Result) -> Section:
     blocks: list[Block] = []
     for metric in lineup.headline[:3]:
         shown = _charted(rows, lineup, metric)
-        own = pl.col("model").is_in(lineup.named)
+        named = pl.col("model").is_in(lineup.named)
         spec = charts.lines(
-            shown.with_columns(pl.when(own).then(pl.col("low", "high")).name.keep()),
+            shown.with_columns(pl.when(named).then(pl.col("low", "high")).name.keep()),
             "period",
             _axis(metric),
             series="model",
@@ -119,11 +120,11 @@ def _with_baseline(rows: pl.DataFrame, lineup: Lineup, metric: str) -> pl.DataFr
 
 def _charted(rows: pl.DataFrame, lineup: Lineup, metric: str) -> pl.DataFrame:
     """The same, without a baseline so far away that it would squash the models' differences."""
-    own = pl.col("model").is_in(lineup.named)
-    low = pl.coalesce("low", "value").filter(own).min()
-    high = pl.coalesce("high", "value").filter(own).max()
-    near = pl.col("value").is_between(2 * low - high, 2 * high - low).filter(~own).any()
-    return _with_baseline(rows, lineup, metric).filter(own | near)
+    named = pl.col("model").is_in(lineup.named)
+    low = pl.coalesce("low", "value").filter(named).min()
+    high = pl.coalesce("high", "value").filter(named).max()
+    near = pl.col("value").is_between(2 * low - high, 2 * high - low).filter(~named).any()
+    return _with_baseline(rows, lineup, metric).filter(named | near)
 
 
 def _built_in(rows: pl.DataFrame, lineup: Lineup) -> list[str]:
@@ -137,12 +138,12 @@ def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Iterator[Block]:
     if len(lineup.named) > 1:
         yield tables.crosstab(primary, scope, "model", title=title, sizes=True)
         return
-    own = pl.col("model") == lineup.models[0]
-    gaps = rows.filter(own, pl.col("value").is_null())["metric"]
+    first = pl.col("model") == lineup.models[0]
+    gaps = rows.filter(first, pl.col("value").is_null())["metric"]
     others = [metric for metric in lineup.headline if metric != lineup.primary]
     others = sorted(others, key=lambda metric: metric in gaps)[:2]
-    more = tables.in_order(rows.filter(own), "metric", others).select(rows.columns)
-    column = pl.when(own).then("metric").otherwise(pl.lit("Baseline"))
+    more = tables.in_order(rows.filter(first), "metric", others).select(rows.columns)
+    column = pl.when(first).then("metric").otherwise(pl.lit("Baseline"))
     shown = pl.concat([primary, more]).with_columns(metric=column)
     optional = 0 if lineup.headline == lineup.metrics else more["metric"].n_unique()
     yield replace(tables.crosstab(shown, scope, "metric", sizes=True), optional=optional)
@@ -153,9 +154,16 @@ def _summary(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Iterator[Block]:
 def all_metrics(rows: pl.DataFrame, scope: str, lineup: Lineup) -> Detail:
     blocks = []
     for model in lineup.named:
-        own = rows.filter(model=model)
-        few = own[scope].n_unique() <= 6
+        estimates = rows.filter(model=model)
+        few = estimates[scope].n_unique() <= 6
         down, across = ("metric", scope) if few else (scope, "metric")
         title = model if len(lineup.named) > 1 else None
-        blocks.append(tables.crosstab(own, down, across, title=title, most=30))
+        blocks.append(tables.crosstab(estimates, down, across, title=title, most=30))
     return Detail("All metrics", blocks)
+
+
+def synthetic(result: Result) -> Section:
+    """For a page whose segments are not drawn from the estimates."""
+    kept = pl.col("slice").str.starts_with("synthetic = ").fill_null(True)
+    section = segments(replace(result, estimates=result.estimates.filter(kept)))
+    return replace(section, title="Synthetic rows", intro="The main numbers leave these out.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from fitproof.evaluation.detail_tables import COMPARISONS
 from fitproof.evaluation.sections.breakdown import all_metrics, by_column
 from fitproof.evaluation.sections.metrics import Lineup, every_baseline
 from fitproof.report import charts, tables
@@ -49,7 +50,9 @@ def every_metric(result: Result) -> Section:
             tone: Tone = single["tone"] if metric == single["metric"] else "neutral"
             row.append(tables.cell(lineup.get(single["model"], metric, single["against"]), tone))
         rows.append(row)
-    header = ["Metric", *lineup.named, *["Difference"] * bool(single)]
+    header = ["Metric", *lineup.named]
+    if single:
+        header.append("Difference")
     blocks: list[Block] = [Table(header, rows, brief=len(lineup.headline)), every_baseline(lineup)]
     intro = (
         f"The verdict rests on {tables.metric(judged[0]['metric']).text}. A clear loss on "
@@ -71,17 +74,17 @@ def periods(result: Result) -> Section:
 
 
 def _breakdown(
-    result: Result, title: str, blocks: list[Block], own: pl.DataFrame, scope: str
+    result: Result, title: str, blocks: list[Block], estimates: pl.DataFrame, scope: str
 ) -> Section:
     if blocks:
         widened = "Intervals are widened to hold for all segments and periods at once."
-        blocks += [Text(widened, quiet=True), all_metrics(own, scope, Lineup(result))]
+        blocks += [Text(widened, quiet=True), all_metrics(estimates, scope, Lineup(result))]
     return Section(title, blocks, main=True)
 
 
 def _comparisons(result: Result, scope: str | None) -> pl.DataFrame:
     """Those by slice or by period, or else the overall ones."""
-    table = result.details["comparisons"].cast({"slice": pl.String, "period": pl.String})
+    table = COMPARISONS.read(result)
     keys = ["model", "against", "metric", "slice", "period"]
     notes = result.estimates.filter(pl.col("class").is_null()).select(*keys, "note", "method")
     table = table.join(notes, keys, "left", nulls_equal=True, maintain_order="left")
@@ -94,12 +97,12 @@ def _comparisons(result: Result, scope: str | None) -> pl.DataFrame:
 
 def _by_pair(result: Result, rows: pl.DataFrame, scope: str, name: str) -> Iterator[Block]:
     pairs = rows.partition_by("pair", maintain_order=True)
-    for own in pairs[:_MOST_PAIRS]:
-        pair = own["pair"][0]
-        yield _forest(result, own, scope, f"by {name}: {pair}")
-        listed = own if own.height <= _FEW else _telling_first(own)
+    for gaps in pairs[:_MOST_PAIRS]:
+        pair = gaps["pair"][0]
+        yield _forest(result, gaps, scope, f"by {name}: {pair}")
+        listed = gaps if gaps.height <= _FEW else _telling_first(gaps)
         table = _outcomes(listed, scope, "Segment" if scope == "slice" else "Period")
-        yield replace(table, title=f"{tables.metric(own['metric'][0]).text}: {pair}")
+        yield replace(table, title=f"{tables.metric(gaps['metric'][0]).text}: {pair}")
     if len(pairs) > _MOST_PAIRS:
         yield Text(f"Showing {_MOST_PAIRS} of {len(pairs):,} pairs.", quiet=True)
 

@@ -5,7 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from fitproof.evaluation.detail_tables import ALONG_FEATURES, EXAMPLES, LOSS_SHARES, SLICES, TAIL
 from fitproof.evaluation.sections.metrics import Lineup
+from fitproof.options import mention
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.details import together
@@ -25,15 +27,15 @@ _LISTED = (0.001, 0.01, 0.05, 0.1, 0.5, 1)
 
 
 def slices(result: Result) -> Section:
-    if (table := result.details.get("slices")) is None:
+    if (table := SLICES.get(result)) is None:
         return Section("Weak and hard slices")
     lineup, measure = Lineup(result), _capital(table["measure"][0])
     blocks: list[Block] = []
-    for (model,), own in table.group_by("model", maintain_order=True):
+    for (model,), lines in table.group_by("model", maintain_order=True):
         title = str(model) if len(lineup.models) > 1 else None
         header = ["Slice", "Kind", "Rows", tables.metric(lineup.primary).text, "Baseline"]
         header += ["Share of rows", "Share of error"]
-        rows = [_slice_row(result, lineup, line) for line in own.iter_rows(named=True)]
+        rows = [_slice_row(result, lineup, line) for line in lines.iter_rows(named=True)]
         blocks.append(Table(header, rows, title, labels=2, brief=5, optional=3))
     names = {"loss": "in the slice", "expected": "expected there"}
     names |= {"baseline": "best constant there", "elsewhere": "in other rows"}
@@ -52,26 +54,29 @@ def slices(result: Result) -> Section:
 
 def along_features(result: Result) -> Section:
     intro = "The features that move the predictions or their errors most. Lines are 95% intervals."
-    return Section("Along features", together(result, along_features=_along), intro=intro)
+    return Section("Along features", together(result, (ALONG_FEATURES, _along)), intro=intro)
 
 
 def worst_rows(result: Result) -> Section:
-    blocks = together(result, loss_shares=_shares, tail=_tail, examples=_examples)
-    if blocks and result.command == "evaluate" and "examples" not in result.details:
-        hint = "To see rows, add --examples 3, or write the worst to a file with --worst-rows."
+    blocks = together(result, (LOSS_SHARES, _shares), (TAIL, _tail), (EXAMPLES, _examples))
+    if blocks and result.command == "evaluate" and EXAMPLES.get(result) is None:
+        hint = (
+            f"To see rows, add {mention('examples', 3)}, or write the worst to a file with "
+            f"{mention('worst_rows')}."
+        )
         blocks.append(Text(hint, quiet=True))
     return Section("The worst rows", blocks, intro="How the error is spread over the rows.")
 
 
 def without_found_slices(result: Result, estimates: pl.DataFrame) -> pl.DataFrame:
     """Estimates less those of the slices that a search found and the user did not ask for."""
-    if (table := result.details.get("slices")) is None:
+    if (table := SLICES.get(result)) is None:
         return estimates
     return estimates.filter(~pl.col("slice").is_in(table.filter(segment=False)["slice"].to_list()))
 
 
 def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str | Cell]:
-    own, rival = (
+    estimate, rival = (
         one(result.estimates, model=model, metric=lineup.primary, slice=line["slice"])
         for model in (line["model"], lineup.best.get(lineup.primary))
     )
@@ -79,7 +84,7 @@ def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str
         line["slice"],
         _KINDS[line["kind"]],
         f"{line['rows']:,}",
-        tables.cell(own) if own else "undefined",
+        tables.cell(estimate) if estimate else "undefined",
         tables.cell(rival).text,
         percent(line["share"]),
         percent(line["share_of_loss"]),
@@ -87,10 +92,10 @@ def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str
 
 
 def _along(table: pl.DataFrame) -> Iterator[Block]:
-    for (feature, measure), own in table.group_by("feature", "measure", maintain_order=True):
+    for (feature, measure), bins in table.group_by("feature", "measure", maintain_order=True):
         title, bias = _capital(str(measure)), measure == "bias"
         axis = Axis("value", "Predicted minus actual" if bias else title)
-        spec = charts.forest(own, "bin", axis, rules=[Rule(x=0)] * bias, tips=[_ROWS])
+        spec = charts.forest(bins, "bin", axis, rules=[Rule(x=0)] if bias else [], tips=[_ROWS])
         yield Chart(f"{title} by {feature}", spec)
 
 

@@ -7,6 +7,7 @@ from itertools import islice, product
 import polars as pl
 
 from fitproof.engine.diagnostics import Diagnostics
+from fitproof.evaluation.detail_tables import VALUE
 from fitproof.report import tables
 from fitproof.report.document import Block, Card, Cell, Detail, Section, Table, Text
 from fitproof.report.tables import Estimate
@@ -95,7 +96,7 @@ def _cards(lineup: Lineup) -> Iterator[Card]:
                     f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
                 )
                 remark = f"{opening} ({lead['against']}: {rival})"
-            yield Card(title.text + f" of {model}" * several, figure, remark)
+            yield Card(f"{title.text} of {model}" if several else title.text, figure, remark)
 
 
 def _overview(lineup: Lineup) -> Table:
@@ -116,17 +117,19 @@ def _overview(lineup: Lineup) -> Table:
                 tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))
             )
         rows.append(row)
-    header = ["Metric", *lineup.named, *["Best baseline"] * bool(lineup.best)]
-    return Table(header + ["Difference"] * alone, rows, optional=int(alone))
+    header = ["Metric", *lineup.named]
+    if lineup.best:
+        header += ["Best baseline", "Difference"] if alone else ["Best baseline"]
+    return Table(header, rows, optional=int(alone))
 
 
 def _best_baseline(estimate: Estimate | None) -> Cell:
     """Its name stands where the interval would, and the interval moves to the tooltip."""
-    found = tables.cell(estimate)
+    cell = tables.cell(estimate)
     if estimate is None:
-        return found
-    text = "0" if not found.text.strip("0.") else found.text
-    return Cell(text, estimate["model"], hint=found.aside and f"Interval: {found.aside}")
+        return cell
+    text = "0" if not cell.text.strip("0.") else cell.text
+    return Cell(text, estimate["model"], hint=cell.aside and f"Interval: {cell.aside}")
 
 
 def money(result: Result) -> Section:
@@ -138,7 +141,7 @@ def money(result: Result) -> Section:
             number(row["total"]),
             tables.cell(row | {"value": row["gain"]}),
         ]
-        for row in result.details.get("value", pl.DataFrame()).iter_rows(named=True)
+        for row in VALUE.read(result).iter_rows(named=True)
     ]
     header = ["Model", "Best baseline", "Per case", "In total", "Gain over the baseline"]
     intro = "What the predictions earn on these rows. A negative amount is a cost."

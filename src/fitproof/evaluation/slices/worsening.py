@@ -12,18 +12,17 @@ from functools import cached_property
 import numpy as np
 
 from fitproof.data.dataset import Model
-from fitproof.engine.baselines import constants
+from fitproof.data.task import Loss, Task
 from fitproof.engine.design import deal
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
-from fitproof.engine.losses import Loss, row_loss
+from fitproof.engine.losses import row_loss
 from fitproof.engine.means import means
 from fitproof.engine.significance import p_of
 from fitproof.evaluation.outcome import outcome_labels
-from fitproof.evaluation.slices.part import Part, sides
-from fitproof.evaluation.slices.rules import Rule
-from fitproof.evaluation.slices.sample import Sample, slicing_sample
+from fitproof.evaluation.slices.sample import Part, Sample, sides, slicing_sample
+from fitproof.evaluation.slices.search import Rule
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, with_interval
 from fitproof.stats.metrics import Metric
@@ -64,10 +63,12 @@ def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
     return list(dict.fromkeys([evaluation.primary, *losses]))
 
 
-def lead_over_constant(loss: Loss, metric: Metric) -> float:
+def lead_over_constants(task: Task, loss: Loss, metric: Metric) -> float:
+    """How far the mean loss is below the best constant's. Without one, the loss is the scale."""
     rows, whole = loss.rows, Groups.whole(len(loss.values))
-    rivals = (loss.term(each.rows(rows, whole)) for each in constants(rows, whole, [metric]))
-    return float(min(np.average(rival - loss.values, weights=rows.weight) for rival in rivals))
+    rivals = [loss.term(each.rows(rows, whole)) for each in task.constants(rows, whole, [metric])]
+    leads = [rival - loss.values for rival in rivals] or [loss.values]
+    return float(min(np.average(lead, weights=rows.weight) for lead in leads))
 
 
 def matters(rises: Iterable[float], old_losses: Iterable[float], lead: float) -> bool:
@@ -137,7 +138,7 @@ class _Search:
 
     @cached_property
     def _lead(self) -> float:
-        return abs(lead_over_constant(self.old_loss, self.metric))
+        return abs(lead_over_constants(self.sample.dataset.task, self.old_loss, self.metric))
 
     @cached_property
     def _movement(self) -> Array:
@@ -168,3 +169,7 @@ class _Search:
         excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
         test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
         return bool(p_of(test) / 2 <= level)
+
+
+def lead_over_constant(loss: Loss, metric: Metric) -> float:
+    return lead_over_constants(loss.rows.task, loss, metric)

@@ -1,4 +1,4 @@
-"""How the first model's loss is spread over the rows, and what the worst of them share."""
+"""How the first model's loss is spread over rows and features, and what the worst rows share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,15 +11,19 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.features.values import is_opaque
 from fitproof.data.roles.naming import numbered
 from fitproof.data.subsets import row_numbers
+from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.losses import Loss, model_losses, wrong_label
+from fitproof.engine.losses import model_losses
+from fitproof.engine.means import means
+from fitproof.evaluation.detail_tables import ALONG_FEATURES, EXAMPLES, LOSS_SHARES, TAIL
+from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.evaluation.slices.sample import slicing_sample
-from fitproof.evaluation.slices.search import Search
+from fitproof.evaluation.slices.search import Scale, Search
 from fitproof.io.export import write_table
-from fitproof.options import PathOption, option
+from fitproof.options import PathOption, group_of, option
 from fitproof.results.findings import Evidence
-from fitproof.stats.arrays import quantiles
+from fitproof.stats.arrays import quantiles, sample_rows
 from fitproof.stats.rows import Array, take
 
 EXPORTED = 1000
@@ -30,6 +34,10 @@ _TAIL, _TAIL_ROWS = 0.01, 200  # the share of the rows in the far tail, unless t
 _TRAITS, _LIFT = 3, 1.5
 _CHANCE = 0.01 / 500  # a feature has up to about 500 conditions
 _FEATURES_SHOWN = 8
+
+_FEATURES = 4
+_HAS_WIDTH = pl.col("low") < pl.col("high")  # a bin without an error says nothing of its spread
+_FEWEST_ROWS, _ENOUGH_ROWS = 200, 8_000
 
 
 @dataclass(kw_only=True)
@@ -55,18 +63,19 @@ def error_analysis(evaluation: Evaluation) -> Evidence:
     if not loss.values.any():
         return Evidence()
     named = {"model": pl.lit(model), "measure": pl.lit(loss.name)}
-    found = {"tail": pl.DataFrame(_tail(evaluation, loss))}
-    if loss.term is not wrong_label:  # one wrong label is as bad as another
-        found["loss_shares"] = _concentration(loss)
-    details = {name: table.with_columns(**named) for name, table in found.items() if table.height}
-    if each := evaluation.chosen(Inspection).examples:
-        details["examples"] = _examples(dataset, loss, each)
-    return Evidence(details=details)
+    evidence = Evidence()
+    if traits := list(_tail(evaluation, loss)):
+        evidence += TAIL.of(pl.DataFrame(traits).with_columns(**named))
+    if not loss.zero_one:  # one wrong label is as bad as another
+        evidence += LOSS_SHARES.of(_concentration(loss).with_columns(**named))
+    if isinstance(evaluation.options, Inspection) and (each := evaluation.options.examples):
+        evidence += EXAMPLES.of(_examples(dataset, loss, each))
+    return evidence
 
 
 def export_worst_rows(evaluation: Evaluation) -> None:
     """Write the rows with the largest loss, worst first, if they were asked for."""
-    if not (path := evaluation.chosen(Inspection).worst_rows):
+    if not (path := group_of(evaluation.options, Inspection).worst_rows):
         return
     dataset = evaluation.dataset
     loss = evaluation.once(model_losses)[dataset.models[0].name]
@@ -119,10 +128,13 @@ def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
     search = Search(sample.scales, np.arange(len(rows)), weight)
     shown: dict[str, Row] = {}
     for rule in search.propose(flags, _TRAITS, pairs=False) if sample.scales else ():
-        found, holds = line(str(rule), rule.sampled), rule.sampled
+        trait_line, holds = line(str(rule), rule.sampled), rule.sampled
         p = special.bdtrc(np.count_nonzero(holds[worst]) - 1, np.count_nonzero(worst), holds.mean())
-        if p * len(sample.scales) <= _CHANCE and found["in_tail"] >= _LIFT * found["overall"]:
-            shown.setdefault(rule.columns[0], found)
+        if (
+            p * len(sample.scales) <= _CHANCE
+            and trait_line["in_tail"] >= _LIFT * trait_line["overall"]
+        ):
+            shown.setdefault(rule.columns[0], trait_line)
     yield from shown.values()
 
 
@@ -156,3 +168,43 @@ def _frame(columns: list[pl.Series]) -> pl.DataFrame:
     for column in columns:
         named[next(name for name in numbered(column.name) if name not in named)] = column
     return pl.DataFrame(named)
+
+
+def along_features(evaluation: Evaluation) -> Evidence:
+    sample = evaluation.once(slicing_sample)
+    dataset, model = sample.dataset, sample.dataset.models[0]
+    if not sample.scales or len(dataset) < _FEWEST_ROWS:
+        return Evidence()
+    loss = evaluation.once(model_losses)[model.name]
+    series = {loss.name: loss.values[sample.rows]}
+    predicted = diagnostics_of(dataset).predicted_value(loss.rows.take(sample.rows))
+    outcome, signals = OutcomeColumn.of(dataset), []
+    if predicted is not None and outcome and outcome.has_mean:
+        series["bias"] = np.subtract(predicted, outcome.values, dtype=float)
+        signals = [predicted]
+    elif predicted is not None:
+        signals = [predicted == np.bincount(predicted).argmax() if outcome else predicted]
+    is_loss = pl.when(pl.col("model") == loss.name)
+    floor = is_loss.then(0).otherwise(-np.inf)
+    ceiling = is_loss.then(1 if loss.zero_one else np.inf).otherwise(np.inf)
+    tables = [
+        means(dataset, sample.design, series, scale.feature.coarse()).select(
+            pl.lit(model.name).alias("model"),
+            pl.lit(scale.feature.name).alias("feature"),
+            pl.col("slice").alias("bin"),
+            pl.col("model").alias("measure"),
+            "value",
+            pl.when(_HAS_WIDTH).then(pl.col("low").clip(floor)).alias("low"),
+            pl.when(_HAS_WIDTH).then(pl.col("high").clip(None, ceiling)).alias("high"),
+            "rows",
+        )
+        for scale in _important(sample.scales, [*signals, *series.values()])
+    ]
+    return ALONG_FEATURES.of(pl.concat(tables))
+
+
+def _important(scales: list[Scale], signals: list[Array]) -> list[Scale]:
+    """The features along which some signals differ most clearly."""
+    few = sample_rows(len(signals[0]), _ENOUGH_ROWS)
+    standard = [(s[few] - s[few].mean()) / (s[few].std() or 1) for s in signals]
+    return sorted(scales, key=lambda scale: -scale.explains(standard, few))[:_FEATURES]

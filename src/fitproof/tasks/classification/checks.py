@@ -18,9 +18,11 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import class_chances
 from fitproof.engine.means import means
 from fitproof.engine.significance import least_error, p_of
+from fitproof.options import mention
 from fitproof.results.findings import Check, Evidence, Finding, Severity
 from fitproof.results.phrases import counted, listing, number, percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import wilson
 from fitproof.stats.metrics.scores import CLIP, chance_of_outcome
 from fitproof.stats.rows import Array, Groups, take, weighted
@@ -28,7 +30,6 @@ from fitproof.tasks.consistency import Claim, Claims, check_claims
 from fitproof.tasks.mix_ups import (
     COPY_ADVICE,
     FEWEST_ROWS,
-    MIX_UP_RISK,
     Fault,
     constant_fault,
     find_mix_ups,
@@ -39,7 +40,6 @@ _FEWEST_PERFECT = 100  # rows, below which a good model may get every class righ
 _GAIN = 0.2  # in balanced accuracy, from renaming the classes
 _LOW_AUC = 0.45
 
-_SIGNIFICANCE = 0.01
 _RELATIVE_GAP = 0.1  # of the rarer class's rate
 _CALIBRATION_ERROR = 0.02
 _ENOUGH = 20_000  # rows to tell which way it leans
@@ -73,13 +73,14 @@ def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
 def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
     dataset = evaluation.dataset
     auc = evaluation.overall(model.name, "roc_auc")
-    if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < MIX_UP_RISK:
+    if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < EVALUATE["predictions"]:
         negative, positive = map(quoted, dataset.task.classes)
+        option = mention("positive", dataset.task.classes[0])
         return (
             "error",
             f"ranks {negative} above {positive}: ROC AUC is {with_interval(auc)}, well under the "
             f"0.5 of guessing. Turned round it would be {number(1 - auc['value'])}.",
-            f"If it is the score of {negative}, pass --positive {negative}; or check the labels.",
+            f"If it is the score of {negative}, pass {option}; or check the labels.",
         )
     return None if model.ranking_only else _swapped(evaluation, model)
 
@@ -145,7 +146,7 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
     if abs(predicted - observed) < _RELATIVE_GAP * min(observed, 1 - observed):
         return None
-    level = _SIGNIFICANCE / tests
+    level = EVALUATE["calibration"] / tests
     if _p_of_gap(dataset, replace(design, dependence=None), model.score) > level:
         return None
     lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
@@ -228,7 +229,7 @@ def _flattered(evaluation: Evaluation, model: Model, majority: float) -> Finding
         grave |= bool(in_use and recall["value"] <= _HARDLY and (recall["high"] or 1) <= _SURELY)
     advice = "Read balanced accuracy, or precision and recall, instead of accuracy."
     if model.threshold == 0.5:
-        advice += " --tune f1 recommends a threshold."
+        advice += f" {mention('tune', 'f1')} recommends a threshold."
     return Finding(
         _FLATTERED,
         "warning" if grave else "info",

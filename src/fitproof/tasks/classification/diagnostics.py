@@ -8,9 +8,10 @@ import polars as pl
 from scipy import special
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import Analysis, Diagnostics, Difficulty
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.losses import Loss, class_chances
+from fitproof.engine.losses import class_chances
 from fitproof.report.charts import Axis
 from fitproof.report.document import Section
 from fitproof.results.findings import Evidence

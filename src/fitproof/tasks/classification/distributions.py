@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.diagnostics import CLASS_SHARES
+from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.edges import BULK, landmarks, round_edges
 from fitproof.stats.metrics import find
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, take, weighted
 from fitproof.tasks.distributions import (
+    DIVERGENCE,
     Columns,
     Named,
     bins_of,
@@ -31,21 +35,75 @@ _CURVE_SHARES = np.concatenate([np.linspace(0, 0.975, 40), [0.99, 0.997, 0.999]]
 _MOST_CURVES = 8
 _MOST_RANKS = 5
 
+CONFUSION = DetailTable(
+    "confusion",
+    dict.fromkeys(("model", "actual", "predicted"), pl.String)
+    | {"rows": pl.Float64, "share_of_class": pl.Float64},
+)
+CONFUSED_PAIRS = DetailTable(
+    "confused_pairs",
+    dict.fromkeys(("model", "actual", "predicted"), pl.String)
+    | dict.fromkeys(("rows", "share_of_class", "share_of_mistakes"), pl.Float64),
+)
+CLASS_STEPS = DetailTable(
+    "class_steps",
+    {
+        "model": pl.String,
+        "steps": pl.Int64,
+        "or_more": pl.Boolean,
+        "rows": pl.Float64,
+        "share": pl.Float64,
+    },
+)
+CLASS_RANKS = DetailTable(
+    "class_ranks",
+    {
+        "model": pl.String,
+        "rank": pl.Int64,
+        "or_more": pl.Boolean,
+        "rows": pl.Float64,
+        "share": pl.Float64,
+    },
+)
+CURVES = DetailTable(
+    "curves",
+    {"model": pl.String, "class": pl.String}
+    | dict.fromkeys(
+        ("threshold", "flagged", "false_alarms", "lift", "recall", "precision", "f1", "accuracy"),
+        pl.Float64,
+    ),
+)
+OPERATING_POINT = DetailTable("operating_point", {"model": pl.String, "threshold": pl.Float64})
+SCORE_HISTOGRAM = DetailTable(
+    "score_histogram",
+    {"model": pl.String, "side": pl.String}
+    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
+)
+MISTAKE_DISTANCES = DetailTable(
+    "mistake_distances",
+    {"model": pl.String, "mistake": pl.String}
+    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
+)
+RELIABILITY = DetailTable(
+    "reliability",
+    {"model": pl.String} | dict.fromkeys(("predicted", "observed", "rows"), pl.Float64),
+)
+
 
 def class_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     rows = dataset.rows(model)
-    if len(rows.task.classes) == 2 and not model.ranking_only:
+    if len(rows.classes) == 2 and not model.ranking_only:
         predicted = model.score if model.probabilistic else model.prediction
         if predicted is not None and predicted.ndim == 1:
             yield from over_time(dataset, predicted, _ROWS_PER_STEP)
     labels = dataset.whole.labels.get(model.name, rows) if dataset.whole else rows
-    yield from _label_tables(labels)
+    yield from _label_tables(labels, dataset.task.ordered)
     if rows.score is not None:
         yield from _score_tables(rows, model)
 
 
-def _label_tables(rows: Rows) -> Iterator[Named]:
-    classes = len(rows.task.classes)
+def _label_tables(rows: Rows, ordered: bool) -> Iterator[Named]:
+    classes = len(rows.classes)
     actual, predicted, counts = _cells(rows)
     support, called = (totals(codes, classes, counts) for codes in (actual, predicted))
     wrong = actual != predicted
@@ -54,23 +112,23 @@ def _label_tables(rows: Rows) -> Iterator[Named]:
     names, places = _shown(rows, *mistakes)
     size = len(names)
     matrix = totals(places[actual] * size + places[predicted], size**2, counts).reshape(size, size)
-    yield "confusion", _confusion(names, matrix)
+    yield CONFUSION, _confusion(names, matrix)
     apart = slice(None if size == classes else -1)
     shares = {"actual": matrix.sum(1) / matrix.sum(), "predicted": matrix.sum(0) / matrix.sum()}
     yield (
-        "class_shares",
+        CLASS_SHARES,
         {name: column[apart] for name, column in {"class": names, **shares}.items()},
     )
-    yield "divergence", divergence(support, called)
+    yield DIVERGENCE, divergence(support, called)
     if classes > 2:
-        yield "confused_pairs", _pairs(rows, support, *mistakes)
-    if classes > 2 and rows.task.ordered and wrong.any():
-        yield "class_steps", _steps(mistakes[1] - mistakes[0], mistakes[2], classes)
+        yield CONFUSED_PAIRS, _pairs(rows, support, *mistakes)
+    if classes > 2 and ordered and wrong.any():
+        yield CLASS_STEPS, _steps(mistakes[1] - mistakes[0], mistakes[2], classes)
 
 
 def _cells(rows: Rows) -> tuple[Array, Array, Array]:
     """The filled cells of the confusion matrix: actual class, predicted class and weight."""
-    classes = len(rows.task.classes)
+    classes = len(rows.classes)
     codes = rows.target * np.int64(classes) + rows.prediction
     cells = np.arange(classes**2) if classes <= 1000 else None
     if cells is None:
@@ -84,7 +142,7 @@ def _shown(rows: Rows, actual: Array, predicted: Array, counts: Array) -> tuple[
 
     Of many classes, those in the commonest mistakes keep a place and the rest share the last.
     """
-    names = rows.task.classes
+    names = rows.classes
     if len(names) <= _MOST_CLASSES:
         return list(names), np.arange(len(names))
     worst = np.argsort(-counts, kind="stable")[: _MOST_CLASSES**2]
@@ -107,8 +165,8 @@ def _confusion(names: list[str], matrix: Array) -> Columns:
 def _pairs(rows: Rows, support: Array, actual: Array, predicted: Array, counts: Array) -> Columns:
     worst = np.argsort(-counts, kind="stable")[:_MOST_PAIRS]
     return {
-        "actual": [rows.task.classes[code] for code in actual[worst]],
-        "predicted": [rows.task.classes[code] for code in predicted[worst]],
+        "actual": [rows.classes[code] for code in actual[worst]],
+        "predicted": [rows.classes[code] for code in predicted[worst]],
         "rows": counts[worst],
         "share_of_class": counts[worst] / support[actual[worst]],
         "share_of_mistakes": divide(counts[worst], counts.sum()),
@@ -128,12 +186,12 @@ def _steps(steps: Array, counts: Array, classes: int) -> Columns:
 
 def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
     assert rows.score is not None
-    names = rows.task.classes
+    names = rows.classes
     if rows.score.ndim == 1:
         score, event, sides = rows.score, rows.target == 1, names
-        yield "curves", _curve(score, event, rows.weight, names[1])
+        yield CURVES, _curve(score, event, rows.weight, names[1])
         if model.threshold is not None:
-            yield "operating_point", {"threshold": [float(model.threshold)]}
+            yield OPERATING_POINT, {"threshold": [float(model.threshold)]}
             yield from _mistake_distances(rows, score, model.threshold)
     else:
         likeliest = rows.score.argmax(1)
@@ -142,17 +200,17 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
         support = totals(rows.target, len(names), rows.weight)
         for code in sorted(np.argsort(-support, kind="stable")[:_MOST_CURVES]):
             column = np.ascontiguousarray(rows.score[:, code])
-            yield "curves", _curve(column, rows.target == code, rows.weight, names[code])
-        yield "class_ranks", _ranks(rows)
+            yield CURVES, _curve(column, rows.target == code, rows.weight, names[code])
+        yield CLASS_RANKS, _ranks(rows)
 
     pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
     ends = [landmarks(score[pool], BULK, take(rows.weight, pool)) for pool in pools]
     edges = round_edges(np.nanmin(ends), np.nanmax(ends))
     counts = _by_side(bins_of(score, edges), len(edges) - 1, event, rows.weight)
     for side, count in zip(sides, counts, strict=True):
-        yield "score_histogram", histogram(edges, count, side=side)
+        yield SCORE_HISTOGRAM, histogram(edges, count, side=side)
     if model.probabilistic:
-        yield "reliability", _reliability(score, event, rows.weight)
+        yield RELIABILITY, _reliability(score, event, rows.weight)
 
 
 def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Array:
@@ -205,7 +263,7 @@ def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[N
     missed = rows.target[wrong] == 1
     counts = _by_side(bins_of(distance, edges), len(edges) - 1, missed, weight)
     for kind, count in zip(("false alarm", "missed"), counts, strict=True):
-        yield "mistake_distances", histogram(edges, count, mistake=kind)
+        yield MISTAKE_DISTANCES, histogram(edges, count, mistake=kind)
 
 
 def _ranks(rows: Rows) -> Columns:

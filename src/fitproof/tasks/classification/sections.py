@@ -5,20 +5,33 @@ from functools import partial
 
 import polars as pl
 
+from fitproof.engine.diagnostics import CLASS_SHARES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.details import Builder, apart, together
+from fitproof.report.details import Shown, apart, together
 from fitproof.report.document import Block, Chart, Section
 from fitproof.results.phrases import percent
 from fitproof.results.result import Result
-from fitproof.tasks.distributions import divergence_blocks
+from fitproof.tasks.classification.distributions import (
+    CLASS_RANKS,
+    CLASS_STEPS,
+    CONFUSED_PAIRS,
+    CONFUSION,
+    CURVES,
+    MISTAKE_DISTANCES,
+    OPERATING_POINT,
+    RELIABILITY,
+    SCORE_HISTOGRAM,
+)
+from fitproof.tasks.classification.thresholds import THRESHOLDS
+from fitproof.tasks.distributions import DIVERGENCE, divergence_blocks
 
 _ROWS = Axis("rows", "Rows")
 _SHARE = Axis("share", "Share of rows", percent=True)
 
 
 def thresholds(result: Result) -> Section:
-    if (tuned := result.details.get("thresholds")) is None:
+    if (tuned := THRESHOLDS.get(result)) is None:
         return Section("Recommended threshold")
     cuts = pl.Series([f"{cut:g}" for cut in tuned["threshold"]])
     table = tables.crosstab(tuned.with_columns(threshold=cuts), ["model", "threshold"], "metric")
@@ -29,30 +42,30 @@ def thresholds(result: Result) -> Section:
 def mistakes(result: Result) -> Section:
     blocks = apart(
         result,
-        confusion=partial(_confusion, result),
-        class_shares=_class_shares,
-        class_steps=_class_steps,
-        class_ranks=_class_ranks,
-        confused_pairs=_confused_pairs,
+        (CONFUSION, partial(_confusion, result)),
+        (CLASS_SHARES, _class_shares),
+        (CLASS_STEPS, _class_steps),
+        (CLASS_RANKS, _class_ranks),
+        (CONFUSED_PAIRS, _confused_pairs),
     )
     if blocks:
-        blocks += together(result, divergence=divergence_blocks)
+        blocks += together(result, (DIVERGENCE, divergence_blocks))
     return Section("Predicted labels", blocks, intro="Which rows are taken for which class.")
 
 
 def ranking(result: Result) -> Section:
     show = together if _is_binary(result) else apart
     intro = "How well the scores sort the rows, at every possible threshold."
-    return Section("Ranking", show(result, curves=partial(_curves, result)), intro=intro)
+    return Section("Ranking", show(result, (CURVES, partial(_curves, result))), intro=intro)
 
 
 def scores(result: Result) -> Section:
-    calibration = together(result, reliability=partial(_reliability, result))
-    builders: dict[str, Builder] = {"score_histogram": partial(_score_histogram, result)}
+    calibration = together(result, (RELIABILITY, partial(_reliability, result)))
+    shown: list[Shown] = [(SCORE_HISTOGRAM, partial(_score_histogram, result))]
     if _is_binary(result):
-        builders |= {"curves": partial(_by_threshold, result), "mistake_distances": _distances}
+        shown += [(CURVES, partial(_by_threshold, result)), (MISTAKE_DISTANCES, _distances)]
     intro = "What the scores look like, and whether they can be taken at face value."
-    return Section("Scores", calibration + apart(result, **builders), intro=intro)
+    return Section("Scores", calibration + apart(result, *shown), intro=intro)
 
 
 def _is_binary(result: Result) -> bool:
@@ -153,14 +166,14 @@ def _curves(result: Result, table: pl.DataFrame) -> Iterator[Block]:
 
 
 def _threshold(result: Result, table: pl.DataFrame) -> list[Rule]:
-    if (points := result.details.get("operating_point")) is None:
+    if (points := OPERATING_POINT.get(result)) is None:
         return []
     rows = points.filter(pl.col("model") == table["model"][0])
     return [Rule(x=threshold, label="threshold") for threshold in rows["threshold"]]
 
 
 def _recommended(result: Result, table: pl.DataFrame) -> list[Rule]:
-    if (tuned := result.details.get("thresholds")) is None:
+    if (tuned := THRESHOLDS.get(result)) is None:
         return []
     rows = tuned.filter(pl.col("model") == table["model"][0])
     return [Rule(x=threshold, label="recommended") for threshold in rows["threshold"][:1]]

@@ -1,13 +1,12 @@
 """Which threshold to use, chosen on one half of the data and measured on the other."""
 
-import operator
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from fitproof.data.conditions import Requirement, parse_requirement
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
 from fitproof.engine.diagnostics import Tuning
@@ -16,7 +15,8 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import choose_metrics
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.errors import InputError
-from fitproof.results.findings import Evidence, Finding
+from fitproof.options import group_of, mention
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.intervals import critical, wilson
@@ -26,26 +26,20 @@ from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.stats.tallies import Cells, Confusion
 
 CODE = "no-threshold"
-_CONSTRAINT = re.compile(r"\s*([\w.]+)\s*(>=?|<=?)\s*(-?\d*\.?\d+)(%?)\s*")
 _CANDIDATES = np.linspace(0, 1, 301)
 _CAUTION = 0.8  # a required share must hold at the end of a two-sided interval of this level
 
 
-@dataclass(frozen=True)
-class _Rule:
-    metric: str
-    at_least: bool
-    limit: float
-
-    def holds(self, value: Array | float) -> Array:
-        return (operator.ge if self.at_least else operator.le)(np.asarray(value, float), self.limit)
-
-    def __str__(self) -> str:
-        return f"{self.metric} of at {'least' if self.at_least else 'most'} {self.limit:g}"
+THRESHOLDS = DetailTable(
+    "thresholds",
+    {"model": pl.String, "metric": pl.String}
+    | dict.fromkeys(("threshold", "value", "low", "high"), pl.Float64)
+    | {"rows": pl.Int64},
+)
 
 
 def recommend_thresholds(evaluation: Evaluation) -> Evidence:
-    dataset, tuning = evaluation.dataset, evaluation.chosen(Tuning)
+    dataset, tuning = evaluation.dataset, group_of(evaluation.options, Tuning)
     rules = [_parse(text) for text in tuning.require]
     scored = [m for m in dataset.models if m.score is not None]
     if not (tuning.tune or rules or evaluation.metric("value")):
@@ -96,21 +90,20 @@ def _tabled(tables: list[pl.DataFrame]) -> Evidence:
     table = pl.concat(tables)
     note = pl.col("note").fill_null("on rows that did not choose the threshold")
     shown = ("threshold", "metric", "value", "low", "high", "rows")
-    details = {"thresholds": table.select(pl.col("source").alias("model"), *shown)}
-    return Evidence(details=details, estimates=[table.with_columns(note)])
+    details = THRESHOLDS.of(table.select(pl.col("source").alias("model"), *shown))
+    return details + Evidence(estimates=[table.with_columns(note)])
 
 
-def _parse(text: str) -> _Rule:
-    if not (match := _CONSTRAINT.fullmatch(text)):
+def _parse(text: str) -> Requirement:
+    if not (rule := parse_requirement(text)):
         raise InputError(
             f'--require is {quoted(text)}. Write it in quotes, as in "precision>=0.9".'
         )
-    name, sign, limit, percent = match.groups()
-    return _Rule(name.lower(), sign[0] == ">", float(limit) / (100 if percent else 1))
+    return replace(rule, metric=rule.metric.lower())
 
 
 def _metrics(
-    evaluation: Evaluation, dataset: Dataset, goal: str | None, rules: Sequence[_Rule]
+    evaluation: Evaluation, dataset: Dataset, goal: str | None, rules: Sequence[Requirement]
 ) -> list[Metric]:
     """The goal first, then whatever else is to be shown at the threshold."""
     if goal is None and evaluation.metric("value"):
@@ -142,7 +135,7 @@ def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Datas
 
 
 def _best(
-    rows: Rows, count: Array | None, metrics: Sequence[Metric], rules: Sequence[_Rule]
+    rows: Rows, count: Array | None, metrics: Sequence[Metric], rules: Sequence[Requirement]
 ) -> float | None:
     """The best threshold that meets the rules with room for chance, or else that meets them."""
     assert rows.score is not None
@@ -182,10 +175,10 @@ def _sweep(rows: Rows, cuts: Array) -> tuple[Rows, Groups]:
     weight = np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
     target, called = np.tile([0, 1, 0, 1], len(cuts)), np.tile([0, 0, 1, 1], len(cuts))
     groups = Groups(np.repeat(np.arange(len(cuts)), 4), tuple(map(str, cuts)))
-    return Rows(rows.task, target, called, None, weight), groups
+    return replace(rows, target=target, prediction=called, score=None, weight=weight), groups
 
 
-def _unmet(model: Model, opening: str, rules: Sequence[_Rule]) -> Finding:
+def _unmet(model: Model, opening: str, rules: Sequence[Requirement]) -> Finding:
     wanted = listing(map(str, rules)) or "a defined value"
-    advice = "Loosen --require, or improve the model."
+    advice = f"Loosen {mention('require')}, or improve the model."
     return Finding(CODE, "warning", f"{opening} {wanted}.", advice, [model.name])

@@ -13,10 +13,12 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.significance import p_of
 from fitproof.engine.standing import in_sentence
 from fitproof.engine.survey import groupings
+from fitproof.options import mention
 from fitproof.results.estimates import pick
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, percent, quoted, with_interval
 from fitproof.stats.arrays import divide
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics.regression import squared_error
 from fitproof.stats.rows import Rows
@@ -33,14 +35,9 @@ from fitproof.tasks.mix_ups import (
 
 _OPPOSED = -0.2  # a correlation
 
-_SIGNIFICANCE = 0.002
 _MATTERS = 0.5  # of the mean absolute error
 _MOST_ROWS = 2 / 3  # a model of the median of a skewed outcome is off on average, but not in most
 _TOTALS = 1.2  # how many times the other the actual or the predicted total may be
-_BIAS_ADVICE = (
-    "Look for a change since training, or a transform that was not undone. If it is meant to "
-    "lean that way, say so with --cost, --metric pinball or, for medians, --metric mae."
-)
 
 _R2_FOLLOWS_VARIANCE = "r2-follows-variance"
 _SMALLEST_MOVE = 0.1
@@ -120,6 +117,14 @@ def bias(evaluation: Evaluation) -> Evidence:
     )
 
 
+def _bias_advice() -> str:
+    return (
+        "Look for a change since training, or a transform that was not undone. If it is meant to "
+        f"lean that way, say so with {mention('cost')}, {mention('metric', 'pinball')} or, for "
+        f"medians, {mention('metric', 'mae')}."
+    )
+
+
 def _wrong_total(evaluation: Evaluation, model: Model) -> Finding | None:
     """Counts and amounts have large errors at best, so a bias is set against their total."""
     ratio = evaluation.overall(model.name, "actual_to_expected")
@@ -129,13 +134,13 @@ def _wrong_total(evaluation: Evaluation, model: Model) -> Finding | None:
         f"The outcomes add up to {with_interval(ratio)} times what {quoted(model.name)} predicts."
     )
     evidence = {key: ratio[key] for key in ("metric", "value", "low", "high")}
-    return Finding(BIASED, "warning", message, _BIAS_ADVICE, [model.name], evidence=evidence)
+    return Finding(BIASED, "warning", message, _bias_advice(), [model.name], evidence=evidence)
 
 
 def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
     dataset = evaluation.dataset
     gap, mae = (evaluation.overall(model.name, name) for name in ("bias", "mae"))
-    if not (gap and mae and gap["error"] and p_of(gap) * len(dataset.models) <= _SIGNIFICANCE):
+    if not (gap and mae and gap["error"] and p_of(gap) * len(dataset.models) <= EVALUATE["bias"]):
         return None
     if evaluation.primary.name.endswith("_deviance") and evaluation.metric("actual_to_expected"):
         return _wrong_total(evaluation, model)
@@ -149,7 +154,7 @@ def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
         "warning",
         f"{quoted(model.name)} is too {'high' if gap['value'] > 0 else 'low'} in {percent(share)} "
         f"of rows, and by {number(abs(gap['value']))} on average over all of them.",
-        _BIAS_ADVICE,
+        _bias_advice(),
         [model.name],
         evidence={key: gap[key] for key in ("value", "low", "high")} | {"share": share},
     )
@@ -161,7 +166,8 @@ def r2_and_variance(evaluation: Evaluation) -> Evidence:
         return Evidence()
     cuts = list(groupings(evaluation.dataset))
     if not cuts:
-        return Evidence.skipped(_R2_FOLLOWS_VARIANCE, "there are no segments (--by) or periods")
+        reason = f"there are no segments ({mention('by')}) or periods"
+        return Evidence.skipped(_R2_FOLLOWS_VARIANCE, reason, needs="by")
     findings = (
         _explained(evaluation.estimates, model.name, scope, groups.labels)
         for model in evaluation.dataset.models
@@ -207,8 +213,8 @@ def _explained(
 
 
 def consistency(evaluation: Evaluation) -> Evidence:
-    lacking = "there are no --interval, --quantiles or --samples"
-    claims = Claims(_claims, lacking, "Refit its ranges", gross_in_time=True)
+    lacking = f"there are no {mention('interval')}, {mention('quantiles')} or {mention('samples')}"
+    claims = Claims(_claims, lacking, "Refit its ranges", needs="interval", gross_in_time=True)
     return check_claims(evaluation.dataset, evaluation.design, claims)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fitproof.data.dataset import Model
+from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import Analysis, Diagnostics, Difficulty
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.losses import Loss
+from fitproof.options import mention
 from fitproof.report.charts import Axis
 from fitproof.report.document import Section
 from fitproof.results.findings import Evidence
@@ -49,8 +50,8 @@ class NumberDiagnostics(Diagnostics, task=Regression):
         if not one_series or dataset.baselines or evaluation.options.horizon is not None:
             return []
         return [
-            "A constant is easy to beat over time. If these are forecasts, add --horizon to "
-            "compare them with the last known value."
+            "A constant is easy to beat over time. If these are forecasts, add "
+            f"{mention('horizon')} to compare them with the last known value."
         ]
 
     @classmethod

@@ -10,12 +10,14 @@ from fitproof.report import charts
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.details import apart, together
 from fitproof.report.document import Block, Chart, Section
+from fitproof.results.findings import DetailTable
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.edges import BULK, landmarks, round_edges
 from fitproof.stats.metrics.regression import absolute_error, error, relative_error
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.tasks.distributions import (
+    DIVERGENCE,
     Columns,
     Named,
     bins_of,
@@ -33,17 +35,39 @@ _RESIDUAL_GROUPS = 20
 _ROWS = Axis("rows", "Rows")
 _SHARE = Axis("share", "Share of rows", percent=True)
 
+PREDICTED_ACTUAL = DetailTable(
+    "predicted_actual",
+    {"model": pl.String}
+    | dict.fromkeys(
+        ("actual_start", "actual_end", "predicted_start", "predicted_end", "rows"), pl.Float64
+    ),
+)
+VALUE_HISTOGRAM = DetailTable(
+    "value_histogram",
+    {"model": pl.String, "side": pl.String}
+    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
+)
+ERROR_HISTOGRAM = DetailTable(
+    "error_histogram",
+    {"model": pl.String, "error": pl.String}
+    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
+)
+RESIDUALS = DetailTable(
+    "residuals",
+    {"model": pl.String} | dict.fromkeys(("predicted", "error", "low", "high", "rows"), pl.Float64),
+)
+
 
 def number_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     rows = dataset.rows(model)
     yield from over_time(dataset, model.prediction, _ROWS_PER_STEP)
     yield from _against_actual(rows)
-    yield "residuals", _residuals(rows)
-    yield "error_histogram", _errors(absolute_error(rows), rows.weight, "absolute", 0.99)
+    yield RESIDUALS, _residuals(rows)
+    yield ERROR_HISTOGRAM, _errors(absolute_error(rows), rows.weight, "absolute", 0.99)
     relative = relative_error(rows)
     if len(defined := np.flatnonzero(np.isfinite(relative))):
         weight = take(rows.weight, defined)
-        yield "error_histogram", _errors(relative[defined], weight, "relative", 0.95)
+        yield ERROR_HISTOGRAM, _errors(relative[defined], weight, "relative", 0.95)
 
 
 def _against_actual(rows: Rows) -> Iterator[Named]:
@@ -62,10 +86,10 @@ def _against_actual(rows: Rows) -> Iterator[Named]:
         "predicted_end": edges[across + 1],
         "rows": grid[down, across],
     }
-    yield "predicted_actual", cells
-    yield "value_histogram", histogram(edges, grid.sum(1), side="actual")
-    yield "value_histogram", histogram(edges, grid.sum(0), side="predicted")
-    yield "divergence", divergence(grid.sum(1), grid.sum(0))
+    yield PREDICTED_ACTUAL, cells
+    yield VALUE_HISTOGRAM, histogram(edges, grid.sum(1), side="actual")
+    yield VALUE_HISTOGRAM, histogram(edges, grid.sum(0), side="predicted")
+    yield DIVERGENCE, divergence(grid.sum(1), grid.sum(0))
 
 
 def _residuals(rows: Rows) -> Columns:
@@ -94,15 +118,15 @@ def _errors(errors: Array, weight: Array | None, kind: str, quantile: float) -> 
 
 
 def predictions_section(result: Result) -> Section:
-    blocks = apart(result, predicted_actual=_density_chart, value_histogram=_value_chart)
+    blocks = apart(result, (PREDICTED_ACTUAL, _density_chart), (VALUE_HISTOGRAM, _value_chart))
     if blocks:
-        blocks += together(result, divergence=divergence_blocks)
+        blocks += together(result, (DIVERGENCE, divergence_blocks))
     return Section("Predictions", blocks, intro="Predicted values beside the actual ones.")
 
 
 def errors_section(result: Result) -> Section:
-    blocks = apart(result, error_histogram=_error_charts) + together(
-        result, residuals=_residual_chart
+    blocks = apart(result, (ERROR_HISTOGRAM, _error_charts)) + together(
+        result, (RESIDUALS, _residual_chart)
     )
     return Section("Errors", blocks, intro="How large the errors are, and where they lean.")
 

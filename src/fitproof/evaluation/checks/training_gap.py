@@ -1,31 +1,32 @@
 """How do the training rows differ from the evaluated ones, in performance and in outcome?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset
+from fitproof.drift.shifts import shift_between
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.means import means
 from fitproof.engine.significance import p_of_difference
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.engine.subjects import supports
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
-from fitproof.evaluation.training import NO_TRAINING, training_data
+from fitproof.evaluation.training import training_data, without_training
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted, with_interval
 from fitproof.stats.arrays import divide, quantiles
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, weighted
 
 GAP, SHIFT = "train-test-gap", "target-shift"
-_SIGNIFICANCE, _WORTH_SAYING = 0.0005, 0.005
+_WORTH_SAYING = 0.005  # the level of a remark, which is no alarm
+_FEWEST_ROWS = 20
 _IN_TIME = 0.05  # a few time blocks cannot reach those levels, even for a gross shift
 _NOTABLE, _SERIOUS = 0.25, 0.5  # of the model's lead over its baseline
 _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from its median
@@ -35,7 +36,7 @@ _MOVE = 0.15  # of a class's share, or of the outcome's typical distance from it
 def training(evaluation: Evaluation) -> Evidence:
     train = evaluation.once(training_data)
     if train is None:
-        return Evidence.skipped(GAP, NO_TRAINING) + Evidence.skipped(SHIFT, NO_TRAINING)
+        return without_training(evaluation, GAP, SHIFT)
     design = choose_design(train, evaluation.options.seed)
     return _performance(evaluation, train, design) + _outcomes(evaluation, train, design)
 
@@ -55,11 +56,11 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
     tested = [(seen, new) for seen, new in pairs if seen and new and new["error"] is not None]
     if not tested or not evaluation.primary.directed:
         return evidence + Evidence.skipped(GAP, f"{name} cannot be compared on this data")
-    found = (
+    findings = (
         _gap(evaluation, seen, new, p_of_difference(seen | _exact(seen), new) * len(tested))
         for seen, new in tested
     )
-    return evidence + Evidence.checked(GAP, filter(None, found))
+    return evidence + Evidence.checked(GAP, filter(None, findings))
 
 
 def _exact(seen: Row) -> Row:
@@ -83,7 +84,7 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | Non
         advice = "Check how the rows were split before you quote this number."
     return Finding(
         GAP,
-        "warning" if p < _SIGNIFICANCE and abs(loss) >= _SERIOUS * lead else "info",
+        "warning" if p < EVALUATE["training"] and abs(loss) >= _SERIOUS * lead else "info",
         f"{metric.title} of {quoted(new['model'])} is {with_interval(seen)} on its training data "
         f"and {with_interval(new)} here. {meaning}",
         advice,
@@ -93,32 +94,35 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | Non
 
 
 def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidence:
-    test = evaluation.dataset
-    if test.outcome is None:
+    """`drift` tests whether the outcome shifted, and here it is judged whether that matters."""
+    test, risk = evaluation.dataset, EVALUATE["training"]
+    if train.outcome is None or test.outcome is None:
         return Evidence.skipped(SHIFT, NO_OUTCOME)
-    if not (labels := outcome_labels(test)):
-        series = [{"mean": data.target, "spread": _distances(data)} for data in (train, test)]
-    else:
-        shares = [_shares(train), _shares(test)]
-        moved = np.argsort(-np.abs(np.diff(np.sqrt(shares), axis=0)[0]))
-        codes = [1] if len(labels) == 2 else moved[:3]
-        series = [{labels[c]: data.target == c for c in codes} for data in (train, test)]
-    before = means(train, design, series[0]).to_dicts()
-    after = means(test, evaluation.design, series[1]).to_dicts()
-    p = np.array([p_of_difference(*pair) for pair in zip(before, after, strict=True)])
-    if np.isnan(p).all():
+    if min(len(d) if d.count is None else d.count.sum() for d in (train, test)) < _FEWEST_ROWS:
         return Evidence.skipped(SHIFT, "too little data to compare the outcomes")
-    p *= max(len(labels), 2)
-    describe = _class_shift if labels else _number_shift
-    found = list(describe(evaluation, train, before, after, p < _SIGNIFICANCE))
-    if not found and (design.dependence or evaluation.design.dependence):
-        likely = describe(evaluation, train, before, after, p < _IN_TIME)
-        found = [replace(finding, severity="info") for finding in likely]
-    return Evidence.checked(SHIFT, found)
+    shift = shift_between((train, train.outcome), (test, test.outcome), "target", risk)
+    p = min(each.p[0] for each in shift.tests.values())
+    in_time = design.dependence or evaluation.design.dependence
+    describe = _class_shift if outcome_labels(test) else _number_shift
+    if p >= (_IN_TIME if in_time else risk) or not (change := describe(evaluation, train)):
+        return Evidence.checked(SHIFT)
+    how, facts = change
+    finding = Finding(
+        SHIFT,
+        "warning" if p < risk else "info",
+        f"{quoted(test.outcome.name)} {how}",
+        "Judge the model by its lead over the baseline here, not against its training numbers.",
+        [test.outcome.name],
+        evidence=facts,
+    )
+    return Evidence.checked(SHIFT, [finding])
 
 
-def _distances(data: Dataset) -> Array:
-    return np.abs(data.target - quantiles(data.target, 0.5, data.mass))
+def _mean_and_spread(data: Dataset) -> tuple[float, float]:
+    """The outcome's mean, and its mean distance from its median."""
+    distances = np.abs(data.target - quantiles(data.target, 0.5, data.mass))
+    mean, spread = (np.average(values, weights=data.mass) for values in (data.target, distances))
+    return float(mean), float(spread)
 
 
 def _shares(data: Dataset) -> Array:
@@ -126,40 +130,35 @@ def _shares(data: Dataset) -> Array:
     return counts / counts.sum()
 
 
-def _number_shift(
-    evaluation: Evaluation, train: Dataset, before: list[Row], after: list[Row], real: Array
-) -> Iterator[Finding]:
-    (was, was_spread), (now, spread) = ([row["value"] for row in side] for side in (before, after))
-    moved = real & (np.abs([now - was, spread - was_spread]) > _MOVE * was_spread)
-    if not moved.any():
-        return
+def _number_shift(evaluation: Evaluation, train: Dataset) -> tuple[str, Row] | None:
+    (was, was_spread), (now, spread) = map(_mean_and_spread, (train, evaluation.dataset))
+    if max(abs(now - was), abs(spread - was_spread)) <= _MOVE * was_spread:
+        return None
     effect = "Its spread is much the same, so that alone does little to MAE."
-    if moved[1] and was_spread:
+    if was_spread and abs(spread - was_spread) > _MOVE * was_spread:
         effect = (
             f"Predicting the median has an MAE of {number(spread)} here and {number(was_spread)} "
             f"there, so that alone makes errors look {percent(abs(spread / was_spread - 1))} "
             f"{'smaller' if spread < was_spread else 'larger'}."
         )
-    yield _shift(
-        evaluation.dataset,
-        f"averages {number(now)} here and {number(was)} in training. {effect}",
-        {"train_mean": was, "test_mean": now, "train_spread": was_spread, "test_spread": spread},
-    )
+    facts = {"train_mean": was, "test_mean": now, "train_spread": was_spread, "test_spread": spread}
+    return f"averages {number(now)} here and {number(was)} in training. {effect}", facts
 
 
-def _class_shift(
-    evaluation: Evaluation, train: Dataset, before: list[Row], after: list[Row], real: Array
-) -> Iterator[Finding]:
-    for old, new, shown in zip(before, after, real, strict=True):
-        was, now = old["value"], new["value"]
-        if shown and abs(now - was) > max(_MOVE * min(was, 1 - was), 0.02 * (len(before) > 1)):
-            yield _shift(
-                evaluation.dataset,
-                f"is {quoted(new['model'])} in {percent(now)} of rows here and {percent(was)} in "
-                f"training. {_with_training_mix(evaluation, train)}".rstrip(),
-                {"class": new["model"], "train_share": was, "test_share": now},
+def _class_shift(evaluation: Evaluation, train: Dataset) -> tuple[str, Row] | None:
+    """The class that moved most clearly, among those that moved enough to matter."""
+    labels, before, after = outcome_labels(train), _shares(train), _shares(evaluation.dataset)
+    clearest = np.argsort(-np.abs(np.sqrt(after) - np.sqrt(before)))[:3]
+    codes, least = ([1], 0.0) if len(labels) == 2 else (clearest.tolist(), 0.02)
+    for code in codes:
+        was, now = float(before[code]), float(after[code])
+        if abs(now - was) > max(_MOVE * min(was, 1 - was), least):
+            how = (
+                f"is {quoted(labels[code])} in {percent(now)} of rows here and {percent(was)} in "
+                f"training.{_with_training_mix(evaluation, train)}"
             )
-            return
+            return how, {"class": labels[code], "train_share": was, "test_share": now}
+    return None
 
 
 def _with_training_mix(evaluation: Evaluation, train: Dataset) -> str:
@@ -169,17 +168,11 @@ def _with_training_mix(evaluation: Evaluation, train: Dataset) -> str:
     factor = np.nan_to_num(divide(_shares(train), _shares(test)))[test.target]
     mixed = replace(rows, weight=weighted(factor, rows.weight)).take(np.flatnonzero(factor))
     for metric in (m for m in evaluation.metrics if supports(model, m) and len(mixed)):
-        own, other = evaluation.overall(model.name, metric.name), point_value(metric, mixed)
-        if own and abs(other - own["value"]) > 0.01 * abs(own["value"]):
+        here, other = evaluation.overall(model.name, metric.name), point_value(metric, mixed)
+        if here and abs(other - here["value"]) > 0.01 * abs(here["value"]):
             unmoved = f"{in_sentence(evaluation.primary)} would stay as it is, but "
             return (
-                f"With the mix of training, {unmoved * (metric is not evaluation.primary)}"
-                f"{in_sentence(metric)} would be {number(other)} and not {number(own['value'])}."
+                f" With the mix of training, {'' if metric is evaluation.primary else unmoved}"
+                f"{in_sentence(metric)} would be {number(other)} and not {number(here['value'])}."
             )
     return ""
-
-
-def _shift(test: Dataset, how: str, evidence: Row) -> Finding:
-    target = test.columns["target"]
-    advice = "Judge the model by its lead over the baseline here, not against its training numbers."
-    return Finding(SHIFT, "warning", f"{quoted(target)} {how}", advice, [target], evidence=evidence)

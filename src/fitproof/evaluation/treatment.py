@@ -13,7 +13,7 @@ from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.errors import InputError
 from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.io.table import Table
-from fitproof.options import Column, Given, flag, option
+from fitproof.options import Column, Given, flag, mention, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, with_interval
 from fitproof.stats.rows import Array, weighted
@@ -121,9 +121,9 @@ def _unknown(dataset: Dataset, hidden: Array, held: Array | None) -> Finding:
         f"{'' if held is None else ' with no holdout to stand for them'}, and what would have "
         "happened to them otherwise cannot be known. The metrics describe only the untreated."
     )
-    advice = "Leave a random few untreated, and mark them with --holdout."
+    advice = f"Leave a random few untreated, and mark them with {mention('holdout')}."
     if held is None:
-        advice += " Until then, --launch compares outcomes before and after."
+        advice += f" Until then, {mention('launch')} compares outcomes before and after."
         if dataset.models:
             remarks = diagnostics_of(dataset).remarks_on_treated(dataset, hidden)
             message = " ".join([message, *remarks])
@@ -141,19 +141,19 @@ def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
         moment.times("--launch", dataset.zone).to_numpy() if dated else moment.numbers("--launch")
     )
     time, start = (x.astype(np.int64 if dated else float) * 1.0 for x in (dataset.time, start))
-    if not (found := departure(time, outcome.values * 1.0, dataset.mass, start[0])):
-        reason = f"it needs {FEWEST_STEPS} dates before --launch, and rows after it"
+    if not (trend := departure(time, outcome.values * 1.0, dataset.mass, start[0])):
+        reason = f"it needs {FEWEST_STEPS} dates before {mention('launch')}, and rows after it"
         return Evidence.skipped(_TREND, reason)
-    gap = found.after - found.expected
-    change = {"value": gap, "low": gap - found.half_width, "high": gap + found.half_width}
+    gap = trend.after - trend.expected
+    change = {"value": gap, "low": gap - trend.half_width, "high": gap + trend.half_width}
     show = outcome.show_mean
     message = (
-        f"{quoted(dataset.columns['target'])} averaged {show(found.before)} before the launch and "
-        f"{show(found.after)} since. Its trend pointed to {show(found.expected)}, so the change "
+        f"{quoted(dataset.columns['target'])} averaged {show(trend.before)} before the launch and "
+        f"{show(trend.after)} since. Its trend pointed to {show(trend.expected)}, so the change "
         f"beyond the trend is {with_interval(change | {'against': 'trend'})}."
     )
     advice = "Take it as indirect: anything else that changed at the launch is in it too."
-    finding = Finding(_TREND, "info", message, advice, evidence=found._asdict() | change)
-    if abs(gap) > found.half_width:
+    finding = Finding(_TREND, "info", message, advice, evidence=trend._asdict() | change)
+    if abs(gap) > trend.half_width:
         return Evidence.checked(_TREND, [finding])
     return Evidence.checked(_TREND) + Evidence(sentences=[message])

@@ -10,6 +10,7 @@ from fitproof.data.features.bins import Feature, runs
 from fitproof.data.features.values import as_floats
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features, binned_target
+from fitproof.evaluation.detail_tables import COLUMN_BARS, COLUMNS
 from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
@@ -20,11 +21,6 @@ _DRAWN = 100  # columns that get charts
 _BARS = 20
 _FENCE = 3  # interquartile ranges beyond a quartile: Tukey's "far out"
 _NOTABLE = 0.002
-_SCHEMA = pl.Schema(
-    {"column": pl.String, "kind": pl.String, "role": pl.String, "values": pl.String}
-    | dict.fromkeys(("min", "max", "mean", "missing", "outliers", "explains"), pl.Float64)
-    | {"direction": pl.String}
-)
 
 
 def profile(evaluation: Evaluation) -> Evidence:
@@ -55,7 +51,7 @@ def profile(evaluation: Evaluation) -> Evidence:
         bars[target.name, "rows"] = _shape(target, mass)
     if not lines:
         return Evidence()
-    return Evidence(details={"columns": pl.DataFrame(lines, _SCHEMA), "column_bars": _long(bars)})
+    return COLUMNS.of(pl.DataFrame(lines, COLUMNS.schema)) + COLUMN_BARS.of(_long(bars))
 
 
 def _describe(
@@ -71,7 +67,8 @@ def _describe(
     counts = _counts(feature, sampled)
     if feature.levels is not None:
         more = "+" if len(feature.codes) < len(column) and feature.counts[-1] < 3 else ""
-        return line | {"values": f"{len(feature.levels):,}{more} level{'s' * (len(counts) > 1)}"}
+        noun = "levels" if len(counts) > 1 else "level"
+        return line | {"values": f"{len(feature.levels):,}{more} {noun}"}
     if not column.dtype.is_numeric() or column.dtype.is_decimal():
         column = pl.Series(as_floats(column), nan_to_null=True)
     low, high, mean = (float(x) for x in (column.min(), column.max(), column.mean()))  # type: ignore[arg-type]
@@ -115,8 +112,7 @@ def _shape(feature: Feature, mass: Array | None) -> Array:
 
 def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
     lines = [(*key, height) for key, heights in bars.items() for height in heights.tolist()]
-    schema = {"column": pl.String, "shows": pl.String, "height": pl.Float64}
-    return pl.DataFrame(lines, schema, orient="row").with_columns(
+    return pl.DataFrame(lines, COLUMN_BARS.schema, orient="row").with_columns(
         pl.col("height").round_sig_figs(4)
     )
 
