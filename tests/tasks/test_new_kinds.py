@@ -28,12 +28,8 @@ def fitproof():
         listed.TaskOptions = make_dataclass(
             "NewOptions", fields, bases=(listed.TaskOptions,), kw_only=True, frozen=frozen
         )
-        import_module("fitproof.tasks").KINDS.update(
-            {
-                name.lower(): f"tests.tasks.new_kinds:{name}"
-                for name in ("Bearings", "Marks", "Races")
-            }
-        )
+        for name in ("Bearings", "Marks", "Races"):
+            import_module("fitproof.tasks").KINDS[name.lower()] = f"tests.tasks.new_kinds:{name}"
         yield import_module("fitproof")
         libraries = {
             name: module

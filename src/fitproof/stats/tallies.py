@@ -75,7 +75,7 @@ class Classes(Tally):
     """Cells of shape (classes,): the weight of each outcome."""
 
     def collect(self, rows: Rows, cells: Cells) -> Array:
-        return cells.histogram(rows.target, len(rows.task.classes), rows.weight)
+        return cells.histogram(rows.target, len(rows.classes), rows.weight)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Confusion(Tally):
     pooled: bool = False
 
     def collect(self, rows: Rows, cells: Cells) -> Array:
-        classes = len(rows.task.classes)
+        classes = len(rows.classes)
         if classes == 2:
             outcome = 2 * rows.target.astype(np.int8) + rows.prediction.astype(np.int8)
             counts = cells.histogram(outcome, 4, rows.weight)[..., [[0, 2, 1, 3], [3, 1, 2, 0]]]
@@ -191,7 +191,7 @@ class Ranking(Tally):
         """A tally of shape (classes, 2, bins) with a bin at, and one between, positives' scores."""
         weight = rows.weight
         if self.pooled and weight is not None:
-            weight = np.tile(weight, len(rows.task.classes))
+            weight = np.tile(weight, len(rows.classes))
         tallies = in_parallel(lambda each: _ranked(*each, weight), self._problems(rows), len(rows))
         if len(tallies) == 1:
             return tallies[0][None]
