@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from fitproof.data.cells import Cells, recode
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted, some
-from fitproof.stats.rows import Array, Task
+from fitproof.stats.rows import Array
 
 # Conventional labels, negative first. `label_key` already reads false and true as 0 and 1.
 PAIRS = [("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t")]

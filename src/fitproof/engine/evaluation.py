@@ -12,7 +12,8 @@ from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.engine.survey import survey
-from fitproof.results.estimates import pick
+from fitproof.options import mention
+from fitproof.results.estimates import Estimate, pick
 from fitproof.stats.metrics import Metric
 
 if TYPE_CHECKING:
@@ -77,11 +78,11 @@ class Evaluation:
             self._shared[analysis] = analysis(self)
         return self._shared[analysis]
 
-    def overall(self, model: str, metric: str, against: str | None = None) -> Row | None:
+    def overall(self, model: str, metric: str, against: str | None = None) -> Estimate | None:
         """An estimate for the whole data, if it is defined."""
         return self._overall.get((model, against, metric))
 
-    def toughest(self, model: str, metric: Metric) -> Row | None:
+    def toughest(self, model: str, metric: Metric) -> Estimate | None:
         """The model's difference from the baseline that it does least well against."""
         models = {other.name for other in self.dataset.models}
         gaps = [
@@ -90,7 +91,7 @@ class Evaluation:
             if (name, measured) == (model, metric.name) and against and against not in models
         ]
 
-        def lead(gap: Row) -> float:
+        def lead(gap: Estimate) -> float:
             if metric.ideal is not None:  # the baseline nearest to it is the hardest to beat
                 rival = self.overall(gap["against"], metric.name) or gap
                 return abs(rival["value"] - metric.ideal)
@@ -129,7 +130,7 @@ class Evaluation:
         task, notes = self.dataset.task, list(self.dataset.notes)
         if not self.options.metric:
             why = f", since {task.why_primary}" if task.why_primary else ""
-            notes.append(f"The primary metric is {self.primary.name}{why} (--metric).")
+            notes.append(f"The primary metric is {self.primary.name}{why} ({mention('metric')}).")
         notes += task.notes(self.dataset, self.metrics)
         if self.dataset.weight is not None:
             notes.append("Shares, totals and the counts in charts are weighted.")
@@ -137,7 +138,7 @@ class Evaluation:
         return [*notes, self.design.note]
 
     @cached_property
-    def _overall(self) -> dict[tuple[str, str | None, str], Row]:
+    def _overall(self) -> dict[tuple[str, str | None, str], Estimate]:
         whole = pl.concat([pick(self.estimates), pick(self.estimates, against=...)])
         rows = whole.drop_nulls("value").iter_rows(named=True)
-        return {(row["model"], row["against"], row["metric"]): row for row in rows}
+        return {(row["model"], row["against"], row["metric"]): Estimate(row) for row in rows}

@@ -9,11 +9,11 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Task
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
-from fitproof.stats.metrics.declaration import REGRESSION, UNBOUNDED, Metric
+from fitproof.stats.metrics.declaration import UNBOUNDED, Metric
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Sums
 
-_MEAN = Metric("mean", "", "", REGRESSION, Sums((lambda rows: rows.prediction,)), range=UNBOUNDED)
+_MEAN = Metric("mean", "", "", Sums((lambda rows: rows.prediction,)), range=UNBOUNDED)
 
 
 def means(
