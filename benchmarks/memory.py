@@ -22,6 +22,10 @@ WRITERS = {
     ".csv": csv.write_csv,
 }
 FILES = ["embedding.parquet", "text.parquet", "text.csv", "segments.csv"]
+LAZY = """
+import sys, fitproof, polars
+fitproof.evaluate(polars.scan_parquet(sys.argv[1]), score="score").to_html()
+"""
 
 
 def write(path: Path) -> None:
@@ -45,8 +49,11 @@ def write(path: Path) -> None:
 
 
 def peak(*arguments: object) -> str:
-    command = [sys.executable, "-m", "fitproof", *map(str, arguments), "--score", "score"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    return peak_of("-m", "fitproof", *map(str, arguments), "--score", "score")
+
+
+def peak_of(*arguments: str) -> str:
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     return f"{usage.ru_maxrss / 1024:.0f} MB" if status in (0, 1 << 8) else "failed"
 
@@ -64,6 +71,8 @@ def main() -> None:
                 runs.append(("compare", path, "--baseline", "old", *report))
                 runs.append(("monitor", path, path, *report))
             print(f"| {name} | {' | '.join(peak(*run) for run in runs)} |", flush=True)
+            if path.stem == "embedding":
+                print(f"| as a LazyFrame | | {peak_of('-c', LAZY, str(path))} | | |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import fitproof
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
@@ -124,3 +125,15 @@ def test_finding_a_column():
         table.find("Ab", "--by")
     with pytest.raises(InputError, match=r'--by: .* Did you mean "Late Flag "'):
         table.find("Late Flg", "--by")
+
+
+def test_a_query_never_computes_lists_that_nothing_uses():
+    def refuse(column):
+        raise AssertionError("The embedding was computed.")
+
+    scores = np.random.default_rng(0).random(300)
+    frame = pl.DataFrame({"y": scores > 0.4, "score": scores, "embedding": [[1.0, 2.0]] * 300})
+    query = frame.lazy().with_columns(pl.col("embedding").map_batches(refuse, pl.List(pl.Float64)))
+    lazy, eager = fitproof.evaluate(query), fitproof.evaluate(frame)
+    assert lazy.estimates.equals(eager.estimates)
+    assert (lazy.notes, lazy.findings) == (eager.notes, eager.findings)

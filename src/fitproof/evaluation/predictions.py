@@ -52,7 +52,8 @@ def evaluated(
 
     With `twins`, large data gets one more pass, for the check of repeated rows.
     """
-    with opened(options.data, options, features or has_models(options)) as data:
+    runs_models = has_models(options)
+    with opened(options.data, options, features or runs_models, nested=runs_models) as data:
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))

@@ -59,18 +59,19 @@ class Scaling(Roles):
 
 @contextmanager
 def opened(
-    source: Source | Table, options: Scaling, features: bool = True
+    source: Source | Table, options: Scaling, features: bool = True, nested: bool = True
 ) -> Iterator[Batches | Table | None]:
     """The source's `Batches` if it is large, else its table, and None where there is no source.
 
-    Without `features`, columns that no option names need not be read.
+    Without `features`, columns that no option names need not be read. Without `nested`, which
+    only models and users' functions can use, neither need lists and records among the features.
     """
     named = {fold(name) for value in vars(options).values() for name in names_in(value)}
 
-    def kept(schema: dict[str, Any]) -> dict[str, Any]:
-        needed = {c: t for c, t in schema.items() if not t.is_nested() or fold(c) in named}
-        return schema if features else needed or schema
+    def needed(schema: dict[str, Any]) -> dict[str, Any]:
+        return {c: t for c, t in schema.items() if not t.is_nested() or fold(c) in named} or schema
 
+    kept: Narrowing = dict if features else needed
     asked = [flag(name) for name in ("spark", "batch_rows") if getattr(options, name)]
     on_spark = bool(options.spark) or frames.is_spark(source)
     if options.in_memory and asked:
@@ -87,7 +88,7 @@ def opened(
         elif paths := paths_in(source):
             yield _files(*find_files(paths), options, kept, features)
         elif isinstance(source, pl.LazyFrame):
-            yield _query(source, options, kept)
+            yield _query(source, options, kept, dict if nested else needed)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
             yield _stream(source, options, stack)
         else:
@@ -124,9 +125,14 @@ def _files(
     return Local(name, size, options.rows_of_batch(size), read)
 
 
-def _query(query: pl.LazyFrame, options: Scaling, kept: Narrowing) -> Batches | Table:
+def _query(
+    query: pl.LazyFrame, options: Scaling, kept: Narrowing, read: Narrowing
+) -> Batches | Table:
+    """Columns that are `kept` but not `read` are empty, since Polars decodes whole row groups."""
     with unreadable("the LazyFrame"):
-        query = frames.selected(query, kept(dict(query.collect_schema())))
+        schema = kept(dict(query.collect_schema()))
+        unread = (pl.lit(None, pl.List(pl.Null)).alias(c) for c in schema.keys() - read(schema))
+        query = frames.selected(query, schema).with_columns(unread)
         size = _size_of(query)
         most = size.rows_within(limits.MEMORY)
         if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
