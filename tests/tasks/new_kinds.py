@@ -1,6 +1,6 @@
 """Kinds of task that fitproof has never heard of, each unlike the built-in ones in its own way."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from fitproof.stats.tallies import Sums
 class Bearings(Task):
     """Claims data by its columns, and brings a metric and a constant baseline."""
 
-    kind: str = field(default="bearings", init=False)
+    kind: str = "bearings"
 
     @classmethod
     def claims(cls, table, options):
@@ -41,7 +41,7 @@ class Bearings(Task):
 class Marks(Task):
     """Has no truth, and an option of its own for each model's column."""
 
-    kind: str = field(default="marks", init=False)
+    kind: str = "marks"
 
     has_target = False
     prediction_role = "mark"
@@ -54,7 +54,7 @@ class Marks(Task):
 class Races(Task):
     """Its cases are groups of rows, with arrays, a baseline and a segment of its own."""
 
-    kind: str = field(default="races", init=False)
+    kind: str = "races"
 
     roles = ("race",)
     case_role = "race"

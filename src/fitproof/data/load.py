@@ -8,15 +8,13 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
 from fitproof.data.roles import Roles
-from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.features import feature_columns, read_features, without_copies
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.resolution import Predictions, follow, resolve
-from fitproof.data.rules import Expectations, parse_rules
-from fitproof.data.rules.violations import check_rules
+from fitproof.data.rules import Expectations, check_rules, parse_rules
 from fitproof.data.task import Input, Task, every_kind
 from fitproof.errors import InputError
-from fitproof.io.table import Table, inspector
+from fitproof.io.table import Table, inspector, read_table
 from fitproof.options import Source, flag, mention
 
 
@@ -34,7 +32,7 @@ def load(
     With `unlabelled`, outcomes may be empty or their column absent. A second data set takes its
     task, classes and columns from the one that it is `like`.
     """
-    table = None if source is None else as_table(source, roles)
+    table = None if source is None else read_table(source, roles)
     if like is None:
         kind = _claimant(table, roles)
         cells, layout = resolve(table, roles, predictions, unlabelled, features, kind or Task)

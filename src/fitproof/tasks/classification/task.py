@@ -1,7 +1,7 @@
 """The binary and the multiclass task."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import polars as pl
 
 from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.dataset import Model
+from fitproof.data.joins import in_role
 from fitproof.data.labels import encode, strangers
-from fitproof.data.roles.baselines import in_role
 from fitproof.data.roles.layout import Outputs
 from fitproof.data.roles.naming import classes_named
 from fitproof.data.task import Constant, Input, Loss, Settings, Task
@@ -144,7 +144,7 @@ class Classification(Task):
 class Binary(Classification):
     """The positive class is the second, and a score is one number for each row."""
 
-    kind: str = field(default="binary", init=False)
+    kind: str = "binary"
 
     score_role = "score"
 
@@ -185,7 +185,7 @@ class Binary(Classification):
 class Multiclass(Classification):
     """Scores have shape (rows, classes)."""
 
-    kind: str = field(default="multiclass", init=False)
+    kind: str = "multiclass"
 
     score_role = "class_scores"
 

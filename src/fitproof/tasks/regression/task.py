@@ -27,7 +27,7 @@ _LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
 class Regression(Task):
     """Outcomes and predictions are float64, and NaN where unknown."""
 
-    kind: str = field(default="regression", init=False)
+    kind: str = "regression"
 
     # What a sample showed. Another sample of the same task may differ in these.
     skewed: bool = field(default=False, compare=False)  # counts, or skewed or zero-heavy amounts
