@@ -1,4 +1,7 @@
-"""Which profiles to draw, and what they show."""
+"""Which profiles to draw, what they show, and whether they go the way that was stated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -8,9 +11,7 @@ from fitproof.data.personal import is_personal
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.errors import InputError, suggestion
-from fitproof.explanation.directions import check_directions
-from fitproof.explanation.options import MOST_FEATURES, Explaining
-from fitproof.explanation.probe import Probe
+from fitproof.explanation.probe import MOST_FEATURES, Probe
 from fitproof.explanation.profiles import (
     POINTS,
     ROWS,
@@ -21,13 +22,48 @@ from fitproof.explanation.profiles import (
     profile_table,
     surface,
 )
-from fitproof.results.findings import Evidence
-from fitproof.results.phrases import counted, number, quoted
+from fitproof.options import Given, Label, mention, option
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import counted, number, percent, quoted
+from fitproof.stats.rows import Array
+
+WRONG_DIRECTION = "wrong-direction"
+_POINT = {"feature": pl.String, "value": pl.String, "x": pl.Float64}
+_NEAR = {"share": pl.Float64, "thin": pl.Boolean}
+_MEAN = {"class": pl.String, "mean": pl.Float64}
+PROFILES = DetailTable("profiles", _POINT | _NEAR | _MEAN | {"low": pl.Float64, "high": pl.Float64})
+SURFACE = DetailTable(
+    "surface", dict.fromkeys(("across", "down", "x", "y"), pl.String) | _NEAR | _MEAN
+)
+ROW_PROFILES = DetailTable("row_profiles", _POINT | _MEAN | {"own": pl.Boolean})
+_NOTICEABLE = 0.1  # of the standard deviation of the predictions
+_MANY_ROWS = 0.1
 
 
-def effects(evaluation: Evaluation, whole: Probe, ranked: list[str]) -> Evidence:
-    """`ranked` lists the features by importance, if that is known."""
-    options, columns = evaluation.chosen(Explaining), whole.inputs.columns
+@dataclass(kw_only=True)
+class Profiling:
+    """Explanations"""
+
+    profile: Sequence[str] = option(
+        f"the features to profile (default: the {MOST_FEATURES} most important)",
+        (),
+        metavar="A,B",
+        commas=True,
+    )
+    surface: Sequence[str] = option(
+        "two features to vary together (default: the two strongest)", (), metavar="A,B", commas=True
+    )
+    row: Given[Label] = option(
+        "profile one row: its --id, or else its number from 1. Its values go into the report",
+        metavar="ID",
+    )
+
+
+def effects(
+    evaluation: Evaluation, whole: Probe, ranked: list[str], options: Profiling
+) -> Evidence:
+    """Profile the features that were chosen, or else the first of those `ranked` by importance."""
+    columns = whole.inputs.columns
     usable = evaluation.once(binned_features).usable  # no ids, which would be raw data
     default = [name for name in ranked or columns if name in usable][:MOST_FEATURES]
     stated = [name for name in whole.dataset.trends if name in columns]
@@ -38,23 +74,25 @@ def effects(evaluation: Evaluation, whole: Probe, ranked: list[str]) -> Evidence
     grids = [grid_of(probe.inputs[name], name in personal) for name in names]
     grids = [grid for grid in grids if len(grid.values)]
     if not grids:
-        return check_directions(probe, {})
-    found = list(zip(grids, curves(probe, grids), strict=True))
-    tables = [profile_table(probe, grid, curve) for grid, curve in found]
+        return _check_directions(probe, {})
+    profiled = list(zip(grids, curves(probe, grids), strict=True))
+    tables = [profile_table(probe, grid, curve) for grid, curve in profiled]
     tables = tables if ranked or options.profile else sorted(tables, key=_swing, reverse=True)
-    evidence = Evidence(details={"profiles": pl.concat(tables)}, sentences=_strongest(tables[0]))
+    evidence = PROFILES.of(pl.concat(tables)) + Evidence(sentences=_strongest(tables[0]))
     pair = options.surface or [table["feature"][0] for table in tables[:2]]
     if len(pair) == 2:
         sides = (grid_of(probe.inputs[name], name in personal, SURFACE_POINTS) for name in pair)
-        evidence.details["surface"] = surface(probe, *sides)
+        evidence += SURFACE.of(surface(probe, *sides))
     if options.row is not None:
         order = [table["feature"][0] for table in tables]
         grids.sort(key=lambda grid: order.index(grid.name))
-        evidence.details["row_profiles"] = _one_row(whole, grids, options.row)
-    return evidence + check_directions(probe, {grid.name: (grid, curve) for grid, curve in found})
+        evidence += ROW_PROFILES.of(_one_row(whole, grids, options.row))
+    return evidence + _check_directions(
+        probe, {grid.name: (grid, curve) for grid, curve in profiled}
+    )
 
 
-def check_choices(options: Explaining, probe: Probe) -> None:
+def check_choices(options: Profiling, probe: Probe) -> None:
     """Refuse a bad name before any work is done."""
     columns = probe.inputs.columns
     for flag, names in (("--profile", options.profile), ("--surface", options.surface)):
@@ -93,8 +131,10 @@ def _strongest(table: pl.DataFrame) -> list[str]:
 def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
     """One row's profiles, each passing through the row's own value."""
     probe = whole.take(np.array([_find_row(whole, wanted)]))
-    own = [_through(grid, probe.inputs[grid.name]) for grid in grids]
-    tables = [profile_table(probe, *each) for each in zip(own, curves(probe, own), strict=True)]
+    through = [_through(grid, probe.inputs[grid.name]) for grid in grids]
+    tables = [
+        profile_table(probe, *each) for each in zip(through, curves(probe, through), strict=True)
+    ]
     return pl.concat(tables).select(
         "feature", "value", "x", "class", "mean", own=pl.col("share") > 0
     )
@@ -109,8 +149,8 @@ def _through(grid: Grid, cell: pl.Series) -> Grid:
         if not numbered
         else pl.concat([values.drop_nulls(), values.clear(values.null_count())])
     )
-    own = np.array([values.eq_missing(cell).arg_max()])
-    return Grid(values.alias(grid.name), own, grid.personal)
+    nearest = np.array([values.eq_missing(cell).arg_max()])
+    return Grid(values.alias(grid.name), nearest, grid.personal)
 
 
 def _find_row(probe: Probe, wanted: object) -> int:
@@ -121,6 +161,57 @@ def _find_row(probe: Probe, wanted: object) -> int:
         places = np.arange(len(dataset)) if dataset.position is None else dataset.position
         keys = pl.Series(places + 1)
         advice = f"Count the {counted(dataset.row_counts['read'], 'row')} from 1, or add --id"
-    if (found := keys.cast(pl.String).index_of(str(wanted))) is None:
+    if (position := keys.cast(pl.String).index_of(str(wanted))) is None:
         raise InputError(f"--row is {quoted(wanted)}, which is none of the rows in use. {advice}.")
-    return found
+    return position
+
+
+def _check_directions(probe: Probe, profiled: dict[str, tuple[Grid, Array]]) -> Evidence:
+    """Whether the model moves the way that the rules say the outcome does."""
+    trends = probe.dataset.trends
+    if not trends:
+        reason = f"no direction is stated ({mention('rule', 'price: increasing')})"
+        return Evidence.skipped(WRONG_DIRECTION, reason, needs="rule")
+    if not probe.response.ordered:
+        reason = f"the classes have no order ({mention('classes')})"
+        return Evidence.skipped(WRONG_DIRECTION, reason, needs="classes")
+    usable = [n for n in trends if n in profiled and kind_of(profiled[n][0].values) != "category"]
+    evidence = Evidence()
+    if usable:
+        findings = (_against(probe, *profiled[name], trends[name]) for name in usable)
+        evidence = Evidence.checked(WRONG_DIRECTION, filter(None, findings))
+    for name in trends:
+        if name not in usable:
+            evidence += Evidence.skipped(
+                WRONG_DIRECTION, f"{quoted(name)} is no ordered input of the model"
+            )
+    return evidence
+
+
+def _against(probe: Probe, grid: Grid, curve: Array, trend: str) -> Finding | None:
+    """A finding if the profiles drop noticeably below their best so far, against the `trend`."""
+    response, weight = probe.response, probe.dataset.weight
+    least = max(_NOTICEABLE * response.level(response.values(probe.model)).std(), 1e-12)
+    filled = curve[: grid.filled]  # the empty cell has no place in the order
+    rising = response.level(filled) * (1 if trend == "increasing" else -1)
+    setbacks = (np.maximum.accumulate(rising) - rising).max(0)
+    share = float(np.average(setbacks > least, weights=weight))
+    mean = np.average(rising, axis=1, weights=weight)
+    end = int((np.maximum.accumulate(mean) - mean).argmax())
+    start = int(mean[: end + 1].argmax())
+    size, labels = float(mean[start] - mean[end]), grid.labels
+    if size <= least and share < _MANY_ROWS:
+        return None
+    right, wrong = ("rise", "falls") if trend == "increasing" else ("fall", "rises")
+    seen = f"somewhere along its range the prediction {wrong} for {percent(share)} of rows"
+    if size > least:
+        seen = f"from {labels[start]} to {labels[end]} their average {wrong} by {number(size)}"
+    return Finding(
+        WRONG_DIRECTION,
+        "warning" if size > least else "info",
+        f"Predictions should {right} with {quoted(grid.name)}, but {seen}.",
+        "Look at its profile. If the rule is right, give the model a monotonic constraint, or "
+        "look for a correlated feature that carries the effect instead.",
+        columns=[grid.name],
+        evidence={"setback": size, "share": share},
+    )

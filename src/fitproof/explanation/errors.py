@@ -1,31 +1,45 @@
-"""Can the errors be predicted? If their direction can, the model missed something. If only their
-size can, some rows are noisier than others."""
+"""Can the errors be predicted?
 
+If their direction can, the model missed something. If only their size can, some rows are noisier.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from scipy import special
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Model
 from fitproof.data.features.bins import Feature
-from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
-from fitproof.explanation.additive import Guesser, fit_additive
-from fitproof.explanation.holdout import Holdout
-from fitproof.explanation.intervals import between
-from fitproof.results.findings import Evidence, Finding
+from fitproof.engine.means import estimate_series
+from fitproof.explanation.probe import Holdout
+from fitproof.models.abilities import Response
+from fitproof.results.estimates import Estimate
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
+from fitproof.stats.false_alarms import EXPLAIN
 from fitproof.stats.intervals import p_value
 from fitproof.stats.metrics.declaration import REGRESSION, Metric
 from fitproof.stats.rows import Array, Rows, take, weighted
 from fitproof.stats.tallies import Sums
 
-CODE = "missed-structure"
-_SIGNIFICANCE, _LEAST_CORRELATION, _RULED_OUT = 0.02, 0.1, 0.15
-_LEAST_GAIN = 0.005  # of the variance of a class's indicator
+MISSED = "missed-structure"
+ERROR_FEATURES = DetailTable(
+    "error_features",
+    {"question": pl.String, "class": pl.String, "feature": pl.String, "share": pl.Float64},
+)
+
+_LEAST_CORRELATION, _RULED_OUT = 0.1, 0.15
 _MOST_FEATURES, _MOST_CLASSES, _LOCATING_ROWS, _LEAST_SHARE = 40, 3, 4_000, 0.1
+_Fitted: TypeAlias = Callable[[Array], Array]
+
+_SIZE, _STEP = 30, 300  # penalties in rows: on an effect, and on a step between neighbouring bins
+_COARSE, _MOST_PAIRS, _SEARCH_ROWS, _PAIR_LEVEL = 5, 3, 8_000, 0.2
 
 
 def _product(rows: Rows) -> Array:
@@ -49,19 +63,28 @@ _CORRELATION = Metric(
 
 
 @dataclass(frozen=True, eq=False)
+class _Quantity:
+    """The size or the direction of each row's error."""
+
+    question: str
+    values: Array
+    label: str | None = None  # the class
+    negligible: float = 0.0  # the variance below which a predictable part does no harm
+
+
+@dataclass(frozen=True, eq=False)
 class _Attempt:
     """One try at predicting a per-row quantity, judged on unseen rows."""
 
-    question: str
-    label: str | None  # the class
+    quantity: _Quantity
     estimate: pl.DataFrame
     located: dict[str, float]  # each feature's share of what the learner can do
     actual: Array
     guess: Array
 
     @property
-    def row(self) -> Row:
-        return self.estimate.row(0, named=True)
+    def row(self) -> Estimate:
+        return Estimate(self.estimate.row(0, named=True))
 
     @property
     def where(self) -> list[str]:
@@ -71,95 +94,78 @@ class _Attempt:
 def predict_errors(
     evaluation: Evaluation, holdout: Holdout, features: list[Feature], additive: bool
 ) -> Evidence:
-    """`additive` asks for a learner that is no tree model, since the model under study is one."""
+    """Try to predict the errors, with boosted trees or, for a tree model, an `additive` learner."""
     dataset = holdout.dataset
-    model = dataset.models[0]
-    loss = row_loss(dataset, model, evaluation.primary)
-    residuals = _residuals(loss.rows, model.probabilistic)
-    quantities: list[tuple[str, str | None, Array]] = [("size", None, loss.values)]
-    quantities += [("direction", label, values) for label, values in residuals.items()]
-    size, *leans = attempts = [
-        _attempt(holdout, features, additive, len(quantities), *each) for each in quantities
+    quantities = _quantities(holdout, evaluation.primary)
+    size, *directions = attempts = [
+        _attempt(holdout, features, additive, len(quantities), each) for each in quantities
     ]
-    located = [
-        {"question": a.question, "class": a.label, "feature": name, "share": share}
-        for a in attempts
-        for name, share in list(a.located.items())[:8]
-    ]
-    schema = {"question": str, "class": str, "feature": str, "share": float}
-    evidence = Evidence(
-        estimates=[attempt.estimate for attempt in attempts],
-        details={"error_features": pl.DataFrame(located, schema)},
+    evidence = Evidence(estimates=[attempt.estimate for attempt in attempts])
+    evidence += ERROR_FEATURES.of(
+        {"question": quantity.question, "class": quantity.label, "feature": name, "share": share}
+        for quantity, attempt in zip(quantities, attempts, strict=True)
+        for name, share in list(attempt.located.items())[:8]
     )
-    missed = max((a for a in leans if a.located), key=lambda a: a.row["value"], default=None)
-    judged = any(a.row["low"] is not None or a.row["value"] is None for a in leans)
+    missed = max((a for a in directions if a.located), key=lambda a: a.row["value"], default=None)
+    judged = any(a.row.low is not None or a.row.value is None for a in directions)
     if size.located:
         evidence.sentences.append(_concentration(size, take(dataset.mass, holdout.test)))
     if not judged:
-        reason = leans[0].row["note"] if leans else "labels alone do not say how sure the model was"
-        return evidence + Evidence.skipped(CODE, reason)
+        reason = (
+            directions[0].row["note"]
+            if directions
+            else "labels alone do not say how sure the model was"
+        )
+        return evidence + Evidence.skipped(MISSED, reason)
     if missed:
-        return evidence + Evidence.checked(CODE, [_finding(model, missed)])
+        return evidence + Evidence.checked(MISSED, [_finding(dataset.models[0], missed)])
     what = "Which way the model errs" if size.located else "Where the model errs"
-    if max(lean.row["high"] or 0 for lean in leans) < _RULED_OUT:
+    if max(attempt.row.high or 0 for attempt in directions) < _RULED_OUT:
         evidence.sentences.append(f"{what} could not be predicted: to these features, it is noise.")
     else:
         evidence.sentences.append(
             f"{what} shows no clear pattern, though more data might find one."
         )
-    return evidence + Evidence.checked(CODE)
+    return evidence + Evidence.checked(MISSED)
 
 
-def _residuals(rows: Rows, probabilistic: bool) -> dict[str | None, Array]:
-    """Outcome minus expectation. Even the best possible labels leave one that can be predicted."""
-    if rows.task.kind == "regression":
-        return {None: rows.target - rows.prediction}
-    if rows.score is None or (rows.score.ndim == 2 and not probabilistic):
-        return {}
-    if rows.score.ndim == 1:
-        return {None: rows.target - rows.score}
-    commonest = np.argsort(-np.bincount(rows.target), kind="stable")[:_MOST_CLASSES]
-    return {rows.task.classes[c]: (rows.target == c) - rows.score[:, c] for c in commonest}
+def _quantities(holdout: Holdout, metric: Metric) -> list[_Quantity]:
+    """The size of the errors, and then their direction for each of the main outputs."""
+    dataset, model = holdout.dataset, holdout.dataset.models[0]
+    response, loss = Response.require(dataset.task), row_loss(dataset, model, metric)
+    quantities = [_Quantity("size", loss.values)]
+    for at in response.main_outputs(dataset, _MOST_CLASSES):
+        if (residuals := response.residuals(loss.rows, model, at)) is not None:
+            negligible = response.negligible_variance(dataset.target[holdout.test], at)
+            quantities.append(_Quantity("direction", residuals, response.outputs[at], negligible))
+    return quantities
 
 
 def _attempt(
-    holdout: Holdout,
-    features: list[Feature],
-    additive: bool,
-    tests: int,
-    question: str,
-    label: str | None,
-    values: Array,
+    holdout: Holdout, features: list[Feature], additive: bool, tests: int, quantity: _Quantity
 ) -> _Attempt:
     fit, test, (dataset, design) = holdout.fit, holdout.test, holdout.unseen
-    values = values.clip(*np.quantile(values, [0.002, 0.998]))  # a few rows must not decide
+    values = quantity.values.clip(*np.quantile(quantity.values, [0.002, 0.998]))  # no outliers
     features = _promising(features, values, fit)
     codes = np.column_stack([feature.codes for feature in features])
-    learner = fit_additive if additive else _boosted
+    learner = _additive if additive else _boosted
     predict = learner(features, codes[fit], values[fit], holdout.fit_weight)
     actual, guess = values[test], predict(codes[test])
     centred = [
         x - np.average(x, weights=dataset.mass) if np.ptp(x) else 0 * x for x in (actual, guess)
     ]
-    found = between(dataset, design, _CORRELATION, centred[0], {f"error {question}": centred[1]})
-    found = found.with_columns(pl.lit(label, pl.String).alias("class"))
-    row = found.row(0, named=True)
-    real = row["error"] is not None and row["value"] >= _LEAST_CORRELATION
-    real = real and (
-        question == "size" or _matters(dataset, label, row["value"] ** 2 * actual.var())
+    series = {f"error {quantity.question}": centred[1]}
+    correlation = estimate_series(dataset, design, _CORRELATION, series, centred[0])
+    correlation = correlation.with_columns(pl.lit(quantity.label, pl.String).alias("class"))
+    row = correlation.row(0, named=True)
+    real = (
+        row["error"] is not None
+        and row["value"] >= _LEAST_CORRELATION
+        and row["value"] ** 2 * actual.var() >= quantity.negligible
+        and p_value(row["value"], row["error"], row["dof"]) * tests < EXPLAIN["errors"]
     )
-    real = real and p_value(row["value"], row["error"], row["dof"]) * tests < _SIGNIFICANCE
     located = _locate(predict, features, codes[test], centred[0]) if real else {}
-    return _Attempt(question, label, found, located, actual, guess)
-
-
-def _matters(dataset: Dataset, label: str | None, explained: float) -> bool:
-    """A classifier that says 99% where it could say 100% has a pattern too, but a harmless one."""
-    if not (classes := dataset.task.classes):
-        return True
-    return bool(
-        explained >= _LEAST_GAIN * np.var(dataset.target == classes.index(label or classes[1]))
-    )
+    return _Attempt(quantity, correlation, located, actual, guess)
 
 
 def _promising(features: list[Feature], values: Array, rows: Array) -> list[Feature]:
@@ -175,7 +181,7 @@ def _promising(features: list[Feature], values: Array, rows: Array) -> list[Feat
     return sorted(features, key=explained, reverse=True)[:_MOST_FEATURES]
 
 
-def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array | None) -> Guesser:
+def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array | None) -> _Fitted:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     learner: Any = HistGradientBoostingRegressor(
@@ -190,7 +196,7 @@ def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array
 
 
 def _locate(
-    predict: Guesser, features: list[Feature], codes: Array, actual: Array
+    predict: _Fitted, features: list[Feature], codes: Array, actual: Array
 ) -> dict[str, float]:
     """How much of the learner's skill goes when each feature is shuffled, as shares."""
     rows = sample_rows(len(codes), _LOCATING_ROWS)
@@ -215,14 +221,14 @@ def _concentration(size: _Attempt, weight: Array | None) -> str:
 
 def _finding(model: Model, missed: _Attempt) -> Finding:
     where = missed.where or list(missed.located)[:1]
-    of_class = f" for {quoted(missed.label)}" if missed.label else ""
+    of_class = f" for {quoted(missed.quantity.label)}" if missed.quantity.label else ""
     advice = "That is a pattern, not noise. Give the model more freedom there, or newer data."
     if unread := [column for column in where if not model.may_read(column)]:
         advice = f"It does not read {some(unread)}."
     if unread or model.inputs is None:
         advice += " Add a column that it lacks only if that is known when the prediction is made."
     return Finding(
-        CODE,
+        MISSED,
         "warning",
         f"Whether {quoted(model.name)} is too high or too low{of_class} can be predicted from "
         f"{some(where)}: on unseen rows, the correlation is {with_interval(missed.row)}.",
@@ -230,3 +236,66 @@ def _finding(model: Model, missed: _Attempt) -> Finding:
         columns=where,
         evidence={key: missed.row[key] for key in ("value", "low", "high")},
     )
+
+
+def _additive(
+    features: list[Feature], codes: Array, values: Array, weight: Array | None
+) -> _Fitted:
+    """Fit a smooth effect for each feature, and a table for a few pairs, to the features' bins.
+
+    It is neither linear nor made of trees, so it does not share the usual models' blind spots.
+    """
+    values = values - np.average(values, weights=weight)
+    penalties = [_penalty(feature) for feature in features]
+    alone = _ridge(codes, penalties, values, weight)
+    rows = sample_rows(len(codes), _SEARCH_ROWS)
+    first, second = _pairs(_coarse(features, codes[rows]), values[rows] - alone(codes[rows]))
+    if not len(first):
+        return alone
+
+    def with_pairs(codes: Array) -> Array:
+        coarse = _coarse(features, codes)
+        return np.hstack([codes, coarse[:, first] * _COARSE + coarse[:, second]])
+
+    penalties += [_SIZE * np.eye(_COARSE**2)] * len(first)
+    together = _ridge(with_pairs(codes), penalties, values, weight)
+    return lambda new: together(with_pairs(new))
+
+
+def _ridge(codes: Array, penalties: list[Array], values: Array, weight: Array | None) -> _Fitted:
+    from scipy import linalg, sparse
+
+    starts = np.cumsum([0, *map(len, penalties)])
+    cells = (codes + starts[:-1]).ravel()
+    rows = np.arange(0, len(cells) + 1, len(penalties))
+    bins = sparse.csr_array((np.ones(len(cells)), cells, rows), (len(codes), starts[-1]))
+    weighted_bins = bins.T if weight is None else bins.T * weight
+    gram = (weighted_bins @ bins).toarray() + linalg.block_diag(*penalties)
+    effects = linalg.solve(gram, weighted_bins @ values, assume_a="pos")
+    return lambda new: effects[new + starts[:-1]].sum(1)
+
+
+def _penalty(feature: Feature) -> Array:
+    ordered = feature.ordered * (len(feature) - (feature.missing is not None))
+    steps = np.diff(np.eye(len(feature))[:ordered], axis=0) * (ordered > 4)
+    return _SIZE * np.eye(len(feature)) + _STEP * steps.T @ steps
+
+
+def _coarse(features: list[Feature], codes: Array) -> Array:
+    """Ranges of a number; the commonest levels of a category, and the rest."""
+    spans = np.array([len(feature) if feature.ordered else _COARSE for feature in features])
+    return np.minimum(codes.astype(np.int16) * _COARSE // spans, _COARSE - 1)
+
+
+def _pairs(coarse: Array, residuals: Array) -> tuple[Array, Array]:
+    """The pairs of features in whose cells the residuals are furthest from zero, by chi-square."""
+    count = coarse.shape[1]
+    member = (coarse[:, :, None] == np.arange(_COARSE)).reshape(len(coarse), -1)
+    signed = (member * (residuals / (np.abs(residuals).max() or 1))[:, None]).astype(np.float32)
+    squares = divide(np.square(signed.T @ member), signed.T @ signed)
+    first, second = np.triu_indices(count, 1)
+    cells = squares.reshape(count, _COARSE, count, _COARSE)[first, :, second]
+    statistic, dof = np.nansum(cells, (1, 2)), np.isfinite(cells).sum((1, 2))
+    best = np.argsort(dof - statistic, kind="stable")[:_MOST_PAIRS]
+    best = best[special.chdtrc(dof[best], statistic[best]) * len(first) < _PAIR_LEVEL]
+    return first[best], second[best]

@@ -1,53 +1,84 @@
+"""The `explain` command: which explanations apply, and the verdict that they add up to."""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fitproof.data.roles.outcomes import labelled_table
+from fitproof.data.cells import Cells
+from fitproof.data.dataset import Dataset
+from fitproof.data.joins import labelled_table
+from fitproof.data.roles.binding import bind
+from fitproof.data.roles.inference import infer_target
 from fitproof.data.rules import Expectations
+from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.engine.scoring import choose_metrics
+from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.performance.verdict import main_numbers
-from fitproof.evaluation.predictions import PredictionOptions, essentials, read, report
+from fitproof.evaluation.predictions import PredictionOptions, essentials, read
 from fitproof.evaluation.training import Training
-from fitproof.explanation import errors, internals
-from fitproof.explanation.effects import check_choices, effects
-from fitproof.explanation.holdout import Holdout
-from fitproof.explanation.importance import by_sway, importance
-from fitproof.explanation.options import MOST_FEATURES, PARTS, Explaining
-from fitproof.explanation.outcomeless import lacks_outcomes, with_stand_in
-from fitproof.explanation.probe import Probe, response_title
-from fitproof.explanation.refitting import refitted
-from fitproof.explanation.robustness import robustness
+from fitproof.explanation import internals
+from fitproof.explanation.effects import (
+    PROFILES,
+    WRONG_DIRECTION,
+    Profiling,
+    check_choices,
+    effects,
+)
+from fitproof.explanation.errors import MISSED, predict_errors
+from fitproof.explanation.importance import (
+    DOMINANT,
+    IMPORTANCE,
+    by_sensitivity,
+    importance,
+    refitted,
+)
+from fitproof.explanation.probe import MOST_FEATURES, Holdout, Probe, design_for
+from fitproof.explanation.robustness import FRAGILE, robustness
 from fitproof.explanation.surrogate import surrogate
 from fitproof.io.table import Table
-from fitproof.options import flag
+from fitproof.models.abilities import Response
+from fitproof.models.running import load_and_run, named, predictors_of
+from fitproof.options import flag, mention, option
 from fitproof.progress import announce
 from fitproof.project.command import command
 from fitproof.report.report import Report
+from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import quoted, some
 from fitproof.results.result import Verdict
 
-_CHECKS_OF_MODELS = ("dominant-feature", "wrong-direction", "fragile-predictions")
-_NEED_OUTCOMES = {"importance": "dominant-feature", "errors": errors.CODE}  # with their checks
-_NO_OUTCOMES = "There is no outcome column (--target), so this cannot say how good the model is."
+_PARTS = ("importance", "coefficients", "profiles", "surrogate", "errors", "robustness")
+_NEED_NO_MODEL = {"surrogate", "errors"}
+_NEED_OUTCOMES = {"importance": DOMINANT, "errors": MISSED}  # with their checks
 # The parts whose first sentences make the verdict. All others go into their own sections.
 _MOST_TELLING, _MOST_SENTENCES = ("profiles", "errors", "importance", "surrogate", "robustness"), 3
-_ALONE = ~pl.col("together")
 _DOUBTS = {
-    "dominant-feature": "one feature may be a leak",
-    "wrong-direction": "it goes against a stated direction",
-    errors.CODE: "its errors have a pattern",
-    "fragile-predictions": "slight noise moves it far",
+    DOMINANT: "one feature may be a leak",
+    WRONG_DIRECTION: "it goes against a stated direction",
+    MISSED: "its errors have a pattern",
+    FRAGILE: "slight noise moves it far",
 }
 
 
 @dataclass(kw_only=True)
-class ExplainOptions(Explaining, PredictionOptions, Training, Expectations):
-    pass
+class ExplainOptions(Profiling, PredictionOptions, Training, Expectations):
+    """Explanations"""
+
+    only: Sequence[str] = option(f"some of: {', '.join(_PARTS)}", (), metavar="A,B", commas=True)
+    refit: bool = option("also refit the model on --train without each feature in turn", False)
+    noise: float = option(
+        "the noise that tests robustness, as a share of each feature's spread",
+        0.05,
+        between=(1e-6, 1),
+    )
+    sample: int = option(
+        "the most rows that importance is measured on", 30_000, between=(100, 1e8), metavar="N"
+    )
 
 
 @command(ExplainOptions)
@@ -59,134 +90,168 @@ def explain(options: ExplainOptions) -> Report:
     """
     parts = _parts(options)
     table = None if options.data is None else labelled_table(options.data, options)
-    may_lack = options.predictors and options.labels is None
-    if table is not None and may_lack and lacks_outcomes(table, options):
-        evaluation, evidence = _without_outcomes(table, options)
+    if table is not None and _lacks_outcomes(table, options):
+        evaluation = _evaluation(_read_without_outcomes(table, options), options)
         parts -= _NEED_OUTCOMES.keys()
+        target = mention("target")
+        reason = f"there are no outcomes ({target})"
+        skipped = (Evidence.skipped(c, reason, needs="target") for c in _NEED_OUTCOMES.values())
+        evidence = sum(skipped, Evidence())
+        sentences = [
+            f"There is no outcome column ({target}), so this cannot say how good the model is."
+        ]
+        notes = [*evaluation.dataset.notes, evaluation.design.note]
     else:
-        evaluation = _evaluation(table, options)
-        evidence = essentials(evaluation)
-    probe = Probe.of(evaluation, options.predictors[0]) if options.predictors else None
-    found = _by_running(evaluation, probe, options, parts) if probe else {}
-    if parts & {"surrogate", "errors"}:
-        found |= _by_learning(evaluation, probe, parts)
-    said = main_numbers(evaluation) if evaluation.estimates.height else [_NO_OUTCOMES]
-    said += [s for part in _MOST_TELLING if part in found for s in found[part].sentences[:1]]
-    said = said[:_MOST_SENTENCES]
-    evidence = sum(found.values(), evidence)
-    for code in () if probe else _CHECKS_OF_MODELS:
-        evidence += Evidence.skipped(code, "there is no model to run (--model)")
-    result = report("explain", evaluation, evidence, _verdict(evaluation, evidence, said))
-    result.about["response"] = response_title(evaluation.dataset)
-    result.about["remarks"] = {
-        part: [sentence for sentence in own.sentences if sentence not in said]
-        for part, own in found.items()
-    }
+        evaluation = _evaluation(read(options, features=True, data=table), options)
+        evidence, sentences = essentials(evaluation), main_numbers(evaluation)
+        notes = evaluation.notes
+
+    dataset = evaluation.dataset
+    probe = next((Probe.of(evaluation, each) for each in predictors_of(dataset.models)), None)
+    by_part = _by_running(evaluation, probe, options, parts) if probe else {}
+    if parts & _NEED_NO_MODEL:
+        by_part |= _by_learning(evaluation, probe, parts)
+    evidence = sum(by_part.values(), evidence)
+    if probe is None:
+        reason = f"there is no model to run ({mention('model')})"
+        for code in (DOMINANT, WRONG_DIRECTION, FRAGILE):
+            evidence += Evidence.skipped(code, reason, needs="model")
+
+    firsts = (s for part in _MOST_TELLING if part in by_part for s in by_part[part].sentences[:1])
+    sentences = [*sentences, *firsts][:_MOST_SENTENCES]
+    result = Report.of(
+        evidence,
+        command="explain",
+        rows=dataset.row_counts,
+        verdict=_verdict(dataset, evidence, sentences, options),
+        notes=notes,
+        about=evaluation.about,
+    )
+    result.add_about(
+        response=Response.require(dataset.task).title(dataset.models[0], dataset.columns["target"]),
+        remarks={
+            part: [sentence for sentence in shown.sentences if sentence not in sentences]
+            for part, shown in by_part.items()
+        },
+    )
     return result
 
 
 def _parts(options: ExplainOptions) -> set[str]:
     for part in options.only:
-        if part not in PARTS:
-            raise InputError(f"--only has no part {quoted(part)}. {suggestion(part, PARTS)}")
+        if part not in _PARTS:
+            raise InputError(f"--only has no part {quoted(part)}. {suggestion(part, _PARTS)}")
     asked = [flag(name) for name in ("profile", "surface", "refit") if getattr(options, name)]
-    asked += ["--row"] * (options.row is not None)
-    asked += [f"--only {part}" for part in options.only if part not in ("surrogate", "errors")]
-    if asked and not options.predictors:
+    if options.row is not None:
+        asked.append("--row")
+    asked += [f"--only {part}" for part in options.only if part not in _NEED_NO_MODEL]
+    if asked and not named(options.model):
         raise InputError(f"{asked[0]} needs the model itself. Add --model.")
-    profiled = options.profile or options.surface or options.row is not None
-    return {*(options.only or PARTS), *["profiles"] * bool(profiled)}
+    parts = set(options.only or _PARTS)
+    if options.profile or options.surface or options.row is not None:
+        parts.add("profiles")
+    return parts
 
 
-def _evaluation(table: Table | None, options: ExplainOptions) -> Evaluation:
-    """The model on its primary metric, which is the one that explanations are measured in."""
-    dataset = read(options, features=True, data=table)
+def _lacks_outcomes(table: Table, options: ExplainOptions) -> bool:
+    """Whether there is a model to run, but no target is given or can be inferred."""
+    if not named(options.model) or options.target is not None or options.labels is not None:
+        return False
+    table, layout, _ = bind(table, options)
+    infer_target(Cells(table, options.drop_missing), layout)
+    return "target" not in layout.roles
+
+
+def _read_without_outcomes(table: Table, options: ExplainOptions) -> Dataset:
+    asked = [f"--only {part}" for part in options.only if part in _NEED_OUTCOMES]
+    if options.refit:
+        asked.append("--refit")
+    if asked:
+        raise InputError(f"{asked[0]} needs the outcomes. Add --target.")
+    announce("Reading the data")
+    dataset = load_and_run(table, options, unlabelled=True)
+    return replace(dataset, columns=dataset.columns | {"target": "outcome"})
+
+
+def _evaluation(dataset: Dataset, options: ExplainOptions) -> Evaluation:
+    """The model on the metric that explanations are measured in, if there are outcomes."""
+    Response.require(dataset.task)
     if len(dataset.models) > 1:
         names = [model.name for model in dataset.models]
         raise InputError(f"explain takes one model, but was given {some(names)}. Choose one.")
     if not dataset.features.width:
         raise InputError("There are no features to explain the model by. Add their columns.")
-    metric = choose_metrics(dataset, options)[0]
-    if not metric.directed:
-        raise InputError(f"Neither more nor less {metric.name} is better. Put --metric mae first.")
-    if not options.metric:
-        options.metric = [metric]
-        dataset = replace(
-            dataset, notes=(*dataset.notes, f"The metric is {metric.name} (--metric).")
+    metrics = choose_metrics(dataset, options)[: None if options.metric else 1]
+    if not metrics[0].directed:
+        raise InputError(
+            f"Neither more nor less {metrics[0].name} is better. Put --metric mae first."
         )
-    return Evaluation.of(dataset, options)
-
-
-def _without_outcomes(table: Table, options: ExplainOptions) -> tuple[Evaluation, Evidence]:
-    """An evaluation without estimates, and what is left out for that."""
-    asked = [f"--only {part}" for part in options.only if part in _NEED_OUTCOMES]
-    if asked := asked + ["--refit"] * options.refit:
-        raise InputError(f"{asked[0]} needs the outcomes. Add --target.")
-    evaluation = _evaluation(with_stand_in(table, options), options)
-    evidence = Evidence()
-    for code in _NEED_OUTCOMES.values():
-        evidence += Evidence.skipped(code, "there are no outcomes (--target)")
-    notes = tuple(note for note in evaluation.dataset.notes if "(--metric)" not in note)
-    dataset = replace(evaluation.dataset, notes=notes)
-    return replace(evaluation, dataset=dataset, estimates=evaluation.estimates.clear()), evidence
+    design, estimates = design_for(dataset, options.seed), estimate_table()
+    if dataset.labelled.all():
+        estimates = survey(dataset, design, Request(metrics), options.horizon)
+    return Evaluation(dataset, design, metrics, estimates, options)
 
 
 def _by_running(
-    evaluation: Evaluation, probe: Probe, options: Explaining, parts: set[str]
+    evaluation: Evaluation, probe: Probe, options: ExplainOptions, parts: set[str]
 ) -> dict[str, Evidence]:
+    """The parts that run the model on varied inputs, or look inside it."""
     check_choices(options, probe)
-    found = {"refit": refitted(evaluation, probe)} if options.refit else {}
-    ranked = []
+    by_part, ranked = {}, []
+    if options.refit:
+        by_part["refit"] = refitted(evaluation, probe, options.threshold)
     if "importance" in parts:
-        found["importance"] = importance(evaluation, probe) + internals.own_importances(probe)
-        ranked = found["importance"].details["importance"].filter(_ALONE)["feature"].to_list()
+        shuffled = importance(evaluation, probe, options.sample)
+        by_part["importance"] = shuffled + internals.built_in_importances(probe)
+        ranked = IMPORTANCE.read(shuffled).filter(together=False)["feature"].to_list()
     elif probe.inputs.width > MOST_FEATURES and parts & {"profiles", "robustness"}:
-        ranked = by_sway(probe)
+        ranked = by_sensitivity(probe)
     if "coefficients" in parts:
-        found["coefficients"] = internals.coefficients(probe)
+        by_part["coefficients"] = internals.coefficients(probe)
     if "profiles" in parts:
-        found["profiles"] = effects(evaluation, probe, ranked)
+        by_part["profiles"] = effects(evaluation, probe, ranked, options)
     if "robustness" in parts:
-        found["robustness"] = robustness(evaluation, probe, ranked, evaluation.estimates.height > 0)
-    return found
+        by_part["robustness"] = robustness(evaluation, probe, ranked, options.noise)
+    return by_part
 
 
 def _by_learning(
     evaluation: Evaluation, probe: Probe | None, parts: set[str]
 ) -> dict[str, Evidence]:
     """The surrogate sees what the model sees. The error model also sees what it does not."""
-    usable, leaks = evaluation.once(binned_features).usable, evaluation.once(leaking_columns)
+    usable = evaluation.once(binned_features).usable
+    leaks = evaluation.once(leaking_columns) if evaluation.dataset.labelled.all() else {}
     honest = [feature for name, feature in usable.items() if name not in leaks]
     inputs = [usable[name] for name in probe.inputs.columns if name in usable] if probe else honest
-    holdout, found = Holdout.of(evaluation), {}
+    holdout, by_part = Holdout.of(evaluation), {}
     if "surrogate" in parts and holdout and inputs and not internals.is_linear(probe):
         announce("Fitting a surrogate")
-        found["surrogate"] = surrogate(holdout, inputs)
+        by_part["surrogate"] = surrogate(holdout, inputs)
     if "errors" in parts and holdout and honest:
         announce("Predicting the errors")
-        found["errors"] = errors.predict_errors(
-            evaluation, holdout, honest, internals.is_trees(probe)
-        )
+        by_part["errors"] = predict_errors(evaluation, holdout, honest, internals.is_trees(probe))
     elif "errors" in parts:
         reason = "too little data" if honest else "there are no usable features"
-        found["errors"] = Evidence.skipped(errors.CODE, reason)
-    return found
+        by_part["errors"] = Evidence.skipped(MISSED, reason)
+    return by_part
 
 
-def _verdict(evaluation: Evaluation, evidence: Evidence, sentences: list[str]) -> Verdict:
-    name, details = quoted(evaluation.dataset.models[0].name), evidence.details
+def _verdict(
+    dataset: Dataset, evidence: Evidence, sentences: list[str], options: Profiling
+) -> Verdict:
+    name = quoted(dataset.models[0].name)
     warnings = [finding.code for finding in evidence.findings if finding.severity != "info"]
-    if "importance" in details:
-        ranked = details["importance"].filter(_ALONE)
+    if (table := IMPORTANCE.get(evidence)) is not None:
         sure = pl.col("low").fill_null(pl.col("value")) > 0
-        top = ranked.filter(sure, pl.col("value") >= pl.col("value").max() / 10)["feature"][:3]
-        headline = f"{name} relies most on {some(list(top))}"
-        headline = headline if len(top) else f"No single feature is shown to matter to {name}"
-    elif errors.CODE in warnings:
+        large = pl.col("value") >= pl.col("value").max() / 10
+        if top := table.filter(together=False).filter(sure, large)["feature"][:3].to_list():
+            headline = f"{name} relies most on {some(top)}"
+        else:
+            headline = f"No single feature is shown to matter to {name}"
+    elif MISSED in warnings:
         return Verdict("unsure", f"The errors of {name} have a pattern.", sentences)
-    elif "profiles" in details and not evaluation.chosen(Explaining).profile:
-        first = details["profiles"]["feature"][0]
-        headline = f"The predictions of {name} change most with {quoted(first)}"
+    elif (table := PROFILES.get(evidence)) is not None and not options.profile:
+        headline = f"The predictions of {name} change most with {quoted(table['feature'][0])}"
     else:
         headline = f"This is what drives {name}"
     if not warnings:

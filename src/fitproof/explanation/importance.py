@@ -1,39 +1,59 @@
-"""How much worse the model does when a feature is shuffled."""
+"""How much worse the model does when a feature is shuffled, or when it is trained without it."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.features.bins import Feature
 from fitproof.engine.design import choose_design
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import binned_features
+from fitproof.engine.features import Features, binned_features
 from fitproof.engine.standing import in_sentence
-from fitproof.explanation.association import correlated_groups
-from fitproof.explanation.intervals import as_losses, gaps
-from fitproof.explanation.options import Explaining
-from fitproof.explanation.probe import Probe, response
-from fitproof.results.findings import Evidence, Finding
+from fitproof.errors import InputError
+from fitproof.evaluation.training import training_data
+from fitproof.explanation.probe import Probe, gaps, gather
+from fitproof.models.learners import EstimatorLearner, open_estimator
+from fitproof.progress import track
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
+from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 
 DOMINANT = "dominant-feature"
+_LOSS = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
+IMPORTANCE = DetailTable(
+    "importance",
+    {
+        "feature": pl.String,
+        "together": pl.Boolean,
+        **_LOSS,
+        "best_rank": pl.Int64,
+        "worst_rank": pl.Int64,
+    },
+)
+REFITTED = DetailTable("refitted", {"feature": pl.String, **_LOSS})
+
 _PAIRS, _MOST_REPEATS = 15_000, 30  # few rows are shuffled several times, until there are as many
 _DOMINANT_SHARE, _NEARLY_PERFECT = 0.9, 0.2
-_SWAY_ROWS = 300
+_SENSITIVITY_ROWS = 300
 _WIDE, _FEWEST_ROWS = 30, 2_000  # beyond so many features, fewer rows are used
+STRONG = 0.7  # an association from which two features are judged as one
+_ASSOCIATION_ROWS, _FEWEST_ASSOCIATED = 4_000, 30
+_AT_ONCE = 32  # features, which bounds the memory that many categories take
 
 
-def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
+def importance(evaluation: Evaluation, probe: Probe, most: int) -> Evidence:
+    """Permutation importance on at `most` so many rows, of features and of correlated groups."""
     metric, columns = evaluation.primary, probe.inputs.columns
-    groups = correlated_groups(evaluation.once(binned_features), columns)
+    groups = _correlated_groups(evaluation.once(binned_features), columns)
     sets = [[column] for column in columns] + groups
-    most = evaluation.chosen(Explaining).sample
     most = min(most, max(most * _WIDE // len(sets), _FEWEST_ROWS))
-    found = shuffled(probe.sample(most, len(sets)), metric, sets)
+    differences = _shuffled(probe.sample(most, len(sets)), metric, sets)
     table = (
-        as_losses(found, metric)
+        _as_losses(differences, metric)
         .with_columns(
             feature=pl.Series([listing(names, most=3) for names in sets]),
             together=pl.Series([len(names) > 1 for names in sets]),
@@ -41,13 +61,20 @@ def importance(evaluation: Evaluation, probe: Probe) -> Evidence:
         .select("feature", "together", "value", "low", "high")
         .sort("value", descending=True, nulls_last=True, maintain_order=True)
     )
-    evidence = Evidence(estimates=[found], details={"importance": _with_ranks(table)})
+    evidence = Evidence(estimates=[differences]) + IMPORTANCE.of(_with_ranks(table))
     alone = table.filter(~pl.col("together")).drop_nulls("value")
     if groups:
-        losses = as_losses(found, metric)["value"][len(columns) :]
+        losses = _as_losses(differences, metric)["value"][len(columns) :]
         group = groups[losses.arg_max() or 0]
         evidence.sentences.append(f"{some(group)} move together, so judge them as one.")
     return evidence + _dominance(evaluation, alone)
+
+
+def _as_losses(differences: pl.DataFrame, metric: Metric) -> pl.DataFrame:
+    """Differences turned so that more means that the rival does worse."""
+    if metric.direction == "higher":
+        return differences.select("value", "low", "high")
+    return differences.select(value=-pl.col("value"), low=-pl.col("high"), high=-pl.col("low"))
 
 
 def _with_ranks(table: pl.DataFrame) -> pl.DataFrame:
@@ -62,17 +89,17 @@ def _with_ranks(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def by_sway(probe: Probe) -> list[str]:
+def by_sensitivity(probe: Probe) -> list[str]:
     """The inputs by how far shuffling each moves the predictions, which takes no outcomes."""
-    probe = probe.sample(_SWAY_ROWS, probe.inputs.width)
+    probe = probe.sample(_SENSITIVITY_ROWS, probe.inputs.width)
     given = probe.inputs[np.random.default_rng(probe.seed).permutation(len(probe.inputs))]
-    said = probe.vary([{column.name: column} for column in given], "Ranking features")
-    before, *after = (response(model, probe.dataset.task) for model in (probe.model, *said))
-    sway = np.array([np.abs(each - before).mean() for each in after])
-    return [given.columns[at] for at in np.argsort(-sway, kind="stable")]
+    varied = probe.vary([{column.name: column} for column in given], "Ranking features")
+    before, *after = (probe.response.values(model) for model in (probe.model, *varied))
+    sensitivity = np.array([np.abs(each - before).mean() for each in after])
+    return [given.columns[at] for at in np.argsort(-sensitivity, kind="stable")]
 
 
-def shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFrame:
+def _shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFrame:
     """The model's difference from itself with each set of columns taken from other rows.
 
     A row adds to the variance both where it receives values and where it gives them. Each pair is
@@ -81,23 +108,23 @@ def shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFram
     """
     rows, random = len(probe.dataset), np.random.default_rng(probe.seed)
     repeats = min(-(-_PAIRS * _WIDE // (rows * max(len(sets), _WIDE))), _MOST_REPEATS)
-    own = np.tile(np.arange(rows), repeats)
+    receivers = np.tile(np.arange(rows), repeats)
     donors = np.concatenate([_donors(rows, probe.dataset.weight, random) for _ in range(repeats)])
-    pairs, given = probe.take(own), probe.inputs[donors]
+    pairs, given = probe.take(receivers), probe.inputs[donors]
     variants = [{name: given[name] for name in names} for names in sets]
-    said = pairs.vary(variants, "Shuffling features", labels=metric.needs == "prediction")
+    varied = pairs.vary(variants, "Shuffling features", labels=metric.needs == "prediction")
     rivals = [
         replace(model, name=f"{model.name} with {listing(names, most=3)} shuffled")
-        for model, names in zip(said, sets, strict=True)
+        for model, names in zip(varied, sets, strict=True)
     ]
     dataset = replace(pairs.dataset, features=pl.DataFrame())
     apart = choose_design(replace(dataset, unit=None, time=None), probe.seed)
     noise = gaps(dataset, replace(apart, unit="pairs"), metric, rivals)["error"]
-    twice = np.tile(np.arange(len(own)), 2)
-    blocks = probe.design.take(np.append(own, donors))
+    twice = np.tile(np.arange(len(receivers)), 2)
+    blocks = probe.design.take(np.append(receivers, donors))
     blocks = replace(blocks, unit="rows") if blocks.independent else blocks
-    found = gaps(dataset.take(twice), blocks, metric, [model.take(twice) for model in rivals])
-    return _widened(found, noise, probe, metric)
+    doubled = gaps(dataset.take(twice), blocks, metric, [model.take(twice) for model in rivals])
+    return _widened(doubled, noise, probe, metric)
 
 
 def _donors(rows: int, weight: Array | None, random: np.random.Generator) -> Array:
@@ -108,8 +135,10 @@ def _donors(rows: int, weight: Array | None, random: np.random.Generator) -> Arr
     return random.permutation(np.searchsorted(weight.cumsum(), marks).clip(max=rows - 1))
 
 
-def _widened(found: pl.DataFrame, noise: pl.Series, probe: Probe, metric: Metric) -> pl.DataFrame:
-    """Repeats add no rows: where the real ones are too few for an interval, there is none."""
+def _widened(
+    differences: pl.DataFrame, noise: pl.Series, probe: Probe, metric: Metric
+) -> pl.DataFrame:
+    """Correct the intervals of doubled pairs, and drop them where the real rows are too few."""
     real = gaps(probe.dataset, probe.design, metric, [replace(probe.model, name="")]).row(
         0, named=True
     )
@@ -117,33 +146,125 @@ def _widened(found: pl.DataFrame, noise: pl.Series, probe: Probe, metric: Metric
     spread = pl.max_horizontal(4 * error**2 - noise**2, noise**2).sqrt()
     stretch = pl.when(error > 0).then(spread / error).otherwise(1)
     ends = {end: value + (pl.col(end) - value) * stretch for end in ("low", "high")}
-    found = found.with_columns(**ends, error=error * stretch, rows=pl.lit(real["rows"], pl.Int64))
+    differences = differences.with_columns(
+        **ends, error=error * stretch, rows=pl.lit(real["rows"], pl.Int64)
+    )
     if real["low"] is not None:
-        return found
+        return differences
     absent = dict.fromkeys(("low", "high", "error"), pl.lit(None, pl.Float64))
-    return found.with_columns(**absent, method=pl.lit(None, pl.String), note=pl.lit(real["note"]))
+    return differences.with_columns(
+        **absent, method=pl.lit(None, pl.String), note=pl.lit(real["note"])
+    )
 
 
 def _dominance(evaluation: Evaluation, alone: pl.DataFrame) -> Evidence:
     metric, name = evaluation.primary, evaluation.dataset.models[0].name
-    own = evaluation.overall(name, metric.name)
-    if alone.height < 3 or own is None or alone["low"][0] is None:
+    overall = evaluation.overall(name, metric.name)
+    if alone.height < 3 or overall is None or alone["low"][0] is None:
         reason = "there are under three features" if alone.height < 3 else "too little data"
         return Evidence.skipped(DOMINANT, reason)
     top, others = alone.row(0, named=True), float(alone["value"][1:].clip(0).sum())
     if top["low"] <= 0 or top["low"] < _DOMINANT_SHARE * (top["low"] + others):
         return Evidence.checked(DOMINANT)
-    shortfall = abs(metric.range[metric.direction == "higher"] - own["value"])
+    shortfall = abs(metric.range[metric.direction == "higher"] - overall["value"])
     perfect = shortfall < _NEARLY_PERFECT * (shortfall + top["value"])
     share = top["value"] / (top["value"] + others)
     finding = Finding(
         DOMINANT,
         "warning" if perfect else "info",
         f"{quoted(top['feature'])} holds {percent(share)} of all importance: shuffling it takes "
-        f"{in_sentence(metric)} from {number(own['value'])} to "
-        f"{number(own['value'] - metric.advantage(top['value']))}.",
+        f"{in_sentence(metric)} from {number(overall['value'])} to "
+        f"{number(overall['value'] - metric.advantage(top['value']))}.",
         "Check that it is known before the outcome is, and that it will be there in production.",
         columns=[top["feature"]],
         evidence={"share": share, "importance": top["value"]},
     )
     return Evidence.checked(DOMINANT, [finding])
+
+
+def refitted(evaluation: Evaluation, probe: Probe, threshold: float | None) -> Evidence:
+    """Train the model again with each feature held constant, which any pipeline accepts."""
+    predictor, columns = probe.predictor, probe.inputs.columns
+    if not hasattr(predictor.estimator, "fit"):
+        raise InputError(f"--refit cannot train {quoted(predictor.name)}. Give an estimator.")
+    if (training := evaluation.once(training_data)) is None:
+        raise InputError("--refit needs the rows to train on. Add --train.")
+    estimator = open_estimator(predictor.estimator, probe.seed, "--refit")[0]
+
+    def without(column: str | None) -> Model:
+        name = f"{predictor.name} refitted" + (f" without {column}" if column else "")
+        learner = EstimatorLearner(name, estimator, predictor.columns, threshold, predictor.library)
+        known, new = (
+            predictor.restore(_blanked(rows.features, column, training))
+            for rows in (training, probe.dataset)
+        )
+        return learner.fit_and_predict(training, probe.dataset, known, new)
+
+    whole, *others = map(without, track([None, *columns], "Refitting"))
+    differences = gaps(
+        replace(probe.dataset, models=(whole,)), probe.design, evaluation.primary, others
+    )
+    table = _as_losses(differences, evaluation.primary).insert_column(
+        0, pl.Series("feature", columns)
+    )
+    table = table.sort("value", descending=True, nulls_last=True, maintain_order=True)
+    return Evidence(estimates=[differences]) + REFITTED.of(table)
+
+
+def _blanked(features: pl.DataFrame, column: str | None, training: Dataset) -> pl.DataFrame:
+    if column is None:
+        return features
+    usual = training.features[column].drop_nulls().mode().sort().extend_constant(None, 1)
+    return features.with_columns(gather(usual, np.zeros(len(features), int)))
+
+
+def _correlated_groups(features: Features, columns: list[str]) -> list[list[str]]:
+    """The sets of two or more features that strong associations link."""
+    known = [features.usable[name] for name in columns if name in features.usable]
+    if len(known) < 2 or len(known[0].codes) < _FEWEST_ASSOCIATED:
+        return []
+    group = np.arange(len(known))
+    for first, second in np.argwhere(_association(known) >= STRONG):
+        group[group == group[second]] = group[first]
+    groups = [[known[at].name for at in np.flatnonzero(group == g)] for g in np.unique(group)]
+    return [names for names in groups if len(names) > 1]
+
+
+def _association(features: list[Feature]) -> Array:
+    """From 0 to 1: the root of the share of one feature's variance that another accounts for.
+
+    That is the rank correlation of two numbers, the correlation ratio of a number within
+    categories, and the root of Goodman and Kruskal's tau for two categories.
+    """
+    rows = sample_rows(len(features[0].codes), _ASSOCIATION_ROWS)
+    blocks = [_centred(feature, feature.codes[rows]) for feature in features]
+    matrix = np.hstack(blocks)
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
+    totals = np.add.reduceat(np.square(matrix).sum(0), starts)
+    shares = []
+    for first in range(0, len(blocks), _AT_ONCE):
+        bases = [_basis(block) for block in blocks[first : first + _AT_ONCE]]
+        widths = np.array([basis.shape[1] for basis in bases])
+        along = np.add.reduceat(np.square(np.hstack(bases).T @ matrix), starts, axis=1)
+        explained = [part.sum(0) for part in np.split(along, widths.cumsum()[:-1])]
+        adjustment = divide(len(matrix) - 1, len(matrix) - 1 - widths)  # as in adjusted R2
+        shares.append(1 - (1 - divide(explained, totals)) * adjustment[:, None])
+    both = np.vstack(shares)
+    return np.sqrt(np.nan_to_num(np.fmax(both, both.T)).clip(0, 1))
+
+
+def _basis(block: Array) -> Array:
+    basis, sizes, _ = np.linalg.svd(block, full_matrices=False)
+    return basis[:, sizes > 1e-3]
+
+
+def _centred(feature: Feature, codes: Array) -> Array:
+    """A number as its rank, with missing at the middle; a category as its indicators."""
+    if not feature.ordered:
+        indicators = (codes[:, None] == np.arange(len(feature))).astype(float)
+        return indicators - indicators.mean(0)
+    sizes = np.bincount(codes, minlength=len(feature)) * (
+        np.arange(len(feature)) != feature.missing
+    )
+    ranks = np.where(sizes > 0, sizes.cumsum() - sizes / 2 - sizes.sum() / 2, 0)
+    return ranks[codes, None]

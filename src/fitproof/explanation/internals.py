@@ -6,15 +6,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal, public_label
-from fitproof.explanation.association import STRONG
+from fitproof.explanation.importance import STRONG
 from fitproof.explanation.probe import Probe
 from fitproof.models.estimators import steps
 from fitproof.models.frames import to_matrix
-from fitproof.results.findings import Evidence
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
+
+BUILT_IN = DetailTable("own_importance", {"term": pl.String, "share": pl.Float64})
+COEFFICIENTS = DetailTable(
+    "coefficients",
+    {
+        "term": pl.String,
+        "class": pl.String,
+        "standardised": pl.Float64,
+        "coefficient": pl.Float64,
+        "moves_with": pl.String,
+    },
+)
+ZEROS = DetailTable("zeros", {"term": pl.String})
 
 _ROWS, _MOST_TERMS = 20_000, 200
 
@@ -35,13 +47,13 @@ def is_trees(probe: Probe | None) -> bool:
     return bool(re.search("Tree|Forest|Boost|GBM|XGB", type(last_step(probe)).__name__))
 
 
-def own_importances(probe: Probe) -> Evidence:
+def built_in_importances(probe: Probe) -> Evidence:
     values = getattr(last_step(probe), "feature_importances_", None)
     if values is None or not np.sum(values) > 0:
         return Evidence()
     table = pl.DataFrame({"term": _terms(probe, len(values)), "share": values / np.sum(values)})
     table = table.sort("share", descending=True, maintain_order=True).head(_MOST_TERMS)
-    return Evidence(details={"own_importance": table})
+    return BUILT_IN.of(table)
 
 
 def coefficients(probe: Probe) -> Evidence:
@@ -53,10 +65,8 @@ def coefficients(probe: Probe) -> Evidence:
     probe, stated = probe.sample(_ROWS, 1), last_step(probe).coef_
     raw = np.atleast_2d(stated.toarray() if sparse.issparse(stated) else stated)
     classes: list[str | None] = list(probe.predictor.classes) if len(raw) > 1 else [None]
-    if len(raw) == 1 and probe.predictor.classes:
-        raw = raw * (
-            -1 if coder(probe.dataset.task.classes)(probe.predictor.classes[1]) == 0 else 1
-        )
+    if len(raw) == 1:
+        raw = raw * probe.response.coefficient_sign(probe.predictor)
     matrix, weight = _transformed(probe), probe.dataset.weight
     names = np.array(_terms(probe, raw.shape[1]))
     scaled = raw * _spread(matrix, weight)
@@ -76,8 +86,7 @@ def coefficients(probe: Probe) -> Evidence:
             ),
         }
     )
-    details = {"coefficients": table, "zeros": pl.DataFrame({"term": names[zero][:_MOST_TERMS]})}
-    return Evidence(details=details)
+    return COEFFICIENTS.of(table) + ZEROS.of(pl.DataFrame({"term": names[zero][:_MOST_TERMS]}))
 
 
 def _transformed(probe: Probe) -> Any:
@@ -114,8 +123,10 @@ def _terms(probe: Probe, count: int) -> list[str]:
     # An encoder names its terms after the categories, even those that only training had.
     for column in probe.inputs:
         prefix, personal = f"{column.name}_", is_personal(column)
-        own = [at for at, term in enumerate(terms) if prefix in term and term not in probe.inputs]
-        for place, at in enumerate(own):
+        encoded = [
+            at for at, term in enumerate(terms) if prefix in term and term not in probe.inputs
+        ]
+        for place, at in enumerate(encoded):
             start, _, level = terms[at].partition(prefix)
             terms[at] = start + prefix + public_label(level, personal, place)
     return terms

@@ -1,4 +1,4 @@
-"""What drives the model's predictions and its errors?"""
+"""The page of `explain`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,14 +6,21 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.evaluation.sections.metrics import Lineup
-from fitproof.explanation import profile_charts
+from fitproof.explanation.effects import PROFILES, ROW_PROFILES, SURFACE
+from fitproof.explanation.errors import ERROR_FEATURES
+from fitproof.explanation.importance import IMPORTANCE, REFITTED
+from fitproof.explanation.internals import BUILT_IN, COEFFICIENTS, ZEROS
+from fitproof.explanation.robustness import NOISE
+from fitproof.explanation.surrogate import RULES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
-from fitproof.results.phrases import listing, percent
+from fitproof.report.document import Block, Card, Cell, Chart, Detail, Drawing, Section, Table, Text
+from fitproof.results.phrases import listing, number, percent
 from fitproof.results.result import Result
 
 _CARDS, _CHARTED, _MOST_CLASSES = 3, 20, 8
+_OPEN = 8  # the rest stay folded
+_NEAR = Axis("share", "Rows near here", percent=True)
 
 
 def explain_page(result: Result) -> list[Section]:
@@ -33,17 +40,17 @@ def explain_page(result: Result) -> list[Section]:
             main=True,
             intro="What one standard deviation more of each term adds to the model's linear score.",
         ),
-        *profile_charts.sections(result),
+        *_profile_sections(result),
         Section(
             "A simple imitation",
             [*remarks("surrogate"), *_surrogate(result)],
-            main="importance" not in result.details,
+            main=IMPORTANCE.get(result) is None,
             intro="Rules fitted to the model's predictions, and judged on rows they had not seen.",
         ),
         Section(
             "Can the errors be predicted?",
             [*remarks("errors"), *_errors(result)],
-            main="importance" not in result.details,
+            main=IMPORTANCE.get(result) is None,
             intro="A second learner tries, on rows it has not seen. A correlation of 0 is chance.",
         ),
         Section(
@@ -56,7 +63,7 @@ def explain_page(result: Result) -> list[Section]:
 
 def _importance(result: Result) -> Iterator[Block]:
     title = f"{tables.metric(Lineup(result).primary).text} worsens by"
-    if (table := result.details.get("importance")) is not None:
+    if (table := IMPORTANCE.get(result)) is not None:
         for row in table.filter(~pl.col("together")).head(_CARDS).iter_rows(named=True):
             yield Card(row["feature"], tables.cell(row), f"{title} this much when it is shuffled")
         kind = pl.when("together").then(pl.lit("correlated, shuffled together"))
@@ -67,9 +74,9 @@ def _importance(result: Result) -> Iterator[Block]:
         caption = "A feature can look unimportant because a correlated one stands in for it."
         yield Chart("Permutation importance", spec, caption, wide=True)
         yield _losses(table, title, None)
-    if (table := result.details.get("refitted")) is not None:
+    if (table := REFITTED.get(result)) is not None:
         yield _losses(table, title, "Trained again without each feature")
-    if (table := result.details.get("own_importance")) is not None:
+    if (table := BUILT_IN.get(result)) is not None:
         spec = charts.bars(table.head(_CHARTED), "term", Axis("share", "Share", percent=True))
         caption = "From training. It favours features with many values, useful or not."
         yield Detail("The model's own importances", [Chart("Own importance", spec, caption, True)])
@@ -79,13 +86,14 @@ def _losses(table: pl.DataFrame, heading: str, title: str | None) -> Table:
     ranked = "best_rank" in table and table["best_rank"].count() > 0
     rows: list[list[str | Cell]] = [
         [
-            row["feature"] + " (together)" * row.get("together", False),
+            f"{row['feature']} (together)" if row.get("together") else row["feature"],
             tables.cell(row),
             *([_rank(row["best_rank"], row["worst_rank"])] if ranked else []),
         ]
         for row in table.head(tables.MOST_ROWS).iter_rows(named=True)
     ]
-    return Table(["Feature", heading, *["Rank"] * ranked], rows, title, brief=8, total=table.height)
+    header = ["Feature", heading, "Rank"] if ranked else ["Feature", heading]
+    return Table(header, rows, title, brief=8, total=table.height)
 
 
 def _rank(best: int | None, worst: int | None) -> str:
@@ -93,7 +101,7 @@ def _rank(best: int | None, worst: int | None) -> str:
 
 
 def _coefficients(result: Result) -> Iterator[Block]:
-    if (table := result.details.get("coefficients")) is None:
+    if (table := COEFFICIENTS.get(result)) is None:
         return
     by_class = table["class"].null_count() < table.height
     size = Axis("standardised", "Per standard deviation")
@@ -112,29 +120,33 @@ def _coefficients(result: Result) -> Iterator[Block]:
     yield replace(tables.from_frame(table, header | numbers, labels=len(header)), brief=8)
     if linked:
         yield Text("Terms that move together can trade size and sign: read neither alone.", True)
-    if zeros := result.details["zeros"]["term"].to_list():
+    if zeros := ZEROS.read(result)["term"].to_list():
         yield Text(f"Zero, and so unused: {listing(zeros, most=40)}.")
 
 
 def _surrogate(result: Result) -> Iterator[Block]:
-    if (table := result.details.get("surrogate")) is None:
+    if (table := RULES.get(result)) is None:
         return
-    said = {"label": "Predicts"} if table["label"][0] else {"value": result.about["response"]}
-    yield tables.from_frame(table, {"rule": "Where", "share": "Rows"} | said, {"share": percent})
-    row = result.estimates.filter(pl.col("metric").str.starts_with("fidelity_")).row(0, named=True)
-    found, how = tables.cell(row), "Agreement" if table["label"][0] else "R²"
-    interval = f" ({found.aside})" if found.aside else ""
-    yield Text(f"{how} with the model: {found.text}{interval}. 1 is a perfect imitation.")
+    header = {"label": "Predicts"} if table["label"][0] else {"value": result.about["response"]}
+    yield tables.from_frame(table, {"rule": "Where", "share": "Rows"} | header, {"share": percent})
+    row = result.estimates.filter(
+        pl.col("metric").is_in(["fidelity_r2", "fidelity_agreement"])
+    ).row(0, named=True)
+    fidelity, how = tables.cell(row), "Agreement" if table["label"][0] else "R²"
+    interval = f" ({fidelity.aside})" if fidelity.aside else ""
+    yield Text(f"{how} with the model: {fidelity.text}{interval}. 1 is a perfect imitation.")
 
 
 def _errors(result: Result) -> Iterator[Block]:
-    if (located := result.details.get("error_features")) is None:
+    if (located := ERROR_FEATURES.get(result)) is None:
         return
     rows: list[list[str | Cell]] = []
     for row in result.estimates.filter(metric="correlation").iter_rows(named=True):
-        question, label = row["model"].removeprefix("error "), row["class"]
-        own = located.filter(pl.col("question") == question, pl.col("class").eq_missing(label))
-        where = (f"{name} ({percent(share)})" for name, share in own["feature", "share"][:4].rows())
+        question, label = "size" if row["model"] == "error size" else "direction", row["class"]
+        features = located.filter(pl.col("question") == question, pl.col("class").eq_missing(label))
+        where = (
+            f"{name} ({percent(share)})" for name, share in features["feature", "share"][:4].rows()
+        )
         asked = "How large?" if question == "size" else "Too high or too low?"
         asked += f" ({label})" if label else ""
         rows.append([asked, ", ".join(where) or "no clear pattern", tables.cell(row)])
@@ -147,7 +159,7 @@ def _errors(result: Result) -> Iterator[Block]:
 
 
 def _noise(result: Result) -> Iterator[Block]:
-    if (table := result.details.get("noise")) is None:
+    if (table := NOISE.get(result)) is None:
         return
     shift = Axis("shift", "Mean change of the prediction")
     if table["flipped"].null_count():
@@ -158,12 +170,123 @@ def _noise(result: Result) -> Iterator[Block]:
     yield Chart("Noise in one feature at a time", spec, "Categories and codes get no noise.", True)
     names = {"shift": "Mean change of the prediction", "decisions_kept": "Share of decisions kept"}
     noisy = f"{result.about['models'][0]} with noise"
-    found = result.estimates.filter((pl.col("model") == noisy) | (pl.col("against") == noisy))
+    estimates = result.estimates.filter((pl.col("model") == noisy) | (pl.col("against") == noisy))
     rows: list[list[str | Cell]] = [
         [
             names.get(row["metric"], f"{tables.metric(row['metric']).text}: clean minus noisy"),
             tables.cell(row),
         ]
-        for row in found.iter_rows(named=True)
+        for row in estimates.iter_rows(named=True)
     ]
     yield Table(["Noise in all of them", "Value"], rows)
+
+
+def _profile_sections(result: Result) -> list[Section]:
+    return [
+        Section(
+            "Profiles",
+            list(_profiles(result)),
+            intro="The average prediction as one feature varies and the others stay as they are.",
+        ),
+        Section("Two features together", list(_surfaces(result))),
+        Section(
+            "One row",
+            list(_row(result)),
+            intro="What would be predicted for the chosen row, were one of its values different.",
+        ),
+    ]
+
+
+def _profiles(result: Result) -> Iterator[Block]:
+    if (table := PROFILES.get(result)) is None:
+        return
+    single = table["class"][0] is None
+    ends = ("low", "high") if single else ("mean", "mean")
+    height = _height(result, table, *ends)
+    drawn = []
+    for part in table.partition_by("feature", maintain_order=True):
+        thin = part.filter("thin")["value"].unique(maintain_order=True)
+        few = f"Few rows lie near {listing(thin, most=3)}." if len(thin) else None
+        caption = " ".join(filter(None, [_empty_cell(part), few])) or None
+        spec = _curve(part, height, ends if single else None, [_NEAR])
+        drawn.append(Chart(part["feature"][0], spec, caption))
+    yield from drawn[:_OPEN]
+    yield Detail("The other features", drawn[_OPEN:])
+    band = "The band holds the middle 80% of the rows' own profiles. " if single else ""
+    yield Text(
+        f"{band}This is how the model behaves, not what causes the outcome; among correlated "
+        "features it includes combinations that never occur.",
+        quiet=True,
+    )
+
+
+def _surfaces(result: Result) -> Iterator[Block]:
+    if (table := SURFACE.get(result)) is None:
+        return
+    across, down = Axis("x", table["across"][0]), Axis("y", table["down"][0])
+    height = _height(result, table, "mean", "mean")
+    for part in table.partition_by("class", maintain_order=True):
+        cells = part.select("mean", "thin").rows()
+        text = pl.Series(["" if thin else _short(mean, height) for mean, thin in cells])
+        spec = charts.heatmap(
+            part.with_columns(text=text), across, down, height, text="text", tips=[_NEAR]
+        )
+        title = ": ".join(filter(None, [result.about["response"], part["class"][0]]))
+        caption = "Stronger is higher. Cells without a number have almost no rows."
+        yield Chart(title, spec, caption, wide=part.height == table.height)
+
+
+def _row(result: Result) -> Iterator[Block]:
+    if (table := ROW_PROFILES.get(result)) is None:
+        return
+    height = _height(result, table, "mean", "mean")
+    for part in table.partition_by("feature", maintain_order=True):
+        actual = part.filter("own").head(1)
+        rules = [Rule(x=x, label="this row") for x in actual["x"].drop_nulls()]
+        caption = f"This row has {actual['value'][0] if actual.height else 'no value'}."
+        caption = " ".join(filter(None, [caption, _empty_cell(part)]))
+        yield Chart(part["feature"][0], _curve(part, height, None, [], rules), caption)
+
+
+def _empty_cell(part: pl.DataFrame) -> str | None:
+    """A caption for the empty cell, which has no place along an axis of numbers."""
+    if part["x"][0] is None or not part["x"].has_nulls():
+        return None
+    means = part.filter(pl.col("x").is_null()).select("class", "mean").rows()
+    values = (number(mean) + (f" for {label}" if label else "") for label, mean in means)
+    return f"An empty cell gives {listing(values)}."
+
+
+def _curve(
+    part: pl.DataFrame,
+    height: Axis,
+    band: tuple[str, str] | None,
+    tips: list[Axis],
+    rules: list[Rule] | None = None,
+) -> Drawing | None:
+    series = None if part["class"][0] is None else "class"
+    if part["x"][0] is None:
+        return charts.forest(part, "value", height, interval=band, series=series, tips=tips)
+    across = Axis("x", part["feature"][0])
+    if series is None:
+        empty = part.filter(pl.col("x").is_null())["mean"]
+        rules = [*(rules or ()), *(Rule(y=mean, label="empty cell") for mean in empty)]
+    part = part.drop_nulls("x")
+    return charts.lines(
+        part, across, height, series=series, band=band, points=True, rules=rules or (), tips=tips
+    )
+
+
+def _height(result: Result, table: pl.DataFrame, low: str, high: str) -> Axis:
+    """One scale for all of a table's charts, so that a flat profile looks flat."""
+    least, most = table.select(
+        least=pl.min_horizontal(low, "mean").min(), most=pl.max_horizontal(high, "mean").max()
+    ).row(0)
+    padding = (most - least) / 25 or 1
+    return Axis("mean", result.about["response"], domain=(least - padding, most + padding))
+
+
+def _short(value: float, height: Axis) -> str:
+    """Shares get two decimals, unless they are all small."""
+    is_share = height.domain and 0.05 < height.domain[1] < 1.1
+    return f"{value:z.2f}" if is_share else number(value, digits=2)

@@ -1,4 +1,4 @@
-"""Asking a model what it would have predicted, had some of its inputs been otherwise."""
+"""What explanations are measured on: a model run on varied inputs, and held-out rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +9,24 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import sample_units
-from fitproof.engine.design import Design, choose_design
+from fitproof.engine.design import Design, choose_design, deal
+from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
-from fitproof.models.abilities import Modelling
+from fitproof.engine.features import binned_features
+from fitproof.models.abilities import Modelling, Response
 from fitproof.models.adapter import BATCH_CELLS, Adapter
 from fitproof.models.frames import is_plain
 from fitproof.progress import track
 from fitproof.stats.arrays import sample_rows
-from fitproof.stats.rows import Array, Task
+from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Array, take
 
 Variant: TypeAlias = Mapping[str, pl.Series]
 """New values for some columns: one for every row, or one for them all."""
 
-_MOST_OUTPUTS, _FEWEST_ROWS, _MOST_CLASSES = 20_000_000, 100, 8
+MOST_FEATURES = 24  # to profile, and to add noise to one at a time
+_MOST_OUTPUTS, _FEWEST_ROWS, _MOST_SHOWN = 20_000_000, 100, 8
+_FEWEST_HELD = 40  # rows in each part of a holdout
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +37,17 @@ class Probe:
     dataset: Dataset
     design: Design
     seed: int
-    shown: Array  # the columns of the response worth a curve: the commonest classes
+    response: Response
+    shown: Array  # the outputs of the response that get a curve
 
     @classmethod
     def of(cls, evaluation: Evaluation, predictor: Adapter) -> "Probe":
         dataset = evaluation.dataset
         inputs = dataset.features[list(predictor.columns)]
         dataset = replace(dataset, features=inputs, models=dataset.models[:1], baselines=())
-        shown = np.array([0])
-        if dataset.task.kind == "multiclass":
-            sizes = np.bincount(dataset.target, minlength=len(dataset.task.classes))
-            shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
-        return cls(predictor, dataset, evaluation.design, evaluation.options.seed, shown)
+        response = Response.require(dataset.task)
+        shown = np.sort(response.main_outputs(dataset, _MOST_SHOWN))
+        return cls(predictor, dataset, evaluation.design, evaluation.options.seed, response, shown)
 
     @property
     def model(self) -> Model:
@@ -62,7 +66,7 @@ class Probe:
         A row that counts for several is written out, so that each copy can vary on its own.
         """
         dataset = self.dataset
-        outputs = variants * max(len(dataset.task.classes), 1)
+        outputs = variants * len(self.response.outputs)
         most = min(most, max(_MOST_OUTPUTS // outputs, _FEWEST_ROWS))
         if dataset.count is None:
             return self.take(sample_units(dataset, most, self.seed))
@@ -70,7 +74,7 @@ class Probe:
         chosen = sample_rows(int(ends[-1]), most, self.seed)
         copies = np.arange(ends[-1]) if isinstance(chosen, slice) else chosen
         dataset = replace(dataset.take(np.searchsorted(ends, copies, "right")), count=None)
-        return replace(self, dataset=dataset, design=choose_design(dataset, self.seed))
+        return replace(self, dataset=dataset, design=design_for(dataset, self.seed))
 
     def vary(self, variants: Sequence[Variant], step: str, labels: bool = False) -> list[Model]:
         """The predictions under each variant. `labels` says whether those are needed too."""
@@ -85,21 +89,21 @@ class Probe:
             pl.DataFrame([pool.varied(slice(start, start + size), count) for pool in pools])
             for start in track(range(0, len(inputs), size), step)
         )
-        said = Modelling.require(self.dataset.task).predict_like(
+        predicted = Modelling.require(self.dataset.task).predict_like(
             frames, self.predictor, self.model, labels
         )
-        return [said.take(slice(at, None, count)) for at in range(count)]
+        return [predicted.take(slice(at, None, count)) for at in range(count)]
 
 
 @dataclass(frozen=True, eq=False)
 class _Pool:
-    """A column's cells, and what some variants put in their stead.
+    """A column's cells, and what some variants put in their place.
 
     Plain numbers stand for themselves. All else stands as its place in `values`.
     """
 
     name: str
-    own: Array
+    original: Array
     changes: dict[int, Array]
     values: pl.Series | None
 
@@ -111,38 +115,63 @@ class _Pool:
         else:
             values, ends = pl.concat(parts, rechunk=True), np.cumsum(list(map(len, parts)))
             cells = np.split(np.arange(ends[-1], dtype=np.uint32), ends[:-1])
-        own, *others = (np.broadcast_to(part, len(column)) for part in cells)
-        return cls(column.name, own, dict(zip(changes, others, strict=True)), values)
+        original, *others = (np.broadcast_to(part, len(column)) for part in cells)
+        return cls(column.name, original, dict(zip(changes, others, strict=True)), values)
 
     def varied(self, rows: slice, variants: int) -> pl.Series:
-        """Some rows, each followed by its other variants. Those take nearly the same path through
-        a tree, which the processor then foresees: forests and boosters run much faster."""
-        cells = self.own[rows].repeat(variants)
+        """Some rows, each followed by its variants.
+
+        Neighbours then take nearly the same path through a tree, so that forests run much faster.
+        """
+        cells = self.original[rows].repeat(variants)
         for at, values in self.changes.items():
             cells[at::variants] = values[rows]
         return pl.Series(self.name, cells) if self.values is None else gather(self.values, cells)
 
 
+def design_for(dataset: Dataset, seed: int) -> Design:
+    """Dependence in time is measured on the errors, so it takes outcomes."""
+    return choose_design(dataset, seed) if dataset.labelled.all() else deal(dataset, seed)
+
+
 def gather(column: pl.Series, index: Array) -> pl.Series:
-    """`Series.gather` builds a query, which is slow and takes a name like "^a$" for a pattern."""
+    """Like `Series.gather`, which is slow and takes a name like "^a$" for a pattern."""
     return column.to_frame()[index].to_series()
 
 
-def response(model: Model, task: Task) -> Array:
-    """What a model says of each row as numbers: a column for each class, or a single one."""
-    said = model.prediction if model.score is None else model.score
-    if task.kind == "multiclass" and model.score is None:
-        said = said[:, None] == np.arange(len(task.classes))
-    return said.reshape(len(said), -1).astype(float, copy=False)
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """The rows of the binned features, in a part to `fit` a learner on and one to `test` it on."""
+
+    dataset: Dataset
+    design: Design
+    fit: Array
+    test: Array
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Holdout | None":
+        """Whole units go to one side. Where time matters, the later half is the unseen one."""
+        rows = evaluation.once(binned_features).rows
+        dataset = replace(evaluation.dataset, features=pl.DataFrame()).take(rows)
+        design = evaluation.design.take(rows)
+        if design.dependence:
+            unseen = design.dependence.moment > np.median(design.dependence.moment)
+        else:
+            unseen = design.bucket % 2 == 1
+        fit, test = np.flatnonzero(~unseen), np.flatnonzero(unseen)
+        return cls(dataset, design, fit, test) if min(len(fit), len(test)) >= _FEWEST_HELD else None
+
+    @property
+    def fit_weight(self) -> Array | None:
+        weight = take(self.dataset.mass, self.fit)
+        return None if weight is None else weight / weight.mean()
+
+    @property
+    def unseen(self) -> tuple[Dataset, Design]:
+        return self.dataset.take(self.test), self.design.take(self.test)
 
 
-def response_title(dataset: Dataset) -> str:
-    """What `response` holds, as an axis would put it."""
-    model, task, target = dataset.models[0], dataset.task, dataset.columns["target"]
-    if task.kind == "regression":
-        return f"Predicted {target}"
-    what = "Probability" if model.probabilistic else "Share" if model.score is None else "Score"
-    if task.kind == "multiclass":
-        return what
-    positive = task.classes[1]
-    return f"{what} of {target if positive.lower() in ('1', 'true', 'yes') else positive}"
+def gaps(dataset: Dataset, design: Design, metric: Metric, rivals: list[Model]) -> pl.DataFrame:
+    """The first model's paired difference from each of `rivals`."""
+    both = replace(dataset, models=dataset.models[:1], baselines=tuple(rivals))
+    return estimate(both, design, Request([metric], baselines=False)).drop_nulls("against")

@@ -11,7 +11,7 @@ import polars as pl
 from fitproof.data.encoding.segments import MISSING
 from fitproof.data.features.values import as_floats, kind_of, show
 from fitproof.data.personal import masked_labels, public_labels
-from fitproof.explanation.probe import Probe, gather, response
+from fitproof.explanation.probe import Probe, gather
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array
 
@@ -93,10 +93,10 @@ def _filled_grid(column: pl.Series, personal: bool, points: int) -> Grid:
 
 
 def curves(probe: Probe, grids: Sequence[Grid]) -> list[Array]:
-    """For each grid, every row's profile: an array of (points, rows, classes or 1)."""
+    """For each grid, every row's profile: an array of (points, rows, outputs)."""
     variants = [grid.at(place) for grid in grids for place in range(len(grid.values))]
-    said = [response(model, probe.dataset.task) for model in probe.vary(variants, "Profiling")]
-    return np.split(np.stack(said), np.cumsum([len(grid.values) for grid in grids])[:-1])
+    responses = [probe.response.values(model) for model in probe.vary(variants, "Profiling")]
+    return np.split(np.stack(responses), np.cumsum([len(grid.values) for grid in grids])[:-1])
 
 
 def profile_table(probe: Probe, grid: Grid, curve: Array) -> pl.DataFrame:
@@ -125,8 +125,8 @@ def surface(probe: Probe, first: Grid, second: Grid) -> pl.DataFrame:
     """The mean prediction as two features vary together, and how many rows lie near each pair."""
     places = list(product(range(len(first.values)), range(len(second.values))))
     probe = probe.sample(_SURFACE_ROWS, len(places))
-    said = probe.vary([first.at(a) | second.at(b) for a, b in places], "Profiling a pair")
-    means = [np.average(response(m, probe.dataset.task), 0, probe.dataset.weight) for m in said]
+    varied = probe.vary([first.at(a) | second.at(b) for a, b in places], "Profiling a pair")
+    means = [np.average(probe.response.values(m), 0, probe.dataset.weight) for m in varied]
     cells = first.nearest * len(second.values) + second.nearest
     near = np.bincount(cells[(first.nearest >= 0) & (second.nearest >= 0)], minlength=len(places))
     labels = list(zip(*product(first.labels, second.labels), strict=True))
@@ -144,8 +144,7 @@ def surface(probe: Probe, first: Grid, second: Grid) -> pl.DataFrame:
 
 
 def _by_class(points: pl.DataFrame, probe: Probe, **values: Array) -> pl.DataFrame:
-    task = probe.dataset.task
-    classes = [task.classes[code] if task.kind == "multiclass" else None for code in probe.shown]
+    classes = [probe.response.outputs[at] for at in probe.shown]
     names = pl.Series("class", classes, pl.String).to_frame()
     table = points.join(names, how="cross", maintain_order="left_right")
     return table.with_columns(pl.Series(name, each.ravel()) for name, each in values.items())

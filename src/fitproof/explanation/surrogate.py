@@ -10,13 +10,17 @@ import polars as pl
 from fitproof.data.dataset import Model
 from fitproof.data.features.bins import Feature
 from fitproof.engine.estimate import Request, estimate
-from fitproof.explanation.holdout import Holdout
-from fitproof.explanation.intervals import between
-from fitproof.explanation.probe import response
-from fitproof.results.findings import Evidence
+from fitproof.engine.means import estimate_series
+from fitproof.explanation.probe import Holdout
+from fitproof.models.abilities import Response
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, percent
 from fitproof.stats.metrics import find
 from fitproof.stats.rows import Array
+
+RULES = DetailTable(
+    "surrogate", {"rule": pl.String, "share": pl.Float64, "label": pl.String, "value": pl.Float64}
+)
 
 _LEAVES, _SMALLEST_SHARE, _SMALLEST_LEAF = 8, 0.01, 5
 _MOST_LEVELS = 8  # of each category
@@ -52,7 +56,7 @@ class _Column:
             ends = [f"≥ {feature.show(feature.edges[first - 1])}"] if first else []
             ends += [f"< {feature.show(feature.edges[last])}"] if last < top else []
             text = f"{name} {' and '.join(ends) or 'is present'}"
-        return text + " or missing" * missing
+        return f"{text} or missing" if missing else text
 
 
 def surrogate(holdout: Holdout, inputs: list[Feature]) -> Evidence:
@@ -60,18 +64,19 @@ def surrogate(holdout: Holdout, inputs: list[Feature]) -> Evidence:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     dataset, model = holdout.dataset, holdout.dataset.models[0]
-    labelled = dataset.task.kind == "multiclass" or (dataset.task.classes and model.score is None)
-    said = model.prediction if labelled else response(model, dataset.task)[:, 0]
-    if not np.ptp(said[holdout.test]):
+    response = Response.require(dataset.task)
+    labelled = response.imitated_by_label(model)
+    imitated = model.prediction if labelled else response.values(model)[:, 0]
+    if not np.ptp(imitated[holdout.test]):
         return Evidence()
     columns = [column for feature in inputs for column in _columns(feature)]
     matrix = np.column_stack([column.values for column in columns])
     tree = (DecisionTreeClassifier if labelled else DecisionTreeRegressor)(
         max_leaf_nodes=_LEAVES,
         min_samples_leaf=max(_SMALLEST_LEAF, int(_SMALLEST_SHARE * len(holdout.fit))),
-        min_impurity_decrease=1e-3 * (1 if labelled else said.var()),
+        min_impurity_decrease=1e-3 * (1 if labelled else imitated.var()),
         random_state=0,
-    ).fit(matrix[holdout.fit], said[holdout.fit], holdout.fit_weight)
+    ).fit(matrix[holdout.fit], imitated[holdout.fit], holdout.fit_weight)
     leaves, guess = tree.apply(matrix), tree.predict(matrix)
     rules = pl.DataFrame(
         {
@@ -82,13 +87,15 @@ def surrogate(holdout: Holdout, inputs: list[Feature]) -> Evidence:
         }
         for leaf, rule in _rules(tree.tree_, columns, 0, {})
     ).sort("label", "value", "share", descending=[False, True, True])
-    fidelity = _fidelity(holdout, said[holdout.test], guess[holdout.test], bool(labelled))
-    found = max(fidelity["value"][0] or 0, 0)
-    reach = f"give its label for {percent(found)} of unseen rows"
-    reach = reach if labelled else f"account for {percent(found)} of how its predictions vary"
-    caution = ", so they are only a sketch of it" * (found < _FAITHFUL)
-    sentence = f"Imitating the model, {counted(len(rules), 'simple rule')} can {reach}{caution}."
-    return Evidence(estimates=[fidelity], details={"surrogate": rules}, sentences=[sentence])
+    fidelity = _fidelity(holdout, imitated[holdout.test], guess[holdout.test], labelled)
+    achieved = max(fidelity["value"][0] or 0, 0)
+    if labelled:
+        ability = f"give its label for {percent(achieved)} of unseen rows"
+    else:
+        ability = f"account for {percent(achieved)} of how its predictions vary"
+    caution = ", so they are only a sketch of it" if achieved < _FAITHFUL else ""
+    sentence = f"Imitating the model, {counted(len(rules), 'simple rule')} can {ability}{caution}."
+    return Evidence(estimates=[fidelity], sentences=[sentence]) + RULES.of(rules)
 
 
 def _columns(feature: Feature) -> list[_Column]:
@@ -101,9 +108,9 @@ def _columns(feature: Feature) -> list[_Column]:
 def _rules(
     tree: Any, columns: list[_Column], node: int, bounds: dict[int, tuple[int, int, bool]]
 ) -> Iterator[tuple[int, str]]:
-    """Each leaf with the conditions that lead to it. `bounds` are the bins still in reach."""
+    """Each leaf with the conditions leading to it. `bounds` are the bins that reach `node`."""
     if tree.children_left[node] < 0:
-        yield node, ", ".join(columns[at].describe(*reach) for at, reach in bounds.items())
+        yield node, ", ".join(columns[at].describe(*span) for at, span in bounds.items())
         return
     at, cut = tree.feature[node], int(min(tree.threshold[node], 255))
     first, last, missing = bounds.get(at, (0, 255, True))
@@ -116,11 +123,11 @@ def _rules(
     yield from _rules(tree, columns, tree.children_right[node], bounds | {at: right})
 
 
-def _fidelity(holdout: Holdout, said: Array, guess: Array, labelled: bool) -> pl.DataFrame:
+def _fidelity(holdout: Holdout, imitated: Array, guess: Array, labelled: bool) -> pl.DataFrame:
     dataset, design = holdout.unseen
     if not labelled:
         metric = replace(find("r2"), name="fidelity_r2")
-        return between(dataset, design, metric, said, {_NAME: guess})
-    dataset = replace(dataset, target=said, models=(Model(_NAME, guess),), baselines=())
+        return estimate_series(dataset, design, metric, {_NAME: guess}, imitated)
+    dataset = replace(dataset, target=imitated, models=(Model(_NAME, guess),), baselines=())
     metric = replace(find("accuracy"), name="fidelity_agreement")
     return estimate(dataset, design, Request([metric], baselines=False))

@@ -139,8 +139,8 @@ class Response(Ability, ABC):
         """What `values` holds, as the title of an axis."""
 
     @abstractmethod
-    def residuals(self, rows: Rows, model: Model) -> Array | None:
-        """Outcome minus expectation, of shape (rows, outputs), if the model states one."""
+    def residuals(self, rows: Rows, model: Model, output: int) -> Array | None:
+        """Outcome minus expectation in one output, or None if the model states no expectation."""
 
     def negligible_variance(self, target: Array, output: int) -> float:
         """The variance below which a predictable part of an output's residuals does no harm."""

@@ -33,7 +33,7 @@ _TRACED_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class Inputs:
     """A table's rows, for one model."""
 
     frame: Frame  # as the model takes them
@@ -102,7 +102,7 @@ class Adapter:
             if at in record and name in column_of
         }
 
-    def read(self, table: Table) -> Given:
+    def read(self, table: Table) -> Inputs:
         """Its inputs from every row of a table. Later tables are read as the first one was."""
         found = {column: self._find(table, column) for column in self.columns}
         table.prefetch(found.values())
@@ -124,9 +124,9 @@ class Adapter:
             features[column] = _feature(table, found[column], learnt).alias(column)
         if not self.forms:
             self.forms = dict(zip(features, map(Form.of, features.values(), given), strict=True))
-        return Given(self._arranged(given), features, unknown)
+        return Inputs(self._arranged(given), features, unknown)
 
-    def unknown_shares(self, given: Given) -> dict[str, float]:
+    def unknown_shares(self, given: Inputs) -> dict[str, float]:
         """The share of rows whose value it never saw, by column, where that value is encoded."""
         shares = {}
         for column, rows in given.unknown.items():
@@ -137,7 +137,7 @@ class Adapter:
                 shares[column] = inputs.count_unknown(values, learnt) / len(sample)
         return shares
 
-    def meet(self, table: Table, features: Sequence[str]) -> Given:
+    def meet(self, table: Table, features: Sequence[str]) -> Inputs:
         self.bind(table, features)
         return self.read(table)
 

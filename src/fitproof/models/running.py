@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -11,18 +11,17 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
-from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
-from fitproof.io.table import Table
+from fitproof.io.table import Table, read_table
 from fitproof.models.abilities import Modelling
-from fitproof.models.adapter import Adapter, Given
+from fitproof.models.adapter import Adapter, Inputs
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import Framing, is_model, open_model
-from fitproof.options import Source, option
+from fitproof.options import Given, ModelSource, Source, mention, option
 from fitproof.progress import announce
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 
@@ -35,7 +34,7 @@ AnyRoles = TypeVar("AnyRoles", bound=Roles)
 class Running(Roles, Framing):
     """Running a model"""
 
-    model: Any = option(
+    model: Given[ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]] = option(
         "a model to run: module:name, file.py:name, a .joblib, .pkl, .skops or .onnx file "
         "(a pickle runs code), or a booster's own file; repeat for several",
         metavar="MODEL",
@@ -50,18 +49,11 @@ class Running(Roles, Framing):
 
     @cached_property
     def predictors(self) -> list[Adapter]:
-        """The models, opened once. In Python, a dict names them."""
-        return [self._open(name, given, "--model") for name, given in named(self.model)]
+        return _open(self, named(self.model), "--model")
 
     @cached_property
     def baseline_predictors(self) -> list[Adapter]:
-        return [self._open(name, given, "--baseline") for name, given in baseline_models(self)]
-
-    def _open(self, name: str | None, given: Any, flag: str) -> Adapter:
-        announce("Loading the model")
-        predictor = open_model(given, name, flag, self.frame)
-        predictor.order = tuple(map(str, self.classes))
-        return predictor
+        return _open(self, baseline_models(self), "--baseline")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,7 +89,7 @@ def without_predictors(dataset: Dataset) -> Dataset:
 
 
 def load_and_run(
-    source: Source,
+    source: Source | None,
     options: Roles,
     *,
     features: bool = True,
@@ -107,32 +99,54 @@ def load_and_run(
 ) -> Dataset:
     """`load`, run any models among the options, and set synthetic rows aside.
 
-    The models' inputs are among the features.
+    The models' inputs are among the features. Models that were run on the data set that this one
+    is `like` are not loaded again.
     """
-    how: dict[str, Any] = {"unlabelled": unlabelled, "like": like}
-    table = None if source is None else as_table(source, options)
-    if not (isinstance(options, Running) and (options.predictors or options.baseline_predictors)):
-        dataset = load(table, options, features=features, predictions=predictions, **how)
-        return set_aside(dataset, table)
+    table = None if source is None else read_table(source, options)
+    read = partial(load, table, unlabelled=unlabelled, like=like)
+    if not (isinstance(options, Running) and has_models(options)):
+        return set_aside(read(options, features=features, predictions=predictions), table)
+    candidates, rivals = _predictors(options, like)
     if table is None:
         raise InputError("There is no data for the model. Give a file or a frame of its inputs.")
-    everyone = options.predictors + options.baseline_predictors
+    everyone, roles = candidates + rivals, without_models(options)
+    if like is None:
+        if unlabelled and not (options.classes or everyone[0].classes or everyone[0].regressor):
+            roles = _told_by_outputs(everyone[0], roles, table)
+        else:
+            roles = _told_by(everyone[0], roles, table, unlabelled)
     stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
-    dataset = load(
-        table,
-        _told_by(everyone[0], without_models(options), table, first=like is None),
+    dataset = read(
+        roles,
         features=features or not all(predictor.inputs for predictor in everyone),
-        predictions=predictions if stored or not options.predictors else "none",
-        **how,
+        predictions=predictions if stored or not candidates else "none",
     )
+    modelling = Modelling.require(dataset.task)
     if dataset.task.ordered and not options.classes:  # a model's own list of them is no ranking
         dataset = replace(dataset, task=replace(dataset.task, ordered=False))
-    dataset, inputs = with_inputs(dataset, table, everyone, options, first=like is None)
-    return set_aside(_with_predictions(dataset, options, inputs, like), table)
+    dataset, inputs = _with_inputs(dataset, table, everyone, options, first=like is None)
+    dataset = _with_predictions(dataset, modelling, inputs, candidates, options.threshold, like)
+    return set_aside(dataset, table)
 
 
-def with_inputs(
-    dataset: Dataset, table: Table, predictors: list[Adapter], options: Running, first: bool = True
+def _predictors(options: Running, like: Dataset | None) -> tuple[list[Adapter], list[Adapter]]:
+    """The candidates and the baselines that are to be run."""
+    if like and predictors_of(like.models + like.baselines):
+        return predictors_of(like.models), predictors_of(like.baselines)
+    return options.predictors, options.baseline_predictors
+
+
+def _open(options: Running, models: list[tuple[str | None, Any]], flag: str) -> list[Adapter]:
+    predictors = []
+    for name, given in models:
+        announce("Loading the model")
+        predictors.append(open_model(given, name, flag, options.frame))
+        predictors[-1].order = tuple(map(str, options.classes))
+    return predictors
+
+
+def _with_inputs(
+    dataset: Dataset, table: Table, predictors: list[Adapter], options: Running, first: bool
 ) -> tuple[Dataset, dict[Adapter, Frame]]:
     """What each model is given, and the data set with those columns among its features.
 
@@ -146,7 +160,7 @@ def with_inputs(
             if not predictor.inputs:
                 notes.append(
                     f"{quoted(predictor.name)} does not name its inputs, so it was given "
-                    f"{some(predictor.columns)}, in that order (--features)."
+                    f"{some(predictor.columns)}, in that order ({mention('features')})."
                 )
         if (target := dataset.columns["target"]) in predictor.columns:
             raise InputError(
@@ -168,8 +182,8 @@ def with_inputs(
     return replace(dataset, features=features, notes=(*dataset.notes, *notes)), inputs
 
 
-def _refuse_unknown(predictor: Adapter, given: Given, table: Table, options: Running) -> None:
-    """So many new values usually mean another spelling or type, and a score that misleads."""
+def _refuse_unknown(predictor: Adapter, given: Inputs, table: Table, options: Running) -> None:
+    """Refuse an input with many new values, which usually mean another spelling or type."""
     allowed = {table.find(column, "--allow-unknown") for column in options.allow_unknown}
     for column, share in predictor.unknown_shares(given).items():
         many = share == 1 or share > max(_MOST_UNKNOWN, _FEW_ROWS / len(table))
@@ -194,60 +208,77 @@ def without_models(options: AnyRoles) -> AnyRoles:
 
 
 def baseline_models(options: Roles) -> list[tuple[str | None, Any]]:
-    found = named(options.baseline) if _holds_models(options.baseline) else []
-    return [(name, given) for name, given in found if is_model(given)]
+    """The baselines that are models, each with the name that it was given, if any."""
+    baselines = named(options.baseline) if _holds_models(options.baseline) else []
+    return [(name, given) for name, given in baselines if is_model(given)]
 
 
-def _told_by(predictor: Adapter, options: Roles, table: Table, first: bool) -> Roles:
-    """The roles, with what the model knows about the task. Only the `first` data set needs that."""
-    told: dict[str, Any] = {}
-    if options.task or options.classes or not first:
-        return options
-    if predictor.regressor and options.positive is None and options.threshold is None:
-        told["task"] = "regression"
-    elif len(predictor.classes) > 2 or (predictor.classes and options.positive is not None):
-        in_table = isinstance(options.target, str)
-        labels = table.categories(table.find(options.target, "--target")).labels if in_table else ()
-        code = coder(predictor.classes)
-        new = [label for label in labels if code(label) < 0]
-        if not labels or len(new) < len(labels):
-            # New labels are classes only beside all of its own: it may number them from 0.
-            extended = len(labels) - len(new) >= len(predictor.classes) > 2
-            told["classes"] = sorted([*predictor.classes, *new * extended], key=natural)
-    return replace(options, **told)
+def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool) -> Running:
+    """The roles, with what the model knows about the task where the user has not said."""
+    if roles.classes or (roles.task and not unlabelled):
+        return roles
+    if predictor.regressor and roles.positive is None and roles.threshold is None:
+        return replace(roles, task=roles.task or "regression")
+    if len(predictor.classes) <= 2 and roles.positive is None and not unlabelled:
+        return roles
+    in_table = isinstance(roles.target, str)
+    labels = table.categories(table.find(roles.target, "--target")).labels if in_table else ()
+    code = coder(predictor.classes)
+    new = [label for label in labels if code(label) < 0]
+    if labels and len(new) == len(labels):
+        return roles
+    # New labels are classes only beside all of its own: it may number them from 0.
+    extended = len(labels) - len(new) >= len(predictor.classes) > 2
+    return replace(
+        roles, classes=sorted([*predictor.classes, *(new if extended else ())], key=natural)
+    )
+
+
+def _told_by_outputs(predictor: Adapter, roles: Running, table: Table) -> Running:
+    """The roles without outcomes, where a function predicts numbers unless it is seen not to."""
+    numbers = replace(roles, task="regression", positive=None, threshold=None)
+    features = load(table, numbers, predictions="none", unlabelled=True).features.columns
+    values = predictor.scores(predictor.meet(table, features).frame)
+    if values.ndim == 2:
+        return replace(roles, classes=predictor.classes or [*range(values.shape[1])])
+    if values.dtype.kind not in "fiu":
+        return replace(roles, classes=sorted(set(map(str, values.tolist()))))
+    return replace(roles, task=roles.task or "regression")
 
 
 def _with_predictions(
-    dataset: Dataset, options: Running, inputs: dict[Adapter, Frame], like: Dataset | None
+    dataset: Dataset,
+    modelling: Modelling,
+    inputs: dict[Adapter, Frame],
+    candidates: list[Adapter],
+    threshold: float | None,
+    like: Dataset | None,
 ) -> Dataset:
-    modelling = Modelling.require(dataset.task)
+    """Run each model on its `inputs`. Those that are not `candidates` are baselines."""
     earlier = {model.name: model for model in like.models + like.baselines} if like else {}
     taken = {model.name for model in dataset.models + dataset.baselines}
-    notes = list(dataset.notes)
-
-    def run(predictor: Adapter) -> Model:
+    runs, notes = [], list(dataset.notes)
+    for predictor, frame in inputs.items():
         predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
         taken.add(predictor.name)
         announce(f"Running {predictor.name}")
         model, defaults = modelling.predict(
-            inputs[predictor], predictor, options.threshold, earlier.get(predictor.name)
+            frame, predictor, threshold, earlier.get(predictor.name)
         )
-        notes.extend(defaults)
-        return ModelRun(**vars(model), predictor=predictor)
-
-    models = (*map(run, options.predictors), *dataset.models)
-    baselines = (*map(run, options.baseline_predictors), *dataset.baselines)
-    caveats = (modelling.caveats(dataset, predictor) for predictor in options.predictors)
+        runs.append(ModelRun(**vars(model), predictor=predictor))
+        notes += defaults
+    caveats = (modelling.caveats(dataset, predictor) for predictor in candidates)
     return replace(
         dataset,
-        models=models,
-        baselines=baselines,
+        models=(*runs[: len(candidates)], *dataset.models),
+        baselines=(*runs[len(candidates) :], *dataset.baselines),
         notes=tuple(dict.fromkeys(notes)),
         caveats=sum(caveats, dataset.caveats),
     )
 
 
 def named(value: Any) -> list[tuple[str | None, Any]]:
+    """One thing, a list or a dict of them, as pairs of a name, if there is one, and the thing."""
     if isinstance(value, Mapping):
         return [(str(name), given) for name, given in value.items()]
     items = value if isinstance(value, list | tuple) else [value]
@@ -255,6 +286,6 @@ def named(value: Any) -> list[tuple[str | None, Any]]:
 
 
 def _holds_models(value: Any) -> bool:
-    """A long list is a baseline's values, which need not be looked through."""
+    """Whether any baseline is a model. A long list is one baseline's values."""
     is_long = isinstance(value, list | tuple) and len(value) > 20
     return not is_long and any(is_model(given) for _, given in named(value))

@@ -13,7 +13,9 @@ from fitproof.validation.windows import Windows, describe_windows, make_windows,
 
 @dataclass(kw_only=True)
 class BacktestOptions(TrainingOptions, Windows):
-    pass
+    @property
+    def needs_time(self) -> bool:
+        return self.period is None
 
 
 @command(BacktestOptions)

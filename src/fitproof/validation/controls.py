@@ -10,10 +10,10 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.load import load
-from fitproof.data.roles.binding import as_table
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks.twins import hashed
+from fitproof.io.table import read_table
 from fitproof.models.abilities import Modelling
 from fitproof.models.linear import Linear
 from fitproof.options import Source, option
@@ -158,7 +158,7 @@ def _cleaner(
     if synthetic:
         dataset, name = _synthetic(setup)
     else:
-        table = as_table(controls.cleaner, options)
+        table = read_table(controls.cleaner, options)
         dataset = load(table, options, predictions="none", like=setup.dataset)
         name, folds = f"the cleaner data ({dataset.name})", _plain(dataset, options)
         if lacking := [c for c in setup.dataset.features.columns if c not in dataset.features]:

@@ -52,7 +52,7 @@ class Population:
             infer_target(cells, layout)
         timed = method == "time" if method else "unit" not in layout.roles
         if timed and "time" not in layout.roles:
-            infer_time(cells, layout, needed=False)
+            infer_time(cells, layout, needed=method == "time")
         found = Context(cells, layout, roles).fields()
         outcome: Array | Groups | None = None
         if target := layout.roles.get("target"):

@@ -8,7 +8,6 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
-from fitproof.data.roles.binding import as_table
 from fitproof.data.roles.naming import numbered
 from fitproof.data.synthetic import set_aside
 from fitproof.engine.features import bin_features
@@ -16,7 +15,7 @@ from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
-from fitproof.io.table import Table
+from fitproof.io.table import Table, read_table
 from fitproof.models import learners, training
 from fitproof.models.abilities import Modelling
 from fitproof.models.frames import is_text
@@ -29,13 +28,14 @@ from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import is_whole
+from fitproof.tasks.options import TaskOptions
 
 Asked: TypeAlias = tuple[list[str], bool]
 """The columns that the user or a model names, and whether it takes no others."""
 
 
 @dataclass(kw_only=True)
-class Learning(Roles, Scoring, Framing):
+class Learning(Roles, Scoring, Framing, TaskOptions):
     """Training a model"""
 
     data: Source = argument("a file, folder or glob of features and outcomes")
@@ -86,7 +86,7 @@ def prepare(options: Learning, simple: bool) -> Setup:
     opened = [learners.open_estimator(given, options.seed, flag) for _, given, flag in everyone]
 
     announce("Reading the data")
-    table = as_table(options.data, options)
+    table = read_table(options.data, options)
     roles = without_models(options)
     loaded = load(table, _with_task(roles, opened[0][0], table), predictions="none")
     Modelling.require(loaded.task)

@@ -35,8 +35,8 @@ class BinaryResponse(ClassifierResponse, task=Binary):
         event = target if positive.lower() in ("1", "true", "yes") else positive
         return f"{super().title(model, target)} of {event}"
 
-    def residuals(self, rows: Rows, model: Model) -> Array | None:
-        return None if rows.score is None else (rows.target - rows.score)[:, None]
+    def residuals(self, rows: Rows, model: Model, output: int) -> Array | None:
+        return None if rows.score is None else rows.target - rows.score
 
     def negligible_variance(self, target: Array, output: int) -> float:
         return _NEGLIGIBLE * float(np.var(target == 1))
@@ -58,7 +58,7 @@ class MulticlassResponse(ClassifierResponse, task=Multiclass):
 
     def values(self, model: Model) -> Array:
         if model.score is None:
-            return self._indicators(model.prediction).astype(float)
+            return (model.prediction[:, None] == np.arange(len(self.outputs))).astype(float)
         return super().values(model)
 
     def level(self, values: Array) -> Array:
@@ -70,14 +70,13 @@ class MulticlassResponse(ClassifierResponse, task=Multiclass):
         labels = dataset.target if dataset.labelled.all() else dataset.models[0].prediction
         return np.argsort(-np.bincount(labels, minlength=len(self.outputs)), kind="stable")[:most]
 
-    def residuals(self, rows: Rows, model: Model) -> Array | None:
-        return self._indicators(rows.target) - rows.score if model.probabilistic else None
+    def residuals(self, rows: Rows, model: Model, output: int) -> Array | None:
+        if rows.score is None or not model.probabilistic:
+            return None
+        return (rows.target == output) - rows.score[:, output]
 
     def negligible_variance(self, target: Array, output: int) -> float:
         return _NEGLIGIBLE * float(np.var(target == output))
 
     def imitated_by_label(self, model: Model) -> bool:
         return True
-
-    def _indicators(self, labels: Array) -> Array:
-        return labels[:, None] == np.arange(len(self.outputs))

@@ -10,5 +10,5 @@ class RegressionResponse(Response, task=Regression):
     def title(self, model: Model, target: str) -> str:
         return f"Predicted {target}"
 
-    def residuals(self, rows: Rows, model: Model) -> Array:
-        return (rows.target - rows.prediction)[:, None]
+    def residuals(self, rows: Rows, model: Model, output: int) -> Array:
+        return rows.target - rows.prediction
