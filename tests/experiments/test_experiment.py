@@ -491,3 +491,11 @@ def test_one_look_at_a_small_arm_of_heavy_tailed_amounts_holds_its_false_alarms(
 
     assert sum(run(0) in ("ramp up", "roll back") for _ in range(200)) <= 12
     assert sum(run(-20) == "roll back" for _ in range(20)) >= 18
+
+
+def test_several_columns_that_could_be_the_period_stop_nothing():
+    outcomes, day = np.random.default_rng(0).normal(size=(2, 280)), np.arange(560) % 14
+    log = two(*outcomes, week=day // 7, day=day, batch=[None, *range(559)])
+    result = run(log)
+    assert 'Inferred period="day".' in result.notes
+    assert gap(result) == gap(run(log, period="day"))

@@ -79,6 +79,11 @@ class Log:
         named = [c for c in self.table.columns if c not in taken and plain(c) in names]
         if role in self.columns or not named:
             return
+        if role == "period":  # the result holds without one, so take the finest that has no gaps
+            whole = [c for c in named if not self.table.feature(c).has_nulls()]
+            if not whole:
+                return
+            named = [max(whole, key=lambda column: self.table.feature(column).n_unique())]
         if len(named) > 1:
             choices = " or ".join(f"{flag(role)} {quoted(column)}" for column in named)
             raise InputError(f"More than one column could be the {role}. Add {choices}.")
