@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input or usage. The message names the problem, the value seen and the next step."""
+
+
+class CellError(InputError):
+    """A fault in a cell, whose row the message names. Other rows may have it too."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -71,7 +71,7 @@ def test_the_column_that_outcomes_came_from_is_no_feature(target):
         (None, {"target": Y, "score": P[:3]}, "3 values, but the data has 4 rows"),
         (None, {"target": [], "score": np.empty(0)}, "no rows"),
         (None, {"target": Y, "score": np.ones((4, 2))}, "class_scores="),
-        (None, {"target": Y, "score": P, "weight": 2}, "Give a column's name or values"),
+        (None, {"target": Y, "score": P, "weight": 2.5}, "Give a column's name or values"),
         (FRAME, {"target": "lat", "score": "new"}, 'Did you mean "late"'),
         (FRAME, {"target": "late", "score": ["new", "old"], "prediction": "late"}, "paired"),
         (FRAME, {"target": "late", "score": "new", "features": ["late"]}, "includes the target"),

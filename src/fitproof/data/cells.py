@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.errors import CellError, InputError
 from fitproof.io.parsing.labels import is_numeral, label_key
 from fitproof.io.parsing.times import are_years
 from fitproof.io.table import Table
@@ -121,7 +121,7 @@ class Cells:
             value = self.numbers(column)[wrong.argmax()]
             more = f" (first of {wrong.sum():,})" if wrong.sum() > 1 else ""
             problem = f"Column {quoted(column)} holds {value:.10g} at {self.where(wrong)}{more}"
-            raise InputError(f"{problem}. {advice}")
+            raise CellError(f"{problem}. {advice}")
 
     def require(self, column: str, empty: Array) -> None:
         """Refuse empty cells, or leave their rows out where the user has allowed that."""
@@ -129,7 +129,7 @@ class Cells:
             return
         if not self.drop_missing:
             problem = f"Column {quoted(column)} has {counted(int(empty.sum()), 'empty cell')}"
-            raise InputError(f"{problem} (first at {self.where(empty)}). {self.remedy}")
+            raise CellError(f"{problem} (first at {self.where(empty)}). {self.remedy}")
         self.leave_out(empty, "missing", f"where {quoted(column)} is empty")
 
     def require_numbers(self, column: str, *, gaps: bool = False) -> None:

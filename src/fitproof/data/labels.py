@@ -6,7 +6,7 @@ import numpy as np
 
 from fitproof.data.cells import Cells, recode
 from fitproof.data.task import Task
-from fitproof.errors import InputError
+from fitproof.errors import CellError
 from fitproof.io.table import label_key
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array
@@ -44,7 +44,7 @@ def strangers(cells: Cells, column: str, classes: Sequence[str]) -> Array | None
 def refuse_strangers(cells: Cells, column: str | None, classes: Sequence[str], option: str) -> None:
     if column is not None and (wrong := strangers(cells, column, classes)) is not None:
         groups = cells.labels(column)
-        raise InputError(
+        raise CellError(
             f"Column {quoted(column)} holds {quoted(groups.labels[groups.codes[wrong.argmax()]])} "
             f"at {cells.where(wrong)}, but the classes are {some(list(classes))}. Correct the "
             f"label or, if it is a class too, say so with {option}."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.errors import CellError, InputError
 from fitproof.io.parsing import missing
 from fitproof.io.reading import Reading
 from fitproof.results.phrases import quoted
@@ -14,7 +14,7 @@ from fitproof.results.phrases import quoted
 _GLANCE = 20_000
 
 
-class AmbiguousError(InputError):
+class AmbiguousError(CellError):
     """The cells can be read in two ways, and only the user knows which is right."""
 
 

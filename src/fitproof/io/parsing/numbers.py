@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.errors import CellError, InputError
 from fitproof.io.parsing import missing
 from fitproof.io.parsing.column import AmbiguousError, RawCells, first_lost, first_true
 from fitproof.io.parsing.labels import TRUTHS
@@ -141,11 +141,11 @@ def _check_units(cells: RawCells, values: pl.Series) -> None:
     """Refuse to mix currencies, or 45% with a bare 45."""
     percent = cells.text.str.contains("%", literal=True)
     if percent.any() and (index := first_true(~percent & (values.abs() > 1))) is not None:
-        raise InputError(f"{cells.cite(index)}, among percentages. Write them all alike.")
+        raise CellError(f"{cells.cite(index)}, among percentages. Write them all alike.")
     if cells.text.str.contains(_CURRENCY).any():
         signs = cells.text.str.extract(_CURRENCY, 0)
         if (index := first_true(signs != signs.drop_nulls()[0])) is not None:
-            raise InputError(f"{cells.cite(index)}, among another currency. Convert them to one.")
+            raise CellError(f"{cells.cite(index)}, among another currency. Convert them to one.")
 
 
 def _refuse_thousands(cells: RawCells, mark: str) -> None:
@@ -163,8 +163,8 @@ def _not_a_number(cells: RawCells, values: dict[str, pl.Series]) -> InputError:
     index = first_lost(cells.text, values[mark]) or 0
     cell = cells.text.slice(index, 1)
     if any(_plain(cell, other).cast(pl.Float64, strict=False).count() for other in _MARKS):
-        return InputError(
+        return CellError(
             f"{cells.cite(index)}, but is read with a decimal {mark}. "
             "Write every number with the same mark, and check --decimal."
         )
-    return InputError(f"{cells.cite(index)}, which is not a number. Correct it, or empty the cell.")
+    return CellError(f"{cells.cite(index)}, which is not a number. Correct it, or empty the cell.")

@@ -6,7 +6,7 @@ from datetime import MAXYEAR, MINYEAR
 import numpy as np
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.errors import CellError, InputError
 from fitproof.io.parsing import numbers
 from fitproof.io.parsing.column import AmbiguousError, RawCells, first_lost, first_true
 from fitproof.results.phrases import counted, quoted
@@ -169,7 +169,7 @@ def _counted(cells: RawCells) -> pl.Series:
                 seconds = ((values - _SERIAL_1970) * 86_400).round().cast(pl.Int64)
                 return (seconds * 1_000_000).cast(pl.Datetime("us"))
             return (values * step).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-    raise InputError(
+    raise CellError(
         f"{cells.cite(first_true(values.is_not_null()) or 0)}, and its numbers are not all dates "
         "or Unix times. Write dates as 2026-01-31, or use the column as --period."
     )
@@ -221,12 +221,12 @@ def _not_a_date(cells: RawCells, readings: dict[str, pl.Series]) -> InputError:
     """Blame the first cell that breaks the pattern which explains most cells."""
     best = max(readings, key=lambda pattern: readings[pattern].count(), default=None)
     if best is None or not readings[best].count():
-        return InputError(
+        return CellError(
             f"{cells.cite(first_true(cells.text.is_not_null()) or 0)}, which is not a date in a "
             f"{'known' if best is None else best} format. Write dates as 2026-01-31, or pass "
             'their pattern, such as --date-format "%d/%m/%Y".'
         )
-    return InputError(
+    return CellError(
         f"{cells.cite(first_lost(cells.text, readings[best]) or 0)}, which is not a date in the "
         f"format of the others ({best}). Correct it, or empty the cell."
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.errors import CellError, InputError
 from fitproof.io import limits
 from fitproof.io.parsing import missing
 from fitproof.io.parsing.column import RawCells, first_true
@@ -118,7 +118,7 @@ def is_rounded(floats: pl.Series) -> pl.Series:
 
 def _refuse_rounded(cells: RawCells, rounded: pl.Series) -> None:
     if (index := first_true(rounded)) is not None:
-        raise InputError(
+        raise CellError(
             f"{cells.cite(index)}, an id that lost digits when it was stored as a decimal number. "
             "Export the column again as text."
         )
