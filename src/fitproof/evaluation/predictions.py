@@ -7,7 +7,7 @@ from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import Scaling, opened
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
-from fitproof.data.roles.outcomes import Labelling, labelled_table
+from fitproof.data.joins import Labelling, labelled_table
 from fitproof.data.units import with_unit
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation

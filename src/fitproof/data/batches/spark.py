@@ -17,7 +17,7 @@ import polars as pl
 
 from fitproof.data.batches.batches import Batch, Batches, Summary, gathered
 from fitproof.data.batches.opening import Scaling
-from fitproof.data.roles.values import names_in
+from fitproof.data.roles.binding import names_in
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import fold as folded

@@ -7,7 +7,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import bin_column
-from fitproof.data.rules.violations import Violations
+from fitproof.data.rules import Violations
 from fitproof.engine.diagnostics import diagnostics_of, reads_all_rows
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.means import means

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct, refuse_strangers
 from fitproof.data.roles import Roles
+from fitproof.data.roles.binding import is_matrix
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.roles.naming import class_key, plain, without_output_words
-from fitproof.data.roles.values import is_matrix
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import in_natural_order
