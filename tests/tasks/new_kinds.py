@@ -68,11 +68,12 @@ class Races(Task):
             place = 1 + np.bincount(race, model.prediction > winner[race])
             return Model(model.name, winner, extra={"place": place})
 
-        middle = Model("mid-field", won, extra={"place": (runners + 1) / 2}, built_in=True)
+        middle = Model("mid-field", won, extra={"place": (runners + 1) / 2})
         return Cases(
             won,
             tuple(map(ranked, rows.models)),
-            (*map(ranked, rows.baselines), middle),
+            tuple(map(ranked, rows.baselines)),
+            task_baselines=(middle,),
             extra={"runners": runners},
             segments={"field": Groups((runners > 5) * 1, ("small", "large"))},
         )

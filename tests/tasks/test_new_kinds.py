@@ -150,9 +150,9 @@ def test_a_worse_model_is_stopped_at_release(fitproof, kind, tmp_path, monkeypat
     fitproof.init("data.parquet", **kind.options)
     fitproof.check("data.parquet")
     fitproof.accept()
-    assert fitproof.check("data.parquet").passed
+    assert fitproof.check("data.parquet").exit_status == 0
     kind.served("bad").write_parquet("data.parquet")
-    assert not fitproof.check("data.parquet").passed
+    assert fitproof.check("data.parquet").exit_status == 1
     assert kind.metric in fitproof.history().estimates["metric"]
 
 

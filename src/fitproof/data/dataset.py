@@ -44,7 +44,6 @@ class Model:
     predictive: Predictive | None = None
     speed: float | None = None  # in rows a second, if it was run to get these
     inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
-    built_in: bool = False  # a baseline that the task made, and not the user
     extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
 
     def may_read(self, column: str) -> bool:
@@ -82,6 +81,7 @@ class Dataset:
     target: Array  # where labels may be absent, those are -1 (classes) or NaN (regression)
     models: tuple[Model, ...] = ()
     baselines: tuple[Model, ...] = ()  # the user's own
+    task_baselines: tuple[Model, ...] = ()  # built-in ones that vary by case, such as last value
     extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
     weight: Array | None = None  # positive
     count: Array | None = None  # positive whole numbers
@@ -125,7 +125,7 @@ class Dataset:
 
     @property
     def labelled(self) -> Array:
-        return ~np.isnan(self.target) if self.task.kind == "regression" else self.target >= 0
+        return self.task.known(self.target)
 
     @property
     def row_counts(self) -> dict[str, int]:
@@ -160,6 +160,7 @@ class Dataset:
             extra=take_each(self.extra, index),
             models=tuple(model.take(index) for model in self.models),
             baselines=tuple(model.take(index) for model in self.baselines),
+            task_baselines=tuple(model.take(index) for model in self.task_baselines),
             periods=self.periods and self.periods.take(index),
             segments={name: groups.take(index) for name, groups in self.segments.items()},
             ids=None if self.ids is None else self.ids[kept],

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitproof.data.cells import Cells
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
 from fitproof.data.roles import Roles
@@ -12,7 +12,7 @@ from fitproof.data.roles.features import feature_columns, read_features, without
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, check_rules, parse_rules
-from fitproof.data.task import Input, Task, every_kind
+from fitproof.data.task import Cases, Input, Task, every_kind
 from fitproof.errors import InputError
 from fitproof.io.table import Table, inspector, read_table
 from fitproof.options import Source, flag, mention
@@ -69,6 +69,7 @@ def load(
         target=cases.target,
         models=cases.models,
         baselines=cases.baselines,
+        task_baselines=_named_apart(cases),
         extra=cases.extra,
         **fields,
         name=cells.table.name,
@@ -89,6 +90,17 @@ def _claimant(table: Table | None, roles: Roles) -> type[Task] | None:
         if kind and getattr(roles, role, None) is not None:
             raise InputError(f"{flag(role)} does not apply to --task {kind.kind}. Leave it out.")
     return kind
+
+
+def _named_apart(cases: Cases) -> tuple[Model, ...]:
+    """A model that bears a built-in baseline's name must not be taken for it."""
+    taken = {model.name for model in cases.models + cases.baselines}
+    return tuple(
+        replace(baseline, name=f"{baseline.name} (built in)")
+        if baseline.name in taken
+        else baseline
+        for baseline in cases.task_baselines
+    )
 
 
 def _features(cells: Cells, layout: Layout, task: Task, like: Dataset | None) -> dict[str, Any]:

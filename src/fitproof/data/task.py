@@ -58,7 +58,8 @@ class Cases:
 
     target: Array  # of shape (cases, 0) where there is no truth
     models: tuple["Model", ...]
-    baselines: tuple["Model", ...] = ()  # the user's, then any of the task's, marked `built_in`
+    baselines: tuple["Model", ...] = ()  # the user's
+    task_baselines: tuple["Model", ...] = ()  # built-in ones that vary by case
     extra: dict[str, Array] = field(default_factory=dict)  # metrics read these as `rows.extra`
     segments: dict[str, Groups] = field(default_factory=dict)  # reported like those of --by
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Constant
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design, Partition, SideBySide, spread_copies
@@ -136,7 +136,7 @@ class Plan:
             self.constants = known.task.constants(*outcomes, request.metrics)
         measured = [
             (model.name, [metric for metric in request.of_models if supports(model, metric)])
-            for model in known.models + known.baselines
+            for model in self._models(known)
         ]
         measured += [(constant.name, _as_tied(constant.metrics)) for constant in self.constants]
         self.predictors = [
@@ -189,8 +189,12 @@ class Plan:
         rows = list(entries(models + built_in, self._pairs(known, models, built_in), sampling))
         return tabulate(rows, sizes[0].sum(1), known.task.classes, scope, groups.labels)
 
+    def _models(self, dataset: Dataset) -> tuple[Model, ...]:
+        of_task = dataset.task_baselines if self.request.baselines else ()
+        return dataset.models + dataset.baselines + of_task
+
     def _rows(self, dataset: Dataset, groups: Groups) -> Iterator[Rows]:
-        yield from map(dataset.rows, dataset.models + dataset.baselines)
+        yield from map(dataset.rows, self._models(dataset))
         yield from (constant.rows(dataset.truth, groups) for constant in self.constants)
 
     def _subjects(
@@ -251,7 +255,8 @@ class Plan:
             wanted = [(new.name, old.name) for new in known.models for old in known.baselines]
         pairs = [(named[new], named[old]) for new, old in wanted]
         if self.request.against_baselines:
-            pairs += [(named[new.name], old) for new in known.models for old in built_in]
+            of_task = [named[old.name] for old in known.task_baselines if old.name in named]
+            pairs += [(named[new.name], old) for new in known.models for old in built_in + of_task]
         return pairs
 
 
