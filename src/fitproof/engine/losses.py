@@ -12,7 +12,7 @@ from fitproof.errors import InputError
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.metrics.labels import wrong_label as wrong_label
-from fitproof.stats.rows import Array, Rows
+from fitproof.stats.rows import Rows
 from fitproof.stats.tallies import Sums, Term
 
 
@@ -46,8 +46,3 @@ def _shortfall(metric: Metric, term: Term, rows: Rows) -> Loss:
     if np.isinf(best):
         best = (sign * term(rows)).max()
     return Loss.of(f"shortfall in {metric.title}", lambda rows: best - sign * term(rows), rows)
-
-
-def class_chances(score: Array) -> Array:
-    """Probabilities of shape (classes, rows), for a binary task too."""
-    return np.stack([1 - score, score]) if score.ndim == 1 else score.T

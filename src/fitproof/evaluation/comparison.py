@@ -15,7 +15,6 @@ from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.detail_tables import COMPARISONS
 from fitproof.evaluation.harm import (
     LEAD_MARGIN,
-    RISK,
     Difference,
     gap_from_constant,
     judge_guards,
@@ -28,6 +27,7 @@ from fitproof.results.estimates import Estimate
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, figures, listing, number, quoted, with_interval
 from fitproof.results.result import Tone, Verdict
+from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import LEVEL, critical
 from fitproof.stats.metrics import Metric
 
@@ -261,7 +261,7 @@ def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> E
     losses = (_on_other_metrics(measured, new, old, len(pairs)) for new, old in pairs)
     searches = [
         worse_groups(
-            evaluation, new, old, (quoted(new.name), quoted(old.name)), RISK["search"] / len(pairs)
+            evaluation, new, old, (quoted(new.name), quoted(old.name)), CHECK["search"] / len(pairs)
         )
         for new, old in pairs
     ]

@@ -13,18 +13,10 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards, class_share
 from fitproof.engine.scoring import MARGIN
 from fitproof.evaluation.outcome import outcome_labels
+from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 
-# The chance that a harmless change is stopped is at most their sum, 3%.
-RISK = {
-    "primary": 0.005,
-    "losses": 0.01,  # and money
-    "level and share": 0.002,
-    "segments": 0.005,  # and the other named metrics
-    "search": 0.003,
-    "distributions": 0.005,
-}
 LEAD_MARGIN = 0.07  # of the lead over a constant, so that the loss of a tenth is caught
 _GUARD_MARGIN = 0.1  # of a loss's own value, for a model so strong that its lead hides errors
 _LEVEL_MARGIN = 1.1  # how many times further from 1 actual over expected may move
@@ -105,12 +97,12 @@ def judge_guards(
         Guarded(
             each,
             side=int(each.metric.advantage(-1)),
-            tolerance=each.tolerance(RISK["losses"] / len(losses) / pairs, _GUARD_MARGIN),
+            tolerance=each.tolerance(CHECK["losses"] / len(losses) / pairs, _GUARD_MARGIN),
             excused=helps and each.metric.proportion,  # accuracy is rightly traded for recall
         )
         for each in losses
     ]
-    risk = RISK["level and share"] / 4 / pairs  # two guards, with two sides each
+    risk = CHECK["level and share"] / 4 / pairs  # two guards, with two sides each
     judged += [Guarded(each, *_level(each, risk), helps) for each in present(guards.level)]
     return judged + _furthest_share(evaluation, guards, known, risk, helps)
 

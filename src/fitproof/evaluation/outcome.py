@@ -6,6 +6,9 @@ from typing import Self
 import polars as pl
 
 from fitproof.data.dataset import Dataset
+from fitproof.data.features.bins import Feature, bin_column
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.features import binned_features
 from fitproof.results.phrases import number, percent
 from fitproof.stats.rows import Array
 
@@ -42,3 +45,12 @@ def outcome_labels(dataset: Dataset) -> tuple[str, ...]:
     """The labels of a categorical outcome. Any other has none."""
     outcome = OutcomeColumn.of(dataset)
     return outcome.labels if outcome else ()
+
+
+def binned_outcome(evaluation: Evaluation) -> Feature | None:
+    """A numeric outcome in the rows of the binned features. Call it through `evaluation.once`."""
+    outcome = OutcomeColumn.of(evaluation.dataset)
+    if outcome is None or outcome.labels:
+        return None
+    rows = evaluation.once(binned_features).rows
+    return bin_column(pl.Series(outcome.name, outcome.values[rows]))

@@ -9,9 +9,9 @@ import polars as pl
 from fitproof.data.features.bins import Feature, runs
 from fitproof.data.features.values import as_floats
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import binned_features, binned_target
+from fitproof.engine.features import binned_features
 from fitproof.evaluation.detail_tables import COLUMN_BARS, COLUMNS
-from fitproof.evaluation.outcome import OutcomeColumn
+from fitproof.evaluation.outcome import OutcomeColumn, binned_outcome
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.edges import BULK, round_edges
@@ -45,7 +45,7 @@ def profile(evaluation: Evaluation) -> Evidence:
         each = shown[line["column"]]
         if each and outcome and outcome.has_order and line["explains"] >= _NOTABLE:
             bars[each.name, "outcome"] = outcome.along(each)
-    if target := evaluation.once(binned_target):
+    if target := evaluation.once(binned_outcome):
         whole = pl.Series(target.name, dataset.target)
         lines.insert(0, _describe(whole, target, dataset.mass, mass) | {"role": "target"})
         bars[target.name, "rows"] = _shape(target, mass)

@@ -11,8 +11,8 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
-from fitproof.evaluation.performance.harm import RISK, judge_guards
-from fitproof.io.table import fold
+from fitproof.evaluation.harm import judge_guards
+from fitproof.io.parsing.labels import fold
 from fitproof.options import mention, mention_command
 from fitproof.release.changes import ENOUGH_RUNS, Change
 from fitproof.release.codes import NOT_JUDGED, TOO_GOOD, WORSE, Subject
@@ -22,6 +22,7 @@ from fitproof.release.summaries import summarise
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import counted, listing, number, percent, some, with_interval
+from fitproof.stats.false_alarms import CHECK
 
 _HIDDEN_LEAD = 0.25  # a comparison is weak if it could hide the loss of this share of the lead
 _FEW_ROWS, _LARGE = 500, 1000
@@ -62,7 +63,7 @@ def benchmark_gates(
         gates.append(Gate(WORSE, "margin", "error", statement, advice))
     for now, change in named.items():
         main = now.key == Subject(primary)
-        risk = RISK["primary"] if main else RISK["segments"] / max(1, len(named) - 1)
+        risk = CHECK["primary"] if main else CHECK["segments"] / max(1, len(named) - 1)
         if change is None:
             # The default metric may be newer than the benchmark. The guards then stand in for it.
             superseded = guarded and not evaluation.options.metric and now.value is not None
@@ -218,7 +219,7 @@ def _weak_comparison(change: Change) -> Finding:
         "warning",
         f"No drop in {in_sentence(change.metric)} is shown, but this data could hide the loss of "
         f"{lost} of the benchmark's lead over a constant.",
-        f"{_what_would_settle(change, RISK['primary'])} "
+        f"{_what_would_settle(change, CHECK['primary'])} "
         f'fail_on = ["{NOT_JUDGED}"] makes this stop the release.',
         evidence={"gates": [f"{WORSE}: {change.metric.name}"], "share_of_lead": share},
     )
@@ -263,7 +264,7 @@ def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str
         jump = behind + (
             min(_JUMP * size, left / 4) if new_features else max(_JUMP * change.lead, left / 2)
         )
-    noise, half = change.half_width(RISK["primary"] / 4), change.half_width()
+    noise, half = change.half_width(CHECK["primary"] / 4), change.half_width()
     if change.error is not None and change.gain <= max(jump, noise):
         return _gate(TOO_GOOD, change, "passed", max(jump, noise))
     if change.gain <= jump:

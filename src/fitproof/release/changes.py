@@ -13,7 +13,7 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards
 from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
-from fitproof.evaluation.performance.harm import Difference
+from fitproof.evaluation.harm import Difference
 from fitproof.release import pairing
 from fitproof.release.codes import Subject
 from fitproof.release.recording import measured, named_metrics

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from fitproof.data.joins import labelled_table
 from fitproof.data.roles.binding import as_table
-from fitproof.data.roles.outcomes import labelled_table
 from fitproof.data.rules import parse_rules
 from fitproof.engine.diagnostics import MISCALIBRATED
 from fitproof.engine.evaluation import Evaluation
@@ -13,10 +13,10 @@ from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.evaluate import Examining, examine
-from fitproof.evaluation.performance.harm import LEAD_MARGIN, with_class_shares
-from fitproof.evaluation.performance.verdict import main_numbers
+from fitproof.evaluation.harm import LEAD_MARGIN, with_class_shares
 from fitproof.evaluation.predictions import PredictionOptions, read, report
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
+from fitproof.evaluation.verdict import main_numbers
 from fitproof.io import limits
 from fitproof.io.files import write_text
 from fitproof.options import PathOption, mention, mention_command, option

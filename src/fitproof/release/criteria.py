@@ -19,7 +19,7 @@ from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.standing import standing
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
-from fitproof.evaluation.performance.comparison import widened
+from fitproof.evaluation.comparison import widened
 from fitproof.io.parsing.labels import fold
 from fitproof.io.table import Table
 from fitproof.options import Given, mention, option

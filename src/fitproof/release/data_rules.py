@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fitproof.data.rules import Rule
-from fitproof.data.rules.violations import Violations, check_rules
+from fitproof.data.rules import Rule, Violations, check_rules
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import suggestion
-from fitproof.evaluation.columns.trends import Trend, check_trends
+from fitproof.evaluation.checks.rules import Trend, check_trends
 from fitproof.io.table import Table
 from fitproof.release.codes import RULE_BROKEN
 from fitproof.results.gates import Gate, Status

@@ -11,13 +11,13 @@ from fitproof.data.dataset import Dataset
 from fitproof.drift.histograms import Counting, Histogram, mean_and_sd
 from fitproof.drift.shifts import Shift, find_shifts
 from fitproof.engine.evaluation import Evaluation
-from fitproof.evaluation.performance.harm import RISK
 from fitproof.options import mention_command
 from fitproof.parallel import in_parallel
 from fitproof.release.codes import DRIFT, TARGET_DRIFT
 from fitproof.release.summaries import Summary, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import critical
 
 _KS = 0.1  # the least distance that matters
@@ -28,7 +28,7 @@ _UNSURE = "There are too few independent rows to be sure. Check on more data, or
 
 def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
     """A gate on the shape of each column that the benchmark summarised, and on the mean outcome."""
-    risk = RISK["distributions"] / (2 * len(summaries) + 2)
+    risk = CHECK["distributions"] / (2 * len(summaries) + 2)
     layout = evaluation.dataset.layout
     for (training, role), dataset in evaluation.once(summarised).items():
         stored = [each for each in summaries if (each.training, each.role) == (training, role)]
@@ -93,7 +93,7 @@ def _average_gate(summary: Summary, shift: Shift) -> Iterator[Gate]:
     limits = np.maximum(_RELATIVE * sizes, critical(level=1 - risk / len(gaps)) * errors)
     at = len(gaps) - 1 - int(np.argmax(np.round(np.abs(gaps) / limits.clip(min=1e-300), 9)[::-1]))
     gap, limit, half = float(gaps[at]), float(limits[at]), float(critical() * errors[at])
-    unusual = abs(gap) > critical(level=1 - RISK["distributions"]) * errors[at]
+    unusual = abs(gap) > critical(level=1 - CHECK["distributions"]) * errors[at]
     likely = len(gaps) <= 2 and unusual and abs(gap) > 2 * _RELATIVE * sizes[at]
     status: Status = "failed" if abs(gap) > limit else "inconclusive" if likely else "passed"
     if summary.categories:

@@ -14,7 +14,7 @@ import polars as pl
 from fitproof.drift.columns import FIRST, HIGH, MISSING, WIDTH
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
-from fitproof.evaluation.performance.harm import gap_from_constant, with_class_shares
+from fitproof.evaluation.harm import gap_from_constant, with_class_shares
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.worsening import searched_losses
 from fitproof.release.pairing import fingerprint, keep

@@ -12,7 +12,6 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
 from fitproof.engine.means import means
 from fitproof.engine.significance import p_of
-from fitproof.evaluation.performance.harm import RISK
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.options import mention_command
@@ -22,6 +21,7 @@ from fitproof.release.recording import bin_losses, binned_rows
 from fitproof.release.runs import Run
 from fitproof.release.summaries import Summary
 from fitproof.results.findings import Evidence, Finding
+from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Groups
@@ -48,7 +48,7 @@ def _on_the_same_rows(evaluation: Evaluation, shared: Shared, calibrated: bool) 
     new, old = paired.models[0], paired.baselines[0]
     if not calibrated:
         new, old = (replace(model, probabilistic=False) for model in (new, old))
-    return worsening.worse_groups(evaluation, new, old, _NAMES, RISK["search"])
+    return worsening.worse_groups(evaluation, new, old, _NAMES, CHECK["search"])
 
 
 @dataclass(frozen=True)
@@ -106,11 +106,11 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
 
 def _worse_bins(evaluation: Evaluation, bins: list[_Bin], metric: Metric) -> Iterator[Finding]:
     """The bins were fixed beforehand, so all rows test them, at a level that holds for all."""
-    sample, level = evaluation.once(slicing_sample), RISK["search"] / len(bins)
+    sample, level = evaluation.once(slicing_sample), CHECK["search"] / len(bins)
     loss = row_loss(sample.dataset, sample.dataset.models[0], metric)
     whole = float(np.average(loss.values, weights=sample.dataset.mass))
     overall_rise = float(np.median([each.new - each.old for each in bins]))
-    lead = abs(worsening.lead_over_constant(loss, metric) + overall_rise)
+    lead = abs(worsening.lead_over_constants(evaluation.dataset.task, loss, metric) + overall_rise)
     suspects = [
         each
         for each in bins

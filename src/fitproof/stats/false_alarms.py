@@ -36,6 +36,17 @@ EVALUATE = Budget(
         "training": 0.0005,
     },
 )
+CHECK = Budget(  # that `check` or `compare` stops a harmless change
+    0.03,
+    {
+        "primary": 0.005,
+        "losses": 0.01,  # and money
+        "level and share": 0.002,
+        "segments": 0.005,  # and the other named metrics
+        "search": 0.003,
+        "distributions": 0.005,
+    },
+)
 CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
 BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})

@@ -11,8 +11,9 @@ from fitproof.data.features.values import as_floats
 from fitproof.data.personal import public_labels
 from fitproof.data.roles.naming import ROW_NUMBERS, plain
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import NO_FEATURES, Unusable, binned_features, binned_target
+from fitproof.engine.features import NO_FEATURES, Unusable, binned_features
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.outcome import binned_outcome
 from fitproof.io.parsing import missing
 from fitproof.io.reading import Reading
 from fitproof.options import mention
@@ -67,7 +68,7 @@ def ids(evaluation: Evaluation) -> Evidence:
 def placeholders(evaluation: Evaluation) -> Evidence:
     dataset, code = evaluation.dataset, "placeholder-values"
     columns = [(each, dataset.features[each.name]) for each in _inputs(evaluation)]
-    if target := evaluation.once(binned_target):
+    if target := evaluation.once(binned_outcome):
         columns.append((target, pl.Series(dataset.target)))
     elif not dataset.features.width:
         return Evidence.skipped(code, NO_FEATURES)

@@ -1,6 +1,6 @@
 """The metrics of the whole data, each beside the best baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, product
 
@@ -28,7 +28,7 @@ class Lineup:
         self.named: list[str] = [*self.models, *about.get("baselines", ())]  # all but built-in ones
         self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
         self.metrics: list[str] = list(dict.fromkeys([*self.headline, *about["metrics"]]))
-        self.directions: dict[str, str] = about.get("directions", {})
+        self.directions: Mapping[str, str] = about.get("directions", {})
         self.one_sided: list[str] = about.get("one_sided", [])
         self.primary = next(filter(self.is_directed, self.metrics), self.metrics[0])
         self.best: dict[str, str] = about.get("best_baselines", {})

@@ -169,7 +169,3 @@ class _Search:
         excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
         test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
         return bool(p_of(test) / 2 <= level)
-
-
-def lead_over_constant(loss: Loss, metric: Metric) -> float:
-    return lead_over_constants(loss.rows.task, loss, metric)

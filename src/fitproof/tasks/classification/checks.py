@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Loss as Loss
 from fitproof.engine.design import Design
 from fitproof.engine.diagnostics import (
     MISCALIBRATED,
@@ -15,7 +16,6 @@ from fitproof.engine.diagnostics import (
     sound_models,
 )
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.losses import class_chances
 from fitproof.engine.means import means
 from fitproof.engine.significance import least_error, p_of
 from fitproof.options import mention
@@ -24,6 +24,7 @@ from fitproof.results.phrases import counted, listing, number, percent, quoted, 
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import wilson
+from fitproof.stats.metrics.labels import wrong_label as wrong_label
 from fitproof.stats.metrics.scores import CLIP, chance_of_outcome
 from fitproof.stats.rows import Array, Groups, take, weighted
 from fitproof.tasks.consistency import Claim, Claims, check_claims
@@ -178,7 +179,7 @@ def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding |
         return None
     assert model.score is not None
     few = sample_rows(len(dataset), _ENOUGH)
-    probabilities = class_chances(model.score[few])
+    probabilities = class_probabilities(model.score[few])
     overconfidence = probabilities.max(0) - (probabilities.argmax(0) == dataset.target[few])
     lean = np.average(overconfidence, weights=take(dataset.mass, few)) / error["value"]
     how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "miscalibrated"
@@ -272,7 +273,7 @@ def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
     if model.score is None or not model.probabilistic:
         return
     target, binary = dataset.target, model.score.ndim == 1
-    probabilities = class_chances(model.score)
+    probabilities = class_probabilities(model.score)
     common = np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]
     for code in [1] if binary else sorted(common):
         label = quoted(dataset.task.classes[code])
@@ -305,3 +306,8 @@ def certain_and_wrong(evaluation: Evaluation) -> Iterator[Finding]:
                 columns=[model.name],
                 evidence={"clipped_rows": clipped, "clip": CLIP},
             )
+
+
+def class_probabilities(score: Array) -> Array:
+    """Probabilities of shape (classes, rows), for a binary task too."""
+    return np.stack([1 - score, score]) if score.ndim == 1 else score.T

@@ -11,7 +11,6 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import Analysis, Diagnostics, Difficulty
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.losses import class_chances
 from fitproof.report.charts import Axis
 from fitproof.report.document import Section
 from fitproof.results.findings import Evidence
@@ -20,6 +19,7 @@ from fitproof.results.result import Result
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.tasks.classification import checks
+from fitproof.tasks.classification.checks import class_probabilities
 from fitproof.tasks.classification.distributions import class_tables
 from fitproof.tasks.classification.sections import mistakes, ranking, scores, thresholds
 from fitproof.tasks.classification.task import Binary, Classification, Multiclass
@@ -132,7 +132,7 @@ def _expected_by_model(loss: Loss) -> Array:
     """The loss that the model's own probabilities expect, up to a scale."""
     rows = loss.rows
     assert rows.score is not None
-    probabilities = class_chances(rows.score)
+    probabilities = class_probabilities(rows.score)
     if loss.name == "log loss":
         return special.entr(probabilities).sum(0)
     if loss.name == "Brier score":
