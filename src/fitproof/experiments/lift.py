@@ -145,7 +145,10 @@ def estimates(trial: Trial, lifts: list[Contrast], looking: Looking) -> Iterator
 
     def row(arms: list[int], metric: str, numbers: Array, method: str, why: str) -> dict[str, Any]:
         value, low, high = numbers.tolist()
-        cells = {"model": names[arms[0]], "against": names[arms[1]] if arms[1:] else None}
+        cells: dict[str, Any] = {
+            "model": names[arms[0]],
+            "against": names[arms[1]] if arms[1:] else None,
+        }
         size = int(sum(rows[arm] for arm in arms))
         cells |= {"slice": lifts[0].slice, "metric": metric, "value": value, "rows": size}
         if np.isfinite(numbers).all():

@@ -12,10 +12,11 @@ import polars as pl
 from fitproof.data.cells import Cells
 from fitproof.data.labels import amounts
 from fitproof.data.roles import named_unit
+from fitproof.data.roles.binding import Binder
 from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
-from fitproof.io.table import Table, read_table
+from fitproof.io.table import read_table
 from fitproof.options import Column, Given, Source, flag, mention, option
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
@@ -43,25 +44,29 @@ class Logged(Reading):
 
 
 class Log:
-    """A table whose columns go by their roles. Check them all, then read them."""
+    """A table whose columns go by their roles. Check them all, then read them.
 
-    def __init__(self, source: Source, options: Logged, roles: Mapping[str, Column]) -> None:
+    Each column of a role that is `repeated` goes by the role and its name, as in "policy greedy".
+    """
+
+    def __init__(
+        self,
+        source: Source | None,
+        options: Logged,
+        roles: Mapping[str, Column | None],
+        repeated: Sequence[str] = (),
+    ) -> None:
         announce("Reading the log")
+        binder = Binder(None if source is None else read_table(source, options), options)
         roles = {"probability": options.probability, "unit": named_unit(options.unit), **roles}
-        given = {role: value for role, value in roles.items() if value is not None}
-        arrays = {role: value for role, value in given.items() if not isinstance(value, str)}
-        if source is not None:
-            table = read_table(source, options)
-            table = table.with_columns(arrays) if arrays else table
-        elif arrays:
-            table = Table.from_columns(arrays, options)
-        else:
-            raise InputError("There is no log. Give a file or a frame, or arrays for the roles.")
-        self.table, self.cells = table, Cells(table, options.drop_missing)
-        self.columns = {
-            role: role if role in arrays else table.find(value, flag(role.partition(" ")[0]))
-            for role, value in given.items()
-        }
+        self.columns: dict[str, str] = {}
+        for role, value in roles.items():
+            if value is not None and role in repeated:
+                self.columns |= {f"{role} {name}": c for name, c in binder.columns(value, role)}
+            elif value is not None:
+                self.columns[role] = binder.column(value, role)
+        self.table = table = binder.finish()
+        self.cells = Cells(table, options.drop_missing)
         table.prefetch(self.columns.values())
         self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
         if options.unit is None:

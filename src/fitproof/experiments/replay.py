@@ -1,8 +1,7 @@
 """`replay`: its options, and the policies that they pick out of a log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -74,20 +73,20 @@ def replay(options: ReplayOptions) -> Report:
 
 
 def read_policies(source: Source, options: Replaying) -> tuple[Log, list[Policy], Dataset]:
-    given = _each("policy", options.policy) | _each(
-        "policy_probability", options.policy_probability
-    )
     needed = {
         "outcome": options.outcome,
         "probability": options.probability,
-        "policy": given or None,
+        "policy": options.policy_probability if options.policy is None else options.policy,
     }
     if options.policy is not None:
         needed["action"] = options.action
     for role in (role for role, value in needed.items() if value is None):
         raise InputError(f"Which column is the {role}? Add --{role}.")
-    log = Log(source, options, {"outcome": options.outcome, "action": options.action, **given})
+    repeated = ("policy", "policy_probability")
+    roles = {role: getattr(options, role) for role in ("outcome", "action", *repeated)}
+    log = Log(source, options, roles, repeated)
     cells, columns = log.cells, log.columns
+    given = [role for role in columns if role.startswith(repeated)]
     log.require_amounts(columns["outcome"])
     for role in given:
         if role.startswith("policy "):
@@ -116,19 +115,6 @@ def read_policies(source: Source, options: Replaying) -> tuple[Log, list[Policy]
     if len({LOGGED, *(policy.name for policy in policies)}) <= len(policies):
         raise InputError(f'Each policy needs a name of its own, other than "{LOGGED}". Rename it.')
     return log, policies, dataset
-
-
-def _each(role: str, value: Column) -> dict[str, Any]:
-    """The names or arrays given to an option that may repeat, each under a role of its own."""
-    if isinstance(value, Mapping):
-        return {f"{role} {name}": values for name, values in value.items()}
-    named = (
-        isinstance(value, list | tuple)
-        and len(value) < 50
-        and all(isinstance(v, str) for v in value)
-    )
-    items = [] if value is None else value if named else [value]
-    return {f"{role} {item if isinstance(item, str) else role}": item for item in items}
 
 
 def _policy(log: Log, role: str) -> Policy:
