@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from fitproof.errors import InputError
 from fitproof.io.files import write_text
@@ -23,6 +24,9 @@ def report_format(path: str | os.PathLike[str]) -> str:
 
 class Report(Result):
     """What every command returns. It writes nothing until asked."""
+
+    # Its caller knows which facts the command gives, which `About` cannot promise.
+    about: dict[str, Any]  # type: ignore[assignment]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report in the format that the name ends in: .html, .md or .json."""
