@@ -17,7 +17,7 @@ from fitproof.errors import InputError, suggestion
 from fitproof.io import limits
 from fitproof.io.hashing import stable_hash
 from fitproof.io.parsing.column import RawCells
-from fitproof.io.parsing.inference import Kind, infer, may_hold_times
+from fitproof.io.parsing.kinds import Kind, infer, may_hold_times
 from fitproof.io.parsing.labels import fold, label_key
 from fitproof.io.parsing.numbers import numbers
 from fitproof.io.parsing.times import times, within_calendar

@@ -224,6 +224,10 @@ def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
 
 
 def _detected(lines: list[str]) -> str:
+    """The separator that gives the most rows of one width.
+
+    `csv.Sniffer` gives up on titles above the header, and CleverCSV takes 0.14 s to import.
+    """
     if re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):  # as R's write.table starts
         return " "
     return max(_SEPARATORS, key=lambda mark: _agreement(lines, mark))
