@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.roles.layout import Layout
-from fitproof.data.rules.violations import Violations
+from fitproof.data.rules import Violations
 from fitproof.data.task import Task
 from fitproof.results.findings import Evidence
 from fitproof.stats.rows import Array, Groups, Rows, take, take_each, weighted
