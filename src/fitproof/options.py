@@ -83,6 +83,8 @@ class Option(Generic[T, Held]):
 Given: TypeAlias = Option[T, Any]
 """An option that is held as it was given, for the code that reads it to make sense of."""
 PathOption: TypeAlias = Option[FilePath, str | None]
+Names: TypeAlias = Option[Collection[Any], Sequence[str]]
+"""One name or several, in a list or as the `columns` of a frame."""
 
 OMITTED: Any = None  # the default of a positional option, whatever its type
 

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, cast
@@ -14,7 +14,7 @@ from fitproof.commands import COMMANDS
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.files import show, write_text
-from fitproof.options import PathOption, accepted_type, as_keywords, build, mention, option
+from fitproof.options import PathOption, accepted_type, as_keywords, build, flag, mention, option
 from fitproof.project.outputs import Paths
 from fitproof.project.seal import Keeper
 from fitproof.report.report import Report, report_format
@@ -58,11 +58,6 @@ class Output(Configured):
         "write the result as JSON; - is standard output", metavar="PATH", writes=True
     )
 
-    @cached_property
-    def when_final(self) -> list[Callable[[], None]]:
-        """A command's own writing, which waits until nothing more is added to its result."""
-        return []
-
 
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options", bound=Output)
@@ -83,43 +78,7 @@ def command(
     def publish(run: Callable[[Options], Made]) -> Callable[Keywords, Made]:
         name = run.__name__
 
-        def default_report(command_line: bool) -> str | None:
-            return f"fitproof-{name}.html" if command_line and kind.reports_by_default else None
-
-        def withdraw(given: dict[str, Any], command_line: bool) -> None:
-            """Take old verdicts out of the outputs, as far as faulty options name them."""
-            written = _written(name, kind, given, command_line)
-            values = {"report": default_report(command_line)} | written | given
-            _paths(kind, values).withdraw(name)
-
-        def execute(given: dict[str, Any], command_line: bool) -> tuple[Made, Options]:
-            try:
-                options, inherited = settle(name, kind, given, command_line)
-            except InputError:
-                withdraw(given, command_line)
-                raise
-            if not options.report:
-                options = dataclasses.replace(options, report=default_report(command_line))
-            named = (
-                key.upper() if command_line and key in positional else mention(key)
-                for key in inherited
-            )
-            source = f"Read from {options.config}: {listing(named, most=12)}."
-            unseal = isinstance(options, Roles) and options.unseal
-            keeper = Keeper(name, options.folder, unseal)
-            with _paths(kind, vars(options)).guarding(name):
-                if options.report and not options.no_report:
-                    report_format(options.report)
-                try:
-                    result = keeper.run(lambda: run(options))
-                except InputError as error:
-                    if inherited and kind.reads_config != "always":  # it may have been forgotten
-                        error.args = (f"{error}\n{source} --no-config ignores that file.",)
-                    raise
-                if inherited:
-                    result.notes.insert(0, source)
-                _write(result, options)
-            return result, options
+        execute, withdraw = partial(_execute, name, kind, run), partial(_withdraw, name, kind)
 
         def public(*arguments: Any, **keywords: Any) -> Made:
             if len(arguments) > len(positional):
@@ -139,8 +98,8 @@ def command(
         public.__name__ = public.__qualname__ = run.__name__
         public.__module__ = run.__module__
         public.__doc__ = f"{inspect.getdoc(run)}\n\nOptions:{described}"
-        declared = inspect.signature(kind).parameters
-        parameters = [declared[f.name].replace(annotation=accepted_type(f)) for f in fields]
+        by_name = inspect.signature(kind).parameters
+        parameters = [by_name[f.name].replace(annotation=accepted_type(f)) for f in fields]
         signature = inspect.Signature(parameters, return_annotation=Report)
         vars(public).update(
             __signature__=signature, options=kind, execute=execute, withdraw=withdraw
@@ -148,6 +107,56 @@ def command(
         return public
 
     return publish
+
+
+def _execute(
+    name: str,
+    kind: type[Options],
+    run: Callable[[Options], Made],
+    given: dict[str, Any],
+    command_line: bool,
+) -> tuple[Made, Options]:
+    """Settle the options, run the command with its files and sealed rows guarded, and write."""
+    try:
+        options, inherited = settle(name, kind, given, command_line)
+    except InputError:
+        _withdraw(name, kind, given, command_line)
+        raise
+    if not options.report:
+        options = dataclasses.replace(options, report=_default_report(name, kind, command_line))
+    keeper = Keeper(name, options.folder, unseal=isinstance(options, Roles) and options.unseal)
+    with _paths(kind, vars(options)).guarding(name):
+        if options.report and not options.no_report:
+            report_format(options.report)
+        try:
+            result = keeper.run(lambda: run(options))
+        except InputError as error:
+            if inherited and kind.reads_config != "always":  # it may have been forgotten
+                source = _read_from(options, inherited, flags=True)
+                error.args = (f"{error}\n{source} --no-config ignores that file.",)
+            raise
+        if inherited:
+            result.notes.insert(0, _read_from(options, inherited, flags=command_line))
+        _write(result, options)
+    return result, options
+
+
+def _withdraw(name: str, kind: type[Output], given: dict[str, Any], command_line: bool) -> None:
+    """Take old verdicts out of the outputs, as far as faulty options name them."""
+    written = _written(name, kind, given, command_line)
+    values = {"report": _default_report(name, kind, command_line)} | written | given
+    _paths(kind, values).withdraw(name)
+
+
+def _default_report(name: str, kind: type[Output], command_line: bool) -> str | None:
+    return f"fitproof-{name}.html" if command_line and kind.reports_by_default else None
+
+
+def _read_from(options: Output, inherited: list[str], flags: bool) -> str:
+    positional = {field.name for field in dataclasses.fields(options) if not field.kw_only}
+    spelt = [key.upper() if key in positional else flag(key) for key in inherited]
+    named = spelt if flags else map(mention, inherited)
+    return f"Read from {options.config}: {listing(named, most=12)}."
 
 
 def settle(
@@ -201,8 +210,6 @@ def _paths(kind: type[Output], values: dict[str, Any]) -> Paths:
 
 
 def _write(result: Report, output: Output) -> None:
-    for write in output.when_final:
-        write()
     while result.when_final:
         result.when_final.pop(0)()
     if output.report and not output.no_report:
