@@ -6,10 +6,11 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.stats.rows import Task
 from fitproof.tasks.classification.distributions import class_tables
+from fitproof.tasks.classification.task import Binary, Multiclass
 from fitproof.tasks.distributions import describe_models
 from fitproof.tasks.regression.distributions import number_tables
+from fitproof.tasks.regression.task import Regression
 
 KINDS = ["binary", "multiclass", "regression"]
 
@@ -23,15 +24,15 @@ def simulated(kind, rows=600, classes=4, **more):
     if kind == "regression":
         truth = rng.normal(50, 10, rows)
         target, model = truth + rng.normal(0, 3, rows), Model("m", truth + 1)
-        return Dataset(task=Task(kind), target=target, models=(model,), **more)
+        return Dataset(task=Regression(), target=target, models=(model,), **more)
     if kind == "binary":
         score = rng.beta(2, 3, rows)
         target = (rng.random(rows) < score).astype(np.int8)
-        task, model = Task(kind, ("no", "yes")), Model("m", score >= 0.5, score, True, 0.5)
+        task, model = Binary(("no", "yes")), Model("m", score >= 0.5, score, True, 0.5)
     else:
         score = rng.dirichlet(np.full(classes, 0.5), rows)
         target = (score.cumsum(1) < rng.random((rows, 1))).sum(1)
-        task = Task(kind, tuple(f"c{code}" for code in range(classes)), ordered=True)
+        task = Multiclass(tuple(f"c{code}" for code in range(classes)), ordered=True)
         model = Model("m", score.argmax(1), score, True)
     return Dataset(task=task, target=target, models=(model,), **more)
 
@@ -96,7 +97,7 @@ def test_multiclass_tables_match_scikit_learn_and_scipy():
 def test_the_most_confused_pair_stands_out_among_many_classes(classes):
     target = np.tile(np.arange(classes), 5)
     prediction = np.where(target == 777, 123, target)
-    task = Task("multiclass", tuple(map(str, range(classes))))
+    task = Multiclass(tuple(map(str, range(classes))))
     details = describe(Dataset(task=task, target=target, models=(Model("m", prediction),))).details
     assert details["confused_pairs"].rows() == [("m", "777", "123", 5, 1, 1)]
     assert details["confusion"].height == 16**2
@@ -107,7 +108,7 @@ def test_the_most_confused_pair_stands_out_among_many_classes(classes):
 def test_mistakes_are_placed_by_their_distance_from_the_threshold():
     score, target = np.array([0.45, 0.1, 0.75, 0.9]), np.array([1, 1, 0, 1])
     model = Model("m", score >= 0.5, score, True, 0.5)
-    dataset = Dataset(task=Task("binary", ("no", "yes")), target=target, models=(model,))
+    dataset = Dataset(task=Binary(("no", "yes")), target=target, models=(model,))
     found = describe(dataset).details["mistake_distances"].filter(pl.col("rows") > 0)
     expected = [("false alarm", 0.24), ("missed", 0.04), ("missed", 0.38)]
     assert found.select("mistake", "start").rows() == expected
@@ -118,7 +119,7 @@ def test_rare_positives_keep_their_shape_in_the_histogram():
     target = (np.arange(50_000) < 100).astype(np.int8)
     score = np.where(target, rng.uniform(0.3, 1, 50_000), rng.uniform(0, 0.01, 50_000))
     model = Model("m", score >= 0.5, score, True, 0.5)
-    dataset = Dataset(task=Task("binary", ("no", "yes")), target=target, models=(model,))
+    dataset = Dataset(task=Binary(("no", "yes")), target=target, models=(model,))
     assert describe(dataset).details["score_histogram"].filter(side="yes")["share"].max() < 0.2
 
 
@@ -132,7 +133,7 @@ def test_residuals_show_the_bias_and_the_spread():
 @pytest.mark.parametrize("level", [0.0, 7.0, -0.3, 1e-12, 1e18])
 def test_a_constant_perfect_regression_is_described(level):
     values = np.full(5, level)
-    dataset = Dataset(task=Task("regression"), target=values, models=(Model("m", values),))
+    dataset = Dataset(task=Regression(), target=values, models=(Model("m", values),))
     cell = describe(dataset).details["predicted_actual"].row(0, named=True)
     assert cell["rows"] == 5
     assert cell["actual_start"] <= level <= cell["actual_end"]

@@ -7,7 +7,7 @@ from fitproof.stats.grids import FineRanking
 from fitproof.stats.merging import Tallied
 from fitproof.stats.metrics import find
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Groups, Rows, Task
+from fitproof.stats.rows import Groups, Rows
 from fitproof.stats.tallies import Cells, Confusion, Ranking
 
 
@@ -15,7 +15,7 @@ def scored(rows, seed):
     random = np.random.default_rng(seed)
     score = random.beta(0.3, 3, rows)
     target = (random.random(rows) < score).astype(np.int8)
-    return Rows(Task("binary", ("no", "yes")), target, (score > 0.5).astype(np.int8), score)
+    return Rows(target, (score > 0.5).astype(np.int8), score, classes=("no", "yes"))
 
 
 def tallied(tally, rows):
@@ -34,8 +34,8 @@ def test_tallies_refuse_other_edges_and_another_positive_class():
     one, two = (tallied(Ranking().fitted(each, whole), rows) for each in (rows, other))
     with pytest.raises(ValueError, match="fitted"):
         one + two
-    flipped = replace(rows, task=Task("binary", ("yes", "no")))
-    with pytest.raises(ValueError, match="task"):
+    flipped = replace(rows, classes=("yes", "no"))
+    with pytest.raises(ValueError, match="classes"):
         tallied(Confusion(), rows) + tallied(Confusion(), flipped)
 
 

@@ -115,6 +115,7 @@ class Task:
     ordered: bool = False  # whether those labels have an order
 
     categorical: ClassVar[bool] = False  # the target is one class code for each case
+    has_positive: ClassVar[bool] = False  # of two classes, the second is the one to detect
     score_role: ClassVar[str | None] = None  # the option that gives a model's scores, if any
 
     takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
@@ -122,10 +123,6 @@ class Task:
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
     case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
-
-    skewed: bool = False
-    signed: bool = False
-    floor: float = 0.0
 
     # Recognising the data
 
@@ -233,7 +230,9 @@ class Task:
         weight: Array | None = None,
     ) -> Rows:
         """These arrays as the tallies read them."""
-        return Rows(self, target, prediction, score, weight)
+        return Rows(
+            target, prediction, score, weight, classes=self.classes, has_positive=self.has_positive
+        )
 
     # Scoring
 

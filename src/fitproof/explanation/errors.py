@@ -24,7 +24,7 @@ from fitproof.results.phrases import percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.false_alarms import EXPLAIN
 from fitproof.stats.intervals import p_value
-from fitproof.stats.metrics.declaration import REGRESSION, Metric
+from fitproof.stats.metrics.declaration import Metric
 from fitproof.stats.rows import Array, Rows, take, weighted
 from fitproof.stats.tallies import Sums
 
@@ -54,7 +54,6 @@ _CORRELATION = Metric(
     "correlation",
     "Correlation",
     "",
-    REGRESSION,
     Sums((_product, lambda rows: rows.target**2, lambda rows: rows.prediction**2)),
     _correlation,
     range=(-1, 1),

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fitproof.stats.rows import Array, Rows, Task
+from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Cells, Tally
 
 
 @dataclass(frozen=True)
 class Spec:
-    """What the cells of a tally mean. The task has the class order and the positive class."""
+    """What the cells of a tally mean."""
 
     kind: str
     fitted: str  # a digest of the bin edges, centres or terms
-    task: Task
+    classes: tuple[str, ...]  # in order, which also says which is the positive one
     groups: tuple[str, ...]
     blocks: int
 
@@ -29,7 +29,7 @@ class Tallied:
     @classmethod
     def of(cls, tally: Tally, rows: Rows, cells: Cells) -> "Tallied":
         fitted = sha256(_as_bytes(tuple(vars(tally).values()))).hexdigest()
-        spec = Spec(type(tally).__name__, fitted, rows.task, cells.groups.labels, cells.width)
+        spec = Spec(type(tally).__name__, fitted, rows.classes, cells.groups.labels, cells.width)
         return cls(spec, tally.collect(rows, cells))
 
     def __add__(self, other: "Tallied") -> "Tallied":

@@ -1,63 +1,44 @@
 """The arrays that every statistic reads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-TaskKind: TypeAlias = Literal["binary", "multiclass", "regression"]
-
-
-@dataclass(frozen=True)
-class Task:
-    """What is predicted. Classes are coded by position; a binary task's positive class is 1."""
-
-    kind: TaskKind
-    classes: tuple[str, ...] = ()
-    ordered: bool = False
-    categorical = False
-
-    # What a sample showed of numbers. Another sample of the same task may differ in these.
-    skewed: bool = field(default=False, compare=False)  # counts, or skewed or zero-heavy amounts
-    signed: bool = field(default=False, compare=False)  # some outcome is below 0
-    floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
-
-    def rows(self, *arrays: Any) -> "Rows":
-        return Rows(self, *arrays)
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Outcomes beside one model's predictions.
 
-    `target` and `prediction` hold class codes, or float64 for regression. `score` has shape (rows,)
-    for a binary task and (rows, classes) otherwise.
+    With `classes`, `target` and `prediction` hold their codes, and `score` has shape (rows,) for
+    the positive class or else (rows, classes). Without, they hold whatever a metric's terms read.
     """
 
-    task: Task
     target: Array
     prediction: Array
     score: Array | None = None
     weight: Array | None = None
     built_in: bool = False  # the predictions are those of a built-in baseline
-    extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The labels that the target's codes stand for; none where it is not one code a case."""
-        return self.task.classes
+    extra: dict[str, Array] = field(default_factory=dict)  # further arrays that a metric reads
+    classes: tuple[str, ...] = ()
+    has_positive: bool = False  # there are two classes, and the second is the one to detect
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, index: Array | slice) -> "Rows":
-        arrays = (self.target, self.prediction, self.score, self.weight)
-        target, prediction, score, weight = (take(array, index) for array in arrays)
-        extra = take_each(self.extra, index)
-        return Rows(self.task, target, prediction, score, weight, self.built_in, extra)
+        return replace(
+            self,
+            target=self.target[index],
+            prediction=self.prediction[index],
+            score=take(self.score, index),
+            weight=take(self.weight, index),
+            extra=take_each(self.extra, index),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -167,6 +167,17 @@ def _read_saved(path: Path) -> Saved:
 def _upgrade_reference(saved: dict[str, Any]) -> None:
     saved["reference"]["every"] = saved["settings"]["every"]
     _upgrade_summaries(saved["reference"]["periods"])
+    _upgrade_rows(saved["reference"])
+
+
+def _upgrade_rows(part: dict[str, Any]) -> None:
+    """Rows held their task, of which they now keep the classes."""
+    if "task" in part and "prediction" in part:
+        task = _built(Task, part.pop("task"))
+        part.update(classes=task.classes, has_positive=task.has_positive)
+    for inner in part.values():
+        if isinstance(inner, dict):
+            _upgrade_rows(inner)
 
 
 def _upgrade_index(index: dict[str, Any]) -> None:

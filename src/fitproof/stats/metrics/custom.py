@@ -82,6 +82,6 @@ def metric(
 
 def _labels(rows: Rows, codes: Array) -> Array:
     """A copy in the user's terms."""
-    if rows.task.kind == "multiclass":
-        return np.array(rows.task.classes)[codes]
-    return codes.astype(int if rows.task.kind == "binary" else float)
+    if rows.has_positive:
+        return codes.astype(int)
+    return np.array(rows.classes)[codes] if rows.classes else codes.astype(float)

@@ -25,7 +25,6 @@ Guard: TypeAlias = Literal[
     "class share",
 ]
 
-REGRESSION = ()
 AVERAGES = ("macro", "weighted", "micro")
 DIRECTED = ("higher", "lower")
 POSITIVE, UNBOUNDED = (0.0, math.inf), (-math.inf, math.inf)
@@ -77,13 +76,6 @@ class Metric:
     parts: Formula | None = None  # signed parts whose absolute values add up to it
     binning: Callable[[Array, Array], Array] | None = None  # how far mixed bins can move it
     classwise: "Metric | None" = None  # the same metric with a last axis of classes
-
-    def __post_init__(self) -> None:
-        if self.tally == REGRESSION:
-            given = (self.formula, self.direction if callable(self.direction) else mean)
-            vars(self).update(zip(("tally", "formula"), given, strict=True))
-            if callable(self.direction):
-                vars(self)["direction"] = "higher"
 
     @property
     def directed(self) -> bool:

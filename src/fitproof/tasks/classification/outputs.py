@@ -31,7 +31,7 @@ def read_classifier(
     The threshold is meant for the candidate that it stands `beside`: it is not applied to scores
     of another scale.
     """
-    binary, labels = task.score_role == "score", None
+    binary, labels = task.has_positive, None
     if outputs.prediction is not None:
         labels = encode(cells, outputs.prediction, task)
         if not outputs.scores:

@@ -146,6 +146,7 @@ class Binary(Classification):
 
     kind: str = "binary"
 
+    has_positive = True
     score_role = "score"
 
     def metrics(self, settings: Settings) -> list[Declaration]:

@@ -34,8 +34,6 @@ class Regression(Task):
     signed: bool = field(default=False, compare=False)  # some outcome is below 0
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
-    ordered: bool = False
-
     headline = ("mae", "rmse", "wape", "bias", "r2", "value", "poisson_deviance")
     takes_ranges = True
 
