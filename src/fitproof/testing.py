@@ -33,7 +33,7 @@ def assert_passes(result: Result) -> None:
     _assert(gates)
 
 
-def assert_meets(criterion: str, data: Source = None, **options: Any) -> None:
+def assert_meets(criterion: str, data: Source | None = None, **options: Any) -> None:
     """`assert_meets("roc_auc >= 0.7", target=y, score=p)`, judged on the 95% interval."""
     wanted, given = Criterion.parse(criterion), build(PredictionOptions, options | {"data": data})
     if data is not None:

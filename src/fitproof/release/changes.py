@@ -142,8 +142,8 @@ def _change(
     # The accepted run may have been a lucky one, so expect the mean of all its repeats.
     values = np.array([then.value, *then.repeats])
     luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
-    noise = spread * math.sqrt(1 + 1 / runs)
-    error, dof = _combined((change.error, change.dof), (noise, runs - 1))
+    training_error = spread * math.sqrt(1 + 1 / runs)
+    error, dof = _combined((change.error, change.dof), (training_error, runs - 1))
     moved = replace(change, expected=change.expected - luck, value=change.value + luck)
     return replace(moved, error=error, dof=dof, runs=runs, spread=spread)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fitproof.data.joins import labelled_table
-from fitproof.data.roles.binding import as_table
 from fitproof.data.rules import parse_rules
 from fitproof.engine.diagnostics import MISCALIBRATED
 from fitproof.engine.evaluation import Evaluation
@@ -19,6 +19,7 @@ from fitproof.evaluation.slices.worst_rows import export_worst_rows
 from fitproof.evaluation.verdict import main_numbers
 from fitproof.io import limits
 from fitproof.io.files import write_text
+from fitproof.io.table import read_table
 from fitproof.options import PathOption, mention, mention_command, option
 from fitproof.project.command import command
 from fitproof.release import pairing
@@ -84,7 +85,7 @@ def check(options: CheckOptions) -> Report:
     result = report("check", evaluation, evidence, release_verdict(gates, evidence, sentences))
     result.notes += release.notes(evaluation)
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
-    result.about["gates"] = outcome(gates)
+    result.add_about(gates=outcome(gates))
     result.when_final.append(lambda: _keep(result, evaluation, options))
     return result
 
@@ -94,9 +95,9 @@ def read_candidate(options: CheckOptions) -> Candidate:
         raise InputError('There is no data to check. Give DATA, or set "data" in fitproof.toml.')
     table, rules = labelled_table(options.data, options), parse_rules(options.rule)
     limits.check_whole(table.name, limits.Size(len(table), len(table.columns)))
-    train = None if options.train is None else as_table(options.train, options)
+    train = None if options.train is None else read_table(options.train, options)
     # A rule's missing column fails its gate, and leaves the others to run.
-    present = [rule for rule in rules if table.has(rule.column)]
+    present: Any = [rule for rule in rules if table.has(rule.column)]
     table.prefetch(table.find(rule.column, "--rule") for rule in present)
     by = segmented(options, map(Criterion.parse, options.criteria), table)
     options = replace(options, data=table, train=train, rule=present, by=by)
@@ -112,8 +113,9 @@ def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None
         store, _ = options.places(options.folder)
         status = result.about["gates"]
         run, predictions = describe_run(evaluation, options, options.folder, status)
-        result.about["run"] = store.record(run, predictions, result)
-        result.notes.append(f"Recorded as run {result.about['run']} in {store.folder}.")
+        run_number = store.record(run, predictions, result)
+        result.add_about(run=run_number)
+        result.notes.append(f"Recorded as run {run_number} in {store.folder}.")
     if options.junit:
         write_text(options.junit, to_junit(result))
     if options.summary:

@@ -97,10 +97,11 @@ def _average_gate(summary: Summary, shift: Shift) -> Iterator[Gate]:
     likely = len(gaps) <= 2 and unusual and abs(gap) > 2 * _RELATIVE * sizes[at]
     status: Status = "failed" if abs(gap) > limit else "inconclusive" if likely else "passed"
     if summary.categories:
-        write, aspect = percent, "shares of "
+        aspect = "shares of "
         what = f"is {quoted(summary.categories[at])} in {percent(now[at])} of rows"
     else:
-        write, aspect, what = number, "mean of ", f"averages {number(now[at])}"
+        aspect, what = "mean of ", f"averages {number(now[at])}"
+    write = percent if summary.categories else number
     statement = (
         f"{_name(summary)} {what}, against {write(then[at])} in the benchmark's data: "
         f"|{write(gap, signed=True)}| {'>' if status == 'failed' else '<='} {write(limit)}"

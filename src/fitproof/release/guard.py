@@ -11,8 +11,7 @@ import msgspec
 import polars as pl
 
 from fitproof.data.conditions import parse_condition
-from fitproof.data.rules import Rule, parse_rules
-from fitproof.data.rules.violations import breaking_rows, check_rules
+from fitproof.data.rules import Rule, breaking_rows, check_rules, parse_rules
 from fitproof.errors import InputError, suggestion
 from fitproof.io.reading import Reading
 from fitproof.io.sources.paths import paths_in

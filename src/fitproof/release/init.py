@@ -12,7 +12,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.values import kind_of
-from fitproof.data.roles.outcomes import labelled_table
+from fitproof.data.joins import labelled_table
 from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
@@ -129,7 +129,8 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     } | roles
     for outputs in dataset.layout.models[:1]:
         held = {"score": outputs.score, "class_scores": list(outputs.class_scores)}
-        settings |= {k: v for k, v in (held | {"prediction": outputs.prediction}).items() if v}
+        predicted = {dataset.task.prediction_role: outputs.prediction}
+        settings |= {k: v for k, v in (held | predicted).items() if v}
     settings |= Gating.or_default(dataset.task).pinned_settings()
     settings |= {key: value for key, value in given.items() if key not in settings}
     folder = Path(os.path.relpath(".", Path(options.out).parent))
@@ -155,7 +156,7 @@ def _toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Ru
 
 def _examples(dataset: Dataset) -> dict[str, Any]:
     gating = Gating.or_default(dataset.task)
-    role = gating.prediction_role
+    role = gating.example_role or dataset.task.prediction_role
     few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
     return {
         "data": "holdout.parquet",

@@ -4,6 +4,7 @@ Only a hash of each case's id and the model's output are kept: no feature and no
 """
 
 import hashlib
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,6 +39,12 @@ def outputs(model: Model) -> dict[str, Array]:
     """A model's arrays by name, each of shape (cases, ...)."""
     arrays = {"prediction": model.prediction, "score": model.score, **model.extra}
     return {name: values for name, values in arrays.items() if values is not None}
+
+
+def with_outputs(model: Model, arrays: dict[str, Array]) -> Model:
+    """The model with these arrays, named as `outputs` names them."""
+    extra = {name: array for name, array in arrays.items() if name not in ("prediction", "score")}
+    return replace(model, prediction=arrays["prediction"], score=arrays.get("score"), extra=extra)
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -81,23 +88,13 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
     order = np.argsort(ours)
     index, rows = low[ours[order]], frame[theirs[order]].drop("key")
     arrays = {column.name: column.to_numpy() for column in rows}
-    old = Model(
-        BENCHMARK,
-        arrays.pop("prediction"),
-        arrays.pop("score", None),
-        kept.probabilistic,
-        ranking_only=kept.ranking_only,
-        extra=arrays,
-    )
+    old = Model(BENCHMARK, arrays["prediction"], probabilistic=kept.probabilistic)
+    old = with_outputs(replace(old, ranking_only=kept.ranking_only), arrays)
     shared = _bare(dataset).take(index)
     new = replace(shared.models[0], name="")
-    if not _alike(new, old):
+    if not (_alike(new, old) and _same_cases(evaluation, benchmark, shared, old)):
         return None
-    if dataset.target.size:
-        same_cases = _agrees_as_before(evaluation, shared, old, kept)
-    else:  # with no outcome to test them against, only ids or the same data can tell
-        same_cases = _has_unique_ids(dataset) or fingerprint(dataset) == benchmark.fingerprint
-    return Shared(replace(shared, models=(new,), baselines=(old,)), index) if same_cases else None
+    return Shared(replace(shared, models=(new,), baselines=(old,)), index)
 
 
 def _alike(new: Model, old: Model) -> bool:
@@ -107,11 +104,12 @@ def _alike(new: Model, old: Model) -> bool:
     return same_shapes and new.extra.keys() == old.extra.keys()
 
 
-def _agrees_as_before(evaluation: Evaluation, shared: Dataset, old: Model, kept: Kept) -> bool:
+def _same_cases(evaluation: Evaluation, benchmark: Run, shared: Dataset, old: Model) -> bool:
     """Whether old predictions agree with these outcomes as well as they did with their own.
 
     Ids and row numbers get reused. Old predictions then look like noise, and flatter any model.
     """
+    dataset, kept = evaluation.dataset, benchmark.kept
     named = Gating.or_default(shared.task).agreement_metric(old)
     metric = find(named) if named else evaluation.metric(kept.metric or "")
     if metric is None or kept.agreement is None:
@@ -120,6 +118,9 @@ def _agrees_as_before(evaluation: Evaluation, shared: Dataset, old: Model, kept:
     agreement, chance = _agreement(shared, old, metric), _agreement(shared, shuffled, metric)
     if agreement is None or chance is None:
         return False
+    varies = any((array != array[0]).any() for array in outputs(old).values())
+    if varies and math.isclose(agreement, chance):  # the outcomes cannot tell, or there are none
+        return _has_unique_ids(dataset) or fingerprint(dataset) == benchmark.fingerprint
     allowed = min(_TOLERANCE * abs(kept.agreement), _TOWARDS_CHANCE * abs(kept.agreement - chance))
     return abs(agreement - kept.agreement) <= allowed + 1e-6 * abs(kept.agreement)
 

@@ -1,7 +1,6 @@
 """Which serving tests a project's options ask for."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -23,6 +22,7 @@ from fitproof.release import answers, skew
 from fitproof.release.codes import FAILS, MISMATCH
 from fitproof.release.data_rules import Candidate
 from fitproof.release.guard import Guard, input_rules
+from fitproof.release.pairing import outputs, with_outputs
 from fitproof.release.skew import Sample
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted
@@ -77,7 +77,7 @@ def _raw_rows(table: Table, dataset: Dataset) -> Sample:
 
 def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
     table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
-    _check_usage(options, train)
+    _check_usage(options, candidate)
     if all(given is None for given in (options.serve, options.serving_features, options.fit)):
         return
     announce("Testing the serving code")
@@ -105,6 +105,7 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
 def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Dataset]:
     """The data set with the predictions of a new model each time. Refused rows keep their own."""
     table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
+    _check_usage(options, candidate)
     fit, serve = options.function("fit"), options.function("serve")
     if fit is None or train is None:
         raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
@@ -117,11 +118,10 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, everything, seed)
         new = Modelling.require(dataset.task).predict_like([everything.rows[index]], predictor, old)
-        prediction, score = old.prediction.copy(), copy(old.score)
-        prediction[index] = new.prediction
-        if score is not None:
-            score[index] = new.score
-        yield replace(dataset, models=(replace(old, prediction=prediction, score=score),))
+        arrays = {name: array.copy() for name, array in outputs(old).items()}
+        for name, array in arrays.items():
+            array[index] = outputs(new)[name]
+        yield replace(dataset, models=(with_outputs(old, arrays),))
 
 
 def _servable(options: Serving, rules: Sequence[Rule], sample: Sample) -> tuple[Guard, Array]:
@@ -133,13 +133,19 @@ def _servable(options: Serving, rules: Sequence[Rule], sample: Sample) -> tuple[
     return guard, np.flatnonzero(guard.accepts(table).to_numpy()[sample.position])
 
 
-def _check_usage(options: Serving, train: Table | None) -> None:
+def _check_usage(options: Serving, candidate: Candidate) -> None:
     for name, partner in _NEEDS.items():
         if getattr(options, name) is not None and getattr(options, partner) is None:
             raise InputError(f"{flag(name)} has nothing to be compared with. Add {flag(partner)}.")
     if options.serving_features is not None and all(getattr(options, n) is None for n in _NEEDS):
         raise InputError("--serving-features needs --training-features or --served-model too.")
-    if options.fit is not None and train is None:
+    task = candidate.evaluation.dataset.task
+    if task.case_role and (options.serve is not None or options.fit is not None):
+        raise InputError(
+            f"--serve and --fit test one answer for each row, and a {task.kind} task has one for "
+            f"each {task.case_role}. Leave them out."
+        )
+    if options.fit is not None and candidate.train is None:
         raise InputError("--fit needs rows to train on. Add --train.")
 
 

@@ -13,7 +13,7 @@ class Gating(Ability):
     module = "gating"
     purpose = "be gated"
 
-    prediction_role = "prediction"  # the option that usually names its predictions
+    example_role: str | None = None  # what `init` suggests in place of the task's prediction role
     instead_of_classes = "Name a column other than the outcome."
 
     @staticmethod
