@@ -149,7 +149,7 @@ def test_a_worse_model_is_stopped_at_release(fitproof, kind, tmp_path, monkeypat
     kind.served("good").write_parquet("data.parquet")
     fitproof.init("data.parquet", **kind.options)
     fitproof.check("data.parquet")
-    fitproof.accept()
+    fitproof.accept(reason="the first model")
     assert fitproof.check("data.parquet").exit_status == 0
     kind.served("bad").write_parquet("data.parquet")
     assert fitproof.check("data.parquet").exit_status == 1
