@@ -35,15 +35,14 @@ class Features:
 
 
 def binned_features(evaluation: Evaluation) -> Features:
-    """Call it through `evaluation.once`."""
+    """The evaluation's features in bins. Call it through `evaluation.once`."""
     return bin_features(evaluation.dataset, evaluation.options.seed)
 
 
 def binned_target(evaluation: Evaluation) -> Feature | None:
     """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
-    dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
-    column = pl.Series(dataset.columns["target"], dataset.target[rows])
-    return None if dataset.task.classes else bin_column(column)
+    outcome, rows = evaluation.dataset.outcome, evaluation.once(binned_features).rows
+    return bin_column(outcome[rows]) if outcome is not None and outcome.dtype.is_float() else None
 
 
 def bin_features(dataset: Dataset, seed: int = 0) -> Features:

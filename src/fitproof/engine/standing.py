@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.results.estimates import Estimate
 from fitproof.results.phrases import figures, quoted, with_interval
 from fitproof.stats.metrics import Metric
 
@@ -29,10 +30,9 @@ class Standing:
 
     @property
     def outcome(self) -> Literal["better", "worse", "unclear"]:
-        if self.gap["low"] is None:
-            return "unclear"
-        least, most = sorted(self.metric.advantage(self.gap[end]) for end in ("low", "high"))
-        return "better" if least > 0 else "worse" if most < 0 else "unclear"
+        better: Literal["higher", "lower"] = "higher" if self.metric.advantage(1) > 0 else "lower"
+        outcome = Estimate(self.gap).judge(better=better)
+        return "unclear" if outcome == "no worse" else outcome
 
     @property
     def sentence(self) -> str:
@@ -46,6 +46,7 @@ class Standing:
 
 
 def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | None:
+    """The model against its toughest baseline; None where there is none to compare."""
     own, gap = evaluation.overall(model, metric.name), evaluation.toughest(model, metric)
     rival = gap and evaluation.overall(gap["against"], metric.name)
     if not (own and gap and rival) or not metric.directed:

@@ -12,19 +12,21 @@ import numpy as np
 from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import Scaling
 from fitproof.data.batches.sample import Sample, draw, draw_alike
-from fitproof.data.cells import occurring
+from fitproof.data.cells import left_out_note, occurring
 from fitproof.data.dataset import Dataset, Whole
 from fitproof.data.load import load
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
-from fitproof.engine.large.reader import LEFT_OUT, Pass, Reader, cuts_of, in_part, outcome_codes
+from fitproof.engine.large.reader import Pass, Reader, cuts_of, in_part, outcome_codes
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table, inspector
 from fitproof.models.running import Running, load_and_run
-from fitproof.results.phrases import counted, quoted
+from fitproof.options import flag, mention
+from fitproof.results.notes import notes_without
+from fitproof.results.phrases import quoted
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array
 
@@ -35,6 +37,7 @@ _ALIKE_MEMORY = 50_000_000
 
 
 def refusal(what: str, otherwise: str = "Leave it out") -> InputError:
+    """The error for something that cannot be done in batches."""
     return InputError(
         f"{what} needs all rows at once, and this data is read in batches. {otherwise}, or pass "
         "--in-memory if there is room."
@@ -50,9 +53,10 @@ def study(
     unit: str | None,
     unlabelled: bool = False,
 ) -> T:
-    """`read` a sample of whole units, and `work` from it. If that meets a class, segment or period
-    that the sample lacks, or a row that does not fit what the sample settled, the sample gains
-    such a row, and the work starts again.
+    """`read` a sample of whole units, and `work` from it.
+
+    If the work meets a class, segment or period that the sample lacks, or a row that does not fit
+    what the sample settled, the sample gains such a row and the work starts again.
     """
     sample, rare, refused = draw(batches, options, unit, seed), list[Part](), None
     for _ in range(_ROUNDS):
@@ -102,6 +106,7 @@ class Large:
         columns, like = self._columns(rules, run_models, features), self._anchor()
         for name in ("data", "train", "reference", "production"):  # these stay on the driver
             vars(options).pop(name, None)
+        outcomes = len(known.task.classes) if known.task.categorical else 1
         loader = load_and_run if run_models else load
         reader = Reader(
             partial(loader, features=features, like=like, unlabelled=self.unlabelled),
@@ -109,7 +114,7 @@ class Large:
             self.table.excerpt(np.asarray(like.position), columns),
             options,
             rules,
-            np.setdiff1d(np.arange(len(known.task.classes) or 1), outcome_codes(known)),
+            np.setdiff1d(np.arange(outcomes), outcome_codes(known)),
             summarise,
         )
         with _uninspected():
@@ -132,7 +137,7 @@ class Large:
         return replace(rows, position=drawn.position[rows.position])
 
     def _columns(self, rules: tuple[Rule, ...], run_models: bool, features: bool) -> list[str]:
-        """Those that a pass has to read."""
+        """The columns that a pass has to read."""
         table, layout, options = self.table, self.known.layout, self.options
         columns = [*layout.roles.values(), *layout.outputs, *layout.by]
         columns += [part for key in columns for part in table.key_columns(key)]
@@ -165,20 +170,20 @@ class Large:
 
     def sample(self) -> Dataset:
         """The sample, with what the latest pass counted in the whole."""
-        own, census = self.known.take(self.index), self.census
+        sample, census = self.known.take(self.index), self.census
         unit = f", which hold whole values of {quoted(self.drawn.unit)}" if self.drawn.unit else ""
         notes = (
-            *(note for note in own.notes if not LEFT_OUT.match(note)),
-            *(f"Left out {counted(rows, 'row')} {which}" for which, rows in census.why.items()),
-            f"Read {own.name} in batches. Counts and metrics cover all {census.rows:,} rows in "
+            *notes_without(sample.notes, "left_out"),
+            *(left_out_note(rows, which) for which, rows in census.why.items()),
+            f"Read {sample.name} in batches. Counts and metrics cover all {census.rows:,} rows in "
             f"use, unless their note says otherwise. Other analyses and their charts use a "
-            f"random sample of {len(own):,}{unit} (--sample-rows).",
+            f"random sample of {len(sample):,}{unit} ({mention('sample_rows')}).",
         )
         return replace(
-            own,
-            segments={name: occurring(groups) for name, groups in own.segments.items()},
-            periods=own.periods and occurring(own.periods),
-            position=self.drawn.position[own.position],
+            sample,
+            segments={name: occurring(groups) for name, groups in sample.segments.items()},
+            periods=sample.periods and occurring(sample.periods),
+            position=self.drawn.position[sample.position],
             notes=notes,
             left_out=dict(census.left_out),
             violations=census.violations,
@@ -209,7 +214,7 @@ def _check_separable(table: Table, options: Scaling) -> None:
         raise refusal(f"The column {quoted(SYNTHETIC)}", "Give the real rows without it")
     for name in ("treated", "worst_rows"):
         if getattr(options, name, None) is not None:
-            raise refusal(f"--{name.replace('_', '-')}")
+            raise refusal(flag(name))
     if isinstance(options, Expectations) and any(r.unique for r in parse_rules(options.rule)):
         raise refusal("The rule that a column is unique")
     modelled = isinstance(options, Running) and options.baseline_predictors

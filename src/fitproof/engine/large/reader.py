@@ -19,10 +19,9 @@ from fitproof.data.rules.violations import Violations, check_rules
 from fitproof.errors import InputError
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
+from fitproof.results.notes import notes_with
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array, Groups
-
-LEFT_OUT = re.compile(r"Left out ([\d,]+) rows? (.*)")
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Pass:
     rows: int = 0
     mass: float = 0.0
     left_out: Counter[str] = field(default_factory=Counter)
-    why: Counter[str] = field(default_factory=Counter)  # the same rows, by the end of a sentence
+    why: Counter[str] = field(default_factory=Counter)  # the same rows, by their description
     violations: tuple[Violations, ...] = ()
     rare: dict[Any, Part] = field(default_factory=dict)
     refusal: InputError | None = None  # of a rare row, when it was read as the sample was
@@ -49,7 +48,7 @@ class Pass:
 
 @dataclass(frozen=True)
 class Reader:
-    """Each batch is read behind the `anchor` of some sample rows, which are those of `like`.
+    """Reads each batch after the `anchor`: a few rows of the sample, which `like` holds encoded.
 
     Whatever depends on the other cells of a column, such as the order of day and month, is then
     settled as in the sample, and each known group is there to be matched.
@@ -93,25 +92,25 @@ class Reader:
 
     def _read(self, batch: Batch, tally: bool) -> Pass:
         table = Table(self.like.name, [self.anchor, *batch.parts], self.options)
-        both, found = self.load(table, self.options), Pass()
-        found.left_out.update(both.left_out)
-        for match in filter(None, map(LEFT_OUT.match, both.notes)):
-            found.why[match[2]] += int(match[1].replace(",", ""))
-        own = self._own_rows(both)
-        for key, index in self._unseen(table, both, own):
+        both, counts = self.load(table, self.options), Pass()
+        counts.left_out.update(both.left_out)
+        for note in notes_with(both.notes, "left_out"):
+            counts.why[note.facts["which"]] += note.facts["rows"]
+        new = self._batch_rows(both)
+        for key, index in self._unseen(table, both, new):
             for at, (part, _) in enumerate(batch.split(index - len(self.like))):
-                found.rare[key, at] = part
-        if found.rare or not tally:
-            return found
+                counts.rare[key, at] = part
+        if counts.rare or not tally:
+            return counts
         if self.rules:
-            found.violations = self._violations(batch)
-        if len(own):
-            found.rows, found.mass = len(own), len(own) if own.mass is None else own.mass.sum()
-            places = np.asarray(own.position) + (batch.start - len(self.like))
-            found.summary = self.summarise(replace(own, position=places))
-        return found
+            counts.violations = self._violations(batch)
+        if len(new):
+            counts.rows, counts.mass = len(new), len(new) if new.mass is None else new.mass.sum()
+            places = np.asarray(new.position) + (batch.start - len(self.like))
+            counts.summary = self.summarise(replace(new, position=places))
+        return counts
 
-    def _own_rows(self, both: Dataset) -> Dataset:
+    def _batch_rows(self, both: Dataset) -> Dataset:
         """The batch's rows in the known groups, with the code -1 in any other."""
         lead = len(self.like)
 
@@ -123,46 +122,46 @@ class Reader:
         segments = {name: matched(both.segments[name], g) for name, g in self.like.segments.items()}
         periods = both.periods and self.like.periods and matched(both.periods, self.like.periods)
         models, baselines = (
-            tuple(replace(own, name=known.name) for own, known in zip(*pair, strict=False))
+            tuple(replace(model, name=known.name) for model, known in zip(*pair, strict=False))
             for pair in ((both.models, self.like.models), (both.baselines, self.like.baselines))
         )
-        own = replace(both, segments=segments, periods=periods, models=models, baselines=baselines)
-        return replace(own, ids=None).take(slice(lead, None))
+        new = replace(both, segments=segments, periods=periods, models=models, baselines=baselines)
+        return replace(new, ids=None).take(slice(lead, None))
 
-    def _unseen(self, table: Table, both: Dataset, own: Dataset) -> Iterator[tuple[Any, Array]]:
+    def _unseen(self, table: Table, both: Dataset, new: Dataset) -> Iterator[tuple[Any, Array]]:
         """What the sample lacks, each with a few of the table's rows that have it."""
-        position, lead = np.asarray(own.position), len(self.like)
+        position, lead = np.asarray(new.position), len(self.like)
         for code in self.absent:
-            yield code, position[outcome_codes(own) == code][:1]
-        for cut, (groups, read) in enumerate(zip(cuts_of(own), cuts_of(both), strict=True)):
-            new = np.flatnonzero(groups.codes < 0)
-            for code, first in zip(*np.unique(read.codes[lead:][new], True), strict=True):
-                yield (cut, read.labels[code]), position[new[first : first + 1]]
+            yield code, position[outcome_codes(new) == code][:1]
+        for cut, (groups, read) in enumerate(zip(cuts_of(new), cuts_of(both), strict=True)):
+            unknown = np.flatnonzero(groups.codes < 0)
+            for code, first in zip(*np.unique(read.codes[lead:][unknown], True), strict=True):
+                yield (cut, read.labels[code]), position[unknown[first : first + 1]]
         if "new_class" in both.left_out:
             cells, layout = Cells(table), both.layout
             for column in filter(
                 None, [layout.roles["target"], *(m.prediction for m in layout.models)]
             ):
-                if (odd := strangers(cells, column, own.task.classes)) is not None:
+                if (odd := strangers(cells, column, new.task.classes)) is not None:
                     labels = cells.labels(column)
                     for code in np.unique(labels.codes[odd]):  # some may have an empty cell
                         yield labels.labels[code], np.flatnonzero(labels.codes == code)[:10]
 
     def _violations(self, batch: Batch) -> tuple[Violations, ...]:
-        """The company's own are taken back, and it comes last so that it is never the example."""
+        """The batch's violations. The anchor comes last, and its violations are subtracted."""
         both, alone = (
             check_rules(self.rules, Table(self.like.name, [*parts, self.anchor], self.options))
             for parts in (batch.parts, [])
         )
         return tuple(
-            replace(each, count=each.count - own.count, rows=len(batch))
-            for each, own in zip(both, alone, strict=True)
+            replace(each, count=each.count - anchor.count, rows=len(batch))
+            for each, anchor in zip(both, alone, strict=True)
         )
 
 
 def outcome_codes(dataset: Dataset) -> Array:
-    """Each row's class, or 0 for any number; -1 where it has no label."""
-    return dataset.target if dataset.task.classes else dataset.labelled - 1
+    """Each row's class, or 0 for any other outcome; -1 where it has no label."""
+    return dataset.target if dataset.task.categorical else dataset.labelled - 1
 
 
 def cuts_of(dataset: Dataset) -> list[Groups]:
