@@ -7,7 +7,7 @@ import fitproof
 from fitproof import InputError
 from fitproof.evaluation.predictions import PredictionOptions, read
 from fitproof.results.estimates import one
-from fitproof.stats.trend import departure
+from fitproof.stats.time_series import departure
 
 ROLES = {"target": "ill", "score": "risk", "treated": "treated"}
 

@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fitproof.stats.grids import FineRanking
-from fitproof.stats.merging import Tallied
+from fitproof.stats.merging import FineRanking, Tallied
 from fitproof.stats.metrics import find
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Groups, Rows

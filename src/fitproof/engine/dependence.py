@@ -8,9 +8,9 @@ import numpy as np
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Settings
 from fitproof.stats.arrays import bucket, distinct, divide
-from fitproof.stats.dependence import FEWEST_WAVES, excess_power, power, slow_power, wanders
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
+from fitproof.stats.time_series import FEWEST_WAVES, excess_power, power, slow_power, wanders
 
 BLOCKS = 127
 _UNIT_SLOTS = 4093

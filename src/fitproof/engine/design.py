@@ -9,10 +9,10 @@ import numpy as np
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
 from fitproof.stats.arrays import divide
-from fitproof.stats.dependence import power, slow_power
 from fitproof.stats.intervals import Uncertainty, satterthwaite
 from fitproof.stats.rows import Array, Groups, take
 from fitproof.stats.tallies import Cells
+from fitproof.stats.time_series import power, slow_power
 
 FEW_BLOCKS = 31  # bounds time and memory where there are many groups
 BUCKETS = BLOCKS * FEW_BLOCKS

@@ -9,10 +9,9 @@ import numpy as np
 from fitproof.engine.design import Partition, uncertainty
 from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import divide
-from fitproof.stats.grids import FineRanking
 from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
 from fitproof.stats.intervals import critical, folded_bias
-from fitproof.stats.merging import Bundle, Tallied
+from fitproof.stats.merging import Bundle, FineRanking, Tallied
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function, Median
 from fitproof.stats.points import point_values

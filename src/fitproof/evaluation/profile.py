@@ -14,7 +14,7 @@ from fitproof.evaluation.detail_tables import COLUMN_BARS, COLUMNS
 from fitproof.evaluation.outcome import OutcomeColumn, binned_outcome
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
-from fitproof.stats.edges import BULK, round_edges
+from fitproof.stats.binning import BULK, round_edges
 from fitproof.stats.rows import Array, take, weighted
 
 _DRAWN = 100  # columns that get charts

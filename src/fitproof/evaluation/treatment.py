@@ -17,7 +17,7 @@ from fitproof.options import Column, Given, flag, mention, option
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, with_interval
 from fitproof.stats.rows import Array, weighted
-from fitproof.stats.trend import FEWEST_STEPS, departure
+from fitproof.stats.time_series import FEWEST_STEPS, departure
 
 _UNKNOWN, _TREND = "treated-rows", "change-since-launch"
 _STRAGGLERS = 14  # a random holdout misses this many times its spacing once in a million

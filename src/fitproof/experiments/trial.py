@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.phases import phases
 from fitproof.stats.rows import Array, Groups, weighted
+from fitproof.stats.time_series import phases
 
 _MOST_STEPS = 400
 _FEW_ARMS = 8

@@ -11,7 +11,7 @@ from fitproof.drift.columns import FIRST, MISSING
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
 from fitproof.engine.means import means
-from fitproof.engine.significance import p_of
+from fitproof.engine.standing import p_of
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.options import mention_command

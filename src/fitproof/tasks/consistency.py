@@ -14,7 +14,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
 from fitproof.engine.evaluation import Row
 from fitproof.engine.means import means
-from fitproof.engine.significance import least_error
+from fitproof.engine.standing import least_error
 from fitproof.engine.survey import groupings
 from fitproof.report.details import together
 from fitproof.report.document import Block, Cell, Section, Table, Text

@@ -18,7 +18,7 @@ from fitproof.report.document import Block, Chart, Detail, Section, Text
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.edges import landmarks
+from fitproof.stats.binning import landmarks
 from fitproof.stats.rows import Array, Groups
 
 _MOST_MODELS = 8

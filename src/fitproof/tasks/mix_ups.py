@@ -8,7 +8,7 @@ import numpy as np
 from fitproof.data.dataset import Model
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.means import means
-from fitproof.engine.significance import p_of
+from fitproof.engine.standing import p_of
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import quoted
 from fitproof.stats.false_alarms import EVALUATE

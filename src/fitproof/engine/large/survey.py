@@ -15,8 +15,7 @@ from fitproof.engine.large.passes import Large, refusal
 from fitproof.engine.survey import against_last_value, for_scope, scopes, survey
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import scramble
-from fitproof.stats.grids import Amounts
-from fitproof.stats.merging import Bundle, Tallied
+from fitproof.stats.merging import Amounts, Bundle, Tallied
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.stats.tallies import Cells, Ranking, Tally
 

@@ -10,8 +10,7 @@ from fitproof.drift.shifts import shift_between
 from fitproof.engine.design import Design, choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.significance import p_of_difference
-from fitproof.engine.standing import in_sentence, standing
+from fitproof.engine.standing import in_sentence, p_of_difference, standing
 from fitproof.engine.subjects import supports
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels

@@ -19,7 +19,7 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.losses import row_loss
 from fitproof.engine.means import means
-from fitproof.engine.significance import p_of
+from fitproof.engine.standing import p_of
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.slices.sample import Part, Sample, sides, slicing_sample
 from fitproof.evaluation.slices.search import Rule

@@ -17,7 +17,7 @@ from fitproof.engine.diagnostics import (
 )
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.means import means
-from fitproof.engine.significance import least_error, p_of
+from fitproof.engine.standing import least_error, p_of
 from fitproof.options import mention
 from fitproof.results.findings import Check, Evidence, Finding, Severity
 from fitproof.results.phrases import counted, listing, number, percent, quoted, some, with_interval

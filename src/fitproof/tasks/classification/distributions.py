@@ -9,7 +9,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.diagnostics import CLASS_SHARES
 from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.edges import BULK, landmarks, round_edges
+from fitproof.stats.binning import BULK, landmarks, round_edges
 from fitproof.stats.metrics import find
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, take, weighted

@@ -18,7 +18,7 @@ from fitproof.errors import InputError
 from fitproof.options import flag, mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.edges import landmarks
+from fitproof.stats.binning import landmarks
 from fitproof.stats.metrics import labels, scores
 from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_classes
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED

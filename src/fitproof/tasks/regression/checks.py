@@ -10,8 +10,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.diagnostics import BIASED, MIXED_UP, reads_all_rows, sound_models
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.significance import p_of
-from fitproof.engine.standing import in_sentence
+from fitproof.engine.standing import in_sentence, p_of
 from fitproof.engine.survey import groupings
 from fitproof.options import mention
 from fitproof.results.estimates import pick

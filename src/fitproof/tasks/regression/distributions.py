@@ -13,7 +13,7 @@ from fitproof.report.document import Block, Chart, Section
 from fitproof.results.findings import DetailTable
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, quantiles
-from fitproof.stats.edges import BULK, landmarks, round_edges
+from fitproof.stats.binning import BULK, landmarks, round_edges
 from fitproof.stats.metrics.regression import absolute_error, error, relative_error
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.tasks.distributions import (

@@ -1,16 +1,19 @@
-"""Dependence in time, seen as the power of a series of block sums at each frequency.
+"""Statistics of series in time: their dependence, a break from a trend, and change points.
 
-The variance of a mean is the power at frequency zero. Rows that move together raise the slow waves
-above the level that independent rows would give, and only waves slow enough to share the power at
-zero may be used to estimate it (Lazarus, Lewis, Stock and Watson, 2018).
+Dependence is seen as the power of a series of block sums at each frequency. The variance of a mean
+is the power at frequency zero. Rows that move together raise the slow waves above the level that
+independent rows would give, and only waves slow enough to share the power at zero may be used to
+estimate it (Lazarus, Lewis, Stock and Watson, 2018).
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from fitproof.stats.rows import Array
+from fitproof.stats.intervals import critical
+from fitproof.stats.rows import Array, Groups
 
 FEWEST_WAVES = 4
 _ENOUGH_POWER = 0.88
@@ -20,6 +23,8 @@ _MEMORIES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97)
 _NOISE_SHARES = (0, 0.03, 0.1, 0.3, 0.6, 0.85)
 _FEW_SWINGS, _MANY_SWINGS = (1, 3), (15, 30, 60, 120)  # correlation times within the series
 _SLOW_WAVES, _WANDERING = 0.15, 0.3  # a p-value, and a posterior chance
+FEWEST_STEPS, _MOST_STEPS = 8, 12  # long steps absorb day-to-day swings
+_FALSE_CUTS = 0.001
 
 
 def power(series: Array) -> Array:
@@ -89,3 +94,61 @@ def _spectra(waves: int, memories: tuple[float, ...]) -> tuple[Array, Array]:
     lagged = (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(np.pi * wave / len(wave)))
     spectra = noise + (1 - noise) * lagged
     return spectra[:, 1:], spectra[:, 1:].cumsum(1) / wave[1:] / spectra[:, :1]
+
+
+class Departure(NamedTuple):
+    """The means before and after, the earlier trend's forecast, and the gap's 95% half-width."""
+
+    before: float
+    after: float
+    expected: float
+    half_width: float
+
+
+def departure(time: Array, values: Array, weight: Array | None, start: float) -> Departure | None:
+    """Extend a straight line through the time before `start`. None where that is too short."""
+    early = time < start
+    if early.all() or not early.any():
+        return None
+    ordered = np.sort(time[early])
+    edges = np.unique(ordered[np.arange(_MOST_STEPS) * len(ordered) // _MOST_STEPS])
+    if (steps := len(edges)) < FEWEST_STEPS:
+        return None
+    groups = Groups(np.searchsorted([*edges[1:], start], time, "right"), ("",) * (steps + 1))
+    sizes = groups.sum(weight)
+    when, rate = (groups.mean(x, weight) for x in (time - start, values))
+    offset = when - when[:-1].mean()
+    spread = offset[:-1] @ offset[:-1]
+    line = rate[:-1].mean() + offset * (offset[:-1] @ rate[:-1]) / spread
+    misses = (rate - line)[:-1]
+    squares = float(misses @ misses)
+    # Steps that stray together tell less. A fitted line hides some of that, which is added back.
+    echo = np.clip(misses[1:] @ misses[:-1] / (squares or 1) + 2 / steps, 0, 0.8)
+    length = steps * (time.max() - start) / (start - ordered[0])
+    later = min(sizes[-1] / sizes[:-1].mean(), max(length, 1))  # what follows, counted in steps
+    variance = squares / (steps - 2) * (1 / later + 1 / steps + offset[-1] ** 2 / spread)
+    half_width = critical(steps - 2) * np.sqrt(variance * (1 + echo) / (1 - echo))
+    return Departure(
+        float(np.average(rate[:-1], weights=sizes[:-1])), rate[-1], line[-1], half_width
+    )
+
+
+def phases(counts: Array) -> Array:
+    """Number the runs of steps that share one split, given counts by (step, arm).
+
+    The cuts maximise the multinomial likelihood, less a price for each (optimal partitioning).
+    """
+    steps, arms = counts.shape
+    price = special.chdtri(arms - 1, _FALSE_CUTS / steps) / 2
+    before = np.vstack([np.zeros(arms), counts.cumsum(0)])
+    best, start = np.zeros(steps + 1), np.zeros(steps + 1, int)
+    for end in range(1, steps + 1):
+        run = before[end] - before[:end]
+        size = run.sum(1)
+        fit = best[:end] + special.xlogy(run, run).sum(1) - special.xlogy(size, size)
+        start[end] = fit.argmax()
+        best[end] = fit[start[end]] - price
+    begins, end = np.zeros(steps, int), steps
+    while end := start[end]:
+        begins[end] = 1
+    return begins.cumsum()
