@@ -1,9 +1,8 @@
 """Passes over large data, in which each batch is checked and encoded as its sample was."""
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from fitproof.data.batches.sample import Sample, draw, draw_alike
 from fitproof.data.cells import left_out_note, occurring
 from fitproof.data.dataset import Dataset, Whole
 from fitproof.data.load import load
+from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
@@ -101,18 +101,16 @@ class Large:
         features: bool = False,
     ) -> Bundle:
         """The sum of the batches' summaries. Each batch has the groups and models of `known`."""
-        known, options = self.known, copy.copy(self.options)
+        known, options = self.known, self.options
         rules = parse_rules(options.rule) if isinstance(options, Expectations) else ()
         columns, like = self._columns(rules, run_models, features), self._anchor()
-        for name in ("data", "train", "reference", "production"):  # these stay on the driver
-            vars(options).pop(name, None)
         outcomes = len(known.task.classes) if known.task.categorical else 1
         loader = load_and_run if run_models else load
         reader = Reader(
             partial(loader, features=features, like=like, unlabelled=self.unlabelled),
             like,
             self.table.excerpt(np.asarray(like.position), columns),
-            options,
+            _for_reading(options),
             rules,
             np.setdiff1d(np.arange(outcomes), outcome_codes(known)),
             summarise,
@@ -206,6 +204,12 @@ def _uninspected() -> Iterator[None]:
         yield
     finally:
         inspector.reset(token)
+
+
+def _for_reading(options: Roles) -> Roles:
+    """Only the options that say how rows are read. The rest hold data, which must not travel."""
+    kind = Running if isinstance(options, Running) else Roles
+    return kind(**{each.name: getattr(options, each.name) for each in fields(kind)})
 
 
 def _check_separable(table: Table, options: Scaling) -> None:

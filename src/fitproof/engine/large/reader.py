@@ -1,6 +1,5 @@
 """Reading one batch as its sample was read, and counting what became of its rows."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from fitproof.data.batches.batches import Batch
-from fitproof.data.batches.opening import Scaling
 from fitproof.data.cells import Cells, recode
 from fitproof.data.dataset import Dataset
 from fitproof.data.labels import strangers
-from fitproof.data.rules import Rule
-from fitproof.data.rules.violations import Violations, check_rules
-from fitproof.errors import InputError
+from fitproof.data.roles import Roles
+from fitproof.data.rules import Rule, Violations, check_rules
+from fitproof.errors import CellError, InputError
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
 from fitproof.results.notes import notes_with
@@ -54,10 +52,10 @@ class Reader:
     settled as in the sample, and each known group is there to be matched.
     """
 
-    load: Callable[[Table, Scaling], Dataset]
+    load: Callable[[Table, Roles], Dataset]
     like: Dataset
     anchor: Part
-    options: Scaling
+    options: Roles
     rules: tuple[Rule, ...]
     absent: Array  # the outcomes that no known row has
     summarise: Callable[[Dataset], Bundle]
@@ -175,9 +173,9 @@ def _together(one: Violations, other: Violations) -> Violations:
 
 @contextmanager
 def in_part() -> Iterator[None]:
+    """Add to an error about cells that it has counted only some of the rows."""
     try:
         yield
-    except InputError as error:
-        if re.search(r"\brow \d", str(error)):
-            error.args = (f"{error}\nLarge data is checked in parts: there may be more such rows.",)
-        raise
+    except CellError as error:
+        caveat = "Large data is checked in parts: there may be more such rows."
+        raise InputError(f"{error}\n{caveat}") from None
