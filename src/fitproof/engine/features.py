@@ -39,12 +39,6 @@ def binned_features(evaluation: Evaluation) -> Features:
     return bin_features(evaluation.dataset, evaluation.options.seed)
 
 
-def binned_target(evaluation: Evaluation) -> Feature | None:
-    """A numeric outcome in the features' rows. Call it through `evaluation.once`."""
-    outcome, rows = evaluation.dataset.outcome, evaluation.once(binned_features).rows
-    return bin_column(outcome[rows]) if outcome is not None and outcome.dtype.is_float() else None
-
-
 def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     whole = dataset.features
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
