@@ -74,10 +74,10 @@ class Column:
         numbers = as_floats(_as_numbers(values))
         codes = np.full(len(numbers), LOW, np.uint8)
         for start in range(0, len(numbers), _AT_ONCE):  # for so few cuts, faster than any search
-            part, own = self._narrow(numbers[start : start + _AT_ONCE]), codes[start:][:_AT_ONCE]
+            part, bins = self._narrow(numbers[start : start + _AT_ONCE]), codes[start:][:_AT_ONCE]
             for cut in self._cuts[:-1]:
-                own += (part >= cut).view(np.uint8)
-            own[part > self._cuts[-1]] = HIGH
+                bins += (part >= cut).view(np.uint8)
+            bins[part > self._cuts[-1]] = HIGH
         if (gaps := np.isnan(numbers)).any():
             codes[gaps] = UNREADABLE
             codes[values.is_null().to_numpy()] = MISSING
@@ -109,13 +109,13 @@ class Column:
         values = values.cast(pl.String) if is_text else values
         lookup = dict(zip(map(label_key, self.categories), places.tolist(), strict=True))
         distinct = values.drop_nulls().unique()
-        found = [lookup.get(label_key(name), NEW) for name in _as_text(distinct)]
-        if not found:
+        bins = [lookup.get(label_key(name), NEW) for name in _as_text(distinct)]
+        if not bins:
             return np.full(len(values), MISSING, np.uint8)
-        if is_text != self.holds_text and lookup and set(found) == {NEW}:
-            found = [UNREADABLE] * len(found)
+        if is_text != self.holds_text and lookup and set(bins) == {NEW}:
+            bins = [UNREADABLE] * len(bins)
         return values.replace_strict(
-            distinct, found, default=MISSING, return_dtype=pl.UInt8
+            distinct, bins, default=MISSING, return_dtype=pl.UInt8
         ).to_numpy()
 
 
@@ -135,7 +135,7 @@ def hashed_groups(values: pl.Series, count: int) -> pl.Series:
 
 def bin_counts(codes: Array) -> Array:
     """The rows in each bin, of shape (columns, bins), from codes of shape (columns, rows)."""
-    return np.array([np.bincount(own, minlength=WIDTH) for own in codes]).reshape(-1, WIDTH)
+    return np.array([np.bincount(bins, minlength=WIDTH) for bins in codes]).reshape(-1, WIDTH)
 
 
 def mid_ranks(counts: Array) -> Array:

@@ -60,12 +60,12 @@ def run_tests(
     columns: Sequence[Column], usual: Periods, seen: Periods, alpha: Array
 ) -> list[Tests]:
     """Each column's tests, the gravest first. `alpha` is its false-alarm rate in each period."""
-    found, step = [], max(_AT_ONCE // (len(usual) + len(seen)), 1)
+    tests, step = [], max(_AT_ONCE // (len(usual) + len(seen)), 1)
     for start in range(0, len(columns), step):
         some = slice(start, start + step)
         before, after = ([period[some] for period in side] for side in (usual, seen))
-        found += _run_together(columns[some], before, after, alpha[:, None])
-    return found
+        tests += _run_together(columns[some], before, after, alpha[:, None])
+    return tests
 
 
 def _run_together(
@@ -73,10 +73,12 @@ def _run_together(
 ) -> list[Tests]:
     (counts, rows_per_weight), (new_counts, new_rows_per_weight) = stack(usual), stack(seen)
     before, after = counts * rows_per_weight[..., None], new_counts * new_rows_per_weight[..., None]
-    strays = np.array([[each.strays for each in own] for own in usual]) * rows_per_weight
-    new_strays = np.array([[each.strays for each in own] for own in seen]) * new_rows_per_weight
-    absent = np.array([[each.absent for each in own] for own in seen])
-    as_text = np.array([[each.as_text for each in own] for own in seen])
+    strays = np.array([[each.strays for each in period] for period in usual]) * rows_per_weight
+    new_strays = (
+        np.array([[each.strays for each in period] for period in seen]) * new_rows_per_weight
+    )
+    absent = np.array([[each.absent for each in period] for period in seen])
+    as_text = np.array([[each.as_text for each in period] for period in seen])
 
     def fault(then: Array, now: Array, start: int) -> Test:
         totals = _totals(before[..., start:], after[..., start:])
@@ -85,8 +87,8 @@ def _run_together(
 
     unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
     missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
-    piles = np.array([[each.pile for each in own] for own in usual]) * rows_per_weight
-    new_piles = np.array([[each.pile for each in own] for own in seen]) * new_rows_per_weight
+    piles = np.array([[each.pile for each in period] for period in usual]) * rows_per_weight
+    new_piles = np.array([[each.pile for each in period] for period in seen]) * new_rows_per_weight
     pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
     usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
     high = divide(new_piles, after[..., LOW:].sum(-1)) >= np.maximum(
@@ -105,8 +107,8 @@ def _run_together(
     }
     # The rest is judged among the values that the reference covers, so one change is one alert.
     known = before.sum(0) + after.sum(0) > 0
-    for own, column in zip(known, columns, strict=True):
-        own[[MISSING, UNREADABLE, *column.unseen]] = False
+    for bins, column in zip(known, columns, strict=True):
+        bins[[MISSING, UNREADABLE, *column.unseen]] = False
     numeric = np.array([column.edges is not None for column in columns])
     shifts = _shifts(before, after, known, numeric, mid_ranks(counts.sum(0)), alpha)
     return [
@@ -148,8 +150,8 @@ def _selection_bias(counts: Array) -> Array:
     Each of them may be overcounted by two standard deviations. The result is Cohen's h.
     """
     rest, rows = counts[:, -1:], counts.sum(1, keepdims=True)
-    luck = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
-    return np.nan_to_num(angle(rest + luck, rows) - angle(rest, rows))
+    overcount = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
+    return np.nan_to_num(angle(rest + overcount, rows) - angle(rest, rows))
 
 
 def _totals(before: Array, after: Array) -> tuple[Array, Array]:
@@ -200,7 +202,9 @@ def _shares(
     flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
     telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
     most = np.where(looked, telling, -1).argmax(-1)
-    gap, flagged = (np.take_along_axis(own, most[..., None], -1)[..., 0] for own in (gap, flagged))
+    gap, flagged = (
+        np.take_along_axis(each, most[..., None], -1)[..., 0] for each in (gap, flagged)
+    )
     return Test(gap, p.min(-1), flagged, most)
 
 

@@ -1,4 +1,4 @@
-"""The customary measures of how far a period lies from the reference. None raises an alert."""
+"""How far a period lies from the reference: the customary measures, and how novel it is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def distances(
         ** 0.5,
         "psi": ((after - before) * np.log(after / before)).sum(1),
     }
-    return {name: np.where(sizes.all((0, 2)), own, np.nan) for name, own in measures.items()}
+    return {name: np.where(sizes.all((0, 2)), values, np.nan) for name, values in measures.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What is kept of a column in one period. It adds up over rows."""
+"""A column's histogram in one period, which adds up over rows, and how rows are counted into it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -77,8 +77,8 @@ def coarsened(counts: Array, usual: Histogram, ordered: bool) -> Array:
 
 def stack(histograms: Sequence[Sequence[Histogram]]) -> tuple[Array, Array]:
     """The counts of a grid of histograms, and the `rows_per_weight` of each."""
-    counts = np.array([[each.counts for each in own] for own in histograms])
-    squares = np.array([[each.squared_weight for each in own] for own in histograms])
+    counts = np.array([[each.counts for each in row] for row in histograms])
+    squares = np.array([[each.squared_weight for each in row] for row in histograms])
     return counts, np.nan_to_num(divide(counts.sum(-1), squares), nan=1)
 
 
@@ -129,27 +129,27 @@ class Counting:
     def histograms(self, column: Column, values: pl.Series | None) -> tuple[Array, list[Histogram]]:
         """Each row's bin, and each group's histogram. `values` is None for an absent column."""
         if values is None:
-            codes, found = self.histograms(column, pl.Series().clear(len(self.groups.codes)))
+            codes, histograms = self.histograms(column, pl.Series().clear(len(self.groups.codes)))
             # Its cells are not empty ones, from which an estimator may have learnt something.
-            return codes + UNREADABLE, [replace(histogram, absent=True) for histogram in found]
+            return codes + UNREADABLE, [replace(histogram, absent=True) for histogram in histograms]
         codes, numbers = column.read(values)
         counts = np.bincount(self._slots + codes, self.mass, len(self.groups) * WIDTH)
         counts = counts.astype(float).reshape(-1, WIDTH)
         moments = self._moments(column, numbers, counts)
         retyped = numbers is not None and not column.holds_text and kind_of(values) == "category"
         retyped = retyped and not counts[:, UNREADABLE].any()
-        found, unseen = [], counts[:, column.unseen].sum(1).tolist()
-        for group, (own, strays) in enumerate(zip(counts, unseen, strict=True)):
-            as_text = bool(retyped and own[LOW:].any())
-            repeats = self._repeats(group, values, codes, numbers) if own[LOW:].any() else {}
+        histograms, unseen = [], counts[:, column.unseen].sum(1).tolist()
+        for group, (bins, strays) in enumerate(zip(counts, unseen, strict=True)):
+            as_text = bool(retyped and bins[LOW:].any())
+            repeats = self._repeats(group, values, codes, numbers) if bins[LOW:].any() else {}
             histogram = Histogram(
-                own, self._squares[group], strays, moments[group], as_text=as_text, repeats=repeats
+                bins, self._squares[group], strays, moments[group], as_text=as_text, repeats=repeats
             )
-            if strays or own[UNREADABLE]:
+            if strays or bins[UNREADABLE]:
                 members = self.groups.members[group]
                 histogram = _with_examples(histogram, column, members, values, codes, numbers)
-            found.append(histogram)
-        return codes, found
+            histograms.append(histogram)
+        return codes, histograms
 
     @cached_property
     def _samples(self) -> list[tuple[Array, Array]]:
@@ -213,16 +213,18 @@ def as_reference(
     lone = rows[_lone(column, values.gather(rows), group)] if len(rows) else rows
     strays = np.bincount(groups.codes[lone], take(counting.mass, lone), len(groups))
     return codes, [
-        replace(each, strays=float(own)) if own > each.strays else each  # infinities are already
-        for each, own in zip(histograms, strays, strict=True)
+        replace(each, strays=float(weight))
+        if weight > each.strays
+        else each  # infinities are already
+        for each, weight in zip(histograms, strays, strict=True)
     ]
 
 
 def _lone(column: Column, values: pl.Series, group: Array) -> Array:
     """The values that only their own group has, or that lie beyond the range of all the others."""
     if column.edges is None:
-        frame, own = pl.DataFrame({"value": values, "group": group}), pl.col("group")
-        return frame.select((own.min() == own.max()).over("value")).to_series().to_numpy()
+        frame, groups = pl.DataFrame({"value": values, "group": group}), pl.col("group")
+        return frame.select((groups.min() == groups.max()).over("value")).to_series().to_numpy()
     numbers = values.cast(pl.Float64, strict=False).to_numpy()
     lone = np.zeros(len(numbers), bool)
     for side in (numbers, -numbers):
@@ -254,11 +256,11 @@ def _with_examples(
     codes: Array,
     numbers: Array | None,
 ) -> Histogram:
-    own = codes[members]
+    member_codes = codes[members]
 
     def rows_in(*bins: int) -> Array:
-        found = np.flatnonzero(np.logical_or.reduce([own == code for code in bins]))
-        return found if isinstance(members, slice) else members[found]
+        rows = np.flatnonzero(np.logical_or.reduce([member_codes == code for code in bins]))
+        return rows if isinstance(members, slice) else members[rows]
 
     if numbers is not None and histogram.strays:
         outside = take(numbers, rows_in(*column.unseen))

@@ -19,22 +19,22 @@ def allowance(periods: int) -> Array:
     return _PATIENCE / (at * (at + 1.0))
 
 
-def excess_variance(values: Array, noise: Array, luck: float = 0.0) -> Array:
+def excess_variance(values: Array, noise: Array, slack: float = 0.0) -> Array:
     """The variance between periods (the first axis) beyond their `noise`, by weighted moments.
 
-    Scatter within `luck` of its standard deviations is put down to the noise as well.
+    Scatter within `slack` of its standard deviations is put down to the noise as well.
     """
     weight = np.nan_to_num(divide(np.isfinite(values), noise))
     values, total = np.where(weight > 0, values, 0), weight.sum(0)
     scatter = (weight * (values - divide((weight * values).sum(0), total)) ** 2).sum(0)
     dof = ((weight > 0).sum(0) - 1).clip(min=0)
-    spare = scatter - dof - luck * np.sqrt(2 * dof)
+    spare = scatter - dof - slack * np.sqrt(2 * dof)
     return np.nan_to_num(divide(spare, total - divide((weight**2).sum(0), total))).clip(min=0)
 
 
 def clear_excess(values: Array, noise: Array) -> Array:
     """The excess that may excuse a change: a reference that is merely unlucky must not hide one."""
-    return excess_variance(values, noise, luck=0.75)
+    return excess_variance(values, noise, slack=0.75)
 
 
 def half_width(

@@ -8,7 +8,6 @@ import polars as pl
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.joins import Match, match_keys
-from fitproof.data.labels import encode
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
@@ -27,7 +26,7 @@ class LateLabels:
 
     @classmethod
     def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
-        if like.outcome is None:
+        if like.target.ndim > 1 or like.task.case_role:
             raise InputError(
                 f"--labels takes one outcome for each id, which a {like.task.kind} task lacks. "
                 "Send the rows again with their outcomes."
@@ -38,7 +37,10 @@ class LateLabels:
             raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
         table = read_table(source, reading)
         key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
-        outcomes = _outcomes(Cells(table), target, like)
+        cells = Cells(table)
+        if not like.task.categorical:
+            cells.require_numbers(target, gaps=True)
+        outcomes = like.task.read_outcomes(cells, target)
         return cls(table, like.columns, table.keys(key), outcomes, like.zone)
 
     def note(self, matched: int) -> str:
@@ -93,15 +95,6 @@ class LateLabels:
                 f"{quoted(column)}. If that column says when the outcome came, rename it. "
                 "Otherwise send those labels once their own rows are there."
             )
-
-
-def _outcomes(cells: Cells, column: str, like: Dataset) -> Array:
-    """A column coded as the reference's target is."""
-    assert like.outcome is not None
-    if like.outcome.dtype == pl.Enum:
-        return encode(cells, column, like.task)
-    cells.require_numbers(column, gaps=True)
-    return cells.numbers(column)
 
 
 def _texts(groups: Groups) -> pl.Series:

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fitproof.errors import InputError
 from fitproof.monitoring.history.batches import OnConflict
@@ -10,7 +10,15 @@ from fitproof.monitoring.judgement.verdict import judge, monitoring_verdict
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.reading import Production, learn, marked, watch
 from fitproof.monitoring.reference import Reference
-from fitproof.options import Source, argument, mention, option
+from fitproof.options import (
+    OMITTED,
+    Given,
+    PathOption,
+    Source,
+    mention,
+    option,
+    positional,
+)
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
@@ -22,9 +30,17 @@ from fitproof.results.result import Verdict
 class MonitorOptions(Monitoring, Output):
     """Data"""
 
-    reference: Source = argument("labelled data on which the model worked, or a --history folder")
-    production: Source = argument("later data, whose labels may be absent, partial or late")
-    history: str | None = option(
+    reference: Given[Source] = field(
+        default=OMITTED,
+        kw_only=False,
+        metadata=positional("labelled data on which the model worked, or a --history folder"),
+    )
+    production: Given[Source] = field(
+        default=OMITTED,
+        kw_only=False,
+        metadata=positional("later data, whose labels may be absent, partial or late"),
+    )
+    history: PathOption = option(
         "where to save the fitted reference and add each batch", metavar="FOLDER"
     )
     on_conflict: OnConflict | None = option(

@@ -10,23 +10,24 @@ from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
 from fitproof.models.running import Running
-from fitproof.options import Source, option
+from fitproof.options import Function, Given, Option, Source, option
 from fitproof.stats.metrics import Metric
+from fitproof.tasks.options import TaskOptions
 from fitproof.unlabelled.estimation import Estimation
 
 
 @dataclass(kw_only=True)
-class Monitoring(Running, Scoring, Scaling):
+class Monitoring(Running, Scoring, Scaling, TaskOptions):
     """Monitoring"""
 
-    labels: Source = option("production's outcomes, joined on --id", metavar="FILE")
+    labels: Given[Source] = option("production's outcomes, joined on --id", metavar="FILE")
     method: Literal["auto", "cbpe", "dle", "weighting", "mandoline"] | None = option(
         "how to estimate performance without labels (default: auto)"
     )
     weigh_by: Literal["segments", "density"] | None = option(
         "for weighting: the segments of --by, or found ones (default); or a density ratio"
     )
-    slice: Sequence[Any] = option(
+    slice: Option[Function | Sequence[Function], Sequence[Any]] = option(
         'for mandoline: a column of truths, a condition such as "age > 60" or '
         "\"text ~ 'refund'\", or file.py:name; repeatable",
         (),

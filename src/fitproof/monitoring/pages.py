@@ -86,7 +86,7 @@ def _drops(result: Result) -> list[Finding]:
 def _timeline(result: Result, metric: str, wide: bool) -> Chart:
     primary = result.about["metrics"][:1]
     drops = [drop for drop in _drops(result) if metric in drop.evidence.get("metrics", primary)]
-    dropped = [period for found in drops for period in found.evidence["periods"]]
+    dropped = [period for finding in drops for period in finding.evidence["periods"]]
     shown = _production(result).filter(metric=metric)
     shown = shown.with_columns(
         drop=pl.col("period").is_in(dropped) & pl.col("period").is_last_distinct(),
@@ -112,14 +112,14 @@ def _timeline(result: Result, metric: str, wide: bool) -> Chart:
 
 def _by_period(result: Result, metric: str, most: int) -> Table:
     rows = _production(result).filter(metric=metric)
-    found = {(row["period"], row["basis"]): row for row in rows.iter_rows(named=True)}
+    lookup = {(row["period"], row["basis"]): row for row in rows.iter_rows(named=True)}
     bases = rows["basis"].unique().sort().to_list()
     periods = PERIODS.read(result)
     lines: list[list[str | Cell]] = [
         [
             f"{label} (partial)" if label in result.about["partial_periods"] else label,
             f"{size:,}",
-            *(tables.cell(found.get((label, basis))) for basis in bases),
+            *(tables.cell(lookup.get((label, basis))) for basis in bases),
             Cell(str(alerts), tone="unsure") if alerts else "",
         ]
         for label, size, alerts in periods.tail(most).select("period", "rows", "alerts").iter_rows()
@@ -134,20 +134,20 @@ def _segments(result: Result) -> Iterator[Block]:
     usual = pick(result.estimates, dataset="reference", slice=...)
     if usual.is_empty():
         return
-    drops = [found.evidence["slices"] for found in result.findings if found.code == IN_SEGMENT]
+    drops = [each.evidence["slices"] for each in result.findings if each.code == IN_SEGMENT]
     fallen, title = drops[0] if drops else {}, tables.metric(usual["metric"][0]).text
     rows = pick(result.estimates, dataset="production", slice=..., period=...)
     complete = rows.filter(pl.col("rows") == pl.col("rows").max().over("slice", "period"))
     best = complete.unique(["slice", "period"], keep="last", maintain_order=True)  # the observed
     periods = _latest_periods(result)
     shown = rows.filter(pl.col("period").is_in(list(periods)))
-    found = {(r["slice"], r["period"], r["basis"]): r for r in shown.iter_rows(named=True)}
+    lookup = {(r["slice"], r["period"], r["basis"]): r for r in shown.iter_rows(named=True)}
     lines: list[list[str | Cell]] = []
     for then in sorted(usual.iter_rows(named=True), key=lambda row: row["slice"] not in fallen):
         name, dropped = then["slice"], fallen.get(then["slice"], [])
         cells = [
             tables.cell(now, "bad" if period in dropped else "neutral")
-            if (now := found.get((name, period, basis)))
+            if (now := lookup.get((name, period, basis)))
             else "no rows"
             if _has_estimates(result)
             else "no labels"
@@ -194,7 +194,7 @@ def _sources(result: Result) -> Iterator[Block]:
 
 def _columns(result: Result) -> Iterator[Block]:
     cells, periods = COLUMNS.read(result), PERIODS.read(result)["period"]
-    ranked = [name for found in result.findings for name in found.columns]
+    ranked = [name for finding in result.findings for name in finding.columns]
     ranked += cells.sort("size", descending=True, maintain_order=True)["column"].to_list()
     cells = tables.in_order(cells, "column", list(dict.fromkeys(ranked)))
     shown = cells.filter(

@@ -126,13 +126,18 @@ class Summariser:
 
     def observed(self, metrics: list[Metric], groups: Groups | None = None) -> dict[Any, list[Row]]:
         """The realised metrics of the labelled rows, by their group's label or else under None."""
-        found: dict[Any, list[Row]] = {}
+        by_label: dict[Any, list[Row]] = {}
         if self._labelled.any():
             index, known, design = self._known
-            request, own = Request(metrics, baselines=False), groups and groups.take(index)
-            for row in estimate(known, design, request, own, "period").iter_rows(named=True):
-                found.setdefault(row["period"], []).append(row)
-        return found
+            request, labelled_groups = (
+                Request(metrics, baselines=False),
+                groups and groups.take(index),
+            )
+            for row in estimate(known, design, request, labelled_groups, "period").iter_rows(
+                named=True
+            ):
+                by_label.setdefault(row["period"], []).append(row)
+        return by_label
 
     def _leads(self) -> dict[str, dict[str, tuple[float, float]]]:
         """By period and loss. A paired difference is far less noisy than the loss itself."""
@@ -145,8 +150,8 @@ class Summariser:
             table = estimate(known, design, request, self.groups.take(index), "period")
             gaps = table.select("period", "metric", "value", "error", "against").drop_nulls()
             for period, name, gap, error, _ in gaps.iter_rows():
-                lead, own = (losses[name].advantage(gap), error), leads.setdefault(period, {})
-                own[name] = min(lead, own.get(name, lead))
+                lead, by_loss = (losses[name].advantage(gap), error), leads.setdefault(period, {})
+                by_loss[name] = min(lead, by_loss.get(name, lead))
         return leads
 
     @cached_property
@@ -190,7 +195,7 @@ class Summariser:
         return dict(zip(wanted, in_parallel(part, wanted, 0 if users_code else size), strict=True))
 
     def _segments(self, followed: Sequence[str]) -> list[dict[str, Part]]:
-        found: list[dict[str, Part]] = [{} for _ in self.groups.labels]
+        by_period: list[dict[str, Part]] = [{} for _ in self.groups.labels]
         for segments in segmentations(self.dataset):
             names = [name for name in followed if name in segments.labels]
             width = len(names) + 1  # the last place is for the segments that are not followed
@@ -198,15 +203,17 @@ class Summariser:
                 [names.index(n) if n in names else width - 1 for n in segments.labels]
             )
             codes = self.groups.codes.astype(np.intp) * width + places[segments.codes]
-            period, place = np.divmod(np.arange(len(found) * width), width)
+            period, place = np.divmod(np.arange(len(by_period) * width), width)
             cells = Groups(codes, tuple(map(str, range(len(period)))))
             primary, wanted = self.metrics.shown[:1], np.where(place < len(names), period, -1)
             parts = self._parts(primary, cells, wanted, self.observed(primary, cells))
             for cell, part in parts.items():
-                found[period[cell]][names[place[cell]]] = part
-        return found
+                by_period[period[cell]][names[place[cell]]] = part
+        return by_period
 
     def _pair_sums(self, rows: Array, ranks: dict[int, Array]) -> Array:
         rows = rows[sample_rows(len(rows), pairs.MOST_ROWS)]
-        places = np.array([own.take(self.inputs.codes[at].take(rows)) for at, own in ranks.items()])
+        places = np.array(
+            [rank.take(self.inputs.codes[at].take(rows)) for at, rank in ranks.items()]
+        )
         return pairs.products(places, take(self.inputs.rows.weight, rows))

@@ -11,7 +11,6 @@ from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import opened
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut
-from fitproof.data.roles.binding import as_table
 from fitproof.data.units import with_unit
 from fitproof.drift.columns import Column
 from fitproof.drift.histograms import Counting
@@ -20,6 +19,7 @@ from fitproof.engine.evaluation import Row
 from fitproof.engine.large.passes import Large, refusal, study
 from fitproof.engine.large.survey import from_sample, survey_large
 from fitproof.errors import InputError
+from fitproof.io.table import read_table
 from fitproof.models.running import load_and_run
 from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
@@ -105,7 +105,7 @@ def read_production(options: Monitoring, reference: Reference, data: Source) -> 
 
 def _read_reference(options: Monitoring, data: Source) -> Dataset:
     announce("Reading the reference")
-    table = None if data is None else as_table(data, options)
+    table = None if data is None else read_table(data, options)
     dataset = with_unit(load_and_run(table, options), table, options)
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
@@ -166,7 +166,7 @@ def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.Dat
 
 def _by(scope: str, table: pl.DataFrame) -> dict[Any, list[Row]]:
     parts = pick(table, **{scope: ...}).partition_by(scope, as_dict=True)
-    return {label: own.to_dicts() for (label,), own in parts.items()}
+    return {label: rows.to_dicts() for (label,), rows in parts.items()}
 
 
 def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> list[Summary]:
@@ -187,6 +187,8 @@ def _count(columns: list[Column], batch: Dataset) -> Bundle:
     groups, watched = batch.periods or Groups.whole(len(batch)), Watched(batch)
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
     total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
-    for n, (_, own) in enumerate(watched.each(columns, counting.histograms) if columns else ()):
-        total.update({(at, n): own[at] for at in np.flatnonzero(rows)})
+    for n, (_, histograms) in enumerate(
+        watched.each(columns, counting.histograms) if columns else ()
+    ):
+        total.update({(at, n): histograms[at] for at in np.flatnonzero(rows)})
     return total

@@ -76,7 +76,10 @@ class Reference:
     @cached_property
     def totals(self) -> list[Histogram]:
         """Each column's histogram over all periods."""
-        return [total(own) for own in zip(*(each.histograms for each in self.periods), strict=True)]
+        return [
+            total(column)
+            for column in zip(*(each.histograms for each in self.periods), strict=True)
+        ]
 
     @cached_property
     def paired(self) -> list[int]:
@@ -88,13 +91,13 @@ class Reference:
 
     def outside(self, codes: Array) -> Array:
         """The rows with an input out of range, of a new category, or empty where none was."""
-        found = np.zeros(codes.shape[1], bool)
-        for column, histogram, own in zip(self.columns, self.totals, codes, strict=True):
+        outside = np.zeros(codes.shape[1], bool)
+        for column, histogram, bins in zip(self.columns, self.totals, codes, strict=True):
             if column.role == "feature" and self.matters(column):
                 unseen = [] if column.name in self.calendar else column.unseen
                 for code in (*np.flatnonzero(histogram.counts[:LOW] == 0), *unseen):
-                    found |= own == np.uint8(code)
-        return found
+                    outside |= bins == np.uint8(code)
+        return outside
 
 
 def paired(columns: list[Column]) -> list[int]:

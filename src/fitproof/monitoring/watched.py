@@ -59,9 +59,11 @@ class Watched:
             frame = self.frames["prediction"].with_columns(dataset.features)
             tags = apply_slices(options.slice, frame)
         elif crossed:
-            names, own = crossed_segments(dataset)
+            names, segment = crossed_segments(dataset)
             places = {name: at for at, name in enumerate(crossed)}
-            tags = np.array([[places.get(name, len(crossed)) for name in names]], np.int32)[:, own]
+            tags = np.array([[places.get(name, len(crossed)) for name in names]], np.int32)[
+                :, segment
+            ]
         copies = np.ones(len(dataset), np.int8) if dataset.count is None else dataset.count
         return Inputs(dataset.rows(dataset.models[0]), copies, codes, tags)
 
@@ -111,7 +113,7 @@ def _bins(values: pl.Series) -> Feature | None:
 def crossed_segments(dataset: Dataset) -> tuple[list[str], Array]:
     """The combinations of the --by columns' segments, and each row's."""
     groups = list(dataset.segments.values())
-    crossed, codes = np.unique([own.codes for own in groups], axis=1, return_inverse=True)
+    crossed, codes = np.unique([each.codes for each in groups], axis=1, return_inverse=True)
     names = [[g.labels[code] for g, code in zip(groups, at, strict=True)] for at in crossed.T]
     return ["\x1f".join(name) for name in names], codes.ravel()
 
@@ -125,7 +127,7 @@ def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
     parts = _calendar_parts(pl.Series(clock[rows]), dataset.zone)
     features = (c.name for c in columns if c.role == "feature")
     cells = {name: dataset.features[name].alias("").gather(rows) for name in features}
-    return [name for name, own in cells.items() if any(_same(own, part) for part in parts)]
+    return [name for name, values in cells.items() if any(_same(values, part) for part in parts)]
 
 
 def _calendar_parts(clock: pl.Series, zone: str) -> list[pl.Series]:
@@ -172,9 +174,11 @@ def _apply(given: Any, frame: pl.DataFrame) -> Array:
     elif isinstance(given, str) and is_code(given):
         given = import_named(given, "--slice")
     try:
-        found = pl.sql_expr(given) if isinstance(given, str) else given
-        found = found(frame) if callable(found) else found
-        values = frame.select(found).to_series() if isinstance(found, pl.Expr) else pl.Series(found)
+        answer = pl.sql_expr(given) if isinstance(given, str) else given
+        answer = answer(frame) if callable(answer) else answer
+        values = (
+            frame.select(answer).to_series() if isinstance(answer, pl.Expr) else pl.Series(answer)
+        )
     except Exception as error:
         raise InputError(
             f"--slice {name} failed: {str(error).partition(chr(10))[0]}. Give a column of truths, "

@@ -29,13 +29,13 @@ class Trees:
     leaves: Array  # (trees, outputs, 2 ** depth)
 
     def predict(self, codes: Array) -> Array:
-        found = np.zeros((self.leaves.shape[1], codes.shape[1]), np.float32)
+        total = np.zeros((self.leaves.shape[1], codes.shape[1]), np.float32)
         asked = self.questions.tolist()
         for start in range(0, codes.shape[1], _AT_ONCE):  # within the processor's cache
-            part, sums = codes[:, start : start + _AT_ONCE], found[:, start : start + _AT_ONCE]
+            part, sums = codes[:, start : start + _AT_ONCE], total[:, start : start + _AT_ONCE]
             for questions, leaves in zip(asked, self.leaves, strict=True):
                 sums += leaves.take(leaf_of(part, questions), axis=1, mode="wrap")
-        return found
+        return total
 
 
 def leaf_of(codes: Array, questions: list[list[int]]) -> Array:
@@ -82,7 +82,7 @@ def boost(
 
     def held_out_loss() -> float:
         each = zip(tested, now, folds, strict=True)
-        return sum(own.loss(guess.take(rows, axis=1)) for own, guess, rows in each)
+        return sum(fold.loss(guess.take(rows, axis=1)) for fold, guess, rows in each)
 
     def step(drawn: tuple[int, _Draw]) -> tuple[list[list[int]], Array]:
         fold, draw = drawn
@@ -95,8 +95,8 @@ def boost(
         trees += in_parallel(step, enumerate(draws), now[0].size)
         if (loss := held_out_loss()) < best:
             best, kept = loss, done
-            for own, start, rows in zip(now, guesses, folds, strict=True):
-                corrections[:, rows] = own[:, rows] - start[:, rows]
+            for guess, start, rows in zip(now, guesses, folds, strict=True):
+                corrections[:, rows] = guess[:, rows] - start[:, rows]
         if done - kept >= _PATIENCE:
             break
     questions, leaves = (np.array(part)[: kept * len(folds)] for part in zip(*trees, strict=True))
@@ -116,12 +116,12 @@ def _step(
     few, offered, output = draw
     gradient, curvature = problem.slopes(guess.take(rows, axis=1))
     shown = codes.take(rows[few], axis=1)[offered]
-    found = grow(shown, ordered[offered], gradient[output, few], curvature[output, few])
-    questions = [[int(offered[column]), first, more] for column, first, more in found]
+    grown = grow(shown, ordered[offered], gradient[output, few], curvature[output, few])
+    questions = [[int(offered[column]), first, more] for column, first, more in grown]
     leaf = leaf_of(codes, questions).astype(np.intp)
-    own = leaf[rows]
+    training_leaf = leaf[rows]
     gradient_sum, curvature_sum = (
-        np.array([np.bincount(own, values, 1 << DEPTH) for values in side])
+        np.array([np.bincount(training_leaf, values, 1 << DEPTH) for values in side])
         for side in (gradient, curvature)
     )
     leaves = _RATE * (gradient_sum / (curvature_sum + _PENALTY)).clip(-3, 3)

@@ -41,8 +41,8 @@ class Inputs:
 
     def take(self, index: Array | slice) -> "Inputs":
         columns = (
-            own[:, index] if isinstance(index, slice) else own.take(index, axis=1)
-            for own in (self.codes, self.tags)
+            array[:, index] if isinstance(index, slice) else array.take(index, axis=1)
+            for array in (self.codes, self.tags)
         )
         return Inputs(self.rows.take(index), self.copies[index], *columns)
 
@@ -65,7 +65,7 @@ class Expectation:
     def of(cls, inputs: Inputs, targets: Array, probability: Array) -> "Expectation":
         """The same rows, each with several possible `targets`."""
         rows, options = inputs.rows, probability.shape[1]
-        prediction, mass = (own.repeat(options) for own in (rows.prediction, inputs.mass))
+        prediction, mass = (each.repeat(options) for each in (rows.prediction, inputs.mass))
         score = None if rows.score is None else rows.score.repeat(options, axis=0)
         repeated = replace(
             rows, target=targets.ravel(), prediction=prediction, score=score, weight=mass
@@ -99,9 +99,9 @@ class Expectation:
 def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tuple[Array, Array]:
     """Each metric's expected value, and the variance that one row's label would give it."""
     random = np.random.default_rng(0)
-    found: dict[Metric, tuple[float, float]] = {}
+    moments: dict[Metric, tuple[float, float]] = {}
     if rough := [m for m in metrics if not isinstance(m.tally, Tally) or m.parts]:
-        found |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
+        moments |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
     few = expectation.sample(_NOISE_OPTIONS // expectation.probability.shape[1] + 1, random)
     nudge, smooth = (
         _perturbation(few, random),
@@ -119,8 +119,8 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
                 variance += more
             if isinstance(tally, Ranking) and _lacks_a_side(exact, expectation.effective_rows):
                 value = np.nan
-            found[metric] = value, variance
-    expected, variance = np.array([found[metric] for metric in metrics]).T
+            moments[metric] = value, variance
+    expected, variance = np.array([moments[metric] for metric in metrics]).T
     return expected, variance
 
 
@@ -131,10 +131,10 @@ def realised_values(metrics: Sequence[Metric], rows: Rows) -> Array:
 def _perturbation(expectation: Expectation, random: np.random.Generator) -> Array:
     """A tiny change to each option's weight, in a direction that the labels might take."""
     probability = expectation.probability
-    luck = np.sqrt(probability) * random.choice([-1.0, 1.0], probability.shape)
-    luck -= probability * luck.sum(1, keepdims=True)
-    luck /= np.sqrt(expectation.copies)[:, None]
-    return _NUDGE * luck.ravel() * expectation.rows.weight
+    direction = np.sqrt(probability) * random.choice([-1.0, 1.0], probability.shape)
+    direction -= probability * direction.sum(1, keepdims=True)
+    direction /= np.sqrt(expectation.copies)[:, None]
+    return _NUDGE * direction.ravel() * expectation.rows.weight
 
 
 def _tallies(
@@ -154,7 +154,7 @@ def _tallies(
         return exact, whole, np.add(changes, whole, out=changes)
     cells = Cells(Groups.whole(len(rows)), np.arange(len(rows)) // few.repeats % _BLOCKS, _BLOCKS)
     fitted, moved = tally.fitted(rows, cells.groups), replace(rows, weight=rows.weight + nudge)
-    plain, nudged = (fitted.collect(own, cells)[0] for own in (rows, moved))
+    plain, nudged = (fitted.collect(each, cells)[0] for each in (rows, moved))
     whole = plain.sum(0)
     exact = whole if few is expectation else tally.total(expectation.weighted)[0]
     return exact, whole, whole + (nudged - plain)
@@ -174,7 +174,7 @@ def _with_absences(metric: Metric, tally: Array, rows: float) -> tuple[float, fl
         return float(metric.formula(tally)), 0.0
     occurs = np.random.default_rng(0).random((_ABSENCES, len(probability))) < probability
     tp, fp, fn, tn = tally.T
-    hits, misses = (own * occurs / probability.clip(min=1e-300) for own in (tp, fn))
+    hits, misses = (count * occurs / probability.clip(min=1e-300) for count in (tp, fn))
     drawn = np.stack([hits, tp + fp - hits, misses, tn + fn - misses], -1).clip(min=0)
     values = metric.formula(drawn)
     values = values[np.isfinite(values)]
@@ -207,10 +207,10 @@ class Ranks:
         scores = np.ascontiguousarray(take(rows.score, slice(None, None, repeats)).T)
         scores = scores.reshape(1 if pooled or scores.ndim == 1 else len(scores), -1)
         levels = np.zeros(scores.shape, np.intp)
-        for own, score in zip(levels, scores, strict=True):
+        for level, score in zip(levels, scores, strict=True):
             order = np.argsort(score)
             ordered = score[order]
-            own[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
+            level[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
         return cls(rows, repeats, levels)
 
     def exact(self) -> Array:

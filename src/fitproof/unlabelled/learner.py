@@ -44,22 +44,22 @@ class Learner:
 
     def predict(self, signals: Array, codes: Array) -> Array:
         both = zip(signals, self.knots, self.curves, self.bends, strict=True)
-        guess, more = np.stack([_along(s, knots, np.array(own)) for s, knots, *own in both], 1)
+        guess, more = np.stack([_along(s, knots, np.array(pair)) for s, knots, *pair in both], 1)
         if self.parallel:
             guess += signals - signals.clip(
-                *np.array([own[[0, -1]] for own in self.knots]).T[..., None]
+                *np.array([knots[[0, -1]] for knots in self.knots]).T[..., None]
             )
         if not (len(self.columns) and self.strength):
             return guess
         codes, more = codes[self.columns], more.astype(np.float32)
         if self.effects is not None:
-            for effect, own in zip(self.effects, codes, strict=True):
-                more += effect.take(own, axis=1)
+            for effect, bins in zip(self.effects, codes, strict=True):
+                more += effect.take(bins, axis=1)
         if self.trees is not None:
             more += self.trees.predict(codes)
-        for blind, own in zip(self.blind, codes, strict=True):
-            if own.min() < LOW:  # such a row has only its prediction to go by
-                more[:, blind[own]] = 0
+        for blind, bins in zip(self.blind, codes, strict=True):
+            if bins.min() < LOW:  # such a row has only its prediction to go by
+                more[:, blind[bins]] = 0
         return guess + self.strength * more
 
 
@@ -68,17 +68,17 @@ def learn(
 ) -> tuple[Learner, Array]:
     """`start` is a constant for each output; without it, the signals are the first guess."""
     knots = [np.unique(quantiles(signal, _KNOTS)) for signal in signals]
-    curves = [own if start is None else 0 * own + start[at] for at, own in enumerate(knots)]
+    curves = [cuts if start is None else 0 * cuts + start[at] for at, cuts in enumerate(knots)]
     first = signals if start is None else 0 * signals + start
     # (folds + 1, outputs, rows): what the models without each fold, and that with all, now guess
     guesses = np.repeat(first[None], len(problem.held_out) + 1, axis=0).astype(np.float32)
 
     def calibrate(guess: Array) -> None:
         def one(at: int) -> None:
-            signal, own = signals[at], knots[at]
-            found = _calibration(problem.output(at), signal, own, guess[at], start is None)
-            guesses[:, at] += _along(signal, own, found)
-            curves[at] = curves[at] + found[-1]
+            signal, points = signals[at], knots[at]
+            steps = _calibration(problem.output(at), signal, points, guess[at], start is None)
+            guesses[:, at] += _along(signal, points, steps)
+            curves[at] = curves[at] + steps[-1]
 
         in_parallel(one, range(len(signals)), signals.shape[1])
 
@@ -94,8 +94,8 @@ def learn(
     plain, calibrated, effects, trees = list(curves), held_out(), None, None
     if recipe.additive and len(columns):
         by_fold = _additive(codes, counts, ordered, problem, guesses[-1])
-        for effect, own in zip(by_fold, codes, strict=True):
-            guesses += effect.take(own, axis=-1)
+        for effect, bins in zip(by_fold, codes, strict=True):
+            guesses += effect.take(bins, axis=-1)
         effects = by_fold[:, -1]
     if recipe.boosted and len(columns):
         trees, corrections = boost(codes, ordered, problem, guesses[:-1], recipe.seed)
@@ -151,8 +151,10 @@ def _telling_columns(codes: Array, problem: Problem, guess: Array, usable: Array
         return usable
     gradient, curvature = (part[-1] for part in problem.slopes(guess))
     telling = []
-    for own in codes[usable]:
-        gradient_sum, curvature_sum = (np.bincount(own, values) for values in (gradient, curvature))
+    for column in codes[usable]:
+        gradient_sum, curvature_sum = (
+            np.bincount(column, values) for values in (gradient, curvature)
+        )
         bins = np.count_nonzero(curvature_sum)
         telling.append(((gradient_sum**2 / (curvature_sum + 1)).sum() - bins) / np.sqrt(bins))
     return np.sort(usable[np.argsort(telling)[-_MOST_COLUMNS:]])
@@ -161,18 +163,18 @@ def _telling_columns(codes: Array, problem: Problem, guess: Array, usable: Array
 def _additive(codes: Array, counts: Array, ordered: Array, problem: Problem, guess: Array) -> Array:
     """Effects of shape (columns, folds + 1, outputs, bins): smooth for numbers, else by level."""
     shapes = []
-    for own, is_ordered in zip(counts, ordered, strict=True):
-        apart = own[:LOW] if is_ordered else own
+    for bins, is_ordered in zip(counts, ordered, strict=True):
+        apart = bins[:LOW] if is_ordered else bins
         levels = np.argsort(-apart, kind="stable")[: min(np.count_nonzero(apart), _MOST_LEVELS)]
         shape = np.eye(WIDTH)[:, levels] * 2
         if is_ordered:
-            shape = np.hstack([waves(mid_ranks(own), 6), shape])
-        shapes.append((shape - own @ shape / own.sum()).astype(np.float32))
-    basis = np.hstack([shape[own] for shape, own in zip(shapes, codes, strict=True)])
+            shape = np.hstack([waves(mid_ranks(bins), 6), shape])
+        shapes.append((shape - bins @ shape / bins.sum()).astype(np.float32))
+    basis = np.hstack([shape[bins] for shape, bins in zip(shapes, codes, strict=True)])
 
     def fit(at: int) -> Array:
         return ridge(basis, problem.output(at), guess[at : at + 1], converge=False)
 
-    found = np.stack(in_parallel(fit, range(len(guess)), basis.size), axis=1)
-    parts = np.split(found, np.cumsum([shape.shape[1] for shape in shapes])[:-1], axis=-1)
+    coefficients = np.stack(in_parallel(fit, range(len(guess)), basis.size), axis=1)
+    parts = np.split(coefficients, np.cumsum([shape.shape[1] for shape in shapes])[:-1], axis=-1)
     return np.array([part @ s.T for part, s in zip(parts, shapes, strict=True)], np.float32)

@@ -45,9 +45,9 @@ class Reweighting(msgspec.Struct, tag=True):
         known, levels = self.reference, self.predict(self.reference)
         start = known.mass if allowed is None or not allowed.any() else known.mass * allowed
         size = int(max(levels.max(), learnt.max(), 1)) + 1
-        wanted = np.array([np.bincount(own, inputs.mass, size) for own in learnt])
+        wanted = np.array([np.bincount(margin, inputs.mass, size) for margin in learnt])
         wanted = wanted / inputs.mass.sum()
-        held = np.array([np.bincount(own, start, size) for own in levels]) > 0
+        held = np.array([np.bincount(margin, start, size) for margin in levels]) > 0
         weight = start * _scale(levels, start, wanted, self.noise).clip(min=0)
         weight = (weight if weight.sum() > 0 else start) / (weight.sum() or start.sum())
         return Expectation(
@@ -63,8 +63,8 @@ def by_found_segments(reference: Inputs, loss: Array, ordered: Array, usable: Ar
     """Segments in which the reference's errors differ most."""
     weight, columns = reference.mass / reference.mass.mean(), np.flatnonzero(usable)
     gap = weight * (loss - np.average(loss, weights=weight))
-    found = grow(reference.codes[columns], ordered[columns], gap, weight, _DEPTH)
-    return Reweighting(reference, [[int(columns[at]), *bins] for at, *bins in found])
+    questions = grow(reference.codes[columns], ordered[columns], gap, weight, _DEPTH)
+    return Reweighting(reference, [[int(columns[at]), *bins] for at, *bins in questions])
 
 
 def by_density_ratio(reference: Inputs, ordered: Array, usable: Array) -> Reweighting:
@@ -86,21 +86,21 @@ def _scale(levels: Array, start: Array, wanted: Array, noise: list[float]) -> Ar
     size = wanted.shape[1]
     unmix = [np.linalg.inv([[1 - wrong, wrong], [wrong, 1 - wrong]]) for wrong in noise]
     if noise:
-        wanted = np.array([own @ back for own, back in zip(wanted, unmix, strict=True)])
+        wanted = np.array([margin @ back for margin, back in zip(wanted, unmix, strict=True)])
         wanted = wanted.clip(1e-6, None)
     levels = levels.astype(np.intp)
     ratios, factors, weight = np.ones(wanted.shape), np.ones(wanted.shape), start / start.sum()
     for _ in range(_SWEEPS):
         worst = 0.0
-        for at, own in enumerate(levels):
-            rest = np.bincount(own, weight, size) / factors[at]
+        for at, margin in enumerate(levels):
+            rest = np.bincount(margin, weight, size) / factors[at]
             have = ratios[at] * (rest @ unmix[at] if noise else rest)
             worst = max(worst, float(np.abs(have / have.sum() - wanted[at])[have > 0].max()))
             ratios[at] *= np.nan_to_num(divide(wanted[at], have), nan=1).clip(1e-6, 1e6)
             ratios[at] = ratios[at].clip(1e-9, 1e9)
             new = unmix[at] @ ratios[at] if noise else ratios[at]
             new = np.where(new == 0, 1e-12, new)
-            weight *= (new / factors[at])[own]
+            weight *= (new / factors[at])[margin]
             factors[at] = new
         if worst < _CLOSE:
             break

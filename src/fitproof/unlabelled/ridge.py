@@ -70,8 +70,8 @@ def ridge(basis: Array, problem: Problem, guess: Array, *, converge: bool) -> Ar
     gradient, curvature = (part[0] for part in problem.slopes(guess + basis @ start.astype("f")))
     grams, moments = [], []
     for rows in problem.held_out:
-        own = basis[rows] * np.sqrt(curvature[rows, None], dtype=basis.dtype)
-        grams.append((own.T @ own).astype(float))
+        scaled = basis[rows] * np.sqrt(curvature[rows, None], dtype=basis.dtype)
+        grams.append((scaled.T @ scaled).astype(float))
         moments.append(gradient[rows].astype(basis.dtype) @ basis[rows] + grams[-1] @ start)
     whole, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
     paths = [_path(whole - g, moment - p) for g, p in zip(grams, moments, strict=True)]
@@ -91,13 +91,13 @@ def _path(gram: Array, moment: Array) -> Array:
 
 def _newton(basis: Array, problem: Problem, guess: Array) -> Array:
     """The weakly penalised fit, around which the likelihood is close to quadratic."""
-    found, penalty = np.zeros(basis.shape[1]), np.eye(basis.shape[1])
+    coefficients, penalty = np.zeros(basis.shape[1]), np.eye(basis.shape[1])
     for _ in range(_NEWTON_STEPS):
-        gradient, curvature = (part[0] for part in problem.slopes(guess + basis @ found))
+        gradient, curvature = (part[0] for part in problem.slopes(guess + basis @ coefficients))
         gram = (basis * curvature[:, None]).T @ basis
-        step = np.linalg.solve(gram + penalty, gradient @ basis - found)
+        step = np.linalg.solve(gram + penalty, gradient @ basis - coefficients)
         longest = float(np.sqrt(np.mean((basis @ step) ** 2)))
-        found += step / max(longest, 1)
+        coefficients += step / max(longest, 1)
         if longest < 0.01:
             break
-    return found
+    return coefficients

@@ -17,6 +17,7 @@ from fitproof.stats.rows import Array, Groups
 
 _ARRAYS = ("weight", "count", "unit", "time")
 _FEATURE, _SEGMENT = "feature ", "segment "
+_EXTRA, _OUTPUT = "extra ", "output "  # the further arrays of a task, and of its model
 _NOT_VALUES = ("target", "batch", "key", "copy")  # 0.1.0 stored the last two
 _ENOUGH_PAIRS = 1000  # if none of so many pairs of rows is alike, values tell rows apart
 _STANDARD_ERRORS = 4
@@ -27,18 +28,21 @@ def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
     model = dataset.models[0]
     arrays = {name: getattr(dataset, name) for name in _ARRAYS}
     arrays |= {"prediction": model.prediction, "score": model.score, "id": dataset.ids}
+    arrays |= {_EXTRA + name: values for name, values in dataset.extra.items()}
+    arrays |= {_OUTPUT + name: values for name, values in model.extra.items()}
     for name, groups in dataset.segments.items():
         arrays[_SEGMENT + name] = pl.Series(groups.labels).gather(groups.codes)
     for values in dataset.features.select(pl.selectors.by_name(features, require_all=False)):
         is_level = values.dtype in (pl.Categorical, pl.Enum)
         arrays[_FEATURE + values.name] = values.cast(pl.String) if is_level else values
-    frame = pl.DataFrame({name: own for name, own in arrays.items() if own is not None})
+    frame = pl.DataFrame({name: values for name, values in arrays.items() if values is not None})
     return frame.with_columns(outcome_column(dataset))
 
 
 def outcome_column(dataset: Dataset) -> pl.Series:
     """The target as it is stored, with null where there is no label."""
-    stored = pl.when(pl.Series(dataset.labelled)).then(pl.Series(dataset.target))
+    target = dataset.target if dataset.task.has_target else np.zeros(len(dataset))
+    stored = pl.when(pl.Series(dataset.labelled)).then(pl.Series(target))
     return pl.select(target=stored).to_series()
 
 
@@ -50,7 +54,7 @@ def fingerprint(frame: pl.DataFrame) -> int:
 def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
     """One data set of the periods' frames, which must have the same columns."""
     frame = pl.concat(frames.values(), how="diagonal_relaxed")
-    codes = np.repeat(np.arange(len(frames)), [own.height for own in frames.values()])
+    codes = np.repeat(np.arange(len(frames)), [rows.height for rows in frames.values()])
 
     def array(name: str) -> Array | None:
         return frame[name].to_numpy() if name in frame and not frame[name].has_nulls() else None
@@ -58,17 +62,26 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
     def named(prefix: str) -> list[pl.Series]:
         return [v.rename(v.name[len(prefix) :]) for v in frame if v.name.startswith(prefix)]
 
+    def arrays(prefix: str) -> dict[str, Array]:
+        return {values.name: values.to_numpy() for values in named(prefix)}
+
     def grouped(values: pl.Series) -> Groups:
         labels = values.unique().sort()  # the reference settles the order that is shown
         return Groups(labels.search_sorted(values).to_numpy(), tuple(map(str, labels)))
 
     prediction, target = frame["prediction"].to_numpy(), frame["target"].to_numpy()
-    if like.target.dtype.kind == "i":  # nulls have become NaN
+    if not like.task.has_target:
+        target = np.empty((frame.height, 0))
+    elif like.target.dtype.kind == "i":  # nulls have become NaN
         target = np.nan_to_num(target, nan=-1).astype(like.target.dtype)
+    model = replace(
+        like.models[0], prediction=prediction, score=array("score"), extra=arrays(_OUTPUT)
+    )
     return replace(
         like,
         target=target,
-        models=(replace(like.models[0], prediction=prediction, score=array("score")),),
+        models=(model,),
+        extra=arrays(_EXTRA),
         **{name: array(name) for name in _ARRAYS},  # type: ignore[arg-type]
         series=None,
         ids=frame.get_column("id", default=None),
@@ -79,6 +92,16 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
     )
 
 
+def _row_hash(name: str, numbers: Array) -> Array:
+    """Several numbers a row as one. Class scores go by their greatest, as in 0.1.0's hashes."""
+    if name == "score":
+        return numbers.max(1).view(np.uint64)
+    hashes = np.zeros(len(numbers), np.uint64)
+    for column in numbers.reshape(len(numbers), -1).T:
+        hashes = scramble(hashes ^ column.view(np.uint64))
+    return hashes
+
+
 def row_hashes(frame: pl.DataFrame) -> Array:
     hashes = np.zeros(frame.height, np.uint64)
     for values in frame:
@@ -87,8 +110,9 @@ def row_hashes(frame: pl.DataFrame) -> Array:
         elif values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
             numbers = values.to_physical().cast(pl.Float64).fill_null(-1.5e308).to_numpy()
             hashes = scramble(hashes ^ numbers.view(np.uint64))
-        elif values.name in ("score", "prediction", "target"):  # several numbers a row
-            hashes = scramble(hashes ^ values.to_numpy().max(1).astype(float).view(np.uint64))
+        elif values.dtype == pl.Array and not values.name.startswith(_FEATURE):
+            numbers = np.nan_to_num(values.to_numpy().astype(float), nan=-1.5e308)
+            hashes = scramble(hashes ^ _row_hash(values.name, numbers))
     return hashes
 
 
@@ -144,9 +168,8 @@ def _rounded(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for values in frame:
         if values.dtype == pl.Array:
-            values = values.cast(pl.Array(pl.Float32, values.to_numpy().shape[1])).cast(
-                values.dtype
-            )
+            single = pl.Array(pl.Float32, values.to_numpy().shape[1:])
+            values = values.cast(single).cast(values.dtype)
         elif values.dtype.is_float() and values.name != "time":
             rounded = values.cast(pl.Float32).cast(values.dtype)
             values = values.zip_with(values == values.floor(), rounded).fill_nan(None)

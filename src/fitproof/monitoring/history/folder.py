@@ -9,8 +9,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -29,11 +30,15 @@ _REFERENCE, _INDEX, _ROWS, _JOURNAL = "reference.msgpack", "history.msgpack", "p
 _PERIOD_FILES = f"{_ROWS}/{'[0-9a-f]' * 16}.parquet"
 _OTHERWISE = "start a new history"
 FORMAT = 3  # 1 had no checksum; see `_upgrade_reference` and `_upgrade_index` for 2
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Saved:
+class _Kind:
+    kind: str  # of the task
+
+
+@dataclass(frozen=True)
+class Saved(_Kind):
     reference: Reference
     settings: dict[str, Any]  # the options that shaped it
     fingerprint: int  # of the data
@@ -69,7 +74,7 @@ class Folder:
         self.saved = _read_saved(path / _REFERENCE) if (path / _REFERENCE).exists() else None
         needs_index = any(path.glob(_PERIOD_FILES)) or (self.saved and self.saved.indexed)
         has_index = needs_index or (path / _INDEX).exists()
-        self._index = unpack(path / _INDEX, _Index, _upgrade_index) if has_index else _Index()
+        self._index = _read_index(path / _INDEX) if has_index else _Index()
         if self._index.files:
             self._verify(path / _REFERENCE)
         for file in map(self._file, self._index.files):
@@ -154,17 +159,28 @@ class Folder:
 
 
 def _read_saved(path: Path) -> Saved:
-    saved = unpack(path, Saved, _upgrade_reference)
-    reference = saved.reference
-    if reference.estimator is None:
-        return saved
-    kinds = Estimation.require(reference.like.task).stored_as | Reweighting
+    """The reference, whose task and estimator are of the types that its `kind` names."""
     with reading(path, _OTHERWISE):
-        estimator = msgspec.convert(reference.estimator, kinds, dec_hook=_built)
-    return replace(saved, reference=replace(reference, estimator=estimator))
+        body = unpack(path, _upgrade_reference)
+        task = task_named(msgspec.msgpack.decode(body, type=_Kind).kind)
+        built = partial(_built, task)
+        saved = msgspec.msgpack.decode(body, type=Saved, dec_hook=built)
+        reference = saved.reference
+        if reference.estimator is not None:
+            kinds = Estimation.require(reference.like.task).stored_as | Reweighting
+            estimator = msgspec.convert(reference.estimator, kinds, dec_hook=built)
+            reference = replace(reference, estimator=estimator)
+    return replace(saved, reference=reference)
+
+
+def _read_index(path: Path) -> _Index:
+    with reading(path, _OTHERWISE):
+        body = unpack(path, _upgrade_index)
+        return msgspec.msgpack.decode(body, type=_Index, dec_hook=partial(_built, Task))
 
 
 def _upgrade_reference(saved: dict[str, Any]) -> None:
+    saved["kind"] = saved["reference"]["like"]["task"]["kind"]
     saved["reference"]["every"] = saved["settings"]["every"]
     _upgrade_summaries(saved["reference"]["periods"])
     _upgrade_rows(saved["reference"])
@@ -197,22 +213,21 @@ def pack(path: Path, value: object) -> None:
     write_bytes(path, msgspec.msgpack.encode((FORMAT, (checksum(body), body))), private=True)
 
 
-def unpack(path: Path, kind: type[T], upgrade: Callable[[dict[str, Any]], None]) -> T:
-    """Read a file, building no type but those that `kind` declares."""
-    with reading(path, _OTHERWISE):
-        version, raw = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
-        check_format(path, version, range(1, FORMAT + 1))
-        body = bytes(raw)
-        if version > 1:
-            expected, body = msgspec.msgpack.decode(body, type=tuple[str, bytes])
-            verified(body, expected)
-        if version < FORMAT:
-            try:
-                upgrade(fields := msgspec.msgpack.decode(body))
-            except (LookupError, TypeError, AttributeError):  # format 1 has no checksum to tell
-                raise OSError("it lacks some of its parts") from None
-            body = msgspec.msgpack.encode(fields)
-        return msgspec.msgpack.decode(body, type=kind, dec_hook=_built)
+def unpack(path: Path, upgrade: Callable[[dict[str, Any]], None]) -> bytes:
+    """The verified body of a file, in the present format."""
+    version, raw = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, msgspec.Raw])
+    check_format(path, version, range(1, FORMAT + 1))
+    body = bytes(raw)
+    if version > 1:
+        expected, body = msgspec.msgpack.decode(body, type=tuple[str, bytes])
+        verified(body, expected)
+    if version == FORMAT:
+        return body
+    try:
+        upgrade(fields := msgspec.msgpack.decode(body))
+    except (LookupError, TypeError, AttributeError):  # format 1 has no checksum to tell
+        raise OSError("it lacks some of its parts") from None
+    return msgspec.msgpack.encode(fields)
 
 
 def _plain(value: Any) -> Any:
@@ -226,9 +241,9 @@ def _plain(value: Any) -> Any:
     return value.item()  # NumPy's numbers
 
 
-def _built(kind: Any, value: Any) -> Any:
+def _built(task: type[Task], kind: Any, value: Any) -> Any:
     if kind is Task:
-        return msgspec.convert(value, task_named(value["kind"]))
+        return msgspec.convert(value, task)
     if kind in (pl.DataFrame, pl.Series):
         frame = pl.read_ipc(io.BytesIO(value))
         return frame if kind is pl.DataFrame else frame.to_series()

@@ -42,9 +42,8 @@ def recall(history: Folder, source: Source, options: Monitoring) -> Reference:
         rows = batches.to_frame(replace(dataset, ids=None), [])
         fingerprint = batches.fingerprint(rows) ^ hash(float(np.sort(dataset.target).sum()))
         if not history.saved:
-            history.begin(
-                Saved(reference, _settings(replace(options, every=reference.every)), fingerprint)
-            )
+            settings = _settings(replace(options, every=reference.every))
+            history.begin(Saved(dataset.task.kind, reference, settings, fingerprint))
         elif fingerprint != history.saved.fingerprint:
             raise InputError(
                 f"{folder} was started with another reference or model. "

@@ -46,7 +46,7 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
     usual, whole = [period.histograms[at] for period in reference.periods], reference.totals[at]
     expected = np.tile(whole.shares, (len(seen), 1))
     for period, part in timeline.same_parts.items():
-        expected[period] = total([own[at] for own in part]).shares
+        expected[period] = total([histograms[at] for histograms in part]).shares
     names = reference.columns[at].categories[: RARE - FIRST]
     watched, classes = list(enumerate(names, FIRST)), reference.like.task.classes
     if len(classes) == len(names) == 2:  # the positive class says all

@@ -99,8 +99,8 @@ def _watches(timeline: Timeline) -> Iterator[_Watch]:
     tested = run_tests(reference.columns, usual, seen, alpha)
     for period, part in timeline.same_parts.items():
         again = run_tests(reference.columns, part, [seen[period]], alpha[[period]])
-        for tests, own in zip(tested, again, strict=True):
-            tests.update({kind: tests[kind].spliced(period, own.get(kind)) for kind in tests})
+        for tests, in_part in zip(tested, again, strict=True):
+            tests.update({kind: tests[kind].spliced(period, in_part.get(kind)) for kind in tests})
     # Few rows, or part of a period that has no match in the reference, show only plain faults.
     fair = np.array([p.rows >= FEWEST_ROWS for p in periods])
     fair &= [not p.partial or at in timeline.same_parts for at, p in enumerate(periods)]
@@ -108,9 +108,9 @@ def _watches(timeline: Timeline) -> Iterator[_Watch]:
         before, after = ([period[at] for period in side] for side in (usual, seen))
         new = novelty(column, before, after)
         for period, part in timeline.same_parts.items():
-            own_part = novelty(column, [each[at] for each in part], [after[period]])
-            new.sudden[period] &= own_part.sudden[0]
-            new.broken[period] &= own_part.broken[0]
+            novel = novelty(column, [each[at] for each in part], [after[period]])
+            new.sudden[period] &= novel.sudden[0]
+            new.broken[period] &= novel.broken[0]
         _flag_largest(tests, new.sudden if column.role == "prediction" else new.broken, alpha)
         trusted = fair
         if column.role == "target":
@@ -127,12 +127,12 @@ def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
     """A period unlike any other is a change, however much the reference's own periods vary."""
     for period in np.flatnonzero(novel):
         candidates = (tests[kind] for kind in _VALUES if kind in tests)
-        test = max(candidates, key=lambda own: (own.flagged[period], abs(own.size[period])))
+        test = max(candidates, key=lambda each: (each.flagged[period], abs(each.size[period])))
         test.flagged[period] |= test.p[period] < alpha[period]
 
 
 def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
-    if any(found.code == code for found in findings):
+    if any(finding.code == code for finding in findings):
         return Check(code, "flagged")
     role = role_of(code)
     if role == "target" and not any(period.labelled for period in timeline.periods):
@@ -184,7 +184,7 @@ def _alert(
     stretch = stretches(flags)[-1]
     stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
     story = Counter(stories.values()).most_common(1)[0][0]
-    telling = [t for t, own in stories.items() if own == story]
+    telling = [t for t, each in stories.items() if each == story]
     seen = total([timeline.periods[t].histograms[watch.at] for t in telling])
     kind, usual = story[0], reference.totals[watch.at]
     change = described(column, kind, tests[kind], telling[0], usual, seen)
@@ -249,13 +249,13 @@ def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
     """A row for each column in each period."""
     columns, periods = timeline.reference.columns, timeline.periods
     cells = []
-    for at, (column, own) in enumerate(zip(columns, tests, strict=True)):
+    for at, (column, each) in enumerate(zip(columns, tests, strict=True)):
         usual, seen = timeline.reference.totals[at], [period.histograms[at] for period in periods]
         start = LOW if column.role == "target" else MISSING
         cells.append(
             {
-                "size": np.max([np.abs(test.size) for test in own.values()], axis=0),
-                "p": np.min([test.p for test in own.values()], axis=0),
+                "size": np.max([np.abs(test.size) for test in each.values()], axis=0),
+                "p": np.min([test.p for test in each.values()], axis=0),
                 "alert": flags[at],
                 **distances(usual, seen, start, column.edges is not None),
             }
@@ -265,7 +265,7 @@ def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
         "role": [column.role for column in columns for _ in periods],
         "period": timeline.labels * len(columns),
     }
-    numbers = {name: np.concatenate([own[name] for own in cells]) for name in cells[0]}
+    numbers = {name: np.concatenate([each[name] for each in cells]) for name in cells[0]}
     return pl.DataFrame(names | numbers, nan_to_null=True)
 
 
@@ -341,7 +341,7 @@ def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
     whole, *by_part = after - before
     if not np.isfinite(whole):
         return Effect()
-    defined = [own for own in by_part if np.isfinite(own)]
+    defined = [change for change in by_part if np.isfinite(change)]
     error = np.std(defined, ddof=1) / np.sqrt(len(defined)) if len(defined) > 2 else np.nan
     steady = bool(abs(sum(defined)) > _CLEAR * error * len(defined))
     return Effect(float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0])))

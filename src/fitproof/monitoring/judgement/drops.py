@@ -69,6 +69,8 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     evidence += _decline(timeline, primary)
     if timeline.reference.followed:
         evidence += _segments(timeline, timeline.flagged(dropped))
+    if not losses and primary and estimates is None:  # a task may have no other guard
+        losses = [primary]
     return evidence, Standing(losses, dropped)
 
 
@@ -122,7 +124,7 @@ def _drop(
     """One finding for all the guards that fell. It tells of the latest stretch."""
     stretch = stretches(flags)[-1]
     latest: dict[str, Guard] = {}
-    for guard in (each for each, own in fallen.items() if own[stretch].any()):
+    for guard in (each for each, marks in fallen.items() if marks[stretch].any()):
         latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
     first, *others = latest.values()
     timeline, facts = first.timeline, _facts(first, stretch)
@@ -155,7 +157,7 @@ def _told(guard: Guard, stretch: range) -> str:
     verb = "is estimated at" if _is_estimated(guard, stretch) else "is"
     told = f"{in_sentence(guard.metric)}{where} {verb} {_beside(guard, stretch)} in the reference"
     if lead and (lost := lead.shortfall(stretch)[0]) > 0:
-        then, now = (number(own, digits=2) for own in (lead.level, lead.level - lost))
+        then, now = (number(level, digits=2) for level in (lead.level, lead.level - lost))
         told += f", and its lead over a constant has gone from {then} to {now}"
     return told
 
@@ -204,18 +206,18 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
     """Each is judged as the whole is. `overall` are the periods in which the whole dropped."""
     followed, rows, fallen = timeline.reference.followed, [], []
     unjudged: list[str | None] = list(followed)
-    for own in map(timeline.within, followed):
-        if not own.periods:
-            rows.append(own.reference.observed[0] | {"dataset": "reference"})
+    for segment in map(timeline.within, followed):
+        if not segment.periods:
+            rows.append(segment.reference.observed[0] | {"dataset": "reference"})
             continue
-        found = estimate_periods(own)
-        rows += estimate_rows(own, found)
-        fewest = _FEWEST_EVENTS / max(own.reference.observed[0]["minority"], 1e-9)
-        enough = sum(period.rows for period in own.periods) >= fewest
-        if enough and (guard := primary_guard(own, found)) and guard.record.defined:
-            if not _unestimated(own, found):
-                unjudged.remove(own.segment)
-            if (flags := guard.drops(own.alpha("drop") / 2 / len(followed), 1, fewest)).any():
+        estimates = estimate_periods(segment)
+        rows += estimate_rows(segment, estimates)
+        fewest = _FEWEST_EVENTS / max(segment.reference.observed[0]["minority"], 1e-9)
+        enough = sum(period.rows for period in segment.periods) >= fewest
+        if enough and (guard := primary_guard(segment, estimates)) and guard.record.defined:
+            if not _unestimated(segment, estimates):
+                unjudged.remove(segment.segment)
+            if (flags := guard.drops(segment.alpha("drop") / 2 / len(followed), 1, fewest)).any():
                 fallen.append((guard, flags))
     evidence = Evidence(estimates=[estimate_table(rows)])
     if unjudged and not fallen:
@@ -230,12 +232,12 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
 
     def gravity(each: tuple[Guard, Array]) -> tuple[bool, bool, float]:
         guard, flags = each
-        own = guard.timeline.flagged(flags)[-1] not in overall
-        return flags[-1], own, guard.record.shortfall(stretches(flags)[-1])[0]
+        alone = guard.timeline.flagged(flags)[-1] not in overall
+        return flags[-1], alone, guard.record.shortfall(stretches(flags)[-1])[0]
 
     (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
     timeline, stretch = guard.timeline, stretches(flags)[-1]
-    facts, names = _facts(guard, stretch), [quoted(own.timeline.segment) for own, _ in others]
+    facts, names = _facts(guard, stretch), [quoted(each.timeline.segment) for each, _ in others]
     return timeline.alert(
         IN_SEGMENT,
         flags,
@@ -244,7 +246,7 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
         "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
         minor=timeline.flagged(flags)[-1] in overall,
         slice=timeline.segment,
-        slices={own.timeline.segment: own.timeline.flagged(marks) for own, marks in ranked},
+        slices={each.timeline.segment: each.timeline.flagged(marks) for each, marks in ranked},
         **facts,
     )
 

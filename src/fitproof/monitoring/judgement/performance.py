@@ -63,20 +63,20 @@ def estimate_periods(timeline: Timeline) -> Performance | None:
     ends = moved(_without_labels(timeline, misses))
     label_free = ends[1].clip(least, most)
     share = np.array([each.usable_labels / each.rows for each in periods])
-    own = (share > 0) & (share < 1) & (not delay)
+    own_labels = (share > 0) & (share < 1) & (not delay)
     earlier = np.cumsum(np.append(np.zeros(delay or 1), share))[: len(share)] > 0
-    if (own | earlier).any():
-        known = np.where(own, share, 0)[:, None]
+    if (own_labels | earlier).any():
+        known = np.where(own_labels, share, 0)[:, None]
         left = misses.unlabelled_noise / np.vstack([np.ones((first, 1)), 1 - known])
-        tracked = moved(corrections(replace(misses, unlabelled_noise=left), delay or 1, own))
+        tracked = moved(corrections(replace(misses, unlabelled_noise=left), delay or 1, own_labels))
         seen = base + stacked(periods, "realised") - stacked(periods, "expected")
         tracked += known * np.nan_to_num(seen - tracked)  # those rows are no guess
-        ends = np.where((own | earlier)[:, None], tracked, ends)
-    reasons = guesses(reference, periods, delay or 1, own)
+        ends = np.where((own_labels | earlier)[:, None], tracked, ends)
+    reasons = guesses(reference, periods, delay or 1, own_labels)
     ends[:, [reason is not None for reason in reasons]] = np.nan
     ends = np.where([metric.needs_labels for metric in metrics], ends, base)
     low, value, high = ends.clip(least, most)
-    return Performance(value, low, high, label_free, earlier, own, reasons)
+    return Performance(value, low, high, label_free, earlier, own_labels, reasons)
 
 
 def _misses(periods: list[Summary], first: int, losses: Array) -> Misses:
@@ -107,12 +107,14 @@ def _without_labels(timeline: Timeline, misses: Misses) -> Array:
     further the predictions have moved, and the relation to the outcome drifts as a random walk.
     """
     reference, periods, first = timeline.reference, timeline.periods, misses.reference_periods
-    miss, noise, luck = misses.miss[:first], misses.noise[:first], misses.unlabelled_noise
+    miss, noise, label_noise = misses.miss[:first], misses.noise[:first], misses.unlabelled_noise
     past_swing, swing = np.split(misses.swing, [first])
     rows = np.array([[each.rows] for each in forecasts(reference.periods + periods)])
-    past_per_row, per_row = np.split(luck * rows, [first])
+    past_per_row, per_row = np.split(label_noise * rows, [first])
     both = zip(periods, forecasts(periods), strict=True)
-    variance = luck[first:] + per_row * np.array([[_thinness(timeline, *each)] for each in both])
+    variance = label_noise[first:] + per_row * np.array(
+        [[_thinness(timeline, *each)] for each in both]
+    )
     if is_stationary(reference):
         middle, wander = _clear_bias(miss, noise), excess_variance(miss, noise)
     else:

@@ -159,7 +159,7 @@ class Record:
         if len(steps := steps[np.isfinite(steps)]):  # production may be noisier than the reference
             between = max(between, np.median(steps**2) / 0.91 - np.nanmedian(series.noise))
         alpha *= 2 / len(_WINDOWS)
-        for size in reversed([own for own in _WINDOWS if 1 < own <= count - 2]):
+        for size in reversed([length for length in _WINDOWS if 1 < length <= count - 2]):
             window = range(count - size, count)
             then, doubt, earlier, _ = series.mean(range(window.start))
             now, noise, later, rows = series.mean(window)

@@ -11,7 +11,6 @@ from fitproof.data.encoding.periods import elapsed
 from fitproof.drift.columns import WIDTH
 from fitproof.drift.histograms import Histogram
 from fitproof.drift.variation import allowance
-from fitproof.engine.baselines import constants
 from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import MARGIN
 from fitproof.monitoring.options import Monitoring
@@ -70,7 +69,9 @@ class SamePart:
 def _cut(whole: Histogram, counts: Array, squared_weight: float) -> Histogram:
     """A value that the whole repeats may fill the part, as a day's weather does."""
     size = counts.sum()
-    repeats = whole.repeats and {value: min(own, size) for value, own in whole.repeats.items()}
+    repeats = whole.repeats and {
+        value: min(weight, size) for value, weight in whole.repeats.items()
+    }
     strays = whole.strays * size / whole.counts.sum()
     return replace(
         whole, counts=counts, squared_weight=squared_weight, strays=strays, repeats=repeats
@@ -128,7 +129,8 @@ class Timeline:
         rows = self.reference.sample.rows
         whole, value = Groups.whole(len(rows)), point_value(metric, rows)
         rivals = (
-            point_value(metric, c.rows(rows, whole)) for c in constants(rows, whole, [metric])
+            point_value(metric, c.rows(rows, whole))
+            for c in self.reference.like.task.constants(rows, whole, [metric])
         )
         leads = [metric.advantage(value - rival) for rival in rivals if np.isfinite(rival)]
         return max(0.0, min(leads, default=0.0))
@@ -164,17 +166,17 @@ class Timeline:
     def within(self, segment: str) -> "Timeline":
         """The primary metric of one segment, in the periods where it has rows."""
 
-        def own(periods: list[Summary]) -> list[Summary]:
+        def of_segment(periods: list[Summary]) -> list[Summary]:
             held = (period for period in periods if segment in period.segments)
             return [replace(each, **vars(each.segments[segment])) for each in held]
 
         whole, observed = self.reference, self.reference.followed[segment]
         return replace(
             self,
-            reference=replace(whole, periods=own(whole.periods), observed=[observed]),
-            periods=own(self.periods),
+            reference=replace(whole, periods=of_segment(whole.periods), observed=[observed]),
+            periods=of_segment(self.periods),
             metrics=self.metrics[:1],
-            news=len(own(self.periods[: self.news])),
+            news=len(of_segment(self.periods[: self.news])),
             segment=segment,
             share=observed["rows"] / whole.observed[0]["rows"],
         )

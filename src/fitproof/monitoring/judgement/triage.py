@@ -34,22 +34,22 @@ def _rank(finding: Finding) -> tuple[float, ...]:
 
 def _repeats(finding: Finding, first: Finding) -> bool:
     """Whether the graver `first` already tells what `finding` would."""
-    own, told = finding.evidence, first.evidence
-    if own["minor"] and told["minor"]:
+    later, graver = finding.evidence, first.evidence
+    if later["minor"] and graver["minor"]:
         return (finding.code == _ABSENT) == (first.code == _ABSENT)
-    periods = set(own["periods"]), set(told["periods"])
+    periods = set(later["periods"]), set(graver["periods"])
     together = len(set.intersection(*periods)) >= _TOGETHER * len(set.union(*periods))
     if finding.code in _OUTAGES or first.code in _OUTAGES:
         return finding.code == first.code and together
     # A graver change that is over must not hide one that goes on.
-    if own["ongoing"] and not told["ongoing"] and not own["minor"]:
+    if later["ongoing"] and not graver["ongoing"] and not later["minor"]:
         return False
     if (
         finding.columns == first.columns
         or role_of(finding.code) == role_of(first.code) == "prediction"
     ):
         return True
-    return together and not own["minor"] and role_of(finding.code) == role_of(first.code)
+    return together and not later["minor"] and role_of(finding.code) == role_of(first.code)
 
 
 def _merged(first: Finding, *rest: Finding) -> Finding:

@@ -76,38 +76,40 @@ def _fallen_guard(timeline: Timeline, evidence: Evidence) -> list[str]:
     return [
         f"The drop is in {titles[drop['metric']]}: {number(drop['production'])}, "
         f"against {number(drop['reference'])} in the reference."
-        for drop in (found.evidence for found in evidence.findings if found.code == DROP)
+        for drop in (finding.evidence for finding in evidence.findings if finding.code == DROP)
         if drop["metric"] in titles
     ]
 
 
 def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tuple[Tone, str]:
     model = quoted(timeline.reference.like.models[0].name)
-    alerts = [found for found in evidence.findings if found.severity != "info"]
-    ongoing = [found for found in alerts if found.evidence["ongoing"]]
-    for drop in (found for found in ongoing if found.code in (DROP, IN_SEGMENT)):
+    alerts = [finding for finding in evidence.findings if finding.severity != "info"]
+    ongoing = [finding for finding in alerts if finding.evidence["ongoing"]]
+    for drop in (finding for finding in ongoing if finding.code in (DROP, IN_SEGMENT)):
         where = f" for {quoted(drop.evidence['slice'])}" if drop.code == IN_SEGMENT else ""
         if drop.evidence["basis"] == "observed":
             return "bad", f"{model} does worse{where} than on the reference."
         return "unsure", f"{model} is estimated to do worse{where} than on the reference."
-    if any(found.severity == "error" for found in ongoing):
+    if any(finding.severity == "error" for finding in ongoing):
         return "bad", "The production data is broken."
-    if any(found.code == DECISIONS for found in ongoing):
+    if any(finding.code == DECISIONS for finding in ongoing):
         return "unsure", f"{model} makes very different decisions than on the reference."
-    for drop in (found for found in alerts if found.code == DROP):
+    for drop in (finding for finding in alerts if finding.code == DROP):
         did = "did" if drop.evidence["basis"] == "observed" else "is estimated to have done"
         end = timeline.name(timeline.labels.index(drop.evidence["periods"][-1]))
         return "unsure", f"{model} {did} worse than on the reference as late as {end}."
     if looks_worse:
         return "unsure", f"{model} looks worse of late, but it is too early to rule out chance."
-    unconfirmed = any(found.evidence.get("unconfirmed") for found in evidence.findings)
+    unconfirmed = any(finding.evidence.get("unconfirmed") for finding in evidence.findings)
     if not any(period.usable_labels for period in timeline.periods):
         if alerts or unconfirmed:
             state = "has changed" if ongoing or unconfirmed else "changed for a while"
             return "unsure", f"The data {state}. Only labels can show if {model} still works."
         return "unsure", "No sign of trouble, but nothing has been checked against labels."
     need = f"{counted(len(alerts), 'alert')} {'needs' if len(alerts) == 1 else 'need'} a look"
-    for check in (own for own in evidence.checks if own.code == DROP and own.status == "skipped"):
+    for check in (
+        each for each in evidence.checks if each.code == DROP and each.status == "skipped"
+    ):
         headline = f"{model} cannot be judged: {check.reason}."
         return "unsure", f"{headline} {need}." if alerts else headline
     if alerts:
