@@ -122,7 +122,13 @@ def _one_model(dataset: Dataset, name: str) -> Dataset:
     model = replace(dataset.models[0], name=name, predictive=None)
     layout = replace(dataset.layout, baselines=())
     return replace(
-        dataset, models=(model,), baselines=(), layout=layout, padded=None, violations=()
+        dataset,
+        models=(model,),
+        baselines=(),
+        task_baselines=(),
+        layout=layout,
+        padded=None,
+        violations=(),
     )
 
 

@@ -66,7 +66,9 @@ def monitoring_verdict(timeline: Timeline, evidence: Evidence) -> Verdict:
     then = one(table, dataset="reference", metric=name)
     tone, headline = _headline(timeline, evidence, _apart(timeline, now, then))
     sentences = [*_fallen_guard(timeline, evidence), *_sentences(timeline, now, then)]
-    return Verdict(tone, headline, sentences)
+    model = quoted(timeline.reference.like.models[0].name)
+    claim = f"{model} shows no drop." if tone == "good" else None
+    return Verdict(tone, headline, sentences, claim)
 
 
 def _fallen_guard(timeline: Timeline, evidence: Evidence) -> list[str]:
