@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fitproof.experiments.experiment import experiment as experiment
     from fitproof.experiments.replay import replay as replay
     from fitproof.explanation.explain import explain as explain
-    from fitproof.models.predictor import Predictor as Predictor
+    from fitproof.models.adapter import Predictor as Predictor
     from fitproof.monitoring.monitor import monitor as monitor
     from fitproof.release.accept import accept as accept
     from fitproof.release.check import check as check
@@ -45,7 +45,7 @@ _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items(
     "Estimate": "results.estimates",
     "Finding": "results.findings",
     "Guard": "release.guard",
-    "Predictor": "models.predictor",
+    "Predictor": "models.adapter",
     "Refused": "release.guard",
     "Report": "report.report",
     "Result": "results.result",

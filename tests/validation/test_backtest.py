@@ -193,7 +193,7 @@ def test_decay_that_is_not_shown_is_told_from_none(turn, opening):
 
 
 def test_a_loss_whose_own_interval_is_above_zero_is_called_probable(monkeypatch):
-    monkeypatch.setattr("fitproof.validation.decay.holm", np.ones_like)
+    monkeypatch.setattr("fitproof.validation.backtest.holm", np.ones_like)
     result = fitproof.backtest(year(3000, 2.0), target="y", model=Ridge(), window=2, ages=3)
     assert result.details["decay"]["low"].min() > 0
     assert any(sentence.startswith("It probably decays") for sentence in result.verdict.sentences)

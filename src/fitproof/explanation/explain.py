@@ -18,9 +18,9 @@ from fitproof.engine.scoring import choose_metrics
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.leaks import leaking_columns
-from fitproof.evaluation.performance.verdict import main_numbers
 from fitproof.evaluation.predictions import PredictionOptions, essentials, read
 from fitproof.evaluation.training import Training
+from fitproof.evaluation.verdict import main_numbers
 from fitproof.explanation import internals
 from fitproof.explanation.effects import (
     PROFILES,

@@ -1,12 +1,13 @@
-"""The `Predictor` that any model is wrapped in: its inputs arranged, batched and converted."""
+"""What any model is wrapped in, which arranges, batches and converts its inputs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
@@ -23,13 +24,29 @@ from fitproof.models.frames import (
     to_matrix,
     to_pandas,
 )
-from fitproof.models.learnt import Learnt, Look, Seen
+from fitproof.models.inputs import Learnt, Look, Seen
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 BATCH_CELLS = 8_000_000
 _TRACED_ROWS = 2_000
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """Any object with these three members can be a `model`. It need not inherit from this."""
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        """The columns that it reads, in order. If empty, it gets all the features."""
+
+    @property
+    def classes(self) -> Sequence[object]:
+        """The class of each column of its scores. If empty, it predicts a number."""
+
+    def __call__(self, frame: pl.DataFrame, /) -> ArrayLike:
+        """One number or label for each row, or one score for each row and class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,24 +121,24 @@ class Adapter:
 
     def read(self, table: Table) -> Inputs:
         """Its inputs from every row of a table. Later tables are read as the first one was."""
-        found = {column: self._find(table, column) for column in self.columns}
-        table.prefetch(found.values())
+        sources = {column: self._find(table, column) for column in self.columns}
+        table.prefetch(sources.values())
         library = self.library
         if library in (None, "numpy"):
-            library = inputs.library_for(table, {found[c]: v for c, v in self.learnt.items()})
+            library = inputs.library_for(table, {sources[c]: v for c, v in self.learnt.items()})
         given, features, unknown = [], {}, {}
         for column, name in zip(self.columns, self.reads or self.columns, strict=True):
             learnt, form = self.learnt.get(column), self.forms.get(column)
             same = form and isinstance(form.given, pl.Series) == (library == "polars")
             earlier = form.given if form and same else None
-            values = inputs.read_column(table, found[column], library, learnt, earlier)
+            values = inputs.read_column(table, sources[column], library, learnt, earlier)
             if learnt:
                 unknown[column] = inputs.count_unknown(values, learnt)
                 self._check_complete(values, learnt, table)
             if learnt and learnt.kind == "category":
-                values = inputs.as_category(values, learnt, self.name, table, found[column])
+                values = inputs.as_category(values, learnt, self.name, table, sources[column])
             given.append(values.rename(name) if self.inputs else values)
-            features[column] = _feature(table, found[column], learnt).alias(column)
+            features[column] = _feature(table, sources[column], learnt).alias(column)
         if not self.forms:
             self.forms = dict(zip(features, map(Form.of, features.values(), given), strict=True))
         return Inputs(self._arranged(given), features, unknown)

@@ -14,7 +14,7 @@ from fitproof.errors import InputError
 from fitproof.io.parsing.labels import TRUTHS
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import needed
-from fitproof.models.learnt import Learnt, Look, Seen, value_of
+from fitproof.models.inputs import Learnt, Look, Seen, value_of
 from fitproof.results.phrases import quoted, some
 
 LIBRARIES = ("lightgbm", "xgboost", "catboost")

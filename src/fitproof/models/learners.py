@@ -28,7 +28,7 @@ from fitproof.models.frames import (
 from fitproof.models.inputs import read_column
 from fitproof.models.linear import LINEAR, Linear
 from fitproof.models.opening import annotated_frame, made_by, open_model, open_object
-from fitproof.models.training import fit_keywords, takes_codes, training_inputs
+from fitproof.models.unfitted import fit_keywords, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import needed, to_matrix
-from fitproof.models.learnt import Learnt, Look
+from fitproof.models.inputs import Learnt, Look
 from fitproof.stats.rows import Array
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}

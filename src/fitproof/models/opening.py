@@ -10,13 +10,12 @@ from typing import Any, Literal
 
 from fitproof.errors import InputError
 from fitproof.models import boosters
-from fitproof.models.adapter import Adapter
+from fitproof.models.adapter import Adapter, Predictor
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import FrameKind, needed
 from fitproof.models.imports import import_named
-from fitproof.models.learnt import Learnt
+from fitproof.models.inputs import Learnt
 from fitproof.models.onnx import from_onnx
-from fitproof.models.predictor import Predictor
 from fitproof.models.statsmodels import from_statsmodels
 from fitproof.options import option
 from fitproof.results.phrases import listing, quoted

@@ -10,7 +10,7 @@ from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import to_matrix
-from fitproof.models.learnt import Learnt, Look
+from fitproof.models.inputs import Learnt, Look
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 

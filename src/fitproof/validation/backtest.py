@@ -1,14 +1,61 @@
-from dataclasses import dataclass, replace
+"""The `backtest` command, and how fast a model decays without retraining."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
 from fitproof.data.units import with_unit
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.standing import in_sentence
+from fitproof.engine.subjects import supports
 from fitproof.project.command import command
 from fitproof.report.report import Report
-from fitproof.validation.decay import decay
-from fitproof.validation.fitting import fit_folds
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import counted, number, quoted, with_interval
+from fitproof.stats.false_alarms import BACKTEST
+from fitproof.stats.folds import serial_error
+from fitproof.stats.intervals import critical, p_value
+from fitproof.stats.metrics import Metric
+from fitproof.stats.multiplicity import holm
+from fitproof.stats.points import point_value
+from fitproof.stats.rows import Array, take
+from fitproof.validation.conclusion import TrainingOptions, conclude
+from fitproof.validation.fitting import Predictions, fit_folds, joined
 from fitproof.validation.scores import HeldOut, by_period, evaluate_pooled, ranked_within_folds
 from fitproof.validation.setup import prepare
-from fitproof.validation.training import TrainingOptions, conclude
-from fitproof.validation.windows import Windows, describe_windows, make_windows, with_periods
+from fitproof.validation.windows import (
+    Window,
+    Windows,
+    describe_windows,
+    make_windows,
+    with_periods,
+)
+
+DECAY = DetailTable(
+    "decay",
+    {
+        "model": pl.String,
+        "age": pl.Int64,
+        "periods": pl.Int64,
+        "fresh": pl.Float64,
+        "aged": pl.Float64,
+        "value": pl.Float64,
+        "low": pl.Float64,
+        "high": pl.Float64,
+        "p": pl.Float64,
+    },
+)
+
+_DECAYS = "model-decay"
+_FEWEST_PERIODS = 3
+_SLIVER = 0.1  # of the usual rows: such a period would add little but noise
+
+Row = dict[str, Any]
 
 
 @dataclass(kw_only=True)
@@ -29,19 +76,127 @@ def backtest(options: BacktestOptions) -> Report:
     windows, notes = make_windows(dataset, options, options.seed)
     dataset = replace(dataset, notes=(*dataset.notes, *notes))
     followed = [window.fold(dataset, slice(None)) for window in windows]
-    found = fit_folds(dataset, followed, setup.learners, options.jobs)
+    predictions = fit_folds(dataset, followed, setup.learners, options.jobs)
 
     folds = [window.fold(dataset, slice(1)) for window in windows]
-    held = HeldOut.of(dataset, folds, found, len(setup.models))
-    found = [fits[: len(setup.models)] for fits in found]  # decay is not asked of baselines
+    held = HeldOut.of(dataset, folds, predictions, len(setup.models))
+    predictions = [
+        fits[: len(setup.models)] for fits in predictions
+    ]  # decay is not asked of baselines
     held = replace(held, pooled=with_unit(held.pooled, setup.table, options))
     evaluation = evaluate_pooled(held, options)
     evaluation = ranked_within_folds(evaluation, held, by_period(evaluation, held))
-    evidence = decay(evaluation, dataset, windows, found, period)
-    evidence.details["windows"] = describe_windows(dataset, windows)
-    result = conclude("backtest", setup, held, evaluation, evidence)
+    evidence = _decay(evaluation, dataset, windows, predictions, period)
+    evidence += describe_windows(dataset, windows)
+    result = conclude("backtest", setup, held, evaluation, evidence, options)
     result.notes.append(
         "Each period is predicted by a model trained before it. Ranking metrics are means over "
         "periods; the others pool the rows."
     )
     return result
+
+
+def _decay(
+    evaluation: Evaluation,
+    dataset: Dataset,
+    windows: Sequence[Window],
+    predictions: Sequence[Predictions],
+    period: str,
+) -> Evidence:
+    """How much worse an old model is than a fresh one on the same rows, by age in `period`s."""
+    metric, rows = evaluation.primary, []
+    for at, model in enumerate(evaluation.dataset.models):
+        values = _by_age(dataset, windows, [fits[at] for fits in predictions], metric)
+        rows += [{"model": model.name, **row} for row in _losses(values, metric)]
+    tested = [row for row in rows if row["low"] is not None]
+    evidence = DECAY.of(rows) if rows else Evidence()
+    if not tested or not metric.directed:
+        reason = f"no older model was scored in {_FEWEST_PERIODS} periods"
+        return evidence + Evidence.skipped(_DECAYS, reason)
+    adjusted = holm([row["p"] for row in tested])
+    findings = {}
+    for row, p in zip(tested, adjusted, strict=True):
+        matters = row["value"] >= evaluation.options.margin_around(row["fresh"])
+        if p < BACKTEST["decay"] and matters and row["model"] not in findings:
+            findings[row["model"]] = _finding(row, metric, period)
+            evidence.sentences.append(
+                f"{quoted(row['model'])} is measurably worse after {counted(row['age'], period)} "
+                "without retraining."
+            )
+    if not findings:
+        oldest = max(tested, key=lambda row: row["age"])
+        evidence.sentences.append(_no_decay(evaluation, oldest, period))
+    return evidence + Evidence.checked(_DECAYS, findings.values())
+
+
+def _by_age(
+    dataset: Dataset, windows: Sequence[Window], fits: Sequence[Model], metric: Metric
+) -> dict[tuple[int, int], float]:
+    """The metric by the period that is predicted and the age of the model that predicts it."""
+    cells: dict[tuple[int, int], list[tuple[Array, Model]]] = defaultdict(list)
+    for window, fit in zip(windows, fits, strict=True):
+        start = 0
+        for age, rows in enumerate(window.ahead):
+            cells[window.period + age, age].append(
+                (rows, fit.take(slice(start, start + len(rows))))
+            )
+            start += len(rows)
+    assert dataset.periods
+    sizes, values = dataset.periods.sum(), {}
+    for (period, age), parts in cells.items():
+        rows = np.concatenate([rows for rows, _ in parts])
+        model = joined([model for _, model in parts])
+        if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
+            outcomes = dataset.target[rows], model.prediction, model.score, take(dataset.mass, rows)
+            values[period, age] = point_value(metric, dataset.task.rows(*outcomes))
+    return values
+
+
+def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Row]:
+    """For each age, the mean over periods of what it loses against that period's fresh model."""
+    for age in sorted({age for _, age in values} - {0}):
+        periods = sorted(period for period, other_age in values if other_age == age)
+        pairs = np.array([(values.get((p, 0), np.nan), values[p, age]) for p in periods])
+        fresh, aged = pairs[np.isfinite(pairs).all(1)].T
+        if not len(fresh):
+            continue
+        loss = metric.advantage(1) * (fresh - aged)
+        row: Row = {"age": age, "periods": len(loss), "fresh": fresh.mean(), "aged": aged.mean()}
+        row |= {"value": loss.mean(), "low": None, "high": None, "p": None}
+        if len(loss) >= _FEWEST_PERIODS:
+            error, dof = serial_error(loss)
+            p = float(p_value(loss.mean(), error, dof))
+            half = float(critical(dof)) * error
+            row |= {"low": loss.mean() - half, "high": loss.mean() + half, "p": p}
+        yield row
+
+
+def _no_decay(evaluation: Evaluation, row: Row, period: str) -> str:
+    """What can be said of the oldest model, where no loss is shown."""
+    margin, fresh = evaluation.options.margin_around(row["fresh"]), number(row["fresh"])
+    aged = (
+        f"after {counted(row['age'], period)} without retraining, "
+        f"{in_sentence(evaluation.primary)} of {quoted(row['model'])} is"
+    )
+    both = f"{aged} {number(row['aged'])} where a fresh model's is {fresh}."
+    if row["value"] >= margin and row["low"] > 0:
+        return f"It probably decays: {both} With several ages tried, that could still be chance."
+    if row["value"] >= margin:
+        return f"It may decay, but these periods cannot settle that: {both}"
+    worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
+    opening = "It hardly decays" if row["high"] < margin else "No decay is seen"
+    return f"{opening}: {aged} {worst} than a fresh model's {fresh}."
+
+
+def _finding(row: Row, metric: Metric, period: str) -> Finding:
+    age = counted(row["age"], period)
+    return Finding(
+        _DECAYS,
+        "info",
+        f"{quoted(row['model'])} decays: left {age} without retraining, its {in_sentence(metric)} "
+        f"is {number(row['aged'])} where a fresh model's is {number(row['fresh'])}, a loss of "
+        f"{with_interval(row)}.",
+        f"Retrain it at least every {period if row['age'] == 1 else age}.",
+        [row["model"]],
+        evidence={key: row[key] for key in ("age", "value", "low", "high")},
+    )

@@ -16,9 +16,10 @@ from fitproof.evaluation.leaks.twins import hashed
 from fitproof.io.table import read_table
 from fitproof.models.abilities import Modelling
 from fitproof.models.linear import Linear
-from fitproof.options import Source, option
-from fitproof.results.findings import Evidence, Finding
+from fitproof.options import Given, Source, mention, option
+from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import number, quoted, some
+from fitproof.stats.false_alarms import CROSSVAL
 from fitproof.stats.folds import corrected_error
 from fitproof.stats.intervals import p_value
 from fitproof.stats.metrics import Metric
@@ -28,9 +29,22 @@ from fitproof.validation.fitting import SMALL_FOLD, Fold, fit_each
 from fitproof.validation.folds import Folding, make_folds
 from fitproof.validation.setup import Learning, Setup
 
+CONTROLS = DetailTable(
+    "controls",
+    {
+        "control": pl.String,
+        "model": pl.String,
+        "metric": pl.String,
+        "value": pl.Float64,
+        "chance": pl.Float64,
+        "p": pl.Float64,
+    },
+)
+
 SHUFFLED, CLEANER = "skill-on-shuffled-target", "fails-on-cleaner-data"
 _FITS = 10  # with fewer, a model of shuffled outcomes may point the right way each time by luck
-_SIGNIFICANCE, _SMALLEST_SKILL, _LEARNT = 0.005, 0.04, 0.5
+_SMALLEST_SKILL, _LEARNT = 0.04, 0.5
+_SHOWN = 0.05  # the p-value under which skill on cleaner data counts as shown
 
 Work = list[tuple[Dataset, Fold]]
 
@@ -40,7 +54,7 @@ class Controls:
     """Controls"""
 
     shuffled: bool = option("also train on shuffled outcomes: any skill then is a leak", False)
-    cleaner: Source = option(
+    cleaner: Given[Source] = option(
         "also train on cleaner data: a file with the same columns, or synthetic for a target made "
         "from the features; failure there is the model's fault",
         metavar="FILE|synthetic",
@@ -75,21 +89,24 @@ class Score:
 def run_controls(
     setup: Setup, folds: list[Fold], controls: Controls, options: Learning
 ) -> Evidence:
-    runs = [(SHUFFLED, "--shuffled", controls.shuffled, _shuffled)]
-    runs += [(CLEANER, "--cleaner", controls.cleaner is not None, _cleaner)]
+    runs = [(SHUFFLED, "shuffled", controls.shuffled, _shuffled)]
+    runs += [(CLEANER, "cleaner", controls.cleaner is not None, _cleaner)]
     scores: list[Score] = []
     evidence = Evidence()
-    for code, flag, asked, run in runs:
+    for code, keyword, asked, run in runs:
         if not asked:
-            evidence += Evidence.skipped(code, f"the control was not asked for ({flag})")
+            reason = f"the control was not asked for ({mention(keyword)})"
+            evidence += Evidence.skipped(code, reason, needs=keyword)
             continue
         large = len(folds[0].test) >= SMALL_FOLD
-        own = folds[:_FITS] if large else _plain(setup.dataset, options)
-        found, said = run(setup, own, controls, options)
-        scores += found
-        evidence += said if found else Evidence.skipped(code, "the folds are too small to score")
+        chosen = folds[:_FITS] if large else _plain(setup.dataset, options)
+        measured, judged = run(setup, chosen, controls, options)
+        scores += measured
+        evidence += (
+            judged if measured else Evidence.skipped(code, "the folds are too small to score")
+        )
     if scores:
-        evidence.details["controls"] = pl.DataFrame([score.row for score in scores])
+        evidence += CONTROLS.of(score.row for score in scores)
     return evidence
 
 
@@ -100,8 +117,11 @@ def _plain(dataset: Dataset, options: Learning) -> list[Fold]:
 def _shuffled(
     setup: Setup, folds: list[Fold], controls: Controls, options: Learning
 ) -> tuple[list[Score], Evidence]:
-    """One shuffle of everything exposes what crosses between folds, and a shuffle of the training
-    outcomes alone what the pipeline knows already."""
+    """Train on shuffled outcomes.
+
+    Shuffling all of them exposes what crosses between folds. Shuffling only the training outcomes
+    exposes what the pipeline knows already.
+    """
     dataset, random = setup.dataset, np.random.default_rng(options.seed)
     cycled = list(islice(cycle(folds), _FITS))
     mixed = replace(dataset, target=_shuffled_with_twins(dataset, random))
@@ -132,12 +152,11 @@ def _shuffled(
             evidence=score.row,
         )
         for score in scores
-        if score.p * len(setup.models) < _SIGNIFICANCE and score.skill >= _SMALLEST_SKILL
+        if score.p * len(setup.models) < CROSSVAL["controls"] and score.skill >= _SMALLEST_SKILL
     ]
     evidence = Evidence.checked(SHUFFLED, findings)
-    evidence.sentences += ["On shuffled outcomes there is no skill, as it should be."] * (
-        not findings
-    )
+    if not findings:
+        evidence.sentences.append("On shuffled outcomes there is no skill, as it should be.")
     return scores, evidence
 
 
@@ -165,7 +184,7 @@ def _cleaner(
             raise InputError(f"--cleaner lacks {some(lacking)}. Give data with the same columns.")
         setup = replace(setup, models=[model.reading(table, dataset) for model in setup.models])
     scores = _scores(name, [(dataset, fold) for fold in folds], setup, options)
-    failed = [s for s in scores if (s.skill < _LEARNT if synthetic else s.p > 0.05)]
+    failed = [s for s in scores if (s.skill < _LEARNT if synthetic else s.p > _SHOWN)]
     findings = [
         Finding(
             CLEANER,
@@ -190,8 +209,8 @@ def _synthetic(setup: Setup) -> tuple[Dataset, str]:
     fitted = Linear.fit(dataset, setup.models[0].columns)
     inputs = [term.of(dataset.features).T for term in fitted.terms]
     weights = fitted.weights[1:, np.abs(fitted.weights[1:]).sum(0).argmax()]
-    own = np.split(weights, np.cumsum([part.shape[1] for part in inputs])[:-1])
-    effects = {t.column: x @ w for t, x, w in zip(fitted.terms, inputs, own, strict=False)}
+    by_term = np.split(weights, np.cumsum([part.shape[1] for part in inputs])[:-1])
+    effects = {t.column: x @ w for t, x, w in zip(fitted.terms, inputs, by_term, strict=False)}
     columns = sorted(effects, key=lambda column: -effects[column].std())[:2]
     signal = sum((effects[column] for column in columns), np.zeros(len(dataset)))
     target = fitted.modelling.noiseless_target(signal).astype(dataset.target.dtype)
@@ -201,10 +220,12 @@ def _synthetic(setup: Setup) -> tuple[Dataset, str]:
 
 
 def _scores(control: str, work: Work, setup: Setup, options: Learning) -> list[Score]:
-    found = fit_each(work, setup.models, options.jobs, f"Fitting with {control}") if work else []
+    predictions = (
+        fit_each(work, setup.models, options.jobs, f"Fitting with {control}") if work else []
+    )
     tests = [dataset.take(fold.test) for dataset, fold in work]
     ratio = float(np.mean([len(fold.test) / len(fold.train) for _, fold in work] or 0))
-    return list(_means(control, tests, list(zip(*found, strict=True)), ratio))
+    return list(_means(control, tests, list(zip(*predictions, strict=True)), ratio))
 
 
 def _means(

@@ -60,9 +60,9 @@ def fit_each(
             slow = took * (len(work) - 1) > _WORTH_WORKERS
             done, workers = 1, -1 if slow else 1
         if workers != 1:
-            for found in _in_parallel(remaining(done), learners, workers):
+            for predictions in _in_parallel(remaining(done), learners, workers):
                 done += 1
-                yield found
+                yield predictions
         yield from (_fit(learners, *job) for job in remaining(done))
 
     return list(track(results(), step, len(work)))
@@ -136,7 +136,7 @@ def joined(parts: Sequence[Model]) -> Model:
 
 
 def with_predictions(
-    dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+    dataset: Dataset, folds: Sequence[Fold], predictions: Sequence[Predictions], models: int
 ) -> Dataset:
     """The test rows of each fold in turn. Learners after the first `models` are baselines.
 
@@ -145,7 +145,7 @@ def with_predictions(
     rows = replace(dataset, features=pl.DataFrame()).take(np.concatenate([f.test for f in folds]))
     everyone = [
         joined([fit.take(slice(len(fold.test))) for fit, fold in zip(fits, folds, strict=True)])
-        for fits in zip(*found, strict=True)
+        for fits in zip(*predictions, strict=True)
     ]
     return replace(
         rows, models=tuple(everyone[:models]), baselines=(*rows.baselines, *everyone[models:])

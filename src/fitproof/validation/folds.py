@@ -14,12 +14,12 @@ from fitproof.data.units import adopt_unit, free_for_unit, outcomes_as_numbers, 
 from fitproof.errors import InputError
 from fitproof.models.abilities import Modelling
 from fitproof.models.imports import import_named
-from fitproof.options import option
+from fitproof.options import Given, mention, mention_command, option
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
 from fitproof.validation.fitting import MOST_FOLDS, Fold
-from fitproof.validation.hazards import mixed_times, mixed_units, unnamed_unit
+from fitproof.validation.parts import mixed_times, mixed_units, unnamed_unit
 from fitproof.validation.setup import Setup
 
 _FOLDS = 5
@@ -38,7 +38,7 @@ class Folding:
     repeats: int = option("how often to deal them afresh", 1, metavar="N", between=(1, 100))
     no_stratify: bool = option("deal without regard to the classes", False)
     leave_one_out: bool = option("one fold for each row, or for each --unit", False)
-    splitter: Any = option(
+    splitter: Given[object] = option(
         "a scikit-learn splitter instead, as module:name or file.py:name; its groups are --unit",
         metavar="SPLITTER",
     )
@@ -52,12 +52,12 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
             "the folds. Give one of them."
         )
     if options.splitter is not None:
-        rounds = [_own(options.splitter)]
+        rounds = [_imported(options.splitter)]
     else:
         rounds = _splitters(dataset, units, options, seed)
     folds = []
     for repeat, splitter in enumerate(rounds, 1):
-        prefix = f"{repeat}." * (len(rounds) > 1)
+        prefix = f"{repeat}." if len(rounds) > 1 else ""
         pairs = enumerate(_pairs(splitter, dataset, units), 1)
         folds += [_fold(f"{prefix}{at}", pair, len(dataset)) for at, pair in pairs]
     if not 1 < len(folds) <= MOST_FOLDS:
@@ -103,12 +103,15 @@ def mixing(dataset: Dataset, pooled: Dataset, folds: list[Fold], time_named: boo
     """
     time, unit, some = dataset.time, dataset.unit, folds[:: max(1, len(folds) // 20)]
     ahead = time is not None and any(time[f.train].max() > time[f.test].min() for f in some)
-    remedy = "Use `fitproof backtest`. If the order does not matter, pass the column to --ignore."
+    remedy = (
+        f"Use {mention_command('backtest')}. If the order does not matter, pass the column to "
+        f"{mention('ignore')}."
+    )
     aside = unit is not None and not time_named
     evidence = mixed_times(dataset.columns["time"] if ahead else None, remedy, aside)
     if unit is not None:
         share = np.concatenate([np.isin(unit[f.test], unit[f.train]) for f in some]).mean()
-        remedy = "Leave out --splitter, or give one that keeps groups whole."
+        remedy = f"Leave out {mention('splitter')}, or give one that keeps groups whole."
         return evidence + mixed_units(dataset.columns["unit"], float(share), remedy)
     return evidence + unnamed_unit(pooled.columns.get("unit"))
 
@@ -137,7 +140,7 @@ def _splitters(dataset: Dataset, units: Array | None, options: Folding, seed: in
     return [kind(count, shuffle=True, random_state=random) for _ in range(options.repeats)]
 
 
-def _own(given: Any) -> Any:
+def _imported(given: Any) -> Any:
     return import_named(given, "--splitter") if isinstance(given, str) else given
 
 

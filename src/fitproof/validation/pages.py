@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from fitproof.evaluation.detail_tables import COMPARISONS
 from fitproof.evaluation.pages import evaluate_page
 from fitproof.evaluation.sections import breakdown, comparison
 from fitproof.evaluation.sections.metrics import Lineup
@@ -14,6 +15,11 @@ from fitproof.report.document import Block, Chart, Detail, Section, Table
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import number, percent
 from fitproof.results.result import Result
+from fitproof.validation.backtest import DECAY
+from fitproof.validation.controls import CONTROLS
+from fitproof.validation.crossval import FOLD_SPREAD
+from fitproof.validation.parts import PART_CLASSES, PARTS
+from fitproof.validation.windows import WINDOWS
 
 _COLUMNS = ("file", "rows", "share", "units", "first", "last")
 
@@ -32,31 +38,31 @@ def backtest_page(result: Result) -> list[Section]:
 
 
 def split_page(result: Result) -> list[Section]:
-    parts = result.details["parts"]
-    header = {name: name.capitalize() for name in _COLUMNS if name in parts}
+    parts = PARTS.read(result)
+    header = {name: name.capitalize() for name in _COLUMNS if parts[name].count()}
     blocks: list[Block] = [tables.from_frame(parts, header, {"share": percent}, labels=1)]
-    if (classes := result.details.get("part_classes")) is not None:
+    if (classes := PART_CLASSES.get(result)) is not None:
         header = {name: name.capitalize() for name in classes.columns}
         blocks.append(tables.from_frame(classes, header, dict.fromkeys(parts["part"], percent)))
     return [Section("Parts", blocks, main=True)]
 
 
 def _head_to_head(result: Result) -> Section:
-    if "comparisons" not in result.details:
+    if COMPARISONS.get(result) is None:
         return Section("Head to head")
     overall = result.estimates.filter(pl.col("fold").is_null())
     return comparison.head_to_head(replace(result, estimates=overall))
 
 
 def _folds(result: Result) -> Section:
-    if "fold_spread" not in result.details:
+    if (spread := FOLD_SPREAD.get(result)) is None:
         return Section("By fold")
     lineup = Lineup(result)
     title = tables.metric(lineup.primary).text
     rows = pick(result.estimates, fold=..., metric=lineup.primary)
     rows = rows.filter(pl.col("model").is_in([*lineup.named, LINEAR]))
     drawing = charts.forest(rows, "fold", Axis("value", title), series="model", muted=[LINEAR])
-    spread = tables.in_order(result.details["fold_spread"], "metric", lineup.metrics)
+    spread = tables.in_order(spread, "metric", lineup.metrics)
     header = {"metric": "Metric", "model": "Model", **_SPREAD}
     formats = {"metric": lambda name: tables.metric(name).text}
     blocks: list[Block] = [
@@ -69,7 +75,7 @@ def _folds(result: Result) -> Section:
 
 
 def _controls(result: Result) -> Section:
-    if (scores := result.details.get("controls")) is None:
+    if (scores := CONTROLS.get(result)) is None:
         return Section("Controls")
     header = {name: name.capitalize() for name in ("control", "model", "metric", "value", "chance")}
     table = tables.from_frame(scores, header, {"metric": lambda m: tables.metric(m).text}, labels=3)
@@ -80,10 +86,9 @@ def _controls(result: Result) -> Section:
 
 
 def _decay(result: Result) -> Section:
-    if (losses := result.details.get("decay")) is None:
+    if (losses := DECAY.get(result)) is None:
         return Section("Decay")
     title = tables.metric(Lineup(result).primary).text
-    losses = losses.cast({"low": pl.Float64, "high": pl.Float64})
     drawing = charts.lines(
         losses.cast({"age": pl.String}),
         Axis("age", "Periods without retraining"),
@@ -110,5 +115,5 @@ def _decay(result: Result) -> Section:
 def _windows(result: Result) -> Section:
     header = {"period": "Period", "first": "Trained from", "last": "To"}
     header |= {"train_rows": "Training rows", "test_rows": "Rows predicted"}
-    table = tables.from_frame(result.details["windows"], header, labels=3)
+    table = tables.from_frame(WINDOWS.read(result), header, labels=3)
     return Section("Training windows", [table], intro="What each period's model learnt from.")

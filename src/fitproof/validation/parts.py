@@ -1,4 +1,4 @@
-"""Dealing rows into the parts of a split."""
+"""Dealing rows into the parts of a split, and finding related rows on both sides of one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,14 +15,28 @@ from fitproof.data.roles.inference import infer_target, infer_time
 from fitproof.data.units import unit_of_outcomes
 from fitproof.errors import InputError
 from fitproof.io.table import Table
-from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, quoted, some
+from fitproof.options import mention
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import counted, percent, quoted, some
 from fitproof.stats.arrays import distinct, quantiles, scramble
 from fitproof.stats.rows import Array, Groups
-from fitproof.validation.hazards import mixed_times, mixed_units, unnamed_unit
 
 Method: TypeAlias = Literal["random", "stratified", "unit", "time"]
 Parts: TypeAlias = dict[str, Array]  # the rows of each
+
+PARTS = DetailTable(
+    "parts",
+    {
+        "part": pl.String,
+        "rows": pl.Int64,
+        "share": pl.Float64,
+        "units": pl.Int64,
+        "first": pl.String,
+        "last": pl.String,
+        "file": pl.String,
+    },
+)
+PART_CLASSES = DetailTable("part_classes", {"class": pl.String}, open_ended=True)  # and each part
 
 _ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
 _MOST_SHOWN = 11
@@ -53,13 +67,13 @@ class Population:
         timed = method == "time" if method else "unit" not in layout.roles
         if timed and "time" not in layout.roles:
             infer_time(cells, layout, needed=method == "time")
-        found = Context(cells, layout, roles).fields()
+        context = Context(cells, layout, roles).fields()
         outcome: Array | Groups | None = None
         if target := layout.roles.get("target"):
             measured = table.kind(target) == "number" and cells.has_more_values(target, FEW_VALUES)
             outcome = cells.numbers(target) if measured else cells.labels(target)
-        unit, time = found.get("unit"), found["time"]
-        return cls(cells, layout.roles, unit, time, outcome, found["zone"], layout.ignore)
+        unit, time = context.get("unit"), context["time"]
+        return cls(cells, layout.roles, unit, time, outcome, context["zone"], layout.ignore)
 
     @property
     def target(self) -> str | None:
@@ -74,7 +88,7 @@ class Population:
     def how(self, method: Method) -> str:
         if method == "random":
             return "at random"
-        verb = "stratified " * (method == "stratified")
+        verb = "stratified " if method == "stratified" else ""
         return f"{verb}by {quoted(self.columns[_ROLES[method]])}"
 
 
@@ -92,7 +106,7 @@ def deal(population: Population, method: Method, shares: Mapping[str, float], se
     else:
         part = _cut(scramble(keys, seed), cuts)
     parts = {name: np.flatnonzero(part == at) for at, name in enumerate(shares)}
-    if empty := [name for name, own in parts.items() if not len(own)]:
+    if empty := [name for name, rows in parts.items() if not len(rows)]:
         what = counted(len(distinct(keys)), "row" if by is None else method)
         raise InputError(
             f"Splitting {what} {population.how(method)} leaves the {empty[0]} part empty. "
@@ -101,26 +115,26 @@ def deal(population: Population, method: Method, shares: Mapping[str, float], se
     return parts
 
 
-def _cut(keys: Array, cuts: Array, lots: Array | None = None) -> Array:
+def _cut(keys: Array, cuts: Array, draws: Array | None = None) -> Array:
     """How many `cuts`, as shares of the rows in the order of their keys, each row lies beyond.
 
-    Equal keys go where their middle does, unless there are `lots` to put them in order.
+    Equal keys go where their middle does, unless there are `draws` to put them in order.
     """
     part, at = np.zeros(len(keys), np.int8), (cuts * len(keys)).astype(int)
     for cut, border in zip(cuts, np.partition(keys, at)[at], strict=True):
         tied = np.flatnonzero(keys == border)
-        within = len(tied) / 2 if lots is None else lots[tied].argsort().argsort() + 0.5
+        within = len(tied) / 2 if draws is None else draws[tied].argsort().argsort() + 0.5
         part += keys > border
         part[tied] += (np.count_nonzero(keys < border) + within) / len(keys) > cut
     return part
 
 
-def _stratified(lots: Array, strata: Groups, cuts: Array) -> Array:
-    place = np.empty(len(lots))
+def _stratified(draws: Array, strata: Groups, cuts: Array) -> Array:
+    place = np.empty(len(draws))
     for members in strata.members:
-        rows = np.arange(len(lots)) if isinstance(members, slice) else members
-        place[rows[lots[rows].argsort()]] = (np.arange(len(rows)) + 0.5) / len(rows)
-    return _cut(place, cuts, lots)
+        rows = np.arange(len(draws)) if isinstance(members, slice) else members
+        place[rows[draws[rows].argsort()]] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return _cut(place, cuts, draws)
 
 
 def _in_time(time: Array, population: Population, cuts: Array) -> Array:
@@ -137,9 +151,12 @@ def _in_time(time: Array, population: Population, cuts: Array) -> Array:
     return latest if np.mean(latest != part) <= _FEW_MOVED else part
 
 
-def describe_parts(population: Population, method: Method, parts: Parts) -> Evidence:
-    table = pl.DataFrame([_facts(population, name, own) for name, own in parts.items()])
-    evidence = Evidence(details={"parts": table}) + _mixing(population, method, parts)
+def describe_parts(
+    population: Population, method: Method, parts: Parts, files: Mapping[str, str]
+) -> Evidence:
+    """What each part holds, and what may flatter a score on it."""
+    facts = (_facts(population, name, rows) | {"file": files[name]} for name, rows in parts.items())
+    evidence = PARTS.of(facts) + _mixing(population, method, parts)
     if isinstance(population.outcome, Groups):
         evidence += _classes(population.outcome, parts, population.columns["target"])
     return evidence
@@ -179,12 +196,12 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
         varied = (c for c in free if table.kind(c) == "time" and cells.has_more_values(c, 1))
         timed = population.time is not None and np.ptp(population.time)
         column = columns["time"] if timed else next(varied, None)
-        remedy = f"If the model will predict later rows, split by --time {quoted(column)}."
+        remedy = f"If the model will predict later rows, split by {mention('time', column)}."
         evidence += mixed_times(column, remedy, aside=method == "unit" and not timed)
     if unit is not None:
         held_out = np.delete(unit, parts["train"])
         share = float(np.isin(held_out, unit[parts["train"]]).mean())
-        remedy = "If the model will meet only new ones, add --method unit."
+        remedy = f"If the model will meet only new ones, add {mention('method', 'unit')}."
         return evidence + mixed_units(columns["unit"], share, remedy)
     if method == "time":
         return evidence
@@ -198,8 +215,8 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
 def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
     code, size = "class-absent", len(outcome)
     counts = {
-        name: np.bincount(outcome.codes[own].astype(np.intp) + 1, minlength=size + 1)[1:]
-        for name, own in parts.items()
+        name: np.bincount(outcome.codes[values].astype(np.intp) + 1, minlength=size + 1)[1:]
+        for name, values in parts.items()
     }
     findings = [
         Finding(
@@ -209,16 +226,55 @@ def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
             "Merge rare classes, collect more of them, or use crossval instead of one split.",
             [column],
         )
-        for name, own in counts.items()
-        if (absent := [outcome.labels[at] for at in np.flatnonzero(own == 0)])
+        for name, values in counts.items()
+        if (absent := [outcome.labels[at] for at in np.flatnonzero(values == 0)])
     ]
-    evidence = Evidence.checked(code, findings)
     shown = np.sort(np.argsort(-sum(counts.values()), kind="stable")[:_MOST_SHOWN])
-    evidence.details["part_classes"] = pl.DataFrame(
+    shares = pl.DataFrame(
         {"class": [*(outcome.labels[at] for at in shown), counted(size - len(shown), "other")]}
         | {
-            name: np.append(own[shown], own.sum() - own[shown].sum()) / len(parts[name])
-            for name, own in counts.items()
+            name: np.append(values[shown], values.sum() - values[shown].sum()) / len(parts[name])
+            for name, values in counts.items()
         }
-    ).head(size)
-    return evidence
+    )
+    return Evidence.checked(code, findings) + PART_CLASSES.of(shares.head(size))
+
+
+def mixed_times(column: str | None, remedy: str, aside: bool) -> Evidence:
+    """Flag a time that the rows were dealt without regard to, as a mere `aside` or a warning."""
+    code = "random-split-on-time"
+    if column is None:
+        return Evidence.checked(code)
+    message = (
+        f"The rows have a time ({quoted(column)}) but were dealt without regard to it, so a model "
+        "learns from rows that come after those it is tested on, and may look better than it will "
+        "in use."
+    )
+    finding = Finding(code, "info" if aside else "warning", message, remedy, [column])
+    return Evidence.checked(code, [finding])
+
+
+def mixed_units(column: str, share: float, remedy: str) -> Evidence:
+    """Flag any `share` of the held-out rows whose unit training saw."""
+    code = "random-split-on-units"
+    message = (
+        f"{percent(share)} of the held-out rows share their {quoted(column)} with a training row, "
+        "so a model can score by recognising it."
+    )
+    finding = Finding(code, "warning", message, remedy, [column], evidence={"share": share})
+    return Evidence.checked(code, [finding] if share else [])
+
+
+def unnamed_unit(column: str | None) -> Evidence:
+    """Flag the unit, if there is one, that the split did not know of."""
+    code = "random-split-on-units"
+    if column is None:
+        return Evidence.checked(code)
+    message = (
+        f"{quoted(column)} looks like a unit. Its rows were dealt apart, so a model can score by "
+        "recognising them."
+    )
+    advice = (
+        f"Add {mention('unit', column)}, unless the model will only meet those it was trained on."
+    )
+    return Evidence.checked(code, [Finding(code, "warning", message, advice, [column])])

@@ -40,9 +40,13 @@ class HeldOut:
 
     @classmethod
     def of(
-        cls, dataset: Dataset, folds: Sequence[Fold], found: Sequence[Predictions], models: int
+        cls,
+        dataset: Dataset,
+        folds: Sequence[Fold],
+        predictions: Sequence[Predictions],
+        models: int,
     ) -> "HeldOut":
-        stacked = with_predictions(dataset, folds, found, models)
+        stacked = with_predictions(dataset, folds, predictions, models)
         labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
         codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
         index = np.concatenate([fold.test for fold in folds])
@@ -77,7 +81,7 @@ class HeldOut:
 
 
 def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
-    """As `evaluate` would. Its ranking metrics are wrong until `ranked_within_folds` mends them."""
+    """Evaluate the pooled rows, leaving the ranking metrics for `ranked_within_folds` to mend."""
     dataset = held.pooled
     metrics = choose_metrics(dataset, options, extend=True)
     if not held.rankable:
@@ -159,21 +163,21 @@ def _corrected(
 
 
 def ranked_within_folds(evaluation: Evaluation, held: HeldOut, each: pl.DataFrame) -> Evaluation:
-    """Pooled, a model without skill can score an AUC of 0: each fold's scores have their own level.
+    """Replace each pooled ranking metric by its mean over the folds in `each`, weighted by rows.
 
-    The value becomes the mean over folds, by their rows, and the pooled interval moves with it.
-    `each` has the estimates of each fold.
+    Each fold's scores have their own level, so pooled, a model without skill can have an AUC of 0.
+    The pooled interval moves with the value.
     """
     if not any(map(_ranks, evaluation.metrics)):
         return evaluation
-    found = [each.with_columns(period=pl.lit(None, pl.String))]
+    parts = [each.with_columns(period=pl.lit(None, pl.String))]
     for scope, groups in groupings(held.pooled) if held.rankable else ():
         known = each[scope].count()
-        found.append(each if known else _within(evaluation, held, groups, scope))
+        parts.append(each if known else _within(evaluation, held, groups, scope))
     ranking, keys = _is_ranking(evaluation), ["class", "metric", "slice", "period"]
-    own = pl.concat(found).filter(ranking, pl.col("against").is_null()).drop_nulls("value")
+    by_model = pl.concat(parts).filter(ranking, pl.col("against").is_null()).drop_nulls("value")
     mean = (pl.col("value") * pl.col("rows")).sum() / pl.col("rows").sum()
-    means, table = own.group_by("model", *keys).agg(mean=mean), evaluation.estimates
+    means, table = by_model.group_by("model", *keys).agg(mean=mean), evaluation.estimates
     for side in ("model", "against"):
         theirs = means.rename({"model": side, "mean": f"{side}_mean"})
         table = table.join(theirs, [side, *keys], "left", nulls_equal=True, maintain_order="left")
@@ -205,9 +209,11 @@ def _moved(
     table: pl.DataFrame, to: pl.Expr, ranges: dict[str, tuple[float, float]]
 ) -> pl.DataFrame:
     """New values, which take their intervals along."""
-    own = pl.when(pl.col("against").is_null()).then("metric")
+    metric = pl.when(pl.col("against").is_null()).then("metric")
     least, most = (
-        own.replace_strict({name: float(ends[at]) for name, ends in ranges.items()}, default=free)
+        metric.replace_strict(
+            {name: float(ends[at]) for name, ends in ranges.items()}, default=free
+        )
         for at, free in enumerate((-np.inf, np.inf))
     )
     ends = (pl.col("low", "high") + (to - pl.col("value"))).clip(least, most)

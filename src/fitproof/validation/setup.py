@@ -16,14 +16,14 @@ from fitproof.errors import InputError
 from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
 from fitproof.io.table import Table, read_table
-from fitproof.models import learners, training
+from fitproof.models import learners, unfitted
 from fitproof.models.abilities import Modelling
 from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
 from fitproof.models.running import baseline_models, named, without_models
-from fitproof.options import Source, argument, option
+from fitproof.options import Source, argument, mention, option
 from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted, some
@@ -95,10 +95,12 @@ def prepare(options: Learning, simple: bool) -> Setup:
     dataset, allowed, screening = _screened(dataset, table, options, asked)
 
     taken, made = {LINEAR, *(model.name for model in dataset.baselines)}, []
-    for (name, given, _), (estimator, _), (own, only) in zip(everyone, opened, asked, strict=True):
+    for (name, given, _), (estimator, _), (names, only) in zip(
+        everyone, opened, asked, strict=True
+    ):
         name = next(free for free in numbered(name or name_of(given)) if free not in taken)
         taken.add(name)
-        columns = tuple(dict.fromkeys(own if only else [*allowed, *own]))
+        columns = tuple(dict.fromkeys(names if only else [*allowed, *names]))
         made.append(
             _learner(name, estimator, columns, dataset, table, options).reading(table, dataset)
         )
@@ -125,7 +127,7 @@ def _learner(
 
 
 def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
-    """An estimator knows whether it predicts classes, which whole numbers do not say."""
+    """The roles, with the task that the estimator is for, since whole numbers do not tell."""
     from sklearn.base import is_classifier, is_regressor
 
     if roles.task or not hasattr(estimator, "__sklearn_tags__"):
@@ -154,7 +156,7 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
 def _asked(options: Learning, data: Dataset, estimator: Any, fitted_on: Any) -> Asked:
     if learners.is_fit_function(estimator):
         return data.features.columns, True
-    names, only = training.named_columns(estimator)
+    names, only = unfitted.named_columns(estimator)
     if only and not (options.features and set(names) - set(data.features.columns)):
         return names, True
     if options.features or fitted_on:
@@ -166,36 +168,38 @@ def _screened(
     dataset: Dataset, table: Table, options: Learning, asked: list[Asked]
 ) -> tuple[Dataset, list[str], Evidence]:
     """Ids and certain leaks stay out of the features, unless they were asked for by name."""
-    wanted = dict.fromkeys(column for own, _ in asked for column in own)
+    wanted = dict.fromkeys(column for names, _ in asked for column in names)
     features = dataset.features.to_dict()
     features |= {c: _input(c, dataset, table, options) for c in wanted if c not in features}
     if all(only for _, only in asked):
         return replace(dataset, features=pl.DataFrame(features)), [], Evidence()
     binned = bin_features(dataset, options.seed)
     useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in wanted]
-    found = find_leaks(dataset, binned).items()
-    leaks = {c: leak for c, leak in found if leak.certain and c not in wanted}
+    suspects = find_leaks(dataset, binned).items()
+    leaks = {c: leak for c, leak in suspects if leak.certain and c not in wanted}
     allowed = [c for c in dataset.features.columns if c not in useless and c not in leaks]
-    if not (allowed or all(own for own, _ in asked)):
-        held = f" {some([*useless, *leaks])} look like ids or leaks." * bool(useless or leaks)
+    if not (allowed or all(names for names, _ in asked)):
+        held = f" {some([*useless, *leaks])} look like ids or leaks." if useless or leaks else ""
         raise InputError(f"There is no feature to learn from.{held} Name some with --features.")
     unnamed = [f for c, f in binned.usable.items() if c not in wanted and c not in leaks]
     evidence = Modelling.require(dataset.task).check_features(unnamed, dataset.target[binned.rows])
     if leaks:
         evidence += Evidence.checked("leakage", (_withheld(dataset, x) for x in leaks.values()))
     kept = {c: values for c, values in features.items() if c not in useless and c not in leaks}
-    note = f"Left {some(useless)} out of the features: an id, or unusable (--features)."
-    notes = (*dataset.notes, *[note] * bool(useless))
+    notes = dataset.notes
+    if useless:
+        why = f"an id, or unusable ({mention('features')})"
+        notes += (f"Left {some(useless)} out of the features: {why}.",)
     return replace(dataset, features=pl.DataFrame(kept), notes=notes), allowed, evidence
 
 
 def _input(column: str, dataset: Dataset, table: Table, options: Learning) -> pl.Series:
     """A column that a model names, and that is not among the features."""
-    found, target = table.find(column, "The model's inputs"), dataset.columns["target"]
-    if found == target or found in options.reserved(table):
-        why = "is the outcome" if found == target else "is in --ignore"
+    source, target = table.find(column, "The model's inputs"), dataset.columns["target"]
+    if source == target or source in options.reserved(table):
+        why = "is the outcome" if source == target else "is in --ignore"
         raise InputError(f"The model takes {quoted(column)}, which {why}. Use --features.")
-    values = table.feature(found).alias(column)
+    values = table.feature(source).alias(column)
     return values if dataset.position is None else values[dataset.position]
 
 
@@ -205,7 +209,8 @@ def _withheld(dataset: Dataset, leak: Leak) -> Finding:
         "warning",
         f"{quoted(leak.column)} gives {quoted(dataset.columns['target'])} away on its own, so the "
         "models were trained without it.",
-        "Pass it to --ignore. If it really is known in time, name it in --features.",
+        f"Pass it to {mention('ignore')}. If it really is known in time, name it in "
+        f"{mention('features')}.",
         [leak.column],
         evidence={"form": leak.form, "strength": leak.strength, "used_by": []},
     )
@@ -216,7 +221,7 @@ def _note(dataset: Dataset, learner: Learner) -> str:
         return f"{quoted(learner.name)} was given each fold's training rows, with their outcomes."
     weights = ""
     if dataset.mass is not None:
-        takes = training.fit_keywords(learner.estimator, "sample_weight")
+        takes = unfitted.fit_keywords(learner.estimator, "sample_weight")
         weights = (
             ", with the weights" if takes else "; it takes no weights, so only scores use them"
         )

@@ -1,3 +1,5 @@
+"""The `split` command, which writes the parts and seals the last."""
+
 import math
 import shutil
 from collections.abc import Iterator, Sequence
@@ -16,7 +18,7 @@ from fitproof.io.export import is_table, write_as_read, write_table
 from fitproof.io.files import copying_from, locked, writing
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
-from fitproof.options import Column, Source, argument, option
+from fitproof.options import Column, Source, argument, mention, option
 from fitproof.progress import announce
 from fitproof.project.command import Output, command
 from fitproof.project.fingerprints import Fingerprint
@@ -70,7 +72,7 @@ class Split(Report):
         """Each part as a Polars frame. The seal holds for a frame too."""
         table, rows = self._dealt
         typed = pl.DataFrame([table.feature(column) for column in table.columns])
-        return {name: rows_of(typed, own) for name, own in rows.items()}
+        return {name: rows_of(typed, index) for name, index in rows.items()}
 
 
 @command(SplitOptions)
@@ -96,8 +98,11 @@ def split(options: SplitOptions) -> Split:
     population = Population.of(table, roles, options.method)
     method = options.method or population.method
     parts = deal(population, method, shares, options.seed)
-    rows = {name: population.cells.of(np.arange(len(table)))[own] for name, own in parts.items()}
-    evidence = describe_parts(population, method, parts)
+    rows = {
+        name: population.cells.of(np.arange(len(table)))[index] for name, index in parts.items()
+    }
+    paths = {name: file.as_posix() for name, file in files.items()}
+    evidence = describe_parts(population, method, parts, paths)
 
     announce("Writing the parts")
     fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], population.target)
@@ -111,17 +116,14 @@ def split(options: SplitOptions) -> Split:
         evidence += seal_part(table, fingerprint, files["sealed"], options.folder)
         for name, draft in drafts.items():
             shutil.move(draft, files[name].resolve())
-    evidence.details["parts"] = evidence.details["parts"].with_columns(
-        file=pl.Series([file.as_posix() for file in files.values()])
-    )
-    sizes = listing(f"{len(own):,} {name}" for name, own in rows.items())
+    sizes = listing(f"{len(index):,} {name}" for name, index in rows.items())
     sentences = [
-        f"From now on, work with {some([f.as_posix() for f in files.values()][:-1])}. Commands "
-        "refuse the sealed rows, in the original file too, until you add --unseal, which is "
-        "recorded."
+        f"From now on, work with {some([*paths.values()][:-1])}. Commands refuse the sealed rows, "
+        f"in the original file too, until you add {mention('unseal', True)}, which is recorded."
     ]
     if method == "time" and options.time is None:
-        sentences.append("If the order in time does not matter, add --method stratified or random.")
+        stratified = mention("method", "stratified")
+        sentences.append(f"If the order in time does not matter, add {stratified} or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
     warned = any(finding.severity != "info" for finding in evidence.findings)
@@ -135,7 +137,7 @@ def split(options: SplitOptions) -> Split:
             "data": table.name,
             "method": method,
             "seed": options.seed,
-            "files": {name: file.as_posix() for name, file in files.items()},
+            "files": paths,
         },
     )
     result._dealt = table, rows

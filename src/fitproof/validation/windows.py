@@ -10,14 +10,26 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.errors import InputError
 from fitproof.io import limits
-from fitproof.options import option
+from fitproof.options import mention, option
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 from fitproof.validation.fitting import MOST_FOLDS, Fold
 from fitproof.validation.parts import moment
 
-_LOTS = 5
+WINDOWS = DetailTable(
+    "windows",
+    {
+        "period": pl.String,
+        "first": pl.String,
+        "last": pl.String,
+        "train_rows": pl.Int64,
+        "test_rows": pl.Int64,
+    },
+)
+
+_UNIT_FOLDS = 5
 _ENOUGH_PERIODS = 4
 _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
 
@@ -62,9 +74,9 @@ class Window:
 
 
 def with_periods(dataset: Dataset, every: str | None) -> tuple[Dataset, str]:
-    """Unless the user chose them, periods are the longest of which the data has a few.
+    """The data with periods, and what one is called.
 
-    With the data comes what one of its periods is called.
+    Unless the user chose them, they are the longest of which the data has a few.
     """
     if dataset.periods:
         return dataset, every or "period"
@@ -79,7 +91,7 @@ def with_periods(dataset: Dataset, every: str | None) -> tuple[Dataset, str]:
         groups, partial = periods.cut(dataset.time, length, dataset.zone)
         if len(groups) >= _ENOUGH_PERIODS:
             break
-    note = f"Periods are calendar {length}s in {dataset.zone} (--every)."
+    note = f"Periods are calendar {length}s in {dataset.zone} ({mention('every')})."
     dataset = replace(dataset, periods=groups, partial_periods=partial)
     return replace(dataset, notes=(*dataset.notes, note)), length
 
@@ -88,29 +100,29 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
     """The windows, and a note on any period that had nothing to learn from."""
     assert dataset.periods
     labels = dataset.periods.labels
-    lots = _lots(dataset, options, seed)
-    if len(labels) * len(lots) > MOST_FOLDS:
+    unit_folds = _unit_folds(dataset, options, seed)
+    if (fits := len(labels) * len(unit_folds)) > MOST_FOLDS:
         raise InputError(
-            f"{len(labels):,} periods would take {len(labels) * len(lots):,} fits; the limit is "
+            f"{len(labels):,} periods would take {fits:,} fits; the limit is "
             f"{MOST_FOLDS:,}. Choose longer periods."
         )
     everything = np.arange(len(dataset), dtype=np.uint32)
-    members = [everything[own] for own in dataset.periods.members]
+    members = [everything[index] for index in dataset.periods.members]
     windows, barren = [], []
     fewest = 0 if options.min_train or options.window else _FIRST_SHARE * len(dataset)
     for period, past in _pasts(dataset, members, options):
         if np.count_nonzero(past) < fewest:
             continue
         ahead = members[period : period + options.ages]
-        found = [
+        candidates = [
             Window(
                 period, _where(past & learnt, everything), [rows[tested[rows]] for rows in ahead]
             )
-            for learnt, tested in lots
+            for learnt, tested in unit_folds
             if tested[members[period]].any()
         ]
-        if all(len(w.train) > 1 and np.ptp(dataset.target[w.train]) for w in found):
-            windows += found
+        if all(len(w.train) > 1 and np.ptp(dataset.target[w.train]) for w in candidates):
+            windows += candidates
         else:
             barren.append(labels[period])
     if not windows:
@@ -119,12 +131,13 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
             "Choose shorter periods (--every), or a smaller --gap, --window or --min-train."
         )
     note = f"Did not predict {listing(barren)}: the rows before had only one outcome."
-    return windows, [note] * bool(barren)
+    return windows, [note] if barren else []
 
 
-def describe_windows(dataset: Dataset, windows: list[Window]) -> pl.DataFrame:
+def describe_windows(dataset: Dataset, windows: list[Window]) -> Evidence:
+    """The span and the size of what each period's models were trained on."""
     assert dataset.periods
-    groups, found = dataset.periods, []
+    groups, described = dataset.periods, []
     for window in windows:
         if dataset.time is None:
             codes = groups.codes[window.train]
@@ -133,9 +146,11 @@ def describe_windows(dataset: Dataset, windows: list[Window]) -> pl.DataFrame:
             times = dataset.time[window.train]
             first, last = moment(times.min()), moment(times.max())
         rows = {"train_rows": len(window.train), "test_rows": len(window.ahead[0])}
-        found.append({"period": groups.labels[window.period], "first": first, "last": last} | rows)
-    return (
-        pl.DataFrame(found)
+        described.append(
+            {"period": groups.labels[window.period], "first": first, "last": last} | rows
+        )
+    return WINDOWS.of(
+        pl.DataFrame(described)
         .group_by("period", maintain_order=True)
         .agg(pl.min("first"), pl.max("last"), pl.min("train_rows"), pl.sum("test_rows"))
     )
@@ -190,11 +205,11 @@ def _length(dataset: Dataset, given: str | int, flag: str) -> tuple[int, str | N
     return 0, match[1] + match[2]
 
 
-def _lots(dataset: Dataset, options: Windows, seed: int) -> list[tuple[Array, Array]]:
+def _unit_folds(dataset: Dataset, options: Windows, seed: int) -> list[tuple[Array, Array]]:
     """The rows that each of a period's models may learn from, and those that it predicts."""
     if not options.units_apart:
         return [(np.ones(len(dataset), bool),) * 2]
     if dataset.unit is None:
         raise InputError("--units-apart needs to know the units. Add --unit.")
-    lot = np.unique(scramble(dataset.unit, seed), return_inverse=True)[1] % _LOTS
-    return [(lot != at, lot == at) for at in range(_LOTS)]
+    fold = np.unique(scramble(dataset.unit, seed), return_inverse=True)[1] % _UNIT_FOLDS
+    return [(fold != at, fold == at) for at in range(_UNIT_FOLDS)]

@@ -43,7 +43,7 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Classes:
         numeric = cells.table.kind(target) == "number" and not any(m.scores for m in outputs)
         hint = (
             f"; if its numbers are quantities, add {mention('task', 'regression')}"
-            if numeric
+            if numeric and cells.labels(target).labels
             else ""
         )
         cells.notes.append(f"The task is multiclass, with {len(classes):,} classes{hint}.")

@@ -16,7 +16,8 @@ from fitproof.errors import InputError
 from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import Frame, take_rows
-from fitproof.models.training import takes_codes
+from fitproof.models.unfitted import takes_codes
+from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import quantiles, sample_rows
@@ -156,7 +157,8 @@ class BinaryModelling(ClassifierModelling, task=Binary):
                 "warning",
                 f"{quoted(feature.name)} looks like another model's probability of the outcome, "
                 "and it is among the features. That model may have seen the held-out rows.",
-                "Pass it to --baseline or --ignore. If it is a real input, name it in --features.",
+                f"Pass it to {mention('baseline')} or {mention('ignore')}. If it is a real input, "
+                f"name it in {mention('features')}.",
                 [feature.name],
             )
             for feature in fractions

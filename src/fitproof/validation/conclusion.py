@@ -1,4 +1,4 @@
-"""What the commands that train models share."""
+"""How `crossval` and `backtest` turn held-out predictions into a report."""
 
 from dataclasses import dataclass, replace
 
@@ -8,15 +8,14 @@ import polars as pl
 from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.checks.linear import AgainstLinear, against_linear
-from fitproof.evaluation.evaluate import examine
-from fitproof.evaluation.performance.comparison import (
+from fitproof.evaluation.comparison import (
     comparison_evidence,
     comparison_verdict,
     comparisons,
 )
-from fitproof.evaluation.performance.verdict import evaluation_verdict
+from fitproof.evaluation.evaluate import examine
 from fitproof.evaluation.predictions import report
-from fitproof.evaluation.training import NO_TRAINING
+from fitproof.evaluation.verdict import evaluation_verdict
 from fitproof.io.export import write_table
 from fitproof.io.table import Table
 from fitproof.models.abilities import Modelling
@@ -34,26 +33,31 @@ class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
 
 
 def conclude(
-    command: str, setup: Setup, held: HeldOut, evaluation: Evaluation, own: Evidence
+    command: str,
+    setup: Setup,
+    held: HeldOut,
+    evaluation: Evaluation,
+    specific: Evidence,
+    options: Learning,
 ) -> Report:
-    """The report of `evaluate` on held-out predictions, after the command's `own` evidence."""
+    """The report of `evaluate` on held-out predictions, after the command's `specific` evidence."""
     if setup.simple:
-        own += against_linear(evaluation, Linear.fit(setup.dataset, setup.simple.columns))
+        specific += against_linear(evaluation, Linear.fit(setup.dataset, setup.simple.columns))
         evaluation = _without_linear(evaluation)
     usual = examine(evaluation)
     screened = {check.code for check in setup.screening.checks}
-    usual.checks = [c for c in usual.checks if c.reason != NO_TRAINING and c.code not in screened]
-    evidence = setup.screening + _head_to_head(evaluation, held) + own + usual
-    evidence.estimates = usual.estimates + own.estimates
+    usual.checks = [c for c in usual.checks if c.code not in screened]
+    evidence = setup.screening + _head_to_head(evaluation, held) + specific + usual
+    evidence.estimates = usual.estimates + specific.estimates
     if not held.rankable:
         evidence.details.pop("curves", None)
-    if path := evaluation.chosen(Learning).out_of_fold:
-        write_table(_predictions(held, setup.table), path)
+    if options.out_of_fold:
+        write_table(_predictions(held, setup.table), options.out_of_fold)
     return report(command, evaluation, evidence, evaluation_verdict(evaluation, evidence))
 
 
 def _without_linear(evaluation: Evaluation) -> Evaluation:
-    """The linear model is a yardstick of its own: the verdict does not hang on beating it."""
+    """Leave out the linear model, since the verdict does not hang on beating it."""
     dataset = evaluation.dataset
     others = pl.col("model").ne(LINEAR) & pl.col("against").ne_missing(LINEAR)
     dataset = replace(dataset, baselines=tuple(m for m in dataset.baselines if m.name != LINEAR))
@@ -62,12 +66,12 @@ def _without_linear(evaluation: Evaluation) -> Evaluation:
 
 def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
     pairs = [pair for pair in held.pairs if LINEAR not in pair]
-    found = [each for each in comparisons(evaluation, pairs) if not each.place]
-    if not found or not evaluation.primary.directed:
+    overall = [each for each in comparisons(evaluation, pairs) if not each.place]
+    if not overall or not evaluation.primary.directed:
         return Evidence()
     evidence, verdict = (
-        comparison_evidence(evaluation, found),
-        comparison_verdict(evaluation, found),
+        comparison_evidence(evaluation, overall),
+        comparison_verdict(evaluation, overall),
     )
     evidence.checks = [check for check in evidence.checks if check.code != "worse-segment"]
     if len(evaluation.dataset.models) > 1 or verdict.tone == "neutral":  # else the headline has it

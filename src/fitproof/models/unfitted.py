@@ -1,4 +1,4 @@
-"""What an unfitted estimator needs from `fit`: its inputs, outcomes, weights and groups."""
+"""What an unfitted estimator needs from `fit`: its inputs, weights and groups."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,7 @@ from fitproof.io.table import Table
 from fitproof.models.boosters import LIBRARIES, library
 from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame, FrameKind, frame_of, import_pandas, usual_library
-from fitproof.models.inputs import read_column
-from fitproof.models.learnt import Learnt
+from fitproof.models.inputs import Learnt, read_column
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -37,9 +36,9 @@ def training_inputs(
         kind = "pandas"
     # Only the user's own code could want a number as it is written, such as "1,200".
     parsed = None if any(map(_is_users_code, everything)) else Learnt("number")
-    table.prefetch(found := [table.find(column, "The model's inputs") for column in columns])
+    table.prefetch(sources := [table.find(column, "The model's inputs") for column in columns])
     given = []
-    for name, column in zip(columns, found, strict=True):
+    for name, column in zip(columns, sources, strict=True):
         values = read_column(
             table, column, kind, parsed if table.kind(column) == "number" else None
         )
