@@ -58,7 +58,8 @@ def load(
             f"The labels are those in {mention('prediction')}, not those of {mention('threshold')}."
         )
     leaders = grouping.leaders() if grouping else cells
-    fields = context.fields(leaders) | {"position": leaders.kept}
+    fields = context.fields(leaders)
+    fields["position"] = leaders.kept
     fields["segments"] |= cases.segments
     if features:
         fields |= _features(cells, layout, task, like)

@@ -220,7 +220,7 @@ class Task:
 
     def known(self, target: Array) -> Array:
         """Which cases have an outcome."""
-        return ~np.isnan(target).any(axis=tuple(range(1, target.ndim)))
+        return ~np.asarray(np.isnan(target).any(axis=tuple(range(1, target.ndim))))
 
     def rows(
         self,
