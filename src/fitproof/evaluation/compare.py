@@ -73,7 +73,7 @@ def _money_first(evaluation: Evaluation) -> Evaluation:
 def _check_primary(evaluation: Evaluation) -> None:
     metric = evaluation.primary
     if not metric.directed:
-        raise InputError(f"Neither more nor less {metric.name} is better. Add --metric mae.")
+        raise InputError(f"Neither more nor less {metric.name} is better. Choose another --metric.")
     for model in (*evaluation.dataset.models, *evaluation.dataset.baselines):
         if not supports(model, metric):
             raise InputError(

@@ -19,6 +19,9 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
     best = max(
         filter(None, standings), key=lambda s: metric.advantage(s.own["value"]), default=None
     )
+    if best is None and metric.directed and _lacks_baselines(evaluation):
+        headline = f"There is no baseline to judge {in_sentence(metric)} against."
+        return Verdict("unsure", headline, sentences)
     if best is None:
         return Verdict(
             "unsure", f"This data cannot judge a model on {in_sentence(metric)}.", sentences
@@ -60,3 +63,7 @@ def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
         meaning = f", {metric.about}," if explained and metric.about and not sentences else ""
         sentences.append(f"{metric.title}{whose}{meaning} is {with_interval(estimate)}{beside}.")
     return sentences
+
+
+def _lacks_baselines(evaluation: Evaluation) -> bool:
+    return set(evaluation.estimates["model"]) <= {model.name for model in evaluation.dataset.models}

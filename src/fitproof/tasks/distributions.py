@@ -65,6 +65,12 @@ def totals(bins: Array, size: int, weight: Array | None) -> Array:
     return np.bincount(bins, weight, size).astype(float)
 
 
+def histogram_table(name: str, label: str) -> DetailTable:
+    """The declaration of a table of several `histogram`s, which a `label` tells apart."""
+    bars = dict.fromkeys(("start", "end", "rows", "share"), pl.Float64)
+    return DetailTable(name, {"model": pl.String, label: pl.String} | bars)
+
+
 def histogram(edges: Array, counts: Array, **labels: str) -> Columns:
     repeated = {name: [label] * len(counts) for name, label in labels.items()}
     bars = {"rows": counts, "share": divide(counts, counts.sum())}

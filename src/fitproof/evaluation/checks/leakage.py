@@ -56,7 +56,7 @@ def leakage(evaluation: Evaluation) -> Evidence:
 
 
 def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
-    """A name may take a column out of the features, but not clear it."""
+    """Leaks in the columns that were left out of the features for being named like predictions."""
     if not dataset.other_outputs.width:
         return
     outputs = replace(dataset, features=dataset.other_outputs)
@@ -66,18 +66,18 @@ def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
-    """Where a model's inputs are unknown, its predictions show whether it uses the leak."""
+    """The finding of a certain leak. Predictions show its use where inputs are unknown."""
     readers = [model for model in dataset.models if model.may_read(leak.column)]
-    echoes = {m.name: _echo(dataset, m, leak) for m in readers if m.inputs is None}
+    reproduced = {m.name: _reproduction(dataset, m, leak) for m in readers if m.inputs is None}
     users, advice = [model.name for model in readers if model.inputs], _DROP
     no_input = f" If the model does not read it, pass it to {mention('ignore')}."
     if users:
         use = f"{some(users)} {'reads' if len(users) == 1 else 'read'} it."
-    elif users := [name for name, echo in echoes.items() if echo >= _USES]:
+    elif users := [name for name, share in reproduced.items() if share >= _USES]:
         appear = "appears" if len(users) == 1 else "appear"
         use = f"{some(users)} can tell the same, and so {appear} to use it."
         advice += no_input
-    elif doubtful := [name for name, echo in echoes.items() if echo >= _MAY_USE]:
+    elif doubtful := [name for name, share in reproduced.items() if share >= _MAY_USE]:
         use = f"{some(doubtful)} can tell nearly as much, and may be using it."
         advice += no_input
     else:
@@ -144,7 +144,7 @@ def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
     return f"{subject} names the class {right}"
 
 
-def _echo(dataset: Dataset, model: Model, leak: Leak) -> float:
+def _reproduction(dataset: Dataset, model: Model, leak: Leak) -> float:
     """How well the model's outputs tell what the leak does: a balanced accuracy, or an R²."""
     kinds = np.zeros_like(leak.rows) if leak.classes is None else leak.classes.astype(np.intp)
     few = fit.some_of_each(kinds, _ENOUGH)

@@ -20,6 +20,7 @@ from fitproof.tasks.distributions import (
     bins_of,
     divergence,
     histogram,
+    histogram_table,
     over_time,
     totals,
 )
@@ -74,16 +75,8 @@ CURVES = DetailTable(
     ),
 )
 OPERATING_POINT = DetailTable("operating_point", {"model": pl.String, "threshold": pl.Float64})
-SCORE_HISTOGRAM = DetailTable(
-    "score_histogram",
-    {"model": pl.String, "side": pl.String}
-    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
-)
-MISTAKE_DISTANCES = DetailTable(
-    "mistake_distances",
-    {"model": pl.String, "mistake": pl.String}
-    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
-)
+SCORE_HISTOGRAM = histogram_table("score_histogram", "side")
+MISTAKE_DISTANCES = histogram_table("mistake_distances", "mistake")
 RELIABILITY = DetailTable(
     "reliability",
     {"model": pl.String} | dict.fromkeys(("predicted", "observed", "rows"), pl.Float64),

@@ -24,6 +24,7 @@ from fitproof.tasks.distributions import (
     divergence,
     divergence_blocks,
     histogram,
+    histogram_table,
     over_time,
     totals,
 )
@@ -42,16 +43,8 @@ PREDICTED_ACTUAL = DetailTable(
         ("actual_start", "actual_end", "predicted_start", "predicted_end", "rows"), pl.Float64
     ),
 )
-VALUE_HISTOGRAM = DetailTable(
-    "value_histogram",
-    {"model": pl.String, "side": pl.String}
-    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
-)
-ERROR_HISTOGRAM = DetailTable(
-    "error_histogram",
-    {"model": pl.String, "error": pl.String}
-    | dict.fromkeys(("start", "end", "rows", "share"), pl.Float64),
-)
+VALUE_HISTOGRAM = histogram_table("value_histogram", "side")
+ERROR_HISTOGRAM = histogram_table("error_histogram", "error")
 RESIDUALS = DetailTable(
     "residuals",
     {"model": pl.String} | dict.fromkeys(("predicted", "error", "low", "high", "rows"), pl.Float64),
