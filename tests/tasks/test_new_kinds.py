@@ -200,6 +200,7 @@ def test_cases_take_their_context_from_their_rows(fitproof):
         ({"by": "jockey"}, '"jockey" varies within one race'),
         ({"metric": "roc_auc"}, "does not apply to a races task"),
         ({"cost": "fp=1"}, "do not apply to a races task"),
+        ({"horizon": 1}, "--horizon does not apply"),
         ({"positive": 1}, "--positive does not apply"),
         ({"task": "regression"}, "--race does not apply to --task regression"),
         ({"task": "races", "race": None}, "needs --race"),

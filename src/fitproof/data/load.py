@@ -34,7 +34,7 @@ def load(
     """
     table = None if source is None else read_table(source, roles)
     if like is None:
-        kind = _claimant(table, roles)
+        kind = claimant(table, roles)
         cells, layout = resolve(table, roles, predictions, unlabelled, features, kind or Task)
     else:
         kind = type(like.task)
@@ -83,7 +83,7 @@ def load(
     )
 
 
-def _claimant(table: Table | None, roles: Roles) -> type[Task] | None:
+def claimant(table: Table | None, roles: Roles) -> type[Task] | None:
     """The kind of task that --task names or that claims the data. No other's role may be given."""
     kind = roles.kind or next((each for each in every_kind() if each.claims(table, roles)), None)
     foreign = set().union(*(each.own_roles() for each in every_kind())) - (kind or Task).own_roles()

@@ -71,6 +71,8 @@ def choose_metrics(dataset: Dataset, scoring: Scoring, *, extend: bool = False) 
     ]
     if (scoring.value or scoring.cost) and not lookup(declared, "value"):
         raise InputError(f"--value and --cost do not apply to a {task.kind} task. Leave them out.")
+    if scoring.horizon is not None and dataset.outcome is None:
+        raise InputError(f"--horizon does not apply to a {task.kind} task. Leave it out.")
     everyone = (*dataset.models, *dataset.baselines)
     usable.sort(
         key=lambda metric: (
