@@ -19,7 +19,7 @@ from fitproof.engine.evaluation import Row
 from fitproof.engine.large.passes import Large, refusal, study
 from fitproof.engine.large.survey import from_sample, survey_large
 from fitproof.errors import InputError
-from fitproof.io.table import read_table
+from fitproof.io.table import Table
 from fitproof.models.running import load_and_run
 from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
@@ -83,7 +83,7 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
     return Production(periods, dataset.periods is not None, dataset, notes)
 
 
-def read_production(options: Monitoring, reference: Reference, data: Source) -> Dataset:
+def read_production(options: Monitoring, reference: Reference, data: Table | None) -> Dataset:
     announce("Reading production")
     like = reference.like
     dataset = load_and_run(
@@ -103,10 +103,9 @@ def read_production(options: Monitoring, reference: Reference, data: Source) -> 
     return _one_model(dataset, like.models[0].name)
 
 
-def _read_reference(options: Monitoring, data: Source) -> Dataset:
+def _read_reference(options: Monitoring, data: Table | None) -> Dataset:
     announce("Reading the reference")
-    table = None if data is None else read_table(data, options)
-    dataset = with_unit(load_and_run(table, options), table, options)
+    dataset = with_unit(load_and_run(data, options), data, options)
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
         raise InputError(f"monitor watches one model, and there are {names}. Name just one.")

@@ -189,7 +189,8 @@ def _upgrade_reference(saved: dict[str, Any]) -> None:
 def _upgrade_rows(part: dict[str, Any]) -> None:
     """Rows held their task, of which they now keep the classes."""
     if "task" in part and "prediction" in part:
-        task = _built(Task, part.pop("task"))
+        stored = part.pop("task")
+        task = msgspec.convert(stored, task_named(stored["kind"]))
         part.update(classes=task.classes, has_positive=task.has_positive)
     for inner in part.values():
         if isinstance(inner, dict):
