@@ -12,6 +12,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC, looks_like_output
+from fitproof.data.roles.naming import names_a_unit, words
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import stacked
@@ -193,6 +194,8 @@ def _label(table: Table, target: str, negative: Any) -> Any:
 def _is_measured(table: Table, column: str) -> bool:
     values = table.feature(column)
     if not (values.dtype.is_numeric() and values.count()) or looks_like_output(table, column):
+        return False
+    if names_a_unit(column) or words(column)[-1:] == ["id"]:
         return False
     distinct = np.unique(values.alias("").drop_nulls().cast(pl.Float64).to_numpy())
     if are_scattered_codes(distinct, values.count()) or is_personal(values):

@@ -10,8 +10,6 @@ from fitproof.options import Given, Source, group_of, mention, option
 from fitproof.progress import announce
 from fitproof.results.findings import Check, Evidence
 
-NO_TRAINING = "there is no training data (--train)"
-
 
 @dataclass(kw_only=True)
 class Training:

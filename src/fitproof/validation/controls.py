@@ -12,7 +12,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.load import load
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
-from fitproof.evaluation.leaks.twins import hashed
+from fitproof.evaluation.twins import hashed
 from fitproof.io.table import read_table
 from fitproof.models.abilities import Modelling
 from fitproof.models.linear import Linear

@@ -11,8 +11,8 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.subsets import row_numbers, rows_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, binned_features
+from fitproof.evaluation import twins
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.leaks import twins
 from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
 from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding

@@ -11,11 +11,11 @@ from fitproof.data.roles.naming import names_a_unit
 from fitproof.data.subsets import row_numbers
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
+from fitproof.evaluation import twins
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.leaks import twins
-from fitproof.evaluation.leaks.twins import Hashes
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.training import training_data, without_training
+from fitproof.evaluation.twins import Hashes
 from fitproof.options import mention, mention_command
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted

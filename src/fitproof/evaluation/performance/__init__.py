@@ -1,1 +1,0 @@
-"""What the estimates come to: the verdict, its caveats, money, thresholds and comparisons."""
