@@ -126,3 +126,9 @@ def test_check_shows_all_that_a_task_brings(grades, tmp_path, monkeypatch):
 def test_a_task_without_thresholds_refuses_to_tune(grades):
     with pytest.raises(fitproof.InputError, match="--tune"):
         fitproof.evaluate(grades, task="bare", prediction="new", tune="grade")
+
+
+def test_rows_alike_by_chance_are_no_overlap_without_outcomes(grades):
+    rows = grades.select("topic", "new")
+    result = fitproof.evaluate(rows[:1500], task="bare", prediction="new", train=rows[1500:])
+    assert {check.code: check.status for check in result.checks}["train-test-overlap"] == "skipped"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import Scaling, opened
@@ -14,8 +15,9 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring
 from fitproof.evaluation.caveats import analysed, business_value, dependent_rows, synthetic_rows
 from fitproof.evaluation.treatment import Treatment, untreated
+from fitproof.io.table import Table
 from fitproof.models.running import Running, has_models, load_and_run
-from fitproof.options import Given, Source, positional
+from fitproof.options import OMITTED, Given, Source, positional
 from fitproof.progress import announce
 from fitproof.project.command import Output
 from fitproof.report.report import Report
@@ -29,7 +31,7 @@ class PredictionOptions(Labelling, Running, Scoring, Treatment, TaskOptions, Out
     """Data"""
 
     data: Given[Source] = field(
-        default=None,
+        default=OMITTED,
         kw_only=False,
         metadata=positional("a file, folder or glob of outcomes and predictions"),
     )
@@ -66,21 +68,24 @@ def evaluated(
 
         if options.labels is not None:
             raise refusal("--labels", "Join them to the data first")
+        unit: Any = (options.horizon and options.series) or options.named_unit
         return study(
             data,
             options,
             lambda sample: read(options, features=features, data=sample),
             evaluate,
             options.seed,
-            unit=(options.horizon and options.series) or options.named_unit,
+            unit=unit,
         )
 
 
-def read(options: PredictionOptions, *, features: bool, data: Source = None) -> Dataset:
+def read(
+    options: PredictionOptions, *, features: bool, data: Source | Table | None = None
+) -> Dataset:
     """All the rows of the options' data, or of the `data` that stands in for it."""
     announce("Reading the data")
-    data = options.data if data is None else data
-    table = None if data is None else labelled_table(data, options)
+    source = options.data if data is None else data
+    table = None if source is None else labelled_table(source, options)
     dataset = load_and_run(table, options, features=features)
     if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
         dataset = with_predictive(dataset, stated)

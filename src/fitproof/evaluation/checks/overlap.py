@@ -77,7 +77,8 @@ def _same_content(ours: Hashes, theirs: Hashes, usual: float, test: Dataset) -> 
     sure, classes = same & ~near, test.target if outcome_labels(test) else None
     unmatched = sure.sum() > near.sum() + 3 * near.sum() ** 0.5
     unmatched = unmatched and twins.evenly(sure, classes) > twins.evenly(near, classes)
-    if unmatched or _is_beyond(same.sum(), usual):
+    # Without outcomes to disagree, rows that are alike by chance would all look sure.
+    if (unmatched and test.outcome is not None) or _is_beyond(same.sum(), usual):
         return same
     return np.zeros_like(same) if same.mean() < _MUCH else None
 

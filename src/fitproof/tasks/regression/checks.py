@@ -31,6 +31,7 @@ from fitproof.tasks.mix_ups import (
     find_mix_ups,
     mean_is_significant,
 )
+from fitproof.tasks.regression.task import Regression
 
 _OPPOSED = -0.2  # a correlation
 
@@ -260,7 +261,8 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
     dataset = evaluation.dataset
-    events = np.flatnonzero(dataset.target) if dataset.task.skewed else np.empty(0)
+    skewed = isinstance(dataset.task, Regression) and dataset.task.skewed
+    events = np.flatnonzero(dataset.target) if skewed else np.empty(0)
     sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
     among = " of the rows whose outcome is not 0" if sparse else ""
     for model in dataset.models:
