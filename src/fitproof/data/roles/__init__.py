@@ -13,7 +13,7 @@ from fitproof.options import Column, Given, Label, Option, Source, option
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
 
-def named_unit(unit: Column) -> Column:
+def named_unit(unit: Any) -> Any:
     """What --unit names, which is nothing if it says that the rows are independent."""
     return None if isinstance(unit, str) and unit.lower() == "none" else unit
 
@@ -81,7 +81,7 @@ class Roles(Reading):
         return task_named(self.task) if self.task else None
 
     @property
-    def named_unit(self) -> Column:
+    def named_unit(self) -> Any:
         return named_unit(self.unit)
 
     @property

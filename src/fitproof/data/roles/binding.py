@@ -21,7 +21,7 @@ from fitproof.io import limits
 from fitproof.io.reading import Reading
 from fitproof.io.sources.file import FORMATS, suffix
 from fitproof.io.table import Table, fold, read_table
-from fitproof.options import Column, Source, flag
+from fitproof.options import Source, flag
 from fitproof.results.phrases import counted, quoted
 
 _KEYS = ("id", "unit", "series")  # each may be made of several columns
@@ -34,7 +34,9 @@ def bind(
 ) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = Binder(None if source is None else read_table(source, roles), roles)
-    given = {role: getattr(roles, role) for role in SINGLE_ROLES} | {"unit": roles.named_unit}
+    given: dict[str, Any] = {role: getattr(roles, role) for role in SINGLE_ROLES} | {
+        "unit": roles.named_unit
+    }
     given |= {role: getattr(roles, role, None) for role in kind.roles}
     given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
@@ -66,7 +68,7 @@ class Binder:
             raise InputError("There is no data. Give a file or a frame, or arrays for the roles.")
         return Table.from_columns(self.added, self.roles)
 
-    def column(self, value: Column, role: str, name: str | None = None, default: str = "") -> str:
+    def column(self, value: Any, role: str, name: str | None = None, default: str = "") -> str:
         """The column that `value` names, or a new one that holds it."""
         if isinstance(value, str):
             if self.table is None:
@@ -101,7 +103,7 @@ class Binder:
         given = Table.from_columns({column: values}, self.roles).feature(column)
         return given.equals(self.table.feature(self.table.find(column, flag(role))))
 
-    def columns(self, value: Column, role: str) -> list[tuple[str, str]]:
+    def columns(self, value: Any, role: str) -> list[tuple[str, str]]:
         """The name and column of each item of a role that may repeat."""
         if (frame := frame_columns(value)) is not None:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
@@ -153,7 +155,7 @@ class Binder:
         known = listed and all(isinstance(item, str) and self._has(item) for item in value)
         return known and len(set(value)) == len(value)
 
-    def _class_scores(self, value: Column, role: str, default: str) -> list[Outputs]:
+    def _class_scores(self, value: Any, role: str, default: str) -> list[Outputs]:
         if value is None:
             return []
         value = self._numbered(value)
@@ -166,7 +168,7 @@ class Binder:
             for at, item in enumerate(items, 1)
         ]
 
-    def _one_set(self, value: Column, role: str, name: str, named: bool) -> Outputs:
+    def _one_set(self, value: Any, role: str, name: str, named: bool) -> Outputs:
         """One model's class scores."""
         if self._is_one_matrix(value):
             value = self._by_class(value, role)
@@ -210,13 +212,13 @@ class Binder:
             )
         return dict(zip(classes, matrix.T, strict=True))
 
-    def _numbered(self, value: Column) -> Column:
+    def _numbered(self, value: Any) -> Any:
         """Whole numbers as the names of columns, where they cannot be one value for each row."""
         listed = isinstance(value, list | tuple) and self.rows not in (None, len(value))
         are_numbers = listed and all(type(item) is int and self._has(str(item)) for item in value)
         return list(map(str, value)) if are_numbers else value
 
-    def _items(self, value: Column) -> list[Any]:
+    def _items(self, value: Any) -> list[Any]:
         """One or several names or arrays, as a list. A plain list of cells is one array."""
         if not isinstance(value, list | tuple):
             return [] if value is None else [value]
@@ -332,6 +334,3 @@ def has_values(options: Roles) -> bool:
         return isinstance(given, int | float) or hasattr(given, "shape")
 
     return any(holds(getattr(options, role)) for role in COLUMN_ROLES)
-
-
-as_table = read_table

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from fitproof.errors import InputError, suggestion
@@ -28,7 +29,7 @@ _VERSIONED = {  # tables that keep superseded files, by what marks their folders
 
 def paths_in(source: Source) -> list[str]:
     """The paths or patterns that a source gives, if it is one or a list of them."""
-    items = source if isinstance(source, list | tuple) else [source]
+    items: Any = source if isinstance(source, list | tuple) else [source]
     are_paths = all(isinstance(item, str | os.PathLike) for item in items)
     return list(map(os.fspath, items)) if are_paths else []
 

@@ -64,9 +64,9 @@ def _batches(text: Text) -> Iterator[tuple[Sequence[int], list[pl.Series]]]:
         if columns := _like(tuple((c.name, c.dtype) for c in columns), some):
             yield numbers, columns
         elif filled := [(n, line) for n, line in zip(numbers, some, strict=True) if line.strip()]:
-            batch = _as_columns(text.name, [(n, _decode(s, text.name, n)) for n, s in filled])
-            columns = batch[1]
-            yield batch
+            decoded = _as_columns(text.name, [(n, _decode(s, text.name, n)) for n, s in filled])
+            columns = decoded[1]
+            yield decoded
 
 
 def _like(schema: tuple[tuple[str, Any], ...], lines: list[str]) -> list[pl.Series]:
