@@ -9,6 +9,7 @@ import fitproof
 from fitproof.cli import main
 from fitproof.cli.parser import parse
 from fitproof.commands import COMMANDS
+from fitproof.options import in_shell
 from tests.samples import sample
 
 
@@ -38,10 +39,22 @@ def test_python_and_measure_write_nothing_until_asked(tmp_path):
     assert written(tmp_path) == ["out.json", "out.md"]
 
 
+def test_options_are_named_as_the_user_would_write_them(capsys):
+    frame = pl.DataFrame({"y": ["--unit", "b"] * 20, "score": [0.7, 0.4] * 20})
+    frame.write_csv("odd.csv")
+    assert main(["measure", "odd.csv", "--target", "y", "--positive=--unit", "--json", "-"]) == 0
+    in_the_shell = " ".join(json.loads(capsys.readouterr().out)["notes"])
+    in_python = " ".join(fitproof.measure(frame, target="y", positive="--unit").notes)
+    assert "Inferred --score score." in in_the_shell
+    assert 'Inferred score="score".' in in_python
+    assert 'class is "--unit"' in in_python
+
+
 def test_json_alone_goes_to_standard_output_and_equals_pythons(capsys):
     assert main(["measure", "data.csv", "--metric", "f1", "--threshold", "0.3", "--json", "-"]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert printed == fitproof.measure("data.csv", metric="f1", threshold=0.3).to_dict()
+    with in_shell():  # which only words the options as flags
+        assert printed == fitproof.measure("data.csv", metric="f1", threshold=0.3).to_dict()
     assert (printed["format"], printed["rows"]) == (1, {"read": 400, "used": 400})
 
 
