@@ -17,7 +17,7 @@ from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import read_table
-from fitproof.options import Column, Given, Source, flag, mention, option
+from fitproof.options import Column, Given, Names, Source, flag, mention, option
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
@@ -38,7 +38,7 @@ class Logged(Reading):
     unit: Given[Column] = option(
         "what was randomised, or rows repeat within: a user", metavar="COLUMN"
     )
-    ignore: Sequence[str] = option("columns to give no role", (), metavar="A,B", commas=True)
+    ignore: Names = option("columns to give no role", (), metavar="A,B", commas=True)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
     seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")
 

@@ -1,6 +1,5 @@
 """`replay`: its options, and the policies that they pick out of a log."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +12,7 @@ from fitproof.errors import InputError
 from fitproof.experiments.log import Log, Logged
 from fitproof.experiments.off_policy import ESTIMATORS, LOGGED, Policy, replayed
 from fitproof.io.table import label_key
-from fitproof.options import OMITTED, Column, Given, Source, option, positional
+from fitproof.options import OMITTED, Column, Given, Names, Source, option, positional
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.stats.arrays import scramble
@@ -32,7 +31,7 @@ class Replaying(Logged):
         metavar="COLUMN",
         repeat=True,
     )
-    features: Sequence[str] = option(
+    features: Names = option(
         "what was known before acting, to narrow the doubly robust interval",
         (),
         metavar="A,B",

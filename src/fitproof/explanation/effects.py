@@ -1,6 +1,5 @@
 """Which profiles to draw, what they show, and whether they go the way that was stated."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +21,7 @@ from fitproof.explanation.profiles import (
     profile_table,
     surface,
 )
-from fitproof.options import Given, Label, mention, option
+from fitproof.options import Given, Label, Names, mention, option
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.stats.rows import Array
@@ -44,13 +43,13 @@ _MANY_ROWS = 0.1
 class Profiling:
     """Explanations"""
 
-    profile: Sequence[str] = option(
+    profile: Names = option(
         f"the features to profile (default: the {MOST_FEATURES} most important)",
         (),
         metavar="A,B",
         commas=True,
     )
-    surface: Sequence[str] = option(
+    surface: Names = option(
         "two features to vary together (default: the two strongest)", (), metavar="A,B", commas=True
     )
     row: Given[Label] = option(

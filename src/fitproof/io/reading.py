@@ -1,10 +1,9 @@
 """The options that settle how a file is read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fitproof.options import option
+from fitproof.options import Names, option
 
 
 @dataclass(kw_only=True)
@@ -22,7 +21,7 @@ class Reading:
     date_format: str | None = option(
         "day-first, month-first or a strftime pattern (default: detected)", metavar="FORMAT"
     )
-    na_values: Sequence[str] = option(
+    na_values: Names = option(
         "the words that mean no value (default: NA, N/A, null, NaN and the like)",
         (),
         metavar="A,B",

@@ -21,7 +21,7 @@ from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter, Inputs
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import Framing, is_model, open_model
-from fitproof.options import Given, ModelSource, Source, mention, option
+from fitproof.options import Given, ModelSource, Names, Source, mention, option
 from fitproof.progress import announce
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 
@@ -40,7 +40,7 @@ class Running(Roles, Framing):
         metavar="MODEL",
         repeat=True,
     )
-    allow_unknown: Sequence[str] = option(
+    allow_unknown: Names = option(
         "inputs of the model in which many values are rightly new to it",
         (),
         metavar="A,B",

@@ -10,7 +10,7 @@ from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
 from fitproof.models.running import Running
-from fitproof.options import Function, Given, Option, Source, option
+from fitproof.options import Function, Given, Names, Option, Source, option
 from fitproof.stats.metrics import Metric
 from fitproof.tasks.options import TaskOptions
 from fitproof.unlabelled.estimation import Estimation
@@ -34,13 +34,13 @@ class Monitoring(Running, Scoring, Scaling, TaskOptions):
         metavar="SLICE",
         repeat=True,
     )
-    slice_noise: Sequence[float] = option(
+    slice_noise: Option[float | str | Sequence[float], Sequence[float]] = option(
         "how often the slices are wrong: one rate, or one for each", (), metavar="X,Y", commas=True
     )
-    categorical: Sequence[str] = option(
+    categorical: Names = option(
         "columns of numbers to watch as categories", (), metavar="A,B", commas=True
     )
-    continuous: Sequence[str] = option(
+    continuous: Names = option(
         "columns of codes to watch as numbers", (), metavar="A,B", commas=True
     )
     label_delay: int | None = option(

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
-from fitproof.options import OMITTED, mention, option, positional
+from fitproof.options import OMITTED, Option, mention, option, positional
 from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
@@ -49,7 +49,7 @@ class AcceptOptions(Records, Output):
         metadata=positional("the run's number (default: the latest)"),
     )
     reason: str | None = option("why; needed for a run that did not pass", metavar="TEXT")
-    repeats: Sequence[int] = option(
+    repeats: Option[int | str | Sequence[int], Sequence[int]] = option(
         "other runs of the same training on the same data, which measure its noise",
         (),
         metavar="N,N",

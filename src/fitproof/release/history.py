@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.engine.scoring import MARGIN
 from fitproof.errors import InputError, suggestion
-from fitproof.options import OMITTED, mention, mention_command, option, positional
+from fitproof.options import OMITTED, Option, mention, mention_command, option, positional
 from fitproof.project.command import Output, command
 from fitproof.release.codes import Subject
 from fitproof.release.runs import Measured, Records, Run, Store
@@ -51,7 +51,9 @@ class HistoryOptions(Records, Output):
         kw_only=False,
         metadata=positional("rebuild the report of the run with this number"),
     )
-    compare: Sequence[int] = option("two runs to set side by side", (), metavar="N,N", commas=True)
+    compare: Option[int | str | Sequence[int], Sequence[int]] = option(
+        "two runs to set side by side", (), metavar="N,N", commas=True
+    )
     metric: Sequence[str] = option(
         "the metrics to chart (default: those that the latest run gated)",
         (),

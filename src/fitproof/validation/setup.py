@@ -1,6 +1,7 @@
 """The data to learn from, and which of its columns each model is allowed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -23,7 +24,16 @@ from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner,
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
 from fitproof.models.running import baseline_models, named, without_models
-from fitproof.options import Source, argument, mention, option
+from fitproof.options import (
+    OMITTED,
+    Given,
+    ModelSource,
+    PathOption,
+    Source,
+    mention,
+    option,
+    positional,
+)
 from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted, some
@@ -38,8 +48,12 @@ Asked: TypeAlias = tuple[list[str], bool]
 class Learning(Roles, Scoring, Framing, TaskOptions):
     """Training a model"""
 
-    data: Source = argument("a file, folder or glob of features and outcomes")
-    model: Any = option(
+    data: Given[Source] = field(
+        default=OMITTED,
+        kw_only=False,
+        metadata=positional("a file, folder or glob of features and outcomes"),
+    )
+    model: Given[ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]] = option(
         "an estimator to train, a function that makes one, or a function fit(rows) that returns a "
         "model: module:name, file.py:name, or a .joblib, .pkl or .skops file (a pickle runs code); "
         "repeat to compare several",
@@ -51,7 +65,7 @@ class Learning(Roles, Scoring, Framing, TaskOptions):
         metavar="N",
         between=(1, 1024),
     )
-    out_of_fold: str | None = option(
+    out_of_fold: PathOption = option(
         "write each row's held-out predictions to a .csv or .parquet file",
         metavar="PATH",
         writes=True,

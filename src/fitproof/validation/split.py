@@ -4,7 +4,7 @@ import math
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -18,7 +18,18 @@ from fitproof.io.export import is_table, write_as_read, write_table
 from fitproof.io.files import copying_from, locked, writing
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
-from fitproof.options import Column, Source, argument, mention, option
+from fitproof.options import (
+    OMITTED,
+    Column,
+    FilePath,
+    Given,
+    Names,
+    Option,
+    Source,
+    mention,
+    option,
+    positional,
+)
 from fitproof.progress import announce
 from fitproof.project.command import Output, command
 from fitproof.project.fingerprints import Fingerprint
@@ -36,9 +47,11 @@ class SplitOptions(Reading, Output):
 
     reports_by_default: ClassVar[bool] = False
 
-    data: Source = argument("a file, folder or glob to split")
-    out: str = option("where to write the parts", "split", metavar="FOLDER")
-    shares: Sequence[float] = option(
+    data: Given[Source] = field(
+        default=OMITTED, kw_only=False, metadata=positional("a file, folder or glob to split")
+    )
+    out: Option[FilePath, str] = option("where to write the parts", "split", metavar="FOLDER")
+    shares: Option[float | str | Sequence[float], Sequence[float]] = option(
         "the sizes of train, test and sealed, or of train and sealed (default: 60,20,20)",
         (),
         metavar="A,B,C",
@@ -47,12 +60,14 @@ class SplitOptions(Reading, Output):
     method: Method | None = option(
         "how to deal the rows (default: by --time, else by --unit, else stratified by --target)"
     )
-    target: Column = option("the outcome, which every part gets in like shares", metavar="COLUMN")
-    unit: Column = option("what rows belong together: a user, a patient", metavar="COLUMN")
-    time: Column = option(
+    target: Given[Column] = option(
+        "the outcome, which every part gets in like shares", metavar="COLUMN"
+    )
+    unit: Given[Column] = option("what rows belong together: a user, a patient", metavar="COLUMN")
+    time: Given[Column] = option(
         "a timestamp; the latest rows are sealed (default: the column of dates)", metavar="COLUMN"
     )
-    ignore: Sequence[str] = option(
+    ignore: Names = option(
         "columns that are neither time nor target; they stay in the parts",
         (),
         metavar="A,B",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.errors import InputError
 from fitproof.io import limits
-from fitproof.options import mention, option
+from fitproof.options import Option, mention, option
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
@@ -47,7 +48,7 @@ class Windows:
         metavar="N",
         between=(1, limits.PERIODS),
     )
-    gap: str | int = option(
+    gap: Option[str | int | timedelta, str | int] = option(
         "how late labels arrive, in periods or as 6h, 7d, 2w, 1mo; training leaves that out",
         0,
         metavar="N",

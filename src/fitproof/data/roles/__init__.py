@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from fitproof.data.task import Task, kind_names, task_named
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, Given, Label, Option, Source, option
+from fitproof.options import Column, Given, Label, Names, Option, Source, option
 
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
@@ -54,10 +54,10 @@ class Roles(Reading):
         "the series that each forecast belongs to (default: --unit)", metavar="COLUMN"
     )
     by: Given[Column] = option("segments to report; repeatable", metavar="COLUMN", repeat=True)
-    features: Sequence[str] = option(
+    features: Names = option(
         "the model's inputs (default: every column without a role)", (), metavar="A,B", commas=True
     )
-    ignore: Sequence[str] = option("columns to leave alone", (), metavar="A,B", commas=True)
+    ignore: Names = option("columns to leave alone", (), metavar="A,B", commas=True)
     task: str | None = option(
         "what is predicted (default: inferred)", metavar="|".join(kind_names())
     )
