@@ -138,7 +138,7 @@ def test_segments_may_come_and_go(tmp_path):
     assert "new-category" in [found.code for found in result.findings] and result.to_html()
     fitproof.monitor(REFERENCE, PRODUCTION[:600], history=tmp_path, **QUICK, by="shop")
     result = fitproof.monitor(tmp_path, PRODUCTION[600:].drop("shop"))
-    assert any('lacks "shop" of --by' in note for note in result.notes) and result.to_html()
+    assert any('lacks "shop" of by=' in note for note in result.notes) and result.to_html()
     assert result.estimates.filter(slice="shop = s0", period="0")["rows"].to_list() == [150] * 2
     with pytest.raises(InputError, match='Weighting needs "shop"'):
         fitproof.monitor(REFERENCE, PRODUCTION.drop("shop"), **ROLES, method="weighting", by="shop")

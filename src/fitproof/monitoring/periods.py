@@ -22,8 +22,8 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function
 from fitproof.stats.rows import Array, Groups, take
+from fitproof.unlabelled.estimation import Forecast, Validation
 from fitproof.unlabelled.expectation import Inputs
-from fitproof.unlabelled.forecast import Forecast, Validation
 
 # The forecast of some metrics for some rows of a period.
 Forecaster: TypeAlias = Callable[[Sequence[Metric], int, Array], Forecast]

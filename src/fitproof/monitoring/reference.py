@@ -35,9 +35,8 @@ from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Cells
 from fitproof.tasks.watching import watching
 from fitproof.unlabelled import reweighting
-from fitproof.unlabelled.estimation import Estimation
+from fitproof.unlabelled.estimation import Estimation, Estimator, Forecast, forecast
 from fitproof.unlabelled.expectation import Inputs
-from fitproof.unlabelled.forecast import Estimator, Forecast, forecast
 from fitproof.unlabelled.learner import Recipe
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 50, 60_000, 600_000

@@ -1,7 +1,7 @@
 """One run on a history: fit or recall the reference and its settings, then add rows and labels."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import opened
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut
+from fitproof.data.task import every_kind
 from fitproof.engine.large.passes import refusal
 from fitproof.errors import InputError
 from fitproof.monitoring.history import batches
@@ -23,6 +24,7 @@ from fitproof.monitoring.reference import Reference, summarise
 from fitproof.monitoring.watched import is_code
 from fitproof.options import Source, flag
 from fitproof.results.phrases import counted, quoted
+from fitproof.tasks.options import TaskOptions
 
 Options = TypeVar("Options", bound=Monitoring)
 _FIXED = (
@@ -92,7 +94,10 @@ def update(
 
 
 def _settings(options: Monitoring) -> dict[str, Any]:
-    return {name: _plain(name, getattr(options, name)) for name in _FIXED}
+    """The fixed options, and those of the tasks that name no column."""
+    roles = {role for kind in every_kind() for role in kind.own_roles()}
+    of_tasks = [name for name in get_type_hints(TaskOptions) if name not in roles]
+    return {name: _plain(name, getattr(options, name)) for name in (*_FIXED, *of_tasks)}
 
 
 def inherit(options: Options, history: Folder) -> Options:

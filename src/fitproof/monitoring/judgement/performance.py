@@ -18,7 +18,7 @@ from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
-from fitproof.unlabelled.forecast import Forecast
+from fitproof.unlabelled.estimation import Forecast
 
 # In a row's standard deviations: how far off rows outside the reference may be, and how far a
 # bounded or an unbounded metric drifts unseen in as many periods as the reference has.
