@@ -1,7 +1,7 @@
 """Options are declared once, as dataclass fields beside the code that reads them.
 
-A command's options inherit from the groups it needs. Its Python signature, its command line and
-its keys in fitproof.toml all follow from those fields.
+A command's options are frozen, and inherit from the groups it needs. Its Python signature and
+types, its command line and its keys in fitproof.toml all follow from those fields.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from numbers import Integral
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -83,7 +84,7 @@ class Option(Generic[T, Held]):
 Given: TypeAlias = Option[T, Any]
 """An option that is held as it was given, for the code that reads it to make sense of."""
 PathOption: TypeAlias = Option[FilePath, str | None]
-Names: TypeAlias = Option[Collection[Any], Sequence[str]]
+Names: TypeAlias = Option[Collection[str | int], Sequence[str]]
 """One name or several, in a list or as the `columns` of a frame."""
 
 OMITTED: Any = None  # the default of a positional option, whatever its type
@@ -112,11 +113,6 @@ def option(
     return dataclasses.field(default=default, metadata=about)
 
 
-def argument(help: str) -> Any:
-    """Declare a positional argument. In Python it may be left out, so the command checks it."""
-    return dataclasses.field(default=None, kw_only=False, metadata={"help": help})
-
-
 def positional(help: str) -> dict[str, str]:
     """The metadata of an argument: `field(default=OMITTED, kw_only=False, metadata=...)`.
 
@@ -128,6 +124,10 @@ def positional(help: str) -> dict[str, str]:
 def accepted_type(field: dataclasses.Field[Any]) -> Any:
     """What a caller may give for an option."""
     return get_args(field.type)[0] if get_origin(field.type) is Option else field.type
+
+
+def names_columns(field: dataclasses.Field[Any]) -> bool:
+    return accepted_type(field) in (Column, Column | Source)
 
 
 def group_of(options: object, group: type[Options]) -> Options:
@@ -219,7 +219,9 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
     annotation = get_args(field.type)[1] if get_origin(field.type) is Option else field.type
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if annotation in (Any, Source, Column):
+    if isinstance(value, Integral) and names_columns(field):  # as in a frame made from an array
+        return str(value)
+    if annotation is Any:
         return value
     if isinstance(value, timedelta):
         value = f"{value.total_seconds():.0f}s"

@@ -23,7 +23,7 @@ from fitproof.stats.rows import Array
 _BORROWED = ("by", "weight", "count", "unit", "time", "period")  # may be columns of --labels
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Labelling(Roles):
     """Column roles"""
 

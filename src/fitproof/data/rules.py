@@ -39,7 +39,7 @@ _LOOKS = {
 }
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Expectations:
     """What you know about the data"""
 

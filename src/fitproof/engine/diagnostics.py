@@ -32,7 +32,7 @@ CLASS_SHARES = DetailTable(
 )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Tuning:
     """Choosing a threshold"""
 

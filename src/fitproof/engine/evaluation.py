@@ -68,10 +68,6 @@ class Evaluation:
     def metric(self, name: str) -> Metric | None:
         return next((metric for metric in self.metrics if metric.name == name), None)
 
-    def chosen(self, group: type[T]) -> T:
-        """A group of options as the user set them, or its defaults if the command has none."""
-        return self.options if isinstance(self.options, group) else group()
-
     def once(self, analysis: Callable[["Evaluation"], T]) -> T:
         """The result of an analysis that several others need."""
         if analysis not in self._shared:

@@ -16,7 +16,7 @@ from fitproof.stats.metrics.declaration import Declaration, Metric, listed, look
 MARGIN = 0.02
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Scoring:
     """Metrics"""
 

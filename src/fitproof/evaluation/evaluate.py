@@ -22,12 +22,12 @@ from fitproof.report.report import Report
 from fitproof.results.findings import Evidence
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Examining(Tuning, Training, AgainstLinear, Expectations, Uncertain, Inspection):
     """The options that `examine` reads."""
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(ScalableOptions, Examining):
     pass
 

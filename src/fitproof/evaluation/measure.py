@@ -8,7 +8,7 @@ from fitproof.report.report import Report
 from fitproof.results.result import Verdict
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class MeasureOptions(ScalableOptions):
     reports_by_default: ClassVar[bool] = False
 

@@ -26,7 +26,7 @@ from fitproof.results.result import Verdict
 from fitproof.tasks.options import TaskOptions
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PredictionOptions(Labelling, Running, Scoring, Treatment, TaskOptions, Output):
     """Data"""
 
@@ -37,7 +37,7 @@ class PredictionOptions(Labelling, Running, Scoring, Treatment, TaskOptions, Out
     )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ScalableOptions(PredictionOptions, Scaling):
     """Those of a command that also takes data beyond memory."""
 

@@ -11,7 +11,7 @@ from fitproof.progress import announce
 from fitproof.results.findings import Check, Evidence
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Training:
     """Training data"""
 

@@ -23,7 +23,7 @@ _UNKNOWN, _TREND = "treated-rows", "change-since-launch"
 _STRAGGLERS = 14  # a random holdout misses this many times its spacing once in a million
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Treatment(Roles):
     """When acting on predictions changes outcomes"""
 

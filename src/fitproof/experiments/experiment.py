@@ -36,7 +36,7 @@ from fitproof.results.result import About, Verdict
 from fitproof.stats.rows import Groups
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ExperimentOptions(Experiment, Planning, Output):
     """Data"""
 

@@ -24,7 +24,7 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, Groups
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Logged(Reading):
     """Columns of the log"""
 

@@ -20,7 +20,7 @@ from fitproof.stats.rows import Array
 PLAN = DetailTable("plan", {"design": pl.String, "effect": pl.Float64, "units": pl.Float64})
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Planning:
     """Planning a test, without a log"""
 

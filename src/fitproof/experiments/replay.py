@@ -18,7 +18,7 @@ from fitproof.report.report import Report
 from fitproof.stats.arrays import scramble
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Replaying(Logged):
     """Policies"""
 
@@ -39,7 +39,7 @@ class Replaying(Logged):
     )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ReplayOptions(Replaying, Output):
     """Data"""
 

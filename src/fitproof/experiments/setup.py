@@ -35,7 +35,7 @@ _MOST_ARMS = 50
 _SCORING = ("target", "prediction", "score", "class_scores", "task", "positive", "threshold")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Predicted:
     """For a metric, such as precision, as --outcome or --guardrail"""
 
@@ -50,7 +50,7 @@ class Predicted:
     threshold: float | None = option("the score from which a row is called positive (default: 0.5)")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Experiment(Logged, Predicted):
     """The experiment"""
 

@@ -39,7 +39,7 @@ _NOTICEABLE = 0.1  # of the standard deviation of the predictions
 _MANY_ROWS = 0.1
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Profiling:
     """Explanations"""
 

@@ -65,7 +65,7 @@ _DOUBTS = {
 }
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ExplainOptions(Profiling, PredictionOptions, Training, Expectations):
     """Explanations"""
 

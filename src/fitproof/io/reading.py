@@ -6,7 +6,7 @@ from typing import Literal
 from fitproof.options import Names, option
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     """Reading files"""
 

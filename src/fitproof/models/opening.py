@@ -59,7 +59,7 @@ _TRUSTED_MODULES = re.compile(
 )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Framing:
     """Running a model"""
 

@@ -30,7 +30,7 @@ _MOST_UNKNOWN, _FEW_ROWS = 0.2, 10  # of an input's rows, that a model may not k
 AnyRoles = TypeVar("AnyRoles", bound=Roles)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Running(Roles, Framing):
     """Running a model"""
 

@@ -26,7 +26,7 @@ from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Verdict
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class MonitorOptions(Monitoring, Output):
     """Data"""
 

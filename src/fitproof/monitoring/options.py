@@ -16,7 +16,7 @@ from fitproof.tasks.options import TaskOptions
 from fitproof.unlabelled.estimation import Estimation
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Monitoring(Running, Scoring, Scaling, TaskOptions):
     """Monitoring"""
 

@@ -23,7 +23,7 @@ from fitproof.results.phrases import listing
 CONFIG = "fitproof.toml"
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Configured:
     """Settings file"""
 
@@ -44,7 +44,7 @@ class Configured:
         return Path(self.config).parent if self.config else Path()
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Output(Configured):
     """Output"""
 

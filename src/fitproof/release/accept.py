@@ -37,7 +37,7 @@ NOISE = DetailTable(
 )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class AcceptOptions(Records, Output):
     """Accepting a run"""
 

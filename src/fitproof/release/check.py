@@ -60,7 +60,7 @@ from fitproof.stats.metrics import Metric
 _NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckOptions(Goal, Serving, Records, PredictionOptions, Examining):
     """Output for CI"""
 

@@ -39,7 +39,7 @@ _LINKS = {
 }
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Goal:
     """Gates"""
 

@@ -42,7 +42,7 @@ _ENDINGS: dict[str, tuple[str, Tone]] = {
 }
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class HistoryOptions(Records, Output):
     """Looking back"""
 

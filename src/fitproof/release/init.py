@@ -69,7 +69,7 @@ _TEXT = """\
 _ASKED = ("metric", "cost", "baseline", "by", "goal", "criteria")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class InitOptions(Goal, PredictionOptions):
     """The new file"""
 

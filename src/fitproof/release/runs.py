@@ -137,7 +137,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         return read_record(path, cls, FORMAT, "delete its folder")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Records:
     """Recorded runs"""
 

@@ -33,7 +33,7 @@ _SERVED_ROWS, _TRAINED_ROWS = 10_000, 2_000
 _NEEDS = {"training_features": "serving_features", "served_model": "serving_features"}
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Serving(Reading, Framing):
     """Serving tests"""
 

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from fitproof.results.gates import gates_in
+from fitproof.results.gates import GATES, gates_in
 from fitproof.results.phrases import printable
 from fitproof.results.result import Result
 
@@ -18,7 +18,7 @@ _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 def to_junit(result: Result) -> str:
-    gates = gates_in(result.details["gates"])
+    gates = gates_in(GATES.read(result))
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="fitproof", tests=str(len(gates)))
     for gate in gates:

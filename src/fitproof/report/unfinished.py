@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fitproof.report.junit import to_junit
-from fitproof.results.gates import EXIT_STATUS, Gate, gate_table
+from fitproof.results.gates import EXIT_STATUS, GATES, Gate, gate_table
 from fitproof.results.result import Result, Verdict
 
 _STARTS = {
@@ -29,11 +29,11 @@ def unfinished(command: str, file_format: str) -> str:
     headline = f"No verdict: fitproof {command} has not finished."
     advice = "It is still running, or it stopped. Its log says why."
     gates = gate_table([Gate("unfinished", "", "error", headline, advice)])
-    result = Result(
+    result = Result.of(
+        GATES.of(gates),
         command=command,
         rows={},
         verdict=Verdict("bad", headline, [advice]),
-        details={"gates": gates},
         exit_status=EXIT_STATUS["error"],
     )
     return {

@@ -12,7 +12,7 @@ from fitproof.tour.flights import CREDIT, demo_data
 from fitproof.tour.steps import tour
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class DemoOptions(Output):
     """Demo"""
 

@@ -58,7 +58,7 @@ _SLIVER = 0.1  # of the usual rows: such a period would add little but noise
 Row = dict[str, Any]
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class BacktestOptions(TrainingOptions, Windows):
     @property
     def needs_time(self) -> bool:

@@ -27,7 +27,7 @@ from fitproof.validation.scores import HeldOut
 from fitproof.validation.setup import Learning, Setup
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
     pass
 

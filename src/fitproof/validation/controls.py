@@ -49,7 +49,7 @@ _SHOWN = 0.05  # the p-value under which skill on cleaner data counts as shown
 Work = list[tuple[Dataset, Fold]]
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Controls:
     """Controls"""
 

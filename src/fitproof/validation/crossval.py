@@ -53,7 +53,7 @@ CORRECTED_TESTS = DetailTable(
 )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CrossvalOptions(TrainingOptions, Folding, Controls):
     pass
 

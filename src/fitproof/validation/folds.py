@@ -26,7 +26,7 @@ _FOLDS = 5
 _FEW_UNITS = 1000  # with more, chance balances the classes, and doing it by hand is slow
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Folding:
     """Folds"""
 

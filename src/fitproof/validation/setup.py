@@ -44,7 +44,7 @@ Asked: TypeAlias = tuple[list[str], bool]
 """The columns that the user or a model names, and whether it takes no others."""
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Learning(Roles, Scoring, Framing, TaskOptions):
     """Training a model"""
 

@@ -41,7 +41,7 @@ from fitproof.stats.rows import Array
 from fitproof.validation.parts import Method, Population, deal, describe_parts
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class SplitOptions(Reading, Output):
     """Splitting"""
 

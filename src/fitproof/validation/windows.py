@@ -35,7 +35,7 @@ _ENOUGH_PERIODS = 4
 _FIRST_SHARE = 0.03  # a model trained on less says little about one trained on nearly all
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Windows:
     """Windows"""
 

@@ -31,7 +31,7 @@ _BATCH_ROWS, _BATCH_MEMORY = 400_000, 80_000_000
 _SAMPLE_ROWS, _SAMPLE_MEMORY = 300_000, 150_000_000
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Scaling(Roles):
     """Large data"""
 

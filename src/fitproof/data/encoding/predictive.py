@@ -20,7 +20,7 @@ _FORMS = ("interval", "quantiles", "samples")
 _TAILS = np.array([0.025, 0.1, 0.25])  # at which samples are read, from both ends
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Uncertain(Roles):
     """A regression model's own uncertainty"""
 

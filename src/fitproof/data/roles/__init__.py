@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 from fitproof.data.task import Task, kind_names, task_named
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, Given, Label, Names, Option, Source, option
+from fitproof.options import Column, Given, Label, Names, Option, Source, names_columns, option
 
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
@@ -18,7 +17,7 @@ def named_unit(unit: Any) -> Any:
     return None if isinstance(unit, str) and unit.lower() == "none" else unit
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Roles(Reading):
     """Column roles"""
 
@@ -69,12 +68,6 @@ class Roles(Reading):
     unseal: bool = option("read rows that `split` sealed; the opening is recorded", False)
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
 
-    def __post_init__(self) -> None:
-        """A number names a column, as in a frame that was made from an array."""
-        for role in COLUMN_ROLES:
-            if isinstance(value := getattr(self, role), Integral):
-                setattr(self, role, str(value))
-
     @property
     def kind(self) -> type[Task] | None:
         """The kind of task that --task names."""
@@ -104,4 +97,4 @@ class Roles(Reading):
         return [table.find(name, "--ignore") for name in self.ignore]
 
 
-COLUMN_ROLES = [r.name for r in fields(Roles) if r.type in (Given[Column], Given[Column | Source])]
+COLUMN_ROLES = [role.name for role in fields(Roles) if names_columns(role)]

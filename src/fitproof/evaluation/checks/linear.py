@@ -25,7 +25,7 @@ CODE = "worse-than-linear"
 _MOST_WEIGHTS = 12
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class AgainstLinear:
     """Training data"""
 

@@ -40,7 +40,7 @@ _HAS_WIDTH = pl.col("low") < pl.col("high")  # a bin without an error says nothi
 _FEWEST_ROWS, _ENOUGH_ROWS = 200, 8_000
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Inspection:
     """Looking at rows"""
 
