@@ -15,7 +15,8 @@ from fitproof.drift.detection import Tests, run_tests
 from fitproof.drift.distances import distances
 from fitproof.drift.histograms import Counting, Histogram, mean_and_sd, total
 from fitproof.drift.variation import PARTS, dealt
-from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.arrays import bucket
+from fitproof.stats.binning import quantile_cuts
 from fitproof.stats.rows import Array, Groups
 
 
@@ -106,7 +107,7 @@ def independent_parts(dataset: Dataset) -> Groups | None:
     """Stretches of time or sets of whole units, or None if the rows are independent."""
     if dataset.time is not None:
         clock = dataset.time.astype(float)
-        cuts = np.unique(quantiles(clock, np.arange(1, PARTS) / PARTS))
+        cuts = quantile_cuts(clock, PARTS)
         return Groups(bucket(clock, cuts), ("",) * (len(cuts) + 1))
     return None if dataset.unit is None else dealt(dataset.unit)
 

@@ -217,7 +217,7 @@ class Plan:
         labels, metrics = sampling.groups.labels, self.request.metrics
         confusion = Confusion().collect(*_collapsed(known, counts, labels))
         truth, cells = _collapsed(known, np.concatenate(weights, axis=1), labels)
-        once = np.flatnonzero(np.less(cells.blocks, weights[0].shape[1]))  # the first partition
+        once = np.flatnonzero(np.asarray(cells.blocks) < weights[0].shape[1])  # the first partition
         groups, split = cells.groups.take(once), partial(_split, sampling.partitions, 0)
         guessed = [_at_random(m) for m in metrics if isinstance(m.tally, Confusion)]
         baselines = [(RANDOM_GUESSER, guessed, truth)]

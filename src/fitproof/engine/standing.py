@@ -60,8 +60,10 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     name = gap["against"]
     if any(name == given.name for given in evaluation.dataset.baselines):
         return Standing(metric, own, rival, gap, quoted(name))
+    varying = any(name == baseline.name for baseline in evaluation.dataset.task_baselines)
     name = name.removesuffix(" (built in)")
-    return Standing(metric, own, rival, gap, _BUILT_IN.get(name, f"always predicting the {name}"))
+    described = f"the {name} baseline" if varying else f"always predicting the {name}"
+    return Standing(metric, own, rival, gap, _BUILT_IN.get(name, described))
 
 
 def in_sentence(metric: Metric) -> str:

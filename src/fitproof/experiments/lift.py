@@ -13,9 +13,16 @@ from fitproof.experiments.trial import Trial
 from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import divide
 from fitproof.stats.influence import jackknife
-from fitproof.stats.intervals import LEVEL, critical, welch, wilson
+from fitproof.stats.intervals import (
+    LEVEL,
+    critical,
+    critical_value,
+    difference_interval,
+    ratio_interval,
+    welch,
+    wilson,
+)
 from fitproof.stats.rows import Array, Groups
-from fitproof.stats.sequential import critical_value, difference_interval, ratio_interval
 from fitproof.stats.tallies import Cells, Spread, Tally
 
 HISTORY = DetailTable(

@@ -16,7 +16,7 @@ def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
 
 
 def effective_size(mass: Array, copies: Array | int = 1, axis: int = -1) -> Array:
-    """How many equal, independent parts these are worth (Kish). NaN where there is no mass."""
+    """Kish's effective sample size of these masses. NaN where there is no mass."""
     return divide(mass.sum(axis) ** 2, (mass**2 / copies).sum(axis))
 
 
@@ -41,10 +41,10 @@ def bucket(values: Array, edges: Array) -> Array:
         return position.astype(np.intp)
 
     held = np.bincount(cell(edges), minlength=_GRID + 5)
-    found = np.where(held > 0, -1, held.cumsum()).take(cell(values), mode="clip")
-    unsettled = np.flatnonzero(found < 0)
-    found[unsettled] = np.searchsorted(edges, values[unsettled], "right")
-    return found
+    bins = np.where(held > 0, -1, held.cumsum()).take(cell(values), mode="clip")
+    unsettled = np.flatnonzero(bins < 0)
+    bins[unsettled] = np.searchsorted(edges, values[unsettled], "right")
+    return bins
 
 
 def distinct(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""How much each block of rows pulls on an estimate.
+"""The influence of each block of rows on an estimate.
 
 Each method here returns influences of shape (groups, values, blocks) whose squares add up to the
 estimate's variance. Subtracting two models' influences pairs them.
@@ -21,9 +21,8 @@ def jackknife(formula: Callable[[Array], Array], tally: Array, filled: Array) ->
     blocks = filled.sum(-1, keepdims=True)
     centre = divide(np.where(filled, without, 0).sum(-1, keepdims=True), blocks)
     influence = np.where(filled, centre - without, 0) * np.sqrt(divide(blocks - 1, blocks))
-    return np.where(
-        np.abs(influence) < 1e-14 * np.abs(centre), 0, influence
-    )  # rounding is no spread
+    only_rounding = np.abs(influence) < 1e-14 * np.abs(centre)
+    return np.where(only_rounding, 0, influence)
 
 
 def half_samples(compute: Callable[[Rows], float], rows: Rows, cells: Cells) -> Array:
@@ -35,8 +34,8 @@ def half_samples(compute: Callable[[Rows], float], rows: Rows, cells: Cells) -> 
     signs = signs[:, 1 : cells.width + 1] * np.random.default_rng(0).choice([-1, 1], cells.width)
     influence = np.full((len(cells.groups), 1, cells.width), np.nan)
     for group, members in enumerate(cells.groups.members):
-        own, blocks = rows.take(members), cells.blocks[members]
-        halves = (own.take(np.flatnonzero(sign[blocks] > 0)) for sign in signs)
+        of_group, blocks = rows.take(members), cells.blocks[members]
+        halves = (of_group.take(np.flatnonzero(sign[blocks] > 0)) for sign in signs)
         values = np.array([compute(half) if len(half) else np.nan for half in halves])
         if (defined := np.isfinite(values)).mean() > 0.9:
             offsets = np.where(defined, values - values[defined].mean(), 0)
@@ -72,10 +71,12 @@ def delong(rows: Rows, groups: Groups) -> Array:
             influence[group] = np.nan
             continue
         for side, sign in ((positive, 1), (~positive, -1)):
-            own, others = score[side], np.sort(score[~side])
-            beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+            these, others = score[side], np.sort(score[~side])
+            beaten = np.searchsorted(others, these, "left") + np.searchsorted(
+                others, these, "right"
+            )
             placed = (beaten - beaten.mean()) / (2 * len(others))
             influence[group, 0, np.flatnonzero(side)] = (
-                sign * placed / np.sqrt(len(own) * (len(own) - 1))
+                sign * placed / np.sqrt(len(these) * (len(these) - 1))
             )
     return influence

@@ -1,4 +1,4 @@
-"""From a value and its uncertainty to an interval."""
+"""Intervals from values and their uncertainty, for one estimate, or for two independent arms."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
 LEVEL = 0.95
+_PRIOR_UNITS = 100  # makes the sequence tightest at about 1,600 units in each of two arms
 
 
 @dataclass(frozen=True)
@@ -98,3 +99,45 @@ def folded_bias(parts: Array, errors: Array) -> Array:
     ratio = np.nan_to_num(divide(np.sqrt((parts**2 - errors**2).clip(min=0)), errors))
     density = np.exp(-(ratio**2) / 2) / math.sqrt(2 * math.pi)
     return (2 * errors * (density - ratio * special.ndtr(-ratio))).sum(-1)
+
+
+def critical_value(
+    units: ArrayLike, dof: ArrayLike, level: float = LEVEL, *, always: bool
+) -> Array:
+    """The critical value of an interval that holds at one look, or `always`.
+
+    The second is Robbins's normal mixture boundary. `units` is a unit's variance over the
+    estimate's: n for one mean, and 1 / (1/n + 1/m) for a difference.
+    """
+    if not always:
+        return critical(dof, level)
+    grown = np.divide(units, _PRIOR_UNITS)
+    normal = np.sqrt(divide(1 + grown, grown) * (np.log1p(grown) - 2 * np.log(1 - level)))
+    return -special.stdtrit(np.minimum(dof, 1e15), special.ndtr(-normal))
+
+
+def difference_interval(value: Array, below: Array, above: Array) -> Array:
+    """The second arm minus the first, from how far each one's interval extends below and above.
+
+    With Wilson's intervals this is Newcombe's (1998) hybrid score interval.
+    """
+    gap = value[1] - value[0]
+    return np.stack([gap - np.hypot(below[1], above[0]), gap + np.hypot(above[1], below[0])])
+
+
+def ratio_interval(value: Array, below: Array, above: Array) -> Array:
+    """The second arm over the first, if that is clearly positive (Fieller's construction).
+
+    It excludes 1 exactly where `difference_interval` excludes 0.
+    """
+
+    def root(first: Array, second: Array, side: int) -> Array:
+        room, product = value[0] ** 2 - first**2, value[0] * value[1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = np.sqrt(
+                (value[0] * second) ** 2 + (value[1] * first) ** 2 - (first * second) ** 2
+            )
+            return (product + side * spread) / room
+
+    ends = np.stack([root(above[0], below[1], -1), root(below[0], above[1], 1)])
+    return np.where(value[0] > below[0], ends, np.nan)

@@ -32,8 +32,8 @@ def point_values(
             exact = partial(_from_rows, sharing, rows)
             # A user's function may not be ready for several threads.
             size = 0 if isinstance(tally, Function) else len(rows) // max(len(groups), 1)
-            found = in_parallel(exact, groups.members, size)
-            values |= zip(sharing, map(np.array, zip(*found, strict=True)), strict=True)
+            by_group = in_parallel(exact, groups.members, size)
+            values |= zip(sharing, map(np.array, zip(*by_group, strict=True)), strict=True)
         else:
             total = totals[tally] if totals and tally in totals else tally.total(rows, groups)
             values |= {metric: metric.formula(total) for metric in sharing}

@@ -251,7 +251,7 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
         order = np.argsort(values)
         return values[order], np.concatenate([[0], weight.compress(side)[order].cumsum()])
 
-    (negatives, below), (positives, found) = ladder(~positive), ladder(positive)
+    (negatives, below), (positives, positive_weight) = ladder(~positive), ladder(positive)
     starts = np.flatnonzero(np.diff(positives, prepend=-np.inf))
     levels = positives[starts]
     steps = np.empty(2 * len(levels) + 2, np.intp)
@@ -260,5 +260,5 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     steps[2:-1:2] = np.searchsorted(negatives, levels, "right")
     tally = np.zeros((2, 2 * len(levels) + 1))
     tally[0] = np.diff(below[steps])
-    tally[1, 1::2] = np.diff(found[np.append(starts, len(positives))])
+    tally[1, 1::2] = np.diff(positive_weight[np.append(starts, len(positives))])
     return tally

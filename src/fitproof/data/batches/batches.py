@@ -45,7 +45,8 @@ def gathered(parts: Iterable[Part], rows: int, stream: int = 0) -> Iterator[Batc
     """Parts, with the small ones joined into batches of about `rows`."""
     held, height, start = list[Part](), 0, stream << STREAM_BITS
     for part in parts:
-        held += [part] * bool(part.height)
+        if part.height:
+            held.append(part)
         height += part.height
         if 2 * height > rows:
             yield Batch(held, start)

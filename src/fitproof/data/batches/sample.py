@@ -1,7 +1,7 @@
 """A sample that is the same on every run: the rows, or the whole units, with the lowest hashes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,7 +13,6 @@ from fitproof.data.batches.opening import Scaling
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table, inspector
-from fitproof.options import Column
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 
@@ -35,17 +34,18 @@ class Sample:
         return table
 
 
-def draw(batches: Batches, options: Scaling, unit: Column, seed: int) -> Sample:
-    unit = ",".join(unit) if isinstance(unit, list | tuple) else unit
+def draw(batches: Batches, options: Scaling, key: str | Sequence[str] | None, seed: int) -> Sample:
+    """A sample of the rows, in whole units where the columns of their `key` are given."""
+    unit = key if key is None or isinstance(key, str) else ",".join(key)
     most, rows = options.rows_of_sample(batches.size), batches.size.rows
     reading = Reading(na_values=options.na_values)
 
-    def within_reach(margin: float) -> _Lowest:
-        """Where the rows were counted, no stream need keep hashes that the sample cannot reach."""
+    def lowest_of(margin: float) -> _Lowest:
+        """Where the rows were counted, no stream need keep hashes too high for the sample."""
         return _Lowest(most, min(2**64 - 1, 2**64 * int(margin * most + 1000) // rows))
 
     # The rows of text are only estimated, and units differ in size.
-    empty = _Drawn(within_reach(2 if batches.size.text else 1.02), within_reach(2))
+    empty = _Drawn(lowest_of(2 if batches.size.text else 1.02), lowest_of(2))
     fold = partial(_fold, batches.name, reading, empty, unit, seed)
     drawn = batches.reduce(fold, "Sampling", None)
     lowest = drawn.units.trimmed()
@@ -74,7 +74,7 @@ class _Lowest:
 
     @property
     def hashes(self) -> Array:
-        return np.concatenate([np.empty(0, np.uint64), *(own for _, own, _ in self.pieces)])
+        return np.concatenate([np.empty(0, np.uint64), *(hashed for _, hashed, _ in self.pieces)])
 
     def __add__(self, other: "_Lowest") -> "_Lowest":
         both = _Lowest(self.most, min(self.ceiling, other.ceiling), self.pieces + other.pieces)
@@ -91,9 +91,9 @@ class _Lowest:
         if len(hashes) > self.most:
             ceiling = min(ceiling, int(np.partition(hashes, self.most)[self.most]))
         pieces = tuple(
-            (part.take(index) if len(index) < part.height else part, own[index], places[index])
-            for part, own, places in self.pieces
-            if len(index := np.flatnonzero(own < np.uint64(ceiling)))
+            (part.take(index) if len(index) < part.height else part, hashed[index], places[index])
+            for part, hashed, places in self.pieces
+            if len(index := np.flatnonzero(hashed < np.uint64(ceiling)))
         )
         return _Lowest(self.most, ceiling, pieces)
 

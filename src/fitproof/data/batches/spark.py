@@ -116,11 +116,13 @@ class Partitions(Batches):
     ) -> Summary:
         announce(f"{step} on Spark")
         (frame, names), rows = self._selected(columns), self.batch_rows
-        found = frame.mapInArrow(lambda arrow: _on_partition(arrow, names, fold, rows), _SUMMARIES)
+        summaries = frame.mapInArrow(
+            lambda arrow: _on_partition(arrow, names, fold, rows), _SUMMARIES
+        )
         for _ in range(_LEVELS):
-            found = found.groupBy((found.stream / _FAN_IN).cast("long").alias("node"))
-            found = found.applyInArrow(_on_node, _SUMMARIES)
-        summary = _merged(map(tuple, found.collect()))
+            summaries = summaries.groupBy((summaries.stream / _FAN_IN).cast("long").alias("node"))
+            summaries = summaries.applyInArrow(_on_node, _SUMMARIES)
+        summary = _merged(map(tuple, summaries.collect()))
         if isinstance(summary, InputError):
             raise summary
         return summary

@@ -1,7 +1,5 @@
 """The groups of a --by column. Every row is in one."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes, are_scattered_codes, occurring, recode
@@ -9,6 +7,7 @@ from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, is_whole, quantiles
+from fitproof.stats.binning import range_labels
 from fitproof.stats.rows import Array, Groups
 
 MISSING = "(missing)"
@@ -61,6 +60,5 @@ def _categories(cells: Cells, column: str) -> Groups:
 
 def _ranges(values: Array, edges: Array) -> Groups:
     shown = [f"{edge:z,.15g}" for edge in edges]
-    between = [f"{low} to under {high}" for low, high in pairwise(shown)]
     codes = np.where(np.isnan(values), -1, bucket(np.nan_to_num(values), edges)).astype(np.int8)
-    return occurring(Groups(codes, (f"under {shown[0]}", *between, f"{shown[-1]} or more")))
+    return occurring(Groups(codes, tuple(range_labels(shown))))

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from fitproof.data.features.values import DAY, Kind, as_floats, is_opaque, kind_
 from fitproof.data.personal import masked, masked_labels, public_labels
 from fitproof.io.parsing.labels import in_natural_order
 from fitproof.stats.arrays import is_whole
+from fitproof.stats.binning import range_labels
 from fitproof.stats.rows import Array, Groups
 
 BINS = 32
@@ -97,7 +97,7 @@ class Feature:
         else:
             merged = runs(self.groups.sum()[:named])
             starts = np.unique(merged, return_index=True)[1]
-            labels = _ranges(_written(self.edges[starts[1:] - 1], self.kind, self.personal))
+            labels = range_labels(_written(self.edges[starts[1:] - 1], self.kind, self.personal))
             if self.points is not None:
                 ends = zip(starts, [*starts[1:] - 1, named - 1], strict=True)
                 labels = [" to ".join(self.labels[at] for at in sorted({*pair})) for pair in ends]
@@ -131,7 +131,7 @@ def _numbers(column: pl.Series, personal: bool) -> Feature:
         if integers and are_scattered_codes(distinct, len(ordered)):
             return _levels(column, personal)
         edges = _round_cuts(ordered, distinct, kind, integers)
-        labels = _ranges(_written(edges, kind, personal))
+        labels = range_labels(_written(edges, kind, personal))
     codes = np.zeros(len(values), np.uint8)
     for edge in edges:  # for so few edges, faster than any search
         codes += (values >= edge).view(np.uint8)
@@ -144,11 +144,6 @@ def _numbers(column: pl.Series, personal: bool) -> Feature:
 
 def _written(values: Array, kind: Kind, personal: bool) -> list[str]:
     return masked_labels(values) if personal else [show(value, kind) for value in values]
-
-
-def _ranges(edges: list[str]) -> list[str]:
-    between = [f"{low} to under {high}" for low, high in pairwise(edges)]
-    return [f"under {edges[0]}", *between, f"{edges[-1]} or more"]
 
 
 def _round_cuts(ordered: Array, distinct: Array, kind: Kind, integers: bool) -> Array:
