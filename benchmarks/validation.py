@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fitproof
-from fitproof.stats.folds import serial_error
 from fitproof.stats.intervals import critical
+from fitproof.stats.time_series import serial_error
 
 QUICK = {"jobs": 1, "no_linear_baseline": True}
 MODELS = {"line": LogisticRegression(), "tree": DecisionTreeClassifier(max_depth=3, random_state=0)}

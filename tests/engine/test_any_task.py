@@ -7,8 +7,7 @@ from scipy import stats
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Task
 from fitproof.engine.design import choose_design
-from fitproof.engine.estimate import Request, estimate
-from fitproof.engine.means import means
+from fitproof.engine.estimate import Request, estimate, means
 from fitproof.stats.binning import quantile_bins
 from fitproof.stats.intervals import p_value, welch
 from fitproof.stats.metrics import Metric

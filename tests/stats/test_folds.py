@@ -4,8 +4,8 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from fitproof.stats.folds import corrected_error, serial_error
-from fitproof.stats.intervals import critical, p_value
+from fitproof.stats.intervals import corrected_error, critical, p_value
+from fitproof.stats.time_series import serial_error
 
 
 def test_the_published_corrected_test():

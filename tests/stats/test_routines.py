@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fitproof.stats.arrays import bucket, quantiles, scramble
-from fitproof.stats.intervals import wilson
-from fitproof.stats.multiplicity import holm
+from fitproof.stats.intervals import holm, wilson
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -4,7 +4,7 @@ A `Plan` is fitted on known rows, tallies batches, and makes the table from the 
 tallies. Data in memory is its own known rows and its only batch.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Constant
+from fitproof.data.task import Constant, Task
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design, Partition, SideBySide, spread_copies
 from fitproof.engine.methods import Sampling
@@ -20,6 +20,7 @@ from fitproof.engine.replicates import Predictor, Replicates, Split, by_delong
 from fitproof.engine.subjects import Subject, entries, named_apart, supports, tabulate
 from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.declaration import UNBOUNDED
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.stats.tallies import Cells, Classes, Confusion, Ranking, Sums, Tally
 
@@ -30,6 +31,7 @@ _CELLS_IN_MEMORY = 10_000  # fewer, where another turn costs no pass over the da
 _CLASS_ROWS = 2_000  # groups x classes, beyond which only the whole is broken down by class
 _DELONG_ROWS = 2_000
 _TIED = Ranking(bins=3, lossless=True)  # a constant gives all of a group's rows the same score
+_MEAN = Metric("mean", "", "", Sums((lambda rows: rows.prediction,)), range=UNBOUNDED)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,35 @@ def estimate(
     present = np.flatnonzero(groups.sum())
     turns = np.split(present, range(at_once, len(present), at_once))
     return pl.concat(table(*narrowed(dataset, design, groups, chosen)) for chosen in turns)
+
+
+def means(
+    dataset: Dataset, design: Design, series: Mapping[str, Array], groups: Groups | None = None
+) -> pl.DataFrame:
+    """The mean of each series, whose name is the `model` of an estimate table."""
+    return estimate_series(dataset, design, _MEAN, series, groups=groups)
+
+
+def estimate_series(
+    dataset: Dataset,
+    design: Design,
+    metric: Metric,
+    series: Mapping[str, Array],
+    reference: Array | None = None,
+    groups: Groups | None = None,
+) -> pl.DataFrame:
+    """A metric of each series, which its tally reads as `prediction`, with `reference` as `target`.
+
+    The data set only lends its weights and counts.
+    """
+    numbers = Dataset(
+        task=Task(),
+        target=np.empty((len(dataset), 0)) if reference is None else np.asarray(reference, float),
+        models=tuple(Model(name, np.asarray(values, float)) for name, values in series.items()),
+        weight=dataset.weight,
+        count=dataset.count,
+    )
+    return estimate(numbers, design, Request([metric], baselines=False), groups)
 
 
 def room_for(groups: int, classes: int, cells: int | None = None) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from fitproof.results.estimates import Estimate, pick
 from fitproof.stats.metrics import Metric
 
 if TYPE_CHECKING:
-    from fitproof.engine.large.passes import Large
+    from fitproof.engine.passes import Large
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -53,7 +53,7 @@ class Evaluation:
         cls, large: "Large", options: Scoring, extend: bool, pairs: Sequence[tuple[str, str]] | None
     ) -> "Evaluation":
         """Its estimates are of all the rows, and its data set is their sample."""
-        from fitproof.engine.large.survey import survey_large
+        from fitproof.engine.large_survey import survey_large
 
         metrics = choose_metrics(large.known, options, extend=extend)
         request = Request(metrics, pairs=pairs)

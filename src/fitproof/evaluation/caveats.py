@@ -79,7 +79,7 @@ def analysed(evaluation: Evaluation, analysis: Analysis) -> Evidence:
     evidence, sample = evaluation.once(analysis), evaluation.dataset
     if sample.whole is None or analysis in ON_ALL_ROWS:
         return evidence
-    from fitproof.engine.large.survey import from_sample
+    from fitproof.engine.large_survey import from_sample
 
     where = f"in a sample of {counted(len(sample), 'row')}"
     return replace(

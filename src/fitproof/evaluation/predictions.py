@@ -59,7 +59,7 @@ def evaluated(
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
-        from fitproof.engine.large.passes import Large, refusal, study
+        from fitproof.engine.passes import Large, refusal, study
         from fitproof.evaluation.checks.duplicates import with_twins
 
         def evaluate(large: Large) -> Evaluation:

@@ -13,9 +13,9 @@ from scipy import special
 
 from fitproof.data.dataset import Model
 from fitproof.data.features.bins import Feature
+from fitproof.engine.estimate import estimate_series
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
-from fitproof.engine.means import estimate_series
 from fitproof.explanation.probe import Holdout
 from fitproof.models.abilities import Response
 from fitproof.results.estimates import Estimate

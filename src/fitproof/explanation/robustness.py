@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.synthetic import jittered
-from fitproof.engine.estimate import Request, estimate
+from fitproof.engine.estimate import Request, estimate, means
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
-from fitproof.engine.means import means
 from fitproof.engine.standing import in_sentence
 from fitproof.explanation.probe import MOST_FEATURES, Probe, gaps
 from fitproof.results.estimates import Estimate

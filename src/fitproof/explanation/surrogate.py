@@ -9,8 +9,7 @@ import polars as pl
 
 from fitproof.data.dataset import Model
 from fitproof.data.features.bins import Feature
-from fitproof.engine.estimate import Request, estimate
-from fitproof.engine.means import estimate_series
+from fitproof.engine.estimate import Request, estimate, estimate_series
 from fitproof.explanation.probe import Holdout
 from fitproof.models.abilities import Response
 from fitproof.results.findings import DetailTable, Evidence

@@ -16,8 +16,8 @@ from fitproof.drift.columns import Column
 from fitproof.drift.histograms import Counting
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Row
-from fitproof.engine.large.passes import Large, refusal, study
-from fitproof.engine.large.survey import from_sample, survey_large
+from fitproof.engine.large_survey import from_sample, survey_large
+from fitproof.engine.passes import Large, refusal, study
 from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.models.running import load_and_run

@@ -20,8 +20,7 @@ from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Tone, Verdict
 from fitproof.stats.false_alarms import HISTORY
-from fitproof.stats.intervals import p_value
-from fitproof.stats.multiplicity import holm
+from fitproof.stats.intervals import holm, p_value
 from fitproof.stats.rows import Array
 
 Step = tuple[tuple[Run, Measured], tuple[Run, Measured]]

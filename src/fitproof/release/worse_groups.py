@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from fitproof.data.features.values import show
 from fitproof.drift.columns import FIRST, MISSING
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
-from fitproof.engine.means import means
 from fitproof.engine.standing import p_of
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample

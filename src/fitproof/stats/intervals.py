@@ -1,4 +1,4 @@
-"""Intervals from values and their uncertainty, for one estimate, or for two independent arms."""
+"""Standard errors, intervals and p-values, for one estimate and for two independent arms."""
 
 import math
 from dataclasses import dataclass
@@ -141,3 +141,20 @@ def ratio_interval(value: Array, below: Array, above: Array) -> Array:
 
     ends = np.stack([root(above[0], below[1], -1), root(below[0], above[1], 1)])
     return np.where(value[0] > below[0], ends, np.nan)
+
+
+def corrected_error(deviation: ArrayLike, folds: ArrayLike, test_to_train: float) -> Array:
+    """Its standard error, from the folds' standard deviation (Nadeau and Bengio, 2003).
+
+    It has `folds - 1` degrees of freedom, and repeats never take it to zero.
+    """
+    return np.multiply(deviation, np.sqrt(np.divide(1, folds) + test_to_train))
+
+
+def holm(p_values: ArrayLike) -> Array:
+    """Holm's adjusted p-values. A test that could not be made (NaN) does not count, and gets 1."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.ones(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted

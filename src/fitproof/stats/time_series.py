@@ -25,6 +25,7 @@ _FEW_SWINGS, _MANY_SWINGS = (1, 3), (15, 30, 60, 120)  # correlation times withi
 _SLOW_WAVES, _WANDERING = 0.15, 0.3  # a p-value, and a posterior chance
 FEWEST_STEPS, _MOST_STEPS = 8, 12  # long steps absorb day-to-day swings
 _FALSE_CUTS = 0.001
+_STRONGEST_LINK = 0.8
 
 
 def power(series: Array) -> Array:
@@ -152,3 +153,18 @@ def phases(counts: Array) -> Array:
     while end := start[end]:
         begins[end] = 1
     return begins.cumsum()
+
+
+def serial_error(values: Array) -> tuple[float, float]:
+    """The standard error of a mean over periods, and its degrees of freedom.
+
+    Where neighbours are alike, the periods count for fewer independent ones (AR(1)). A short series
+    understates that likeness and cannot pin it down, so it is taken well above its estimate.
+    """
+    centred, count = values - values.mean(), len(values)
+    spread = centred @ centred
+    link = centred[1:] @ centred[:-1] / spread if spread else 0.0
+    link = np.clip(link + (1 + 3 * link) / count + 1.25 / count**0.5, 0, _STRONGEST_LINK)
+    lags = np.arange(1, count)
+    independent = count / (1 + 2 * (1 - lags / count) @ link**lags)
+    return float(np.sqrt(spread / count / (independent - 1))), count - 1

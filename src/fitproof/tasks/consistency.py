@@ -12,8 +12,8 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.design import Design
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Row
-from fitproof.engine.means import means
 from fitproof.engine.standing import least_error
 from fitproof.engine.survey import groupings
 from fitproof.report.details import together

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from fitproof.data.dataset import Model
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.means import means
 from fitproof.engine.standing import p_of
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import quoted

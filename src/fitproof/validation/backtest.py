@@ -18,12 +18,11 @@ from fitproof.report.report import Report
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, number, quoted, with_interval
 from fitproof.stats.false_alarms import BACKTEST
-from fitproof.stats.folds import serial_error
-from fitproof.stats.intervals import critical, p_value
+from fitproof.stats.intervals import critical, holm, p_value
 from fitproof.stats.metrics import Metric
-from fitproof.stats.multiplicity import holm
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, take
+from fitproof.stats.time_series import serial_error
 from fitproof.validation.conclusion import TrainingOptions, conclude
 from fitproof.validation.fitting import Predictions, fit_folds, joined
 from fitproof.validation.scores import HeldOut, by_period, evaluate_pooled, ranked_within_folds

@@ -20,8 +20,7 @@ from fitproof.options import Given, Source, mention, option
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import number, quoted, some
 from fitproof.stats.false_alarms import CROSSVAL
-from fitproof.stats.folds import corrected_error
-from fitproof.stats.intervals import p_value
+from fitproof.stats.intervals import corrected_error, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array

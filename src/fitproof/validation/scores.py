@@ -16,8 +16,7 @@ from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.survey import groupings, survey
-from fitproof.stats.folds import corrected_error
-from fitproof.stats.intervals import critical
+from fitproof.stats.intervals import corrected_error, critical
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Ranking

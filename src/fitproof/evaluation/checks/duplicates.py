@@ -21,7 +21,7 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 if TYPE_CHECKING:
-    from fitproof.engine.large.passes import Large
+    from fitproof.engine.passes import Large
 
 REPEATS, CONFLICTS = "duplicate-rows", "conflicting-labels"
 _MOST_ROWS = 30_000

@@ -9,8 +9,8 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import bin_column
 from fitproof.data.rules import Violations
 from fitproof.engine.diagnostics import diagnostics_of, reads_all_rows
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.means import means
 from fitproof.errors import InputError
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.detail_tables import RULES

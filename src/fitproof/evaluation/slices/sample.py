@@ -10,9 +10,9 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import Design
 from fitproof.engine.diagnostics import binned_rows
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
-from fitproof.engine.means import means
 from fitproof.engine.methods import FEWEST_BLOCKS
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.slices.search import FEWEST_ROWS, Rule, Scale, Search

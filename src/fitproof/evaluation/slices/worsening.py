@@ -15,10 +15,10 @@ from fitproof.data.dataset import Model
 from fitproof.data.task import Loss, Task
 from fitproof.engine.design import deal
 from fitproof.engine.diagnostics import diagnostics_of
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.losses import row_loss
-from fitproof.engine.means import means
 from fitproof.engine.standing import p_of
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.slices.sample import Part, Sample, sides, slicing_sample

@@ -13,9 +13,9 @@ from fitproof.data.roles.naming import numbered
 from fitproof.data.subsets import row_numbers
 from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import diagnostics_of
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import model_losses
-from fitproof.engine.means import means
 from fitproof.evaluation.detail_tables import ALONG_FEATURES, EXAMPLES, LOSS_SHARES, TAIL
 from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.evaluation.slices.sample import slicing_sample

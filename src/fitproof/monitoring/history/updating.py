@@ -10,7 +10,7 @@ from fitproof.data.batches.opening import opened
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut
 from fitproof.data.task import every_kind
-from fitproof.engine.large.passes import refusal
+from fitproof.engine.passes import refusal
 from fitproof.errors import InputError
 from fitproof.monitoring.history import batches
 from fitproof.monitoring.history.batches import OnConflict

@@ -15,8 +15,8 @@ from fitproof.engine.diagnostics import (
     reads_all_rows,
     sound_models,
 )
+from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.means import means
 from fitproof.engine.standing import least_error, p_of
 from fitproof.options import mention
 from fitproof.results.findings import Check, Evidence, Finding, Severity

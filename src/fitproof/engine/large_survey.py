@@ -11,7 +11,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import Timeline, judge
 from fitproof.engine.design import BUCKETS, Design, deal, slots, spread_copies, unit_buckets
 from fitproof.engine.estimate import Plan, Request, narrowed, room_for, select
-from fitproof.engine.large.passes import Large, refusal
+from fitproof.engine.passes import Large, refusal
 from fitproof.engine.survey import against_last_value, for_scope, scopes, survey
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import scramble

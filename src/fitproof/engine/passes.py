@@ -18,7 +18,7 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
-from fitproof.engine.large.reader import Pass, Reader, cuts_of, in_part, outcome_codes
+from fitproof.engine.batch_reader import Pass, Reader, cuts_of, in_part, outcome_codes
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part

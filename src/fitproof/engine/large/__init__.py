@@ -1,1 +1,0 @@
-"""The estimate table of data beyond memory, from tallies that are merged batch by batch."""
