@@ -50,12 +50,12 @@ class ArrowStream(Protocol):
 
 class Predicts(Protocol):
     @property
-    def predict(self) -> Callable[..., Any]: ...
+    def predict(self) -> object: ...
 
 
 class PredictsProbabilities(Protocol):
     @property
-    def predict_proba(self) -> Callable[..., Any]: ...
+    def predict_proba(self) -> object: ...
 
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -73,6 +73,7 @@ class Option(Generic[T, Held]):
     """The type of an option that accepts a `T`, which `build` converts to what it holds.
 
     Type checkers read it as a descriptor, so that callers see the one and commands the other.
+    Where a field is inherited, mypy takes it to hold what it accepts.
     """
 
     if TYPE_CHECKING:

@@ -125,7 +125,7 @@ class Setup:
         self.log = log = Log(source, options, {role: getattr(options, role) for role in roles})
         self.options, self.days = options, 0.0
         wanted = [
-            (options.outcome if named else log.columns["outcome"], None),
+            (str(options.outcome) if named else log.columns["outcome"], None),
             *map(parse_guardrail, options.guardrail),
         ]
         metrics = [name for name, _ in wanted if self._is_metric(name)]

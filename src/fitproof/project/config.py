@@ -16,6 +16,7 @@ from typing import Any
 
 from fitproof.errors import InputError, suggestion
 from fitproof.io.files import write_bytes
+from fitproof.options import FilePath
 
 # Options that answer one question together. Whoever gives one of them has answered it afresh:
 # --prediction must not become the labels of the file's score.
@@ -36,7 +37,7 @@ class Config:
     commands: Collection[str]
 
     @classmethod
-    def read(cls, path: str | Path, commands: Collection[str]) -> "Config":
+    def read(cls, path: FilePath, commands: Collection[str]) -> "Config":
         try:
             document = _spelled(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except FileNotFoundError:

@@ -79,7 +79,7 @@ def accept(options: AcceptOptions) -> Report:
     changed = [str(home.folder)]
     if options.config and not options.benchmark:
         require_benchmark(Path(options.config), BENCHMARK)
-        changed.append(options.config)
+        changed.append(str(options.config))
     noise = _noise_table(run)
     sentences = [
         f"Commit {listing(changed)}, so that every check compares with it.",

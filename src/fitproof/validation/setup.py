@@ -134,7 +134,7 @@ def _learner(
     others += [part for key in others for part in table.key_columns(key)]
     if not options.features:
         others += [column for column in table.columns if column not in data.layout.ignore]
-    order = tuple(map(str, options.classes))
+    order = tuple(map(str, options.classes or ()))
     return FunctionLearner(
         name, model, columns, tuple(others), options.threshold, options.frame, options.seed, order
     )
