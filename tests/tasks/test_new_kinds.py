@@ -136,6 +136,15 @@ def test_its_weak_slice_is_found(fitproof, kind):
 
 
 @every_kind
+@pytest.mark.parametrize("command", ["evaluate", "explain", "crossval", "backtest"])
+def test_it_is_not_taken_for_the_task_of_a_model(fitproof, kind, command):
+    model = import_module("sklearn.dummy").DummyRegressor().fit([[0]], [0])
+    refusal = import_module("fitproof.errors").InputError
+    with pytest.raises(refusal, match=f"A {kind.name} task cannot run or train a model"):
+        getattr(fitproof, command)(kind.served("good"), **kind.options, model=model)
+
+
+@every_kind
 def test_two_models_are_compared(fitproof, kind):
     result = fitproof.compare(kind.data(), **kind.roles, **{kind.model_role: ["good", "bad"]})
     gap = result.estimates.filter(pl.col("against").is_in(["good", "bad"]), metric=kind.metric)

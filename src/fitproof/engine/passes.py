@@ -23,7 +23,7 @@ from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table, inspector
-from fitproof.models.running import Running, load_and_run
+from fitproof.models.running import Running, baseline_models, input_columns, load_and_run
 from fitproof.options import flag, mention
 from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted
@@ -138,15 +138,14 @@ class Large:
 
     def _columns(self, rules: tuple[Rule, ...], run_models: bool, features: bool) -> list[str]:
         """The columns that a pass has to read."""
-        table, layout, options = self.table, self.known.layout, self.options
+        table, layout = self.table, self.known.layout
         columns = [*layout.roles.values(), *layout.outputs, *layout.by]
         columns += [part for key in columns for part in table.key_columns(key)]
         columns += [table.find(rule.column, "--rule") for rule in rules]
         if features:
             columns += [table.find(name, "--features") for name in self.known.features.columns]
-        if run_models and isinstance(options, Running):
-            everyone = options.predictors + options.baseline_predictors
-            columns += [column for predictor in everyone for column in predictor.columns]
+        if run_models:
+            columns += input_columns(self.known.models + self.known.baselines)
         return [column for column in dict.fromkeys(columns) if column in table.columns]
 
     def _anchor(self) -> Dataset:
@@ -223,6 +222,6 @@ def _check_separable(table: Table, options: Scaling) -> None:
             raise refusal(flag(name))
     if isinstance(options, Expectations) and any(r.unique for r in parse_rules(options.rule)):
         raise refusal("The rule that a column is unique")
-    modelled = isinstance(options, Running) and options.baseline_predictors
+    modelled = isinstance(options, Running) and baseline_models(options)
     if options.baseline is not None and not modelled and bind(table, options)[2]:
         raise refusal("A --baseline in another data set", "Join it as a column first")

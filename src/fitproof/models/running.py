@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
-from fitproof.data.load import load
+from fitproof.data.load import claimant, load
 from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table, read_table
@@ -46,14 +47,6 @@ class Running(Roles, Framing):
         metavar="A,B",
         commas=True,
     )
-
-    @cached_property
-    def predictors(self) -> list[Adapter]:
-        return _open(self, named(self.model), "--model")
-
-    @cached_property
-    def baseline_predictors(self) -> list[Adapter]:
-        return _open(self, baseline_models(self), "--baseline")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,10 +104,7 @@ def load_and_run(
         raise InputError("There is no data for the model. Give a file or a frame of its inputs.")
     everyone, roles = candidates + rivals, without_models(options)
     if like is None:
-        if unlabelled and not (options.classes or everyone[0].classes or everyone[0].regressor):
-            roles = _told_by_outputs(everyone[0], roles, table)
-        else:
-            roles = _told_by(everyone[0], roles, table, unlabelled)
+        roles = _told_by(everyone[0], roles, table, unlabelled)
     stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
     dataset = read(
         roles,
@@ -123,7 +113,8 @@ def load_and_run(
     )
     modelling = Modelling.require(dataset.task)
     if dataset.task.ordered and not options.classes:  # a model's own list of them is no ranking
-        dataset = replace(dataset, task=replace(dataset.task, ordered=False))
+        task: Any = dataset.task
+        dataset = replace(dataset, task=replace(task, ordered=False))
     dataset, inputs = _with_inputs(dataset, table, everyone, options, first=like is None)
     dataset = _with_predictions(dataset, modelling, inputs, candidates, options.threshold, like)
     return set_aside(dataset, table)
@@ -133,7 +124,8 @@ def _predictors(options: Running, like: Dataset | None) -> tuple[list[Adapter], 
     """The candidates and the baselines that are to be run."""
     if like and predictors_of(like.models + like.baselines):
         return predictors_of(like.models), predictors_of(like.baselines)
-    return options.predictors, options.baseline_predictors
+    candidates = _open(options, named(options.model), "--model")
+    return candidates, _open(options, baseline_models(options), "--baseline")
 
 
 def _open(options: Running, models: list[tuple[str | None, Any]], flag: str) -> list[Adapter]:
@@ -213,16 +205,27 @@ def baseline_models(options: Roles) -> list[tuple[str | None, Any]]:
     return [(name, given) for name, given in baselines if is_model(given)]
 
 
+def claimed_kind(table: Table, roles: Roles) -> type[Task] | None:
+    """The kind of task that the user or the data has settled, which must be able to run models."""
+    if kind := claimant(table, roles):
+        Modelling.require(kind())
+    return kind
+
+
 def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool) -> Running:
     """The roles, with what the model knows about the task where the user has not said."""
-    if roles.classes or (roles.task and not unlabelled):
+    kind = claimed_kind(table, roles)
+    if roles.classes or (kind and not (unlabelled and kind.categorical)):
         return roles
+    if unlabelled and not (predictor.classes or predictor.regressor):
+        return _told_by_outputs(predictor, roles, table)
     if predictor.regressor and roles.positive is None and roles.threshold is None:
         return replace(roles, task=roles.task or "regression")
     if len(predictor.classes) <= 2 and roles.positive is None and not unlabelled:
         return roles
-    in_table = isinstance(roles.target, str)
-    labels = table.categories(table.find(roles.target, "--target")).labels if in_table else ()
+    labels: Sequence[str] = ()
+    if isinstance(roles.target, str):
+        labels = table.categories(table.find(roles.target, "--target")).labels
     code = coder(predictor.classes)
     new = [label for label in labels if code(label) < 0]
     if labels and len(new) == len(labels):

@@ -23,7 +23,7 @@ from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
-from fitproof.models.running import baseline_models, named, without_models
+from fitproof.models.running import baseline_models, claimed_kind, named, without_models
 from fitproof.options import (
     OMITTED,
     Given,
@@ -144,7 +144,7 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
     """The roles, with the task that the estimator is for, since whole numbers do not tell."""
     from sklearn.base import is_classifier, is_regressor
 
-    if roles.task or not hasattr(estimator, "__sklearn_tags__"):
+    if claimed_kind(table, roles) or not hasattr(estimator, "__sklearn_tags__"):
         return roles
     column = table.find(roles.target, "--target") if isinstance(roles.target, str) else None
     values = table.feature(column).drop_nulls() if column else pl.Series()
