@@ -19,7 +19,7 @@ from fitproof.options import Source, flag, mention
 
 
 def load(
-    source: Source,
+    source: Source | Table | None,
     roles: Roles,
     *,
     features: bool = True,

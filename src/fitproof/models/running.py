@@ -133,7 +133,7 @@ def _open(options: Running, models: list[tuple[str | None, Any]], flag: str) -> 
     for name, given in models:
         announce("Loading the model")
         predictors.append(open_model(given, name, flag, options.frame))
-        predictors[-1].order = tuple(map(str, options.classes))
+        predictors[-1].order = tuple(map(str, options.classes or ()))
     return predictors
 
 
@@ -225,7 +225,7 @@ def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool)
         return roles
     labels: Sequence[str] = ()
     if isinstance(roles.target, str):
-        labels = table.categories(table.find(roles.target, "--target")).labels
+        labels = table.categories(table.find(str(roles.target), "--target")).labels
     code = coder(predictor.classes)
     new = [label for label in labels if code(label) < 0]
     if labels and len(new) == len(labels):

@@ -59,7 +59,7 @@ class Scaling(Roles):
 
 @contextmanager
 def opened(
-    source: Source | Table, options: Scaling, features: bool = True, nested: bool = True
+    source: Source | Table | None, options: Scaling, features: bool = True, nested: bool = True
 ) -> Iterator[Batches | Table | None]:
     """The source's `Batches` if it is large, else its table, and None where there is no source.
 
