@@ -57,7 +57,7 @@ def _performance(result: Result) -> Iterator[Block]:
         return
     latest = periods.filter(pl.col("period").is_in(rows["period"].implode())).row(-1, named=True)
     basis = _basis(result, latest)
-    which = "latest period" if latest["period"] == periods["period"][-1] else latest["period"]
+    which = "latest period" if latest["period"] == periods["period"][-1] else "latest labels"
     for metric in metrics[:4]:
         now = rows.filter(period=latest["period"], metric=metric, basis=basis).row(0, named=True)
         then = one(result.estimates, dataset="reference", metric=metric)
