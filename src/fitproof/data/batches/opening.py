@@ -76,14 +76,14 @@ def opened(
     on_spark = bool(options.spark) or frames.is_spark(source)
     if options.in_memory and asked:
         raise InputError(f"--in-memory and {asked[0]} exclude each other. Give one of them.")
-    whole = source is None or has_values(options)
-    if whole and (asked or on_spark):
+    whole = has_values(options)
+    if (source is None or whole) and (asked or on_spark):
         raise InputError("Data in batches needs its roles as columns' names, not values.")
     announce("Reading the data")
     with ExitStack() as stack:
         if on_spark:
             yield _on_spark(source, options, kept, stack)
-        elif whole or options.in_memory or isinstance(source, Table):
+        elif source is None or whole or options.in_memory or isinstance(source, Table):
             yield None if source is None else read_table(source, options)
         elif paths := paths_in(source):
             yield _files(*find_files(paths), options, kept, features)

@@ -12,7 +12,7 @@ from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, Given, flag, option
+from fitproof.options import Column, Given, flag, mention, option
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
@@ -114,7 +114,8 @@ def with_predictive(dataset: Dataset, stated: Stated) -> Dataset:
         cells.refuse(columns[0], values[:, 0] > values[:, 1], advice)
     own = Predictive(stated.levels, values, None, is_interval) if stated.levels else _drawn(values)
     first, *others = dataset.models
-    note = [f"{form} belongs to the first model, {quoted(first.name)}."] * bool(others)
+    owner = f"{mention(stated.form)} belongs to the first model, {quoted(first.name)}."
+    note = [owner] if others else []
     models = (replace(first, predictive=own), *others)
     return replace(dataset, models=models, notes=(*dataset.notes, *note))
 

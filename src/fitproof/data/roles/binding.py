@@ -30,7 +30,7 @@ _OUTCOMES = ("target", "prediction", "score", "class_scores", "baseline")
 
 
 def bind(
-    source: Source, roles: Roles, kind: type[Task] = Task
+    source: Source | None, roles: Roles, kind: type[Task] = Task
 ) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = Binder(None if source is None else read_table(source, roles), roles)

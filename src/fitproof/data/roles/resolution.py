@@ -15,14 +15,14 @@ from fitproof.data.roles.naming import numbered
 from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.table import Table, read_table
-from fitproof.options import Source, flag
+from fitproof.options import Source, flag, mention
 from fitproof.results.phrases import quoted, some
 
 Predictions: TypeAlias = Literal["required", "optional", "none"]
 
 
 def resolve(
-    source: Source,
+    source: Source | None,
     roles: Roles,
     predictions: Predictions,
     unlabelled: bool,
@@ -67,7 +67,7 @@ def resolve(
 
 
 def follow(
-    source: Source,
+    source: Source | None,
     roles: Roles,
     predictions: Predictions,
     unlabelled: bool,
@@ -75,6 +75,8 @@ def follow(
     name: str,
 ) -> tuple[Cells, Layout]:
     """Find the columns of the `first` data set, which is called `name`, in a second one."""
+    if source is None:
+        raise InputError(f"There is no data to set beside {name}. Give a file or a frame.")
     table = read_table(source, roles)
 
     def find(column: str) -> str:
@@ -102,7 +104,8 @@ def follow(
     )
     cells = _open(table, layout, roles)
     for role in sorted(first.roles.keys() - layout.roles.keys()):
-        cells.notes.append(f"{table.name} has no {flag(role)} column {quoted(first.roles[role])}.")
+        column = quoted(first.roles[role])
+        cells.notes.append(f"{table.name} has no {mention(role)} column {column}.")
     if predictions != "required":  # training data, of which nothing is estimated
         _drop_faulty_inferences(cells, layout, roles)
     if "target" in first.roles:

@@ -18,6 +18,7 @@ from fitproof.io.parsing.words import spelled, without_midnight
 from fitproof.io.reading import Reading
 from fitproof.io.sources.grid import HEAD_ROWS, find_header, tidy
 from fitproof.io.sources.part import Part, unreadable
+from fitproof.options import mention
 from fitproof.results.phrases import listing, quoted
 
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
@@ -44,7 +45,8 @@ def open_workbook(content: bytes, name: str, reading: Reading) -> Part:
     body = pl.DataFrame([without_midnight(column) for column in cells.slice(header + 1)])
     part = tidy(name, cells.row(header), body, header + 1, titles)
     if len(book.sheet_names) > 1 and reading.sheet is None:
-        part.notes.insert(0, f"The sheet {quoted(sheet)} of {name} is read; --sheet names another.")
+        note = f"The sheet {quoted(sheet)} of {name} is read; {mention('sheet')} names another."
+        part.notes.insert(0, note)
     return part
 
 
