@@ -98,7 +98,7 @@ def test_a_scaling_bug_in_serving_only(project):
     failed, _ = failures(project(cents))
     assert failed.keys() == {"serving-skew: features", "serving-skew: predictions"}
     assert failed["serving-skew: features"].statement == (
-        '"price_per_mile" differs in 1,149 of 1,149 rows: for id 1/2000 it is 0.2329545 in '
+        '"price_per_mile" differs in 1,149 of 1,149 rows: for row 1 it is 0.2329545 in '
         "training and 23.29545 in serving."
     )
 
