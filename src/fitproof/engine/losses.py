@@ -5,13 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Loss as Loss
-from fitproof.data.task import Settings
+from fitproof.data.task import Loss, Settings
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import listed
-from fitproof.stats.metrics.labels import wrong_label as wrong_label
 from fitproof.stats.rows import Rows
 from fitproof.stats.tallies import Sums, Term
 
