@@ -364,6 +364,15 @@ def test_a_model_is_profiled_alike_without_outcomes(outcome, model):
         fitproof.explain(data.drop(columns="y"), model=model, only="importance")
 
 
+def test_the_positive_class_is_not_guessed_without_outcomes():
+    inputs = numbers("a", 300)[[*"abc"]]
+    model = LogisticRegression().fit(inputs, np.where(inputs.a > 0, "churn", "stay"))
+    with pytest.raises(InputError, match="either could be the positive class"):
+        fitproof.explain(inputs, model=model)
+    result = fitproof.explain(inputs, model=model, positive="churn", only="profiles")
+    assert result.about["response"] == "Probability of churn"
+
+
 def test_a_long_tail_does_not_make_the_noise_large_for_usual_rows():
     data = numbers("a > 0", 3_000).assign(a=lambda frame: np.exp(2.5 * frame.a))
     table = explain(data, "a > 1", "robustness").details["noise"]

@@ -1,6 +1,6 @@
 """The --model option: load a data set, and fill in the predictions by running the models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -112,9 +112,6 @@ def load_and_run(
         predictions=predictions if stored or not candidates else "none",
     )
     modelling = Modelling.require(dataset.task)
-    if dataset.task.ordered and not options.classes:  # a model's own list of them is no ranking
-        task: Any = dataset.task
-        dataset = replace(dataset, task=replace(task, ordered=False))
     dataset, inputs = _with_inputs(dataset, table, everyone, options, first=like is None)
     dataset = _with_predictions(dataset, modelling, inputs, candidates, options.threshold, like)
     return set_aside(dataset, table)
@@ -232,9 +229,14 @@ def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool)
         return roles
     # New labels are classes only beside all of its own: it may number them from 0.
     extended = len(labels) - len(new) >= len(predictor.classes) > 2
-    return replace(
-        roles, classes=sorted([*predictor.classes, *(new if extended else ())], key=natural)
+    return _with_classes(
+        roles, sorted([*predictor.classes, *(new if extended else ())], key=natural)
     )
+
+
+def _with_classes(roles: Running, classes: Iterable[Any]) -> Running:
+    """The roles with a model's classes, as a set, since their order ranks nothing."""
+    return replace(roles, classes=dict.fromkeys(classes).keys())
 
 
 def _told_by_outputs(predictor: Adapter, roles: Running, table: Table) -> Running:
@@ -243,9 +245,9 @@ def _told_by_outputs(predictor: Adapter, roles: Running, table: Table) -> Runnin
     features = load(table, numbers, predictions="none", unlabelled=True).features.columns
     values = predictor.scores(predictor.meet(table, features).frame)
     if values.ndim == 2:
-        return replace(roles, classes=predictor.classes or [*range(values.shape[1])])
+        return _with_classes(roles, predictor.classes or range(values.shape[1]))
     if values.dtype.kind not in "fiu":
-        return replace(roles, classes=sorted(set(map(str, values.tolist()))))
+        return _with_classes(roles, sorted(set(map(str, values.tolist()))))
     return replace(roles, task=roles.task or "regression")
 
 

@@ -1,6 +1,6 @@
 """The classes, their order and the positive one, which is never chosen by what looks good."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from fitproof.data.cells import Cells
@@ -32,7 +32,8 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Classes:
     _check_count(len(classes), "The data")
     # A sorted list that names a matrix's columns is an estimator's `classes_`, not a ranking.
     is_sorted = classes in (sorted(classes), in_natural_order(classes))
-    ordered = bool(roles.classes) and not (is_matrix(roles.class_scores) and is_sorted)
+    listed = bool(roles.classes) and not isinstance(roles.classes, Set)
+    ordered = listed and not (is_matrix(roles.class_scores) and is_sorted)
     if len(classes) <= 2 and roles.task != "multiclass":
         return _two_classes(cells, classes, outputs, roles.positive, ordered, target)
     _check_multiclass(cells, classes, target, outputs, roles)
