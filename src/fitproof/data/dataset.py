@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,21 @@ class Predictive:
     values: Array
     mean: Array | None = None
     interval_only: bool = False  # it claims what lies between the ends, but not on which side
+    terms: dict[str, Array] = field(default_factory=dict)  # each row's part in its metrics
 
     @property
     def width(self) -> Array:
         return np.abs(self.values[:, -1] - self.values[:, 0])
 
+    @property
+    def central(self) -> tuple[int, int] | None:
+        """The columns of the widest interval that leaves out as much above as below."""
+        pairs = combinations(range(len(self.levels)), 2)
+        return next((p for p in pairs if np.isclose(sum(self.levels[at] for at in p), 1)), None)
+
     def take(self, index: Array | slice) -> "Predictive":
-        return replace(self, values=self.values[index], mean=take(self.mean, index))
+        terms = take_each(self.terms, index)
+        return replace(self, values=self.values[index], mean=take(self.mean, index), terms=terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,7 @@ class Model:
     speed: float | None = None  # in rows a second, if it was run to get these
     inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
     extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
+    partial: bool = False  # a task's baseline that is NaN for some cases, and scored on the rest
 
     def may_read(self, column: str) -> bool:
         return self.inputs is None or column in self.inputs
@@ -88,6 +98,7 @@ class Dataset:
     unit: Array | None = None  # a stable uint64 hash of each row's unit
     unit_inferred: bool = False  # its column is then still a feature
     series: Array | None = None  # the same for the series that a forecast belongs to
+    series_names: dict[int, str] = field(default_factory=dict)  # by hash, as reports may show them
     time: Array | None = None  # datetime64[us] in UTC, or numbers that count time
     zone: str = "UTC"  # whose calendar `time` is read by
     periods: Groups | None = None  # in time order
@@ -142,7 +153,8 @@ class Dataset:
     def rows(self, model: Model) -> Rows:
         """A model's predictions beside the outcomes, as the tallies read them."""
         rows = self.task.rows(self.target, model.prediction, model.score, self.mass)
-        return replace(rows, extra=self.extra | model.extra)
+        ranges = model.predictive.terms if model.predictive else {}
+        return replace(rows, extra=self.extra | model.extra | ranges)
 
     @property
     def truth(self) -> Rows:

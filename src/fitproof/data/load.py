@@ -3,10 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
+from fitproof.data.personal import is_personal, public_labels
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import feature_columns, read_features, without_copies
 from fitproof.data.roles.layout import Layout
@@ -16,6 +19,7 @@ from fitproof.data.task import Cases, Input, Task, every_kind
 from fitproof.errors import InputError
 from fitproof.io.table import Table, inspector, read_table
 from fitproof.options import Source, flag, mention
+from fitproof.stats.rows import Array
 
 
 def load(
@@ -63,6 +67,8 @@ def load(
     fields["segments"] |= cases.segments
     if features:
         fields |= _features(cells, layout, task, like)
+    if features and task.in_series and "series" in fields:
+        fields["series_names"] = _series_names(cells, layout.roles["series"], fields["series"])
     if grouping:
         fields |= grouping.fields(fields, is_first=like is None)
     return Dataset(
@@ -102,6 +108,12 @@ def _named_apart(cases: Cases) -> tuple[Model, ...]:
         else baseline
         for baseline in cases.task_baselines
     )
+
+
+def _series_names(cells: Cells, column: str, hashes: Array) -> dict[int, str]:
+    first = pl.Series(hashes).arg_unique().to_numpy()
+    names = cells.table.keys(column).gather(first if cells.kept is None else cells.kept[first])
+    return dict(zip(hashes[first].tolist(), public_labels(names, is_personal(names)), strict=True))
 
 
 def _features(cells: Cells, layout: Layout, task: Task, like: Dataset | None) -> dict[str, Any]:

@@ -119,6 +119,7 @@ class Task:
     score_role: ClassVar[str | None] = None  # the option that gives a model's scores, if any
 
     takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
+    in_series: ClassVar[bool] = False  # its rows vary together both by --series and in time
     has_target: ClassVar[bool] = True
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
@@ -157,6 +158,11 @@ class Task:
         if not data.options.task:
             data.cells.notes.append(f"The task is {cls.kind}.")
         return task
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether --train is what came before each case, and not rows that a model was fit on."""
+        return False
 
     # Encoding it. By default, outcomes and predictions are one number a row.
 

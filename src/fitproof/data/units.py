@@ -40,7 +40,11 @@ _LONGEST_KEY, _TIME_BLOCKS = 100, 127
 
 def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
     """The data set with the unit that its models' errors show, if any. It stays a feature."""
-    if table is None or roles.unit is not None or dataset.unit is not None or not dataset.models:
+    if roles.unit is not None or dataset.unit is not None or not dataset.models:
+        return dataset
+    if dataset.task.in_series and dataset.series is not None:
+        return _series_as_unit(dataset, dataset.series)
+    if table is None:
         return dataset
     candidates = list(_candidates(dataset, table))
     effects = {
@@ -51,6 +55,15 @@ def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
     if column is None or effects[column] <= 1:
         return dataset
     return adopt_unit(dataset, table, column, "rows that share it go wrong together")
+
+
+def _series_as_unit(dataset: Dataset, series: Array) -> Dataset:
+    """A few series are no sample of series, and intervals then hold for those alone."""
+    if pl.Series(series).n_unique() < _FEWEST_IF_NAMED:
+        return dataset
+    return replace(
+        dataset, unit=series, columns=dataset.columns | {"unit": dataset.columns["series"]}
+    )
 
 
 def unit_of_outcomes(columns: list[pl.Series], outcome: Array | None) -> str | None:

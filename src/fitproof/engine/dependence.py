@@ -10,7 +10,14 @@ from fitproof.data.task import Settings
 from fitproof.stats.arrays import bucket, distinct, divide
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
-from fitproof.stats.time_series import FEWEST_WAVES, excess_power, power, slow_power, wanders
+from fitproof.stats.time_series import (
+    FEWEST_STEPS,
+    FEWEST_WAVES,
+    excess_power,
+    power,
+    slow_power,
+    wanders,
+)
 
 BLOCKS = 127
 _UNIT_SLOTS = 4093
@@ -107,7 +114,8 @@ def find_dependence(dataset: Dataset) -> Dependence | None:
     if (timeline := Timeline.of(dataset)) is None:
         return None
     placed = timeline.place(dataset)
-    return judge(placed, timeline.swings(dataset, placed))
+    assumed = dataset.task.in_series and placed.moments >= FEWEST_STEPS
+    return judge(placed, timeline.swings(dataset, placed)) or (placed if assumed else None)
 
 
 def judge(placed: Dependence, swings: Swings) -> Dependence | None:

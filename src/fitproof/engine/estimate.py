@@ -222,7 +222,7 @@ class Plan:
 
     def _models(self, dataset: Dataset) -> tuple[Model, ...]:
         of_task = dataset.task_baselines if self.request.baselines else ()
-        return dataset.models + dataset.baselines + of_task
+        return dataset.models + dataset.baselines + tuple(m for m in of_task if not m.partial)
 
     def _rows(self, dataset: Dataset, groups: Groups) -> Iterator[Rows]:
         yield from map(dataset.rows, self._models(dataset))

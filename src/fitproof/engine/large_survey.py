@@ -12,7 +12,7 @@ from fitproof.engine.dependence import Timeline, judge
 from fitproof.engine.design import BUCKETS, Design, deal, slots, spread_copies, unit_buckets
 from fitproof.engine.estimate import Plan, Request, narrowed, room_for, select
 from fitproof.engine.passes import Large, refusal
-from fitproof.engine.survey import against_last_value, for_scope, scopes, survey
+from fitproof.engine.survey import against_partial, for_scope, scopes, survey
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.merging import Amounts, Bundle, Tallied
@@ -29,15 +29,20 @@ def survey_large(
     """The sample, its design, and the estimates of the rows that have labels."""
     if horizon is not None and large.drawn.unit is None:
         raise refusal("Unless each of many short --series is sampled whole, --horizon")
-    additive = [metric for metric in request.metrics if isinstance(metric.tally, Tally)]
+    in_series = large.known.task.in_series  # its baselines and scales need whole series
+    additive = [
+        metric
+        for metric in request.metrics
+        if isinstance(metric.tally, Tally) and metric.needs != "range" and not in_series
+    ]
     design, labels, tables = _tallied(large, replace(request, metrics=additive), seed)
     sample, design = large.sample(), design.take(large.index)
     assert sample.whole is not None
     sample = replace(sample, whole=replace(sample.whole, labels=labels))
     others = [metric for metric in request.metrics if metric not in additive]
     labelled = _labelled(sample), design.take(np.flatnonzero(sample.labelled))
-    sampled = [survey(*labelled, replace(request, metrics=others))] if others else []
-    sampled += against_last_value(*labelled, request, horizon)
+    sampled = [survey(*labelled, replace(request, metrics=others), horizon)] if others else []
+    sampled += against_partial(*labelled, replace(request, metrics=additive), horizon)
     table = pl.concat(tables + [from_sample(table, sample) for table in sampled])
     table = table.filter(pl.col("rows") > 0)
     return sample, design, _in_order(table, request) if others else table

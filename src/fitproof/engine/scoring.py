@@ -134,6 +134,8 @@ def _lacking(model: Model, metric: Metric, task: Task) -> str:
     name = quoted(model.name)
     if metric.needs == "prediction":
         return f"labels, and {name} holds scores that are not probabilities. Add --threshold."
+    if metric.needs == "range":
+        return f"ranges that {name} does not state. Add --interval, --quantiles or --samples."
     if model.score is not None:
         return f"probabilities, and {name} has scores outside 0 to 1. Use a ranking metric."
     if task.score_role is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset
 from fitproof.engine.evaluation import Evaluation, Row
+from fitproof.engine.survey import LAST_VALUE
 from fitproof.results.estimates import Estimate
 from fitproof.results.phrases import figures, quoted, with_interval
 from fitproof.stats.arrays import divide
@@ -22,7 +23,7 @@ _BUILT_IN = {
     "constant probability": "a constant probability",
     "mean": "always predicting the mean",
     "median": "always predicting the median",
-    "last value": "repeating the last known value",
+    LAST_VALUE: "repeating the last known value",
 }
 
 
@@ -63,7 +64,9 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     varying = any(name == baseline.name for baseline in evaluation.dataset.task_baselines)
     name = name.removesuffix(" (built in)")
     described = f"the {name} baseline" if varying else f"always predicting the {name}"
-    return Standing(metric, own, rival, gap, _BUILT_IN.get(name, described))
+    if not varying or name == LAST_VALUE:
+        described = _BUILT_IN.get(name, described)
+    return Standing(metric, own, rival, gap, described)
 
 
 def in_sentence(metric: Metric) -> str:

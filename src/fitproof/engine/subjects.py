@@ -47,6 +47,7 @@ def supports(model: Model, metric: Metric) -> bool:
         "prediction": not model.ranking_only,
         "score": model.score is not None,
         "probability": model.probabilistic,
+        "range": model.predictive is not None and metric.name in model.predictive.terms,
     }
     return has[metric.needs]
 

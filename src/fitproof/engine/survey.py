@@ -24,7 +24,7 @@ def survey(
 ) -> pl.DataFrame:
     """The estimates of every scope, and those against the value known a `horizon` earlier."""
     tables = list(_tables(dataset, design, replace(request, classwise=True)))
-    return pl.concat(tables + against_last_value(dataset, design, request, horizon))
+    return pl.concat(tables + against_partial(dataset, design, request, horizon))
 
 
 def groupings(dataset: Dataset) -> Iterator[tuple[str, Groups]]:
@@ -51,23 +51,34 @@ def _tables(dataset: Dataset, design: Design, request: Request) -> Iterator[pl.D
         yield estimate(dataset, design, for_scope(request, scope), groups, scope)
 
 
-def against_last_value(
+def against_partial(
     dataset: Dataset, design: Design, request: Request, horizon: str | int | None
 ) -> list[pl.DataFrame]:
-    """The estimates of the last known value, and each model's difference from it."""
-    if horizon is None:
-        return []
+    """The estimates of the baselines that only some rows have, and the models' differences."""
+    rivals = [known_rows(dataset, model) for model in dataset.task_baselines if model.partial]
+    if horizon is not None and not (dataset.task.in_series and dataset.time is not None):
+        rivals.append(_with_last_value(dataset, horizon))
+    return [t for known, rows in rivals for t in _against(known, design.take(rows), request)]
+
+
+def known_rows(dataset: Dataset, baseline: Model) -> tuple[Dataset, Array]:
+    """The rows that a baseline predicts, with that as their only baseline, and their index."""
+    index = np.flatnonzero(~np.isnan(baseline.prediction))
+    bare = replace(dataset, baselines=(baseline,), task_baselines=(), features=pl.DataFrame())
+    return bare.take(index), index
+
+
+def _against(known: Dataset, design: Design, request: Request) -> list[pl.DataFrame]:
     metrics = [metric for metric in request.metrics if metric.needs == "prediction"]
-    known, index = _with_last_value(dataset, horizon)
     models = tuple(model for model in known.models if metrics and supports(model, metrics[0]))
-    if not models:
+    if not (models and len(known)):
         return []
+    name = known.baselines[0].name
     note = f"on the {counted(len(known), 'row')} that had an earlier value"
-    request = Request(metrics, baselines=False)
-    wanted = (pl.col("model") == LAST_VALUE) | (pl.col("against") == LAST_VALUE)
+    wanted = (pl.col("model") == name) | (pl.col("against") == name)
     return [
         table.filter(wanted).with_columns(pl.col("note").fill_null(note))
-        for table in _tables(replace(known, models=models), design.take(index), request)
+        for table in _tables(replace(known, models=models), design, Request(metrics, False))
     ]
 
 

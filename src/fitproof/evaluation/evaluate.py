@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 
-from fitproof.data.encoding.predictive import Uncertain
 from fitproof.data.rules import Expectations
 from fitproof.engine.diagnostics import Tuning, diagnostics_of
 from fitproof.engine.evaluation import Evaluation
@@ -15,7 +14,6 @@ from fitproof.evaluation.slices.worst_rows import (
     error_analysis,
     export_worst_rows,
 )
-from fitproof.evaluation.training import Training
 from fitproof.evaluation.verdict import evaluation_verdict
 from fitproof.project.command import command
 from fitproof.report.report import Report
@@ -23,7 +21,7 @@ from fitproof.results.findings import Evidence
 
 
 @dataclass(frozen=True, kw_only=True)
-class Examining(Tuning, Training, AgainstLinear, Expectations, Uncertain, Inspection):
+class Examining(Tuning, AgainstLinear, Expectations, Inspection):
     """The options that `examine` reads."""
 
 

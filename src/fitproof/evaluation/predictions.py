@@ -14,6 +14,7 @@ from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring
 from fitproof.evaluation.caveats import analysed, business_value, dependent_rows, synthetic_rows
+from fitproof.evaluation.training import Training
 from fitproof.evaluation.treatment import Treatment, untreated
 from fitproof.io.table import Table
 from fitproof.models.running import Running, has_models, load_and_run
@@ -27,7 +28,9 @@ from fitproof.tasks.options import TaskOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictionOptions(Labelling, Running, Scoring, Treatment, TaskOptions, Output):
+class PredictionOptions(
+    Labelling, Running, Uncertain, Scoring, Training, Treatment, TaskOptions, Output
+):
     """Data"""
 
     data: Given[Source] = field(
@@ -68,7 +71,7 @@ def evaluated(
 
         if options.labels is not None:
             raise refusal("--labels", "Join them to the data first")
-        unit: Any = (options.horizon and options.series) or options.named_unit
+        unit: Any = options.series or options.named_unit
         return study(
             data,
             options,
@@ -87,7 +90,7 @@ def read(
     source = options.data if data is None else data
     table = None if source is None else labelled_table(source, options)
     dataset = load_and_run(table, options, features=features)
-    if isinstance(options, Uncertain) and (stated := find_stated(table, options)):
+    if stated := find_stated(table, options):
         dataset = with_predictive(dataset, stated)
     return with_unit(untreated(dataset, table, options), table, options)
 

@@ -16,7 +16,8 @@ class Training:
     """Training data"""
 
     train: Given[Source] = option(
-        "the rows that the model was trained on, to check the split; predictions are optional",
+        "the rows that the model was trained on, to check the split; predictions are optional. "
+        "For forecasts, the series' history",
         metavar="FILE",
     )
 
@@ -26,6 +27,8 @@ def training_data(evaluation: Evaluation) -> Dataset | None:
     options = evaluation.options
     if not isinstance(options, Training) or options.train is None:
         return None
+    if evaluation.dataset.task.reads_history:
+        return None
     announce("Reading the training data")
     roles = group_of(options, Roles)
     return load_and_run(options.train, roles, like=evaluation.dataset, predictions="optional")
@@ -33,7 +36,7 @@ def training_data(evaluation: Evaluation) -> Dataset | None:
 
 def without_training(evaluation: Evaluation, *codes: str) -> Evidence:
     """These checks as skipped, unless the command trains its models itself."""
-    if not isinstance(evaluation.options, Training):
+    if not isinstance(evaluation.options, Training) or evaluation.dataset.task.reads_history:
         return Evidence()
     reason = f"there is no training data ({mention('train')})"
     return Evidence(checks=[Check(code, "skipped", reason, needs="train") for code in codes])

@@ -19,7 +19,6 @@ from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.predictions import PredictionOptions, essentials, read
-from fitproof.evaluation.training import Training
 from fitproof.evaluation.verdict import main_numbers
 from fitproof.explanation import internals
 from fitproof.explanation.effects import (
@@ -66,7 +65,7 @@ _DOUBTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExplainOptions(Profiling, PredictionOptions, Training, Expectations):
+class ExplainOptions(Profiling, PredictionOptions, Expectations):
     """Explanations"""
 
     only: Sequence[str] = option(f"some of: {', '.join(_PARTS)}", (), metavar="A,B", commas=True)

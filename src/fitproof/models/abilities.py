@@ -69,6 +69,10 @@ class Modelling(Ability, ABC):
         """What has to be said of running this model on this data."""
         return Evidence()
 
+    def as_of(self, dataset: Dataset, cutoffs: Array) -> Dataset:
+        """The data set of a backtest, given the last time that each row's model was trained on."""
+        return dataset
+
     def training_target(self, target: Array, estimator: Any) -> Array:
         """The outcomes in the form that an estimator's `fit` gets."""
         return target.copy()

@@ -105,6 +105,7 @@ def not_judged(
     unjudged = [
         subject
         for column, groups in evaluation.dataset.segments.items()
+        if column in evaluation.dataset.layout.by  # nobody asked for a task's own segments
         for label in groups.labels
         for metric in named_metrics(evaluation)
         if (subject := Subject(metric.name, f"{column} = {label}")) in skipped

@@ -32,7 +32,7 @@ def data_gates(candidate: Candidate) -> Iterator[Gate]:
     dataset, rules = candidate.evaluation.dataset, candidate.rules
     yield from _gates(rules, candidate.table, dataset.violations)
     yield from map(_trend_gate, check_trends(candidate.evaluation))
-    if train := candidate.train:
+    if (train := candidate.train) and not dataset.task.reads_history:
         needed = {dataset.columns.get("target"), *dataset.features.columns}
         apply = [rule for rule in rules if rule.column in needed or train.has(rule.column)]
         yield from rule_gates(apply, train, " in training")

@@ -134,6 +134,8 @@ def _keys(evaluation: Evaluation) -> Array:
     dataset = evaluation.dataset
     if dataset.ids is not None and _has_unique_ids(dataset):
         return stable_hash(dataset.ids)
+    if (keys := Gating.or_default(dataset.task).case_keys(dataset)) is not None:
+        return keys
     return scramble(np.arange(len(dataset)) if dataset.position is None else dataset.position)
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from fitproof.data.dataset import Model
+from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Ability, Task
 from fitproof.errors import InputError
+from fitproof.stats.rows import Array
 
 
 class Gating(Ability):
@@ -30,6 +31,10 @@ class Gating(Ability):
 
     def agreement_metric(self, model: Model) -> str | None:
         """A metric that falls to chance on the wrong cases' outcomes. None is the primary one."""
+        return None
+
+    def case_keys(self, dataset: Dataset) -> Array | None:
+        """A uint64 that tells each case from the others, in any order of rows, without an id."""
         return None
 
     def class_average(self, metric: str) -> str:

@@ -13,6 +13,7 @@ from fitproof.data.units import with_unit
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.engine.subjects import supports
+from fitproof.models.abilities import Modelling
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.findings import DetailTable, Evidence, Finding
@@ -21,7 +22,7 @@ from fitproof.stats.false_alarms import BACKTEST
 from fitproof.stats.intervals import critical, holm, p_value
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Array, take
+from fitproof.stats.rows import Array, take, take_each
 from fitproof.stats.time_series import serial_error
 from fitproof.validation.conclusion import TrainingOptions, conclude
 from fitproof.validation.fitting import Predictions, fit_folds, joined
@@ -74,6 +75,7 @@ def backtest(options: BacktestOptions) -> Report:
     dataset, period = with_periods(setup.dataset, options.every)
     windows, notes = make_windows(dataset, options, options.seed)
     dataset = replace(dataset, notes=(*dataset.notes, *notes))
+    dataset = _as_of(dataset, windows)
     followed = [window.fold(dataset, slice(None)) for window in windows]
     predictions = fit_folds(dataset, followed, setup.learners, options.jobs)
 
@@ -93,6 +95,15 @@ def backtest(options: BacktestOptions) -> Report:
         "periods; the others pool the rows."
     )
     return result
+
+
+def _as_of(dataset: Dataset, windows: Sequence[Window]) -> Dataset:
+    if dataset.time is None:
+        return dataset
+    cutoffs = dataset.time.copy()  # stays for the rows that are never predicted
+    for window in windows:
+        cutoffs[window.ahead[0]] = dataset.time[window.train].max()
+    return Modelling.require(dataset.task).as_of(dataset, cutoffs)
 
 
 def _decay(
@@ -147,7 +158,8 @@ def _by_age(
         model = joined([model for _, model in parts])
         if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
             outcomes = dataset.target[rows], model.prediction, model.score, take(dataset.mass, rows)
-            values[period, age] = point_value(metric, dataset.task.rows(*outcomes))
+            scored = replace(dataset.task.rows(*outcomes), extra=take_each(dataset.extra, rows))
+            values[period, age] = point_value(metric, scored)
     return values
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
 from fitproof.options import Column, Given, flag, mention, option
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
 _FORMS = ("interval", "quantiles", "samples")
@@ -25,24 +26,26 @@ class Uncertain(Roles):
     """A regression model's own uncertainty"""
 
     interval: Given[Column] = option(
-        "the ends of each row's predicted interval", metavar="LOW,HIGH"
+        "the ends of each row's predicted interval; repeat it, --quantiles or --samples for each "
+        "model and then each baseline",
+        metavar="LOW,HIGH",
+        repeat=True,
     )
     coverage: float | None = option(
         "the share of outcomes that --interval claims to hold", between=(0.01, 0.9999)
     )
     quantiles: Given[Column] = option(
-        "predicted quantiles, each after its level", metavar="0.1=A,0.9=B"
+        "predicted quantiles, each after its level", metavar="0.1=A,0.9=B", repeat=True
     )
     samples: Given[Column] = option(
         "draws from each row's predicted distribution: columns, or a pattern such as 'draw_*'",
         metavar="A,B",
+        repeat=True,
     )
 
     def reserved(self, table: Table) -> list[str]:
-        stated = find_stated(table, self)
-        return super().reserved(table) + (
-            stated.columns if stated and stated.table is table else []
-        )
+        here = (stated for stated in find_stated(table, self) if stated.table is table)
+        return super().reserved(table) + [name for stated in here for name in stated.columns]
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,27 @@ def _form(options: Uncertain) -> str | None:
     return given[0] if given else None
 
 
-def find_stated(data: Table | None, options: Uncertain) -> Stated | None:
-    """Find the columns in the data, or make a table of the values that were given."""
+def find_stated(data: Table | None, options: Uncertain) -> list[Stated]:
+    """Where the uncertainty of each model in turn is."""
     if not (form := _form(options)):
-        return None
-    items, levels = _items(getattr(options, form)), list[float]()
+        return []
+    given = getattr(options, form)
+    repeated = isinstance(given, list | tuple) and given and all(map(_is_whole_range, given))
+    return [_stated(data, form, each, options) for each in (given if repeated else [given])]
+
+
+def _is_whole_range(item: Any) -> bool:
+    """Whether an item of a list is all of one model's columns, and not just one of them."""
+    if isinstance(item, str):
+        return "," in item or "*" in item
+    if isinstance(item, list | tuple):
+        return bool(item) and not isinstance(item[0], Number)
+    return isinstance(item, Mapping) or np.ndim(item) == 2
+
+
+def _stated(data: Table | None, form: str, given: Any, options: Uncertain) -> Stated:
+    """Find the columns in the data, or make a table of the values that were given."""
+    items, levels = _items(given), list[float]()
     if form == "quantiles":
         by_level = _by_level(items)
         levels, items = list(by_level), list(by_level.values())
@@ -91,8 +110,25 @@ def find_stated(data: Table | None, options: Uncertain) -> Stated | None:
     return Stated(form, table, columns, tuple(levels))
 
 
-def with_predictive(dataset: Dataset, stated: Stated) -> Dataset:
-    """The data set with the stated uncertainty as its first model's."""
+def with_predictive(dataset: Dataset, stated: list[Stated]) -> Dataset:
+    """The data set with the stated uncertainty as its models', and then its baselines'."""
+    everyone, form = [*dataset.models, *dataset.baselines], stated[0].form
+    if len(stated) > len(everyone):
+        raise InputError(
+            f"{flag(form)} is given {len(stated)} times, for {counted(len(everyone), 'model')}. "
+            "Give it once for each, in their order."
+        )
+    for at, each in enumerate(stated):
+        everyone[at] = replace(everyone[at], predictive=_read(dataset, each))
+    owners = some([model.name for model in everyone[: len(stated)]])
+    note = [f"In order, {mention(form)} belongs to {owners}."] if len(everyone) > 1 else []
+    models, baselines = everyone[: len(dataset.models)], everyone[len(dataset.models) :]
+    return replace(
+        dataset, models=tuple(models), baselines=tuple(baselines), notes=(*dataset.notes, *note)
+    )
+
+
+def _read(dataset: Dataset, stated: Stated) -> Predictive:
     form, columns = flag(stated.form), stated.columns
     if not dataset.task.takes_ranges:
         raise InputError(f"{form} is for regression. A classifier's uncertainty is its --score.")
@@ -112,12 +148,23 @@ def with_predictive(dataset: Dataset, stated: Stated) -> Dataset:
     if is_interval := stated.form == "interval":
         advice = f"That is above {quoted(columns[1])}. Give --interval its lower end first."
         cells.refuse(columns[0], values[:, 0] > values[:, 1], advice)
-    own = Predictive(stated.levels, values, None, is_interval) if stated.levels else _drawn(values)
-    first, *others = dataset.models
-    owner = f"{mention(stated.form)} belongs to the first model, {quoted(first.name)}."
-    note = [owner] if others else []
-    models = (replace(first, predictive=own), *others)
-    return replace(dataset, models=models, notes=(*dataset.notes, *note))
+    if not stated.levels:
+        return _drawn(values, dataset.target)
+    return scored(Predictive(stated.levels, values, None, is_interval), dataset.target)
+
+
+def scored(stated: Predictive, target: Array) -> Predictive:
+    """The quantiles with each row's part in their metrics (Gneiting and Raftery, 2007)."""
+    levels, terms = np.array(stated.levels), {}
+    miss = target[:, None] - stated.values
+    pinball = np.maximum(levels * miss, (levels - 1) * miss)
+    if not stated.interval_only:
+        terms["crps"] = 2 * pinball.mean(1)
+    if ends := stated.central:
+        low, high = ends
+        terms["coverage"] = (miss[:, low] >= 0) & (miss[:, high] <= 0)
+        terms["interval_score"] = (pinball[:, low] + pinball[:, high]) / levels[low]
+    return replace(stated, terms=terms)
 
 
 def _items(value: Any) -> list[Any]:
@@ -147,10 +194,13 @@ def _by_level(items: list[Any]) -> dict[float, Any]:
     return {share: found[share] for share in sorted(found)}
 
 
-def _drawn(draws: Array) -> Predictive:
+def _drawn(draws: Array, target: Array) -> Predictive:
     """An outcome falls below the k-th of n sorted draws with a chance of exactly k / (n + 1)."""
     gaps = draws.shape[1] + 1
     low = np.round(_TAILS * gaps).clip(min=1).astype(int)
     places = np.unique([*low, *(gaps - low)])
     draws.sort(axis=1)
-    return Predictive(tuple(places / gaps), draws[:, places - 1], draws.mean(1))
+    stated = scored(Predictive(tuple(places / gaps), draws[:, places - 1], draws.mean(1)), target)
+    half_spread = draws @ (2 * np.arange(1, gaps) - gaps) / (gaps - 1) ** 2
+    crps = np.abs(draws - target[:, None]).mean(1) - half_spread
+    return replace(stated, terms=stated.terms | {"crps": crps})

@@ -59,7 +59,7 @@ class Metric:
     formula: Formula = mean
     direction: Literal["higher", "lower", "zero", "one", "neither"] = "higher"  # what is best
     range: tuple[float, float] = (0.0, 1.0)
-    needs: Literal["prediction", "score", "probability"] = "prediction"
+    needs: Literal["prediction", "score", "probability", "range"] = "prediction"
     needs_labels: bool = True
     undefined: str = "there are no rows"
     default: bool = True  # reported when no metric is named

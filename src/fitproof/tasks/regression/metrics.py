@@ -1,6 +1,7 @@
 """The metrics of numbers that depend on the task: deviances, actual to expected, and money."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -17,6 +18,34 @@ _DEVIANCES = {
     "gamma": "the relative error of the predicted means of positive amounts",
     "tweedie": "the error of predicted means, between Poisson deviance at power 1 and gamma at 2",
 }
+
+
+def _of_ranges(name: str, title: str, about: str, **traits: Any) -> Metric:
+    traits = {"direction": "lower", "range": POSITIVE} | traits
+    tally = Sums((lambda rows: rows.extra[name],))
+    return Metric(name, title, about, tally, needs="range", **traits)
+
+
+OF_RANGES = [
+    _of_ranges(
+        "coverage",
+        "Coverage",
+        "the share of outcomes inside the widest central interval that the model states",
+        direction="neither",
+        range=(0, 1),
+        proportion=True,
+    ),
+    _of_ranges(
+        "interval_score",
+        "Interval score",
+        "that interval's width, plus a penalty for how far outcomes fall outside it",
+    ),
+    _of_ranges(
+        "crps",
+        "CRPS",
+        "the error of the predicted distribution; for quantiles, twice their mean pinball loss",
+    ),
+]
 
 
 def unit_deviance(actual: Array, mean: Array, power: float) -> Array:

@@ -17,7 +17,7 @@ from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Spread
 from fitproof.tasks.classification.task import Binary, Multiclass
 from fitproof.tasks.money import lost_value
-from fitproof.tasks.regression.metrics import deviance_metric, value_of_errors
+from fitproof.tasks.regression.metrics import OF_RANGES, deviance_metric, value_of_errors
 from fitproof.tasks.regression.recognition import holds_quantities, traits
 
 _LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
@@ -34,7 +34,17 @@ class Regression(Task):
     signed: bool = field(default=False, compare=False)  # some outcome is below 0
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
-    headline = ("mae", "rmse", "wape", "bias", "r2", "value", "poisson_deviance")
+    headline = (
+        "mae",
+        "rmse",
+        "wape",
+        "bias",
+        "r2",
+        "value",
+        "poisson_deviance",
+        "coverage",
+        "crps",
+    )
     takes_ranges = True
 
     @classmethod
@@ -73,6 +83,7 @@ class Regression(Task):
             *regression.METRICS,
             regression.pinball(level, f"pinball uses {mention('quantile', level)}."),
             value_of_errors(settings),
+            *OF_RANGES,
         ]
 
     @property
@@ -98,7 +109,7 @@ class Regression(Task):
         ]
 
     def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
-        if not metrics:
+        if not (metrics := [metric for metric in metrics if metric.needs != "range"]):
             return []
         constants = [Constant("mean", metrics, groups.mean(rows.target, rows.weight))]
         levels = sorted({0.5, *(m.best_constant for m in metrics if m.best_constant is not None)})
