@@ -13,6 +13,7 @@ FOLDER = Path(__file__).with_name("expected")
 VARYING = [
     (r"about [\d,]+ rows a second", "about N rows a second"),
     (r"\d{4}-\d\d-\d\d[ T]\d\d\\?:\d\d(:[\d:.+Z]+)?", "TIME"),
+    (r"recorded \(\d\)", "recorded (1)"),  # two runs may straddle a minute
 ]
 
 

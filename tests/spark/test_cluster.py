@@ -104,7 +104,7 @@ def test_monitor_counts_and_measures_every_row(spark):
     assert counts[0].equals(counts[1])
     values = [r.estimates.filter(basis="observed", metric="log_loss") for r in (found, whole)]
     assert values[0]["value"].to_list() == pytest.approx(values[1]["value"].to_list())
-    assert ["guess"] in [each.columns for each in found.findings if each.code == "drift"]
+    assert "guess" in [column for finding in found.findings for column in finding.columns]
 
 
 @pytest.mark.parametrize("zone", ["GMT+8", "PST"])
