@@ -26,7 +26,7 @@ class Cells:
     def __init__(self, table: Table, drop_missing: bool = False) -> None:
         self.table, self.drop_missing = table, drop_missing
         self.kept: Array | None = None  # indices into the table, once a row has been left out
-        self.left_out: dict[str, int] = {}
+        self.left_out = dict(table.left_out)
         self.notes: list[str] = []
         self._numbers: dict[str, Array] = {}
         self._labels: dict[str, Groups] = {}

@@ -13,6 +13,7 @@ from fitproof.data.roles import Roles, inference
 from fitproof.data.roles.binding import key_name, names_in
 from fitproof.data.roles.features import looks_like_output
 from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.task import claimant
 from fitproof.errors import InputError
 from fitproof.io.parsing.words import spelled
 from fitproof.io.table import Table, inspector, read_table
@@ -201,11 +202,13 @@ def _outputs_in(other: Table, layout: Layout) -> Outputs:
 def labelled_table(source: Source, options: Labelling) -> Table:
     """The data, with the outcomes of any --labels. Its `roles` name the columns of the join."""
     table = read_table(source, options)
+    if not table.roles and (kind := claimant(table, options)):
+        table = kind.join(table, options)
     if options.labels is None or table.roles:
         return table
     labels = read_table(options.labels, options)
     key = _key(table, labels, options)
-    target = _target(table, labels, key, options)
+    target = outcome_column(table, labels, key, options)
     if inspect := inspector.get():
         inspect(labels, target)
     joined = match(table.keys(key), table.name, labels, key)
@@ -235,7 +238,7 @@ def adopt_join(cells: Cells, layout: Layout, roles: Roles, predicts: bool) -> No
     """Give the columns of a join their roles. `predicts` is whether the data holds the model's."""
     table = cells.table
     target, predicted = table.roles["target"], table.roles.get("prediction")
-    layout.roles |= {"id": table.roles["id"], "target": target}
+    layout.roles |= {role: table.roles[role] for role in ("id", "target") if role in table.roles}
     if predicted is None:
         return
     if predicts and not layout.models:
@@ -290,7 +293,7 @@ def _key(table: Table, labels: Table, options: Roles) -> str:
     return table.find(layout.roles["id"], "--id")
 
 
-def _target(table: Table, labels: Table, key: str, options: Roles) -> str:
+def outcome_column(table: Table, labels: Table, key: str, options: Roles) -> str:
     """The column that is named, or called like an outcome, or the only one that it could be."""
     if isinstance(options.target, str):
         return labels.find(options.target, f"--target, in {labels.name}")

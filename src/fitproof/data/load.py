@@ -15,10 +15,9 @@ from fitproof.data.roles.features import feature_columns, read_features, without
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, check_rules, parse_rules
-from fitproof.data.task import Cases, Input, Task, every_kind
-from fitproof.errors import InputError
+from fitproof.data.task import Cases, Input, Task, claimant, every_kind
 from fitproof.io.table import Table, inspector, read_table
-from fitproof.options import Source, flag, mention
+from fitproof.options import Source, mention
 from fitproof.stats.rows import Array
 
 
@@ -48,7 +47,7 @@ def load(
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()
     violations = check_rules(rules, cells.table)
     context = Context(cells, layout, roles, like)
-    data = Input(cells, layout, roles, unlabelled, like)
+    data = Input(cells, layout, roles, unlabelled, like, brief=not features)
     kind = kind or next(each for each in reversed([*every_kind()]) if each.recognises(data))
     grouping = Grouping(cells, layout, kind) if kind.case_role else None
     if like is None:
@@ -87,16 +86,6 @@ def load(
         violations=violations,
         trends={cells.table.find(r.column, "--rule"): r.trend for r in rules if r.trend},
     )
-
-
-def claimant(table: Table | None, roles: Roles) -> type[Task] | None:
-    """The kind of task that --task names or that claims the data. No other's role may be given."""
-    kind = roles.kind or next((each for each in every_kind() if each.claims(table, roles)), None)
-    foreign = set().union(*(each.own_roles() for each in every_kind())) - (kind or Task).own_roles()
-    for role in sorted(foreign):
-        if kind and getattr(roles, role, None) is not None:
-            raise InputError(f"{flag(role)} does not apply to --task {kind.kind}. Leave it out.")
-    return kind
 
 
 def _named_apart(cases: Cases) -> tuple[Model, ...]:

@@ -40,6 +40,7 @@ class Input:
     unlabelled: bool = False  # outcomes may be missing
     like: "Dataset | None" = None  # an earlier data set, on whose terms this one is read
     cases: Array | None = None  # each row's case, from 0, where the task has a `case_role`
+    brief: bool = False  # only estimates are wanted, with no checks or charts
 
     @property
     def classifying(self) -> list[str]:
@@ -135,6 +136,11 @@ class Task:
     def claims(cls, table: "Table | None", options: "Roles") -> bool:
         """Whether the options or the columns show this task, before any role is inferred."""
         return any(getattr(options, role, None) is not None for role in cls.own_roles())
+
+    @classmethod
+    def join(cls, table: "Table", options: "Roles") -> "Table":
+        """The table with its other files, where the task does not join those on --id."""
+        return table
 
     @classmethod
     def infer_roles(cls, cells: "Cells", layout: "Layout") -> None:
@@ -306,6 +312,16 @@ def task_named(kind: str) -> type[Task]:
 
 def every_kind() -> Iterator[type[Task]]:
     return map(task_named, kind_names())
+
+
+def claimant(table: "Table | None", roles: "Roles") -> type[Task] | None:
+    """The kind of task that --task names or that claims the data. No other's role may be given."""
+    kind = roles.kind or next((each for each in every_kind() if each.claims(table, roles)), None)
+    foreign = set().union(*(each.own_roles() for each in every_kind())) - (kind or Task).own_roles()
+    for role in sorted(foreign):
+        if kind and getattr(roles, role, None) is not None:
+            raise InputError(f"{flag(role)} does not apply to --task {kind.kind}. Leave it out.")
+    return kind
 
 
 def kind_names() -> list[str]:

@@ -64,6 +64,7 @@ class Table:
         self._values: dict[str, pl.Series] = {}
         self.added: set[str] = set()  # the columns that are not the source's own
         self.roles: dict[str, str] = {}  # the columns whose role a join has settled
+        self.left_out: dict[str, int] = {}  # what a join could not give a row, by reason
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
 
     @classmethod

@@ -9,12 +9,12 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import coder
-from fitproof.data.load import claimant, load
+from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
-from fitproof.data.task import Task
+from fitproof.data.task import Task, claimant
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table, read_table

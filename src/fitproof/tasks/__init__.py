@@ -7,4 +7,5 @@ KINDS = {
     "binary": "fitproof.tasks.classification.task:Binary",
     "multiclass": "fitproof.tasks.classification.task:Multiclass",
     "regression": "fitproof.tasks.regression.task:Regression",
+    "ranking": "fitproof.tasks.ranking.task:Ranking",
 }

@@ -1,5 +1,10 @@
 """The options that kinds of task bring, which every command that reads predictions inherits."""
 
+from dataclasses import dataclass
 
-class TaskOptions:
+from fitproof.tasks.ranking.options import RankingOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(RankingOptions):
     """A kind that has options lists their group, from its own `options.py`, as a base here."""

@@ -10,6 +10,7 @@ from fitproof.data.cells import Cells
 from fitproof.data.roles.layout import Layout
 from fitproof.data.task import Task
 from fitproof.errors import InputError
+from fitproof.io.table import Table
 from fitproof.options import flag
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
@@ -35,13 +36,21 @@ class Grouping:
     def codes(self) -> Array:
         """The case of each row in use."""
         keys = self.cells.of(self.keys.fill_null(0).to_numpy())
-        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
-        return first.argsort().argsort()[codes]
+        starts = self._runs
+        _, first, codes = np.unique(keys[starts], return_index=True, return_inverse=True)
+        return np.repeat(first.argsort().argsort()[codes], np.diff(starts, append=len(keys)))
+
+    @cached_property
+    def _runs(self) -> Array:
+        """The rows whose key differs from the one before."""
+        keys = self.cells.of(self.keys.fill_null(0).to_numpy())
+        return np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
 
     @cached_property
     def _first(self) -> Array:
         """Each case's first row, which is where the highest code so far rises."""
-        return np.flatnonzero(np.diff(np.maximum.accumulate(self.codes), prepend=-1))
+        highest = np.maximum.accumulate(self.codes[self._runs])
+        return self._runs[np.diff(highest, prepend=-1) > 0]
 
     def leaders(self) -> Cells:
         """The cells of each case's first row, which must speak for its other rows."""
@@ -74,9 +83,11 @@ class Grouping:
             self.cells.notes.append(
                 f"Left {some(varying)} out of the features: not the same throughout a {self.role}."
             )
-        features = features.drop(varying)
+        features, table = features.drop(varying), self.cells.table
+        key = table.key_columns(self.column) or [self.column]
+        leaders = Table(table.name, [table.excerpt(fields["position"], key)], table.reading)
         return {
-            "ids": self.cells.table.keys(self.column)[fields["position"]],
+            "ids": leaders.keys(self.column),
             "features": features[self._first] if features.width else pl.DataFrame(),
             "other_outputs": pl.DataFrame(),
         }

@@ -34,6 +34,8 @@ def resolve(
     cells = _open(table, layout, roles)
     if table.roles:
         adopt_join(cells, layout, roles, predictions != "none")
+    if "baseline" in table.roles:  # the task has joined it
+        to_join = []
     kind.infer_roles(cells, layout)
     if kind.has_target:
         if "target" not in layout.roles:

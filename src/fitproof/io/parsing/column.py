@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from fitproof.errors import CellError, InputError
@@ -67,6 +68,13 @@ class RawCells:
         values = self.values
         plain = self.is_text or values.dtype.is_integer()
         if plain and len(values) > 3 * _GLANCE:
+            if len(values.head(_GLANCE).rle()) < _GLANCE / 10:  # sorted, or nearly
+                starts = values.ne_missing(values.shift()).scatter(0, True).arg_true()
+                runs = replace(self, values=values[starts], where=lambda at: self.where(starts[at]))
+                lengths = np.diff(starts.to_numpy(), append=len(values))
+                places = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
+                if len(starts) < len(values) / 2:
+                    return runs.read_once_each(read).gather(places)
             glance = values.gather_every(len(values) // _GLANCE)
             if 1 < glance.n_unique() < 0.7 * len(glance):
                 distinct, places = self.factorized()

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.io import limits
 from fitproof.io.reading import Reading
-from fitproof.io.sources import compression, delimited, frames, records, text, workbook
+from fitproof.io.sources import compression, delimited, frames, records, text, trec, workbook
 from fitproof.io.sources.columnar import Columnar, Delta, Feather, Parquet
 from fitproof.io.sources.part import Part, unreadable
 
@@ -113,10 +113,16 @@ class File:
             blocks = text.blocks(
                 self.path, self.name, rows and rows * self.size.text // self.size.rows
             )
-            if self.format == "CSV":
+            if kind := self._trec_kind():
+                yield from (trec.open_trec(block, kind) for block in blocks)
+            elif self.format == "CSV":
                 yield from delimited.open_delimited(blocks, reading)
             else:
                 yield from map(records.open_records, blocks)
+
+    def _trec_kind(self) -> str | None:
+        with compression.opened(self.path, self.name) as (file, _):
+            return trec.kind_of(file.read(trec.HEAD), self.name)
 
     @cached_property
     def _table(self) -> Columnar | None:

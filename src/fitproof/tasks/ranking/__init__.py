@@ -1,0 +1,1 @@
+"""Rankings: search results and recommendations, judged query by query."""

@@ -1,0 +1,203 @@
+"""What a ranking adds to `evaluate`, `measure`, `compare` and `check`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Model
+from fitproof.data.roles import Roles
+from fitproof.engine.diagnostics import Diagnostics
+from fitproof.engine.estimate import means
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.scoring import MARGIN
+from fitproof.engine.standing import in_sentence
+from fitproof.options import group_of, mention
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis
+from fitproof.report.details import together
+from fitproof.report.document import Block, Chart, Section, Text
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import counted, number, percent, quoted
+from fitproof.results.result import Result
+from fitproof.stats.rows import Array
+from fitproof.tasks.mix_ups import mean_is_significant
+from fitproof.tasks.ranking.metrics import FORMULAS, PRIMARY, TOP
+from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking
+
+BY_DEPTH = DetailTable(
+    "by_depth",
+    {"model": pl.String, "metric": pl.String, "k": pl.Int64, "built_in": pl.Boolean}
+    | dict.fromkeys(("value", "low", "high"), pl.Float64),
+)
+WINS = DetailTable(
+    "query_wins",
+    dict.fromkeys(("model", "against", "metric"), pl.String)
+    | dict.fromkeys(("wins", "ties", "losses"), pl.Int64),
+)
+CATALOGUE = DetailTable(
+    "catalogue",
+    {"model": pl.String, "catalogue": pl.Int64, "recommended": pl.Int64, "share": pl.Float64},
+)
+_ROUNDING = 1e-9
+
+
+class RankingDiagnostics(Diagnostics, task=Ranking):
+    def caveats(self, evaluation: Evaluation) -> Evidence:
+        return Evidence.checked("unanswered-queries", _unanswered(evaluation))
+
+    def mix_ups(self, evaluation: Evaluation) -> Evidence:
+        models = evaluation.dataset.models
+        return Evidence.checked(
+            "reversed-order", (_reversed(evaluation, m) for m in models if _rises(evaluation, m))
+        )
+
+    def describe(self, evaluation: Evaluation) -> Evidence:
+        dataset = evaluation.dataset
+        everyone = dataset.models + dataset.baselines + dataset.task_baselines
+        wins = (
+            _wins(evaluation, model, rival)
+            for at, model in enumerate(dataset.models, 1)
+            for rival in everyone[at:]
+        )
+        covered = (_coverage(model) for model in everyone if "catalogue" in model.extra)
+        return BY_DEPTH.of(_by_depth(evaluation, everyone)) + WINS.of(wins) + CATALOGUE.of(covered)
+
+    def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
+        dataset = evaluation.dataset
+        named = {model.name: model for model in dataset.models + dataset.baselines}
+        new, old = pairs[0]
+        counts = _wins(evaluation, named[new], named[old])
+        sentence = (
+            f"On {in_sentence(evaluation.primary)}, {quoted(new)} wins {counts['wins']:,} of "
+            f"{_queries(len(dataset))} against {quoted(old)}, and loses {counts['losses']:,}."
+        )
+        return Evidence(sentences=[sentence])
+
+    @classmethod
+    def sections(cls, result: Result) -> list[Section]:
+        blocks = together(
+            result, (BY_DEPTH, _depth_chart), (WINS, _wins_blocks), (CATALOGUE, _catalogue_blocks)
+        )
+        return [Section("Lists", blocks, intro="How the lists do by depth, query and item.")]
+
+    def movement(self, new: Model, old: Model) -> Array:
+        return np.abs(new.extra[PRIMARY] - old.extra[PRIMARY])
+
+    def output_columns(self, model: Model) -> list[pl.Series]:
+        lengths = pl.Series("items ranked", model.prediction.astype(int))
+        return [pl.Series(PRIMARY, model.extra[PRIMARY]), lengths]
+
+
+def _queries(count: float) -> str:
+    return counted(count, "query", "queries")
+
+
+def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
+    """Leaving out the hard queries flatters a model, and so does a rival that lacks some."""
+    dataset = evaluation.dataset
+    if count := dataset.left_out.get(UNANSWERED):
+        share = count / (count + len(dataset))
+        allowed = group_of(evaluation.options, Roles).drop_missing
+        yield Finding(
+            "unanswered-queries",
+            "info" if allowed else "error" if share > MARGIN else "warning",
+            f"{dataset.name} has no list for {_queries(count)} with judgements, which the metrics "
+            f"leave out. Counted as 0, they would lower each metric by {percent(share)}.",
+            f"Rank them too. If they are not meant to count, pass {mention('drop_missing')}.",
+            evidence={"queries": count, "share": share},
+        )
+    for model in dataset.models + dataset.baselines:
+        if count := int((model.prediction == 0).sum()):
+            yield Finding(
+                "unanswered-queries",
+                "warning",
+                f"{quoted(model.name)} ranks nothing for {_queries(count)}; each counts as 0.",
+                "Check that its scores are complete.",
+                [model.name],
+                evidence={"queries": count},
+            )
+
+
+def _rises(evaluation: Evaluation, model: Model) -> bool:
+    """Whether the top items would do better in a random order, beyond chance."""
+    worth, dataset = model.extra["order"], evaluation.dataset
+    is_negative = np.average(worth, weights=dataset.mass) < 0
+    return bool(is_negative and mean_is_significant(evaluation, worth, len(dataset.models)))
+
+
+def _reversed(evaluation: Evaluation, model: Model) -> Finding:
+    loss = -np.average(model.extra["order"], weights=evaluation.dataset.mass)
+    return Finding(
+        "reversed-order",
+        "error",
+        f"{quoted(model.name)} has its top {TOP} the wrong way round: the same items in a random "
+        f"order would add {number(loss)} to NDCG@{TOP}.",
+        "Check the sort. A higher score ranks first, so negate a rank or a distance.",
+        [model.name],
+        evidence={"loss": float(loss)},
+    )
+
+
+def _by_depth(evaluation: Evaluation, models: Sequence[Model]) -> pl.DataFrame:
+    dataset, task = evaluation.dataset, evaluation.dataset.task
+    assert isinstance(task, Ranking)
+    longest = max(model.prediction.max() for model in models)
+    depths = DEPTHS[: np.searchsorted(DEPTHS, longest) + 1]
+    parts = [
+        means(dataset, evaluation.design, {m.name: m.extra[f"{task.drawn}@{k}"] for m in models})
+        .select("model", pl.col("value", "low", "high").clip(0, 1))
+        .with_columns(k=k)
+        for k in depths
+    ]
+    built_in = pl.col("model").is_in([model.name for model in dataset.task_baselines])
+    return pl.concat(parts).with_columns(metric=pl.lit(task.drawn), built_in=built_in)
+
+
+def _wins(evaluation: Evaluation, model: Model, rival: Model) -> dict[str, str | int]:
+    metric = evaluation.primary.name
+    lead = model.extra[metric] - rival.extra[metric]
+    wins, losses = int((lead > _ROUNDING).sum()), int((lead < -_ROUNDING).sum())
+    counts = {"wins": wins, "ties": len(lead) - wins - losses, "losses": losses}
+    return {"model": model.name, "against": rival.name, "metric": metric, **counts}
+
+
+def _coverage(model: Model) -> dict[str, str | float]:
+    """Queries that were read or predicted in parts have the figures of their own part."""
+    at = model.extra["catalogue"].argmax()
+    items, shown = (int(model.extra[name][at]) for name in ("catalogue", "recommended"))
+    return {"model": model.name, "catalogue": items, "recommended": shown, "share": shown / items}
+
+
+def _depth_chart(table: pl.DataFrame) -> Iterator[Block]:
+    title = FORMULAS[table["metric"][0]].title
+    spec = charts.lines(
+        table.with_columns(pl.col("k").cast(pl.String)),
+        Axis("k", "Depth k"),
+        Axis("value", f"{title}@k"),
+        series="model",
+        muted=table.filter("built_in")["model"].unique(maintain_order=True).to_list(),
+        band=("low", "high"),
+        points=True,
+    )
+    yield Chart(f"{title} by depth", spec, "Only the top k items count. Bands are 95% intervals.")
+
+
+def _wins_blocks(table: pl.DataFrame) -> Iterator[Block]:
+    long = table.with_columns(pair=pl.format("{} vs {}", "model", "against")).unpivot(
+        ["wins", "ties", "losses"], index="pair"
+    )
+    spec = charts.bars(long, "pair", Axis("value", "Queries"), series="variable", muted=["ties"])
+    caption = f"The queries on which the first has the higher or lower {table['metric'][0]}."
+    yield Chart("Wins and losses by query", spec, caption)
+    header = {name: name.capitalize() for name in ("model", "against", "wins", "ties", "losses")}
+    yield tables.from_frame(table, header, labels=2)
+
+
+def _catalogue_blocks(table: pl.DataFrame) -> Iterator[Block]:
+    if table.height:
+        header = {"model": "Model", "catalogue": "Items", "recommended": f"Ever in a top {TOP}"}
+        yield tables.from_frame(
+            table, header | {"share": "Share"}, {"share": percent}, title="Catalogue coverage"
+        )
+        yield Text("The catalogue is every item in the data.", quiet=True)

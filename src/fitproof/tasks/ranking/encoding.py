@@ -1,0 +1,192 @@
+"""From rows of items to queries with their metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import Cells
+from fitproof.data.dataset import Model
+from fitproof.data.labels import amounts
+from fitproof.data.task import Cases, Input
+from fitproof.errors import InputError
+from fitproof.results.phrases import quoted
+from fitproof.stats.rows import Array
+from fitproof.tasks.ranking.baselines import from_catalogue, popularity
+from fitproof.tasks.ranking.lists import Hits, Lists
+from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, Scorer, depth_of, family_of
+from fitproof.tasks.ranking.task import UNJUDGED, Ranking
+
+_HIGHEST_GRADE = 100  # as a power of 2
+
+
+def require(task: Ranking, data: Input) -> None:
+    """An empty grade is an unjudged item, and an empty score one that is not on the list."""
+    cells, roles = data.cells, data.layout.roles
+    if "item" in roles:
+        if cells.table.raw(roles["item"]).has_nulls() or cells.table.is_untyped(roles["item"]):
+            empty = cells.table.keys(roles["item"]).is_null().to_numpy()
+            cells.require(roles["item"], cells.of(empty))
+    elif task.ties == "trec":
+        raise InputError("--ties trec orders tied items by their ids. Add --item.")
+    for outputs in data.layout.models + data.layout.baselines:
+        cells.require_numbers(outputs.columns[-1], gaps=True)
+    grades = amounts(cells, roles["target"])
+    if task.gain == "exponential":
+        cells.refuse(roles["target"], grades > _HIGHEST_GRADE, "Use --gain linear.")
+    if np.isfinite(grades).all():
+        return
+    cells.refuse(roles["target"], np.isinf(grades), "Replace it with a finite number.")
+    if not data.unlabelled:
+        queries = pl.Series(cells.of(cells.table.hashes(roles["query"]).fill_null(0).to_numpy()))
+        unjudged = ~queries.is_in(queries.filter(~np.isnan(grades)).unique().implode())
+        if unjudged.any():
+            cells.leave_out(unjudged.to_numpy(), UNJUDGED, "of queries with no judged item", False)
+            cells.left_out[UNJUDGED] = queries.filter(unjudged).n_unique()
+
+
+def encode(task: Ranking, data: Input) -> Cases:
+    assert data.cases is not None
+    cells, layout = data.cells, data.layout
+    queries = Queries(task, cells, layout.roles, data.cases)
+    if "item" in layout.roles:
+        queries.refuse_repeats()
+    listed = cells.table.roles.get("listed")
+    models, scores = [], []
+    for outputs in layout.models + layout.baselines:
+        values = cells.numbers(column := outputs.columns[-1])
+        if listed and column != cells.table.roles.get("baseline"):
+            values = np.where(cells.numbers(listed) > 0, values, np.nan)
+        models.append(queries.model(outputs.name, values))
+        scores.append(values)
+    candidates = len(layout.models)
+    first = scores[0] if scores else np.zeros(len(cells))
+    built_in = () if data.unlabelled else tuple(queries.baselines(~np.isnan(first)))
+    lists = queries.lists
+    target = np.where(queries.unjudged() < lists.sizes, lists.relevant.sizes, np.nan)
+    return Cases(target, tuple(models[:candidates]), tuple(models[candidates:]), built_in)
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """The rows in use, with the code of each one's query."""
+
+    task: Ranking
+    cells: Cells
+    columns: dict[str, str]
+    query: Array
+
+    @cached_property
+    def grades(self) -> Array:
+        return amounts(self.cells, self.columns["target"])
+
+    @cached_property
+    def lists(self) -> Lists:
+        gain = self.grades if self.task.gain == "linear" else np.exp2(self.grades) - 1
+        return Lists(self.query, gain, int(self.query.max()) + 1)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.lists)
+
+    @cached_property
+    def items(self) -> Array:
+        """Small whole numbers that do not depend on the order of the rows."""
+        table, column = self.cells.table, self.columns["item"]
+        if (raw := table.raw(column)).dtype.is_integer() and not raw.has_nulls():
+            ids = raw.to_numpy()
+            if ids.min() >= 0 and ids.max() < len(ids):
+                return self.cells.of(ids)
+        hashes = pl.Series(self.cells.of(table.hashes(column).fill_null(0).to_numpy()))
+        known = hashes.unique().sort()
+        return hashes.replace_strict(known, pl.int_range(len(known), eager=True)).to_numpy()
+
+    def refuse_repeats(self) -> None:
+        size = int(self.items.max()) + 1
+        pairs = self.query * size
+        pairs += self.items.astype(np.int64, copy=False)
+        ordered = pairs.astype(np.min_scalar_type(self.lists.count * size))
+        ordered.sort()
+        if (ordered[1:] == ordered[:-1]).any():
+            place = self.cells.where(~pl.Series(pairs).is_first_distinct().to_numpy())
+            raise InputError(
+                f"{quoted(self.columns['item'])} repeats within one "
+                f"{quoted(self.columns['query'])}, at {place}, so an item would count twice. Keep "
+                "one row for each, or name a --query that tells the lists apart."
+            )
+
+    def unjudged(self, scores: Array | None = None) -> Array:
+        """How many items of each query have no grade, among all or those with a score."""
+        rows = np.flatnonzero(np.isnan(self.grades))
+        rows = rows if scores is None else rows[~np.isnan(scores[rows])]
+        return np.bincount(self.query[rows], minlength=self.lists.count)
+
+    def model(self, name: str, scores: Array) -> Model:
+        """Only the order of the scores is kept. The `prediction` is the length of each list."""
+        lists, task = self.lists, self.task
+        if task.ties == "trec":
+            scores = self._untied(scores)
+        hits, lengths = lists.ranked(scores), lists.lengths(scores)
+        extra = self.scorer.values(hits, task.scored)
+        extra["unjudged"] = self.unjudged(scores)
+        extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
+        if task.drawn:
+            extra["order"] = self._worth_of_order(hits, lengths)
+            extra |= self._coverage(scores) if "item" in self.columns else {}
+        return Model(name, lengths * 1.0, extra=extra)
+
+    def baselines(self, listed: Array) -> Iterator[Model]:
+        """They reorder the `listed` items, or draw on the catalogue if the lists do."""
+        lists, scored = self.lists, self.task.scored
+        lengths = lists.sizes - np.bincount(self.query[~listed], minlength=lists.count)
+        random = self.scorer.values(lists.shuffled(listed, lengths), scored)
+        if "item" not in self.columns:
+            yield Model("random order", lengths * 1.0, extra=random)
+            return
+        counts = popularity(lists, self.items, half := self._half())
+        if listed[lists.relevant_rows].all():
+            scores = counts.ravel()[half[self.query] * counts.shape[1] + self.items]
+            scores[~listed] = np.nan
+            popular = lists.ranked(scores)
+        else:
+            popular = from_catalogue(lists, self.items, half, counts)
+            unmoved = tuple(  # by any order of the same items
+                name
+                for name in scored
+                if not FORMULAS[family_of(name)].ordered and depth_of(name) >= lengths.max()
+            )
+            drawn = from_catalogue(lists, self.items, half, 0 * counts)
+            random |= self.scorer.values(drawn, unmoved)
+        yield Model("random order", lengths * 1.0, extra=random)
+        yield Model("popularity", lengths * 1.0, extra=self.scorer.values(popular, scored))
+
+    def _half(self) -> Array:
+        """Splits the queries in two by their ids."""
+        hashes = self.cells.table.hashes(self.columns["query"]).fill_null(0).to_numpy()
+        each = np.empty(self.lists.count, np.uint64)
+        each[self.query] = self.cells.of(hashes)
+        return each % 2 == 1
+
+    def _untied(self, scores: Array) -> Array:
+        """trec_eval reads scores in single precision, and puts the later id first among equals."""
+        ids = self.cells.table.keys(self.columns["item"])
+        ids = ids if self.cells.kept is None else ids[self.cells.kept]
+        rows = pl.DataFrame({"score": pl.Series(scores).cast(pl.Float32), "id": ids})
+        ranks = rows.select(pl.arg_sort_by("score", "id").arg_sort()).to_series().to_numpy()
+        return np.where(np.isnan(scores), np.nan, ranks)
+
+    def _worth_of_order(self, hits: Hits, lengths: Array) -> Array:
+        """The NDCG of the top items, less what the same items get in a random order."""
+        top, places = Cut(self.lists, hits, TOP), lengths.clip(1, TOP)
+        discounts = (1 / np.log2(np.arange(TOP) + 2)).cumsum()[places - 1]
+        return self.scorer.of_best(top.dcg - top.total_gain / places * discounts, TOP).round(12)
+
+    def _coverage(self, scores: Array) -> dict[str, Array]:
+        """How many items there are, and how many reach a top ten, repeated for each query."""
+        rows = pl.DataFrame({"query": self.query, "item": self.items, "score": scores})
+        best = pl.col("item").top_k_by(["score", "item"], TOP)
+        top = rows.drop_nans("score").group_by("query").agg(best)["item"].explode()
+        sizes = {"catalogue": rows["item"].n_unique(), "recommended": top.n_unique()}
+        return {name: np.full(self.lists.count, size) for name, size in sizes.items()}

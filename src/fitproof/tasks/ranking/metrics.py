@@ -1,0 +1,205 @@
+"""Each query's value of each metric, as the exact mean over all orders of its tied items."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from fitproof.errors import InputError
+from fitproof.stats.metrics import Family, Metric
+from fitproof.stats.rows import Array, Rows
+from fitproof.stats.tallies import Sums
+from fitproof.tasks.ranking.lists import Hits, Lists
+
+TOP = 10
+PRIMARY = f"ndcg@{TOP}"
+_GUARDS = (PRIMARY, "map")  # the top of a list, and the whole of it
+_WHOLE = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The first `depth` places of each list."""
+
+    lists: Lists
+    all_hits: Hits
+    depth: int
+
+    @cached_property
+    def hits(self) -> Hits:
+        every = self.all_hits
+        reached = every.above < self.depth
+        return every if reached.all() else every.take(np.flatnonzero(reached))
+
+    @cached_property
+    def places(self) -> Array:
+        """How many of each tie's places lie within the cut."""
+        return np.minimum(self.depth - self.hits.above, self.hits.size)
+
+    @cached_property
+    def dcg(self) -> Array:
+        discounts = self._over_places(lambda rank: 1 / np.log2(rank + 1))
+        return self._by_query(self.hits.gain / self.hits.size * discounts)
+
+    @cached_property
+    def found(self) -> Array:
+        """The number of relevant items."""
+        return self._by_query(self.hits.relevant / self.hits.size * self.places)
+
+    @cached_property
+    def total_gain(self) -> Array:
+        return self._by_query(self.hits.gain / self.hits.size * self.places)
+
+    def precisions(self) -> Array:
+        """The sum of the precisions at the relevant items (McSherry and Najork, 2008)."""
+        hits = self.hits
+        others = (hits.relevant - 1) / np.maximum(hits.size - 1, 1)  # relevant, per tied place
+        lead = hits.earlier + 1 - (hits.above + 1) * others
+        sums = lead * self._over_places(np.reciprocal) + others * self.places
+        return self._by_query(hits.relevant / hits.size * sums)
+
+    def any_found(self) -> Array:
+        first = self.hits.first
+        places = np.minimum(self.depth - first.above, first.size)
+        return self._by_query(1 - _none_among(places, first.size, first.relevant), first)
+
+    def reciprocal_rank(self) -> Array:
+        """Ties that are alike are worked out once, since each takes a sum over its places."""
+        first = self.hits.first
+        traits = (first.above, first.size, first.relevant)
+        order = np.lexsort(traits)
+        is_new = np.diff(np.array(traits)[:, order], prepend=-1).any(0)
+        above, size, relevant = (values[order[is_new]] for values in traits)
+        places = np.minimum(self.depth - above, size - relevant + 1)
+        tie = np.repeat(np.arange(len(places)), places)
+        missed = np.arange(len(tie)) - (places.cumsum() - places)[tie]
+        above, size, relevant = above[tie], size[tie], relevant[tie]
+        chance = _none_among(missed, size, relevant) * relevant / (size - missed)
+        means = np.bincount(tie, chance / (above + missed + 1))
+        return self._by_query(means[is_new.cumsum() - 1], first.take(order))
+
+    def _over_places(self, weight: Callable[[Array], Array]) -> Array:
+        """For each tie, the sum of a function of rank over its `places`."""
+        above, ends = self.hits.above, self.hits.above + self.places
+        sums = np.append(0, weight(np.arange(1.0, ends.max(initial=0) + 1)).cumsum())
+        return sums[ends] - sums[above]
+
+    def _by_query(self, values: Array, hits: Hits | None = None) -> Array:
+        return np.bincount((hits or self.hits).query, values, self.lists.count).astype(float)
+
+
+def _none_among(drawn: Array, size: Array, relevant: Array) -> Array:
+    """The chance that so many items, drawn from a tie, are all irrelevant."""
+    others = size - relevant
+    possible = np.minimum(drawn, others)
+    ways = [gammaln(among + 1) - gammaln(among - possible + 1) for among in (others, size)]
+    return np.where(drawn > others, 0, np.exp(ways[0] - ways[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Scores any number of orders of the same lists."""
+
+    lists: Lists
+    _best: dict[int, Array] = field(default_factory=dict)
+
+    def values(self, hits: Hits, names: tuple[str, ...]) -> dict[str, Array]:
+        cuts = {depth: Cut(self.lists, hits, depth) for depth in map(depth_of, names)}
+        values = {n: FORMULAS[family_of(n)].value(self, cuts[depth_of(n)]) for n in names}
+        return {name: each.clip(0, 1) for name, each in values.items()}
+
+    def of_best(self, dcg: Array, depth: int) -> Array:
+        """As a share of the ideal order's."""
+        if depth not in self._best:
+            self._best[depth] = Cut(self.lists, self.lists.ideal, depth).dcg
+        return dcg / np.where(self._best[depth] > 0, self._best[depth], 1)
+
+    def per_relevant(self, totals: Array) -> Array:
+        return totals / np.maximum(self.lists.relevant.sizes, 1)
+
+
+class Formula(NamedTuple):
+    title: str
+    about: str  # with a place for the part of the list that counts
+    value: Callable[[Scorer, Cut], Array]
+    ordered: bool = True  # the order within the cut matters, so it also has a value without one
+
+
+FORMULAS = {
+    "ndcg": Formula(
+        "NDCG",
+        "the gain in {}, discounted by rank, as a share of the best possible",
+        lambda scorer, cut: scorer.of_best(cut.dcg, cut.depth),
+    ),
+    "map": Formula(
+        "MAP",
+        "the mean precision at each relevant item, with 0 for those not in {}",
+        lambda scorer, cut: scorer.per_relevant(cut.precisions()),
+    ),
+    "mrr": Formula(
+        "MRR",
+        "the mean of 1 over the rank of the first relevant item in {}",
+        lambda scorer, cut: cut.reciprocal_rank(),
+    ),
+    "precision": Formula(
+        "Precision",
+        "the share of places in {} that hold a relevant item",
+        lambda scorer, cut: cut.found / cut.depth,
+        ordered=False,
+    ),
+    "recall": Formula(
+        "Recall",
+        "the share of a query's relevant items that are in {}",
+        lambda scorer, cut: scorer.per_relevant(cut.found),
+        ordered=False,
+    ),
+    "hit_rate": Formula(
+        "Hit rate",
+        "the share of queries with a relevant item in {}",
+        lambda scorer, cut: cut.any_found(),
+        ordered=False,
+    ),
+}
+DEFAULTS = (PRIMARY, "map", "mrr", f"precision@{TOP}", f"recall@{TOP}", f"hit_rate@{TOP}")
+
+
+def family_of(name: str) -> str:
+    return name.partition("@")[0]
+
+
+def depth_of(name: str) -> int:
+    return int(name.partition("@")[2] or _WHOLE)
+
+
+def _metric(family: str, depth: str | None) -> Metric:
+    formula, suffix = FORMULAS[family], f"@{depth}" if depth else ""
+    name = family + suffix
+
+    def term(rows: Rows) -> Array:
+        if name not in rows.extra:
+            raise InputError(
+                f"{name} was not worked out when these lists were first read. Name it in --metric "
+                "from the start."
+            )
+        return rows.extra[name]
+
+    return Metric(
+        name,
+        formula.title + suffix,
+        formula.about.format(f"the top {depth}" if depth else "the list"),
+        Sums((term,)),
+        proportion=family == "hit_rate",
+        guard="ranking" if name in _GUARDS else None,
+    )
+
+
+def _family(example: str) -> Family:
+    family = family_of(example)
+    depth = r"(?:@([1-9]\d{0,8}))" + ("?" if FORMULAS[family].ordered else "")
+    return Family(example, family + depth, partial(_metric, family))
+
+
+METRICS = [_family(name) for name in DEFAULTS]

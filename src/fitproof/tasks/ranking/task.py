@@ -1,0 +1,129 @@
+"""The ranking task. A case is a query, whose target is its number of relevant items."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.task import Cases, Input, Settings, Task
+from fitproof.errors import InputError
+from fitproof.io.sources.trec import is_trec
+from fitproof.options import flag, mention
+from fitproof.results.phrases import counted, percent, quoted
+from fitproof.stats.metrics import Family, Metric
+
+if TYPE_CHECKING:
+    from fitproof.data.cells import Cells
+    from fitproof.data.dataset import Dataset
+    from fitproof.data.roles import Roles
+    from fitproof.io.table import Table
+
+DEPTHS = (1, 3, 5, 10, 20, 50, 100)  # at which the primary metric is drawn
+UNJUDGED, UNANSWERED = "unjudged_queries", "unanswered_queries"  # reasons to be left out
+
+
+@dataclass(frozen=True)
+class Ranking(Task):
+    """The lists are not kept: each model has an array in `extra` for each metric in `scored`."""
+
+    kind: str = "ranking"
+    gain: str = "linear"
+    ties: str = "mean"
+    scored: tuple[str, ...] = ()
+    drawn: str = ""  # the metric that is also scored at each of DEPTHS
+
+    roles = ("query", "item")
+    case_role = "query"
+    score_role = "score"
+
+    @classmethod
+    def claims(cls, table: "Table | None", options: "Roles") -> bool:
+        return super().claims(table, options) or (table is not None and is_trec(table.notes))
+
+    @classmethod
+    def join(cls, table: "Table", options: "Roles") -> "Table":
+        from fitproof.tasks.ranking.joins import joined
+
+        return joined(table, options)
+
+    @classmethod
+    def infer_roles(cls, cells: "Cells", layout: Layout) -> None:
+        table = cells.table
+        if is_trec(table.notes):
+            layout.roles = {"query": "query", "item": "item"} | layout.roles
+        if "listed" in table.roles:
+            layout.ignore += (table.roles["listed"],)
+        if rival := table.roles.get("baseline"):
+            layout.baselines += (Outputs(rival, score=rival),)
+        if not layout.models and "score" in layout.free(table.columns):
+            layout.models = (Outputs("score", score="score"),)
+            cells.notes.append(f"Inferred {mention('score', 'score')}.")
+        if "target" not in layout.roles and "relevance" in layout.free(table.columns):
+            layout.roles["target"] = "relevance"
+            cells.notes.append(f"Inferred {mention('target', 'relevance')}.")
+        if "target" not in layout.roles and is_trec(table.notes):
+            raise InputError(f"{table.name} is a TREC run. Add --labels with its qrels file.")
+
+    @classmethod
+    def settle(cls, data: Input) -> "Ranking":
+        from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, family_of
+
+        options: Any = data.options
+        if refused := [option for option in data.classifying if option != "score"]:
+            raise InputError(f"{flag(refused[0])} does not apply to a ranking. Leave it out.")
+        named = getattr(options, "metric", ())
+        if not all(isinstance(name, str) and ":" not in name for name in named):
+            raise InputError("A ranking takes no metric of your own. Name one such as ndcg@5.")
+        words = re.findall(r"[\w@]+", " ".join([*named, *getattr(options, "criteria", ())]).lower())
+        asked = [word for word in words if any(re.fullmatch(m.pattern, word) for m in METRICS)]
+        drawn = "" if data.brief else family_of(asked[0] if named and asked else DEFAULTS[0])
+        ladder = [f"{drawn}@{depth}" for depth in DEPTHS if drawn]
+        scored = tuple(dict.fromkeys([*DEFAULTS, *asked, *ladder]))
+        task = cls(cls.kind, options.gain or "linear", options.ties or "mean", scored, drawn)
+        task.require(data)
+        return task
+
+    def require(self, data: Input) -> None:
+        from fitproof.tasks.ranking.encoding import require
+
+        require(self, data)
+
+    def encode(self, data: Input) -> Cases:
+        from fitproof.tasks.ranking.encoding import encode
+
+        return encode(self, data)
+
+    def metrics(self, settings: Settings) -> Sequence[Family]:
+        from fitproof.tasks.ranking.metrics import METRICS
+
+        return METRICS
+
+    def instead_of(self, metric: Metric) -> str:
+        return "Choose ndcg, map or mrr, or one at a depth: ndcg@5, precision@5, recall@100."
+
+    def notes(self, dataset: "Dataset", metrics: Sequence[Metric]) -> list[str]:
+        def queries(count: float) -> str:
+            return counted(count, "query", "queries")
+
+        ties = "give the mean over their orders" if self.ties == "mean" else "fall as in trec_eval"
+        notes = [
+            f"An item is relevant if its grade is above 0. Gain is {self.gain} "
+            f"({mention('gain')}), and tied scores {ties} ({mention('ties')})."
+        ]
+        if count := dataset.left_out.get(UNJUDGED):
+            notes.append(f"Left out {queries(count)} with no judged item.")
+        if count := dataset.left_out.get(UNANSWERED):
+            notes.append(f"Left out {queries(count)} with judgements but no list.")
+        if count := (dataset.target == 0).sum():
+            notes.append(f"Nothing is relevant for {queries(count)}; each counts as 0.")
+        for model in dataset.models + dataset.baselines:
+            name = quoted(model.name)
+            if count := model.extra["unjudged"].sum():
+                notes.append(
+                    f"{name} ranks {counted(count, 'unjudged item')}, which count as not relevant: "
+                    f"{percent(count / model.prediction.sum())} of its lists."
+                )
+            if count := model.extra["missed"].sum():
+                notes.append(f"{name} does not rank {counted(count, 'relevant item')} at all.")
+        return notes
