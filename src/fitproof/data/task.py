@@ -122,7 +122,7 @@ class Task:
     takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
     in_series: ClassVar[bool] = False  # its rows vary together both by --series and in time
     has_target: ClassVar[bool] = True
-    roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column
+    roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column, or a key
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
     case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
 
@@ -164,6 +164,11 @@ class Task:
         if not data.options.task:
             data.cells.notes.append(f"The task is {cls.kind}.")
         return task
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether a row can be encoded without the others, so that data may come in batches."""
+        return self.case_role is None
 
     @property
     def reads_history(self) -> bool:

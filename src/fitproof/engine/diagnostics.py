@@ -14,7 +14,7 @@ from fitproof.engine.features import binned_features
 from fitproof.errors import InputError
 from fitproof.options import group_of, option
 from fitproof.results.findings import DetailTable, Evidence
-from fitproof.results.result import Result
+from fitproof.results.result import Result, Verdict
 from fitproof.stats.rows import Array, Rows
 
 if TYPE_CHECKING:
@@ -68,6 +68,16 @@ class Diagnostics(Ability):
         """What must be said beside the estimates by every command, `measure` too."""
         return Evidence()
 
+    def corrected(self, evaluation: Evaluation) -> Evaluation:
+        """The evaluation that verdicts and criteria rest on, where observed values are biased."""
+        return evaluation
+
+    def verdict(
+        self, evaluation: Evaluation, evidence: Evidence, usual: Verdict, comparing: bool
+    ) -> Verdict:
+        """The verdict of `evaluate` or of `compare`, given the `usual` one."""
+        return usual
+
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
         """Faults in the predictions as a whole. Finer checks skip a model that has an error."""
         return Evidence()
@@ -98,6 +108,11 @@ class Diagnostics(Ability):
     def remarks_on_treated(self, dataset: Dataset, treated: Array) -> list[str]:
         """Sentences on what the unknown outcomes of the `treated` rows may hide."""
         return []
+
+    @classmethod
+    def shown(cls, result: Result) -> Result:
+        """The result with one estimate of each number, for the sections that all tasks share."""
+        return result
 
     @classmethod
     def leading_sections(cls, result: Result) -> list["Section"]:
@@ -150,6 +165,11 @@ def reads_all_rows(analysis: Analysis) -> Analysis:
     """Mark an analysis that holds for all rows of large data, where others see only a sample."""
     ON_ALL_ROWS.add(analysis)
     return analysis
+
+
+def corrected(evaluation: Evaluation) -> Evaluation:
+    """The task's `corrected` evaluation."""
+    return diagnostics_of(evaluation.dataset).corrected(evaluation)
 
 
 def mix_ups(evaluation: Evaluation) -> Evidence:

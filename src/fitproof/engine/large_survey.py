@@ -33,7 +33,10 @@ def survey_large(
     additive = [
         metric
         for metric in request.metrics
-        if isinstance(metric.tally, Tally) and metric.needs != "range" and not in_series
+        if isinstance(metric.tally, Tally)
+        and metric.tally.additive
+        and metric.needs != "range"
+        and not in_series
     ]
     design, labels, tables = _tallied(large, replace(request, metrics=additive), seed)
     sample, design = large.sample(), design.take(large.index)

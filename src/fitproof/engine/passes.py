@@ -68,7 +68,7 @@ def study(
         except InputError as error:
             raise refused or error from None  # the batch's message counts more such rows
         whole_series = known.task.in_series and sample.unit is not None
-        if known.task.case_role or (known.task_baselines and not whole_series):  # span batches
+        if not known.task.is_rowwise or (known.task_baselines and not whole_series):
             raise refusal(f"A {known.task.kind} task", "Give fewer rows")
         try:
             return work(Large(batches, options, sample, table, known, unlabelled))

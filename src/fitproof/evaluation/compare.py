@@ -34,14 +34,16 @@ def compare(options: ScalableOptions) -> Report:
     dataset = evaluation.dataset
     _check_primary(evaluation)
     pairs, diagnostics = _pairs(dataset), diagnostics_of(dataset)
-    compared = comparisons(evaluation, pairs)
-    evidence = comparison_evidence(evaluation, compared) + essentials(evaluation)
+    corrected = diagnostics.corrected(evaluation)
+    compared = comparisons(corrected, pairs)
+    evidence = comparison_evidence(corrected, compared) + essentials(evaluation)
     evidence += against_baselines(evaluation.against_built_in())
     evidence += analysed(evaluation, diagnostics.describe)
     evidence += analysed(evaluation, partial(diagnostics.compare, pairs=pairs))
     evidence += reservations(evaluation, compared)
-    verdict = comparison_verdict(evaluation, compared, evidence.findings)
+    verdict = comparison_verdict(corrected, compared, evidence.findings)
     verdict = replace(verdict, sentences=evidence.sentences + verdict.sentences)
+    verdict = diagnostics.verdict(evaluation, evidence, verdict, comparing=True)
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
         result.notes.append(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fitproof.engine.diagnostics import Diagnostics
 from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust
 from fitproof.evaluation.sections.metrics import task_diagnostics
 from fitproof.report.document import Chart, Section
@@ -11,11 +12,11 @@ from fitproof.results.result import Result
 
 def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
     """The main numbers come first. A page that places the `periods` itself leaves them out."""
-    task = task_diagnostics(result)
+    task, leading, result = _for_task(result)
     return [
         metrics.main_numbers(result),
         failures.slices(result),
-        *task.leading_sections(result),
+        *leading,
         metrics.money(result),
         breakdown.segments(result),
         *([breakdown.periods(result)] if periods else []),
@@ -32,9 +33,10 @@ def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
 
 
 def measure_page(result: Result) -> list[Section]:
+    _, leading, result = _for_task(result)
     document = [
         metrics.main_numbers(result, brief=False),
-        *task_diagnostics(result).leading_sections(result),
+        *leading,
         breakdown.segments(result),
         breakdown.periods(result),
         replace(breakdown.classes(result), main=True),
@@ -43,11 +45,11 @@ def measure_page(result: Result) -> list[Section]:
 
 
 def compare_page(result: Result) -> list[Section]:
-    task = task_diagnostics(result)
+    task, leading, result = _for_task(result)
     return [
         comparison.head_to_head(result),
         comparison.every_metric(result),
-        *task.leading_sections(result),
+        *leading,
         metrics.money(result),
         comparison.segments(result),
         comparison.periods(result),
@@ -56,3 +58,9 @@ def compare_page(result: Result) -> list[Section]:
         *task.sections(result),
         *task.closing_sections(result),
     ]
+
+
+def _for_task(result: Result) -> tuple[type[Diagnostics], list[Section], Result]:
+    """The task's diagnostics, its leading sections, and what all other sections show."""
+    task = task_diagnostics(result)
+    return task, task.leading_sections(result), task.shown(result)

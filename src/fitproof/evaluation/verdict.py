@@ -1,6 +1,6 @@
 """The few sentences that an evaluation opens with."""
 
-from fitproof.engine.diagnostics import diagnostics_of
+from fitproof.engine.diagnostics import corrected, diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence, standing
 from fitproof.results.findings import Evidence
@@ -9,6 +9,12 @@ from fitproof.results.result import Verdict
 
 
 def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
+    """The verdict on an evaluation, as its task words it."""
+    usual = _against_baselines(corrected(evaluation), evidence)
+    return diagnostics_of(evaluation.dataset).verdict(evaluation, evidence, usual, comparing=False)
+
+
+def _against_baselines(evaluation: Evaluation, evidence: Evidence) -> Verdict:
     """Judge the best of the models, and let the findings qualify the judgement."""
     metric = evaluation.primary
     standings = [standing(evaluation, model.name, metric) for model in evaluation.dataset.models]
@@ -48,6 +54,7 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
 
 def main_numbers(evaluation: Evaluation, explained: bool = False) -> list[str]:
     """For each model, its primary metric beside the best baseline's."""
+    evaluation = corrected(evaluation)
     metric, models = evaluation.primary, evaluation.dataset.models
     sentences = []
     for model in models[:5]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fitproof.data.joins import labelled_table
 from fitproof.data.rules import parse_rules
-from fitproof.engine.diagnostics import MISCALIBRATED
+from fitproof.engine.diagnostics import MISCALIBRATED, corrected
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import MARGIN
@@ -144,8 +144,8 @@ class Release:
         held = any(change.metric.direction == "one" for change in changed)
         gates = [
             *finding_gates(examined, [*fail_on, *searched], gated=["below-baseline"]),
-            *criterion_gates(evaluation, self.criteria),
-            *baseline_gates(evaluation, bool(self.criteria or self.benchmark)),
+            *criterion_gates(corrected(evaluation), self.criteria),
+            *baseline_gates(corrected(evaluation), bool(self.criteria or self.benchmark)),
             *([] if held else level_gates(evaluation, guarded)),
             *versus,
             *(gate for gate in gap if gate.code not in fail_on),

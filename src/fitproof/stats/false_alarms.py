@@ -34,6 +34,7 @@ EVALUATE = Budget(
         "bias": 0.002,
         "predictions": 0.001,
         "training": 0.0005,
+        "judge": 0.004,
     },
 )
 CHECK = Budget(  # that `check` or `compare` stops a harmless change

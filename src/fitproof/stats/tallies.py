@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -57,6 +57,8 @@ class Cells:
 
 
 class Tally(ABC):
+    additive: ClassVar[bool] = True  # its sum over batches holds even where they split a unit
+
     def fitted(self, rows: Rows, groups: Groups) -> Self:
         """This tally with whatever it takes from the data, such as bin edges, fixed."""
         return self

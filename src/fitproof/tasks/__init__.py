@@ -8,4 +8,5 @@ KINDS = {
     "multiclass": "fitproof.tasks.classification.task:Multiclass",
     "regression": "fitproof.tasks.regression.task:Regression",
     "ranking": "fitproof.tasks.ranking.task:Ranking",
+    "graded": "fitproof.tasks.graded.task:Graded",
 }

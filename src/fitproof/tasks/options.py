@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from fitproof.tasks.graded.options import Grading
 from fitproof.tasks.ranking.options import RankingOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(RankingOptions):
+class TaskOptions(Grading, RankingOptions):
     """A kind that has options lists their group, from its own `options.py`, as a base here."""

@@ -33,12 +33,12 @@ def bind(
     source: Source | None, roles: Roles, kind: type[Task] = Task
 ) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
-    binder = Binder(None if source is None else read_table(source, roles), roles)
+    binder = Binder(None if source is None else read_table(source, roles), roles, kind.roles)
     given: dict[str, Any] = {role: getattr(roles, role) for role in SINGLE_ROLES} | {
         "unit": roles.named_unit
     }
     given |= {role: getattr(roles, role, None) for role in kind.roles}
-    given |= {role: ",".join(given[role]) for role in _KEYS if binder.are_names(given[role])}
+    given |= {role: ",".join(given[role]) for role in binder.keys if binder.are_names(given[role])}
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
     layout.models = binder.models(kind.prediction_role)
     layout.baselines, to_join = binder.baselines(layout.models)
@@ -52,8 +52,8 @@ def bind(
 class Binder:
     """Finds named columns, and gives a column of its own to each array."""
 
-    def __init__(self, table: Table | None, roles: Reading) -> None:
-        self.table = table
+    def __init__(self, table: Table | None, roles: Reading, keys: Sequence[str] = ()) -> None:
+        self.table, self.keys = table, (*_KEYS, *keys)
         self.roles: Any = roles  # `column` needs only the options for reading
         self.added: dict[str, Any] = {}
         self.rows = None if table is None else len(table)
@@ -74,7 +74,7 @@ class Binder:
             if self.table is None:
                 problem = f"{flag(role)} names the column {quoted(value)}, but no data was given"
                 raise InputError(f"{problem}. Give a file or a frame, or the column's values.")
-            if role not in _KEYS and self.table.key_columns(value):
+            if role not in self.keys and self.table.key_columns(value):
                 repeat = role in ("by", "score", "prediction")
                 advice = "Repeat it for each" if repeat else "Combine them into one first"
                 raise InputError(f"{flag(role)} takes one column, not {quoted(value)}. {advice}.")

@@ -32,11 +32,13 @@ def resolve(
     """Bind the roles that were given, let the `kind` of task infer its own, and infer the rest."""
     table, layout, to_join = bind(source, roles, kind)
     cells = _open(table, layout, roles)
-    if table.roles:
+    if "target" in table.roles:
         adopt_join(cells, layout, roles, predictions != "none")
     if "baseline" in table.roles:  # the task has joined it
         to_join = []
     kind.infer_roles(cells, layout)
+    if roles.unit is not None and roles.named_unit is None:
+        layout.roles.pop("unit", None)
     if kind.has_target:
         if "target" not in layout.roles:
             inference.infer_target(cells, layout)

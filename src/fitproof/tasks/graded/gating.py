@@ -1,0 +1,20 @@
+"""The settings with which a graded system is released."""
+
+from typing import Any
+
+from fitproof.tasks.gating import Gating
+from fitproof.tasks.graded.task import Graded
+
+
+class GradedGating(Gating, task=Graded):
+    def pinned_settings(self) -> dict[str, Any]:
+        grade = {"grade": self.task.long_grade} if self.task.long_grade else {}
+        return grade | {"better": self.task.better}
+
+    def example_settings(self) -> dict[str, Any]:
+        sign = ">=" if self.task.better == "higher" or self.task.pass_mark is not None else "<="
+        return {
+            "goal": "Answer more questions correctly.",
+            "metric": ["mean"],
+            "criteria": [f"mean {sign} 0.5"],
+        }
