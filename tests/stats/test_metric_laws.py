@@ -9,7 +9,12 @@ from fitproof.stats.metrics.declaration import listed
 from tests.samples import sample, subset
 
 COSTS = {"binary": "fp=1,fn=4", "multiclass": "wrong=1,cat>dog=5", "regression": "over=1,under=3"}
-EVERY_METRIC = [(m, kind) for kind in COSTS for m in listed(task_named(kind)().metrics(Settings()))]
+EVERY_METRIC = [
+    (metric, kind)
+    for kind in COSTS
+    for metric in listed(task_named(kind)().metrics(Settings()))
+    if metric.name != "favourable_rate"  # the selection rate of a class that an option names
+]
 
 
 def pytest_generate_tests(metafunc):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.protected import ReferenceGroup
 from fitproof.data.roles.layout import Layout
 from fitproof.data.rules import Violations
 from fitproof.data.task import Task
@@ -114,6 +115,7 @@ class Dataset:
     name: str = "data"
     columns: dict[str, str] = field(default_factory=dict)  # role -> column, for sentences
     layout: Layout = field(default_factory=Layout)  # what a second data set should hold
+    protected: dict[str, ReferenceGroup] = field(default_factory=dict)  # the audited segments
     ranges: dict[str, Array] = field(default_factory=dict)  # where numeric segments were cut
     notes: tuple[str, ...] = ()  # every inference and default
     left_out: dict[str, int] = field(default_factory=dict)  # input rows not here, by reason

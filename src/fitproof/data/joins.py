@@ -21,7 +21,8 @@ from fitproof.options import Given, Source, mention, option
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
-_BORROWED = ("by", "weight", "count", "unit", "time", "period")  # may be columns of --labels
+# These may be columns of --labels.
+_BORROWED = ("by", "protected", "weight", "count", "unit", "time", "period")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,7 +215,7 @@ def labelled_table(source: Source, options: Labelling) -> Table:
     joined = match(table.keys(key), table.name, labels, key)
     check_unmatched(Cells(table, options.drop_missing), joined, labels, key)
 
-    named = (name for role in _BORROWED for name in names_in(getattr(options, role)))
+    named = (name for role in _BORROWED for name in names_in(getattr(options, role, None)))
     borrowed = [labels.find(n, "--labels") for n in named if labels.has(n) and not table.has(n)]
     columns = {name: joined.gather(labels.feature(name)) for name in (*borrowed, target)}
     roles = {"id": key, "target": target}

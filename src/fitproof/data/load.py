@@ -10,6 +10,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
 from fitproof.data.personal import is_personal, public_labels
+from fitproof.data.protected import reference_groups
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import feature_columns, read_features, without_copies
 from fitproof.data.roles.layout import Layout
@@ -70,6 +71,12 @@ def load(
         fields["series_names"] = _series_names(cells, layout.roles["series"], fields["series"])
     if grouping:
         fields |= grouping.fields(fields, is_first=like is None)
+    if like is None:
+        protected = reference_groups(
+            roles, layout.protected, fields["segments"], fields["count"], task
+        )
+    else:
+        protected = like.protected
     return Dataset(
         task=task,
         target=cases.target,
@@ -81,6 +88,7 @@ def load(
         name=cells.table.name,
         columns=dict(layout.roles),
         layout=layout,
+        protected=protected,
         notes=tuple(dict.fromkeys([*cells.table.notes, *cells.notes])),
         left_out=cells.left_out,
         violations=violations,

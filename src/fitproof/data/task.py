@@ -114,6 +114,7 @@ class Task:
     kind: str = ""  # its name in --task and in stored results
     classes: tuple[str, ...] = ()  # the labels that a target of codes stands for
     ordered: bool = False  # whether those labels have an order
+    favourable: int | None = None  # the position among them of the decision that people want
 
     categorical: ClassVar[bool] = False  # the target is one class code for each case
     has_positive: ClassVar[bool] = False  # of two classes, the second is the one to detect
@@ -273,6 +274,12 @@ class Task:
     @property
     def headline(self) -> tuple[str, ...]:
         """The few metrics that a terminal has room for, in order. Without any, it shows all."""
+        return ()
+
+    @property
+    def parity(self) -> tuple[str, ...]:
+        """The metrics on which protected groups are compared, the chief one first. Without any,
+        that is the primary metric."""
         return ()
 
     @property

@@ -86,6 +86,10 @@ def choose_metrics(dataset: Dataset, scoring: Scoring, *, extend: bool = False) 
     for metric in named + defaults:
         shown = not task.headline or metric.name in task.headline
         unique.setdefault(metric.name, replace(metric, headline=shown))
+    for name in task.parity if dataset.protected else ():
+        audited = lookup(declared, name)
+        if audited and any(supports(model, audited) for model in dataset.models):
+            unique.setdefault(name, audited)
     return list(unique.values())
 
 

@@ -9,6 +9,7 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding import periods
 from fitproof.data.encoding.segments import range_edges, segments
+from fitproof.data.protected import crossed
 from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout
 from fitproof.errors import InputError
@@ -131,4 +132,5 @@ class Context:
                 f"Cut {some(list(ranges))} into ranges with similar numbers of rows."
             )
         groups = {name: segments(cells, column, ranges.get(name)) for name, column in names.items()}
+        groups |= crossed(groups, (self.layout if like is None else like.layout).protected)
         return {"segments": groups, "ranges": ranges}

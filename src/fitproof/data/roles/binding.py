@@ -42,7 +42,12 @@ def bind(
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
     layout.models = binder.models(kind.prediction_role)
     layout.baselines, to_join = binder.baselines(layout.models)
-    layout.by = tuple(dict.fromkeys(column for _, column in binder.columns(roles.by, "by")))
+    by, protected = (
+        [column for _, column in binder.columns(getattr(roles, role, None), role)]
+        for role in ("by", "protected")
+    )
+    layout.by = tuple(dict.fromkeys(by + protected))
+    layout.protected = tuple(dict.fromkeys(protected))
     table = binder.finish()
     layout.features = tuple(dict.fromkeys(table.find(n, "--features") for n in roles.features))
     layout.ignore = tuple(roles.reserved(table))
@@ -75,7 +80,7 @@ class Binder:
                 problem = f"{flag(role)} names the column {quoted(value)}, but no data was given"
                 raise InputError(f"{problem}. Give a file or a frame, or the column's values.")
             if role not in self.keys and self.table.key_columns(value):
-                repeat = role in ("by", "score", "prediction")
+                repeat = role in ("by", "protected", "score", "prediction")
                 advice = "Repeat it for each" if repeat else "Combine them into one first"
                 raise InputError(f"{flag(role)} takes one column, not {quoted(value)}. {advice}.")
             return self.table.find(value, flag(role))
@@ -108,7 +113,7 @@ class Binder:
         if (frame := frame_columns(value)) is not None:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
         items = self._items(self._numbered(value))
-        stem = role if role in ("by", "baseline") else "model"
+        stem = role if role in ("by", "protected", "baseline") else "model"
         found = [
             self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
             for at, item in enumerate(items, 1)

@@ -34,6 +34,7 @@ class Layout:
     by: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()  # those of `by` that are audited
 
     @property
     def outputs(self) -> list[str]:

@@ -105,6 +105,29 @@ def f_metric(name: str, beta: float, note: str = "") -> Metric:
     return positive_class(each)
 
 
+def favourable_rate(code: int | None) -> Metric:
+    """The share of rows that get one class, which is undefined until the class is known."""
+
+    def share(counts: Array) -> Array:
+        if code is None:
+            return np.full(counts.shape[:-2], np.nan)
+        wanted = counts[..., code, :]
+        return divide(wanted[..., TP] + wanted[..., FP], wanted.sum(-1))
+
+    return _label_metric(
+        "favourable_rate",
+        "Favourable rate",
+        "the share of rows that get the favourable decision",
+        share,
+        direction="neither",
+        needs_labels=False,
+        undefined="no class is named as favourable",
+        default=False,
+        proportion=True,
+        one_sided=True,
+    )
+
+
 METRICS: list[Declaration] = [
     _label_metric(
         "accuracy",
@@ -149,6 +172,24 @@ METRICS: list[Declaration] = [
         "of the rows called negative, the share that are",
         *(TN, FN),
         undefined="no row is predicted negative",
+    ),
+    _share(
+        "false_positive_rate",
+        "False positive rate",
+        "of the negative rows, the share called positive",
+        *(FP, TN),
+        direction="lower",
+        undefined="no row is negative",
+        default=False,
+    ),
+    _share(
+        "false_negative_rate",
+        "False negative rate",
+        "of the positive rows, the share that are missed",
+        *(FN, TP),
+        direction="lower",
+        undefined="no row is positive",
+        default=False,
     ),
     positive_class(
         _label_metric(

@@ -11,6 +11,7 @@ from fitproof.data.cells import FEW_VALUES, Cells
 from fitproof.data.dataset import Model
 from fitproof.data.joins import in_role
 from fitproof.data.labels import encode, strangers
+from fitproof.data.protected import favourable_class
 from fitproof.data.roles.layout import Outputs
 from fitproof.data.roles.naming import classes_named
 from fitproof.data.task import Constant, Input, Loss, Settings, Task
@@ -37,6 +38,7 @@ class Classification(Task):
 
     classes: tuple[str, ...] = ()
     ordered: bool = False
+    favourable: int | None = None
 
     categorical = True
     primary = ("roc_auc", "f1", "f1_macro")
@@ -69,7 +71,10 @@ class Classification(Task):
             for models in (layout.models, layout.baselines)
         )
         classes = fix_classes(cells, layout, data.options)
-        return (Binary if classes.binary else Multiclass)(classes.names, classes.ordered)
+        favourable = favourable_class(data.options, classes.names)
+        return (Binary if classes.binary else Multiclass)(
+            classes.names, classes.ordered, favourable
+        )
 
     def require_outcomes(self, data: Input) -> None:
         if not data.unlabelled:
@@ -131,7 +136,8 @@ class Classification(Task):
 
     def _of_labels(self, settings: Settings) -> list[Declaration]:
         note = f"fbeta uses {mention('beta', settings.beta)}."
-        return [*labels.METRICS, labels.f_metric("fbeta", settings.beta, note)]
+        fbeta = labels.f_metric("fbeta", settings.beta, note)
+        return [*labels.METRICS, fbeta, labels.favourable_rate(self.favourable)]
 
     def _value(self, settings: Settings, **named: Any) -> Metric:
         right = np.eye(len(self.classes), dtype=bool)
@@ -148,6 +154,12 @@ class Binary(Classification):
 
     has_positive = True
     score_role = "score"
+
+    @property
+    def parity(self) -> tuple[str, ...]:
+        decisions = "favourable_rate" if self.favourable == 0 else "selection_rate"
+        errors = ("false_positive_rate", "false_negative_rate")
+        return decisions, *errors, "precision", "actual_to_expected"
 
     def metrics(self, settings: Settings) -> list[Declaration]:
         return [
@@ -189,6 +201,7 @@ class Multiclass(Classification):
     kind: str = "multiclass"
 
     score_role = "class_scores"
+    parity = ("favourable_rate", "accuracy")
 
     def require(self, data: Input) -> None:
         """Leave out a rare class that the first data set lacks, as training data often has."""

@@ -34,6 +34,7 @@ class Regression(Task):
     signed: bool = field(default=False, compare=False)  # some outcome is below 0
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
+    parity = ("mae", "bias")
     headline = (
         "mae",
         "rmse",
