@@ -123,6 +123,7 @@ class Task:
     takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
     in_series: ClassVar[bool] = False  # its rows vary together both by --series and in time
     has_target: ClassVar[bool] = True
+    wide: ClassVar[bool] = False  # an outcome or a prediction may span columns, named as "a,b"
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column, or a key
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
     case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
@@ -142,6 +143,11 @@ class Task:
     def join(cls, table: "Table", options: "Roles") -> "Table":
         """The table with its other files, where the task does not join those on --id."""
         return table
+
+    @classmethod
+    def as_columns(cls, role: str, value: Any, table: "Table | None") -> Any:
+        """What was given as the target or the predictions, as names or one value for each row."""
+        return value
 
     @classmethod
     def infer_roles(cls, cells: "Cells", layout: "Layout") -> None:

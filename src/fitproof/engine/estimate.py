@@ -44,9 +44,10 @@ class Request:
     pairs: Sequence[tuple[str, str]] | None = None  # default: each model against the user's
     classwise: bool = False
 
-    def for_groups(self, groups: int, classes: int) -> "Request":
+    def for_groups(self, groups: int, task: Task) -> "Request":
         """The request without each class's metrics, where they add nothing or are too many."""
-        if classes <= 2 or (groups > 1 and groups * (classes - 1) > _CLASS_ROWS):
+        classes = 0 if task.has_positive else len(task.classes)
+        if classes < 2 or (groups > 1 and groups * (classes - 1) > _CLASS_ROWS):
             return replace(self, classwise=False)
         return self
 
@@ -72,7 +73,7 @@ def estimate(
         groups, scope = Groups.whole(len(dataset)), None
     dataset = replace(dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
     classes = len(dataset.task.classes)
-    request = request.for_groups(len(groups), classes)
+    request = request.for_groups(len(groups), dataset.task)
     width, at_once = room_for(len(groups), classes, _CELLS_IN_MEMORY)
     if dataset.count is not None and design.independent:
         dataset, design, groups = spread_copies(dataset, design, groups, width)
@@ -192,7 +193,7 @@ class Plan:
             total, kinds = predictor.collect(rows, cells), list(predictor.tallies)
             if batch.weight is None and Confusion() in kinds:
                 total["counts"] = total[kinds.index(Confusion())]
-            elif batch.task.categorical:
+            elif rows.classes:
                 total["counts"] = counted(Confusion(), rows)
             yield total
 
@@ -270,7 +271,7 @@ class Plan:
     ) -> list[Replicates]:
         """With few, independent rows of two classes, the ROC AUC gets DeLong's interval."""
         few = not self.sampled and known.count is None and len(known) <= _DELONG_ROWS
-        if not (few and sampling.simple and len(rows.classes) == 2):
+        if not (few and sampling.simple and rows.has_positive):
             return replicates
         scored = None if rows.built_in else rows
         return [

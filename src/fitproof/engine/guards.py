@@ -18,9 +18,11 @@ class Guards:
     level: Metric | None = None  # actual over expected, which should be 1
     share: Metric | None = None  # the share of rows called positive
     class_shares: tuple[Metric, ...] = ()  # the same for each of several classes
+    classes: tuple[Metric, ...] = ()  # how well each class is recognised
 
     def __iter__(self) -> Iterator[Metric]:
-        return filter(None, (self.money, *self.losses, self.level, self.share, *self.class_shares))
+        overall = (self.money, *self.losses, self.level, self.share)
+        return filter(None, (*overall, *self.class_shares, *self.classes))
 
 
 def guards(metrics: Sequence[Metric], *models: Model, calibrated: bool = True) -> Guards:
@@ -41,20 +43,22 @@ def guards(metrics: Sequence[Metric], *models: Model, calibrated: bool = True) -
     proper = guarding("loss", "squared loss") if calibrated else ()
     # Labels that come from a threshold are as good as the scores, once their share is guarded.
     labels = guarding("labels") if any(model.threshold is None for model in models) else ()
+    by_class = guarding("class share"), guarding("class")
     if not proper:
-        return Guards(guarding("ranking") + labels, money, None, share, guarding("class share"))
-    return Guards(proper + labels, money, level, share, guarding("class share"))
+        return Guards(guarding("ranking") + labels, money, None, share, *by_class)
+    return Guards(proper + labels, money, level, share, *by_class)
 
 
-def class_share(classes: Sequence[str], index: int) -> Metric:
-    """The share of rows that are given one of several classes, as a metric of its own."""
-    each = find("selection_rate").classwise
+def of_class(name: str, classes: Sequence[str], index: int, guard: Guard) -> Metric:
+    """A textbook metric of one of several classes, as a metric of its own."""
+    each = find(name).classwise
     assert each is not None
+    inner_axes = (slice(None),) * (1 if each.needs == "prediction" else 2)
     return replace(
         each,
-        name=f"selection_rate of {classes[index]}",
-        title=f"Selection rate of {classes[index]}",
-        guard="class share",
-        formula=lambda counts: each.formula(counts)[..., index],
+        name=f"{name} of {classes[index]}",
+        title=f"{each.title} of {classes[index]}",
+        guard=guard,
+        formula=lambda tally: each.formula(tally[(..., index, *inner_axes)]),
         events=None,
     )

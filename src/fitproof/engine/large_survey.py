@@ -149,7 +149,8 @@ def _passes(
     ranked = any(isinstance(metric.tally, Ranking) for metric in request.metrics)
     copies = len(known.models + known.baselines) * (3 if design.dependence else 1) if ranked else 1
     for position, (scope, groups) in enumerate(scopes(known) if request.metrics else ()):
-        wanted = for_scope(replace(request, classwise=True), scope).for_groups(len(groups), classes)
+        wanted = for_scope(replace(request, classwise=True), scope)
+        wanted = wanted.for_groups(len(groups), known.task)
         width, at_once = room_for(len(groups), classes)
         at_once = max(1, at_once // copies)
         for chosen in np.split(np.arange(len(groups)), range(at_once, len(groups), at_once)):

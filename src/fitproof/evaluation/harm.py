@@ -10,12 +10,13 @@ import polars as pl
 
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.guards import Guards, class_share
+from fitproof.engine.guards import Guards, of_class
 from fitproof.engine.scoring import MARGIN
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
+from fitproof.tasks.gating import Gating
 
 LEAD_MARGIN = 0.07  # of the lead over a constant, so that the loss of a tenth is caught
 _GUARD_MARGIN = 0.1  # of a loss's own value, for a model so strong that its lead hides errors
@@ -23,6 +24,8 @@ _LEVEL_MARGIN = 1.1  # how many times further from 1 actual over expected may mo
 _MOST_CLASSES = 100  # whose shares are guarded one by one
 _SHARE_FACTOR, _SHARE_OF_RATE = 1.5, 0.2  # a share must move by both to matter
 _VANISHING = 0.8  # or else lose this much of itself
+_CLASS_MARGIN = 1 / 3  # of the value of one class's metric
+_LOST_RISK, _LOST_RISK_UNPAIRED = 0.05, 0.005  # for a class that is no longer found at all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,7 @@ class Difference:
     dof: float
     new_lead: float | None  # over the best constant
     new_error: float | None  # of the new model's own value
+    paired: bool = True  # both models were measured on the same rows
 
     @property
     def gain(self) -> float:
@@ -104,15 +108,20 @@ def judge_guards(
     ]
     risk = CHECK["level and share"] / 4 / pairs  # two guards, with two sides each
     judged += [Guarded(each, *_level(each, risk), helps) for each in present(guards.level)]
+    judged += _lost_classes(present(*guards.classes), CHECK["level and share"] / pairs)
     return judged + _furthest_share(evaluation, guards, known, risk, helps)
 
 
 def with_class_shares(evaluation: Evaluation) -> Evaluation:
-    """With the share of each of several classes among its metrics. Call it through `once`."""
+    """With the guards of each of several classes among its metrics. Call it through `once`."""
     dataset, classes = evaluation.dataset, outcome_labels(evaluation.dataset)
-    if not 2 < len(classes) <= _MOST_CLASSES:
+    shares = Gating.or_default(dataset.task).class_guards(dataset)
+    if 2 < len(classes) <= _MOST_CLASSES:
+        shares += [
+            of_class("selection_rate", classes, at, "class share") for at in range(len(classes))
+        ]
+    if not shares:
         return evaluation
-    shares = [class_share(classes, index) for index in range(len(classes))]
     pairs = list(combinations((model.name for model in dataset.models + dataset.baselines), 2))
     table = estimate(dataset, evaluation.design, Request(shares, baselines=False, pairs=pairs))
     estimates = pl.concat([evaluation.estimates, table], how="diagonal")
@@ -132,6 +141,18 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
     noise = float(critical(ratio.dof, 1 - 2 * risk)) * (ratio.new_error or 0) / new
     distance = max(abs(math.log(old)) + math.log(_LEVEL_MARGIN), min(noise, 10))
     return side, max(side * (math.exp(side * distance) - old), ratio.half_width(risk))
+
+
+def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
+    """The classes that lost a third beyond chance. A fall to 0 needs less evidence."""
+    judged = []
+    for each in differences:
+        chance = risk / len(differences)
+        if each.expected + each.value < 1e-9:
+            chance = _LOST_RISK if each.paired else _LOST_RISK_UNPAIRED
+        tolerance = max(_CLASS_MARGIN * each.expected, each.half_width(chance))
+        judged.append(Guarded(each, -1, tolerance))
+    return [each for each in judged if each.harmed]
 
 
 def _furthest_share(

@@ -26,7 +26,7 @@ class LateLabels:
 
     @classmethod
     def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
-        if like.target.ndim > 1 or like.task.case_role:
+        if like.task.case_role or not like.task.has_target:
             raise InputError(
                 f"--labels takes one outcome for each id, which a {like.task.kind} task lacks. "
                 "Send the rows again with their outcomes."
@@ -38,7 +38,7 @@ class LateLabels:
         table = read_table(source, reading)
         key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
         cells = Cells(table)
-        if not like.task.categorical:
+        if like.target.dtype.kind == "f":
             cells.require_numbers(target, gaps=True)
         outcomes = like.task.read_outcomes(cells, target)
         return cls(table, like.columns, table.keys(key), outcomes, like.zone)
@@ -59,7 +59,7 @@ class LateLabels:
         periods = None if dataset.periods is None else _texts(dataset.periods)
         rows = self.join(dataset.ids, time, periods, dataset.name).rows
         late = replace(dataset, target=self.outcomes[rows])
-        target = np.where((rows >= 0) & late.labelled, late.target, dataset.target)
+        target = np.where((rows >= 0) & late.labelled, late.target.T, dataset.target.T).T
         return replace(dataset, target=target), int((rows >= 0).sum())
 
     def join(

@@ -30,7 +30,6 @@ class Change(Difference):
 
     now: Measured
     rows: int
-    paired: bool
     runs: int = 1
     spread: float = 0.0  # the standard deviation between those runs
 

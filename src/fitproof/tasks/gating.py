@@ -5,6 +5,7 @@ from typing import Any
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Ability, Task
 from fitproof.errors import InputError
+from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 
 
@@ -36,6 +37,10 @@ class Gating(Ability):
     def case_keys(self, dataset: Dataset) -> Array | None:
         """A uint64 that tells each case from the others, in any order of rows, without an id."""
         return None
+
+    def class_guards(self, dataset: Dataset) -> list[Metric]:
+        """Metrics of single classes that a new model must hold, where a case may have several."""
+        return []
 
     def class_average(self, metric: str) -> str:
         """The name of the average whose estimates include this metric for each class."""

@@ -38,9 +38,12 @@ def bind(
         "unit": roles.named_unit
     }
     given |= {role: getattr(roles, role, None) for role in kind.roles}
+    given["target"] = kind.as_columns("target", roles.target, binder.table)
     given |= {role: ",".join(given[role]) for role in binder.keys if binder.are_names(given[role])}
+    if kind.wide:
+        binder.keys += ("target", "prediction")
     layout = Layout({role: binder.column(v, role) for role, v in given.items() if v is not None})
-    layout.models = binder.models(kind.prediction_role)
+    layout.models = binder.models(kind)
     layout.baselines, to_join = binder.baselines(layout.models)
     by, protected = (
         [column for _, column in binder.columns(getattr(roles, role, None), role)]
@@ -120,11 +123,13 @@ class Binder:
         ]
         return [(column, column) for column in found]
 
-    def models(self, role: str) -> tuple[Outputs, ...]:
+    def models(self, kind: type[Task]) -> tuple[Outputs, ...]:
         """Predicted labels belong to the scores that they are paired with in order."""
         scored = [Outputs(n, score=c) for n, c in self.columns(self.roles.score, "score")]
         scored += self._class_scores(self.roles.class_scores, "class_scores", "model")
-        labelled = [Outputs(n, c) for n, c in self.columns(getattr(self.roles, role, None), role)]
+        role = kind.prediction_role
+        given = kind.as_columns(role, getattr(self.roles, role, None), self.table)
+        labelled = [Outputs(name, column) for name, column in self.columns(given, role)]
         if not (scored and labelled):
             return tuple(scored or labelled)
         if len(scored) != len(labelled):

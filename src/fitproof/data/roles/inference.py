@@ -217,6 +217,8 @@ def set_class_scores_aside(cells: Cells, layout: Layout, roles: Roles) -> None:
 
 def _outcomes(cells: Cells, target: str, roles: Roles) -> tuple[str, ...]:
     """The target's values, if they could be classes."""
+    if cells.table.key_columns(target) or cells.table.raw(target).dtype.is_nested():
+        return ()
     numeric = not roles.allows_classes or cells.has_fractions(target)
     many = numeric or cells.has_more_values(target, limits.CLASSES)
     return () if many else cells.labels(target).labels

@@ -86,6 +86,9 @@ def follow(
     def find(column: str) -> str:
         return table.find(column, f"{table.name} should have the columns of {name}")
 
+    def has(column: str) -> bool:
+        return table.has(column) or bool(table.key_columns(column))
+
     def present(models: tuple[Outputs, ...], required: bool) -> tuple[Outputs, ...]:
         return tuple(
             replace(
@@ -95,10 +98,10 @@ def follow(
                 class_scores=tuple(map(find, model.class_scores)),
             )
             for model in models
-            if predictions != "none" and (required or all(map(table.has, model.columns)))
+            if predictions != "none" and (required or all(map(has, model.columns)))
         )
 
-    needed = {role for role, c in first.roles.items() if table.has(c) or table.key_columns(c)}
+    needed = {role for role, c in first.roles.items() if has(c)}
     needed |= set() if unlabelled else first.roles.keys() & {"target"}
     layout = Layout(
         {role: find(first.roles[role]) for role in first.roles if role in needed},
@@ -131,7 +134,8 @@ def _drop_faulty_inferences(cells: Cells, layout: Layout, roles: Roles) -> None:
 
 
 def _open(table: Table, layout: Layout, roles: Roles) -> Cells:
-    table.prefetch(dict.fromkeys([*layout.roles.values(), *layout.outputs, *layout.by]))
+    named = [*layout.roles.values(), *layout.outputs, *layout.by]
+    table.prefetch(column for name in named for column in table.key_columns(name) or [name])
     if not len(table):
         raise InputError(f"There are no rows in {table.name}. Give data with at least one.")
     return Cells(table, roles.drop_missing)

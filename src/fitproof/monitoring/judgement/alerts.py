@@ -36,12 +36,12 @@ def decision_alerts(timeline: Timeline) -> Evidence:
     decided = [at for at, column in columns if column.role == "prediction" and column.categories]
     if not decided:
         return Evidence()
-    shifts = _shifts(timeline, decided[0])
+    shifts = (shift for at in decided for shift in _shifts(timeline, at, len(decided)))
     ranked = sorted(shifts, key=lambda f: (f.evidence["ongoing"], f.evidence["size"]))
     return Evidence.checked(DECISIONS, ranked[-1:])
 
 
-def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
+def _shifts(timeline: Timeline, at: int, columns: int) -> Iterator[Finding]:
     reference, seen = timeline.reference, [period.histograms[at] for period in timeline.periods]
     usual, whole = [period.histograms[at] for period in reference.periods], reference.totals[at]
     expected = np.tile(whole.shares, (len(seen), 1))
@@ -49,8 +49,10 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
         expected[period] = total([histograms[at] for histograms in part]).shares
     names = reference.columns[at].categories[: RARE - FIRST]
     watched, classes = list(enumerate(names, FIRST)), reference.like.task.classes
-    if len(classes) == len(names) == 2:  # the positive class says all
+    if reference.like.task.has_positive and len(names) == 2:  # the positive class says all
         watched = [(place, name) for place, name in watched if name == classes[-1]]
+    elif columns > 1:  # so does a column's own class, where each has a column
+        watched = [(place, name) for place, name in watched if name in classes]
     for (place, name), sign in product(watched, (1, -1)):
         share = whole.shares[place]
         limit = special.expit(special.logit(share) - sign * np.log(_ODDS_FACTOR))
@@ -60,7 +62,7 @@ def _shifts(timeline: Timeline, at: int) -> Iterator[Finding]:
             _series(usual, place, sign, 0, np.ones(len(usual))),
             float(abs(angle(share, 1) - angle(limit, 1))),
         )
-        flags = record.drops(timeline.alpha("decisions"), 2 * len(watched))
+        flags = record.drops(timeline.alpha("decisions"), 2 * len(watched) * columns)
         if flags.any():
             stretch = stretches(flags)[-1]
             now = total([seen[period] for period in stretch]).shares[place]

@@ -23,6 +23,7 @@ Guard: TypeAlias = Literal[
     "level",  # actual over expected
     "share",  # the share of rows called positive
     "class share",
+    "class",  # how well one class is recognised
 ]
 
 AVERAGES = ("macro", "weighted", "micro")

@@ -41,7 +41,7 @@ def read_classifier(
     score = (
         cells.decimals(outputs.score) if outputs.score else _by_class(cells, outputs, task.classes)
     )
-    score, probabilistic = _on_scale(cells, outputs, score, like)
+    score, probabilistic = on_scale(cells, outputs, score, like)
     if score.ndim == 2 and probabilistic:
         _check_sums(cells, outputs, score)
     if score.ndim == 2 and binary:
@@ -51,6 +51,19 @@ def read_classifier(
     if not binary:
         cells.notes.append("The predicted label is the class with the highest score.")
         return Model(outputs.name, score.argmax(1).astype(np.int16), score, probabilistic)
+    return decided(cells, outputs, score, probabilistic, threshold, like, beside)
+
+
+def decided(
+    cells: Cells,
+    outputs: Outputs,
+    score: Array,
+    probabilistic: bool,
+    threshold: float | None,
+    like: Model | None,
+    beside: Model | None,
+) -> Model:
+    """The model that says yes wherever a score reaches the threshold."""
     if beside and beside.score is not None and beside.probabilistic != probabilistic:
         threshold = None
     guessed = threshold is None and not probabilistic
@@ -75,7 +88,7 @@ def _by_class(cells: Cells, outputs: Outputs, classes: Sequence[str]) -> Array:
     return np.stack([cells.decimals(outputs.class_scores[at]) for at in np.argsort(codes)]).T
 
 
-def _on_scale(
+def on_scale(
     cells: Cells, outputs: Outputs, score: Array, like: Model | None
 ) -> tuple[Array, bool]:
     """The scores, and whether they are probabilities."""

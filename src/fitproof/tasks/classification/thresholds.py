@@ -40,19 +40,19 @@ THRESHOLDS = DetailTable(
 
 def recommend_thresholds(evaluation: Evaluation) -> Evidence:
     dataset, tuning = evaluation.dataset, group_of(evaluation.options, Tuning)
-    rules = [_parse(text) for text in tuning.require]
+    rules = [parse_rule(text) for text in tuning.require]
     scored = [m for m in dataset.models if m.score is not None]
     if not (tuning.tune or rules or evaluation.metric("value")):
         return Evidence()
     models = tuple(replace(model, ranking_only=False) for model in scored)
     dataset = replace(dataset, models=models, baselines=(), features=pl.DataFrame())
     metrics = _metrics(evaluation, dataset, tuning.tune, rules)
-    choosing, measuring, design = _halves(dataset, evaluation.design, evaluation.options.seed)
+    choosing, measuring, design = halves(dataset, evaluation.design, evaluation.options.seed)
     if not len(choosing) or not len(measuring):
         return Evidence.skipped(CODE, "too few rows to choose on some and measure on others")
     findings, tables, sentences = [], [], []
     for model, held_out in zip(choosing.models, measuring.models, strict=True):
-        cut = _best(choosing.rows(model), choosing.count, metrics, rules)
+        cut = best_threshold(choosing.rows(model), choosing.count, metrics, rules)
         if cut is None or held_out.score is None:
             findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
             continue
@@ -94,12 +94,17 @@ def _tabled(tables: list[pl.DataFrame]) -> Evidence:
     return details + Evidence(estimates=[table.with_columns(note)])
 
 
-def _parse(text: str) -> Requirement:
+def parse_rule(text: str) -> Requirement:
     if not (rule := parse_requirement(text)):
         raise InputError(
             f'--require is {quoted(text)}. Write it in quotes, as in "precision>=0.9".'
         )
     return replace(rule, metric=rule.metric.lower())
+
+
+def usual_goal(rules: Sequence[Requirement]) -> str:
+    """What to make the most of, given only constraints."""
+    return "precision" if rules[0].metric in ("recall", "npv") else "recall"
 
 
 def _metrics(
@@ -108,7 +113,7 @@ def _metrics(
     """The goal first, then whatever else is to be shown at the threshold."""
     if goal is None and evaluation.metric("value"):
         goal = "value"
-    goal = goal or ("precision" if rules[0].metric in ("recall", "npv") else "recall")
+    goal = goal or usual_goal(rules)
     names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
     asked = [evaluation.metric(name) or name for name in names]
     metrics = choose_metrics(dataset, replace(evaluation.options, metric=asked))
@@ -118,7 +123,7 @@ def _metrics(
     return metrics
 
 
-def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Dataset, Design]:
+def halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Dataset, Design]:
     """The rows that choose and those that measure: earlier and later ones, or different units."""
     if design.dependence:
         first = design.dependence.moment < design.dependence.moments / 2
@@ -134,7 +139,7 @@ def _halves(dataset: Dataset, design: Design, seed: int) -> tuple[Dataset, Datas
     return dataset.take(np.flatnonzero(first)), dataset.take(index), design.take(index)
 
 
-def _best(
+def best_threshold(
     rows: Rows, count: Array | None, metrics: Sequence[Metric], rules: Sequence[Requirement]
 ) -> float | None:
     """The best threshold that meets the rules with room for chance, or else that meets them."""
