@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.encoding.periods import SPAN, earlier
+from fitproof.data.encoding.periods import earlier, parse_horizon
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
 from fitproof.progress import announce
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array, Groups
 
 LAST_VALUE = "last value"
@@ -104,18 +104,13 @@ def _with_last_value(dataset: Dataset, horizon: str | int) -> tuple[Dataset, Arr
 
 def _clocks(dataset: Dataset, horizon: str | int) -> tuple[pl.Series, pl.Series]:
     """When each row happened, and when its forecast was made."""
-    match = SPAN.fullmatch(str(horizon).strip().lower())
-    if not match or match[1].startswith("0"):
-        raise InputError(f"--horizon is {quoted(horizon)}. Give steps, or a span such as 6h or 7d.")
     if dataset.time is None and dataset.periods is None:
         raise InputError("--horizon needs to know the order of the rows. Add --time.")
-    steps, unit = match.groups()
     clock = pl.Series(
         dataset.periods.codes if dataset.time is None and dataset.periods else dataset.time
     )
-    if unit and not clock.dtype.is_temporal():
-        raise InputError(f"--horizon is {quoted(horizon)}, but time is a plain number. Give steps.")
+    steps, unit = parse_horizon(horizon, clock.to_numpy())
     if unit:
-        return clock, pl.Series(earlier(clock.to_numpy(), steps + unit, dataset.zone))
+        return clock, pl.Series(earlier(clock.to_numpy(), f"{steps}{unit}", dataset.zone))
     step = clock.rank("dense").cast(pl.Int64)
-    return step, step - int(steps)
+    return step, step - steps

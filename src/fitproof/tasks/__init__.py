@@ -7,6 +7,7 @@ KINDS = {
     "binary": "fitproof.tasks.classification.task:Binary",
     "multiclass": "fitproof.tasks.classification.task:Multiclass",
     "regression": "fitproof.tasks.regression.task:Regression",
+    "forecast": "fitproof.tasks.forecast.task:Forecast",
     "ranking": "fitproof.tasks.ranking.task:Ranking",
     "graded": "fitproof.tasks.graded.task:Graded",
 }

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from fitproof.tasks.forecast.options import Forecasting
 from fitproof.tasks.graded.options import Grading
 from fitproof.tasks.ranking.options import RankingOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(Grading, RankingOptions):
+class TaskOptions(Forecasting, Grading, RankingOptions):
     """A kind that has options lists their group, from its own `options.py`, as a base here."""

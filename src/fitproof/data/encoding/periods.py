@@ -10,6 +10,7 @@ from fitproof.data.roles import Length
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import calendar_key
+from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, distinct, is_whole
 from fitproof.stats.rows import Array, Groups
 
@@ -48,6 +49,16 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
         periods.labels[end] for end, is_short in zip((0, -1), short, strict=True) if is_short
     ]
     return periods, tuple(dict.fromkeys(partial))
+
+
+def parse_horizon(horizon: str | int, time: Array) -> tuple[int, str | None]:
+    """A count, and its unit of time unless it counts steps."""
+    match = SPAN.fullmatch(str(horizon).strip().lower())
+    if not match or match[1].startswith("0"):
+        raise InputError(f"--horizon is {quoted(horizon)}. Give steps, or a span such as 6h or 7d.")
+    if match[2] and time.dtype.kind != "M":
+        raise InputError(f"--horizon is {quoted(horizon)}, but time is a plain number. Give steps.")
+    return int(match[1]), match[2]
 
 
 def earlier(time: Array, span: str, zone: str) -> Array:

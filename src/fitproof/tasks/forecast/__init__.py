@@ -1,0 +1,1 @@
+"""Forecasts: numbers predicted for series in time, each from a cutoff."""

@@ -1,0 +1,30 @@
+"""The settings and keys with which forecasts are released."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset
+from fitproof.stats.arrays import scramble
+from fitproof.stats.rows import Array
+from fitproof.tasks.forecast.calendar import ticks
+from fitproof.tasks.forecast.encoding import HORIZON
+from fitproof.tasks.forecast.task import Forecast
+from fitproof.tasks.regression.gating import RegressionGating
+
+
+class ForecastGating(RegressionGating, task=Forecast):
+    def pinned_settings(self) -> dict[str, Any]:
+        return {"season": self.task.season} if self.task.season else {}
+
+    def example_settings(self) -> dict[str, Any]:
+        scaled = {"metric": ["mase"], "criteria": ["mase <= 1"]} if self.task.history else {}
+        return super().example_settings() | {"train": "history.parquet"} | scaled
+
+    def case_keys(self, dataset: Dataset) -> Array | None:
+        if dataset.time is None or HORIZON not in dataset.extra:
+            return None
+        keys = scramble(scramble(ticks(dataset.time)) + dataset.extra[HORIZON].astype(np.uint64))
+        keys = keys if dataset.series is None else scramble(keys + dataset.series)
+        return keys if pl.Series(keys).n_unique() == len(keys) else None

@@ -1,0 +1,128 @@
+"""What was known of each series at each cutoff: its baselines and its scales.
+
+A series and a step make one integer key, so that every look-up is a search of one sorted array.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from fitproof.errors import InputError
+from fitproof.stats.arrays import distinct, divide
+from fitproof.stats.rows import Array
+
+_STEPS = 2**32  # the keys of one series lie within this many of each other
+
+
+def key_of(series: Array, step: Array) -> Array:
+    """Steps may be negative, where a cutoff precedes every time."""
+    return (series * _STEPS + _STEPS // 2) + step
+
+
+def factorized(values: Array) -> tuple[Array, Array]:
+    """The distinct values, and each value's place among them. A run is looked up only once."""
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    unique, places = np.unique(values[starts], return_inverse=True)
+    return unique, np.repeat(places, np.diff(starts, append=len(values)))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """At most one outcome for each series and step, in the order of their keys."""
+
+    keys: Array
+    values: Array
+
+    @classmethod
+    def of(cls, keys: Array, values: Array, source: str) -> Self:
+        if np.isnan(values).any():
+            keys, values = keys[~np.isnan(values)], values[~np.isnan(values)]
+        if (keys[1:] > keys[:-1]).all():
+            return cls(keys, values)
+        order = np.argsort(keys, kind="stable")
+        keys, values = keys[order], values[order]
+        again = np.append(False, keys[1:] == keys[:-1])
+        if (again[1:] & (values[1:] != values[:-1])).any():
+            raise InputError(
+                f"Several rows of {source} share a time but not an outcome, so they are not one "
+                "series. Name the columns that tell the series apart with --series."
+            )
+        return cls(keys[~again], values[~again])
+
+    def at(self, keys: Array) -> Array:
+        """NaN where there is none."""
+        if not len(self.keys):
+            return np.full(len(keys), np.nan)
+        place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return np.where(self.keys[place] == keys, self.values[place], np.nan)
+
+    def joined(self, other: "Outcomes") -> "Outcomes":
+        """With another's outcomes, for keys that these lack."""
+        if not len(other.keys):
+            return self
+        places = np.searchsorted(self.keys, other.keys)
+        return Outcomes(
+            np.insert(self.keys, places, other.keys), np.insert(self.values, places, other.values)
+        )
+
+    def changes(self, lag: int) -> Array:
+        """Each outcome less that of `lag` steps earlier; NaN where there was none."""
+        change = np.full(len(self.keys), np.nan)
+        np.subtract(self.values[lag:], self.values[:-lag], out=change[lag:])
+        broken = lag + np.flatnonzero(self.keys[lag:] - self.keys[:-lag] != lag)
+        broken = np.append(np.arange(min(lag, len(change))), broken)  # by a gap or a new series
+        change[broken] = self.values[broken] - self.at(self.keys[broken] - lag)
+        return change
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """The outcomes up to each of some `cutoffs`, which are sorted keys."""
+
+    outcomes: Outcomes
+    cutoffs: Array
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        keys = self.outcomes.keys
+        first = np.searchsorted(keys, self.cutoffs // _STEPS * _STEPS)
+        return first, np.searchsorted(keys, self.cutoffs, "right")
+
+    def last_value(self) -> Array:
+        start, end = self._bounds
+        last = np.full(len(end), np.nan)
+        last[end > start] = self.outcomes.values[end[end > start] - 1]
+        return last
+
+    def mean(self) -> Array:
+        start, end = self._bounds
+        return divide(self._total(self.outcomes.values), end - start)
+
+    def scales(self, season: int) -> tuple[Array, Array]:
+        """The mean absolute and squared change over a season; NaN where there was no change."""
+        change = self.outcomes.changes(season)
+        paired = ~np.isnan(change)
+        change[~paired] = 0
+        pairs = self._total(paired)
+        absolute = divide(self._total(np.abs(change, out=change)), pairs)
+        squared = divide(self._total(np.square(change, out=change)), pairs)
+        return np.where(absolute > 0, absolute, np.nan), np.where(squared > 0, squared, np.nan)
+
+    def _total(self, values: Array) -> Array:
+        """Sums run within a series, or a large one would take the digits of a small one."""
+        start, end = self._bounds
+        edges = distinct(np.concatenate([[0], start, end]))
+        edges = edges[edges < len(values)]
+        if not len(edges):
+            return np.zeros(len(end))
+        pieces = pl.DataFrame(
+            {
+                "series": self.outcomes.keys[edges] // _STEPS,
+                "sum": np.add.reduceat(values, edges, dtype=float),
+            }
+        )
+        running = pieces.select(pl.col("sum").cum_sum().over("series")).to_series().to_numpy()
+        return np.where(end > start, running[np.searchsorted(edges, end) - 1], 0)
