@@ -9,7 +9,7 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
-from fitproof.data.personal import is_personal, public_labels
+from fitproof.data.personal import is_personal, public_label
 from fitproof.data.protected import reference_groups
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import feature_columns, read_features, without_copies
@@ -109,8 +109,14 @@ def _named_apart(cases: Cases) -> tuple[Model, ...]:
 
 def _series_names(cells: Cells, column: str, hashes: Array) -> dict[int, str]:
     first = pl.Series(hashes).arg_unique().to_numpy()
-    names = cells.table.keys(column).gather(first if cells.kept is None else cells.kept[first])
-    return dict(zip(hashes[first].tolist(), public_labels(names, is_personal(names)), strict=True))
+    rows = first if cells.kept is None else cells.kept[first]
+    keys = cells.table.keys(column)
+    personal = is_personal(keys)
+    names = [
+        f"(withheld, as in row {row + 1:,})" if public_label(name, personal) != name else name
+        for name, row in zip(keys.gather(rows), rows.tolist(), strict=True)
+    ]
+    return dict(zip(hashes[first].tolist(), names, strict=True))
 
 
 def _features(cells: Cells, layout: Layout, task: Task, like: Dataset | None) -> dict[str, Any]:

@@ -47,7 +47,9 @@ def describe_series(evaluation: Evaluation) -> Evidence:
         evidence.sentences += _sentences(model, table, wins)
     if dataset.time is not None:
         worst = table.head(_DRAWN)["code", "series"].rows()
-        paths = (_path(dataset, model, np.flatnonzero(groups.codes == at), name) for at, name in worst)
+        paths = (
+            _path(dataset, model, np.flatnonzero(groups.codes == at), name) for at, name in worst
+        )
         evidence += PATHS.of(pl.concat(paths))
     return evidence
 
