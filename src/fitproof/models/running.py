@@ -209,6 +209,11 @@ def claimed_kind(table: Table, roles: Roles) -> type[Task] | None:
     return kind
 
 
+def task_of_numbers(roles: Roles) -> str:
+    """The kind of task of a model that is known to predict numbers."""
+    return roles.task or ("regression" if roles.series is None else "forecast")
+
+
 def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool) -> Running:
     """The roles, with what the model knows about the task where the user has not said."""
     kind = claimed_kind(table, roles)
@@ -217,7 +222,7 @@ def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool)
     if unlabelled and not (predictor.classes or predictor.regressor):
         return _told_by_outputs(predictor, roles, table)
     if predictor.regressor and roles.positive is None and roles.threshold is None:
-        return replace(roles, task=roles.task or "regression")
+        return replace(roles, task=task_of_numbers(roles))
     if len(predictor.classes) <= 2 and roles.positive is None and not unlabelled:
         return roles
     labels: Sequence[str] = ()
@@ -248,7 +253,7 @@ def _told_by_outputs(predictor: Adapter, roles: Running, table: Table) -> Runnin
         return _with_classes(roles, predictor.classes or range(values.shape[1]))
     if values.dtype.kind not in "fiu":
         return _with_classes(roles, sorted(set(map(str, values.tolist()))))
-    return replace(roles, task=roles.task or "regression")
+    return replace(roles, task=task_of_numbers(roles))
 
 
 def _with_predictions(
