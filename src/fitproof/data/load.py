@@ -77,7 +77,7 @@ def load(
         )
     else:
         protected = like.protected
-    return Dataset(
+    dataset = Dataset(
         task=task,
         target=cases.target,
         models=cases.models,
@@ -94,6 +94,7 @@ def load(
         violations=violations,
         trends={cells.table.find(r.column, "--rule"): r.trend for r in rules if r.trend},
     )
+    return dataset.take(grouping.order) if grouping else dataset
 
 
 def _named_apart(cases: Cases) -> tuple[Model, ...]:

@@ -266,7 +266,13 @@ def free_for_unit(dataset: Dataset, table: Table) -> list[str]:
     layout = dataset.layout
     shared = {layout.roles.get(role) for role in ("id", "series")} - {*layout.ignore, *layout.by}
     taken = {*layout.taken, *layout.by, ORIGIN, SYNTHETIC} - shared
-    return [column for column in table.columns if column not in taken]
+    free = [column for column in table.columns if column not in taken]
+    if not (free and dataset.task.case_role):
+        return free
+    head = table.head(_MOST_ROWS)  # a unit holds whole cases
+    cases = head.hashes(dataset.columns[dataset.task.case_role]).to_frame("case")
+    pairs = {column: cases.with_columns(value=head.raw(column)).n_unique() for column in free}
+    return [column for column in free if pairs[column] == cases.n_unique()]
 
 
 def _candidates(dataset: Dataset, table: Table) -> Iterator[tuple[_Sample, Keys]]:

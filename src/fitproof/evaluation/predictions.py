@@ -62,8 +62,16 @@ def evaluated(
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
+        from fitproof.engine.large_cases import case_role, read_cases
         from fitproof.engine.passes import Large, refusal, study
         from fitproof.evaluation.checks.duplicates import with_twins
+
+        def read_part(part: Table) -> Dataset:
+            return read(options, features=features, data=part)
+
+        if role := case_role(data, options):
+            dataset = read_cases(data, options, role, read_part)
+            return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
 
         def evaluate(large: Large) -> Evaluation:
             evaluation = Evaluation.of_large(large, options, extend, pairs(large.known))
@@ -75,7 +83,7 @@ def evaluated(
         return study(
             data,
             options,
-            lambda sample: read(options, features=features, data=sample),
+            read_part,
             evaluate,
             options.seed,
             unit=unit,

@@ -177,6 +177,10 @@ class Table:
             part.pandas = _concat([self.pandas(c).take(index) for c in frame.columns], axis=1)
         return part
 
+    def some(self, index: Array, columns: Iterable[str]) -> "Table":
+        """An `excerpt` as a table."""
+        return Table(self.name, [self.excerpt(index, columns)], self.reading)
+
     def pandas(self, column: str) -> Any:
         """The user's own series, if the column comes from a pandas frame, and else None."""
         if column in self.added or any(part.pandas is None for part in self._parts):

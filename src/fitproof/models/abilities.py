@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,15 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.bins import Feature
 from fitproof.data.task import Ability
+from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import Frame
 from fitproof.results.findings import Evidence
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Rows
+
+if TYPE_CHECKING:
+    from fitproof.models.learners import Learner
 
 
 class Modelling(Ability, ABC):
@@ -77,6 +81,10 @@ class Modelling(Ability, ABC):
         """The outcomes in the form that an estimator's `fit` gets."""
         return target.copy()
 
+    def fit_metadata(self, train: Dataset, estimator: Any) -> dict[str, Array | None]:
+        """Further arguments, by keyword, for an estimator whose `fit` takes them."""
+        return {}
+
     def strata(self, target: Array) -> Array | None:
         """The class of each row, if folds should hold the classes in equal shares."""
         return None
@@ -107,6 +115,27 @@ class Modelling(Ability, ABC):
     @abstractmethod
     def skill_metric(self, fits: Sequence[Model]) -> tuple[Metric, float]:
         """A metric of these predictions whose best value is 1, and its value without skill."""
+
+
+class CaseTraining(Ability, ABC):
+    """Training where a case is several rows. A model learns from those, as a task of its own."""
+
+    module = "training"
+    purpose = "train a model on the rows of its cases"
+
+    @abstractmethod
+    def rows(self, cases: Dataset, table: Table) -> Dataset:
+        """The rows of these cases, with their features and the outcomes to learn."""
+
+    @abstractmethod
+    def learner(self, of_rows: "Learner", rows: Dataset, table: Table) -> "Learner":
+        """A learner of cases, from one of their `rows`."""
+
+
+def strata_of(dataset: Dataset) -> Array | None:
+    """The class of each case, if folds should hold the classes in equal shares."""
+    modelling = Modelling.of(dataset.task)
+    return modelling.strata(dataset.target) if modelling else None
 
 
 class Response(Ability, ABC):

@@ -99,9 +99,10 @@ class EstimatorLearner:
             "fit needs more, such as rows for early stopping, give a function fit(rows)."
         )
         with config_context(**self.settings):
+            offered = {"sample_weight": train.mass, "groups": groups}
             metadata = {
                 keyword: values
-                for name, values in (("sample_weight", train.mass), ("groups", groups))
+                for name, values in (offered | modelling.fit_metadata(train, estimator)).items()
                 if values is not None
                 for keyword in fit_keywords(estimator, name)
             }

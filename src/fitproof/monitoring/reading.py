@@ -74,8 +74,10 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
             if options.labels is not None:
                 raise refusal("--labels", "Join them to production first")
             return study(data, options, read, in_batches, options.seed, options.named_unit, True)
+        if data is not None and options.labels is not None:
+            data = reference.like.task.join(data, options)
         dataset, notes = read(data), []
-    if options.labels is not None:
+    if options.labels is not None and not (data and data.roles):
         labels = LateLabels.read(options.labels, options, reference.like)
         dataset, matched = labels.added_to(dataset)
         notes.append(labels.note(matched))

@@ -13,7 +13,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import rows_of
 from fitproof.errors import InputError
-from fitproof.models.abilities import Modelling
+from fitproof.models.abilities import strata_of
 from fitproof.models.learners import Learner
 from fitproof.progress import track
 from fitproof.results.phrases import quoted
@@ -48,7 +48,8 @@ def fit_each(
 
     def remaining(done: int) -> Iterator[Job]:
         for dataset, fold in work[done:]:
-            yield _job(replace(dataset, features=dataset.features[columns]), fold)
+            features = pl.DataFrame([dataset.features[column] for column in columns])
+            yield _job(replace(dataset, features=features), fold)
 
     def results() -> Iterator[Predictions]:
         done, workers = 0, jobs
@@ -71,7 +72,7 @@ def fit_each(
 def _job(dataset: Dataset, fold: Fold) -> Job:
     """The learners never get the outcomes of the rows that they predict."""
     train, test = _bare(dataset, fold.train), _bare(dataset, fold.test)
-    strata = Modelling.require(dataset.task).strata(train.target)
+    strata = strata_of(train)
     if strata is not None and not np.ptp(strata):
         raise InputError(
             f"Fold {fold.label} has only the class {quoted(dataset.task.classes[strata[0]])} "
@@ -83,7 +84,9 @@ def _job(dataset: Dataset, fold: Fold) -> Job:
 def _bare(dataset: Dataset, rows: Array) -> Dataset:
     """What a learner may know of some rows. An unbroken stretch of them is not copied."""
     index: Array | slice = rows
-    if (rows[1:] <= rows[:-1]).any():
+    if not dataset.features.width:
+        features = dataset.features
+    elif (rows[1:] <= rows[:-1]).any():
         features = dataset.features[rows]
     elif rows[-1] - rows[0] >= len(rows):
         features = rows_of(dataset.features, rows)
@@ -132,6 +135,7 @@ def joined(parts: Sequence[Model]) -> Model:
         thresholds.pop() if scored and len(thresholds) == 1 else None,
         any(part.ranking_only for part in parts),
         inputs=parts[0].inputs,
+        extra={name: np.concatenate([p.extra[name] for p in parts]) for name in parts[0].extra},
     )
 
 

@@ -12,7 +12,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.data.units import adopt_unit, free_for_unit, outcomes_as_numbers, unit_of_outcomes
 from fitproof.errors import InputError
-from fitproof.models.abilities import Modelling
+from fitproof.models.abilities import strata_of
 from fitproof.models.imports import import_named
 from fitproof.options import Given, mention, mention_command, option
 from fitproof.results.findings import Evidence
@@ -130,7 +130,7 @@ def _splitters(dataset: Dataset, units: Array | None, options: Folding, seed: in
     count = options.folds or _FOLDS
     if count > size:
         raise InputError(f"{counted(size, what)} cannot fill {count} folds. Give fewer --folds.")
-    strata = None if options.no_stratify else Modelling.require(dataset.task).strata(dataset.target)
+    strata = None if options.no_stratify else strata_of(dataset)
     stratified = strata is not None and np.bincount(strata).max() >= count
     if units is None:
         kind = kinds.StratifiedKFold if stratified else kinds.KFold

@@ -11,6 +11,7 @@ from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
 from fitproof.data.synthetic import set_aside
+from fitproof.data.task import claimant
 from fitproof.engine.features import bin_features
 from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
@@ -18,24 +19,26 @@ from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
 from fitproof.io.table import Table, read_table
 from fitproof.models import learners, unfitted
-from fitproof.models.abilities import Modelling
+from fitproof.models.abilities import CaseTraining, Modelling
 from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
-from fitproof.models.running import baseline_models, claimed_kind, named, without_models
+from fitproof.models.running import baseline_models, named, without_models
 from fitproof.options import (
     OMITTED,
     Given,
     ModelSource,
     PathOption,
     Source,
+    flag,
     mention,
     option,
     positional,
 )
 from fitproof.progress import announce
 from fitproof.results.findings import Evidence, Finding
+from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import is_whole
 from fitproof.tasks.options import TaskOptions
@@ -97,14 +100,14 @@ def prepare(options: Learning, simple: bool) -> Setup:
     rivals = baseline_models(options)
     everyone = [(*item, "--model") for item in named(options.model)]
     everyone += [(*item, "--baseline") for item in rivals]
-    opened = [learners.open_estimator(given, options.seed, flag) for _, given, flag in everyone]
+    opened = [learners.open_estimator(given, options.seed, role) for _, given, role in everyone]
 
     announce("Reading the data")
     table = read_table(options.data, options)
     roles = without_models(options)
     loaded = load(table, _with_task(roles, opened[0][0], table), predictions="none")
-    Modelling.require(loaded.task)
-    dataset = replace(set_aside(loaded, table), padded=None)
+    cases = replace(set_aside(loaded, table), padded=None)
+    dataset = _rows_to_learn(cases, table, options)
     asked = [_asked(options, dataset, *each) for each in opened]
     dataset, allowed, screening = _screened(dataset, table, options, asked)
 
@@ -120,8 +123,24 @@ def prepare(options: Learning, simple: bool) -> Setup:
         )
     dataset = replace(dataset, notes=(*dataset.notes, *(_note(dataset, each) for each in made)))
     linear = LinearLearner(made[0].columns, options.threshold) if simple else None
+    if training := CaseTraining.of(cases.task):
+        made = [training.learner(each, dataset, table) for each in made]
+        dataset, linear = replace(cases, notes=tuple(notes_without(dataset.notes, "varying"))), None
     count = len(made) - len(rivals)
     return Setup(table, dataset, [*made[:count]], [*made[count:]], linear, screening)
+
+
+def _rows_to_learn(cases: Dataset, table: Table, options: Learning) -> Dataset:
+    """The cases themselves, unless each is made of several rows."""
+    if not (training := CaseTraining.of(cases.task)):
+        Modelling.require(cases.task)
+        return cases
+    for name in ("shuffled", "cleaner", "out_of_fold"):
+        if getattr(options, name, None) is not None and getattr(options, name) is not False:
+            raise InputError(
+                f"{flag(name)} does not apply to a {cases.task.kind} task. Leave it out."
+            )
+    return training.rows(cases, table)
 
 
 def _learner(
@@ -144,7 +163,7 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
     """The roles, with the task that the estimator is for, since whole numbers do not tell."""
     from sklearn.base import is_classifier, is_regressor
 
-    if claimed_kind(table, roles) or not hasattr(estimator, "__sklearn_tags__"):
+    if claimant(table, roles) or not hasattr(estimator, "__sklearn_tags__"):
         return roles
     column = table.find(roles.target, "--target") if isinstance(roles.target, str) else None
     values = table.feature(column).drop_nulls() if column else pl.Series()

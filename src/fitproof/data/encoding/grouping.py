@@ -12,6 +12,7 @@ from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.options import flag
+from fitproof.results.notes import Note
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
@@ -19,7 +20,7 @@ _SHARED = ("weight", "count", "unit", "series", "period")  # by all the rows of 
 
 
 class Grouping:
-    """Cases come in the order of their first rows, from which they take all but their outcomes.
+    """A case takes all but its outcomes from its leading row: the earliest, or else the first.
 
     It checks the key when it is made, and groups once the rows in use are settled.
     """
@@ -48,12 +49,28 @@ class Grouping:
 
     @cached_property
     def _first(self) -> Array:
-        """Each case's first row, which is where the highest code so far rises."""
-        highest = np.maximum.accumulate(self.codes[self._runs])
-        return self._runs[np.diff(highest, prepend=-1) > 0]
+        """Each case's leading row."""
+        rows, cells = self._runs, self.cells
+        if column := self.layout.roles.get("time"):
+            rows = cells.times(column, cells.table.zone(column), None).argsort(kind="stable")
+        return rows[np.unique(self.codes[rows], return_index=True)[1]]
+
+    @cached_property
+    def _leading_keys(self) -> Table:
+        cells = self.cells
+        rows = self._first if cells.kept is None else cells.kept[self._first]
+        return cells.table.some(rows, cells.table.key_columns(self.column) or [self.column])
+
+    @property
+    def order(self) -> Array:
+        """The cases in the order of their keys, so that no interval depends on that of the rows."""
+        keys = self._leading_keys.keys(self.column).to_frame("key")
+        return (
+            keys.select(pl.arg_sort_by(pl.col("key").str.len_bytes(), "key")).to_series().to_numpy()
+        )
 
     def leaders(self) -> Cells:
-        """The cells of each case's first row, which must speak for its other rows."""
+        """The cells of each case's leading row, which must speak for its other rows."""
         cells, roles = self.cells, self.layout.roles
         shared = [(role, roles[role]) for role in _SHARED if role in roles]
         for role, column in shared + [("by", column) for column in self.layout.by]:
@@ -73,21 +90,21 @@ class Grouping:
 
         The first data set of a run loses the features that vary within a case.
         """
-        self.cells.notes.append(
+        made = (
             f"The {counted(len(self.cells), 'row')} make {counted(len(self._first), 'case')}, one "
             f"for each {quoted(self.column)}. Every count of rows is a count of those."
         )
+        self.cells.notes.append(Note(made, "cases"))
         features = fields.get("features", pl.DataFrame())
         varying = [column.name for column in features if is_first and self._varies(column)]
         if varying:
-            self.cells.notes.append(
+            left = (
                 f"Left {some(varying)} out of the features: not the same throughout a {self.role}."
             )
-        features, table = features.drop(varying), self.cells.table
-        key = table.key_columns(self.column) or [self.column]
-        leaders = Table(table.name, [table.excerpt(fields["position"], key)], table.reading)
+            self.cells.notes.append(Note(left, "varying"))
+        features = features.drop(varying)
         return {
-            "ids": leaders.keys(self.column),
+            "ids": self._leading_keys.keys(self.column),
             "features": features[self._first] if features.width else pl.DataFrame(),
             "other_outputs": pl.DataFrame(),
         }

@@ -72,9 +72,9 @@ class RawCells:
                 starts = values.ne_missing(values.shift()).scatter(0, True).arg_true()
                 runs = replace(self, values=values[starts], where=lambda at: self.where(starts[at]))
                 lengths = np.diff(starts.to_numpy(), append=len(values))
-                places = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
                 if len(starts) < len(values) / 2:
-                    return runs.read_once_each(read).gather(places)
+                    run = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
+                    return runs.read_once_each(read).gather(run)
             glance = values.gather_every(len(values) // _GLANCE)
             if 1 < glance.n_unique() < 0.7 * len(glance):
                 distinct, places = self.factorized()

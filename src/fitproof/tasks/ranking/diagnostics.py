@@ -23,7 +23,7 @@ from fitproof.results.result import Result
 from fitproof.stats.rows import Array
 from fitproof.tasks.mix_ups import mean_is_significant
 from fitproof.tasks.ranking.metrics import FORMULAS, PRIMARY, TOP
-from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking
+from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking, in_parts
 
 BY_DEPTH = DetailTable(
     "by_depth",
@@ -60,7 +60,9 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
             for at, model in enumerate(dataset.models, 1)
             for rival in everyone[at:]
         )
-        covered = (_coverage(model) for model in everyone if "catalogue" in model.extra)
+        covered = (
+            _coverage(m) for m in everyone if "catalogue" in m.extra and not in_parts(dataset)
+        )
         return BY_DEPTH.of(_by_depth(evaluation, everyone)) + WINS.of(wins) + CATALOGUE.of(covered)
 
     def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
@@ -163,9 +165,7 @@ def _wins(evaluation: Evaluation, model: Model, rival: Model) -> dict[str, str |
 
 
 def _coverage(model: Model) -> dict[str, str | float]:
-    """Queries that were read or predicted in parts have the figures of their own part."""
-    at = model.extra["catalogue"].argmax()
-    items, shown = (int(model.extra[name][at]) for name in ("catalogue", "recommended"))
+    items, shown = (int(model.extra[name][0]) for name in ("catalogue", "recommended"))
     return {"model": model.name, "catalogue": items, "recommended": shown, "share": shown / items}
 
 

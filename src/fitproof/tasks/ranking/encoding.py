@@ -15,7 +15,7 @@ from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 from fitproof.tasks.ranking.baselines import from_catalogue, popularity
-from fitproof.tasks.ranking.lists import Hits, Lists
+from fitproof.tasks.ranking.lists import Hits, Lists, changes
 from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, Scorer, depth_of, family_of
 from fitproof.tasks.ranking.task import UNJUDGED, Ranking
 
@@ -60,6 +60,8 @@ def encode(task: Ranking, data: Input) -> Cases:
         if listed and column != cells.table.roles.get("baseline"):
             values = np.where(cells.numbers(listed) > 0, values, np.nan)
         models.append(queries.model(outputs.name, values))
+        if task.drawn and "item" in layout.roles:
+            models[-1].extra.update(queries.coverage(values))
         scores.append(values)
     candidates = len(layout.models)
     first = scores[0] if scores else np.zeros(len(cells))
@@ -134,7 +136,6 @@ class Queries:
         extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
         if task.drawn:
             extra["order"] = self._worth_of_order(hits, lengths)
-            extra |= self._coverage(scores) if "item" in self.columns else {}
         return Model(name, lengths * 1.0, extra=extra)
 
     def baselines(self, listed: Array) -> Iterator[Model]:
@@ -147,7 +148,7 @@ class Queries:
             return
         counts = popularity(lists, self.items, half := self._half())
         if listed[lists.relevant_rows].all():
-            scores = counts.ravel()[half[self.query] * counts.shape[1] + self.items]
+            scores = counts.ravel()[(half * counts.shape[1])[self.query] + self.items]
             scores[~listed] = np.nan
             popular = lists.ranked(scores)
         else:
@@ -164,10 +165,10 @@ class Queries:
 
     def _half(self) -> Array:
         """Splits the queries in two by their ids."""
-        hashes = self.cells.table.hashes(self.columns["query"]).fill_null(0).to_numpy()
-        each = np.empty(self.lists.count, np.uint64)
-        each[self.query] = self.cells.of(hashes)
-        return each % 2 == 1
+        cells, column = self.cells, self.columns["query"]
+        starts, rows = np.flatnonzero(changes(self.query)), np.empty(self.lists.count, int)
+        rows[self.query[starts]] = starts if cells.kept is None else cells.kept[starts]
+        return cells.table.some(rows, [column]).hashes(column).to_numpy() % 2 > 0
 
     def _untied(self, scores: Array) -> Array:
         """trec_eval reads scores in single precision, and puts the later id first among equals."""
@@ -183,7 +184,7 @@ class Queries:
         discounts = (1 / np.log2(np.arange(TOP) + 2)).cumsum()[places - 1]
         return self.scorer.of_best(top.dcg - top.total_gain / places * discounts, TOP).round(12)
 
-    def _coverage(self, scores: Array) -> dict[str, Array]:
+    def coverage(self, scores: Array) -> dict[str, Array]:
         """How many items there are, and how many reach a top ten, repeated for each query."""
         rows = pl.DataFrame({"query": self.query, "item": self.items, "score": scores})
         best = pl.col("item").top_k_by(["score", "item"], TOP)

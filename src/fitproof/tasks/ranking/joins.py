@@ -1,7 +1,5 @@
 """Lists, judgements and a rival's lists from separate files, as one table of queries and items."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from fitproof.data.cells import Cells
 from fitproof.data.joins import outcome_column
 from fitproof.data.roles.binding import Binder, names_in
 from fitproof.errors import InputError
+from fitproof.io.sources import frames
 from fitproof.io.sources.trec import is_trec
 from fitproof.io.table import Table, inspector, read_table
 from fitproof.results.phrases import quoted
@@ -67,8 +66,8 @@ def joined(table: Table, options: Any) -> Table:
             whole.roles["prediction"] = f"predicted {target}"
             own = table.feature(table.find(target, "--target"))
             columns[whole.roles["prediction"]] = own.gather(rows["row"])
-    for source in rivals:
-        name = Path(source).name if isinstance(source, str | os.PathLike) else "baseline"
+    if rivals:
+        name = "baseline" if others["rival"].name == frames.NAME else others["rival"].name
         whole.roles["baseline"] = name
         columns[name] = _scores(others["rival"], options).gather(rows["rival"])
     return whole.with_columns(columns)

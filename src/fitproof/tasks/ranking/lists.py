@@ -27,7 +27,7 @@ class Hits:
     @classmethod
     def of(cls, query: Array, above: Array, size: Array, gain: Array) -> "Hits":
         """From an entry for each relevant item, in the same order."""
-        starts = np.flatnonzero(_changes(query) | _changes(above))
+        starts = np.flatnonzero(changes(query) | changes(above))
         if len(starts) == len(query):
             return cls(query, above, size, np.ones(len(query), int), gain)
         relevant, gain = np.diff(starts, append=len(query)), np.add.reduceat(gain, starts)
@@ -40,13 +40,13 @@ class Hits:
     @cached_property
     def first(self) -> "Hits":
         """The highest of each query."""
-        return self.take(np.flatnonzero(_changes(self.query)))
+        return self.take(np.flatnonzero(changes(self.query)))
 
     @cached_property
     def earlier(self) -> Array:
         """How many relevant items rank higher."""
         before = self.relevant.cumsum() - self.relevant
-        return before - np.maximum.accumulate(before * _changes(self.query))
+        return before - np.maximum.accumulate(before * changes(self.query))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +88,12 @@ class Lists:
             order = (keys.argsort() + np.arange(0, keys.size, width)[:, None]).ravel()
             keys, gain = keys.ravel()[order], self.gain[rows][order]
             at = np.flatnonzero((gain > 0) & ~np.isnan(keys))
-            begins = _changes(keys)
+            begins = changes(keys)
             begins[::width] = True
             start, end = at, at + 1
             if not begins.all():
                 starts = np.append(np.flatnonzero(begins), len(keys))
-                tie = starts.searchsorted(at, "right")
+                tie = begins.cumsum(dtype=np.int32)[at]
                 start, end = starts[tie - 1], starts[tie]
             row = at // width
             return queries[row], start - row * width, end - start, gain[at]
@@ -117,7 +117,7 @@ class Lists:
         by_query = None if in_order else self.query.argsort()
         starts, by_size = self.sizes.cumsum() - self.sizes, self.sizes.argsort(kind="stable")
         blocks: list[tuple[Array, Array | slice]] = []
-        for alike in np.split(by_size, np.flatnonzero(_changes(self.sizes[by_size]))[1:]):
+        for alike in np.split(by_size, np.flatnonzero(changes(self.sizes[by_size]))[1:]):
             if not (size := self.sizes[alike[0]]):
                 continue
             for queries in np.array_split(alike, min(len(alike), len(alike) * size // _BLOCK + 1)):
@@ -129,7 +129,7 @@ class Lists:
         return blocks
 
 
-def _changes(values: Array) -> Array:
+def changes(values: Array) -> Array:
     """Which values differ from the one before. The first does."""
     changes = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=changes[1:])

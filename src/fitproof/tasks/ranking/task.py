@@ -10,6 +10,7 @@ from fitproof.data.task import Cases, Input, Settings, Task
 from fitproof.errors import InputError
 from fitproof.io.sources.trec import is_trec
 from fitproof.options import flag, mention
+from fitproof.results.notes import notes_with
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.metrics import Family, Metric
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 DEPTHS = (1, 3, 5, 10, 20, 50, 100)  # at which the primary metric is drawn
 UNJUDGED, UNANSWERED = "unjudged_queries", "unanswered_queries"  # reasons to be left out
+
+
+def in_parts(dataset: "Dataset") -> bool:
+    """Whether the queries were too many to be encoded together."""
+    return any(note.facts["parts"] > 1 for note in notes_with(dataset.notes, "parts"))
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,8 @@ class Ranking(Task):
             notes.append(f"Left out {queries(count)} with judgements but no list.")
         if count := (dataset.target == 0).sum():
             notes.append(f"Nothing is relevant for {queries(count)}; each counts as 0.")
+        if in_parts(dataset) and "item" in dataset.columns:
+            notes.append("Popularity is counted within each part, and the catalogue not at all.")
         for model in dataset.models + dataset.baselines:
             name = quoted(model.name)
             if count := model.extra["unjudged"].sum():

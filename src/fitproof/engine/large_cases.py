@@ -1,0 +1,172 @@
+"""Large data whose cases are groups of rows, which may lie anywhere in it.
+
+The rows are dealt to temporary files by their case, and read back in parts of whole cases. Only
+the cases are kept, so every analysis sees all of them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.batches.batches import Batches, Local
+from fitproof.data.batches.opening import opened
+from fitproof.data.cells import Cells
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.context import Context
+from fitproof.data.joins import labelled_table
+from fitproof.data.load import load
+from fitproof.data.roles.binding import Binder
+from fitproof.data.roles.features import read_features
+from fitproof.data.task import claimant
+from fitproof.engine.passes import refusal
+from fitproof.io.files import writing
+from fitproof.io.sources.part import Part
+from fitproof.io.table import Table
+from fitproof.options import flag
+from fitproof.progress import track
+from fitproof.results.notes import Note, notes_without
+from fitproof.results.phrases import counted
+
+BUCKETS, PART_ROWS = 1024, 1_000_000
+
+
+def case_role(batches: Batches, options: Any) -> str | None:
+    """The role whose rows make one case, if the task has one. With --labels, a file may tell."""
+    head = None
+    if options.labels is not None and isinstance(batches, Local):
+        head = Table(batches.name, [next(iter(batches.read(1, None)))], options)
+    kind = claimant(head, options)
+    return kind.case_role if kind else None
+
+
+def read_cases(
+    batches: Batches, options: Any, role: str, read: Callable[[Table], Dataset]
+) -> Dataset:
+    """All the cases. The first part is `read`, and the others follow it."""
+    if not isinstance(batches, Local):
+        raise refusal(f"On Spark, {flag(role)}", "Give the Parquet files without Spark")
+    for name in ("treated", "worst_rows", "rule"):
+        if getattr(options, name, None):
+            raise refusal(flag(name))
+    datasets: list[Dataset] = []
+    leaders = []
+    with ExitStack() as stack:
+        for table in _parts(batches, options, role, stack):
+            first = next(iter(datasets), None)
+            dataset = load(table, options, features=False, like=first) if first else read(table)
+            datasets.append(dataset)
+            known = datasets[0]
+            columns = [*known.layout.roles.values(), *known.layout.by, *known.features.columns]
+            leaders.append(table.excerpt(np.asarray(dataset.position), dict.fromkeys(columns)))
+    note = Note(
+        f"Read {batches.name} in {counted(len(datasets), 'part')}, each of whole cases, one for "
+        f"each {role}. Every count of rows is a count of those.",
+        "parts",
+        parts=len(datasets),
+    )
+    return _together(datasets, Table(batches.name, leaders, options), options, note)
+
+
+def _together(datasets: list[Dataset], leaders: Table, options: Any, note: str) -> Dataset:
+    """Periods, segments and features are read afresh, from the first row of every case."""
+    first, cells = datasets[0], Cells(leaders)
+    reasons = dict.fromkeys(reason for dataset in datasets for reason in dataset.left_out)
+    fields = Context(cells, first.layout, options).fields()
+    for kind in ("models", "baselines", "task_baselines"):
+        parts = zip(*(getattr(dataset, kind) for dataset in datasets), strict=True)
+        fields[kind] = tuple(map(_end_to_end, parts))
+    fields["ids"] = pl.concat([dataset.ids for dataset in datasets if dataset.ids is not None])
+    notes = [*notes_without(first.notes, "left_out", "cases"), *cells.notes, note]
+    return replace(
+        first,
+        **fields,
+        target=np.concatenate([dataset.target for dataset in datasets]),
+        extra={name: np.concatenate([d.extra[name] for d in datasets]) for name in first.extra},
+        features=read_features(cells, first.features.columns),
+        position=None,
+        left_out={why: sum(d.left_out.get(why, 0) for d in datasets) for why in reasons},
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _end_to_end(parts: tuple[Model, ...]) -> Model:
+    extra = {name: np.concatenate([part.extra[name] for part in parts]) for name in parts[0].extra}
+    prediction = np.concatenate([part.prediction for part in parts])
+    return replace(parts[0], prediction=prediction, extra=extra)
+
+
+def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterator[Table]:
+    """Each is joined to the rows that any --labels and --baseline files have for its cases."""
+
+    def dealt(source: Any) -> _Dealt:
+        data = source if source is batches else stack.enter_context(opened(source, options))
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="fitproof-")))
+        if isinstance(data, Local):
+            return _Dealt.of(data.name, data.read(data.batch_rows, None), options, role, folder)
+        if not isinstance(data, Table):
+            raise refusal("A second data set on Spark", "Give it as a file")
+        whole = replace(data.excerpt(np.arange(len(data)), data.columns), notes=data.notes)
+        return _Dealt.of(data.name, [whole], options, role, folder)
+
+    main = dealt(batches)
+    rivals = Binder(main.table(slice(None), 1), options).baselines(())[1]
+    given = {"labels": options.labels, "baseline": options.baseline if rivals else None}
+    others = {name: dealt(source) for name, source in given.items() if source is not None}
+    for span in track(spans := _spans([main, *others.values()]), "Reading cases", len(spans)):
+        narrowed = replace(options, **{name: other.table(span) for name, other in others.items()})
+        yield labelled_table(main.table(span), narrowed)
+
+
+def _spans(sources: list["_Dealt"]) -> list[slice]:
+    """Runs of buckets with about PART_ROWS rows in all, and some rows of every source."""
+    before = np.array([sum(starts for _, _, starts in source.pieces) for source in sources])
+    cuts = [0]
+    for cut in range(1, BUCKETS):
+        held, left = before[:, cut] - before[:, cuts[-1]], before[:, -1] - before[:, cut]
+        if held.all() and left.all() and held.sum() >= PART_ROWS and 2 * left.sum() >= PART_ROWS:
+            cuts.append(cut)
+    return list(map(slice, cuts, [*cuts[1:], BUCKETS]))
+
+
+@dataclass(frozen=True)
+class _Dealt:
+    """A source's parts on disk, each sorted by the bucket of its rows' cases."""
+
+    name: str
+    options: Any
+    pieces: list[tuple[Part, Path, Any]]  # with the row at which each bucket starts
+
+    @classmethod
+    def of(
+        cls, name: str, parts: Iterable[Part], options: Any, role: str, folder: Path
+    ) -> "_Dealt":
+        pieces: list[tuple[Part, Path, Any]] = []
+        for part in (part for part in parts if part.height):
+            table = Table(name, [part], options)
+            key = table.find(getattr(options, role) or role, flag(role))
+            buckets = (table.hashes(key).fill_null(0).to_numpy() >> 54).astype(np.uint16)
+            ordered = part.take(order := buckets.argsort(kind="stable"))
+            cells = [*ordered.read(part.columns), pl.Series(ordered.rows)]
+            frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(cells)])
+            with writing(path := folder / f"{len(pieces)}.parquet"):
+                frame.write_parquet(path, compression="lz4", row_group_size=20_000)
+            bare = replace(part, read=lambda columns: [], read_head=None, rows=None, pandas=None)
+            pieces.append((bare, path, buckets[order].searchsorted(np.arange(BUCKETS + 1))))
+        return cls(name, options, pieces)
+
+    def table(self, span: slice, most_parts: int | None = None) -> Table:
+        low, high, _ = span.indices(BUCKETS)
+        parts = []
+        for part, path, starts in self.pieces[:most_parts]:
+            frame = pl.scan_parquet(path, glob=False)[starts[low] : starts[high]].collect()
+            *cells, rows = frame
+            named = pl.DataFrame(list(map(pl.Series.alias, cells, part.columns)))
+            read = Part.of(named, name="").read
+            parts.append(replace(part, height=len(rows), read=read, rows=rows.to_numpy()))
+        return Table(self.name, parts, self.options)
