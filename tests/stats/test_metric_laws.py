@@ -5,6 +5,7 @@ import pytest
 
 import fitproof
 from fitproof.data.task import Settings, task_named
+from fitproof.stats.metrics import ordered
 from fitproof.stats.metrics.declaration import listed
 from tests.samples import sample, subset
 
@@ -25,6 +26,8 @@ def pytest_generate_tests(metafunc):
 
 def run(metric, kind, roles, **more):
     more.setdefault("cost", COSTS[kind] if metric.name == "value" else None)
+    if metric in ordered.METRICS:
+        more["classes"] = list(roles["class_scores"])
     return fitproof.measure(**roles, metric=metric.name, **more)
 
 

@@ -97,6 +97,8 @@ def interval(
         bounds = _debiased(replicates, spread).clip(*metric.range)
     else:
         bounds = skew_aware(value, spread, metric.range)
+    if metric.name == "ks":  # noise alone raises a maximum, by up to about a standard error
+        bounds = np.stack([np.maximum(bounds[0] - spread.error, metric.range[0]), bounds[1]])
     if constant and counts is None and metric.direction == "lower" and sampling.design.dependence:
         # A constant is fitted to these very times: swings beyond them can only add to its loss.
         seen = [replace(cut, lasting=np.zeros(len(value), bool)) for cut in sampling.partitions]

@@ -11,7 +11,7 @@ from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import divide
 from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
 from fitproof.stats.intervals import critical, folded_bias
-from fitproof.stats.merging import Bundle, FineRanking, Tallied
+from fitproof.stats.merging import Bundle, FineRanking, Tallied, finer
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function, Median
 from fitproof.stats.points import point_values
@@ -62,7 +62,7 @@ class Predictor:
         """If the rows are only a sample, fine bins will have to stand in for sorting them all."""
         kinds = [metric.tally for metric in metrics if isinstance(metric.tally, Tally)]
         if sampled:
-            kinds += [FineRanking(kind.pooled) for kind in kinds if isinstance(kind, Ranking)]
+            kinds += [finer(kind) for kind in kinds if isinstance(kind, Ranking)]
         return cls(name, metrics, {k: k.fitted(rows, groups) for k in dict.fromkeys(kinds)})
 
     def collect(self, rows: Rows, cells: Cells) -> Bundle:
@@ -96,7 +96,7 @@ class Predictor:
                 assert at_hand
                 return _from_rows(metric, kind, exact[metric], at_hand[0], partitions)
             replicates = _from_tallies(metric, blocks[kind], partitions, exact.get(metric))
-            if isinstance(kind, Ranking) and (fine := FineRanking(kind.pooled)) in tallied:
+            if isinstance(kind, Ranking) and (fine := finer(kind)) in tallied:
                 return _refined(replicates, self.tallies[fine], tallied[fine].cells[:, 0])
             return replicates
 

@@ -12,6 +12,7 @@ from fitproof.errors import InputError
 from fitproof.models.running import Running
 from fitproof.options import Function, Given, Names, Option, Source, option
 from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.concentration import varies_with_size
 from fitproof.tasks.options import TaskOptions
 from fitproof.unlabelled.estimation import Estimation
 
@@ -59,6 +60,11 @@ class WatchedMetrics:
     def of(cls, dataset: Dataset, options: Monitoring, primary: str | None = None) -> Self:
         """`primary` names a metric to lead in place of the task's usual one."""
         metrics = choose_metrics(dataset, options)
+        if sized := next(filter(varies_with_size, metrics), None):
+            raise InputError(
+                f"{sized.name} changes with the number of rows, so a period cannot be held to the "
+                "reference on it. Give a share of the rows, as in precision@5%."
+            )
         shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
         primary = primary or next((metric for metric in shown if metric.directed), shown[0]).name
         return cls(

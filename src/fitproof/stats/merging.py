@@ -11,7 +11,7 @@ import numpy as np
 
 from fitproof.stats.arrays import bucket
 from fitproof.stats.rows import Array, Groups, Rows, weighted
-from fitproof.stats.tallies import Cells, Ranking, Tally
+from fitproof.stats.tallies import Cells, Lorenz, Ranking, Tally
 
 _MOST_BINS, _FEWEST_BINS = 2**17, 2**8
 _BUDGET = 2**19  # bins of all groups and classes together
@@ -82,6 +82,16 @@ class FineRanking(Ranking):
 
     def _bins(self, score: Array, edges: Array) -> Array:
         return _place(score, edges, self.steps)[0]
+
+
+@dataclass(frozen=True)
+class FineLorenz(FineRanking, Lorenz):
+    """A Lorenz tally in the bins of a fine ranking."""
+
+
+def finer(kind: Ranking) -> FineRanking:
+    """The tally whose bins stand in for sorting all the rows."""
+    return FineLorenz() if isinstance(kind, Lorenz) else FineRanking(kind.pooled)
 
 
 @dataclass(frozen=True)

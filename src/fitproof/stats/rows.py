@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+EXPOSURE = "exposure"  # in `extra`: the time or volume over which each row's numbers are totals
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -38,6 +40,19 @@ class Rows:
             score=take(self.score, index),
             weight=take(self.weight, index),
             extra=take_each(self.extra, index),
+        )
+
+    def per_exposure(self) -> "Rows":
+        """The rows as rates, each weighted by its exposure. Without one they stay as they are."""
+        extra = dict(self.extra)
+        if (exposure := extra.pop(EXPOSURE, None)) is None:
+            return self
+        return replace(
+            self,
+            target=self.target / exposure,
+            prediction=self.prediction / exposure,
+            weight=weighted(exposure, self.weight),
+            extra=extra,
         )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.rows import Array, Groups, Rows, take, weighted
+from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, take, weighted
 
 Term: TypeAlias = Callable[[Rows], Array]
 
@@ -218,6 +218,34 @@ class Ranking(Tally):
         if self.pooled:
             return [(rows.score.T.ravel(), positive.ravel())]
         return list(zip(rows.score.T, positive, strict=True))
+
+
+@dataclass(frozen=True)
+class Lorenz(Ranking):
+    """Cells of shape (2, 2, bins): weight and total outcome, by rising prediction and then by
+    rising outcome. Given an exposure, both are rates and it is the weight."""
+
+    def collect(self, rows: Rows, cells: Cells) -> Array:
+        orders = zip(self._problems(rows), self.edges, strict=True)
+        sides, placed = self._sides(rows), (self._bins(v, edges) for (v, _), edges in orders)
+        counts = [[cells.histogram(bins, self.bins, side) for side in sides] for bins in placed]
+        return np.moveaxis(np.array(counts), (0, 1), (2, 3))
+
+    def exact(self, rows: Rows) -> Array:
+        sides = self._sides(rows)
+        ranks = (np.unique(values, return_inverse=True)[1] for values, _ in self._problems(rows))
+        size = max(len(rows), 1)
+        return np.array([[np.bincount(rank, side, size) for side in sides] for rank in ranks])
+
+    def _problems(self, rows: Rows) -> list[tuple[Array, Array]]:
+        rates = rows.per_exposure()
+        kind = np.float32 if EXPOSURE in rows.extra else float  # division must not break ties
+        orders = (rates.prediction, rates.target)
+        return [(values.astype(kind).astype(float), rows.target > 0) for values in orders]
+
+    def _sides(self, rows: Rows) -> tuple[Array | None, Array]:
+        outcome = np.where(rows.target < 0, np.nan, rows.target)
+        return rows.per_exposure().weight, weighted(outcome, rows.weight)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
-from fitproof.stats.tallies import Cells, Confusion, Ranking, Tally
+from fitproof.stats.tallies import Cells, Confusion, Lorenz, Ranking, Tally
 
 MOST_OPTIONS = 10  # outcomes of a class label that one row is given a probability of
 _BLOCKS, _NUDGE = 256, 1e-4
@@ -67,10 +67,11 @@ class Expectation:
         rows, options = inputs.rows, probability.shape[1]
         prediction, mass = (each.repeat(options) for each in (rows.prediction, inputs.mass))
         score = None if rows.score is None else rows.score.repeat(options, axis=0)
+        extra = {name: values.repeat(options, axis=0) for name, values in rows.extra.items()}
         repeated = replace(
             rows, target=targets.ravel(), prediction=prediction, score=score, weight=mass
         )
-        return cls(repeated, probability, inputs.copies)
+        return cls(replace(repeated, extra=extra), probability, inputs.copies)
 
     @property
     def repeats(self) -> int:
@@ -145,7 +146,7 @@ def _tallies(
     How far the nudges move a formula gives its variance, by the delta method.
     """
     rows = few.weighted
-    if isinstance(tally, Ranking):
+    if isinstance(tally, Ranking) and not isinstance(tally, Lorenz):
         ranks = Ranks.of(rows, few.repeats, tally.pooled)
         exact = ranks.exact()
         whole, changes = ranks.binned(exact, nudge, _BLOCKS)

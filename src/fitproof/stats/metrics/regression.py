@@ -38,6 +38,11 @@ def relative_error(rows: Rows) -> Array:
     return divide(absolute_error(rows), np.abs(rows.target))
 
 
+def squared_log_error(rows: Rows) -> Array:
+    ratio = divide(1 + rows.prediction, 1 + rows.target)
+    return np.square(np.log(np.where(ratio > 0, ratio, np.nan)))
+
+
 def expected_outcome(rows: Rows) -> Array:
     return rows.prediction if rows.score is None else rows.score
 
@@ -45,6 +50,10 @@ def expected_outcome(rows: Rows) -> Array:
 def target_variance(spread: Array) -> Array:
     weight, _, offset, square = np.moveaxis(spread, -1, 0)
     return divide(square, weight) - divide(offset, weight) ** 2
+
+
+def _root_mean(sums: Array) -> Array:
+    return np.sqrt(mean(sums).clip(min=0))
 
 
 def _loss(name: str, title: str, about: str, tally: Tally | Median, **more: Any) -> Metric:
@@ -90,7 +99,7 @@ METRICS: list[Declaration] = [
         "RMSE",
         "the root of the mean squared error",
         Sums((squared_error,)),
-        formula=lambda sums: np.sqrt(mean(sums).clip(min=0)),
+        formula=_root_mean,
         loss_name=_SQUARED,
     ),
     _loss(
@@ -100,6 +109,16 @@ METRICS: list[Declaration] = [
         Sums((squared_error,)),
         loss_name=_SQUARED,
         guard="squared loss",
+    ),
+    _loss(
+        "rmsle",
+        "RMSLE",
+        "the root of the mean squared error of log(1 + value)",
+        Sums((squared_log_error,)),
+        formula=_root_mean,
+        undefined="an outcome or a prediction is -1 or below",
+        default=False,
+        loss_name="mean squared log error",
     ),
     _loss("median_ae", "Median AE", "the median absolute error", Median(absolute_error)),
     _loss(

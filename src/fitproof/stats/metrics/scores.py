@@ -32,7 +32,7 @@ def average_precision(ranked: Array) -> Array:
     return divide(np.einsum("...i,...i", positives, precision), found[..., -1])
 
 
-def _roc_auc_binning(ranked: Array, mixed: Array) -> Array:
+def roc_auc_binning(ranked: Array, mixed: Array) -> Array:
     """A pair of rows in one bin counts as half won, and may be all won or all lost."""
     negatives, positives = ranked[..., 0, :], ranked[..., 1, :]
     return divide(np.vecdot(positives * mixed, negatives), 2 * ranked.sum(-1).prod(-1))
@@ -102,7 +102,7 @@ METRICS: list[Declaration] = [
             roc_auc,
             needs="score",
             undefined="there are no positive rows, or no negative ones",
-            binning=_roc_auc_binning,
+            binning=roc_auc_binning,
             guard="ranking",
         )
     ),

@@ -20,7 +20,7 @@ from fitproof.options import flag, mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.binning import landmarks
-from fitproof.stats.metrics import labels, scores
+from fitproof.stats.metrics import concentration, labels, ordered, scores
 from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_classes
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED
 from fitproof.stats.rows import Array, Groups, Rows, weighted
@@ -167,6 +167,7 @@ class Binary(Classification):
             replace(ACTUAL_TO_EXPECTED, needs="probability"),
             self._value(settings, tp=(1, 1), fp=(0, 1), fn=(1, 0), tn=(0, 0)),
             *scores.METRICS,
+            *concentration.OF_SCORES,
         ]
 
     def instead_of(self, metric: Metric) -> str:
@@ -219,11 +220,23 @@ class Multiclass(Classification):
 
     def metrics(self, settings: Settings) -> list[Declaration]:
         declared = [*self._of_labels(settings), self._value(settings), *scores.METRICS]
-        return [*for_many_classes(declared), scores.TOP_K]
+        has_order = self.ordered or not self.classes  # a task without classes describes them all
+        return [*for_many_classes(declared), scores.TOP_K, *(ordered.METRICS if has_order else ())]
+
+    def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
+        constants = super().constants(rows, groups, metrics)
+        if suited := [metric for metric in metrics if metric.best_constant is not None]:
+            below = Classes().total(rows, groups).cumsum(1)
+            constants.append(
+                Constant("median class", suited, (2 * below >= below[:, -1:]).argmax(1))
+            )
+        return constants
 
     def instead_of(self, metric: Metric) -> str:
         if metric.classwise:
             return f"Name an average: {metric.name}_macro, _weighted or _micro."
+        if metric in ordered.METRICS:
+            return "If the classes have an order, give it in --classes, lowest first."
         return super().instead_of(metric)
 
     def errors(self, target: Array, model: Model) -> tuple[None, Array]:

@@ -11,7 +11,7 @@ from fitproof.data.task import Constant, Input, Loss, Settings, Task, describe_m
 from fitproof.options import mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import quantiles
-from fitproof.stats.metrics import regression
+from fitproof.stats.metrics import concentration, regression
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Spread
@@ -82,6 +82,7 @@ class Regression(Task):
             replace(tweedie, note=f"tweedie_deviance uses {mention('tweedie_power', power)}."),
             replace(regression.ACTUAL_TO_EXPECTED, default=self.skewed),
             *regression.METRICS,
+            *concentration.OF_AMOUNTS,
             regression.pinball(level, f"pinball uses {mention('quantile', level)}."),
             value_of_errors(settings),
             *OF_RANGES,
@@ -121,6 +122,9 @@ class Regression(Task):
             else:
                 suited = [metric for metric in metrics if metric.best_constant == level]
                 constants.append(Constant(f"{level:.3g} quantile", suited, values))
+        if suited := [metric for metric in metrics if metric.name == "rmsle"]:
+            logs = groups.mean(np.log1p(rows.target.clip(min=0)), rows.weight)
+            constants.append(Constant("geometric mean", suited, np.expm1(logs)))
         return constants
 
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
