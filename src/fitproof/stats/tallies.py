@@ -125,7 +125,11 @@ class Confusion(Tally):
 
     def collect(self, rows: Rows, cells: Cells) -> Array:
         classes = len(rows.classes)
-        if classes == 2:
+        if rows.target.ndim == 2:  # a column of 0 and 1 for each class
+            outcomes = (2 * rows.target + rows.prediction).T
+            counts = np.stack([cells.histogram(each, 4, rows.weight) for each in outcomes], axis=-2)
+            counts = counts[..., [3, 1, 2, 0]]
+        elif classes == 2:
             outcome = 2 * rows.target.astype(np.int8) + rows.prediction.astype(np.int8)
             counts = cells.histogram(outcome, 4, rows.weight)[..., [[0, 2, 1, 3], [3, 1, 2, 0]]]
         else:
@@ -214,7 +218,10 @@ class Ranking(Tally):
         assert rows.score is not None
         if rows.score.ndim == 1:
             return [(rows.score, rows.target == 1)]
-        positive = np.arange(rows.score.shape[1])[:, None] == rows.target
+        if rows.target.ndim == 2:
+            positive = rows.target.T == 1
+        else:
+            positive = np.arange(rows.score.shape[1])[:, None] == rows.target
         if self.pooled:
             return [(rows.score.T.ravel(), positive.ravel())]
         return list(zip(rows.score.T, positive, strict=True))

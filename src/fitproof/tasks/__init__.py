@@ -10,4 +10,5 @@ KINDS = {
     "forecast": "fitproof.tasks.forecast.task:Forecast",
     "ranking": "fitproof.tasks.ranking.task:Ranking",
     "graded": "fitproof.tasks.graded.task:Graded",
+    "multilabel": "fitproof.tasks.multilabel.task:Multilabel",
 }

@@ -1,0 +1,1 @@
+"""Tags: any number of labels for each row."""

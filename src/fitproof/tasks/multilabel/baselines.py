@@ -1,0 +1,75 @@
+"""What can be had by giving every row the same labels, or the same scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitproof.data.task import Constant
+from fitproof.stats.arrays import divide
+from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.labels import FP, TN
+from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.tallies import Confusion, Ranking
+
+
+@dataclass(frozen=True, eq=False)
+class _Same(Constant):
+    """Its rows are views of one row, where there is one group."""
+
+    def rows(self, outcomes: Rows, groups: Groups) -> Rows:
+        if len(groups) > 1:
+            return super().rows(outcomes, groups)
+        shape = outcomes.target.shape
+        score = None if self.score is None else np.broadcast_to(self.score, shape)
+        prediction = np.broadcast_to(self.prediction, shape)
+        return replace(outcomes, prediction=prediction, score=score, built_in=True)
+
+
+def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
+    counts = Confusion().total(rows, groups)
+    rates = np.nan_to_num(divide(Confusion.support(counts), counts.sum(-1)))
+    majority = (rates > 0.5).astype(np.int8)
+    of_labels = [metric for metric in metrics if metric.needs == "prediction"]
+    of_scores = [_from_counts(metric) for metric in metrics if metric.needs != "prediction"]
+    named = {metric.name: [metric] for metric in of_labels}
+    baselines: list[Constant] = [
+        _Same("commonest labels", of_labels, _best_for_f1(rates)),
+        _Same("full set of labels", of_labels, np.ones_like(majority)),
+        _Same("majority labels", named.get("hamming_loss", []), majority),
+        _Same("label rates", of_scores, majority, rates),
+    ]
+    if exact := named.get("subset_accuracy"):
+        sets = [_commonest_set(rows.target[at], take(rows.weight, at)) for at in groups.members]
+        baselines.append(_Same("commonest set", exact, np.array(sets)))
+    return [baseline for baseline in baselines if baseline.metrics]
+
+
+def _best_for_f1(rates: Array) -> Array:
+    """The best micro F1 takes each label with a rate over half of it (Lipton et al., 2014)."""
+    found = np.sort(rates)[:, ::-1].cumsum(1)
+    half = found / (np.arange(1, rates.shape[1] + 1) + found[:, -1:])
+    return (rates > half.max(1, keepdims=True)).astype(np.int8)
+
+
+def _commonest_set(target: Array, weight: Array | None) -> Array:
+    if not len(target):
+        return np.zeros(target.shape[1], np.int8)
+    packed = np.ascontiguousarray(np.packbits(target, axis=1))
+    sets = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    return target[(sets == np.bincount(sets, weight).argmax()).argmax()]
+
+
+def _from_counts(metric: Metric) -> Metric:
+    """A ranking metric of the labels' rates, which follows from the count of each label."""
+    if not isinstance(ranking := metric.tally, Ranking):
+        return metric
+
+    def formula(counts: Array) -> Array:
+        sides = np.stack([counts[..., FP] + counts[..., TN], Confusion.support(counts)], -2)
+        if not ranking.pooled:
+            return metric.formula(sides.swapaxes(-1, -2)[..., None])
+        rising = np.take_along_axis(sides, sides[..., 1:, :].argsort(-1), -1)
+        return metric.formula(rising[..., None, :, :])
+
+    return replace(metric, tally=Confusion(), formula=formula)

@@ -1,0 +1,184 @@
+"""The labels that a model misses or confuses, and a threshold for each."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.task import Loss
+from fitproof.engine.diagnostics import CLASS_SHARES, Analysis, Diagnostics, Difficulty
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.standing import standing
+from fitproof.options import mention
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis
+from fitproof.report.details import apart
+from fitproof.report.document import Block, Chart, Section
+from fitproof.results.estimates import pick
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import counted, percent, quoted, some, with_interval
+from fitproof.results.result import Result
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import weighted
+from fitproof.tasks.multilabel.task import Multilabel
+from fitproof.tasks.multilabel.thresholds import recommend_thresholds, threshold_section
+
+SWAPS = DetailTable(
+    "confused_labels",
+    dict.fromkeys(("model", "missed", "given"), pl.String)
+    | dict.fromkeys(("rows", "share_of_label"), pl.Float64),
+)
+
+_HARDLY, _SURELY = 0.05, 0.3  # a recall, and the high end of its interval
+_FEWEST_ROWS, _MOST_PAIRS, _MOST_BARS = 30, 30, 30
+
+
+class LabelDiagnostics(Diagnostics, task=Multilabel):
+    def mix_ups(self, evaluation: Evaluation) -> Evidence:
+        dataset = evaluation.dataset
+        findings = (_unscored(dataset, model) for model in dataset.models)
+        return Evidence.checked("constant-predictions", filter(None, findings))
+
+    def checks(self) -> Mapping[str, Analysis]:
+        return {"label recall": missed_labels}
+
+    def describe(self, evaluation: Evaluation) -> Evidence:
+        dataset = evaluation.dataset
+        if not (models := [model for model in dataset.models if not model.ranking_only]):
+            return Evidence()
+        shares = pl.concat(_shares(dataset, model) for model in models)
+        return CLASS_SHARES.of(shares) + SWAPS.of(pl.concat(_swaps(dataset, m) for m in models))
+
+    def tune(self, evaluation: Evaluation) -> Evidence:
+        return recommend_thresholds(evaluation)
+
+    def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
+        model, macro = evaluation.dataset.models[0].name, evaluation.metric("f1_macro")
+        if len(evaluation.dataset.models) > 1 or macro in (None, evaluation.primary):
+            return []
+        even = macro and standing(evaluation, model, macro)
+        return (
+            [f"With each label counting the same, F1 is {with_interval(even.own)}."] if even else []
+        )
+
+    @classmethod
+    def leading_sections(cls, result: Result) -> list[Section]:
+        return [threshold_section(result)]
+
+    @classmethod
+    def sections(cls, result: Result) -> list[Section]:
+        blocks = apart(
+            result, (CLASS_SHARES, partial(_label_charts, result)), (SWAPS, _swap_blocks)
+        )
+        return [
+            Section("Labels", blocks, intro="Which labels are missed, and what is given instead.")
+        ]
+
+    def difficulty(self, loss: Loss, model: Model) -> Difficulty:
+        score = loss.rows.score
+        if score is None or not model.probabilistic:
+            return Difficulty()
+        expected = np.abs(loss.rows.prediction - score).sum(1), (score * (1 - score)).sum(1)
+        return Difficulty(expected, stated=True)
+
+    def output_columns(self, model: Model) -> list[pl.Series]:
+        names = np.array(self.task.classes)
+        texts = ["|".join(names[row == 1]) for row in model.prediction]
+        return [] if model.ranking_only else [pl.Series("predicted", texts, pl.String)]
+
+
+def missed_labels(evaluation: Evaluation) -> Evidence:
+    findings = []
+    for model in evaluation.dataset.models:
+        recall = pick(evaluation.estimates, model=model.name, metric="recall", class_=...)
+        missed = recall.filter(pl.col("value") <= _HARDLY, pl.col("high") <= _SURELY)["class"]
+        if len(missed):
+            message = (
+                f"{quoted(model.name)} finds at most {percent(_HARDLY)} of the rows of "
+                f"{counted(len(missed), 'label')}: {some(missed)}."
+            )
+            advice = "Weight them in training, collect more of them, or merge them."
+            if model.threshold is not None:
+                advice += f" {mention('tune', 'f1')} recommends a threshold for each label."
+            facts = {"classes": missed.to_list()}
+            findings.append(
+                Finding("missed-class", "warning", message, advice, [model.name], None, facts)
+            )
+    return Evidence.checked("missed-class", findings)
+
+
+def _unscored(dataset: Dataset, model: Model) -> Finding | None:
+    """Labels that some rows have and some lack, and whose score never varies."""
+    if model.score is None or len(dataset) < _FEWEST_ROWS:
+        return None
+    dead = (np.ptp(model.score, axis=0) == 0) & (np.ptp(dataset.target, axis=0) > 0)
+    if not (labels := [dataset.task.classes[at] for at in np.flatnonzero(dead)]):
+        return None
+    return Finding(
+        "constant-predictions",
+        "error",
+        f"{quoted(model.name)} gives every row the same score for {some(labels)}.",
+        "Check those columns, and that the model was trained on these labels.",
+        [model.name],
+        evidence={"classes": labels},
+    )
+
+
+def _shares(dataset: Dataset, model: Model) -> pl.DataFrame:
+    sides = {"actual": dataset.target, "predicted": model.prediction}
+    shares = {name: np.average(side, 0, dataset.mass) for name, side in sides.items()}
+    return pl.DataFrame({"model": model.name, "class": dataset.task.classes} | shares)
+
+
+def _swaps(dataset: Dataset, model: Model) -> pl.DataFrame:
+    """The commonest pairs of a label that was missed and one that the same row wrongly got."""
+    missed, given = dataset.target > model.prediction, dataset.target < model.prediction
+    both = np.flatnonzero(missed.any(1) & given.any(1))
+    mass = np.ones(len(dataset)) if dataset.mass is None else dataset.mass
+    rows = weighted(missed[both].T, mass[both]) @ given[both]
+    top = np.argsort(-rows, axis=None, kind="stable")[:_MOST_PAIRS]
+    lost, instead = np.unravel_index(top, rows.shape)
+    names, support = np.array(dataset.task.classes), np.einsum("i,ij->j", mass, dataset.target)
+    pairs = {"missed": names[lost], "given": names[instead], "rows": rows[lost, instead]}
+    shares = {"share_of_label": divide(rows[lost, instead], support[lost])}
+    return pl.DataFrame({"model": model.name} | pairs | shares).filter(pl.col("rows") > 0)
+
+
+def _label_charts(result: Result, shares: pl.DataFrame) -> Iterator[Block]:
+    largest = shares.sort("actual", descending=True).head(_MOST_BARS)
+    long = largest.unpivot(["actual", "predicted"], index="class", value_name="share")
+    share = Axis("share", "Share of rows", percent=True)
+    spec = charts.bars(long, "class", share, series="variable", muted=["actual"])
+    yield Chart(
+        "Predicted and actual labels",
+        spec,
+        "A short bar beside a long one is a label that is held back.",
+    )
+    each = pick(result.estimates, model=shares["model"][0], class_=...)
+    points = each.pivot("metric", index="class", values="value").rename({"class": "label"})
+    x, y = (
+        Axis(name, name.title(), percent=True, domain=(0, 1)) for name in ("recall", "precision")
+    )
+    spec = charts.scatter(
+        points.drop_nulls(["recall", "precision"]), x, y, diagonal=True, tips=["label"]
+    )
+    caption = (
+        "A point for each label that is predicted. Above the diagonal, a lower threshold may help."
+    )
+    yield Chart("Precision and recall of each label", spec, caption)
+
+
+def _swap_blocks(swaps: pl.DataFrame) -> Iterator[Block]:
+    share = Axis("share_of_label", "Share of the missed label's rows", percent=True)
+    spec = charts.heatmap(swaps, Axis("given", "Wrongly given"), Axis("missed", "Missed"), share)
+    yield Chart("Confused labels", spec, "The commonest pairs of mistakes in one row.", wide=True)
+    header = {
+        "missed": "Missed",
+        "given": "Wrongly given",
+        "rows": "Rows",
+        "share_of_label": share.title or "",
+    }
+    formats: dict[str, tables.Format] = {"rows": tables.amount, "share_of_label": percent}
+    yield tables.from_frame(swaps.head(8), header, formats, title="Most confused pairs", labels=2)
