@@ -1,0 +1,126 @@
+"""The report's sections on the grades, the judge, and the questions that changed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from fitproof.data.dataset import Dataset, Model
+from fitproof.report import charts, tables
+from fitproof.report.charts import Axis, Rule
+from fitproof.report.details import apart, together
+from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table, Text
+from fitproof.results.estimates import one, pick
+from fitproof.results.findings import DetailTable
+from fitproof.results.result import Result
+from fitproof.stats.rows import Array, take
+from fitproof.tasks.distributions import Named, bins_of, totals
+from fitproof.tasks.graded.changes import CHANGES, GOT_WORSE
+from fitproof.tasks.graded.correction import BIAS, human_grades
+from fitproof.tasks.graded.judge import AGREEMENT, JUDGES, KAPPA
+
+GRADES = DetailTable("grades", {"model": pl.String, "grade": pl.String, "share": pl.Float64})
+JUDGE_AND_PEOPLE = DetailTable(
+    "judge_and_people",
+    dict.fromkeys(("model", "judge", "people"), pl.String) | {"rows": pl.Float64},
+)
+_LEVELS = 11
+
+
+def grade_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
+    """All models' grades are put on the same levels, so that their shares can be compared."""
+    every = np.concatenate([each.prediction for each in dataset.models + dataset.baselines])
+    codes, labels = _levels(model.prediction, every)
+    weights = totals(codes, len(labels), dataset.mass)
+    yield GRADES, {"grade": labels, "share": weights / weights.sum()}
+    human = human_grades(dataset, model)
+    if human is not None and len(checked := np.flatnonzero(~np.isnan(human))):
+        theirs, names = _levels(human[checked], human[checked])
+        cell = codes[checked] * len(names) + theirs
+        rows = totals(cell, len(labels) * len(names), take(dataset.count, checked))
+        grid = {"judge": np.repeat(labels, len(names)), "people": names * len(labels)}
+        yield JUDGE_AND_PEOPLE, grid | {"rows": rows}
+
+
+def _levels(grades: Array, among: Array) -> tuple[Array, list[str]]:
+    """Each grade's level and the levels' names: the values if they are few, or else ranges."""
+    distinct = np.unique(among)
+    if len(distinct) <= _LEVELS:
+        return np.searchsorted(distinct, grades), [f"{value:g}" for value in distinct]
+    edges = np.histogram_bin_edges(distinct, _LEVELS - 1)
+    names = [f"{a:.4g} to {b:.4g}" for a, b in pairwise(edges)]
+    return bins_of(grades, edges).astype(np.intp), names
+
+
+def grades(result: Result) -> Section:
+    def chart(table: pl.DataFrame) -> Iterator[Block]:
+        share = Axis("share", "Share of rows", percent=True)
+        yield Chart("The grades given", charts.bars(table, "grade", share, series="model"))
+
+    def grid(table: pl.DataFrame) -> Iterator[Block]:
+        table = table.with_columns(text=pl.col("rows").cast(pl.Int64))
+        axes = Axis("judge", "Judge"), Axis("people", "People"), Axis("rows", "Rows")
+        caption = "The rows that both graded, by the grade that each gave."
+        yield Chart("The judge and people", charts.heatmap(table, *axes, text="text"), caption)
+
+    blocks = together(result, (GRADES, chart)) + apart(result, (JUDGE_AND_PEOPLE, grid))
+    return Section("Grades", blocks)
+
+
+def compares_judges(result: Result) -> bool:
+    return bool(JUDGES.read(result)["shared"].any())
+
+
+def judge(result: Result) -> Section:
+    judges, table = JUDGES.read(result), result.estimates
+    if judges.is_empty():
+        return Section("Can the judge be trusted?")
+    columns = {
+        "Judge's mean": {"metric": "mean", "basis": "observed"},
+        "People would give": {"metric": "mean", "basis": "estimated"},
+        "Bias": {"metric": BIAS},
+        "Same grade": {"metric": AGREEMENT},
+        "Kappa": {"metric": KAPPA},
+    }
+    rows: list[list[str | Cell]] = [
+        [name, f"{graded:,}"]
+        + [tables.cell(one(table, model=name, **where)) for where in columns.values()]
+        for name, graded in judges.select("model", "graded").rows()
+    ]
+    blocks: list[Block] = [Table(["Grades", "Checked", *columns], rows, optional=1)]
+    biases = table.filter(pl.col("against").is_null(), metric=BIAS).drop_nulls("value")
+    biases = biases.with_columns(where=pl.coalesce("slice", "period", pl.lit("all rows")))
+    drawing = charts.forest(
+        biases, "where", Axis("value", "Bias"), series="model", rules=[Rule(x=0)]
+    )
+    caption = "To the right of the dashed line, the judge gives higher grades than people."
+    blocks.append(Chart("The judge's bias", drawing, caption, wide=True))
+    if (segments := pick(biases, slice=...)).height:
+        blocks.append(tables.crosstab(segments, "slice", "model", title="Bias by segment"))
+    intro = (
+        "Bias is the judge's mean less people's. Kappa is 1 where they always agree, and 0 where "
+        "they agree as often as by chance; a near miss counts in part."
+    )
+    return Section("Can the judge be trusted?", blocks, main=True, intro=intro)
+
+
+def changes(result: Result) -> Section:
+    counts, losses = CHANGES.read(result), GOT_WORSE.read(result)
+    if counts.is_empty() or compares_judges(result):
+        return Section("What changed")
+    header = {"model": "System", "against": "Against"}
+    header |= {name: name.capitalize() for name in ("better", "same", "worse")}
+    blocks: list[Block] = [tables.from_frame(counts, header, title="Questions", labels=2)]
+    for (new, old), rows in losses.group_by("model", "against", maintain_order=True):
+        names = {"row": "Row"} | ({"id": "Id"} if rows["id"].count() else {})
+        listed = tables.from_frame(rows, names | {"grade": new, "before": old})
+        title = f"Where {new} lost most against {old}"
+        blocks.append(
+            replace(listed, title=title, brief=5) if counts.height == 1 else Detail(title, [listed])
+        )
+    blocks.append(
+        Text("Grades that vary from run to run change on some questions by chance.", quiet=True)
+    )
+    return Section("What changed", blocks, main=True)
