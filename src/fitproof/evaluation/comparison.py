@@ -1,6 +1,7 @@
 """Is one model better than another, and what about it is worse all the same?"""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,7 +13,7 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.scoring import MARGIN, headline
 from fitproof.engine.standing import in_sentence
-from fitproof.evaluation.detail_tables import COMPARISONS
+from fitproof.evaluation.detail_tables import COMPARISONS, RANKS
 from fitproof.evaluation.harm import (
     LEAD_MARGIN,
     Difference,
@@ -115,7 +116,27 @@ def comparison_evidence(evaluation: Evaluation, compared: Sequence[Comparison]) 
         | {"outcome": each.outcome, "margin": each.margin, "more_data": each.more_data}
         for each in compared
     ]
-    return evidence + COMPARISONS.of(table)
+    return evidence + COMPARISONS.of(table) + _ranks(evaluation, overall)
+
+
+def _ranks(evaluation: Evaluation, overall: Sequence[Comparison]) -> Evidence:
+    """Among many models, the places that each could hold. They all hold together."""
+    models, metric = evaluation.dataset.models, evaluation.primary
+    if len(models) < 3 or evaluation.dataset.baselines:
+        return Evidence()
+    wins, losses = Counter[str](), Counter[str]()
+    for each in overall:
+        if each.outcome in _SIDES:
+            pair = each.gap["model"], each.gap["against"]
+            winner, loser = pair if each.outcome == "better" else pair[::-1]
+            wins[winner] += 1
+            losses[loser] += 1
+    estimates = filter(None, (evaluation.overall(model.name, metric.name) for model in models))
+    return RANKS.of(
+        {key: each[key] for key in ("model", "metric", "value", "low", "high")}
+        | {"best_rank": 1 + losses[each["model"]], "worst_rank": len(models) - wins[each["model"]]}
+        for each in sorted(estimates, key=lambda each: -metric.advantage(each["value"]))
+    )
 
 
 def comparison_verdict(

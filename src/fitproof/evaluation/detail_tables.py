@@ -36,6 +36,11 @@ COMPARISONS = DetailTable(
     | dict.fromkeys(("value", "low", "high", "margin", "more_data"), pl.Float64)
     | {"rows": pl.Int64},
 )
+RANKS = DetailTable(
+    "ranks",
+    {"model": pl.String, "metric": pl.String, "best_rank": pl.Int64, "worst_rank": pl.Int64}
+    | dict.fromkeys(("value", "low", "high"), pl.Float64),
+)
 VALUE = DetailTable(
     "value",
     {"model": pl.String, "against": pl.String}

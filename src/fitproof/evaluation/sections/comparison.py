@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from fitproof.evaluation.detail_tables import COMPARISONS
+from fitproof.evaluation.detail_tables import COMPARISONS, RANKS
 from fitproof.evaluation.sections.breakdown import all_metrics, by_column
 from fitproof.evaluation.sections.metrics import Lineup, every_baseline
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
+from fitproof.report.details import together
 from fitproof.report.document import Block, Card, Cell, Chart, Section, Table, Text
 from fitproof.report.tables import Estimate
 from fitproof.results.estimates import pick
@@ -32,11 +33,24 @@ def head_to_head(result: Result) -> Section:
         blocks.append(
             Card("Difference", tables.cell(gap, gap["tone"]), gap["outcome"].capitalize())
         )
+    blocks += together(result, (RANKS, _ranking))
     blocks.append(_forest(result, overall, "pair", "overall"))
     if overall.height > 1:
         blocks.append(_outcomes(overall, "pair", "Comparison"))
     intro = "The models are scored on the same rows, so chance that moves both cancels out."
     return Section("Head to head", blocks, main=True, intro=intro)
+
+
+def _ranking(ranks: pl.DataFrame) -> Iterator[Block]:
+    if ranks.is_empty():
+        return
+    title, rows = tables.metric(ranks["metric"][0]).text, []
+    for row in ranks.iter_rows(named=True):
+        places = dict.fromkeys((row["best_rank"], row["worst_rank"]))
+        rows.append([row["model"], " to ".join(map(str, places)), tables.cell(row)])
+    yield Table(["Model", "Rank", title], rows, labels=2)
+    caption = "Ranks come from the paired differences, which are surer than these intervals."
+    yield Chart("Ranking", charts.forest(ranks, "model", Axis("value", title)), caption)
 
 
 def every_metric(result: Result) -> Section:

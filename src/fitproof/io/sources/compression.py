@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from fitproof.errors import InputError
 from fitproof.io import limits
+from fitproof.io.sources import inspect_log
 from fitproof.io.sources.part import unreadable
 from fitproof.results.phrases import counted
 
@@ -74,6 +75,8 @@ def _only_member(stored: IO[bytes], name: str) -> IO[bytes]:
     if any(member.startswith("xl/") for member in archive.namelist()):
         stored.seek(0)
         return stored
+    if inspect_log.is_log(archive):
+        return inspect_log.samples(archive, stored, name)
     members = [m for m in archive.namelist() if not re.search(r"(^|/)(\.[^./]|__MACOSX)|/$", m)]
     if len(members) != 1:
         raise InputError(

@@ -62,9 +62,8 @@ class File:
                 return name
         if FORMATS.get(ending) == "Parquet":  # a damaged one
             return "Parquet" if start else None
-        return (
-            ("JSON Lines" if ending in (".jsonl", ".ndjson", ".json") else "CSV") if start else None
-        )
+        is_json = ending in (".jsonl", ".ndjson", ".json", ".eval")
+        return ("JSON Lines" if is_json else "CSV") if start else None
 
     def narrow(self, kept: Narrowing) -> None:
         """Leave out of a typed table's schema what is not `kept`."""

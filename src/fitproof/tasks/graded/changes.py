@@ -24,7 +24,7 @@ def changed_questions(evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) 
     """The counts for each pair, and the largest losses. A question's samples are averaged."""
     dataset, mean = evaluation.dataset, evaluation.metric("mean")
     assert mean is not None
-    first, question = _questions(dataset)
+    first, question = questions(dataset)
     grades = {
         model.name: np.bincount(question, model.prediction) / np.bincount(question)
         for model in dataset.models + dataset.baselines
@@ -50,7 +50,7 @@ def changed_questions(evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) 
     return CHANGES.of(counts) + GOT_WORSE.of(losses)
 
 
-def _questions(dataset: Dataset) -> tuple[Array, Array]:
+def questions(dataset: Dataset) -> tuple[Array, Array]:
     """Each question's first row, and each row's question. Rows that share an id are one."""
     if dataset.ids is None:
         return np.arange(len(dataset)), np.arange(len(dataset))

@@ -1,7 +1,7 @@
 """What people would give on all rows, from a judge's grades and their own for some rows.
 
-This is prediction-powered inference with a tuned weight (Angelopoulos, Duchi and Zrnic, 2023). The
-estimator is a formula over sums, so the engine's jackknife allows for units, weights and the tuning.
+This is prediction-powered inference with a tuned weight (Angelopoulos, Duchi and Zrnic, 2023).
+It is a formula over sums, so the engine's jackknife allows for units, weights and the tuning.
 """
 
 from dataclasses import dataclass, replace

@@ -35,7 +35,8 @@ AGREEMENT, KAPPA = "judge_agreement", "judge_kappa"
 BIASED, UNEVEN, UNLIKE = "biased-judge", "uneven-judge", "unlike-graded-rows"
 JUDGES = DetailTable(
     "judges",
-    {"model": pl.String, "graded": pl.Int64, "more_to_grade": pl.Int64, "shared": pl.Boolean}
+    dict.fromkeys(("model", "against"), pl.String)
+    | {"graded": pl.Int64, "more_to_grade": pl.Int64, "shared": pl.Boolean}
     | dict.fromkeys(("half_width", "half_width_then"), pl.Float64),
 )
 _ALPHA = EVALUATE["judge"] / 3  # for each of the three findings
@@ -224,11 +225,14 @@ def _chosen_by(chosen: Array, trait: Array, units: Array | None) -> float:
 def _plan(evaluation: Evaluation, model: Model, human: Array, estimates: pl.DataFrame) -> Row:
     """How many more rows would halve the interval, or come near what grading all rows would give.
 
-    Beyond the variance that the choice of questions leaves, it falls as 1/graded - 1/rows.
+    It is that of the model's first difference, if it has one. Beyond what the choice of questions
+    leaves, the variance falls as 1/graded - 1/rows.
     """
     graded, rows = len(human), len(model.prediction)
     plan: Row = {"model": model.name, "graded": graded, "shared": shares_humans(evaluation.dataset)}
-    mean, judged = one(estimates, metric="mean"), evaluation.overall(model.name, "mean")
+    rival = next(iter(pick(estimates, against=...)["against"]), None)
+    mean = one(estimates, metric="mean", against=rival)
+    judged, plan["against"] = evaluation.overall(model.name, "mean", rival), rival
     if not (mean and judged) or mean.low is None or judged.low is None:
         return plan
     half_width, spread = (mean["high"] - mean["low"]) / 2, model.prediction.std()
@@ -250,13 +254,14 @@ def _sentences(evaluation: Evaluation, plan: Row) -> Iterator[str]:
             f"{counted(plan['graded'], 'row')} that they graded. The judge's own for "
             f"{quoted(plan['model'])} is {number(judged['value'])}."
         )
+    interval = "the interval of the difference" if plan["against"] else "the interval"
     if "half_width" not in plan:
         yield "For an interval, have people grade at least 30 random rows, from five or more units."
     elif plan["more_to_grade"]:
         now, then = (number(plan[key], digits=2) for key in ("half_width", "half_width_then"))
         yield (
-            f"Grading about {plan['more_to_grade']:,} more random rows would narrow the interval "
+            f"Grading about {plan['more_to_grade']:,} more random rows would narrow {interval} "
             f"from ±{now} to ±{then}."
         )
     else:
-        yield "More grades from people would hardly narrow the interval: it needs more questions."
+        yield f"More grades from people would hardly narrow {interval}: it needs more questions."

@@ -81,15 +81,15 @@ def judge(result: Result) -> Section:
         "Judge's mean": {"metric": "mean", "basis": "observed"},
         "People would give": {"metric": "mean", "basis": "estimated"},
         "Bias": {"metric": BIAS},
-        "Same grade": {"metric": AGREEMENT},
         "Kappa": {"metric": KAPPA},
+        "Same grade": {"metric": AGREEMENT},
     }
     rows: list[list[str | Cell]] = [
         [name, f"{graded:,}"]
         + [tables.cell(one(table, model=name, **where)) for where in columns.values()]
         for name, graded in judges.select("model", "graded").rows()
     ]
-    blocks: list[Block] = [Table(["Grades", "Checked", *columns], rows, optional=1)]
+    blocks: list[Block] = [Table(["Grades", "Checked", *columns], rows)]
     biases = table.filter(pl.col("against").is_null(), metric=BIAS).drop_nulls("value")
     biases = biases.with_columns(where=pl.coalesce("slice", "period", pl.lit("all rows")))
     drawing = charts.forest(
@@ -115,7 +115,8 @@ def changes(result: Result) -> Section:
     blocks: list[Block] = [tables.from_frame(counts, header, title="Questions", labels=2)]
     for (new, old), rows in losses.group_by("model", "against", maintain_order=True):
         names = {"row": "Row"} | ({"id": "Id"} if rows["id"].count() else {})
-        listed = tables.from_frame(rows, names | {"grade": new, "before": old})
+        formats = dict.fromkeys(("grade", "before"), "{:.4g}".format)
+        listed = tables.from_frame(rows, names | {"grade": new, "before": old}, formats)
         title = f"Where {new} lost most against {old}"
         blocks.append(
             replace(listed, title=title, brief=5) if counts.height == 1 else Detail(title, [listed])
