@@ -35,7 +35,7 @@ from fitproof.stats.metrics import Metric
 Outcome: TypeAlias = Literal["better", "worse", "equivalent", "cannot tell"]
 _SIDES: dict[str, Outcome] = {"better": "better", "worse": "worse"}
 _POWER = 0.8
-_MOST_SEGMENTS = 5
+_MOST_SEGMENTS, _MOST_TOLD = 5, 6
 _TONES: dict[Outcome, Tone] = {
     "better": "good",
     "worse": "bad",
@@ -144,7 +144,8 @@ def comparison_verdict(
 ) -> Verdict:
     """Who won, qualified by any `findings` of metrics or groups that got worse."""
     overall = [each for each in compared if not each.place]
-    sentences = [_sentence(evaluation, each) for each in overall[:6]]
+    told = overall if len(overall) <= _MOST_TOLD else _among_the_best(evaluation, overall)
+    sentences = [_sentence(evaluation, each) for each in told]
     if len(overall) > 1:
         sentences.append(f"These intervals are widened to hold for all {len(overall)} comparisons.")
     tone, conclusion = _conclusion(evaluation, overall)
@@ -157,6 +158,16 @@ def comparison_verdict(
         return Verdict(tone, f"{conclusion}.", sentences)
     headline = f"{conclusion}, but {listing(catches[code] for code in codes)}."
     return Verdict("unsure", headline, sentences + [first[code] for code in codes])
+
+
+def _among_the_best(evaluation: Evaluation, overall: Sequence[Comparison]) -> list[Comparison]:
+    def merit(each: Comparison) -> float:
+        sides = (
+            evaluation.overall(each.gap[key], each.metric.name) for key in ("model", "against")
+        )
+        return sum(each.metric.advantage(side["value"]) if side else -math.inf for side in sides)
+
+    return sorted(overall, key=merit, reverse=True)[:3]
 
 
 def _conclusion(evaluation: Evaluation, overall: Sequence[Comparison]) -> tuple[Tone, str]:

@@ -144,9 +144,11 @@ def _to_settle(evaluation: Evaluation, evidence: Evidence) -> list[str]:
     now *= dataset.row_counts["used"] / len(dataset)
     needed = float(f"{now * tie.evidence['more_data']:.2g}")
     also = ", with as large a share graded by people," if _has_humans(dataset) else ""
+    unit = evaluation.design.unit
+    new = f" They must bring new values of {quoted(unit)}." if unit else ""
     return [
         f"About {needed:,.0f} questions like these {now:,.0f}{also} would settle the tie between "
-        f"{some(tie.columns)}."
+        f"{some(tie.columns)}.{new}"
     ]
 
 
