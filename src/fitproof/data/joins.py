@@ -18,6 +18,7 @@ from fitproof.errors import InputError
 from fitproof.io.parsing.words import spelled
 from fitproof.io.table import Table, inspector, read_table
 from fitproof.options import Given, Source, mention, option
+from fitproof.results.notes import Note
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
@@ -109,7 +110,8 @@ def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) ->
     unmatched = cells.of(joined.unmatched)
     cells.leave_out(unmatched, "unmatched", f"whose {quoted(key)} is not in {other.name}")
     if joined.unused:
-        cells.notes.append(f"No row matches {counted(joined.unused, 'row')} of {other.name}.")
+        sentence = f"No row matches {counted(joined.unused, 'row')} of {other.name}."
+        cells.notes.append(Note(sentence, "unused", rows=joined.unused))
     if target := layout.roles.get("target"):
         _check_outcomes(cells, joined, other, target)
     name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
