@@ -6,6 +6,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.caveats import analysed
 from fitproof.evaluation.checks import run_checks
 from fitproof.evaluation.checks.linear import AgainstLinear
+from fitproof.evaluation.fairness.sources import sources
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.evaluation.profile import profile
 from fitproof.evaluation.slices.worst_rows import (
@@ -43,6 +44,6 @@ def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
     diagnostics = diagnostics_of(evaluation.dataset)
     evidence = essentials(evaluation) + analysed(evaluation, diagnostics.tune)
-    evidence += run_checks(evaluation) + profile(evaluation)
+    evidence += run_checks(evaluation) + profile(evaluation) + analysed(evaluation, sources)
     evidence += along_features(evaluation) + error_analysis(evaluation)
     return evidence + analysed(evaluation, diagnostics.describe)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fitproof.engine.diagnostics import Diagnostics
+from fitproof.evaluation.fairness.section import fairness
 from fitproof.evaluation.sections import breakdown, comparison, failures, metrics, trust
 from fitproof.evaluation.sections.metrics import task_diagnostics
 from fitproof.report.document import Chart, Section
@@ -15,6 +16,7 @@ def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
     task, leading, result = _for_task(result)
     return [
         metrics.main_numbers(result),
+        fairness(result),
         failures.slices(result),
         *leading,
         metrics.money(result),
@@ -36,6 +38,7 @@ def measure_page(result: Result) -> list[Section]:
     _, leading, result = _for_task(result)
     document = [
         metrics.main_numbers(result, brief=False),
+        fairness(result),
         *leading,
         breakdown.segments(result),
         breakdown.periods(result),
@@ -49,6 +52,7 @@ def compare_page(result: Result) -> list[Section]:
     return [
         comparison.head_to_head(result),
         comparison.every_metric(result),
+        fairness(result),
         *leading,
         metrics.money(result),
         comparison.segments(result),

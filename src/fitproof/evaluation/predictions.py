@@ -9,11 +9,13 @@ from fitproof.data.batches.opening import Scaling, opened
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.predictive import Uncertain, find_stated, with_predictive
 from fitproof.data.joins import Labelling, labelled_table
+from fitproof.data.protected import Protecting
 from fitproof.data.units import with_unit
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring
 from fitproof.evaluation.caveats import analysed, business_value, dependent_rows, synthetic_rows
+from fitproof.evaluation.fairness.audit import audit
 from fitproof.evaluation.training import Training
 from fitproof.evaluation.treatment import Treatment, untreated
 from fitproof.io.table import Table
@@ -29,7 +31,7 @@ from fitproof.tasks.options import TaskOptions
 
 @dataclass(frozen=True, kw_only=True)
 class PredictionOptions(
-    Labelling, Running, Uncertain, Scoring, Training, Treatment, TaskOptions, Output
+    Labelling, Running, Uncertain, Scoring, Protecting, Training, Treatment, TaskOptions, Output
 ):
     """Data"""
 
@@ -111,6 +113,7 @@ def essentials(evaluation: Evaluation) -> Evidence:
         + dependent_rows(evaluation.dataset, evaluation.design)
         + analysed(evaluation, diagnostics_of(evaluation.dataset).caveats)
         + business_value(evaluation)
+        + evaluation.once(audit)
         + analysed(evaluation, synthetic_rows)
     )
 

@@ -63,6 +63,7 @@ MONITOR = Budget(  # of any alert at all, however long it runs
         "volume": 0.0015,
     },
 )
+AUDIT = Budget(0.02, {"disparity": 0.01, "growth": 0.01})  # what --protected adds to a command
 EXPERIMENT = Budget(  # of its validity checks: low, because they are repeated at every look
     0.005,
     {

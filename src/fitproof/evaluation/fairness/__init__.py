@@ -1,0 +1,1 @@
+"""Disparities between protected groups."""

@@ -1,0 +1,255 @@
+"""The audit of protected groups: gaps, disparities, the four-fifths rule and gaps that grew."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+
+import polars as pl
+
+from fitproof.engine.contrasts import between_groups, reference_slice
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.standing import in_sentence
+from fitproof.evaluation.fairness.gaps import (
+    DISPARITY,
+    FOUR_FIFTHS,
+    GREW,
+    LARGE,
+    NOT_AUDITED,
+    audited_gaps,
+    beyond_chance,
+    gaps_and_ratios,
+    highest_group,
+    levels,
+    of_column,
+    with_margins,
+)
+from fitproof.options import mention
+from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.phrases import listing, number, quoted, some, with_interval
+from fitproof.stats.false_alarms import AUDIT
+from fitproof.stats.metrics import Metric
+
+_TEXTS = dict.fromkeys(("column", "model", "slice", "against", "metric"), pl.String)
+_NUMBERS = dict.fromkeys(("value", "low", "high"), pl.Float64)
+GAPS = DetailTable("group_gaps", _TEXTS | _NUMBERS | {"status": pl.String})
+CHANGES = DetailTable(
+    "gap_changes",
+    _TEXTS
+    | {"rival": pl.String, "new": pl.Float64, "old": pl.Float64, "grew": pl.Boolean}
+    | _NUMBERS,
+)
+_CONFLICT = (
+    "Criteria of fairness conflict: where outcomes differ between groups, no useful model is equal "
+    "on every measure. Choose the one that matters here."
+)
+
+
+def audit(evaluation: Evaluation) -> Evidence:
+    """What the estimates of the protected groups show."""
+    dataset, models = evaluation.dataset, evaluation.dataset.models
+    if not dataset.protected:
+        return Evidence()
+    share = 1 / (len(dataset.protected) * len(models))
+    audits = [
+        _Audit(evaluation, column, model.name, share)
+        for column in dataset.protected
+        for model in models
+    ]
+    disparities = [finding for each in audits for finding in each.disparities()]
+    doubts = [finding for each in audits for finding in each.doubts()]
+    evidence = Evidence.checked(DISPARITY, disparities)
+    if doubts and not disparities:
+        evidence = Evidence.skipped(DISPARITY, "some groups could not be judged")
+    elif not disparities:
+        evidence.sentences.append(
+            f"No gap between the groups of {some(dataset.protected)} is both large and beyond "
+            "chance. That alone does not make a model fair."
+        )
+    evidence += Evidence.checked(NOT_AUDITED, doubts)
+    evidence += GAPS.of(pl.concat(each.statuses() for each in audits))
+    evidence.sentences += [sentence for each in audits for sentence in each.four_fifths()]
+    if disparities:
+        evidence.sentences.append(_CONFLICT)
+    for column in dataset.protected:
+        rates, reference = _rates(evaluation, column), reference_slice(dataset, column)
+        evidence.estimates.append(gaps_and_ratios(rates, reference, evaluation.metrics))
+    changes = pl.concat(each.changes for each in audits)
+    if changes.height:
+        evidence += Evidence.checked(GREW, (f for each in audits for f in each.growth()))
+        evidence += CHANGES.of(changes.select(*CHANGES.schema))
+    return evidence
+
+
+def _rates(evaluation: Evaluation, column: str) -> pl.DataFrame:
+    """The estimates of the models and the user's baselines in each group."""
+    dataset = evaluation.dataset
+    named = [model.name for model in dataset.models + dataset.baselines]
+    rows = of_column(evaluation.estimates, dataset, column)
+    return rows.filter(pl.col("model").is_in(named), pl.col("against").is_null())
+
+
+@dataclass(frozen=True)
+class _Audit:
+    """One model on one protected column, with its `share` of the false alarms."""
+
+    evaluation: Evaluation
+    column: str
+    model: str
+    share: float
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.evaluation.dataset.task.parity or (self.evaluation.primary.name,)
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        return {m.name: m for m in map(self.evaluation.metric, self.names) if m}
+
+    @cached_property
+    def rates(self) -> pl.DataFrame:
+        return _rates(self.evaluation, self.column).filter(model=self.model)
+
+    @cached_property
+    def chief(self) -> pl.DataFrame:
+        return self.rates.filter(metric=self.names[0])
+
+    @cached_property
+    def gaps(self) -> pl.DataFrame:
+        """The gaps from the reference and, on the chief metric, from the highest group too."""
+        dataset, metrics = self.evaluation.dataset, list(self.metrics.values())
+        gaps = audited_gaps(self.rates, dataset, self.column, metrics)
+        tests = gaps["low"].count() + comb(max(self.chief.height - 1, 0), 2)
+        reference, highest = reference_slice(dataset, self.column), highest_group(self.chief)
+        if highest not in (None, reference):
+            others = self.chief.filter(pl.col("slice") != reference)
+            gaps = pl.concat([gaps, with_margins(between_groups(others, highest or ""), metrics)])
+        sure = beyond_chance(gaps, AUDIT["disparity"] * self.share / max(tests, 1))
+        # A group is too small if its gap could be twice what matters, or could be none at all.
+        bounded = pl.max_horizontal(pl.col("low", "high").abs()) <= 2 * pl.col("margin")
+        return gaps.with_columns(
+            column=pl.lit(self.column),
+            status=pl.when(LARGE & sure)
+            .then(pl.lit("disparity"))
+            .when(bounded)
+            .then(pl.lit("none shown"))
+            .otherwise(pl.lit("unclear")),
+        )
+
+    def statuses(self) -> pl.DataFrame:
+        return self.gaps.select(*GAPS.schema)
+
+    def disparities(self) -> Iterator[Finding]:
+        shown = self.gaps.filter(status="disparity")
+        if shown.is_empty():
+            return
+        first, *others = names = shown["metric"].unique(maintain_order=True).to_list()
+        gap = max(shown.filter(metric=first).to_dicts(), key=lambda row: abs(row["value"]))
+        metric, slices = self.metrics[first], shown["slice"].unique(maintain_order=True).to_list()
+        level, base = levels(gap, metric)
+        message = (
+            f"{metric.title}{self._whose} is {level} for {quoted(gap['slice'])} and {base} for "
+            f"{quoted(gap['against'])}, a gap of {with_interval(gap)}."
+        )
+        if others:
+            titles = (in_sentence(self.metrics[name]) for name in others)
+            message += f" Groups differ in {listing(titles)} as well."
+        if more := [name for name in slices if name != gap["slice"]]:
+            message += f" There are gaps for {listing(map(quoted, more), most=2)} too."
+        advice = "Find where the gap comes from: the outcomes, the features or the threshold."
+        facts = {key: gap[key] for key in ("model", "slice", "against", "metric", *_NUMBERS)}
+        facts |= {"slices": slices, "metrics": names}
+        yield Finding(DISPARITY, "warning", message, advice, [self.column], evidence=facts)
+
+    def doubts(self) -> Iterator[Finding]:
+        """Why some or all of the groups cannot be judged on the chief metric."""
+        reference = reference_slice(self.evaluation.dataset, self.column)
+        unclear = self.gaps.filter(metric=self.names[0], against=reference, status="unclear")
+        slices, column = unclear["slice"].to_list(), quoted(self.column)
+        if self.chief.is_empty():
+            message = f"{quoted(self.model)} makes no decisions to compare by {column}."
+            advice = f"Say from which score a row is positive ({mention('threshold')})."
+        elif not self.chief["value"].count():
+            message = (
+                f"Decisions were not compared by {column}: {self.metrics[self.names[0]].undefined}."
+            )
+            advice = f"Name the decision that people want ({mention('favourable')})."
+        elif self.chief.height < 2:
+            message = f"All rows are in one group of {column}, so there is nothing to compare."
+            advice = "Give data that holds the other groups."
+        elif slices:
+            message = (
+                f"There is too little data to judge {some(slices)} against {quoted(reference)}"
+                f": a large gap in {in_sentence(self.metrics[self.names[0]])}{self._whose} is "
+                "neither shown nor ruled out."
+            )
+            advice = "Get more rows of these groups, or merge groups where that makes sense."
+        else:
+            return
+        facts = {"model": self.model, "slices": slices}
+        yield Finding(NOT_AUDITED, "warning", message, advice, [self.column], evidence=facts)
+
+    def four_fifths(self) -> Iterator[str]:
+        """The rule sets each group against the one that gets the favourable decision most."""
+        task, highest = self.evaluation.dataset.task, highest_group(self.chief)
+        if task.favourable is None or highest is None:
+            return
+        ratios = between_groups(self.chief, highest, ratio=True).drop_nulls("low")
+        if ratios.is_empty():
+            return
+        if (worst := ratios.sort("high").row(0, named=True))["high"] < FOUR_FIFTHS:
+            outcome = "breaks"
+        else:
+            worst = ratios.sort("low").row(0, named=True)
+            outcome = "keeps to" if worst["low"] >= FOUR_FIFTHS else "may break"
+        yield (
+            f"{quoted(self.model)} {outcome} the four-fifths rule: {quoted(worst['slice'])} gets "
+            f"the decision {quoted(task.classes[task.favourable])} {with_interval(worst)} times as "
+            f"often as {quoted(highest)}."
+        )
+
+    @cached_property
+    def changes(self) -> pl.DataFrame:
+        """Each gap less a rival's, from the two models' paired differences within the groups."""
+        dataset, keys = self.evaluation.dataset, ["slice", "against", "metric"]
+        reference = reference_slice(dataset, self.column)
+        rates = _rates(self.evaluation, self.column)
+        paired = of_column(self.evaluation.estimates, dataset, self.column).drop_nulls("against")
+        if paired.is_empty():
+            return pl.DataFrame(schema=CHANGES.schema)
+        # Of two candidates, the engine has the difference only one way round.
+        turned = paired.with_columns(
+            model="against",
+            against="model",
+            value=-pl.col("value"),
+            low=-pl.col("high"),
+            high=-pl.col("low"),
+        )
+        paired = pl.concat([paired, turned]).filter(model=self.model)
+        old = between_groups(rates, reference).select(*keys, rival="model", old="value")
+        changes = (
+            between_groups(paired, reference)
+            .join(self.gaps.select(*keys, "margin", new="value"), keys, maintain_order="left")
+            .join(old, [*keys, "rival"], maintain_order="left")
+        )
+        sure = beyond_chance(changes, AUDIT["growth"] * self.share / max(changes["low"].count(), 1))
+        larger = pl.col("new").abs() - pl.col("old").abs() > pl.col("margin") / 2
+        changes = changes.with_columns(column=pl.lit(self.column), grew=larger & sure)
+        return changes.select(*CHANGES.schema)
+
+    def growth(self) -> Iterator[Finding]:
+        for grown in self.changes.filter("grew").partition_by("rival", maintain_order=True):
+            first = next(name for name in self.metrics if name in grown["metric"])
+            change = max(grown.filter(metric=first).to_dicts(), key=lambda row: abs(row["value"]))
+            new, old = (number(change[side], signed=True) for side in ("new", "old"))
+            message = (
+                f"The gap in {in_sentence(self.metrics[first])} between {quoted(change['slice'])} "
+                f"and {quoted(change['against'])} is {new} with {quoted(self.model)} and {old} "
+                f"with {quoted(change['rival'])}, a change of {with_interval(change)}."
+            )
+            advice = "Weigh this against what the model gains, and look at what it reads anew."
+            yield Finding(GREW, "warning", message, advice, [self.column], evidence=change)
+
+    @property
+    def _whose(self) -> str:
+        return f" of {quoted(self.model)}" if len(self.evaluation.dataset.models) > 1 else ""
