@@ -1,6 +1,6 @@
 """What classification adds to `evaluate`, `measure`, `compare` and `check`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +25,7 @@ from fitproof.tasks.classification.sections import mistakes, ranking, scores, th
 from fitproof.tasks.classification.task import Binary, Classification, Multiclass
 from fitproof.tasks.classification.thresholds import recommend_thresholds
 from fitproof.tasks.consistency import consistency_section
+from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
 from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
 
 
@@ -84,6 +85,16 @@ class ClassDiagnostics(Diagnostics, task=Classification):
 
 
 class BinaryDiagnostics(ClassDiagnostics, task=Binary):
+    def describe(self, evaluation: Evaluation) -> Evidence:
+        return super().describe(evaluation) + describe_deciles(evaluation)
+
+    def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
+        return double_lift(evaluation.dataset, pairs)
+
+    @classmethod
+    def sections(cls, result: Result) -> list[Section]:
+        return [*super().sections(result), deciles_section(result)]
+
     def tune(self, evaluation: Evaluation) -> Evidence:
         if all(model.score is None for model in evaluation.dataset.models):
             return super().tune(evaluation)

@@ -1,6 +1,6 @@
 """What regression adds to `evaluate`, `measure`, `compare` and `check`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fitproof.results.findings import Evidence
 from fitproof.results.result import Result
 from fitproof.stats.rows import Array, Rows
 from fitproof.tasks.consistency import consistency_section
+from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
 from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
 from fitproof.tasks.regression import checks
 from fitproof.tasks.regression.distributions import (
@@ -42,7 +43,15 @@ class NumberDiagnostics(Diagnostics, task=Regression):
         }
 
     def describe(self, evaluation: Evaluation) -> Evidence:
-        return describe_models(evaluation.dataset, number_tables)
+        described = describe_models(evaluation.dataset, number_tables)
+        return described + describe_deciles(evaluation) if self._has_amounts else described
+
+    def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
+        return double_lift(evaluation.dataset, pairs) if self._has_amounts else Evidence()
+
+    @property
+    def _has_amounts(self) -> bool:
+        return bool(self.task.skewed)
 
     def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
         dataset, timed = evaluation.dataset, evaluation.design.dependence
@@ -57,7 +66,12 @@ class NumberDiagnostics(Diagnostics, task=Regression):
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
         timeline = over_time_section(result, Axis("value", "Mean"))
-        return [timeline, predictions_section(result), errors_section(result)]
+        return [
+            timeline,
+            deciles_section(result),
+            predictions_section(result),
+            errors_section(result),
+        ]
 
     @classmethod
     def closing_sections(cls, result: Result) -> list[Section]:

@@ -1,5 +1,6 @@
 """Predicted numbers against actual ones, as small tables and as sections."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,6 +33,7 @@ from fitproof.tasks.distributions import (
 _ROWS_PER_STEP = 5  # of time
 
 _RESIDUAL_GROUPS = 20
+_CROWDED = 0.5  # the share of the predictions in one of the outcome's bins
 
 _ROWS = Axis("rows", "Rows")
 _SHARE = Axis("share", "Share of rows", percent=True)
@@ -70,19 +72,24 @@ def _against_actual(rows: Rows) -> Iterator[Named]:
     edges = round_edges(ends.min(), ends.max() + whole, finest=float(whole))
     size = len(edges) - 1
     actual, predicted = (bins_of(values, edges) for values in sides)
-    grid = totals(actual * size + predicted, size**2, rows.weight).reshape(size, size)
+    shared_counts, columns = totals(predicted, size, rows.weight), edges
+    if shared_counts.max() > _CROWDED * shared_counts.sum() and ends[1, 1] > ends[1, 0]:
+        columns = round_edges(*ends[1])  # the means of rare counts need a scale of their own
+        predicted = bins_of(rows.prediction, columns)
+    width = len(columns) - 1
+    grid = totals(actual * width + predicted, size * width, rows.weight).reshape(size, width)
     down, across = np.nonzero(grid)
     cells = {
         "actual_start": edges[down],
         "actual_end": edges[down + 1],
-        "predicted_start": edges[across],
-        "predicted_end": edges[across + 1],
+        "predicted_start": columns[across],
+        "predicted_end": columns[across + 1],
         "rows": grid[down, across],
     }
     yield PREDICTED_ACTUAL, cells
     yield VALUE_HISTOGRAM, histogram(edges, grid.sum(1), side="actual")
-    yield VALUE_HISTOGRAM, histogram(edges, grid.sum(0), side="predicted")
-    yield DIVERGENCE, divergence(grid.sum(1), grid.sum(0))
+    yield VALUE_HISTOGRAM, histogram(columns, grid.sum(0), side="predicted")
+    yield DIVERGENCE, divergence(grid.sum(1), shared_counts)
 
 
 def _residuals(rows: Rows) -> Columns:
@@ -126,15 +133,26 @@ def errors_section(result: Result) -> Section:
 
 def _density_chart(table: pl.DataFrame) -> Iterator[Block]:
     predicted, actual = Axis("predicted_start", "Predicted"), Axis("actual_start", "Actual")
+    steps = [
+        table[f"{side}_end"][0] - table[f"{side}_start"][0] for side in ("predicted", "actual")
+    ]
+    alike = math.isclose(*steps, rel_tol=1e-3)
     spec = charts.density(
-        table, predicted, "predicted_end", actual, "actual_end", _ROWS, diagonal=True
+        table, predicted, "predicted_end", actual, "actual_end", _ROWS, diagonal=alike
     )
-    caption = "Stronger cells hold more rows. Above the diagonal, predictions are too low."
+    reading = "Above the diagonal, predictions are too low." if alike else "The scales differ."
+    caption = f"Stronger cells hold more rows. {reading}"
     yield Chart("Predicted against actual", spec, caption)
 
 
 def _value_chart(table: pl.DataFrame) -> Iterator[Block]:
     value = Axis("start", "Value")
+    actual, predicted = (table.filter(side=side) for side in ("actual", "predicted"))
+    if not actual["start"].equals(predicted["start"]):
+        for title, side in (("Actual", actual), ("Predicted", predicted)):
+            spec = charts.histogram(side, value, "end", _SHARE)
+            yield Chart(f"{title} distribution", spec, "The outer bars include what lies beyond.")
+        return
     spec = charts.histogram(table, value, "end", _SHARE, series="side", muted=["actual"])
     caption = "Predictions usually spread less. The outer bars include what lies beyond."
     yield Chart("Predicted and actual distribution", spec, caption)
