@@ -12,6 +12,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.fairness.gaps import (
     DISPARITY,
+    ENOUGH_ROWS,
     FOUR_FIFTHS,
     GREW,
     LARGE,
@@ -131,7 +132,7 @@ class _Audit:
             column=pl.lit(self.column),
             status=pl.when(LARGE & sure)
             .then(pl.lit("disparity"))
-            .when(bounded)
+            .when(bounded & ENOUGH_ROWS)
             .then(pl.lit("none shown"))
             .otherwise(pl.lit("unclear")),
         )
@@ -201,7 +202,8 @@ class _Audit:
             outcome = "breaks"
         else:
             worst = ratios.sort("low").row(0, named=True)
-            outcome = "keeps to" if worst["low"] >= FOUR_FIFTHS else "may break"
+            judged = ratios.filter(ENOUGH_ROWS).height == self.chief.height - 1
+            outcome = "keeps to" if judged and worst["low"] >= FOUR_FIFTHS else "may break"
         yield (
             f"{quoted(self.model)} {outcome} the four-fifths rule: {quoted(worst['slice'])} gets "
             f"the decision {quoted(task.classes[task.favourable])} {with_interval(worst)} times as "

@@ -14,6 +14,7 @@ from fitproof.stats.metrics import Metric
 
 DISPARITY, NOT_AUDITED, GREW = "disparity", "groups-not-judged", "disparity-grew"
 FOUR_FIFTHS = 0.8
+ENOUGH_ROWS = pl.col("rows") >= 30  # a smaller group never passes, however its few rows fall
 _POINTS = 0.05  # a gap in a share that matters, whatever the ratio
 LARGE = pl.col("value").abs() > pl.col("margin")
 
