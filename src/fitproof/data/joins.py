@@ -219,7 +219,13 @@ def labelled_table(source: Source, options: Labelling) -> Table:
 
     named = (name for role in _BORROWED for name in names_in(getattr(options, role, None)))
     borrowed = [labels.find(n, "--labels") for n in named if labels.has(n) and not table.has(n)]
-    columns = {name: joined.gather(labels.feature(name)) for name in (*borrowed, target)}
+    parts = labels.key_columns(target)
+    if shared := list(filter(table.has, parts)):
+        raise InputError(
+            f"{table.name} and --labels both have {some(shared)}. Rename those of one."
+        )
+    names = (*borrowed, *(parts or [target]))
+    columns = {name: joined.gather(labels.feature(name)) for name in names}
     roles = {"id": key, "target": target}
     if table.has(target):
         roles["target"] = spelling = table.find(target, "--target")
@@ -267,13 +273,15 @@ def _submitted(cells: Cells, layout: Layout, roles: Roles, predicted: str) -> Ou
     others = [
         c for c in layout.free(table.columns) if c != predicted and looks_like_output(table, c)
     ]
-    submitted, outcomes = (spelled(table.feature(column)) for column in (predicted, target))
+    both = [table.feature(column) for column in (predicted, target)]
+    nested = any(values.dtype.is_nested() for values in both)
+    submitted, outcomes = (pl.Series(map(str, v.to_list())) if nested else spelled(v) for v in both)
     if others and not (submitted != outcomes).any():
         raise InputError(
             f"{quoted(target)} is the same in {table.name} as in --labels, so it is hardly a "
             f"prediction. Name {some(others, 'or')} with --score or --prediction."
         )
-    binary = roles.allows_score and not cells.has_more_values(target, 2)
+    binary = roles.allows_score and not nested and not cells.has_more_values(target, 2)
     role = "prediction"
     if binary and holds_scores(cells, predicted, cells.labels(target).labels):
         role = "score"
@@ -299,7 +307,7 @@ def _key(table: Table, labels: Table, options: Roles) -> str:
 def outcome_column(table: Table, labels: Table, key: str, options: Roles) -> str:
     """The column that is named, or called like an outcome, or the only one that it could be."""
     if isinstance(options.target, str):
-        return labels.find(options.target, f"--target, in {labels.name}")
+        return labels.find(",".join(labels.matching(options.target)), f"--target, in {labels.name}")
     if options.target is not None:
         raise InputError("--target holds the outcomes, and so does --labels. Give one of them.")
     keys = labels.key_columns(key) or [labels.find(key, f"--id, in {labels.name}")]

@@ -15,6 +15,7 @@ class Gating(Ability):
     module = "gating"
     purpose = "be gated"
 
+    first_fail_on: tuple[str, ...] = ()  # findings that stop a model while there is no benchmark
     example_role: str | None = None  # what `init` suggests in place of the task's prediction role
     instead_of_classes = "Name a column other than the outcome."
 

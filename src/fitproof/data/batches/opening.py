@@ -14,6 +14,7 @@ import polars as pl
 from fitproof.data.batches.batches import Batches, Local
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import has_values, names_in
+from fitproof.data.roles.naming import TARGETS
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.files import writing
@@ -67,6 +68,7 @@ def opened(
     only models and users' functions can use, neither need lists and records among the features.
     """
     named = {fold(name) for value in vars(options).values() for name in names_in(value)}
+    named |= TARGETS  # which may be inferred
 
     def needed(schema: dict[str, Any]) -> dict[str, Any]:
         return {c: t for c, t in schema.items() if not t.is_nested() or fold(c) in named} or schema

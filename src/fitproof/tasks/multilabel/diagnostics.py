@@ -42,7 +42,7 @@ class LabelDiagnostics(Diagnostics, task=Multilabel):
         return Evidence.checked("constant-predictions", filter(None, findings))
 
     def checks(self) -> Mapping[str, Analysis]:
-        return {"label recall": missed_labels}
+        return {"label recall": missed_labels, "label use": unused_labels}
 
     def describe(self, evaluation: Evaluation) -> Evidence:
         dataset = evaluation.dataset
@@ -107,6 +107,18 @@ def missed_labels(evaluation: Evaluation) -> Evidence:
                 Finding("missed-class", "warning", message, advice, [model.name], None, facts)
             )
     return Evidence.checked("missed-class", findings)
+
+
+def unused_labels(evaluation: Evaluation) -> Evidence:
+    """Common labels that are never found. A cut at 0.5 that nobody chose may not be in use."""
+    chosen, findings = getattr(evaluation.options, "threshold", None) is not None, []
+    for model in (m for m in evaluation.dataset.models if chosen or m.threshold is None):
+        recall = pick(evaluation.estimates, model=model.name, metric="recall", class_=...)
+        if labels := recall.filter(pl.col("high") <= _HARDLY, value=0)["class"].to_list():
+            message = f"{quoted(model.name)} finds none of the many rows of {some(labels, 'or')}."
+            advice = "Check that the model was trained on those labels, and can give them."
+            findings.append(Finding("unused-label", "warning", message, advice, [model.name]))
+    return Evidence.checked("unused-label", findings)
 
 
 def _unscored(dataset: Dataset, model: Model) -> Finding | None:

@@ -10,6 +10,7 @@ from fitproof.tasks.multilabel.task import Multilabel
 
 
 class LabelGating(Gating, task=Multilabel):
+    first_fail_on = ("unused-label",)
     example_role = "class_scores"
     instead_of_classes = "Use recall, precision, f1 or roc_auc."
 

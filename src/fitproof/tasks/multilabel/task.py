@@ -276,6 +276,6 @@ def _column_sets(columns: Sequence[str], labels: Sequence[str]) -> Iterator[tupl
     for before, found, after in (
         name.rpartition(label) for label in labels[:1] for name in columns
     ):
-        named = tuple(before + label + after for label in labels)
+        named = tuple(sorted(before + label + after for label in labels))
         if found and len(named) > 1 and set(named) <= set(columns):
             yield named
