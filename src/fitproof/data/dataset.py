@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.content.content import Content
+from fitproof.data.content.traits import Description
 from fitproof.data.protected import ReferenceGroup
 from fitproof.data.roles.layout import Layout
 from fitproof.data.rules import Violations
@@ -108,6 +110,7 @@ class Dataset:
     ids: pl.Series | None = None
     features: pl.DataFrame = field(default_factory=pl.DataFrame)  # typed, with nulls
     other_outputs: pl.DataFrame = field(default_factory=pl.DataFrame)  # predictions by their names
+    content: Content = field(default_factory=Content)  # texts and embeddings
     position: Array | None = None  # each row's index in the input, unless that is its own index
     padded: "Dataset | None" = None  # these rows with the synthetic ones that were set aside
     whole: Whole | None = None
@@ -137,6 +140,16 @@ class Dataset:
         return self.task.column(self.columns.get("target", "target"), self.target)
 
     @property
+    def described(self) -> pl.DataFrame:
+        """The features, and the traits of any texts and embeddings."""
+        traits = self.content.traits
+        return (
+            pl.DataFrame(self.features.to_dict() | traits.to_dict())
+            if traits.width
+            else self.features
+        )
+
+    @property
     def labelled(self) -> Array:
         return self.task.known(self.target)
 
@@ -151,6 +164,10 @@ class Dataset:
         """What the `about` of a result says of the models that were run."""
         speeds = {model.name: model.speed for model in self.models + self.baselines if model.speed}
         return {"rows_per_second": speeds} if speeds else {}
+
+    def described_by(self, description: Description) -> "Dataset":
+        """With the traits that another data set's description gives its texts and embeddings."""
+        return replace(self, content=self.content.described_by(description))
 
     def rows(self, model: Model) -> Rows:
         """A model's predictions beside the outcomes, as the tallies read them."""
@@ -179,5 +196,6 @@ class Dataset:
             segments={name: groups.take(index) for name, groups in self.segments.items()},
             ids=None if self.ids is None else self.ids[kept],
             **{name: frame[kept] for name, frame in frames.items() if frame.width},
+            content=self.content.take(index),
             position=kept if self.position is None else self.position[index],
         )

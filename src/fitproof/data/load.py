@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from fitproof.data.cells import Cells
+from fitproof.data.content.content import Content
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
@@ -77,6 +78,11 @@ def load(
         )
     else:
         protected = like.protected
+    if features and like is not None:
+        fields["content"] = like.content.read_alike(cells.table, leaders.kept)
+    elif features:
+        known = fields["features"], fields.get("unit")
+        fields["content"] = Content.fit(cells.table, leaders.kept, layout, *known)
     dataset = Dataset(
         task=task,
         target=cases.target,

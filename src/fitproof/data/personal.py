@@ -39,7 +39,10 @@ _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Miss|Dr|Prof|Herr|Frau|Mme)\.? [A-Z]")
 _SENTENCE = re.compile(r"(?i)[.!?]$|\b(?:i|me|my|we|you|your|he|she|his|her|they|was|please)\b")
 _PLACE = re.compile(r"(?i)\b(?:san|santa|são|sao|saint|st|fort|port|lake|mount)\b")
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
-_NAMES = frozenset(files("fitproof.data").joinpath("common_names.txt").read_text("utf-8").split())
+_IDENTITY = r"\S*@\S+|\S+://\S+|\b\p{Lu}\p{Ll}+(?:[ -]\p{Lu}\p{Ll}+)+"
+COMMON_NAMES = frozenset(
+    files("fitproof.data").joinpath("common_names.txt").read_text("utf-8").split()
+)
 
 
 def is_personal(column: pl.Series) -> bool:
@@ -111,6 +114,12 @@ def scrubbed(message: str, rows: pl.DataFrame) -> str:
     return _EMAIL.sub(WITHHELD, message)
 
 
+def without_identities(texts: pl.Series) -> pl.Series:
+    """Free text without its e-mail addresses, handles, links and capitalised full names."""
+    titled = rf"{_TITLE.pattern}\w+"
+    return texts.alias("").str.replace_all(f"{titled}|{_IDENTITY}", " ")
+
+
 def _sample(column: pl.Series) -> pl.Series:
     cells = column.alias("").gather_every(1 + len(column) // _ROWS).drop_nulls()
     return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
@@ -134,7 +143,7 @@ def _is_prose(text: str, varied: bool) -> bool:
 
 def _is_name(text: str) -> bool:
     words = _WORD.findall(text.casefold())
-    return len(words) <= 4 and not _NAMES.isdisjoint(words) and not _PLACE.search(text)
+    return len(words) <= 4 and not COMMON_NAMES.isdisjoint(words) and not _PLACE.search(text)
 
 
 def _are_rare_names(texts: list[str]) -> bool:

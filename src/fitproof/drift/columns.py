@@ -1,13 +1,13 @@
 """How each watched column is cut into bins. The reference settles that once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.features.bins import Feature
+from fitproof.data.features.bins import Feature, bin_column
 from fitproof.data.features.values import as_floats, is_opaque, kind_of
 from fitproof.data.personal import is_personal, public_label
 from fitproof.io.hashing import stable_hash
@@ -54,6 +54,12 @@ class Column:
         counted = counted.with_columns(_as_text(counted["value"]))
         common = counted.sort("count", "value", descending=[True, False])["value"]
         return cls(name, role, categories=common.to_list(), holds_text=text, personal=personal)
+
+    @classmethod
+    def of_trait(cls, values: pl.Series) -> "Column":
+        """A trait of a text or an embedding, whose values are made to be quoted."""
+        column = cls.fit(values, bin_column(values), "feature", not values.dtype.is_numeric())
+        return replace(column, personal=False)
 
     def label(self, place: int) -> str:
         """A category as an output may show it."""

@@ -1,11 +1,15 @@
 """All of a data set's features in bins, and which of them are of no use."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+import numpy as np
 import polars as pl
 
+from fitproof.data.content import words
+from fitproof.data.content.content import Content
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import BINS, Feature, bin_column
 from fitproof.data.features.values import is_opaque
@@ -15,10 +19,11 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
 
-Unusable: TypeAlias = Literal["empty", "constant", "id", "nested"]
+Unusable: TypeAlias = Literal["empty", "constant", "id", "nested", "content"]
 
 NO_FEATURES = "there are no features"
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 60_000, 20_000, 3_000_000
+_MOST_WORDS, _MOST_PHRASES = 1_000, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +48,46 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     whole = dataset.features
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(whole.width, 1)))
     rows = sample_units(dataset, most, seed)
-    sampled = whole if isinstance(rows, slice) else rows_of(whole, rows).rechunk()
+    description = dataset.content.description
+    texts = {text.name for text in description.texts}
+    numbers = description.columns - texts
+    plain = (
+        pl.DataFrame([column for column in whole if column.name not in numbers])
+        if numbers
+        else whole
+    )
+    sampled = plain if isinstance(rows, slice) else rows_of(plain, rows).rechunk()
     every = {}
     for column in sampled:
-        personal = column.name not in dataset.segments and is_personal(column)
+        personal = column.name not in dataset.segments and (
+            column.name in texts or is_personal(column)
+        )
         if feature := bin_column(column, personal):
             every[column.name] = feature
     faults = {column.name: _fault(column, every.get(column.name)) for column in whole}
+    for name in description.columns & faults.keys():  # a few stock texts are categories, too
+        if name not in every or len(every[name].distinct) > BINS:
+            faults[name] = "content"
     return Features(rows, every, {name: fault for name, fault in faults.items() if fault})
+
+
+def bin_traits(content: Content) -> dict[str, Feature]:
+    """The traits of texts and embeddings that vary."""
+    binned = (bin_column(column) for column in content.traits)
+    return {feature.name: feature for feature in binned if feature and len(feature) > 1}
+
+
+def bin_terms(content: Content, unit: Array | None) -> Iterator[Feature]:
+    """Whether each row's text has a word or phrase, for all the common ones."""
+    for texts in content.texts:
+        terms = words.common_terms(texts, unit, _MOST_WORDS, _MOST_PHRASES)
+        for term, held in zip(terms, words.holding(texts, terms), strict=True):
+            codes, rows = held.view(np.uint8), np.count_nonzero(held)
+            counts = np.array([len(held) - rows, rows])
+            binned = codes, ("false", "true"), codes, np.arange(2.0), counts, np.ones(1)
+            yield Feature(
+                words.claim(texts.name, term), "boolean", *binned, term=(texts.name, term)
+            )
 
 
 def _fault(whole: pl.Series, feature: Feature | None) -> Unusable | None:

@@ -145,6 +145,7 @@ class Large:
         columns += [table.find(rule.column, "--rule") for rule in rules]
         if features:
             columns += [table.find(name, "--features") for name in self.known.features.columns]
+            columns += [table.find(c, "--text") for c in self.known.content.source.columns]
         if run_models:
             columns += input_columns(self.known.models + self.known.baselines)
         return [column for column in dict.fromkeys(columns) if column in table.columns]

@@ -49,7 +49,8 @@ def identifying(features: Features) -> tuple[list[str], list[str]]:
     kept = [
         feature
         for name, feature in features.every.items()
-        if name not in features.left_out or (features.left_out[name] == "id" and _is_prose(feature))
+        if name not in features.left_out
+        or (features.left_out[name] in ("id", "content") and _is_prose(feature))
     ]
     clashes = {feature.name: _clash(feature) for feature in kept}
     names = sorted(clashes, key=clashes.__getitem__)

@@ -25,7 +25,7 @@ from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference, fit_reference, period_length, summarise
-from fitproof.monitoring.watched import Watched
+from fitproof.monitoring.watched import Watched, with_telling_terms
 from fitproof.options import Source, mention
 from fitproof.progress import announce
 from fitproof.results.estimates import pick
@@ -116,7 +116,8 @@ def _read_reference(options: Monitoring, data: Table | None) -> Dataset:
         periods, in_part = cut(dataset.time, every, dataset.zone)
         notes = (*dataset.notes, f"The reference's span suggests {mention('every', every)}.")
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
-    return _one_model(dataset, dataset.models[0].name)
+    dataset = _one_model(dataset, dataset.models[0].name)
+    return with_telling_terms(dataset, options)
 
 
 def _one_model(dataset: Dataset, name: str) -> Dataset:

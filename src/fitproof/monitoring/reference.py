@@ -86,7 +86,8 @@ class Reference:
 
     def matters(self, column: Column) -> bool:
         """False for a feature that the model is known not to read."""
-        return column.role != "feature" or not self.reads or column.name in self.reads
+        read = column.name in self.reads or column.name in self.like.content.traits
+        return column.role != "feature" or not self.reads or read
 
     def outside(self, codes: Array) -> Array:
         """The rows with an input out of range, of a new category, or empty where none was."""

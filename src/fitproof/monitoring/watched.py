@@ -1,31 +1,35 @@
 """The columns that are watched, and the pass that reduces their rows to bins and histograms."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from fitproof.data.content import words
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import Feature, bin_column
 from fitproof.drift.columns import Column, Role, is_categorical
 from fitproof.engine.features import Features
+from fitproof.engine.losses import row_loss
 from fitproof.errors import InputError, suggestion
 from fitproof.models.imports import import_named
-from fitproof.monitoring.options import Monitoring
+from fitproof.monitoring.options import Monitoring, WatchedMetrics
 from fitproof.options import mention
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
-from fitproof.stats.arrays import sample_rows
+from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.rows import Array
+from fitproof.stats.separation import ranks
 from fitproof.tasks.watching import watching
 from fitproof.unlabelled.expectation import Inputs
 
 T = TypeVar("T")
 _ENOUGH, _CALENDAR_ROWS = 50_000, 5_000
 _FIRST_YEAR = 1900
+_MOST_WORDS, _MOST_TELLING, _TELLING = 1_000, 10, 4.5  # the last is a z score
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class Watched:
     def frames(self) -> dict[Role, pl.DataFrame]:
         dataset, outcome = self.dataset, self.dataset.outcome
         return {
-            "feature": dataset.features,
+            "feature": dataset.described,
             "prediction": pl.DataFrame(watching(dataset.task).outputs(dataset.models[0])),
             "target": pl.DataFrame() if outcome is None else outcome.to_frame(),
         }
@@ -56,7 +60,7 @@ class Watched:
         dataset = self.dataset
         tags: Array = np.empty((0, len(dataset)), np.int16)
         if options.slice:
-            frame = self.frames["prediction"].with_columns(dataset.features)
+            frame = self.frames["prediction"].with_columns(dataset.described)
             tags = apply_slices(options.slice, frame)
         elif crossed:
             names, segment = crossed_segments(dataset)
@@ -72,11 +76,12 @@ def choose_columns(
     watched: Watched, binned: Features, options: Monitoring
 ) -> tuple[list[Column], list[str]]:
     """The columns to watch, with any target last, and notes on how they are read."""
-    features = watched.dataset.features
+    features, content = watched.dataset.features, watched.dataset.content
     for name in (*options.categorical, *options.continuous):
         if name not in features:
             hint = suggestion(name, features.columns)
             raise InputError(f"There is no feature {quoted(name)} to set the type of. {hint}")
+    features = features.drop(content.description.columns, strict=False)
     named = {*options.categorical, *options.continuous}
     unfit = [
         values.name
@@ -95,6 +100,7 @@ def choose_columns(
             codes.append(values.name)
         categorical = categorical or values.name in options.categorical
         columns.append(Column.fit(values, feature, "feature", categorical))
+    columns += map(Column.of_trait, content.traits)
     roles: tuple[Role, ...] = ("prediction", "target")
     for role in roles:
         columns += [Column.fit(v, _bins(v), role, v.dtype == pl.Enum) for v in watched.frames[role]]
@@ -104,6 +110,28 @@ def choose_columns(
     if codes:
         notes.append(f"Watched as categories: {some(codes)} ({mention('continuous')}).")
     return columns, notes
+
+
+def with_telling_terms(dataset: Dataset, options: Monitoring) -> Dataset:
+    """Make traits of the words with which the loss differs most, for estimates to read."""
+    content, texts = dataset.content, []
+    if not content.description.texts:
+        return dataset
+    metric = WatchedMetrics.of(dataset, options).shown[0]
+    loss = row_loss(dataset, dataset.models[0], metric).values
+    for text, cells in zip(content.description.texts, content.texts, strict=True):
+        rows = words.some_rows(cells)
+        terms = words.common_terms(cells, dataset.unit, _MOST_WORDS)
+        held = words.holding(cells.gather(rows), terms)
+        rank, share = ranks(loss[rows]), held.mean(1)
+        excess = np.array([rank[inside].sum() for inside in held]) - held.sum(1) * rank.mean()
+        z = np.abs(divide(excess, rank.std() * np.sqrt(len(rows) * share * (1 - share))))
+        telling = (terms[at] for at in np.argsort(-z)[:_MOST_TELLING] if z[at] > _TELLING)
+        texts.append(replace(text, watched=tuple(telling)))
+    added = [trait for text in texts for trait in text.claims(content.texts[text.name])]
+    description = replace(content.description, texts=tuple(texts))
+    traits = content.traits.with_columns(added)
+    return replace(dataset, content=replace(content, description=description, traits=traits))
 
 
 def _bins(values: pl.Series) -> Feature | None:
@@ -125,7 +153,7 @@ def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
         return []
     rows = np.arange(len(dataset))[sample_rows(len(dataset), _CALENDAR_ROWS)]
     parts = _calendar_parts(pl.Series(clock[rows]), dataset.zone)
-    features = (c.name for c in columns if c.role == "feature")
+    features = (c.name for c in columns if c.role == "feature" and c.name in dataset.features)
     cells = {name: dataset.features[name].alias("").gather(rows) for name in features}
     return [name for name, values in cells.items() if any(_same(values, part) for part in parts)]
 

@@ -186,7 +186,7 @@ class Release:
             gates, evidence = self._without_benchmark()
             return gates, [], evidence
         task, model = evaluation.dataset.task, evaluation.dataset.models[0]
-        gates = list(distribution_gates(evaluation, benchmark.summaries))
+        gates = list(distribution_gates(evaluation, benchmark))
         if (task.kind, list(task.classes)) != (benchmark.task, benchmark.classes):
             statement = "The benchmark predicts other classes, or another kind of outcome."
             advice = f"Check {mention('target')}, or accept this run."

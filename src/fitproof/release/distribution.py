@@ -1,6 +1,6 @@
 """Does the data still look like the benchmark's? There are no ranges to write by hand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.options import mention_command
 from fitproof.parallel import in_parallel
 from fitproof.release.codes import DRIFT, TARGET_DRIFT
+from fitproof.release.runs import Run
 from fitproof.release.summaries import Summary, summarised
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import number, percent, quoted
@@ -26,15 +27,17 @@ _LARGE = 0.6  # standard deviations: too much to pass, even if chance could expl
 _UNSURE = "There are too few independent rows to be sure. Check on more data, or waive this gate."
 
 
-def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> Iterator[Gate]:
+def distribution_gates(evaluation: Evaluation, benchmark: Run) -> Iterator[Gate]:
     """A gate on the shape of each column that the benchmark summarised, and on the mean outcome."""
+    summaries = benchmark.summaries
     risk = CHECK["distributions"] / (2 * len(summaries) + 2)
     layout = evaluation.dataset.layout
     for (training, role), dataset in evaluation.once(summarised).items():
         stored = [each for each in summaries if (each.training, each.role) == (training, role)]
         if role == "feature":  # leave out those that the settings no longer call features
+            dataset = dataset.described_by(benchmark.description)
             others = {s.column for s in stored if layout.features or s.column in layout.taken}
-            dropped = others - set(dataset.features.columns)
+            dropped = others - set(dataset.described.columns)
             stored = [each for each in stored if each.column not in dropped]
         seen = in_parallel(partial(_seen, dataset, Counting.of(dataset)), stored, len(dataset))
         shifts = find_shifts([s.bins for s in stored], [s.histogram for s in stored], seen, risk)
@@ -46,7 +49,7 @@ def distribution_gates(evaluation: Evaluation, summaries: Sequence[Summary]) -> 
 
 def _seen(dataset: Dataset, counter: Counting, summary: Summary) -> Histogram:
     """The rows, in the benchmark's bins."""
-    feature = dataset.features.get_column(summary.column, default=None)
+    feature = dataset.described.get_column(summary.column, default=None)
     values = dataset.outcome if summary.role == "target" else feature
     _, (seen,) = counter.histograms(summary.bins, values)
     # The benchmark's dependence stands for both: a fault in some rows would inflate ours.

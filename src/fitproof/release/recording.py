@@ -51,6 +51,7 @@ def describe_run(
         metrics=[metric.name for metric in named_metrics(evaluation)],
         directions={metric.name: metric.direction for metric in evaluation.metrics},
         estimates=measured(evaluation),
+        description=evaluation.dataset.content.description,
         summaries=evaluation.once(summarise),
         losses=list(bin_losses(evaluation, evaluation.once(summarise), loss)),
         kept=kept,
@@ -148,7 +149,7 @@ def binned_rows(
     usable = {scale.feature.name for scale in sample.scales}
     for summary in summaries:
         if summary.column in usable and not (summary.training or summary.groups):
-            codes, _ = summary.bins.read(evaluation.dataset.features[summary.column][sample.rows])
+            codes, _ = summary.bins.read(evaluation.dataset.described[summary.column][sample.rows])
             yield summary, codes
 
 

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 import polars as pl
 
+from fitproof.data.content.traits import Description
 from fitproof.errors import InputError
 from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
 from fitproof.io.store import as_parquet, checksum, read_parquet, read_record, reading
@@ -85,6 +86,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     estimates: list[Measured]
     summaries: list[Summary]
     losses: list[BinLosses] = []
+    description: Description = Description()  # in whose terms texts and embeddings were summarised
     kept: Kept
     predictions: str = "predictions.parquet"
     checksum: str | None = None  # of that file

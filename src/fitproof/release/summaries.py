@@ -114,7 +114,7 @@ def sampling_notes(evaluation: Evaluation) -> list[str]:
 
 
 def summarise(evaluation: Evaluation) -> list[Summary]:
-    """The target and each feature, except ids, free text and times, which always change."""
+    """The target, each trait and each feature, except ids, text and times, which always change."""
     summaries = []
     for (training, role), dataset in evaluation.once(summarised).items():
         counter = Counting.of(dataset, independent_parts(dataset))
@@ -137,8 +137,10 @@ def _features(dataset: Dataset, binned: Features) -> Iterator[tuple[Column, pl.S
     for name, feature in binned.every.items():
         values = dataset.features[name]
         timed = feature.kind == "time" or values.dtype == pl.Time
-        if binned.left_out.get(name) != "id" and not timed:
+        is_content = name in dataset.content.description.columns
+        if binned.left_out.get(name) != "id" and not timed and not is_content:
             yield _fitted(values, feature), values
+    yield from ((Column.of_trait(values), values) for values in dataset.content.traits)
 
 
 def _fitted(values: pl.Series, binned: Feature) -> Column:

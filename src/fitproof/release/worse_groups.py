@@ -34,6 +34,9 @@ def worse_than_benchmark(
 ) -> Evidence:
     """Row by row where the benchmark had these rows, and otherwise bin by bin."""
     if shared is None:
+        if evaluation.dataset.content.source.width:
+            dataset = evaluation.dataset.described_by(benchmark.description)
+            evaluation = replace(evaluation, dataset=dataset)
         evidence = _on_other_rows(evaluation, benchmark, calibrated)
     else:
         evidence = _on_the_same_rows(evaluation, shared, calibrated)

@@ -102,6 +102,11 @@ class Grouping:
                 f"Left {some(varying)} out of the features: not the same throughout a {self.role}."
             )
             self.cells.notes.append(Note(left, "varying"))
+        if content := [name for name in varying if name in self.layout.content]:
+            raise InputError(
+                f"{quoted(content[0])} varies within one {self.role}. --text and --embedding need "
+                f"one value for each {self.role}."
+            )
         features = features.drop(varying)
         return {
             "ids": self._leading_keys.keys(self.column),

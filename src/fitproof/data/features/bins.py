@@ -40,6 +40,7 @@ class Feature:
     edges: Array | None = None
     levels: pl.Series | None = None
     personal: bool = False
+    term: tuple[str, str] | None = None  # a column of text and the word or phrase that it may hold
 
     def __len__(self) -> int:
         return len(self.labels)

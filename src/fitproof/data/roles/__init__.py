@@ -53,6 +53,16 @@ class Roles(Reading):
         "the series that each forecast belongs to (default: --unit)", metavar="COLUMN"
     )
     by: Given[Column] = option("segments to report; repeatable", metavar="COLUMN", repeat=True)
+    text: Given[Column] = option(
+        "free text, to analyse by its words, length and script; repeatable",
+        metavar="COLUMN",
+        repeat=True,
+    )
+    embedding: Given[Column] = option(
+        "lists of numbers, or a pattern such as 'emb_*', to analyse by region; repeatable",
+        metavar="COLUMN",
+        repeat=True,
+    )
     features: Names = option(
         "the model's inputs (default: every column without a role)", (), metavar="A,B", commas=True
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.roles import COLUMN_ROLES, Roles
 from fitproof.data.roles.layout import SINGLE_ROLES, Layout, Outputs
@@ -51,6 +52,8 @@ def bind(
     )
     layout.by = tuple(dict.fromkeys(by + protected))
     layout.protected = tuple(dict.fromkeys(protected))
+    layout.texts = tuple(dict.fromkeys(column for _, column in binder.columns(roles.text, "text")))
+    layout.embeddings = binder.embeddings(roles.embedding)
     table = binder.finish()
     layout.features = tuple(dict.fromkeys(table.find(n, "--features") for n in roles.features))
     layout.ignore = tuple(roles.reserved(table))
@@ -116,7 +119,7 @@ class Binder:
         if (frame := frame_columns(value)) is not None:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
         items = self._items(self._numbered(value))
-        stem = role if role in ("by", "protected", "baseline") else "model"
+        stem = role if role in ("by", "protected", "baseline", "text") else "model"
         found = [
             self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
             for at, item in enumerate(items, 1)
@@ -158,6 +161,20 @@ class Binder:
             else:
                 found += [Outputs(*named) for named in self.columns(item, "baseline")]
         return tuple(found), to_join
+
+    def embeddings(self, value: Any) -> dict[str, tuple[str, ...]]:
+        """The columns of each embedding, by its name. A matrix becomes one column of lists."""
+        embeddings = {}
+        for item in [value] if self._is_one_matrix(value) else self._items(value):
+            if isinstance(item, str):
+                columns = tuple(self.column(name, "embedding") for name in self._listed(item))
+            elif is_matrix(item) or frame_columns(item) is not None:
+                lists = pl.Series(item if isinstance(item, list) else np.asarray(item))
+                columns = (self.column(lists, "embedding"),)
+            else:
+                columns = (self.column(item, "embedding"),)
+            embeddings[item if len(columns) > 1 else columns[0]] = columns
+        return embeddings
 
     def are_names(self, value: Any) -> bool:
         """Whether a value is a list of the table's columns."""

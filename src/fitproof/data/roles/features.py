@@ -26,12 +26,13 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> tuple[lis
         return [column for column in layout.features if column not in layout.ignore], []
     in_keys = {part for key in layout.roles.values() for part in cells.table.key_columns(key)}
     taken = layout.taken | {SYNTHETIC, ORIGIN} | in_keys - set(layout.by)
+    taken |= cells.table.added.intersection(layout.content)
     free = [column for column in cells.table.columns if column not in taken]
     in_use = set(map(_output_words, layout.outputs))
     others = [
         column
         for column in free
-        if column not in layout.by
+        if column not in (*layout.by, *layout.content)
         and (_is_output(cells, column, in_use, regression) or _is_sibling(cells, column, layout))
     ]
     if others:

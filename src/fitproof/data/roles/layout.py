@@ -34,6 +34,14 @@ class Layout:
     by: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    embeddings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's columns
+
+    @property
+    def content(self) -> list[str]:
+        """The columns of texts and embeddings. They may be features as well."""
+        return [*self.texts, *(name for columns in self.embeddings.values() for name in columns)]
+
     protected: tuple[str, ...] = ()  # those of `by` that are audited
 
     @property
@@ -48,5 +56,5 @@ class Layout:
 
     def free(self, columns: list[str]) -> list[str]:
         """Those that could still be given a role."""
-        taken = {*self.taken, *self.features, *self.by}
+        taken = {*self.taken, *self.features, *self.by, *self.content}
         return [column for column in columns if column not in taken]

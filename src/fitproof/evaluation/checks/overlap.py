@@ -13,6 +13,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.evaluation import twins
 from fitproof.evaluation.checks import check
+from fitproof.evaluation.near_copies import Copies, near_copies
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.training import training_data, without_training
 from fitproof.evaluation.twins import Hashes
@@ -23,6 +24,7 @@ from fitproof.stats.rows import Array
 
 OVERLAP, LATER = "train-test-overlap", "train-after-test"
 _FLOOD, _MUCH, _SOME = 0.1, 0.005, 0.001  # shares of the rows
+_MANY_COPIES = 0.01
 
 
 @check
@@ -48,8 +50,13 @@ def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
     known = [rows for rows in (by_id, by_content) if rows is not None]
     usual = 0.0 if by_id is not None and by_id.any() else usual
     findings = list(_shared_rows(np.logical_or.reduce(known), usual, test)) if known else []
+    seen = np.logical_or.reduce(known) if findings else np.zeros(len(test), bool)
+    copies = list(near_copies(test.content, train.content, seen))
+    most = max(copies, key=lambda each: each.share, default=None)
+    if most and len(most.rows) > 1:
+        findings.append(_near_copy(most, test))
     findings += _shared_units(test, train)
-    if findings or known:
+    if findings or known or copies:
         return Evidence.checked(OVERLAP, findings)
     reason = twins.INDISTINCT if key else "the files share no features or ids to match rows by"
     return Evidence.skipped(OVERLAP, reason)
@@ -111,6 +118,21 @@ def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:
         "does better on rows that it has seen than it will on new ones.",
         "Remove repeats before you split, then train and evaluate again.",
         evidence={"of": "rows", "rows": count, "share": share},
+    )
+
+
+def _near_copy(copies: Copies, test: Dataset) -> Finding:
+    count, share = len(copies.rows), copies.share
+    of = "evaluated here" if copies.searched == len(test) else "sampled from here"
+    return Finding(
+        OVERLAP,
+        "error" if share >= _FLOOD else "warning" if share >= _MANY_COPIES else "info",
+        f"The training data has a near-copy of the {quoted(copies.column)} of "
+        f"{count:,} of the {copies.searched:,} rows {of} ({percent(share)}), such as "
+        f"row {row_numbers(test, copies.rows)[0]:,}. A model does better on such rows.",
+        "Keep near-copies on one side of the split, then train and evaluate again.",
+        [copies.column],
+        evidence={"of": "near-copies", "rows": count, "share": share},
     )
 
 

@@ -32,9 +32,7 @@ def weak_slices(evaluation: Evaluation) -> Evidence:
     slices = list(_slices(evaluation))
     if not slices:
         return Evidence.checked(CODE)
-    members = {
-        str(each.rule): each.rule.holds_in(evaluation.dataset.features) for _, each in slices
-    }
+    members = {str(each.rule): each.rule.holds_in(evaluation.dataset) for _, each in slices}
     segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
     lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in slices]
     several = len(evaluation.dataset.models) > 1

@@ -12,7 +12,7 @@ from fitproof.engine.design import Design
 from fitproof.engine.diagnostics import binned_rows
 from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import binned_features
+from fitproof.engine.features import bin_terms, bin_traits, binned_features
 from fitproof.engine.methods import FEWEST_BLOCKS
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.slices.search import FEWEST_ROWS, Rule, Scale, Search
@@ -223,6 +223,8 @@ class Sample:
 def slicing_sample(evaluation: Evaluation) -> Sample:
     """Call it through `evaluation.once`."""
     features, leaks = evaluation.once(binned_features), evaluation.once(leaking_columns)
-    scales = [Scale(feature) for name, feature in features.usable.items() if name not in leaks]
     dataset, design = evaluation.once(binned_rows)
+    honest = [feature for name, feature in features.usable.items() if name not in leaks]
+    terms, traits = bin_terms(dataset.content, dataset.unit), bin_traits(dataset.content)
+    scales = [Scale(feature) for feature in (*honest, *terms, *traits.values())]
     return Sample(features.rows, dataset, design, scales, evaluation.options.seed)

@@ -12,6 +12,8 @@ from functools import cache, cached_property
 import numpy as np
 import polars as pl
 
+from fitproof.data.content import words
+from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import Feature
 from fitproof.data.features.values import as_floats
 from fitproof.data.personal import public_label
@@ -68,10 +70,13 @@ class Condition:
     def holds(self, codes: Array) -> Array:
         return (codes >= self.start) & (codes < self.stop)
 
-    def holds_in(self, frame: pl.DataFrame) -> Array:
+    def holds_in(self, dataset: Dataset) -> Array:
         """The same for any rows, whether they were binned or not."""
         feature = self.scale.feature
-        column = frame[feature.name]
+        if feature.term:
+            name, term = feature.term
+            return self.holds(words.holds(dataset.content.texts[name], term))
+        column = dataset.described[feature.name]
         if self.start == self.scale.named:
             return column.is_null().to_numpy()
         if feature.levels is not None:
@@ -82,6 +87,8 @@ class Condition:
 
     def __str__(self) -> str:
         feature = self.scale.feature
+        if feature.term:
+            return words.claim(*feature.term, held=bool(self.start))
         if self.start == self.scale.named:
             return f"{feature.name} is missing"
         if feature.levels is not None:
@@ -116,8 +123,8 @@ class Rule:
         """Which of the binned rows it holds for."""
         return np.logical_and.reduce([each.holds(each.scale.codes) for each in self.conditions])
 
-    def holds_in(self, frame: pl.DataFrame) -> Array:
-        return np.logical_and.reduce([each.holds_in(frame) for each in self.conditions])
+    def holds_in(self, dataset: Dataset) -> Array:
+        return np.logical_and.reduce([each.holds_in(dataset) for each in self.conditions])
 
     def joined(self, other: "Rule") -> "Rule | None":
         """Both as one, if they are ranges of the same feature that meet."""

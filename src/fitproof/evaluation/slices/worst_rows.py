@@ -158,8 +158,9 @@ def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) ->
     columns += diagnostics_of(dataset).output_columns(dataset.models[0].take(index))
     columns = [c.cast(pl.String) if c.dtype == pl.Enum else c for c in columns]
     columns.append(pl.Series("loss", loss.values[index]))
-    flat = [c for c in dataset.features if not is_opaque(c)]
-    return columns + [column[index] for column in flat[:most]]
+    texts = dataset.content.take(index).texts
+    flat = [c for c in dataset.features if not (is_opaque(c) or c.name in texts)]
+    return [*columns, *texts, *(column[index] for column in flat[:most])]
 
 
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from fitproof.data.content.content import Content
 from fitproof.data.dataset import Dataset
 from fitproof.io.hashing import stable_hash
 from fitproof.stats.arrays import scramble
@@ -32,7 +33,7 @@ def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
     arrays |= {_OUTPUT + name: values for name, values in model.extra.items()}
     for name, groups in dataset.segments.items():
         arrays[_SEGMENT + name] = pl.Series(groups.labels).gather(groups.codes)
-    for values in dataset.features.select(pl.selectors.by_name(features, require_all=False)):
+    for values in dataset.described.select(pl.selectors.by_name(features, require_all=False)):
         is_level = values.dtype in (pl.Categorical, pl.Enum)
         arrays[_FEATURE + values.name] = values.cast(pl.String) if is_level else values
     frame = pl.DataFrame({name: values for name, values in arrays.items() if values is not None})
@@ -88,6 +89,7 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
         periods=Groups(codes, tuple(frames)),
         segments={values.name: grouped(values) for values in named(_SEGMENT)},
         features=pl.DataFrame(named(_FEATURE)),
+        content=Content(),  # its traits are among the stored features
         position=None,
     )
 

@@ -71,7 +71,7 @@ def update(
                 raise refusal("--history", "Add production in smaller files")
             batch = read_production(options, reference, data)
         watched = [column.name for column in reference.columns if column.role == "feature"]
-        history.add(batch, like.features.columns if options.slice else watched, on_conflict)
+        history.add(batch, like.described.columns if options.slice else watched, on_conflict)
     if options.labels is not None:
         labels = LateLabels.read(options.labels, options, like)
         notes.append(history.label(labels, like))

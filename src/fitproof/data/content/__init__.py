@@ -1,0 +1,1 @@
+"""Free text and embeddings as a few readable traits, which analyses use like any other column."""
