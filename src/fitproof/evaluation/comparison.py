@@ -332,7 +332,11 @@ def _on_other_metrics(evaluation: Evaluation, new: Model, old: Model, pairs: int
     judged = judge_guards(evaluation, guards(evaluation.metrics, new, old), differences, pairs)
     worse = [each.difference.metric for each in judged if each.harmed]
     shown = headline(evaluation.metrics, evaluation.options)
-    others = [metric for metric in gaps if metric.name in shown and not metric.one_sided]
+    others = [
+        metric
+        for metric in gaps
+        if metric.name in shown and metric.directed and not metric.one_sided
+    ]
     for metric in others:
         gap, rival = widened(gaps[metric], len(others) * pairs), differences[metric.name].expected
         if max(metric.advantage(gap[end]) for end in ("low", "high")) < -MARGIN * abs(rival):

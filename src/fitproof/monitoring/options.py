@@ -9,6 +9,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
+from fitproof.evaluation.training import Training
 from fitproof.models.running import Running
 from fitproof.options import Function, Given, Names, Option, Source, option
 from fitproof.stats.metrics import Metric
@@ -18,7 +19,7 @@ from fitproof.unlabelled.estimation import Estimation
 
 
 @dataclass(frozen=True, kw_only=True)
-class Monitoring(Running, Scoring, Scaling, TaskOptions):
+class Monitoring(Running, Scoring, Scaling, Training, TaskOptions):
     """Monitoring"""
 
     labels: Given[Source] = option("production's outcomes, joined on --id", metavar="FILE")

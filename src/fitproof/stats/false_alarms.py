@@ -33,6 +33,7 @@ EVALUATE = Budget(
         "consistency": 0.004,
         "bias": 0.002,
         "predictions": 0.001,
+        "horizons": 0.001,
         "training": 0.0005,
         "judge": 0.004,
     },

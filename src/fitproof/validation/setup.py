@@ -175,7 +175,7 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
             raise InputError(
                 f"--model is a regressor, but {quoted(column)} holds classes. Give a classifier."
             )
-        return replace(roles, task="regression")
+        return replace(roles, task=task_of_numbers(roles))
     if is_classifier(estimator) and roles.positive is None and values.n_unique() > 2:
         if values.dtype.is_float() and not is_whole(values.to_numpy()):
             raise InputError(

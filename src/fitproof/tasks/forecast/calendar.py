@@ -48,9 +48,14 @@ class Calendar:
         cycle = {"M": 12, "D": 7, "us": _DAY}.get(self.unit, 1)
         return cycle // self.spacing if self.spacing and not cycle % self.spacing else 1
 
-    def place(self, times: Array) -> Array:
-        """The position of each of these times among the calendar's."""
-        return bucket(ticks(times), ticks(self.times)[1:])
+    def step(self, times: Array) -> Array:
+        """The step of each of these times, which are among the calendar's."""
+        known = ticks(self.times)
+        if self.spacing and not np.ptp(gaps := np.diff(known)):  # dividing beats searching
+            steps = ticks(times) - known[0]
+            steps //= gaps[0]
+            return steps.astype(np.int64, copy=False)
+        return self.steps[bucket(ticks(times), known[1:])]
 
     def last_known(self, cutoffs: Array) -> Array:
         """The last step at or before each cutoff, which need not be one of the times."""

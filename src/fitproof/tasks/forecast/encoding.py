@@ -17,7 +17,7 @@ from fitproof.results.phrases import counted, quoted
 from fitproof.stats.arrays import bucket, distinct
 from fitproof.stats.rows import Array, Groups
 from fitproof.tasks.forecast.calendar import Calendar, ticks
-from fitproof.tasks.forecast.past import Outcomes, Past, factorized, key_of
+from fitproof.tasks.forecast.past import Outcomes, Past, factorized, key_of, numbered
 
 HORIZON, SEASONAL_NAIVE = "horizon", "seasonal naive"
 _MOST_HORIZONS = 60  # beyond this many, neighbours share a segment
@@ -66,34 +66,24 @@ class Timetable:
         parts = [rows] if history is None else [rows, history]
         if len({part.time.dtype.kind for part in parts}) > 1:
             raise InputError("The times of --train and of the data are dates in only one of them.")
-        times = [distinct(ticks(part.time)).view(part.time.dtype) for part in parts]
-        self.calendar = Calendar.of(np.concatenate(times), zone)
-        self.rows, self.place = rows, self.calendar.place(rows.time)
-        self.step = self.calendar.steps[self.place]
-        names, self.series = factorized(rows.series)
+        stamps = [distinct(ticks(part.time)).view(part.time.dtype) for part in parts]
+        self.calendar = Calendar.of(np.concatenate(stamps), zone)
+        self.rows, self.step = rows, self.calendar.step(rows.time)
+        *earlier_series, self.series = numbered([part.series for part in reversed(parts)])
         self.keys = key_of(self.series, self.step)
-        self.outcomes, self.revised = Outcomes(self.keys[:0], rows.outcome[:0]), 0
+        self.outcomes = Outcomes(self.keys[:0], rows.outcome[:0])
         if history is not None:
-            self.outcomes = self._of_history(history, names)
+            if self.series.min() > earlier_series[0].max():
+                raise InputError(
+                    f"No series of {rows.name} is in --train. Name them alike in both."
+                )
+            keys = key_of(earlier_series[0], self.calendar.step(history.time))
+            self.outcomes = Outcomes.of(keys, history.outcome, "--train")
         stated = self.outcomes.at(self.keys)
         new = np.isnan(stated)
         self.revised = int((np.abs(stated - rows.outcome) > 1e-6 * np.abs(stated)).sum())
         later = Outcomes.of(self.keys[new], rows.outcome[new], rows.name)
         self.outcomes = self.outcomes.joined(later)
-
-    def _of_history(self, history: Observed, names: Array) -> Outcomes:
-        theirs, series = factorized(history.series)
-        ours = np.searchsorted(names, theirs).clip(max=len(names) - 1)
-        shared = names[ours] == theirs
-        if not shared.any():
-            raise InputError(
-                f"No series of {self.rows.name} is in --train. Check that both name them alike."
-            )
-        step = self.calendar.steps[self.calendar.place(history.time)]
-        keys, outcome = key_of(ours, np.zeros_like(ours))[series] + step, history.outcome
-        if not shared.all():
-            keys, outcome = keys[shared[series]], outcome[shared[series]]
-        return Outcomes.of(keys, outcome, "--train")
 
     def known_at(self, cutoffs: Array) -> Array:
         """The last step that each forecast could know."""
@@ -103,10 +93,11 @@ class Timetable:
     def known_before(self, horizon: str | int) -> Array:
         """The same, for forecasts that all look so many distinct times or so long ahead."""
         calendar, (count, unit) = self.calendar, parse_horizon(horizon, self.rows.time)
+        place = np.searchsorted(calendar.steps, self.step)
         if unit:
             cutoffs = earlier(calendar.times, f"{count}{unit}", calendar.zone)
-            return calendar.last_known(cutoffs)[self.place]
-        place = self.place - count
+            return calendar.last_known(cutoffs)[place]
+        place -= count
         return np.where(place < 0, place, calendar.steps[place.clip(min=0)])
 
     def known_at_start(self) -> Array:

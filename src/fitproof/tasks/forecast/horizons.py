@@ -28,7 +28,7 @@ LEADS = DetailTable(
 CLAIMS = DetailTable("claimed_coverage", {"model": pl.String, "coverage": pl.Float64})
 
 _WORSE, _UNCOVERED = "worse-at-horizon", "undercovered-horizon"
-_ALPHA = EVALUATE["predictions"]  # two checks share it, and each alarms on one side only
+_ALPHA = EVALUATE["horizons"]  # two checks share it, and each alarms on one side only
 _LEAST_SHORTFALL = 0.05  # of coverage
 
 

@@ -11,6 +11,7 @@ from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.tallies import Cells, Sums
 
 _NO_SCALE = "no series changed over a season of its history"
+_TINY = np.finfo(float).tiny  # stands in for 0, where nothing is divided by it but 0
 
 
 def scaled_error(rows: Rows) -> Array:
@@ -55,8 +56,9 @@ class Rooted(Scaled):
         if window.max(initial=0) > 4 * len(window):
             window = np.unique(window, return_inverse=True)[1]
         totals = np.bincount(window, weighted(squares, rows.weight))
-        root = np.sqrt(divide(totals, np.bincount(window, rows.weight)))[window]
-        return np.where(root == 0, 0, (divide(squares, root) + root) / 2)
+        totals /= np.maximum(np.bincount(window, rows.weight), _TINY)
+        root = np.sqrt(totals, out=totals).clip(min=_TINY, out=totals)[window]
+        return (squares / root + root) / 2
 
 
 MASE = Metric(

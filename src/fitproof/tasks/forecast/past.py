@@ -19,14 +19,30 @@ _STEPS = 2**32  # the keys of one series lie within this many of each other
 
 def key_of(series: Array, step: Array) -> Array:
     """Steps may be negative, where a cutoff precedes every time."""
-    return (series * _STEPS + _STEPS // 2) + step
+    keys = series * _STEPS
+    keys += step
+    keys += _STEPS // 2
+    return keys
 
 
 def factorized(values: Array) -> tuple[Array, Array]:
     """The distinct values, and each value's place among them. A run is looked up only once."""
-    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-    unique, places = np.unique(values[starts], return_inverse=True)
-    return unique, np.repeat(places, np.diff(starts, append=len(values)))
+    heads, lengths = _runs(values)
+    unique, places = np.unique(heads, return_inverse=True)
+    return unique, np.repeat(places, lengths)
+
+
+def numbered(parts: list[Array]) -> list[Array]:
+    """Each part's values numbered as they first appear, so that grouped rows need no sorting."""
+    heads, lengths = zip(*map(_runs, parts), strict=True)
+    _, first, places = np.unique(np.concatenate(heads), return_index=True, return_inverse=True)
+    codes = np.split(first.argsort().argsort()[places], np.cumsum([*map(len, heads)])[:-1])
+    return list(map(np.repeat, codes, lengths))
+
+
+def _runs(values: Array) -> tuple[Array, Array]:
+    starts = np.append(0, 1 + np.flatnonzero(values[1:] != values[:-1]))
+    return values[starts], np.diff(starts, append=len(values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +86,13 @@ class Outcomes:
 
     def changes(self, lag: int) -> Array:
         """Each outcome less that of `lag` steps earlier; NaN where there was none."""
-        change = np.full(len(self.keys), np.nan)
+        change = np.empty(len(self.keys))
+        broken = np.ones(len(change), bool)  # by a gap or a new series
+        np.subtract(self.keys[lag:], self.keys[:-lag], out=change[lag:])
+        np.not_equal(change[lag:], lag, out=broken[lag:])
         np.subtract(self.values[lag:], self.values[:-lag], out=change[lag:])
-        broken = lag + np.flatnonzero(self.keys[lag:] - self.keys[:-lag] != lag)
-        broken = np.append(np.arange(min(lag, len(change))), broken)  # by a gap or a new series
-        change[broken] = self.values[broken] - self.at(self.keys[broken] - lag)
+        index = np.flatnonzero(broken)
+        change[index] = self.values[index] - self.at(self.keys[index] - lag)
         return change
 
 
@@ -104,9 +122,10 @@ class Past:
     def scales(self, season: int) -> tuple[Array, Array]:
         """The mean absolute and squared change over a season; NaN where there was no change."""
         change = self.outcomes.changes(season)
-        paired = ~np.isnan(change)
-        change[~paired] = 0
-        pairs = self._total(paired)
+        unpaired = np.flatnonzero(np.isnan(change))
+        change[unpaired] = 0
+        start, end = self._bounds
+        pairs = end - start - (np.searchsorted(unpaired, end) - np.searchsorted(unpaired, start))
         absolute = divide(self._total(np.abs(change, out=change)), pairs)
         squared = divide(self._total(np.square(change, out=change)), pairs)
         return np.where(absolute > 0, absolute, np.nan), np.where(squared > 0, squared, np.nan)
@@ -121,7 +140,7 @@ class Past:
         pieces = pl.DataFrame(
             {
                 "series": self.outcomes.keys[edges] // _STEPS,
-                "sum": np.add.reduceat(values, edges, dtype=float),
+                "sum": np.add.reduceat(values, edges),
             }
         )
         running = pieces.select(pl.col("sum").cum_sum().over("series")).to_series().to_numpy()

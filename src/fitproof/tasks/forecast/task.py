@@ -17,6 +17,7 @@ from fitproof.io.table import Table
 from fitproof.options import mention
 from fitproof.results.notes import Note
 from fitproof.results.phrases import counted
+from fitproof.stats.arrays import scramble
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.tasks.forecast import nixtla
@@ -111,6 +112,8 @@ class Forecast(Regression):
             timetable, known = _timetable(data)
             cases = timetable.cases(cases, known, self.season or 1)
             cells.notes += timetable.notes()
+            if data.like is not None and "cutoff" in roles:
+                cases.extra["window"] = _lasting_windows(timetable.rows.series, data)
             if "cutoff" in roles or not rolling:
                 return replace(cases, segments=horizon_segments(cases.extra["horizon"]))
             if self.history:
@@ -202,6 +205,12 @@ def _timetable(data: Input) -> tuple[Timetable, Array]:
         )
     _TIMETABLES[data] = timetable, known
     return timetable, known
+
+
+def _lasting_windows(series: Array, data: Input) -> Array:
+    """Windows that keep their numbers from one batch of production to the next."""
+    cutoffs = data.cells.times(data.layout.roles["cutoff"], _zone(data), None)
+    return (scramble(series + scramble(cutoffs.view(np.int64))) >> np.uint64(24)).astype(np.int64)
 
 
 def _with_constants(cases: Cases, data: Input) -> Cases:
