@@ -122,6 +122,7 @@ class Task:
 
     takes_ranges: ClassVar[bool] = False  # its models may state --interval, --quantiles, --samples
     in_series: ClassVar[bool] = False  # its rows vary together both by --series and in time
+    segments: ClassVar[tuple[str, ...]] = ()  # those of its own that a criterion may name
     has_target: ClassVar[bool] = True
     wide: ClassVar[bool] = False  # an outcome or a prediction may span columns, named as "a,b"
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column, or a key

@@ -11,6 +11,7 @@ import polars as pl
 from fitproof.data.conditions import Requirement, parse_condition, parse_requirement
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
+from fitproof.data.task import every_kind
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
@@ -101,11 +102,12 @@ class Criterion(Requirement):
 
 def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> Any:
     """The option --by, with the columns that the criteria name."""
-    by = options.by
+    by, of_task = options.by, {name for kind in every_kind() for name in kind.segments}
     named = [
         table.find(each.column, "--criteria")
         for each in criteria
         if each.column and not each.is_of_classes(options.target, table.columns)
+        if table.has(each.column) or each.column not in of_task
     ]
     given = by if isinstance(by, list | tuple) else [] if by is None else [by]
     return [*given, *named] if named else by

@@ -24,7 +24,7 @@ from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
-from fitproof.models.running import baseline_models, named, without_models
+from fitproof.models.running import baseline_models, named, task_of_numbers, without_models
 from fitproof.options import (
     OMITTED,
     Given,

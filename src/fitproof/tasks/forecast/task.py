@@ -22,6 +22,7 @@ from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.tasks.forecast import nixtla
 from fitproof.tasks.forecast.encoding import (
+    HORIZON,
     Observed,
     Timetable,
     horizon_segments,
@@ -46,6 +47,7 @@ class Forecast(Regression):
 
     headline = ("mase", "rmsse", "mae", "wape", "bias", "value", "coverage", "crps")
     roles = ("cutoff",)
+    segments = (HORIZON,)
     in_series = True
 
     @classmethod
@@ -115,7 +117,7 @@ class Forecast(Regression):
             if data.like is not None and "cutoff" in roles:
                 cases.extra["window"] = _lasting_windows(timetable.rows.series, data)
             if "cutoff" in roles or not rolling:
-                return replace(cases, segments=horizon_segments(cases.extra["horizon"]))
+                return replace(cases, segments=horizon_segments(cases.extra[HORIZON]))
             if self.history:
                 return cases
         return _with_constants(cases, data)

@@ -256,6 +256,8 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
     """Mean losses that a few rows decide."""
     losses: dict[Term, list[str]] = {}
     for metric in evaluation.metrics:
+        if metric.needs == "range":  # which not every model states
+            continue
         if isinstance(metric.tally, Spread):
             losses.setdefault(squared_error, []).append(in_sentence(metric))
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
