@@ -1,4 +1,7 @@
-"""`explain` beside scikit-learn's inspection module, on the same model, rows and grids."""
+"""`explain` beside scikit-learn's inspection module and shap, on the same model and rows."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.speed.harness import Case
 from benchmarks.speed.inputs import april, year
@@ -83,6 +86,53 @@ def sklearn_profiles(path):
     ]
 
 
+def _network(path):
+    """A small neural network on 17 numbers, the rows to explain, and 100 to compare them with."""
+    import warnings
+
+    import pandas as pd
+    from sklearn.neural_network import MLPClassifier
+
+    from scripts.flights import FEATURES
+
+    data = pd.read_parquet(path).sample(5_000, random_state=0).reset_index(drop=True)
+    features = data[[name for name in FEATURES if name not in LEFT_OUT]]
+    ranks = features.rank(method="dense").fillna(0)
+    features = (ranks - ranks.mean()) / ranks.std().clip(lower=1e-9)
+    with warnings.catch_warnings(action="ignore"):
+        model = MLPClassifier((32, 16), max_iter=50, random_state=0)
+        model.fit(features.to_numpy(), data["late"])
+    return model, features[:500], features[500:600]
+
+
+def contributions(path):
+    import polars as pl
+
+    import fitproof
+
+    model, rows, background = _network(path)
+
+    def work():
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "contributions.parquet")
+            fitproof.explain(
+                rows, model=model, train=background, contributions=file, only="contributions"
+            )
+            return pl.read_parquet(file).drop("base", "prediction").to_numpy()
+
+    return work
+
+
+def shap_contributions(path):
+    import shap
+
+    model, rows, background = _network(path)
+    explainer = shap.PermutationExplainer(
+        lambda cells: model.predict_proba(cells)[:, 1], background.to_numpy(), seed=0
+    )
+    return lambda: explainer(rows.to_numpy(), silent=True).values
+
+
 CASES = [
     Case(
         "Permutation importance, 27,564 rows, 17 features, same top five",
@@ -99,5 +149,14 @@ CASES = [
         profiles,
         sklearn_profiles,
         "scikit-learn",
+    ),
+    Case(
+        "Shapley contributions, 500 rows, 17 features, a small neural network",
+        5,
+        april,
+        contributions,
+        shap_contributions,
+        "shap",
+        ("shap==0.51.0", "polars", "pyarrow"),
     ),
 ]

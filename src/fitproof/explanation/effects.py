@@ -53,7 +53,7 @@ class Profiling:
         "two features to vary together (default: the two strongest)", (), metavar="A,B", commas=True
     )
     row: Given[Label] = option(
-        "profile one row: its --id, or else its number from 1. Its values go into the report",
+        "explain one row: its --id, or else its number from 1. Its values go into the report",
         metavar="ID",
     )
 
@@ -105,7 +105,7 @@ def check_choices(options: Profiling, probe: Probe) -> None:
     if options.surface and (len(options.surface), len(set(options.surface))) != (2, 2):
         raise InputError(f"--surface is {','.join(options.surface)}. Name two different features.")
     if options.row is not None:
-        _find_row(probe, options.row)
+        find_row(probe, options.row)
 
 
 def _swing(table: pl.DataFrame) -> float:
@@ -129,7 +129,7 @@ def _strongest(table: pl.DataFrame) -> list[str]:
 
 def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
     """One row's profiles, each passing through the row's own value."""
-    probe = whole.take(np.array([_find_row(whole, wanted)]))
+    probe = whole.take(np.array([find_row(whole, wanted)]))
     through = [_through(grid, probe.inputs[grid.name]) for grid in grids]
     tables = [
         profile_table(probe, *each) for each in zip(through, curves(probe, through), strict=True)
@@ -152,7 +152,7 @@ def _through(grid: Grid, cell: pl.Series) -> Grid:
     return Grid(values.alias(grid.name), nearest, grid.personal)
 
 
-def _find_row(probe: Probe, wanted: object) -> int:
+def find_row(probe: Probe, wanted: object) -> int:
     dataset = probe.dataset
     if dataset.ids is not None:
         keys, advice = dataset.ids, f"Give a value of {quoted(dataset.columns['id'])}"

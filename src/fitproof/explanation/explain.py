@@ -18,9 +18,10 @@ from fitproof.engine.scoring import choose_metrics
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.leaks import leaking_columns
-from fitproof.evaluation.predictions import PredictionOptions, essentials, read
+from fitproof.evaluation.predictions import essentials, read
 from fitproof.evaluation.verdict import main_numbers
 from fitproof.explanation import internals
+from fitproof.explanation.contributions import Contributing, contributions
 from fitproof.explanation.effects import (
     PROFILES,
     WRONG_DIRECTION,
@@ -51,11 +52,21 @@ from fitproof.results.findings import Evidence
 from fitproof.results.phrases import quoted, some
 from fitproof.results.result import Verdict
 
-_PARTS = ("importance", "coefficients", "profiles", "surrogate", "errors", "robustness")
+_PARTS = (
+    "importance",
+    "coefficients",
+    "profiles",
+    "surrogate",
+    "errors",
+    "robustness",
+    "contributions",
+)
 _NEED_NO_MODEL = {"surrogate", "errors"}
 _NEED_OUTCOMES = {"importance": DOMINANT, "errors": MISSED}  # with their checks
 # The parts whose first sentences make the verdict. All others go into their own sections.
-_MOST_TELLING, _MOST_SENTENCES = ("profiles", "errors", "importance", "surrogate", "robustness"), 3
+_ASKED_FOR = ("reasons", "contributions")
+_MOST_TELLING = (*_ASKED_FOR, "profiles", "errors", "importance", "surrogate", "robustness")
+_MOST_SENTENCES = 3
 _DOUBTS = {
     DOMINANT: "one feature may be a leak",
     WRONG_DIRECTION: "it goes against a stated direction",
@@ -65,7 +76,7 @@ _DOUBTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExplainOptions(Profiling, PredictionOptions, Expectations):
+class ExplainOptions(Contributing, Expectations):
     """Explanations"""
 
     only: Sequence[str] = option(f"some of: {', '.join(_PARTS)}", (), metavar="A,B", commas=True)
@@ -140,14 +151,21 @@ def _parts(options: ExplainOptions) -> set[str]:
     for part in options.only:
         if part not in _PARTS:
             raise InputError(f"--only has no part {quoted(part)}. {suggestion(part, _PARTS)}")
-    asked = [flag(name) for name in ("profile", "surface", "refit") if getattr(options, name)]
+    if "contributions" in options.only and not options.contributions and options.row is None:
+        raise InputError("--only contributions needs their rows. Add --contributions or --row.")
+    need_model = ("profile", "surface", "refit", "contributions")
+    asked = [flag(name) for name in need_model if getattr(options, name)]
     if options.row is not None:
         asked.append("--row")
     asked += [f"--only {part}" for part in options.only if part not in _NEED_NO_MODEL]
     if asked and not named(options.model):
         raise InputError(f"{asked[0]} needs the model itself. Add --model.")
     parts = set(options.only or _PARTS)
-    if options.profile or options.surface or options.row is not None:
+    if (
+        options.profile
+        or options.surface
+        or (options.row is not None and "contributions" not in parts)
+    ):
         parts.add("profiles")
     return parts
 
@@ -196,7 +214,7 @@ def _by_running(
 ) -> dict[str, Evidence]:
     """The parts that run the model on varied inputs, or look inside it."""
     check_choices(options, probe)
-    by_part, ranked = {}, []
+    by_part, ranked = contributions(evaluation.dataset, probe, options), []
     if options.refit:
         by_part["refit"] = refitted(evaluation, probe, options.threshold)
     if "importance" in parts:

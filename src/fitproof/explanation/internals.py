@@ -9,6 +9,7 @@ import polars as pl
 from fitproof.data.personal import is_personal, public_label
 from fitproof.explanation.importance import STRONG
 from fitproof.explanation.probe import Probe
+from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import steps
 from fitproof.models.frames import to_matrix
 from fitproof.results.findings import DetailTable, Evidence
@@ -51,7 +52,7 @@ def built_in_importances(probe: Probe) -> Evidence:
     values = getattr(last_step(probe), "feature_importances_", None)
     if values is None or not np.sum(values) > 0:
         return Evidence()
-    table = pl.DataFrame({"term": _terms(probe, len(values)), "share": values / np.sum(values)})
+    table = pl.DataFrame({"term": term_names(probe, len(values)), "share": values / np.sum(values)})
     table = table.sort("share", descending=True, maintain_order=True).head(_MOST_TERMS)
     return BUILT_IN.of(table)
 
@@ -62,13 +63,12 @@ def coefficients(probe: Probe) -> Evidence:
 
     if not is_linear(probe):
         return Evidence()
-    probe, stated = probe.sample(_ROWS, 1), last_step(probe).coef_
-    raw = np.atleast_2d(stated.toarray() if sparse.issparse(stated) else stated)
+    probe, raw = probe.sample(_ROWS, 1), raw_coefficients(probe)
     classes: list[str | None] = list(probe.predictor.classes) if len(raw) > 1 else [None]
     if len(raw) == 1:
         raw = raw * probe.response.coefficient_sign(probe.predictor)
-    matrix, weight = _transformed(probe), probe.dataset.weight
-    names = np.array(_terms(probe, raw.shape[1]))
+    matrix, weight = transformed(probe.predictor, probe.inputs), probe.dataset.weight
+    names = np.array(term_names(probe, raw.shape[1]))
     scaled = raw * _spread(matrix, weight)
     order = np.argsort(-np.abs(scaled).max(0), kind="stable")
     zero = np.abs(raw).max(0) == 0
@@ -89,12 +89,24 @@ def coefficients(probe: Probe) -> Evidence:
     return COEFFICIENTS.of(table) + ZEROS.of(pl.DataFrame({"term": names[zero][:_MOST_TERMS]}))
 
 
-def _transformed(probe: Probe) -> Any:
-    predictor = probe.predictor
-    data = predictor.restore(probe.inputs)
+def raw_coefficients(probe: Probe) -> Array:
+    """Of shape (scores, terms)."""
+    stated = last_step(probe).coef_
+    return np.atleast_2d(stated.toarray() if hasattr(stated, "toarray") else stated)
+
+
+def last_inputs(predictor: Adapter, features: pl.DataFrame) -> Any:
+    """The features as the last step of a pipeline receives them."""
+    data = predictor.restore(features)
     data = to_matrix(data) if predictor.library == "numpy" else data
     for step in steps(predictor.estimator)[:-1]:
         data = step.transform(data) if hasattr(step, "transform") else data  # or it resamples
+    return data
+
+
+def transformed(predictor: Adapter, features: pl.DataFrame) -> Any:
+    """The `last_inputs` as a matrix of floats, which may be sparse."""
+    data = last_inputs(predictor, features)
     return data.tocsc().astype(float) if hasattr(data, "tocsc") else np.asarray(data, float)
 
 
@@ -107,7 +119,7 @@ def _spread(matrix: Any, weight: Array | None) -> Array:
     return np.sqrt(share @ np.square(matrix - mean))
 
 
-def _terms(probe: Probe, count: int) -> list[str]:
+def term_names(probe: Probe, count: int) -> list[str]:
     """The names of the last step's inputs, where every step before it can give them."""
     names = list(probe.predictor.inputs or probe.predictor.columns)
     try:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.evaluation.sections.metrics import Lineup
+from fitproof.explanation.contributions import CONTRIBUTIONS, REASONS
 from fitproof.explanation.effects import PROFILES, ROW_PROFILES, SURFACE
 from fitproof.explanation.errors import ERROR_FEATURES
 from fitproof.explanation.importance import IMPORTANCE, REFITTED
@@ -28,6 +29,18 @@ def explain_page(result: Result) -> list[Section]:
         return map(Text, result.about["remarks"].get(part, ()))
 
     return [
+        Section(
+            "Reasons for this row",
+            [*_contributions(REASONS.get(result), "Contribution"), *remarks("reasons")],
+            main=True,
+            intro="What each of its values adds to the prediction (Shapley values). They describe "
+            "the model, and not what would change the outcome.",
+        ),
+        Section(
+            "Contributions",
+            [*_contributions(CONTRIBUTIONS.get(result), "Mean size"), *remarks("contributions")],
+            intro="How far each feature moves a row's prediction, up or down, on average.",
+        ),
         Section(
             "Importance",
             [*_importance(result), *remarks("importance")],
@@ -59,6 +72,21 @@ def explain_page(result: Result) -> list[Section]:
             intro="What happens when the numbers going in are slightly off.",
         ),
     ]
+
+
+def _contributions(table: pl.DataFrame | None, title: str) -> Iterator[Block]:
+    if table is None:
+        return
+    header, label = {"feature": "Feature"}, pl.col("feature")
+    if "value" in table:
+        header, label = header | {"value": "Value"}, pl.format("{} = {}", "feature", "value")
+    shown = table.head(_CHARTED).with_columns(label=label)
+    spec = charts.bars(shown, "label", Axis("contribution", title), rules=[Rule(x=0)])
+    yield Chart("The largest contributions", spec, wide=True)
+    numbers = {"contribution": title}
+    if table["error"].count():
+        numbers["error"] = "Standard error"
+    yield replace(tables.from_frame(table, header | numbers, labels=len(header)), brief=8)
 
 
 def _importance(result: Result) -> Iterator[Block]:

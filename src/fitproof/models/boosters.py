@@ -16,6 +16,7 @@ from fitproof.models.adapter import Adapter
 from fitproof.models.frames import needed
 from fitproof.models.inputs import Learnt, Look, Seen, value_of
 from fitproof.results.phrases import quoted, some
+from fitproof.stats.rows import Array
 
 LIBRARIES = ("lightgbm", "xgboost", "catboost")
 SUFFIXES = (".txt", ".lgb", ".json", ".ubj", ".xgb", ".model", ".bin", ".cbm")
@@ -94,6 +95,32 @@ def read_outputs(model: Any, adapter: Adapter) -> None:
         adapter.probabilistic = objective != "binary:logitraw"
         adapter.width = model.num_features()
         adapter.run = lambda frame: model.predict(DMatrix(frame, enable_categorical=True))
+
+
+def contributions(model: Any, data: Any) -> Array:
+    """A booster's own Shapley values, as (rows, raw scores, inputs + 1). The base comes last."""
+    if library(model) == "lightgbm":
+        parts = getattr(model, "booster_", model).predict(data, pred_contrib=True)
+    elif library(model) == "catboost":
+        from catboost import Pool
+
+        pool = Pool(
+            data,
+            cat_features=model.get_cat_feature_indices(),
+            text_features=model.get_text_feature_indices() or None,
+            embedding_features=model.get_embedding_feature_indices() or None,
+        )
+        parts = model.get_feature_importance(pool, type="ShapValues")
+    else:
+        from xgboost import DMatrix
+
+        matrix = DMatrix(data, enable_categorical=True, missing=getattr(model, "missing", np.nan))
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        if booster is not model and booster.attr("best_iteration"):
+            booster = booster[: booster.best_iteration + 1]  # as the estimator predicts
+        parts = booster.predict(matrix, pred_contribs=True)
+    parts = parts.toarray() if hasattr(parts, "toarray") else parts
+    return np.asarray(parts, float).reshape(data.shape[0], -1, data.shape[1] + 1)
 
 
 def recall(model: Any, look: Look) -> dict[int, Learnt]:

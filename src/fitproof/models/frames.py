@@ -1,6 +1,6 @@
 """The kinds of table that models take: pandas, Polars and NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -76,6 +76,30 @@ def take_cells(values: Column, index: Array) -> Column:
     if isinstance(values, pl.Series):
         return values.to_frame()[index].to_series()
     return values.take(index).reset_index(drop=True)
+
+
+def mixer(frame: Frame, masks: Array, others: Array) -> Callable[[Array], Frame]:
+    """A function that gives, for each of some rows, a mixture for each line of `masks`.
+
+    A mixture has the row's cells where its mask is true, and else those of its row in `others`.
+    """
+    is_polars = isinstance(frame, pl.DataFrame)
+    columns = list(frame) if is_polars else [frame[name] for name in frame]
+
+    def by_column(rows: Array) -> Frame:
+        sources = (np.where(mask, rows[:, None], others).ravel() for mask in masks.T)
+        return frame_of(list(map(take_cells, columns, sources)))
+
+    if is_polars or {str(values.dtype) for values in columns} not in ({"float64"}, {"float32"}):
+        return by_column
+    cells = to_matrix(frame)
+    fixed = cells[others]
+
+    def as_matrix(rows: Array) -> Frame:
+        mixed = np.where(masks, cells[rows, None], fixed).reshape(-1, len(columns))
+        return import_pandas().DataFrame(mixed, columns=frame.columns, copy=False)
+
+    return as_matrix
 
 
 def to_pandas(values: pl.Series) -> Column:
