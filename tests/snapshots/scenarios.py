@@ -164,9 +164,25 @@ def replay():
     return fitproof.replay(log(), **columns)
 
 
+def lists():
+    """The rows of the counts as 180 queries of 20 items."""
+    place = {"query": pl.col("id") // 20, "item": pl.col("id") % 20}
+    rows = table("counts").select("y", "new", "old", "region", **place)
+    return rows.with_columns(pl.col("region").first().over("query"))
+
+
+def evaluate_ranking():
+    return fitproof.evaluate(lists().drop("old"), query="query", item="item", score="new")
+
+
+def compare_ranking():
+    return fitproof.compare(lists(), query="query", score="new", baseline="old", by="region")
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
 ]
 SCENARIOS = {f"{run.__name__}-{kind}": (run, kind) for run in OF_EACH_KIND for kind in KINDS}
+SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compare_ranking,)}
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}

@@ -119,9 +119,11 @@ def test_trec_files_are_joined_and_what_does_not_match_is_stated(trec):
     assert not codes(allowed, "error")
 
 
-def test_a_second_run_is_judged_on_its_own_lists(trec, tmp_path):
-    (rival := tmp_path / "old.run").write_text("1 Q0 c 1 9 x\n1 Q0 z 2 8 x\n2 Q0 a 1 1 x\n")
-    result = fitproof.compare(trec[0], labels=trec[1], baseline=rival, drop_missing=True)
+def test_a_second_run_is_judged_on_its_own_lists(trec, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old.run").write_text("1 Q0 c 1 9 x\n1 Q0 z 2 8 x\n2 Q0 a 1 1 x\n")
+    result = fitproof.compare(trec[0], labels=trec[1], baseline="old.run", drop_missing=True)
+    assert result.about["baselines"] == ["old.run"]
     assert values(result)["mrr"] == pytest.approx(3 / 8)
     assert values(result, "old.run")["mrr"] == pytest.approx(1 / 2)
 
@@ -190,8 +192,13 @@ def test_a_release_follows_the_lists_and_not_the_scores(tmp_path, monkeypatch):
 
 
 def test_scores_without_skill_are_not_called_reversed():
-    results = [fitproof.evaluate(lists(seed, 40, 12, noise=1e6), **ROLES) for seed in range(15)]
-    assert not any("reversed-order" in codes(result) for result in results)
+    results = [fitproof.evaluate(lists(seed, 40, 12, noise=1e6), **ROLES) for seed in range(30)]
+    assert sum("reversed-order" in codes(result) for result in results) <= 2
+
+
+def test_scores_that_give_the_grades_away_are_not_trusted():
+    result = fitproof.evaluate(lists().with_columns(score=pl.col("grade") + 0.1), **ROLES)
+    assert codes(result, "error") == ["predictions-equal-target"]
 
 
 def test_popularity_learns_nothing_from_a_query_itself():

@@ -42,12 +42,12 @@ def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
     return Cell(value, interval, tone, hint, note=note)
 
 
-def metric(name: str) -> Cell:
-    """A metric's title, with its meaning as the tooltip."""
-    if not (known := declared(name)):
+def metric(name: str, kind: str | None = None) -> Cell:
+    """A metric's title, with its meaning in that `kind` of task as the tooltip."""
+    if not (known := declared(name, kind)):
         return Cell(name)
     meaning = f"{known.about[0].upper()}{known.about[1:]}. {_BEST[known.direction]}."
-    return Cell(metric_title(name), hint=None if name == "fbeta" else meaning)
+    return Cell(metric_title(name, kind), hint=None if name == "fbeta" else meaning)
 
 
 def tone_of(difference: Estimate | None, direction: str | None = None) -> Tone:
@@ -152,9 +152,9 @@ def from_frame(
 
 
 @cache
-def declared(name: str) -> Metric | None:
+def declared(name: str, kind: str | None = None) -> Metric | None:
     """The metric of that name, unless it is the user's own."""
-    return describe_metric(name)
+    return describe_metric(name, kind)
 
 
 def _label(key: str, value: str | None) -> Cell:

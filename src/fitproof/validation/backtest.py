@@ -98,12 +98,12 @@ def backtest(options: BacktestOptions) -> Report:
 
 
 def _as_of(dataset: Dataset, windows: Sequence[Window]) -> Dataset:
-    if dataset.time is None:
+    if dataset.time is None or not (modelling := Modelling.of(dataset.task)):
         return dataset
     cutoffs = dataset.time.copy()  # stays for the rows that are never predicted
     for window in windows:
         cutoffs[window.ahead[0]] = dataset.time[window.train].max()
-    return Modelling.require(dataset.task).as_of(dataset, cutoffs)
+    return modelling.as_of(dataset, cutoffs)
 
 
 def _decay(

@@ -59,7 +59,8 @@ def every_metric(result: Result) -> Section:
     single = judged[0] if len(judged) == 1 else None
     rows = []
     for metric in lineup.metrics:
-        row = [tables.metric(metric), *(tables.cell(lineup.get(m, metric)) for m in lineup.named)]
+        cells = (tables.cell(lineup.get(model, metric)) for model in lineup.named)
+        row = [tables.metric(metric, lineup.kind), *cells]
         if single:
             tone: Tone = single["tone"] if metric == single["metric"] else "neutral"
             row.append(tables.cell(lineup.get(single["model"], metric, single["against"]), tone))

@@ -24,6 +24,7 @@ class Lineup:
 
     def __init__(self, result: Result) -> None:
         about = result.about
+        self.kind: str | None = about.get("task")
         self.models: list[str] = about["models"]
         self.named: list[str] = [*self.models, *about.get("baselines", ())]  # all but built-in ones
         self.headline: list[str] = about.get("headline_metrics") or about["metrics"]
@@ -52,7 +53,7 @@ class Lineup:
 
     def is_contest(self, metric: str) -> bool:
         """Losing means nothing on recall, say, to a constant that is perfect on it."""
-        known = tables.declared(metric)
+        known = tables.declared(metric, self.kind)
         one_sided = metric in self.one_sided or (known and known.one_sided)
         return not one_sided or self.best.get(metric) in self.named
 
@@ -86,7 +87,7 @@ def _cards(lineup: Lineup) -> Iterator[Card]:
     shown = product(lineup.models, [lineup.primary] if several else lineup.headline)
     for model, metric in islice(shown, 4):
         if estimate := lineup.get(model, metric):
-            lead, title = lineup.lead(model, metric), tables.metric(metric)
+            lead, title = lineup.lead(model, metric), tables.metric(metric, lineup.kind)
             tone = lineup.standing(model, metric)
             figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
             remark = None
@@ -103,7 +104,7 @@ def _overview(lineup: Lineup) -> Table:
     alone = len(lineup.models) == 1 and bool(lineup.best)
     rows = []
     for metric in lineup.metrics:
-        row = [tables.metric(metric)]
+        row = [tables.metric(metric, lineup.kind)]
         for model in lineup.named:
             tone = "neutral" if alone else lineup.standing(model, metric)
             row.append(tables.cell(lineup.get(model, metric), tone))

@@ -11,7 +11,7 @@ from fitproof.engine.diagnostics import Diagnostics
 from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import MARGIN
-from fitproof.engine.standing import in_sentence
+from fitproof.engine.standing import in_sentence, p_of
 from fitproof.options import group_of, mention
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis
@@ -20,8 +20,9 @@ from fitproof.report.document import Block, Chart, Section, Text
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.results.result import Result
+from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array
-from fitproof.tasks.mix_ups import mean_is_significant
+from fitproof.tasks.mix_ups import COPY_ADVICE, FEWEST_ROWS, Fault, FaultTest
 from fitproof.tasks.ranking.metrics import FORMULAS, PRIMARY, TOP
 from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking, in_parts
 
@@ -40,6 +41,8 @@ CATALOGUE = DetailTable(
     {"model": pl.String, "catalogue": pl.Int64, "recommended": pl.Int64, "share": pl.Float64},
 )
 _ROUNDING = 1e-9
+# A ranking predicts only an order, so its check takes the shares of the checks that it lacks.
+_RISK = sum(EVALUATE[check] for check in ("predictions", "calibration", "bias", "consistency"))
 
 
 class RankingDiagnostics(Diagnostics, task=Ranking):
@@ -47,9 +50,10 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
         return Evidence.checked("unanswered-queries", _unanswered(evaluation))
 
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
-        models = evaluation.dataset.models
-        return Evidence.checked(
-            "reversed-order", (_reversed(evaluation, m) for m in models if _rises(evaluation, m))
+        tests = {"reversed-order": _reversed, "predictions-equal-target": _ideal}
+        return sum(
+            (Evidence.checked(c, _findings(evaluation, c, test)) for c, test in tests.items()),
+            Evidence(),
         )
 
     def describe(self, evaluation: Evaluation) -> Evidence:
@@ -121,24 +125,39 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
             )
 
 
-def _rises(evaluation: Evaluation, model: Model) -> bool:
-    """Whether the top items would do better in a random order, beyond chance."""
-    worth, dataset = model.extra["order"], evaluation.dataset
-    is_negative = np.average(worth, weights=dataset.mass) < 0
-    return bool(is_negative and mean_is_significant(evaluation, worth, len(dataset.models)))
+def _findings(evaluation: Evaluation, code: str, test: FaultTest) -> Iterator[Finding]:
+    for model in evaluation.dataset.models:
+        if fault := test(evaluation, model):
+            severity, said, advice = fault
+            yield Finding(code, severity, f"{quoted(model.name)} {said}", advice, [model.name])
 
 
-def _reversed(evaluation: Evaluation, model: Model) -> Finding:
-    loss = -np.average(model.extra["order"], weights=evaluation.dataset.mass)
-    return Finding(
-        "reversed-order",
-        "error",
-        f"{quoted(model.name)} has its top {TOP} the wrong way round: the same items in a random "
-        f"order would add {number(loss)} to NDCG@{TOP}.",
-        "Check the sort. A higher score ranks first, so negate a rank or a distance.",
-        [model.name],
-        evidence={"loss": float(loss)},
+def _reversed(evaluation: Evaluation, model: Model) -> Fault | None:
+    """The top items would do better in a random order, beyond chance."""
+    dataset = evaluation.dataset
+    worth = means(dataset, evaluation.design, {"": model.extra["order"]}).row(0, named=True)
+    if not (worth["value"] < 0 and p_of(worth) / 2 * len(dataset.models) < _RISK):
+        return None
+    said = (
+        f"has its top {TOP} the wrong way round: the same items in a random order would add "
+        f"{number(-worth['value'])} to NDCG@{TOP}."
     )
+    return (
+        "error",
+        said,
+        "Check the sort. A higher score ranks first, so negate a rank or distance.",
+    )
+
+
+def _ideal(evaluation: Evaluation, model: Model) -> Fault | None:
+    """Every list is perfect, among enough in which the order matters."""
+    dataset = evaluation.dataset
+    random, *_ = dataset.task_baselines
+    contested = (dataset.target > 0) & (random.extra[PRIMARY] < 1 - _ROUNDING)
+    worst = np.minimum(model.extra[PRIMARY], model.extra["map"])[contested].min(initial=1)
+    if contested.sum() < FEWEST_ROWS or worst < 1 - _ROUNDING:
+        return None
+    return "error", "ranks every relevant item of every query perfectly.", COPY_ADVICE
 
 
 def _by_depth(evaluation: Evaluation, models: Sequence[Model]) -> pl.DataFrame:
@@ -176,7 +195,9 @@ def _depth_chart(table: pl.DataFrame) -> Iterator[Block]:
         Axis("k", "Depth k"),
         Axis("value", f"{title}@k"),
         series="model",
-        muted=table.filter("built_in")["model"].unique(maintain_order=True).to_list(),
+        muted=table.filter("built_in")["model"]
+        .head(1)
+        .to_list(),  # two greys could not be told apart
         band=("low", "high"),
         points=True,
     )

@@ -43,7 +43,8 @@ def require(task: Ranking, data: Input) -> None:
         queries = pl.Series(cells.of(cells.table.hashes(roles["query"]).fill_null(0).to_numpy()))
         unjudged = ~queries.is_in(queries.filter(~np.isnan(grades)).unique().implode())
         if unjudged.any():
-            cells.leave_out(unjudged.to_numpy(), UNJUDGED, "of queries with no judged item", False)
+            which = f"whose query has no {quoted(roles['target'])} at all"
+            cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
             cells.left_out[UNJUDGED] = queries.filter(unjudged).n_unique()
 
 

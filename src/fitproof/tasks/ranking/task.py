@@ -1,22 +1,23 @@
 """The ranking task. A case is a query, whose target is its number of relevant items."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fitproof.data.roles.layout import Layout, Outputs
-from fitproof.data.task import Cases, Input, Settings, Task
+from fitproof.data.task import Cases, Input, Loss, Settings, Task
 from fitproof.errors import InputError
 from fitproof.io.sources.trec import is_trec
 from fitproof.options import flag, mention
 from fitproof.results.notes import notes_with
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.metrics import Family, Metric
+from fitproof.stats.rows import Array, Rows
 
 if TYPE_CHECKING:
     from fitproof.data.cells import Cells
-    from fitproof.data.dataset import Dataset
+    from fitproof.data.dataset import Dataset, Model
     from fitproof.data.roles import Roles
     from fitproof.io.table import Table
 
@@ -60,7 +61,7 @@ class Ranking(Task):
             layout.roles = {"query": "query", "item": "item"} | layout.roles
         if "listed" in table.roles:
             layout.ignore += (table.roles["listed"],)
-        if rival := table.roles.get("baseline"):
+        if (rival := table.roles.get("baseline")) and rival not in layout.outputs:
             layout.baselines += (Outputs(rival, score=rival),)
         if not layout.models and "score" in layout.free(table.columns):
             layout.models = (Outputs("score", score="score"),)
@@ -104,6 +105,14 @@ class Ranking(Task):
         from fitproof.tasks.ranking.metrics import METRICS
 
         return METRICS
+
+    def losses(self, rows: Rows, model: "Model", metric: Metric) -> Iterator[Loss]:
+        """Where nothing is relevant, no order could have done better."""
+
+        def shortfall(rows: Rows) -> Array:
+            return (rows.target > 0) - rows.extra[metric.name]
+
+        yield Loss.of(f"shortfall in {metric.title}", shortfall, rows)
 
     def instead_of(self, metric: Metric) -> str:
         return "Choose ndcg, map or mrr, or one at a depth: ndcg@5, precision@5, recall@100."
