@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from fitproof.data.content.traits import USUAL
 from fitproof.data.features.bins import Feature, bin_column
 from fitproof.data.features.values import as_floats, is_opaque, kind_of
 from fitproof.data.personal import is_personal, public_label
@@ -58,6 +59,8 @@ class Column:
     @classmethod
     def of_trait(cls, values: pl.Series) -> "Column":
         """A trait of a text or an embedding, whose values are made to be quoted."""
+        if isinstance(values.dtype, pl.Enum) and USUAL in values.dtype.categories:
+            return cls(values.name, categories=values.dtype.categories.to_list(), holds_text=True)
         column = cls.fit(values, bin_column(values), "feature", not values.dtype.is_numeric())
         return replace(column, personal=False)
 

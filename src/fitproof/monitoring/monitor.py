@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from fitproof.data.content.traits import SHIFT
+from fitproof.data.dataset import Dataset
 from fitproof.errors import InputError
 from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import is_history, open_folder
@@ -22,7 +24,8 @@ from fitproof.options import (
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
-from fitproof.results.phrases import counted, listing, number, quoted
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import counted, listing, number, percent, quoted
 from fitproof.results.result import Verdict
 
 
@@ -85,6 +88,8 @@ def _report(
         reference, periods, metrics, watched.guards, options, production.timed, production.news
     )
     evidence = judge(timeline)
+    if batch:
+        evidence += Evidence(list(_surging_words(batch, evidence)))
     if batch and batch.whole:
         evidence.estimates = [marked(table, batch) for table in evidence.estimates]
     notes = [*like.notes, *(batch.notes if batch else ()), *production.notes, *reference.notes]
@@ -109,6 +114,25 @@ def _report(
         },
         exit_status=int(options.fail_on_alert and alerted),
     )
+
+
+def _surging_words(batch: Dataset, alerts: Evidence) -> Iterator[Finding]:
+    """The words behind a shift of a text, where that shift is reported."""
+    changed = {column for finding in alerts.findings for column in finding.columns}
+    for name, (period, surges) in batch.content.surges.items():
+        if SHIFT.format(name) in changed:
+            rises = (
+                f"'{s.word}' ({percent(s.share)}, from {percent(s.usual)})" for s in surges[:5]
+            )
+            yield Finding(
+                "surging-words",
+                "info",
+                f"In {period if batch.periods else 'production'}, far more rows of {quoted(name)} "
+                f"have these words than in the reference: {listing(rises)}.",
+                "Read some of those rows, and label a few to see how the model does on them.",
+                [name],
+                evidence={"words": [surge.word for surge in surges]},
+            )
 
 
 def _defaults(timeline: Timeline, guarded: list[str]) -> Iterator[str]:

@@ -25,7 +25,7 @@ from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference, fit_reference, period_length, summarise
-from fitproof.monitoring.watched import Watched, with_telling_terms
+from fitproof.monitoring.watched import Watched, with_shifts, with_telling_terms
 from fitproof.options import Source, mention
 from fitproof.progress import announce
 from fitproof.results.estimates import pick
@@ -102,7 +102,7 @@ def read_production(options: Monitoring, reference: Reference, data: Table | Non
             raise InputError(f"Weighting needs {some(absent)} in {dataset.name}. Add it.")
         note = f"{dataset.name} lacks {some(absent)} of {mention('by')}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
-    return _one_model(dataset, like.models[0].name)
+    return with_shifts(_one_model(dataset, like.models[0].name))
 
 
 def _read_reference(options: Monitoring, data: Table | None) -> Dataset:
@@ -117,7 +117,7 @@ def _read_reference(options: Monitoring, data: Table | None) -> Dataset:
         notes = (*dataset.notes, f"The reference's span suggests {mention('every', every)}.")
         dataset = replace(dataset, periods=periods, partial_periods=in_part, notes=notes)
     dataset = _one_model(dataset, dataset.models[0].name)
-    return with_telling_terms(dataset, options)
+    return with_telling_terms(with_shifts(dataset), options)
 
 
 def _one_model(dataset: Dataset, name: str) -> Dataset:
@@ -192,7 +192,7 @@ def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> l
 
 
 def _count(columns: list[Column], batch: Dataset) -> Bundle:
-    groups, watched = batch.periods or Groups.whole(len(batch)), Watched(batch)
+    groups, watched = batch.periods or Groups.whole(len(batch)), Watched(with_shifts(batch))
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
     total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
     for n, (_, histograms) in enumerate(

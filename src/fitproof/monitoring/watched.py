@@ -112,6 +112,11 @@ def choose_columns(
     return columns, notes
 
 
+def with_shifts(dataset: Dataset) -> Dataset:
+    """With each period's texts and embeddings tested against the reference's as a whole."""
+    return replace(dataset, content=dataset.content.with_shifts(dataset.periods, dataset.unit))
+
+
 def with_telling_terms(dataset: Dataset, options: Monitoring) -> Dataset:
     """Make traits of the words with which the loss differs most, for estimates to read."""
     content, texts = dataset.content, []

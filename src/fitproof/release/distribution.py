@@ -36,6 +36,8 @@ def distribution_gates(evaluation: Evaluation, benchmark: Run) -> Iterator[Gate]
         stored = [each for each in summaries if (each.training, each.role) == (training, role)]
         if role == "feature":  # leave out those that the settings no longer call features
             dataset = dataset.described_by(benchmark.description)
+            if not training:
+                dataset = replace(dataset, content=dataset.content.with_shifts(None, dataset.unit))
             others = {s.column for s in stored if layout.features or s.column in layout.taken}
             dropped = others - set(dataset.described.columns)
             stored = [each for each in stored if each.column not in dropped]

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.content.cells import read_content
-from fitproof.data.content.traits import Description, describe
+from fitproof.data.content.shifts import Surge
+from fitproof.data.content.traits import Description, describe, independent, shift_trait
 from fitproof.data.roles.layout import Layout
 from fitproof.io.table import Table
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Groups, take
 
 _FEW_ROWS = 2_000
 
@@ -22,6 +23,9 @@ class Content:
     traits: pl.DataFrame = field(default_factory=pl.DataFrame)
     source: pl.DataFrame = field(default_factory=pl.DataFrame)
     rows: Array | None = None
+    surges: dict[str, tuple[str, list[Surge]]] = field(
+        default_factory=dict
+    )  # by text, with their period
 
     @classmethod
     def fit(
@@ -59,12 +63,28 @@ class Content:
             return self
         return replace(self, description=description, traits=description.traits(self.cells))
 
-    def take(self, index: Array | slice) -> "Content":
-        """A few rows let go of the source, so that they can be stored or sent."""
+    def with_shifts(self, periods: Groups | None, unit: Array | None) -> "Content":
+        """Test each period against the description, and mark the rows that carry a change."""
         if not self.source.width:
             return self
+        everything, traits, surges = np.arange(self.traits.height), [], {}
+        periods = periods or Groups.whole(len(everything))
+        for part in self.description.present_in(self.source):
+            marked = np.zeros(len(everything), bool)
+            for period, members in zip(periods.labels, periods.members, strict=True):
+                if len(rows := everything[members]):
+                    tested = independent(np.arange(len(rows)), take(unit, rows))
+                    marked[rows], words = part.shifted(self.take(members).cells, tested)
+                    surges |= {part.name: (period, words)} if words else {}
+            traits.append(shift_trait(part, marked))
+        return replace(self, traits=self.traits.with_columns(traits), surges=surges)
+
+    def take(self, index: Array | slice) -> "Content":
+        """A few rows let go of the source, so that they can be stored or sent."""
+        if not self.source.width or (isinstance(index, slice) and index == slice(None)):
+            return self
         rows = (np.arange(self.source.height) if self.rows is None else self.rows)[index]
-        taken = replace(self, traits=self.traits[index], rows=rows)
+        taken = Content(self.description, self.traits[index], self.source, rows)
         return replace(taken, source=taken.cells, rows=None) if len(rows) <= _FEW_ROWS else taken
 
     def _in_use(self, frame: pl.DataFrame) -> pl.DataFrame:

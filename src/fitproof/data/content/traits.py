@@ -6,7 +6,7 @@ new rows, and so settle how strange a row must be to count as unusual.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -14,18 +14,21 @@ import polars as pl
 from fitproof.data.content import words
 from fitproof.data.content.cells import vector_batches, vectors, width_of
 from fitproof.data.content.regions import Regions, squared_norms
+from fitproof.data.content.shifts import Centre, Surge, WordRates
 from fitproof.data.features.values import as_floats, is_opaque, kind_of
 from fitproof.data.personal import is_personal, public_label
 from fitproof.data.roles.layout import Layout
 from fitproof.errors import InputError
-from fitproof.io.hashing import stable_hash
 from fitproof.results.phrases import quoted
-from fitproof.stats.arrays import scramble
+from fitproof.stats.arrays import sample_rows, scramble
 from fitproof.stats.rows import Array
+
+USUAL, UNFAMILIAR, FAR = "usual", "many unfamiliar words", "far from the rest"
+SHIFT = "shift({})"  # the one trait that depends on the other rows of a period
 
 _UNUSUAL = 0.02  # of the rows that a description is fitted on
 _MOST_LEARNT, _TOPIC_WORDS, _MOST_MARKING = 10_000, 500, 50
-_SLOTS, _MOST_KNOWN = 1 << 16, 8_000  # so few that a slot gives no word away
+_MOST_KNOWN, _MOST_AVERAGED = 8_000, 20_000
 _SCRIPTS = "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Tamil Thai Hangul Han Hiragana"
 
 
@@ -38,9 +41,13 @@ class Text:
     rarity: tuple[float, ...]  # each one's inverse document frequency
     topics: Regions | None
     known: bytes
+    rates: WordRates
     unknown_share: float = 0.5  # of the words of a new text
     limit: float = 0.0  # of a usual text's strangeness
     watched: tuple[str, ...] = ()  # terms that are traits of their own
+
+    unusual: ClassVar = UNFAMILIAR
+    moved: ClassVar = "a word that has surged"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,10 +61,13 @@ class Text:
         found = words.terms_of(learning.unique(maintain_order=True)).unique()
         counts = found["term"].value_counts().filter(pl.col("count") > 1)
         recurring = counts.sort("count", "term", descending=True)["term"].head(_MOST_KNOWN)
-        known = np.packbits(np.bincount(_slots(recurring), minlength=_SLOTS) > 0).tobytes()
+        known = np.packbits(
+            np.bincount(words.slots(recurring), minlength=words.SLOTS) > 0
+        ).tobytes()
         marks = words.holding(learning, common)
         rarity = np.log((1 + len(learning)) / (1 + marks.sum(1))).round(2)
-        text = cls(texts.name, tuple(common), tuple(rarity.tolist()), None, known)
+        rates = WordRates.fit(texts.gather(independent(np.arange(len(texts)), unit)))
+        text = cls(texts.name, tuple(common), tuple(rarity.tolist()), None, known, rates)
         unknown = text.is_unknown(words.terms_of(others)["term"])
         text = replace(text, unknown_share=float((unknown.sum() + 1) / (len(unknown) + 2)))
         if not (common and len(learning)):
@@ -66,7 +76,7 @@ class Text:
         return replace(text, topics=Regions.fit(weighted, marks, common))
 
     def is_unknown(self, terms: pl.Series) -> Array:
-        return np.unpackbits(np.frombuffer(self.known, np.uint8))[_slots(terms)] == 0
+        return np.unpackbits(np.frombuffer(self.known, np.uint8))[words.slots(terms)] == 0
 
     def measure(self, content: pl.DataFrame) -> Iterator[dict[str, pl.Series]]:
         """The traits of each batch of rows. Strangeness is the z score of its unknown words."""
@@ -85,6 +95,13 @@ class Text:
                 traits["topic"] = self.topics.locate(self._tf_idf(found, len(texts)))[0]
             named = {f"{trait}({self.name})": values for trait, values in traits.items()}
             yield _only(texts.is_not_null(), named) | {c.name: c for c in self.claims(texts)}
+
+    def shifted(self, content: pl.DataFrame, tested: Array) -> tuple[Array, list[Surge]]:
+        """Which rows hold a word that has surged in the `tested` ones, and those words."""
+        surges = self.rates.surges(content[self.name].gather(tested))
+        if not surges:
+            return np.zeros(content.height, bool), []
+        return words.holding(content[self.name], [each.word for each in surges]).any(0), surges
 
     def claims(self, texts: pl.Series) -> list[pl.Series]:
         """Whether each text holds each of the watched terms."""
@@ -105,17 +122,30 @@ class Embedding:
     columns: tuple[str, ...]
     width: int
     regions: Regions
+    centre: Centre
     limit: float = 0.0  # of a usual row's squared distance from its region's centre
 
+    unusual: ClassVar = FAR
+    moved: ClassVar = "far out in a new direction"
+
     @classmethod
-    def fit(cls, name: str, cells: pl.DataFrame, marks: dict[str, Array], learnt: Array) -> Self:
+    def fit(
+        cls,
+        name: str,
+        cells: pl.DataFrame,
+        marks: dict[str, Array],
+        unit: Array | None,
+        learnt: Array,
+    ) -> Self:
         """`marks` are truths about the `learnt` rows, by which to name the regions."""
         width = width_of(cells, name)
         matrix = vectors(cells.filter(learnt), width)
         if not (usable := ~np.isnan(matrix[:, 0])).any():
             raise InputError(f"--embedding {quoted(name)} is empty in most rows. Fill it in.")
         truths = np.array([*marks.values()], bool).reshape(-1, len(matrix))[:, usable]
-        return cls(name, tuple(cells.columns), width, Regions.fit(matrix[usable], truths, [*marks]))
+        regions = Regions.fit(matrix[usable], truths, [*marks])
+        centre = Centre.fit(vectors(cells[independent(np.arange(cells.height), unit)], width))
+        return cls(name, tuple(cells.columns), width, regions, centre)
 
     def measure(self, content: pl.DataFrame) -> Iterator[dict[str, pl.Series]]:
         """The traits of each batch of rows. Strangeness is the distance from the nearest centre."""
@@ -124,6 +154,13 @@ class Embedding:
             norm = pl.Series(np.sqrt(squared_norms(matrix)), dtype=pl.Float64).round_sig_figs(2)
             traits = {"region": region, "novelty": pl.Series(distance), "norm": norm}
             yield _only(norm.is_not_nan(), {f"{t}({self.name})": v for t, v in traits.items()})
+
+    def shifted(self, content: pl.DataFrame, tested: Array) -> tuple[Array, list[Surge]]:
+        """Which rows lie far out in the direction in which the `tested` ones have moved."""
+        if not (boundary := self.centre.boundary(np.vstack([*self.batches(content[tested])]))):
+            return np.zeros(content.height, bool), []
+        direction, limit = boundary
+        return np.hstack([matrix @ direction > limit for matrix in self.batches(content)]), []
 
     def batches(self, content: pl.DataFrame) -> Iterator[Array]:
         cells = content[list(self.columns)]
@@ -168,7 +205,7 @@ def describe(
             held = words.holding(content[text.name].filter(learnt), text.words)
             marks |= dict(zip(text.words, held, strict=True))
     embeddings = [
-        Embedding.fit(name, content[list(columns)], marks, learnt)
+        Embedding.fit(name, content[list(columns)], marks, unit, learnt)
         for name, columns in layout.embeddings.items()
     ]
     frames: list[pl.DataFrame] = []
@@ -188,16 +225,27 @@ def describe(
     return description, pl.DataFrame([column for frame in frames for column in frame])
 
 
+def independent(rows: Array, unit: Array | None) -> Array:
+    """A sample of these rows with at most one of each unit."""
+    if unit is not None:
+        rows = rows[pl.Series(unit[rows]).is_first_distinct().to_numpy()]
+    return rows[sample_rows(len(rows), _MOST_AVERAGED)]
+
+
+def shift_trait(part: Text | Embedding, marked: Array) -> pl.Series:
+    return _labelled([USUAL, part.moved], marked.astype(np.uint8)).alias(SHIFT.format(part.name))
+
+
 def _measured(part: Text | Embedding, content: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(map(pl.DataFrame, part.measure(content)), rechunk=True)
 
 
 def _judged(part: Text | Embedding, traits: pl.DataFrame, limit: Array | float) -> pl.DataFrame:
-    """Strangeness as one of two categories."""
+    """With strangeness as one of two categories, and no shift until a period is tested for one."""
     strangeness = traits[f"novelty({part.name})"]
-    labels = ["usual", "many unfamiliar words" if isinstance(part, Text) else "far from the rest"]
     unusual = strangeness.to_numpy() > limit + 1e-4 * np.abs(limit)
-    novelty = pl.Series(labels, dtype=pl.Enum(labels)).gather(unusual.astype(np.uint8))
+    novelty = _labelled([USUAL, part.unusual], unusual.astype(np.uint8))
+    traits = traits.with_columns(shift_trait(part, np.zeros(traits.height)))
     return traits.with_columns(**_only(strangeness.is_not_null(), {strangeness.name: novelty}))
 
 
@@ -208,8 +256,8 @@ def _only(present: pl.Series, traits: dict[str, pl.Series]) -> dict[str, pl.Seri
     return {name: pl.select(pl.when(present).then(v)).to_series() for name, v in traits.items()}
 
 
-def _slots(terms: pl.Series) -> Array:
-    return (stable_hash(terms) % _SLOTS).astype(np.intp)
+def _labelled(labels: Sequence[str], codes: Array | pl.Series) -> pl.Series:
+    return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes)
 
 
 def _script(texts: pl.Series) -> pl.Series:
@@ -221,13 +269,13 @@ def _script(texts: pl.Series) -> pl.Series:
     foreign = texts.str.contains(r"[\p{L}--\p{Latin}]").fill_null(False)
     starts = texts.filter(foreign).str.head(200)
     script[foreign.to_numpy()] = np.argmax([starts.str.count_matches(p) for p in patterns], axis=0)
-    return pl.Series(names, dtype=pl.Enum(names)).gather(script)
+    return _labelled(names, script)
 
 
 def _case(texts: pl.Series) -> pl.Series:
     names = ["none", "lower", "upper", "mixed"]
     lower, upper = (texts.str.contains(p).cast(pl.UInt8) for p in (r"\p{Ll}", r"\p{Lu}"))
-    return pl.Series(names, dtype=pl.Enum(names)).gather(lower + 2 * upper)
+    return _labelled(names, lower + 2 * upper)
 
 
 def _column_marks(columns: Sequence[pl.Series]) -> Iterator[tuple[str, Array]]:

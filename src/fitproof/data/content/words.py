@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.personal import COMMON_NAMES, without_identities
+from fitproof.io.hashing import stable_hash
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
@@ -14,6 +15,7 @@ from fitproof.stats.rows import Array
 _LETTERS = r"[\p{L}\p{M}--\p{Han}]+"
 _WORD = rf"{_LETTERS}(?:'{_LETTERS})?|\p{{Han}}|\p{{Emoji_Presentation}}"
 _LONGEST_WORD = 24
+SLOTS = 1 << 16
 FEWEST_ROWS, _FEWEST_SOURCES = 20, 10  # that hold a common word; different texts, and units
 _BYTES_AT_ONCE, _MOST_COUNTED = 4_000_000, 20_000
 
@@ -87,6 +89,11 @@ def holds(texts: pl.Series, term: str) -> Array:
     held = suspects.fill_null(False).to_numpy().copy()
     held[held] = holding(texts.alias("").filter(held), [term])[0]
     return held
+
+
+def slots(terms: pl.Series) -> Array:
+    """Each term's place among so few that a place gives no word away."""
+    return (stable_hash(terms) % SLOTS).astype(np.intp)
 
 
 def claim(column: str, term: str, held: bool = True) -> str:

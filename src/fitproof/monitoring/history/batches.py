@@ -5,12 +5,14 @@ out, since that may come later.
 """
 
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.content.content import Content
+from fitproof.data.content.traits import SHIFT
 from fitproof.data.dataset import Dataset
 from fitproof.io.hashing import stable_hash
 from fitproof.stats.arrays import scramble
@@ -132,7 +134,7 @@ class Overlap:
 
     @classmethod
     def of(cls, stored: pl.DataFrame, new: pl.DataFrame) -> "Overlap":
-        shared = [name for name in new.columns if name in stored and name not in _NOT_VALUES]
+        shared = [name for name in new.columns if name in stored and _is_value(name)]
         both = pl.concat([stored.select(shared), new.select(shared)], how="vertical_relaxed")
         old, fresh = np.split(row_hashes(_rounded(both)), [stored.height])
         resent = _paired(old, fresh, stored["target"], new["target"])
@@ -157,6 +159,11 @@ def all_but(count: int, rows: Array) -> Array:
 def stamped(new: pl.DataFrame) -> pl.DataFrame:
     """Rows with a mark of the batch that brought them."""
     return new.with_columns(batch=pl.lit(fingerprint(new), pl.Int64))
+
+
+def _is_value(column: str) -> bool:
+    """Whether a stored column belongs to the row alone, and not to the batch that it came in."""
+    return column not in _NOT_VALUES and not fnmatchcase(column, _FEATURE + SHIFT.format("*"))
 
 
 def in_fixed_order(frame: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fitproof.data.content.traits import FAR, UNFAMILIAR, USUAL
 from fitproof.drift.changes import ADVICE, BROKEN, FAULTS, described, role_of
 from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, NEW, PREDICTED_CLASS, RARE, Column
 from fitproof.drift.detection import Kind, Tests, run_tests
@@ -45,7 +46,7 @@ _SLIGHT = 0.3  # standard deviations
 _HARMLESS = "Nothing needs doing unless performance drops."
 _EMPTY = 0.4  # Cohen's h: from none to 4% of cells, or from 10% to 25%
 _VARIED, _STUCK = 0.03, 0.02  # rows without the commonest value, and the share of them left
-_REPLACED = 0.05  # of rows
+_REPLACED, _GARBLED = 0.05, 0.2  # of rows
 _MOST_ROWS, _PARTS, _STRETCHES = 10_000, 8, 40
 _CLEAR, _NOTABLE = 3, 0.005  # standard errors, and a share of the reference's value
 _MOST_OUTSIDE = 0.1  # beyond this share of rows, the reference cannot stand in for production
@@ -270,10 +271,13 @@ def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
 
 
 def faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:
-    """The periods in which the column's values are stuck, respelt or far out of range."""
+    """The periods in which the column's values are stuck, garbled, respelt or far out of range."""
     marks = tests["pile"].flagged.copy()
     if (varied := min(1 - each.shares.max() for each in usual)) >= _VARIED:
         marks |= np.array([1 - each.shares[FIRST:RARE].max() <= _STUCK * varied for each in seen])
+    if column.categories in ([USUAL, UNFAMILIAR], [USUAL, FAR]):
+        strange = np.array([each.shares[FIRST + 1] for each in seen])
+        marks |= (strange >= _GARBLED) & tests["share"].flagged if "share" in tests else False
     for at in np.flatnonzero(tests["unseen"].flagged & (column.role != "target")):
         if column.edges is None:
             marks[at] |= _is_respelt(column, seen[at]) or _is_replaced(usual, seen[at])
