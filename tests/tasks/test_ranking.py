@@ -307,3 +307,9 @@ def test_crossval_matches_rankers_trained_by_hand():
             each.append(ndcg_score(grades[test].reshape(60, 30), scores, k=10))
         assert result.estimate("ndcg@10", model=name)["value"] == pytest.approx(np.mean(each))
     assert result.estimate("ndcg@10", model="pointwise")["value"] > 0.7
+
+
+def test_a_backtest_trains_on_earlier_queries():
+    frame, model = lists().drop("score"), rankers()["lgbm"]
+    result = fitproof.backtest(frame, **ROLES | {"score": None}, model=model, period="week")
+    assert result.estimate("ndcg@10", against="popularity").above(0)

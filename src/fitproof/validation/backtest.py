@@ -158,7 +158,8 @@ def _by_age(
         model = joined([model for _, model in parts])
         if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
             outcomes = dataset.target[rows], model.prediction, model.score, take(dataset.mass, rows)
-            scored = replace(dataset.task.rows(*outcomes), extra=take_each(dataset.extra, rows))
+            extra = take_each(dataset.extra, rows) | model.extra
+            scored = replace(dataset.task.rows(*outcomes), extra=extra)
             values[period, age] = point_value(metric, scored)
     return values
 
