@@ -53,11 +53,16 @@ class Model:
     probabilistic: bool = False  # its scores are probabilities, not just a ranking
     threshold: float | None = None  # set where the predicted label was derived from the score
     ranking_only: bool = False  # no probabilities, labels or --threshold: its labels are a guess
+    mirror: float | None = None  # its scores and threshold are this less those that were given
     predictive: Predictive | None = None
     speed: float | None = None  # in rows a second, if it was run to get these
     inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
     extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
     partial: bool = False  # a task's baseline that is NaN for some cases, and scored on the rest
+
+    def as_given(self, score: Any) -> Any:
+        """Scores or a threshold on the user's scale. It is its own inverse."""
+        return score if self.mirror is None else self.mirror - score
 
     def may_read(self, column: str) -> bool:
         return self.inputs is None or column in self.inputs

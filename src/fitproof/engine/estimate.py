@@ -161,7 +161,7 @@ class Plan:
         self.request, self.sampled = request, sampled
         # The weight of each class in each cell is all that a constant's tallies depend on.
         tallied = all(isinstance(metric.tally, Tally) for metric in request.metrics)
-        self.collapses = known.task.categorical and tallied
+        self.collapses = known.task.categorical and tallied and not known.layout.amounts
         self.constants: list[Constant] = []
         if request.baselines and not self.collapses:
             outcomes = outcomes or (known.truth, groups)

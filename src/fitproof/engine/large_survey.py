@@ -198,8 +198,10 @@ def _numeric_outcomes(large: Large, request: Request) -> dict[int, tuple[Rows, G
     known, outcome = large.known, large.known.outcome
     if outcome is None or not (outcome.dtype.is_float() and request.baselines and request.metrics):
         return {}
+    if known.layout.amounts:  # bins of outcomes lose them, so the sample has to serve
+        return {}
     cuts = [groups for _, groups in scopes(known)]
-    tallies = [Amounts().fitted(known.truth, groups) for groups in cuts]
+    tallies = [Amounts().fitted(known.truth.per_exposure(), groups) for groups in cuts]
     total = large.reduce(partial(_amounts, tallies), "Fitting baselines", run_models=False)
     outcomes = {}
     for position, (tally, groups) in enumerate(zip(tallies, cuts, strict=True)):
@@ -209,8 +211,8 @@ def _numeric_outcomes(large: Large, request: Request) -> dict[int, tuple[Rows, G
 
 
 def _amounts(tallies: list[Amounts], batch: Dataset) -> Bundle:
-    pairs = zip(tallies, scopes(batch), strict=True)
-    return Bundle(enumerate(Tallied.of(t, batch.truth, Cells(groups)) for t, (_, groups) in pairs))
+    pairs, rates = zip(tallies, scopes(batch), strict=True), batch.truth.per_exposure()
+    return Bundle(enumerate(Tallied.of(t, rates, Cells(groups)) for t, (_, groups) in pairs))
 
 
 def _in_order(table: pl.DataFrame, request: Request) -> pl.DataFrame:

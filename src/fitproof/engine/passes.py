@@ -140,7 +140,7 @@ class Large:
     def _columns(self, rules: tuple[Rule, ...], run_models: bool, features: bool) -> list[str]:
         """The columns that a pass has to read."""
         table, layout = self.table, self.known.layout
-        columns = [*layout.roles.values(), *layout.outputs, *layout.by]
+        columns = [*layout.roles.values(), *layout.outputs, *layout.by, *layout.amounts.values()]
         columns += [part for key in columns for part in table.key_columns(key)]
         columns += [table.find(rule.column, "--rule") for rule in rules]
         if features:

@@ -52,6 +52,7 @@ def describe_deciles(evaluation: Evaluation) -> Evidence:
         rates = _rates(dataset, model)
         groups = _tenths(rates.prediction, rates)
         columns = _lift(rates, groups, dataset.task.has_positive)
+        columns["from"] = model.as_given(columns["from"])
         if _is_expectation(model):
             series, target = {"": expected_outcome(dataset.rows(model))}, dataset.target
             ratios = estimate_series(

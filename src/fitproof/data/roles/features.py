@@ -15,6 +15,7 @@ from fitproof.data.roles.naming import (
 from fitproof.io.table import Table
 from fitproof.options import mention
 from fitproof.results.phrases import some
+from fitproof.stats.rows import EXPOSURE
 
 # The marks of a padded data set: what kind of row each is, and which real row it comes from.
 SYNTHETIC, ORIGIN = "fitproof_synthetic", "fitproof_origin"
@@ -26,6 +27,7 @@ def feature_columns(cells: Cells, layout: Layout, regression: bool) -> tuple[lis
         return [column for column in layout.features if column not in layout.ignore], []
     in_keys = {part for key in layout.roles.values() for part in cells.table.key_columns(key)}
     taken = layout.taken | {SYNTHETIC, ORIGIN} | in_keys - set(layout.by)
+    taken -= {layout.roles.get(EXPOSURE)} - set(layout.ignore)  # a model of totals must read it
     taken |= cells.table.added.intersection(layout.content)
     free = [column for column in cells.table.columns if column not in taken]
     in_use = set(map(_output_words, layout.outputs))

@@ -34,6 +34,7 @@ class Layout:
     by: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    amounts: dict[str, str] = field(default_factory=dict)  # of money, by the names that were given
     texts: tuple[str, ...] = ()
     embeddings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's columns
 

@@ -17,6 +17,7 @@ from fitproof.errors import InputError
 from fitproof.io.table import Table, read_table
 from fitproof.options import Source, flag, mention
 from fitproof.results.phrases import quoted, some
+from fitproof.stats.rows import EXPOSURE
 
 Predictions: TypeAlias = Literal["required", "optional", "none"]
 
@@ -102,18 +103,21 @@ def follow(
         )
 
     needed = {role for role, c in first.roles.items() if has(c)}
+    scored = predictions == "required"
+    needed |= first.roles.keys() & {EXPOSURE} if scored else set()
     needed |= set() if unlabelled else first.roles.keys() & {"target"}
     layout = Layout(
         {role: find(first.roles[role]) for role in first.roles if role in needed},
-        present(first.models, predictions == "required"),
+        present(first.models, scored),
         present(first.baselines, False),
         tuple(find(column) for column in first.by if table.has(column)),
+        amounts={name: find(c) for name, c in first.amounts.items() if scored or table.has(c)},
     )
     cells = _open(table, layout, roles)
     for role in sorted(first.roles.keys() - layout.roles.keys()):
         column = quoted(first.roles[role])
         cells.notes.append(f"{table.name} has no {mention(role)} column {column}.")
-    if predictions != "required":  # training data, of which nothing is estimated
+    if not scored:  # training data, of which nothing is estimated
         _drop_faulty_inferences(cells, layout, roles)
     if "target" in first.roles:
         _ensure_target(cells, layout, unlabelled, first.roles["target"])

@@ -72,7 +72,7 @@ def _within(percent: str) -> Metric:
     )
 
 
-def tilted_error(rows: Rows, over: float, under: float) -> Array:
+def tilted_error(rows: Rows, over: Array | float, under: Array | float) -> Array:
     """Absolute error at one rate for predicting too much, and another for too little."""
     miss = error(rows)
     return np.where(miss > 0, over, -under) * miss

@@ -80,7 +80,9 @@ class ClassDiagnostics(Diagnostics, task=Classification):
     def output_columns(self, model: Model) -> list[pl.Series]:
         columns = [] if model.ranking_only else super().output_columns(model)
         if (score := model.score) is not None:
-            columns.append(pl.Series("score", score if score.ndim == 1 else score.max(1)))
+            columns.append(
+                pl.Series("score", model.as_given(score) if score.ndim == 1 else score.max(1))
+            )
         return columns
 
 

@@ -182,9 +182,10 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
     names = rows.classes
     if rows.score.ndim == 1:
         score, event, sides = rows.score, rows.target == 1, names
-        yield CURVES, _curve(score, event, rows.weight, names[1])
+        curve = _curve(score, event, rows.weight, names[1])
+        yield CURVES, curve | {"threshold": model.as_given(curve["threshold"])}
         if model.threshold is not None:
-            yield OPERATING_POINT, {"threshold": [float(model.threshold)]}
+            yield OPERATING_POINT, {"threshold": [float(model.as_given(model.threshold))]}
             yield from _mistake_distances(rows, score, model.threshold)
     else:
         likeliest = rows.score.argmax(1)
@@ -197,9 +198,10 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
         yield CLASS_RANKS, _ranks(rows)
 
     pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
-    ends = [landmarks(score[pool], BULK, take(rows.weight, pool)) for pool in pools]
+    given = model.as_given(score)
+    ends = [landmarks(given[pool], BULK, take(rows.weight, pool)) for pool in pools]
     edges = round_edges(np.nanmin(ends), np.nanmax(ends))
-    counts = _by_side(bins_of(score, edges), len(edges) - 1, event, rows.weight)
+    counts = _by_side(bins_of(given, edges), len(edges) - 1, event, rows.weight)
     for side, count in zip(sides, counts, strict=True):
         yield SCORE_HISTOGRAM, histogram(edges, count, side=side)
     if model.probabilistic:

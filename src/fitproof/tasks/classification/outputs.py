@@ -1,6 +1,7 @@
 """From a classifier's raw labels and scores to a validated `Model`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,11 +26,12 @@ def read_classifier(
     threshold: float | None,
     like: Model | None,
     beside: Model | None,
+    falling: bool = False,
 ) -> Model:
     """One classifier's labels and scores.
 
     The threshold is meant for the candidate that it stands `beside`: it is not applied to scores
-    of another scale.
+    of another scale. A `falling` score is low for the positive class.
     """
     binary, labels = task.has_positive, None
     if outputs.prediction is not None:
@@ -47,11 +49,11 @@ def read_classifier(
     if score.ndim == 2 and binary:
         score = score[:, 1].copy() if probabilistic else score[:, 1] - score[:, 0]
     if labels is not None:
-        return Model(outputs.name, labels, score, probabilistic)
+        return _mirrored(Model(outputs.name, labels, score, probabilistic), falling)
     if not binary:
         cells.notes.append("The predicted label is the class with the highest score.")
         return Model(outputs.name, score.argmax(1).astype(np.int16), score, probabilistic)
-    return decided(cells, outputs, score, probabilistic, threshold, like, beside)
+    return decided(cells, outputs, score, probabilistic, threshold, like, beside, falling)
 
 
 def decided(
@@ -62,18 +64,29 @@ def decided(
     threshold: float | None,
     like: Model | None,
     beside: Model | None,
+    falling: bool = False,
 ) -> Model:
     """The model that says yes wherever a score reaches the threshold."""
     if beside and beside.score is not None and beside.probabilistic != probabilistic:
         threshold = None
     guessed = threshold is None and not probabilistic
-    threshold = like.threshold if like and like.threshold is not None else threshold
-    threshold = _threshold(cells, outputs.name, score, probabilistic, threshold)
+    if like and like.threshold is not None:
+        threshold = round(like.as_given(like.threshold), 15) if falling else like.threshold
+    threshold = _threshold(cells, outputs.name, score, probabilistic, threshold, falling)
     if (stored := cells.precision(outputs.scores[-1])) is not np.float64:
         with np.errstate(over="ignore"):  # a score that was stored as the threshold equals it
             score = np.where(score.astype(stored) == stored(threshold), threshold, score)
-    called = (score >= threshold).view(np.int8)
-    return Model(outputs.name, called, score, probabilistic, threshold, ranking_only=guessed)
+    called = (score <= threshold if falling else score >= threshold).view(np.int8)
+    model = Model(outputs.name, called, score, probabilistic, threshold, ranking_only=guessed)
+    return _mirrored(model, falling)
+
+
+def _mirrored(model: Model, falling: bool) -> Model:
+    """The model with scores that rise with the positive class, whichever way the given ones run."""
+    mirror = float(model.probabilistic) if falling else None
+    turned = replace(model, mirror=mirror).as_given
+    threshold = None if model.threshold is None else turned(model.threshold)
+    return replace(model, score=turned(model.score), threshold=threshold, mirror=mirror)
 
 
 def _by_class(cells: Cells, outputs: Outputs, classes: Sequence[str]) -> Array:
@@ -128,19 +141,21 @@ def _check_sums(cells: Cells, outputs: Outputs, score: Array) -> None:
 
 
 def _threshold(
-    cells: Cells, name: str, score: Array, probabilistic: bool, given: float | None
+    cells: Cells, name: str, score: Array, probabilistic: bool, given: float | None, falling: bool
 ) -> float:
     if given is not None and not (0 <= given <= 1 if probabilistic else np.isfinite(given)):
         scale = "a probability, from 0 to 1" if probabilistic else "a finite score"
         raise InputError(f"--threshold is {given:g}, but {quoted(name)} needs {scale}.")
     if given is not None or probabilistic:
         threshold = 0.5 if given is None else given
-        cells.notes.append(f"A score of {threshold:.10g} or more is called positive.")
+        side = "less" if falling else "more"
+        cells.notes.append(f"A score of {threshold:.10g} or {side} is called positive.")
         return threshold
     signed = score.min() < 0 < score.max()  # as logits and margins are
     threshold = 0.0 if signed else float(np.median(score))
     cells.notes.append(
-        f"Where a label is needed, {quoted(name)} calls a row positive from "
+        f"Where a label is needed, {quoted(name)} calls a row positive "
+        f"{'up to' if falling else 'from'} "
         f"{'0' if signed else f'its median, {number(threshold)}'}; choose with "
         f"{mention('threshold')}."
     )

@@ -14,8 +14,9 @@ from fitproof.data.labels import encode, strangers
 from fitproof.data.protected import favourable_class
 from fitproof.data.roles.layout import Outputs
 from fitproof.data.roles.naming import classes_named
-from fitproof.data.task import Constant, Input, Loss, Settings, Task
+from fitproof.data.task import Cases, Constant, Input, Loss, Settings, Task
 from fitproof.errors import InputError
+from fitproof.io.table import fold
 from fitproof.options import flag, mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, divide
@@ -24,10 +25,10 @@ from fitproof.stats.metrics import concentration, labels, ordered, scores
 from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_classes
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED
 from fitproof.stats.rows import Array, Groups, Rows, weighted
-from fitproof.stats.tallies import Classes
+from fitproof.stats.tallies import Classes, Sums
+from fitproof.tasks import money
 from fitproof.tasks.classification.classes import fix_classes
 from fitproof.tasks.classification.outputs import read_classifier
-from fitproof.tasks.money import Outcomes, lost_value, payoff_of, value_metric
 
 _SCORE_BINS = 20
 
@@ -39,6 +40,7 @@ class Classification(Task):
     classes: tuple[str, ...] = ()
     ordered: bool = False
     favourable: int | None = None
+    falling: tuple[str, ...] = ()  # the models whose scores are low for the positive class
 
     categorical = True
     primary = ("roc_auc", "f1", "f1_macro")
@@ -65,6 +67,7 @@ class Classification(Task):
         layout.baselines = tuple(in_role(cells, model, layout) for model in layout.baselines)
         for outputs in layout.models + layout.baselines:
             cls().require_outputs(cells, outputs)
+        money.require_amounts(data)
         seen = [*map(str, data.options.classes), *cells.labels(target).labels]
         layout.models, layout.baselines = (
             tuple(_with_classes(outputs, seen) for outputs in models)
@@ -73,8 +76,15 @@ class Classification(Task):
         classes = fix_classes(cells, layout, data.options)
         favourable = favourable_class(data.options, classes.names)
         return (Binary if classes.binary else Multiclass)(
-            classes.names, classes.ordered, favourable
+            classes.names, classes.ordered, favourable, _falling(data, classes.binary)
         )
+
+    def require(self, data: Input) -> None:
+        super().require(data)
+        money.require_amounts(data)
+
+    def encode(self, data: Input) -> Cases:
+        return replace(super().encode(data), extra=money.read_amounts(data))
 
     def require_outcomes(self, data: Input) -> None:
         if not data.unlabelled:
@@ -98,7 +108,8 @@ class Classification(Task):
         like: Model | None = None,
         beside: Model | None = None,
     ) -> Model:
-        return read_classifier(cells, outputs, self, threshold, like, beside)
+        falling = outputs.name in self.falling
+        return read_classifier(cells, outputs, self, threshold, like, beside, falling)
 
     def column(self, name: str, values: Array) -> pl.Series:
         names = pl.Series(name, [None, *self.classes], pl.Enum(self.classes))
@@ -112,7 +123,7 @@ class Classification(Task):
         of_labels = [metric for metric in metrics if metric.needs == "prediction"]
         of_scores = [metric for metric in metrics if metric.needs != "prediction"]
         constants = self._constants(totals, of_labels, of_scores) + [
-            Constant("best single class", [metric], (totals @ metric.payoff).argmax(1))
+            Constant("best single class", [metric], _best_class(rows, groups, metric))
             for metric in metrics
             if metric.payoff is not None
         ]
@@ -120,7 +131,7 @@ class Classification(Task):
 
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         yield from super().losses(rows, model, metric)
-        yield from lost_value(rows, metric)
+        yield from money.lost_value(rows, metric)
         if model.probabilistic and (metric.needs != "prediction" or model.ranking_only):
             yield Loss.of("Brier score", scores.squared_miss, rows)
         yield Loss.of("error rate", labels.wrong_label, rows, zero_one=True)
@@ -142,8 +153,11 @@ class Classification(Task):
     def _value(self, settings: Settings, **named: Any) -> Metric:
         right = np.eye(len(self.classes), dtype=bool)
         places = {"right": right, "wrong": ~right, **named}
-        payoff = payoff_of(settings, Outcomes(self.kind, right.shape, places, self.classes))
-        return value_metric(payoff, lambda payoff, rows: payoff[rows.target, rows.prediction])
+        outcomes = money.Outcomes(self.kind, right.shape, places, self.classes)
+        return money.value_metric(
+            money.payoff_of(settings, outcomes),
+            lambda payoff, rows: payoff.at((rows.target, rows.prediction), rows),
+        )
 
 
 @dataclass(frozen=True)
@@ -241,6 +255,26 @@ class Multiclass(Classification):
 
     def errors(self, target: Array, model: Model) -> tuple[None, Array]:
         return None, (model.prediction != target) * 1.0
+
+
+def _falling(data: Input, binary: bool) -> tuple[str, ...]:
+    """The models that --higher-is-safer names."""
+    models = data.layout.models + data.layout.baselines
+    scored = {fold(model.name): model.name for model in models if model.score and binary}
+    given = getattr(data.options, "higher_is_safer", ())
+    if unknown := [name for name in given if fold(name) not in scored]:
+        raise InputError(
+            f"--higher-is-safer has {quoted(unknown[0])}, which names no binary task's score. "
+            "Give the column of a --score or a --baseline."
+        )
+    return tuple(scored[fold(name)] for name in given)
+
+
+def _best_class(rows: Rows, groups: Groups, value: Metric) -> Array:
+    """The class that earns most in each group, if every row is given it."""
+    assert isinstance(value.tally, Sums)
+    always = (replace(rows, prediction=np.full(len(rows), c)) for c in range(len(rows.classes)))
+    return np.argmax([value.tally.total(each, groups)[:, 1] for each in always], axis=0)
 
 
 def _with_classes(outputs: Outputs, seen: list[str]) -> Outputs:

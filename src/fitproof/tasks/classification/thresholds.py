@@ -18,11 +18,11 @@ from fitproof.errors import InputError
 from fitproof.options import group_of, mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
-from fitproof.stats.arrays import bucket, quantiles
+from fitproof.stats.arrays import bucket, divide, quantiles
 from fitproof.stats.intervals import critical, wilson
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
-from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.rows import Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Cells, Confusion
 
 CODE = "no-threshold"
@@ -56,7 +56,9 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
         if cut is None or held_out.score is None:
             findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
             continue
-        tuned = Model(f"{model.name} at {cut:g}", (held_out.score >= cut).astype(np.int8))
+        called, cut = (held_out.score >= cut).astype(np.int8), model.as_given(cut)
+        tuned = Model(f"{model.name} at {cut:g}", called)
+        side = "from" if model.mirror is None else "at or below"
         request = Request(metrics, baselines=False)
         table = estimate(replace(measuring, models=(tuned,)), design, request)
         rows = {row["metric"]: row for row in table.iter_rows(named=True)}
@@ -66,7 +68,7 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
         constraints = f" with {listing(map(str, rules))}" if rules else ""
         sentences.append(
             f"For the best {in_sentence(metrics[0])}{constraints}, "
-            f"call {quoted(model.name)} positive from {cut:g}. On the "
+            f"call {quoted(model.name)} positive {side} {cut:g}. On the "
             f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
             f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
             + _rival(evaluation, replace(measuring, models=(tuned,)), design, metrics[0])
@@ -175,12 +177,21 @@ def _sweep(rows: Rows, cuts: Array) -> tuple[Rows, Groups]:
     """For each threshold, a group of four weighted rows: one for each kind of outcome."""
     assert rows.score is not None
     bins = 2 * bucket(rows.score, cuts) + rows.target
-    totals = Cells(Groups.whole(len(rows))).histogram(bins, 2 * len(cuts) + 2, rows.weight)
-    running = totals.reshape(-1, 2).cumsum(0)
-    weight = np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
+
+    def totals(values: Array | None) -> Array:
+        sums = Cells(Groups.whole(len(rows))).histogram(bins, 2 * len(cuts) + 2, values)
+        running = sums.reshape(-1, 2).cumsum(0)
+        return np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
+
+    weight = totals(rows.weight)
+    means = {  # money is linear in its amounts, so their means lose nothing
+        name: np.nan_to_num(divide(totals(weighted(amounts, rows.weight)), weight))
+        for name, amounts in rows.extra.items()
+    }
     target, called = np.tile([0, 1, 0, 1], len(cuts)), np.tile([0, 0, 1, 1], len(cuts))
     groups = Groups(np.repeat(np.arange(len(cuts)), 4), tuple(map(str, cuts)))
-    return replace(rows, target=target, prediction=called, score=None, weight=weight), groups
+    swept = replace(rows, target=target, prediction=called, score=None, weight=weight, extra=means)
+    return swept, groups
 
 
 def _unmet(model: Model, opening: str, rules: Sequence[Requirement]) -> Finding:

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import xlogy
 
 from fitproof.data.task import Settings
+from fitproof.stats.arrays import divide, quantiles
 from fitproof.stats.metrics.declaration import POSITIVE, Metric
 from fitproof.stats.metrics.regression import tilted_error
-from fitproof.stats.rows import Array, Rows
+from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Sums
 from fitproof.tasks.money import Outcomes, payoff_of, value_metric
 
@@ -81,8 +82,8 @@ def deviance(rows: Rows, power: float, floor: float, signed: bool) -> Array:
     return unit_deviance(actual, floored, power) + 2 * below * scale ** (1 - power)
 
 
-def deviance_metric(name: str, power: float, floor: float, signed: bool) -> Metric:
-    return Metric(
+def deviance_metric(name: str, power: float, floor: float, signed: bool, exposed: bool) -> Metric:
+    metric = Metric(
         f"{name}_deviance",
         f"{name.capitalize()} deviance",
         _DEVIANCES[name],
@@ -92,12 +93,43 @@ def deviance_metric(name: str, power: float, floor: float, signed: bool) -> Metr
         undefined="an outcome is below 0" if power < 2 else "an outcome is 0 or below",
         default=False,
     )
+    if not exposed:
+        return metric
+
+    def of_rates(rows: Rows) -> Array:
+        return rows.extra[EXPOSURE] * deviance(rows.per_exposure(), power, floor, signed)
+
+    return replace(
+        metric,
+        tally=Sums((of_rates, lambda rows: rows.extra[EXPOSURE])),
+        formula=lambda sums: divide(sums[..., 1], sums[..., 2]),
+        loss_name=f"{metric.title} per row",
+    )
 
 
 def value_of_errors(settings: Settings) -> Metric:
     """Money, from what each unit of predicting too much or too little earns or costs."""
     payoff = payoff_of(settings, Outcomes("regression", (2,), {"over": 0, "under": 1}))
-    metric = value_metric(payoff, lambda payoff, rows: tilted_error(rows, *payoff))
-    if payoff is not None and payoff.max() <= 0 and payoff.min() < 0:
-        return replace(metric, best_constant=float(payoff[1] / payoff.sum()))
+    metric = value_metric(
+        payoff, lambda payoff, rows: tilted_error(rows, payoff.at(0, rows), payoff.at(1, rows))
+    )
+    if payoff is None:
+        return metric
+    over, under = sum(payoff.by_column.values(), payoff.fixed)
+    if max(over, under) <= 0 and min(over, under) < 0:
+        return replace(metric, best_constant=float(under / (over + under)))
     return metric
+
+
+def cheapest_constant(rows: Rows, groups: Groups, value: Metric) -> Array:
+    """The best constant in each group, where the cost of an error differs by row: a quantile of
+    the outcomes, each weighted by what erring on it costs."""
+    assert isinstance(value.tally, Sums)
+    earned = value.tally.terms[0]
+    over, under = (
+        weighted(np.abs(earned(replace(rows, prediction=rows.target + miss))), rows.weight)
+        for miss in (1, -1)
+    )
+    levels = np.nan_to_num(divide(groups.sum(under), groups.sum(over + under)))
+    stakes, by_group = over + under, zip(groups.members, levels, strict=True)
+    return np.array([quantiles(rows.target[g], level, stakes[g]) for g, level in by_group])

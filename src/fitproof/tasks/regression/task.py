@@ -7,20 +7,33 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Constant, Input, Loss, Settings, Task, describe_metric
+from fitproof.data.task import Cases, Constant, Input, Loss, Settings, Task, describe_metric
 from fitproof.options import mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.metrics import concentration, regression
 from fitproof.stats.metrics.declaration import Declaration, Metric
-from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, take, weighted
 from fitproof.stats.tallies import Spread
 from fitproof.tasks.classification.task import Binary, Multiclass
-from fitproof.tasks.money import lost_value
-from fitproof.tasks.regression.metrics import OF_RANGES, deviance_metric, value_of_errors
+from fitproof.tasks.money import lost_value, read_amounts, require_amounts
+from fitproof.tasks.regression.metrics import (
+    OF_RANGES,
+    cheapest_constant,
+    deviance_metric,
+    value_of_errors,
+)
 from fitproof.tasks.regression.recognition import holds_quantities, traits
 
 _LEAST_AT_MEDIAN = ("mae", "wape", "mape", "median_ae", "within_10pct")
+
+
+class PerExposure(Constant):
+    """A constant rate, where the rows have an exposure."""
+
+    def rows(self, outcomes: Rows, groups: Groups) -> Rows:
+        rows = super().rows(outcomes, groups)
+        return replace(rows, prediction=weighted(rows.prediction, rows.extra.get(EXPOSURE)))
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,9 @@ class Regression(Task):
     floor: float = field(default=0.0, compare=False)  # a deviance's stand-in for a prediction of 0
 
     parity = ("mae", "bias")
+    exposed: bool = False  # outcomes and predictions are totals over an exposure
+
+    roles = (EXPOSURE,)
     headline = (
         "mae",
         "rmse",
@@ -65,7 +81,27 @@ class Regression(Task):
         cells, columns = data.cells, data.layout.roles
         masses = [cells.numbers(columns[role]) for role in ("weight", "count") if role in columns]
         mass = np.prod(masses, axis=0) if masses else None
-        return cls(**traits(cells.numbers(columns["target"]), mass))
+        outcomes, exposed = cells.numbers(columns["target"]), EXPOSURE in columns
+        task = cls(**traits(outcomes, mass), exposed=exposed)
+        if not exposed:
+            return task
+        exposure = cells.numbers(columns[EXPOSURE])
+        of_rates = traits(outcomes / exposure, weighted(exposure, mass))
+        return replace(task, floor=of_rates.get("floor", 0.0))
+
+    def require(self, data: Input) -> None:
+        super().require(data)
+        require_amounts(data)
+        if column := data.layout.roles.get(EXPOSURE):
+            data.cells.require_numbers(column)
+            advice = "An exposure must be above 0. Correct such rows, or remove them."
+            data.cells.refuse(column, data.cells.numbers(column) <= 0, advice)
+
+    def encode(self, data: Input) -> Cases:
+        extra = read_amounts(data)
+        if column := data.layout.roles.get(EXPOSURE):
+            extra[EXPOSURE] = data.cells.numbers(column)
+        return replace(super().encode(data), extra=extra)
 
     def column(self, name: str, values: Array) -> pl.Series:
         return pl.Series(name, values, pl.Float64, nan_to_null=True)
@@ -73,7 +109,7 @@ class Regression(Task):
     def metrics(self, settings: Settings) -> list[Declaration]:
         power, level = settings.tweedie_power, settings.quantile
         poisson, gamma, tweedie = (
-            deviance_metric(name, each, self.floor, self.signed)
+            deviance_metric(name, each, self.floor, self.signed, self.exposed)
             for name, each in (("poisson", 1), ("gamma", 2), ("tweedie", power))
         )
         return [
@@ -113,18 +149,27 @@ class Regression(Task):
     def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
         if not (metrics := [metric for metric in metrics if metric.needs != "range"]):
             return []
-        constants = [Constant("mean", metrics, groups.mean(rows.target, rows.weight))]
-        levels = sorted({0.5, *(m.best_constant for m in metrics if m.best_constant is not None)})
+        rows = rows.per_exposure()
+        constants: list[Constant] = [
+            PerExposure("mean", metrics, groups.mean(rows.target, rows.weight))
+        ]
+        by_row = [metric for metric in metrics if metric.payoff is not None and rows.extra]
+        constants += [
+            PerExposure("cheapest constant", [metric], cheapest_constant(rows, groups, metric))
+            for metric in by_row
+        ]
+        aimed = [metric for metric in metrics if metric not in by_row]
+        levels = sorted({0.5, *(m.best_constant for m in aimed if m.best_constant is not None)})
         by_group = [quantiles(rows.target[g], levels, take(rows.weight, g)) for g in groups.members]
         for level, values in zip(levels, np.transpose(by_group), strict=True):
             if level == 0.5:
-                constants.append(Constant("median", metrics, values))
+                constants.append(PerExposure("median", metrics, values))
             else:
-                suited = [metric for metric in metrics if metric.best_constant == level]
-                constants.append(Constant(f"{level:.3g} quantile", suited, values))
+                suited = [metric for metric in aimed if metric.best_constant == level]
+                constants.append(PerExposure(f"{level:.3g} quantile", suited, values))
         if suited := [metric for metric in metrics if metric.name == "rmsle"]:
             logs = groups.mean(np.log1p(rows.target.clip(min=0)), rows.weight)
-            constants.append(Constant("geometric mean", suited, np.expm1(logs)))
+            constants.append(PerExposure("geometric mean", suited, np.expm1(logs)))
         return constants
 
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
