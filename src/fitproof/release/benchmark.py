@@ -238,7 +238,8 @@ def _alarming(change: Change, whole: Change | None, risk: float, independent: bo
         return change.rows >= _LARGE
     if change.gain >= -change.half_width(0.1):
         return False
-    if change.rows >= _LARGE and not independent:  # it only lacks days or units
+    beyond_ceiling = change.gain + change.half_width() < -_ceiling(change)
+    if (change.rows >= _LARGE or beyond_ceiling) and not independent:  # it only lacks days or units
         return True
     if not (whole and whole.paired and whole.error and whole.now.error and change.now.error):
         return False

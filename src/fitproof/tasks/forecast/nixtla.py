@@ -25,11 +25,12 @@ def has_columns(table: Table) -> bool:
 def infer_roles(cells: Cells, layout: Layout) -> None:
     """Every other column of fractional numbers is a model, or an end of one's range."""
     table, roles = cells.table, ROLES if has_columns(cells.table) else {}
+    named = "series" in layout.roles
     for role, column in (roles | {"cutoff": "cutoff"}).items():
         if role not in layout.roles and column in layout.free(table.columns):
             layout.roles[role] = column
             cells.notes.append(f"Inferred {mention(role, column)}.")
-    if not roles:
+    if not roles or (named and "cutoff" not in layout.roles):  # its other columns are features
         return
     free = layout.free(table.columns)
     ranges = [column for model in table.columns for column in _levels(table, model).values()]
