@@ -80,6 +80,18 @@ def difference_coverage(sample, runs):
     return held / runs
 
 
+def close_judge_coverage(errs, runs):
+    """30 graded rows may show none of the failures that a judge passes at the rate `errs`."""
+    held = 0
+    for seed in range(runs):
+        random = np.random.default_rng(seed)
+        good = random.random(2000) < 0.5
+        human = np.where(np.arange(2000) < 30, good, np.nan)
+        result = fitproof.measure(grade=good | (random.random(2000) < errs), human=human)
+        held += _holds(result.estimate("mean", basis="estimated"), 0.5)
+    return held / runs
+
+
 def plain_coverage(metric, runs):
     """Five samples of each of eight questions of each source."""
     truth, held = _pass_rate(0, 2**0.5, int(metric.partition("@")[2] or 1)), 0
@@ -98,6 +110,8 @@ def plain_coverage(metric, runs):
 if __name__ == "__main__":
     for metric in ("mean", "pass@3"):
         print(f"{metric}: {plain_coverage(metric, 500):.1%}")
+    for errs in (0.1, 0.2, 0.3):
+        print(f"30 rows, {errs:.0%} of failures passed: {close_judge_coverage(errs, 500):.1%}")
     for sample in SAMPLES:
         shares = corrected_coverage(sample, 500) | {"difference": difference_coverage(sample, 500)}
         print(f"{sample}:", ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))

@@ -88,6 +88,14 @@ def test_a_pass_mark_and_lower_grades():
     assert result.verdict.tone == "good"
 
 
+def test_grades_may_be_two_words():
+    marks = ["Pass", "fail", "pass", "pass"]
+    assert fitproof.measure(grade=marks, positive="pass").estimate("mean").value == 0.75
+    for positive in (None, "passed"):
+        with pytest.raises(fitproof.InputError, match="--positive"):
+            fitproof.measure(grade=marks, positive=positive)
+
+
 def test_long_and_wide_tables_agree():
     wide = answers(samples=3, new=1, old=0).with_columns(weight=pl.col("topic") + 1)
     table = long(wide.drop("weight")).with_columns(weight=pl.col("topic") + 1)
@@ -103,7 +111,7 @@ def test_long_and_wide_tables_agree():
 
 
 def test_many_systems_are_ranked_and_a_tie_is_priced():
-    result = fitproof.compare(long(answers(questions=800, a=2, b=0.05, c=0, d=-2)), **LONG)
+    result = fitproof.compare(long(answers(1, questions=800, a=2, b=0, c=0, d=-2)), **LONG)
     ranks = {
         m: (a, b) for m, a, b in result.details["ranks"]["model", "best_rank", "worst_rank"].rows()
     }
@@ -233,6 +241,7 @@ def test_a_system_that_only_pleases_the_judge_does_not_win():
     gap = result.estimate("mean", against="old", basis="estimated")
     assert gap.low < 0 < gap.high
     assert result.verdict.tone == "unsure"
+    assert "length of answer of new" in codes(result)["uneven-judge"].message
     wide = data.pivot("system", index="id", values=["judge", "human"])
     same = fitproof.compare(
         wide, grade="judge_new", baseline="judge_old", human=["human_new", "human_old"]
@@ -243,8 +252,9 @@ def test_a_system_that_only_pleases_the_judge_does_not_win():
 def test_a_criterion_is_held_to_what_people_would_give(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data, goal = flattered().drop("truth"), {"grade": "judge", "criteria": "mean >= 0.5"}
-    assert fitproof.check(data.drop("human"), **goal).exit_status == 0
-    result = fitproof.check(data, **goal, human="human")
+    fitproof.init(data.drop("human"), **goal)
+    assert fitproof.check(data).exit_status == 0
+    result = fitproof.check(data, human="human")
     assert result.exit_status == 1
     assert "People would give" in result.to_html()
 

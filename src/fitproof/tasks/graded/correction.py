@@ -157,7 +157,8 @@ def _widened(row: Row, support: Support, unit: str | None) -> Row:
         return row | _NO_INTERVAL | {"value": value, "note": note}
     ungraded = max(0, 1 - support.rows / row["rows"]) if row["error"] else 1
     unseen = _UNSEEN_ROWS * ungraded * (support.span / support.effective_rows) ** 2
-    error = float(np.sqrt(row["error"] ** 2 + unseen))
+    seen = row["error"] ** 2
+    error = float(np.sqrt(seen + unseen**2 / (seen + unseen)))  # it fades as more is seen
     dof = max(1, min(row["dof"] or np.inf, support.effective_blocks - 1))
     if is_share:
         variance = value * (1 - value)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.estimate import estimate_series
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.survey import groupings, scopes
+from fitproof.engine.survey import groupings
 from fitproof.options import mention
 from fitproof.results.estimates import one, pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
@@ -30,6 +30,7 @@ from fitproof.tasks.graded.correction import (
     human_grades,
     shares_humans,
 )
+from fitproof.tasks.graded.long_tables import is_prose
 
 AGREEMENT, KAPPA = "judge_agreement", "judge_kappa"
 BIASED, UNEVEN, UNLIKE = "biased-judge", "uneven-judge", "unlike-graded-rows"
@@ -41,7 +42,7 @@ JUDGES = DetailTable(
 )
 _ALPHA = EVALUATE["judge"] / 3  # for each of the three findings
 _MATTERS = 0.1  # of a standard deviation
-_MOST_TEXTS, _MOST_GROUPS = 3, 50
+_MOST_TEXTS, _MOST_GROUPS = 4, 50
 
 
 def _kappa(sums: Array) -> Array:
@@ -79,7 +80,7 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
     for model in models:
         human, estimates = np.asarray(human_grades(dataset, model)), table.filter(model=model.name)
         if (checked := ~np.isnan(human)).any():
-            evidence.estimates += _agreements(evaluation, model, human, checked)
+            evidence.estimates += _agreements(evaluation, model, human, cuts)
             matters = _MATTERS * float(human[checked].std())
             findings += _biased(estimates, matters, alpha)
             findings += _uneven(estimates, cuts, matters, alpha)
@@ -99,14 +100,7 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
 
 def _lengths(dataset: Dataset) -> Iterator[Groups]:
     """The quarters of the rows by the length of each feature that is free text."""
-    strings = (column for column in dataset.features if column.dtype == pl.String)
-    texts = [
-        column
-        for column in strings
-        if (head := column.drop_nulls().head(200)).n_unique() > 20
-        and 2 * head.str.contains(r"\s").sum() > len(head)
-    ]
-    for column in texts[:_MOST_TEXTS]:
+    for column in islice(filter(is_prose, dataset.features), _MOST_TEXTS):
         length = column.str.len_chars().fill_null(0).to_numpy()
         starts = np.unique(np.quantile(length, [0, 0.25, 0.5, 0.75], method="higher"))
         ends = [*(starts[1:] - 1), length.max()]
@@ -117,14 +111,14 @@ def _lengths(dataset: Dataset) -> Iterator[Groups]:
 
 
 def _agreements(
-    evaluation: Evaluation, model: Model, human: Array, checked: Array
+    evaluation: Evaluation, model: Model, human: Array, cuts: list[tuple[str, Groups]]
 ) -> Iterator[pl.DataFrame]:
-    index = np.flatnonzero(checked)
+    index = np.flatnonzero(~np.isnan(human))
     rows = replace(evaluation.dataset, features=pl.DataFrame()).take(index)
     design, judge = evaluation.design.take(index), {model.name: model.prediction[index]}
-    for scope, groups in scopes(rows):
+    for scope, groups in [(None, Groups.whole(len(human))), *cuts]:
         for metric in _AGREEMENTS:
-            table = estimate_series(rows, design, metric, judge, human[index], groups)
+            table = estimate_series(rows, design, metric, judge, human[index], groups.take(index))
             labels = {"slice": pl.lit(None, pl.String)} | (
                 {scope: pl.col("slice")} if scope else {}
             )
@@ -248,7 +242,9 @@ def _plan(evaluation: Evaluation, model: Model, human: Array, estimates: pl.Data
 
 def _sentences(evaluation: Evaluation, plan: Row) -> Iterator[str]:
     judged = evaluation.overall(plan["model"], "mean")
-    if judged and not shares_humans(evaluation.dataset):
+    if judged is None:
+        return
+    if not shares_humans(evaluation.dataset):
         yield (
             f"Mean grades are what people would give, estimated from the "
             f"{counted(plan['graded'], 'row')} that they graded. The judge's own for "

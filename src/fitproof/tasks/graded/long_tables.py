@@ -37,21 +37,35 @@ def widened(table: Table, roles: Roles) -> Table:
         )
     if clashes := [name for name in systems.labels if table.has(name)]:
         raise InputError(f"{some(clashes)} names both a system and a column. Rename the column.")
+    free = (column for column in table.columns if column not in (key, system, grade, human))
+    texts = (
+        [c for c in free if is_prose(table.raw(c)) and _differs(table, c, first)] if human else []
+    )
     added = {}
     for name, rows in zip(systems.labels, systems.members, strict=True):
         source = np.full(len(table), -1)
         source[first[rows]] = np.arange(len(table))[rows]
         index = pl.Series(source[first]).replace(-1, None)
         added[name] = table.feature(grade).gather(index)
-        if human:
-            added[human_column(human, name)] = table.feature(human).gather(index)
+        for column in [human, *texts] if human else ():
+            added[own_column(column, name)] = table.feature(column).gather(index)
     table = table.with_columns(added)
     table.roles = {"system": system}
     return table
 
 
-def human_column(human: str, system: str) -> str:
-    return f"{human} of {system}"
+def own_column(column: str, system: str) -> str:
+    return f"{column} of {system}"
+
+
+def is_prose(column: pl.Series) -> bool:
+    """Whether a column is free text: many values, most of them of several words."""
+    head = column.drop_nulls().head(200)
+    return (
+        column.dtype == pl.String
+        and head.n_unique() > 20
+        and 2 * head.str.contains(r"\s").sum() > len(head)
+    )
 
 
 def assign_systems(table: Table, layout: Layout) -> None:
@@ -59,31 +73,25 @@ def assign_systems(table: Table, layout: Layout) -> None:
     roles = layout.roles
     if "system" not in table.roles:
         raise InputError("--system cannot be used here. Give one system's rows, without it.")
-    names, rivals = (
-        table.categories(roles["system"]).labels,
-        {b.prediction for b in layout.baselines},
-    )
+    names = table.categories(roles["system"]).labels
+    rivals = {baseline.prediction for baseline in layout.baselines}
     layout.ignore += tuple(column for model in layout.models for column in model.columns)
     layout.models = tuple(Outputs(name, name) for name in names if name not in rivals)
     if not layout.models:
         raise InputError(f"Every system in {quoted(roles['system'])} is a --baseline. Add another.")
     if "human" in roles:
-        layout.ignore += tuple(human_column(roles["human"], name) for name in names)
+        layout.ignore += tuple(own_column(roles["human"], name) for name in names)
     first = _first_rows(table, roles["id"], roles["system"])
-
-    def differs(column: str) -> bool:
-        return not table.raw(column).equals(table.raw(column).gather(first))
-
     shared = [
         (role, roles[role]) for role in ("weight", "count", "unit", "question") if role in roles
     ]
     for role, column in shared + [("by", column) for column in layout.by]:
-        if differs(column):
+        if _differs(table, column, first):
             raise InputError(
                 f"{quoted(column)} differs between the systems' rows for one --id. {flag(role)} "
                 "needs a column that describes the question, or add this one to --id."
             )
-    if varying := list(filter(differs, layout.free(table.columns))):
+    if varying := [c for c in layout.free(table.columns) if _differs(table, c, first)]:
         layout.ignore += tuple(varying)
         table.notes.append(
             f"Left {some(varying)} out of the features: not the same for all systems."
@@ -99,6 +107,10 @@ def keep_one_row_a_sample(cells: Cells, layout: Layout) -> None:
             f"Paired on {key}, the {counted(rows, 'row')} make {len(cells):,}. Every count of rows "
             "is a count of those."
         )
+
+
+def _differs(table: Table, column: str, first: Array) -> bool:
+    return not table.raw(column).equals(table.raw(column).gather(first))
 
 
 def _column(table: Table, given: Any, role: str) -> str:

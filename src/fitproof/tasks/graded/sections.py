@@ -99,6 +99,8 @@ def judge(result: Result) -> Section:
     blocks.append(Chart("The judge's bias", drawing, caption, wide=True))
     if (segments := pick(biases, slice=...)).height:
         blocks.append(tables.crosstab(segments, "slice", "model", title="Bias by segment"))
+        kappas = tables.crosstab(pick(table, metric=KAPPA, slice=...), "slice", "model")
+        blocks.append(Detail("Kappa by segment", [kappas]))
     intro = (
         "Bias is the judge's mean less people's. Kappa is 1 where they always agree, and 0 where "
         "they agree as often as by chance; a near miss counts in part."

@@ -13,9 +13,9 @@ from fitproof.data.roles.binding import key_name
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.task import Cases, Input, Settings, Task
 from fitproof.errors import CellError, InputError
-from fitproof.io.table import Table
+from fitproof.io.table import Table, label_key
 from fitproof.options import flag, group_of, mention
-from fitproof.results.phrases import counted, quoted
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array
 from fitproof.tasks.graded import long_tables
@@ -32,6 +32,7 @@ class Graded(Task):
     better: Literal["higher", "lower"] = "higher"
     pass_mark: float | None = None
     missing_grade: float | None = None
+    positive: str | None = None  # of two words, the one that counts as 1
     passes: bool = False  # every grade is 0 or 1
     long_grade: str | None = None  # the column of grades in a long table
 
@@ -66,7 +67,8 @@ class Graded(Task):
     @classmethod
     def settle(cls, data: Input) -> "Graded":
         options, cells, layout = group_of(data.options, Grading), data.cells, data.layout
-        if refused := ["prediction"] if data.options.prediction is not None else data.classifying:
+        refused = [option for option in data.classifying if option != "positive"]
+        if refused := refused if data.options.prediction is None else ["prediction"]:
             raise InputError(
                 f"{flag(refused[0])} does not apply to --task graded. Leave it out; grades go in "
                 "--grade, and the grade that passes in --pass-mark."
@@ -75,6 +77,7 @@ class Graded(Task):
             better=options.better or "higher",
             pass_mark=options.pass_mark,
             missing_grade=options.missing_grade,
+            positive=None if data.options.positive is None else str(data.options.positive),
             long_grade=None if options.system is None else key_name(options.grade),
         )
         task.require(data)
@@ -100,7 +103,7 @@ class Graded(Task):
 
     def require_outputs(self, cells: Cells, outputs: Outputs) -> None:
         """A system is never scored on fewer questions than another, nor quietly on fewer."""
-        name, grades = quoted(outputs.name), _grades(cells, outputs.columns[-1])
+        name, grades = quoted(outputs.name), self._grades(cells, outputs.columns[-1])
         if self.passes and self.pass_mark is None and (odd := np.abs(grades - 0.5) > 0.5).any():
             raise CellError(
                 f"{name} has the grade {grades[odd][0]:g} at {cells.where(odd)}, where earlier "
@@ -130,7 +133,7 @@ class Graded(Task):
         like: Model | None = None,
         beside: Model | None = None,
     ) -> Model:
-        grades = _grades(cells, outputs.columns[-1])
+        grades = self._grades(cells, outputs.columns[-1])
         if self.missing_grade is not None:
             grades = np.where(np.isnan(grades), self.missing_grade, grades)
         return Model(outputs.name, self._marked(grades))
@@ -141,7 +144,7 @@ class Graded(Task):
         extra = {}
         if question := roles.get(QUESTION) or roles.get("unit"):
             extra[QUESTION] = cells.of(cells.table.hashes(question).fill_null(0).to_numpy())
-        humans = [self._marked(_grades(cells, column)) for column in _human_columns(data)]
+        humans = [self._marked(self._grades(cells, column)) for column in _human_columns(data)]
         if len(humans) < 2:
             return replace(cases, extra=extra | ({HUMAN: humans[0]} if humans else {}))
         pairs = zip(cases.models + cases.baselines, humans, strict=True)
@@ -157,9 +160,12 @@ class Graded(Task):
         return "Grades have no target: choose mean or pass@k."
 
     def notes(self, dataset: Dataset, metrics: Sequence[Metric]) -> list[str]:
-        if self.pass_mark is None:
-            return [f"{self.better.capitalize()} grades are better ({mention('better')})."]
-        return [f"A grade of {self.pass_mark:g} or {self.better} passes, and counts as 1."]
+        notes = [f"{self.better.capitalize()} grades are better ({mention('better')})."]
+        if self.pass_mark is not None:
+            notes = [f"A grade of {self.pass_mark:g} or {self.better} passes, and counts as 1."]
+        if HUMAN in dataset.columns:
+            notes.append("pass@k, slices, charts and benchmarks use the judge's own grades.")
+        return notes
 
     def _marked(self, grades: Array) -> Array:
         if self.pass_mark is None:
@@ -167,16 +173,23 @@ class Graded(Task):
         passed = grades >= self.pass_mark if self.better == "higher" else grades <= self.pass_mark
         return np.where(np.isnan(grades), np.nan, passed)
 
-
-def _grades(cells: Cells, column: str) -> Array:
-    """Numbers, true and false, or Inspect's letters, with NaN where there is no grade."""
-    if cells.table.kind(column) == "text":
+    def _grades(self, cells: Cells, column: str) -> Array:
+        """Numbers, true and false, two words or Inspect's letters, with NaN for no grade."""
+        is_text = cells.table.kind(column) == "text" and not cells.has_stray_words(column)
+        if self.positive is None and not is_text:
+            cells.require_numbers(column, gaps=True)
+            return cells.decimals(column)
         marks = cells.labels(column)
-        if set(marks.labels) <= _INSPECT_MARKS.keys():
+        if self.positive is None and set(marks.labels) <= _INSPECT_MARKS.keys():
             cells.notes.append("Grades are read as Inspect's: C is 1, P is 0.5, and I and N are 0.")
             return np.array([*map(_INSPECT_MARKS.get, marks.labels), np.nan])[marks.codes]
-    cells.require_numbers(column, gaps=True)
-    return cells.decimals(column)
+        ones = [label_key(label) == label_key(self.positive or "") for label in marks.labels]
+        if self.positive is None or ones.count(False) > 1:
+            raise InputError(
+                f"Column {quoted(column)} holds {some(marks.labels)}. Give grades as numbers, or "
+                "as two words with the one that counts as 1 in --positive."
+            )
+        return np.array([*ones, np.nan])[marks.codes]
 
 
 def _human_columns(data: Input) -> list[str]:
@@ -186,7 +199,7 @@ def _human_columns(data: Input) -> list[str]:
     if (human := layout.roles.get(HUMAN)) is None or not graded:
         return []
     if "system" in layout.roles:
-        columns = [long_tables.human_column(human, each.name) for each in graded]
+        columns = [long_tables.own_column(human, each.name) for each in graded]
     else:
         columns = data.cells.table.key_columns(human) or [human]
     shared = len(columns) == 1 and not layout.baselines
