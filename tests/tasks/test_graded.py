@@ -368,6 +368,7 @@ def test_logs_of_the_evaluation_harness(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"grade": None, "better": "lower"}, "--better is for graded outputs"),
         ({"target": "old"}, "has no outcome"),
         ({"score": "old"}, "--score does not apply|paired in order"),
         ({"prediction": "old"}, "--prediction does not apply"),
@@ -379,4 +380,4 @@ def test_logs_of_the_evaluation_harness(tmp_path, capsys, monkeypatch):
 )
 def test_what_does_not_fit_is_refused(options, message):
     with pytest.raises(fitproof.InputError, match=message):
-        fitproof.measure(answers(), grade="new", **options)
+        fitproof.measure(answers(), **{"grade": "new"} | options)

@@ -66,7 +66,9 @@ class GradedDiagnostics(Diagnostics, task=Graded):
         if best is None:
             return replace(usual, headline=f"This data gives no {in_sentence(metric)}.")
         claim = f"{quoted(best.model)} has a {in_sentence(metric)} of {with_interval(best)}"
-        if raised:
+        if best.low is None:
+            claim += ", but there is too little data to be sure"
+        elif raised:
             claim += f", but {counted(len(raised), 'finding needs', 'findings need')} a look"
         advice = f"To judge whether that is enough, give a {mention('baseline')} or a criterion."
         sentences = [*usual.sentences[len(dataset.models) == 1 :], advice]

@@ -22,6 +22,7 @@ def mean_grade(direction: Literal["higher", "lower"], passes: bool) -> Metric:
         Sums((lambda rows: rows.prediction,)),
         direction=direction,
         range=(0, 1) if passes else UNBOUNDED,
+        undefined="no row has a grade",
         proportion=passes,
     )
 

@@ -1,7 +1,7 @@
 """The task: how grades are read, and what is measured of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,17 @@ class Graded(Task):
     has_target = False
     prediction_role = "grade"
     roles = ("system", QUESTION, HUMAN)
+
+    @classmethod
+    def claims(cls, table: Table | None, options: Roles) -> bool:
+        given = [
+            each.name for each in fields(Grading) if getattr(options, each.name, None) is not None
+        ]
+        if given and "grade" not in given:
+            raise InputError(
+                f"{flag(given[0])} is for graded outputs. Add --grade, or leave it out."
+            )
+        return bool(given)
 
     @classmethod
     def join(cls, table: Table, options: Roles) -> Table:
