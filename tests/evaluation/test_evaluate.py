@@ -145,7 +145,7 @@ def test_a_per_row_loss_gets_segments_and_baselines():
         ({"metric": "value"}, "Add --cost"),
         ({"metric": len}, "which way is better"),
         ({"cost": "fq=1"}, "no outcome"),
-        ({"cost": "fp=lots"}, "as in --cost fp=2"),
+        ({"cost": "fp=lots"}, 'no column "lots"'),
         ({"require": "precision"}, "precision>=0.9"),
         ({"tune": "roc_auc"}, "No threshold changes"),
         ({"horizon": 1}, "Add --time"),

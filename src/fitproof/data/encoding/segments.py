@@ -1,5 +1,7 @@
 """The groups of a --by column. Every row is in one."""
 
+import math
+
 import numpy as np
 
 from fitproof.data.cells import FEW_VALUES, Cells, are_codes, are_scattered_codes, occurring, recode
@@ -12,7 +14,7 @@ from fitproof.stats.rows import Array, Groups
 
 MISSING = "(missing)"
 _RANGES = 5
-_FEW_WHOLE_VALUES = 60  # hours, weeks and states stay themselves
+_FEW_WHOLE_VALUES = 31  # hours and days stay themselves, as do any codes from 0 or 1
 
 
 def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
@@ -34,8 +36,14 @@ def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
     exact = np.unique(np.maximum(exact, distinct[1]))
     steps = np.diff([distinct[0], *exact, distinct[-1]])
     room = np.minimum(steps[:-1], np.where(steps[1:] > 0, steps[1:], np.inf))
-    decimals = np.minimum(1 - np.floor(np.log10(room)), 0 if whole else 300).astype(int)
-    return np.unique([round(float(e), int(d)) for e, d in zip(exact, decimals, strict=True)])
+    return np.unique([_round(*each) for each in zip(exact, room.clip(min=whole), strict=True)])
+
+
+def _round(edge: float, room: float) -> float:
+    """The nearest multiple of 1, 2 or 5 times a power of ten: the largest that fits the room."""
+    power = math.floor(math.log10(room))
+    factor = max(each for each in (1, 2, 5) if each == 1 or each * 10.0**power <= room)
+    return float(f"{factor * math.floor(edge / (factor * 10.0**power) + 0.5)}e{power}")
 
 
 def segments(cells: Cells, column: str, edges: Array | None) -> Groups:

@@ -117,7 +117,8 @@ class Timetable:
             rivals[SEASONAL_NAIVE] = self.outcomes.at(self.keys - back)
         absolute, squared = past.scales(season)
         extra = {"scale": absolute[window], "squared_scale": squared[window], HORIZON: ahead}
-        return replace(cases, task_baselines=baselines(rivals), extra=extra | {"window": window})
+        extra = cases.extra | extra | {"window": window}
+        return replace(cases, task_baselines=baselines(rivals), extra=extra)
 
     def notes(self) -> list[str]:
         if not self.revised:

@@ -28,7 +28,7 @@ class ForecastModelling(RegressionModelling, task=Forecast):
             dataset,
             task=replace(self.task, season=season, history=True),
             task_baselines=cases.task_baselines,
-            extra=cases.extra,
+            extra=dataset.extra | cases.extra,
             segments=dataset.segments | horizon_segments(cases.extra[HORIZON]),
             notes=tuple(notes_without(notes, "hindsight")),
         )

@@ -228,4 +228,4 @@ def _with_constants(cases: Cases, data: Input) -> Cases:
     unscaled = np.full(rows, np.nan)
     extra = {"scale": unscaled, "squared_scale": unscaled, "window": np.zeros(rows, np.intp)}
     others = tuple(model for model in cases.task_baselines if model.name != "mean")
-    return replace(cases, task_baselines=constants + others, extra=cases.extra or extra)
+    return replace(cases, task_baselines=constants + others, extra=extra | cases.extra)
