@@ -42,9 +42,8 @@ class Graded(Task):
 
     @classmethod
     def claims(cls, table: Table | None, options: Roles) -> bool:
-        given = [
-            each.name for each in fields(Grading) if getattr(options, each.name, None) is not None
-        ]
+        names = [each.name for each in fields(Grading)] if isinstance(options, Grading) else []
+        given = [name for name in names if getattr(options, name) is not None]
         if given and "grade" not in given:
             raise InputError(
                 f"{flag(given[0])} is for graded outputs. Add --grade, or leave it out."
