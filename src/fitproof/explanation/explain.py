@@ -40,6 +40,7 @@ from fitproof.explanation.importance import (
 from fitproof.explanation.probe import MOST_FEATURES, Holdout, Probe, design_for
 from fitproof.explanation.robustness import FRAGILE, robustness
 from fitproof.explanation.surrogate import surrogate
+from fitproof.explanation.typos import FRAGILE_TEXT, rewritten
 from fitproof.io.table import Table
 from fitproof.models.abilities import Response
 from fitproof.models.running import load_and_run, named, predictors_of
@@ -72,6 +73,7 @@ _DOUBTS = {
     WRONG_DIRECTION: "it goes against a stated direction",
     MISSED: "its errors have a pattern",
     FRAGILE: "slight noise moves it far",
+    FRAGILE_TEXT: "a slight change of the text moves it far",
 }
 
 
@@ -228,7 +230,8 @@ def _by_running(
     if "profiles" in parts:
         by_part["profiles"] = effects(evaluation, probe, ranked, options)
     if "robustness" in parts:
-        by_part["robustness"] = robustness(evaluation, probe, ranked, options.noise)
+        noisy = robustness(evaluation, probe, ranked, options.noise)
+        by_part["robustness"] = rewritten(evaluation, probe) + noisy
     return by_part
 
 

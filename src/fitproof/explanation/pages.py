@@ -13,6 +13,7 @@ from fitproof.explanation.importance import IMPORTANCE, REFITTED
 from fitproof.explanation.internals import BUILT_IN, COEFFICIENTS, ZEROS
 from fitproof.explanation.robustness import NOISE
 from fitproof.explanation.surrogate import RULES
+from fitproof.explanation.typos import REWRITES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Card, Cell, Chart, Detail, Drawing, Section, Table, Text
@@ -68,8 +69,8 @@ def explain_page(result: Result) -> list[Section]:
         ),
         Section(
             "Robustness",
-            [*remarks("robustness"), *_noise(result)],
-            intro="What happens when the numbers going in are slightly off.",
+            [*remarks("robustness"), *_rewrites(result), *_noise(result)],
+            intro="What happens when the inputs are slightly off.",
         ),
     ]
 
@@ -184,6 +185,22 @@ def _errors(result: Result) -> Iterator[Block]:
         "means that some rows are noisier than others.",
         quiet=True,
     )
+
+
+def _rewrites(result: Result) -> Iterator[Block]:
+    if (table := REWRITES.get(result)) is None:
+        return
+    rows: list[list[str | Cell]] = []
+    for row in table.iter_rows(named=True):
+        gaps = result.estimates.filter(against=row["model"]).iter_rows(named=True)
+        flipped = "" if row["flipped"] is None else percent(row["flipped"])
+        gap = next(map(tables.cell, gaps), "")
+        rows.append([f"{row['column']}: {row['change']}", number(row["shift"]), flipped, gap])
+    metric = (
+        tables.metric(Lineup(result).primary).text if any(row[-1] for row in rows) else "Metric"
+    )
+    header = ["Change", "Mean change of the prediction", "Decisions flipped"]
+    yield Table([*header, f"{metric}: clean minus changed"], rows)
 
 
 def _noise(result: Result) -> Iterator[Block]:
