@@ -187,7 +187,7 @@ def _lorenz_chart(table: pl.DataFrame) -> Iterator[Block]:
 
 def _double_lift_charts(table: pl.DataFrame) -> Iterator[Block]:
     for (model, against), pair in table.group_by("model", "against", maintain_order=True):
-        names = {"actual": "actual outcome", "expected": model, "expected_against": against}
+        names = {"expected": model, "expected_against": against, "actual": "actual outcome"}
         long = pair.cast({"decile": pl.String}).unpivot(list(names), index="decile")
         spec = charts.lines(
             long.with_columns(pl.col("variable").replace(names)),

@@ -51,7 +51,7 @@ class NumberDiagnostics(Diagnostics, task=Regression):
 
     @property
     def _has_amounts(self) -> bool:
-        return bool(self.task.skewed)
+        return bool(self.task.skewed or self.task.exposed)
 
     def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
         dataset, timed = evaluation.dataset, evaluation.design.dependence

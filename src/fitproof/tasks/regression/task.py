@@ -51,17 +51,6 @@ class Regression(Task):
     exposed: bool = False  # outcomes and predictions are totals over an exposure
 
     roles = (EXPOSURE,)
-    headline = (
-        "mae",
-        "rmse",
-        "wape",
-        "bias",
-        "r2",
-        "value",
-        "poisson_deviance",
-        "coverage",
-        "crps",
-    )
     takes_ranges = True
 
     @classmethod
@@ -116,13 +105,20 @@ class Regression(Task):
             replace(poisson, default=self.skewed and not self.signed),
             gamma,
             replace(tweedie, note=f"tweedie_deviance uses {mention('tweedie_power', power)}."),
-            replace(regression.ACTUAL_TO_EXPECTED, default=self.skewed),
+            replace(regression.ACTUAL_TO_EXPECTED, default=self.skewed or self.exposed),
             *regression.METRICS,
-            *concentration.OF_AMOUNTS,
+            *(replace(metric, default=self.exposed) for metric in concentration.OF_AMOUNTS),
             regression.pinball(level, f"pinball uses {mention('quantile', level)}."),
             value_of_errors(settings),
             *OF_RANGES,
         ]
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        if self.exposed:
+            return "poisson_deviance", "gini", "actual_to_expected", "rmse", "value"
+        errors = ("mae", "rmse", "wape", "bias", "r2")
+        return *errors, "value", "poisson_deviance", "coverage", "crps"
 
     @property
     def primary(self) -> tuple[str, ...]:
