@@ -179,10 +179,26 @@ def compare_ranking():
     return fitproof.compare(lists(), query="query", score="new", baseline="old", by="region")
 
 
+def tags():
+    """Each label is there as often as the `new` model says."""
+    rows, random = table("multiclass"), np.random.default_rng(1)
+    drawn = {f"y_{name}": random.binomial(1, rows[f"new_{name}"]) for name in CLASSES}
+    return rows.drop("y").with_columns(**drawn)
+
+
+def evaluate_tags():
+    return fitproof.evaluate(tags(), target="y_*", class_scores="new_*", by="region", tune="f1")
+
+
+def compare_tags():
+    return fitproof.compare(tags(), target="y_*", class_scores="old_*", baseline="new_*")
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
 ]
 SCENARIOS = {f"{run.__name__}-{kind}": (run, kind) for run in OF_EACH_KIND for kind in KINDS}
 SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compare_ranking,)}
+SCENARIOS |= {"evaluate-tags": (evaluate_tags,), "compare-tags": (compare_tags,)}
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}

@@ -144,13 +144,16 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
 
 
 def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
-    """The classes that lost a third beyond chance. A fall to 0 needs less evidence."""
-    judged = []
+    """The classes that lost a third beyond chance.
+
+    A fall to 0 needs less evidence, and none where no other class moved.
+    """
+    kept = [each for each in differences if each.expected + each.value > 1e-9]
+    steady, judged = all(each.paired and abs(each.value) < 1e-9 for each in kept), []
     for each in differences:
-        chance = risk / len(differences)
-        if each.expected + each.value < 1e-9:
-            chance = _LOST_RISK if each.paired else _LOST_RISK_UNPAIRED
-        tolerance = max(_CLASS_MARGIN * each.expected, each.half_width(chance))
+        lenient = _LOST_RISK if each.paired else _LOST_RISK_UNPAIRED
+        noise = each.half_width(risk / len(differences) if each in kept else lenient)
+        tolerance = max(_CLASS_MARGIN * each.expected, 0 if steady else noise)
         judged.append(Guarded(each, -1, tolerance))
     return [each for each in judged if each.harmed]
 
