@@ -1,12 +1,14 @@
 """How often the intervals of graded outputs hold the truth: `python -m benchmarks.graded`."""
 
+import sys
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
 import fitproof
 
-SOURCES = 25
+RUNS, SOURCES = 300, 25
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 
 
@@ -108,10 +110,13 @@ def plain_coverage(metric, runs):
 
 
 if __name__ == "__main__":
-    for metric in ("mean", "pass@3"):
-        print(f"{metric}: {plain_coverage(metric, 500):.1%}")
-    for errs in (0.1, 0.2, 0.3):
-        print(f"30 rows, {errs:.0%} of failures passed: {close_judge_coverage(errs, 500):.1%}")
-    for sample in SAMPLES:
-        shares = corrected_coverage(sample, 500) | {"difference": difference_coverage(sample, 500)}
+    sys.stdout.reconfigure(line_buffering=True)
+    few = [sample for sample in SAMPLES if sample != "300 rows"]
+    for sample in few:
+        shares = corrected_coverage(sample, RUNS)
         print(f"{sample}:", ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))
+    print(f"30 rows, a fifth of failures passed: {close_judge_coverage(0.2, RUNS):.1%}")
+    for sample in few:
+        print(f"{sample}: difference {difference_coverage(sample, RUNS):.1%}")
+    for metric in ("mean", "pass@3"):
+        print(f"{metric}: {plain_coverage(metric, RUNS):.1%}")
