@@ -117,7 +117,7 @@ def _missing_grades(evaluation: Evaluation) -> Iterator[Finding]:
         return
     share = missing / (missing + dataset.row_counts["used"])
     grades = np.concatenate([model.prediction for model in dataset.models + dataset.baselines])
-    lower = dataset.task.metric("mean").direction == "lower"
+    lower = (dataset.task.metric("mean") or evaluation.primary).direction == "lower"
     worst = max(grades.max(), 1) if lower else min(grades.min(), 0)
     shift = share * abs(grades.mean() - worst)
     matters = shift > evaluation.options.margin_around(grades.mean())

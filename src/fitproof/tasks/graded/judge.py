@@ -76,7 +76,7 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
     cuts = [*groupings(dataset), *(("slice", groups) for groups in lengths)]
     models = dataset.models + dataset.baselines
     alpha, evidence = _ALPHA / len(models), Evidence(estimates=[table])
-    findings, plans = [], []
+    findings, plans = list[Finding](), list[Row]()
     for model in models:
         human, estimates = np.asarray(human_grades(dataset, model)), table.filter(model=model.name)
         if (checked := ~np.isnan(human)).any():
