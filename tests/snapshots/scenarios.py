@@ -194,6 +194,28 @@ def compare_tags():
     return fitproof.compare(tags(), target="y_*", class_scores="old_*", baseline="new_*")
 
 
+def grades():
+    """Two systems as a lenient judge grades them, and as people grade every tenth row."""
+    rows, random = table("binary"), np.random.default_rng(2)
+    systems = []
+    for name in ("new", "old"):
+        good = random.random(ROWS) < rows[name].to_numpy()
+        judge = good | (random.random(ROWS) < 0.15)
+        human = np.where(np.arange(ROWS) % 10 == 0, good, np.nan)
+        graded = rows.select("id", "age", "region", system=pl.lit(name))
+        systems.append(graded.with_columns(judge=judge, human=human))
+    return pl.concat(systems)
+
+
+def evaluate_graded():
+    rows = grades().filter(system="new").drop("system")
+    return fitproof.evaluate(rows, grade="judge", human="human", by="region")
+
+
+def compare_graded():
+    return fitproof.compare(grades(), grade="judge", system="system", id="id", baseline="old")
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
@@ -201,4 +223,5 @@ OF_EACH_KIND = [
 SCENARIOS = {f"{run.__name__}-{kind}": (run, kind) for run in OF_EACH_KIND for kind in KINDS}
 SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compare_ranking,)}
 SCENARIOS |= {"evaluate-tags": (evaluate_tags,), "compare-tags": (compare_tags,)}
+SCENARIOS |= {"evaluate-graded": (evaluate_graded,), "compare-graded": (compare_graded,)}
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}

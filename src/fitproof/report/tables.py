@@ -46,7 +46,9 @@ def metric(name: str, kind: str | None = None) -> Cell:
     """A metric's title, with its meaning in that `kind` of task as the tooltip."""
     if not (known := declared(name, kind)):
         return Cell(name)
-    meaning = f"{known.about[0].upper()}{known.about[1:]}. {_BEST[known.direction]}."
+    meaning = f"{known.about[0].upper()}{known.about[1:]}."
+    if not known.reversible:
+        meaning += f" {_BEST[known.direction]}."
     return Cell(metric_title(name, kind), hint=None if name == "fbeta" else meaning)
 
 

@@ -61,6 +61,7 @@ class Metric:
     direction: Literal["higher", "lower", "zero", "one", "neither"] = "higher"  # what is best
     range: tuple[float, float] = (0.0, 1.0)
     needs: Literal["prediction", "score", "probability", "range"] = "prediction"
+    reversible: bool = False  # an option may turn its direction round
     needs_labels: bool = True
     undefined: str = "there are no rows"
     default: bool = True  # reported when no metric is named

@@ -21,6 +21,7 @@ def mean_grade(direction: Literal["higher", "lower"], passes: bool) -> Metric:
         "the share of grades that are 1" if passes else "the average of the grades",
         Sums((lambda rows: rows.prediction,)),
         direction=direction,
+        reversible=True,
         range=(0, 1) if passes else UNBOUNDED,
         undefined="no row has a grade",
         proportion=passes,
