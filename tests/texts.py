@@ -13,13 +13,17 @@ ROLES = {"target": "y", "score": "p"}
 
 @cache
 def language():
-    """The words, each topic's odds of them, and their vectors. The last topic is kept back."""
+    """The words, each topic's odds of them, and their vectors. The last topic is kept back.
+
+    As with an encoder, the words of a topic lie near each other.
+    """
     random = np.random.default_rng(0)
     words = random.choice(["".join(word) for word in product(SYLLABLES, repeat=3)], WORDS, False)
     zipf = 1 / np.arange(3, WORDS + 3)
     topical = [random.permutation(zipf**1.2) for _ in range(TOPICS + 1)]
     odds = np.array([0.6 * zipf / zipf.sum() + 0.4 * each / each.sum() for each in topical])
-    return words, odds, random.normal(size=(WORDS, WIDTH))
+    about = (odds / odds.sum(0)).T @ random.normal(size=(TOPICS + 1, WIDTH))
+    return words, odds, about + random.normal(size=(WORDS, WIDTH))
 
 
 def corpus(rows, seed, topic=None, share=0.0):

@@ -19,8 +19,9 @@ from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.rows import Array
 
 _BLOCKS = 32  # the median of their nearest rows is about the 22nd nearest of all
-_RATIOS, _SHELL = (0.3, 0.1, 0.01), 1.5  # of squared distances
-_SKETCH, _FEWEST_WORDS, _FEWEST_NUMBERS = 256, 5, 8
+_GAPS = (0.3, 0.45), (0.1, 0.2), (0.01, 0.03)  # between ratios of squared distances
+_STEEP = 3  # how many times more rows lie before a gap than in it
+_SKETCH, _FEWEST_WORDS, _FEWEST_DIMENSIONS = 256, 5, 8
 _MOST_PRODUCTS, _FEWEST_ROWS, _MOST_ROWS = 1e11, 300, 5_000
 _AT_ONCE = 64 * _BLOCKS
 
@@ -40,24 +41,30 @@ def near_copies(test: Content, train: Content, seen: Array) -> Iterator[Copies]:
     """For each text and embedding that can be judged. Rows known to be `seen` are not counted."""
     for part in test.description.present_in(train.source):
         width = part.width if isinstance(part, Embedding) else _SKETCH
-        if width < _FEWEST_NUMBERS or train.traits.height < 2 * _BLOCKS:
+        if train.traits.height < 2 * _BLOCKS:
             continue
         most = np.clip(_MOST_PRODUCTS / (width * train.traits.height), _FEWEST_ROWS, _MOST_ROWS)
         rows = np.arange(len(seen))[sample_rows(len(seen), int(most))]
-        ratios = _ratios(np.vstack([*_vectors(part, test.take(rows))]), _vectors(part, train))
+        queries = np.vstack([*_vectors(part, test.take(rows))])
+        if _dimensions(queries) < _FEWEST_DIMENSIONS:  # every row then has close neighbours
+            continue
+        ratios = _ratios(queries, _vectors(part, train))
         if not np.isnan(ratios).all():
             ratios[seen[rows]] = np.nan
             yield Copies(part.name, rows[ratios <= _limit(ratios)], len(rows))
 
 
+def _dimensions(vectors: Array) -> int:
+    """In how many directions the vectors vary by at least a hundredth of the most."""
+    vectors = vectors[~np.isnan(vectors[:, 0])][:_FEWEST_ROWS]
+    return int(np.linalg.matrix_rank(vectors - vectors[:1], rtol=0.01)) if len(vectors) else 0
+
+
 def _limit(ratios: Array) -> float:
     """The widest ratio with a gap beyond it. Rows that are close by chance leave no such gap."""
-    for limit in _RATIOS:
-        within, beyond = (
-            (ratios <= limit).sum(),
-            ((ratios > limit) & (ratios <= _SHELL * limit)).sum(),
-        )
-        if within > beyond + 3 * np.sqrt(beyond):
+    for limit, end in _GAPS:
+        within, beyond = (ratios <= limit).sum(), ((ratios > limit) & (ratios <= end)).sum()
+        if within > _STEEP * (beyond + np.sqrt(beyond)):
             return limit
     return -1
 
