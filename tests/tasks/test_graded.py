@@ -14,7 +14,13 @@ from scipy.special import expit
 from sklearn.metrics import cohen_kappa_score
 
 import fitproof
-from benchmarks.graded import SAMPLES, corrected_coverage, judged, plain_coverage
+from benchmarks.graded import (
+    SAMPLES,
+    corrected_coverage,
+    difference_coverage,
+    judged,
+    plain_coverage,
+)
 from fitproof.cli import main
 
 
@@ -175,6 +181,10 @@ def test_the_corrected_mean_covers_and_random_rows_are_not_called_unlike(sample)
     assert outcome["unlike"] <= 0.02
 
 
+def test_a_corrected_difference_covers():
+    assert difference_coverage("5 whole sources", runs=30) >= 0.85
+
+
 def test_too_few_graded_units_give_no_interval():
     data = judged(np.random.default_rng(0), lambda random, source: source < 3)
     result = fitproof.measure(data, grade="judge", human="human", unit="source")
@@ -200,8 +210,9 @@ def flattered(seed=0, leniency=0.5, rows=3000, graded=600):
     )
 
 
-def test_a_judge_that_favours_long_answers_is_found():
-    result = fitproof.evaluate(flattered().drop("truth"), grade="judge", human="human")
+@pytest.mark.parametrize("text", [None, "answer"])
+def test_a_judge_that_favours_long_answers_is_found(text):
+    result = fitproof.evaluate(flattered().drop("truth"), grade="judge", human="human", text=text)
     assert "length of answer" in codes(result)["uneven-judge"].message
 
 

@@ -85,7 +85,8 @@ def assign_systems(table: Table, layout: Layout) -> None:
     shared = [
         (role, roles[role]) for role in ("weight", "count", "unit", "question") if role in roles
     ]
-    for role, column in shared + [("by", column) for column in layout.by]:
+    shared += [("by", column) for column in layout.by] + [("text", text) for text in layout.texts]
+    for role, column in shared:
         if _differs(table, column, first):
             raise InputError(
                 f"{quoted(column)} differs between the systems' rows for one --id. {flag(role)} "
