@@ -65,6 +65,11 @@ def test_any_dialect_reads_back(path, rows, order, data):
     assert table.feature("note").to_list() == notes
 
 
+def test_another_separator_inside_cells_of_several_lines_is_text(path):
+    path.write_text('id,note\n1,"a;\n;b"\n2,"c;\n;d"\n')
+    assert read_table(path, Reading()).feature("note").to_list() == ["a;\n;b", "c;\n;d"]
+
+
 @repeatable
 @given(
     st.lists(st.sampled_from(["x", "x", ",", ",", '"', '""', "\n", "\r\n", "x,x\n"]), max_size=12)

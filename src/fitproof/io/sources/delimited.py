@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import polars as pl
@@ -224,7 +224,7 @@ def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
 
 
 def _detected(lines: list[str]) -> str:
-    """The separator that gives the most rows of one width.
+    """The separator that puts the most lines in rows of one width.
 
     `csv.Sniffer` gives up on titles above the header, and CleverCSV takes 0.14 s to import.
     """
@@ -242,8 +242,12 @@ def _has_row_names(lines: list[str], rows: list[list[str]], separator: str) -> b
 
 
 def _agreement(lines: list[str], separator: str) -> int:
-    """How many rows this separator cuts into the same number of cells, two or more."""
-    widths = Counter(len(row) for row in _rows(lines, separator)[0] if len(row) > 1)
+    """How many lines lie in rows that this separator cuts into equally many cells, two or more."""
+    rows, ends = _rows(lines, separator)
+    widths: Counter[int] = Counter()
+    for row, (start, end) in zip(rows, pairwise([0, *ends]), strict=True):
+        if len(row) > 1:
+            widths[len(row)] += end - start
     if not widths:
         return int(separator == ",")  # a file of one column counts as comma-separated
     return 2 * max(widths.values())
