@@ -134,6 +134,12 @@ def test_monitoring_follows_money_by_row():
         assert values.mean() == pytest.approx(3 * usual, rel=0.2)
 
 
+def test_later_data_must_have_the_amounts():
+    frame, options = loans(1000), {"target": "bad", "cost": "fn=balance", "features": "risk"}
+    with pytest.raises(InputError, match='no column "balance"'):
+        fitproof.monitor(frame, frame.drop("balance"), **options, model=lambda rows: rows["risk"])
+
+
 def test_higher_is_safer_turns_a_score_and_its_threshold_round():
     frame = loans().with_columns(points=(700 - 200 * pl.col("risk")).round())
     bad, points = frame["bad"].to_numpy(), frame["points"].to_numpy()

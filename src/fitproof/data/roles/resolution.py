@@ -103,21 +103,20 @@ def follow(
         )
 
     needed = {role for role, c in first.roles.items() if has(c)}
-    scored = predictions == "required"
-    needed |= first.roles.keys() & {EXPOSURE} if scored else set()
+    needed |= first.roles.keys() & {EXPOSURE}
     needed |= set() if unlabelled else first.roles.keys() & {"target"}
     layout = Layout(
         {role: find(first.roles[role]) for role in first.roles if role in needed},
-        present(first.models, scored),
+        present(first.models, predictions == "required"),
         present(first.baselines, False),
         tuple(find(column) for column in first.by if table.has(column)),
-        amounts={name: find(c) for name, c in first.amounts.items() if scored or table.has(c)},
+        amounts={name: find(column) for name, column in first.amounts.items()},
     )
     cells = _open(table, layout, roles)
     for role in sorted(first.roles.keys() - layout.roles.keys()):
         column = quoted(first.roles[role])
         cells.notes.append(f"{table.name} has no {mention(role)} column {column}.")
-    if not scored:  # training data, of which nothing is estimated
+    if predictions != "required":  # training data, of which nothing is estimated
         _drop_faulty_inferences(cells, layout, roles)
     if "target" in first.roles:
         _ensure_target(cells, layout, unlabelled, first.roles["target"])
