@@ -100,10 +100,8 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
 
 def _lengths(dataset: Dataset) -> Iterator[Groups]:
     """The quarters of the rows by the length of each column of free text."""
-    named = (
-        dataset.content.cells.select(dataset.layout.texts) if dataset.content.source.width else ()
-    )
-    texts = {column.name: column for column in (*named, *filter(is_prose, dataset.features))}
+    prose = filter(is_prose, dataset.features)
+    texts = {column.name: column for column in (*dataset.content.texts, *prose)}
     for column in islice(texts.values(), _MOST_TEXTS):
         length = column.cast(pl.String).str.len_chars().fill_null(0).to_numpy()
         starts = np.unique(np.quantile(length, [0, 0.25, 0.5, 0.75], method="higher"))
