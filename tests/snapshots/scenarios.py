@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import fitproof
+from benchmarks.forecasts import simulate
 
 KINDS = ("binary", "multiclass", "regression", "counts")
 CLASSES = ("ant", "bee", "cat")
@@ -216,6 +217,11 @@ def compare_graded():
     return fitproof.compare(grades(), grade="judge", system="system", id="id", baseline="old")
 
 
+def evaluate_forecast():
+    forecasts, history = simulate(0, horizons=3)
+    return fitproof.evaluate(forecasts, train=history)
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
@@ -224,4 +230,5 @@ SCENARIOS = {f"{run.__name__}-{kind}": (run, kind) for run in OF_EACH_KIND for k
 SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compare_ranking,)}
 SCENARIOS |= {"evaluate-tags": (evaluate_tags,), "compare-tags": (compare_tags,)}
 SCENARIOS |= {"evaluate-graded": (evaluate_graded,), "compare-graded": (compare_graded,)}
+SCENARIOS["evaluate-forecast"] = (evaluate_forecast,)
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}

@@ -67,6 +67,8 @@ def study(
                 known = read(table)
         except InputError as error:
             raise refused or error from None  # the batch's message counts more such rows
+        if known.task.in_series and unit is None and "series" in known.columns:  # it was inferred
+            return study(batches, options, read, work, seed, known.columns["series"], unlabelled)
         whole_series = known.task.in_series and sample.unit is not None
         if not known.task.is_rowwise or (known.task_baselines and not whole_series):
             raise refusal(f"A {known.task.kind} task", "Give fewer rows")

@@ -28,8 +28,9 @@ class Calendar:
     zone: str
 
     @classmethod
-    def of(cls, times: Array, zone: str) -> Self:
-        times = distinct(ticks(times)).view(times.dtype)
+    def of(cls, parts: list[Array], zone: str) -> Self:
+        seen = [pl.Series(ticks(part)).unique().to_numpy() for part in parts]
+        times = distinct(np.concatenate(seen)).view(parts[0].dtype)
         unit = _unit(times, zone)
         counts = _count(times, unit, zone)
         gaps = np.diff(counts)

@@ -66,8 +66,7 @@ class Timetable:
         parts = [rows] if history is None else [rows, history]
         if len({part.time.dtype.kind for part in parts}) > 1:
             raise InputError("The times of --train and of the data are dates in only one of them.")
-        stamps = [distinct(ticks(part.time)).view(part.time.dtype) for part in parts]
-        self.calendar = Calendar.of(np.concatenate(stamps), zone)
+        self.calendar = Calendar.of([part.time for part in parts], zone)
         self.rows, self.step = rows, self.calendar.step(rows.time)
         *earlier_series, self.series = numbered([part.series for part in reversed(parts)])
         self.keys = key_of(self.series, self.step)
@@ -113,8 +112,7 @@ class Timetable:
         past = Past(self.outcomes, cutoffs)
         rivals = {LAST_VALUE: past.last_value()[window], "mean": past.mean()[window]}
         if season > 1:
-            back = np.maximum(-(-ahead // season), 1) * season
-            rivals[SEASONAL_NAIVE] = self.outcomes.at(self.keys - back)
+            rivals[SEASONAL_NAIVE] = self.outcomes.at(self.keys + -ahead // season * season)
         absolute, squared = past.scales(season)
         extra = {"scale": absolute[window], "squared_scale": squared[window], HORIZON: ahead}
         extra = cases.extra | extra | {"window": window}

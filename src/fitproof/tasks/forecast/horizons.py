@@ -93,7 +93,7 @@ def worse_horizons(evaluation: Evaluation) -> Evidence:
         return Evidence.skipped(_WORSE, f"there is one horizon ({mention('cutoff')})", "cutoff")
     by_model, metric = evaluation.once(leads), evaluation.primary
     tested = [gap for gaps in by_model.values() for gap in gaps if gap["error"]]
-    if not tested:
+    if not tested or _made_once(evaluation.dataset):
         return Evidence.skipped(_WORSE, "there are too few cutoffs, or no baseline")
     findings = []
     for name in by_model:
@@ -119,6 +119,12 @@ def worse_horizons(evaluation: Evaluation) -> Evidence:
     return Evidence.checked(_WORSE, findings)
 
 
+def _made_once(dataset: Dataset) -> bool:
+    """With one cutoff, a hard horizon cannot be told from a shock that all series had that day."""
+    rows = pl.DataFrame({"ahead": dataset.extra[HORIZON], "time": dataset.time})
+    return rows.n_unique() == rows["ahead"].n_unique()
+
+
 def claimed(model: Model) -> float | None:
     """The share of outcomes that the interval behind `coverage` claims to hold."""
     stated = model.predictive
@@ -132,7 +138,7 @@ def uncovered_horizons(evaluation: Evaluation) -> Evidence:
     if not models or HORIZON not in evaluation.dataset.segments:
         return Evidence()
     rows = by_horizon(evaluation.estimates).filter(metric="coverage").drop_nulls("high")
-    if rows.is_empty():
+    if rows.is_empty() or _made_once(evaluation.dataset):
         return Evidence.skipped(_UNCOVERED, "there are too few cutoffs")
     return Evidence.checked(_UNCOVERED, _uncovered(models, rows))
 

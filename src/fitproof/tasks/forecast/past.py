@@ -72,8 +72,10 @@ class Outcomes:
         """NaN where there is none."""
         if not len(self.keys):
             return np.full(len(keys), np.nan)
-        place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[place] == keys, self.values[place], np.nan)
+        place = np.searchsorted(self.keys, keys)
+        values = self.values.take(place, mode="clip")
+        values[self.keys.take(place, mode="clip") != keys] = np.nan
+        return values
 
     def joined(self, other: "Outcomes") -> "Outcomes":
         """With another's outcomes, for keys that these lack."""
@@ -88,8 +90,8 @@ class Outcomes:
         """Each outcome less that of `lag` steps earlier; NaN where there was none."""
         change = np.empty(len(self.keys))
         broken = np.ones(len(change), bool)  # by a gap or a new series
-        np.subtract(self.keys[lag:], self.keys[:-lag], out=change[lag:])
-        np.not_equal(change[lag:], lag, out=broken[lag:])
+        gap = np.subtract(self.keys[lag:], self.keys[:-lag], out=change[lag:].view(np.int64))
+        np.not_equal(gap, lag, out=broken[lag:])
         np.subtract(self.values[lag:], self.values[:-lag], out=change[lag:])
         index = np.flatnonzero(broken)
         change[index] = self.values[index] - self.at(self.keys[index] - lag)

@@ -224,7 +224,11 @@ def _with_constants(cases: Cases, data: Input) -> Cases:
     for role in roles.keys() & {"weight", "count"}:
         mass = mass * cells.numbers(roles[role])
     constants = in_hindsight(series, cases.target, mass, _option(data.options, "quantile") or 0.5)
-    cells.notes.append(Note("The constant baselines are fitted to each series' rows.", "hindsight"))
+    fitted = (
+        "The constant baselines are fitted to each series' evaluated rows. For baselines from "
+        f"what was known before, add {mention('cutoff')} or {mention('train')}."
+    )
+    cells.notes.append(Note(fitted, "hindsight"))
     unscaled = np.full(rows, np.nan)
     extra = {"scale": unscaled, "squared_scale": unscaled, "window": np.zeros(rows, np.intp)}
     others = tuple(model for model in cases.task_baselines if model.name != "mean")

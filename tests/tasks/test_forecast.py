@@ -1,0 +1,255 @@
+"""Forecasts: their values against plain loops, their intervals, and where they fail."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import mean_pinball_loss
+
+import fitproof
+from benchmarks.forecasts import coverage, simulate
+from fitproof import InputError
+
+FORECASTS, HISTORY = simulate(0)
+ROLES = {"target": "y", "series": "unique_id", "time": "ds"}
+AHEAD = pl.int_range(pl.len()) % 12 + 1
+
+
+def value(result, metric, model="ideal", slice=None):
+    rows = result.estimates.filter(
+        pl.col("slice").eq_missing(slice), pl.col("against", "period").is_null()
+    )
+    return rows.filter(metric=metric, model=model)["value"].item()
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def by_hand(forecasts, history):
+    """The MASE and RMSSE of "ideal", and each baseline's MAE, by loops over month numbers."""
+
+    def month(day):
+        return 12 * day.year + day.month
+
+    scaled, roots, errors = [], [], {"last value": [], "seasonal naive": [], "mean": []}
+    for (name, cutoff), rows in forecasts.group_by("unique_id", "cutoff"):
+        known = history.filter(pl.col("ds") <= cutoff, unique_id=name)
+        past = {month(day): y for day, y in known["ds", "y"].rows()}
+        changes = np.array([y - past[at - 12] for at, y in past.items() if at - 12 in past])
+        if changes.any():
+            error = (rows["ideal"] - rows["y"]).to_numpy()
+            scaled += list(np.abs(error) / np.abs(changes).mean())
+            roots += [np.sqrt(np.mean(error**2) / np.mean(changes**2))] * len(error)
+        for day, y in rows["ds", "y"].rows() if past else ():
+            errors["last value"].append(abs(y - past[max(past)]))
+            errors["mean"].append(abs(y - np.mean(list(past.values()))))
+            if month(day) - 12 in past:
+                errors["seasonal naive"].append(abs(y - past[month(day) - 12]))
+    return {("mase", "ideal"): np.mean(scaled), ("rmsse", "ideal"): np.mean(roots)} | {
+        ("mae", name): np.mean(each) for name, each in errors.items()
+    }
+
+
+def awkward(frame):
+    """Month ends, a new series, a short one, a constant one, zeros, gaps and a vast series."""
+    name, day = pl.col("unique_id"), pl.col("ds")
+    y = pl.when(name == "shop 2").then(7.0).when(name == "shop 3").then(pl.col("y") * 1e12)
+    y = y.when((name == "shop 4") & (day.dt.month() < 7)).then(0.0).otherwise("y")
+    return (
+        frame.filter(
+            (name != "shop 0") | (day >= date(2018, 1, 1)),
+            (name != "shop 1") | (day >= date(2017, 6, 1)),
+            (name != "shop 5") | ~day.is_between(date(2016, 3, 1), date(2017, 2, 1)),
+            day != date(2017, 4, 1),
+        )
+        .with_columns(pl.selectors.date().dt.month_end(), y=y)
+        .sample(fraction=1, shuffle=True, seed=0)
+    )
+
+
+@pytest.mark.parametrize("change", [lambda frame: frame, awkward])
+def test_values_match_plain_loops(change):
+    forecasts, history = change(FORECASTS), change(HISTORY)
+    result = fitproof.measure(forecasts, train=history)
+    assert result.about["metrics"][0] == "mase"
+    assert result.about["models"] == ["ideal", "rough"]
+    for (metric, model), expected in by_hand(forecasts, history).items():
+        assert value(result, metric, model) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_horizon_is_scored_as_its_rows_alone_are():
+    whole = fitproof.measure(FORECASTS, train=HISTORY)
+    for (metric, model), expected in by_hand(FORECASTS.filter(AHEAD == 3), HISTORY).items():
+        assert value(whole, metric, model, "horizon = 3") == pytest.approx(expected)
+
+
+def test_series_without_a_scale_are_counted():
+    result = fitproof.evaluate(awkward(FORECASTS), train=awkward(HISTORY), prediction="ideal")
+    (finding,) = (finding for finding in result.findings if finding.code == "no-history")
+    assert finding.evidence["series"] == 3 and result.rows["used"] == len(FORECASTS)
+    assert any(f"leave out {finding.evidence['rows']} rows" in note for note in result.notes)
+
+
+def test_nothing_after_the_cutoff_is_used():
+    first = FORECASTS.filter(pl.col("cutoff") == pl.col("cutoff").min())
+    later = pl.col("ds") > first["cutoff"][0]
+    changed = HISTORY.with_columns(y=pl.when(later).then(pl.col("y") * 50).otherwise("y"))
+    same, *others = (
+        fitproof.measure(first, train=history).estimates
+        for history in (HISTORY, changed, HISTORY.filter(~later))
+    )
+    assert all(same.equals(other) for other in others)
+
+
+def test_later_cutoffs_learn_from_the_forecasts_own_outcomes():
+    early = HISTORY.filter(pl.col("ds") <= FORECASTS["cutoff"].min())
+    whole, short = (fitproof.measure(FORECASTS, train=each) for each in (HISTORY, early))
+    assert whole.estimates.equals(short.estimates)
+
+
+def test_weights_count_as_copies():
+    weighted = FORECASTS.with_columns(w=1 + pl.int_range(pl.len()) // 12 % 3)
+    copied = weighted[np.repeat(np.arange(len(weighted)), weighted["w"])]
+    one = fitproof.measure(weighted, train=HISTORY, weight="w")
+    other = fitproof.measure(copied, train=HISTORY)
+    for metric in ("mase", "rmsse", "smape", "crps"):
+        assert value(one, metric) == pytest.approx(value(other, metric))
+
+
+@pytest.mark.parametrize(
+    ("interval", "zone", "season"),
+    [("1h", "Europe/Berlin", 24), ("1d", "Europe/Berlin", 7), ("1w", None, 52), ("1q", None, 4)],
+)
+def test_the_season_follows_from_the_spacing(interval, zone, season):
+    start = pl.datetime(2026, 3, 24, time_zone=zone)
+    steps = pl.int_range(4 * season)
+    rows = pl.select(
+        unique_id=pl.lit("a"),
+        ds=start.dt.offset_by(pl.format(f"{{}}{interval[1:]}", steps)),
+        y=steps % season + steps // season * 0.5,
+    )
+    forecasts = rows[-season:].with_columns(model=pl.col("y") + 1)
+    result = fitproof.measure(forecasts, train=rows[:-season])
+    assert value(result, "mase", "model") == pytest.approx(2)
+    assert value(result, "mae", "seasonal naive") == pytest.approx(0.5)
+
+
+def test_with_series_alone_the_constants_are_per_series():
+    rows = FORECASTS.select("y", "ideal", shop="unique_id")
+    result = fitproof.measure(rows, target="y", prediction="ideal", series="shop")
+    for name in ("mean", "median"):
+        off = (pl.col("y") - getattr(pl.col("y"), name)().over("shop")).abs().mean()
+        assert value(result, "mae", name) == pytest.approx(rows.select(off).item())
+
+
+@pytest.mark.parametrize("given", [{}, {"train": HISTORY}, {"ignore": "cutoff", **ROLES}])
+def test_a_flat_forecast_is_not_released(given, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fitproof.toml").touch()
+    flat = FORECASTS.with_columns(flat=pl.col("rough").mean().over("unique_id"))
+    assert fitproof.check(flat, prediction="flat", **given).exit_status != 0
+    assert fitproof.check(flat, prediction="ideal", **given).exit_status == 0
+
+
+def test_a_release_is_paired_in_any_order_and_held_at_each_horizon(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FORECASTS.write_parquet("forecasts.parquet")
+    HISTORY.write_parquet("history.parquet")
+    fitproof.init("forecasts.parquet", prediction="ideal", train="history.parquet")
+    assert fitproof.check(criteria="mase <= 1.5 for each horizon").exit_status == 0
+    fitproof.accept(reason="The first release.")
+    again = fitproof.check(FORECASTS.reverse())
+    assert again.exit_status == 0 and "rows that both have" in " ".join(again.verdict.sentences)
+    off = pl.col("ideal") * pl.when(AHEAD == 12).then(1.1).otherwise(1)
+    broken = fitproof.check(FORECASTS.with_columns(ideal=off))
+    stops = broken.details["gates"].filter(pl.col("status").is_in(["failed", "inconclusive"]))
+    assert broken.exit_status != 0 and "horizon = 12" in stops["segment"]
+
+
+def test_intervals_cover_where_series_share_their_shocks():
+    held = coverage((20, 24, 2, 3, 0.7), 60).filter(pl.col("slice").is_null())
+    assert held["held"].min() >= 0.83 and held["held"].mean() >= 0.9
+
+
+def test_failing_horizons_and_series_are_named():
+    forecasts, history = simulate(1, series=60, cutoffs=20, every=2, shared=0.2)
+    worse = pl.when(AHEAD > 10).then(1.1).when(unique_id="shop 7").then(1.2).otherwise(1)
+    broken = forecasts.with_columns(pl.col("ideal", "ideal-lo-80", "ideal-hi-80") * worse)
+    result = fitproof.evaluate(broken, train=history, prediction="ideal")
+    named = {finding.code: finding.evidence.get("horizons") for finding in result.findings}
+    assert named["worse-at-horizon"] == named["undercovered-horizon"] == ["11", "12"]
+    assert any(sentence.startswith("From horizon 11 on") for sentence in result.verdict.sentences)
+    assert result.details["worst_series"]["series"][0] == "shop 7"
+    assert "Series shop 7" in result.to_html() and "Coverage by horizon" in result.to_html()
+
+
+def test_sound_forecasts_fail_at_no_horizon():
+    for seed in range(8):
+        forecasts, history = simulate(seed, series=20, cutoffs=8 if seed % 2 else 1)
+        result = fitproof.evaluate(forecasts, train=history, prediction="ideal")
+        assert not codes(result) & {"worse-at-horizon", "undercovered-horizon", "no-history"}
+
+
+def test_a_backtest_of_series_has_the_cutoffs_of_its_windows():
+    rows = HISTORY.with_columns(lag=pl.col("y").shift(12).over("unique_id")).drop_nulls()
+    result = fitproof.backtest(rows, model=LinearRegression(), every="year", **ROLES)
+    years = result.estimates["period"].drop_nulls().unique()
+    tested = rows.filter(pl.col("ds").dt.year().cast(pl.String).is_in(years.implode()))
+    last_year = tested.select((pl.col("y") - pl.col("lag")).abs().mean()).item()
+    assert result.about["metrics"][0] == "mase"
+    assert value(result, "mae", "seasonal naive") == pytest.approx(last_year)
+    assert "By horizon" in result.to_html()
+
+
+def test_monitoring_scales_by_the_history():
+    forecasts, history = simulate(2, series=100, cutoffs=24, every=1, horizons=3, shared=0)
+    late = pl.col("ds") >= date(2019, 7, 1)
+    live = forecasts.filter(late).with_columns(pl.col("ideal") * 1.1)
+    result = fitproof.monitor(forecasts.filter(~late), live, prediction="ideal", train=history)
+    assert result.about["metrics"][0] == "mase" and "performance-drop" in codes(result)
+
+
+def test_large_data_is_judged_on_a_sample_of_whole_series(tmp_path):
+    forecasts, history = simulate(3, series=600, cutoffs=2, every=3, horizons=4)
+    forecasts.write_parquet(path := tmp_path / "forecasts.parquet")
+    result = fitproof.measure(path, train=history, batch_rows=1_500, sample_rows=2_400)
+    sampled = result.estimate("mase", "ideal")
+    assert "from a sample" in sampled["note"] and sampled["rows"] % 8 == 0
+    assert sampled["low"] < value(fitproof.measure(forecasts, train=history), "mase")
+    assert result.rows["used"] == len(forecasts)
+
+
+@pytest.mark.parametrize(
+    ("forecasts", "history", "message"),
+    [
+        (FORECASTS.with_columns(cutoff="ds"), HISTORY, "is not before"),
+        (FORECASTS, HISTORY.with_columns(pl.col("unique_id") + "x"), "No series"),
+        (FORECASTS, HISTORY.with_columns(unique_id=pl.lit("shop 1")), "not one series"),
+        (FORECASTS, HISTORY.drop("y"), 'no column "y"'),
+    ],
+)
+def test_bad_input_is_refused(forecasts, history, message):
+    with pytest.raises(InputError, match=message):
+        fitproof.measure(forecasts, train=history)
+
+
+def test_ranges_of_plain_regression_repeat_in_the_models_order():
+    random = np.random.default_rng(0)
+    y, draws = random.normal(size=300), random.normal(size=(300, 9))
+    ends = {"a1": -1.3, "a9": 1.3, "b1": -0.5, "b9": 0.5}
+    rows = pl.DataFrame({"y": y, "a": y / 2, "b": y / 3}).with_columns(**ends)
+    roles = {"target": "y", "prediction": "a", "baseline": "b"}
+    stated = fitproof.compare(rows, **roles, quantiles=["0.1=a1,0.9=a9", "0.1=b1,0.9=b9"])
+    ranged = fitproof.measure(rows, **roles, interval=["a1,a9", "b1,b9"], coverage=0.8)
+    for model, end in (("a", 1.3), ("b", 0.5)):
+        losses = [mean_pinball_loss(y, 0 * y + q, alpha=at) for at, q in ((0.1, -end), (0.9, end))]
+        assert value(stated, "crps", model) == pytest.approx(2 * np.mean(losses))
+        assert value(ranged, "coverage", model) == pytest.approx(np.mean(abs(y) <= end))
+        winkler = 2 * end + 10 * (abs(y) - end).clip(min=0).mean()
+        assert value(ranged, "interval_score", model) == pytest.approx(winkler)
+    drawn = fitproof.measure(rows, **roles, samples=draws)
+    energy = abs(draws - y[:, None]).mean() - abs(draws[:, None] - draws[..., None]).mean() / 2
+    assert value(drawn, "crps", "a") == pytest.approx(energy)
