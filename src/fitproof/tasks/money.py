@@ -97,8 +97,8 @@ def require_amounts(data: Input) -> None:
         layout.amounts = {name: cells.table.find(name, flag(option)) for option, name in named}
     for column in layout.amounts.values():
         cells.require_numbers(column)
-    for column in (layout.amounts.get(name) for option, name in named if option == "cost"):
-        if column is not None:
+    for name, column in layout.amounts.items():
+        if ("cost", name) in named:
             cells.refuse(column, cells.numbers(column) < 0, _NO_NEGATIVE_COST)
 
 
