@@ -131,3 +131,13 @@ def test_a_count_is_not_monitored():
     reference, production = (pl.DataFrame(scores(600, seed)) for seed in (0, 1))
     with pytest.raises(InputError, match="share of the rows"):
         fitproof.monitor(reference, production, metric="precision@100")
+
+
+def test_a_capacity_that_the_sample_of_large_data_misses_has_no_interval(tmp_path):
+    roles, names = scores(200_000, 0), ["precision@20", "precision@2000"]
+    pl.DataFrame(roles).write_parquet(path := tmp_path / "rows.parquet")
+    result = fitproof.measure(path, metric=names, batch_rows=80_000, sample_rows=1000)
+    few, many = (result.estimate(name) for name in names)
+    assert [few["value"], many["value"]] == pytest.approx(values(names, **roles), abs=0.01)
+    assert few["low"] is None
+    assert many["low"] < many["value"] < many["high"]

@@ -13,6 +13,7 @@ from fitproof.stats.influence import around_median, delong, half_samples, jackkn
 from fitproof.stats.intervals import critical, folded_bias
 from fitproof.stats.merging import Bundle, FineRanking, Tallied, finer
 from fitproof.stats.metrics import Metric
+from fitproof.stats.metrics.concentration import Top
 from fitproof.stats.metrics.declaration import Function, Median
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows
@@ -97,6 +98,10 @@ class Predictor:
                 return _from_rows(metric, kind, exact[metric], at_hand[0], partitions)
             replicates = _from_tallies(metric, blocks[kind], partitions, exact.get(metric))
             if isinstance(kind, Ranking) and (fine := finer(kind)) in tallied:
+                if isinstance(kind, Top):  # a sample may have missed the top few rows
+                    coarse = kind.is_coarse(blocks[kind][0].sum(1))[:, None, None]
+                    influences = [np.where(coarse, np.nan, each) for each in replicates.influences]
+                    replicates = replace(replicates, influences=influences)
                 return _refined(replicates, self.tallies[fine], tallied[fine].cells[:, 0])
             return replicates
 

@@ -66,10 +66,12 @@ class Top(Ranking):
     def caught(self, ranked: Array) -> Array:
         """The positives within the capacity. Tied rows share the room that is left."""
         sizes, room = self._room(ranked)
-        caught = np.vecdot(ranked[..., 0, 1, ::-1], np.nan_to_num(divide(room, sizes)))
-        # Bins that were fitted on a sample may all lie below the top few rows of large data.
-        unresolved = self.is_count & (sizes[..., 0] > self.capacity) & (ranked[..., 0, 1, -1] > 0)
-        return np.where(unresolved, np.nan, caught)
+        return np.vecdot(ranked[..., 0, 1, ::-1], np.nan_to_num(divide(room, sizes)))
+
+    def is_coarse(self, ranked: Array) -> Array:
+        """Whether the bin at the capacity is too large to show how the rows within it vary."""
+        sizes, room = self._room(ranked)
+        return np.vecdot(room, np.nan_to_num(1 - divide(room, sizes))) > room.sum(-1) / 5
 
     def misplaced(self, ranked: Array, mixed: Array) -> Array:
         """The most by which the order within bins can change what is `caught`."""
