@@ -98,11 +98,10 @@ class Predictor:
                 return _from_rows(metric, kind, exact[metric], at_hand[0], partitions)
             replicates = _from_tallies(metric, blocks[kind], partitions, exact.get(metric))
             if isinstance(kind, Ranking) and (fine := finer(kind)) in tallied:
-                if isinstance(kind, Top):  # a sample may have missed the top few rows
-                    coarse = kind.is_coarse(blocks[kind][0].sum(1))[:, None, None]
-                    influences = [np.where(coarse, np.nan, each) for each in replicates.influences]
-                    replicates = replace(replicates, influences=influences)
-                return _refined(replicates, self.tallies[fine], tallied[fine].cells[:, 0])
+                ranked = tallied[fine].cells[:, 0]
+                if isinstance(kind, Top):
+                    replicates = _if_resolved(replicates, kind, blocks[kind][0].sum(1), ranked)
+                return _refined(replicates, self.tallies[fine], ranked)
             return replicates
 
         size = sum(tallies[0].size for tallies in blocks.values())
@@ -131,6 +130,13 @@ def _from_tallies(
         return replicates
     noise = uncertainty(influences(metric.parts), partitions)
     return replace(replicates, bias=folded_bias(metric.parts(total), noise.error)[:, None])
+
+
+def _if_resolved(replicates: Replicates, top: Top, binned: Array, fine: Array) -> Replicates:
+    """No influences where the sample that placed the bins missed the top few rows."""
+    missed = top.is_coarse(binned) & ~top.is_coarse(fine)  # ties are coarse in any bins
+    influences = [np.where(missed[:, None, None], np.nan, each) for each in replicates.influences]
+    return replace(replicates, influences=influences)
 
 
 def _refined(replicates: Replicates, fine: Tally, ranked: Array) -> Replicates:
