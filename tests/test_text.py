@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import fitproof
 from fitproof.data.content import words
@@ -203,6 +205,18 @@ def test_explain_finds_a_model_that_depends_on_case(folds_case):
     assert flipped["upper case"] == pytest.approx(expected)
     assert flipped["extra spaces"] == 0
     assert bool(findings(result, "fragile-text")) != folds_case
+
+
+def test_a_pipeline_that_takes_a_list_of_texts_is_run_and_fitted():
+    frame = with_word(rows(400, 0), "ok", 0.4, 0).select("text", "p")
+    frame = frame.with_columns(y=pl.col("text").str.contains("ok"))
+    model = make_pipeline(CountVectorizer(), LogisticRegression())
+    folds = fitproof.crossval(frame, target="y", model=model, text="text")
+    assert folds.estimate("roc_auc").value > 0.99
+    model.fit(frame["text"].to_list(), frame["y"])
+    result = fitproof.explain(frame.rename({"p": "x"}), target="y", model=model, text="text")
+    assert result.estimates.filter(metric="roc_auc")["value"][0] == 1
+    assert result.details["rewrites"].filter(change="upper case")["shift"].item() == 0
 
 
 @pytest.mark.parametrize("count", [2, 30, 300])

@@ -21,6 +21,7 @@ from fitproof.models.frames import (
     frame_of,
     is_text,
     take_rows,
+    texts_of,
     to_matrix,
     to_pandas,
 )
@@ -86,6 +87,7 @@ class Adapter:
     scores_one: bool = False  # it lists no classes, and a single score is that of the class 1
     overrules: bool = False  # its labels were seen not to follow from its scores in the usual way
     regressor: bool = False
+    takes_texts: bool = False  # one list of them, and no table
     probabilistic: bool = True  # false where its scores are known to be margins
 
     @property
@@ -180,6 +182,7 @@ class Adapter:
     def answer(self, method: Callable[[Any], Any], frame: Frame) -> Any:
         """Whatever `method` returns for the rows."""
         given = to_matrix(frame) if self.library == "numpy" else frame
+        given = texts_of(frame) if self.takes_texts else given
         try:
             return method(given)
         except InputError:

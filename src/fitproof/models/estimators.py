@@ -50,7 +50,14 @@ def from_estimator(estimator: Any, name: str, method: str | None = None) -> Adap
         adapter.library = "pandas" if inputs or library(first) == "catboost" else None
     if adapter.width and not inputs and library(first) != "catboost":
         adapter.library = "pandas" if _has_pandas_categories(first) else "numpy"
+    if takes_texts(estimator):
+        adapter.takes_texts, adapter.width = True, 1
     return adapter
+
+
+def takes_texts(estimator: Any) -> bool:
+    """Whether it starts with one of scikit-learn's text vectorisers."""
+    return hasattr(steps(estimator)[0], "build_analyzer")
 
 
 def steps(estimator: Any) -> list[Any]:

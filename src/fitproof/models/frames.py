@@ -122,6 +122,12 @@ def to_pandas(values: pl.Series) -> Column:
     return pandas.Series(list(cells) if cells.ndim > 1 else cells, name=name, copy=False)
 
 
+def texts_of(frame: Frame) -> list[str]:
+    """The cells of a frame's one column, with an empty text for an empty cell."""
+    (name,) = frame.columns
+    return [cell if isinstance(cell, str) else "" for cell in frame[name]]
+
+
 def to_matrix(frame: Frame) -> Array:
     """Floats if every column is a number, and else objects."""
     if isinstance(frame, pl.DataFrame):

@@ -14,13 +14,14 @@ from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
 from fitproof.models.abilities import Modelling
-from fitproof.models.estimators import from_estimator
+from fitproof.models.estimators import from_estimator, takes_texts
 from fitproof.models.frames import (
     Frame,
     FrameKind,
     frame_of,
     take_cells,
     take_rows,
+    texts_of,
     to_matrix,
     to_pandas,
     usual_library,
@@ -107,7 +108,9 @@ class EstimatorLearner:
                 for keyword in fit_keywords(estimator, name)
             }
             with _training(self, len(train), advice):
-                estimator.fit(to_matrix(known) if library else known, outcomes, **metadata)
+                given = to_matrix(known) if library else known
+                given = texts_of(known) if takes_texts(estimator) else given
+                estimator.fit(given, outcomes, **metadata)
             predictor = from_estimator(estimator, self.name)
             predictor.library = library
             predictor.order = train.task.classes if takes_codes(estimator) else ()

@@ -145,7 +145,8 @@ def _with_inputs(
     inputs, notes = {}, []
     for predictor in predictors:
         if first or not predictor.columns:
-            predictor.bind(table, dataset.features.columns)
+            texts = dataset.layout.texts if predictor.takes_texts and not options.features else ()
+            predictor.bind(table, texts or dataset.features.columns)
             if not predictor.inputs:
                 notes.append(
                     f"{quoted(predictor.name)} does not name its inputs, so it was given "

@@ -20,6 +20,7 @@ from fitproof.io.export import table_format
 from fitproof.io.table import Table, read_table
 from fitproof.models import learners, unfitted
 from fitproof.models.abilities import CaseTraining, Modelling
+from fitproof.models.estimators import takes_texts
 from fitproof.models.frames import is_text
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
@@ -189,6 +190,8 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
 def _asked(options: Learning, data: Dataset, estimator: Any, fitted_on: Any) -> Asked:
     if learners.is_fit_function(estimator):
         return data.features.columns, True
+    if takes_texts(estimator) and data.layout.texts and not options.features:
+        return list(data.layout.texts), True
     names, only = unfitted.named_columns(estimator)
     if only and not (options.features and set(names) - set(data.features.columns)):
         return names, True
@@ -207,7 +210,14 @@ def _screened(
     if all(only for _, only in asked):
         return replace(dataset, features=pl.DataFrame(features)), [], Evidence()
     binned = bin_features(dataset, options.seed)
-    useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in wanted]
+    numbers = (
+        c for c in dataset.layout.content if c in features and features[c].dtype.is_numeric()
+    )
+    named = {
+        *wanted,
+        *numbers,
+    }  # the columns of an embedding are not binned, but can be learnt from
+    useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in named]
     suspects = find_leaks(dataset, binned).items()
     leaks = {c: leak for c, leak in suspects if leak.certain and c not in wanted}
     allowed = [c for c in dataset.features.columns if c not in useless and c not in leaks]
