@@ -55,7 +55,7 @@ class Rooted(Scaled):
             window = window * len(groups) + groups.codes
         if window.max(initial=0) > 4 * len(window):
             window = np.unique(window, return_inverse=True)[1]
-        totals = np.bincount(window, weighted(squares, rows.weight))
+        totals: Array = np.bincount(window, weighted(squares, rows.weight))
         totals /= np.maximum(np.bincount(window, rows.weight), _TINY)
         root = np.sqrt(totals, out=totals).clip(min=_TINY, out=totals)[window]
         return (squares / root + root) / 2

@@ -155,7 +155,7 @@ class Forecast(Regression):
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         if isinstance(metric.tally, Scaled) and not np.isnan(rows.extra["scale"]).all():
             term = metric.tally.terms[0]
-            usual = np.nanmean(term(rows))  # a row without a scale marks no slice
+            usual = float(np.nanmean(term(rows)))  # a row without a scale marks no slice
             yield Loss.of(metric.loss_name, lambda some: np.nan_to_num(term(some), nan=usual), rows)
         yield from super().losses(rows, model, metric)
 
