@@ -14,6 +14,7 @@ from fitproof.engine.guards import guards
 from fitproof.engine.scoring import MARGIN, headline
 from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.detail_tables import COMPARISONS, RANKS
+from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 from fitproof.evaluation.harm import (
     LEAD_MARGIN,
     Difference,
@@ -153,6 +154,8 @@ def comparison_verdict(
     catches = {OTHER_METRICS: "not on every metric", WORSE_SEGMENT: "not everywhere"}
     if tone == "unsure":
         catches = {OTHER_METRICS: "other metrics show a loss", WORSE_SEGMENT: "a group got worse"}
+    catches |= {DISPARITY: "groups fare differently", GREW: "a gap between groups grew"}
+    catches[NOT_AUDITED] = "some groups could not be judged"
     codes = [code for code in catches if code in first]
     if tone == "bad" or not codes:
         return Verdict(tone, f"{conclusion}.", sentences)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from fitproof.data.batches.opening import Scaling
 from fitproof.data.dataset import Dataset
+from fitproof.data.protected import Protecting
 from fitproof.engine.guards import Guards, guards
 from fitproof.engine.scoring import Scoring, choose_metrics, headline
 from fitproof.errors import InputError
@@ -19,7 +20,7 @@ from fitproof.unlabelled.estimation import Estimation
 
 
 @dataclass(frozen=True, kw_only=True)
-class Monitoring(Running, Scoring, Scaling, Training, TaskOptions):
+class Monitoring(Running, Scoring, Protecting, Scaling, Training, TaskOptions):
     """Monitoring"""
 
     labels: Given[Source] = option("production's outcomes, joined on --id", metavar="FILE")
@@ -56,6 +57,7 @@ class Monitoring(Running, Scoring, Scaling, Training, TaskOptions):
 class WatchedMetrics:
     shown: list[Metric]  # those named, or else the few that fit a terminal; the primary is first
     guards: Guards
+    audited: list[Metric]  # of the protected groups, if there are any
 
     @classmethod
     def of(cls, dataset: Dataset, options: Monitoring, primary: str | None = None) -> Self:
@@ -71,6 +73,7 @@ class WatchedMetrics:
         return cls(
             sorted(shown, key=lambda metric: metric.name != primary),
             guards(choose_metrics(dataset, options, extend=True), dataset.models[0]),
+            _audited(dataset, options) if dataset.protected else [],
         )
 
     @property
@@ -78,6 +81,12 @@ class WatchedMetrics:
         """The shown metrics, then the guards that need labels."""
         metrics = (*self.shown, *replace(self.guards, share=None))
         return list({metric.name: metric for metric in metrics}.values())
+
+
+def _audited(dataset: Dataset, options: Monitoring) -> list[Metric]:
+    """The metrics on which protected groups are compared, the chief one first."""
+    metrics = {metric.name: metric for metric in choose_metrics(dataset, options)}
+    return [metrics[name] for name in dataset.task.parity or [*metrics][:1] if name in metrics]
 
 
 def check_method(options: Monitoring, dataset: Dataset) -> None:

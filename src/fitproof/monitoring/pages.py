@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from fitproof.engine.contrasts import RATIO
 from fitproof.monitoring.judgement.data_changes import COLUMNS
 from fitproof.monitoring.judgement.drops import CHANGE, DROP, IN_SEGMENT
 from fitproof.monitoring.judgement.verdict import PERIODS
@@ -13,7 +14,7 @@ from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
 from fitproof.results.estimates import one, pick
 from fitproof.results.findings import Finding
-from fitproof.results.phrases import counted, number, percent
+from fitproof.results.phrases import counted, number, percent, quoted
 from fitproof.results.result import Result
 
 _LATEST, _MAPPED_PERIODS, _MAPPED_COLUMNS, _CHARTED = 10, 60, 30, 6
@@ -30,6 +31,7 @@ def monitor_page(result: Result) -> list[Section]:
     return [
         Section("Performance", list(_performance(result)), main=True, intro=intro),
         Section("By segment", list(_segments(result)), main=True),
+        Section("Gaps between groups", list(_gaps(result)), main=True),
         Section("Where the change comes from", list(_sources(result))),
         Section("What changed in the data", list(_columns(result))),
         Section("Rows", list(_rows(result))),
@@ -128,6 +130,30 @@ def _by_period(result: Result, metric: str, most: int) -> Table:
     if periods.height > most:
         title += f", latest {most} periods"
     return Table(["Period", "Rows", *map(str.capitalize, bases), "Alerts"], lines, title)
+
+
+def _gaps(result: Result) -> Iterator[Block]:
+    scope = {"slice": ..., "against": ...}
+    usual = pick(result.estimates, dataset="reference", **scope)
+    gaps = pick(result.estimates, dataset="production", period=..., **scope)
+    gaps = gaps.filter(~pl.col("metric").str.ends_with(RATIO)).drop_nulls("value")
+    for (reference, metric), rows in gaps.group_by("against", "metric", maintain_order=True):
+        title = f"{tables.metric(metric).text}: gaps from {quoted(reference)}"
+        axis, rules = Axis("value", "Gap"), [Rule(y=0)]
+        drawing = charts.lines(
+            rows, "period", axis, series="slice", band=("low", "high"), points=True, rules=rules
+        )
+        then = usual.filter(against=reference, metric=metric).with_columns(
+            period=pl.lit("Reference")
+        )
+        latest = rows.filter(
+            pl.col("period").is_in(rows["period"].unique(maintain_order=True)[-2:].to_list())
+        )
+        table = tables.crosstab(pl.concat([then, latest]), "slice", "period", title=title)
+        if metric == gaps["metric"][0]:
+            yield from (Chart(title, drawing, wide=True), table)
+        else:
+            yield Detail(title, [Chart(title, drawing, wide=True), table])
 
 
 def _segments(result: Result) -> Iterator[Block]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,8 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.drift import pairs
 from fitproof.drift.histograms import Histogram
-from fitproof.engine.design import Design, choose_design
+from fitproof.engine.contrasts import slice_names
+from fitproof.engine.design import Design, choose_design, deal
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Row
 from fitproof.engine.survey import groupings
@@ -61,6 +63,7 @@ class Summary(Part):
     segments: dict[str, Part] = field(default_factory=dict)  # with the primary metric alone
     # For each loss, the model's lead over the period's best constant, and its standard error.
     leads: dict[str, tuple[float, float]] = field(default_factory=dict)
+    group_rates: list[Row] = field(default_factory=list)  # of the protected groups
 
     @property
     def usable_labels(self) -> int:
@@ -107,6 +110,7 @@ class Summariser:
         observed = self.observed(self.metrics.observed, self.groups)
         parts = self._parts(self.metrics.shown, self.groups, periods, observed)
         segments, leads = self._segments(followed), self._leads()
+        rates = self.group_rates(self.groups)
         return [
             Summary(
                 **vars(parts[at]),
@@ -118,6 +122,7 @@ class Summariser:
                 pairs=self._pair_sums(rows, ranks),
                 segments=segments[at],
                 leads=leads.get(label, {}),
+                group_rates=rates.get(label, []),
             )
             for at, (label, rows) in enumerate(
                 zip(self.groups.labels, self._members(self.groups), strict=True)
@@ -138,6 +143,31 @@ class Summariser:
             ):
                 by_label.setdefault(row["period"], []).append(row)
         return by_label
+
+    def group_rates(self, periods: Groups) -> dict[str, list[Row]]:
+        """Each protected group's estimates, by period. Shares of decisions need no labels."""
+        dataset = self.dataset
+        by_period: dict[str, list[Row]] = {}
+        of_labels = [metric for metric in self.metrics.audited if metric.needs_labels]
+        of_decisions = [metric for metric in self.metrics.audited if not metric.needs_labels]
+        for column in filter(dataset.segments.__contains__, dataset.protected):
+            names = slice_names(dataset, column)
+            codes = periods.codes.astype(np.intp) * len(names) + dataset.segments[column].codes
+            cells = Groups(codes, tuple(map(str, range(len(periods) * len(names)))))
+            rows = self._decisions(of_decisions, cells) if of_decisions else []
+            rows += chain(*self.observed(of_labels, cells).values()) if of_labels else []
+            for row in rows:
+                period, group = divmod(int(row["period"]), len(names))
+                label = periods.labels[period]
+                scope = {"period": label or None, "slice": names[group]}
+                by_period.setdefault(label, []).append(row | scope)
+        return by_period
+
+    def _decisions(self, metrics: list[Metric], groups: Groups) -> list[Row]:
+        """Metrics that read no outcome, on all rows. The predictions stand in for outcomes."""
+        dataset = replace(self.dataset, target=self.dataset.models[0].prediction)
+        request = Request(metrics, baselines=False)
+        return estimate(dataset, deal(dataset, self.seed), request, groups, "period").to_dicts()
 
     def _leads(self) -> dict[str, dict[str, tuple[float, float]]]:
         """By period and loss. A paired difference is far less noisy than the loss itself."""

@@ -63,6 +63,7 @@ class Reference:
     places: Array | None = None  # (2, sample): each row's period, and the seconds into it
     every: Length | None = None  # the length of a period, given or inferred
     primary: str | None = None  # a metric that leads because the usual one does not suit
+    group_rates: list[Row] = field(default_factory=list)  # of the protected groups
 
     def metrics(self, options: Monitoring) -> WatchedMetrics:
         return WatchedMetrics.of(self.like, options, self.primary)
@@ -169,6 +170,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
         places=places,
         every=every,
         primary=primary,
+        group_rates=summariser.group_rates(Groups.whole(len(dataset))).get("", []),
     )
 
 

@@ -32,9 +32,11 @@ from fitproof.release.criteria import (
     baseline_gates,
     criterion_gates,
     level_gates,
+    limited_gaps,
     segmented,
 )
 from fitproof.release.data_rules import Candidate, data_gates
+from fitproof.release.disparity import disparity_gates
 from fitproof.release.distribution import distribution_gates
 from fitproof.release.recording import describe_run
 from fitproof.release.runs import Measured, Records, Run
@@ -142,13 +144,15 @@ class Release:
         searched = [c.code for c in compared.checks if c.status != "skipped"]
         guarded = self._guards(evaluation)
         held = any(change.metric.direction == "one" for change in changed)
+        limited = limited_gaps(evaluation, self.criteria)
+        audited = disparity_gates(evaluation.dataset, examined.findings, limited)
         gates = [
             *finding_gates(examined, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(corrected(evaluation), self.criteria),
             *baseline_gates(corrected(evaluation), bool(self.criteria or self.benchmark)),
             *([] if held else level_gates(evaluation, guarded)),
             *versus,
-            *(gate for gate in gap if gate.code not in fail_on),
+            *(gate for gate in (*gap, *audited) if gate.code not in fail_on),
             *serving_gates(self.options, candidate),
             *data_gates(candidate),
         ]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fitproof.data.task import metric_title
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
+from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 
 CRITERION, BASELINE = "criterion-missed", "not-above-baseline"
 WORSE, WORSE_SEGMENT = "worse-than-benchmark", "worse-segment"
@@ -30,6 +31,9 @@ FAULTS = {
     BIASED: Fault("Quality", "predictions that run too high or too low"),
     NOT_JUDGED: Fault("Quality", "a drop that the data is too small to show"),
     TOO_GOOD: Fault("Quality", "a gain too good to trust"),
+    DISPARITY: Fault("Fairness", "a disparity between groups"),
+    GREW: Fault("Fairness", "a gap between groups that grew"),
+    NOT_AUDITED: Fault("Fairness", "a disparity in groups that could not be judged"),
     TARGET_DRIFT: Fault("Distribution", "a change in the outcome"),
     DRIFT: Fault("Distribution", "a change in the features"),
     SKEW: Fault("Serving", "serving that differs from training"),

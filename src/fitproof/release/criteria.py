@@ -1,5 +1,6 @@
 """The goal of a release: acceptance criteria, beating the baseline, and the right total."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from fitproof.data.conditions import Requirement, parse_condition, parse_require
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.data.task import every_kind
+from fitproof.engine.contrasts import RATIO, has_ratio
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
@@ -21,10 +23,12 @@ from fitproof.engine.standing import standing
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.comparison import widened
+from fitproof.evaluation.fairness.gaps import of_column
 from fitproof.io.parsing.labels import fold
 from fitproof.io.table import Table
 from fitproof.options import Given, mention, option
 from fitproof.release.codes import BASELINE, CRITERION, Subject
+from fitproof.release.disparity import contrast_rows, contrasted
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import quoted, with_interval
@@ -117,6 +121,10 @@ def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metri
     """The metric to estimate, once it is known that the criterion could both pass and fail."""
     metric = _metric_named(criterion, dataset, scoring)
     (least, most), limit = metric.range, criterion.limit
+    if contrast := _contrast(criterion, dataset, scoring):
+        if contrast[1] == RATIO and not has_ratio(metric):
+            raise InputError(f"--criteria: {metric.name} can be negative. Use {metric.name}_gap.")
+        least, most = (0, math.inf) if contrast[1] == RATIO else (least - most, most - least)
     always = limit <= least if criterion.at_least else limit >= most
     if always or not least <= limit <= most:
         hint = f" For a percentage, write {limit:g}%." if most == 1 < limit <= 100 else ""
@@ -129,13 +137,40 @@ def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metri
 
 def _metric_named(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
     """The metric that a criterion names or, if it is about classes, their average."""
-    name = criterion.metric.lower()
+    name, _ = _contrast(criterion, dataset, scoring) or (criterion.metric.lower(), None)
     if criterion.is_of_classes(dataset.columns.get("target"), dataset.segments):
         name = Gating.or_default(dataset.task).class_average(name)
     chosen = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
     if matches := [metric for metric in chosen if metric.name.lower() == name]:
         return matches[0]
     return choose_metrics(dataset, replace(scoring, metric=[name]))[0]
+
+
+def _contrast(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> tuple[str, str] | None:
+    """The metric and the suffix of a limit on gaps or ratios, unless a metric has that name."""
+    name = criterion.metric.lower()
+    chosen = choose_metrics(dataset, scoring) if scoring.metric else []
+    if dataset.task.metric(name) or any(metric.name.lower() == name for metric in chosen):
+        return None
+    return contrasted(name, dataset)
+
+
+def _compared_columns(criterion: Criterion, dataset: Dataset) -> Sequence[str]:
+    if criterion.column:
+        return [_matching(criterion.column, list(dataset.segments), "there is no column")]
+    if not dataset.protected:
+        raise InputError(f'--criteria: {criterion.metric} compares groups. Add "for each COLUMN".')
+    return dataset.layout.protected
+
+
+def limited_gaps(evaluation: Evaluation, criteria: Sequence[Criterion]) -> set[str]:
+    """The columns for all of whose groups a criterion says which gaps are acceptable."""
+    return {
+        column
+        for each in criteria
+        if each.label is None and _contrast(each, evaluation.dataset, evaluation.options)
+        for column in _compared_columns(each, evaluation.dataset)
+    }
 
 
 def criterion_gates(evaluation: Evaluation, criteria: Sequence[Criterion]) -> list[Gate]:
@@ -197,6 +232,9 @@ def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
     metric = metric_of(criterion, dataset, evaluation.options)
     if not evaluation.metric(metric.name):
         table = survey(dataset, evaluation.design, Request([metric], baselines=False))
+    if contrast := _contrast(criterion, dataset, evaluation.options):
+        rates = pick(table, model=model, metric=metric.name, slice=...)
+        return list(_between_groups(criterion, dataset, rates, contrast[1]))
     if criterion.column is None:
         return pick(table, model=model, metric=metric.name).to_dicts()
     if criterion.is_of_classes(target, dataset.segments) and metric.classwise:
@@ -210,6 +248,17 @@ def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
     if criterion.label is not None:
         labels = (_matching(criterion.label, labels, f"no row has {column} ="),)
     return table.filter(pl.col("slice").is_in([f"{column} = {x}" for x in labels])).to_dicts()
+
+
+def _between_groups(
+    criterion: Criterion, dataset: Dataset, rates: pl.DataFrame, suffix: str
+) -> Iterator[Row]:
+    for column in _compared_columns(criterion, dataset):
+        labels, only = dataset.segments[column].labels, None
+        if criterion.label is not None:
+            only = f"{column} = {_matching(criterion.label, labels, f'no row has {column} =')}"
+        groups = of_column(rates, dataset, column)
+        yield from contrast_rows(groups, dataset, column, only, suffix, criterion.at_least)
 
 
 def _matching(name: str, known: Sequence[str], problem: str) -> str:
@@ -236,6 +285,8 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     else:
         status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
     shown = row["note"] if row["value"] is None else with_interval(row)
+    if row["against"]:
+        shown += f" against {row['against']}"
     link = _LINKS.get(status, " ")
     return Gate(
         CRITERION,

@@ -15,7 +15,8 @@ from fitproof.results.result import Verdict
 
 _ANY = "error-finding"
 _SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
-_GRAVE = ("below-baseline", "unbalanced-classes", "missed-class")  # though no gate asks
+# These warnings cloud a verdict even where no gate asks about them.
+_GRAVE = ("below-baseline", "unbalanced-classes", "missed-class", "disparity")
 
 
 def finding_gates(

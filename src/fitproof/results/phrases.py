@@ -29,7 +29,8 @@ def percent(share: float | None, *, signed: bool = False) -> str:
 def figures(estimate: Mapping[str, Any]) -> tuple[str, str | None]:
     """An estimate's value and its interval as text, rounded alike to show the interval's width."""
     value, low, high = estimate["value"], estimate.get("low"), estimate.get("high")
-    signed = estimate.get("against") is not None
+    ratio = estimate.get("slice") and str(estimate.get("metric")).endswith("_ratio")
+    signed = estimate.get("against") is not None and not ratio
     if value is None or low is None or high is None or not high > low:
         return number(value, signed=signed), None
     size, width = max(abs(value), high - low), high - low

@@ -145,7 +145,8 @@ class _Audit:
         if shown.is_empty():
             return
         first, *others = names = shown["metric"].unique(maintain_order=True).to_list()
-        gap = max(shown.filter(metric=first).to_dicts(), key=lambda row: abs(row["value"]))
+        leading = shown.filter(metric=first, against=shown.filter(metric=first)["against"][0])
+        gap = max(leading.to_dicts(), key=lambda row: abs(row["value"]))
         metric, slices = self.metrics[first], shown["slice"].unique(maintain_order=True).to_list()
         level, base = levels(gap, metric)
         message = (
@@ -155,7 +156,7 @@ class _Audit:
         if others:
             titles = (in_sentence(self.metrics[name]) for name in others)
             message += f" Groups differ in {listing(titles)} as well."
-        if more := [name for name in slices if name != gap["slice"]]:
+        if more := [name for name in slices if name not in (gap["slice"], gap["against"])]:
             message += f" There are gaps for {listing(map(quoted, more), most=2)} too."
         advice = "Find where the gap comes from: the outcomes, the features or the threshold."
         facts = {key: gap[key] for key in ("model", "slice", "against", "metric", *_NUMBERS)}
@@ -206,8 +207,7 @@ class _Audit:
             outcome = "keeps to" if judged and worst["low"] >= FOUR_FIFTHS else "may break"
         yield (
             f"{quoted(self.model)} {outcome} the four-fifths rule: {quoted(worst['slice'])} gets "
-            f"the decision {quoted(task.classes[task.favourable])} {with_interval(worst)} times as "
-            f"often as {quoted(highest)}."
+            f"the favourable decision {with_interval(worst)} times as often as {quoted(highest)}."
         )
 
     @cached_property

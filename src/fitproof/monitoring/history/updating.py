@@ -30,7 +30,7 @@ Options = TypeVar("Options", bound=Monitoring)
 _FIXED = (
     *("method", "weigh_by", "slice", "slice_noise", "categorical", "continuous", "by"),
     *("every", "timezone", "threshold", "metric", "beta", "quantile", "value", "cost", "seed"),
-    "tweedie_power",
+    *("tweedie_power", "protected", "reference_group", "favourable"),
 )
 _CODE = "<code> "  # only a name is kept: opening a history never runs what it names
 

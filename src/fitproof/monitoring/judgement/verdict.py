@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from fitproof.engine.standing import in_sentence
+from fitproof.evaluation.fairness.gaps import DISPARITY
 from fitproof.monitoring.judgement.alerts import (
     DECISIONS,
     decision_alerts,
@@ -15,6 +16,7 @@ from fitproof.monitoring.judgement.alerts import (
     weight_alerts,
 )
 from fitproof.monitoring.judgement.data_changes import data_alerts
+from fitproof.monitoring.judgement.disparity import disparity_alerts
 from fitproof.monitoring.judgement.drops import DROP, IN_SEGMENT, judge_performance
 from fitproof.monitoring.judgement.performance import NOTABLY_OUTSIDE
 from fitproof.monitoring.judgement.timeline import Timeline
@@ -42,7 +44,7 @@ def judge(timeline: Timeline) -> Evidence:
     decisions = decision_alerts(timeline)
     shifted = any(finding.evidence["ongoing"] for finding in decisions.findings)
     evidence += decisions + data_alerts(timeline, standing, shifted) + volume_alerts(timeline)
-    evidence += label_alerts(timeline) + weight_alerts(timeline)
+    evidence += label_alerts(timeline) + weight_alerts(timeline) + disparity_alerts(timeline)
     alerted = [each.evidence["periods"] for each in evidence.findings if not each.evidence["minor"]]
     return evidence + PERIODS.of(
         {
@@ -94,6 +96,8 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
         return "unsure", f"{model} is estimated to do worse{where} than on the reference."
     if any(finding.severity == "error" for finding in ongoing):
         return "bad", "The production data is broken."
+    if any(finding.code == DISPARITY for finding in ongoing):
+        return "unsure", f"{model} has a wider gap between groups than on the reference."
     if any(finding.code == DECISIONS for finding in ongoing):
         return "unsure", f"{model} makes very different decisions than on the reference."
     for drop in (finding for finding in alerts if finding.code == DROP):
@@ -121,6 +125,8 @@ def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tupl
             "unsure",
             f"The data has changed, and labels do not yet show that {model} still works.",
         )
+    if any(each.code == DISPARITY and each.status != "passed" for each in evidence.checks):
+        return "unsure", f"{model} shows no drop, but its protected groups need a look."
     return "good", f"{model} shows no drop, and no alert is raised."
 
 
