@@ -83,7 +83,7 @@ def trials(data):
 
     def frame(score, rows):
         at = np.arange(len(target))
-        columns = {"id": at, "period": at // 1000, "group": (at % GROUPS).astype(str)}
+        columns = {"id": at, "period": at // 1000, "group": [f"g{i % GROUPS}" for i in at]}
         for name, y, p in zip(genres, target.T, score.T, strict=True):
             columns |= {f"y_{name}": y, f"p_{name}": p}
         return pl.DataFrame(columns)[rows]
@@ -113,7 +113,7 @@ def trials(data):
             monitor(score),
         )
     broken = np.where(np.arange(len(sound))[:, None] % GROUPS == 7, sound[::-1], sound)
-    yield "broken group", 0, any("group = 7" in f.message for f in check(broken).findings), None
+    yield "broken group", 0, any("group = g7" in f.message for f in check(broken).findings), None
 
 
 if __name__ == "__main__":

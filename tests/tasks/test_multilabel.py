@@ -267,3 +267,24 @@ def test_monitor_sees_a_drop_by_late_labels_and_a_lost_label(stored, tmp_path):
     assert "performance-drop" in codes(alerts("noisy", *draw(seed=1, noise=2)), "error")
     lost = alerts("lost", outcome, lose(score, "faint"))
     assert any('predicts "elm" for 0%' in finding.message for finding in lost.findings)
+
+
+def test_outcomes_may_come_in_another_file():
+    outcome, score = draw(rows=200)
+    data = table(outcome, score).with_columns(**columns("y_", outcome))
+    expected = pytest.approx(metrics.f1_score(outcome, score >= 0.5, average="micro"))
+    submission, truth = data.select("id", tags="called"), data.reverse()
+    assert value(fitproof.measure(submission, labels=truth["id", "tags"]), "f1_micro") == expected
+    wide = {"labels": truth.select("id", "^y_.*$"), "target": "y_*"}
+    assert value(fitproof.measure(data.select("id", "^p_.*$"), **wide), "f1_micro") == expected
+    with pytest.raises(fitproof.InputError, match="both have"):
+        fitproof.measure(data, **wide, class_scores="y_*")
+
+
+def test_one_hit_is_not_lost_quietly_where_nothing_else_changed():
+    outcome, score = draw()
+    old, new = lose(score, "zero") >= 0.5, lose(score, "zero") >= 0.5
+    old[outcome[:, -1].argmax(), -1] = True
+    data = {"tags": as_lists(outcome), "old": as_lists(old), "new": as_lists(new)}
+    result = fitproof.compare(data, target="tags", prediction="new", baseline="old")
+    assert any("F1 of elm is 0 " in finding.message for finding in result.findings)

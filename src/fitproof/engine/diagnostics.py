@@ -150,6 +150,10 @@ class Diagnostics(Ability):
         """The kind of mistake that marks the `worst` cases, in words and as a mask of all cases."""
         return None
 
+    def outcome_column(self, dataset: Dataset, index: Array) -> pl.Series | None:
+        """Some cases' outcomes, as an exported or example row shows them."""
+        return None if dataset.outcome is None else dataset.outcome[index]
+
     def output_columns(self, model: Model) -> list[pl.Series]:
         """A model's outputs, as an exported or example row shows them."""
         predicted = self.task.column("predicted", model.prediction)

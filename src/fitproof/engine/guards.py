@@ -53,12 +53,12 @@ def of_class(name: str, classes: Sequence[str], index: int, guard: Guard) -> Met
     """A textbook metric of one of several classes, as a metric of its own."""
     each = find(name).classwise
     assert each is not None
-    inner_axes = (slice(None),) * (1 if each.needs == "prediction" else 2)
+    axis = -2 if each.needs == "prediction" else -3  # of the classes in its tally
     return replace(
         each,
         name=f"{name} of {classes[index]}",
         title=f"{each.title} of {classes[index]}",
         guard=guard,
-        formula=lambda tally: each.formula(tally[(..., index, *inner_axes)]),
+        formula=lambda tally: each.formula(tally.take(index, axis)),
         events=None,
     )

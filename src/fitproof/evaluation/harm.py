@@ -24,8 +24,9 @@ _LEVEL_MARGIN = 1.1  # how many times further from 1 actual over expected may mo
 _MOST_CLASSES = 100  # whose shares are guarded one by one
 _SHARE_FACTOR, _SHARE_OF_RATE = 1.5, 0.2  # a share must move by both to matter
 _VANISHING = 0.8  # or else lose this much of itself
-_CLASS_MARGIN = 1 / 3  # of the value of one class's metric
-_LOST_RISK, _LOST_RISK_UNPAIRED = 0.05, 0.005  # for a class that is no longer found at all
+_CLASS_MARGIN = 1 / 3  # of one class's metric, or of its ROC AUC's lead over one half
+_LEAST_AUC_LEAD = 0.15
+_LOST_RISK = 0.05  # for a class that is no longer found at all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,14 +147,17 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
 def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
     """The classes that lost a third beyond chance.
 
-    A fall to 0 needs less evidence, and none where no other class moved.
+    On paired rows a fall to 0 needs less evidence, and none where no other class moved.
     """
     kept = [each for each in differences if each.expected + each.value > 1e-9]
-    steady, judged = all(each.paired and abs(each.value) < 1e-9 for each in kept), []
+    steady = all(each.paired for each in differences) and all(abs(e.value) < 1e-9 for e in kept)
+    judged = []
     for each in differences:
-        lenient = _LOST_RISK if each.paired else _LOST_RISK_UNPAIRED
-        noise = each.half_width(risk / len(differences) if each in kept else lenient)
-        tolerance = max(_CLASS_MARGIN * each.expected, 0 if steady else noise)
+        vanished = each.paired and each not in kept
+        noise = each.half_width(_LOST_RISK if vanished else risk / len(differences))
+        ranks = each.metric.needs == "score"
+        lead = max(each.expected - 0.5, _LEAST_AUC_LEAD) if ranks else each.expected
+        tolerance = max(_CLASS_MARGIN * lead, 0 if steady else noise)
         judged.append(Guarded(each, -1, tolerance))
     return [each for each in judged if each.harmed]
 

@@ -154,7 +154,9 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
 
 def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) -> list[pl.Series]:
     columns = [pl.Series("row", row_numbers(dataset, index))]
-    columns += [column[index] for column in (dataset.ids, dataset.outcome) if column is not None]
+    ids = None if dataset.ids is None else dataset.ids[index]
+    outcomes = diagnostics_of(dataset).outcome_column(dataset, index)
+    columns += [column for column in (ids, outcomes) if column is not None]
     columns += diagnostics_of(dataset).output_columns(dataset.models[0].take(index))
     columns = [c.cast(pl.String) if c.dtype == pl.Enum else c for c in columns]
     columns.append(pl.Series("loss", loss.values[index]))

@@ -21,7 +21,7 @@ from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, some, with_interval
 from fitproof.results.result import Result
 from fitproof.stats.arrays import divide
-from fitproof.stats.rows import weighted
+from fitproof.stats.rows import Array, weighted
 from fitproof.tasks.multilabel.task import Multilabel
 from fitproof.tasks.multilabel.thresholds import recommend_thresholds, threshold_section
 
@@ -83,10 +83,15 @@ class LabelDiagnostics(Diagnostics, task=Multilabel):
         expected = np.abs(loss.rows.prediction - score).sum(1), (score * (1 - score)).sum(1)
         return Difficulty(expected, stated=True)
 
+    def outcome_column(self, dataset: Dataset, index: Array) -> pl.Series:
+        return self._as_text("actual", dataset.target[index])
+
     def output_columns(self, model: Model) -> list[pl.Series]:
-        names = np.array(self.task.classes)
-        texts = ["|".join(names[row == 1]) for row in model.prediction]
-        return [] if model.ranking_only else [pl.Series("predicted", texts, pl.String)]
+        return [] if model.ranking_only else [self._as_text("predicted", model.prediction)]
+
+    def _as_text(self, name: str, matrix: Array) -> pl.Series:
+        labels = np.array(self.task.classes)
+        return pl.Series(name, ["|".join(labels[row == 1]) for row in matrix], pl.String)
 
 
 def missed_labels(evaluation: Evaluation) -> Evidence:

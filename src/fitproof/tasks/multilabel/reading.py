@@ -77,6 +77,11 @@ def holds_lists(value: Any) -> bool:
 
 
 def _spelt(label: Any) -> str:
+    if isinstance(label, float | np.floating) and label % 1:
+        raise InputError(
+            f"A list of labels holds {label:g}. Give each label's score with --class-scores, and "
+            "numeric outcomes or predictions as one flat list."
+        )
     return label if isinstance(label, str) else label_key(label)
 
 

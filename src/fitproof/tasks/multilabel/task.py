@@ -48,8 +48,8 @@ class Multilabel(Task):
         """An outcome of lists, or of several columns."""
         target: Any = table.roles.get("target", options.target) if table else options.target
         if not (table and isinstance(target, str | None)):
-            shape, frame = getattr(target, "shape", ()), frame_columns(target) or ()
-            several = len(frame) > 1 or (len(shape) == 2 and shape[1] > 1)
+            shape: tuple[int, ...] = getattr(target, "shape", ())
+            several = len(frame_columns(target) or ()) > 1 or (len(shape) == 2 and shape[-1] > 1)
             listed = isinstance(target, pl.Series) and target.dtype.is_nested()
             return several or listed or (len(shape) < 2 and reading.holds_lists(target))
         if target is not None and table.key_columns(",".join(table.matching(target))):
@@ -148,7 +148,7 @@ class Multilabel(Task):
             cells.require(target, self._unknown(cells, target))
         if data.like and not (data.unlabelled or data.layout.models):  # training data
             marks = reading.read_marks(cells.table, target, self.separator)
-            new = cells.of(marks.matrix[self._codes(marks) < 0].any(0))
+            new = cells.of(marks.matrix[self._codes(marks) < 0].sum(0) > 0)
             cells.leave_out(new, "new_label", f"with a label that {data.like.name} lacks")
 
     def require_outputs(self, cells: Cells, outputs: Outputs) -> None:
