@@ -47,6 +47,8 @@ class Multilabel(Task):
     def claims(cls, table: Table | None, options: Roles) -> bool:
         """An outcome of lists, or of several columns."""
         target: Any = table.roles.get("target", options.target) if table else options.target
+        if _are_names(target, table):
+            target = ",".join(target)
         if not (table and isinstance(target, str | None)):
             shape: tuple[int, ...] = getattr(target, "shape", ())
             several = len(frame_columns(target) or ()) > 1 or (len(shape) == 2 and shape[-1] > 1)
@@ -64,7 +66,7 @@ class Multilabel(Task):
         if several and isinstance(value, Mapping):
             return {name: reading.as_one_column(each, table) for name, each in value.items()}
         first = value[0] if isinstance(value, list | tuple) and value else None
-        if isinstance(first, str) and table and table.has(table.matching(first)[0]):
+        if _are_names(value, table):
             names = [reading.as_one_column(name, table) for name in value]
             return names if several else ",".join(names)
         if several and (getattr(first, "ndim", 1) == 2 or reading.holds_lists(first)):
@@ -255,6 +257,13 @@ class Multilabel(Task):
                 f"{quoted(name)} needs one column for each label, and has {fault}. Name the "
                 "columns for their labels, or give the order of unnamed ones with --classes."
             )
+
+
+def _are_names(value: Any, table: Table | None) -> bool:
+    """Whether a value is a list of columns or patterns, and not of cells."""
+    if table is None or not (isinstance(value, list | tuple) and value):
+        return False
+    return all(isinstance(name, str) and table.has(table.matching(name)[0]) for name in value)
 
 
 def _separator(table: Table, columns: Sequence[str]) -> str:
