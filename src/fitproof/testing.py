@@ -14,7 +14,7 @@ from fitproof.io.table import read_table
 from fitproof.models.opening import open_model
 from fitproof.options import Source, build
 from fitproof.release import answers, skew
-from fitproof.release.criteria import Criterion, criterion_gates, segmented
+from fitproof.release.criteria import Criterion, criterion_gates, segmented, with_conditions
 from fitproof.release.data_rules import rule_gates
 from fitproof.release.guard import Guard
 from fitproof.release.verdict import finding_gates
@@ -36,10 +36,11 @@ def assert_passes(result: Result) -> None:
 def assert_meets(criterion: str, data: Source | None = None, **options: Any) -> None:
     """`assert_meets("roc_auc >= 0.7", target=y, score=p)`, judged on the 95% interval."""
     wanted, given = Criterion.parse(criterion), build(PredictionOptions, options | {"data": data})
-    if data is not None:
-        table = read_table(given.data, given)
+    table = None if data is None else read_table(given.data, given)
+    if table is not None:
         given = replace(given, data=table, by=segmented(given, [wanted], table))
-    _assert(criterion_gates(Evaluation.of(read(given, features=False), given), [wanted]))
+    dataset = with_conditions(read(given, features=False), [wanted], table)
+    _assert(criterion_gates(Evaluation.of(dataset, given), [wanted]))
 
 
 def assert_no_findings(result: Result, *codes: str) -> None:

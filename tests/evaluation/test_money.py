@@ -8,6 +8,7 @@ from sklearn import metrics
 
 import fitproof
 from fitproof.errors import InputError
+from fitproof.testing import assert_meets
 
 
 def loans(rows=4000, seed=0):
@@ -175,3 +176,25 @@ def test_double_lift_shows_which_model_the_outcome_follows():
     assert near < far / 4
     assert table["share"].to_list() == pytest.approx([0.1] * 10, abs=0.01)
     assert result.details["predicted_actual"]["predicted_start"].n_unique() > 15
+
+
+def test_ages_are_cut_into_round_ranges():
+    frame = loans().with_columns(age=pl.int_range(4000) % 49 + 18)
+    slices = fitproof.measure(frame, **LOANS, by="age").estimates["slice"].drop_nulls()
+    assert slices.unique(maintain_order=True)[1] == "age = 30 to under 40"
+
+
+@pytest.mark.parametrize("where", ["tenure < 12", "tenure <= 11 and balance > 10", "tenure = 5"])
+def test_a_criterion_holds_where_its_condition_does(where, project):
+    turned = pl.when(pl.col("tenure") < 12).then(1 - pl.col("risk")).otherwise("risk")
+    sound, criterion = loans(20_000), f"roc_auc >= 0.6 where {where}"
+    assert_meets(criterion, sound, **LOANS)
+    broken = sound.with_columns(risk=turned)
+    assert_meets("roc_auc >= 0.6 where tenure >= 12", broken, **LOANS)
+    gates = fitproof.check(broken, **LOANS, criteria=[criterion], no_record=True).details["gates"]
+    assert gates.filter(segment=where)["status"].to_list() == ["failed"]
+
+
+def test_a_condition_that_no_row_meets_is_no_pass():
+    with pytest.raises(InputError, match="no row has tenure > 99"):
+        assert_meets("roc_auc >= 0.6 where tenure > 99", loans(), **LOANS)

@@ -67,7 +67,7 @@ def stability_gates(serve: Adapter, sample: Sample, batch: Array) -> Iterator[Ga
 def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) -> Gate:
     """The gates on quality mean nothing unless serving gives the predictions that they judged."""
     if served.score is not None and evaluated.score is not None:
-        ours, theirs = evaluated.score, served.score
+        ours, theirs = evaluated.as_given(evaluated.score), served.score
     else:
         ours, theirs = _predictions(evaluated, task), _predictions(served, task)
     if ours.dtype.kind == "f":

@@ -34,6 +34,7 @@ from fitproof.release.criteria import (
     level_gates,
     limited_gaps,
     segmented,
+    with_conditions,
 )
 from fitproof.release.data_rules import Candidate, data_gates
 from fitproof.release.disparity import disparity_gates
@@ -101,9 +102,10 @@ def read_candidate(options: CheckOptions) -> Candidate:
     # A rule's missing column fails its gate, and leaves the others to run.
     present: Any = [rule for rule in rules if table.has(rule.column)]
     table.prefetch(table.find(rule.column, "--rule") for rule in present)
-    by = segmented(options, map(Criterion.parse, options.criteria), table)
+    criteria = [Criterion.parse(text) for text in options.criteria]
+    by = segmented(options, criteria, table)
     options = replace(options, data=table, train=train, rule=present, by=by)
-    dataset = read(options, features=True)
+    dataset = with_conditions(read(options, features=True), criteria, table)
     if len(dataset.models) > 1:
         names = listing(quoted(model.name) for model in dataset.models)
         raise InputError(f"A release has one model, not {names}. Make the others a --baseline.")

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from fitproof.data.conditions import Requirement, parse_condition, parse_requirement
+from fitproof.data.cells import occurring
+from fitproof.data.conditions import Requirement, parse_condition, parse_number, parse_requirement
 from fitproof.data.dataset import Dataset
 from fitproof.data.roles import Roles
 from fitproof.data.task import every_kind
@@ -29,10 +31,12 @@ from fitproof.io.table import Table
 from fitproof.options import Given, mention, option
 from fitproof.release.codes import BASELINE, CRITERION, Subject
 from fitproof.release.disparity import contrast_rows, contrasted
+from fitproof.release.guard import Guard
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import quoted, with_interval
 from fitproof.stats.metrics import Metric
+from fitproof.stats.rows import Groups
 from fitproof.tasks.gating import Gating
 
 _SCOPE = re.compile(r"\s+(where|for each)\s+")
@@ -77,6 +81,7 @@ class Criterion(Requirement):
 
     column: str | None = None
     label: str | None = None  # without one, it holds in each of the column's segments
+    condition: str | None = None  # in place of those, such as "tenure < 12 and region = north"
 
     @classmethod
     def parse(cls, text: str) -> "Criterion":
@@ -88,14 +93,23 @@ class Criterion(Requirement):
                     return criterion
                 case ["for each", column]:
                     return replace(criterion, column=column.strip("'\""))
-                case ["where", segment] if (
-                    where := parse_condition(segment)
-                ) and where.sign == "=":
-                    return replace(criterion, column=where.subject, label=where.value)
+                case ["where", segment] if where := parse_condition(segment):
+                    parts = [parse_condition(part) for part in segment.split(" and ")]
+                    if where.sign == "=" and not (len(parts) > 1 and all(parts)):
+                        return replace(criterion, column=where.subject, label=where.value)
+                    if all(parts):
+                        return replace(criterion, condition=segment)
         raise InputError(
             f'--criteria cannot read {quoted(text)}. Write it as "roc_auc >= 0.7", '
-            '"mae <= 3 where region = north" or "recall >= 0.5 for each region".'
+            '"mae <= 3 where region = north and age < 30" or "recall >= 0.5 for each region".'
         )
+
+    def condition_in(self, dataset: Dataset) -> str | None:
+        """What picks its rows, where no segment does. One value of a range is no segment."""
+        is_cut = fold(self.column or "") in map(fold, dataset.ranges)
+        if is_cut and self.label and parse_number(self.label) is not None:
+            return f"{self.column} = {self.label}"
+        return self.condition
 
     def is_of_classes(self, target: object, columns: Iterable[str]) -> bool:
         """Does it name the outcome, or say "class" where none of `columns` is called that?"""
@@ -115,6 +129,35 @@ def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> An
     ]
     given = by if isinstance(by, list | tuple) else [] if by is None else [by]
     return [*given, *named] if named else by
+
+
+def with_conditions(
+    dataset: Dataset, criteria: Iterable[Criterion], table: Table | None
+) -> Dataset:
+    """The data set with two segments for each condition: the rows that meet it, and the rest."""
+    segments = {}
+    for condition in filter(None, (each.condition_in(dataset) for each in criteria)):
+        if table is None:
+            raise InputError(
+                f"There are no columns for {quoted(condition)}. Give a file or a frame."
+            )
+        if role := dataset.task.case_role:
+            raise InputError(
+                f"--criteria cannot pick each {role} by {quoted(condition)}. Put the answer in a "
+                'column, and write "where COLUMN = VALUE".'
+            )
+        meets = Guard(refuse=condition).members(_checked(condition, table), table).to_numpy()
+        meets = meets if dataset.position is None else meets[dataset.position]
+        if not meets.any():
+            raise InputError(f"--criteria: no row has {condition}. Correct the condition.")
+        segments[f"({condition})"] = occurring(Groups((~meets).astype(np.int8), ("true", "false")))
+    return replace(dataset, segments=dataset.segments | segments)
+
+
+def _checked(condition: str, table: Table) -> str:
+    for part in filter(None, map(parse_condition, condition.split(" and "))):
+        table.find(part.subject, "--criteria")
+    return condition
 
 
 def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
@@ -232,9 +275,18 @@ def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
     metric = metric_of(criterion, dataset, evaluation.options)
     if not evaluation.metric(metric.name):
         table = survey(dataset, evaluation.design, Request([metric], baselines=False))
+    condition = criterion.condition_in(dataset)
     if contrast := _contrast(criterion, dataset, evaluation.options):
+        if condition:
+            raise InputError(
+                f"--criteria: {criterion.metric} compares groups, so it cannot be limited to "
+                f'{quoted(condition)}. Write "for each COLUMN" or "where COLUMN = GROUP".'
+            )
         rates = pick(table, model=model, metric=metric.name, slice=...)
         return list(_between_groups(criterion, dataset, rates, contrast[1]))
+    if condition:
+        rows = pick(table, model=model, metric=metric.name, slice=f"({condition}) = true")
+        return rows.with_columns(slice=pl.lit(condition)).to_dicts()
     if criterion.column is None:
         return pick(table, model=model, metric=metric.name).to_dicts()
     if criterion.is_of_classes(target, dataset.segments) and metric.classwise:

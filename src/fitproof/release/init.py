@@ -21,7 +21,7 @@ from fitproof.models.running import input_columns, load_and_run
 from fitproof.options import FilePath, Option, mention_command, option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
-from fitproof.release.criteria import Criterion, Goal, metric_of, segmented
+from fitproof.release.criteria import Criterion, Goal, metric_of, segmented, with_conditions
 from fitproof.release.proposal import propose_rules
 from fitproof.release.recording import placeholder, settings_of
 from fitproof.report.report import Report
@@ -90,6 +90,7 @@ def init(options: InitOptions) -> Report:
     table = labelled_table(options.data, options)
     segmented(options, criteria, table)  # what `check` would refuse is refused now
     dataset = load_and_run(table, options, predictions="optional")
+    with_conditions(dataset, criteria, table)
     for criterion in criteria:
         metric_of(criterion, dataset, options)
     read = input_columns(dataset.models)
