@@ -40,7 +40,8 @@ def range_edges(cells: Cells, column: str, mass: Array | None) -> Array | None:
 
 
 def _round(edge: float, room: float) -> float:
-    """The nearest multiple of 1, 2 or 5 times a power of ten: the largest that fits the room."""
+    """The nearest multiple of 1, 2 or 5 times a power of ten: the largest that about fits."""
+    room *= 1.25  # so that quantiles 9 apart go in tens
     power = math.floor(math.log10(room))
     factor = max(each for each in (1, 2, 5) if each == 1 or each * 10.0**power <= room)
     return float(f"{factor * math.floor(edge / (factor * 10.0**power) + 0.5)}e{power}")
