@@ -120,7 +120,7 @@ def test_many_numbers_are_cut_into_ranges_that_mean_what_they_say():
     groups = given(by=values).segments["by"]
     assert groups.labels[-1] == "(missing)"
     assert groups.sum()[:5] == pytest.approx([1000] * 5, rel=0.35)
-    assert groups.labels[0] == "under 1,500"
+    assert groups.labels[0] == "under 1,000"
     low, high = (float(edge.replace(",", "")) for edge in groups.labels[1].split(" to under "))
     assert np.array_equal(groups.codes == 1, (values >= low) & (values < high))
 
