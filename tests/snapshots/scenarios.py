@@ -222,6 +222,11 @@ def evaluate_forecast():
     return fitproof.evaluate(forecasts, train=history)
 
 
+def compare_protected():
+    groups = {"protected": "region", "favourable": 0}
+    return fitproof.compare(table("binary"), **roles("binary"), baseline="old", **groups)
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
@@ -231,4 +236,5 @@ SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compa
 SCENARIOS |= {"evaluate-tags": (evaluate_tags,), "compare-tags": (compare_tags,)}
 SCENARIOS |= {"evaluate-graded": (evaluate_graded,), "compare-graded": (compare_graded,)}
 SCENARIOS["evaluate-forecast"] = (evaluate_forecast,)
+SCENARIOS["compare-protected"] = (compare_protected,)
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}

@@ -25,7 +25,7 @@ from fitproof.results.phrases import number, quoted, with_interval
 from fitproof.stats.false_alarms import AUDIT
 from fitproof.stats.metrics import Metric
 
-_COLUMNS = pl.Schema({**SCHEMA, "error": pl.Float64, "dof": pl.Float64})
+_COLUMNS = pl.Schema([*SCHEMA.items(), ("error", pl.Float64), ("dof", pl.Float64)])
 _ADVICE = "Look at how this group's inputs have changed, and audit its recent rows with `evaluate`."
 
 
