@@ -209,7 +209,7 @@ def test_explain_finds_a_model_that_depends_on_case(folds_case):
 
 def test_a_pipeline_that_takes_a_list_of_texts_is_run_and_fitted():
     frame = with_word(rows(400, 0), "ok", 0.4, 0).select("text", "p")
-    frame = frame.with_columns(y=pl.col("text").str.contains("ok"))
+    frame = frame.with_columns(y=pl.col("text").str.contains(r"\bok\b"))
     model = make_pipeline(CountVectorizer(), LogisticRegression())
     folds = fitproof.crossval(frame, target="y", model=model, text="text")
     assert folds.estimate("roc_auc").value > 0.99

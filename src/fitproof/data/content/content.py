@@ -67,7 +67,8 @@ class Content:
         """Test each period against the description, and mark the rows that carry a change."""
         if not self.source.width:
             return self
-        everything, traits, surges = np.arange(self.traits.height), [], {}
+        everything, traits = np.arange(self.traits.height), []
+        surges: dict[str, tuple[str, list[Surge]]] = {}
         periods = periods or Groups.whole(len(everything))
         for part in self.description.present_in(self.source):
             marked = np.zeros(len(everything), bool)

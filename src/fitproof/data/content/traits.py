@@ -101,7 +101,8 @@ class Text:
         surges = self.rates.surges(content[self.name].gather(tested))
         if not surges:
             return np.zeros(content.height, bool), []
-        return words.holding(content[self.name], [each.word for each in surges]).any(0), surges
+        held = words.holding(content[self.name], [each.word for each in surges])
+        return held.max(0), surges
 
     def claims(self, texts: pl.Series) -> list[pl.Series]:
         """Whether each text holds each of the watched terms."""
