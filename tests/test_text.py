@@ -217,6 +217,11 @@ def test_a_pipeline_that_takes_a_list_of_texts_is_run_and_fitted():
     result = fitproof.explain(frame.rename({"p": "x"}), target="y", model=model, text="text")
     assert result.estimates.filter(metric="roc_auc")["value"][0] == 1
     assert result.details["rewrites"].filter(change="upper case")["shift"].item() == 0
+    terms = result.details["coefficients"]["term"]
+    assert terms[0] == "ok"
+    quoted = terms.filter(~terms.str.starts_with("(withheld"))
+    assert 0 < len(quoted) < len(terms)
+    assert all(frame["text"].str.contains(term).sum() >= 20 for term in quoted)
 
 
 @pytest.mark.parametrize("count", [2, 30, 300])

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.content import words
 from fitproof.data.personal import is_personal, public_label
 from fitproof.explanation.importance import STRONG
 from fitproof.explanation.probe import Probe
 from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import steps
-from fitproof.models.frames import to_matrix
+from fitproof.models.frames import texts_of, to_matrix
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
@@ -99,6 +100,7 @@ def last_inputs(predictor: Adapter, features: pl.DataFrame) -> Any:
     """The features as the last step of a pipeline receives them."""
     data = predictor.restore(features)
     data = to_matrix(data) if predictor.library == "numpy" else data
+    data = texts_of(data) if predictor.takes_texts else data
     for step in steps(predictor.estimator)[:-1]:
         data = step.transform(data) if hasattr(step, "transform") else data  # or it resamples
     return data
@@ -141,7 +143,31 @@ def term_names(probe: Probe, count: int) -> list[str]:
         for place, at in enumerate(encoded):
             start, _, level = terms[at].partition(prefix)
             terms[at] = start + prefix + public_label(level, personal, place)
-    return terms
+    return _without_rare_words(terms, probe)
+
+
+def _without_rare_words(terms: list[str], probe: Probe) -> list[str]:
+    """A vectoriser names its terms after the words of texts, however rare those are."""
+    inputs, unit = probe.inputs, probe.dataset.unit
+    texts = [
+        c for c in inputs if c.name in probe.dataset.layout.texts or probe.predictor.takes_texts
+    ]
+    if not texts:
+        return terms
+    common = {
+        t
+        for c in texts
+        for t in words.common_terms(c.cast(pl.String), unit, len(terms), len(terms))
+    }
+    encoded = tuple(f"{name}_" for name in inputs.columns)
+    public = (
+        t in inputs or t.startswith(encoded) or t.rpartition("__")[2].lower() in common
+        for t in terms
+    )
+    return [
+        public_label(term, not shown, at)
+        for at, (term, shown) in enumerate(zip(terms, public, strict=True))
+    ]
 
 
 def _partners(matrix: Array, names: Array) -> list[str | None]:
