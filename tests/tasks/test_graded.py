@@ -286,6 +286,9 @@ def test_a_worse_or_incomplete_run_is_stopped_at_release(better, tmp_path, monke
     fitproof.accept(reason="the first system")
     assert checked(data, "new").exit_status == 0
     assert "worse-than-benchmark" in codes(checked(data, "old"))
+    incomplete = checked(data.filter(pl.col("id") % 10 > 0), "new")
+    assert incomplete.exit_status == 1
+    assert "missing-cases" in codes(incomplete)
     assert "mean" in fitproof.history().estimates["metric"]
 
 

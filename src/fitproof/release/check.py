@@ -25,7 +25,15 @@ from fitproof.project.command import command
 from fitproof.release import pairing
 from fitproof.release.benchmark import benchmark_gates, not_judged
 from fitproof.release.changes import Change, changes
-from fitproof.release.codes import DRIFT, RULE_BROKEN, TARGET_DRIFT, TOO_GOOD, WORSE, WORSE_SEGMENT
+from fitproof.release.codes import (
+    DRIFT,
+    MISSING_CASES,
+    RULE_BROKEN,
+    TARGET_DRIFT,
+    TOO_GOOD,
+    WORSE,
+    WORSE_SEGMENT,
+)
 from fitproof.release.criteria import (
     Criterion,
     Goal,
@@ -161,7 +169,9 @@ class Release:
         examined.findings = [
             finding for finding in examined.findings if finding.code != RULE_BROKEN
         ]
-        gates, examined.findings = waive(gates, examined, self.waivers, _NEED_A_BENCHMARK)
+        gates, examined.findings = waive(
+            gates, examined, self.waivers, [*_NEED_A_BENCHMARK, MISSING_CASES]
+        )
         return gates, with_gates(replace(examined, sentences=compared.sentences), gates)
 
     def notes(self, evaluation: Evaluation) -> list[str]:
@@ -203,7 +213,9 @@ class Release:
             gates.append(Gate(WORSE, "probabilities", "failed", statement, advice))
         evaluation = _with_unit_of(benchmark, evaluation)
         guarded = self._guards(evaluation)
-        shared = pairing.pair(evaluation, benchmark, self.home.predictions(benchmark))
+        kept = self.home.predictions(benchmark)
+        shared = pairing.pair(evaluation, benchmark, kept)
+        gates += pairing.missing_cases(evaluation, kept)
         every = changes(evaluation, guarded, benchmark, shared)
         gates[:0] = benchmark_gates(evaluation, guarded, benchmark, every, self.options.jump)
         gated = {gate.metric for gate in gates}

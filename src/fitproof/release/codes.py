@@ -9,6 +9,7 @@ from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 CRITERION, BASELINE = "criterion-missed", "not-above-baseline"
 WORSE, WORSE_SEGMENT = "worse-than-benchmark", "worse-segment"
 TOO_GOOD, NOT_JUDGED = "too-good", "not-judged"
+MISSING_CASES = "missing-cases"
 TARGET_DRIFT, DRIFT = "target-drift", "drift"
 SKEW, MISMATCH = "serving-skew", "serving-mismatch"
 FAILS, UNSTABLE = "serving-fails", "serving-unstable"
@@ -30,6 +31,7 @@ FAULTS = {
     MISCALIBRATED: Fault("Quality", "probabilities that miss the observed rates"),
     BIASED: Fault("Quality", "predictions that run too high or too low"),
     NOT_JUDGED: Fault("Quality", "a drop that the data is too small to show"),
+    MISSING_CASES: Fault("Quality", "cases of the benchmark that this run lacks"),
     TOO_GOOD: Fault("Quality", "a gain too good to trust"),
     DISPARITY: Fault("Fairness", "a disparity between groups"),
     GREW: Fault("Fairness", "a gap between groups that grew"),

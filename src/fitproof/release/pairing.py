@@ -5,6 +5,7 @@ Only a hash of each case's id and the model's output are kept: no feature and no
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +17,10 @@ from fitproof.data.features.values import as_floats, kind_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.io.hashing import stable_hash
 from fitproof.models.frames import is_text
+from fitproof.release.codes import MISSING_CASES
 from fitproof.release.runs import Kept, Run
+from fitproof.results.gates import Gate
+from fitproof.results.phrases import percent
 from fitproof.stats.arrays import scramble
 from fitproof.stats.metrics import Metric, find
 from fitproof.stats.points import point_value
@@ -95,6 +99,19 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
     if not (_alike(new, old) and _same_cases(evaluation, benchmark, shared, old)):
         return None
     return Shared(replace(shared, models=(new,), baselines=(old,)), index)
+
+
+def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]:
+    """Fail a run that has fewer of the benchmark's cases, and no others in their place."""
+    if not Gating.or_default(evaluation.dataset.task).same_cases:
+        return
+    keys, stored = evaluation.once(_keys), frame["key"].to_numpy()
+    lacking = np.isin(stored, keys, invert=True).sum()
+    new = np.isin(keys[keys <= stored.max()], stored, invert=True).sum()
+    if lacking and not new:
+        statement = f"This run lacks {percent(lacking / len(stored))} of the benchmark's cases."
+        advice = "Add those that the model skipped or crashed on, as failures. Or waive this gate."
+        yield Gate(MISSING_CASES, "", "failed", statement, advice)
 
 
 def _alike(new: Model, old: Model) -> bool:

@@ -17,6 +17,7 @@ class Gating(Ability):
 
     first_fail_on: tuple[str, ...] = ()  # findings that stop a model while there is no benchmark
     example_role: str | None = None  # what `init` suggests in place of the task's prediction role
+    same_cases = False  # a case that a run lacks may be one that the model failed on
     instead_of_classes = "Name a column other than the outcome."
 
     @staticmethod

@@ -7,6 +7,8 @@ from fitproof.tasks.graded.task import Graded
 
 
 class GradedGating(Gating, task=Graded):
+    same_cases = True
+
     def pinned_settings(self) -> dict[str, Any]:
         grade = {"grade": self.task.long_grade} if self.task.long_grade else {}
         return grade | {"better": self.task.better}
