@@ -269,6 +269,19 @@ def test_monitor_sees_a_drop_by_late_labels_and_a_lost_label(stored, tmp_path):
     assert any('predicts "elm" for 0%' in finding.message for finding in lost.findings)
 
 
+def test_a_first_model_that_lacks_a_common_label_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome, score = draw()
+    table(outcome, lose(score, "zero")).write_parquet("tags.parquet")
+    for roles, code in (
+        ({"prediction": "called"}, "unused-label"),
+        (ROLES, "constant-predictions"),
+    ):
+        fitproof.init("tags.parquet", **{"target": "tags"} | roles, out=f"{code}.toml")
+        gates = fitproof.check(config=f"{code}.toml").details["gates"]
+        assert gates.filter(status="failed")["code"].to_list() == [code]
+
+
 def test_outcomes_may_come_in_another_file():
     outcome, score = draw(rows=200)
     data = table(outcome, score).with_columns(**columns("y_", outcome))

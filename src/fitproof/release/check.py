@@ -67,6 +67,7 @@ from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import EXIT_STATUS, Gate
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.stats.metrics import Metric
+from fitproof.tasks.gating import Gating
 
 _NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
@@ -152,6 +153,8 @@ class Release:
         unjudged, gap = not_judged(versus, changed, evaluation, named)
         examined += unjudged + replace(compared, sentences=[])
         searched = [c.code for c in compared.checks if c.status != "skipped"]
+        if self.benchmark is None:
+            searched += Gating.or_default(evaluation.dataset.task).first_fail_on
         guarded = self._guards(evaluation)
         held = any(change.metric.direction == "one" for change in changed)
         limited = limited_gaps(evaluation, self.criteria)
