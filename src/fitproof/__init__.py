@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fitproof.data.synthetic import add_noisy_copies as add_noisy_copies
     from fitproof.evaluation.compare import compare as compare
     from fitproof.evaluation.evaluate import evaluate as evaluate
+    from fitproof.evaluation.inspect import inspect as inspect
     from fitproof.evaluation.measure import measure as measure
     from fitproof.experiments.experiment import experiment as experiment
     from fitproof.experiments.replay import replay as replay

@@ -12,6 +12,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "inspect": Command("evaluation", "Is this data fit to train on? No model is needed."),
     "evaluate": Command(
         "evaluation", "How good is the model, where does it fail, and can the number be trusted?"
     ),

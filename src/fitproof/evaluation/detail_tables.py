@@ -50,6 +50,11 @@ LINEAR_WEIGHTS = DetailTable(
     "linear_weights", {"term": pl.String, "class": pl.String, "weight": pl.Float64}
 )
 RULES = DetailTable("rules", dict.fromkeys(("column", "outcome", "sentence"), pl.String))
+PROPOSED_RULES = DetailTable(
+    "proposed_rules", {"column": pl.String, "expected": pl.String, "tolerate": pl.Float64}
+)
+SMALLEST_GAINS = DetailTable("smallest_gains", {"metric": pl.String, "gain": pl.Float64})
+OUTCOME_IN_TIME = DetailTable("outcome_in_time", {"time": pl.String, "mean": pl.Float64})
 COLUMNS = DetailTable(
     "columns",
     dict.fromkeys(("column", "kind", "role", "values"), pl.String)

@@ -30,7 +30,7 @@ def profile(evaluation: Evaluation) -> Evidence:
     """
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
     typed, mass = OutcomeColumn.of(dataset), take(dataset.mass, features.rows)
-    outcome = typed and _Association(typed, features.rows, mass)
+    outcome = typed and Association(typed, features.rows, mass)
     lines: list[dict[str, Any]] = []
     for column in dataset.features:
         feature, fault = features.every.get(column.name), features.left_out.get(column.name)
@@ -117,7 +117,7 @@ def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
     )
 
 
-class _Association:
+class Association:
     """The target of the sampled rows, summed over a feature's bins."""
 
     def __init__(self, outcome: OutcomeColumn, rows: Array | slice, mass: Array | None) -> None:

@@ -16,13 +16,13 @@ from fitproof.data.joins import labelled_table
 from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.evaluation.predictions import PredictionOptions
+from fitproof.evaluation.proposal import propose_rules
 from fitproof.io.files import write_text
 from fitproof.models.running import input_columns, load_and_run
 from fitproof.options import FilePath, Option, mention_command, option
 from fitproof.project.command import CONFIG, command
 from fitproof.project.config import relocated
 from fitproof.release.criteria import Criterion, Goal, metric_of, segmented, with_conditions
-from fitproof.release.proposal import propose_rules
 from fitproof.release.recording import placeholder, settings_of
 from fitproof.report.report import Report
 from fitproof.results.findings import DetailTable

@@ -52,6 +52,15 @@ CHECK = Budget(  # that `check` or `compare` stops a harmless change
 CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
 BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})
+INSPECT = Budget(
+    0.05,
+    {
+        "trends": EVALUATE["trends"],
+        "unit": EVALUATE["unit"],
+        "outcome in time": 0.01,
+        "features in time": 0.01,
+    },
+)
 HISTORY = Budget(0.05, {"steps": 0.05})
 MONITOR = Budget(  # of any alert at all, however long it runs
     0.05,

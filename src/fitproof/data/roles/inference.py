@@ -61,7 +61,8 @@ def infer_models(cells: Cells, layout: Layout, roles: Roles, required: bool) -> 
         free = layout.free(cells.table.columns)
         raise InputError(
             "No predictions were found. Add --score for a binary model's scores, --prediction for "
-            "labels or numbers, --class-scores, or --model with a saved model to run."
+            "labels or numbers, --class-scores, or --model with a saved model to run. "
+            "Before there is a model, `fitproof inspect` checks the data."
             + (f" The other columns, from the last, are {some(free[::-1])}." if free else "")
         )
 

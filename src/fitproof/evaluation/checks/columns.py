@@ -95,7 +95,9 @@ def _unusable(evaluation: Evaluation, why: Unusable) -> list[str]:
 
 
 def _is_input(evaluation: Evaluation, name: str) -> bool:
-    return any(model.may_read(name) for model in evaluation.dataset.models)
+    """Before there is a model, any column may become an input."""
+    models = evaluation.dataset.models
+    return not models or any(model.may_read(name) for model in models)
 
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
@@ -128,6 +130,8 @@ def _odd_values(feature: Feature) -> Array:
     """Which distinct values are customary stand-ins, and do not fit in with the rest."""
     distinct, counts = feature.distinct, feature.counts
     customary = _TIMES.astype(float) if feature.kind == "time" else _NUMBERS
+    ends = distinct[[0, -1]]  # nines with a fraction, such as 999.9, count too
+    customary = np.union1d(customary, ends[np.isin(np.trunc(np.abs(ends)), _NINES[1:])])
     at = np.searchsorted(distinct, customary).clip(max=len(distinct) - 1)
     at = at[distinct[at] == customary]
     odd = np.zeros(len(distinct), bool)

@@ -29,6 +29,7 @@ _USES, _MAY_USE = 0.97, 0.9  # how well a model's outputs reproduce what the lea
 _ENOUGH = 4000
 _FEW_CLASSES = 0.25  # traits that single out a smaller share of the classes settle little
 _DROP = "If it is not known when the prediction is made, drop it and train again."
+_BEFORE_TRAINING = "Use it only if it is known when the prediction is made."
 _UNREAD = "No model here reads it."
 
 
@@ -71,7 +72,10 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
     reproduced = {m.name: _reproduction(dataset, m, leak) for m in readers if m.inputs is None}
     users, advice = [model.name for model in readers if model.inputs], _DROP
     no_input = f" If the model does not read it, pass it to {mention('ignore')}."
-    if users:
+    if not dataset.models:
+        use = "A model trained on it would look better than it is."
+        advice = _BEFORE_TRAINING
+    elif users:
         use = f"{some(users)} {'reads' if len(users) == 1 else 'read'} it."
     elif users := [name for name, share in reproduced.items() if share >= _USES]:
         appear = "appears" if len(users) == 1 else "appear"
@@ -94,7 +98,7 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
     target = quoted(dataset.columns["target"])
     return Finding(
         CODE,
-        "error" if users else "warning" if readers else "info",
+        "error" if users or not dataset.models else "warning" if readers else "info",
         f"{quoted(leak.column)} gives {target} away: {_how(dataset, feature, leak)}. " + use,
         advice,
         [leak.column],
@@ -108,6 +112,8 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
     marked = {each.only for each in leaks}
     slight = None not in marked and len(marked) < _FEW_CLASSES * len(outcome_labels(dataset))
     read = any(model.may_read(each.column) for model in dataset.models for each in leaks)
+    advice = _DROP if read else _BEFORE_TRAINING
+    read = read or not dataset.models
     alike = f" {some(others)} {'is' if len(others) == 1 else 'are'} as telling." if others else ""
     target = quoted(dataset.columns["target"])
     return Finding(
@@ -115,7 +121,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
         "info" if slight or not read else "warning",
         f"{quoted(leak.column)} is either a leak or a very good predictor of {target}: "
         f"{_how(dataset, feature, leak)}.{alike}" + ("" if read else f" {_UNREAD}"),
-        _DROP if read else "Use it only if it is known when the prediction is made.",
+        advice,
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
     )

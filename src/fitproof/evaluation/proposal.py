@@ -18,6 +18,8 @@ _ROWS_A_VALUE = 20  # with fewer, more values are likely to turn up
 _TOLERANCE = 0.01
 _UNSEEN_ROWS = 7  # a sample misses what it should have this many of once in a thousand times
 _PILED = 0.05  # so large a share of zeros, with nothing below them, is a floor
+_LONG_TAIL = 6  # standard deviations
+_NEARLY_100 = 90
 _CALENDARS = ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
 
 
@@ -34,7 +36,7 @@ def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iter
             continue
         exact = name == target and outcome is not None and outcome.dtype == pl.Enum
         stated = _values(column, exact) if exact or kind_of(column) == "category" else {}
-        stated = stated or _type_and_range(column, table)
+        stated = stated or _type_and_range(column, table, tolerant=name != target)
         if name != target:
             stated.setdefault("tolerate", _unseen_share(len(column)))
         if stated.keys() - {"tolerate"} or not column.has_nulls():
@@ -63,8 +65,11 @@ def _values(column: pl.Series, exact: bool) -> dict[str, Any]:
     return {"values": tuple(values)} | ({"tolerate": _TOLERANCE} if rare else {})
 
 
-def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
-    """The range reaches well beyond the data, but counts, amounts and shares keep their floor."""
+def _type_and_range(column: pl.Series, table: Table, tolerant: bool) -> dict[str, Any]:
+    """The range reaches well beyond the data, but not past a natural end such as zero.
+
+    A rule that is `tolerant` of a few exceptions needs less room, and less evidence of such an end.
+    """
     if table.kind(column.name) == "text":
         return {}
     if kind_of(column) != "number":
@@ -75,21 +80,26 @@ def _type_and_range(column: pl.Series, table: Table) -> dict[str, Any]:
     low, high, mean, spread = facts
     if not 1e-9 * max(abs(low), abs(high)) < high - low < 1e100:
         return {"type": "number"}
-    long_tailed = max(high - mean, mean - low) > 6 * spread
     if low >= 0 and 0.5 < high <= 1:  # a share
         return {"type": "number", "min": 0, "max": 1}
-    least, most = _roomy(low, high, 10 if long_tailed else 1)
+    long_below, long_above = (tail > _LONG_TAIL * spread for tail in (mean - low, high - mean))
+    least = _beyond(low, (low - high) * (10 if long_below and not tolerant else 1))
+    most = _beyond(high, (high - low) * (10 if long_above and not tolerant else 1))
+    if low >= 0 and (high == 100 or (tolerant and _NEARLY_100 < high < 100)):  # a percentage
+        return {"type": "number", "min": max(least, 0), "max": 100}
+    if low < 0 and (negative := values.filter(values < 0)).n_unique() == 1 < len(negative):
+        least = low  # a code, such as -1 for unknown, and no tail
+    if least >= 0 or low < 0:
+        return {"type": "number", "min": least, "max": most}
     piled = (values == 0).sum() > _PILED * values.count()
     counted = (values % 1 == 0).all()
     skewed = high - mean > 2 * (mean - low)
-    if low >= 0 and (piled or counted or skewed):
-        least = max(least, 0)
-    return {"type": "number", "min": least, "max": most}
+    is_amount = piled or counted or skewed or (tolerant and (low == 0 or long_above or high > 100))
+    # Other numbers may be levels, such as temperatures, whose floor the data does not show.
+    return {"type": "number", "min": 0 if is_amount else None, "max": most}
 
 
-def _roomy(low: float, high: float, times: float) -> tuple[float, float]:
-    """So many `times` the data's span further each way, in round numbers."""
-    room = (high - low) * times
-    step = 10.0 ** math.floor(math.log10(room / 2))
-    least, most = math.floor((low - room) / step) * step, math.ceil((high + room) / step) * step
-    return float(f"{least:.12g}"), float(f"{most:.12g}")
+def _beyond(end: float, room: float) -> float:
+    """A round number that is at least the signed `room` further than an end."""
+    step = math.copysign(10.0 ** math.floor(math.log10(abs(room) / 2)), room)
+    return float(f"{math.ceil((end + room) / step) * step:z.12g}")
