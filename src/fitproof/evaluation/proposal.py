@@ -70,7 +70,7 @@ def _type_and_range(column: pl.Series, table: Table, tolerant: bool) -> dict[str
 
     A rule that is `tolerant` of a few exceptions needs less room, and less evidence of such an end.
     """
-    if table.kind(column.name) == "text":
+    if table.kind(column.name) == "text" or column.dtype == pl.String:
         return {}
     if kind_of(column) != "number":
         return {"type": "date" if kind_of(column) == "time" else "boolean"}
