@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import fitproof
 from benchmarks.forecasts import simulate
+from tests import texts
 
 KINDS = ("binary", "multiclass", "regression", "counts")
 CLASSES = ("ant", "bee", "cat")
@@ -227,6 +228,11 @@ def compare_protected():
     return fitproof.compare(table("binary"), **roles("binary"), baseline="old", **groups)
 
 
+def evaluate_text():
+    rows = texts.with_word(texts.corpus(1_500, 0), "refund", 0.1, 0, 0.5).drop("topic", "embedding")
+    return fitproof.evaluate(rows, **texts.ROLES, text="text")
+
+
 OF_EACH_KIND = [
     *(evaluate, measure, evaluate_in_batches, compare, explain, explain_without_outcomes),
     *(crossval, backtest, split, monitor, init, accept, check, history),
@@ -235,6 +241,7 @@ SCENARIOS = {f"{run.__name__}-{kind}": (run, kind) for run in OF_EACH_KIND for k
 SCENARIOS |= {"evaluate-ranking": (evaluate_ranking,), "compare-ranking": (compare_ranking,)}
 SCENARIOS |= {"evaluate-tags": (evaluate_tags,), "compare-tags": (compare_tags,)}
 SCENARIOS |= {"evaluate-graded": (evaluate_graded,), "compare-graded": (compare_graded,)}
+SCENARIOS["evaluate-text"] = (evaluate_text,)
 SCENARIOS["evaluate-forecast"] = (evaluate_forecast,)
 SCENARIOS["compare-protected"] = (compare_protected,)
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}
