@@ -23,7 +23,7 @@ class ForecastGating(RegressionGating, task=Forecast):
         return super().example_settings() | {"train": "history.parquet"} | scaled
 
     def case_keys(self, dataset: Dataset) -> Array | None:
-        if dataset.time is None or HORIZON not in dataset.extra:
+        if dataset.time is None or not (self.task.history or "cutoff" in dataset.columns):
             return None
         keys = scramble(scramble(ticks(dataset.time)) + dataset.extra[HORIZON].astype(np.uint64))
         keys = keys if dataset.series is None else scramble(keys + dataset.series)
