@@ -278,6 +278,14 @@ def test_a_drop_in_production_raises_an_alert():
     assert "performance-drop" in alerts(4)
 
 
+def test_a_history_takes_lists_with_their_labels(tmp_path):
+    fitproof.monitor(lists(users=800), history=tmp_path, **ROLES, period="week")
+    production = lists(1, 800, noise=4).with_columns(pl.col("week") + 8)
+    labels = production.select("user", "item", "grade")
+    result = fitproof.monitor(tmp_path, production.drop("grade"), labels=labels)
+    assert "performance-drop" in codes(result, "error")
+
+
 def rankers():
     from lightgbm import LGBMRanker
     from xgboost import XGBRanker

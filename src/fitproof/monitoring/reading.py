@@ -74,8 +74,7 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
             if options.labels is not None:
                 raise refusal("--labels", "Join them to production first")
             return study(data, options, read, in_batches, options.seed, options.named_unit, True)
-        if data is not None and options.labels is not None:
-            data = reference.like.task.join(data, options)
+        data = with_own_labels(data, options, reference)
         dataset, notes = read(data), []
     if options.labels is not None and not (data and data.roles):
         labels = LateLabels.read(options.labels, options, reference.like)
@@ -83,6 +82,15 @@ def watch(source: Source, reference: Reference, options: Monitoring) -> Producti
         notes.append(labels.note(matched))
     periods = summarise(reference, dataset, options)
     return Production(periods, dataset.periods is not None, dataset, notes)
+
+
+def with_own_labels(data: Table | None, options: Monitoring, reference: Reference) -> Table | None:
+    """The data with --labels, where the task joins those itself. It then has `roles`."""
+    if data is None or options.labels is None:
+        return data
+    task, columns = reference.like.task, reference.like.columns
+    named: dict[str, Any] = {role: columns.get(role) for role in (*task.roles, "target")}
+    return task.join(data, replace(options, **named))
 
 
 def read_production(options: Monitoring, reference: Reference, data: Table | None) -> Dataset:

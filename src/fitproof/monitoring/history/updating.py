@@ -19,7 +19,7 @@ from fitproof.monitoring.history.stored_rows import History
 from fitproof.monitoring.late_labels import LateLabels
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
-from fitproof.monitoring.reading import Production, learn, read_production
+from fitproof.monitoring.reading import Production, learn, read_production, with_own_labels
 from fitproof.monitoring.reference import Reference, summarise
 from fitproof.monitoring.watched import is_code
 from fitproof.options import Source, flag
@@ -65,14 +65,16 @@ def update(
 ) -> Production:
     """The whole history, with the rows of `source` and any --labels added."""
     history, like, batch, notes = History(folder), reference.like, None, []
+    labelled = False
     if source is not None:
         with opened(source, options) as data:
             if isinstance(data, Batches):
                 raise refusal("--history", "Add production in smaller files")
-            batch = read_production(options, reference, data)
+            data = with_own_labels(data, options, reference)
+            batch, labelled = read_production(options, reference, data), bool(data and data.roles)
         watched = [column.name for column in reference.columns if column.role == "feature"]
         history.add(batch, like.described.columns if options.slice else watched, on_conflict)
-    if options.labels is not None:
+    if options.labels is not None and not labelled:
         labels = LateLabels.read(options.labels, options, like)
         notes.append(history.label(labels, like))
 
