@@ -29,7 +29,7 @@ def propose_rules(dataset: Dataset, table: Table, inputs: Sequence[str]) -> Iter
         yield Rule(key, not_null=True, unique=True)
     target, outcome = dataset.columns.get("target"), dataset.outcome
     left_out = bin_features(dataset).left_out
-    inputs = [name for name in inputs if left_out.get(name) != "id"]
+    inputs = [name for name in inputs if left_out.get(name) not in ("id", "content")]
     for name in dict.fromkeys([target, *inputs] if target and table.has(target) else inputs):
         column = table.feature(name)
         if column.dtype.is_nested() or column.null_count() == len(column):
