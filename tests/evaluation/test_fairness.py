@@ -248,6 +248,13 @@ def test_criteria_on_ratios_and_gaps(tmp_path, shift, shares, options, exit_stat
     assert result.exit_status == exit_status
 
 
+def test_a_criterion_holds_for_crossed_groups(tmp_path):
+    options = {"protected": ["race", "sex"], "criteria": f"{RULE} & sex"}
+    gates = checked(loans(shift=2), tmp_path, **options).details["gates"]
+    failed = gates.filter(code="criterion-missed", status="failed")["segment"]
+    assert failed.to_list() == ["race & sex = B & F", "race & sex = B & M"]
+
+
 def weeks(*shifts):
     return pl.concat(
         loans(1500, shift, seed).with_columns(period=pl.lit(f"week {seed}"))

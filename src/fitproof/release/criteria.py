@@ -13,6 +13,7 @@ import polars as pl
 from fitproof.data.cells import occurring
 from fitproof.data.conditions import Requirement, parse_condition, parse_number, parse_requirement
 from fitproof.data.dataset import Dataset
+from fitproof.data.protected import CROSS
 from fitproof.data.roles import Roles
 from fitproof.data.task import every_kind
 from fitproof.engine.contrasts import RATIO, has_ratio
@@ -125,7 +126,7 @@ def segmented(options: Roles, criteria: Iterable[Criterion], table: Table) -> An
         table.find(each.column, "--criteria")
         for each in criteria
         if each.column and not each.is_of_classes(options.target, table.columns)
-        if table.has(each.column) or each.column not in of_task
+        if table.has(each.column) or not (each.column in of_task or CROSS in each.column)
     ]
     given = by if isinstance(by, list | tuple) else [] if by is None else [by]
     return [*given, *named] if named else by
@@ -337,14 +338,13 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     else:
         status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
     shown = row["note"] if row["value"] is None else with_interval(row)
-    if row["against"]:
-        shown += f" against {row['against']}"
+    against = f", against {row['against']}," if row["against"] else ""
     link = _LINKS.get(status, " ")
     return Gate(
         CRITERION,
         f"{subject.metric} {bound}{subject.where}",
         status,
-        f"{subject.title} is {shown}{link}{bound}.",
+        f"{subject.title}{against} is {shown}{link}{bound}.",
         advice,
         sign=criterion.sign,
         limit=limit,
