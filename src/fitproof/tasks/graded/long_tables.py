@@ -82,7 +82,7 @@ def assign_systems(table: Table, layout: Layout) -> None:
     if "human" in roles:
         layout.ignore += tuple(own_column(roles["human"], name) for name in names)
     first = _first_rows(table, roles["id"], roles["system"])
-    shared = [
+    shared: list[tuple[str, str]] = [
         (role, roles[role]) for role in ("weight", "count", "unit", "question") if role in roles
     ]
     shared += [("by", column) for column in layout.by] + [("text", text) for text in layout.texts]
