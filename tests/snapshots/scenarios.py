@@ -97,6 +97,16 @@ def explain(kind):
     return fitproof.explain(rows[1800:], **settings)
 
 
+def inspect():
+    return fitproof.inspect(unscored("binary"), target="y")
+
+
+def explain_one_row():
+    rows, settings = unscored("binary"), learning("binary")
+    settings["model"].fit(rows.select(FEATURES), rows["y"])
+    return fitproof.explain(rows, **settings, row=7, only="contributions")
+
+
 def explain_without_outcomes(kind):
     rows, model = unscored(kind), learning(kind)["model"]
     model.fit(rows.select(FEATURES), rows["y"])
@@ -245,3 +255,4 @@ SCENARIOS["evaluate-text"] = (evaluate_text,)
 SCENARIOS["evaluate-forecast"] = (evaluate_forecast,)
 SCENARIOS["compare-protected"] = (compare_protected,)
 SCENARIOS |= {run.__name__: (run,) for run in (experiment, experiment_plan, replay)}
+SCENARIOS |= {run.__name__: (run,) for run in (inspect, explain_one_row)}

@@ -118,7 +118,8 @@ def _metrics(
     goal = goal or usual_goal(rules)
     names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
     asked = [evaluation.metric(name) or name for name in names]
-    metrics = choose_metrics(dataset, replace(evaluation.options, metric=asked))
+    unaudited = replace(dataset, protected={})  # an audit adds metrics of its own
+    metrics = choose_metrics(unaudited, replace(evaluation.options, metric=asked))
     for metric in metrics:
         if metric.needs != "prediction":
             raise InputError(f"No threshold changes {metric.name}. Name a metric such as f1.")
