@@ -170,6 +170,8 @@ def test_one_applicant_is_compared_with_the_training_rows(explained):
     rows = numbers(40, 3).assign(y=np.arange(40) / 7)
     with pytest.raises(fitproof.InputError, match="--train"):
         explained(rows[:1].drop(columns="y"), function)
+    alone = fitproof.explain(rows[:1].drop(columns="y"), model=function, row=1)
+    assert "typical ones" in alone.verdict.sentences[1]
     model = LinearRegression().fit(rows[["a", "b", "c"]], rows["y"])
     table = explained(rows[:1].drop(columns="y"), model, train=rows.drop(columns="y"))[0]
     assert table["base"][0] == pytest.approx(rows["y"].mean())

@@ -49,10 +49,11 @@ def first_baselines(bare: Evaluation) -> tuple[Evaluation | None, Evidence]:
         without = f" without {some(leaks)}" if leaks else ""
         evidence.sentences.append(
             f"On {in_sentence(primary.metric)}, a model has to beat {figures(primary.rival)[0]} "
-            f"for {primary.rival_name}, and {with_interval(primary.own)} for a cross-validated "
-            f"linear model{without}."
+            f"for {primary.rival_name}. A cross-validated linear model{without} gets "
+            f"{with_interval(primary.own)}."
         )
-        evidence.sentences.append(_reach(gains[scored.primary.name], in_time))
+        if primary.outcome != "worse":
+            evidence.sentences.append(_reach(gains[scored.primary.name], in_time))
     return scored, evidence
 
 
@@ -66,9 +67,12 @@ def _joined(models: list[Model]) -> Model:
 
 
 def _smallest_gain(linear: Standing) -> float | None:
-    """The gain that would be significant four times in five, given the linear model's noise."""
+    """The gain that would be significant four times in five, given the linear model's noise.
+
+    One that loses to a baseline says nothing of the noise of a model that could win.
+    """
     error, dof = linear.gap["error"], linear.gap["dof"]
-    if linear.gap["low"] is None or not error:
+    if linear.gap["low"] is None or not error or linear.outcome == "worse":
         return None
     return float((critical(dof) + stdtrit(dof, _POWER)) * error)
 

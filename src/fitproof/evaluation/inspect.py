@@ -8,12 +8,12 @@ import polars as pl
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.joins import Labelling, labelled_table
-from fitproof.data.load import claimant, load
+from fitproof.data.load import load
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.inference import infer_target
 from fitproof.data.rules import Expectations, check_rules
 from fitproof.data.synthetic import set_aside
-from fitproof.data.task import Task
+from fitproof.data.task import Task, claimant
 from fitproof.data.units import adopt_unit, free_for_unit, outcomes_as_numbers, unit_of_outcomes
 from fitproof.engine.design import deal
 from fitproof.engine.evaluation import Evaluation

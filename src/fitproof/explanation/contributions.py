@@ -18,7 +18,7 @@ from fitproof.explanation.probe import Probe
 from fitproof.explanation.shapley import Shapley, shapley
 from fitproof.io.export import table_format, write_table
 from fitproof.models.running import load_and_run
-from fitproof.options import PathOption, option
+from fitproof.options import PathOption, mention, option
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.stats.rows import Array
@@ -45,6 +45,15 @@ def contributions(dataset: Dataset, probe: Probe, options: Contributing) -> dict
     if not options.contributions and options.row is None:
         return {}
     by_part, reference = {}, _reference(dataset, options)
+    rows = len(reference) if reference.count is None else reference.count.sum()
+    if rows < _FEWEST_TO_COMPARE:
+        problem = (
+            f"A contribution compares a row with typical ones, but {reference.name} has only "
+            f"{counted(rows, 'row')}. Give at least {_FEWEST_TO_COMPARE}, there or with "
+        )
+        if options.contributions:
+            raise InputError(f"{problem}--train.")
+        return {"reasons": Evidence(sentences=[f"{problem}{mention('train')}."])}
     if options.contributions:
         table_format(options.contributions)
         outputs, shares = _explained(probe, reference)
@@ -58,18 +67,11 @@ def contributions(dataset: Dataset, probe: Probe, options: Contributing) -> dict
 
 def _reference(dataset: Dataset, options: Contributing) -> Dataset:
     """The rows that each is compared with: those of training, or else the explained ones."""
-    reference = dataset
-    if options.train is not None:
-        reference = load_and_run(
-            options.train, options, like=dataset, predictions="optional", unlabelled=True
-        )
-    rows = len(reference) if reference.count is None else reference.count.sum()
-    if rows < _FEWEST_TO_COMPARE:
-        raise InputError(
-            f"A contribution compares a row with typical ones, but {reference.name} has only "
-            f"{counted(rows, 'row')}. Give at least {_FEWEST_TO_COMPARE}, there or with --train."
-        )
-    return reference
+    if options.train is None:
+        return dataset
+    return load_and_run(
+        options.train, options, like=dataset, predictions="optional", unlabelled=True
+    )
 
 
 def _explained(probe: Probe, reference: Dataset) -> tuple[Array, Shapley]:
