@@ -236,6 +236,10 @@ class Task:
 
     # The outcome
 
+    def continues(self, kind: str, classes: Sequence[str]) -> bool:
+        """Whether this task predicts the same outcome as a stored run of that kind did."""
+        return isinstance(self, task_named(kind)) and self.classes == tuple(classes)
+
     def column(self, name: str, values: Array) -> pl.Series | None:
         """Outcomes or predictions as an Enum or Float64 column, with nulls for unknown ones.
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from fitproof.data.joins import labelled_table
 from fitproof.data.rules import parse_rules
-from fitproof.data.task import task_named
 from fitproof.engine.diagnostics import MISCALIBRATED, corrected
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards, guards
@@ -207,7 +206,7 @@ class Release:
             return gates, [], evidence
         task, model = evaluation.dataset.task, evaluation.dataset.models[0]
         gates = list(distribution_gates(evaluation, benchmark))
-        if not isinstance(task, task_named(benchmark.task)) or [*task.classes] != benchmark.classes:
+        if not task.continues(benchmark.task, benchmark.classes):
             statement = "The benchmark predicts other classes, or another kind of outcome."
             advice = f"Check {mention('target')}, or accept this run."
             return [Gate(WORSE, "", "error", statement, advice), *gates], [], Evidence()
