@@ -13,6 +13,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.explanation.probe import Probe, gaps
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import number, percent, quoted
+from fitproof.stats.rows import Array
 
 FRAGILE_TEXT = "fragile-text"
 REWRITES = DetailTable(
@@ -43,6 +44,11 @@ _CHANGES: dict[str, Callable[[str, Random], str]] = {
 }
 
 
+def _moved(after: Array, before: Array) -> Array:
+    """Each row's largest change, without the rounding that a model's batches bring."""
+    return (np.abs(after - before) * ~np.isclose(after, before, 1e-4, 0)).max(1)
+
+
 def rewritten(evaluation: Evaluation, probe: Probe) -> Evidence:
     """Run the model on each of its texts with each change. It is empty if the model reads none."""
     names = [text.name for text in probe.dataset.content.description.texts]
@@ -68,7 +74,7 @@ def rewritten(evaluation: Evaluation, probe: Probe) -> Evidence:
         for rival, (column, change) in zip(varied, trials, strict=True)
     ]
     before = probe.response.values(model)
-    moved = {r.name: np.abs(probe.response.values(r) - before).max(1) for r in rivals}
+    moved = {r.name: _moved(probe.response.values(r), before) for r in rivals}
     shifts = means(dataset, probe.design, moved).with_columns(metric=pl.lit("shift"))
     flipped = [np.average(r.prediction != model.prediction, weights=dataset.mass) for r in rivals]
     table = pl.DataFrame(trials, ["column", "change"], orient="row").with_columns(
