@@ -119,7 +119,8 @@ def _metrics(world):
             Regression().metric(name)
             for name in names + ["gamma_deviance"] * (world.amounts == "skewed")
         ]
-    return [m for m in listed(task_named(world.kind)().metrics(Settings())) if m.default]
+    metrics = listed(task_named(world.kind)().metrics(Settings()))
+    return [metric for metric in metrics if metric.default and metric.needs != "range"]
 
 
 @cache

@@ -12,7 +12,7 @@ from fitproof.commands import COMMANDS
 from fitproof.errors import InputError, suggestion
 
 _MOST_USED = {"target", "prediction", "score", "class_scores", "baseline", "positive", "model"}
-_MOST_USED |= {"unit", "time", "every", "by", "metric", "cost", "tune", "train", "report", "json"}
+_MOST_USED |= {"unit", "time", "every", "by", "metric", "cost", "train", "report", "json"}
 _PLACES = {"Column roles": -1, "Reading files": 1, "Output": 2, "Settings file": 3}
 
 
