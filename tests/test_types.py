@@ -70,6 +70,7 @@ def mypy(folder):
 def pyright(folder):
     settings = {"typeCheckingMode": "standard", "extraPaths": [str(ROOT / "src")]}
     settings["reportMissingImports"] = False  # of the modules that a page writes in a shell block
+    settings["useLibraryCodeForTypes"] = False  # like mypy, guess no types for untyped packages
     (folder / "pyrightconfig.json").write_text(json.dumps(settings))
     output = run(folder, "basedpyright", "--outputjson", "--pythonpath", sys.executable)
     errors = [e for e in json.loads(output)["generalDiagnostics"] if e["severity"] == "error"]

@@ -28,6 +28,8 @@ def run(metric, kind, roles, **more):
     more.setdefault("cost", COSTS[kind] if metric.name == "value" else None)
     if metric in ordered.METRICS:
         more["classes"] = list(roles["class_scores"])
+    if metric.needs == "range":
+        more["samples"] = roles["prediction"][:, None] + np.linspace(-2, 2, 21)
     return fitproof.measure(**roles, metric=metric.name, **more)
 
 
@@ -82,7 +84,9 @@ def test_better_predictions_score_better(metric, kind):
     if kind == "regression":
         spoiled["target"] += 1
     bad = run(metric, kind, spoiled).estimate(metric.name)["value"]
-    if metric.directed:
+    if metric.name == "coverage":  # best at the level that the model states
+        assert good > bad
+    elif metric.directed:
         assert metric.advantage(good - bad) > 0
     elif metric.ideal is not None and kind == "regression":
         assert abs(good - metric.ideal) < abs(bad - metric.ideal)
