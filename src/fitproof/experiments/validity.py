@@ -91,7 +91,7 @@ def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     if not isinstance(outcome := goal.outcome, Mean):
         return Evidence()
     events = (outcome.values if outcome.per is None else outcome.per) != 0
-    counts = trial.arms.sum(events)
+    counts = np.array([arm.sum() for arm in trial.by_arm(pl.Series(events))])
     waiting = {each.outcome.arm for each in standings if each.action in undecided}
     findings = []
     for each in () if counts.all() else _unequal(trial, events * 1.0, _SILENT):
