@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Ability, Settings
+from fitproof.data.task import Settings
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array
 from fitproof.stats.separation import ranks

@@ -1,13 +1,11 @@
-"""What a kind of task provides, and how its optional abilities are found.
+"""What a kind of task provides, and how a kind is found by its name or its data.
 
 The kinds themselves are in `fitproof.tasks`. No other code asks which one it has.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import chain
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -370,52 +368,3 @@ def metric_title(name: str, kind: str | None = None) -> str:
     """How a metric is called in a report."""
     metric = describe_metric(name, kind)
     return "F-beta" if name == "fbeta" else metric.title if metric else name
-
-
-class Ability:
-    """Something that only some tasks can do, loaded when it is first asked for.
-
-    An ability is an abstract subclass that names a `module`. A task has it if that module of its
-    package holds an implementation, declared as in `class Fitting(Modelling, task=Regression)`.
-    A task inherits the abilities of its base classes.
-    """
-
-    module: ClassVar[str]
-    purpose: ClassVar[str]  # completes "A ranking task cannot ..."
-    _implementations: ClassVar[dict[tuple[str, type[Task]], Any]] = {}
-
-    def __init_subclass__(cls, task: type[Task] | None = None) -> None:
-        if task is not None:
-            Ability._implementations[cls.module, task] = cls
-
-    def __init__(self, task: Any) -> None:
-        self.task = task
-
-    @classmethod
-    def of(cls, task: Task) -> Self | None:
-        """This ability of a task, or None if it lacks it."""
-        implementation = cls.for_kind(type(task))
-        return implementation(task) if implementation else None
-
-    @classmethod
-    def require(cls, task: Task) -> Self:
-        """This ability of a task, for a command that cannot go on without it."""
-        if ability := cls.of(task):
-            return ability
-        raise InputError(f"A {task.kind} task cannot {cls.purpose}.")
-
-    @classmethod
-    def for_kind(cls, kind: type[Task] | str) -> type[Self] | None:
-        """The implementing class, which is all that a stored result's task name can give."""
-        for base in (task_named(kind) if isinstance(kind, str) else kind).__mro__:
-            _import_sibling(base.__module__, cls.module)
-            if implementation := cls._implementations.get((cls.module, base)):
-                return implementation
-        return None
-
-
-@cache
-def _import_sibling(module: str, sibling: str) -> None:
-    package = module.rpartition(".")[0]
-    if package.startswith("fitproof.tasks.") and find_spec(f"{package}.{sibling}"):
-        import_module(f"{package}.{sibling}")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import polars as pl
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Ability, Loss
+from fitproof.data.task import Loss
 from fitproof.engine.design import Design
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features

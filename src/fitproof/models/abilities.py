@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.bins import Feature
-from fitproof.data.task import Ability
 from fitproof.io.table import Table
 from fitproof.models.adapter import Adapter
 from fitproof.models.frames import Frame

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Ability, Task
+from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array

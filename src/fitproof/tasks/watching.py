@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Ability, Task
+from fitproof.data.task import Task
 from fitproof.stats.metrics import Metric
 
 

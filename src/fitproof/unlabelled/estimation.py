@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from fitproof.data.ability import Ability
 from fitproof.data.dataset import Model
-from fitproof.data.task import Ability
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Rows
