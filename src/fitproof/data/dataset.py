@@ -1,5 +1,6 @@
 """Validated, encoded input: all that the layers above know about the user's data."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -16,6 +17,8 @@ from fitproof.data.rules import Violations
 from fitproof.data.task import Task
 from fitproof.results.findings import Evidence
 from fitproof.stats.rows import Array, Groups, Rows, take, take_each, weighted
+
+BUILT_IN_MARK = " (built in)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,11 @@ class Predictive:
     def take(self, index: Array | slice) -> "Predictive":
         terms = take_each(self.terms, index)
         return replace(self, values=self.values[index], mean=take(self.mean, index), terms=terms)
+
+
+def baseline_name(name: str, models: Collection[str]) -> str:
+    """A built-in baseline's name, marked if a model bears it too, so that the two stay apart."""
+    return name + BUILT_IN_MARK if name in models else name
 
 
 @dataclass(frozen=True, eq=False)

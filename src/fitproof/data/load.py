@@ -7,7 +7,7 @@ import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.content.content import Content
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset, Model, baseline_name
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
 from fitproof.data.personal import is_personal, public_label
@@ -107,9 +107,7 @@ def _named_apart(cases: Cases) -> tuple[Model, ...]:
     """A model that bears a built-in baseline's name must not be taken for it."""
     taken = {model.name for model in cases.models + cases.baselines}
     return tuple(
-        replace(baseline, name=f"{baseline.name} (built in)")
-        if baseline.name in taken
-        else baseline
+        replace(baseline, name=baseline_name(baseline.name, taken))
         for baseline in cases.task_baselines
     )
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import BUILT_IN_MARK, Dataset
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.survey import LAST_VALUE
 from fitproof.results.estimates import Estimate
@@ -62,7 +62,7 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     if any(name == given.name for given in evaluation.dataset.baselines):
         return Standing(metric, own, rival, gap, quoted(name))
     varying = any(name == baseline.name for baseline in evaluation.dataset.task_baselines)
-    name = name.removesuffix(" (built in)")
+    name = name.removesuffix(BUILT_IN_MARK)
     described = f"the {name} baseline" if varying else f"always predicting the {name}"
     if not varying or name == LAST_VALUE:
         described = _BUILT_IN.get(name, described)

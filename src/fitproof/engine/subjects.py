@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Model
+from fitproof.data.dataset import Model, baseline_name
 from fitproof.engine.methods import (
     Interval,
     Sampling,
@@ -54,9 +54,7 @@ def supports(model: Model, metric: Metric) -> bool:
 
 def named_apart(baseline: Subject, models: Sequence[Subject]) -> Subject:
     """A built-in baseline, renamed if a model bears its name."""
-    if any(model.name == baseline.name for model in models):
-        return replace(baseline, name=f"{baseline.name} (built in)")
-    return baseline
+    return replace(baseline, name=baseline_name(baseline.name, {model.name for model in models}))
 
 
 def entries(
