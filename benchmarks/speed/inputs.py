@@ -9,9 +9,9 @@ from benchmarks.speed.harness import CACHE
 NOT_FEATURES = ["date", "late", "score_boosted"]
 
 
-def cached(name, build):
-    """The path of a Parquet file that holds the frame which `build` returns."""
-    path = CACHE / f"{name}.parquet"
+def cached(name, build, suffix="parquet"):
+    """The path of a Parquet or CSV file that holds the frame which `build` returns."""
+    path = CACHE / f"{name}.{suffix}"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -35,7 +35,7 @@ def million():
 
 
 def _write(build, path):
-    build().write_parquet(path.with_suffix(".draft"))
+    getattr(build(), f"write_{path.suffix[1:]}")(path.with_suffix(".draft"))
     path.with_suffix(".draft").replace(path)
 
 
