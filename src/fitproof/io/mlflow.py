@@ -1,0 +1,41 @@
+"""MLflow, kept from reporting its use to its makers and from following redirects."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from fitproof.errors import InputError
+
+# MLflow reads these at each call, so they hold even if the user imported it first.
+_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ALLOW_HTTP_REDIRECTS": "false",
+    "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",  # these two go around the tracking server
+    "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",  # a line about tracing, printed on import
+}
+
+
+@contextmanager
+def using_mlflow(purpose: str) -> Iterator[Any]:
+    """The `mlflow` module, to be used only within the block. The environment is restored after."""
+    before = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+    os.environ.update(_SETTINGS)
+    try:
+        yield _imported(purpose)
+    finally:
+        for name in _SETTINGS:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def _imported(purpose: str) -> Any:
+    try:
+        return import_module("mlflow")
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs MLflow ({error}). Install it with: "
+            "pip install mlflow-skinny sqlalchemy alembic"
+        ) from None
