@@ -116,15 +116,34 @@ def test_heavy_libraries_stay_unloaded(arguments, heavy):
     assert not heavy & {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
 
-def test_help_leads_with_the_main_options_and_names_the_rest(capsys):
-    shown = {}
-    for flag in ("--help", "--help-all"):
-        with pytest.raises(SystemExit, match="0"):
-            main(["evaluate", flag])
-        shown[flag] = capsys.readouterr().out
-    assert shown["--help"].count("\n") < 50
-    assert "--na-values" in shown["--help"]
-    assert "--na-values A,B" in shown["--help-all"]
+def help_of(capsys, *words):
+    with pytest.raises(SystemExit, match="0"):
+        main(words)
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_is_short(command, capsys):
+    assert help_of(capsys, command, "--help").count("\n") < 60
+
+
+def test_help_leads_to_every_kind_of_task_and_names_the_other_subjects(capsys):
+    shown = help_of(capsys, "evaluate", "--help")
+    assert shown.count("\n") < 50
+    assert all(word in shown for word in ("--cutoff", "--query", "--grade", "reading files"))
+    assert "--na-values" not in shown
+    assert "--na-values A,B" in help_of(capsys, "evaluate", "--help", "all")
+
+
+@pytest.mark.parametrize("subject", [["Reading", "files"], ["na-values"]])
+def test_help_on_a_subject_gives_its_options_alone(subject, capsys):
+    shown = help_of(capsys, "evaluate", "-h", *subject)
+    assert "--na-values A,B" in shown
+    assert "--target" not in shown
+
+
+def test_help_before_other_words_gives_the_main_options(capsys):
+    assert "Main options" in help_of(capsys, "evaluate", "--help", "data.csv", "--target", "y")
 
 
 def test_the_terminal_names_once_an_option_that_several_checks_lack(capsys):

@@ -3,16 +3,26 @@
 import argparse
 import dataclasses
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import fitproof
 from fitproof.commands import COMMANDS
 from fitproof.errors import InputError, suggestion
+from fitproof.options import Source, accepted_type, choices, flag, groups
 
-_MOST_USED = {"target", "prediction", "score", "class_scores", "baseline", "positive", "model"}
-_MOST_USED |= {"unit", "time", "every", "by", "metric", "cost", "train", "report", "json"}
+Field: TypeAlias = dataclasses.Field[Any]
+Groups: TypeAlias = Mapping[str, Sequence[Field]]  # options under the title of their subject
+
+_MOST_USED = {
+    *("target", "prediction", "score", "class_scores", "baseline", "model", "metric", "cost"),
+    *("cutoff", "query", "grade", "unit", "time", "by", "train", "report", "json"),
+    *("row", "contributions", "folds", "window", "gap", "labels", "history", "fail_on_alert"),
+    *("arm", "control", "outcome", "guardrail", "covariate", "action", "policy", "probability"),
+    *("goal", "criteria", "waive", "junit", "summary", "out", "shares"),
+}
+_FEW = 16  # options, which a command's help shows whole
 _PLACES = {"Column roles": -1, "Reading files": 1, "Output": 2, "Settings file": 3}
 
 
@@ -43,12 +53,16 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         _overview().parse_args([name])
     if name not in COMMANDS:
         raise InputError(f'There is no command "{name}". {suggestion(name, COMMANDS)}')
-    if {"-h", "--help"} & set(rest):
-        _command_parser(name, _secondary())[0].parse_args(["--help"])
-    parser, flags = _command_parser(name)
-    options, unknown = parser.parse_known_intermixed_args(rest)
+    asking = _Parser(allow_abbrev=False, add_help=False)
+    asking.add_argument("-h", "--help", nargs="*", dest="subject")
+    if (subject := asking.parse_known_args(rest)[0].subject) is not None:
+        _help_parser(name, " ".join(subject).lower()).print_help()
+        raise SystemExit(0)
+    titled = _groups(name)
+    options, unknown = _command_parser(name, titled).parse_known_intermixed_args(rest)
     if unknown:
         word = unknown[0].partition("=")[0]
+        flags = [flag(field.name) for group in titled.values() for field in group if field.kw_only]
         hint = suggestion(word, flags) if word.startswith("-") else "Quote a glob; name an option."
         raise InputError(f'`fitproof {name}` does not take "{word}". {hint}')
     return name, vars(options)
@@ -57,10 +71,10 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 def outputs_in(arguments: Sequence[str]) -> dict[str, Any]:
     """The options that say where a command writes, from a line that may not parse."""
     parser = _Parser(allow_abbrev=False, add_help=False, argument_default=argparse.SUPPRESS)
-    for flag in ("--report", "--json", "--junit", "--summary", "--config"):
-        parser.add_argument(flag, nargs="?")
-    for flag in ("--no-report", "--no-config"):
-        parser.add_argument(flag, action="store_true")
+    for path in ("--report", "--json", "--junit", "--summary", "--config"):
+        parser.add_argument(path, nargs="?")
+    for switch in ("--no-report", "--no-config"):
+        parser.add_argument(switch, action="store_true")
     return vars(parser.parse_known_args(arguments)[0])
 
 
@@ -77,14 +91,16 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _command_parser(
-    name: str, secondary: Collection[dataclasses.Field[Any]] = ()
-) -> tuple[argparse.ArgumentParser, list[str]]:
-    """The parser and its flags. Its help only names the `secondary` options."""
-    from fitproof.options import Source, accepted_type, flag, groups
+def _groups(name: str) -> Groups:
+    """A command's options by subject, with the positional ones first."""
+    titled = groups(getattr(fitproof, name).options)
+    order = sorted(titled, key=lambda title: (titled[title][0].kw_only, _PLACES.get(title, 0)))
+    return {title: titled[title] for title in order}
 
-    kind = getattr(fitproof, name).options
-    positional = [field.name.upper() for field in dataclasses.fields(kind) if not field.kw_only]
+
+def _command_parser(name: str, titled: Groups) -> argparse.ArgumentParser:
+    fields = dataclasses.fields(getattr(fitproof, name).options)
+    positional = [field.name.upper() for field in fields if not field.kw_only]
     parser = _Parser(
         f"fitproof {name}",
         " ".join(["fitproof", name, *positional, "[options]"]),
@@ -94,55 +110,56 @@ def _command_parser(
         allow_abbrev=False,
         add_help=False,
     )
-    parser.add_argument("-h", "--help", "--help-all", action="help", help=argparse.SUPPRESS)
-    flags, named = [], []
-    titled, together = groups(kind), parser.add_argument_group("Main options")
-    for title in sorted(
-        titled, key=lambda title: (titled[title][0].kw_only, _PLACES.get(title, 0))
-    ):
-        group = together if secondary else parser.add_argument_group(title)
-        for field in titled[title]:
-            if not field.kw_only:
+    for title, members in titled.items():
+        group = parser.add_argument_group(title)
+        for field in members:
+            text = described(field).replace("%", "%%")
+            if field.kw_only:
+                group.add_argument(flag(field.name), help=text, **_shape(field))
+            else:
                 files = len(positional) == 1 and accepted_type(field) == Source
                 shape: Any = {"nargs": "*", "action": _Files} if files else {"nargs": "?"}
-                group.add_argument(
-                    field.name, metavar=field.name.upper(), help=_help(field), **shape
-                )
-            elif field in secondary:
-                named.append(flag(field.name))
-            else:
-                flags.append(flag(field.name))
-                group.add_argument(flags[-1], help=_help(field), **_shape(field))
-    if named:
-        rest = f"--help-all also describes {' '.join(named)}"
-        parser.epilog = textwrap.fill(rest, 78, break_on_hyphens=False, subsequent_indent="  ")
-    return parser, flags
+                group.add_argument(field.name, metavar=field.name.upper(), help=text, **shape)
+    return parser
 
 
-def _secondary() -> list[dataclasses.Field[Any]]:
-    """The options that many commands share and few runs need."""
-    shared = dataclasses.fields(vars(fitproof.evaluate)["options"])
-    return [field for field in shared if field.name not in _MOST_USED]
+def _help_parser(name: str, subject: str) -> argparse.ArgumentParser:
+    """A parser of the options that speak of `subject`, or of the main ones if none does."""
+    titled = _groups(name)
+    matching = {
+        title: [field for field in members if _speaks_of(subject, title, field)]
+        for title, members in titled.items()
+    }
+    if any(matching.values()):
+        return _command_parser(name, matching)
+    fields = [field for members in titled.values() for field in members]
+    if len(fields) <= _FEW:
+        return _command_parser(name, titled)
+    main = [field for field in fields if field.name in _MOST_USED or not field.kw_only]
+    parser = _command_parser(name, {"Main options": main})
+    others = [title.lower() for title, members in titled.items() if set(members) - set(main)]
+    more = "`--help all` gives every option, and `--help WORD` those on a subject: "
+    parser.epilog = textwrap.fill(f"{more}{'; '.join(others)}.", 78)
+    return parser
 
 
-def described(field: dataclasses.Field[Any]) -> str:
+def _speaks_of(subject: str, title: str, field: Field) -> bool:
+    words = f"{title} {flag(field.name)} {field.metadata['help']}".lower()
+    return subject == "all" or (subject != "" and subject in words)
+
+
+def described(field: Field) -> str:
     plain = field.default is None or field.default is False or field.default == ()
     return field.metadata["help"] + ("" if plain else f" (default: {field.default})")
 
 
-def placeholder(field: dataclasses.Field[Any]) -> str | None:
+def placeholder(field: Field) -> str | None:
     """What stands for an option's value in its help. A switch takes no value."""
-    from fitproof.options import choices
-
     given = field.metadata["metavar"] or "|".join(choices(field)) or "X"
     return None if field.type is bool else given
 
 
-def _help(field: dataclasses.Field[Any]) -> str:
-    return described(field).replace("%", "%%")
-
-
-def _shape(field: dataclasses.Field[Any]) -> dict[str, Any]:
+def _shape(field: Field) -> dict[str, Any]:
     if field.type is bool:
         return {"action": "store_true"}
     action = "append" if field.metadata["repeat"] else _Once
