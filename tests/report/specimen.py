@@ -1,11 +1,27 @@
 """A result that uses every block and chart, with any text in the places that users control."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 from fitproof.report import charts
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.document import Bullets, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.report.document import (
+    Bullets,
+    Card,
+    Cell,
+    Chart,
+    Chooser,
+    Command,
+    Detail,
+    Link,
+    Section,
+    Slider,
+    Table,
+    Text,
+    View,
+)
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Check, Finding
@@ -39,6 +55,40 @@ def sections(name="boosted"):
     return [
         Section(name, [Card(name, Cell("0.65", name), name), table, folded], True, name),
         Section("Charts", [Chart(name, spec, name) for spec in specs(name)]),
+    ]
+
+
+def controls(name="boosted", columns=30):
+    """A slider that moves a rule, and a heat map that opens a chooser within a chooser."""
+
+    def counts(step):
+        yield Card("Flagged", Cell(f"{step * 7} rows"))
+        yield Table([name, "Rows"], [["caught", f"{step * 3} caught"]])
+
+    def column(label):
+        frame = pl.DataFrame({"x": range(12), "y": np.random.default_rng(len(label)).random(12)})
+        yield Chart(f"{label} over time", charts.lines(frame, "x", "y"))
+        weeks = [View(w, partial(list, [Text(f"{label} in {w}")])) for w in ("w1", "w2")]
+        yield Chooser("Week", weeks)
+
+    marks = {50: "in use", 19: "best"}
+    stops = [
+        View(f"{step / 100:.2f}", partial(counts, step), marks.get(step), {name: step / 100})
+        for step in range(101)
+    ]
+    curve = pl.DataFrame({"x": [0.0, 0.5, 1.0] * 2, "y": [1.0, 0.9, 0.8, 0.3, 0.2, 0.1]})
+    curve = curve.with_columns(metric=pl.Series(["accuracy"] * 3 + ["recall"] * 3))
+    rule = Rule(x=0.5, follows=name)
+    lines = charts.lines(curve, Axis("x", "At"), Axis("y", "Value"), series="metric", rules=[rule])
+    labels = [f"{name} {number}" for number in range(columns)]
+    cells = pl.DataFrame({"column": labels[:2] * 2, "week": ["w1", "w1", "w2", "w2"]})
+    cells = cells.with_columns(size=pl.Series([0.1, 0.5, 2.0, 40.0]))
+    grid = charts.heatmap(cells, "week", "column", Axis("size", "Size"), opens=["column", "week"])
+    chooser = Chooser("Column", [View(label, partial(column, label)) for label in labels])
+    return [
+        Section("Threshold", [Slider("Threshold", stops, 50), Chart("Metrics", lines)], True),
+        Section("Columns", [Chart("Map", grid), chooser]),
+        Section("Next", [Command(f"fitproof evaluate {name}"), Link(name, f"{name}.html")], True),
     ]
 
 

@@ -1,6 +1,6 @@
 """The document that every output format shows. All text in it is plain, never markup."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -20,6 +20,21 @@ class Code:
     """The lines of a file, as they are."""
 
     lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line to type, which is never broken and can be copied."""
+
+    line: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link to a file, by its path from the page."""
+
+    text: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,35 @@ class Detail:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Text | Code | Bullets | Table | Chart | Card | Detail
+@dataclass(frozen=True)
+class View:
+    """One state of a control. Its blocks are built only if a format shows them."""
+
+    label: str
+    blocks: Callable[[], Iterable["Block"]]
+    mark: str | None = None  # a name that gets a button of its own, such as "in use"
+    at: Mapping[str, float] = field(default_factory=dict)  # where each `Rule.follows` moves to
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Views of which the reader sees one at a time, picked from a list.
+
+    If the page cannot hold them all, the last go. Where nothing can be chosen, the view at `start`
+    is shown, and Markdown folds the marked ones under it.
+    """
+
+    title: str
+    views: Sequence[View]
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Slider(Chooser):
+    """A chooser whose views lie in order along a track."""
+
+
+Block: TypeAlias = Text | Code | Command | Link | Bullets | Table | Chart | Card | Detail | Chooser
 
 
 @dataclass(frozen=True)

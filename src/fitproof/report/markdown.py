@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from urllib.parse import quote
 
 from fitproof.report import outline
 from fitproof.report.document import (
@@ -11,8 +12,11 @@ from fitproof.report.document import (
     Card,
     Cell,
     Chart,
+    Chooser,
     Code,
+    Command,
     Detail,
+    Link,
     Section,
     Table,
     Text,
@@ -39,7 +43,7 @@ def _paragraphs(result: Result) -> Iterator[str]:
         yield "### Findings"
         yield from _findings(result)
     document = outline.sections(result) + outline.closing(result)
-    for section in outline.pruned(document, without=(Chart, Card)):
+    for section in outline.pruned(document, without=(Chart, Card, Chooser)):
         yield from _section(section)
     yield f"<sub>{_text(f'fitproof {result.command} {outline.subject(result)}')}</sub>"
 
@@ -75,6 +79,10 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
                 yield f"<sub>{_text(block.text)}</sub>" if block.quiet else _text(block.text)
             case Code():
                 yield "\n".join(f"    {printable(line)}" for line in block.lines)
+            case Command():
+                yield from _blocks([Code([block.line])])
+            case Link():
+                yield f"[{_text(block.text)}]({quote(block.path)})"
             case Bullets():
                 yield "\n".join(f"- {_text(item)}" for item in block.items)
             case Table():

@@ -1,12 +1,23 @@
 """What a report holds, in any format. It follows from the result alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 
 from fitproof.commands import COMMANDS
 from fitproof.report import tables
-from fitproof.report.document import Block, Bullets, Cell, Chart, Detail, Section, Table
+from fitproof.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Chooser,
+    Detail,
+    Section,
+    Table,
+    Text,
+    View,
+)
 from fitproof.results.findings import SEVERITIES, Finding
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.results.result import Result, Tone
@@ -81,8 +92,11 @@ def notes(result: Result) -> list[str]:
 
 
 def pruned(document: Iterable[Section], without: tuple[type, ...] = ()) -> list[Section]:
-    """The sections that still hold something once empty blocks, and some kinds, are gone."""
-    kept = (replace(section, blocks=_pruned(section.blocks, without)) for section in document)
+    """The sections that still hold something once empty blocks, and some kinds, are gone.
+
+    Without `Chooser`, each control gives way to the view that it starts at.
+    """
+    kept = (replace(section, blocks=pruned_blocks(section.blocks, without)) for section in document)
     return [section for section in kept if section.blocks]
 
 
@@ -111,17 +125,42 @@ def _part(shown: int, total: int, noun: str, which: str = "") -> str:
     return f"Showing {which}{shown:,} of {total:,} {noun}."
 
 
-def _pruned(blocks: Sequence[Block], without: tuple[type, ...]) -> list[Block]:
-    shown = (block for block in blocks if not isinstance(block, without))
-    kept = (
-        replace(b, blocks=_pruned(b.blocks, without)) if isinstance(b, Detail) else b for b in shown
-    )
-    return [block for block in kept if _holds_something(block)]
+def pruned_blocks(blocks: Iterable[Block], without: tuple[type, ...] = ()) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Detail):
+            block = replace(block, blocks=pruned_blocks(block.blocks, without))
+        if not _holds_something(block):
+            continue
+        if not isinstance(block, without):
+            kept.append(block)
+        elif isinstance(block, Chooser):
+            kept += _at_rest(block, without)
+    return kept
+
+
+def named(view: View) -> str:
+    return f"{view.label} ({view.mark})" if view.mark else view.label
+
+
+def _at_rest(control: Chooser, without: tuple[type, ...]) -> Iterator[Block]:
+    """A control's first view, and then its marked views, folded."""
+    first = control.views[control.start]
+    if blocks := pruned_blocks(first.blocks(), without):
+        yield from (Text(f"{control.title}: {named(first)}"), *blocks)
+    marked = (view for view in control.views if view.mark and view is not first)
+    folded = (Detail(f"{control.title}: {named(view)}", list(view.blocks())) for view in marked)
+    yield from pruned_blocks(folded, without)
 
 
 def _holds_something(block: Block) -> bool:
     match block:
-        case Table(rows=content) | Bullets(items=content) | Detail(blocks=content):
+        case (
+            Table(rows=content)
+            | Bullets(items=content)
+            | Detail(blocks=content)
+            | Chooser(views=content)
+        ):
             return bool(content)
         case Chart():
             return block.drawing is not None

@@ -14,7 +14,19 @@ from fitproof.io import files
 from fitproof.options import mention
 from fitproof.progress import listener
 from fitproof.report import outline
-from fitproof.report.document import Block, Bullets, Card, Cell, Chart, Detail, Table, Text
+from fitproof.report.document import (
+    Block,
+    Bullets,
+    Card,
+    Cell,
+    Chart,
+    Chooser,
+    Command,
+    Detail,
+    Link,
+    Table,
+    Text,
+)
 from fitproof.results.phrases import listing, printable
 from fitproof.results.result import Result
 
@@ -66,7 +78,7 @@ def progress() -> Iterator[None]:
 def _capture(result: Result, console: Console) -> str:
     with console.capture() as capture:
         for part in _parts(result, console.width):
-            console.print(part)
+            console.print(part, soft_wrap=isinstance(part, Styled) and part.no_wrap)
     return "\n".join(line.rstrip() for line in capture.get().replace(_PAD, " ").splitlines())
 
 
@@ -75,7 +87,7 @@ def _parts(result: Result, width: int) -> Iterator[RenderableType]:
     yield _styled(verdict.headline, f"bold {_STYLES[verdict.tone]}")
     yield from map(_styled, verdict.sentences)
     main = [section for section in outline.sections(result) if section.main]
-    for section in outline.pruned(main, without=(Chart, Card, Detail)):
+    for section in outline.pruned(main, without=(Chart, Card, Detail, Chooser)):
         yield from _heading(section.title)
         for position, block in enumerate(section.blocks):
             if position and isinstance(block, Table):
@@ -123,6 +135,10 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
     match block:
         case Text():
             yield _styled(block.text, "dim" if block.quiet else "")
+        case Command():
+            yield Styled(printable(block.line), "cyan", no_wrap=True)
+        case Link():
+            yield Styled(printable(f"{block.text}: {block.path}"), no_wrap=True)
         case Bullets():
             yield _bullets(block.items)
         case Table():

@@ -2,7 +2,8 @@
 // Users' text only ever reaches the page through textContent.
 (() => {
   "use strict";
-  const all = (selector) => [...document.querySelectorAll(selector)];
+  const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+  document.documentElement.classList.add("live");
   const tip = document.getElementById("tip");
 
   function showTip(text, event) {
@@ -48,7 +49,7 @@
 
   async function draw(plot) {
     const width = plot.clientWidth || 440; // a folded chart may have no width yet
-    if (plot.drawnAt === width) return;
+    if (plot.drawnAt === width || !plot.isConnected) return;
     plot.drawnAt = width;
     const spec = JSON.parse(plot.nextElementSibling.textContent, disguise);
     const tooltip = (handler, event, item, value) =>
@@ -64,26 +65,94 @@
     stage.className = "";
     plot.drawn?.finalize();
     plot.drawn = drawn;
+    plot.signals = spec.params.map(({ name }) => name);
     plot.replaceChildren(stage);
+    moveRules(plot);
+    const { opens } = spec.usermeta;
+    plot.classList.toggle("opens", opens.length > 0);
+    drawn.view.addEventListener("click", (event, item) => {
+      if (item?.datum) reveal(plot.closest("section"), opens.map((field) => item.datum[field]));
+    });
   }
 
-  async function unpack(packed) {
-    if (!packed) return;
+  const positions = {}; // of the rules that follow a control
+  function moveRules({ drawn, signals = [] }) {
+    const moved = signals.filter((name) => name in positions);
+    for (const name of moved) drawn.view.signal(name, positions[name]);
+    if (moved.length) drawn.view.runAsync();
+  }
+
+  function unpack(packed) {
     const bytes = Uint8Array.from(atob(packed.textContent), (letter) => letter.charCodeAt(0));
-    const script = document.createElement("script");
-    script.text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
-    document.body.append(script);
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  }
+
+  async function load(runtime) {
+    if (runtime) document.body.append(Object.assign(document.createElement("script"), { text: await unpack(runtime) }));
   }
 
   // One chart at a time, so that the page answers while they are drawn.
-  let queue = unpack(document.getElementById("runtime"));
+  let queue = load(document.getElementById("runtime"));
   const pause = () => new Promise((resume) => setTimeout(resume));
   const redraw = (plot) => (queue = queue.then(() => draw(plot)).catch(console.error).then(pause));
   const resized = new ResizeObserver((entries) => entries.forEach((entry) => redraw(entry.target)));
-  for (const plot of all(".plot")) {
-    redraw(plot);
-    resized.observe(plot);
+  function enliven(part) {
+    for (const plot of all(".plot", part)) {
+      redraw(plot);
+      resized.observe(plot);
+    }
   }
+  enliven(document);
+
+  // A control's views were written, and escaped, with the rest of the page. This only swaps them.
+  async function choose(control, index) {
+    const [handles, view, packs] = [".handles", ".view", "script"].map((part) => all(`:scope > ${part}`, control));
+    const [list, track, output] = ["select", "input", "output"].map((part) => handles[0].querySelector(part));
+    list.selectedIndex = index;
+    output.textContent = list.options[index].text;
+    if (track) Object.assign(track, { value: index, ariaValueText: output.textContent });
+    const pack = packs[Math.floor(index / control.dataset.pack)];
+    const states = await (pack.states ??= unpack(pack).then(JSON.parse));
+    if (list.selectedIndex !== index) return; // the reader has moved on
+    const [html, at] = states[index % control.dataset.pack];
+    const open = all("details", view[0]).map((detail) => detail.open);
+    for (const plot of all(".plot", view[0])) resized.unobserve(plot), plot.drawn?.finalize();
+    view[0].style.minHeight = `${view[0].offsetHeight}px`; // or the page would jump until its charts are drawn
+    view[0].innerHTML = html;
+    all("details", view[0]).forEach((detail, place) => (detail.open = open[place]));
+    enliven(view[0]);
+    queue.then(() => (view[0].style.minHeight = ""));
+    Object.assign(positions, at);
+    all(".plot").forEach(moveRules);
+  }
+
+  // Chooses the view of each label in turn, each inside the one before.
+  async function reveal(within, labels) {
+    let first;
+    for (const label of labels) {
+      const option = all("option", within).find(({ value }) => value === String(label).replace(/\u200b$/, ""));
+      if (!option) break;
+      first ??= option.closest(".control");
+      await choose(option.closest(".control"), option.index);
+      within = option.closest(".control").querySelector(".view");
+    }
+    first?.scrollIntoView({ behavior: "smooth", block: "nearest" });
+  }
+
+  async function copy(button) {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    // The newer clipboard interface is refused in a notebook's frame.
+    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  }
+
+  addEventListener("input", ({ target }) => {
+    if (target.closest(".handles")) choose(target.closest(".control"), target.selectedIndex ?? target.valueAsNumber);
+  });
+  addEventListener("click", ({ target }) => {
+    if (target.matches(".handles button")) choose(target.closest(".control"), +target.value);
+    if (target.matches(".command button")) copy(target);
+  });
 
   for (const type of ["pointermove", "pointerdown"]) {
     addEventListener(type, (event) => {

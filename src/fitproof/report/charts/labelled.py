@@ -78,11 +78,14 @@ def heatmap(
     *,
     text: str | None = None,
     tone: str | None = None,
+    opens: Sequence[str] = (),
     tips: Sequence[Axis | str] = (),
 ) -> Spec:
     """A grid of labels whose cells are stronger where `value` is higher in its domain.
 
     `text` names a column to print in the cells, and `tone` a column of tones to colour them by.
+    A click chooses the view that the first column of `opens` names, in the same section's control,
+    and within it the view that the second names.
     """
     across, down = as_axis(x).column, as_axis(y).column
     low, high = value.domain or (pl.col(value.column).min(), pl.col(value.column).max())
@@ -100,6 +103,7 @@ def heatmap(
     place["x"]["scale"], place["y"]["scale"] = {"domain": columns}, {"domain": rows}
     for shown in (y, x, value):
         plot.tell(shown)
+    plot.opens = [plot.field(column) for column in opens]
     field = plot.field("_strength")
     scale = {"domain": [0, 1], "range": [0.05, 1]}
     shade = {"field": field, "type": "quantitative", "scale": scale, "legend": None}

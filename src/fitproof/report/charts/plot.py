@@ -35,11 +35,15 @@ class Axis:
 
 @dataclass(frozen=True)
 class Rule:
-    """A dashed reference line: upright at `x`, or level at `y`."""
+    """A dashed reference line: upright at `x`, or level at `y`.
+
+    One that `follows` a name moves to that entry of `View.at` whenever a view is chosen.
+    """
 
     x: float | str | None = None
     y: float | None = None
     label: str | None = None
+    follows: str | None = None
 
 
 class Plot:
@@ -53,6 +57,7 @@ class Plot:
             self.keep_first(series, len(_COLOURS), "series")
         self._fields: dict[str, str] = {}
         self._tooltip: list[tuple[str | None, list[str], bool]] = []
+        self.opens: list[str] = []  # the fields that name the views which a click chooses
         self._legend: list[tuple[str, str]] = []
 
     def keep_first(self, column: str, most: int, noun: str) -> None:
@@ -112,8 +117,11 @@ class Plot:
         for tip in tips:
             self.tell(Axis(tip, tip.capitalize()) if isinstance(tip, str) else tip)
         values = self._values()
-        about = {"tooltip": self._tooltip, "legend": self._legend, "note": self.note}
-        return {"data": {"values": values}, "height": height, "layer": layers, "usermeta": about}
+        about: Spec = {"tooltip": self._tooltip, "legend": self._legend, "note": self.note}
+        about["opens"] = self.opens
+        signals = [each for part in layers for each in part.pop("params", [])]
+        drawing = {"data": {"values": values}, "height": height, "layer": layers, "params": signals}
+        return drawing | {"usermeta": about}
 
     def _coloured(self, column: str, colours: dict[str, str]) -> Spec:
         scale = {"domain": list(colours), "range": list(colours.values())}
@@ -175,16 +183,26 @@ def once(mark: str, encoding: Spec, **style: Any) -> Spec:
     return layer(mark, encoding, **style) | {"data": {"values": [{}]}}
 
 
+def signal(name: str) -> str:
+    """The name under which a chart knows a position that can move."""
+    return f"at{name.encode().hex()}"
+
+
 def rules(lines: Sequence[Rule]) -> list[Spec]:
     layers = []
-    at: Spec
     place: Spec
     for rule in lines:
         if rule.x is None:
-            at, place = {"y": {"datum": rule.y}}, {"x": "width", "align": "right", "dy": -7}
+            channel, value, place = "y", rule.y, {"x": "width", "align": "right", "dy": -7}
         else:
-            at, place = {"x": {"datum": rule.x}}, {"y": 0, "dy": -7}
-        layers.append(once("rule", at, color=MUTED, strokeDash=DASHED))
+            channel, value, place = "x", rule.x, {"y": 0, "dy": -7}
+        if rule.follows:
+            at = {channel: {"datum": {"expr": signal(rule.follows)}, "type": "quantitative"}}
+            moving = {"params": [{"name": signal(rule.follows), "value": value}]}
+            layers.append(once("rule", at, color="var(--ink)", strokeWidth=1.5) | moving)
+        else:
+            at = {channel: {"datum": value}}
+            layers.append(once("rule", at, color=MUTED, strokeDash=DASHED))
         if rule.label:
             label = {"text": {"value": rule.label}}
             layers.append(once("text", at | label, color="var(--faint)", fontSize=11, **place))

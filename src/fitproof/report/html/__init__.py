@@ -1,6 +1,5 @@
 """A result as one HTML file that needs no network."""
 
-import gzip
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
@@ -11,7 +10,7 @@ from pathlib import Path
 from fitproof.report import outline
 from fitproof.report.document import Card
 from fitproof.report.html.blocks import Writer, card_of
-from fitproof.report.html.markup import Markup, escaped, prose, tag
+from fitproof.report.html.markup import Markup, escaped, packed, prose, tag
 from fitproof.results.findings import Finding
 from fitproof.results.result import Result
 
@@ -79,7 +78,7 @@ def _asset(name: str) -> str:
 
 @cache
 def _packed_runtime() -> str:
-    return b64encode(gzip.compress(_asset("vega.js").encode(), mtime=0)).decode()
+    return packed(_asset("vega.js").encode())
 
 
 def _verdict(result: Result) -> Markup:

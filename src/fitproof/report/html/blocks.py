@@ -2,26 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from urllib.parse import quote
 
 import msgspec
 
 from fitproof.report import outline
+from fitproof.report.charts.plot import signal
 from fitproof.report.document import (
     Block,
     Bullets,
     Card,
     Cell,
     Chart,
+    Chooser,
     Code,
+    Command,
     Detail,
+    Link,
     Section,
+    Slider,
     Table,
     Text,
+    View,
 )
-from fitproof.report.html.markup import Markup, escaped, prose, tag
+from fitproof.report.html.markup import Markup, escaped, packed, prose, tag
 from fitproof.report.tables import MOST_ROWS
 
 _ROOM = 950_000  # bytes for the evidence: with the chart runtime, the page stays under 2 MB
+_PACK = 20  # views are compressed this many together, and unpacked when one of them is chosen
 
 
 class Writer:
@@ -56,6 +64,13 @@ class Writer:
                 return prose("p", block.text, class_="quiet" if block.quiet else None)
             case Code():
                 return tag("pre", Markup("\n".join(map(escaped, block.lines))))
+            case Command():
+                copy = tag("button", "Copy", type="button", class_="scripted")
+                return tag("div", tag("pre", block.line), copy, class_="command")
+            case Link():
+                return tag("p", tag("a", block.text, href=quote(block.path)))
+            case Chooser():
+                return self._control(block)
             case Bullets():
                 return tag("ul", *(prose("li", item) for item in block.items))
             case Card():
@@ -67,6 +82,69 @@ class Writer:
             return self._block(Text(f"{name}: too large for this page; the JSON has all.", True))
         self.room -= size
         return written
+
+    def _control(self, control: Chooser) -> Markup:
+        """The first view as it is, and all views in packs, while a third of the room is left."""
+        first = self._view(control.views[control.start])
+        floor, packs = self.room / 3, []
+        for start in range(0, len(control.views), _PACK):
+            views = control.views[start : start + _PACK]
+            pack = packed(msgspec.json.encode([self._state(view) for view in views]))
+            cost = len(pack) + sum(len(_option(view).encode()) for view in views)
+            if self.room - cost < floor:
+                break
+            self.room -= cost
+            packs.append(tag("script", pack, type="application/gzip"))
+        views = control.views[: len(packs) * _PACK]
+        if len(views) <= control.start:
+            return Markup(
+                tag("h3", f"{control.title}: {control.views[control.start].label}") + first
+            )
+        cut = f"Offers the first {len(views):,} of {len(control.views):,}; the JSON has all."
+        return tag(
+            "div",
+            _handles(control, views),
+            tag("p", cut, class_="quiet") if len(views) < len(control.views) else None,
+            tag("div", first, class_="view"),
+            *packs,
+            class_="control",
+            data_pack=_PACK,
+        )
+
+    def _state(self, view: View) -> tuple[str, dict[str, float]]:
+        """What the page needs to show a view: its HTML, and where the charts' rules go."""
+        apart = Writer([])
+        written = str(apart._view(view))
+        self.has_charts |= apart.has_charts
+        return written, {signal(name): float(at) for name, at in view.at.items()}
+
+    def _view(self, view: View) -> Markup:
+        return Markup("".join(self._blocks(outline.pruned_blocks(view.blocks()))))
+
+
+def _handles(control: Chooser, views: Sequence[View]) -> Markup:
+    """The list of views, which a slider hides behind its track, and a button for each mark."""
+    sliding = isinstance(control, Slider)
+    options = (_option(view, at == control.start) for at, view in enumerate(views))
+    handle = {"aria_label": control.title, "autocomplete": "off", "class_": "scripted"}
+    track = tag("input", type="range", max=len(views) - 1, value=control.start, **handle)
+    marks = [
+        tag("button", f"{view.mark}: {view.label}", type="button", value=at, class_="scripted")
+        for at, view in enumerate(views)
+        if view.mark
+    ]
+    return tag(
+        "div",
+        tag("h3", f"{control.title}: ", tag("output", outline.named(views[control.start]))),
+        tag("select", *options, hidden="" if sliding else None, **handle),
+        *marks,
+        track if sliding else None,
+        class_="handles slider" if sliding else "handles",
+    )
+
+
+def _option(view: View, selected: bool = False) -> Markup:
+    return tag("option", outline.named(view), value=view.label, selected="" if selected else None)
 
 
 def card_of(card: Card) -> Markup:

@@ -1,6 +1,8 @@
 """HTML elements in which all other text stays text."""
 
+import gzip
 import re
+from base64 import b64encode
 from html import escape
 from typing import Any
 
@@ -21,11 +23,18 @@ def tag(name: str, /, *content: str | None, **attributes: Any) -> Markup:
         for key, value in attributes.items()
         if value is not None
     )
+    if name == "input":  # it has no end tag
+        return Markup(f"<{opening}>")
     return Markup(f"<{opening}>{''.join(escaped(part) for part in content if part)}</{name}>")
 
 
 def escaped(text: str) -> str:
     return text if isinstance(text, Markup) else escape(printable(text))
+
+
+def packed(text: bytes) -> str:
+    """Text as the page's script unpacks it: gzip, in base 64."""
+    return b64encode(gzip.compress(text, 6, mtime=0)).decode()
 
 
 def prose(name: str, text: str, *more: str, **attributes: Any) -> Markup:
