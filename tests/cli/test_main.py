@@ -130,7 +130,7 @@ def test_help_is_short(command, capsys):
 def test_help_leads_to_every_kind_of_task_and_names_the_other_subjects(capsys):
     shown = help_of(capsys, "evaluate", "--help")
     assert shown.count("\n") < 50
-    assert all(word in shown for word in ("--cutoff", "--query", "--grade", "reading files"))
+    assert all(word in shown for word in ("--cutoff", "--query", "--grade", "fairness;"))
     assert "--na-values" not in shown
     assert "--na-values A,B" in help_of(capsys, "evaluate", "--help", "all")
 
