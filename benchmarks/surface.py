@@ -65,7 +65,7 @@ COMMANDS = {
     "monitor": "reference.parquet {data} {scored} --every week",
     "experiment": "{data} --arm arm --control a --outcome won",
     "replay": "{data} --action arm --probability chance --outcome won --policy rule",
-    "init": "{data} {scored} --by shop",
+    "init": "{data} {scored} --by shop {criteria}",
     "check": "",
     "accept": "--reason timing",
     "history": "",
@@ -137,6 +137,7 @@ def timings(
             "data": f"data.{suffix}",
             "scored": ROLES[task].format(classes=",".join(f"c{code}" for code in range(classes))),
             "baseline": BASELINES.get(task, "--baseline old"),
+            "criteria": "--criteria mean>=0.5" if task == "graded" else "",  # it has no baseline
             "models": models,
             "features": ",".join(f"x{n}" for n in range(features)),
         }
