@@ -122,7 +122,9 @@ def test_many_systems_are_ranked_and_a_tie_is_priced():
         m: (a, b) for m, a, b in result.details["ranks"]["model", "best_rank", "worst_rank"].rows()
     }
     assert ranks == {"a": (1, 1), "b": (2, 3), "c": (2, 3), "d": (4, 4)}
-    assert any('settle the tie between "b" and "c"' in s for s in result.verdict.sentences)
+    tie = codes(result)["no-clear-winner"]
+    assert tie.columns == ["b", "c"]
+    assert "times as many rows would settle it" in tie.advice
 
 
 def test_the_questions_that_got_worse_are_listed():
@@ -130,7 +132,7 @@ def test_the_questions_that_got_worse_are_listed():
     result = fitproof.compare(data, grade="new", baseline="old", id="id")
     worse = data.filter(pl.col("old") & ~pl.col("new"))["id"].cast(str).to_list()
     assert result.details["got_worse"]["id"].to_list() == worse
-    assert result.details["changes"]["worse"].item() == len(worse)
+    assert result.details["wins"]["losses"].item() == len(worse)
 
 
 def test_a_system_is_not_scored_on_the_questions_that_it_chose():

@@ -169,7 +169,7 @@ def test_identical_lists_are_not_told_apart():
     frame = lists().with_columns(other=(pl.col("score") * 3 + pl.col("user") % 7).exp())
     result = fitproof.compare(frame, **ROLES, baseline="other")
     assert (result.estimates.filter(against="other")["value"] == 0).all()
-    assert result.details["query_wins"].filter(against="other")["ties"][0] == 300
+    assert result.details["wins"].filter(against="other")["ties"][0] == 300
     assert "is better" not in result.verdict.headline
 
 

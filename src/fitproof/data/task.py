@@ -17,7 +17,7 @@ from fitproof.errors import InputError
 from fitproof.options import flag
 from fitproof.results.phrases import quoted
 from fitproof.stats.metrics.declaration import Declaration, Metric, lookup
-from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.stats.tallies import Sums, Term
 
 if TYPE_CHECKING:
@@ -84,7 +84,13 @@ class Constant:
     score: Array | None = None
 
     def rows(self, outcomes: Rows, groups: Groups) -> Rows:
-        prediction, score = self.prediction[groups.codes], take(self.score, groups.codes)
+        def by_row(values: Array) -> Array:
+            if len(groups) == 1 and values.ndim > 1:  # a view, since a copy would be large
+                return np.broadcast_to(values, (len(outcomes), *values.shape[1:]))
+            return values[groups.codes]
+
+        prediction = by_row(self.prediction)
+        score = None if self.score is None else by_row(self.score)
         return replace(outcomes, prediction=prediction, score=score, built_in=True)
 
 

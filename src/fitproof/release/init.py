@@ -157,7 +157,7 @@ def _toml_text(settings: Mapping[str, Any], dataset: Dataset, rules: Iterable[Ru
 
 def _examples(dataset: Dataset) -> dict[str, Any]:
     gating = Gating.or_default(dataset.task)
-    role = gating.example_role or dataset.task.prediction_role
+    role = dataset.task.score_role or dataset.task.prediction_role
     few = (c.name for c in dataset.features if kind_of(c) == "category" and 1 < c.n_unique() <= 12)
     return {
         "data": "holdout.parquet",

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import gammaln
 
 from fitproof.stats.rows import Array
 
@@ -18,6 +19,14 @@ def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
 def effective_size(mass: Array, copies: Array | int = 1, axis: int = -1) -> Array:
     """Kish's effective sample size of these masses. NaN where there is no mass."""
     return divide(mass.sum(axis) ** 2, (mass**2 / copies).sum(axis))
+
+
+def chance_of_none(drawn: Array | int, size: Array, marked: Array) -> Array:
+    """The chance that draws without replacement from `size` items miss all the `marked` ones."""
+    others = size - marked
+    possible = np.minimum(drawn, others)
+    ways = [gammaln(among + 1) - gammaln(among - possible + 1) for among in (others, size)]
+    return np.where(drawn > others, 0, np.exp(ways[0] - ways[1]))
 
 
 def bucket(values: Array, edges: Array) -> Array:

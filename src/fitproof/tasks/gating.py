@@ -17,7 +17,6 @@ class Gating(Ability):
     purpose = "be gated"
 
     first_fail_on: tuple[str, ...] = ()  # findings that stop a model while there is no benchmark
-    example_role: str | None = None  # what `init` suggests in place of the task's prediction role
     same_cases = False  # a case that a run lacks may be one that the model failed on
     instead_of_classes = "Name a column other than the outcome."
 
@@ -31,7 +30,8 @@ class Gating(Ability):
 
     def example_settings(self) -> dict[str, Any]:
         """Values of `metric`, `criteria` and `cost` for the comments of a new fitproof.toml."""
-        return {}
+        primary = self.task.primary[:1]
+        return {"metric": list(primary), "criteria": [f"{name} >= 0.5" for name in primary]}
 
     def agreement_metric(self, model: Model) -> str | None:
         """A metric that falls to chance on the wrong cases' outcomes. None is the primary one."""

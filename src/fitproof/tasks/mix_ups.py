@@ -22,17 +22,23 @@ COPY_ADVICE = "Check that this is the right column, and that the model never saw
 
 
 def find_mix_ups(evaluation: Evaluation, tests: Mapping[str, FaultTest]) -> Evidence:
-    """Run each test, which is listed under its finding's code, on every model."""
-    dataset, evidence = evaluation.dataset, Evidence()
+    """`find_faults`, where the rows are enough and their outcomes vary."""
+    dataset = evaluation.dataset
     rows = len(dataset) if dataset.count is None else dataset.count.sum()
     if rows < FEWEST_ROWS or not np.ptp(dataset.target):
         few = rows < FEWEST_ROWS
         reason = f"fewer than {FEWEST_ROWS} rows" if few else "the target has one value"
-        return sum((Evidence.skipped(code, reason) for code in tests), evidence)
+        return sum((Evidence.skipped(code, reason) for code in tests), Evidence())
+    return find_faults(evaluation, tests)
+
+
+def find_faults(evaluation: Evaluation, tests: Mapping[str, FaultTest]) -> Evidence:
+    """Run each test, which is listed under its finding's code, on every model."""
+    evidence = Evidence()
     for code, test in tests.items():
         findings = [
             Finding(code, fault[0], f"{quoted(model.name)} {fault[1]}", fault[2], [model.name])
-            for model in dataset.models
+            for model in evaluation.dataset.models
             if (fault := test(evaluation, model))
         ]
         evidence += Evidence.checked(code, findings)

@@ -9,7 +9,6 @@ from fitproof.tasks.gating import Gating
 
 
 class BinaryGating(Gating, task=Binary):
-    example_role = "score"
     instead_of_classes = "Use recall and precision for the positive class, or specificity and npv."
 
     def pinned_settings(self) -> dict[str, Any]:

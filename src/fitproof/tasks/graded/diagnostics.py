@@ -15,11 +15,11 @@ from fitproof.report.document import Section
 from fitproof.results.estimates import pick
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.notes import notes_with
-from fitproof.results.phrases import counted, number, percent, quoted, some, with_interval
+from fitproof.results.phrases import counted, number, percent, quoted, with_interval
 from fitproof.results.result import Result, Verdict
 from fitproof.tasks.distributions import describe_models
 from fitproof.tasks.graded import sections
-from fitproof.tasks.graded.changes import changed_questions, questions
+from fitproof.tasks.graded.changes import changed_questions
 from fitproof.tasks.graded.correction import (
     as_people_would,
     human_grades,
@@ -58,7 +58,6 @@ class GradedDiagnostics(Diagnostics, task=Graded):
             return _closest_judge(evidence, usual)
         if comparing or dataset.baselines:
             missing = [finding.message for finding in raised if finding.code == MISSING]
-            usual = replace(usual, sentences=usual.sentences + _to_settle(evaluation, evidence))
             return usual.with_warning(missing[0]) if missing else usual
         corrected, metric = self.corrected(evaluation), evaluation.primary
         estimates = filter(None, (corrected.overall(m.name, metric.name) for m in dataset.models))
@@ -129,29 +128,6 @@ def _missing_grades(evaluation: Evaluation) -> Iterator[Finding]:
         f"Run them again, or count them as failed ({mention('missing_grade')}).",
         evidence={"rows": missing, "share": share},
     )
-
-
-def _to_settle(evaluation: Evaluation, evidence: Evidence) -> list[str]:
-    """How many questions would settle the tie between the best two systems that have one."""
-    dataset, metric = evaluation.dataset, evaluation.primary
-    ties = [f for f in evidence.findings if f.evidence.get("more_data")]
-
-    def merit(tie: Finding) -> float:
-        sides = filter(None, (evaluation.overall(name, metric.name) for name in tie.columns))
-        return sum(metric.advantage(side["value"]) for side in sides)
-
-    if not (tie := max(ties, key=merit, default=None)):
-        return []
-    now = len(questions(dataset)[0]) if dataset.count is None else dataset.count.sum()
-    now *= dataset.row_counts["used"] / len(dataset)
-    needed = float(f"{now * tie.evidence['more_data']:.2g}")
-    also = ", with as large a share graded by people," if _has_humans(dataset) else ""
-    unit = evaluation.design.unit
-    new = f" They must bring new values of {quoted(unit)}." if unit else ""
-    return [
-        f"About {needed:,.0f} questions like these {now:,.0f}{also} would settle the tie between "
-        f"{some(tie.columns)}.{new}"
-    ]
 
 
 def _closest_judge(evidence: Evidence, usual: Verdict) -> Verdict:

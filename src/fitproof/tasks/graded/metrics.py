@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import gammaln
 
+from fitproof.stats.arrays import chance_of_none
 from fitproof.stats.metrics.declaration import UNBOUNDED, Family, Metric
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.tallies import Cells, Sums, Tally
@@ -33,6 +33,7 @@ class AnyPasses(Tally):
     """Cells of shape (2,): the questions, and the sum of their chances that one of `k` passes.
 
     Each sample holds an equal share of its question, whose samples are counted within each group.
+    The estimator is the unbiased one of Chen et al. (2021).
     """
 
     k: int
@@ -47,24 +48,16 @@ class AnyPasses(Tally):
             {
                 "group": cells.groups.codes,
                 QUESTION: rows.extra[QUESTION],
-                "failed": rows.prediction != self.passing,
+                "passed": rows.prediction == self.passing,
             }
         )
         counts = frame.select(
-            pl.len().over("group", QUESTION), pl.col("failed").sum().over("group", QUESTION)
+            pl.len().over("group", QUESTION), pl.col("passed").sum().over("group", QUESTION)
         )
-        samples, failures = counts.to_numpy().T.astype(float)
+        samples, passes = counts.to_numpy().T.astype(float)
+        chance = np.where(samples >= self.k, 1 - chance_of_none(self.k, samples, passes), np.nan)
         share = weighted(1 / samples, rows.weight)
-        return np.stack([cells.sum(share), cells.sum(share * self._chance(samples, failures))], -1)
-
-    def _chance(self, samples: Array, failures: Array) -> Array:
-        """1 - C(failures, k) / C(samples, k), which is unbiased (Chen et al., 2021)."""
-
-        def log_draws(pool: Array) -> Array:
-            return gammaln(pool + 1) - gammaln((pool - self.k).clip(min=0) + 1)
-
-        all_fail = np.exp(log_draws(failures) - log_draws(samples)) * (failures >= self.k)
-        return np.where(samples >= self.k, 1 - all_fail, np.nan)
+        return np.stack([cells.sum(share), cells.sum(share * chance)], -1)
 
 
 def pass_at_k(direction: Literal["higher", "lower"]) -> Family:

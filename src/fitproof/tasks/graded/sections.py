@@ -17,9 +17,10 @@ from fitproof.results.findings import DetailTable
 from fitproof.results.result import Result
 from fitproof.stats.rows import Array, take
 from fitproof.tasks.distributions import Named, bins_of, totals
-from fitproof.tasks.graded.changes import CHANGES, GOT_WORSE
+from fitproof.tasks.graded.changes import GOT_WORSE
 from fitproof.tasks.graded.correction import BIAS, human_grades
 from fitproof.tasks.graded.judge import AGREEMENT, JUDGES, KAPPA
+from fitproof.tasks.wins import WINS, wins_blocks
 
 GRADES = DetailTable("grades", {"model": pl.String, "grade": pl.String, "share": pl.Float64})
 JUDGE_AND_PEOPLE = DetailTable(
@@ -109,12 +110,10 @@ def judge(result: Result) -> Section:
 
 
 def changes(result: Result) -> Section:
-    counts, losses = CHANGES.read(result), GOT_WORSE.read(result)
+    counts, losses = WINS.read(result), GOT_WORSE.read(result)
     if counts.is_empty() or compares_judges(result):
         return Section("What changed")
-    header = {"model": "System", "against": "Against"}
-    header |= {name: name.capitalize() for name in ("better", "same", "worse")}
-    blocks: list[Block] = [tables.from_frame(counts, header, title="Questions", labels=2)]
+    blocks = list(wins_blocks("Questions", counts))
     for (new, old), rows in losses.group_by("model", "against", maintain_order=True):
         names = {"row": "Row"} | ({"id": "Id"} if rows["id"].count() else {})
         formats = dict.fromkeys(("grade", "before"), "{:.4g}".format)

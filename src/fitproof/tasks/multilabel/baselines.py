@@ -1,7 +1,7 @@
 """What can be had by giving every row the same labels, or the same scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,19 +13,6 @@ from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Confusion, Ranking
 
 
-@dataclass(frozen=True, eq=False)
-class _Same(Constant):
-    """Its rows are views of one row, where there is one group."""
-
-    def rows(self, outcomes: Rows, groups: Groups) -> Rows:
-        if len(groups) > 1:
-            return super().rows(outcomes, groups)
-        shape = outcomes.target.shape
-        score = None if self.score is None else np.broadcast_to(self.score, shape)
-        prediction = np.broadcast_to(self.prediction, shape)
-        return replace(outcomes, prediction=prediction, score=score, built_in=True)
-
-
 def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
     counts = Confusion().total(rows, groups)
     rates = np.nan_to_num(divide(Confusion.support(counts), counts.sum(-1)))
@@ -33,15 +20,15 @@ def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Con
     of_labels = [metric for metric in metrics if metric.needs == "prediction"]
     of_scores = [_from_counts(metric) for metric in metrics if metric.needs != "prediction"]
     named = {metric.name: [metric] for metric in of_labels}
-    baselines: list[Constant] = [
-        _Same("commonest labels", of_labels, _best_for_f1(rates)),
-        _Same("full set of labels", of_labels, np.ones_like(majority)),
-        _Same("majority labels", named.get("hamming_loss", []), majority),
-        _Same("label rates", of_scores, majority, rates),
+    baselines = [
+        Constant("commonest labels", of_labels, _best_for_f1(rates)),
+        Constant("full set of labels", of_labels, np.ones_like(majority)),
+        Constant("majority labels", named.get("hamming_loss", []), majority),
+        Constant("label rates", of_scores, majority, rates),
     ]
     if exact := named.get("subset_accuracy"):
         sets = [_commonest_set(rows.target[at], take(rows.weight, at)) for at in groups.members]
-        baselines.append(_Same("commonest set", exact, np.array(sets)))
+        baselines.append(Constant("commonest set", exact, np.array(sets)))
     return [baseline for baseline in baselines if baseline.metrics]
 
 

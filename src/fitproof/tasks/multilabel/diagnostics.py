@@ -22,6 +22,7 @@ from fitproof.results.phrases import counted, percent, quoted, some, with_interv
 from fitproof.results.result import Result
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
+from fitproof.tasks.mix_ups import Fault, find_faults
 from fitproof.tasks.multilabel.task import Multilabel
 from fitproof.tasks.multilabel.thresholds import recommend_thresholds, threshold_section
 
@@ -31,18 +32,17 @@ SWAPS = DetailTable(
     | dict.fromkeys(("rows", "share_of_label"), pl.Float64),
 )
 
+_MISSED, _UNUSED = "missed-class", "unused-label"
 _HARDLY, _SURELY = 0.05, 0.3  # a recall, and the high end of its interval
 _FEWEST_ROWS, _MOST_PAIRS, _MOST_BARS = 30, 30, 30
 
 
 class LabelDiagnostics(Diagnostics, task=Multilabel):
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
-        dataset = evaluation.dataset
-        findings = (_unscored(dataset, model) for model in dataset.models)
-        return Evidence.checked("constant-predictions", filter(None, findings))
+        return find_faults(evaluation, {"constant-predictions": _unscored})
 
     def checks(self) -> Mapping[str, Analysis]:
-        return {"label recall": missed_labels, "label use": unused_labels}
+        return {"label recall": missed_labels}
 
     def describe(self, evaluation: Evaluation) -> Evidence:
         dataset = evaluation.dataset
@@ -95,52 +95,41 @@ class LabelDiagnostics(Diagnostics, task=Multilabel):
 
 
 def missed_labels(evaluation: Evaluation) -> Evidence:
-    findings = []
+    """Labels that are hardly ever found, and common ones that never are."""
+    missed, unused = [], []
+    chosen = getattr(evaluation.options, "threshold", None) is not None
     for model in evaluation.dataset.models:
+        name = quoted(model.name)
         recall = pick(evaluation.estimates, model=model.name, metric="recall", class_=...)
-        missed = recall.filter(pl.col("value") <= _HARDLY, pl.col("high") <= _SURELY)["class"]
-        if len(missed):
+        recall = recall.filter(pl.col("value") <= _HARDLY, pl.col("high") <= _SURELY)
+        if labels := recall["class"].to_list():
             message = (
-                f"{quoted(model.name)} finds at most {percent(_HARDLY)} of the rows of "
-                f"{counted(len(missed), 'label')}: {some(missed)}."
+                f"{name} finds at most {percent(_HARDLY)} of the rows of "
+                f"{counted(len(labels), 'label')}: {some(labels)}."
             )
             advice = "Weight them in training, collect more of them, or merge them."
             if model.threshold is not None:
                 advice += f" {mention('tune', 'f1')} recommends a threshold for each label."
-            facts = {"classes": missed.to_list()}
-            findings.append(
-                Finding("missed-class", "warning", message, advice, [model.name], None, facts)
-            )
-    return Evidence.checked("missed-class", findings)
-
-
-def unused_labels(evaluation: Evaluation) -> Evidence:
-    """Common labels that are never found. A cut at 0.5 that nobody chose may not be in use."""
-    chosen, findings = getattr(evaluation.options, "threshold", None) is not None, []
-    for model in (m for m in evaluation.dataset.models if chosen or m.threshold is None):
-        recall = pick(evaluation.estimates, model=model.name, metric="recall", class_=...)
-        if labels := recall.filter(pl.col("high") <= _HARDLY, value=0)["class"].to_list():
-            message = f"{quoted(model.name)} finds none of the many rows of {some(labels, 'or')}."
+            facts = {"classes": labels}
+            missed.append(Finding(_MISSED, "warning", message, advice, [model.name], None, facts))
+        labels = recall.filter(pl.col("high") <= _HARDLY, value=0)["class"].to_list()
+        if labels and (chosen or model.threshold is None):  # a default cut may not be in use
+            message = f"{name} finds none of the many rows of {some(labels, 'or')}."
             advice = "Check that the model was trained on those labels, and can give them."
-            findings.append(Finding("unused-label", "warning", message, advice, [model.name]))
-    return Evidence.checked("unused-label", findings)
+            unused.append(Finding(_UNUSED, "warning", message, advice, [model.name]))
+    return Evidence.checked(_MISSED, missed) + Evidence.checked(_UNUSED, unused)
 
 
-def _unscored(dataset: Dataset, model: Model) -> Finding | None:
+def _unscored(evaluation: Evaluation, model: Model) -> Fault | None:
     """Labels that some rows have and some lack, and whose score never varies."""
+    dataset = evaluation.dataset
     if model.score is None or len(dataset) < _FEWEST_ROWS:
         return None
     dead = (np.ptp(model.score, axis=0) == 0) & (np.ptp(dataset.target, axis=0) > 0)
     if not (labels := [dataset.task.classes[at] for at in np.flatnonzero(dead)]):
         return None
-    return Finding(
-        "constant-predictions",
-        "error",
-        f"{quoted(model.name)} gives every row the same score for {some(labels)}.",
-        "Check those columns, and that the model was trained on these labels.",
-        [model.name],
-        evidence={"classes": labels},
-    )
+    advice = "Check those columns, and that the model was trained on these labels."
+    return "error", f"gives every row the same score for {some(labels)}.", advice
 
 
 def _shares(dataset: Dataset, model: Model) -> pl.DataFrame:

@@ -11,14 +11,10 @@ from fitproof.tasks.multilabel.task import Multilabel
 
 class LabelGating(Gating, task=Multilabel):
     first_fail_on = ("unused-label",)
-    example_role = "class_scores"
     instead_of_classes = "Use recall, precision, f1 or roc_auc."
 
     def pinned_settings(self) -> dict[str, Any]:
         return {"task": self.task.kind, "classes": list(self.task.classes)}
-
-    def example_settings(self) -> dict[str, Any]:
-        return {"metric": ["f1_micro"], "criteria": ["f1_macro >= 0.5"]}
 
     def class_average(self, metric: str) -> str:
         average = f"{metric}_macro"

@@ -1,6 +1,7 @@
 """What a ranking adds to `evaluate`, `measure`, `compare` and `check`."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,29 +19,24 @@ from fitproof.report.charts import Axis
 from fitproof.report.details import together
 from fitproof.report.document import Block, Chart, Section, Text
 from fitproof.results.findings import DetailTable, Evidence, Finding
-from fitproof.results.phrases import counted, number, percent, quoted
+from fitproof.results.phrases import number, percent, quoted
 from fitproof.results.result import Result
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array
-from fitproof.tasks.mix_ups import COPY_ADVICE, FEWEST_ROWS, Fault, FaultTest
+from fitproof.tasks.mix_ups import COPY_ADVICE, FEWEST_ROWS, Fault, find_faults
 from fitproof.tasks.ranking.metrics import FORMULAS, PRIMARY, TOP
-from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking, in_parts
+from fitproof.tasks.ranking.task import DEPTHS, UNANSWERED, Ranking, in_parts, queries
+from fitproof.tasks.wins import ROUNDING, WINS, count_wins, wins_blocks
 
 BY_DEPTH = DetailTable(
     "by_depth",
     {"model": pl.String, "metric": pl.String, "k": pl.Int64, "built_in": pl.Boolean}
     | dict.fromkeys(("value", "low", "high"), pl.Float64),
 )
-WINS = DetailTable(
-    "query_wins",
-    dict.fromkeys(("model", "against", "metric"), pl.String)
-    | dict.fromkeys(("wins", "ties", "losses"), pl.Int64),
-)
 CATALOGUE = DetailTable(
     "catalogue",
     {"model": pl.String, "catalogue": pl.Int64, "recommended": pl.Int64, "share": pl.Float64},
 )
-_ROUNDING = 1e-9
 # A ranking predicts only an order, so its check takes the shares of the checks that it lacks.
 _RISK = sum(EVALUATE[check] for check in ("predictions", "calibration", "bias", "consistency"))
 
@@ -51,10 +47,7 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
 
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
         tests = {"reversed-order": _reversed, "predictions-equal-target": _ideal}
-        return sum(
-            (Evidence.checked(c, _findings(evaluation, c, test)) for c, test in tests.items()),
-            Evidence(),
-        )
+        return find_faults(evaluation, tests)
 
     def describe(self, evaluation: Evaluation) -> Evidence:
         dataset = evaluation.dataset
@@ -76,15 +69,14 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
         counts = _wins(evaluation, named[new], named[old])
         sentence = (
             f"On {in_sentence(evaluation.primary)}, {quoted(new)} wins {counts['wins']:,} of "
-            f"{_queries(len(dataset))} against {quoted(old)}, and loses {counts['losses']:,}."
+            f"{queries(len(dataset))} against {quoted(old)}, and loses {counts['losses']:,}."
         )
         return Evidence(sentences=[sentence])
 
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
-        blocks = together(
-            result, (BY_DEPTH, _depth_chart), (WINS, _wins_blocks), (CATALOGUE, _catalogue_blocks)
-        )
+        wins = WINS, partial(wins_blocks, "Queries")
+        blocks = together(result, (BY_DEPTH, _depth_chart), wins, (CATALOGUE, _catalogue_blocks))
         return [Section("Lists", blocks, intro="How the lists do by depth, query and item.")]
 
     def movement(self, new: Model, old: Model) -> Array:
@@ -93,10 +85,6 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
     def output_columns(self, model: Model) -> list[pl.Series]:
         lengths = pl.Series("items ranked", model.prediction.astype(int))
         return [pl.Series(PRIMARY, model.extra[PRIMARY]), lengths]
-
-
-def _queries(count: float) -> str:
-    return counted(count, "query", "queries")
 
 
 def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
@@ -108,7 +96,7 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
         yield Finding(
             "unanswered-queries",
             "info" if allowed else "error" if share > MARGIN else "warning",
-            f"{dataset.name} has no list for {_queries(count)} with judgements, which the metrics "
+            f"{dataset.name} has no list for {queries(count)} with judgements, which the metrics "
             f"leave out. Counted as 0, they would lower each metric by {percent(share)}.",
             f"Rank them too. If they are not meant to count, pass {mention('drop_missing')}.",
             evidence={"queries": count, "share": share},
@@ -118,18 +106,11 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
             yield Finding(
                 "unanswered-queries",
                 "warning",
-                f"{quoted(model.name)} ranks nothing for {_queries(count)}; each counts as 0.",
+                f"{quoted(model.name)} ranks nothing for {queries(count)}; each counts as 0.",
                 "Check that its scores are complete.",
                 [model.name],
                 evidence={"queries": count},
             )
-
-
-def _findings(evaluation: Evaluation, code: str, test: FaultTest) -> Iterator[Finding]:
-    for model in evaluation.dataset.models:
-        if fault := test(evaluation, model):
-            severity, said, advice = fault
-            yield Finding(code, severity, f"{quoted(model.name)} {said}", advice, [model.name])
 
 
 def _reversed(evaluation: Evaluation, model: Model) -> Fault | None:
@@ -153,9 +134,9 @@ def _ideal(evaluation: Evaluation, model: Model) -> Fault | None:
     """Every list is perfect, among enough in which the order matters."""
     dataset = evaluation.dataset
     random, *_ = dataset.task_baselines
-    contested = (dataset.target > 0) & (random.extra[PRIMARY] < 1 - _ROUNDING)
+    contested = (dataset.target > 0) & (random.extra[PRIMARY] < 1 - ROUNDING)
     worst = np.minimum(model.extra[PRIMARY], model.extra["map"])[contested].min(initial=1)
-    if contested.sum() < FEWEST_ROWS or worst < 1 - _ROUNDING:
+    if contested.sum() < FEWEST_ROWS or worst < 1 - ROUNDING:
         return None
     return "error", "ranks every relevant item of every query perfectly.", COPY_ADVICE
 
@@ -176,11 +157,9 @@ def _by_depth(evaluation: Evaluation, models: Sequence[Model]) -> pl.DataFrame:
 
 
 def _wins(evaluation: Evaluation, model: Model, rival: Model) -> dict[str, str | int]:
-    metric = evaluation.primary.name
-    lead = model.extra[metric] - rival.extra[metric]
-    wins, losses = int((lead > _ROUNDING).sum()), int((lead < -_ROUNDING).sum())
-    counts = {"wins": wins, "ties": len(lead) - wins - losses, "losses": losses}
-    return {"model": model.name, "against": rival.name, "metric": metric, **counts}
+    metric = evaluation.primary
+    lead = metric.advantage(1) * (model.extra[metric.name] - rival.extra[metric.name])
+    return count_wins(model.name, rival.name, lead, evaluation.dataset.count)
 
 
 def _coverage(model: Model) -> dict[str, str | float]:
@@ -189,30 +168,17 @@ def _coverage(model: Model) -> dict[str, str | float]:
 
 
 def _depth_chart(table: pl.DataFrame) -> Iterator[Block]:
-    title = FORMULAS[table["metric"][0]].title
+    title, built_in = FORMULAS[table["metric"][0]].title, list(table.filter("built_in")["model"])
     spec = charts.lines(
         table.with_columns(pl.col("k").cast(pl.String)),
         Axis("k", "Depth k"),
         Axis("value", f"{title}@k"),
         series="model",
-        muted=table.filter("built_in")["model"]
-        .head(1)
-        .to_list(),  # two greys could not be told apart
+        muted=built_in[:1],  # two greys could not be told apart
         band=("low", "high"),
         points=True,
     )
     yield Chart(f"{title} by depth", spec, "Only the top k items count. Bands are 95% intervals.")
-
-
-def _wins_blocks(table: pl.DataFrame) -> Iterator[Block]:
-    long = table.with_columns(pair=pl.format("{} vs {}", "model", "against")).unpivot(
-        ["wins", "ties", "losses"], index="pair"
-    )
-    spec = charts.bars(long, "pair", Axis("value", "Queries"), series="variable", muted=["ties"])
-    caption = f"The queries on which the first has the higher or lower {table['metric'][0]}."
-    yield Chart("Wins and losses by query", spec, caption)
-    header = {name: name.capitalize() for name in ("model", "against", "wins", "ties", "losses")}
-    yield tables.from_frame(table, header, labels=2)
 
 
 def _catalogue_blocks(table: pl.DataFrame) -> Iterator[Block]:

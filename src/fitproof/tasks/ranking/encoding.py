@@ -16,36 +16,8 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array
 from fitproof.tasks.ranking.baselines import from_catalogue, popularity
 from fitproof.tasks.ranking.lists import Hits, Lists, changes
-from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, Scorer, depth_of, family_of
-from fitproof.tasks.ranking.task import UNJUDGED, Ranking
-
-_HIGHEST_GRADE = 100  # as a power of 2
-
-
-def require(task: Ranking, data: Input) -> None:
-    """An empty grade is an unjudged item, and an empty score one that is not on the list."""
-    cells, roles = data.cells, data.layout.roles
-    if "item" in roles:
-        if cells.table.raw(roles["item"]).has_nulls() or cells.table.is_untyped(roles["item"]):
-            empty = cells.table.keys(roles["item"]).is_null().to_numpy()
-            cells.require(roles["item"], cells.of(empty))
-    elif task.ties == "trec":
-        raise InputError("--ties trec orders tied items by their ids. Add --item.")
-    for outputs in data.layout.models + data.layout.baselines:
-        cells.require_numbers(outputs.columns[-1], gaps=True)
-    grades = amounts(cells, roles["target"])
-    if task.gain == "exponential":
-        cells.refuse(roles["target"], grades > _HIGHEST_GRADE, "Use --gain linear.")
-    if np.isfinite(grades).all():
-        return
-    cells.refuse(roles["target"], np.isinf(grades), "Replace it with a finite number.")
-    if not data.unlabelled:
-        queries = pl.Series(cells.of(cells.table.hashes(roles["query"]).fill_null(0).to_numpy()))
-        unjudged = ~queries.is_in(queries.filter(~np.isnan(grades)).unique().implode())
-        if unjudged.any():
-            which = f"whose query has no {quoted(roles['target'])} at all"
-            cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
-            cells.left_out[UNJUDGED] = queries.filter(unjudged).n_unique()
+from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, depth_of, family_of, query_values
+from fitproof.tasks.ranking.task import Ranking
 
 
 def encode(task: Ranking, data: Input) -> Cases:
@@ -91,10 +63,6 @@ class Queries:
         return Lists(self.query, gain, int(self.query.max()) + 1)
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.lists)
-
-    @cached_property
     def items(self) -> Array:
         """Small whole numbers that do not depend on the order of the rows."""
         table, column = self.cells.table, self.columns["item"]
@@ -132,7 +100,7 @@ class Queries:
         if task.ties == "trec":
             scores = self._untied(scores)
         hits, lengths = lists.ranked(scores), lists.lengths(scores)
-        extra = self.scorer.values(hits, task.scored)
+        extra = query_values(lists, hits, task.scored)
         extra["unjudged"] = self.unjudged(scores)
         extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
         if task.drawn:
@@ -143,7 +111,7 @@ class Queries:
         """They reorder the `listed` items, or draw on the catalogue if the lists do."""
         lists, scored = self.lists, self.task.scored
         lengths = lists.sizes - np.bincount(self.query[~listed], minlength=lists.count)
-        random = self.scorer.values(lists.shuffled(listed, lengths), scored)
+        random = query_values(lists, lists.shuffled(listed, lengths), scored)
         if "item" not in self.columns:
             yield Model("random order", lengths * 1.0, extra=random)
             return
@@ -160,9 +128,9 @@ class Queries:
                 if not FORMULAS[family_of(name)].ordered and depth_of(name) >= lengths.max()
             )
             drawn = from_catalogue(lists, self.items, half, 0 * counts)
-            random |= self.scorer.values(drawn, unmoved)
+            random |= query_values(lists, drawn, unmoved)
         yield Model("random order", lengths * 1.0, extra=random)
-        yield Model("popularity", lengths * 1.0, extra=self.scorer.values(popular, scored))
+        yield Model("popularity", lengths * 1.0, extra=query_values(lists, popular, scored))
 
     def _half(self) -> Array:
         """Splits the queries in two by their ids."""
@@ -183,7 +151,7 @@ class Queries:
         """The NDCG of the top items, less what the same items get in a random order."""
         top, places = Cut(self.lists, hits, TOP), lengths.clip(1, TOP)
         discounts = (1 / np.log2(np.arange(TOP) + 2)).cumsum()[places - 1]
-        return self.scorer.of_best(top.dcg - top.total_gain / places * discounts, TOP).round(12)
+        return top.of_best(top.dcg - top.total_gain / places * discounts).round(12)
 
     def coverage(self, scores: Array) -> dict[str, Array]:
         """How many items there are, and how many reach a top ten, repeated for each query."""

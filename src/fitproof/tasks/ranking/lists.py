@@ -1,6 +1,6 @@
 """Where an order puts the relevant items of each query. No metric depends on the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,7 @@ class Lists:
     query: Array
     gain: Array
     count: int  # of queries
+    best: dict[int, Array] = field(default_factory=dict)  # the ideal order's DCG, by depth
 
     @cached_property
     def sizes(self) -> Array:

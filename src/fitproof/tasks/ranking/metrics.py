@@ -1,14 +1,14 @@
 """Each query's value of each metric, as the exact mean over all orders of its tied items."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from fitproof.errors import InputError
+from fitproof.stats.arrays import chance_of_none
 from fitproof.stats.metrics import Family, Metric
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Sums
@@ -64,7 +64,7 @@ class Cut:
     def any_found(self) -> Array:
         first = self.hits.first
         places = np.minimum(self.depth - first.above, first.size)
-        return self._by_query(1 - _none_among(places, first.size, first.relevant), first)
+        return self._by_query(1 - chance_of_none(places, first.size, first.relevant), first)
 
     def reciprocal_rank(self) -> Array:
         """Ties that are alike are worked out once, since each takes a sum over its places."""
@@ -77,9 +77,19 @@ class Cut:
         tie = np.repeat(np.arange(len(places)), places)
         missed = np.arange(len(tie)) - (places.cumsum() - places)[tie]
         above, size, relevant = above[tie], size[tie], relevant[tie]
-        chance = _none_among(missed, size, relevant) * relevant / (size - missed)
+        chance = chance_of_none(missed, size, relevant) * relevant / (size - missed)
         means = np.bincount(tie, chance / (above + missed + 1))
         return self._by_query(means[is_new.cumsum() - 1], first.take(order))
+
+    def of_best(self, dcg: Array) -> Array:
+        """As a share of the ideal order's."""
+        lists, depth = self.lists, self.depth
+        if depth not in lists.best:
+            lists.best[depth] = Cut(lists, lists.ideal, depth).dcg
+        return dcg / np.where(lists.best[depth] > 0, lists.best[depth], 1)
+
+    def per_relevant(self, totals: Array) -> Array:
+        return totals / np.maximum(self.lists.relevant.sizes, 1)
 
     def _over_places(self, weight: Callable[[Array], Array]) -> Array:
         """For each tie, the sum of a function of rank over its `places`."""
@@ -91,40 +101,16 @@ class Cut:
         return np.bincount((hits or self.hits).query, values, self.lists.count).astype(float)
 
 
-def _none_among(drawn: Array, size: Array, relevant: Array) -> Array:
-    """The chance that so many items, drawn from a tie, are all irrelevant."""
-    others = size - relevant
-    possible = np.minimum(drawn, others)
-    ways = [gammaln(among + 1) - gammaln(among - possible + 1) for among in (others, size)]
-    return np.where(drawn > others, 0, np.exp(ways[0] - ways[1]))
-
-
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """Scores any number of orders of the same lists."""
-
-    lists: Lists
-    _best: dict[int, Array] = field(default_factory=dict)
-
-    def values(self, hits: Hits, names: tuple[str, ...]) -> dict[str, Array]:
-        cuts = {depth: Cut(self.lists, hits, depth) for depth in map(depth_of, names)}
-        values = {n: FORMULAS[family_of(n)].value(self, cuts[depth_of(n)]) for n in names}
-        return {name: each.clip(0, 1) for name, each in values.items()}
-
-    def of_best(self, dcg: Array, depth: int) -> Array:
-        """As a share of the ideal order's."""
-        if depth not in self._best:
-            self._best[depth] = Cut(self.lists, self.lists.ideal, depth).dcg
-        return dcg / np.where(self._best[depth] > 0, self._best[depth], 1)
-
-    def per_relevant(self, totals: Array) -> Array:
-        return totals / np.maximum(self.lists.relevant.sizes, 1)
+def query_values(lists: Lists, hits: Hits, names: Collection[str]) -> dict[str, Array]:
+    """Each query's value of each named metric, for one order of the lists."""
+    cuts = {depth: Cut(lists, hits, depth) for depth in map(depth_of, names)}
+    return {n: FORMULAS[family_of(n)].value(cuts[depth_of(n)]).clip(0, 1) for n in names}
 
 
 class Formula(NamedTuple):
     title: str
     about: str  # with a place for the part of the list that counts
-    value: Callable[[Scorer, Cut], Array]
+    value: Callable[[Cut], Array]
     ordered: bool = True  # the order within the cut matters, so it also has a value without one
 
 
@@ -132,34 +118,34 @@ FORMULAS = {
     "ndcg": Formula(
         "NDCG",
         "the gain in {}, discounted by rank, as a share of the best possible",
-        lambda scorer, cut: scorer.of_best(cut.dcg, cut.depth),
+        lambda cut: cut.of_best(cut.dcg),
     ),
     "map": Formula(
         "MAP",
         "the mean precision at each relevant item, with 0 for those not in {}",
-        lambda scorer, cut: scorer.per_relevant(cut.precisions()),
+        lambda cut: cut.per_relevant(cut.precisions()),
     ),
     "mrr": Formula(
         "MRR",
         "the mean of 1 over the rank of the first relevant item in {}",
-        lambda scorer, cut: cut.reciprocal_rank(),
+        Cut.reciprocal_rank,
     ),
     "precision": Formula(
         "Precision",
         "the share of places in {} that hold a relevant item",
-        lambda scorer, cut: cut.found / cut.depth,
+        lambda cut: cut.found / cut.depth,
         ordered=False,
     ),
     "recall": Formula(
         "Recall",
         "the share of a query's relevant items that are in {}",
-        lambda scorer, cut: scorer.per_relevant(cut.found),
+        lambda cut: cut.per_relevant(cut.found),
         ordered=False,
     ),
     "hit_rate": Formula(
         "Hit rate",
         "the share of queries with a relevant item in {}",
-        lambda scorer, cut: cut.any_found(),
+        Cut.any_found,
         ordered=False,
     ),
 }

@@ -3,29 +3,37 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+import polars as pl
+
+from fitproof.data.cells import Cells
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.labels import amounts
+from fitproof.data.roles import Roles
 from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.task import Cases, Input, Loss, Settings, Task
 from fitproof.errors import InputError
 from fitproof.io.sources.trec import is_trec
+from fitproof.io.table import Table
 from fitproof.options import flag, mention
 from fitproof.results.notes import notes_with
 from fitproof.results.phrases import counted, percent, quoted
 from fitproof.stats.metrics import Family, Metric
 from fitproof.stats.rows import Array, Rows
-
-if TYPE_CHECKING:
-    from fitproof.data.cells import Cells
-    from fitproof.data.dataset import Dataset, Model
-    from fitproof.data.roles import Roles
-    from fitproof.io.table import Table
+from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, PRIMARY, family_of
 
 DEPTHS = (1, 3, 5, 10, 20, 50, 100)  # at which the primary metric is drawn
 UNJUDGED, UNANSWERED = "unjudged_queries", "unanswered_queries"  # reasons to be left out
+_HIGHEST_GRADE = 100  # as a power of 2
 
 
-def in_parts(dataset: "Dataset") -> bool:
+def queries(count: float) -> str:
+    return counted(count, "query", "queries")
+
+
+def in_parts(dataset: Dataset) -> bool:
     """Whether the queries were too many to be encoded together."""
     return any(note.facts["parts"] > 1 for note in notes_with(dataset.notes, "parts"))
 
@@ -43,19 +51,20 @@ class Ranking(Task):
     roles = ("query", "item")
     case_role = "query"
     score_role = "score"
+    primary = (PRIMARY,)
 
     @classmethod
-    def claims(cls, table: "Table | None", options: "Roles") -> bool:
+    def claims(cls, table: Table | None, options: Roles) -> bool:
         return super().claims(table, options) or (table is not None and is_trec(table.notes))
 
     @classmethod
-    def join(cls, table: "Table", options: "Roles") -> "Table":
+    def join(cls, table: Table, options: Roles) -> Table:
         from fitproof.tasks.ranking.joins import joined
 
         return joined(table, options)
 
     @classmethod
-    def infer_roles(cls, cells: "Cells", layout: Layout) -> None:
+    def infer_roles(cls, cells: Cells, layout: Layout) -> None:
         table = cells.table
         if is_trec(table.notes):
             layout.roles = {"query": "query", "item": "item"} | layout.roles
@@ -74,8 +83,6 @@ class Ranking(Task):
 
     @classmethod
     def settle(cls, data: Input) -> "Ranking":
-        from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, family_of
-
         options: Any = data.options
         if refused := [option for option in data.classifying if option != "score"]:
             raise InputError(f"{flag(refused[0])} does not apply to a ranking. Leave it out.")
@@ -84,7 +91,7 @@ class Ranking(Task):
             raise InputError("A ranking takes no metric of your own. Name one such as ndcg@5.")
         words = re.findall(r"[\w@]+", " ".join([*named, *getattr(options, "criteria", ())]).lower())
         asked = [word for word in words if any(re.fullmatch(m.pattern, word) for m in METRICS)]
-        drawn = "" if data.brief else family_of(asked[0] if named and asked else DEFAULTS[0])
+        drawn = "" if data.brief else family_of(asked[0] if named and asked else PRIMARY)
         ladder = [f"{drawn}@{depth}" for depth in DEPTHS if drawn]
         scored = tuple(dict.fromkeys([*DEFAULTS, *asked, *ladder]))
         task = cls(cls.kind, options.gain or "linear", options.ties or "mean", scored, drawn)
@@ -92,9 +99,25 @@ class Ranking(Task):
         return task
 
     def require(self, data: Input) -> None:
-        from fitproof.tasks.ranking.encoding import require
-
-        require(self, data)
+        """An empty grade is an unjudged item, and an empty score one that is not on the list."""
+        cells, table, roles = data.cells, data.cells.table, data.layout.roles
+        target, item = roles["target"], roles.get("item")
+        if item and (table.raw(item).has_nulls() or table.is_untyped(item)):
+            cells.require(item, cells.of(table.keys(item).is_null().to_numpy()))
+        if not item and self.ties == "trec":
+            raise InputError("--ties trec orders tied items by their ids. Add --item.")
+        for outputs in data.layout.models + data.layout.baselines:
+            cells.require_numbers(outputs.columns[-1], gaps=True)
+        grades = amounts(cells, target)
+        if self.gain == "exponential":
+            cells.refuse(target, grades > _HIGHEST_GRADE, "Use --gain linear.")
+        cells.refuse(target, np.isinf(grades), "Replace it with a finite number.")
+        if not data.unlabelled and (empty := np.isnan(grades)).any():
+            query = pl.Series(cells.of(table.hashes(roles["query"]).fill_null(0).to_numpy()))
+            if (unjudged := ~query.is_in(query.filter(~empty).unique().implode())).any():
+                which = f"whose query has no {quoted(target)} at all"
+                cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
+                cells.left_out[UNJUDGED] = query.filter(unjudged).n_unique()
 
     def encode(self, data: Input) -> Cases:
         from fitproof.tasks.ranking.encoding import encode
@@ -102,11 +125,9 @@ class Ranking(Task):
         return encode(self, data)
 
     def metrics(self, settings: Settings) -> Sequence[Family]:
-        from fitproof.tasks.ranking.metrics import METRICS
-
         return METRICS
 
-    def losses(self, rows: Rows, model: "Model", metric: Metric) -> Iterator[Loss]:
+    def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         """Where nothing is relevant, no order could have done better."""
 
         def shortfall(rows: Rows) -> Array:
@@ -117,10 +138,7 @@ class Ranking(Task):
     def instead_of(self, metric: Metric) -> str:
         return "Choose ndcg, map or mrr, or one at a depth: ndcg@5, precision@5, recall@100."
 
-    def notes(self, dataset: "Dataset", metrics: Sequence[Metric]) -> list[str]:
-        def queries(count: float) -> str:
-            return counted(count, "query", "queries")
-
+    def notes(self, dataset: Dataset, metrics: Sequence[Metric]) -> list[str]:
         ties = "give the mean over their orders" if self.ties == "mean" else "fall as in trec_eval"
         notes = [
             f"An item is relevant if its grade is above 0. Gain is {self.gain} "
@@ -128,8 +146,6 @@ class Ranking(Task):
         ]
         if count := dataset.left_out.get(UNJUDGED):
             notes.append(f"Left out {queries(count)} with no judged item.")
-        if count := dataset.left_out.get(UNANSWERED):
-            notes.append(f"Left out {queries(count)} with judgements but no list.")
         if count := (dataset.target == 0).sum():
             notes.append(f"Nothing is relevant for {queries(count)}; each counts as 0.")
         if in_parts(dataset) and "item" in dataset.columns:
