@@ -252,7 +252,7 @@ def test_series_whose_indexes_disagree_on_the_order_are_refused():
 
 def test_a_recommended_threshold_stands_beside_a_baseline():
     result = fitproof.evaluate(rare_positives(), score="p_new", tune="f1")
-    assert "There, calling every row positive gives F1" in result.verdict.sentences[-1]
+    assert "There, calling every row \"late\" gives F1" in result.verdict.sentences[-1]
 
 
 def test_r2_is_not_explained_where_many_segments_differ_by_chance():

@@ -11,6 +11,7 @@ import polars as pl
 
 from fitproof.data.content.content import Content
 from fitproof.data.content.traits import Description
+from fitproof.data.labels import class_names
 from fitproof.data.protected import ReferenceGroup
 from fitproof.data.roles.layout import Layout
 from fitproof.data.rules import Violations
@@ -151,6 +152,10 @@ class Dataset:
     def outcome(self) -> pl.Series | None:
         """The target as an Enum or Float64 column, or None if a case has no single outcome."""
         return self.task.column(self.columns.get("target", "target"), self.target)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return class_names(self.task.classes, self.columns.get("target", "target"))
 
     @property
     def described(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from fitproof.data.cells import Cells, recode
+from fitproof.data.roles.naming import AMBIGUOUS_TARGETS, TARGETS, plain
 from fitproof.data.task import Task
 from fitproof.errors import CellError
 from fitproof.io.table import label_key
@@ -12,8 +13,8 @@ from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array
 
 # Conventional labels, negative first. `label_key` already reads false and true as 0 and 1.
-PAIRS = [("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t")]
-PAIRS += [("negative", "positive"), ("neg", "pos")]
+_ANSWERS = [("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t")]
+PAIRS = [*_ANSWERS, ("negative", "positive"), ("neg", "pos")]
 SIDES = {label: side for pair in PAIRS for side, label in enumerate(pair)}
 
 
@@ -25,6 +26,17 @@ def coder(classes: Sequence[str]) -> Callable[[object], int]:
         synonyms = ("0", "1", "no", "yes")
         codes |= {key: by_side[SIDES[key]] for key in synonyms}
     return lambda label: codes.get(label_key(label), -1)
+
+
+def class_names(classes: Sequence[str], column: str) -> tuple[str, ...]:
+    """The classes as sentences call them: 1 and 0 in a column "late" are "late" and "not late"."""
+    keys = list(map(label_key, classes))
+    if tuple(sorted(keys)) not in _ANSWERS:
+        return tuple(classes)
+    if plain(column) in TARGETS | AMBIGUOUS_TARGETS:
+        return tuple(f"{column} = {label}" for label in classes)
+    event = column.removeprefix("is_")
+    return tuple(event if SIDES[key] else f"not {event}" for key in keys)
 
 
 def encode(cells: Cells, column: str, task: Task) -> Array:

@@ -102,6 +102,10 @@ class Diagnostics(Ability):
             raise InputError("--tune and --require need a binary task with scores. Add --score.")
         return Evidence()
 
+    def remedy(self, evaluation: Evaluation, model: str, metric: str) -> str | None:
+        """What to do, in a sentence, about a model that does not beat a baseline on a metric."""
+        return None
+
     def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
         """Sentences for the verdict on a model that beats its baselines."""
         return []

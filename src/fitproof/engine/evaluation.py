@@ -103,12 +103,13 @@ class Evaluation:
 
     @property
     def about(self) -> dict[str, Any]:
-        dataset = self.dataset
+        dataset, names = self.dataset, self.dataset.class_names
         gaps = (self.toughest(dataset.models[0].name, metric) for metric in self.metrics)
         return {
             "data": dataset.name,
             "task": dataset.task.kind,
             "classes": list(dataset.task.classes),
+            **({} if names == dataset.task.classes else {"class_names": list(names)}),
             "models": [model.name for model in dataset.models],
             "baselines": [model.name for model in dataset.baselines],
             "metrics": [metric.name for metric in self.metrics],

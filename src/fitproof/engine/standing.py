@@ -18,7 +18,6 @@ from fitproof.stats.rows import Array, Groups, weighted
 _BUILT_IN = {
     "random guesser": "random guessing",
     "majority class": "always naming the largest class",
-    "always positive": "calling every row positive",
     "best single class": "always naming the best-paying class",
     "constant probability": "a constant probability",
     "mean": "always predicting the mean",
@@ -66,6 +65,8 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     described = f"the {name} baseline" if varying else f"always predicting the {name}"
     if not varying or name == LAST_VALUE:
         described = _BUILT_IN.get(name, described)
+    if name == "always positive":
+        described = f"calling every row {quoted(evaluation.dataset.class_names[1])}"
     return Standing(metric, own, rival, gap, described)
 
 

@@ -12,7 +12,10 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 @dataclass(frozen=True)
 class Finding:
-    """A sentence in the data's own units, with a next step."""
+    """A sentence in the data's own units, with a next step.
+
+    Its `headline` says both in a line, for a verdict that opens with it. That is not stored.
+    """
 
     code: str
     severity: Severity
@@ -21,6 +24,7 @@ class Finding:
     columns: list[str] = field(default_factory=list)
     period: str | None = None
     evidence: dict[str, Any] = field(default_factory=dict)
+    headline: str = field(default="", compare=False, repr=False)
 
 
 @dataclass(frozen=True)

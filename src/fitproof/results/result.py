@@ -40,6 +40,7 @@ class About(TypedDict, total=False):
     data: str | None
     task: str
     classes: list[str]
+    class_names: list[str]  # the same as sentences call them, where that differs
     models: list[str]
     baselines: list[str]
     metrics: list[str]  # the primary one first
@@ -131,11 +132,11 @@ class Result:
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite becomes null."""
         parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(Result)}
-        verdict = {name: value for name, value in vars(self.verdict).items() if name != "claim"}
         stored = {
             "format": FORMAT,
             **parts,
-            "verdict": verdict,
+            "verdict": _stored(self.verdict),
+            "findings": list(map(_stored, self.findings)),
             "estimates": self.estimates.to_dicts(),
         }
         encoded = msgspec.json.encode(stored, enc_hook=_plain)
@@ -160,6 +161,11 @@ class Result:
             name: pl.DataFrame(columns, strict=False) for name, columns in fields["details"].items()
         }
         return cls(**fields)
+
+
+def _stored(record: Verdict | Finding) -> dict[str, Any]:
+    """Its fields, less those that only serve while the result is put together."""
+    return {f.name: getattr(record, f.name) for f in dataclasses.fields(record) if f.compare}
 
 
 def _plain(value: Any) -> Any:

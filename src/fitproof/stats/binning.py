@@ -36,6 +36,11 @@ def landmarks(values: Array, shares: ArrayLike, weight: Array | None) -> Array:
     return quantiles(values[few], np.add(shares, 1e-9), take(weight, few))
 
 
+def landmark_cuts(values: Array, bins: int, weight: Array | None) -> Array:
+    """`quantile_cuts` from `landmarks`, which is quicker on many rows."""
+    return np.unique(landmarks(values, np.arange(1, bins) / bins, weight))
+
+
 def round_edges(low: float, high: float, most: int = 42, finest: float = 0.0) -> Array:
     """Even steps of 1, 2 or 5 times a power of ten that run from `low` to `high`."""
     span = high - low if high - low > 1e-11 * abs(high) + 1e-300 else abs(high) or 1.0
