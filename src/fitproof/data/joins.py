@@ -16,7 +16,7 @@ from fitproof.data.roles.layout import Layout, Outputs
 from fitproof.data.task import claimant
 from fitproof.errors import InputError
 from fitproof.io.parsing.words import spelled
-from fitproof.io.table import Table, inspector, read_table
+from fitproof.io.table import Table, read_table
 from fitproof.options import Given, Source, mention, option
 from fitproof.results.notes import Note
 from fitproof.results.phrases import counted, quoted, some
@@ -212,8 +212,7 @@ def labelled_table(source: Source, options: Labelling) -> Table:
     labels = read_table(options.labels, options)
     key = _key(table, labels, options)
     target = outcome_column(table, labels, key, options)
-    if inspect := inspector.get():
-        inspect(labels, target)
+    labels.inspect(target)
     joined = match(table.keys(key), table.name, labels, key)
     check_unmatched(Cells(table, options.drop_missing), joined, labels, key)
 

@@ -18,7 +18,7 @@ from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, check_rules, parse_rules
 from fitproof.data.task import Cases, Input, Task, claimant, every_kind
-from fitproof.io.table import Table, inspector, read_table
+from fitproof.io.table import Table, read_table
 from fitproof.options import Source, mention
 from fitproof.stats.rows import Array
 
@@ -44,8 +44,8 @@ def load(
     else:
         kind = type(like.task)
         cells, layout = follow(table, roles, predictions, unlabelled, like.layout, like.name)
-    if (inspect := inspector.get()) and "target" in layout.roles:
-        inspect(cells.table, layout.roles["target"])
+    if "target" in layout.roles:
+        cells.table.inspect(layout.roles["target"])
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()
     violations = check_rules(rules, cells.table)
     context = Context(cells, layout, roles, like)

@@ -34,6 +34,8 @@ from fitproof.stats.rows import Array, Groups
 
 __all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
 
+_GLANCE = 1000  # rows
+
 
 def read_table(source: "Source | Table", reading: Reading) -> "Table":
     """Open a file, a folder or glob of files, a frame, an Arrow stream or a dict of columns."""
@@ -163,6 +165,11 @@ class Table:
                 pieces[column].append(within_calendar(values.alias("")))
         self._values |= {column: stacked(held) for column, held in pieces.items()}
 
+    def inspect(self, target: str) -> None:
+        """Show the table to any `inspector`, with the name of its outcome's column."""
+        if inspect := inspector.get():
+            inspect(self, target)
+
     def raw(self, column: str) -> pl.Series:
         """The cells as the source holds them."""
         return self._cells(column).values.alias(column)
@@ -230,11 +237,11 @@ class Table:
             return self.reading.timezone or "UTC"
         return carried_zone(cells, partial(self.times, column))
 
-    def holding_times(self, columns: list[str]) -> list[str]:
-        """Those whose `kind` is time, found without reading numbers, lists or long text."""
-        timeless = set().union(*(part.timeless for part in self._parts))
-        self.prefetch(others := [column for column in columns if column not in timeless])
-        return [c for c in others if may_hold_times(self._cells(c)) and self.kind(c) == "time"]
+    def may_hold_times(self, columns: list[str]) -> list[str]:
+        """Those whose `kind` could be time, going by the first rows."""
+        head = self.head(_GLANCE)
+        head.prefetch(columns)
+        return [column for column in columns if may_hold_times(head._cells(column))]
 
     def kind(self, column: str) -> Kind:
         """What the whole column holds."""
@@ -317,7 +324,7 @@ def _check_zone(zone: str | None) -> None:
             ) from None
 
 
-# Is shown each table that is loaded, with the name of its outcome's column.
+# Is shown each table that is loaded.
 inspector: ContextVar[Callable[[Table, str], None] | None] = ContextVar("inspector", default=None)
 
 

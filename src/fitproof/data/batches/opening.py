@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fitproof.data.batches.batches import Batches, Local
@@ -139,7 +140,12 @@ def _query(
         most = size.rows_within(limits.MEMORY)
         if not options.batch_rows and len(head := query.head(most + 1).collect()) <= most:
             return read_table(head, options)
-    return _rerun(query, size, options, library="polars")
+
+    def rerun(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
+        wanted = frames.selected(query, frames.among(schema, columns))
+        return frames.numbered(frames.in_batches(wanted, rows), frames.NAME, library="polars")
+
+    return Local(frames.NAME, size, options.rows_of_batch(size), rerun)
 
 
 def _size_of(query: pl.LazyFrame) -> limits.Size:
@@ -177,23 +183,9 @@ def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Table:
     return Local(frames.NAME, _size_of(frame.lazy()), rows, read)
 
 
-def _rerun(query: pl.LazyFrame, size: limits.Size, options: Scaling, **about: Any) -> Batches:
-    def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
-        wanted = frames.selected(query, frames.among(query.collect_schema(), columns))
-        return frames.numbered(frames.in_batches(wanted, rows), frames.NAME, **about)
-
-    return Local(frames.NAME, size, options.rows_of_batch(size), read)
-
-
 def _frame(whole: Part, options: Scaling) -> Batches:
-    size = limits.Size(1, len(whole.columns))
-    if whole.pandas is None:
-        frame = pl.DataFrame(list(whole.read(whole.columns)))
-        return _rerun(frame.lazy(), size, options, library=whole.library)
-
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
-        for start in range(0, whole.height, rows):
-            part = frames.open_frame(whole.pandas.iloc[start : start + rows])
-            yield replace(part, first_row=start + 1)
+        return map(whole.take, np.split(np.arange(whole.height), range(rows, whole.height, rows)))
 
+    size = limits.Size(1, len(whole.columns))
     return Local(frames.NAME, size, options.rows_of_batch(size), read)

@@ -1,7 +1,7 @@
 """A sample that is the same on every run: the rows, or the whole units, with the lowest hashes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from fitproof.data.batches.batches import STREAM_BITS, Batch, Batches
 from fitproof.data.batches.opening import Scaling
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
-from fitproof.io.table import Table, inspector
+from fitproof.io.table import Table
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.rows import Array
 
@@ -46,7 +46,7 @@ def draw(batches: Batches, options: Scaling, key: str | Sequence[str] | None, se
 
     # The rows of text are only estimated, and units differ in size.
     empty = _Drawn(lowest_of(2 if batches.size.text else 1.02), lowest_of(2))
-    fold = partial(_fold, batches.name, reading, empty, unit, seed)
+    fold = partial(_fold, batches.name, reading, empty, partial(_by_place, unit, seed))
     drawn = batches.reduce(fold, "Sampling", None)
     lowest = drawn.units.trimmed()
     if len(distinct(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
@@ -59,7 +59,7 @@ def draw_alike(
 ) -> Sample:
     """Up to `most` rows, drawn so that those which agree in the `key` are in or out together."""
     empty = _Drawn(_Lowest(most, 2**64 - 1), _Lowest(0, 0))
-    fold = partial(_fold_alike, batches.name, reading, empty, key)
+    fold = partial(_fold, batches.name, reading, empty, partial(_by_content, key))
     drawn = batches.reduce(fold, "Looking for repeated rows", columns)
     return drawn.sample(batches.name, drawn.rows.trimmed(), None)
 
@@ -117,42 +117,41 @@ class _Drawn:
         return Sample(name, parts, position, unit, list(self.headers.values()))
 
 
-def _fold_alike(
-    name: str, reading: Reading, empty: _Drawn, key: list[str], batches: Iterator[Batch]
-) -> _Drawn:
-    drawn = _Drawn(empty.rows, empty.units)
-    for batch in batches:
-        table, hashes = Table(name, batch.parts, reading), np.zeros(len(batch), np.uint64)
-        for column in filter(table.has, key):
-            values = table.raw(table.find(column, "--features")).alias("")
-            common = pl.Float64 if values.dtype.is_numeric() else pl.String  # files may differ
-            values = values if values.dtype.is_temporal() else values.cast(common)
-            hashes = scramble(hashes ^ values.hash().to_numpy())
-        drawn.rows = drawn.rows.plus(batch, hashes)
-        drawn.sizes[batch.start >> STREAM_BITS] += len(batch)
-    return drawn
-
-
 def _fold(
     name: str,
     reading: Reading,
     empty: _Drawn,
-    unit: str | None,
-    seed: int,
+    lots: Callable[[Table, int], list[Array]],
     batches: Iterator[Batch],
 ) -> _Drawn:
+    """`lots` gives the hashes of a batch's rows, and then those of any units."""
     drawn = _Drawn(empty.rows, empty.units)
     for batch in batches:
-        table = Table(name, batch.parts, reading)
-        if inspect := inspector.get():
-            inspect(table, table.columns[0])
-        drawn.rows = drawn.rows.plus(batch, scramble(batch.start + np.arange(len(batch)), seed))
-        if unit:
-            hashes = table.hashes(table.find(unit, "--unit")).fill_null(0).to_numpy()
-            drawn.units = drawn.units.plus(batch, scramble(hashes, seed))
+        of_rows, *of_units = lots(Table(name, batch.parts, reading), batch.start)
+        drawn.rows = drawn.rows.plus(batch, of_rows)
+        if of_units:
+            drawn.units = drawn.units.plus(batch, *of_units)
         drawn.sizes[batch.start >> STREAM_BITS] += len(batch)
         for part in batch.parts:
             if part.file:
                 header = drawn.headers.setdefault(part.name, part.take(np.arange(1)))
                 header.notes += part.notes
     return drawn
+
+
+def _by_place(unit: str | None, seed: int, table: Table, start: int) -> list[Array]:
+    table.inspect(table.columns[0])
+    keys = [start + np.arange(len(table))]
+    if unit:
+        keys.append(table.hashes(table.find(unit, "--unit")).fill_null(0).to_numpy())
+    return [scramble(each, seed) for each in keys]
+
+
+def _by_content(key: list[str], table: Table, start: int) -> list[Array]:
+    hashes = np.zeros(len(table), np.uint64)
+    for column in filter(table.has, key):
+        values = table.raw(table.find(column, "--features")).alias("")
+        common = pl.Float64 if values.dtype.is_numeric() else pl.String  # files may differ
+        values = values if values.dtype.is_temporal() else values.cast(common)
+        hashes = scramble(hashes ^ values.hash().to_numpy())
+    return [hashes]

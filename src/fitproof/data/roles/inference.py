@@ -96,7 +96,7 @@ def infer_time(cells: Cells, layout: Layout, needed: bool) -> None:
     free = [c for c in table.columns if c not in taken and not BIRTH_WORDS & set(words(c))]
     named = [column for column in free if plain(column) in TIMES and _holds_times(table, column)]
     candidates = []
-    for column in named or table.holding_times(free):
+    for column in named or [c for c in table.may_hold_times(free) if table.kind(c) == "time"]:
         if table.feature(column).null_count() > len(table) / 2:
             cells.notes.append(f"{quoted(column)} is mostly empty, so it is not taken as the time.")
         elif needed or can_be_time(cells, column):

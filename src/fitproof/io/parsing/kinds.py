@@ -31,9 +31,9 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
 
 
 def may_hold_times(cells: RawCells) -> bool:
-    """Judged by the type or the first cell alone."""
-    if cells.values.dtype == pl.String:
-        return bool(times.candidates(cells))
+    """Judged by the type or the first cell alone. Empty cells rule nothing out."""
+    if cells.values.dtype in (pl.String, pl.Null):
+        return cells.first is None or bool(times.candidates(cells))
     return _kind_of(cells) == "time"
 
 

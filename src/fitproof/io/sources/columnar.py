@@ -55,19 +55,8 @@ class Columnar(ABC):
                 frame = self.head(wanted, rows) if rows else self.read(wanted)
             return map(frame.get_column, wanted)
 
-        timeless = {
-            column
-            for column, dtype in self.schema.items()
-            if frames.is_timeless(dtype, self.widths.get(column, 0))
-        }
-        return Part(
-            name=self.name,
-            columns=list(self.schema),
-            height=self.height,
-            read=read,
-            read_head=read,
-            timeless=timeless,
-        )
+        columns = list(self.schema)
+        return Part(name=self.name, columns=columns, height=self.height, read=read, read_head=read)
 
 
 class Parquet(Columnar):

@@ -16,7 +16,6 @@ from fitproof.results.phrases import counted, quoted
 
 NAME = "data"
 GLANCE = 100  # rows, from which the length of cells is judged
-_LONGEST_TIME = 100  # bytes, when written out
 
 
 def open_frame(source: Any) -> Part:
@@ -96,11 +95,6 @@ def varies_in_length(dtype: Any) -> bool:
 def widths(frame: pl.DataFrame) -> dict[str, float]:
     """The mean length of each column's cells, in bytes."""
     return {column.name: column.estimated_size() / max(1, len(column)) for column in frame}
-
-
-def is_timeless(dtype: Any, width: float) -> bool:
-    """Whether a column's type or the length of its cells rules out dates."""
-    return dtype.is_numeric() or dtype.is_nested() or dtype == pl.Binary or width > _LONGEST_TIME
 
 
 def open_columns(columns: Mapping[Any, Any]) -> Part:
@@ -211,16 +205,12 @@ def _open_pandas(frame: Any) -> Part:
     def read(wanted: list[str], rows: int | None = None) -> list[pl.Series]:
         return [_from_pandas(c, frame.iloc[:rows, position[c]]).alias(c) for c in wanted]
 
-    types = dict(zip(columns, frame.dtypes, strict=True))
-    objects = [column for column, dtype in types.items() if dtype.kind == "O"]
-    glance = pl.DataFrame(read(objects, GLANCE))
     return Part(
         name=NAME,
         columns=columns,
         height=len(frame),
         read=read,
         read_head=read,
-        timeless={c for c, width in widths(glance).items() if is_timeless(glance[c].dtype, width)},
         library="pandas",
         pandas=frame,
     )

@@ -29,7 +29,6 @@ class Part:
     rows: Array | None = None  # the number of each row in the file, unless they run on from
     first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
-    timeless: set[str] = field(default_factory=set)  # known to hold no times without being read
     library: Literal["pandas", "polars"] | None = None  # of a frame that the user gave
     pandas: Any = None  # the user's frame of these rows, with its columns in this order
     separator: str | None = None
