@@ -132,6 +132,7 @@ class Task:
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column, or a key
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
     case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
+    cases: ClassVar[str] = "rows"  # what a sentence calls its cases
 
     # Recognising the data
 
@@ -275,6 +276,10 @@ class Task:
 
     def metric(self, name: str, settings: Settings | None = None) -> Metric | None:
         return lookup(self.metrics(settings or Settings()), name)
+
+    def adopt(self, metric: Metric) -> Metric:
+        """A user's own metric, as one of the cases."""
+        return metric
 
     @property
     def primary(self) -> tuple[str, ...]:

@@ -82,6 +82,7 @@ class Design:
     bucket: Array
     unit: str | None = None
     dependence: Dependence | None = None
+    cases: str = "rows"  # what the task calls them
 
     @property
     def independent(self) -> bool:
@@ -89,14 +90,14 @@ class Design:
 
     def take(self, index: Array | slice) -> "Design":
         timed = self.dependence and replace(self.dependence, moment=self.dependence.moment[index])
-        return Design(self.bucket[index], self.unit, timed)
+        return replace(self, bucket=self.bucket[index], dependence=timed)
 
     def describe(self, timed: bool = True) -> str:
         """What the blocks are made of: "days and tailnum"."""
         names = [self.unit] if self.unit else []
         if self.dependence and timed:
             names.insert(0, "days" if self.dependence.daily else "time blocks")
-        return " and ".join(names) or "rows"
+        return " and ".join(names) or self.cases
 
     @property
     def note(self) -> str:
@@ -142,7 +143,8 @@ class Design:
 
 def choose_design(dataset: Dataset, seed: int = 0) -> Design:
     """Deal rows, or whole units, into blocks, and check whether time needs blocks of its own."""
-    return replace(deal(dataset, seed), dependence=find_dependence(dataset))
+    design = deal(dataset, seed)
+    return replace(design, dependence=find_dependence(dataset), cases=dataset.task.cases)
 
 
 def deal(dataset: Dataset, seed: int) -> Design:
