@@ -272,6 +272,44 @@ def test_a_criterion_is_held_to_what_people_would_give(tmp_path, monkeypatch):
     assert "People would give" in result.to_html()
 
 
+def test_pass_at_k_does_not_pass_on_a_judge_that_people_contradict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    roles = {"grade": "judge", "human": "human", "unit": "question", "criteria": "pass@2 >= 0.5"}
+
+    def run(leniency):
+        data = flattered(leniency=leniency).select("judge", "human")
+        return data.with_columns(question=pl.int_range(pl.len()) // 2)
+
+    fitproof.init(run(0), **roles)
+    assert fitproof.check(run(0)).exit_status == 0
+    result = fitproof.check(run(0.5))
+    assert (result.exit_status, codes(result)["biased-judge"].severity) == (1, "error")
+
+
+def gamed(seed, bluffs=0.0, rows=3000, graded=0.2):
+    """Some of the answers that the judge passes are bluffs, which people fail."""
+    random = np.random.default_rng(seed)
+    judge = np.random.default_rng(0).random(rows) < 0.7
+    good = (judge ^ (random.random(rows) < 0.05)) & (random.random(rows) >= bluffs)
+    human = np.where(random.random(rows) < graded, good, np.nan)
+    return pl.DataFrame({"id": np.arange(rows) + seed // 10 * rows, "judge": judge, "human": human})
+
+
+def test_a_release_that_only_pleases_the_judge_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gamed(1).write_parquet("run.parquet")
+    fitproof.init("run.parquet", grade="judge", human="human", criteria="mean >= 0.2")
+    fitproof.check()
+    fitproof.accept(reason="the first system")
+    for seed in (1, 2, 3, 10, 20):  # the same questions, and then others
+        assert fitproof.check(gamed(seed)).exit_status == 0
+    for seed in (2, 10):
+        stopped = codes(fitproof.check(gamed(seed, bluffs=0.25)))["worse-than-benchmark"]
+        assert "Mean grade by people got worse" in stopped.message
+    ungraded = fitproof.check(gamed(2, graded=0), criteria=[])
+    assert "people graded too few rows" in codes(ungraded)["worse-than-benchmark"].message
+
+
 @pytest.mark.parametrize("better", ["higher", "lower"])
 def test_a_worse_or_incomplete_run_is_stopped_at_release(better, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

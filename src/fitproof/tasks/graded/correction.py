@@ -19,7 +19,7 @@ from fitproof.results.estimates import pick
 from fitproof.stats.arrays import divide, effective_size
 from fitproof.stats.intervals import critical, wilson
 from fitproof.stats.metrics.declaration import UNBOUNDED, Metric
-from fitproof.stats.rows import Array, Groups, Rows, take
+from fitproof.stats.rows import Array, Groups, Rows, take, weighted
 from fitproof.stats.tallies import Sums
 from fitproof.tasks.graded.task import HUMAN
 
@@ -36,7 +36,7 @@ def human_grades(dataset: Dataset, model: Model) -> Array | None:
 
 def shares_humans(dataset: Dataset) -> bool:
     """Whether the models are several judges of the same outputs."""
-    return HUMAN in dataset.extra and len(dataset.models) > 1
+    return HUMAN in dataset.extra
 
 
 def _checked(rows: Rows) -> Array:
@@ -77,6 +77,20 @@ _METRICS = [
     Metric(name, "", "", _MOMENTS, formula, range=UNBOUNDED, undefined=_UNDEFINED)
     for name, formula in (("mean", _corrected_mean), (BIAS, _bias))
 ]
+
+
+def _if_enough(sums: Array) -> Array:
+    """The corrected mean, where the effective number of graded rows allows an interval."""
+    enough = divide(sums[..., 3] ** 2, sums[..., -1]) > FEWEST_EVENTS - 0.5
+    return np.where(enough, _corrected_mean(sums), np.nan)
+
+
+def guard_of_people(judged: Metric) -> Metric:
+    """What catches a system that only pleases the judge, whose mean is `judged`."""
+    tally = Sums((*_MOMENTS.terms, lambda rows: weighted(_checked(rows), rows.weight)))
+    guard = Metric("mean by people", "Mean grade by people", "", tally, _if_enough, guard="loss")
+    undefined = "people graded too few rows"
+    return replace(guard, direction=judged.direction, range=UNBOUNDED, undefined=undefined)
 
 
 @dataclass(frozen=True)

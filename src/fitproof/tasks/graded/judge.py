@@ -82,7 +82,7 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
         if (checked := ~np.isnan(human)).any():
             evidence.estimates += _agreements(evaluation, model, human, cuts)
             matters = _MATTERS * float(human[checked].std())
-            findings += _biased(estimates, matters, alpha)
+            findings += _biased(evaluation, estimates, matters, alpha)
             findings += _uneven(estimates, cuts, matters, alpha)
             findings += _unlike(dataset, model, checked, cuts, alpha)
         plans.append(_plan(evaluation, model, human[checked], estimates))
@@ -127,20 +127,29 @@ def _agreements(
             yield table.with_columns(**labels)
 
 
-def _biased(estimates: pl.DataFrame, matters: float, alpha: float) -> Iterator[Finding]:
-    bias = one(estimates, metric=BIAS)
-    if not bias or bias.low is None or abs(bias["value"]) < matters:
+def _biased(
+    evaluation: Evaluation, estimates: pl.DataFrame, matters: float, alpha: float
+) -> Iterator[Finding]:
+    """It is an error where a flattering judge decides on pass@k, which cannot be corrected."""
+    bias, mean = one(estimates, metric=BIAS), evaluation.dataset.task.metric("mean")
+    if not (bias and mean) or bias.low is None or abs(bias["value"]) < matters:
         return
-    if p_value(bias["value"], bias["error"], bias["dof"]) < alpha:
-        yield Finding(
-            BIASED,
-            "warning",
-            f"The grades of {quoted(bias.model)} are {'above' if bias['value'] > 0 else 'below'} "
-            f"people's: their mean differs by {with_interval(bias)}.",
-            "Quote the corrected mean, not the judge's own. Improve the judge's instructions.",
-            [bias["model"]],
-            evidence={key: bias[key] for key in ("value", "low", "high")},
-        )
+    if p_value(bias["value"], bias["error"], bias["dof"]) >= alpha:
+        return
+    deciding = [evaluation.primary.name, *getattr(evaluation.options, "criteria", ())]
+    lenient, name = mean.advantage(bias["value"]) > 0, quoted(bias.model)
+    misleads = lenient and any("pass@" in each.lower() for each in deciding)
+    fault = f"The judge is {'kinder' if lenient else 'harsher'} to {name} than people are"
+    remedy = "Judge on the mean, not on pass@k." if misleads else "Quote the corrected mean."
+    yield Finding(
+        BIASED,
+        "error" if misleads else "warning",
+        f"{fault}: its mean grade differs from theirs by {with_interval(bias)}.",
+        f"{remedy} Improve the judge's instructions.",
+        [bias["model"]],
+        evidence={key: bias[key] for key in ("value", "low", "high")},
+        headline=f"{fault}. {remedy}",
+    )
 
 
 def _uneven(

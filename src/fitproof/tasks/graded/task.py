@@ -149,13 +149,15 @@ class Graded(Task):
         return Model(outputs.name, self._marked(grades))
 
     def encode(self, data: Input) -> Cases:
-        """People's grades belong to the cases if all models share them, and else to each model."""
+        """People's grades belong to each model, or to the cases if several judges share them."""
         cases, cells, roles = super().encode(data), data.cells, data.layout.roles
         extra = {}
         if question := roles.get(QUESTION) or roles.get("unit"):
             extra[QUESTION] = cells.of(cells.table.hashes(question).fill_null(0).to_numpy())
         humans = [self._marked(self._grades(cells, column)) for column in _human_columns(data)]
-        if len(humans) < 2:
+        if not humans and data.like and HUMAN in data.like.columns:
+            humans = [np.full(len(cells), np.nan)] * len(data.like.models)
+        if len(humans) != len(cases.models + cases.baselines):
             return replace(cases, extra=extra | ({HUMAN: humans[0]} if humans else {}))
         pairs = zip(cases.models + cases.baselines, humans, strict=True)
         models = tuple(replace(model, extra={HUMAN: grades}) for model, grades in pairs)
@@ -174,7 +176,7 @@ class Graded(Task):
         if self.pass_mark is not None:
             notes = [f"A grade of {self.pass_mark:g} or {self.better} passes, and counts as 1."]
         if HUMAN in dataset.columns:
-            notes.append("pass@k, slices, charts and benchmarks use the judge's own grades.")
+            notes.append("pass@k, slices and charts use the judge's own grades.")
         return notes
 
     def _marked(self, grades: Array) -> Array:
