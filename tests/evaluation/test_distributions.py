@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.io import limits
 from fitproof.tasks.classification.distributions import class_tables
 from fitproof.tasks.classification.task import Binary, Multiclass
 from fitproof.tasks.distributions import describe_models
@@ -93,8 +94,8 @@ def test_multiclass_tables_match_scikit_learn_and_scipy():
     assert details["divergence"].row(0)[1:] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("classes", [1000, 20_000])
-def test_the_most_confused_pair_stands_out_among_many_classes(classes):
+def test_the_most_confused_pair_stands_out_among_the_most_classes():
+    classes = limits.CLASSES
     target = np.tile(np.arange(classes), 5)
     prediction = np.where(target == 777, 123, target)
     task = Multiclass(tuple(map(str, range(classes))))

@@ -13,7 +13,7 @@ from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards, of_class
 from fitproof.engine.scoring import MARGIN
 from fitproof.evaluation.outcome import outcome_labels
-from fitproof.stats.false_alarms import CHECK
+from fitproof.stats.false_alarms import CHECK, VANISHED_CLASS
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
 from fitproof.tasks.gating import Gating
@@ -26,7 +26,6 @@ _SHARE_FACTOR, _SHARE_OF_RATE = 1.5, 0.2  # a share must move by both to matter
 _VANISHING = 0.8  # or else lose this much of itself
 _CLASS_MARGIN = 1 / 3  # of one class's metric, or of its ROC AUC's lead over one half
 _LEAST_AUC_LEAD = 0.15
-_LOST_RISK = 0.05  # for a class that is no longer found at all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,7 +153,7 @@ def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
     judged = []
     for each in differences:
         vanished = each.paired and each not in kept
-        noise = each.half_width(_LOST_RISK if vanished else risk / len(differences))
+        noise = each.half_width(VANISHED_CLASS if vanished else risk / len(differences))
         ranks = each.metric.needs == "score"
         lead = max(each.expected - 0.5, _LEAST_AUC_LEAD) if ranks else each.expected
         tolerance = max(_CLASS_MARGIN * lead, 0 if steady else noise)

@@ -49,6 +49,7 @@ CHECK = Budget(  # that `check` or `compare` stops a harmless change
         "distributions": 0.005,
     },
 )
+VANISHED_CLASS = 0.05  # takes no share of that: chance alone hardly ever loses a whole class
 CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
 BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})

@@ -20,10 +20,10 @@ from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import percent
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.binning import landmarks
+from fitproof.stats.binning import landmark_cuts
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED, expected_outcome
 from fitproof.stats.rows import Array, Groups, Rows, weighted
-from fitproof.tasks.distributions import Named, describe_models
+from fitproof.tasks.distributions import Columns, Named, binned_means, describe_models
 
 _FEWEST_ROWS = 100
 _LORENZ_STEPS = 50
@@ -81,11 +81,9 @@ def double_lift(dataset: Dataset, pairs: Sequence[tuple[str, str]]) -> Evidence:
         new, old = (_rates(dataset, models[each]) for each in (name, against))
         size = np.abs(new.prediction) + np.abs(old.prediction)
         groups = _tenths(np.nan_to_num(divide(new.prediction - old.prediction, size)), new)
-        means = {"actual": new.target, "expected": new.prediction}
-        means["expected_against"] = old.prediction
-        columns = {key: groups.mean(values, new.weight) for key, values in means.items()}
-        labels = {"model": name, "against": against, **_places(groups, new)}
-        frames.append(pl.DataFrame(labels | columns))
+        pair = {"expected": new.prediction, "expected_against": old.prediction}
+        columns = _by_decile(groups, new, **pair)
+        frames.append(pl.DataFrame({"model": name, "against": against} | columns))
     return DOUBLE_LIFT.of(pl.concat(frames)) if frames else Evidence()
 
 
@@ -104,28 +102,29 @@ def _rates(dataset: Dataset, model: Model) -> Rows:
 
 def _tenths(values: Array, rows: Rows, parts: int = 10) -> Groups:
     """Groups of about equal weight, with the highest values first. Ties stay together."""
-    cuts = np.unique(landmarks(values, np.arange(1, parts) / parts, rows.weight))
+    cuts = landmark_cuts(values, parts, rows.weight)
     cuts = cuts[cuts > values.min()]
     return Groups(len(cuts) - bucket(values, cuts), tuple(map(str, range(len(cuts) + 1))))
 
 
-def _places(groups: Groups, rows: Rows) -> dict[str, Array]:
-    """Each group's number and share."""
-    mass = groups.sum(rows.weight)
-    share = mass / mass.sum()
-    return {"decile": np.arange(1, len(groups) + 1), "share": share}
+def _by_decile(groups: Groups, rates: Rows, **series: Array) -> Columns:
+    """Each group's number, its share, and its means of the outcome and of the series."""
+    means = binned_means(groups.codes, rates.weight, actual=rates.target, **series)
+    mass = means.pop("rows")
+    return {"decile": np.arange(1, len(groups) + 1), "share": mass / mass.sum()} | means
 
 
-def _lift(rates: Rows, groups: Groups, binary: bool) -> dict[str, Array | pl.Series]:
-    places, actual = _places(groups, rates), groups.mean(rates.target, rates.weight)
-    share, lowest = places["share"], np.full(len(groups), np.inf)
-    np.minimum.at(lowest, groups.codes, rates.prediction)
-    lift = actual / (share @ actual)
-    captured, negatives = (share * lift).cumsum(), (share * (1 - actual)).cumsum()
-    absent = np.full(len(groups), np.nan)
-    ks = captured - divide(negatives, negatives[-1]) if binary else absent
-    columns = {"from": lowest, "actual": actual, "lift": lift, "captured": captured, "ks": ks}
-    return {**places, **columns, **dict.fromkeys(list(DECILES.schema)[-4:], absent)}
+def _lift(rates: Rows, groups: Groups, binary: bool) -> Columns:
+    columns = dict.fromkeys(list(DECILES.schema)[1:], np.full(len(groups), np.nan))
+    columns |= _by_decile(groups, rates) | {"from": np.full(len(groups), np.inf)}
+    np.minimum.at(columns["from"], groups.codes, rates.prediction)
+    share, actual = columns["share"], columns["actual"]
+    columns["lift"] = actual / (share @ actual)
+    columns["captured"] = (share * columns["lift"]).cumsum()
+    if binary:
+        negatives = (share * (1 - actual)).cumsum()
+        columns["ks"] = columns["captured"] - divide(negatives, negatives[-1])
+    return columns
 
 
 def _lorenz(rates: Rows) -> dict[str, Array]:

@@ -18,8 +18,8 @@ from fitproof.report.document import Block, Chart, Detail, Section, Text
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.binning import landmarks
-from fitproof.stats.rows import Array, Groups
+from fitproof.stats.binning import landmark_cuts
+from fitproof.stats.rows import Array, weighted
 
 _MOST_MODELS = 8
 
@@ -65,6 +65,13 @@ def totals(bins: Array, size: int, weight: Array | None) -> Array:
     return np.bincount(bins, weight, size).astype(float)
 
 
+def binned_means(bins: Array, weight: Array | None, **series: Array) -> Columns:
+    """The `rows` in each bin that has any, and there the mean of each series."""
+    mass = np.bincount(bins, weight).astype(float)
+    sums = {name: np.bincount(bins, weighted(values, weight)) for name, values in series.items()}
+    return {name: divide(sums[name], mass)[mass > 0] for name in sums} | {"rows": mass[mass > 0]}
+
+
 def histogram_table(name: str, label: str) -> DetailTable:
     """The declaration of a table of several `histogram`s, which a `label` tells apart."""
     bars = dict.fromkeys(("start", "end", "rows", "share"), pl.Float64)
@@ -99,18 +106,15 @@ def over_time(dataset: Dataset, predicted: Array, rows_per_step: int) -> Iterato
     dated = dataset.time.dtype.kind == "M"
     clock = dataset.time.view(np.int64) if dated else dataset.time
     steps = min(_MOST_STEPS, len(dataset) // rows_per_step)
-    starts = np.append(clock.min(), landmarks(clock, np.arange(1, steps) / max(steps, 1), None))
+    starts = np.append(clock.min(), landmark_cuts(clock, steps, None))
     daily = dated and np.ptp(clock) >= 20 * DAY
     starts = np.unique(starts // DAY * DAY if daily else starts)
     if len(starts) < _FEWEST_STEPS:
         return
-    groups = Groups(bucket(clock, starts[1:]), ("",) * len(starts))
-    filled = groups.sum() > 0
-    means = {
-        name: groups.mean(values, dataset.mass)[filled]
-        for name, values in (("actual", dataset.target), ("predicted", predicted))
-    }
-    start = pl.Series(starts[filled])
+    step = bucket(clock, starts[1:])
+    means = binned_means(step, dataset.mass, actual=dataset.target, predicted=predicted)
+    del means["rows"]
+    start = pl.Series(starts[np.bincount(step, minlength=len(starts)) > 0])
     if dated:
         start = start.cast(pl.Int64).cast(pl.Datetime).dt.strftime("%F" if daily else "%F %T")
     yield OVER_TIME, {"start": start} | means

@@ -1,6 +1,7 @@
 """Is each column what it seems to be?"""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def ids(evaluation: Evaluation) -> Evidence:
 @check
 def placeholders(evaluation: Evaluation) -> Evidence:
     dataset, code = evaluation.dataset, "placeholder-values"
-    columns = [(each, dataset.features[each.name]) for each in _inputs(evaluation)]
+    columns = [(each, dataset.features[each.name]) for each in _usable(evaluation)]
     if target := evaluation.once(binned_outcome):
         columns.append((target, pl.Series(dataset.target)))
     elif not dataset.features.width:
@@ -80,24 +81,23 @@ def spellings(evaluation: Evaluation) -> Evidence:
     code = "inconsistent-categories"
     if not evaluation.dataset.features.width:
         return Evidence.skipped(code, NO_FEATURES)
-    return Evidence.checked(code, filter(None, map(_spellings, _inputs(evaluation))))
+    return Evidence.checked(code, filter(None, map(_spellings, _usable(evaluation))))
 
 
-def _inputs(evaluation: Evaluation) -> list[Feature]:
-    """A fault matters only in a column that some model may read."""
+def _inputs(evaluation: Evaluation, columns: Iterable[str]) -> list[str]:
+    """A fault matters only in a column that some model may read, or that a first one might."""
+    models = evaluation.dataset.models
+    return [name for name in columns if not models or any(m.may_read(name) for m in models)]
+
+
+def _usable(evaluation: Evaluation) -> list[Feature]:
     usable = evaluation.once(binned_features).usable
-    return [feature for name, feature in usable.items() if _is_input(evaluation, name)]
+    return [usable[name] for name in _inputs(evaluation, usable)]
 
 
 def _unusable(evaluation: Evaluation, why: Unusable) -> list[str]:
     left_out = evaluation.once(binned_features).left_out
-    return [name for name in left_out if left_out[name] == why and _is_input(evaluation, name)]
-
-
-def _is_input(evaluation: Evaluation, name: str) -> bool:
-    """Before there is a model, any column may become an input."""
-    models = evaluation.dataset.models
-    return not models or any(model.may_read(name) for model in models)
+    return [name for name in _inputs(evaluation, left_out) if left_out[name] == why]
 
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Loss as Loss
 from fitproof.engine.design import Design
 from fitproof.engine.diagnostics import (
     MISCALIBRATED,
@@ -24,9 +23,9 @@ from fitproof.results.phrases import counted, listing, number, percent, quoted, 
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import wilson
-from fitproof.stats.metrics.labels import wrong_label as wrong_label
 from fitproof.stats.metrics.scores import CLIP, chance_of_outcome
 from fitproof.stats.rows import Array, Groups, take, weighted
+from fitproof.tasks.classification.distributions import confusion_matrix
 from fitproof.tasks.consistency import Claim, Claims, check_claims
 from fitproof.tasks.mix_ups import (
     COPY_ADVICE,
@@ -90,10 +89,9 @@ def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
     """Labels that would be right far more often under each other's names."""
     target, names = evaluation.dataset.target, evaluation.dataset.task.classes
     count, codes = len(names), np.arange(len(names))
-    pair = target.astype(np.intp) * count + model.prediction
-    cells = np.bincount(pair, evaluation.dataset.mass, count**2)
-    sizes = cells.reshape(count, count).sum(1)
-    called = np.nan_to_num(divide(cells.reshape(count, count), sizes[:, None]))
+    cells = confusion_matrix(evaluation.dataset.rows(model))
+    sizes = cells.sum(1)
+    called = np.nan_to_num(divide(cells, sizes[:, None]))
     meant = called.argmax(0)
     meant = np.where(called[meant, codes] - called[codes, codes] >= _GAIN, meant, codes)
     if (meant == codes).all() or len(set(meant)) < count:

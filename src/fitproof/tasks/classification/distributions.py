@@ -12,11 +12,13 @@ from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.binning import BULK, landmarks, round_edges
 from fitproof.stats.metrics import find
 from fitproof.stats.metrics.scores import chance_of_outcome
-from fitproof.stats.rows import Array, Rows, take, weighted
+from fitproof.stats.rows import Array, Rows, take
+from fitproof.tasks.classification.sweep import sweep
 from fitproof.tasks.distributions import (
     DIVERGENCE,
     Columns,
     Named,
+    binned_means,
     bins_of,
     divergence,
     histogram,
@@ -31,8 +33,10 @@ _MOST_CLASSES = 16
 _MOST_PAIRS = 20
 _MOST_STEPS = 6
 
-_CURVE_METRICS = ("recall", "precision", "specificity", "f1", "accuracy")
+_CURVE_METRICS = {"flagged": "selection_rate", "false_alarms": "false_positive_rate"}
+_CURVE_METRICS |= {name: name for name in ("recall", "precision", "f1", "accuracy")}
 _CURVE_SHARES = np.concatenate([np.linspace(0, 0.975, 40), [0.99, 0.997, 0.999]])
+_RELIABILITY_SHARES = [*np.arange(1, 10) / 10, 0.98]  # tenths of the rows, and the top 2% apart
 _MOST_CURVES = 8
 _MOST_RANKS = 5
 
@@ -97,8 +101,8 @@ def class_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
 
 def _label_tables(rows: Rows, ordered: bool) -> Iterator[Named]:
     classes = len(rows.classes)
-    actual, predicted, counts = _cells(rows)
-    support, called = (totals(codes, classes, counts) for codes in (actual, predicted))
+    actual, predicted = np.nonzero(full := confusion_matrix(rows))
+    counts, support = full[actual, predicted], full.sum(1)
     wrong = actual != predicted
     mistakes = actual[wrong], predicted[wrong], counts[wrong]
 
@@ -112,22 +116,18 @@ def _label_tables(rows: Rows, ordered: bool) -> Iterator[Named]:
         CLASS_SHARES,
         {name: column[apart] for name, column in {"class": names, **shares}.items()},
     )
-    yield DIVERGENCE, divergence(support, called)
+    yield DIVERGENCE, divergence(support, full.sum(0))
     if classes > 2:
         yield CONFUSED_PAIRS, _pairs(rows, support, *mistakes)
     if classes > 2 and ordered and wrong.any():
         yield CLASS_STEPS, _steps(mistakes[1] - mistakes[0], mistakes[2], classes)
 
 
-def _cells(rows: Rows) -> tuple[Array, Array, Array]:
-    """The filled cells of the confusion matrix: actual class, predicted class and weight."""
+def confusion_matrix(rows: Rows) -> Array:
+    """The weight of each actual class, down, and each predicted one, across."""
     classes = len(rows.classes)
-    codes = rows.target * np.int64(classes) + rows.prediction
-    cells = np.arange(classes**2) if classes <= 1000 else None
-    if cells is None:
-        cells, codes = np.unique(codes, return_inverse=True)
-    counts = totals(codes, len(cells), rows.weight)
-    return *np.divmod(cells[counts > 0], classes), counts[counts > 0]
+    pairs = rows.target * np.intp(classes) + rows.prediction
+    return totals(pairs, classes**2, rows.weight).reshape(classes, classes)
 
 
 def _shown(rows: Rows, actual: Array, predicted: Array, counts: Array) -> tuple[list[str], Array]:
@@ -205,7 +205,8 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
     for side, count in zip(sides, counts, strict=True):
         yield SCORE_HISTOGRAM, histogram(edges, count, side=side)
     if model.probabilistic:
-        yield RELIABILITY, _reliability(score, event, rows.weight)
+        tenths = bucket(score, np.unique(landmarks(score, _RELIABILITY_SHARES, rows.weight)))
+        yield RELIABILITY, binned_means(tenths, rows.weight, predicted=score, observed=event)
 
 
 def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Array:
@@ -215,38 +216,14 @@ def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Arra
 
 def _curve(score: Array, event: Array, weight: Array | None, name: str) -> Columns:
     """Exact metrics at falling thresholds, which follow the positives' scores and all scores."""
-    positives = np.flatnonzero(event)
-    marks = (
-        landmarks(score[positives], _CURVE_SHARES, take(weight, positives)),
-        landmarks(score, _CURVE_SHARES, weight),
-        [score.min()],
-    )
-    cuts = np.unique(np.concatenate(marks))
-    cuts = cuts[~np.isnan(cuts)]
-    between = _by_side(bucket(score, cuts), len(cuts) + 1, event, weight)[:, :0:-1]
-    filled = between.sum(0) > 0
-    fp, tp = np.pad(between[:, filled].cumsum(1), ((0, 0), (1, 0)))  # first, nothing is flagged
-    fn, tn = tp[-1] - tp, fp[-1] - fp
-    counts = np.array([[tn, fn, fp, tp], [tp, fp, fn, tn]]).transpose(2, 0, 1)
-    values = {metric: find(metric).formula(counts) for metric in _CURVE_METRICS}
-    return {
-        "class": [name] * len(tp),
-        "threshold": np.append(np.nan, cuts[::-1][filled]),
-        "flagged": (tp + fp) / (tp[-1] + fp[-1]),
-        "false_alarms": 1 - values.pop("specificity"),
-        "lift": divide(values["precision"], values["precision"][-1]),
-    } | values
-
-
-def _reliability(score: Array, event: Array, weight: Array | None) -> Columns:
-    """The mean probability and the observed rate in tenths of the rows, and in the top 2%."""
-    cuts = np.unique(landmarks(score, [*np.arange(1, 10) / 10, 0.98], weight))
-    bins, size = bucket(score, cuts), len(cuts) + 1
-    counts = _by_side(bins, size, event, weight)
-    mass = counts.sum(0)
-    sums = {"predicted": totals(bins, size, weighted(score, weight)), "observed": counts[1]}
-    means = {name: divide(total, mass)[mass > 0] for name, total in sums.items()}
-    return means | {"rows": mass[mass > 0]}
+    pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]
+    marks = [landmarks(score[pool], _CURVE_SHARES, take(weight, pool)) for pool in pools]
+    cuts = np.unique(np.append(marks, [score.min(), np.inf]))  # from infinity, nothing is flagged
+    cuts, rows = cuts[~np.isnan(cuts)], Rows(event, event, score, weight, classes=("", name))
+    values = sweep(rows, cuts, [*map(find, _CURVE_METRICS.values())])
+    columns = {column: values[metric][::-1] for column, metric in _CURVE_METRICS.items()}
+    columns["lift"] = divide(columns["precision"], columns["precision"][-1])
+    return {"class": [name] * len(cuts), "threshold": np.append(np.nan, cuts[-2::-1])} | columns
 
 
 def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[Named]:

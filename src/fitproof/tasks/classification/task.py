@@ -20,7 +20,7 @@ from fitproof.io.table import fold
 from fitproof.options import flag, mention
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import bucket, divide
-from fitproof.stats.binning import landmarks
+from fitproof.stats.binning import landmark_cuts
 from fitproof.stats.metrics import concentration, labels, ordered, scores
 from fitproof.stats.metrics.declaration import Declaration, Metric, for_many_classes
 from fitproof.stats.metrics.regression import ACTUAL_TO_EXPECTED
@@ -286,7 +286,6 @@ def _with_classes(outputs: Outputs, seen: list[str]) -> Outputs:
 def _observed_rates(rows: Rows) -> Array:
     """Scores that only rank become the share of positives among the rows that score alike."""
     assert rows.score is not None
-    edges = np.unique(landmarks(rows.score, np.arange(1, _SCORE_BINS) / _SCORE_BINS, rows.weight))
-    bins = bucket(rows.score, edges)
+    bins = bucket(rows.score, landmark_cuts(rows.score, _SCORE_BINS, rows.weight))
     positives = np.bincount(bins, weighted(rows.target, rows.weight))
     return positives[bins] / np.bincount(bins, rows.weight)[bins]

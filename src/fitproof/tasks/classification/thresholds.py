@@ -18,12 +18,11 @@ from fitproof.errors import InputError
 from fitproof.options import group_of, mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
-from fitproof.stats.arrays import bucket, divide, quantiles
+from fitproof.stats.arrays import quantiles
 from fitproof.stats.intervals import critical, wilson
 from fitproof.stats.metrics import Metric
-from fitproof.stats.points import point_values
-from fitproof.stats.rows import Array, Groups, Rows, weighted
-from fitproof.stats.tallies import Cells, Confusion
+from fitproof.stats.rows import Array, Rows
+from fitproof.tasks.classification.sweep import COUNTS, sweep
 
 CODE = "no-threshold"
 _CANDIDATES = np.linspace(0, 1, 301)
@@ -150,9 +149,10 @@ def best_threshold(
     pools = (rows.score, rows.score[rows.target == 1])
     cuts = np.concatenate([quantiles(pool, _CANDIDATES) for pool in pools if len(pool)])
     cuts = _rounded(np.unique(cuts))
-    sweep, groups = _sweep(rows, cuts)
-    values = dict(zip((m.name for m in metrics), point_values(metrics, sweep, groups), strict=True))
-    counts = Confusion().total(*_sweep(replace(rows, weight=count), cuts))
+    values = sweep(rows, cuts, metrics)
+    sizes = values if rows.weight is count else sweep(replace(rows, weight=count), cuts, [])
+    tn, fn, fp, tp = (sizes[name] for name in COUNTS)
+    counts = np.array([[tn, fn, fp, tp], [tp, fp, fn, tn]]).transpose(2, 0, 1)
     merit = values[metrics[0].name] * metrics[0].advantage(1)
     plain, safe = np.isfinite(merit), np.isfinite(merit)
     for rule in rules:
@@ -172,27 +172,6 @@ def _rounded(cuts: Array) -> Array:
     room = np.diff(cuts, prepend=cuts[0] - max(abs(cuts[0]), 1e-3))
     scale = 10.0 ** np.ceil(-np.log10(room.clip(min=1e-30)))
     return np.unique([float(f"{cut:g}") for cut in np.floor(cuts * scale) / scale])
-
-
-def _sweep(rows: Rows, cuts: Array) -> tuple[Rows, Groups]:
-    """For each threshold, a group of four weighted rows: one for each kind of outcome."""
-    assert rows.score is not None
-    bins = 2 * bucket(rows.score, cuts) + rows.target
-
-    def totals(values: Array | None) -> Array:
-        sums = Cells(Groups.whole(len(rows))).histogram(bins, 2 * len(cuts) + 2, values)
-        running = sums.reshape(-1, 2).cumsum(0)
-        return np.hstack([running[:-1], running[-1] - running[:-1]]).ravel()
-
-    weight = totals(rows.weight)
-    means = {  # money is linear in its amounts, so their means lose nothing
-        name: np.nan_to_num(divide(totals(weighted(amounts, rows.weight)), weight))
-        for name, amounts in rows.extra.items()
-    }
-    target, called = np.tile([0, 1, 0, 1], len(cuts)), np.tile([0, 0, 1, 1], len(cuts))
-    groups = Groups(np.repeat(np.arange(len(cuts)), 4), tuple(map(str, cuts)))
-    swept = replace(rows, target=target, prediction=called, score=None, weight=weight, extra=means)
-    return swept, groups
 
 
 def _unmet(model: Model, opening: str, rules: Sequence[Requirement]) -> Finding:

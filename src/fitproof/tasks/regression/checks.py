@@ -117,47 +117,35 @@ def bias(evaluation: Evaluation) -> Evidence:
     )
 
 
-def _bias_advice() -> str:
-    return (
-        "Look for a change since training, or a transform that was not undone. If it is meant to "
-        f"lean that way, say so with {mention('cost')}, {mention('metric', 'pinball')} or, for "
-        f"medians, {mention('metric', 'mae')}."
-    )
-
-
-def _wrong_total(evaluation: Evaluation, model: Model) -> Finding | None:
-    """Counts and amounts have large errors at best, so a bias is set against their total."""
-    ratio = evaluation.overall(model.name, "actual_to_expected")
-    if not ratio or 1 / _TOTALS <= ratio["value"] <= _TOTALS:
-        return None
-    message = (
-        f"The outcomes add up to {with_interval(ratio)} times what {quoted(model.name)} predicts."
-    )
-    evidence = {key: ratio[key] for key in ("metric", "value", "low", "high")}
-    return Finding(BIASED, "warning", message, _bias_advice(), [model.name], evidence=evidence)
-
-
 def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
-    dataset = evaluation.dataset
+    dataset, name = evaluation.dataset, quoted(model.name)
     gap, mae = (evaluation.overall(model.name, name) for name in ("bias", "mae"))
     if not (gap and mae and gap["error"] and p_of(gap) * len(dataset.models) <= EVALUATE["bias"]):
         return None
     if evaluation.primary.name.endswith("_deviance") and evaluation.metric("actual_to_expected"):
-        return _wrong_total(evaluation, model)
-    if abs(gap["value"]) <= _MATTERS * mae["value"]:
-        return None
-    same_side = (model.prediction - dataset.target) * gap["value"] > 0
-    if (share := float(np.average(same_side, weights=dataset.mass))) < _MOST_ROWS:
-        return None
-    return Finding(
-        BIASED,
-        "warning",
-        f"{quoted(model.name)} is too {'high' if gap['value'] > 0 else 'low'} in {percent(share)} "
-        f"of rows, and by {number(abs(gap['value']))} on average over all of them.",
-        _bias_advice(),
-        [model.name],
-        evidence={key: gap[key] for key in ("value", "low", "high")} | {"share": share},
+        # Counts and amounts have large errors at best, so a bias is set against their total.
+        ratio = evaluation.overall(model.name, "actual_to_expected")
+        if not ratio or 1 / _TOTALS <= ratio["value"] <= _TOTALS:
+            return None
+        message = f"The outcomes add up to {with_interval(ratio)} times what {name} predicts."
+        evidence = {key: ratio[key] for key in ("metric", "value", "low", "high")}
+    else:
+        if abs(gap["value"]) <= _MATTERS * mae["value"]:
+            return None
+        same_side = (model.prediction - dataset.target) * gap["value"] > 0
+        if (share := float(np.average(same_side, weights=dataset.mass))) < _MOST_ROWS:
+            return None
+        message = (
+            f"{name} is too {'high' if gap['value'] > 0 else 'low'} in {percent(share)} "
+            f"of rows, and by {number(abs(gap['value']))} on average over all of them."
+        )
+        evidence = {key: gap[key] for key in ("value", "low", "high")} | {"share": share}
+    advice = (
+        "Look for a change since training, or a transform that was not undone. If it is meant to "
+        f"lean that way, say so with {mention('cost')}, {mention('metric', 'pinball')} or, for "
+        f"medians, {mention('metric', 'mae')}."
     )
+    return Finding(BIASED, "warning", message, advice, [model.name], evidence=evidence)
 
 
 @reads_all_rows

@@ -14,13 +14,14 @@ from fitproof.report.document import Block, Chart, Section
 from fitproof.results.findings import DetailTable
 from fitproof.results.result import Result
 from fitproof.stats.arrays import bucket, quantiles
-from fitproof.stats.binning import BULK, landmarks, round_edges
+from fitproof.stats.binning import BULK, landmark_cuts, landmarks, round_edges
 from fitproof.stats.metrics.regression import absolute_error, error, relative_error
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.tasks.distributions import (
     DIVERGENCE,
     Columns,
     Named,
+    binned_means,
     bins_of,
     divergence,
     divergence_blocks,
@@ -94,20 +95,14 @@ def _against_actual(rows: Rows) -> Iterator[Named]:
 
 def _residuals(rows: Rows) -> Columns:
     """The mean error, and its 10th and 90th percentiles, in groups of similar predictions."""
-    shares = np.arange(1, _RESIDUAL_GROUPS) / _RESIDUAL_GROUPS
-    cuts = np.unique(landmarks(rows.prediction, shares, rows.weight))
-    groups = Groups(bucket(rows.prediction, cuts), ("",) * (len(cuts) + 1))
-    errors, mass = error(rows), groups.sum(rows.weight)
-    filled = np.flatnonzero(mass)
-    members = [groups.members[group] for group in filled]
+    cuts = landmark_cuts(rows.prediction, _RESIDUAL_GROUPS, rows.weight)
+    groups, errors = Groups(bucket(rows.prediction, cuts), ("",) * (len(cuts) + 1)), error(rows)
+    members = (groups.members[group] for group in np.flatnonzero(groups.sum()))
     low, high = np.transpose(
         [quantiles(errors[index], [0.1, 0.9], take(rows.weight, index)) for index in members]
     )
-    means = {
-        name: groups.mean(values, rows.weight)[filled]
-        for name, values in (("predicted", rows.prediction), ("error", errors))
-    }
-    return means | {"low": low, "high": high, "rows": mass[filled].astype(float)}
+    means = binned_means(groups.codes, rows.weight, predicted=rows.prediction, error=errors)
+    return means | {"low": low, "high": high}
 
 
 def _errors(errors: Array, weight: Array | None, kind: str, quantile: float) -> Columns:
