@@ -7,10 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fitproof
 from fitproof.data.features.bins import bin_column
-from fitproof.drift.changes import gravest
 from fitproof.drift.columns import Column
-from fitproof.drift.detection import run_tests
 from fitproof.drift.histograms import Counting, as_reference, total
+from fitproof.drift.shifts import find_shifts
 from fitproof.drift.variation import allowance, dealt, excess_variance
 from fitproof.stats.rows import Groups
 from tests.monitored import ROLES, alerts, classified, wide
@@ -178,8 +177,7 @@ def compare_column(old, new):
     column = Column.fit(old, bin_column(old), "feature", False)
     _, usual = as_reference(column, old, Counting(dealt(np.arange(len(old)))))
     _, seen = Counting(Groups.whole(len(new))).histograms(column, new)
-    (tests,) = run_tests([column], [[total(usual)]], [seen], np.array([0.05]))
-    return gravest(column, tests, total(usual), seen[0])
+    return find_shifts([column], [total(usual)], seen, 0.05)[0].change()
 
 
 def test_two_samples_of_a_column():
@@ -188,9 +186,9 @@ def test_two_samples_of_a_column():
     changes = [
         compare_column(old[f"x{at}"], new[f"x{at}"]) for old, new in pairs for at in range(20)
     ]
-    assert np.mean([change.p < 0.05 for change in changes]) <= 0.07
+    assert np.mean([change.test.p < 0.05 for change in changes]) <= 0.07
     found = compare_column(REFERENCE["b"], PRODUCTION["b"] + 0.3)
-    assert found.flagged and found.p < 1e-9 and found.size == pytest.approx(0.3, abs=0.06)
+    assert found.flagged and found.test.p < 1e-9 and found.size == pytest.approx(0.3, abs=0.06)
     assert found.sentence.startswith('"b" runs higher')
 
 

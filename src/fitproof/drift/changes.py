@@ -1,4 +1,4 @@
-"""A column's gravest change, with its finding code and a sentence in the column's own units."""
+"""A change in a column, with its finding code and a sentence in the column's own units."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,153 +9,108 @@ import polars as pl
 
 from fitproof.data.features.values import show
 from fitproof.data.personal import describes_people, masked, public_label
-from fitproof.drift.columns import (
-    FIRST,
-    HIGH,
-    LOW,
-    MISSING,
-    PREDICTED_CLASS,
-    RARE,
-    TOP_SCORE,
-    UNREADABLE,
-    Column,
-    Role,
-)
-from fitproof.drift.detection import Kind, Test, Tests
+from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, RARE, UNREADABLE, Column, Role
+from fitproof.drift.detection import Kind, Test
 from fitproof.drift.histograms import Histogram, mean_and_sd
 from fitproof.results.phrases import number, percent, quoted, some
 
 _UPSTREAM = "Check the step that produces this column."
-ADVICE = {
-    "missing-column": "Restore the column. Until then, estimates do without the features.",
-    "changed-type": f"{_UPSTREAM} The model may misread these values.",
-    "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
-    "out-of-range": "Check the units, unless a season explains it. Train on such rows too.",
-    "new-category": "Check the spelling, and how the model treats a value it has never seen.",
-    "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
-    "drift": "If the change is real and lasting, label some recent rows and consider retraining.",
-    "anomalous-predictions": "Check that the same model is served, with the same inputs.",
-    "prediction-drift": "Look at the alerts on inputs. With none, check the model's version.",
-    "target-drift": "Check how outcomes are recorded. If the change is real, recalibrate.",
+ADVICE: dict[Role, dict[str, str]] = {
+    "feature": {
+        "missing-column": "Restore the column. Until then, estimates do without the features.",
+        "changed-type": f"{_UPSTREAM} The model may misread these values.",
+        "missing-values": f"{_UPSTREAM} See how the model treats an empty cell.",
+        "out-of-range": "Check the units, unless a season explains it. Train on such rows too.",
+        "new-category": "Check the spelling, and how the model treats a value it has never seen.",
+        "vanished-category": "Check whether those rows were renamed, or are no longer sent.",
+        "drift": "If the change is real and lasts, label some recent rows and consider retraining.",
+    },
+    "prediction": {
+        "anomalous-predictions": "Check that the same model is served, with the same inputs.",
+        "prediction-drift": "Look at the alerts on inputs. With none, check the model's version.",
+    },
+    "target": {
+        "target-drift": "Check how outcomes are recorded. If the change is real, recalibrate."
+    },
 }
 BROKEN = ("missing-column", "changed-type")  # the column cannot be read at all
 FAULTS = {"absent": "missing-column", "type": "changed-type", "missing": "missing-values"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
-    """A column's gravest change. `p` is corrected for its several tests, not for other columns."""
+    """One kind of change, from a column's `usual` histogram to the one that is `seen`."""
 
-    column: str
-    code: str  # of the finding
-    p: float
-    size: float  # in standard deviations of a row; for shares, Cohen's h
-    flagged: bool  # significant at `alpha`, and of a size that matters
-    sentence: str  # without a capital or a full stop
-    place: int | None = None  # the bin whose share moved
+    column: Column
+    kind: Kind
+    test: Test  # of one period
+    usual: Histogram
+    seen: Histogram
+    reference: str = "the reference"  # what the usual data is called
 
+    @property
+    def flagged(self) -> bool:
+        return bool(self.test.flagged)
 
-def gravest(
-    column: Column,
-    tests: Tests,
-    usual: Histogram,
-    seen: Histogram,
-    reference: str = "the reference",
-) -> Change:
-    flagged = [kind for kind, test in tests.items() if test.flagged[0]]
-    kind = flagged[0] if flagged else min(tests, key=lambda k: (tests[k].p[0], k != "missing"))
-    return described(column, kind, tests[kind], 0, usual, seen, reference)
+    @property
+    def size(self) -> float:
+        return abs(float(self.test.size))
 
+    @property
+    def code(self) -> str:
+        """That of the finding."""
+        column, kind, place = self.column, self.kind, self.test.bins
+        if column.role == "target":
+            return "target-drift"
+        if column.role == "prediction":
+            odd = kind in ("unseen", "pile") or self.seen.shares.max() > 0.99
+            return "anomalous-predictions" if odd else "prediction-drift"
+        if kind == "unseen":
+            return "new-category" if column.edges is None else "out-of-range"
+        named = kind == "share" and column.edges is None and place != RARE
+        if named and not self.seen.counts[place]:
+            return "vanished-category"
+        return FAULTS.get(kind, "drift")
 
-def described(
-    column: Column,
-    kind: Kind,
-    test: Test,
-    period: int,
-    usual: Histogram,
-    seen: Histogram,
-    reference: str = "the reference",
-) -> Change:
-    place = int(test.bins[period]) if kind == "share" and test.bins is not None else None
-    return Change(
-        column.name,
-        code_of(column, kind, seen, place),
-        float(test.p[period]),
-        abs(float(test.size[period])),
-        bool(test.flagged[period]),
-        sentence(column, kind, usual, seen, place, reference),
-        place,
-    )
+    @property
+    def sentence(self) -> str:
+        """Without a capital or a full stop."""
+        column, usual, seen, reference = self.column, self.usual, self.seen, self.reference
+        name, place = column.subject, int(self.test.bins)
 
+        def share(histogram: Histogram, code: int) -> str:
+            return percent(histogram.counts[code] / max(histogram.counts.sum(), 1e-300))
 
-def role_of(code: str) -> Role:
-    """The role of the columns that a finding of this code is about."""
-    if code in ("anomalous-predictions", "prediction-drift"):
-        return "prediction"
-    return "target" if code == "target-drift" else "feature"
-
-
-def code_of(column: Column, kind: Kind, seen: Histogram, place: int | None) -> str:
-    """The finding code. `place` is the bin whose share moved."""
-    if column.role == "target":
-        return "target-drift"
-    if column.role == "prediction":
-        odd = kind in ("unseen", "pile") or seen.shares.max() > 0.99
-        return "anomalous-predictions" if odd else "prediction-drift"
-    if kind == "unseen":
-        return "new-category" if column.edges is None else "out-of-range"
-    if kind == "share" and column.edges is None and place != RARE and not seen.counts[place]:
-        return "vanished-category"
-    return FAULTS.get(kind, "drift")
-
-
-def sentence(
-    column: Column, kind: Kind, usual: Histogram, seen: Histogram, place: int | None, reference: str
-) -> str:
-    """The change without a full stop. `reference` is what the usual data is called."""
-    name = _subject(column)
-
-    def share(histogram: Histogram, code: int) -> str:
-        return percent(histogram.counts[code] / max(histogram.counts.sum(), 1e-300))
-
-    match kind:
-        case "absent":
-            return f"the column {name} is missing"
-        case "type" if seen.as_text:
-            return f"{name} is stored as text; in {reference} it held numbers"
-        case "type":
-            held = "numbers" if column.edges is not None else "values of the same type"
-            return (
-                f"{name} holds values such as {_new_values(column, seen.examples)} in "
-                f"{share(seen, UNREADABLE)} of rows, where {reference} leads one to expect {held}"
-            )
-        case "missing":
-            now, then = share(seen, MISSING), share(usual, MISSING)
-            return f"{name} is empty in {now} of rows, against {then} in {reference}"
-        case "unseen":
-            return f"{name} {_unseen(column, seen, reference)}"
-        case "pile" if seen.repeats:
-            value = next(iter(seen.repeats))
-            if column.edges is None:
-                value = _new_values(column, [value])
-            else:
-                value = _brief(column, float(value))[0]
-            piled = percent(min(seen.pile / seen.counts.sum(), 1))
-            return f"{name} is {value} in {piled} of rows, far more often than in {reference}"
-        case "pile":
-            return f"{name} repeats no value"
-        case "level" | "spread":
-            return f"{name} {_moved(column, kind, usual, seen)} in {reference}"
-    assert place is not None
-    now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
-    return f"{name} is {_bin(column, place)} in {now} of rows, against {then} in {reference}"
-
-
-def _subject(column: Column) -> str:
-    if column.role != "prediction":
-        return quoted(column.name)
-    derived = column.name in (TOP_SCORE, PREDICTED_CLASS)
-    return f"the {column.name}" if derived else f"the output of {quoted(column.name)}"
+        match self.kind:
+            case "absent":
+                return f"the column {name} is missing"
+            case "type" if seen.as_text:
+                return f"{name} is stored as text; in {reference} it held numbers"
+            case "type":
+                held = "numbers" if column.edges is not None else "values of another type"
+                return (
+                    f"{name} holds values such as {_new_values(column, seen.examples)} in "
+                    f"{share(seen, UNREADABLE)} of rows; in {reference} it held {held}"
+                )
+            case "missing":
+                now, then = share(seen, MISSING), share(usual, MISSING)
+                return f"{name} is empty in {now} of rows, against {then} in {reference}"
+            case "unseen":
+                return f"{name} {_unseen(column, seen, reference)}"
+            case "pile" if seen.repeats:
+                value = next(iter(seen.repeats))
+                if column.edges is None:
+                    value = _new_values(column, [value])
+                else:
+                    value = _brief(column, float(value))[0]
+                piled = percent(min(seen.pile / seen.counts.sum(), 1))
+                return f"{name} is {value} in {piled} of rows, far more often than in {reference}"
+            case "pile":
+                return f"{name} repeats no value"
+            case "level" | "spread":
+                return f"{name} {_moved(column, self.kind, usual, seen)} in {reference}"
+        now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
+        return f"{name} is {_bin(column, place)} in {now} of rows, against {then} in {reference}"
 
 
 def _brief(column: Column, *values: float) -> list[str]:

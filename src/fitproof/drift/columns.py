@@ -13,6 +13,7 @@ from fitproof.data.features.values import as_floats, is_opaque, kind_of
 from fitproof.data.personal import is_personal, public_label
 from fitproof.io.hashing import stable_hash
 from fitproof.io.table import label_key
+from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
 
@@ -67,6 +68,14 @@ class Column:
     def label(self, place: int) -> str:
         """A category as an output may show it."""
         return public_label(self.categories[place], self.personal and not self.groups, place)
+
+    @property
+    def subject(self) -> str:
+        """What a sentence calls it."""
+        if self.role != "prediction":
+            return quoted(self.name)
+        derived = self.name in (TOP_SCORE, PREDICTED_CLASS)
+        return f"the {self.name}" if derived else f"the output of {quoted(self.name)}"
 
     @property
     def unseen(self) -> list[int]:

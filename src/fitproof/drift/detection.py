@@ -1,8 +1,8 @@
 """The tests of each column: periods of new data against the reference's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,30 +26,17 @@ _TESTS = 7
 _AT_ONCE = 1_000  # columns x periods
 
 
-@dataclass(frozen=True, eq=False)
-class Test:
+class Test(NamedTuple):
     """One kind of change in each period. `p` allows for the column's other tests."""
 
-    size: Array
+    size: Array  # in standard deviations of a row; for shares, Cohen's h
     p: Array
-    flagged: Array
-    bins: Array | None = None  # for shares, the bin that moved most
+    flagged: Array  # significant, and of a size that matters
+    bins: Array  # for shares, the bin that moved most
 
-    def of(self, column: int) -> "Test":
-        """One column's part, of a test whose arrays have the shape (periods, columns)."""
-        bins = None if self.bins is None else self.bins[:, column]
-        return Test(self.size[:, column], self.p[:, column], self.flagged[:, column], bins)
-
-    def spliced(self, period: int, other: "Test | None") -> "Test":
-        """With one period's result taken from a test of that period alone, if there is one."""
-        other = other or Test(np.zeros(1), np.ones(1), np.zeros(1, bool))
-        here = np.arange(len(self.size)) == period
-        bins = self.bins
-        if bins is not None and other.bins is not None:
-            bins = np.where(here, other.bins, bins)
-        pairs = ((other.size, self.size), (other.p, self.p), (other.flagged, self.flagged))
-        size, p, flagged = (np.where(here, *both) for both in pairs)
-        return Test(size, p, flagged, bins)
+    def at(self, index: Any) -> "Test":
+        """The part for one period, or for one of several columns."""
+        return Test(*(field[index] for field in self))
 
 
 Tests: TypeAlias = dict[Kind, Test]
@@ -73,37 +60,28 @@ def _run_together(
 ) -> list[Tests]:
     (counts, rows_per_weight), (new_counts, new_rows_per_weight) = stack(usual), stack(seen)
     before, after = counts * rows_per_weight[..., None], new_counts * new_rows_per_weight[..., None]
-    strays = np.array([[each.strays for each in period] for period in usual]) * rows_per_weight
-    new_strays = (
-        np.array([[each.strays for each in period] for period in seen]) * new_rows_per_weight
-    )
-    absent = np.array([[each.absent for each in period] for period in seen])
-    as_text = np.array([[each.as_text for each in period] for period in seen])
+
+    def sides(name: str) -> tuple[Array, Array]:
+        return _field(usual, name) * rows_per_weight, _field(seen, name) * new_rows_per_weight
 
     def fault(then: Array, now: Array, start: int) -> Test:
-        totals = _totals(before[..., start:], after[..., start:])
+        bins = before[..., start:], after[..., start:]
         cases, looked = (then[..., None], now[..., None]), np.ones((len(columns), 1), bool)
-        return _shares(cases, totals, looked, alpha, _FAULTS, rises=True)
+        return _shares(cases, bins, looked, alpha, _FAULTS, rises=True)
 
     unreadable = fault(before[..., UNREADABLE], after[..., UNREADABLE], MISSING)
     missing = fault(before[..., MISSING], after[..., MISSING], MISSING)
-    piles = np.array([[each.pile for each in period] for period in usual]) * rows_per_weight
-    new_piles = np.array([[each.pile for each in period] for period in seen]) * new_rows_per_weight
+    absent, as_text = _field(seen, "absent"), _field(seen, "as_text")
+    piles, new_piles = sides("pile")
     pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
     usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
-    high = divide(new_piles, after[..., LOW:].sum(-1)) >= np.maximum(
-        _PILE, _PILE_FACTOR * usual_pile
-    )
+    high = divide(new_piles, after[..., LOW:].sum(-1)) >= (_PILE_FACTOR * usual_pile).clip(_PILE)
     tests: Tests = {
-        "absent": Test(absent * np.pi, 1.0 - absent, absent),
-        "type": Test(
-            np.where(as_text, np.pi, unreadable.size),
-            np.where(as_text, 0, unreadable.p),
-            as_text | unreadable.flagged,
-        ),
-        "missing": Test(missing.size, missing.p, missing.flagged & ~absent),
-        "unseen": fault(strays, new_strays, LOW),
-        "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high),
+        "absent": _certain(absent),
+        "type": Test(*map(partial(np.where, as_text), _certain(as_text), unreadable)),
+        "missing": missing._replace(flagged=missing.flagged & ~absent),
+        "unseen": fault(*sides("strays"), LOW),
+        "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high, pile.bins),
     }
     # The rest is judged among the values that the reference covers, so one change is one alert.
     known = before.sum(0) + after.sum(0) > 0
@@ -111,15 +89,20 @@ def _run_together(
         bins[[MISSING, UNREADABLE, *column.unseen]] = False
     numeric = np.array([column.edges is not None for column in columns])
     shifts = _shifts(before, after, known, numeric, mid_ranks(counts.sum(0)), alpha)
-    return [
-        {kind: test.of(at) for kind, test in tests.items()}
-        | {
-            kind: test.of(at)
-            for kind, test in shifts.items()
-            if known[at].sum() > 1 and (numeric[at] or kind == "share")
-        }
-        for at in range(len(columns))
-    ]
+    by_column = []
+    for at in range(len(columns)):
+        suited = [k for k in shifts if known[at].sum() > 1 and (numeric[at] or k == "share")]
+        by_column.append({k: (tests | shifts)[k].at(np.s_[:, at]) for k in (*tests, *suited)})
+    return by_column
+
+
+def _field(periods: Periods, name: str) -> Array:
+    return np.array([[getattr(each, name) for each in period] for period in periods])
+
+
+def _certain(flagged: Array) -> Test:
+    """A fault that needs no statistics."""
+    return Test(flagged * np.pi, 1.0 - flagged, flagged, 0 * flagged)
 
 
 def _shifts(
@@ -136,11 +119,11 @@ def _shifts(
     beyond = (alpha / (known.sum(1) - 1).clip(min=1))[..., None]
     selection = _selection_bias(before.sum(0)) * ((used == RARE) & ~numeric[:, None])
     smallest = np.where(numeric, SMALLEST["share"], SMALLEST_H)[:, None] + selection
-    share = _shares((before, after), _totals(before, after), known, alpha, beyond, smallest)
+    share = _shares((before, after), (before, after), known, alpha, beyond, smallest)
     return {
         "level": level,
-        "spread": Test(spread.size, spread.p, spread.flagged & ~moved),
-        "share": Test(share.size, share.p, share.flagged, used[share.bins]),
+        "spread": spread._replace(flagged=spread.flagged & ~moved),
+        "share": share._replace(bins=used[share.bins]),
     }
 
 
@@ -152,10 +135,6 @@ def _selection_bias(counts: Array) -> Array:
     rest, rows = counts[:, -1:], counts.sum(1, keepdims=True)
     overcount = 2 * np.sqrt(counts[:, :-1]).sum(1, keepdims=True)
     return np.nan_to_num(angle(rest + overcount, rows) - angle(rest, rows))
-
-
-def _totals(before: Array, after: Array) -> tuple[Array, Array]:
-    return before.sum(-1, keepdims=True), after.sum(-1, keepdims=True)
 
 
 def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: float) -> Test:
@@ -174,12 +153,12 @@ def _mean(before: Array, after: Array, scores: Array, alpha: Array, smallest: fl
     usual = half_width(noise, between * _wander(sizes, rows), len(before), alpha / _TESTS, alpha)
     size = np.nan_to_num(divide(gap, np.sqrt(variance) * (variance > 1e-12)))
     p = np.where(size == 0, 1, np.minimum(p_value(gap, np.sqrt(noise)) * _TESTS, 1))
-    return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest))
+    return Test(size, p, (np.abs(gap) > usual) & (np.abs(size) >= smallest), np.zeros(p.shape, int))
 
 
 def _shares(
     cases: tuple[Array, Array],
-    totals: tuple[Array, Array],
+    among: tuple[Array, Array],
     looked: Array,
     alpha: Array,
     beyond: Array | float,
@@ -187,7 +166,8 @@ def _shares(
     rises: bool = False,
 ) -> Test:
     """Has a share that is `looked` at moved? Each pair is the reference's counts, then the new."""
-    (before, after), (sizes, rows), alpha = cases, totals, alpha[..., None]
+    (before, after), alpha = cases, alpha[..., None]
+    sizes, rows = (bins.sum(-1, keepdims=True) for bins in among)
     count, size = before.sum(0), sizes.sum(0)
     looks = _TESTS * looked.sum(1, keepdims=True).clip(min=1)
     gap = np.nan_to_num(angle(after, rows) - angle(count, size))

@@ -42,6 +42,11 @@ class Histogram:
         """How many independent rows a unit of weight is worth (Kish)."""
         return float(self.counts.sum() / self.squared_weight) if self.squared_weight else 1.0
 
+    @property
+    def rows(self) -> float:
+        """The effective number of rows."""
+        return float(self.counts.sum()) * self.rows_per_weight
+
     @cached_property
     def shares(self) -> Array:
         """Each bin's share of the cells that hold a value."""
@@ -51,6 +56,15 @@ class Histogram:
     def pile(self) -> float:
         """The weight of the most repeated value. NaN where that was not counted."""
         return np.nan if self.repeats is None else max(self.repeats.values(), default=0.0)
+
+    def part(self, counts: Array, squared_weight: float) -> "Histogram":
+        """That of some of the rows. A repeated value may fill them, as a day's weather does."""
+        size = counts.sum()
+        repeats = self.repeats and {value: min(n, size) for value, n in self.repeats.items()}
+        strays = self.strays * size / self.counts.sum()
+        return replace(
+            self, counts=counts, squared_weight=squared_weight, strays=strays, repeats=repeats
+        )
 
 
 def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, float | None]:
@@ -63,7 +77,7 @@ def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, flo
 
 def shares_of(counts: Array) -> Array:
     held = counts * (np.arange(WIDTH) >= LOW)
-    return held / held.sum(-1, keepdims=True).clip(min=1e-300)
+    return held / np.maximum(held.sum(-1, keepdims=True), 1e-300)
 
 
 def coarsened(counts: Array, usual: Histogram, ordered: bool) -> Array:
@@ -213,9 +227,7 @@ def as_reference(
     lone = rows[_lone(column, values.gather(rows), group)] if len(rows) else rows
     strays = np.bincount(groups.codes[lone], take(counting.mass, lone), len(groups))
     return codes, [
-        replace(each, strays=float(weight))
-        if weight > each.strays
-        else each  # infinities are already
+        replace(each, strays=max(float(weight), each.strays))  # infinities are strays already
         for each, weight in zip(histograms, strays, strict=True)
     ]
 

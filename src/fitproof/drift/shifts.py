@@ -9,7 +9,7 @@ from scipy import special
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import bin_column
-from fitproof.drift.changes import Change, gravest
+from fitproof.drift.changes import Change
 from fitproof.drift.columns import FIRST, LOW, Column, Role, mid_ranks
 from fitproof.drift.detection import Tests, run_tests
 from fitproof.drift.distances import distances
@@ -39,13 +39,12 @@ class Shift:
     tests: Tests
     alpha: float
 
-    @property
-    def flagged(self) -> bool:
-        return any(test.flagged[0] for test in self.tests.values())
-
     def change(self, reference: str = "the reference") -> Change:
         """The gravest change, in a sentence that calls the earlier sample `reference`."""
-        return gravest(self.column, self.tests, self.usual, self.seen, reference)
+        tests = {kind: test.at(0) for kind, test in self.tests.items()}
+        likeliest = min(tests, key=lambda kind: (tests[kind].p, kind != "missing"))
+        kind = next((kind for kind in tests if tests[kind].flagged), likeliest)
+        return Change(self.column, kind, tests[kind], self.usual, self.seen, reference)
 
     @property
     def ks(self) -> tuple[float, float] | None:
@@ -72,9 +71,7 @@ class Shift:
     @property
     def _unit_error(self) -> float:
         """The standard error of a difference of means, in standard deviations of a row."""
-        rows = np.array(
-            [side.counts[LOW:].sum() * side.rows_per_weight for side in (self.usual, self.seen)]
-        )
+        rows = np.array([h.counts[LOW:].sum() * h.rows_per_weight for h in (self.usual, self.seen)])
         return float(np.sqrt((1 / rows.clip(min=1e-9)).sum()))
 
 

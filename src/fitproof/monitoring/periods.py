@@ -20,7 +20,7 @@ from fitproof.engine.survey import groupings
 from fitproof.monitoring.options import WatchedMetrics
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
-from fitproof.stats.arrays import sample_rows
+from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import Function
 from fitproof.stats.rows import Array, Groups, take
@@ -84,6 +84,18 @@ def stacked(periods: Sequence[Summary], name: str) -> Array:
     return np.array([getattr(each.check or blank, name) for each in made])
 
 
+def observed(periods: Sequence[Summary], metric: str) -> Array:
+    """A metric's value and standard error on each period's labelled rows, or NaN."""
+    rows = [next((r for r in p.observed if r["metric"] == metric), {}) for p in periods]
+    return np.array([[row.get(key) for row in rows] for key in ("value", "error")], float)
+
+
+def known_mean(values: Array, weight: Array) -> Array:
+    """The weighted mean over the periods that have a value."""
+    weighted = values * weight
+    return divide(np.nansum(weighted, 0), np.where(np.isnan(weighted), 0, weight).sum(0))
+
+
 def segmentations(dataset: Dataset) -> Iterator[Groups]:
     """The groups of each --by column, named as in the estimate table."""
     return (groups for scope, groups in groupings(dataset) if scope == "slice")
@@ -131,18 +143,14 @@ class Summariser:
 
     def observed(self, metrics: list[Metric], groups: Groups | None = None) -> dict[Any, list[Row]]:
         """The realised metrics of the labelled rows, by their group's label or else under None."""
-        by_label: dict[Any, list[Row]] = {}
-        if self._labelled.any():
-            index, known, design = self._known
-            request, labelled_groups = (
-                Request(metrics, baselines=False),
-                groups and groups.take(index),
-            )
-            for row in estimate(known, design, request, labelled_groups, "period").iter_rows(
-                named=True
-            ):
-                by_label.setdefault(row["period"], []).append(row)
-        return by_label
+        return self._measured(Request(metrics, baselines=False), groups)
+
+    def _measured(self, request: Request, groups: Groups | None) -> dict[Any, list[Row]]:
+        if not (request.metrics and self._labelled.any()):
+            return {}
+        index, known, design = self._known
+        table = estimate(known, design, request, groups and groups.take(index), "period")
+        return table.rows_by_key("period", named=True, include_key=True)
 
     def group_rates(self, periods: Groups) -> dict[str, list[Row]]:
         """Each protected group's estimates, by period. Shares of decisions need no labels."""
@@ -152,10 +160,9 @@ class Summariser:
         of_decisions = [metric for metric in self.metrics.audited if not metric.needs_labels]
         for column in filter(dataset.segments.__contains__, dataset.protected):
             names = slice_names(dataset, column)
-            codes = periods.codes.astype(np.intp) * len(names) + dataset.segments[column].codes
-            cells = Groups(codes, tuple(map(str, range(len(periods) * len(names)))))
+            cells = _crossed(periods, dataset.segments[column].codes, len(names))
             rows = self._decisions(of_decisions, cells) if of_decisions else []
-            rows += chain(*self.observed(of_labels, cells).values()) if of_labels else []
+            rows += chain(*self.observed(of_labels, cells).values())
             for row in rows:
                 period, group = divmod(int(row["period"]), len(names))
                 label = periods.labels[period]
@@ -174,13 +181,10 @@ class Summariser:
         guards = self.metrics.guards
         losses = {m.name: m for m in (*guards.losses, guards.money) if m}
         leads: dict[str, dict[str, tuple[float, float]]] = {}
-        if losses and self._labelled.any():
-            index, known, design = self._known
-            request = Request(list(losses.values()))
-            table = estimate(known, design, request, self.groups.take(index), "period")
-            gaps = table.select("period", "metric", "value", "error", "against").drop_nulls()
-            for period, name, gap, error, _ in gaps.iter_rows():
-                lead, by_loss = (losses[name].advantage(gap), error), leads.setdefault(period, {})
+        for row in chain(*self._measured(Request(list(losses.values())), self.groups).values()):
+            if None not in (row["against"], row["value"], row["error"]):
+                name, by_loss = row["metric"], leads.setdefault(row["period"], {})
+                lead = losses[name].advantage(row["value"]), row["error"]
                 by_loss[name] = min(lead, by_loss.get(name, lead))
         return leads
 
@@ -212,9 +216,7 @@ class Summariser:
             return Part(
                 rows=int(copies.sum()),
                 labelled=int(copies[self._labelled[rows]].sum()),
-                forecast=self.forecaster(metrics, periods[group], rows)
-                if self.forecaster
-                else None,
+                forecast=self.forecaster and self.forecaster(metrics, periods[group], rows),
                 outside=float(np.average(self.outside[rows], weights=mass)),
                 observed=observed.get(groups.labels[group], []),
             )
@@ -229,12 +231,9 @@ class Summariser:
         for segments in segmentations(self.dataset):
             names = [name for name in followed if name in segments.labels]
             width = len(names) + 1  # the last place is for the segments that are not followed
-            places = np.array(
-                [names.index(n) if n in names else width - 1 for n in segments.labels]
-            )
-            codes = self.groups.codes.astype(np.intp) * width + places[segments.codes]
-            period, place = np.divmod(np.arange(len(by_period) * width), width)
-            cells = Groups(codes, tuple(map(str, range(len(period)))))
+            places = [names.index(n) if n in names else width - 1 for n in segments.labels]
+            cells = _crossed(self.groups, np.take(places, segments.codes), width)
+            period, place = np.divmod(np.arange(len(cells)), width)
             primary, wanted = self.metrics.shown[:1], np.where(place < len(names), period, -1)
             parts = self._parts(primary, cells, wanted, self.observed(primary, cells))
             for cell, part in parts.items():
@@ -243,7 +242,11 @@ class Summariser:
 
     def _pair_sums(self, rows: Array, ranks: dict[int, Array]) -> Array:
         rows = rows[sample_rows(len(rows), pairs.MOST_ROWS)]
-        places = np.array(
-            [rank.take(self.inputs.codes[at].take(rows)) for at, rank in ranks.items()]
-        )
+        places = np.array([rank[self.inputs.codes[at, rows]] for at, rank in ranks.items()])
         return pairs.products(places, take(self.inputs.rows.weight, rows))
+
+
+def _crossed(periods: Groups, codes: Array, width: int) -> Groups:
+    """A numbered group for each period with each of so many codes."""
+    cells = periods.codes.astype(np.intp) * width + codes
+    return Groups(cells, tuple(map(str, range(len(periods) * width))))

@@ -13,7 +13,7 @@ from fitproof.data.encoding.periods import elapsed, suitable_length
 from fitproof.data.roles import Length
 from fitproof.drift import pairs
 from fitproof.drift.changes import BROKEN
-from fitproof.drift.columns import LOW, Column, mid_ranks
+from fitproof.drift.columns import LOW, WIDTH, Column, mid_ranks
 from fitproof.drift.histograms import Counting, Histogram, as_reference, total
 from fitproof.drift.shifts import find_shifts
 from fitproof.drift.variation import FEWEST_PERIODS, dealt
@@ -84,6 +84,17 @@ class Reference:
     @cached_property
     def paired(self) -> list[int]:
         return paired(self.columns)
+
+    def histograms_of(self, rows: Array) -> list[list[Histogram]]:
+        """Those of some rows of the sample, in each period that has any, column by column."""
+        assert self.places is not None
+        periods, parts = self.places[0, rows], []
+        for at in np.unique(periods):
+            part = self.sample.take(rows[periods == at])
+            squared = float((part.mass**2 / part.copies).sum())
+            both = zip(self.periods[at].histograms, part.codes, strict=True)
+            parts.append([h.part(np.bincount(bins, part.mass, WIDTH), squared) for h, bins in both])
+        return parts
 
     def matters(self, column: Column) -> bool:
         """False for a feature that the model is known not to read."""
@@ -317,6 +328,6 @@ def _lopsided(reference: Reference, rest: list[Histogram], labelled: list[Histog
         return None
     known, alpha = reference.without_target, _LOPSIDED / len(rest)
     shifts = find_shifts(reference.columns[known], rest[known], labelled[known], alpha)
-    changes = [shift.change("the others") for shift in shifts if shift.flagged]
-    changes = [change for change in changes if change.code not in BROKEN]
+    changes = [shift.change("the others") for shift in shifts]
+    changes = [change for change in changes if change.flagged and change.code not in BROKEN]
     return max(changes, key=lambda change: change.size).sentence if changes else None

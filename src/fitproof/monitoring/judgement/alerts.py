@@ -54,46 +54,34 @@ def _shifts(timeline: Timeline, at: int, columns: int) -> Iterator[Finding]:
     elif columns > 1:  # so does a column's own class, where each has a column
         watched = [(place, name) for place, name in watched if name in classes]
     for (place, name), sign in product(watched, (1, -1)):
-        share = whole.shares[place]
+        share = float(whole.shares[place])
         limit = special.expit(special.logit(share) - sign * np.log(_ODDS_FACTOR))
         offsets = angle(expected[:, place], 1) - angle(share, 1)
         record = Record(
             _series(seen, place, sign, offsets, timeline.extents),
-            _series(usual, place, sign, 0, np.ones(len(usual))),
+            _series(usual, place, sign),
             float(abs(angle(share, 1) - angle(limit, 1))),
         )
         flags = record.drops(timeline.alpha("decisions"), 2 * len(watched) * columns)
         if flags.any():
             stretch = stretches(flags)[-1]
-            now = total([seen[period] for period in stretch]).shares[place]
+            now = float(total([seen[period] for period in stretch]).shares[place])
             sentence = (
                 f"the model predicts {quoted(name)} for {percent(now)} of rows, "
                 f"against {percent(share)} in the reference"
             )
-            facts: dict[str, Any] = {
-                "reference": float(share),
-                "production": float(now),
-                "class": name,
-            }
-            size = record.shortfall(stretch)[0]
-            yield timeline.alert(
-                DECISIONS,
-                flags,
-                sentence,
-                _DECISION_ADVICE,
-                metric="selection_rate",
-                size=size,
-                **facts,
-            )
+            facts: dict[str, Any] = {"metric": "selection_rate", "class": name}
+            facts.update(reference=share, production=now, size=record.shortfall(stretch)[0])
+            yield timeline.alert(DECISIONS, flags, sentence, _DECISION_ADVICE, **facts)
 
 
 def _series(
-    histograms: list[Histogram], place: int, sign: int, offsets: Array | float, extent: Array
+    histograms: list[Histogram], place: int, sign: int, offsets: Any = 0, extent: Any = 1
 ) -> Series:
     """Shares as angles, whose variance is 1 / rows however rare the decision."""
-    rows = np.array([each.counts.sum() * each.rows_per_weight for each in histograms])
+    rows = np.array([each.rows for each in histograms])
     angles = angle(np.array([each.shares[place] for each in histograms]), 1) - offsets
-    return Series(sign * angles, divide(1, rows), 0 * rows, rows, extent)
+    return Series(sign * angles, divide(1, rows), rows, extent)
 
 
 def volume_alerts(timeline: Timeline) -> Evidence:
@@ -113,9 +101,8 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
         noise = 2 / np.sqrt(rows * typical)
         widest = half_width(noise, between, len(usual), timeline.alpha("volume"), 0.001)
         gap = np.log(rows / typical)
-        return (
-            np.sign(gap) * (np.abs(gap) > widest.clip(min=_LEAST_LOG_RATIO)) * (whole | (gap > 0))
-        )
+        unusual = np.abs(gap) > widest.clip(min=_LEAST_LOG_RATIO)
+        return np.sign(gap) * (unusual & (whole | (gap > 0)))
 
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
         now = rows[stretches(flags)[-1]].mean()
@@ -142,14 +129,11 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
 
 def _gaps(timeline: Timeline) -> Iterator[Finding]:
     """Calendar periods without a row, unless the reference has such pauses too."""
-    if not (every := timeline.reference.every):
+    reference = timeline.reference
+    if not (every := reference.every):
         return
-    usual, flags = (
-        after_gaps(
-            np.array([p.start for p in side]).astype("M8[us]"), every, timeline.reference.like.zone
-        )
-        for side in (timeline.reference.periods, timeline.periods)
-    )
+    sides = (np.array([p.start for p in side]) for side in (reference.periods, timeline.periods))
+    usual, flags = (after_gaps(s.astype("M8[us]"), every, reference.like.zone) for s in sides)
     if flags.any() and not usual.any():
         sentence = f"data resumes after at least one {every} with no rows"
         yield timeline.alert(_VOLUME, flags, sentence, _VOLUME_ADVICE)

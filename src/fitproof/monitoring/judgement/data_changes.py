@@ -8,19 +8,20 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.content.traits import FAR, UNFAMILIAR, USUAL
-from fitproof.drift.changes import ADVICE, BROKEN, FAULTS, described, role_of
-from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, NEW, PREDICTED_CLASS, RARE, Column
+from fitproof.drift.changes import ADVICE, FAULTS, Change
+from fitproof.drift.columns import FIRST, HIGH, LOW, NEW, PREDICTED_CLASS, RARE, Column
 from fitproof.drift.detection import Kind, Tests, run_tests
 from fitproof.drift.distances import distances, novelty
 from fitproof.drift.histograms import Histogram, total
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
-from fitproof.monitoring.judgement.guards import HARM, Standing, remark
-from fitproof.monitoring.judgement.joint import joint_shifts
+from fitproof.monitoring.judgement.guards import HARM
+from fitproof.monitoring.judgement.joint import JOINT, joint_shifts
 from fitproof.monitoring.judgement.record import FEWEST_ROWS
-from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
-from fitproof.monitoring.judgement.triage import triaged
-from fitproof.results.findings import Check, DetailTable, Evidence, Finding
+from fitproof.monitoring.judgement.timeline import Timeline, stretches
+from fitproof.monitoring.judgement.triage import DataAlert, Standing, triaged
+from fitproof.monitoring.reference import Reference
+from fitproof.results.findings import Check, DetailTable, Evidence
 from fitproof.results.phrases import number
 from fitproof.stats.arrays import divide
 from fitproof.stats.points import point_values
@@ -72,15 +73,13 @@ def data_alerts(timeline: Timeline, standing: Standing, decisions_shifted: bool)
     flags = np.array([watch.flagged for watch in watches])
     roles = np.array([watch.column.role for watch in watches])
     inputs, outputs = flags[roles == "feature"], flags[roles == "prediction"]
-    findings: list[Finding] = []
+    alerts: list[DataAlert] = []
     for watch in watches:
         if not (decisions_shifted and watch.column.name == PREDICTED_CLASS):  # that is told already
-            findings += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
-    checks = [_check(timeline, code, findings) for code in ADVICE]
-    joint = joint_shifts(timeline, standing, flags)
-    table = COLUMNS.of(_map(timeline, [watch.tests for watch in watches], flags))
-    findings = triaged(findings + joint.findings)
-    return Evidence(findings, checks + joint.checks) + table
+            alerts += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
+    alerts += joint_shifts(timeline, standing, flags) if len(inputs) else []
+    checks = list(_checks(timeline, {alert.code for alert in alerts}))
+    return Evidence(triaged(alerts), checks) + COLUMNS.of(_map(timeline, watches))
 
 
 def _risky(watch: _Watch, inputs: Array, outputs: Array) -> Array:
@@ -101,7 +100,10 @@ def _watches(timeline: Timeline) -> Iterator[_Watch]:
     for period, part in timeline.same_parts.items():
         again = run_tests(reference.columns, part, [seen[period]], alpha[[period]])
         for tests, in_part in zip(tested, again, strict=True):
-            tests.update({kind: tests[kind].spliced(period, in_part.get(kind)) for kind in tests})
+            for kind, test in tests.items():
+                result = in_part[kind].at(0) if kind in in_part else (0, 1, False, 0)
+                for field, value in zip(test, result, strict=True):
+                    field[period] = value
     # Few rows, or part of a period that has no match in the reference, show only plain faults.
     fair = np.array([p.rows >= FEWEST_ROWS for p in periods])
     fair &= [not p.partial or at in timeline.same_parts for at, p in enumerate(periods)]
@@ -119,9 +121,8 @@ def _watches(timeline: Timeline) -> Iterator[_Watch]:
             trusted = fair & [period.lopsided is None for period in periods]
         for kind in tests.keys() & set(_VALUES):
             tests[kind].flagged[~trusted] = False
-        yield _Watch(
-            at, column, tests, new.broken | faults(column, tests, before, after), new.sudden
-        )
+        faulty = new.broken | _faults(column, tests, before, after)
+        yield _Watch(at, column, tests, faulty, new.sudden)
 
 
 def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
@@ -132,21 +133,24 @@ def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
         test.flagged[period] |= test.p[period] < alpha[period]
 
 
-def _check(timeline: Timeline, code: str, findings: list[Finding]) -> Check:
-    if any(finding.code == code for finding in findings):
-        return Check(code, "flagged")
-    role = role_of(code)
-    if role == "target" and not any(period.labelled for period in timeline.periods):
-        return Check(code, "skipped", "production has no labels")
-    if not any(column.role == role for column in timeline.reference.columns):
-        lacking = "are no features" if role == "feature" else "is no single outcome"
-        return Check(code, "skipped", f"there {lacking} to watch")
-    return Check(code, "passed")
+def _checks(timeline: Timeline, raised: set[str]) -> Iterator[Check]:
+    roles = {column.role for column in timeline.reference.columns}
+    codes = [(role, code) for role in ADVICE for code in ADVICE[role]]
+    for role, code in [*codes, ("feature", JOINT)]:
+        if code in raised:
+            yield Check(code, "flagged")
+        elif role == "target" and not any(period.labelled for period in timeline.periods):
+            yield Check(code, "skipped", "production has no labels")
+        elif role not in roles:
+            lacking = "are no features" if role == "feature" else "is no single outcome"
+            yield Check(code, "skipped", f"there {lacking} to watch")
+        else:
+            yield Check(code, "passed")
 
 
 def _alerts(
     timeline: Timeline, standing: Standing, watch: _Watch, risky: Array
-) -> Iterator[Finding]:
+) -> Iterator[DataAlert]:
     """An alert is a fault, a change while the model does worse, or a risk that labels leave open.
 
     Any other change is minor.
@@ -160,117 +164,96 @@ def _alerts(
         sizes = np.max([np.abs(tests[kind].size) for kind in kinds], axis=0)
         faulty = watch.faulty if kinds[0] in _VALUES else flags
         if kinds == ["missing"]:
-            faulty = emptied(tests)
-        held = bool(standing.held(flags, sizes)[flags][-1])
-        minor = _alert(timeline, watch, kinds, flags, remark(held), held)
-        clear = minor.evidence["clear"]
-        gain = timeline.metrics[0].advantage(minor.evidence["effect"]) if clear else 0
+            faulty = tests["missing"].size >= _EMPTY
+        alert = _alert(timeline, watch, kinds, flags)
+        gain = timeline.metrics[0].advantage(alert.effect or 0) if alert.clear else 0
         risks = flags & (risky | (gain < -HARM * timeline.margin))
-        grave = (flags & faulty) | (risks & ~standing.held(risks, sizes))
+        grave = (flags & faulty) | standing.uncleared(risks, sizes)
         if gain <= 0:
-            grave |= standing.worse(flags & ((sizes >= _SLIGHT) | clear))
-        yield _alert(timeline, watch, kinds, grave) if grave.any() else minor
+            grave |= standing.worse(flags & ((sizes >= _SLIGHT) | alert.clear))
+        if grave.any() and (grave != flags).any():
+            alert = _alert(timeline, watch, kinds, grave)
+        yield standing.settled(alert, grave.any(), sizes)
 
 
-def _alert(
-    timeline: Timeline,
-    watch: _Watch,
-    kinds: list[Kind],
-    flags: Array,
-    minor: str | None = None,
-    held: bool = True,
-) -> Finding:
-    """The latest stretch of a change. `minor` is the advice, where it is only a remark."""
+def _alert(timeline: Timeline, watch: _Watch, kinds: list[Kind], flags: Array) -> DataAlert:
+    """It tells of the latest stretch of a change."""
     reference, column, tests = timeline.reference, watch.column, watch.tests
     stretch = stretches(flags)[-1]
     stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
     story = Counter(stories.values()).most_common(1)[0][0]
     telling = [t for t, each in stories.items() if each == story]
     seen = total([timeline.periods[t].histograms[watch.at] for t in telling])
-    kind, usual = story[0], reference.totals[watch.at]
-    change = described(column, kind, tests[kind], telling[0], usual, seen)
+    kind = story[0]
+    change = Change(column, kind, tests[kind].at(telling[0]), reference.totals[watch.at], seen)
     # The reference has no rows that could stand in for unseen values.
-    effect = Effect() if kind == "unseen" else effect_of(timeline, watch.at, seen)
-    sentence, faulty = change.sentence, bool(kind in FAULTS or watch.faulty[telling[0]])
+    effect, clear = (None, False) if kind == "unseen" else _effect(timeline, watch.at, seen)
+    sentence, fault = change.sentence, bool(kind in FAULTS or watch.faulty[telling[0]])
     if len(telling) < 0.75 * len(stretch):
         sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
-    if column.name == reference.like.columns.get("unit") and kind == "unseen":
-        minor, held, sentence = _HARMLESS, True, f"{sentence}. New units are expected"
-    elif not reference.matters(column):
-        minor, held, sentence = _HARMLESS, True, f"{sentence}. The model does not read it"
-    elif column.name in reference.calendar and kind not in FAULTS:
-        minor, held, sentence = _HARMLESS, True, f"{sentence}. It follows the calendar"
-    elif effect.clear:
-        metric, moved = timeline.metrics[0], number(effect.size, signed=True, digits=2)
+    advice = _advice(timeline, change, stretch, fault)
+    if excuse := _excuse(timeline.reference, change):
+        sentence, advice = f"{sentence}. {excuse}", _HARMLESS
+    elif clear:
+        metric, moved = timeline.metrics[0], number(effect, signed=True, digits=2)
         sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
-    if change.code not in BROKEN and timeline.has_passed(flags):
-        minor = PASSED
-    return timeline.alert(
-        change.code,
-        flags,
-        sentence,
-        minor or _advice(timeline, change.code, stretch, faulty),
-        columns=[column.name],
-        severity="error" if change.code in BROKEN else "warning",
-        minor=bool(minor),
-        unconfirmed=bool(flags[-1] and not held),
-        fault=faulty,
-        effect=effect.size,
-        clear=effect.clear,
-        size=change.size,
-        p=change.p,
-    )
+    told = change.code, column.role, [column.name], flags, sentence, advice, change.size
+    return DataAlert(timeline, *told, float(change.test.p), fault, effect, clear, bool(excuse))
 
 
-def _advice(timeline: Timeline, code: str, stretch: range, faulty: bool) -> str:
-    if role_of(code) == "prediction" and timeline.reference.reads:  # the same model made them all
+def _excuse(reference: Reference, change: Change) -> str | None:
+    """Why a change is harmless, whatever its size."""
+    name = change.column.name
+    if name == reference.like.columns.get("unit") and change.kind == "unseen":
+        return "New units are expected"
+    if not reference.matters(change.column):
+        return "The model does not read it"
+    if name in reference.calendar and change.kind not in FAULTS:
+        return "It follows the calendar"
+    return None
+
+
+def _advice(timeline: Timeline, change: Change, stretch: range, fault: bool) -> str:
+    role, code = change.column.role, change.code
+    if role == "prediction" and timeline.reference.reads:  # the same model made them all
         return "The model is the same, so look at its inputs."
-    if code == "drift" and faulty:
+    if code == "drift" and fault:
         return "Check the step that produces this column, for a default value or another unit."
     if code == "drift" and timeline.periods[stretch[-1]].fully_labelled:
         return "If the change is real and lasting, train on such rows too."
-    return ADVICE[code]
+    return ADVICE[role][code]
 
 
 def _story(tests: Tests, kinds: list[Kind], period: int) -> tuple[Kind, bool, int]:
     """A period's largest change: its kind, its direction and its bin."""
-    kind = max(
-        kinds,
-        key=lambda k: (
-            tests[k].flagged[period],
-            k == "pile" and tests[k].flagged[period],
-            abs(tests[k].size[period]),
-        ),
-    )
-    test = tests[kind]
-    return kind, test.size[period] > 0, 0 if test.bins is None else test.bins[period]
+    now = {kind: tests[kind].at(period) for kind in kinds}
+    flagged = [kind for kind in kinds if now[kind].flagged]
+    kind = max(flagged, key=lambda each: (each == "pile", abs(now[each].size)))
+    return kind, bool(now[kind].size > 0), int(now[kind].bins)
 
 
-def _map(timeline: Timeline, tests: list[Tests], flags: Array) -> pl.DataFrame:
+def _map(timeline: Timeline, watches: list[_Watch]) -> pl.DataFrame:
     """A row for each column in each period."""
-    columns, periods = timeline.reference.columns, timeline.periods
-    cells = []
-    for at, (column, each) in enumerate(zip(columns, tests, strict=True)):
-        usual, seen = timeline.reference.totals[at], [period.histograms[at] for period in periods]
-        start = LOW if column.role == "target" else MISSING
+    cells, periods = [], timeline.periods
+    for watch in watches:
+        column, seen = watch.column, [period.histograms[watch.at] for period in periods]
+        usual, start = timeline.reference.totals[watch.at], LOW if column.role == "target" else 0
         cells.append(
             {
-                "size": np.max([np.abs(test.size) for test in each.values()], axis=0),
-                "p": np.min([test.p for test in each.values()], axis=0),
-                "alert": flags[at],
+                "column": [column.name] * len(periods),
+                "role": [column.role] * len(periods),
+                "period": timeline.labels,
+                "size": np.max([np.abs(test.size) for test in watch.tests.values()], axis=0),
+                "p": np.min([test.p for test in watch.tests.values()], axis=0),
+                "alert": watch.flagged,
                 **distances(usual, seen, start, column.edges is not None),
             }
         )
-    names = {
-        "column": [column.name for column in columns for _ in periods],
-        "role": [column.role for column in columns for _ in periods],
-        "period": timeline.labels * len(columns),
-    }
-    numbers = {name: np.concatenate([each[name] for each in cells]) for name in cells[0]}
-    return pl.DataFrame(names | numbers, nan_to_null=True)
+    stacked = {name: np.concatenate([each[name] for each in cells]) for name in cells[0]}
+    return pl.DataFrame(stacked, nan_to_null=True)
 
 
-def faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:
+def _faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:
     """The periods in which the column's values are stuck, garbled, respelt or far out of range."""
     marks = tests["pile"].flagged.copy()
     if (varied := min(1 - each.shares.max() for each in usual)) >= _VARIED:
@@ -284,10 +267,6 @@ def faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Hist
         else:
             marks[at] |= _is_far(column.edges, seen[at])
     return marks
-
-
-def emptied(tests: Tests) -> Array:
-    return tests["missing"].size >= _EMPTY
 
 
 def _is_far(edges: Array, seen: Histogram) -> bool:
@@ -311,27 +290,21 @@ def _is_replaced(usual: list[Histogram], seen: Histogram) -> bool:
     return bool(min(lost, seen.shares[NEW]) >= _REPLACED)
 
 
-@dataclass(frozen=True)
-class Effect:
-    size: float | None = None
-    clear: bool = False  # it shows throughout the reference, and is large enough to mention
-
-
-def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
-    """How the primary metric moves when the reference is reweighted to this column's new shape."""
+def _effect(timeline: Timeline, at: int, seen: Histogram) -> tuple[float | None, bool]:
+    """How the primary metric moves when the reference is reweighted to this column's new shape,
+    and whether that shows throughout the reference and is large enough to mention."""
     reference, column = timeline.reference, timeline.reference.columns[at]
     # Reweighting by a prediction or an outcome would take for granted that the model still works.
-    if column.role != "feature" or not reference.matters(column):
-        return Effect()
-    if seen.shares[column.unseen].sum() > _MOST_OUTSIDE:
-        return Effect()
+    is_input = column.role == "feature" and reference.matters(column)
+    if not is_input or seen.shares[column.unseen].sum() > _MOST_OUTSIDE:
+        return None, False
     sample = reference.sample.take(slice(None, None, 1 + len(reference.sample) // _MOST_ROWS))
     counts, have = seen.counts.copy(), np.bincount(sample.codes[at], sample.mass, len(seen.counts))
     if column.edges is not None and have[FIRST:].any():  # the nearest range stands in
         np.add.at(counts, FIRST + np.flatnonzero(have[FIRST:])[[0, -1]], counts[[LOW, HIGH]])
     ratio = np.nan_to_num(divide(counts, have))[sample.codes[at]]
     if not ratio.any():
-        return Effect()
+        return None, False
     sides = sample.rows, replace(sample.rows, weight=sample.mass * ratio / ratio.mean())
     parts = Groups(np.arange(len(sample)) * _STRETCHES // len(sample) % _PARTS, ("",) * _PARTS)
     metrics = timeline.metrics[:1]
@@ -341,11 +314,11 @@ def effect_of(timeline: Timeline, at: int, seen: Histogram) -> Effect:
             for rows in sides
         )
     except InputError:  # the user's own metric takes no weights
-        return Effect()
+        return None, False
     whole, *by_part = after - before
     if not np.isfinite(whole):
-        return Effect()
+        return None, False
     defined = [change for change in by_part if np.isfinite(change)]
     error = np.std(defined, ddof=1) / np.sqrt(len(defined)) if len(defined) > 2 else np.nan
     steady = bool(abs(sum(defined)) > _CLEAR * error * len(defined))
-    return Effect(float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0])))
+    return float(whole), steady and bool(abs(whole) >= _NOTABLE * abs(before[0]))

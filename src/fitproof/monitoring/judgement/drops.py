@@ -10,7 +10,6 @@ from fitproof.engine.standing import in_sentence
 from fitproof.monitoring.judgement.guards import (
     HARM,
     Guard,
-    Standing,
     level_guards,
     loss_guards,
     primary_guard,
@@ -18,7 +17,8 @@ from fitproof.monitoring.judgement.guards import (
 from fitproof.monitoring.judgement.performance import Performance, estimate_periods, estimate_rows
 from fitproof.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.monitoring.judgement.timeline import Timeline, stretches
-from fitproof.monitoring.periods import stacked
+from fitproof.monitoring.judgement.triage import Standing
+from fitproof.monitoring.periods import known_mean, observed, stacked
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, number, quoted, some
@@ -136,16 +136,16 @@ def _drop(
     if others:
         worse = [f"{in_sentence(guard.metric)} ({_beside(guard, stretch)})" for guard in others]
         sentences.append(f"Also worse: {listing(worse)}")
-    observed = facts["basis"] == "observed"
-    step = "Retrain on recent data." if observed else _CONFIRM
-    if observed and not first.metric.directed:
+    labelled = facts["basis"] == "observed"
+    step = "Retrain on recent data." if labelled else _CONFIRM
+    if labelled and not first.metric.directed:
         step = "Recalibrate on recent data."
     return timeline.alert(
         DROP,
         flags,
         ". ".join(filter(None, sentences)),
         f"Rule out faults in the data first. {step}",
-        severity="error" if observed and flags[-1] else "warning",
+        severity="error" if labelled and flags[-1] else "warning",
         metrics=list(latest),
         **facts,
     )
@@ -172,12 +172,12 @@ def _is_estimated(guard: Guard, stretch: range) -> bool:
 
 
 def _facts(guard: Guard, stretch: range) -> dict[str, Any]:
-    observed = any(guard.timeline.periods[at].usable_labels for at in stretch)
+    labelled = any(guard.timeline.periods[at].usable_labels for at in stretch)
     return {
         "metric": guard.metric.name,
         "reference": guard.usual,
         "production": guard.value(stretch),
-        "basis": "observed" if observed else "estimated",
+        "basis": "observed" if labelled else "estimated",
     }
 
 
@@ -255,25 +255,23 @@ def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str
     """Parts that add up to the change. Without labels, only the mix can be seen."""
     timeline, change = primary.timeline, primary.value(stretch) - (primary.usual or 0)
     periods = timeline.periods[stretch.start : stretch.stop]
+
+    def mean(values: Array, weight: Array) -> float:
+        return float(np.nan_to_num(known_mean(values, weight)))
+
     realised, expected = (stacked(periods, name)[:, 0] for name in ("realised", "expected"))
     weight = np.nan_to_num(stacked(periods, "rows") * np.isfinite(realised - expected))
     sizes = np.array([period.rows for period in periods])
-    foreseen = _known_mean(estimates.label_free[stretch, 0], sizes) - (timeline.usual or 0)
+    foreseen = mean(estimates.label_free[stretch, 0], sizes) - (timeline.usual or 0)
     if not weight.any():
         return {"mix": foreseen}
     inside = stacked(periods, "inside")
     # A period with no row inside the support owes all of its change to new regions.
-    new = _known_mean(np.where(np.isnan(inside[:, 0]), change, realised - inside[:, 0]), weight)
+    new = mean(np.where(np.isnan(inside[:, 0]), change, realised - inside[:, 0]), weight)
     beyond = np.where(np.isnan(inside[:, 1]), foreseen, expected - inside[:, 1])
-    mix = foreseen - _known_mean(beyond, weight)
+    mix = foreseen - mean(beyond, weight)
     parts = {"mix": mix, "relation": change - mix - new, "new_regions": new}
     return {name: size if abs(size) > 1e-9 * abs(change) else 0.0 for name, size in parts.items()}
-
-
-def _known_mean(values: Array, weight: Array) -> float:
-    """Of the values that are defined, or else 0."""
-    weight = weight * np.isfinite(values)
-    return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else 0.0
 
 
 def _explained(parts: dict[str, float]) -> str:
@@ -291,12 +289,14 @@ def _explained(parts: dict[str, float]) -> str:
 def _bias(timeline: Timeline, stretch: range) -> str:
     """For numbers, the side on which the predictions clearly fall, where that is new."""
     periods = timeline.periods[stretch.start : stretch.stop]
-    usual = [row for row in timeline.reference.observed if row["metric"] == "bias"]
-    rows = [row for each in periods for row in each.observed if row["metric"] == "bias"]
-    if not (usual and rows):
+    usual = [row["value"] for row in timeline.reference.observed if row["metric"] == "bias"]
+    (value, error), size = observed(periods, "bias"), np.array([each.labelled for each in periods])
+    bias, doubt = (
+        known_mean(value, size),
+        np.sqrt(known_mean(error**2 * size, size) / max(size.sum(), 1)),
+    )
+    if not (usual and abs(bias) > 3 * doubt + abs(usual[0])):
         return ""
-    value, error, size = (np.array([r[k] for r in rows], float) for k in ("value", "error", "rows"))
-    bias, doubt = value @ size / size.sum(), np.sqrt(error**2 @ size**2) / size.sum()
-    if not abs(bias) > 3 * doubt + abs(usual[0]["value"]):
-        return ""
-    return f"Predictions are {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average"
+    return (
+        f"Predictions are {number(abs(float(bias)))} too {'high' if bias > 0 else 'low'} on average"
+    )

@@ -7,8 +7,8 @@ import numpy as np
 
 from fitproof.monitoring.judgement.performance import Performance
 from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
-from fitproof.monitoring.judgement.timeline import Timeline, stretches
-from fitproof.monitoring.periods import Summary, forecasts
+from fitproof.monitoring.judgement.timeline import Timeline
+from fitproof.monitoring.periods import Summary, forecasts, observed
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
@@ -16,7 +16,6 @@ from fitproof.stats.rows import Array
 
 _LEVEL_FACTOR = 1.25  # the least change in actual to expected that matters
 HARM = 2.5  # margins: by default, a quarter of the model's lead over a constant
-_GROWTH = 1.5  # labels do not speak for a change that has since grown by this factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,26 +68,21 @@ def primary_guard(timeline: Timeline, estimates: Performance | None) -> Guard | 
         return None
     sign, periods = metric.advantage(1), timeline.periods
     usual, seen = _observed(timeline, metric, sign)
-    if estimates is None:
-        record = Record(seen, usual, timeline.margin, sign * timeline.usual)
-        return Guard(timeline, metric, sign, record)
-    estimated = np.array([period.basis == "estimated" for period in periods])
-    noise = _label_noise(periods)
-    variance = ((estimates.high[:, 0] - estimates.low[:, 0]) / 2 / critical()) ** 2
-    series = replace(
-        seen,
-        value=np.where(
-            estimated, sign * (estimates.value[:, 0] - timeline.offsets(metric)), seen.value
-        ),
-        noise=np.where(estimated, noise, np.fmax(seen.noise, noise)),
-        doubt=np.where(estimated, (variance - noise).clip(min=0), 0),
-        rows=np.array([period.rows for period in periods]),
-    )
-    usual = replace(usual, noise=np.fmax(usual.noise, _label_noise(timeline.reference.periods)))
+    if estimates:
+        estimated = np.array([period.basis == "estimated" for period in periods])
+        value, noise = estimates.value[:, 0] - timeline.offsets(metric), _label_noise(periods)
+        variance = ((estimates.high[:, 0] - estimates.low[:, 0]) / 2 / critical()) ** 2
+        seen = replace(
+            seen,
+            value=np.where(estimated, sign * value, seen.value),
+            noise=np.where(estimated, noise, np.fmax(seen.noise, noise)),
+            doubt=np.where(estimated, (variance - noise).clip(min=0), 0),
+            rows=np.array([period.rows for period in periods]),
+        )
+        usual = replace(usual, noise=np.fmax(usual.noise, _label_noise(timeline.reference.periods)))
     # Pooling may itself move a metric, so the worse of the whole and its periods is the level.
-    return Guard(
-        timeline, metric, sign, Record(series, usual, timeline.margin, sign * timeline.usual)
-    )
+    record = Record(seen, usual, timeline.margin, sign * timeline.usual)
+    return Guard(timeline, metric, sign, record)
 
 
 def loss_guards(timeline: Timeline) -> Iterator[Guard]:
@@ -116,15 +110,13 @@ def level_guards(timeline: Timeline) -> Iterator[Guard]:
 def _observed(timeline: Timeline, metric: Metric, sign: float) -> tuple[Series, Series]:
     """The metric on the labelled rows of the reference's periods, and of production's."""
 
-    def series(periods: Sequence[Summary], offsets: Array | float, extent: Array) -> Series:
-        rows = [next((r for r in p.observed if r["metric"] == metric.name), {}) for p in periods]
-        value, error = (np.array([r.get(key) for r in rows], float) for key in ("value", "error"))
+    def series(periods: Sequence[Summary], offsets: Array | float, extent: Array | float) -> Series:
+        value, error = observed(periods, metric.name)
         sizes = np.array([period.usable_labels for period in periods])
-        return Series(sign * (value - offsets), error**2, 0 * extent, sizes, extent)
+        return Series(sign * (value - offsets), error**2, sizes, extent)
 
-    earlier = timeline.reference.periods
     after = series(timeline.periods, timeline.offsets(metric), timeline.extents)
-    return _steadied(series(earlier, 0, np.ones(len(earlier))), after)
+    return _steadied(series(timeline.reference.periods, 0, 1), after)
 
 
 def _leads(
@@ -158,39 +150,3 @@ def _steadied(usual: Series, seen: Series) -> tuple[Series, Series]:
 def _label_noise(periods: Sequence[Summary]) -> Array:
     """The variance that the randomness of the labels gives to the primary metric."""
     return np.array([each.noise[0] / each.rows for each in forecasts(periods)])
-
-
-def remark(held: bool) -> str:
-    """The advice for a change that is no alert."""
-    if held:
-        return "Labels show that performance held, so nothing needs doing."
-    return "Nothing shows that this hurts. More labels would settle it."
-
-
-@dataclass(frozen=True, eq=False)
-class Standing:
-    """Each method takes and returns marks, one for each period."""
-
-    losses: list[Guard]
-    dropped: Array  # the periods of a `performance-drop`
-
-    def worse(self, changed: Array) -> Array:
-        """The periods of a change in which the model clearly did worse.
-
-        The change has singled them out, so the reference's own variation is no excuse.
-        """
-        marks = changed & self.dropped
-        for stretch in stretches(changed):
-            periods = np.array(stretch)[changed[stretch]]
-            marks[periods] |= any(guard.is_worse(periods, HARM) for guard in self.losses)
-        return marks
-
-    def held(self, changed: Array, sizes: Array) -> Array:
-        """The periods of a change that labels show to do no harm, with later ones like them."""
-        marks = np.zeros(len(changed), bool)
-        for stretch in stretches(changed) if self.losses else []:
-            periods = np.array(stretch)[changed[stretch]]
-            labelled = periods[self.losses[0].record.series.known[periods]]
-            if all(any(view.within(labelled, HARM) for view in g.views) for g in self.losses):
-                marks[periods] = sizes[periods] <= _GROWTH * sizes[labelled].max()
-        return marks & ~self.dropped

@@ -7,15 +7,14 @@ from itertools import islice
 import numpy as np
 
 from fitproof.drift import pairs
-from fitproof.monitoring.judgement.guards import Standing, remark
 from fitproof.monitoring.judgement.record import FEWEST_ROWS, Record, Series
-from fitproof.monitoring.judgement.timeline import PASSED, Timeline, stretches
-from fitproof.results.findings import Evidence, Finding
+from fitproof.monitoring.judgement.timeline import Timeline, stretches
+from fitproof.monitoring.judgement.triage import DataAlert, Standing
 from fitproof.results.phrases import quoted
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
 
-_CODE = "joint-drift"
+JOINT = "joint-drift"
 _MOST_PAIRS = 3
 _LOST, _LOOSER, _CLOSEST = 0.25, 0.05, 0.99  # rank correlations
 _TAILS = 1.5  # ranks with many ties make Fisher's z vary more than by 1 / rows
@@ -33,11 +32,9 @@ class _Relation:
     lost: Array  # a good part of it is gone, as after a faulty join
 
 
-def joint_shifts(timeline: Timeline, standing: Standing, moved: Array) -> Evidence:
+def joint_shifts(timeline: Timeline, standing: Standing, moved: Array) -> list[DataAlert]:
     """`moved` marks the (columns, periods) that have changed by themselves."""
     reference = timeline.reference
-    if len(reference.paired) < 2:
-        return Evidence.skipped(_CODE, "there are no features to watch")
     usual, seen = (
         np.array([each.pairs for each in side]) for side in (reference.periods, timeline.periods)
     )
@@ -49,7 +46,7 @@ def joint_shifts(timeline: Timeline, standing: Standing, moved: Array) -> Eviden
         *_detached(names[-1], usual, seen, still[:, -1], alpha),
         *islice(_pairs(names, pairs.compare_pairs(usual, seen, alpha), still), _MOST_PAIRS),
     ]
-    return Evidence.checked(_CODE, [_alert(timeline, standing, each) for each in relations])
+    return [_alert(timeline, standing, each) for each in relations]
 
 
 def _pairs(names: list[str], test: pairs.PairTest, still: Array) -> Iterator[_Relation]:
@@ -77,7 +74,7 @@ def _detached(
     def series(correlations: Array, sums: Array) -> Series:
         rows = sums[:, 0, 0, 0]
         fisher = np.arctanh(correlations.clip(-_CLOSEST, _CLOSEST))
-        return Series(fisher, divide(_TAILS, rows), 0 * rows, rows, np.ones(len(rows)))
+        return Series(fisher, divide(_TAILS, rows), rows)
 
     before, after = pairs.adherence(usual, seen)
     level = float(np.minimum(before.mean(), _CLOSEST))
@@ -88,24 +85,14 @@ def _detached(
         yield _Relation([name], subject, level, after, flags, flags)
 
 
-def _alert(timeline: Timeline, standing: Standing, relation: _Relation) -> Finding:
-    sizes, risks = np.abs(relation.seen - relation.usual), relation.flags & relation.lost
-    grave = (risks & ~standing.held(risks, sizes)) | standing.worse(relation.flags)
+def _alert(timeline: Timeline, standing: Standing, relation: _Relation) -> DataAlert:
+    sizes = np.abs(relation.seen - relation.usual)
+    grave = standing.uncleared(relation.flags & relation.lost, sizes)
+    grave |= standing.worse(relation.flags)
     flags = grave if grave.any() else relation.flags
-    held = bool(standing.held(flags, sizes)[flags][-1])
-    minor = None if grave.any() else remark(held)
-    minor = PASSED if timeline.has_passed(flags) else minor
-    now = relation.seen[flags & (np.arange(len(flags)) >= stretches(flags)[-1].start)].mean()
-    return timeline.alert(
-        _CODE,
-        flags,
-        f"{relation.subject}: their rank correlation is {now:z.2f}, against {relation.usual:z.2f}",
-        minor or "Check joins and the order of rows upstream.",
-        columns=relation.columns,
-        minor=bool(minor),
-        unconfirmed=bool(flags[-1] and not held),
-        fault=False,
-        effect=None,
-        clear=False,
-        size=float(abs(now - relation.usual)),
-    )
+    stretch, usual = stretches(flags)[-1], relation.usual
+    now = relation.seen[stretch][flags[stretch]].mean()
+    sentence = f"{relation.subject}: their rank correlation is {now:z.2f}, against {usual:z.2f}"
+    advice, size = "Check joins and the order of rows upstream.", float(abs(now - usual))
+    alert = DataAlert(timeline, JOINT, "feature", relation.columns, flags, sentence, advice, size)
+    return standing.settled(alert, grave.any(), sizes)

@@ -12,13 +12,12 @@ from fitproof.drift.variation import excess_variance, half_width
 from fitproof.engine.evaluation import Row
 from fitproof.monitoring.judgement.timeline import Timeline
 from fitproof.monitoring.judgement.tracking import Misses, corrections
-from fitproof.monitoring.periods import Summary, forecasts, stacked
+from fitproof.monitoring.periods import Summary, forecasts, known_mean, stacked
 from fitproof.monitoring.reference import Reference
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
-from fitproof.unlabelled.estimation import Forecast
 
 # In a row's standard deviations: how far off rows outside the reference may be, and how far a
 # bounded or an unbounded metric drifts unseen in as many periods as the reference has.
@@ -72,7 +71,7 @@ def estimate_periods(timeline: Timeline) -> Performance | None:
         seen = base + stacked(periods, "realised") - stacked(periods, "expected")
         tracked += known * np.nan_to_num(seen - tracked)  # those rows are no guess
         ends = np.where((own_labels | earlier)[:, None], tracked, ends)
-    reasons = guesses(reference, periods, delay or 1, own_labels)
+    reasons = _guesses(reference, periods, delay or 1, own_labels)
     ends[:, [reason is not None for reason in reasons]] = np.nan
     ends = np.where([metric.needs_labels for metric in metrics], ends, base)
     low, value, high = ends.clip(least, most)
@@ -93,7 +92,7 @@ def _misses(periods: list[Summary], first: int, losses: Array) -> Misses:
     return Misses(
         np.where(np.isfinite(realised - expected), scaled(realised) - scaled(expected), np.nan),
         per_row * slope**2 / stacked(periods, "rows")[:, None],
-        scaled(base) - scaled(_mean(base[:first], np.ones((first, 1)))),
+        scaled(base) - scaled(known_mean(base[:first], np.ones((first, 1)))),
         per_row * slope**2 / np.array([[each.rows] for each in forecasts(periods)]),
         first,
         by_factor,
@@ -111,23 +110,21 @@ def _without_labels(timeline: Timeline, misses: Misses) -> Array:
     past_swing, swing = np.split(misses.swing, [first])
     rows = np.array([[each.rows] for each in forecasts(reference.periods + periods)])
     past_per_row, per_row = np.split(label_noise * rows, [first])
-    both = zip(periods, forecasts(periods), strict=True)
-    variance = label_noise[first:] + per_row * np.array(
-        [[_thinness(timeline, *each)] for each in both]
-    )
-    if is_stationary(reference):
+    thinness = [[_thinness(timeline, period)] for period in periods]
+    variance = label_noise[first:] + per_row * np.array(thinness)
+    if _is_stationary(reference):
         middle, wander = _clear_bias(miss, noise), excess_variance(miss, noise)
     else:
         false = _chance_of_false_swings(miss, noise, past_swing)
         miss = miss + false * past_swing
         wander, recency = excess_variance(miss, noise), np.arange(1, first + 1)[:, None]
-        middle = np.nan_to_num(_mean(miss, divide(recency, noise + wander))) - false * swing
-        distance = prediction_distances(reference, periods)[:, None]
+        middle = np.nan_to_num(known_mean(miss, divide(recency, noise + wander))) - false * swing
+        distance = np.array([[_distance(reference, period)] for period in periods])
         variance += (np.hypot(_SWING_ERROR, distance) * swing) ** 2
         bounded = [np.isfinite(metric.range).all() for metric in timeline.metrics]
         drift = np.where(bounded, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT) ** 2
         elapsed = np.arange(1, len(periods) + 1)[:, None] / first
-        variance += drift * elapsed * _mean(past_per_row, rows[:first])
+        variance += drift * elapsed * known_mean(past_per_row, rows[:first])
     half = half_width(variance, wander * (1 + 1 / first), first, 1 - LEVEL, 1 - LEVEL)
     return middle + np.array([-1, 0, 1])[:, None, None] * half
 
@@ -141,57 +138,45 @@ def _chance_of_false_swings(miss: Array, noise: Array, swing: Array) -> Array:
 def _log_likelihood(miss: Array, noise: Array) -> Array:
     """Of normal misses with a common mean, and a common variance beyond their noise."""
     variance = np.where(noise > 0, noise + excess_variance(miss, noise), np.nan)
-    deviation = miss - _mean(miss, 1 / variance)
+    deviation = miss - known_mean(miss, 1 / variance)
     return -np.nansum(np.log(variance) + deviation**2 / variance, axis=0) / 2
 
 
 def _clear_bias(miss: Array, noise: Array) -> Array:
     """The mean miss, shrunk to nothing where it is within two standard errors."""
     weight = np.nan_to_num(divide(np.isfinite(miss), noise + excess_variance(miss, noise)))
-    mean = np.nan_to_num(_mean(miss, weight))
+    mean = np.nan_to_num(known_mean(miss, weight))
     return mean * np.nan_to_num(1 - divide(4, weight.sum(0) * mean**2)).clip(min=0)
 
 
-def _mean(values: Array, weight: Array) -> Array:
-    """The weighted mean over the periods that have a value."""
-    weighted = values * weight
-    return divide(np.nansum(weighted, 0), np.where(np.isnan(weighted), 0, weight).sum(0))
-
-
-def _thinness(timeline: Timeline, period: Summary, forecast: Forecast) -> float:
+def _thinness(timeline: Timeline, period: Summary) -> float:
     """The variance, in rows' worth, from a finite reference that is thin where the period is."""
+    (forecast,) = forecasts([period])
     blind = (_BLIND_ERROR * max(period.outside, forecast.unmatched)) ** 2
     if forecast.reference_rows:
         return blind + 1 / forecast.reference_rows
-    spread = 1 if timeline.segment else 1 + np.log1p(divergence(timeline.reference, period))
+    spread = 1 if timeline.segment else 1 + np.log1p(_divergence(timeline.reference, period))
     return blind + spread / (timeline.share * timeline.reference.sample.effective_rows)
 
 
-def prediction_distances(reference: Reference, periods: list[Summary]) -> Array:
-    """How far each period's predictions lie from the reference's."""
-    columns = _prediction_columns(reference)
-    usual = [reference.totals[at] for at in columns]
-    return np.array(
-        [
-            max(_kuiper(p.histograms[at], h) for at, h in zip(columns, usual, strict=True))
-            for p in periods
-        ]
-    )
+def _distance(reference: Reference, period: Summary, other: Summary | None = None) -> float:
+    """How far a period's predictions lie from another's, or else from the reference's."""
+    others = other.histograms if other else reference.totals
+    columns = zip(reference.columns, period.histograms, others, strict=True)
+    return max(_kuiper(*pair) for column, *pair in columns if column.role == "prediction")
 
 
-def divergence(reference: Reference, period: Summary) -> float:
+def _divergence(reference: Reference, period: Summary) -> float:
     """The largest chi-square divergence of any column from the reference."""
-    before = np.array(
-        [usual.shares[FIRST:] for usual in reference.totals[reference.without_target]]
-    )
+    before = np.array([usual.shares for usual in reference.totals[reference.without_target]])
     (counts,), (rows_per_weight,) = stack([period.histograms[reference.without_target]])
     after = shares_of(counts)[:, FIRST:]
     rows = (counts[:, FIRST:].sum(1) * rows_per_weight).clip(min=1)
-    divergences = np.nansum(divide(after**2 - after / rows[:, None], before), axis=1) - 1
+    divergences = np.nansum(divide(after**2 - after / rows[:, None], before[:, FIRST:]), axis=1) - 1
     return float(divergences.max(initial=0))
 
 
-def is_stationary(reference: Reference) -> bool:
+def _is_stationary(reference: Reference) -> bool:
     """Whether no column differs between the reference's periods, or between its two halves."""
     if not reference.timed or len(reference.periods) < 2:
         return True
@@ -202,20 +187,19 @@ def is_stationary(reference: Reference) -> bool:
     return bool(p.min() * len(p) > _SIGNIFICANCE)
 
 
-def guesses(
+def _guesses(
     reference: Reference, periods: list[Summary], delay: int, own_labels: Array
 ) -> list[str | None]:
     """For each period, why it is too unlike both the reference and the latest labelled period."""
-    columns, distances = _prediction_columns(reference), prediction_distances(reference, periods)
     reasons: list[str | None] = []
     latest = None
     for at, period in enumerate(periods):
         if at >= delay and _is_labelled(periods[at - delay]):
             latest = periods[at - delay]
         anchor = period if own_labels[at] and _is_labelled(period) else latest
-        reason = _too_far(distances[at], period.outside)
+        reason = _too_far(_distance(reference, period), period.outside)
         if reason and anchor:
-            distance = max(_kuiper(period.histograms[c], anchor.histograms[c]) for c in columns)
+            distance = _distance(reference, period, anchor)
             reason = reason if _too_far(distance, period.outside - anchor.outside) else None
         reasons.append(reason)
     return reasons
@@ -234,15 +218,9 @@ def _too_far(distance: float, outside: float) -> str | None:
     return None
 
 
-def _prediction_columns(reference: Reference) -> list[int]:
-    return [at for at, column in enumerate(reference.columns) if column.role == "prediction"]
-
-
 def _kuiper(first: Histogram, second: Histogram) -> float:
     """The largest share that has moved into or out of one range of bins, less its usual noise."""
-    inverse_rows = sum(
-        1 / max(each.counts.sum() * each.rows_per_weight, 1) for each in (first, second)
-    )
+    inverse_rows = 1 / max(first.rows, 1) + 1 / max(second.rows, 1)
     gap = np.ptp((first.shares - second.shares).cumsum())
     return max(float(gap - _KUIPER_NOISE * inverse_rows**0.5), 0)
 

@@ -24,9 +24,9 @@ class Series:
 
     value: Array
     noise: Array  # a variance that averages out over periods
-    doubt: Array  # one that does not; only estimates have it
     rows: Array
-    extent: Array  # the share of a whole period that each covers
+    extent: Array | float = 1.0  # the share of a whole period that each covers
+    doubt: Array | float = 0.0  # a variance that does not average out; only estimates have it
 
     @cached_property
     def known(self) -> Array:
@@ -36,7 +36,7 @@ class Series:
     def _terms(self) -> Array:
         rows = self.rows.astype(float)
         terms = [rows, rows * self.value, rows**2 * self.noise, rows * self.doubt, self.extent]
-        return np.where(self.known, terms, 0)
+        return np.where(self.known, np.broadcast_arrays(*terms), 0)
 
     def means(self, starts: Array, stops: Array) -> Array:
         """For windows of periods: the mean, its variance, the whole periods and the rows."""
@@ -65,16 +65,12 @@ class Record:
 
     @cached_property
     def _reference(self) -> Array:
+        """The mean of the reference's periods, and its variance."""
         return self.usual.mean(range(len(self.usual.value)))
 
     @property
     def level(self) -> float:
         return float(np.minimum(self._reference[0], self.ceiling))
-
-    @property
-    def doubt(self) -> float:
-        """The variance of the level."""
-        return float(self._reference[1])
 
     @cached_property
     def between(self) -> float:
@@ -88,7 +84,7 @@ class Record:
     def shortfall(self, periods: range | Array) -> tuple[float, float]:
         """How far those periods lie below the level, and the standard error of that."""
         mean, variance, _, _ = self.series.mean(periods)
-        return float(self.level - mean), float(np.sqrt(variance + self.doubt))
+        return float(self.level - mean), float(np.sqrt(variance + self._reference[1]))
 
     def within(self, periods: range | Array, margins: float = 1) -> bool:
         """Whether those periods surely fall short by less than so many margins."""
@@ -120,7 +116,7 @@ class Record:
         stops, runs = np.arange(1, count + 1)[:, None], self._runs()
         starts = (stops - np.column_stack([np.tile(_WINDOWS, (count, 1)), runs])).clip(min=0)
         mean, noise, extent, rows = self.series.means(starts, stops)
-        gap, noise = self.level - mean, noise + self.doubt
+        gap, noise = self.level - mean, noise + self._reference[1]
         alpha = alphas[:, None] / tests / starts.shape[1]
         # All tests and windows share one estimate of the reference's variation, and its error.
         wander = self.between * (divide(1, extent) + 1 / periods)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fitproof.data.encoding.periods import elapsed
-from fitproof.drift.columns import WIDTH
 from fitproof.drift.histograms import Histogram
 from fitproof.drift.variation import allowance
 from fitproof.engine.guards import Guards
@@ -27,55 +26,6 @@ from fitproof.stats.tallies import Tally
 PASSED = "It lasted one period. Act only if it returns."
 _QUIET = 3
 _OF_LEAD, _OF_ERROR = 0.1, 0.2  # the least drop that matters, as shares of those
-
-
-@dataclass(frozen=True, eq=False)
-class SamePart:
-    """The `rows` of the reference's sample that lie as far into their periods as the period's."""
-
-    reference: Reference
-    rows: Array
-    periods: Array  # of those rows
-
-    @classmethod
-    def of(cls, reference: Reference, period: Summary) -> "SamePart | None":
-        """None where the reference has no such rows, or does not know their times."""
-        if reference.places is None or period.end is None or not reference.every:
-            return None
-        ends = np.array([period.start, period.end]).astype("M8[us]")
-        first, last = elapsed(ends, reference.every, reference.like.zone)
-        periods, seconds = reference.places
-        rows = np.flatnonzero((first <= seconds) & (seconds <= last))
-        return cls(reference, rows, periods[rows]) if len(rows) else None
-
-    def offset(self, metric: Metric) -> float:
-        """How the metric in this part differs from that in whole periods."""
-        rows = self.reference.sample.rows
-        gap = point_value(metric, rows.take(self.rows)) - point_value(metric, rows)
-        return float(np.nan_to_num(gap))
-
-    def histograms(self) -> list[list[Histogram]]:
-        """For each of the reference's periods that has such a part, column by column."""
-        parts = []
-        for at in np.unique(self.periods):
-            part = self.reference.sample.take(self.rows[self.periods == at])
-            squared = float((part.mass**2 / part.copies).sum())
-            whole = self.reference.periods[at].histograms
-            counts = (np.bincount(codes, part.mass, WIDTH) for codes in part.codes)
-            parts.append([_cut(*both, squared) for both in zip(whole, counts, strict=True)])
-        return parts
-
-
-def _cut(whole: Histogram, counts: Array, squared_weight: float) -> Histogram:
-    """A value that the whole repeats may fill the part, as a day's weather does."""
-    size = counts.sum()
-    repeats = whole.repeats and {
-        value: min(weight, size) for value, weight in whole.repeats.items()
-    }
-    strays = whole.strays * size / whole.counts.sum()
-    return replace(
-        whole, counts=counts, squared_weight=squared_weight, strays=strays, repeats=repeats
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +49,7 @@ class Timeline:
     @property
     def usual(self) -> float | None:
         """The primary metric on the reference."""
-        value: float | None = self.reference.observed[0]["value"]
-        return value
+        return self.usual_of(self.metrics[0])
 
     def usual_of(self, metric: Metric) -> float | None:
         rows = (row for row in self.reference.observed if row["metric"] == metric.name)
@@ -136,15 +85,20 @@ class Timeline:
         return max(0.0, min(leads, default=0.0))
 
     @cached_property
-    def _parts(self) -> dict[int, SamePart]:
-        partial = ((at, period) for at, period in enumerate(self.periods) if period.partial)
-        parts = {at: SamePart.of(self.reference, period) for at, period in partial}
-        return {at: part for at, part in parts.items() if part}
+    def _same_rows(self) -> dict[int, Array]:
+        """For each partial period, the reference's sampled rows that lie as far into theirs."""
+        places, every, same = self.reference.places, self.reference.every, {}
+        for at, period in enumerate(self.periods):
+            if period.partial and every and places is not None and period.end is not None:
+                ends = np.array([period.start, period.end]).astype("M8[us]")
+                first, last = elapsed(ends, every, self.reference.like.zone)
+                same[at] = np.flatnonzero((first <= places[1]) & (places[1] <= last))
+        return {at: rows for at, rows in same.items() if len(rows)}
 
     @cached_property
     def same_parts(self) -> dict[int, list[list[Histogram]]]:
         """For each partial period, the histograms of the same part of the reference's periods."""
-        return {at: part.histograms() for at, part in self._parts.items()}
+        return {at: self.reference.histograms_of(rows) for at, rows in self._same_rows.items()}
 
     @cached_property
     def extents(self) -> Array:
@@ -154,10 +108,10 @@ class Timeline:
 
     def offsets(self, metric: Metric) -> Array:
         """How far each period's metric is bound to differ, because it is covered only in part."""
-        offsets = np.zeros(len(self.periods))
-        for at, part in self._parts.items():
-            offsets[at] = part.offset(metric)
-        return offsets
+        offsets, sample = np.zeros(len(self.periods)), self.reference.sample.rows
+        for at, rows in self._same_rows.items():
+            offsets[at] = point_value(metric, sample.take(rows)) - point_value(metric, sample)
+        return np.nan_to_num(offsets)
 
     def alpha(self, part: str) -> Array:
         """The false-alarm rate of one kind of alert in each period."""
@@ -217,20 +171,10 @@ class Timeline:
         if earlier:
             times = counted(len(earlier), "earlier stretch", "earlier stretches")
             message += f" It also happened in {times}."
-        return Finding(
-            code,
-            severity if latest[-1] >= self.news and not minor else "info",
-            message,
-            advice,
-            list(columns),
-            self.labels[latest[0]],
-            {
-                "periods": self.flagged(flags),
-                "ongoing": bool(flags[-1]),
-                "minor": minor,
-                **evidence,
-            },
-        )
+        severity = severity if latest[-1] >= self.news and not minor else "info"
+        facts = {"periods": self.flagged(flags), "ongoing": bool(flags[-1]), "minor": minor}
+        start = self.labels[latest[0]]
+        return Finding(code, severity, message, advice, list(columns), start, facts | evidence)
 
 
 def stretches(flags: Array) -> list[range]:
