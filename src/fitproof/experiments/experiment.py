@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,8 @@ from fitproof.errors import InputError
 from fitproof.experiments.decision import Standing, decide, guardrails, qualified, reading, thompson
 from fitproof.experiments.lift import HISTORY, Goal, Looking, contrasts, estimates, history
 from fitproof.experiments.outcomes import Mean
-from fitproof.experiments.planning import Planning, plan
-from fitproof.experiments.setup import Experiment, Setup
+from fitproof.experiments.planning import plan
+from fitproof.experiments.setup import ExperimentOptions, Setup
 from fitproof.experiments.trial import Trial
 from fitproof.experiments.validity import (
     empty_arms,
@@ -24,27 +24,15 @@ from fitproof.experiments.validity import (
     split,
     validity,
 )
-from fitproof.options import OMITTED, Given, Source, positional
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
-from fitproof.project.command import Output, command
+from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted
 from fitproof.results.result import About, Verdict
 from fitproof.stats.rows import Groups
-
-
-@dataclass(frozen=True, kw_only=True)
-class ExperimentOptions(Experiment, Planning, Output):
-    """Data"""
-
-    log: Given[Source] = field(
-        default=OMITTED,
-        kw_only=False,
-        metadata=positional("a file, folder or glob of logged rows; leave it out to plan a test"),
-    )
 
 
 @command(ExperimentOptions)
@@ -57,7 +45,7 @@ def experiment(options: ExperimentOptions) -> Report:
         return _plan(options)
     if any(value is not None for value in (options.base, options.effect, options.units)):
         raise InputError("--base, --effect and --units plan a test. Leave out them, or the log.")
-    setup = Setup(options.log, options)
+    setup = Setup(options)
     evidence = empty_arms(setup.absent, setup.log)
     if not setup.goals:
         return _nothing_to_compare(setup, evidence)

@@ -1,7 +1,7 @@
 """Reading a log of decisions: what `experiment` and `replay` share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from operator import call
 from typing import Literal
@@ -17,17 +17,33 @@ from fitproof.data.roles.naming import RANDOMISED, plain
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import read_table
-from fitproof.options import Column, Given, Names, Source, flag, mention, option
+from fitproof.options import (
+    OMITTED,
+    Column,
+    Given,
+    Names,
+    Source,
+    flag,
+    mention,
+    option,
+    positional,
+)
 from fitproof.parallel import in_parallel
 from fitproof.progress import announce
+from fitproof.project.command import Output
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, Groups
 
 
 @dataclass(frozen=True, kw_only=True)
-class Logged(Reading):
+class Logged(Reading, Output):
     """Columns of the log"""
 
+    log: Given[Source] = field(
+        default=OMITTED,
+        kw_only=False,
+        metadata=positional("a file, folder or glob of logged rows"),
+    )
     outcome: Given[Column] = option(
         "what each row earned: a conversion or an amount", metavar="COLUMN"
     )
@@ -42,6 +58,11 @@ class Logged(Reading):
     drop_missing: bool = option("leave out, and count, rows with an empty cell in a role", False)
     seed: int = option("the seed of everything random", 0, between=(0, 2**32 - 1), metavar="N")
 
+    def require(self, *roles: str) -> None:
+        for role in roles:
+            if getattr(self, role) is None:
+                raise InputError(f"Which column is the {role}? Add {flag(role)}.")
+
 
 class Log:
     """A table whose columns go by their roles. Check them all, then read them.
@@ -49,18 +70,13 @@ class Log:
     Each column of a role that is `repeated` goes by the role and its name, as in "policy greedy".
     """
 
-    def __init__(
-        self,
-        source: Source | None,
-        options: Logged,
-        roles: Mapping[str, Column | None],
-        repeated: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, options: Logged, roles: Sequence[str], repeated: Sequence[str] = ()) -> None:
         announce("Reading the log")
-        binder = Binder(None if source is None else read_table(source, options), options)
-        roles = {"probability": options.probability, "unit": named_unit(options.unit), **roles}
+        binder = Binder(None if options.log is None else read_table(options.log, options), options)
+        given = {"probability": options.probability, "unit": named_unit(options.unit)}
+        given |= {role: getattr(options, role) for role in (*roles, *repeated)}
         self.columns: dict[str, str] = {}
-        for role, value in roles.items():
+        for role, value in given.items():
             if value is not None and role in repeated:
                 self.columns |= {f"{role} {name}": c for name, c in binder.columns(value, role)}
             elif value is not None:

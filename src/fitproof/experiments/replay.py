@@ -1,6 +1,6 @@
 """`replay`: its options, and the policies that they pick out of a log."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from fitproof.errors import InputError
 from fitproof.experiments.log import Log, Logged
 from fitproof.experiments.off_policy import ESTIMATORS, LOGGED, Policy, replayed
 from fitproof.io.table import label_key
-from fitproof.options import OMITTED, Column, Given, Names, Source, option, positional
-from fitproof.project.command import Output, command
+from fitproof.options import Column, Given, Names, option
+from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.stats.arrays import scramble
 
 
 @dataclass(frozen=True, kw_only=True)
-class Replaying(Logged):
+class ReplayOptions(Logged):
     """Policies"""
 
     action: Given[Column] = option("the action that was taken", metavar="COLUMN")
@@ -39,21 +39,10 @@ class Replaying(Logged):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReplayOptions(Replaying, Output):
-    """Data"""
-
-    log: Given[Source] = field(
-        default=OMITTED,
-        kw_only=False,
-        metadata=positional("a file, folder or glob of logged decisions"),
-    )
-
-
 @command(ReplayOptions)
 def replay(options: ReplayOptions) -> Report:
     """What would another policy have earned?"""
-    log, policies, dataset = read_policies(options.log, options)
+    log, policies, dataset = read_policies(options)
     design = choose_design(dataset, options.seed)
     sign = 1 if options.better == "higher" else -1
     evidence, verdict = replayed(policies, dataset, design, sign, options.seed)
@@ -71,19 +60,12 @@ def replay(options: ReplayOptions) -> Report:
     )
 
 
-def read_policies(source: Source, options: Replaying) -> tuple[Log, list[Policy], Dataset]:
-    needed = {
-        "outcome": options.outcome,
-        "probability": options.probability,
-        "policy": options.policy_probability if options.policy is None else options.policy,
-    }
-    if options.policy is not None:
-        needed["action"] = options.action
-    for role in (role for role, value in needed.items() if value is None):
-        raise InputError(f"Which column is the {role}? Add --{role}.")
+def read_policies(options: ReplayOptions) -> tuple[Log, list[Policy], Dataset]:
+    options.require("outcome", "probability")
+    if options.policy is not None or options.policy_probability is None:
+        options.require("policy", "action")
     repeated = ("policy", "policy_probability")
-    roles = {role: getattr(options, role) for role in ("outcome", "action", *repeated)}
-    log = Log(source, options, roles, repeated)
+    log = Log(options, ("outcome", "action"), repeated)
     cells, columns = log.cells, log.columns
     given = [role for role in columns if role.startswith(repeated)]
     log.require_amounts(columns["outcome"])

@@ -22,10 +22,10 @@ from fitproof.errors import InputError
 from fitproof.experiments.lift import Goal
 from fitproof.experiments.log import Log, Logged
 from fitproof.experiments.outcomes import Mean, Scored
-from fitproof.experiments.planning import amount
+from fitproof.experiments.planning import Planning, amount
 from fitproof.experiments.trial import Trial, cut_steps, in_two_arms, numbered
 from fitproof.io.parsing.words import spelled
-from fitproof.options import Column, Given, Label, Source, mention, option
+from fitproof.options import Column, Given, Label, mention, option
 from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import divide
@@ -51,7 +51,7 @@ class Predicted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(Logged, Predicted):
+class ExperimentOptions(Logged, Predicted, Planning):
     """The experiment"""
 
     arm: Given[Column] = option("the arm that each row was in", metavar="COLUMN")
@@ -116,13 +116,11 @@ class Setup:
     If `absent` arms leave nothing to compare, there are no goals and no trial.
     """
 
-    def __init__(self, source: Source, options: Experiment) -> None:
-        for role in ("arm", "outcome"):
-            if getattr(options, role) is None:
-                raise InputError(f"Which column is the {role}? Add --{role}.")
+    def __init__(self, options: ExperimentOptions) -> None:
+        options.require("arm", "outcome")
         named = isinstance(options.outcome, str)  # it may name a metric
         roles = ("arm", "per", "covariate", "time", "period", *(() if named else ["outcome"]))
-        self.log = log = Log(source, options, {role: getattr(options, role) for role in roles})
+        self.log = log = Log(options, roles)
         self.options, self.days = options, 0.0
         wanted = [
             (str(options.outcome) if named else log.columns["outcome"], None),
@@ -162,9 +160,8 @@ class Setup:
     def rows(self) -> dict[str, int]:
         """The `rows` of the result."""
         rows, unmatched = self.log.rows, self.trial.unmatched
-        return rows | (
-            {"used": rows["used"] - unmatched, "one_arm_only": unmatched} if unmatched else {}
-        )
+        left_out = {"one_arm_only": unmatched} if unmatched else {}
+        return rows | {"used": rows["used"] - unmatched} | left_out
 
     @property
     def planned(self) -> Array | None:
@@ -229,11 +226,8 @@ class Setup:
             infer_time(log.cells, layout, needed=bool(options.every))
         if "time" not in layout.roles:
             log.infer("period", PERIODS)
-        roles = {
-            role: c
-            for role, c in (layout.roles | log.columns).items()
-            if role in ("time", "period")
-        }
+        known = layout.roles | log.columns
+        roles = {role: known[role] for role in ("time", "period") if role in known}
         told = Roles(time=options.time, every=options.every, timezone=options.timezone)
         fields = Context(log.cells, Layout(roles), told).fields()
         time, periods = fields["time"], fields.get("periods")
@@ -258,17 +252,14 @@ class Setup:
         if not 2 <= len(arms) <= _MOST_ARMS:
             problem = f"Column {column} holds {some(arms.labels)}"
             raise InputError(f"{problem}. --arm needs a column of 2 to {_MOST_ARMS} arms.")
-        usual = ["control", "0"] if _is_yes_or_no(arms) else ["control"]
-        named = usual if control is None else [control]
-        if (code := next((at for at in map(coder(arms.labels), named) if at >= 0), None)) is None:
-            problem = (
-                "Which is the control?"
-                if control is None
-                else f"There is no arm {quoted(control)}."
-            )
-            raise InputError(f"{problem} Give --control {some(arms.labels, 'or')}.")
+        choices = f"Give --control {some(arms.labels, 'or')}."
         if control is None:
+            usual = ["control", "0"] if _is_yes_or_no(arms) else ["control"]
+            if (code := max(map(coder(arms.labels), usual))) < 0:
+                raise InputError(f"Which is the control? {choices}")
             log.cells.notes.append(f"Inferred {mention('control', arms.labels[code])}.")
+        elif (code := coder(arms.labels)(control)) < 0:
+            raise InputError(f"There is no arm {quoted(control)}. {choices}")
         unit = None if log.units is None else numbered(log.units)
         if unit is not None and unit.max() + 1 == len(unit):
             unit = None
@@ -301,14 +292,9 @@ class Setup:
         if limit:
             if not limit[0]:
                 raise InputError(f"Say how far {title} may rise or fall: --guardrail {name}=+5%.")
-            return Goal(
-                f"mean_{column}",
-                title,
-                Mean(values),
-                -int(np.sign(limit[0])),
-                abs(limit[0]),
-                limit[1],
-            )
+            size, relative = limit
+            sign = -1 if size > 0 else 1  # a limit on a rise says that less is better
+            return Goal(f"mean_{column}", title, Mean(values), sign, abs(size), relative)
         per = None
         if over := log.columns.get("per"):
             title += f" per {quoted(over)}"

@@ -85,7 +85,9 @@ class Trial:
         """How many members were first seen in each (step, arm)."""
         if self.steps is None:
             return (self.rows if self.member is None else self.members.sum())[None]
-        return self._count(_earliest(self.member, self.steps.codes), self.members.codes)
+        steps, arms = len(self.steps), len(self.arms)
+        cells = _earliest(self.member, self.steps.codes) * np.intp(arms) + self.members.codes
+        return np.bincount(cells, minlength=steps * arms).reshape(steps, arms)
 
     @cached_property
     def visits(self) -> Array:
@@ -175,13 +177,8 @@ class Trial:
     def _totals(self, values: Array | None) -> Array:
         """Sums by (stratum, arm)."""
         arms = len(self.arms)
-        return np.bincount(self._cell, values, (self._cell.max() // arms + 1) * arms).reshape(
-            -1, arms
-        )
-
-    def _count(self, step: Array, arm: Array) -> Array:
-        shape = len(self.steps or ()), len(self.arms)
-        return np.bincount(step * np.intp(shape[1]) + arm, None, shape[0] * shape[1]).reshape(shape)
+        strata = self._cell.max() // arms + 1
+        return np.bincount(self._cell, values, strata * arms).reshape(strata, arms)
 
 
 def numbered(ids: Array) -> Array:

@@ -143,9 +143,14 @@ def _execute(
 
 def _withdraw(name: str, kind: type[Output], given: dict[str, Any], command_line: bool) -> None:
     """Take old verdicts out of the outputs, as far as faulty options name them."""
-    written = _written(name, kind, given, command_line)
-    values = {"report": _default_report(name, kind, command_line)} | written | given
-    _paths(kind, values).withdraw(name)
+    from fitproof.project.config import Config, relocated
+
+    values: dict[str, Any] = {"report": _default_report(name, kind, command_line)}
+    if _reads_config(kind, given, command_line):
+        with suppress(InputError):
+            config = Config.read(str(given.get("config") or CONFIG))
+            values |= relocated(config.values(name), kind, config.path.parent)
+    _paths(kind, values | given).withdraw(name)
 
 
 def _default_report(name: str, kind: type[Output], command_line: bool) -> str | None:
@@ -171,7 +176,7 @@ def settle(
 
     from fitproof.project.config import Config, surviving
 
-    config = Config.read(options.config or CONFIG, COMMANDS)
+    config = Config.read(options.config or CONFIG)
     given = {key: value for key, value in given.items() if value is not None}
     inherited = surviving(config.options(name, kind, _every_kind()), given)
     try:
@@ -184,19 +189,6 @@ def _reads_config(kind: type[Output], given: dict[str, Any], command_line: bool)
     nearby = command_line and kind.reads_config != "never" and Path(CONFIG).is_file()
     wanted = given.get("config") or nearby or kind.reads_config == "always"
     return bool(wanted) and not given.get("no_config")
-
-
-def _written(
-    name: str, kind: type[Output], given: dict[str, Any], command_line: bool
-) -> dict[str, Any]:
-    """What a faulty settings file says to a command, as far as it can be read."""
-    from fitproof.project.config import Config, relocated
-
-    if _reads_config(kind, given, command_line):
-        with suppress(InputError):
-            config = Config.read(str(given.get("config") or CONFIG), COMMANDS)
-            return relocated(config.values(name), kind, config.path.parent)
-    return {}
 
 
 def _every_kind() -> Iterator[type]:

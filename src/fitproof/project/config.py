@@ -9,11 +9,12 @@ import dataclasses
 import datetime
 import glob
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fitproof.commands import COMMANDS
 from fitproof.errors import InputError, suggestion
 from fitproof.io.files import write_bytes
 from fitproof.options import FilePath
@@ -34,10 +35,9 @@ class Config:
     path: Path
     shared: dict[str, Any]
     tables: dict[str, dict[str, Any]]
-    commands: Collection[str]
 
     @classmethod
-    def read(cls, path: FilePath, commands: Collection[str]) -> "Config":
+    def read(cls, path: FilePath) -> "Config":
         try:
             document = _spelled(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except FileNotFoundError:
@@ -47,23 +47,21 @@ class Config:
             ) from None
         except (OSError, ValueError) as error:
             raise InputError(f'Cannot read "{path}": {error}. Correct the file.') from None
-        named = [key for key in document if key in commands and isinstance(document[key], dict)]
+        named = [key for key in document if key in COMMANDS and isinstance(document[key], dict)]
         tables = {command: _spelled(document.pop(command)) for command in named}
         if any("unseal" in table for table in (document, *tables.values())):
             raise InputError(
                 f'{path} has "unseal", which would open sealed rows on every run. Remove it, and '
                 "give --unseal to the one command that should."
             )
-        return cls(Path(path), document, tables, commands)
+        return cls(Path(path), document, tables)
 
     def values(self, command: str) -> dict[str, Any]:
         """All that the file says to a command, as it is written."""
         specific = self.tables.get(command, {})
         if command in ("accept", "history"):  # they must look where `check` does
             checking = self.tables.get("check", {})
-            specific = {
-                key: checking[key] for key in ("store", "benchmark") if key in checking
-            } | specific
+            specific = {k: v for k, v in checking.items() if k in ("store", "benchmark")} | specific
         shared = surviving(self.shared, specific)
         if command == "monitor" and "data" in self.shared:  # those outcomes are not production's
             shared.pop("labels", None)
@@ -82,7 +80,7 @@ class Config:
             while key not in known and (other := next(unseen, None)):
                 known.update(_fields(other))
             if key not in known:
-                self._refuse(f'"{key}"', key, sorted({*known, *self.commands}))
+                self._refuse(f'"{key}"', key, sorted({*known, *COMMANDS}))
         return relocated(self.values(command), kind, self.path.parent)
 
     def _refuse(self, what: str, key: str, known: Iterable[str]) -> None:

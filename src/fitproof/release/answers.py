@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from fitproof.models.frames import Frame, take_rows
 from fitproof.models.opening import open_model
 from fitproof.options import mention
 from fitproof.release.codes import ACCEPTS_INVALID, FAILS, SKEW, UNSTABLE
-from fitproof.release.guard import Guard
+from fitproof.release.guard import Guard, rows_where
 from fitproof.release.skew import Sample, differences, shown
 from fitproof.results.gates import Gate
 from fitproof.results.phrases import counted, listing, quoted
@@ -86,14 +87,10 @@ def agreement_gate(served: Model, evaluated: Model, task: Task, sample: Sample) 
 
 def trained(fit: Adapter, serve: Adapter | None, rows: Frame, sample: Sample, seed: int) -> Adapter:
     """A model fresh from `fit(rows, seed=...)`, behind `serve(rows, model=...)` if there is one."""
-    model = fit.answer(
-        lambda frame: _with(fit, "seed")(frame, seed=seed), take_rows(rows, slice(None))
-    )
+    model = fit.answer(partial(_call, fit, seed=seed), take_rows(rows, slice(None)))
     if serve is None:
         return sample.shown_to(open_model(model, fit.name, "What --fit returned", fit.library))
-    return sample.shown_to(
-        replace(serve, run=lambda frame: _with(serve, "model")(frame, model=model))
-    )
+    return sample.shown_to(replace(serve, run=partial(_call, serve, model=model)))
 
 
 def smoke_gate(
@@ -116,14 +113,14 @@ def _predictions(model: Model, task: Task) -> Array:
     return model.prediction if column is None else column.to_numpy()
 
 
-def _with(function: Adapter, keyword: str) -> Any:
+def _call(function: Adapter, rows: Frame, **given: Any) -> Any:
     try:
-        inspect.signature(function.run).bind(None, **{keyword: None})
+        inspect.signature(function.run).bind(rows, **given)
     except TypeError:
-        name = function.name
+        name, (keyword,) = function.name, given
         fix = f"Declare it as {name}(rows, {keyword}=None)"
         raise InputError(f"{quoted(name)} cannot be given a {keyword}. {fix}.") from None
-    return function.run
+    return function.run(rows, **given)
 
 
 def _varied(rows: pl.DataFrame) -> Array:
@@ -157,41 +154,25 @@ def refusal_gates(serve: Adapter, guard: Guard, valid: pl.DataFrame) -> Iterator
     """A gate for each rule. `valid` are rows that serving answers."""
     for rule in guard.rules:
         cases = dict(broken_rows(rule, valid.head(3)))
-        column = quoted(rule.column)
+        column, gate = quoted(rule.column), partial(Gate, ACCEPTS_INVALID, rule.column)
         if accepted := [case for case, rows in cases.items() if _answers(serve, rows)]:
-            statement = (
-                f"Serving gives a prediction when {column} {listing(accepted, joiner='or')}."
-            )
-            yield Gate(
-                ACCEPTS_INVALID, rule.column, "failed", statement, _USE_THE_GUARD, [rule.column]
-            )
+            statement = f"Serving gives a prediction when {column} {listing(accepted, 5, 'or')}."
+            yield gate("failed", statement, _USE_THE_GUARD, [rule.column])
         else:
-            statement = f"Serving refuses input where {column} {listing(cases, joiner='or')}."
-            yield Gate(ACCEPTS_INVALID, rule.column, "passed", statement)
+            yield gate("passed", f"Serving refuses input where {column} {listing(cases, 5, 'or')}.")
 
 
 def segment_gates(serve: Adapter, guard: Guard, rows: pl.DataFrame) -> Iterator[Gate]:
     for segment in guard.segments:
-        members = rows.filter(guard.members(segment, read_table(rows, Reading())))
+        gate = partial(Gate, ACCEPTS_INVALID, segment)
+        members = rows.filter(rows_where(segment, read_table(rows, Reading())))
         if members.is_empty():
             advice = f"Correct {mention('refuse')}, or add such a row to the data."
-            yield Gate(
-                ACCEPTS_INVALID,
-                segment,
-                "error",
-                f"There is no row to try where {segment}.",
-                advice,
-            )
+            yield gate("error", f"There is no row to try where {segment}.", advice)
         elif any(_answers(serve, row) for row in members.head(5).iter_slices(1)):
-            yield Gate(
-                ACCEPTS_INVALID,
-                segment,
-                "failed",
-                f"Serving answers where {segment}.",
-                _USE_THE_GUARD,
-            )
+            yield gate("failed", f"Serving answers where {segment}.", _USE_THE_GUARD)
         else:
-            yield Gate(ACCEPTS_INVALID, segment, "passed", f"Serving refuses rows where {segment}.")
+            yield gate("passed", f"Serving refuses rows where {segment}.")
 
 
 def broken_rows(rule: Rule, valid: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:

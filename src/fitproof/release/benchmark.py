@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _SPREADS = 5  # measured training noise raises that by so many standard deviatio
 _RARE = 0.1  # the share of the rows that may lie in a column's segments that have no interval
 _UNEVEN = 1.5  # how much more than the whole a segment may move under a new seed
 _JUMP = 0.1  # of the value, or of the lead
+_STRICTER = f'fail_on = ["{NOT_JUDGED}"] makes this stop the release.'
 _CLAIMS: dict[str, dict[Status, str]] = {
     WORSE: {"passed": "holds", "failed": "got worse", "inconclusive": "may have got worse"},
     TOO_GOOD: {
@@ -122,18 +123,15 @@ def not_judged(
         f"There is too little data to rule out that {listing(metrics, joiner='or')} "
         f"got worse where {listing(segments, joiner='or')}."
     )
-    advice, stop = "Check on more data, or merge small segments.", []
     if share > _RARE:
         message += f" That leaves {percent(share)} of the rows unjudged."
-    if share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, segments)):
-        advice += f" To release without them, waive {NOT_JUDGED} with a reason."
-        gate = Gate(NOT_JUDGED, "", "inconclusive", message, advice, value=share, limit=_RARE)
-        stop = [replace(gate, reported=True)]
-    else:
-        advice += f' fail_on = ["{NOT_JUDGED}"] makes this stop the release.'
+    stops = share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, segments))
+    option = f"To release without them, waive {NOT_JUDGED} with a reason." if stops else _STRICTER
+    advice = f"Check on more data, or merge small segments. {option}"
     facts = {"gates": [gate.name for gate in skipped.values()], "share": share}
-    findings.append(Finding(NOT_JUDGED, "warning", message, advice, evidence=facts))
-    return Evidence.checked(NOT_JUDGED, findings), stop
+    finding = Finding(NOT_JUDGED, "warning", message, advice, evidence=facts)
+    gate = replace(Gate.of(finding, "inconclusive"), value=share, limit=_RARE)
+    return Evidence.checked(NOT_JUDGED, [*findings, finding]), [gate] if stops else []
 
 
 def _guard_gates(
@@ -148,57 +146,54 @@ def _guard_gates(
         change = overall[judged.difference.metric.name]
         if change.metric.name in named:
             continue
-        limit, sign = judged.side * judged.tolerance, "<=" if judged.side > 0 else ">="
         if judged.harmed:
-            yield _compared(WORSE, change, "failed", sign, limit, _find_the_cause())
+            yield _gate(change, "failed", judged.tolerance, side=judged.side)
         elif change.paired and not judged.beyond and _looks_bad(change, _GROSS):
             advice = "A few rows account for it. Look at the report's worst rows."
-            yield _gate(WORSE, change, "inconclusive", -_HIDDEN_LEAD * change.lead, advice)
+            yield _gate(change, "inconclusive", _HIDDEN_LEAD * change.lead, advice)
         elif judged.beyond:
             statement = f"{change.metric.title} moved, as part of a gain: {_figures(change)}."
-            yield _gate_on(change.now.key, WORSE, "passed", statement)
+            yield _gate_on(change.now.key, "passed", statement)
         else:
-            yield _compared(WORSE, change, "passed", sign, limit)
+            yield _gate(change, "passed", judged.tolerance, side=judged.side)
     for guard in guards:
         then = stored.get(Subject(guard.name))
-        lost = then and then.value is not None and guard.name not in {*overall, *named}
-        if lost:
+        if then and then.value is not None and guard.name not in {*overall, *named}:
             statement = f"{guard.title} is undefined: {guard.undefined}."
-            yield _gate_on(Subject(guard.name), WORSE, "failed", statement, _find_the_cause())
+            yield _gate_on(Subject(guard.name), "failed", statement, _find_the_cause())
 
 
 def _overall_gate(change: Change, risk: float) -> Gate:
     tolerance = change.tolerance(risk)
     if change.gain < -tolerance:
-        return _gate(WORSE, change, "failed", -tolerance, _find_the_cause())
+        return _gate(change, "failed", tolerance)
     thin = change.rows < _FEW_ROWS or 1 < change.runs < ENOUGH_RUNS or _looks_bad(change, _CEILING)
     if (thin and _could_hide_a_loss(change)) or change.error is None:
-        limit = -_HIDDEN_LEAD * change.lead
-        return _gate(WORSE, change, "inconclusive", limit, _what_would_settle(change, risk))
-    return _gate(WORSE, change, "passed", -tolerance)
+        return _gate(change, "inconclusive", _HIDDEN_LEAD * change.lead, _remedy(change, risk))
+    return _gate(change, "passed", tolerance)
 
 
 def _segment_gate(change: Change, whole: Change | None, risk: float, independent: bool) -> Gate:
     """Fail a segment only if it is shown to lose the margin, since seeds also move it."""
     tolerance = max(MARGIN * abs(change.expected) + change.half_width(), change.half_width(risk))
     if change.gain < -tolerance:
-        return _gate(WORSE, change, "failed", -tolerance, _find_the_cause())
+        return _gate(change, "failed", tolerance)
     if change.gain - change.half_width() >= -_ceiling(change):
-        return _gate(WORSE, change, "passed", -tolerance)
+        return _gate(change, "passed", tolerance)
     status: Status = "inconclusive" if _alarming(change, whole, risk, independent) else "skipped"
-    return _gate(WORSE, change, status, -_ceiling(change), _what_would_settle(change, risk))
+    return _gate(change, status, _ceiling(change), _remedy(change, risk))
 
 
 def _within_margin(change: Change, risk: float, margin: float) -> Gate:
     """The user's own margin must hold for the whole interval."""
     if change.gain - change.half_width() >= -margin:
-        return _gate(WORSE, change, "passed", -margin)
+        return _gate(change, "passed", margin)
     if change.gain >= -change.half_width(risk):
-        return _gate(WORSE, change, "inconclusive", -margin, _what_would_settle(change, risk))
+        return _gate(change, "inconclusive", margin, _remedy(change, risk))
     if change.gain + change.half_width() < -margin:
-        return _gate(WORSE, change, "failed", -margin, _find_the_cause())
+        return _gate(change, "failed", margin)
     advice = "It is worse, but perhaps by too little to matter."
-    return _gate(WORSE, change, "inconclusive", -margin, advice)
+    return _gate(change, "inconclusive", margin, advice)
 
 
 def _looks_bad(change: Change, share: float) -> bool:
@@ -220,8 +215,7 @@ def _weak_comparison(change: Change) -> Finding:
         "warning",
         f"No drop in {in_sentence(change.metric)} is shown, but this data could hide the loss of "
         f"{lost} of the benchmark's lead over a constant.",
-        f"{_what_would_settle(change, CHECK['primary'])} "
-        f'fail_on = ["{NOT_JUDGED}"] makes this stop the release.',
+        f"{_remedy(change, CHECK['primary'])} {_STRICTER}",
         evidence={"gates": [f"{WORSE}: {change.metric.name}"], "share_of_lead": share},
     )
 
@@ -255,51 +249,50 @@ def _new_features(evaluation: Evaluation, benchmark: Run) -> list[str]:
 
 def _not_too_good(change: Change, jump: float | None, new_features: Sequence[str]) -> Gate:
     """Stop a gain that looks like a leak: a very large one, or a large one with a new feature."""
+    metric, size = change.metric, abs(change.expected)
     if jump is None:
-        perfect, size = (
-            change.metric.range[change.metric.direction == "higher"],
-            abs(change.expected),
-        )
+        perfect = metric.range[metric.direction == "higher"]
         # Catching up with a constant is no jump.
         behind = max(0.0, change.gain - (change.now.lead or change.gain))
         left = (abs(perfect - change.expected) if math.isfinite(perfect) else size) - behind
         jump = behind + (
             min(_JUMP * size, left / 4) if new_features else max(_JUMP * change.lead, left / 2)
         )
-    noise, half = change.half_width(CHECK["primary"] / 4), change.half_width()
-    if change.error is not None and change.gain <= max(jump, noise):
-        return _gate(TOO_GOOD, change, "passed", max(jump, noise))
-    if change.gain <= jump:
-        return _gate(TOO_GOOD, change, "passed", jump)
+    gate = partial(_gate, change, side=metric.advantage(1), code=TOO_GOOD)
+    noise = 0 if change.error is None else change.half_width(CHECK["primary"] / 4)
+    if change.gain <= max(jump, noise):
+        return gate("passed", max(jump, noise))
     suspects = some(new_features) if new_features else "every feature"
     advice = (
         f"A leak looks like progress: check that {suspects} would be known when the prediction is "
         f"made. If the gain is real, run {mention_command('accept', reason='WHY')}."
     )
-    status: Status = "failed" if change.gain - half > jump else "inconclusive"
-    return _gate(TOO_GOOD, change, status, jump, advice)
+    is_sure = change.gain - change.half_width() > jump
+    return gate("failed" if is_sure else "inconclusive", jump, advice)
 
 
-def _gate(code: str, change: Change, status: Status, gain: float, advice: str = "") -> Gate:
-    """`gain` is the least that passes, or for a jump the most."""
-    sign = ">=" if (code == WORSE) == (change.metric.direction == "higher") else "<="
-    return _compared(code, change, status, sign, change.metric.advantage(gain), advice)
-
-
-def _compared(
-    code: str, change: Change, status: Status, sign: str, limit: float, advice: str = ""
+def _gate(
+    change: Change,
+    status: Status,
+    tolerance: float,
+    advice: str = "",
+    side: float | None = None,
+    code: str = WORSE,
 ) -> Gate:
-    estimate, subject = change.estimate, change.now.key
+    """The change may go so far up, if `side` is 1, or down. By default that side is a loss."""
+    side = side or change.metric.advantage(-1)
+    sign, limit, estimate = "<=" if side > 0 else ">=", side * tolerance, change.estimate
     link = {"passed": "is", "failed": "is not"}.get(status, "is not shown to be")
     claim = _CLAIMS[code].get(status, "cannot be judged")
-    if status == "failed" and change.metric.direction == "neither":
-        claim = "moved"
+    if status == "failed":
+        advice = advice or _find_the_cause()
+        claim = "moved" if change.metric.direction == "neither" else claim
     statement = (
-        f"{subject.title} {claim}: {_figures(change)}; the change, {with_interval(estimate)}, "
-        f"{link} {sign} {number(limit, signed=True, digits=2)}."
+        f"{change.now.key.title} {claim}: {_figures(change)}; the change, "
+        f"{with_interval(estimate)}, {link} {sign} {number(limit, signed=True, digits=2)}."
     )
-    numbers = {key: estimate[key] for key in ("value", "low", "high")}
-    return _gate_on(subject, code, status, statement, advice, sign=sign, limit=limit, **numbers)
+    gate = _gate_on(change.now.key, status, statement, advice)
+    return replace(gate, code=code).holding(estimate, sign, limit)
 
 
 def _find_the_cause() -> str:
@@ -324,13 +317,12 @@ def _incomparable(now: Measured, then: Measured | None) -> Gate:
     else:
         reason, advice, excused = "is undefined", "Check on more data.", True
     status: Status = "skipped" if now.slice and excused else "error"
-    return _gate_on(now.key, WORSE, status, f"{now.key.title} {reason}.", advice)
+    return _gate_on(now.key, status, f"{now.key.title} {reason}.", advice)
 
 
-def _gate_on(
-    subject: Subject, code: str, status: Status, statement: str, advice: str = "", **numbers: Any
-) -> Gate:
-    return Gate(code, subject.name, status, statement, advice, **subject._asdict(), **numbers)
+def _gate_on(subject: Subject, status: Status, statement: str, advice: str = "") -> Gate:
+    metric, segment = subject
+    return Gate(WORSE, subject.name, status, statement, advice, metric=metric, segment=segment)
 
 
 def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
@@ -346,7 +338,8 @@ def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
     return [replace(gate, advice=advice) if gate is stopped[0] else gate for gate in gates]
 
 
-def _what_would_settle(change: Change, risk: float) -> str:
+def _remedy(change: Change, risk: float) -> str:
+    """What would settle a comparison that is too noisy."""
     if change.error is None:
         return f"With {counted(change.now.rows, 'row')} there is no interval. Check on more data."
     remedies = []

@@ -64,7 +64,7 @@ def changes(
     paired = _paired(evaluation, list(metrics.values()), shared) if shared else {}
     return {
         now: _change(metrics[now.metric], now, stored.get(now.key), paired.get(now.key))
-        for now in measured(evaluation)
+        for now in evaluation.once(measured)
         if now.metric in (named if now.slice else metrics)
     }
 
@@ -125,10 +125,8 @@ def _change(
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
             candidates.append(estimated(old, gap["value"], (gap["error"], gap["dof"]), gap["rows"]))
-    alike = (
-        candidates and then and candidates[0].rows == now.rows == then.rows
-    )  # so they are not independent
-    if then and then.value is not None and now.value is not None and not alike:
+    same_rows = candidates and then and candidates[0].rows == now.rows == then.rows
+    if then and then.value is not None and now.value is not None and not same_rows:
         noise = _unpaired(now, now.error, then, then.error)
         candidates.append(estimated(then.value, now.value - then.value, noise))
         if now.lead is not None and then.lead is not None:  # easy rows help the constant too
@@ -142,7 +140,9 @@ def _change(
     values = np.array([then.value, *then.repeats])
     luck, spread, runs = float(then.value - values.mean()), float(values.std(ddof=1)), len(values)
     training_error = spread * math.sqrt(1 + 1 / runs)
-    error, dof = _combined((change.error, change.dof), (training_error, runs - 1))
+    error, dof = change.error, math.inf
+    if error is not None:
+        error, dof = map(float, welch([error, training_error], [change.dof or math.inf, runs - 1]))
     moved = replace(change, expected=change.expected - luck, value=change.value + luck)
     return replace(moved, error=error, dof=dof, runs=runs, spread=spread)
 
@@ -162,14 +162,5 @@ def _unpaired(
 ) -> tuple[float | None, float]:
     if new_error is None or old_error is None:
         return None, math.inf
-    _, dof = _combined((new_error, now.dof), (old_error, then.dof))
-    return two_sample_error(new_error, old_error, now.rows / then.rows), dof
-
-
-def _combined(*parts: tuple[float | None, float | None]) -> tuple[float | None, float]:
-    """Combine independent (error, dof) pairs. An error of None is unknown, and a dof infinite."""
-    errors = [error for error, _ in parts if error is not None]
-    if len(errors) < len(parts):
-        return None, math.inf
-    error, dof = welch(errors, [dof or math.inf for _, dof in parts])
-    return float(error), float(dof)
+    _, dof = welch([new_error, old_error], [now.dof or math.inf, then.dof or math.inf])
+    return two_sample_error(new_error, old_error, now.rows / then.rows), float(dof)

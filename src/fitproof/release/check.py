@@ -45,13 +45,13 @@ from fitproof.release.criteria import (
     with_conditions,
 )
 from fitproof.release.data_rules import Candidate, data_gates
-from fitproof.release.disparity import disparity_gates
 from fitproof.release.distribution import distribution_gates
 from fitproof.release.recording import describe_run
 from fitproof.release.runs import Measured, Records, Run
 from fitproof.release.serving import Serving, serving_gates
 from fitproof.release.summaries import sampling_notes
 from fitproof.release.verdict import (
+    disparity_gates,
     finding_gates,
     outcome,
     parse_waivers,
@@ -158,7 +158,7 @@ class Release:
         guarded = self._guards(evaluation)
         held = any(change.metric.direction == "one" for change in changed)
         limited = limited_gaps(evaluation, self.criteria)
-        audited = disparity_gates(evaluation.dataset, examined.findings, limited)
+        audited = disparity_gates(evaluation.dataset.protected, examined.findings, limited)
         gates = [
             *finding_gates(examined, [*fail_on, *searched], gated=["below-baseline"]),
             *criterion_gates(corrected(evaluation), self.criteria),
@@ -169,9 +169,7 @@ class Release:
             *serving_gates(self.options, candidate),
             *data_gates(candidate),
         ]
-        examined.findings = [
-            finding for finding in examined.findings if finding.code != RULE_BROKEN
-        ]
+        examined.findings = [f for f in examined.findings if f.code != RULE_BROKEN]
         gates, examined.findings = waive(
             gates, examined, self.waivers, [*_NEED_A_BENCHMARK, MISSING_CASES]
         )

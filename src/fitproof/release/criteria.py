@@ -16,7 +16,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.protected import CROSS
 from fitproof.data.roles import Roles
 from fitproof.data.task import every_kind
-from fitproof.engine.contrasts import RATIO, has_ratio
+from fitproof.engine.contrasts import RATIO, between_groups, has_ratio, reference_slice
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
@@ -26,13 +26,12 @@ from fitproof.engine.standing import standing
 from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.comparison import widened
-from fitproof.evaluation.fairness.gaps import of_column
+from fitproof.evaluation.fairness.gaps import ENOUGH_ROWS, highest_group, of_column
 from fitproof.io.parsing.labels import fold
 from fitproof.io.table import Table
 from fitproof.options import Given, mention, option
 from fitproof.release.codes import BASELINE, CRITERION, Subject
-from fitproof.release.disparity import contrast_rows, contrasted
-from fitproof.release.guard import Guard
+from fitproof.release.guard import rows_where
 from fitproof.results.estimates import pick
 from fitproof.results.gates import Gate, Status
 from fitproof.results.phrases import quoted, with_interval
@@ -41,6 +40,7 @@ from fitproof.stats.rows import Groups
 from fitproof.tasks.gating import Gating
 
 _SCOPE = re.compile(r"\s+(where|for each)\s+")
+_GAP = "_gap"
 _LEVEL = 1.5  # how many times too high or too low a first model may be
 _LINKS = {
     "failed": ", which is not ",
@@ -112,6 +112,20 @@ class Criterion(Requirement):
             return f"{self.column} = {self.label}"
         return self.condition
 
+    def columns_in(self, dataset: Dataset) -> Sequence[str]:
+        """The column that it names, or else the protected ones."""
+        if self.column:
+            return [_matching(self.column, list(dataset.segments), "there is no column")]
+        if not dataset.protected:
+            raise InputError(f'--criteria: {self.metric} compares groups. Add "for each COLUMN".')
+        return dataset.layout.protected
+
+    def slices(self, column: str, labels: Sequence[str]) -> list[str]:
+        """The segment that it names, or else all of the column's."""
+        if self.label is not None:
+            labels = [_matching(self.label, labels, f"no row has {column} =")]
+        return [f"{column} = {label}" for label in labels]
+
     def is_of_classes(self, target: object, columns: Iterable[str]) -> bool:
         """Does it name the outcome, or say "class" where none of `columns` is called that?"""
         named = fold(self.column or "")
@@ -147,7 +161,7 @@ def with_conditions(
                 f"--criteria cannot pick each {role} by {quoted(condition)}. Put the answer in a "
                 'column, and write "where COLUMN = VALUE".'
             )
-        meets = Guard(refuse=condition).members(_checked(condition, table), table).to_numpy()
+        meets = rows_where(condition, table, "--criteria").to_numpy()
         meets = meets if dataset.position is None else meets[dataset.position]
         if not meets.any():
             raise InputError(f"--criteria: no row has {condition}. Correct the condition.")
@@ -155,20 +169,29 @@ def with_conditions(
     return replace(dataset, segments=dataset.segments | segments)
 
 
-def _checked(condition: str, table: Table) -> str:
-    for part in filter(None, map(parse_condition, condition.split(" and "))):
-        table.find(part.subject, "--criteria")
-    return condition
+def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> tuple[Metric, str]:
+    """The metric to estimate, and the suffix of a limit on its gaps or ratios between groups."""
+    name, suffix = criterion.metric.lower(), ""
+    chosen = {m.name.lower(): m for m in choose_metrics(dataset, scoring)} if scoring.metric else {}
+    if name not in chosen and not dataset.task.metric(name):  # `chosen` may hold the user's own
+        suffix = next(filter(name.endswith, (RATIO, _GAP)), "")
+        name = name.removesuffix(suffix)
+    if suffix and name == "selection_rate" and dataset.task.favourable is not None:
+        name = dataset.task.parity[0]  # to be selected is to get the favourable decision
+    if criterion.is_of_classes(dataset.columns.get("target"), dataset.segments):
+        name = Gating.or_default(dataset.task).class_average(name)
+    metric = chosen.get(name) or choose_metrics(dataset, replace(scoring, metric=[name]))[0]
+    _check_limit(criterion, metric, suffix)
+    return metric, suffix
 
 
-def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
-    """The metric to estimate, once it is known that the criterion could both pass and fail."""
-    metric = _metric_named(criterion, dataset, scoring)
+def _check_limit(criterion: Criterion, metric: Metric, suffix: str) -> None:
+    """A criterion must be able both to pass and to fail."""
+    if suffix == RATIO and not has_ratio(metric):
+        raise InputError(f"--criteria: {metric.name} can be negative. Use {metric.name}_gap.")
     (least, most), limit = metric.range, criterion.limit
-    if contrast := _contrast(criterion, dataset, scoring):
-        if contrast[1] == RATIO and not has_ratio(metric):
-            raise InputError(f"--criteria: {metric.name} can be negative. Use {metric.name}_gap.")
-        least, most = (0, math.inf) if contrast[1] == RATIO else (least - most, most - least)
+    if suffix:
+        least, most = (0, math.inf) if suffix == RATIO else (least - most, most - least)
     always = limit <= least if criterion.at_least else limit >= most
     if always or not least <= limit <= most:
         hint = f" For a percentage, write {limit:g}%." if most == 1 < limit <= 100 else ""
@@ -176,35 +199,6 @@ def metric_of(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metri
             f"--criteria: {criterion.metric} lies between {least:g} and {most:g}, so a limit of "
             f"{limit:g} could never {'fail' if always else 'be met'}. Correct the limit.{hint}"
         )
-    return metric
-
-
-def _metric_named(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> Metric:
-    """The metric that a criterion names or, if it is about classes, their average."""
-    name, _ = _contrast(criterion, dataset, scoring) or (criterion.metric.lower(), None)
-    if criterion.is_of_classes(dataset.columns.get("target"), dataset.segments):
-        name = Gating.or_default(dataset.task).class_average(name)
-    chosen = choose_metrics(dataset, scoring) if scoring.metric else []  # may hold the user's own
-    if matches := [metric for metric in chosen if metric.name.lower() == name]:
-        return matches[0]
-    return choose_metrics(dataset, replace(scoring, metric=[name]))[0]
-
-
-def _contrast(criterion: Criterion, dataset: Dataset, scoring: Scoring) -> tuple[str, str] | None:
-    """The metric and the suffix of a limit on gaps or ratios, unless a metric has that name."""
-    name = criterion.metric.lower()
-    chosen = choose_metrics(dataset, scoring) if scoring.metric else []
-    if dataset.task.metric(name) or any(metric.name.lower() == name for metric in chosen):
-        return None
-    return contrasted(name, dataset)
-
-
-def _compared_columns(criterion: Criterion, dataset: Dataset) -> Sequence[str]:
-    if criterion.column:
-        return [_matching(criterion.column, list(dataset.segments), "there is no column")]
-    if not dataset.protected:
-        raise InputError(f'--criteria: {criterion.metric} compares groups. Add "for each COLUMN".')
-    return dataset.layout.protected
 
 
 def limited_gaps(evaluation: Evaluation, criteria: Sequence[Criterion]) -> set[str]:
@@ -212,8 +206,8 @@ def limited_gaps(evaluation: Evaluation, criteria: Sequence[Criterion]) -> set[s
     return {
         column
         for each in criteria
-        if each.label is None and _contrast(each, evaluation.dataset, evaluation.options)
-        for column in _compared_columns(each, evaluation.dataset)
+        if each.label is None and metric_of(each, evaluation.dataset, evaluation.options)[1]
+        for column in each.columns_in(evaluation.dataset)
     }
 
 
@@ -241,7 +235,7 @@ def baseline_gates(evaluation: Evaluation, has_other_standard: bool) -> Iterator
     sign = ">" if metric.advantage(1) > 0 else "<"
     statement = f"{best.sentence} The difference must be {sign} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
-    yield gate(status, statement, advice, sign=sign, limit=0, reported=True, **_interval(best.gap))
+    yield gate(status, statement, advice, reported=True).holding(best.gap, sign, 0)
 
 
 def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:
@@ -262,56 +256,68 @@ def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:
         "Recalibrate, or undo the resampling or transform of training. If only the order of the "
         f"predictions is used, waive {code} with a reason."
     )
-    yield gate("failed", statement, advice, sign=sign, limit=limit, **_interval(ratio))
-
-
-def _interval(estimate: Row) -> dict[str, Any]:
-    return {key: estimate[key] for key in ("value", "low", "high")}
+    yield gate("failed", statement, advice).holding(ratio, sign, limit)
 
 
 def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
     """The rows that a criterion is about. A class is shown as a segment of the outcome."""
     dataset, table = evaluation.dataset, evaluation.estimates
-    target, model = dataset.columns.get("target", ""), dataset.models[0].name
-    metric = metric_of(criterion, dataset, evaluation.options)
+    metric, suffix = metric_of(criterion, dataset, evaluation.options)
     if not evaluation.metric(metric.name):
         table = survey(dataset, evaluation.design, Request([metric], baselines=False))
-    condition = criterion.condition_in(dataset)
-    if contrast := _contrast(criterion, dataset, evaluation.options):
-        if condition:
+    table = table.filter(model=dataset.models[0].name)
+    target, rows = dataset.columns.get("target", ""), pick(table, metric=metric.name, slice=...)
+    if condition := criterion.condition_in(dataset):
+        if suffix:
             raise InputError(
                 f"--criteria: {criterion.metric} compares groups, so it cannot be limited to "
                 f'{quoted(condition)}. Write "for each COLUMN" or "where COLUMN = GROUP".'
             )
-        rates = pick(table, model=model, metric=metric.name, slice=...)
-        return list(_between_groups(criterion, dataset, rates, contrast[1]))
-    if condition:
-        rows = pick(table, model=model, metric=metric.name, slice=f"({condition}) = true")
+        rows = rows.filter(slice=f"({condition}) = true")
         return rows.with_columns(slice=pl.lit(condition)).to_dicts()
+    if suffix:
+        columns = criterion.columns_in(dataset)
+        return [row for c in columns for row in _contrasts(criterion, dataset, rows, c, suffix)]
     if criterion.column is None:
-        return pick(table, model=model, metric=metric.name).to_dicts()
+        return pick(table, metric=metric.name).to_dicts()
     if criterion.is_of_classes(target, dataset.segments) and metric.classwise:
-        column, table = target, pick(table, model=model, metric=metric.classwise.name, class_=...)
-        table = table.with_columns(slice=pl.lit(f"{target} = ") + pl.col("class"))
-        labels = dataset.task.classes
+        rows = pick(table, metric=metric.classwise.name, class_=...)
+        rows = rows.with_columns(slice=pl.lit(f"{target} = ") + pl.col("class"))
+        slices = criterion.slices(target, dataset.task.classes)
     else:
-        column = _matching(criterion.column, list(dataset.segments), "there is no column")
-        table = pick(table, model=model, metric=metric.name, slice=...)
-        labels = dataset.segments[column].labels
-    if criterion.label is not None:
-        labels = (_matching(criterion.label, labels, f"no row has {column} ="),)
-    return table.filter(pl.col("slice").is_in([f"{column} = {x}" for x in labels])).to_dicts()
+        (column,) = criterion.columns_in(dataset)
+        slices = criterion.slices(column, dataset.segments[column].labels)
+    return rows.filter(pl.col("slice").is_in(slices)).to_dicts()
 
 
-def _between_groups(
-    criterion: Criterion, dataset: Dataset, rates: pl.DataFrame, suffix: str
-) -> Iterator[Row]:
-    for column in _compared_columns(criterion, dataset):
-        labels, only = dataset.segments[column].labels, None
-        if criterion.label is not None:
-            only = f"{column} = {_matching(criterion.label, labels, f'no row has {column} =')}"
-        groups = of_column(rates, dataset, column)
-        yield from contrast_rows(groups, dataset, column, only, suffix, criterion.at_least)
+def _contrasts(
+    criterion: Criterion, dataset: Dataset, estimates: pl.DataFrame, column: str, suffix: str
+) -> list[Row]:
+    """The gaps or ratios of a column's groups that a limit is about.
+
+    Unless the user named a reference group, it is the one that makes the limit hardest to meet.
+    Against the largest group, a model that treats that one worst would pass.
+    """
+    rates = of_column(estimates, dataset, column)
+    wanted = pl.col("slice").is_in(criterion.slices(column, dataset.segments[column].labels))
+    others = rates if criterion.label is None else rates.filter(~wanted)
+    if column in dataset.protected and dataset.protected[column].named:
+        reference = reference_slice(dataset, column)
+    else:
+        hardest = highest_group(others, lowest=not criterion.at_least)
+        reference = hardest or next(iter(others["slice"]), "")
+    table = between_groups(rates, reference, ratio=suffix == RATIO).filter(wanted)
+    if table.is_empty():
+        raise InputError(
+            f"--criteria: there is no group of {quoted(column)} to compare with the reference "
+            "group. Name another, or give data that holds the other groups."
+        )
+    kept = ENOUGH_ROWS | pl.col("value").is_null()
+    return table.with_columns(
+        pl.when(kept).then(pl.col("low", "high")).name.keep(),
+        metric=pl.col("metric") + ("" if suffix == RATIO else _GAP),
+        note=pl.when(kept).then("note").otherwise(pl.lit("no interval: too few rows")),
+    ).to_dicts()
 
 
 def _matching(name: str, known: Sequence[str], problem: str) -> str:
@@ -340,14 +346,7 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     shown = row["note"] if row["value"] is None else with_interval(row)
     against = f", against {row['against']}," if row["against"] else ""
     link = _LINKS.get(status, " ")
-    return Gate(
-        CRITERION,
-        f"{subject.metric} {bound}{subject.where}",
-        status,
-        f"{subject.title}{against} is {shown}{link}{bound}.",
-        advice,
-        sign=criterion.sign,
-        limit=limit,
-        **subject._asdict(),
-        **_interval(row),
-    )
+    statement = f"{subject.title}{against} is {shown}{link}{bound}."
+    name = f"{subject.metric} {bound}{subject.where}"
+    gate = Gate(CRITERION, name, status, statement, advice, **subject._asdict())
+    return gate.holding(row, criterion.sign, limit)

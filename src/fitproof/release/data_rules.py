@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fitproof.data.rules import Rule, Violations, check_rules
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import suggestion
-from fitproof.evaluation.checks.rules import Trend, check_trends
+from fitproof.evaluation.checks.rules import check_trends
 from fitproof.io.table import Table
 from fitproof.release.codes import RULE_BROKEN
 from fitproof.results.gates import Gate, Status
@@ -31,7 +31,9 @@ def data_gates(candidate: Candidate) -> Iterator[Gate]:
     """The rules on the evaluated rows, and on the training rows where they apply."""
     dataset, rules = candidate.evaluation.dataset, candidate.rules
     yield from _gates(rules, candidate.table, dataset.violations)
-    yield from map(_trend_gate, check_trends(candidate.evaluation))
+    for trend in check_trends(candidate.evaluation):
+        subject = f"trend with {trend.column}"
+        yield _gate(subject, _TRENDS[trend.broken], trend.sentence, trend.column)
     if (train := candidate.train) and not dataset.task.reads_history:
         needed = {dataset.columns.get("target"), *dataset.features.columns}
         apply = [rule for rule in rules if rule.column in needed or train.has(rule.column)]
@@ -53,9 +55,8 @@ def _gates(
     for column in dict.fromkeys(rule.column for rule in rules):
         if not table.has(column):
             statement = f"{table.name} has no column {quoted(column)}."
-            yield Gate(
-                RULE_BROKEN, column + place, "failed", statement, suggestion(column, table.columns)
-            )
+            advice = suggestion(column, table.columns)
+            yield Gate(RULE_BROKEN, column + place, "failed", statement, advice)
         elif violations := by_column[table.find(column, "--rule")]:
             yield _column_gate(column, violations, table.name, place)
 
@@ -72,14 +73,8 @@ def _column_gate(column: str, violations: list[Violations], source: str, place: 
             f"{quoted(column)} is {listing(each.expected for each in violations)} in all "
             f"{counted(worst.rows, 'row')} of {source}{exceptions}."
         )
-    advice = _ADVICE.get(status, "")
-    return Gate(
-        RULE_BROKEN, column + place, status, statement, advice, [column], value=share, limit=limit
-    )
+    return replace(_gate(column + place, status, statement, column), value=share, limit=limit)
 
 
-def _trend_gate(trend: Trend) -> Gate:
-    status, subject = _TRENDS[trend.broken], f"trend with {trend.column}"
-    return Gate(
-        RULE_BROKEN, subject, status, trend.sentence, _ADVICE.get(status, ""), [trend.column]
-    )
+def _gate(subject: str, status: Status, statement: str, column: str) -> Gate:
+    return Gate(RULE_BROKEN, subject, status, statement, _ADVICE.get(status, ""), [column])

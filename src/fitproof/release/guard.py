@@ -1,7 +1,6 @@
 """The data rules, applied to each request by the user's own serving code."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -16,6 +15,7 @@ from fitproof.errors import InputError, suggestion
 from fitproof.io.reading import Reading
 from fitproof.io.sources.paths import paths_in
 from fitproof.io.table import Table, fold, read_table
+from fitproof.options import FilePath
 from fitproof.project.config import Config
 from fitproof.results.phrases import quoted
 
@@ -65,12 +65,8 @@ class Guard:
         for rule in self.rules:
             stopped |= breaking_rows(rule, table)
         for text in self.segments:
-            stopped |= self.members(text, table)
+            stopped |= rows_where(text, table)
         return ~stopped
-
-    def members(self, segment: str, table: Table) -> pl.Series:
-        outside = (breaking_rows(condition, table) for condition in self.segments[segment])
-        return ~pl.select(pl.any_horizontal(*outside)).to_series()
 
     def _is_fine(self, record: Mapping[str, Any]) -> bool:
         return all(each.keeps(record[each.rule.column]) for each in self._required) and all(
@@ -85,8 +81,16 @@ class Guard:
         violations = check_rules(map(_typed, self.rules), table)
         yield from (each.sentence for each in violations if each.count)
         for text in self.segments:
-            if len(at := self.members(text, table).arg_true()):
+            if len(at := rows_where(text, table).arg_true()):
                 yield f"The model is not trusted where {text}, as in {table.where(at[0])}."
+
+
+def rows_where(condition: str, table: Table, option: str = "--refuse") -> pl.Series:
+    """For each row, whether it meets a condition such as "region = north and age < 18"."""
+    rules = _conditions(condition)
+    for rule in rules:
+        table.find(rule.column, option)
+    return ~pl.select(pl.any_horizontal(breaking_rows(rule, table) for rule in rules)).to_series()
 
 
 def _typed(rule: Rule) -> Rule:
@@ -121,9 +125,9 @@ def _conditions(text: str) -> tuple[Rule, ...]:
     )
 
 
-def guard(config: str | os.PathLike[str] = "fitproof.toml") -> Guard:
+def guard(config: FilePath = "fitproof.toml") -> Guard:
     """A guard with the `rule` and `refuse` that `fitproof check` uses. Make it once."""
-    values = Config.read(os.fspath(config), ["check"]).values("check")
+    values = Config.read(config).values("check")
     made = Guard(input_rules(parse_rules(values.get("rule")), values), values.get("refuse", ()))
     if not (made.rules or made.segments):
         raise InputError(f"{config} has no rules for the model's inputs. Add [check.rule].")

@@ -50,7 +50,7 @@ def describe_run(
         unit=evaluation.design.unit,
         metrics=[metric.name for metric in named_metrics(evaluation)],
         directions={metric.name: metric.direction for metric in evaluation.metrics},
-        estimates=measured(evaluation),
+        estimates=evaluation.once(measured),
         description=evaluation.dataset.content.description,
         summaries=evaluation.once(summarise),
         losses=list(bin_losses(evaluation, evaluation.once(summarise), loss)),
@@ -71,12 +71,11 @@ def measured(evaluation: Evaluation) -> list[Measured]:
         *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
         model=model,
     )
-    gaps = (gap_from_constant(evaluation, model, metric) for metric in evaluation.metrics)
     leads = pl.DataFrame(
         [
             (metric.name, None, metric.advantage(gap["value"]), gap["error"])
-            for metric, gap in zip(evaluation.metrics, gaps, strict=True)
-            if gap
+            for metric in evaluation.metrics
+            if (gap := gap_from_constant(evaluation, model, metric))
         ],
         {"metric": pl.String, "slice": pl.String, "lead": pl.Float64, "lead_error": pl.Float64},
         orient="row",

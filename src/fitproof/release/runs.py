@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -24,7 +22,6 @@ from fitproof.results.estimates import estimate_table
 
 FORMAT = 1
 BENCHMARK = "fitproof-benchmark"
-_ABANDONED = 86_400  # seconds after which a draft belongs to no living run
 
 
 class Measured(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -194,38 +191,32 @@ class Store:
     def record(self, run: Run, predictions: pl.DataFrame, result: Report) -> int:
         """Add a run under the next free number, and return that."""
         content = as_parquet(predictions)
-        with self._draft() as draft:
-            write_bytes(draft / run.predictions, content, private=True)
-            write_text(draft / "result.json", result.to_json(), private=True)
-            while True:
-                number = max(self.numbers(), default=0) + 1
-                run = msgspec.structs.replace(run, number=number, checksum=checksum(content))
-                write_text(draft / "run.json", run.to_json(), private=True)
-                try:
-                    draft.rename(self._place(number))
-                except OSError:
-                    if not self._place(number).exists():  # else another run took it first
-                        raise
-                else:
-                    return number
-
-    def _place(self, number: int) -> Path:
-        return self.folder / f"{number:05}"
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
+        run = msgspec.structs.replace(run, checksum=checksum(content))
         draft = self.folder / f".{os.urandom(6).hex()}.run"
         try:
             ignore_in_git(self.folder, ["/[0-9][0-9][0-9][0-9][0-9]*/", "/.*.run/", "/*accept*"])
-            for old in self.folder.glob(".*.run"):
-                if _age(old) > _ABANDONED:
-                    shutil.rmtree(old, ignore_errors=True)
-            yield draft
+            write_bytes(draft / run.predictions, content, private=True)
+            write_text(draft / "result.json", result.to_json(), private=True)
+            return self._publish(draft, run)
         except OSError as error:
             problem = f'Cannot record the run in "{self.folder}": {error.strerror}'
             raise InputError(f"{problem}. Name another --store, or add --no-record.") from error
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+    def _publish(self, draft: Path, run: Run) -> int:
+        while True:
+            run = msgspec.structs.replace(run, number=max(self.numbers(), default=0) + 1)
+            write_text(draft / "run.json", run.to_json(), private=True)
+            try:
+                draft.rename(self._place(run.number))
+                return run.number
+            except OSError:
+                if not self._place(run.number).exists():  # else another run took it first
+                    raise
+
+    def _place(self, number: int) -> Path:
+        return self.folder / f"{number:05}"
 
 
 @dataclass(frozen=True)
@@ -257,10 +248,3 @@ class Benchmark:
             for old in self.folder.glob(f"predictions-{'[0-9a-f]' * 12}.parquet"):
                 if old.name != name:
                     old.unlink()
-
-
-def _age(path: Path) -> float:
-    try:
-        return time.time() - path.stat().st_mtime
-    except FileNotFoundError:  # its run has just finished
-        return 0.0

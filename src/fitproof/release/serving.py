@@ -66,10 +66,8 @@ class Serving(Reading, Framing):
 
 def _raw_rows(table: Table, dataset: Dataset) -> Sample:
     """The rows as serving would get them: without the outcome and the model's predictions."""
-    hidden = {
-        dataset.columns.get("target", ""),
-        *(c for model in dataset.layout.models for c in model.columns),
-    }
+    hidden = {column for model in dataset.layout.models for column in model.columns}
+    hidden.add(dataset.columns.get("target", ""))
     position = np.arange(len(table)) if dataset.position is None else dataset.position
     rows = skew.frame_of(table).drop(hidden, strict=False)[position]
     return Sample(rows, table, position, dataset.columns.get("id"))
@@ -109,11 +107,8 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
     fit, serve = options.function("fit"), options.function("serve")
     if fit is None or train is None:
         raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
-    everything, rows, old = (
-        _raw_rows(table, dataset),
-        fit.meet(train, train.columns).frame,
-        dataset.models[0],
-    )
+    everything, old = _raw_rows(table, dataset), dataset.models[0]
+    rows = fit.meet(train, train.columns).frame
     _, index = _servable(options, candidate.rules, everything)
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, everything, seed)

@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fitproof.data.protected import CROSS
 from fitproof.errors import InputError, suggestion
+from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 from fitproof.release.codes import fault_of
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.gates import GATES, STATUSES, Gate, Status, gate_table
-from fitproof.results.phrases import counted, listing, quoted
+from fitproof.results.phrases import counted, listing, quoted, some
 from fitproof.results.result import Verdict
 
 _ANY = "error-finding"
 _SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
+_AUDITED: dict[str, Status] = {DISPARITY: "failed", GREW: "failed", NOT_AUDITED: "inconclusive"}
 # These warnings cloud a verdict even where no gate asks about them.
 _GRAVE = ("below-baseline", "unbalanced-classes", "missed-class", "disparity")
 
@@ -47,6 +50,18 @@ def finding_gates(
     if not errors:
         ran = sum(check.status != "skipped" for check in checks.values())
         yield Gate(_ANY, "", "passed", f"No other error came of {counted(ran, 'check')}.")
+
+
+def disparity_gates(
+    protected: Iterable[str], findings: Sequence[Finding], limited: set[str]
+) -> Iterator[Gate]:
+    """The audit's warnings stop a release, but for the columns whose gaps a criterion `limited`."""
+    columns = [c for c in protected if c not in limited and not limited >= set(c.split(CROSS))]
+    raised = [f for f in findings if f.code in _AUDITED and f.columns[0] in columns]
+    yield from (Gate.of(f, _AUDITED[f.code], f.columns[0]) for f in raised)
+    if columns and not raised:
+        statement = f"No gap between the groups of {some(columns)} is large and beyond chance."
+        yield Gate(DISPARITY, "", "passed", statement)
 
 
 def parse_waivers(given: Any) -> dict[str, str]:
@@ -91,11 +106,9 @@ def waive(
 
 
 def _failed(findings: Sequence[Finding]) -> Gate:
-    first, others = findings[0], len(findings) - 1
-    statement = first.message
-    if others:
-        statement += f" There {'is' if others == 1 else 'are'} {others} more like it."
-    return Gate(first.code, "", "failed", statement, first.advice, first.columns, reported=True)
+    gate, others = Gate.of(findings[0], "failed"), len(findings) - 1
+    more = f" There {'is' if others == 1 else 'are'} {others} more like it." if others else ""
+    return replace(gate, statement=gate.statement + more)
 
 
 def outcome(gates: Sequence[Gate]) -> Status:
@@ -140,13 +153,9 @@ def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
     judged = [gate for gate in ranked if gate.subject and gate.status != "skipped"]
     flagged = {finding.code for finding in evidence.findings}
     checks |= {gate.code: _check(gate) for gate in reversed(judged) if gate.code not in flagged}
-    return Evidence(
-        findings + evidence.findings,
-        list(checks.values()),
-        evidence.details | {GATES.name: gate_table(gates)},
-        evidence.estimates,
-        evidence.sentences,
-    )
+    findings += evidence.findings
+    evidence = replace(evidence, findings=findings, checks=list(checks.values()))
+    return evidence + GATES.of(gate_table(gates))
 
 
 def _check(gravest: Gate) -> Check:

@@ -1,8 +1,8 @@
 """A condition for release, and how it came out."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
@@ -37,6 +37,17 @@ class Gate:
     metric: str | None = None
     segment: str | None = None
     reported: bool = False  # a finding already says what it says
+
+    @classmethod
+    def of(cls, finding: Finding, status: Status, subject: str = "") -> "Gate":
+        """A finding that stops the release."""
+        texts = finding.message, finding.advice
+        return cls(finding.code, subject, status, *texts, finding.columns, reported=True)
+
+    def holding(self, estimate: Mapping[str, Any], sign: str, limit: float) -> "Gate":
+        """The gate with the numbers of its inequality."""
+        numbers = {key: estimate[key] for key in ("value", "low", "high")}
+        return replace(self, sign=sign, limit=limit, **numbers)
 
     @property
     def name(self) -> str:
