@@ -125,4 +125,7 @@ def specs(name):
         charts.bars(few, "label", value, interval=span),
         charts.bars(frame, "label", value, series="series"),
         charts.heatmap(frame, Axis("label", name), "series", value, text="start"),
+        charts.heatmap(
+            frame, "label", "series", None, tone="tone", rules=[Rule(x=name, label=name)]
+        ),
     ]

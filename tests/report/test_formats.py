@@ -67,8 +67,19 @@ def test_the_page_stays_small_however_much_there_is(page):
     assert "too large for this page" in shown
 
 
+@pytest.mark.parametrize("render", FORMATS)
+def test_every_mark_leads_to_a_note(render, page):
+    rows = [[f"row {at}", Cell("0.5", note=f"reason {at}")] for at in range(11)]
+    page([Section("Notes", [Table(["Row", "Value"], rows)], main=True)])
+    shown = re.sub(r"</?su[pb]>|\\", "", render(specimen.report()))
+    marks = re.findall(r"0\.5([*†‡§¶]+)", shown)
+    assert len(marks) == 11
+    for at, mark in enumerate(marks):
+        assert (f"{mark} reason {at}" if at < 8 else f"{mark} 3 other notes") in shown
+
+
 def test_a_page_without_charts_carries_no_chart_runtime():
-    assert len(specimen.report().to_html()) < 30_000
+    assert len(specimen.report().to_html()) < 35_000
 
 
 @pytest.mark.parametrize(

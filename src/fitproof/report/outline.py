@@ -24,7 +24,8 @@ from fitproof.results.result import Result, Tone
 
 SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": "neutral"}
 _STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
-_MARKS = "*†‡§"
+_MARKS = [sign * times for times in (1, 2) for sign in "*†‡§"]
+_OTHER_MARK = "¶"  # shared by the notes beyond those
 _NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Class": "classes"}
 
 
@@ -112,9 +113,11 @@ def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
     marks = dict(zip(places, _MARKS, strict=False))
     lines = [f"{mark} {note} ({listing(places[note], most=2)})" for note, mark in marks.items()]
     if len(places) > len(marks):
-        lines.append(_part(len(marks), len(places), "notes"))
+        lines.append(
+            f"{_OTHER_MARK} {counted(len(places) - len(marks), 'other note')}, in the JSON"
+        )
     for row in rows:
-        row[:] = [replace(c, mark=marks.get(c.note, _MARKS[-1] * 2)) if c.note else c for c in row]
+        row[:] = [replace(c, mark=marks.get(c.note, _OTHER_MARK)) if c.note else c for c in row]
     if (total := max(table.total, len(table.rows))) > len(rows):
         noun = _NOUNS.get(table.header[0], "rows")
         lines.append(_part(len(rows), total, noun, "the last " if table.latest else ""))

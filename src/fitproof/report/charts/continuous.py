@@ -1,6 +1,7 @@
 """Charts along a number line or a run of periods."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -59,6 +60,7 @@ def lines(
         ring = layer("point", place | {"color": {"value": "var(--bad)"}}, size=130, opacity=1)
         layers.append(ring | _only(plot, marked, ["true"]))
     layers += _guides(plot, x, y, diagonal, rules)
+    plot.joined = {"series": series and plot.field(series), "except": list(dotted)}
     return plot.finish([*layers, parts.hover(place)], _HEIGHT, tips)
 
 
@@ -77,7 +79,7 @@ def scatter(
     plot = Plot(frame, series)
     place = {"color": plot.colour()} | _place(plot, x, y)
     size, opacity = (60, 0.85) if frame.height <= 200 else (20, 0.4)
-    dots = layer("circle", place, size=size, opacity=opacity, tooltip=parts.TOLD)
+    dots = layer("circle", place, size=size, opacity=opacity) | {"name": "hover"}
     return plot.finish([dots, *_guides(plot, x, y, diagonal, rules)], _HEIGHT, tips)
 
 
@@ -104,7 +106,7 @@ def histogram(
         layers.append(layer("rule", place, strokeWidth=2, tooltip=parts.TOLD))
     else:
         layers = [layer("rect", filled, opacity=0.85, stroke="var(--paper)", tooltip=parts.TOLD)]
-    return plot.finish([*layers, *parts.rules(rules)], _HEIGHT, tips)
+    return plot.finish([*layers, *plot.rules(rules)], _HEIGHT, tips)
 
 
 @deferred
@@ -124,6 +126,7 @@ def density(
     plot = Plot(frame)
     place = _span(plot, "x", x, x_end) | _span(plot, "y", y, y_end)
     plot.tell(value)
+    plot.explain_shades(replace(as_axis(value), log=True), *_extent(plot, as_axis(value)))
     scale = {"type": "log", "range": [0.08, 1]}
     strength = {"field": plot.field(as_axis(value).column), "type": "quantitative"}
     place["opacity"] = strength | {"scale": scale, "legend": None}
@@ -152,7 +155,7 @@ def _span(plot: Plot, channel: str, start: Axis | str, end: str) -> Spec:
 def _guides(
     plot: Plot, x: Axis | str, y: Axis | str, diagonal: bool, rules: Sequence[Rule]
 ) -> list[Spec]:
-    layers = parts.rules(rules)
+    layers = plot.rules(rules)
     if diagonal:
         extents = [_extent(plot, as_axis(shown)) for shown in (x, y)]
         low, high = min(low for low, _ in extents), max(high for _, high in extents)

@@ -32,7 +32,7 @@ def forest(
     plot = Plot(frame, series)
     place, height = _rows(plot, label, value, series, zero=False, aside=muted)
     place["color"] = plot.colour(muted, tone)
-    layers = [layer("circle", place, size=70, opacity=1), *parts.rules(rules)]
+    layers = [layer("circle", place, size=70, opacity=1), *plot.rules(rules)]
     if zone:
         ends = {"x": {"datum": zone[0]}, "x2": {"datum": zone[1]}}
         layers.append(parts.once("rect", ends, color=parts.MUTED, opacity=0.16))
@@ -66,7 +66,7 @@ def bars(
     if interval:
         whiskers = place | _ends(plot, value, interval, place)
         layers.append(layer("rule", whiskers, color="var(--ink)", strokeWidth=1.2, opacity=0.7))
-    return plot.finish([*layers, *parts.rules(rules)], height, tips)
+    return plot.finish([*layers, *plot.rules(rules)], height, tips)
 
 
 @deferred
@@ -74,25 +74,27 @@ def heatmap(
     frame: pl.DataFrame,
     x: Axis | str,
     y: Axis | str,
-    value: Axis,
+    value: Axis | None,
     *,
     text: str | None = None,
     tone: str | None = None,
+    rules: Sequence[Rule] = (),
     opens: Sequence[str] = (),
     tips: Sequence[Axis | str] = (),
 ) -> Spec:
-    """A grid of labels whose cells are stronger where `value` is higher in its domain.
+    """A grid of labels whose cells are stronger where `value` is higher.
 
+    The scale spans its domain and all its values. `log` suits sizes from 0 with a long tail.
+    A null leaves its cell blank. Without a `value`, every cell is solid and there is no scale.
     `text` names a column to print in the cells, and `tone` a column of tones to colour them by.
     A click chooses the view that the first column of `opens` names, in the same section's control,
     and within it the view that the second names.
     """
     across, down = as_axis(x).column, as_axis(y).column
-    low, high = value.domain or (pl.col(value.column).min(), pl.col(value.column).max())
-    strength = ((pl.col(value.column) - low) / (high - low)).fill_nan(0.5).clip(0, 1)
-    plot = Plot(frame.with_columns(pl.col({across, down}).cast(pl.String), _strength=strength))
+    plot = Plot(frame.with_columns(pl.col({across, down}).cast(pl.String)))
     plot.keep_first(down, _MOST_LABELS, "rows")
     plot.keep_first(across, parts.MOST_MARKS // max(len(plot.labels(down)), 1), "columns")
+    plot.frame = plot.frame.with_columns(_strength=_strengths(plot, value, tone) if value else 1)
     columns, rows = plot.labels(across), plot.labels(down)
     slanted = len(columns) > 2 and sum(map(len, columns)) > 30
     labels: Spec = {"labelAngle": -40, "labelLimit": 130, "labelSeparation": 0} if slanted else {}
@@ -101,7 +103,7 @@ def heatmap(
         "y": plot.position(y, labelOverlap=False),
     }
     place["x"]["scale"], place["y"]["scale"] = {"domain": columns}, {"domain": rows}
-    for shown in (y, x, value):
+    for shown in filter(None, (y, x, value)):
         plot.tell(shown)
     plot.opens = [plot.field(column) for column in opens]
     field = plot.field("_strength")
@@ -117,7 +119,20 @@ def heatmap(
         layers.append(
             layer("text", words, fontSize=13 if len(columns) < 6 else 10, tooltip=parts.TOLD)
         )
+    layers += plot.rules(rules)
     return plot.finish(layers, max(min(90 * len(rows), 220), 20 * len(rows)), tips)
+
+
+def _strengths(plot: Plot, value: Axis, tone: str | None) -> pl.Series:
+    """Each cell's shade from 0 to 1, whose scale joins the legend."""
+    sizes = plot.frame[value.column].cast(pl.Float64)
+    ends = [*sizes.filter(sizes.is_finite()), *(value.domain or ())]
+    low, high = min(ends, default=0), max(ends, default=0)
+    excess, span = sizes - low, pl.Series([high - low], dtype=pl.Float64)
+    strength = excess.log1p() / span.log1p() if value.log else excess / span
+    tones = plot.labels(tone) if tone else []
+    plot.explain_shades(value, low, high, parts.TONES[tones[0] if len(tones) == 1 else "neutral"])
+    return strength.fill_nan(0.5).clip(0, 1)
 
 
 def _rows(

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, TypeAlias, cast
+from itertools import cycle
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeAlias, cast
 
 import polars as pl
 
 from fitproof.report.document import Drawing
+from fitproof.results.phrases import number, percent
 
 Settings = ParamSpec("Settings")
 Spec: TypeAlias = dict[str, Any]
@@ -15,9 +17,10 @@ Span: TypeAlias = tuple[str, str]  # the columns of a lower and an upper end
 
 ACCENT, MUTED = "var(--c0)", "var(--muted)"
 DASHED = [4, 4]
+_STROKES = {"dashed": DASHED, "dotted": [1, 3], "solid": [1, 0]}  # of level rules, in turn
 TOLD = "told"  # the page writes such a mark's tooltip: Vega-Lite would put titles in an expression
 _COLOURS = [f"var(--c{index})" for index in range(8)]
-_TONES = {"neutral": ACCENT} | {tone: f"var(--{tone})" for tone in ("good", "unsure", "bad")}
+TONES = {"neutral": ACCENT} | {tone: f"var(--{tone})" for tone in ("good", "unsure", "bad")}
 MOST_MARKS = 2000
 _LONGEST_TEXT = 120
 
@@ -46,6 +49,15 @@ class Rule:
     follows: str | None = None
 
 
+class Key(NamedTuple):
+    """An entry in the legend: a sample of a fill or of a stroke, between two texts."""
+
+    label: str
+    fill: str | None = None
+    shape: str | None = None
+    before: str | None = None
+
+
 class Plot:
     """A chart under construction. A column joins its data, under a fixed name, once it is used."""
 
@@ -56,9 +68,11 @@ class Plot:
         if series:
             self.keep_first(series, len(_COLOURS), "series")
         self._fields: dict[str, str] = {}
-        self._tooltip: list[tuple[str | None, list[str], bool]] = []
+        self._tooltip: list[Spec] = []
+        self._signals: dict[str, Any] = {}
         self.opens: list[str] = []  # the fields that name the views which a click chooses
-        self._legend: list[tuple[str, str]] = []
+        self.joined: Spec | None = None  # which points the pointer finds along a line
+        self._legend: list[Key] = []
 
     def keep_first(self, column: str, most: int, noun: str) -> None:
         labels = self.frame[column].unique(maintain_order=True)
@@ -76,10 +90,49 @@ class Plot:
         return self.frame.schema[column].is_numeric() or self.frame.schema[column] == pl.Null
 
     def tell(self, shown: Axis | str, span: Span | None = None, title: str | None = None) -> None:
-        """Add a line to the tooltip: a column's value, or else the ends of `span`."""
+        """Add to the tooltip and the table: a column's value, or else the ends of `span`."""
         shown = as_axis(shown)
         fields = [self.field(column) for column in span or [shown.column]]
-        self._tooltip.append((title or shown.title, fields, shown.percent))
+        title = title or shown.title
+        heading = title or shown.column.strip("_").replace("_", " ").capitalize()
+        line = {"title": heading, "titled": bool(title), "fields": fields, "percent": shown.percent}
+        self._tooltip.append(line)
+
+    def explain_shades(self, shown: Axis, low: float, high: float, colour: str = ACCENT) -> None:
+        """Add a scale to the legend, from the faintest shade to the strongest."""
+        write = percent if shown.percent else number
+        title = (shown.title or "Value") + (", on a log scale" if shown.log else "")
+        ramp = f"linear-gradient(90deg, color-mix(in srgb, {colour} 6%, transparent), {colour})"
+        self._legend.append(Key(title))
+        self._legend.append(Key(write(high), ramp, "ramp", write(low)))
+
+    def rules(self, lines: Sequence[Rule]) -> list[Spec]:
+        """Upright rules are labelled above, and level ones in the legend, clear of all lines."""
+        layers = []
+        named = dict.fromkeys(rule.label for rule in lines if rule.label and rule.x is None)
+        strokes = dict(zip(named, cycle(_STROKES)))
+        self._legend += [Key(label, shape=stroke) for label, stroke in strokes.items()]
+        above = list(
+            dict.fromkeys(rule.label for rule in lines if rule.x is not None and rule.label)
+        )
+        for rule in lines:
+            channel, value = ("y", rule.y) if rule.x is None else ("x", rule.x)
+            at: Spec = {channel: {"datum": value}}
+            style = {
+                "color": MUTED,
+                "strokeDash": _STROKES[strokes.get(rule.label or "", "dashed")],
+            }
+            if rule.follows:
+                self._signals[name := signal(rule.follows)] = value
+                at = {channel: {"datum": {"expr": name}, "type": "quantitative"}}
+                style = {"color": "var(--ink)", "strokeWidth": 1.5}
+            layers.append(once("rule", at, **style))
+            if (
+                rule.label and rule.x is not None
+            ):  # each on a line of its own, as rules may be close
+                words, lift = at | {"text": {"value": rule.label}}, 7 + 12 * above.index(rule.label)
+                layers.append(once("text", words, color="var(--faint)", fontSize=11, y=0, dy=-lift))
+        return layers
 
     def position(self, shown: Axis | str, *, zero: bool = False, **axis: Any) -> Spec:
         """The encoding of an x or a y."""
@@ -103,14 +156,14 @@ class Plot:
         if self._series:
             self.tell(self._series)
         if tone:
-            return self._coloured(tone, _TONES)
+            return self._coloured(tone, TONES)
         if not self._series:
             return {"value": ACCENT}
         names = self.labels(self._series)
         bright = iter(_COLOURS)
         colours = {name: MUTED if name in muted else next(bright) for name in names}
         if len(names) > 1:
-            self._legend = [(name[:_LONGEST_TEXT], colour) for name, colour in colours.items()]
+            self._legend = [Key(name[:_LONGEST_TEXT], colour) for name, colour in colours.items()]
         return self._coloured(self._series, colours)
 
     def finish(self, layers: list[Spec], height: int, tips: Sequence[Axis | str]) -> Spec:
@@ -118,8 +171,8 @@ class Plot:
             self.tell(Axis(tip, tip.capitalize()) if isinstance(tip, str) else tip)
         values = self._values()
         about: Spec = {"tooltip": self._tooltip, "legend": self._legend, "note": self.note}
-        about["opens"] = self.opens
-        signals = [each for part in layers for each in part.pop("params", [])]
+        about |= {"opens": self.opens, "joined": self.joined}
+        signals = [{"name": name, "value": value} for name, value in self._signals.items()]
         drawing = {"data": {"values": values}, "height": height, "layer": layers, "params": signals}
         return drawing | {"usermeta": about}
 
@@ -174,8 +227,8 @@ def layer(mark: str, encoding: Spec, **style: Any) -> Spec:
 
 
 def hover(encoding: Spec) -> Spec:
-    """Unseen points, large enough to point at, that carry the tooltip."""
-    return layer("circle", encoding, size=260, opacity=0, tooltip=TOLD) | {"name": "hover"}
+    """Unseen points, of which the nearest to the pointer lights up and gives the tooltip."""
+    return layer("circle", encoding, size=200, opacity=0) | {"name": "hover"}
 
 
 def once(mark: str, encoding: Spec, **style: Any) -> Spec:
@@ -186,24 +239,3 @@ def once(mark: str, encoding: Spec, **style: Any) -> Spec:
 def signal(name: str) -> str:
     """The name under which a chart knows a position that can move."""
     return f"at{name.encode().hex()}"
-
-
-def rules(lines: Sequence[Rule]) -> list[Spec]:
-    layers = []
-    place: Spec
-    for rule in lines:
-        if rule.x is None:
-            channel, value, place = "y", rule.y, {"x": "width", "align": "right", "dy": -7}
-        else:
-            channel, value, place = "x", rule.x, {"y": 0, "dy": -7}
-        if rule.follows:
-            at = {channel: {"datum": {"expr": signal(rule.follows)}, "type": "quantitative"}}
-            moving = {"params": [{"name": signal(rule.follows), "value": value}]}
-            layers.append(once("rule", at, color="var(--ink)", strokeWidth=1.5) | moving)
-        else:
-            at = {channel: {"datum": value}}
-            layers.append(once("rule", at, color=MUTED, strokeDash=DASHED))
-        if rule.label:
-            label = {"text": {"value": rule.label}}
-            layers.append(once("text", at | label, color="var(--faint)", fontSize=11, **place))
-    return layers

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
 from html import escape
+from itertools import accumulate
 from pathlib import Path
 
 from fitproof.report import outline
@@ -12,12 +13,14 @@ from fitproof.report.document import Card
 from fitproof.report.html.blocks import Writer, card_of
 from fitproof.report.html.markup import Markup, escaped, packed, prose, tag
 from fitproof.results.findings import Finding
+from fitproof.results.phrases import counted
 from fitproof.results.result import Result
 
 _ASSETS = Path(__file__).parents[1] / "assets"
 _MOST_FINDINGS = 50
-_OPEN_FINDINGS, _OPEN_IN_COMPACT = 6, 2
-_OPEN_SENTENCES = 4
+_OPEN_FINDINGS, _OPEN_IN_COMPACT = 5, 1
+_OPEN_SENTENCES, _OPEN_LETTERS = 2, 330  # of a verdict: more sentences show only if they are short
+_OTHERS = "Other findings"  # the worst stands with the verdict
 _SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
     "good": "M6.5 12.5l3.8 3.8 7.2-8",
     "unsure": "M12 6.5v7M12 17.5v.01",
@@ -38,12 +41,14 @@ def to_html(result: Result, *, compact: bool = False) -> str:
     findings = _findings(result, _OPEN_IN_COMPACT if compact else _OPEN_FINDINGS)
     bodies = [*findings, *map(writer.section, document), *ending]
     titles = [section.title for section in document + closing]
-    if result.findings:
-        titles.insert(0, "Findings")
+    if len(result.findings) > 1:
+        titles.insert(0, _OTHERS)
     links = [tag("a", title, href=f"#s{number}") for number, title in enumerate(titles)]
-    parts = [tag("section", body, id=f"s{number}") for number, body in enumerate(bodies)]
-    scripts = [_asset("vega.js")] if writer.has_charts else []
-    scripts.append(_asset("report.js"))
+    parts = [
+        tag("section", body, id=f"s{number}", tabindex=-1) for number, body in enumerate(bodies)
+    ]
+    names = ["vega.js", "report.js", "charts.js"] if writer.has_charts else ["report.js"]
+    scripts = list(map(_asset, names))
     allowed = " ".join(
         f"'sha256-{b64encode(sha256(s.encode()).digest()).decode()}'" for s in scripts
     )
@@ -58,6 +63,7 @@ def to_html(result: Result, *, compact: bool = False) -> str:
         command=escaped(result.command),
         subject=escaped(outline.subject(result)),
         contents="".join(links),
+        goal="",
         verdict=_verdict(result),
         cards=tag("div", *map(card_of, cards), class_="cards") if cards else "",
         sections="\n".join(parts),
@@ -84,11 +90,20 @@ def _packed_runtime() -> str:
 def _verdict(result: Result) -> Markup:
     verdict = result.verdict
     sentences = [prose("p", sentence) for sentence in verdict.sentences]
-    if len(sentences) > _OPEN_SENTENCES + 1:
-        more = tag("summary", f"{len(sentences) - _OPEN_SENTENCES} more remarks")
-        sentences[_OPEN_SENTENCES:] = [tag("details", more, *sentences[_OPEN_SENTENCES:])]
-    words = tag("div", prose("h1", verdict.headline), *sentences)
-    return tag("div", _sign(verdict.tone), words, class_=f"verdict {verdict.tone}", id="verdict")
+    letters = accumulate(map(len, verdict.sentences))
+    unfolded = max(_OPEN_SENTENCES, sum(so_far <= _OPEN_LETTERS for so_far in letters))
+    if rest := sentences[unfolded:]:
+        more = tag("summary", counted(len(rest), "more remark"))
+        sentences[unfolded:] = [tag("details", more, *rest)]
+    return tag(
+        "div",
+        _sign(verdict.tone),
+        tag("div", prose("h1", verdict.headline), *sentences),
+        *map(_finding, outline.findings(result, 1)[0]),
+        class_=f"verdict {verdict.tone}",
+        id="verdict",
+        tabindex=-1,
+    )
 
 
 def _sign(tone: str) -> Markup:
@@ -98,13 +113,13 @@ def _sign(tone: str) -> Markup:
 
 def _findings(result: Result, unfolded: int) -> Iterator[Markup]:
     shown, rest = outline.findings(result, _MOST_FINDINGS)
-    items = [_finding(finding) for finding in shown]
+    items = [_finding(finding) for finding in shown[1:]]
     if len(items) > unfolded + 1:
-        summary = tag("summary", f"{len(result.findings) - unfolded:,} more findings")
+        summary = tag("summary", f"{len(result.findings) - 1 - unfolded:,} more findings")
         folded = tag("details", summary, *items[unfolded:], rest and tag("p", rest))
         items[unfolded:] = [folded]
     if items:
-        yield Markup(tag("h2", "Findings") + tag("div", *items, class_="findings"))
+        yield Markup(tag("h2", _OTHERS) + tag("div", *items, class_="findings"))
 
 
 def _finding(finding: Finding) -> Markup:

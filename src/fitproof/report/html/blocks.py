@@ -7,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from fitproof.report import outline
-from fitproof.report.charts.plot import signal
+from fitproof.report.charts.plot import Key, signal
 from fitproof.report.document import (
     Block,
     Bullets,
@@ -29,6 +29,7 @@ from fitproof.report.html.markup import Markup, escaped, packed, prose, tag
 from fitproof.report.tables import MOST_ROWS
 
 _ROOM = 950_000  # bytes for the evidence: with the chart runtime, the page stays under 2 MB
+_AXES = 54  # pixels
 _PACK = 20  # views are compressed this many together, and unpacked when one of them is chosen
 
 
@@ -164,21 +165,24 @@ def _chart(chart: Chart) -> Markup:
     assert chart.drawing
     spec = chart.drawing()
     about = spec["usermeta"]
-    keys = [
-        tag("span", tag("i", style=f"background:{colour}"), label)
-        for label, colour in about["legend"]
-    ]
+    keys = list(map(_key, about.pop("legend")))
+    height = f"--height:{spec['height'] + _AXES}px"  # kept free until the chart is drawn
     data = Markup(msgspec.json.encode(spec).decode().replace("<", "\\u003c"))
     caption = " ".join(part for part in (chart.caption, about["note"]) if part)
     return tag(
         "figure",
         tag("h3", chart.title),
         tag("div", *keys, class_="legend") if keys else None,
-        tag("div", class_="plot", role="img", aria_label=chart.title),
+        tag("div", class_="plot", role="img", aria_label=chart.title, style=height),
         tag("script", data, type="application/json"),
         caption and tag("figcaption", caption),
         class_="wide" if chart.wide else None,
     )
+
+
+def _key(key: Key) -> Markup:
+    sample = tag("i", class_=key.shape, style=key.fill and f"background:{key.fill}")
+    return tag("span", key.before, sample if key.fill or key.shape else None, key.label)
 
 
 def _table(table: Table) -> Markup:
