@@ -235,16 +235,14 @@ def test_what_needs_all_rows_is_refused(options, message):
         fitproof.evaluate(LOG, **BINARY, **options, **BATCHES)
 
 
-def test_last_values_come_from_whole_series():
-    series = pl.int_range(pl.len()) // 10
-    data = LOG.select("amount", "guess", shop=series, step=pl.int_range(pl.len()) % 10)
-    options = {"target": "amount", "prediction": "guess", "time": "step", "series": "shop"}
-    batched, whole = (
-        one(result.estimates, model="last value", metric="mae")
-        for result in both(data, **options, horizon=1)
-    )
-    assert batched["rows"] == 2_700 and "from a sample" in batched["note"]
-    assert batched["low"] < whole["value"] < batched["high"]
+@pytest.mark.parametrize(("target", "prediction"), [("amount", "guess"), ("animal", "called")])
+def test_last_values_come_from_whole_series(target, prediction):
+    row = pl.int_range(pl.len())
+    data = LOG.with_columns(called=pl.col("animal").reverse(), shop=row // 10, step=row % 10)
+    options = {"target": target, "prediction": prediction, "time": "step", "series": "shop"}
+    batched, whole = both(data.sample(fraction=1, shuffle=True, seed=0), **options, horizon=1)
+    assert_alike(batched, whole)
+    assert pick(batched.estimates, model="last value")["rows"][0] == 10_800
 
 
 def test_sealed_rows_outside_the_sample_are_refused(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from sklearn.metrics import mean_pinball_loss
 import fitproof
 from benchmarks.forecasts import coverage, simulate
 from fitproof import InputError
+from tests.logs import side_by_side
 
 FORECASTS, HISTORY = simulate(0)
 ROLES = {"target": "y", "series": "unique_id", "time": "ds"}
@@ -212,14 +213,35 @@ def test_monitoring_scales_by_the_history():
     assert result.about["metrics"][0] == "mase" and "performance-drop" in codes(result)
 
 
-def test_large_data_is_judged_on_a_sample_of_whole_series(tmp_path):
-    forecasts, history = simulate(3, series=600, cutoffs=2, every=3, horizons=4)
-    forecasts.write_parquet(path := tmp_path / "forecasts.parquet")
-    result = fitproof.measure(path, train=history, batch_rows=1_500, sample_rows=2_400)
-    sampled = result.estimate("mase", "ideal")
-    assert "from a sample" in sampled["note"] and sampled["rows"] % 8 == 0
-    assert sampled["low"] < value(fitproof.measure(forecasts, train=history), "mase")
-    assert result.rows["used"] == len(forecasts)
+LARGE, LARGE_HISTORY = map(awkward, simulate(3, series=300, cutoffs=3, every=3, horizons=4))
+ONCE = LARGE.filter(pl.col("cutoff") == pl.col("cutoff").min()).drop("cutoff")
+EARLY = LARGE_HISTORY.filter(pl.col("ds") <= LARGE["cutoff"].min())
+RARE = pl.col("unique_id") == "shop 17"  # which the sample lacks
+LATE = LARGE.with_columns(ds=pl.when(RARE).then(pl.col("ds").dt.offset_by("1y")).otherwise("ds"))
+
+
+@pytest.mark.parametrize(
+    ("forecasts", "options"),
+    [
+        (LARGE, {"train": EARLY, "weight": "rough", "every": "year"}),
+        (LATE.with_columns(pl.col("ds").dt.month_end()), {"train": LARGE_HISTORY}),
+        (ONCE, {"train": EARLY, **ROLES}),
+        (ONCE, {"horizon": 1, **ROLES}),
+    ],
+    ids=["cutoffs", "a rare time", "history alone", "a horizon"],
+)
+def test_large_data_gives_the_estimates_of_memory(forecasts, options):
+    options = options | {"prediction": "ideal", "metric": ["mae", "mase", "rmsse", "crps"]}
+    batched = fitproof.measure(forecasts, **options, batch_rows=1_000, sample_rows=600)
+    both = side_by_side(batched, fitproof.measure(forecasts, **options))
+    assert not both["note"].str.contains("sample").any()
+    assert both["rows"].equals(both["exact_rows"], check_names=False)
+    np.testing.assert_allclose(both["value"], both["exact_value"], rtol=1e-9)
+
+
+def test_series_too_long_for_the_sample_are_refused():
+    with pytest.raises(InputError, match="Raise --sample-rows"):
+        fitproof.measure(FORECASTS, train=HISTORY, batch_rows=1_000, sample_rows=500)
 
 
 @pytest.mark.parametrize(

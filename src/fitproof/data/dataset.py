@@ -19,8 +19,6 @@ from fitproof.data.task import Task
 from fitproof.results.findings import Evidence
 from fitproof.stats.rows import Array, Groups, Rows, take, take_each, weighted
 
-BUILT_IN_MARK = " (built in)"
-
 
 @dataclass(frozen=True, eq=False)
 class Predictive:
@@ -31,6 +29,7 @@ class Predictive:
     mean: Array | None = None
     interval_only: bool = False  # it claims what lies between the ends, but not on which side
     terms: dict[str, Array] = field(default_factory=dict)  # each row's part in its metrics
+    columns: tuple[str, ...] = ()  # that it was read from
 
     @property
     def width(self) -> Array:
@@ -49,7 +48,7 @@ class Predictive:
 
 def baseline_name(name: str, models: Collection[str]) -> str:
     """A built-in baseline's name, marked if a model bears it too, so that the two stay apart."""
-    return name + BUILT_IN_MARK if name in models else name
+    return f"{name} (built in)" if name in models else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,8 @@ class Model:
     speed: float | None = None  # in rows a second, if it was run to get these
     inputs: tuple[str, ...] | None = None  # the features that it reads, where that is known
     extra: dict[str, Array] = field(default_factory=dict)  # a task's further per-case arrays
-    partial: bool = False  # a task's baseline that is NaN for some cases, and scored on the rest
+    partial: bool = False  # a task's baseline that some cases lack, and scored on the rest
+    about: str = ""  # what a task's baseline does, to follow "beats"
 
     def as_given(self, score: Any) -> Any:
         """Scores or a threshold on the user's scale. It is its own inverse."""

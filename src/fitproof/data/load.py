@@ -7,7 +7,7 @@ import polars as pl
 
 from fitproof.data.cells import Cells
 from fitproof.data.content.content import Content
-from fitproof.data.dataset import Dataset, Model, baseline_name
+from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
 from fitproof.data.personal import is_personal, public_label
@@ -17,7 +17,8 @@ from fitproof.data.roles.features import feature_columns, read_features, without
 from fitproof.data.roles.layout import Layout
 from fitproof.data.roles.resolution import Predictions, follow, resolve
 from fitproof.data.rules import Expectations, check_rules, parse_rules
-from fitproof.data.task import Cases, Input, Task, claimant, every_kind
+from fitproof.data.series import look_backs, looked_back
+from fitproof.data.task import Input, Task, claimant, every_kind
 from fitproof.io.table import Table, read_table
 from fitproof.options import Source, mention
 from fitproof.stats.rows import Array
@@ -88,7 +89,7 @@ def load(
         target=cases.target,
         models=cases.models,
         baselines=cases.baselines,
-        task_baselines=_named_apart(cases),
+        task_baselines=cases.task_baselines,
         extra=cases.extra,
         **fields,
         name=cells.table.name,
@@ -100,16 +101,8 @@ def load(
         violations=violations,
         trends={cells.table.find(r.column, "--rule"): r.trend for r in rules if r.trend},
     )
-    return dataset.take(grouping.order) if grouping else dataset
-
-
-def _named_apart(cases: Cases) -> tuple[Model, ...]:
-    """A model that bears a built-in baseline's name must not be taken for it."""
-    taken = {model.name for model in cases.models + cases.baselines}
-    return tuple(
-        replace(baseline, name=baseline_name(baseline.name, taken))
-        for baseline in cases.task_baselines
-    )
+    dataset = dataset.take(grouping.order) if grouping else dataset
+    return looked_back(dataset, look_backs(dataset, roles, is_first=like is None))
 
 
 def _series_names(cells: Cells, column: str, hashes: Array) -> dict[int, str]:

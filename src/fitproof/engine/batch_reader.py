@@ -11,15 +11,27 @@ import numpy as np
 from fitproof.data.batches.batches import Batch
 from fitproof.data.cells import Cells, recode
 from fitproof.data.dataset import Dataset
+from fitproof.data.encoding.predictive import stated_alike
 from fitproof.data.labels import strangers
 from fitproof.data.roles import Roles
 from fitproof.data.rules import Rule, Violations, check_rules
+from fitproof.data.series import LookBack, Unforeseen, looked_back, series_of
 from fitproof.errors import CellError, InputError
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
 from fitproof.results.notes import notes_with
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array, Groups
+
+_MOST_UNFORESEEN = 1_000  # times in one batch that the sample lacks
+
+
+def refusal(what: str, otherwise: str = "Leave it out") -> InputError:
+    """The error for something that cannot be done in batches."""
+    return InputError(
+        f"{what} needs all rows at once, and this data is read in batches. {otherwise}, or pass "
+        "--in-memory if there is room."
+    )
 
 
 @dataclass
@@ -58,6 +70,7 @@ class Reader:
     options: Roles
     rules: tuple[Rule, ...]
     absent: Array  # the outcomes that no known row has
+    look_backs: list[LookBack]
     summarise: Callable[[Dataset], Bundle]
 
     def fold(self, batches: Iterator[Batch]) -> Pass:
@@ -94,8 +107,13 @@ class Reader:
         counts.left_out.update(both.left_out)
         for note in notes_with(both.notes, "left_out"):
             counts.why[note.facts["which"]] += note.facts["rows"]
-        new = self._batch_rows(both)
-        for key, index in self._unseen(table, both, new):
+        new = self._batch_rows(table, both)
+        unseen = list(self._unseen(table, both, new))
+        try:
+            new = self._looked_back(new) if self.look_backs and len(new) else new
+        except Unforeseen as unforeseen:
+            unseen.append(((batch.start,), _whole_series(new, unforeseen.rows)))
+        for key, index in unseen:
             for at, (part, _) in enumerate(batch.split(index - len(self.like))):
                 counts.rare[key, at] = part
         if counts.rare or not tally:
@@ -108,7 +126,7 @@ class Reader:
             counts.summary = self.summarise(replace(new, position=places))
         return counts
 
-    def _batch_rows(self, both: Dataset) -> Dataset:
+    def _batch_rows(self, table: Table, both: Dataset) -> Dataset:
         """The batch's rows in the known groups, with the code -1 in any other."""
         lead = len(self.like)
 
@@ -117,14 +135,32 @@ class Reader:
             codes[groups.codes[:lead]] = known.codes
             return Groups(recode(groups.codes, codes), known.labels)
 
-        segments = {name: matched(both.segments[name], g) for name, g in self.like.segments.items()}
+        segments = {name: matched(g, self.like.segments[name]) for name, g in both.segments.items()}
         periods = both.periods and self.like.periods and matched(both.periods, self.like.periods)
         models, baselines = (
-            tuple(replace(model, name=known.name) for model, known in zip(*pair, strict=False))
+            tuple(
+                replace(stated_alike(both, table, model, known), name=known.name)
+                for model, known in zip(*pair, strict=False)
+            )
             for pair in ((both.models, self.like.models), (both.baselines, self.like.baselines))
         )
         new = replace(both, segments=segments, periods=periods, models=models, baselines=baselines)
-        return replace(new, ids=None).take(slice(lead, None))
+        unit = both.series if both.unit is None and self.like.unit is not None else both.unit
+        return replace(new, unit=unit).take(slice(lead, None))
+
+    def _looked_back(self, new: Dataset) -> Dataset:
+        """With the sample's baselines, which must have gaps there if they have any here."""
+        new = looked_back(new, self.look_backs)
+        expected = {baseline.name: baseline for baseline in self.like.task_baselines}
+        given = {each.name: new.task.known(each.prediction) for each in new.task_baselines}
+        for name in {*expected, *given} if expected else ():
+            known = given.get(name, np.zeros(len(new), bool))
+            odd = ~known & (not expected[name].partial) if name in expected else known
+            if odd.any():
+                raise Unforeseen(np.flatnonzero(odd)[:1])
+        read = (each for each in new.task_baselines if each.name in expected)
+        baselines = (replace(each, partial=expected[each.name].partial) for each in read)
+        return replace(new, task_baselines=tuple(baselines))
 
     def _unseen(self, table: Table, both: Dataset, new: Dataset) -> Iterator[tuple[Any, Array]]:
         """What the sample lacks, each with a few of the table's rows that have it."""
@@ -164,6 +200,14 @@ def outcome_codes(dataset: Dataset) -> Array:
 
 def cuts_of(dataset: Dataset) -> list[Groups]:
     return [*dataset.segments.values(), *filter(None, [dataset.periods])]
+
+
+def _whole_series(dataset: Dataset, rows: Array) -> Array:
+    """The places in the table of all the rows of these rows' series."""
+    if len(rows) > _MOST_UNFORESEEN:
+        raise refusal("A forecast whose series each have times of their own", "Round the times")
+    series = series_of(dataset)
+    return np.asarray(dataset.position)[np.isin(series, series[rows])]
 
 
 def _together(one: Violations, other: Violations) -> Violations:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.task import Settings
+from fitproof.data.task import Settings, Task
 from fitproof.stats.arrays import bucket, distinct, divide
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
@@ -114,16 +114,16 @@ def find_dependence(dataset: Dataset) -> Dependence | None:
     if (timeline := Timeline.of(dataset)) is None:
         return None
     placed = timeline.place(dataset)
-    assumed = dataset.task.in_series and placed.moments >= FEWEST_STEPS
-    return judge(placed, timeline.swings(dataset, placed)) or (placed if assumed else None)
+    return judge(placed, timeline.swings(dataset, placed), dataset.task)
 
 
-def judge(placed: Dependence, swings: Swings) -> Dependence | None:
+def judge(placed: Dependence, swings: Swings, task: Task) -> Dependence | None:
+    """The dependence that the swings show. Rows in series are taken to have some in any case."""
     spectra = list(swings.spectra())
     p_values = np.array([excess_power(powers) for powers in spectra])
     p_value = p_values.min(initial=1) * max(1, len(spectra))
     if p_value > (_SUSPECT if placed.moments >= _SUSPECT_MOMENTS else _CERTAIN):
-        return None
+        return placed if task.in_series and placed.moments >= FEWEST_STEPS else None
     moving = np.array(spectra)[p_values < _SUSPECT]
     # A trend in the outcome, which is the first signal, does no harm where the models follow it.
     errors = np.array(spectra)[1:][p_values[1:] <= _CERTAIN]

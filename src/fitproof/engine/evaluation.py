@@ -45,7 +45,7 @@ class Evaluation:
     ) -> "Evaluation":
         metrics = choose_metrics(dataset, options, extend=extend)
         design = choose_design(dataset, options.seed)
-        estimates = survey(dataset, design, Request(metrics, pairs=pairs), options.horizon)
+        estimates = survey(dataset, design, Request(metrics, pairs=pairs))
         return cls(dataset, design, metrics, estimates, options)
 
     @classmethod
@@ -57,7 +57,7 @@ class Evaluation:
 
         metrics = choose_metrics(large.known, options, extend=extend)
         request = Request(metrics, pairs=pairs)
-        sample, design, estimates = survey_large(large, request, options.horizon, options.seed)
+        sample, design, estimates = survey_large(large, request, None, options.seed)
         return cls(sample, design, metrics, estimates, options)
 
     @property

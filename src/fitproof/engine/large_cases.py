@@ -4,17 +4,16 @@ The rows are dealt to temporary files by their case, and read back in parts of w
 the cases are kept, so every analysis sees all of them.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.batches.batches import Batches, Local
+from fitproof.data.batches.dealing import Dealt, spans
 from fitproof.data.batches.opening import opened
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
@@ -25,15 +24,13 @@ from fitproof.data.roles.binding import Binder
 from fitproof.data.roles.features import read_features
 from fitproof.data.task import claimant
 from fitproof.engine.passes import refusal
-from fitproof.io.files import writing
-from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
 from fitproof.options import flag
 from fitproof.progress import track
 from fitproof.results.notes import Note, notes_without
 from fitproof.results.phrases import counted
 
-BUCKETS, PART_ROWS = 1024, 1_000_000
+PART_ROWS = 1_000_000
 
 
 def case_role(batches: Batches, options: Any) -> str | None:
@@ -46,9 +43,14 @@ def case_role(batches: Batches, options: Any) -> str | None:
 
 
 def read_cases(
-    batches: Batches, options: Any, role: str, read: Callable[[Table], Dataset]
+    batches: Batches,
+    options: Any,
+    role: str,
+    read: Callable[[Table], Dataset],
+    like: Dataset | None = None,
 ) -> Dataset:
-    """All the cases. The first part is `read`, and the others follow it."""
+    """All the cases. The first part is `read` and the others follow it, unless all are `read`
+    to be `like` an earlier data set."""
     if not isinstance(batches, Local):
         raise refusal(f"On Spark, {flag(role)}", "Give the Parquet files without Spark")
     for name in ("treated", "worst_rows", "rule"):
@@ -58,7 +60,7 @@ def read_cases(
     leaders = []
     with ExitStack() as stack:
         for table in _parts(batches, options, role, stack):
-            first = next(iter(datasets), None)
+            first = next(iter(datasets), None) if like is None else None
             dataset = load(table, options, features=False, like=first) if first else read(table)
             datasets.append(dataset)
             known = datasets[0]
@@ -70,14 +72,16 @@ def read_cases(
         "parts",
         parts=len(datasets),
     )
-    return _together(datasets, Table(batches.name, leaders, options), options, note)
+    return _together(datasets, Table(batches.name, leaders, options), options, note, like)
 
 
-def _together(datasets: list[Dataset], leaders: Table, options: Any, note: str) -> Dataset:
+def _together(
+    datasets: list[Dataset], leaders: Table, options: Any, note: str, like: Dataset | None
+) -> Dataset:
     """Periods, segments and features are read afresh, from the first row of every case."""
     first, cells = datasets[0], Cells(leaders)
     reasons = dict.fromkeys(reason for dataset in datasets for reason in dataset.left_out)
-    fields = Context(cells, first.layout, options).fields()
+    fields = Context(cells, first.layout, options, like).fields()
     for kind in ("models", "baselines", "task_baselines"):
         parts = zip(*(getattr(dataset, kind) for dataset in datasets), strict=True)
         fields[kind] = tuple(map(_end_to_end, parts))
@@ -104,69 +108,24 @@ def _end_to_end(parts: tuple[Model, ...]) -> Model:
 def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterator[Table]:
     """Each is joined to the rows that any --labels and --baseline files have for its cases."""
 
-    def dealt(source: Any) -> _Dealt:
+    key = getattr(options, role) or role
+
+    def dealt(source: Any) -> Dealt:
         data = source if source is batches else stack.enter_context(opened(source, options))
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="fitproof-")))
         if isinstance(data, Local):
-            return _Dealt.of(data.name, data.read(data.batch_rows, None), options, role, folder)
-        if not isinstance(data, Table):
+            parts = data.read(data.batch_rows, None)
+        elif isinstance(data, Table):
+            parts = [replace(data.excerpt(np.arange(len(data)), data.columns), notes=data.notes)]
+        else:
             raise refusal("A second data set on Spark", "Give it as a file")
-        whole = replace(data.excerpt(np.arange(len(data)), data.columns), notes=data.notes)
-        return _Dealt.of(data.name, [whole], options, role, folder)
+        return Dealt.of(data.name, parts, options, (key, flag(role)), stack)
 
     main = dealt(batches)
     rivals = Binder(main.table(slice(None), 1), options).baselines(())[1]
     given = {"labels": options.labels, "baseline": options.baseline if rivals else None}
     others = {name: dealt(source) for name, source in given.items() if source is not None}
-    for span in track(spans := _spans([main, *others.values()]), "Reading cases", len(spans)):
+    for span in track(
+        cuts := spans([main, *others.values()], PART_ROWS), "Reading cases", len(cuts)
+    ):
         narrowed = replace(options, **{name: other.table(span) for name, other in others.items()})
         yield labelled_table(main.table(span), narrowed)
-
-
-def _spans(sources: list["_Dealt"]) -> list[slice]:
-    """Runs of buckets with about PART_ROWS rows in all, and some rows of every source."""
-    before = np.array([sum(starts for _, _, starts in source.pieces) for source in sources])
-    cuts = [0]
-    for cut in range(1, BUCKETS):
-        held, left = before[:, cut] - before[:, cuts[-1]], before[:, -1] - before[:, cut]
-        if held.all() and left.all() and held.sum() >= PART_ROWS and 2 * left.sum() >= PART_ROWS:
-            cuts.append(cut)
-    return list(map(slice, cuts, [*cuts[1:], BUCKETS]))
-
-
-@dataclass(frozen=True)
-class _Dealt:
-    """A source's parts on disk, each sorted by the bucket of its rows' cases."""
-
-    name: str
-    options: Any
-    pieces: list[tuple[Part, Path, Any]]  # with the row at which each bucket starts
-
-    @classmethod
-    def of(
-        cls, name: str, parts: Iterable[Part], options: Any, role: str, folder: Path
-    ) -> "_Dealt":
-        pieces: list[tuple[Part, Path, Any]] = []
-        for part in (part for part in parts if part.height):
-            table = Table(name, [part], options)
-            key = table.find(getattr(options, role) or role, flag(role))
-            buckets = (table.hashes(key).fill_null(0).to_numpy() >> 54).astype(np.uint16)
-            ordered = part.take(order := buckets.argsort(kind="stable"))
-            cells = [*ordered.read(part.columns), pl.Series(ordered.rows)]
-            frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(cells)])
-            with writing(path := folder / f"{len(pieces)}.parquet"):
-                frame.write_parquet(path, compression="lz4", row_group_size=20_000)
-            bare = replace(part, read=lambda columns: [], read_head=None, rows=None, pandas=None)
-            pieces.append((bare, path, buckets[order].searchsorted(np.arange(BUCKETS + 1))))
-        return cls(name, options, pieces)
-
-    def table(self, span: slice, most_parts: int | None = None) -> Table:
-        low, high, _ = span.indices(BUCKETS)
-        parts = []
-        for part, path, starts in self.pieces[:most_parts]:
-            frame = pl.scan_parquet(path, glob=False)[starts[low] : starts[high]].collect()
-            *cells, rows = frame
-            named = pl.DataFrame(list(map(pl.Series.alias, cells, part.columns)))
-            read = Part.of(named, name="").read
-            parts.append(replace(part, height=len(rows), read=read, rows=rows.to_numpy()))
-        return Table(self.name, parts, self.options)

@@ -1,8 +1,10 @@
 """The whole estimate table of large data: from tallies where they will do, else from the sample."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -11,8 +13,8 @@ from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import Timeline, judge
 from fitproof.engine.design import BUCKETS, Design, deal, slots, spread_copies, unit_buckets
 from fitproof.engine.estimate import Plan, Request, narrowed, room_for, select
-from fitproof.engine.passes import Large, refusal
-from fitproof.engine.survey import against_partial, for_scope, scopes, survey
+from fitproof.engine.passes import Large
+from fitproof.engine.survey import Subset, for_scope, scopes, subsets
 from fitproof.results.phrases import counted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.merging import Amounts, Bundle, Tallied
@@ -24,31 +26,33 @@ _COPIES_AT_ONCE = 1_000_000
 
 
 def survey_large(
-    large: Large, request: Request, horizon: str | int | None, seed: int
+    large: Large, request: Request, horizon: None, seed: int
 ) -> tuple[Dataset, Design, pl.DataFrame]:
     """The sample, its design, and the estimates of the rows that have labels."""
-    if horizon is not None and large.drawn.unit is None:
-        raise refusal("Unless each of many short --series is sampled whole, --horizon")
-    in_series = large.known.task.in_series  # its baselines and scales need whole series
-    additive = [
-        metric
-        for metric in request.metrics
-        if isinstance(metric.tally, Tally)
-        and metric.tally.additive
-        and metric.needs != "range"
-        and not in_series
-    ]
-    design, labels, tables = _tallied(large, replace(request, metrics=additive), seed)
+    parts = list(subsets(large.known, request))
+    design, labels, exact = _tallied(large, [_narrowed(part, True) for part in parts], seed)
     sample, design = large.sample(), design.take(large.index)
     assert sample.whole is not None
     sample = replace(sample, whole=replace(sample.whole, labels=labels))
-    others = [metric for metric in request.metrics if metric not in additive]
-    labelled = _labelled(sample), design.take(np.flatnonzero(sample.labelled))
-    sampled = [survey(*labelled, replace(request, metrics=others), horizon)] if others else []
-    sampled += against_partial(*labelled, replace(request, metrics=additive), horizon)
-    table = pl.concat(tables + [from_sample(table, sample) for table in sampled])
-    table = table.filter(pl.col("rows") > 0)
-    return sample, design, _in_order(table, request) if others else table
+    labelled, tables = (_labelled(sample), design.take(np.flatnonzero(sample.labelled))), []
+    for part in parts:
+        others, both = _narrowed(part, False), exact[part.baseline]
+        both = [part.joined(both)] if both else []
+        if others.request.metrics and len(others.of(*labelled)[0]):
+            sampled = from_sample(others.survey(*labelled), sample)
+            both = [_in_order(pl.concat([*both, sampled]), request)]
+        tables += both
+    return sample, design, pl.concat(tables).filter(pl.col("rows") > 0)
+
+
+def _narrowed(subset: Subset, tallied: bool) -> Subset:
+    """With only the metrics that add up over batches, or only the others."""
+    metrics = [
+        metric
+        for metric in subset.request.metrics
+        if (isinstance(metric.tally, Tally) and metric.tally.additive) == tallied
+    ]
+    return replace(subset, request=replace(subset.request, metrics=metrics))
 
 
 def from_sample(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
@@ -78,16 +82,18 @@ class _Dealer:
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    """A plan for the `chosen` groups of the scope at position `scope`."""
+    """A plan for the `chosen` groups of the scope at position `scope`, in a subset of the rows."""
 
     plan: Plan
+    subset: Subset
     scope: int
     chosen: Array
     width: int
     spans: tuple[Array, Array] | None  # in time, of the groups' known rows
 
-    def tally(self, batch: Dataset, design: Design, groups: Groups) -> Bundle:
-        batch, design, groups = narrowed(batch, design, groups, self.chosen)
+    def tally(self, batch: Dataset, design: Design) -> Bundle:
+        """`batch` holds the subset's rows alone."""
+        batch, design, groups = narrowed(batch, design, scopes(batch)[self.scope][1], self.chosen)
         if batch.count is None or design.unit:
             return self._tally(batch, design, groups) if len(batch) else Bundle()
         total, turns = Bundle(), batch.count.clip(max=self.width).cumsum() // _COPIES_AT_ONCE
@@ -106,6 +112,7 @@ class _Job:
 
     def table(self, total: Bundle, known: Dataset, design: Design) -> pl.DataFrame:
         """`design` has the dependence in time, or none, that the whole data was found to have."""
+        known, design = self.subset.of(known, design)
         scope, groups = scopes(known)[self.scope]
         known, design, groups = narrowed(known, design, groups, self.chosen)
         first = int(self.spans is not None and design.dependence is None)
@@ -119,44 +126,50 @@ def _labelled(dataset: Dataset) -> Dataset:
 
 
 def _tallied(
-    large: Large, request: Request, seed: int
-) -> tuple[Design, dict[str, Rows], list[pl.DataFrame]]:
-    """The design of the known rows, each model's confusion, and the estimates."""
+    large: Large, parts: list[Subset], seed: int
+) -> tuple[Design, dict[str, Rows], dict[str | None, list[pl.DataFrame]]]:
+    """The design of the known rows, each model's confusion, and each subset's estimates."""
     known, index = _labelled(large.known), np.flatnonzero(large.known.labelled)
     timeline, design = Timeline.of(known), deal(large.known, seed)
     design = replace(design, dependence=timeline.place(large.known) if timeline else None)
     buckets = None if known.unit is None else unit_buckets(known.unit, seed)
-    dealer, tables = _Dealer(seed, design.unit, buckets, timeline), []
-    passes = _passes(known, design.take(index), request, _numeric_outcomes(large, request))
-    for number, jobs in enumerate(passes):
+    dealer, tables = _Dealer(seed, design.unit, buckets, timeline), defaultdict(list)
+    outcomes = _numeric_outcomes(large, parts[0].request)
+    jobs_of_parts = (_jobs(part, *part.of(known, design.take(index)), outcomes) for part in parts)
+    for number, jobs in enumerate(_passes(chain.from_iterable(jobs_of_parts))):
         total = large.reduce(partial(_summarise, dealer, jobs, number == 0), "Measuring")
         if number == 0:
-            dependence = design.dependence and judge(design.dependence, total["swings"])
+            dependence = design.dependence and judge(design.dependence, total["swings"], known.task)
             design, labels = replace(design, dependence=dependence), _confusions(known, total)
-        tables += [
-            job.table(total[position], known, design.take(index))
-            for position, job in enumerate(jobs)
-            if total[position]
-        ]
+        for position, job in enumerate(jobs):
+            if summed := total.get(position):
+                tables[job.subset.baseline].append(job.table(summed, known, design.take(index)))
     return design, labels, tables
 
 
-def _passes(
-    known: Dataset, design: Design, request: Request, outcomes: dict[int, tuple[Rows, Groups]]
-) -> Iterator[list[_Job]]:
+def _passes(jobs: Iterator[tuple[_Job, float]]) -> Iterator[list[_Job]]:
     """The jobs of each pass over the data: as many as fit in memory together."""
-    jobs, load, classes = list[_Job](), 0.0, len(known.task.classes)
+    together, load = list[_Job](), 0.0
+    for job, size in jobs:
+        if (load := load + size) > _PLANS_AT_ONCE:
+            yield together
+            together, load = [], size
+        together.append(job)
+    yield together
+
+
+def _jobs(
+    subset: Subset, known: Dataset, design: Design, outcomes: dict[int, tuple[Rows, Groups]]
+) -> Iterator[tuple[_Job, float]]:
+    """The jobs that cover a subset, each with its size as a share of the largest."""
+    request, classes = subset.request, len(known.task.classes)
     ranked = any(isinstance(metric.tally, Ranking) for metric in request.metrics)
     copies = len(known.models + known.baselines) * (3 if design.dependence else 1) if ranked else 1
     for position, (scope, groups) in enumerate(scopes(known) if request.metrics else ()):
-        wanted = for_scope(replace(request, classwise=True), scope)
-        wanted = wanted.for_groups(len(groups), known.task)
+        wanted = for_scope(request, scope).for_groups(len(groups), known.task)
         width, at_once = room_for(len(groups), classes)
         at_once = max(1, at_once // copies)
         for chosen in np.split(np.arange(len(groups)), range(at_once, len(groups), at_once)):
-            if (load := load + len(chosen) / at_once) > _PLANS_AT_ONCE:
-                yield jobs
-                jobs, load = [], len(chosen) / at_once
             rows, dealt, some = narrowed(known, design, groups, chosen)
             binned = None
             if position in outcomes:
@@ -164,15 +177,15 @@ def _passes(
                 binned = outcomes[position][0].take(index), of_bins
             plan = Plan(rows, some, wanted, sampled=True, outcomes=binned)
             spans = dealt.spans(some) if dealt.dependence else None
-            jobs.append(_Job(plan, position, chosen, width, spans))
-    yield jobs
+            yield _Job(plan, subset, position, chosen, width, spans), len(chosen) / at_once
 
 
 def _summarise(dealer: _Dealer, jobs: list[_Job], first_pass: bool, batch: Dataset) -> Bundle:
     if not len(batch := _labelled(batch)):
         return Bundle()
-    design, cuts = dealer(batch), scopes(batch)
-    total = Bundle(enumerate(job.tally(batch, design, cuts[job.scope][1]) for job in jobs))
+    design = dealer(batch)
+    rows = {subset: subset.of(batch, design) for subset in {job.subset for job in jobs}}
+    total = Bundle(enumerate(job.tally(*rows[job.subset]) for job in jobs))
     if first_pass and dealer.timeline and design.dependence:
         total["swings"] = dealer.timeline.swings(batch, design.dependence)
     if first_pass and batch.task.categorical:
@@ -197,6 +210,8 @@ def _numeric_outcomes(large: Large, request: Request) -> dict[int, tuple[Rows, G
     """For each scope, all the numeric outcomes in fine bins, to fit constant baselines on."""
     known, outcome = large.known, large.known.outcome
     if outcome is None or not (outcome.dtype.is_float() and request.baselines and request.metrics):
+        return {}
+    if known.task.in_series:  # its constants are those of each series
         return {}
     if known.layout.amounts:  # bins of outcomes lose them, so the sample has to serve
         return {}

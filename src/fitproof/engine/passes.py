@@ -1,7 +1,7 @@
 """Passes over large data, in which each batch is checked and encoded as its sample was."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -18,7 +18,8 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
-from fitproof.engine.batch_reader import Pass, Reader, cuts_of, in_part, outcome_codes
+from fitproof.data.series import LAST_VALUE, LookBack, look_backs
+from fitproof.engine.batch_reader import Pass, Reader, cuts_of, in_part, outcome_codes, refusal
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
@@ -30,18 +31,13 @@ from fitproof.results.phrases import quoted
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Array
 
+__all__ = ["Large", "refusal", "study"]
+
 T = TypeVar("T")
 _ROUNDS = 6
+_FEWEST_SERIES = 10
 _ANCHOR_ROWS = 200
 _ALIKE_MEMORY = 50_000_000
-
-
-def refusal(what: str, otherwise: str = "Leave it out") -> InputError:
-    """The error for something that cannot be done in batches."""
-    return InputError(
-        f"{what} needs all rows at once, and this data is read in batches. {otherwise}, or pass "
-        "--in-memory if there is room."
-    )
 
 
 def study(
@@ -59,24 +55,40 @@ def study(
     what the sample settled, the sample gains such a row and the work starts again.
     """
     sample, rare, refused = draw(batches, options, unit, seed), list[Part](), None
-    for _ in range(_ROUNDS):
-        table = sample.table(options, rare)
-        _check_separable(table, options)
+
+    def sampled() -> tuple[Table, Dataset]:
+        _check_separable(table := sample.table(options, rare), options)
         try:
             with in_part():
-                known = read(table)
+                return table, read(table)
         except InputError as error:
             raise refused or error from None  # the batch's message counts more such rows
-        if known.task.in_series and unit is None and "series" in known.columns:  # it was inferred
-            return study(batches, options, read, work, seed, known.columns["series"], unlabelled)
-        whole_series = known.task.in_series and sample.unit is not None
-        if not known.task.is_rowwise or (known.task_baselines and not whole_series):
-            raise refusal(f"A {known.task.kind} task", "Give fewer rows")
-        try:
-            return work(Large(batches, options, sample, table, known, unlabelled))
-        except _Unseen as unseen:
-            rare += unseen.census.rare.values()
-            refused = unseen.census.refusal
+
+    table, known = sampled()
+    in_series = known.task.in_series or any(b.name == LAST_VALUE for b in known.task_baselines)
+    if not known.task.is_rowwise or (known.task_baselines and not in_series):
+        raise refusal(f"A {known.task.kind} task", "Give fewer rows")
+    if in_series and not (series := known.columns.get("series")):
+        what = "A single series" if known.task.in_series else "Without --series, --horizon"
+        raise refusal(what, "Give fewer rows")
+    if in_series and sample.unit != series:
+        sample = draw(batches, options, series, seed, _FEWEST_SERIES)
+        table, known = sampled()
+    with ExitStack() as stack:
+        passed = (
+            batches.grouped((str(series), "--series"), options, stack) if in_series else batches
+        )
+        for _ in range(_ROUNDS):
+            steps = look_backs(known, options) if in_series else []
+            if sample.unit is None and any(step.needs_every_row for step in steps):
+                advice = f"Raise --sample-rows to hold {_FEWEST_SERIES} whole series"
+                raise refusal("Looking back along so long a series", advice)
+            try:
+                return work(Large(passed, options, sample, table, known, unlabelled, steps))
+            except _Unseen as unseen:
+                rare += unseen.census.rare.values()
+                refused = unseen.census.refusal
+            table, known = sampled()
     if refused:
         raise refused
     raise InputError(
@@ -95,6 +107,7 @@ class Large:
     table: Table
     known: Dataset
     unlabelled: bool
+    look_backs: list[LookBack]  # if there are any, each batch holds whole series
     census: Pass = field(default_factory=Pass)
 
     def reduce(
@@ -118,6 +131,7 @@ class Large:
             _for_reading(options),
             rules,
             np.setdiff1d(np.arange(outcomes), outcome_codes(known)),
+            self.look_backs,
             summarise,
         )
         with _uninspected():
@@ -135,7 +149,13 @@ class Large:
             return None
         with _uninspected():
             table = drawn.table(self.options, [])
-            rows = load(table, self.options, predictions="none", unlabelled=True, like=self.known)
+            rows = load(
+                table,
+                _for_reading(self.options),
+                predictions="none",
+                unlabelled=True,
+                like=self.known,
+            )
         rows = rows.take(np.flatnonzero(rows.labelled))
         return replace(rows, position=drawn.position[rows.position])
 
@@ -143,6 +163,10 @@ class Large:
         """The columns that a pass has to read."""
         table, layout = self.table, self.known.layout
         columns = [*layout.roles.values(), *layout.outputs, *layout.by, *layout.amounts.values()]
+        stated = filter(
+            None, (each.predictive for each in self.known.models + self.known.baselines)
+        )
+        columns += [column for each in stated for column in each.columns]
         columns += [part for key in columns for part in table.key_columns(key)]
         columns += [table.find(rule.column, "--rule") for rule in rules]
         if features:

@@ -72,8 +72,6 @@ def choose_metrics(dataset: Dataset, scoring: Scoring, *, extend: bool = False) 
     ]
     if (scoring.value or scoring.cost) and not lookup(declared, "value"):
         raise InputError(f"--value and --cost do not apply to a {task.kind} task. Leave them out.")
-    if scoring.horizon is not None and dataset.outcome is None:
-        raise InputError(f"--horizon does not apply to a {task.kind} task. Leave it out.")
     everyone = (*dataset.models, *dataset.baselines)
     usable.sort(
         key=lambda metric: (
@@ -113,7 +111,7 @@ def _resolve(given: Any, task: Task, declared: Sequence[Declaration]) -> Metric:
             f"{quoted(getattr(metric, '__name__', metric))} does not say which way is better. "
             'Wrap it: fitproof.metric(function, better="higher").'
         )
-    return metric
+    return task.adopt(metric)
 
 
 def _named(name: str, task: Task, declared: Sequence[Declaration]) -> Metric:

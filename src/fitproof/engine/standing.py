@@ -5,9 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from fitproof.data.dataset import BUILT_IN_MARK, Dataset
+from fitproof.data.dataset import Dataset, baseline_name
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.survey import LAST_VALUE
 from fitproof.results.estimates import Estimate
 from fitproof.results.phrases import figures, quoted, with_interval
 from fitproof.stats.arrays import divide
@@ -22,7 +21,6 @@ _BUILT_IN = {
     "constant probability": "a constant probability",
     "mean": "always predicting the mean",
     "median": "always predicting the median",
-    LAST_VALUE: "repeating the last known value",
 }
 
 
@@ -57,17 +55,19 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     rival = gap and evaluation.overall(gap["against"], metric.name)
     if not (own and gap and rival) or not metric.directed:
         return None
-    name = gap["against"]
-    if any(name == given.name for given in evaluation.dataset.baselines):
-        return Standing(metric, own, rival, gap, quoted(name))
-    varying = any(name == baseline.name for baseline in evaluation.dataset.task_baselines)
-    name = name.removesuffix(BUILT_IN_MARK)
-    described = f"the {name} baseline" if varying else f"always predicting the {name}"
-    if not varying or name == LAST_VALUE:
-        described = _BUILT_IN.get(name, described)
-    if name == "always positive":
-        described = f"calling every row {quoted(evaluation.dataset.class_names[1])}"
-    return Standing(metric, own, rival, gap, described)
+    return Standing(metric, own, rival, gap, _described(gap["against"], evaluation.dataset))
+
+
+def _described(name: str, dataset: Dataset) -> str:
+    """A baseline in words, to follow "beats"."""
+    models = {model.name for model in dataset.models + dataset.baselines}
+    words = {baseline_name(plain, models): phrase for plain, phrase in _BUILT_IN.items()}
+    if dataset.task.has_positive:
+        called = f"calling every row {quoted(dataset.class_names[1])}"
+        words[baseline_name("always positive", models)] = called
+    words |= {b.name: b.about or f"the {b.name} baseline" for b in dataset.task_baselines}
+    words |= {given.name: quoted(given.name) for given in dataset.baselines}
+    return words.get(name, f"always predicting the {name}")
 
 
 def in_sentence(metric: Metric) -> str:

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
+from fitproof.data.batches.dealing import Dealt, spans
 from fitproof.io.limits import Size
+from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
 from fitproof.progress import announce
 from fitproof.stats.rows import Array
@@ -67,6 +70,13 @@ class Batches(ABC):
     ) -> Summary:
         """Fold each stream of batches that have at least these columns, and add the results."""
 
+    @abstractmethod
+    def grouped(self, key: tuple[str, str], reading: Reading, stack: ExitStack) -> "Batches":
+        """The same rows in batches that each hold all the rows of their keys.
+
+        `key` is a column, or several, and the option that names it.
+        """
+
 
 @dataclass(frozen=True)
 class Local(Batches):
@@ -78,11 +88,30 @@ class Local(Batches):
         self, fold: Callable[[Iterator[Batch]], Summary], step: str, columns: Sequence[str] | None
     ) -> Summary:
         def announced() -> Iterator[Batch]:
-            for batch in _ahead(gathered(self.read(self.batch_rows, columns), self.batch_rows)):
+            for batch in _ahead(self._batches(columns)):
                 announce(f"{step} ({batch.start:,} rows so far)")
                 yield batch
 
         return fold(announced())
+
+    def grouped(self, key: tuple[str, str], reading: Reading, stack: ExitStack) -> Batches:
+        announce(f"Grouping the rows by {key[1]}")
+        dealt = Dealt.of(self.name, self.read(self.batch_rows, None), reading, key, stack)
+        return _Grouped(self.name, self.size, self.batch_rows, self.read, dealt)
+
+    def _batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
+        return gathered(self.read(self.batch_rows, columns), self.batch_rows)
+
+
+@dataclass(frozen=True)
+class _Grouped(Local):
+    dealt: Dealt
+
+    def _batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
+        start = 0
+        for span in spans([self.dealt], self.batch_rows):
+            yield (batch := Batch([part for part in self.dealt.parts(span) if part.height], start))
+            start += len(batch)
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

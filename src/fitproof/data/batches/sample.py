@@ -34,8 +34,14 @@ class Sample:
         return table
 
 
-def draw(batches: Batches, options: Scaling, key: str | Sequence[str] | None, seed: int) -> Sample:
-    """A sample of the rows, in whole units where the columns of their `key` are given."""
+def draw(
+    batches: Batches,
+    options: Scaling,
+    key: str | Sequence[str] | None,
+    seed: int,
+    fewest: int = FEWEST_UNITS,
+) -> Sample:
+    """A sample of the rows, in whole units if their `key` is given and `fewest` of them fit."""
     unit = key if key is None or isinstance(key, str) else ",".join(key)
     most, rows = options.rows_of_sample(batches.size), batches.size.rows
     reading = Reading(na_values=options.na_values)
@@ -49,7 +55,7 @@ def draw(batches: Batches, options: Scaling, key: str | Sequence[str] | None, se
     fold = partial(_fold, batches.name, reading, empty, partial(_by_place, unit, seed))
     drawn = batches.reduce(fold, "Sampling", None)
     lowest = drawn.units.trimmed()
-    if len(distinct(lowest.hashes)) < FEWEST_UNITS and (not unit or lowest.ceiling < 2**64 - 1):
+    if len(distinct(lowest.hashes)) < fewest and (not unit or lowest.ceiling < 2**64 - 1):
         lowest, unit = drawn.rows.trimmed(), None
     return drawn.sample(batches.name, lowest, unit)
 

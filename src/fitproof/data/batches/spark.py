@@ -6,8 +6,8 @@ import sys
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from pickle import PicklingError, loads
@@ -22,11 +22,13 @@ from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.parsing.labels import fold as folded
 from fitproof.io.parsing.labels import label_key
+from fitproof.io.reading import Reading
 from fitproof.io.sources.arrow import from_arrow, regrouped
 from fitproof.io.sources.file import Narrowing
 from fitproof.io.sources.frames import GLANCE, among, is_spark, numbered, widths
 from fitproof.io.sources.part import Part
 from fitproof.io.sources.paths import paths_in, refuse_versioned
+from fitproof.io.table import Table
 from fitproof.options import Source
 from fitproof.progress import announce
 from fitproof.results.phrases import quoted
@@ -106,6 +108,17 @@ class Partitions(Batches):
     def collected(self) -> Part:
         frame, names = self._selected(None)
         return Part.of(_converted(frame.toArrow(), names), name=self.name)
+
+    def grouped(self, key: tuple[str, str], reading: Reading, stack: ExitStack) -> Batches:
+        """Each partition becomes one batch. A key's spaces are trimmed, as when it is read."""
+        from pyspark.sql.functions import trim
+
+        names = pl.DataFrame(dict.fromkeys(self.places, (0,)))
+        table = Table(self.name, [Part.of(names, name=self.name)], reading)
+        columns = table.key_columns(column := table.find(*key)) or [column]
+        keys = (trim(self.frame[str(self.places[each])].cast("string")) for each in columns)
+        frame = self.frame.repartition(-(-self.size.rows // self.batch_rows), *keys)
+        return replace(self, frame=frame, batch_rows=2 * self.size.rows)
 
     def _selected(self, columns: Sequence[str] | None) -> tuple[Any, list[str]]:
         names = among(self.places, columns)

@@ -6,9 +6,10 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from fitproof.data.cells import Cells
-from fitproof.data.dataset import Dataset, Predictive
+from fitproof.data.dataset import Dataset, Model, Predictive
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
@@ -17,6 +18,7 @@ from fitproof.options import Column, Given, flag, mention, option
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
+SPREAD = "spread"  # in a built-in baseline's `extra`: the standard deviation of its error
 _FORMS = ("interval", "quantiles", "samples")
 _TAILS = np.array([0.025, 0.1, 0.25])  # at which samples are read, from both ends
 
@@ -123,9 +125,47 @@ def with_predictive(dataset: Dataset, stated: list[Stated]) -> Dataset:
     owners = some([model.name for model in everyone[: len(stated)]])
     note = [f"In order, {mention(form)} belongs to {owners}."] if len(everyone) > 1 else []
     models, baselines = everyone[: len(dataset.models)], everyone[len(dataset.models) :]
-    return replace(
-        dataset, models=tuple(models), baselines=tuple(baselines), notes=(*dataset.notes, *note)
-    )
+    dataset = replace(dataset, models=tuple(models), baselines=tuple(baselines))
+    return with_ranged_baselines(replace(dataset, notes=(*dataset.notes, *note)))
+
+
+def stated_alike(dataset: Dataset, table: Table, model: Model, like: Model) -> Model:
+    """One of a data set's models, with its uncertainty from the same columns as an earlier one."""
+    if model.predictive or not (was := like.predictive):
+        return model
+    form = "samples" if was.mean is not None else "interval" if was.interval_only else "quantiles"
+    levels = () if form == "samples" else was.levels
+    return replace(model, predictive=_read(dataset, Stated(form, table, [*was.columns], levels)))
+
+
+def states_ranges(dataset: Dataset, options: Any) -> bool:
+    """Whether any model states its uncertainty, or will once the options are read."""
+    given = isinstance(options, Uncertain) and _form(options)
+    return bool(given or any(model.predictive for model in dataset.models))
+
+
+def with_ranged_baselines(dataset: Dataset) -> Dataset:
+    """Baselines that have a `SPREAD` state normal quantiles, at the levels of the first model's."""
+    like = next((model.predictive for model in dataset.models if model.predictive), None)
+
+    def ranged(baseline: Model) -> Model:
+        if like is None or SPREAD not in baseline.extra:
+            return baseline
+        centre, spread = baseline.prediction, np.nan_to_num(baseline.extra[SPREAD])
+        values = centre[:, None] + spread[:, None] * special.ndtri(like.levels)
+        stated = scored(Predictive(like.levels, values, None, like.interval_only), dataset.target)
+        stated.terms.pop("coverage", None)  # neither more nor less of it is better
+        if like.mean is not None:  # draws are scored on the whole distribution
+            stated.terms["crps"] = _normal_crps(dataset.target - centre, spread)
+        return replace(baseline, predictive=stated)
+
+    return replace(dataset, task_baselines=tuple(map(ranged, dataset.task_baselines)))
+
+
+def _normal_crps(miss: Array, spread: Array) -> Array:
+    z = (miss / spread.clip(min=1e-100)).clip(-40, 40)
+    density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    return miss * (2 * special.ndtr(z) - 1) + spread * (2 * density - 1 / np.sqrt(np.pi))
 
 
 def _read(dataset: Dataset, stated: Stated) -> Predictive:
@@ -148,9 +188,11 @@ def _read(dataset: Dataset, stated: Stated) -> Predictive:
     if is_interval := stated.form == "interval":
         advice = f"That is above {quoted(columns[1])}. Give --interval its lower end first."
         cells.refuse(columns[0], values[:, 0] > values[:, 1], advice)
-    if not stated.levels:
-        return _drawn(values, dataset.target)
-    return scored(Predictive(stated.levels, values, None, is_interval), dataset.target)
+    if stated.levels:
+        read = scored(Predictive(stated.levels, values, None, is_interval), dataset.target)
+    else:
+        read = _drawn(values, dataset.target)
+    return replace(read, columns=tuple(columns))
 
 
 def scored(stated: Predictive, target: Array) -> Predictive:

@@ -16,9 +16,8 @@ from fitproof.results.findings import Evidence
 from fitproof.results.phrases import percent, quoted
 from fitproof.results.result import Result
 from fitproof.tasks.forecast import horizons, series
-from fitproof.tasks.forecast.encoding import HORIZON
 from fitproof.tasks.forecast.metrics import MASE, RMSSE
-from fitproof.tasks.forecast.task import Forecast
+from fitproof.tasks.forecast.task import HORIZON, Forecast
 from fitproof.tasks.regression.diagnostics import NumberDiagnostics
 
 _AHEAD, _BAND = Axis(HORIZON, "Steps ahead"), ("low", "high")

@@ -9,8 +9,7 @@ from fitproof.data.dataset import Dataset
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
 from fitproof.tasks.forecast.calendar import ticks
-from fitproof.tasks.forecast.encoding import HORIZON
-from fitproof.tasks.forecast.task import Forecast
+from fitproof.tasks.forecast.task import HORIZON, Forecast
 from fitproof.tasks.regression.gating import RegressionGating
 
 

@@ -12,13 +12,13 @@ from fitproof.engine.diagnostics import sound_models
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.standing import in_sentence, p_of, standing
-from fitproof.engine.survey import known_rows
+from fitproof.engine.survey import Subset
 from fitproof.options import mention
 from fitproof.results.estimates import pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted
 from fitproof.stats.false_alarms import EVALUATE
-from fitproof.tasks.forecast.encoding import HORIZON
+from fitproof.tasks.forecast.task import HORIZON
 
 LEADS = DetailTable(
     "horizon_leads",
@@ -34,13 +34,11 @@ _LEAST_SHORTFALL = 0.05  # of coverage
 
 def against_rival(evaluation: Evaluation, model: Model) -> tuple[Dataset, Design] | None:
     """The model with its toughest built-in baseline, on the rows that both predict."""
-    dataset, gap = evaluation.dataset, evaluation.against_built_in()
-    toughest = gap.toughest(model.name, evaluation.primary) if evaluation.primary.directed else None
-    for rival in dataset.task_baselines:
-        if toughest and toughest["against"] == rival.name and evaluation.primary.needs != "range":
-            known, index = known_rows(replace(dataset, models=(model,)), rival)
-            return known, evaluation.design.take(index)
-    return None
+    dataset, metric = replace(evaluation.dataset, models=(model,)), evaluation.primary
+    toughest = evaluation.against_built_in().toughest(model.name, metric)
+    if not (toughest and metric.directed):
+        return None
+    return Subset(Request([metric]), toughest["against"]).of(dataset, evaluation.design)
 
 
 def leads(evaluation: Evaluation) -> dict[str, list[Row]]:

@@ -57,8 +57,9 @@ def with_ranges(model: Model, cells: Cells, target: Array) -> Model:
     if not (columns := _levels(cells.table, model.name)):
         return model
     values = np.column_stack([cells.numbers(column) for column in columns.values()])
+    stated = Predictive(tuple(columns), values, columns=tuple(columns.values()))
     cells.notes.append(f"The quantiles of {some([model.name])} are in {some(columns.values())}.")
-    return replace(model, predictive=scored(Predictive(tuple(columns), values), target))
+    return replace(model, predictive=scored(stated, target))
 
 
 def _levels(table: Table, model: str) -> dict[float, str]:

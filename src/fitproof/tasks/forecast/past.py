@@ -8,41 +8,20 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 
-from fitproof.errors import InputError
+from fitproof.data.series import not_one_series
 from fitproof.stats.arrays import distinct, divide
 from fitproof.stats.rows import Array
 
-_STEPS = 2**32  # the keys of one series lie within this many of each other
+_STEP_BITS = 32  # the rest of a key is its series
 
 
 def key_of(series: Array, step: Array) -> Array:
     """Steps may be negative, where a cutoff precedes every time."""
-    keys = series * _STEPS
+    keys = series << _STEP_BITS
     keys += step
-    keys += _STEPS // 2
+    keys += 1 << _STEP_BITS - 1
     return keys
-
-
-def factorized(values: Array) -> tuple[Array, Array]:
-    """The distinct values, and each value's place among them. A run is looked up only once."""
-    heads, lengths = _runs(values)
-    unique, places = np.unique(heads, return_inverse=True)
-    return unique, np.repeat(places, lengths)
-
-
-def numbered(parts: list[Array]) -> list[Array]:
-    """Each part's values numbered as they first appear, so that grouped rows need no sorting."""
-    heads, lengths = zip(*map(_runs, parts), strict=True)
-    _, first, places = np.unique(np.concatenate(heads), return_index=True, return_inverse=True)
-    codes = np.split(first.argsort().argsort()[places], np.cumsum([*map(len, heads)])[:-1])
-    return list(map(np.repeat, codes, lengths))
-
-
-def _runs(values: Array) -> tuple[Array, Array]:
-    starts = np.append(0, 1 + np.flatnonzero(values[1:] != values[:-1]))
-    return values[starts], np.diff(starts, append=len(values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,97 +32,105 @@ class Outcomes:
     values: Array
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0))
+
+    @classmethod
     def of(cls, keys: Array, values: Array, source: str) -> Self:
         if np.isnan(values).any():
             keys, values = keys[~np.isnan(values)], values[~np.isnan(values)]
         if (keys[1:] > keys[:-1]).all():
             return cls(keys, values)
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort(keys)
         keys, values = keys[order], values[order]
         again = np.append(False, keys[1:] == keys[:-1])
         if (again[1:] & (values[1:] != values[:-1])).any():
-            raise InputError(
-                f"Several rows of {source} share a time but not an outcome, so they are not one "
-                "series. Name the columns that tell the series apart with --series."
-            )
+            raise not_one_series(source)
         return cls(keys[~again], values[~again])
 
     def at(self, keys: Array) -> Array:
-        """NaN where there is none."""
+        """NaN where there is none. Only a key that follows a gap in its series needs a search."""
         if not len(self.keys):
             return np.full(len(keys), np.nan)
-        place = np.searchsorted(self.keys, keys)
+        place = self._origins.take(keys >> _STEP_BITS, mode="clip") + keys
         values = self.values.take(place, mode="clip")
-        values[self.keys.take(place, mode="clip") != keys] = np.nan
+        missed = np.flatnonzero(self.keys.take(place, mode="clip") != keys)
+        place = np.searchsorted(self.keys, keys[missed]).clip(max=len(self.keys) - 1)
+        values[missed] = np.where(self.keys[place] == keys[missed], self.values[place], np.nan)
         return values
 
-    def joined(self, other: "Outcomes") -> "Outcomes":
-        """With another's outcomes, for keys that these lack."""
-        if not len(other.keys):
-            return self
-        places = np.searchsorted(self.keys, other.keys)
-        return Outcomes(
-            np.insert(self.keys, places, other.keys), np.insert(self.values, places, other.values)
-        )
+    @cached_property
+    def _origins(self) -> Array:
+        """For each series, the place of its first outcome less its key."""
+        series = np.arange(1 + (self.keys[-1] >> _STEP_BITS))
+        first = np.searchsorted(self.keys, series << _STEP_BITS)
+        return first - self.keys[first]
 
-    def changes(self, lag: int) -> Array:
-        """Each outcome less that of `lag` steps earlier; NaN where there was none."""
+    def joined(self, keys: Array, values: Array, source: str) -> tuple["Outcomes", Array]:
+        """With the outcomes of some rows, for keys that these lack; and which rows disagree."""
+        stated = self.at(keys)
+        revised, new = np.abs(stated - values) > 1e-6 * np.abs(stated), np.isnan(stated)
+        if not new.any():
+            return self, revised
+        later = Outcomes.of(keys[new], values[new], source)
+        places = np.searchsorted(self.keys, later.keys)
+        both = (
+            np.insert(self.keys, places, later.keys),
+            np.insert(self.values, places, later.values),
+        )
+        return Outcomes(*both), revised
+
+    def changes(self, lag: int) -> tuple[Array, Array]:
+        """Each outcome less that of `lag` steps earlier, or 0; and an index of where none was."""
         change = np.empty(len(self.keys))
         broken = np.ones(len(change), bool)  # by a gap or a new series
         gap = np.subtract(self.keys[lag:], self.keys[:-lag], out=change[lag:].view(np.int64))
         np.not_equal(gap, lag, out=broken[lag:])
         np.subtract(self.values[lag:], self.values[:-lag], out=change[lag:])
         index = np.flatnonzero(broken)
-        change[index] = self.values[index] - self.at(self.keys[index] - lag)
-        return change
+        mended = self.values[index] - self.at(self.keys[index] - lag)
+        change[index] = np.where(unpaired := np.isnan(mended), 0, mended)
+        return change, index[unpaired]
 
 
-@dataclass(frozen=True, eq=False)
 class Past:
     """The outcomes up to each of some `cutoffs`, which are sorted keys."""
 
-    outcomes: Outcomes
-    cutoffs: Array
-
-    @cached_property
-    def _bounds(self) -> tuple[Array, Array]:
-        keys = self.outcomes.keys
-        first = np.searchsorted(keys, self.cutoffs // _STEPS * _STEPS)
-        return first, np.searchsorted(keys, self.cutoffs, "right")
+    def __init__(self, outcomes: Outcomes, cutoffs: Array) -> None:
+        self.outcomes = outcomes
+        self.start = np.searchsorted(outcomes.keys, cutoffs >> _STEP_BITS << _STEP_BITS)
+        self.end = np.searchsorted(outcomes.keys, cutoffs, "right")
+        self.count = self.end - self.start
+        edges = distinct(np.concatenate([[0], self.start, self.end]))
+        self.edges = edges[edges < len(outcomes.keys)]  # of the pieces that totals are made of
 
     def last_value(self) -> Array:
-        start, end = self._bounds
-        last = np.full(len(end), np.nan)
-        last[end > start] = self.outcomes.values[end[end > start] - 1]
+        last = np.full(len(self.end), np.nan)
+        last[self.count > 0] = self.outcomes.values[self.end[self.count > 0] - 1]
         return last
 
     def mean(self) -> Array:
-        start, end = self._bounds
-        return divide(self._total(self.outcomes.values), end - start)
+        return divide(self._total(self.outcomes.values), self.count)
+
+    def deviation(self) -> Array:
+        squares = divide(self._total(np.square(self.outcomes.values)), self.count)
+        return np.sqrt((squares - self.mean() ** 2).clip(min=0))
 
     def scales(self, season: int) -> tuple[Array, Array]:
         """The mean absolute and squared change over a season; NaN where there was no change."""
-        change = self.outcomes.changes(season)
-        unpaired = np.flatnonzero(np.isnan(change))
-        change[unpaired] = 0
-        start, end = self._bounds
-        pairs = end - start - (np.searchsorted(unpaired, end) - np.searchsorted(unpaired, start))
+        change, unpaired = self.outcomes.changes(season)
+        pairs = self.count - np.subtract(*np.searchsorted(unpaired, [self.end, self.start]))
         absolute = divide(self._total(np.abs(change, out=change)), pairs)
         squared = divide(self._total(np.square(change, out=change)), pairs)
         return np.where(absolute > 0, absolute, np.nan), np.where(squared > 0, squared, np.nan)
 
     def _total(self, values: Array) -> Array:
         """Sums run within a series, or a large one would take the digits of a small one."""
-        start, end = self._bounds
-        edges = distinct(np.concatenate([[0], start, end]))
-        edges = edges[edges < len(values)]
-        if not len(edges):
-            return np.zeros(len(end))
-        pieces = pl.DataFrame(
-            {
-                "series": self.outcomes.keys[edges] // _STEPS,
-                "sum": np.add.reduceat(values, edges),
-            }
-        )
-        running = pieces.select(pl.col("sum").cum_sum().over("series")).to_series().to_numpy()
-        return np.where(end > start, running[np.searchsorted(edges, end) - 1], 0)
+        if not len(self.edges):
+            return np.zeros(len(self.end))
+        sums, back = np.add.reduceat(values, self.edges), 1
+        series = self.outcomes.keys[self.edges] >> _STEP_BITS
+        while (same := series[back:] == series[:-back]).any():  # a running sum, by doubling
+            sums[back:] += np.where(same, sums[:-back], 0)
+            back *= 2
+        return np.where(self.count > 0, sums[np.searchsorted(self.edges, self.end) - 1], 0)

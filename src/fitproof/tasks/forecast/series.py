@@ -10,10 +10,10 @@ from fitproof.options import mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, some
 from fitproof.stats.rows import Array, Groups, weighted
-from fitproof.tasks.forecast.encoding import HORIZON
+from fitproof.tasks.forecast.history import factorized
 from fitproof.tasks.forecast.horizons import against_rival
 from fitproof.tasks.forecast.metrics import Scaled
-from fitproof.tasks.forecast.past import factorized
+from fitproof.tasks.forecast.task import HORIZON
 
 WORST = DetailTable(
     "worst_series",
