@@ -226,7 +226,7 @@ def test_compare():
         ({"rule": "user: unique"}, "unique needs all rows"),
         ({"baseline": LOG.select("user", "old"), "id": "user"}, "--baseline in another|not values"),
         ({"weight": np.ones(len(LOG))}, "not values"),
-        ({"horizon": 1}, "--horizon needs all rows"),
+        ({"horizon": 1, "time": "guess"}, "--horizon needs all rows"),
         ({"in_memory": True}, "exclude each other"),
     ],
 )
