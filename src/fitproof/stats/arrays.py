@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from fitproof.stats.rows import Array
 
 _GRID = 1 << 14
+_CACHED = 1 << 17  # values whose working arrays fit in the processor's cache
 _EXPONENTS = 150  # of a float32, either way
 _SLACK = (-1e-12, 1e-12)  # a share that falls between two rows, up to rounding, takes both
 
@@ -19,14 +19,6 @@ def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
 def effective_size(mass: Array, copies: Array | int = 1, axis: int = -1) -> Array:
     """Kish's effective sample size of these masses. NaN where there is no mass."""
     return divide(mass.sum(axis) ** 2, (mass**2 / copies).sum(axis))
-
-
-def chance_of_none(drawn: Array | int, size: Array, marked: Array) -> Array:
-    """The chance that draws without replacement from `size` items miss all the `marked` ones."""
-    others = size - marked
-    possible = np.minimum(drawn, others)
-    ways = [gammaln(among + 1) - gammaln(among - possible + 1) for among in (others, size)]
-    return np.where(drawn > others, 0, np.exp(ways[0] - ways[1]))
 
 
 def bucket(values: Array, edges: Array) -> Array:
@@ -50,9 +42,12 @@ def bucket(values: Array, edges: Array) -> Array:
         return position.astype(np.intp)
 
     held = np.bincount(cell(edges), minlength=_GRID + 5)
-    bins = np.where(held > 0, -1, held.cumsum()).take(cell(values), mode="clip")
-    unsettled = np.flatnonzero(bins < 0)
-    bins[unsettled] = np.searchsorted(edges, values[unsettled], "right")
+    grid, bins = np.where(held > 0, -1, held.cumsum()), np.empty(len(values), np.intp)
+    for start in range(0, len(values), _CACHED):
+        part, placed = values[start : start + _CACHED], bins[start : start + _CACHED]
+        grid.take(cell(part), mode="clip", out=placed)
+        unsettled = np.flatnonzero(placed < 0)
+        placed[unsettled] = np.searchsorted(edges, part[unsettled], "right")
     return bins
 
 

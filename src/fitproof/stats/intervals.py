@@ -158,3 +158,11 @@ def holm(p_values: ArrayLike) -> Array:
     adjusted = np.ones(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
+
+
+def chance_of_none(drawn: Array | int, size: Array, marked: Array) -> Array:
+    """The chance that draws without replacement from `size` items miss all the `marked` ones."""
+    others = size - marked
+    possible = np.minimum(drawn, others)
+    ways = [special.gammaln(n + 1) - special.gammaln(n - possible + 1) for n in (others, size)]
+    return np.where(drawn > others, 0, np.exp(ways[0] - ways[1]))

@@ -293,8 +293,9 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     levels = positives[starts]
     steps = np.empty(2 * len(levels) + 2, np.intp)
     steps[0], steps[-1] = 0, len(negatives)
-    steps[1:-1:2] = np.searchsorted(negatives, levels, "left")
-    steps[2:-1:2] = np.searchsorted(negatives, levels, "right")
+    steps[1:-1:2] = steps[2:-1:2] = under = np.searchsorted(negatives, levels, "left")
+    tied = np.flatnonzero(negatives.take(under, mode="clip") == levels) if len(negatives) else []
+    steps[2:-1:2][tied] = np.searchsorted(negatives, levels[tied], "right")
     tally = np.zeros((2, 2 * len(levels) + 1))
     tally[0] = np.diff(below[steps])
     tally[1, 1::2] = np.diff(positive_weight[np.append(starts, len(positives))])

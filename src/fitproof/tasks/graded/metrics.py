@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fitproof.stats.arrays import chance_of_none
+from fitproof.stats.intervals import chance_of_none
 from fitproof.stats.metrics.declaration import UNBOUNDED, Family, Metric
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.stats.tallies import Cells, Sums, Tally

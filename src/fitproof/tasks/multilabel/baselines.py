@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.task import Constant
 from fitproof.stats.arrays import divide
@@ -42,9 +43,11 @@ def _best_for_f1(rates: Array) -> Array:
 def _commonest_set(target: Array, weight: Array | None) -> Array:
     if not len(target):
         return np.zeros(target.shape[1], np.int8)
-    packed = np.ascontiguousarray(np.packbits(target, axis=1))
-    sets = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
-    return target[(sets == np.bincount(sets, weight).argmax()).argmax()]
+    packed = pl.from_numpy(np.packbits(target, axis=1), orient="row")
+    mass = pl.len() if weight is None else pl.col("mass").sum()
+    sets = packed.with_columns(mass=weight).group_by(packed.columns).agg(mass=mass)
+    best = sets.sort(-pl.col("mass").cast(float), *packed.columns).drop("mass").row(0)
+    return np.unpackbits(np.array(best, np.uint8), count=target.shape[1]).view(np.int8)
 
 
 def _from_counts(metric: Metric) -> Metric:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitproof.errors import InputError
-from fitproof.stats.arrays import chance_of_none
+from fitproof.stats.intervals import chance_of_none
 from fitproof.stats.metrics import Family, Metric
 from fitproof.stats.rows import Array, Rows
 from fitproof.stats.tallies import Sums
@@ -117,7 +117,7 @@ class Formula(NamedTuple):
 FORMULAS = {
     "ndcg": Formula(
         "NDCG",
-        "the gain in {}, discounted by rank, as a share of the best possible",
+        "how near {} comes to the ideal order, with higher places counting more",
         lambda cut: cut.of_best(cut.dcg),
     ),
     "map": Formula(
@@ -160,10 +160,7 @@ def depth_of(name: str) -> int:
     return int(name.partition("@")[2] or _WHOLE)
 
 
-def _metric(family: str, depth: str | None) -> Metric:
-    formula, suffix = FORMULAS[family], f"@{depth}" if depth else ""
-    name = family + suffix
-
+def mean_over_queries(name: str) -> Sums:
     def term(rows: Rows) -> Array:
         if name not in rows.extra:
             raise InputError(
@@ -172,11 +169,17 @@ def _metric(family: str, depth: str | None) -> Metric:
             )
         return rows.extra[name]
 
+    return Sums((term,))
+
+
+def _metric(family: str, depth: str | None) -> Metric:
+    formula, suffix = FORMULAS[family], f"@{depth}" if depth else ""
+    name = family + suffix
     return Metric(
         name,
         formula.title + suffix,
         formula.about.format(f"the top {depth}" if depth else "the list"),
-        Sums((term,)),
+        mean_over_queries(name),
         proportion=family == "hit_rate",
         guard="ranking" if name in _GUARDS else None,
     )
