@@ -310,6 +310,23 @@ def test_a_release_that_only_pleases_the_judge_is_stopped(tmp_path, monkeypatch)
     assert "people graded too few rows" in codes(ungraded)["worse-than-benchmark"].message
 
 
+@pytest.mark.parametrize("stored", [False, True], ids=["at once", "in a history"])
+def test_monitor_sees_what_only_people_see(stored, tmp_path):
+    def alerts(seed, columns=("id", "judge", "human"), **fault):
+        reference, live = (
+            data.select(names).with_columns(week=pl.col("id") // 500)
+            for data, names in ((gamed(1), pl.all()), (gamed(seed, **fault), columns))
+        )
+        roles, folder = {"grade": "judge", "human": "human", "period": "week"}, tmp_path / str(seed)
+        if stored:
+            fitproof.monitor(reference, history=folder, **roles)
+        result = fitproof.monitor(*((folder, live) if stored else (reference, live)), **roles)
+        return [finding.message for finding in result.findings if finding.severity != "info"]
+
+    assert not alerts(10) + alerts(20, graded=0.01) + alerts(30, columns=("id", "judge"))
+    assert "by people" in alerts(40, bluffs=0.25)[0]
+
+
 @pytest.mark.parametrize("better", ["higher", "lower"])
 def test_a_worse_or_incomplete_run_is_stopped_at_release(better, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -15,6 +15,7 @@ from fitproof.models.running import Running
 from fitproof.options import Function, Given, Names, Option, Source, option
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.concentration import varies_with_size
+from fitproof.tasks.gating import Gating
 from fitproof.tasks.options import TaskOptions
 from fitproof.unlabelled.estimation import Estimation
 
@@ -70,9 +71,11 @@ class WatchedMetrics:
             )
         shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
         primary = primary or next((metric for metric in shown if metric.directed), shown[0]).name
+        further = Gating.or_default(dataset.task).class_guards(dataset)
+        losses = [metric for metric in further if metric.guard == "loss"]
         return cls(
             sorted(shown, key=lambda metric: metric.name != primary),
-            guards(choose_metrics(dataset, options, extend=True), dataset.models[0]),
+            guards(choose_metrics(dataset, options, extend=True) + losses, dataset.models[0]),
             _audited(dataset, options) if dataset.protected else [],
         )
 

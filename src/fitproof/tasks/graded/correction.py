@@ -150,13 +150,10 @@ def correct(
     }
     rows = []
     for row in table.iter_rows(named=True):
-        sides = (supports[name, row[scope] if scope else ""] for name in _names(row))
+        names = filter(None, (row["model"], row["against"]))
+        sides = (supports[name, row[scope] if scope else ""] for name in names)
         rows.append(_widened(row, min(sides, key=lambda s: s.rows), evaluation.design.unit))
     return pl.DataFrame(rows, table.schema).with_columns(basis=pl.lit("estimated"))
-
-
-def _names(row: Row) -> list[str]:
-    return [name for name in (row["model"], row["against"]) if name is not None]
 
 
 def _widened(row: Row, support: Support, unit: str | None) -> Row:

@@ -124,9 +124,10 @@ def _missing_grades(evaluation: Evaluation) -> Iterator[Finding]:
         MISSING,
         "error" if matters else "warning",
         f"The numbers leave out {counted(missing, 'row')} ({percent(share)}) that a system has no "
-        f"grade for. Graded {worst:g}, they would move its mean by {number(shift, digits=2)}.",
+        f"grade for. As failures, they would move its mean by {number(shift, digits=2)}.",
         f"Run them again, or count them as failed ({mention('missing_grade')}).",
         evidence={"rows": missing, "share": share},
+        headline=f"{percent(share)} of the outputs have no grade. Run them again, or fail them.",
     )
 
 
@@ -142,5 +143,6 @@ def _closest_judge(evidence: Evidence, usual: Verdict) -> Verdict:
     clear = all(None not in (best["low"], o["high"]) and best["low"] > o["high"] for o in others)
     headline = f"{quoted(best['model'])} agrees best with people"
     headline += "." if clear else ", but another judge may be as good."
-    sentences = [f"Its kappa is {with_interval(best)}.", same, *evidence.sentences]
+    kappa = f"Its agreement (kappa) is {with_interval(best)}, where 1 is perfect and 0 is chance."
+    sentences = [kappa, same, *evidence.sentences]
     return Verdict("neutral" if clear else "unsure", headline, sentences)

@@ -17,6 +17,7 @@ from fitproof.results.estimates import one, pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, number, percent, quoted, with_interval
 from fitproof.stats.arrays import divide
+from fitproof.stats.binning import quantile_cuts
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import p_value, welch
 from fitproof.stats.metrics import Metric
@@ -104,11 +105,9 @@ def _lengths(dataset: Dataset) -> Iterator[Groups]:
     texts = {column.name: column for column in (*dataset.content.texts, *prose)}
     for column in islice(texts.values(), _MOST_TEXTS):
         length = column.cast(pl.String).str.len_chars().fill_null(0).to_numpy()
-        starts = np.unique(np.quantile(length, [0, 0.25, 0.5, 0.75], method="higher"))
-        ends = [*(starts[1:] - 1), length.max()]
-        labels = (
-            f"length of {column.name} = {a} to {b}" for a, b in zip(starts, ends, strict=True)
-        )
+        starts = np.union1d(length.min(), quantile_cuts(length, 4)).astype(int)
+        spans = zip(starts, [*(starts[1:] - 1), length.max()], strict=True)
+        labels = (f"length of {column.name} = {least} to {most}" for least, most in spans)
         yield Groups(np.searchsorted(starts, length, "right") - 1, tuple(labels))
 
 
@@ -166,11 +165,13 @@ def _uneven(
             yield Finding(
                 UNEVEN,
                 "warning",
-                f"The judge's bias for {quoted(most['model'])} is {with_interval(most)} where "
-                f"{most[scope]}, but {with_interval(least)} where {least[scope]}.",
+                f"The judge's grades of {quoted(most['model'])} differ from people's by "
+                f"{with_interval(most)} where {most[scope]}, but by {with_interval(least)} where "
+                f"{least[scope]}.",
                 "Do not compare such rows, or systems that differ in them, by the judge alone.",
                 [most["model"]],
                 evidence={row[scope]: row["value"] for row in pair},
+                headline="The judge favours some kinds of output. Do not rely on it alone.",
             )
 
 
@@ -211,6 +212,7 @@ def _unlike(
         f"Have people grade a random sample of rows, or of whole units ({mention('unit')}).",
         [model.name],
         evidence={"p_value": min(1, p_values[name] * len(traits))},
+        headline="People did not grade a fair sample of the outputs. Have them grade a random one.",
     )
 
 

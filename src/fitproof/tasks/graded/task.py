@@ -155,7 +155,7 @@ class Graded(Task):
         if question := roles.get(QUESTION) or roles.get("unit"):
             extra[QUESTION] = cells.of(cells.table.hashes(question).fill_null(0).to_numpy())
         humans = [self._marked(self._grades(cells, column)) for column in _human_columns(data)]
-        if not humans and data.like and HUMAN in data.like.columns:
+        if not humans and data.like is not None and HUMAN in data.like.columns:
             humans = [np.full(len(cells), np.nan)] * len(data.like.models)
         if len(humans) != len(cases.models + cases.baselines):
             return replace(cases, extra=extra | ({HUMAN: humans[0]} if humans else {}))
