@@ -1,6 +1,6 @@
 """What a kind of task adds to `evaluate`, `measure`, `compare` and `check`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
@@ -137,6 +137,10 @@ class Diagnostics(Ability):
     def predicted_value(self, rows: Rows) -> Array | None:
         """Each case's prediction as one number, on the scale of the outcome or of its codes."""
         return None
+
+    def single_outcomes(self, dataset: Dataset) -> Iterable[Dataset]:
+        """Where a case has several outcomes, the data set with each of the main ones alone."""
+        return ()
 
     def class_score(self, model: Model, code: int) -> Array | None:
         """The score for one label of the outcome, where a model gives one for each."""

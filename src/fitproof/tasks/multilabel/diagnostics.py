@@ -1,6 +1,7 @@
 """The labels that a model misses or confuses, and a threshold for each."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,6 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import CLASS_SHARES, Analysis, Diagnostics, Difficulty
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.standing import standing
 from fitproof.options import mention
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis
@@ -18,11 +18,12 @@ from fitproof.report.details import apart
 from fitproof.report.document import Block, Chart, Section
 from fitproof.results.estimates import pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
-from fitproof.results.phrases import counted, percent, quoted, some, with_interval
+from fitproof.results.phrases import counted, percent, quoted, some
 from fitproof.results.result import Result
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
-from fitproof.tasks.mix_ups import Fault, find_faults
+from fitproof.tasks.classification.task import Binary
+from fitproof.tasks.mix_ups import COPY_ADVICE, Fault, find_faults
 from fitproof.tasks.multilabel.task import Multilabel
 from fitproof.tasks.multilabel.thresholds import recommend_thresholds, threshold_section
 
@@ -34,12 +35,13 @@ SWAPS = DetailTable(
 
 _MISSED, _UNUSED = "missed-class", "unused-label"
 _HARDLY, _SURELY = 0.05, 0.3  # a recall, and the high end of its interval
-_FEWEST_ROWS, _MOST_PAIRS, _MOST_BARS = 30, 30, 30
+_FEWEST_ROWS, _MOST_PAIRS, _MOST_LABELS = 30, 30, 30
 
 
 class LabelDiagnostics(Diagnostics, task=Multilabel):
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
-        return find_faults(evaluation, {"constant-predictions": _unscored})
+        tests = {"constant-predictions": _unscored, "predictions-equal-target": _copied}
+        return find_faults(evaluation, tests)
 
     def checks(self) -> Mapping[str, Analysis]:
         return {"label recall": missed_labels}
@@ -54,14 +56,15 @@ class LabelDiagnostics(Diagnostics, task=Multilabel):
     def tune(self, evaluation: Evaluation) -> Evidence:
         return recommend_thresholds(evaluation)
 
-    def remarks_on_lead(self, evaluation: Evaluation) -> list[str]:
-        model, macro = evaluation.dataset.models[0].name, evaluation.metric("f1_macro")
-        if len(evaluation.dataset.models) > 1 or macro in (None, evaluation.primary):
-            return []
-        even = macro and standing(evaluation, model, macro)
-        return (
-            [f"With each label counting the same, F1 is {with_interval(even.own)}."] if even else []
-        )
+    def single_outcomes(self, dataset: Dataset) -> Iterator[Dataset]:
+        for at in np.argsort(-(dataset.target == 1).sum(0), kind="stable")[:_MOST_LABELS]:
+            label, column = self.task.classes[at], np.s_[:, at]
+            models = tuple(
+                Model(m.name, m.prediction[column], None if m.score is None else m.score[column])
+                for m in dataset.models
+            )
+            one = replace(dataset, task=Binary(classes=(f"no {label}", label)), models=models)
+            yield replace(one, target=one.target[column], columns=one.columns | {"target": label})
 
     @classmethod
     def leading_sections(cls, result: Result) -> list[Section]:
@@ -103,18 +106,17 @@ def missed_labels(evaluation: Evaluation) -> Evidence:
         recall = pick(evaluation.estimates, model=model.name, metric="recall", class_=...)
         recall = recall.filter(pl.col("value") <= _HARDLY, pl.col("high") <= _SURELY)
         if labels := recall["class"].to_list():
-            message = (
-                f"{name} finds at most {percent(_HARDLY)} of the rows of "
-                f"{counted(len(labels), 'label')}: {some(labels)}."
-            )
+            fault = f"{name} nearly always misses {counted(len(labels), 'label')}, {some(labels)}"
+            message = f"{fault}: it finds {_HARDLY:.0%} or less of the rows that should have one."
             advice = "Weight them in training, collect more of them, or merge them."
             if model.threshold is not None:
                 advice += f" {mention('tune', 'f1')} recommends a threshold for each label."
-            facts = {"classes": labels}
-            missed.append(Finding(_MISSED, "warning", message, advice, [model.name], None, facts))
+            finding = Finding(_MISSED, "warning", message, advice, [model.name])
+            headline = f"{fault}. Do not rely on it there."
+            missed.append(replace(finding, evidence={"classes": labels}, headline=headline))
         labels = recall.filter(pl.col("high") <= _HARDLY, value=0)["class"].to_list()
         if labels and (chosen or model.threshold is None):  # a default cut may not be in use
-            message = f"{name} finds none of the many rows of {some(labels, 'or')}."
+            message = f"{name} never finds {some(labels, 'or')}, though many rows should have it."
             advice = "Check that the model was trained on those labels, and can give them."
             unused.append(Finding(_UNUSED, "warning", message, advice, [model.name]))
     return Evidence.checked(_MISSED, missed) + Evidence.checked(_UNUSED, unused)
@@ -130,6 +132,13 @@ def _unscored(evaluation: Evaluation, model: Model) -> Fault | None:
         return None
     advice = "Check those columns, and that the model was trained on these labels."
     return "error", f"gives every row the same score for {some(labels)}.", advice
+
+
+def _copied(evaluation: Evaluation, model: Model) -> Fault | None:
+    target = evaluation.dataset.target
+    if (model.prediction != target).any() or (target != target[0]).any(1).sum() < _FEWEST_ROWS:
+        return None
+    return "error", "gets every label of every row right, as if it saw the answers.", COPY_ADVICE
 
 
 def _shares(dataset: Dataset, model: Model) -> pl.DataFrame:
@@ -153,7 +162,7 @@ def _swaps(dataset: Dataset, model: Model) -> pl.DataFrame:
 
 
 def _label_charts(result: Result, shares: pl.DataFrame) -> Iterator[Block]:
-    largest = shares.sort("actual", descending=True).head(_MOST_BARS)
+    largest = shares.sort("actual", descending=True).head(_MOST_LABELS)
     long = largest.unpivot(["actual", "predicted"], index="class", value_name="share")
     share = Axis("share", "Share of rows", percent=True)
     spec = charts.bars(long, "class", share, series="variable", muted=["actual"])
@@ -177,14 +186,10 @@ def _label_charts(result: Result, shares: pl.DataFrame) -> Iterator[Block]:
 
 
 def _swap_blocks(swaps: pl.DataFrame) -> Iterator[Block]:
-    share = Axis("share_of_label", "Share of the missed label's rows", percent=True)
+    title = "Share of the missed label's rows"
+    share = Axis("share_of_label", title, percent=True)
     spec = charts.heatmap(swaps, Axis("given", "Wrongly given"), Axis("missed", "Missed"), share)
     yield Chart("Confused labels", spec, "The commonest pairs of mistakes in one row.", wide=True)
-    header = {
-        "missed": "Missed",
-        "given": "Wrongly given",
-        "rows": "Rows",
-        "share_of_label": share.title or "",
-    }
+    header = {"missed": "Missed", "given": "Wrongly given", "rows": "Rows", "share_of_label": title}
     formats: dict[str, tables.Format] = {"rows": tables.amount, "share_of_label": percent}
     yield tables.from_frame(swaps.head(8), header, formats, title="Most confused pairs", labels=2)

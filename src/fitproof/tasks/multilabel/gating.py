@@ -21,9 +21,11 @@ class LabelGating(Gating, task=Multilabel):
         return average if self.task.metric(average) else super().class_average(metric)
 
     def class_guards(self, dataset: Dataset) -> list[Metric]:
-        """The F1 and ROC AUC of each label that some rows have and some lack."""
-        varying = (dataset.target.max(0) > dataset.target.min(0)).nonzero()[0]
-        classes = self.task.classes
+        """Each label's F1 and ROC AUC where they are defined, and whether it is still given."""
+        varies = (dataset.target == 1).any(0) & (dataset.target == 0).any(0)
         return [
-            of_class(name, classes, at, "class") for name in ("f1", "roc_auc") for at in varying
+            of_class(name, self.task.classes, at, "class")
+            for name in ("f1", "roc_auc", "selection_rate")
+            for at in range(len(varies))
+            if varies[at] or name == "selection_rate"
         ]

@@ -62,8 +62,9 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
             if (gain := one(table, against=model.name, metric=metric.name))
         )
         sentences.append(
-            f"On the {counted(table['rows'][0], 'row')} that did not choose them, a threshold for "
-            f"each label of {quoted(model.name)} changes {listing(gains) or 'no defined value'}."
+            f"A threshold for each label of {quoted(model.name)} would change "
+            f"{listing(gains) or 'no defined value'}, as measured on "
+            f"{counted(table['rows'][0], 'row')} that took no part in choosing them."
         )
         if unmet := _unmet(frames[-1], rules):
             wanted = f"{listing(map(str, rules))} for {some(unmet, 'or')}"

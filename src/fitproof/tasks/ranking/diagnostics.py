@@ -96,17 +96,18 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
         yield Finding(
             "unanswered-queries",
             "info" if allowed else "error" if share > MARGIN else "warning",
-            f"{dataset.name} has no list for {queries(count)} with judgements, which the metrics "
-            f"leave out. Counted as 0, they would lower each metric by {percent(share)}.",
+            f"The numbers leave out {queries(count)} that got no results in {dataset.name}. "
+            f"Counted as failures, they would lower each metric by {percent(share)}.",
             f"Rank them too. If they are not meant to count, pass {mention('drop_missing')}.",
             evidence={"queries": count, "share": share},
+            headline="Leaving out the queries that got no results flatters it. Rank them too.",
         )
     for model in dataset.models + dataset.baselines:
         if count := int((model.prediction == 0).sum()):
             yield Finding(
                 "unanswered-queries",
                 "warning",
-                f"{quoted(model.name)} ranks nothing for {queries(count)}; each counts as 0.",
+                f"{quoted(model.name)} gives no results for {queries(count)}; each scores 0.",
                 "Check that its scores are complete.",
                 [model.name],
                 evidence={"queries": count},
@@ -120,14 +121,11 @@ def _reversed(evaluation: Evaluation, model: Model) -> Fault | None:
     if not (worth["value"] < 0 and p_of(worth) / 2 * len(dataset.models) < _RISK):
         return None
     said = (
-        f"has its top {TOP} the wrong way round: the same items in a random order would add "
-        f"{number(-worth['value'])} to NDCG@{TOP}."
+        f"puts its top {TOP} the wrong way round: even shuffled, the same items would score "
+        f"{number(-worth['value'])} higher on NDCG@{TOP}."
     )
-    return (
-        "error",
-        said,
-        "Check the sort. A higher score ranks first, so negate a rank or distance.",
-    )
+    advice = "Check the sort. A higher score ranks first, so negate a rank or distance."
+    return "error", said, advice
 
 
 def _ideal(evaluation: Evaluation, model: Model) -> Fault | None:
@@ -138,7 +136,7 @@ def _ideal(evaluation: Evaluation, model: Model) -> Fault | None:
     worst = np.minimum(model.extra[PRIMARY], model.extra["map"])[contested].min(initial=1)
     if contested.sum() < FEWEST_ROWS or worst < 1 - ROUNDING:
         return None
-    return "error", "ranks every relevant item of every query perfectly.", COPY_ADVICE
+    return "error", "ranks every query perfectly, as if it saw the answers.", COPY_ADVICE
 
 
 def _by_depth(evaluation: Evaluation, models: Sequence[Model]) -> pl.DataFrame:
