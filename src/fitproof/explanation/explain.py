@@ -38,9 +38,8 @@ from fitproof.explanation.importance import (
     refitted,
 )
 from fitproof.explanation.probe import MOST_FEATURES, Holdout, Probe, design_for
-from fitproof.explanation.robustness import FRAGILE, robustness
+from fitproof.explanation.robustness import FRAGILE, FRAGILE_TEXT, robustness
 from fitproof.explanation.surrogate import surrogate
-from fitproof.explanation.typos import FRAGILE_TEXT, rewritten
 from fitproof.io.table import Table
 from fitproof.models.abilities import Response
 from fitproof.models.running import load_and_run, named, predictors_of
@@ -230,8 +229,7 @@ def _by_running(
     if "profiles" in parts:
         by_part["profiles"] = effects(evaluation, probe, ranked, options)
     if "robustness" in parts:
-        noisy = robustness(evaluation, probe, ranked, options.noise)
-        by_part["robustness"] = rewritten(evaluation, probe) + noisy
+        by_part["robustness"] = robustness(evaluation, probe, ranked, options.noise)
     return by_part
 
 

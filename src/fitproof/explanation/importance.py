@@ -13,7 +13,8 @@ from fitproof.engine.features import Features, binned_features
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.training import training_data
-from fitproof.explanation.probe import Probe, gaps, gather
+from fitproof.explanation.probe import Probe, gaps
+from fitproof.models.frames import take_cells
 from fitproof.models.learners import EstimatorLearner, open_estimator
 from fitproof.progress import track
 from fitproof.results.findings import DetailTable, Evidence, Finding
@@ -215,7 +216,7 @@ def _blanked(features: pl.DataFrame, column: str | None, training: Dataset) -> p
     if column is None:
         return features
     usual = training.features[column].drop_nulls().mode().sort().extend_constant(None, 1)
-    return features.with_columns(gather(usual, np.zeros(len(features), int)))
+    return features.with_columns(take_cells(usual, np.zeros(len(features), int)))
 
 
 def _correlated_groups(features: Features, columns: list[str]) -> list[list[str]]:

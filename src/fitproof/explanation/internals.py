@@ -12,7 +12,7 @@ from fitproof.explanation.importance import STRONG
 from fitproof.explanation.probe import Probe
 from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import steps
-from fitproof.models.frames import texts_of, to_matrix
+from fitproof.models.frames import dense
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array
@@ -60,47 +60,40 @@ def built_in_importances(probe: Probe) -> Evidence:
 
 def coefficients(probe: Probe) -> Evidence:
     """Each coefficient times the standard deviation of its term, as the last step receives it."""
-    from scipy import sparse
-
     if not is_linear(probe):
         return Evidence()
+    from sklearn.preprocessing import StandardScaler
+
     probe, raw = probe.sample(_ROWS, 1), raw_coefficients(probe)
     classes: list[str | None] = list(probe.predictor.classes) if len(raw) > 1 else [None]
     if len(raw) == 1:
         raw = raw * probe.response.coefficient_sign(probe.predictor)
     matrix, weight = transformed(probe.predictor, probe.inputs), probe.dataset.weight
     names = np.array(term_names(probe, raw.shape[1]))
-    scaled = raw * _spread(matrix, weight)
+    scaled = raw * np.sqrt(StandardScaler(with_mean=False).fit(matrix, None, weight).var_)
     order = np.argsort(-np.abs(scaled).max(0), kind="stable")
     zero = np.abs(raw).max(0) == 0
     shown = order[~zero[order]][:_MOST_TERMS]
-    top = matrix[:, shown]
-    partners = _partners(top.toarray() if sparse.issparse(top) else top, names[shown])
-    table = pl.DataFrame(
-        {
-            "term": np.repeat(names[shown], len(raw)),
-            "class": pl.Series(classes * len(shown), dtype=pl.String),
-            "standardised": scaled[:, shown].T.ravel(),
-            "coefficient": raw[:, shown].T.ravel(),
-            "moves_with": pl.Series(partners, dtype=pl.String).gather(
-                np.repeat(np.arange(len(shown)), len(raw))
-            ),
-        }
+    partners = _partners(dense(matrix[:, shown]), names[shown])
+    terms = pl.DataFrame({"term": names[shown], "moves_with": pl.Series(partners, dtype=pl.String)})
+    table = terms[np.arange(len(shown)).repeat(len(raw))].select(
+        "term",
+        pl.Series("class", classes * len(shown), pl.String),
+        pl.Series("standardised", scaled[:, shown].T.ravel()),
+        pl.Series("coefficient", raw[:, shown].T.ravel()),
+        "moves_with",
     )
     return COEFFICIENTS.of(table) + ZEROS.of(pl.DataFrame({"term": names[zero][:_MOST_TERMS]}))
 
 
 def raw_coefficients(probe: Probe) -> Array:
     """Of shape (scores, terms)."""
-    stated = last_step(probe).coef_
-    return np.atleast_2d(stated.toarray() if hasattr(stated, "toarray") else stated)
+    return np.atleast_2d(dense(last_step(probe).coef_))
 
 
 def last_inputs(predictor: Adapter, features: pl.DataFrame) -> Any:
     """The features as the last step of a pipeline receives them."""
-    data = predictor.restore(features)
-    data = to_matrix(data) if predictor.library == "numpy" else data
-    data = texts_of(data) if predictor.takes_texts else data
+    data = predictor.converted(predictor.restore(features))
     for step in steps(predictor.estimator)[:-1]:
         data = step.transform(data) if hasattr(step, "transform") else data  # or it resamples
     return data
@@ -110,15 +103,6 @@ def transformed(predictor: Adapter, features: pl.DataFrame) -> Any:
     """The `last_inputs` as a matrix of floats, which may be sparse."""
     data = last_inputs(predictor, features)
     return data.tocsc().astype(float) if hasattr(data, "tocsc") else np.asarray(data, float)
-
-
-def _spread(matrix: Any, weight: Array | None) -> Array:
-    share = np.ones(matrix.shape[0]) if weight is None else weight
-    share = share / share.sum()
-    mean = share @ matrix
-    if hasattr(matrix, "power"):
-        return np.sqrt((share @ matrix.power(2) - mean**2).clip(min=0))
-    return np.sqrt(share @ np.square(matrix - mean))
 
 
 def term_names(probe: Probe, count: int) -> list[str]:

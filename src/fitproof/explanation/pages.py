@@ -11,9 +11,8 @@ from fitproof.explanation.effects import PROFILES, ROW_PROFILES, SURFACE
 from fitproof.explanation.errors import ERROR_FEATURES
 from fitproof.explanation.importance import IMPORTANCE, REFITTED
 from fitproof.explanation.internals import BUILT_IN, COEFFICIENTS, ZEROS
-from fitproof.explanation.robustness import NOISE
+from fitproof.explanation.robustness import NOISE, REWRITES
 from fitproof.explanation.surrogate import RULES
-from fitproof.explanation.typos import REWRITES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Card, Cell, Chart, Detail, Drawing, Section, Table, Text
@@ -54,7 +53,17 @@ def explain_page(result: Result) -> list[Section]:
             main=True,
             intro="What one standard deviation more of each term adds to the model's linear score.",
         ),
-        *_profile_sections(result),
+        Section(
+            "Profiles",
+            list(_profiles(result)),
+            intro="The average prediction as one feature varies and the others stay as they are.",
+        ),
+        Section("Two features together", list(_surfaces(result))),
+        Section(
+            "One row",
+            list(_row(result)),
+            intro="What would be predicted for the chosen row, were one of its values different.",
+        ),
         Section(
             "A simple imitation",
             [*remarks("surrogate"), *_surrogate(result)],
@@ -224,22 +233,6 @@ def _noise(result: Result) -> Iterator[Block]:
         for row in estimates.iter_rows(named=True)
     ]
     yield Table(["Noise in all of them", "Value"], rows)
-
-
-def _profile_sections(result: Result) -> list[Section]:
-    return [
-        Section(
-            "Profiles",
-            list(_profiles(result)),
-            intro="The average prediction as one feature varies and the others stay as they are.",
-        ),
-        Section("Two features together", list(_surfaces(result))),
-        Section(
-            "One row",
-            list(_row(result)),
-            intro="What would be predicted for the chosen row, were one of its values different.",
-        ),
-    ]
 
 
 def _profiles(result: Result) -> Iterator[Block]:

@@ -15,7 +15,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.models.abilities import Modelling, Response
 from fitproof.models.adapter import BATCH_CELLS, Adapter
-from fitproof.models.frames import is_plain
+from fitproof.models.frames import Form, Frame, import_pandas, take_cells
 from fitproof.progress import track
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
@@ -78,65 +78,60 @@ class Probe:
 
     def vary(self, variants: Sequence[Variant], step: str, labels: bool = False) -> list[Model]:
         """The predictions under each variant. `labels` says whether those are needed too."""
-        inputs, count = self.inputs, len(variants)
-        size = max(BATCH_CELLS // (count * inputs.width), 1)
-        changes: dict[str, dict[int, pl.Series]] = {name: {} for name in inputs.columns}
+        count, parts = len(variants), {column.name: [column] for column in self.inputs}
+        changes = []  # the input, the variant, and where its values are in the pool
         for at, variant in enumerate(variants):
             for name, values in variant.items():
-                changes[name][at] = values
-        pools = [_Pool.of(column, changes[column.name]) for column in inputs.get_columns()]
-        frames = (
-            pl.DataFrame([pool.varied(slice(start, start + size), count) for pool in pools])
-            for start in track(range(0, len(inputs), size), step)
-        )
-        predicted = Modelling.require(self.dataset.task).predict_like(
-            frames, self.predictor, self.model, labels
-        )
+                start = sum(map(len, parts[name]))
+                changes.append((self.inputs.get_column_index(name), at, start, len(values)))
+                parts[name].append(values)
+        pool, rows = Pool(self.predictor, list(map(pl.concat, parts.values()))), len(self.inputs)
+        original = np.stack([codes[:rows] for codes in pool.codes])
+        new = [np.broadcast_to(pool.codes[c][start:][:n], rows) for c, _, start, n in changes]
+
+        def varied(batch: slice) -> Frame:
+            """Each row is followed by its variants, which take like paths through a tree."""
+            cells = original[:, batch].repeat(count, axis=1)
+            for (column, at, *_), codes in zip(changes, new, strict=True):
+                cells[column, at::count] = codes[batch]
+            return pool.frame(cells)
+
+        size = max(BATCH_CELLS // (count * len(parts)), 1)
+        frames = (varied(slice(at, at + size)) for at in track(range(0, rows, size), step))
+        modelling = Modelling.require(self.dataset.task)
+        predicted = modelling.predict_like(frames, self.predictor, self.model, labels)
         return [predicted.take(slice(at, None, count)) for at in range(count)]
 
 
-@dataclass(frozen=True, eq=False)
-class _Pool:
-    """A column's cells, and what some variants put in their place.
+class Pool:
+    """Values for each of a model's inputs, from whose `codes` new rows are put together.
 
-    Plain numbers stand for themselves. All else stands as its place in `values`.
+    If the model takes floats of one type, they stand for themselves. Else a code is a position.
     """
 
-    name: str
-    original: Array
-    changes: dict[int, Array]
-    values: pl.Series | None
-
-    @classmethod
-    def of(cls, column: pl.Series, changes: dict[int, pl.Series]) -> "_Pool":
-        parts, values = [column, *changes.values()], None
-        if all(map(is_plain, parts)):
-            cells = [part.to_numpy() for part in parts]
+    def __init__(self, predictor: Adapter, columns: Sequence[pl.Series]) -> None:
+        self.predictor, self.given = predictor, []
+        self.forms = [predictor.forms[column.name] for column in columns]
+        types = {form.float_type(c) for form, c in zip(self.forms, columns, strict=True)}
+        if len(types) == 1 and (dtype := types.pop()) and not predictor.unused:
+            self.codes = [column.to_numpy().astype(dtype, copy=False) for column in columns]
         else:
-            values, ends = pl.concat(parts, rechunk=True), np.cumsum(list(map(len, parts)))
-            cells = np.split(np.arange(ends[-1], dtype=np.uint32), ends[:-1])
-        original, *others = (np.broadcast_to(part, len(column)) for part in cells)
-        return cls(column.name, original, dict(zip(changes, others, strict=True)), values)
+            self.given = list(map(Form.apply, self.forms, columns))
+            self.codes = [np.arange(len(column), dtype=np.uint32) for column in columns]
 
-    def varied(self, rows: slice, variants: int) -> pl.Series:
-        """Some rows, each followed by its variants.
-
-        Neighbours then take nearly the same path through a tree, so that forests run much faster.
-        """
-        cells = self.original[rows].repeat(variants)
-        for at, values in self.changes.items():
-            cells[at::variants] = values[rows]
-        return pl.Series(self.name, cells) if self.values is None else gather(self.values, cells)
+    def frame(self, cells: Array) -> Frame:
+        """The model's inputs from codes of shape (inputs, rows)."""
+        if self.given:
+            return self.predictor.arranged(list(map(take_cells, self.given, cells)))
+        names = [form.given.name for form in self.forms]
+        if isinstance(self.forms[0].given, pl.Series):
+            return pl.DataFrame(dict(zip(names, cells, strict=True)))
+        return import_pandas().DataFrame(cells.T, columns=names, copy=False)
 
 
 def design_for(dataset: Dataset, seed: int) -> Design:
     """Dependence in time is measured on the errors, so it takes outcomes."""
     return choose_design(dataset, seed) if dataset.labelled.all() else deal(dataset, seed)
-
-
-def gather(column: pl.Series, index: Array) -> pl.Series:
-    """Like `Series.gather`, which is slow and takes a name like "^a$" for a pattern."""
-    return column.to_frame()[index].to_series()
 
 
 @dataclass(frozen=True, eq=False)

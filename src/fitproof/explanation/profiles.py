@@ -11,7 +11,8 @@ import polars as pl
 from fitproof.data.encoding.segments import MISSING
 from fitproof.data.features.values import as_floats, kind_of, show
 from fitproof.data.personal import masked_labels, public_labels
-from fitproof.explanation.probe import Probe, gather
+from fitproof.explanation.probe import Probe
+from fitproof.models.frames import take_cells
 from fitproof.stats.arrays import bucket, quantiles
 from fitproof.stats.rows import Array
 
@@ -89,7 +90,7 @@ def _filled_grid(column: pl.Series, personal: bool, points: int) -> Grid:
         chosen = np.array([0, len(distinct) - 1]) if len(chosen) == 1 else chosen
     nearest = np.full(len(numbers), -1)
     nearest[known] = _nearest(numbers[known], distinct[chosen])
-    return Grid(gather(column, known[first[chosen]]), nearest)
+    return Grid(take_cells(column, known[first[chosen]]), nearest)
 
 
 def curves(probe: Probe, grids: Sequence[Grid]) -> list[Array]:

@@ -10,10 +10,10 @@ from scipy.special import expit, softmax
 
 from fitproof.data.dataset import Dataset
 from fitproof.explanation import internals
-from fitproof.explanation.probe import Probe
+from fitproof.explanation.probe import Pool, Probe
 from fitproof.models import boosters
 from fitproof.models.abilities import Modelling
-from fitproof.models.frames import mixer
+from fitproof.models.frames import Frame
 from fitproof.progress import track
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
@@ -156,16 +156,18 @@ def _mixed(probe: Probe, background: pl.DataFrame, masks: Array) -> Iterator[Arr
         yield from np.empty((len(probe.inputs), *shape))
         return
     modelling = Modelling.require(probe.dataset.task)
-    pool = predictor.restore(pl.concat([background, probe.inputs], how="vertical_relaxed"))
-    if predictor.unused:
-        reads = predictor.reads
-        masks = masks[..., [reads.index(n) if n in reads else 0 for n in predictor.inputs]]
-    mix = mixer(pool, masks.reshape(-1, masks.shape[2]), np.arange(count).repeat(masks.shape[1]))
-    size, rows = max(_BATCH_CELLS // masks.size, 1), np.arange(count, len(pool))
+    pool = Pool(predictor, list(pl.concat([background, probe.inputs], how="vertical_relaxed")))
+    codes, kept = np.stack(pool.codes), masks.reshape(-1, masks.shape[2]).T[:, None]
+    others = codes[:, None, :count].repeat(masks.shape[1], axis=2)
+
+    def mixed(rows: Array) -> Frame:
+        return pool.frame(np.where(kept, codes[:, rows, None], others).reshape(len(codes), -1))
+
+    size, rows = max(_BATCH_CELLS // masks.size, 1), np.arange(count, codes.shape[1])
     batches = np.split(rows, range(size, len(rows), size))
     for start in track(range(0, len(batches), _READ_TOGETHER), "Sharing out the predictions"):
-        scores = [predictor.scores(mix(batch)) for batch in batches[start : start + _READ_TOGETHER]]
-        model = modelling.read(np.concatenate(scores), predictor, like=probe.model)[0]
+        frames = map(mixed, batches[start : start + _READ_TOGETHER])
+        model = modelling.predict_like(frames, predictor, probe.model, labels=False)
         yield from probe.response.values(model).reshape(-1, *shape)
 
 

@@ -60,13 +60,13 @@ class Modelling(Ability, ABC):
         return replace(model, speed=speed, inputs=columns), notes
 
     def predict_like(
-        self, frames: Iterable[pl.DataFrame], predictor: Adapter, like: Model, labels: bool = True
+        self, frames: Iterable[Frame], predictor: Adapter, like: Model, labels: bool = True
     ) -> Model:
-        """Predict more rows, given in parts, on the terms of earlier predictions.
+        """Predict more inputs, given in parts, on the terms of earlier predictions.
 
         Without `labels`, a model that has scores need not be asked for its own labels.
         """
-        values = np.concatenate([predictor(frame) for frame in frames])
+        values = np.concatenate(list(map(predictor.scores, frames)))
         return self.read(values, predictor, like=like)[0]
 
     def caveats(self, dataset: Dataset, predictor: Adapter) -> Evidence:

@@ -27,11 +27,9 @@ from fitproof.models.frames import (
 )
 from fitproof.models.inputs import Learnt, Look, Seen
 from fitproof.results.phrases import counted, quoted, some
-from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 BATCH_CELLS = 8_000_000
-_TRACED_ROWS = 2_000
 
 
 @runtime_checkable
@@ -143,18 +141,7 @@ class Adapter:
             features[column] = _feature(table, sources[column], learnt).alias(column)
         if not self.forms:
             self.forms = dict(zip(features, map(Form.of, features.values(), given), strict=True))
-        return Inputs(self._arranged(given), features, unknown)
-
-    def unknown_shares(self, given: Inputs) -> dict[str, float]:
-        """The share of rows whose value it never saw, by column, where that value is encoded."""
-        shares = {}
-        for column, rows in given.unknown.items():
-            learnt, shares[column] = self.learnt[column], rows / len(given.frame)
-            if rows and learnt.reaching:
-                sample = take_rows(given.frame, sample_rows(len(given.frame), _TRACED_ROWS))
-                values = self.answer(learnt.reaching, sample)
-                shares[column] = inputs.count_unknown(values, learnt) / len(sample)
-        return shares
+        return Inputs(self.arranged(given), features, unknown)
 
     def meet(self, table: Table, features: Sequence[str]) -> Inputs:
         self.bind(table, features)
@@ -167,7 +154,7 @@ class Adapter:
         if absent := [c for c in self.columns if c not in features.columns and self.inputs]:
             raise InputError(f"{quoted(self.name)} needs {some(absent)}, which the data lacks.")
         present = [column for column in self.columns if column in features.columns]
-        return self._arranged([self.forms[c].apply(features.get_column(c)) for c in present])
+        return self.arranged([self.forms[c].apply(features.get_column(c)) for c in present])
 
     def __call__(self, frame: pl.DataFrame) -> Array:
         return self.scores(self.restore(frame))
@@ -179,10 +166,15 @@ class Adapter:
     def labels(self, frame: Frame) -> Array:
         return self._in_batches(self.decide or self.run, frame)
 
+    def converted(self, frame: Frame) -> Any:
+        """The rows as a matrix or a list of texts, if it takes those."""
+        if self.takes_texts:
+            return texts_of(frame)
+        return to_matrix(frame) if self.library == "numpy" else frame
+
     def answer(self, method: Callable[[Any], Any], frame: Frame) -> Any:
         """Whatever `method` returns for the rows."""
-        given = to_matrix(frame) if self.library == "numpy" else frame
-        given = texts_of(frame) if self.takes_texts else given
+        given = self.converted(frame)
         try:
             return method(given)
         except InputError:
@@ -213,7 +205,7 @@ class Adapter:
                 f"record what stood for one in training. Fill them in {table.name} as you did then."
             )
 
-    def _arranged(self, columns: list[Column]) -> Frame:
+    def arranged(self, columns: list[Column]) -> Frame:
         """The inputs in the model's order, with an empty column for each that it drops."""
         if not self.unused:
             return frame_of(columns)

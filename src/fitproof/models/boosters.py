@@ -13,7 +13,7 @@ import numpy as np
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import TRUTHS
 from fitproof.models.adapter import Adapter
-from fitproof.models.frames import needed
+from fitproof.models.frames import dense, needed
 from fitproof.models.inputs import Learnt, Look, Seen, value_of
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.rows import Array
@@ -119,8 +119,7 @@ def contributions(model: Any, data: Any) -> Array:
         if booster is not model and booster.attr("best_iteration"):
             booster = booster[: booster.best_iteration + 1]  # as the estimator predicts
         parts = booster.predict(matrix, pred_contribs=True)
-    parts = parts.toarray() if hasattr(parts, "toarray") else parts
-    return np.asarray(parts, float).reshape(data.shape[0], -1, data.shape[1] + 1)
+    return np.asarray(dense(parts), float).reshape(data.shape[0], -1, data.shape[1] + 1)
 
 
 def recall(model: Any, look: Look) -> dict[int, Learnt]:

@@ -49,7 +49,8 @@ def from_estimator(estimator: Any, name: str, method: str | None = None) -> Adap
     if _starts_with_booster(estimator):  # each reads only some of Polars' types, or crashes on it
         adapter.library = "pandas" if inputs or library(first) == "catboost" else None
     if adapter.width and not inputs and library(first) != "catboost":
-        adapter.library = "pandas" if _has_pandas_categories(first) else "numpy"
+        categories = getattr(getattr(first, "booster_", first), "pandas_categorical", None)
+        adapter.library = "pandas" if categories else "numpy"
     if takes_texts(estimator):
         adapter.takes_texts, adapter.width = True, 1
     return adapter
@@ -64,22 +65,23 @@ def steps(estimator: Any) -> list[Any]:
     """What the data passes through, with pipelines, searches and thresholds unwrapped."""
     if inner := [step for _, step in getattr(estimator, "steps", ())]:
         return [part for step in inner if step not in (None, "passthrough") for part in steps(step)]
-    if hasattr(estimator, "best_estimator_"):
-        return steps(estimator.best_estimator_)
-    if type(estimator).__name__.endswith(("ThresholdClassifier", "ThresholdClassifierCV")):
-        return steps(getattr(estimator, "estimator_", estimator.estimator))
     if calibrated := getattr(estimator, "calibrated_classifiers_", None):
         return [steps(calibrated[0].estimator)[0], estimator]
-    return steps(estimator.estimator) if "Frozen" in type(estimator).__name__ else [estimator]
+    wrapped = _wrapped(estimator)
+    return [estimator] if wrapped is None else steps(wrapped)
+
+
+def _wrapped(estimator: Any) -> Any:
+    """The estimator inside a search, a threshold or a frozen one."""
+    name = type(estimator).__name__
+    if name.endswith(("ThresholdClassifier", "ThresholdClassifierCV", "FrozenEstimator")):
+        return vars(estimator).get("estimator_", estimator.estimator)
+    return getattr(estimator, "best_estimator_", None)
 
 
 def _starts_with_booster(estimator: Any) -> bool:
     first = steps(estimator)[0]
     return library(first) in boosters.LIBRARIES or any(map(_starts_with_booster, members(first)))
-
-
-def _has_pandas_categories(first: Any) -> bool:
-    return bool(getattr(getattr(first, "booster_", first), "pandas_categorical", None))
 
 
 def _scoring_classes(estimator: Any) -> Any:
@@ -149,7 +151,7 @@ def trace(estimator: Any, names: tuple[str, ...], look: Look) -> dict[int, Learn
 
 def members(estimator: Any) -> list[Any]:
     """The fitted models to which a meta-estimator hands its inputs unchanged."""
-    if boosters.library(estimator) != "sklearn":
+    if library(estimator) != "sklearn":
         return []
     if subsets := getattr(estimator, "estimators_features_", None):  # bagging
         whole = np.array_equal(subsets[0], range(estimator.n_features_in_))
@@ -158,11 +160,7 @@ def members(estimator: Any) -> list[Any]:
         return [calibrated[0].estimator]
     if type(estimator).__name__.startswith(("Voting", "Stacking", "OneVs")):
         return [member for member in estimator.estimators_ if member != "drop"]
-    if type(estimator).__name__ == "FrozenEstimator":
-        return [estimator.estimator]
-    if type(estimator).__name__.endswith(("ThresholdClassifier", "ThresholdClassifierCV")):
-        return [getattr(estimator, "estimator_", estimator.estimator)]
-    inner = (getattr(estimator, name, None) for name in ("best_estimator_", "regressor_"))
+    inner = _wrapped(estimator), getattr(estimator, "regressor_", None)
     return [member for member in inner if member is not None]
 
 

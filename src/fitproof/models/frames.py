@@ -1,6 +1,6 @@
 """The kinds of table that models take: pandas, Polars and NumPy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,8 +18,6 @@ Frame: TypeAlias = Any
 """A pandas or Polars frame."""
 Column: TypeAlias = Any
 """A pandas or Polars series."""
-
-_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
 
 def needed(module: str, purpose: str) -> Any:
@@ -39,11 +37,6 @@ def import_pandas() -> Any:
 
 def usual_library() -> FrameKind:
     return "pandas" if find_spec("pandas") else "polars"
-
-
-def is_plain(values: pl.Series) -> bool:
-    """Whether a column goes to NumPy and back unchanged."""
-    return isinstance(values.dtype, _NUMBERS) and not values.has_nulls()
 
 
 def is_text(values: pl.Series) -> bool:
@@ -73,37 +66,14 @@ def take_rows(frame: Frame, index: Array | slice | None) -> Frame:
 
 
 def take_cells(values: Column, index: Array) -> Column:
+    """Some cells. Polars' `gather` is slower, and takes a name like "^a$" for a pattern."""
     if isinstance(values, pl.Series):
         return values.to_frame()[index].to_series()
-    return values.take(index).reset_index(drop=True)
-
-
-def mixer(frame: Frame, masks: Array, others: Array) -> Callable[[Array], Frame]:
-    """A function that gives, for each of some rows, a mixture for each line of `masks`.
-
-    A mixture has the row's cells where its mask is true, and else those of its row in `others`.
-    """
-    is_polars = isinstance(frame, pl.DataFrame)
-    columns = list(frame) if is_polars else [frame[name] for name in frame]
-
-    def by_column(rows: Array) -> Frame:
-        sources = (np.where(mask, rows[:, None], others).ravel() for mask in masks.T)
-        return frame_of(list(map(take_cells, columns, sources)))
-
-    if is_polars or {str(values.dtype) for values in columns} not in ({"float64"}, {"float32"}):
-        return by_column
-    cells = to_matrix(frame)
-    fixed = cells[others]
-
-    def as_matrix(rows: Array) -> Frame:
-        mixed = np.where(masks, cells[rows, None], fixed).reshape(-1, len(columns))
-        return import_pandas().DataFrame(mixed, columns=frame.columns, copy=False)
-
-    return as_matrix
+    return type(values)(values.array.take(index), None, values.dtype, values.name, copy=False)
 
 
 def to_pandas(values: pl.Series) -> Column:
-    """A Polars column in pandas' own types. Polars' conversion would need pyarrow."""
+    """A Polars column in pandas' own types. Categories without an order get sorted."""
     pandas, name = import_pandas(), values.name
     if is_text(values):
         coded = values
@@ -126,6 +96,10 @@ def texts_of(frame: Frame) -> list[str]:
     """The cells of a frame's one column, with an empty text for an empty cell."""
     (name,) = frame.columns
     return [cell if isinstance(cell, str) else "" for cell in frame[name]]
+
+
+def dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
 def to_matrix(frame: Frame) -> Array:
@@ -169,6 +143,13 @@ class Form:
     @property
     def is_unparsed_date(self) -> bool:
         return self.distinct.dtype.is_temporal() and any(isinstance(v, str) for v in self.given[:2])
+
+    def float_type(self, values: pl.Series) -> str | None:
+        """The NumPy type in which these values reach the model, if that is one of floats."""
+        dtype = str(self.given.dtype)
+        if isinstance(self.given, pl.Series) and not values.has_nulls():
+            dtype = dtype.lower()
+        return dtype if values.dtype.is_numeric() and dtype in ("float32", "float64") else None
 
     def apply(self, values: pl.Series) -> Column:
         given, values = self.given, values.alias("")

@@ -1,8 +1,10 @@
-"""Python objects that the user names as module:name or file.py:name. Importing them runs code."""
+"""Users' code: importing what they name as module:name or file.py:name, and its failures."""
 
 import importlib
 import importlib.util
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -11,18 +13,24 @@ from typing import Any
 from fitproof.errors import InputError
 
 
-def import_named(reference: str, option: str) -> Any:
-    place, _, name = reference.rpartition(":")
+@contextmanager
+def reporting(problem: str, advice: str) -> Iterator[None]:
+    """Turn an exception from the user's code or files into an InputError that quotes it."""
     try:
-        module = _from_file(Path(place)) if place.endswith(".py") else _from_name(place)
-        return reduce(getattr, name.split("."), module)
+        yield
     except InputError:
         raise
     except Exception as error:
-        raise InputError(
-            f'{option} could not load "{reference}": {type(error).__name__}: {error}. '
-            "Name it as module:name or file.py:name."
-        ) from error
+        cause = f"{type(error).__name__}: {str(error)[:500].rstrip('. ')}"
+        raise InputError(f"{problem} {cause}. {advice}") from error
+
+
+def import_named(reference: str, option: str) -> Any:
+    place, _, name = reference.rpartition(":")
+    advice = "Name it as module:name or file.py:name."
+    with reporting(f'{option} could not load "{reference}":', advice):
+        module = _from_file(Path(place)) if place.endswith(".py") else _from_name(place)
+        return reduce(getattr, name.split("."), module)
 
 
 def _from_name(name: str) -> ModuleType:

@@ -1,15 +1,17 @@
 """Ways of training: each fits a fresh model on some rows and predicts others."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
+from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.roles.features import read_features
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
@@ -26,11 +28,13 @@ from fitproof.models.frames import (
     to_pandas,
     usual_library,
 )
+from fitproof.models.imports import reporting
 from fitproof.models.inputs import read_column
-from fitproof.models.linear import LINEAR, Linear
+from fitproof.models.linear import LINEAR, MOST_ROWS, Linear
 from fitproof.models.opening import annotated_frame, made_by, open_model, open_object
 from fitproof.models.unfitted import fit_keywords, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
+from fitproof.stats.arrays import sample_rows
 
 
 class Learner(Protocol):
@@ -46,19 +50,20 @@ class Learner(Protocol):
     def __call__(self, train: Dataset, test: Dataset) -> Model: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LinearLearner:
     columns: tuple[str, ...]
     threshold: float | None
     name: str = LINEAR
+    inputs: Frame = None  # of every row of the table
 
     def reading(self, table: Table, dataset: Dataset) -> "LinearLearner":
-        return self
+        return replace(self, inputs=read_features(Cells(table), list(self.columns)).rechunk())
 
     def __call__(self, train: Dataset, test: Dataset) -> Model:
-        return replace(
-            Linear.fit(train, self.columns).predict(test, self.threshold), name=self.name
-        )
+        train = train.take(sample_rows(len(train), MOST_ROWS))
+        train, test = (replace(rows, features=self.inputs[rows.position]) for rows in (train, test))
+        return Linear.fit(train, self.columns).predict(test, self.threshold)
 
 
 def _settings() -> dict[str, Any]:
@@ -75,14 +80,11 @@ class EstimatorLearner:
     threshold: float | None
     frame: FrameKind | None = None
     inputs: Frame = None  # of every row of the table
-    groups: Any = None  # their units, numbered in order, so that a splitter deals them as the raw
     settings: dict[str, Any] = field(default_factory=_settings)  # scikit-learn's, for workers
 
     def reading(self, table: Table, dataset: Dataset) -> "EstimatorLearner":
-        inputs, groups = training_inputs(self.estimator, table, self.columns, self.frame), None
-        if dataset.unit is not None:
-            groups = table.feature(dataset.columns["unit"]).alias("").rank("dense").to_numpy()
-        return replace(self, inputs=inputs, groups=groups)
+        inputs = training_inputs(self.estimator, table, self.columns, self.frame)
+        return replace(self, inputs=inputs)
 
     def __call__(self, train: Dataset, test: Dataset) -> Model:
         given = (take_rows(self.inputs, rows.position) for rows in (train, test))
@@ -93,14 +95,13 @@ class EstimatorLearner:
 
         estimator, modelling = _unfitted(self.estimator), Modelling.require(train.task)
         outcomes = modelling.training_target(train.target, estimator)
-        groups = train.unit if self.groups is None else self.groups[train.position]
         library: FrameKind | None = "numpy" if self.frame == "numpy" else None
         advice = (
             "Choose its inputs with --features, or put it in a pipeline that encodes them. If its "
             "fit needs more, such as rows for early stopping, give a function fit(rows)."
         )
         with config_context(**self.settings):
-            offered = {"sample_weight": train.mass, "groups": groups}
+            offered = {"sample_weight": train.mass, "groups": train.unit}
             metadata = {
                 keyword: values
                 for name, values in (offered | modelling.fit_metadata(train, estimator)).items()
@@ -182,16 +183,9 @@ class FunctionLearner:
         return rows
 
 
-@contextmanager
-def _training(learner: Learner, rows: int, advice: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise InputError(
-            f"Training {quoted(learner.name)} raised {type(error).__name__}: "
-            f"{str(error)[:500].rstrip('. ')}. It was given {counted(rows, 'row')} of "
-            f"{some(learner.columns)}. {advice}"
-        ) from error
+def _training(learner: Learner, rows: int, advice: str) -> AbstractContextManager[None]:
+    given = f"It was given {counted(rows, 'row')} of {some(learner.columns)}."
+    return reporting(f"Training {quoted(learner.name)} raised", f"{given} {advice}")
 
 
 def is_fit_function(given: Any) -> bool:

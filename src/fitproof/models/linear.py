@@ -15,7 +15,7 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 LINEAR = "linear baseline"
-_MOST_ROWS, _MOST_LEVELS = 20_000, 20
+MOST_ROWS, _MOST_LEVELS = 20_000, 20
 _BATCH_CELLS, _FEWEST_ROWS = 1_000_000, 10_000  # predicted at once
 
 
@@ -61,7 +61,7 @@ class Linear:
     def fit(cls, training: Dataset, columns: Sequence[str]) -> "Linear":
         """Fit it with scikit-learn's default penalty, on a sample if the data is long."""
         modelling = Modelling.require(training.task)
-        rows = training.take(sample_rows(len(training), _MOST_ROWS))
+        rows = training.take(sample_rows(len(training), MOST_ROWS))
         terms = [term for column in columns if (term := _term(rows.features.get_column(column)))]
         inputs = np.vstack([np.ones(len(rows)), *(term.of(rows.features) for term in terms)])
         weight = np.ones(len(rows)) if rows.mass is None else rows.mass / rows.mass.mean()

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from fitproof.models import boosters
 from fitproof.models.adapter import Adapter, Predictor
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import FrameKind, needed
-from fitproof.models.imports import import_named
+from fitproof.models.imports import import_named, reporting
 from fitproof.models.inputs import Learnt
 from fitproof.models.onnx import from_onnx
 from fitproof.models.statsmodels import from_statsmodels
@@ -132,13 +133,9 @@ def _adapted(model: Any, name: str, option: str) -> Adapter:
 
 def made_by(maker: Callable[[], Any], option: str) -> Any:
     """What a function without arguments, or a class, makes."""
-    try:
+    advice = "Give the estimator itself, or a function without arguments that returns it."
+    with reporting(f"{option} could not make an estimator:", advice):
         return maker()
-    except Exception as error:
-        raise InputError(
-            f"{option} could not make an estimator: {type(error).__name__}: {error}. Give the "
-            "estimator itself, or a function without arguments that returns it."
-        ) from error
 
 
 def open_object(given: Any, option: str = "--model") -> Any:
@@ -156,25 +153,13 @@ def open_object(given: Any, option: str = "--model") -> Any:
         )
     if not path.is_file():
         raise InputError(f"{option}: there is no file {quoted(text)}. Check the path.")
-    try:
+    advice = "Check that it is whole, and that the code and versions that saved it are installed."
+    with reporting(f"{option} could not load {quoted(text)}:", advice):
         if boosters.owner(path) or suffix in boosters.SUFFIXES:
             return boosters.load(path)
         if suffix == ".onnx":
             return from_onnx(path, path.stem)
-        return _from_skops(path) if suffix == ".skops" else _unpickled(path)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{option} could not load {quoted(text)}: {type(error).__name__}: {error}. Check that "
-            "the file is whole, and that the code and versions that saved it are installed."
-        ) from error
-
-
-def _unpickled(path: Path) -> Any:
-    import joblib
-
-    return joblib.load(path)
+        return _from_skops(path) if suffix == ".skops" else import_module("joblib").load(path)
 
 
 def _from_skops(path: Path) -> Any:

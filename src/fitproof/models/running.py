@@ -14,19 +14,22 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
 from fitproof.data.roles.resolution import Predictions
 from fitproof.data.synthetic import set_aside
-from fitproof.data.task import Task, claimant
+from fitproof.data.task import claimant
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table, read_table
 from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter, Inputs
 from fitproof.models.frames import Frame, take_rows
+from fitproof.models.inputs import count_unknown
 from fitproof.models.opening import Framing, is_model, open_model
 from fitproof.options import Given, ModelSource, Names, Source, mention, option
 from fitproof.progress import announce
 from fitproof.results.phrases import counted, listing, percent, quoted, some
+from fitproof.stats.arrays import sample_rows
 
 _MOST_UNKNOWN, _FEW_ROWS = 0.2, 10  # of an input's rows, that a model may not know
+_TRACED_ROWS = 2_000
 
 AnyRoles = TypeVar("AnyRoles", bound=Roles)
 
@@ -175,10 +178,13 @@ def _with_inputs(
 def _refuse_unknown(predictor: Adapter, given: Inputs, table: Table, options: Running) -> None:
     """Refuse an input with many new values, which usually mean another spelling or type."""
     allowed = {table.find(column, "--allow-unknown") for column in options.allow_unknown}
-    for column, share in predictor.unknown_shares(given).items():
+    for column, rows in given.unknown.items():
+        learnt, share = predictor.learnt[column], rows / len(table)
+        if rows and learnt.reaching:  # what counts is the value that reaches the encoder
+            sample = take_rows(given.frame, sample_rows(len(table), _TRACED_ROWS))
+            share = count_unknown(predictor.answer(learnt.reaching, sample), learnt) / len(sample)
         many = share == 1 or share > max(_MOST_UNKNOWN, _FEW_ROWS / len(table))
         if many and column not in allowed:
-            learnt = predictor.learnt[column]
             types = sorted({type(v).__name__.rstrip("_") for v in learnt.levels})
             gaps = f", with {learnt.gaps[0]} for an empty cell" if learnt.gaps else ""
             raise InputError(
@@ -191,7 +197,7 @@ def _refuse_unknown(predictor: Adapter, given: Inputs, table: Table, options: Ru
 
 def without_models(options: AnyRoles) -> AnyRoles:
     """The roles with only those baselines that are columns, values or files of them."""
-    if not _holds_models(options.baseline):
+    if not baseline_models(options):
         return options
     rest = [given for _, given in named(options.baseline) if not is_model(given)]
     return replace(options, baseline=rest or None)
@@ -199,15 +205,10 @@ def without_models(options: AnyRoles) -> AnyRoles:
 
 def baseline_models(options: Roles) -> list[tuple[str | None, Any]]:
     """The baselines that are models, each with the name that it was given, if any."""
-    baselines = named(options.baseline) if _holds_models(options.baseline) else []
-    return [(name, given) for name, given in baselines if is_model(given)]
-
-
-def claimed_kind(table: Table, roles: Roles) -> type[Task] | None:
-    """The kind of task that the user or the data has settled, which must be able to run models."""
-    if kind := claimant(table, roles):
-        Modelling.require(kind())
-    return kind
+    given = options.baseline
+    if isinstance(given, list | tuple) and len(given) > 20:  # one baseline's values
+        return []
+    return [(name, baseline) for name, baseline in named(given) if is_model(baseline)]
 
 
 def task_of_numbers(roles: Roles) -> str:
@@ -217,7 +218,8 @@ def task_of_numbers(roles: Roles) -> str:
 
 def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool) -> Running:
     """The roles, with what the model knows about the task where the user has not said."""
-    kind = claimed_kind(table, roles)
+    if kind := claimant(table, roles):
+        Modelling.require(kind())
     if roles.classes or (kind and not (unlabelled and kind.categorical)):
         return roles
     if unlabelled and not (predictor.classes or predictor.regressor):
@@ -294,9 +296,3 @@ def named(value: Any) -> list[tuple[str | None, Any]]:
         return [(str(name), given) for name, given in value.items()]
     items = value if isinstance(value, list | tuple) else [value]
     return [(None, given) for given in items if given is not None]
-
-
-def _holds_models(value: Any) -> bool:
-    """Whether any baseline is a model. A long list is one baseline's values."""
-    is_long = isinstance(value, list | tuple) and len(value) > 20
-    return not is_long and any(is_model(given) for _, given in named(value))

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.units import with_unit
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.engine.subjects import supports
@@ -24,10 +23,10 @@ from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, take, take_each
 from fitproof.stats.time_series import serial_error
-from fitproof.validation.conclusion import TrainingOptions, conclude
+from fitproof.validation.conclusion import conclude
 from fitproof.validation.fitting import Predictions, fit_folds, joined
-from fitproof.validation.scores import HeldOut, by_period, evaluate_pooled, ranked_within_folds
-from fitproof.validation.setup import prepare
+from fitproof.validation.scores import HeldOut, evaluate_pooled, ranked_within_folds
+from fitproof.validation.setup import TrainingOptions, prepare
 from fitproof.validation.windows import (
     Window,
     Windows,
@@ -71,25 +70,20 @@ def backtest(options: BacktestOptions) -> Report:
 
     For each period, a fresh copy of each `model` is trained on what was known before it.
     """
-    setup = prepare(options, simple=not options.no_linear_baseline)
+    setup = prepare(options)
     dataset, period = with_periods(setup.dataset, options.every)
     windows, notes = make_windows(dataset, options, options.seed)
-    dataset = replace(dataset, notes=(*dataset.notes, *notes))
-    dataset = _as_of(dataset, windows)
-    followed = [window.fold(dataset, slice(None)) for window in windows]
-    predictions = fit_folds(dataset, followed, setup.learners, options.jobs)
-
-    folds = [window.fold(dataset, slice(1)) for window in windows]
-    held = HeldOut.of(dataset, folds, predictions, len(setup.models))
-    predictions = [
-        fits[: len(setup.models)] for fits in predictions
-    ]  # decay is not asked of baselines
-    held = replace(held, pooled=with_unit(held.pooled, setup.table, options))
+    dataset = _as_of(replace(dataset, notes=(*dataset.notes, *notes)), windows)
+    setup = replace(setup, dataset=dataset)
+    predictions = fit_folds(setup, [window.fold(dataset, slice(None)) for window in windows])
+    held = HeldOut.of(setup, [window.fold(dataset, slice(1)) for window in windows], predictions)
     evaluation = evaluate_pooled(held, options)
-    evaluation = ranked_within_folds(evaluation, held, by_period(evaluation, held))
+    # The folds are the periods, so they are measured already.
+    each = evaluation.estimates.drop_nulls("period").filter(~pl.col("period").is_in(held.unmixed))
+    evaluation = ranked_within_folds(evaluation, held, each)
     evidence = _decay(evaluation, dataset, windows, predictions, period)
     evidence += describe_windows(dataset, windows)
-    result = conclude("backtest", setup, held, evaluation, evidence, options)
+    result = conclude("backtest", setup, held, evaluation, evidence)
     result.notes.append(
         "Each period is predicted by a model trained before it. Ranking metrics are means over "
         "periods; the others pool the rows."

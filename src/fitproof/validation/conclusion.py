@@ -1,13 +1,12 @@
 """How `crossval` and `backtest` turn held-out predictions into a report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.evaluation import Evaluation
-from fitproof.evaluation.checks.linear import AgainstLinear, against_linear
+from fitproof.evaluation.checks.linear import against_linear
 from fitproof.evaluation.comparison import (
     comparison_evidence,
     comparison_verdict,
@@ -20,25 +19,14 @@ from fitproof.io.export import write_table
 from fitproof.io.table import Table
 from fitproof.models.abilities import Modelling
 from fitproof.models.linear import LINEAR, Linear
-from fitproof.project.command import Output
 from fitproof.report.report import Report
 from fitproof.results.findings import Evidence
 from fitproof.validation.scores import HeldOut
-from fitproof.validation.setup import Learning, Setup
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
-    pass
+from fitproof.validation.setup import Setup
 
 
 def conclude(
-    command: str,
-    setup: Setup,
-    held: HeldOut,
-    evaluation: Evaluation,
-    specific: Evidence,
-    options: Learning,
+    command: str, setup: Setup, held: HeldOut, evaluation: Evaluation, specific: Evidence
 ) -> Report:
     """The report of `evaluate` on held-out predictions, after the command's `specific` evidence."""
     if setup.simple:
@@ -51,8 +39,8 @@ def conclude(
     evidence.estimates = usual.estimates + specific.estimates
     if not held.rankable:
         evidence.details.pop("curves", None)
-    if options.out_of_fold:
-        write_table(_predictions(held, setup.table), options.out_of_fold)
+    if path := setup.options.out_of_fold:
+        write_table(_predictions(held, setup.table), path)
     return report(command, evaluation, evidence, evaluation_verdict(evaluation, evidence))
 
 

@@ -1,6 +1,5 @@
 """Runs whose right answer is known: one that must fail, and one that must succeed."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset
 from fitproof.data.load import load
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
@@ -26,7 +25,7 @@ from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array
 from fitproof.validation.fitting import SMALL_FOLD, Fold, fit_each
 from fitproof.validation.folds import Folding, make_folds
-from fitproof.validation.setup import Learning, Setup
+from fitproof.validation.setup import Setup
 
 CONTROLS = DetailTable(
     "controls",
@@ -44,6 +43,12 @@ SHUFFLED, CLEANER = "skill-on-shuffled-target", "fails-on-cleaner-data"
 _FITS = 10  # with fewer, a model of shuffled outcomes may point the right way each time by luck
 _SMALLEST_SKILL, _LEARNT = 0.04, 0.5
 _SHOWN = 0.05  # the p-value under which skill on cleaner data counts as shown
+_ALL, _TRAINING = "all outcomes shuffled", "training outcomes shuffled"
+_CAUSES = {
+    _ALL: "Look for copies of rows, as oversampling before the folds makes, and for anything that "
+    "the pipeline keeps from one fit to the next.",
+    _TRAINING: "Look for a step that was fitted beforehand on all rows.",
+}
 
 Work = list[tuple[Dataset, Fold]]
 
@@ -85,9 +90,7 @@ class Score:
         return vars(self) | {"metric": self.metric.name}
 
 
-def run_controls(
-    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
-) -> Evidence:
+def run_controls(setup: Setup, folds: list[Fold], controls: Controls) -> Evidence:
     runs = [(SHUFFLED, "shuffled", controls.shuffled, _shuffled)]
     runs += [(CLEANER, "cleaner", controls.cleaner is not None, _cleaner)]
     scores: list[Score] = []
@@ -98,8 +101,8 @@ def run_controls(
             evidence += Evidence.skipped(code, reason, needs=keyword)
             continue
         large = len(folds[0].test) >= SMALL_FOLD
-        chosen = folds[:_FITS] if large else _plain(setup.dataset, options)
-        measured, judged = run(setup, chosen, controls, options)
+        chosen = folds[:_FITS] if large else _plain(setup.dataset, setup.options.seed)
+        measured, judged = run(setup, chosen, controls)
         scores += measured
         evidence += (
             judged if measured else Evidence.skipped(code, "the folds are too small to score")
@@ -109,19 +112,17 @@ def run_controls(
     return evidence
 
 
-def _plain(dataset: Dataset, options: Learning) -> list[Fold]:
-    return make_folds(dataset, dataset.unit, Folding(), options.seed)
+def _plain(dataset: Dataset, seed: int) -> list[Fold]:
+    return make_folds(dataset, dataset.unit, Folding(), seed)
 
 
-def _shuffled(
-    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
-) -> tuple[list[Score], Evidence]:
+def _shuffled(setup: Setup, folds: list[Fold], controls: Controls) -> tuple[list[Score], Evidence]:
     """Train on shuffled outcomes.
 
     Shuffling all of them exposes what crosses between folds. Shuffling only the training outcomes
     exposes what the pipeline knows already.
     """
-    dataset, random = setup.dataset, np.random.default_rng(options.seed)
+    dataset, random = setup.dataset, np.random.default_rng(setup.options.seed)
     cycled = list(islice(cycle(folds), _FITS))
     mixed = replace(dataset, target=_shuffled_with_twins(dataset, random))
     everything = [(mixed, fold) for fold in folds if np.ptp(mixed.target[fold.train])]
@@ -130,23 +131,14 @@ def _shuffled(
         target = dataset.target.copy()
         target[fold.train] = random.permutation(target[fold.train])
         training.append((replace(dataset, target=target), fold))
-    causes = {
-        "all outcomes shuffled": "Look for copies of rows, as oversampling before the folds makes, "
-        "and for anything that the pipeline keeps from one fit to the next.",
-        "training outcomes shuffled": "Look for a step that was fitted beforehand on all rows.",
-    }
-    scores = [
-        score
-        for name, work in zip(causes, (everything, training), strict=True)
-        for score in _scores(name, work, setup, options)
-    ]
+    scores = _scores(_ALL, everything, setup) + _scores(_TRAINING, training, setup)
     findings = [
         Finding(
             SHUFFLED,
             "error",
             f"{quoted(score.model)} has skill with {score.control}: {score.phrase}. Outcomes "
             "reach it by some other way than its training rows.",
-            causes[score.control],
+            _CAUSES[score.control],
             [score.model],
             evidence=score.row,
         )
@@ -169,20 +161,18 @@ def _shuffled_with_twins(dataset: Dataset, random: np.random.Generator) -> Array
     return random.permutation(dataset.target)
 
 
-def _cleaner(
-    setup: Setup, folds: list[Fold], controls: Controls, options: Learning
-) -> tuple[list[Score], Evidence]:
+def _cleaner(setup: Setup, folds: list[Fold], controls: Controls) -> tuple[list[Score], Evidence]:
     synthetic = isinstance(controls.cleaner, str) and controls.cleaner == "synthetic"
     if synthetic:
         dataset, name = _synthetic(setup)
     else:
-        table = read_table(controls.cleaner, options)
-        dataset = load(table, options, predictions="none", like=setup.dataset)
-        name, folds = f"the cleaner data ({dataset.name})", _plain(dataset, options)
+        table = read_table(controls.cleaner, setup.options)
+        dataset = load(table, setup.options, predictions="none", like=setup.dataset)
+        name, folds = f"the cleaner data ({dataset.name})", _plain(dataset, setup.options.seed)
         if lacking := [c for c in setup.dataset.features.columns if c not in dataset.features]:
             raise InputError(f"--cleaner lacks {some(lacking)}. Give data with the same columns.")
         setup = replace(setup, models=[model.reading(table, dataset) for model in setup.models])
-    scores = _scores(name, [(dataset, fold) for fold in folds], setup, options)
+    scores = _scores(name, [(dataset, fold) for fold in folds], setup)
     failed = [s for s in scores if (s.skill < _LEARNT if synthetic else s.p > _SHOWN)]
     findings = [
         Finding(
@@ -218,27 +208,22 @@ def _synthetic(setup: Setup) -> tuple[Dataset, str]:
     return replace(dataset, target=target), f"a noiseless target made from {some(columns)}"
 
 
-def _scores(control: str, work: Work, setup: Setup, options: Learning) -> list[Score]:
-    predictions = (
-        fit_each(work, setup.models, options.jobs, f"Fitting with {control}") if work else []
-    )
-    tests = [dataset.take(fold.test) for dataset, fold in work]
-    ratio = float(np.mean([len(fold.test) / len(fold.train) for _, fold in work] or 0))
-    return list(_means(control, tests, list(zip(*predictions, strict=True)), ratio))
-
-
-def _means(
-    control: str, tests: Sequence[Dataset], models: Sequence[Sequence[Model]], ratio: float
-) -> Iterator[Score]:
-    for fits in models:
-        metric, chance = Modelling.require(tests[0].task).skill_metric(fits)
-        values = np.array(
-            [point_value(metric, t.rows(m)) for t, m in zip(tests, fits, strict=True)]
-        )
+def _scores(control: str, work: Work, setup: Setup) -> list[Score]:
+    """Each model's mean over the fits, unless under two of them can be scored."""
+    if not work:
+        return []
+    predictions = fit_each(work, setup.models, setup.options.jobs, f"Fitting with {control}")
+    tests, scores = [dataset.take(fold.test) for dataset, fold in work], []
+    ratio = float(np.mean([len(fold.test) / len(fold.train) for _, fold in work]))
+    for fits in zip(*predictions, strict=True):
+        metric, chance = Modelling.require(setup.dataset.task).skill_metric(fits)
+        rows = map(Dataset.rows, tests, fits)
+        values = np.array([point_value(metric, each) for each in rows])
         values = values[np.isfinite(values)]
         if len(values) > 1:
             gain = values.mean() - chance
             error = corrected_error(values.std(ddof=1), len(values), ratio)
             tail = float(p_value(gain, error, len(values) - 1)) / 2
             p = tail if gain > 0 else 1 - tail
-            yield Score(control, fits[0].name, metric, float(values.mean()), chance, p)
+            scores.append(Score(control, fits[0].name, metric, float(values.mean()), chance, p))
+    return scores

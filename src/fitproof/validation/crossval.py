@@ -1,11 +1,10 @@
 """The `crossval` command, and how far its folds agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
-from fitproof.data.units import with_unit
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.project.command import command
@@ -14,10 +13,10 @@ from fitproof.results.estimates import pick
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, number, quoted
 from fitproof.stats.intervals import p_value
-from fitproof.validation.conclusion import TrainingOptions, conclude
+from fitproof.validation.conclusion import conclude
 from fitproof.validation.controls import Controls, run_controls
 from fitproof.validation.fitting import Fold, fit_folds
-from fitproof.validation.folds import Folding, make_folds, mixing, unit_codes, with_inferred_unit
+from fitproof.validation.folds import Folding, make_folds, mixing, with_inferred_unit
 from fitproof.validation.scores import (
     CORRECTED,
     HeldOut,
@@ -26,7 +25,7 @@ from fitproof.validation.scores import (
     evaluate_pooled,
     ranked_within_folds,
 )
-from fitproof.validation.setup import prepare
+from fitproof.validation.setup import TrainingOptions, prepare
 
 FOLD_SPREAD = DetailTable(
     "fold_spread",
@@ -64,21 +63,17 @@ def crossval(options: CrossvalOptions) -> Report:
 
     A fresh copy of each `model` is trained on every fold, and predicts the rows that it left out.
     """
-    setup = prepare(options, simple=not options.no_linear_baseline)
-    setup = with_inferred_unit(setup, options, options)
+    setup = with_inferred_unit(prepare(options), options)
     dataset = setup.dataset
-    folds = make_folds(dataset, unit_codes(setup), options, options.seed)
-    controls = run_controls(setup, folds, options, options)
-    predictions = fit_folds(dataset, folds, setup.learners, options.jobs)
-    held = HeldOut.of(dataset, folds, predictions, len(setup.models))
-    del predictions  # `held` has a copy, and on long data each is gigabytes
-    held = replace(held, pooled=with_unit(held.pooled, setup.table, options))
+    folds = make_folds(dataset, setup.units, options, options.seed)
+    controls = run_controls(setup, folds, options)
+    held = HeldOut.of(setup, folds, fit_folds(setup, folds))
     evaluation = evaluate_pooled(held, options)
     each = by_fold(evaluation, held)
     evaluation = averaged(ranked_within_folds(evaluation, held, each), each, folds)
     evidence = _fold_evidence(evaluation, each, folds)
     evidence += mixing(dataset, held.pooled, folds, options.time is not None) + controls
-    result = conclude("crossval", setup, held, evaluation, evidence, options)
+    result = conclude("crossval", setup, held, evaluation, evidence)
     result.add_about(folds=len(folds))
     if each.height:
         result.notes.append(

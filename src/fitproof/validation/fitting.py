@@ -8,16 +8,15 @@ from time import perf_counter, process_time
 from typing import TypeAlias
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.subsets import rows_of
 from fitproof.errors import InputError
 from fitproof.models.abilities import strata_of
 from fitproof.models.learners import Learner
 from fitproof.progress import track
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, take
+from fitproof.validation.setup import Setup
 
 MOST_FOLDS = 5000
 SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
@@ -35,21 +34,19 @@ class Fold:
     test: Array
 
 
-def fit_folds(
-    dataset: Dataset, folds: Sequence[Fold], learners: Sequence[Learner], jobs: int | None
-) -> list[Predictions]:
-    return fit_each([(dataset, fold) for fold in folds], learners, jobs, "Fitting folds")
+def fit_folds(setup: Setup, folds: Sequence[Fold]) -> list[Predictions]:
+    dataset = replace(setup.dataset, unit=setup.units)
+    work = [(dataset, fold) for fold in folds]
+    return fit_each(work, setup.learners, setup.options.jobs, "Fitting folds")
 
 
 def fit_each(
     work: Sequence[tuple[Dataset, Fold]], learners: Sequence[Learner], jobs: int | None, step: str
 ) -> list[Predictions]:
-    columns = list(dict.fromkeys(column for learner in learners for column in learner.columns))
+    """Each learner's predictions for the test rows of each fold."""
 
     def remaining(done: int) -> Iterator[Job]:
-        for dataset, fold in work[done:]:
-            features = pl.DataFrame([dataset.features[column] for column in columns])
-            yield _job(replace(dataset, features=features), fold)
+        return (_job(dataset, fold) for dataset, fold in work[done:])
 
     def results() -> Iterator[Predictions]:
         done, workers = 0, jobs
@@ -57,7 +54,7 @@ def fit_each(
             wall, cpu = perf_counter(), process_time()
             yield _fit(learners, *next(remaining(0)))
             took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
-            took -= work[0][0].features[columns].estimated_size() / _BYTES_A_SECOND
+            took -= work[0][0].features.estimated_size() / _BYTES_A_SECOND
             slow = took * (len(work) - 1) > _WORTH_WORKERS
             done, workers = 1, -1 if slow else 1
         if workers != 1:
@@ -82,26 +79,13 @@ def _job(dataset: Dataset, fold: Fold) -> Job:
 
 
 def _bare(dataset: Dataset, rows: Array) -> Dataset:
-    """What a learner may know of some rows. An unbroken stretch of them is not copied."""
-    index: Array | slice = rows
-    if not dataset.features.width:
-        features = dataset.features
-    elif (rows[1:] <= rows[:-1]).any():
-        features = dataset.features[rows]
-    elif rows[-1] - rows[0] >= len(rows):
-        features = rows_of(dataset.features, rows)
-    else:
-        index = slice(int(rows[0]), int(rows[-1]) + 1)
-        features = dataset.features[index]
-    target, weight = dataset.target[index], take(dataset.mass, index)
-    position = rows if dataset.position is None else dataset.position[index]
+    """What a learner may know of some rows. It has their inputs already."""
     return Dataset(
         task=dataset.task,
-        target=target,
-        weight=weight,
-        unit=take(dataset.unit, index),
-        features=features,
-        position=position,
+        target=dataset.target[rows],
+        weight=take(dataset.mass, rows),
+        unit=take(dataset.unit, rows),
+        position=rows if dataset.position is None else dataset.position[rows],
     )
 
 
@@ -136,21 +120,4 @@ def joined(parts: Sequence[Model]) -> Model:
         any(part.ranking_only for part in parts),
         inputs=parts[0].inputs,
         extra={name: np.concatenate([p.extra[name] for p in parts]) for name in parts[0].extra},
-    )
-
-
-def with_predictions(
-    dataset: Dataset, folds: Sequence[Fold], predictions: Sequence[Predictions], models: int
-) -> Dataset:
-    """The test rows of each fold in turn. Learners after the first `models` are baselines.
-
-    A fold's predictions may run on past its test rows.
-    """
-    rows = replace(dataset, features=pl.DataFrame()).take(np.concatenate([f.test for f in folds]))
-    everyone = [
-        joined([fit.take(slice(len(fold.test))) for fit, fold in zip(fits, folds, strict=True)])
-        for fits in zip(*predictions, strict=True)
-    ]
-    return replace(
-        rows, models=tuple(everyone[:models]), baselines=(*rows.baselines, *everyone[models:])
     )

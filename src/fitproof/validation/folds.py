@@ -6,14 +6,12 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.dataset import Dataset
-from fitproof.data.roles import Roles
 from fitproof.data.units import adopt_unit, free_for_unit, outcomes_as_numbers, unit_of_outcomes
 from fitproof.errors import InputError
 from fitproof.models.abilities import strata_of
-from fitproof.models.imports import import_named
+from fitproof.models.imports import import_named, reporting
 from fitproof.options import Given, mention, mention_command, option
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
@@ -51,10 +49,7 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
             "--splitter, --leave-one-out and --folds (with --repeats or --no-stratify) each make "
             "the folds. Give one of them."
         )
-    if options.splitter is not None:
-        rounds = [_imported(options.splitter)]
-    else:
-        rounds = _splitters(dataset, units, options, seed)
+    rounds = [options.splitter] if given[0] else _splitters(dataset, units, options, seed)
     folds = []
     for repeat, splitter in enumerate(rounds, 1):
         prefix = f"{repeat}." if len(rounds) > 1 else ""
@@ -67,10 +62,10 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
     return folds
 
 
-def with_inferred_unit(setup: Setup, roles: Roles, options: Folding) -> Setup:
+def with_inferred_unit(setup: Setup, options: Folding) -> Setup:
     """Find the unit that the folds should keep whole, unless the user has made the folds."""
     dataset = setup.dataset
-    if roles.unit is not None or options.splitter is not None or options.leave_one_out:
+    if setup.options.unit is not None or options.splitter is not None or options.leave_one_out:
         return setup
     columns = [setup.table.feature(column) for column in free_for_unit(dataset, setup.table)]
     columns = [c if dataset.position is None else c[dataset.position] for c in columns]
@@ -79,21 +74,6 @@ def with_inferred_unit(setup: Setup, roles: Roles, options: Folding) -> Setup:
         return setup
     why = "rows that share it have like outcomes, so each fold keeps them together"
     return replace(setup, dataset=adopt_unit(dataset, setup.table, column, why))
-
-
-def unit_codes(setup: Setup) -> Array | None:
-    """Units numbered in their natural order, so that a splitter deals them as it would the raw."""
-    dataset = setup.dataset
-    if dataset.unit is None:
-        return None
-    values = setup.table.feature(dataset.columns["unit"])
-    values = values if dataset.position is None else values[dataset.position]
-    rows = pl.DataFrame({"value": values, "unit": dataset.unit})
-    return (
-        rows.select(pl.struct(pl.col("value").first().over("unit"), "unit").rank("dense"))
-        .to_series()
-        .to_numpy()
-    )
 
 
 def mixing(dataset: Dataset, pooled: Dataset, folds: list[Fold], time_named: bool) -> Evidence:
@@ -140,22 +120,15 @@ def _splitters(dataset: Dataset, units: Array | None, options: Folding, seed: in
     return [kind(count, shuffle=True, random_state=random) for _ in range(options.repeats)]
 
 
-def _imported(given: Any) -> Any:
-    return import_named(given, "--splitter") if isinstance(given, str) else given
-
-
 def _pairs(splitter: Any, dataset: Dataset, units: Array | None) -> list[Any]:
-    try:
+    advice = "Check --splitter or --folds; a splitter of groups needs --unit."
+    with reporting("The folds could not be made:", advice):
+        splitter = import_named(splitter, "--splitter") if isinstance(splitter, str) else splitter
         splitter = splitter() if isinstance(splitter, type) else splitter
         with warnings.catch_warnings(action="ignore"):  # of rare classes, which the scores note
             if hasattr(splitter, "split"):
                 splitter = splitter.split(np.empty((len(dataset), 1)), dataset.target, units)
             return [(train, test) for train, test in islice(splitter, MOST_FOLDS + 1)]
-    except Exception as error:
-        raise InputError(
-            f"The folds could not be made: {type(error).__name__}: {str(error).rstrip('.')}. "
-            "Check --splitter or --folds; a splitter of groups needs --unit."
-        ) from error
 
 
 def _fold(label: str, pair: Any, rows: int) -> Fold:

@@ -18,7 +18,8 @@ from fitproof.io.table import Table
 from fitproof.options import mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, percent, quoted, some
-from fitproof.stats.arrays import distinct, quantiles, scramble
+from fitproof.stats.arrays import distinct, scramble
+from fitproof.stats.binning import quantile_cuts
 from fitproof.stats.rows import Array, Groups
 
 Method: TypeAlias = Literal["random", "stratified", "unit", "time"]
@@ -167,7 +168,7 @@ def _strata(outcome: Any) -> Groups:
     if isinstance(outcome, Groups):
         return Groups(outcome.codes.astype(np.int32) + 1, ("", *outcome.labels))
     known = ~np.isnan(outcome)
-    tenth = np.digitize(outcome, quantiles(outcome[known], np.r_[1:10] / 10)) + 1
+    tenth = np.digitize(outcome, quantile_cuts(outcome[known], 10)) + 1
     return Groups(tenth * known, ("",) * 11)
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset
 from fitproof.data.subsets import rows_of
+from fitproof.data.units import with_unit
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
@@ -20,7 +21,8 @@ from fitproof.stats.intervals import corrected_error, critical
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Ranking
-from fitproof.validation.fitting import SMALL_FOLD, Fold, Predictions, with_predictions
+from fitproof.validation.fitting import SMALL_FOLD, Fold, Predictions, joined
+from fitproof.validation.setup import Setup
 
 CORRECTED = "mean over folds, Nadeau-Bengio"
 _KEYS = ["model", "against", "class", "metric"]
@@ -38,17 +40,19 @@ class HeldOut:
     again: Array  # and each stacked row among the pooled ones
 
     @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        folds: Sequence[Fold],
-        predictions: Sequence[Predictions],
-        models: int,
-    ) -> "HeldOut":
-        stacked = with_predictions(dataset, folds, predictions, models)
+    def of(cls, setup: Setup, folds: Sequence[Fold], fits: Sequence[Predictions]) -> "HeldOut":
+        """A fold's predictions may run on past its test rows."""
+        dataset, count = setup.dataset, len(setup.models)
+        index = np.concatenate([fold.test for fold in folds])
+        everyone = tuple(
+            joined([fit.take(slice(len(f.test))) for fit, f in zip(parts, folds, strict=True)])
+            for parts in zip(*fits, strict=True)
+        )
+        stacked = replace(dataset, features=pl.DataFrame()).take(index)
+        baselines = stacked.baselines + everyone[count:]
+        stacked = replace(stacked, models=everyone[:count], baselines=baselines)
         labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
         codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
-        index = np.concatenate([fold.test for fold in folds])
         first = np.full(len(dataset), len(index))
         np.minimum.at(first, index, np.arange(len(index)))
         tested = first < len(index)
@@ -62,6 +66,7 @@ class HeldOut:
             segments={name: occurring(groups) for name, groups in pooled.segments.items()},
             left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
         )
+        pooled = with_unit(pooled, setup.table, setup.options)
         return cls(stacked, Groups(codes, tuple(labels)), pooled, first, again)
 
     @cached_property
@@ -100,11 +105,6 @@ def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
     table = estimate(held.stacked, evaluation.design.take(held.again), request, held.fold, "fold")
     alike = _is_ranking(evaluation) & pl.col("fold").is_in(held.unmixed)
     return _undefined(table, alike, "the fold holds one class")
-
-
-def by_period(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
-    """In place of `by_fold`, where the folds are the periods and so are measured already."""
-    return evaluation.estimates.drop_nulls("period").filter(~pl.col("period").is_in(held.unmixed))
 
 
 def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) -> Evaluation:

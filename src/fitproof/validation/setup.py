@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -12,16 +13,18 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
 from fitproof.data.synthetic import set_aside
 from fitproof.data.task import claimant
+from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.features import bin_features
 from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
+from fitproof.evaluation.checks.linear import AgainstLinear
 from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
 from fitproof.io.table import Table, read_table
 from fitproof.models import learners, unfitted
 from fitproof.models.abilities import CaseTraining, Modelling
 from fitproof.models.estimators import takes_texts
-from fitproof.models.frames import is_text
+from fitproof.models.frames import is_text, take_rows
 from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
@@ -38,10 +41,12 @@ from fitproof.options import (
     positional,
 )
 from fitproof.progress import announce
+from fitproof.project.command import Output
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import is_whole
+from fitproof.stats.rows import Array
 from fitproof.tasks.options import TaskOptions
 
 Asked: TypeAlias = tuple[list[str], bool]
@@ -76,10 +81,16 @@ class Learning(Roles, Scoring, Framing, TaskOptions):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Setup:
     """`rivals` are trained as the `models` are, and stand among the baselines."""
 
+    options: TrainingOptions
     table: Table
     dataset: Dataset
     models: list[Learner]
@@ -87,12 +98,22 @@ class Setup:
     simple: LinearLearner | None
     screening: Evidence  # of the features that the models would get by default
 
+    @cached_property
+    def units(self) -> Array | None:
+        """The units numbered in their natural order, so that a splitter deals them as the raw."""
+        if self.dataset.unit is None:
+            return None
+        values = self.table.feature(self.dataset.columns["unit"]).to_frame("value")
+        rows = take_rows(values, self.dataset.position).with_columns(unit=self.dataset.unit)
+        order = pl.struct(pl.col("value").first().over("unit"), "unit").rank("dense")
+        return rows.select(order).to_series().to_numpy()
+
     @property
     def learners(self) -> list[Learner]:
         return [*self.models, *self.rivals, *filter(None, [self.simple])]
 
 
-def prepare(options: Learning, simple: bool) -> Setup:
+def prepare(options: TrainingOptions) -> Setup:
     if options.data is None or not named(options.model):
         raise InputError("Give the data, and --model with an estimator to train on it.")
     if options.out_of_fold:
@@ -123,12 +144,14 @@ def prepare(options: Learning, simple: bool) -> Setup:
             _learner(name, estimator, columns, dataset, table, options).reading(table, dataset)
         )
     dataset = replace(dataset, notes=(*dataset.notes, *(_note(dataset, each) for each in made)))
-    linear = LinearLearner(made[0].columns, options.threshold) if simple else None
+    linear = None
     if training := CaseTraining.of(cases.task):
         made = [training.learner(each, dataset, table) for each in made]
-        dataset, linear = replace(cases, notes=tuple(notes_without(dataset.notes, "varying"))), None
+        dataset = replace(cases, notes=tuple(notes_without(dataset.notes, "varying")))
+    elif not options.no_linear_baseline:
+        linear = LinearLearner(made[0].columns, options.threshold).reading(table, dataset)
     count = len(made) - len(rivals)
-    return Setup(table, dataset, [*made[:count]], [*made[count:]], linear, screening)
+    return Setup(options, table, dataset, [*made[:count]], [*made[count:]], linear, screening)
 
 
 def _rows_to_learn(cases: Dataset, table: Table, options: Learning) -> Dataset:
@@ -210,13 +233,9 @@ def _screened(
     if all(only for _, only in asked):
         return replace(dataset, features=pl.DataFrame(features)), [], Evidence()
     binned = bin_features(dataset, options.seed)
-    numbers = (
-        c for c in dataset.layout.content if c in features and features[c].dtype.is_numeric()
-    )
-    named = {
-        *wanted,
-        *numbers,
-    }  # the columns of an embedding are not binned, but can be learnt from
+    # The columns of an embedding are not binned, but can be learnt from.
+    numbers = {c for c, values in features.items() if values.dtype.is_numeric()}
+    named = {*wanted, *numbers.intersection(dataset.layout.content)}
     useless = [c for c, fault in binned.left_out.items() if fault != "constant" and c not in named]
     suspects = find_leaks(dataset, binned).items()
     leaks = {c: leak for c, leak in suspects if leak.certain and c not in wanted}

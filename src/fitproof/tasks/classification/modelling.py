@@ -60,10 +60,10 @@ class ClassifierModelling(Modelling):
         return model, [*notes, f"The labels are those that {quoted(model.name)} itself predicts."]
 
     def predict_like(
-        self, frames: Iterable[pl.DataFrame], predictor: Adapter, like: Model, labels: bool = True
+        self, frames: Iterable[Frame], predictor: Adapter, like: Model, labels: bool = True
     ) -> Model:
         values, decisions = [], []
-        for inputs in map(predictor.restore, frames):
+        for inputs in frames:
             values.append(predictor.scores(inputs))
             if labels and predictor.overrules:
                 decisions.append(predictor.labels(inputs))
