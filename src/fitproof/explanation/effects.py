@@ -37,6 +37,7 @@ SURFACE = DetailTable(
 ROW_PROFILES = DetailTable("row_profiles", _POINT | _MEAN | {"own": pl.Boolean})
 _NOTICEABLE = 0.1  # of the standard deviation of the predictions
 _MANY_ROWS = 0.1
+_MOST_CELLS, _FEWEST_ROWS = 60_000_000, 250  # a wide model is profiled on fewer rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,9 @@ def effects(
     grids = [grid for grid in grids if len(grid.values)]
     if not grids:
         return _check_directions(probe, {})
+    if not stated:  # whose check needs every row
+        cells = POINTS * len(grids) * len(columns)
+        probe = probe.sample(max(_MOST_CELLS // cells, _FEWEST_ROWS), 1)
     profiled = list(zip(grids, curves(probe, grids), strict=True))
     tables = [profile_table(probe, grid, curve) for grid, curve in profiled]
     tables = tables if ranked or options.profile else sorted(tables, key=_swing, reverse=True)

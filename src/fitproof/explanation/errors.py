@@ -35,7 +35,7 @@ ERROR_FEATURES = DetailTable(
 )
 
 _LEAST_CORRELATION, _RULED_OUT = 0.1, 0.15
-_MOST_FEATURES, _MOST_CLASSES, _LOCATING_ROWS, _LEAST_SHARE = 40, 3, 4_000, 0.1
+_MOST_CLASSES, _LOCATING_ROWS, _LEAST_SHARE = 3, 4_000, 0.1
 _Fitted: TypeAlias = Callable[[Array], Array]
 
 _SIZE, _STEP = 30, 300  # penalties in rows: on an effect, and on a step between neighbouring bins
@@ -145,7 +145,7 @@ def _attempt(
 ) -> _Attempt:
     fit, test, (dataset, design) = holdout.fit, holdout.test, holdout.unseen
     values = quantity.values.clip(*np.quantile(quantity.values, [0.002, 0.998]))  # no outliers
-    features = _promising(features, values, fit)
+    features = holdout.promising(features, values)
     codes = np.column_stack([feature.codes for feature in features])
     learner = _additive if additive else _boosted
     predict = learner(features, codes[fit], values[fit], holdout.fit_weight)
@@ -165,19 +165,6 @@ def _attempt(
     )
     located = _locate(predict, features, codes[test], centred[0]) if real else {}
     return _Attempt(quantity, correlation, located, actual, guess)
-
-
-def _promising(features: list[Feature], values: Array, rows: Array) -> list[Feature]:
-    """Of very many features, those whose bins differ most on the rows used for fitting."""
-    centred = values[rows] - values[rows].mean()
-
-    def explained(feature: Feature) -> float:
-        bins = feature.groups.take(rows)
-        return np.nansum(divide(bins.sum(centred) ** 2, bins.sum())) - len(bins) * centred.var()
-
-    if len(features) <= _MOST_FEATURES:
-        return features
-    return sorted(features, key=explained, reverse=True)[:_MOST_FEATURES]
 
 
 def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array | None) -> _Fitted:
@@ -200,11 +187,10 @@ def _locate(
     """How much of the learner's skill goes when each feature is shuffled, as shares."""
     rows = sample_rows(len(codes), _LOCATING_ROWS)
     codes, actual = codes[rows], actual[rows]
-    donors, whole = np.random.default_rng(0).permutation(codes), predict(codes)
-    lost = [
-        (whole - predict(np.where(np.arange(len(features)) == at, donors, codes))) @ actual
-        for at in range(len(features))
-    ]
+    donors = np.random.default_rng(0).permutation(codes)
+    shuffled = np.where(np.eye(len(features), dtype=bool), donors[:, None], codes[:, None])
+    guesses = predict(shuffled.reshape(-1, len(features))).reshape(codes.shape)
+    lost = actual @ (predict(codes)[:, None] - guesses)
     shares = np.maximum(lost, 1e-300) / np.maximum(lost, 1e-300).sum()
     return {features[at].name: shares[at] for at in np.argsort(-shares) if shares[at] >= 0.01}
 

@@ -90,6 +90,11 @@ class ExplainOptions(Contributing, Expectations):
     sample: int = option(
         "the most rows that importance is measured on", 30_000, between=(100, 1e8), metavar="N"
     )
+    most_features: int | None = option(
+        "the most features to shuffle one at a time (default: all of up to 158, and at least 50)",
+        between=(1, 1e6),
+        metavar="N",
+    )
 
 
 @command(ExplainOptions)
@@ -219,7 +224,7 @@ def _by_running(
     if options.refit:
         by_part["refit"] = refitted(evaluation, probe, options.threshold)
     if "importance" in parts:
-        shuffled = importance(evaluation, probe, options.sample)
+        shuffled = importance(evaluation, probe, options.sample, options.most_features)
         by_part["importance"] = shuffled + internals.built_in_importances(probe)
         ranked = IMPORTANCE.read(shuffled).filter(together=False)["feature"].to_list()
     elif probe.inputs.width > MOST_FEATURES and parts & {"profiles", "robustness"}:

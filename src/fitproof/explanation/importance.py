@@ -16,9 +16,10 @@ from fitproof.evaluation.training import training_data
 from fitproof.explanation.probe import Probe, gaps
 from fitproof.models.frames import take_cells
 from fitproof.models.learners import EstimatorLearner, open_estimator
+from fitproof.options import mention
 from fitproof.progress import track
 from fitproof.results.findings import DetailTable, Evidence, Finding
-from fitproof.results.phrases import listing, number, percent, quoted, some
+from fitproof.results.phrases import counted, listing, number, percent, quoted, some, with_interval
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
@@ -39,43 +40,60 @@ REFITTED = DetailTable("refitted", {"feature": pl.String, **_LOSS})
 
 _PAIRS, _MOST_REPEATS = 15_000, 30  # few rows are shuffled several times, until there are as many
 _DOMINANT_SHARE, _NEARLY_PERFECT = 0.9, 0.2
-_SENSITIVITY_ROWS = 300
+_SHUFFLED_ROWS, _SENSITIVITY_ROWS = 5_000, 100
+_FEWEST_ALONE, _ALONE_BY_WIDTH = 50, 25_000  # so all of up to 158 features go alone
 _WIDE, _FEWEST_ROWS = 30, 2_000  # beyond so many features, fewer rows are used
 STRONG = 0.7  # an association from which two features are judged as one
 _ASSOCIATION_ROWS, _FEWEST_ASSOCIATED = 4_000, 30
 _AT_ONCE = 32  # features, which bounds the memory that many categories take
 
 
-def importance(evaluation: Evaluation, probe: Probe, most: int) -> Evidence:
-    """Permutation importance on at `most` so many rows, of features and of correlated groups."""
-    metric, columns = evaluation.primary, probe.inputs.columns
-    groups = _correlated_groups(evaluation.once(binned_features), columns)
-    sets = [[column] for column in columns] + groups
-    most = min(most, max(most * _WIDE // len(sets), _FEWEST_ROWS))
-    differences = _shuffled(probe.sample(most, len(sets)), metric, sets)
-    table = (
-        _as_losses(differences, metric)
-        .with_columns(
-            feature=pl.Series([listing(names, most=3) for names in sets]),
-            together=pl.Series([len(names) > 1 for names in sets]),
+def importance(evaluation: Evaluation, probe: Probe, rows: int, most: int | None) -> Evidence:
+    """Permutation importance of features and of correlated groups, on at most so many `rows`.
+
+    Each variant of a row is a whole row, so the work would grow with the square of the features.
+    Of very many, the `most` that move the predictions furthest go alone, and the rest together.
+    """
+    metric, width = evaluation.primary, probe.inputs.width
+    most = most or max(_FEWEST_ALONE, _ALONE_BY_WIDTH // width)
+    ranked = by_sensitivity(probe) if width > most + 1 else probe.inputs.columns
+    columns, rest = (ranked[:most], ranked[most:]) if width > most + 1 else (ranked, [])
+    groups = _correlated_groups(evaluation.once(binned_features), probe.inputs.columns)
+    groups = [names for names in groups if not set(names).isdisjoint(columns)]
+    sets = {listing(names, most=3): names for names in [*([c] for c in columns), *groups]}
+    others = f"the other {counted(len(rest), 'feature')}"
+    sets |= {others: rest} if rest else {}
+    rows = min(rows, max(rows * _WIDE // (width + len(groups)), _FEWEST_ROWS))
+    differences = _shuffled(probe.sample(rows, len(sets)), metric, sets)
+    losses = _as_losses(differences, metric, list(sets))
+    losses = losses.insert_column(1, pl.Series("together", [len(s) > 1 for s in sets.values()]))
+    table = _with_ranks(_largest_first(losses))
+    unmeasured = pl.DataFrame({"feature": rest, "together": False}, table[:, :2].schema)
+    evidence = Evidence(estimates=[differences])
+    evidence += IMPORTANCE.of(pl.concat([table, unmeasured], how="diagonal"))
+    if rest:
+        evidence.sentences.append(
+            f"Only the {most} features that move the predictions most were shuffled alone and "
+            f"ranked ({mention('most_features')}). Shuffling {others} together worsens "
+            f"{in_sentence(metric)} by {with_interval(losses.row(-1, named=True))}."
         )
-        .select("feature", "together", "value", "low", "high")
-        .sort("value", descending=True, nulls_last=True, maintain_order=True)
-    )
-    evidence = Evidence(estimates=[differences]) + IMPORTANCE.of(_with_ranks(table))
-    alone = table.filter(~pl.col("together")).drop_nulls("value")
     if groups:
-        losses = _as_losses(differences, metric)["value"][len(columns) :]
-        group = groups[losses.arg_max() or 0]
+        group = groups[losses["value"][len(columns) :][: len(groups)].arg_max() or 0]
         evidence.sentences.append(f"{some(group)} move together, so judge them as one.")
-    return evidence + _dominance(evaluation, alone)
+    alone = table.filter(~pl.col("together")).drop_nulls("value")
+    return evidence + _dominance(evaluation, alone, losses["value"][-1] if rest else 0)
 
 
-def _as_losses(differences: pl.DataFrame, metric: Metric) -> pl.DataFrame:
+def _as_losses(differences: pl.DataFrame, metric: Metric, features: list[str]) -> pl.DataFrame:
     """Differences turned so that more means that the rival does worse."""
-    if metric.direction == "higher":
-        return differences.select("value", "low", "high")
-    return differences.select(value=-pl.col("value"), low=-pl.col("high"), high=-pl.col("low"))
+    if metric.direction != "higher":
+        turned = {"value": -pl.col("value"), "low": -pl.col("high"), "high": -pl.col("low")}
+        differences = differences.with_columns(**turned)
+    return differences.select(pl.Series("feature", features), "value", "low", "high")
+
+
+def _largest_first(losses: pl.DataFrame) -> pl.DataFrame:
+    return losses.sort("value", descending=True, nulls_last=True, maintain_order=True)
 
 
 def _with_ranks(table: pl.DataFrame) -> pl.DataFrame:
@@ -91,16 +109,24 @@ def _with_ranks(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_sensitivity(probe: Probe) -> list[str]:
-    """The inputs by how far shuffling each moves the predictions, which takes no outcomes."""
-    probe = probe.sample(_SENSITIVITY_ROWS, probe.inputs.width)
-    given = probe.inputs[np.random.default_rng(probe.seed).permutation(len(probe.inputs))]
-    varied = probe.vary([{column.name: column} for column in given], "Ranking features")
-    before, *after = (probe.response.values(model) for model in (probe.model, *varied))
-    sensitivity = np.array([np.abs(each - before).mean() for each in after])
-    return [given.columns[at] for at in np.argsort(-sensitivity, kind="stable")]
+    """The inputs by how far shuffling each moves the predictions, which takes no outcomes.
+
+    A few rows get values that a shuffle of many would move, so that a rare value is tried too.
+    """
+    many, few = probe.sample(_SHUFFLED_ROWS, 1).inputs, probe.sample(_SENSITIVITY_ROWS, 1)
+    donors = many[np.random.default_rng(probe.seed).permutation(len(many))]
+    variants, shares = [], []
+    for before, after in zip(many, donors, strict=True):
+        moved = np.flatnonzero(before.alias("").ne_missing(after.alias("")))
+        variants.append({after.name: take_cells(after, np.resize(moved, len(few.inputs)))})
+        shares.append(len(moved) / len(many))
+    varied = few.vary(variants, "Ranking features")
+    original, *responses = map(few.response.values, (few.model, *varied))
+    sensitivity = np.multiply(shares, [np.square(each - original).mean() for each in responses])
+    return np.array(many.columns)[np.argsort(-sensitivity, kind="stable")].tolist()
 
 
-def _shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFrame:
+def _shuffled(probe: Probe, metric: Metric, sets: dict[str, list[str]]) -> pl.DataFrame:
     """The model's difference from itself with each set of columns taken from other rows.
 
     A row adds to the variance both where it receives values and where it gives them. Each pair is
@@ -108,15 +134,16 @@ def _shuffled(probe: Probe, metric: Metric, sets: list[list[str]]) -> pl.DataFra
     which that counts twice, is taken off once.
     """
     rows, random = len(probe.dataset), np.random.default_rng(probe.seed)
-    repeats = min(-(-_PAIRS * _WIDE // (rows * max(len(sets), _WIDE))), _MOST_REPEATS)
+    width = max(len(sets), probe.inputs.width, _WIDE)
+    repeats = min(-(-_PAIRS * _WIDE // (rows * width)), _MOST_REPEATS)
     receivers = np.tile(np.arange(rows), repeats)
     donors = np.concatenate([_donors(rows, probe.dataset.weight, random) for _ in range(repeats)])
     pairs, given = probe.take(receivers), probe.inputs[donors]
-    variants = [{name: given[name] for name in names} for names in sets]
+    variants = [{name: given[name] for name in names} for names in sets.values()]
     varied = pairs.vary(variants, "Shuffling features", labels=metric.needs == "prediction")
     rivals = [
-        replace(model, name=f"{model.name} with {listing(names, most=3)} shuffled")
-        for model, names in zip(varied, sets, strict=True)
+        replace(model, name=f"{model.name} with {label} shuffled")
+        for model, label in zip(varied, sets, strict=True)
     ]
     dataset = replace(pairs.dataset, features=pl.DataFrame())
     apart = choose_design(replace(dataset, unit=None, time=None), probe.seed)
@@ -158,13 +185,15 @@ def _widened(
     )
 
 
-def _dominance(evaluation: Evaluation, alone: pl.DataFrame) -> Evidence:
+def _dominance(evaluation: Evaluation, alone: pl.DataFrame, rest: float | None) -> Evidence:
+    """`rest` is the importance of any features that were not shuffled `alone`."""
     metric, name = evaluation.primary, evaluation.dataset.models[0].name
     overall = evaluation.overall(name, metric.name)
     if alone.height < 3 or overall is None or alone["low"][0] is None:
         reason = "there are under three features" if alone.height < 3 else "too little data"
         return Evidence.skipped(DOMINANT, reason)
     top, others = alone.row(0, named=True), float(alone["value"][1:].clip(0).sum())
+    others += max(rest or 0, 0)
     if top["low"] <= 0 or top["low"] < _DOMINANT_SHARE * (top["low"] + others):
         return Evidence.checked(DOMINANT)
     shortfall = abs(metric.range[metric.direction == "higher"] - overall["value"])
@@ -205,10 +234,7 @@ def refitted(evaluation: Evaluation, probe: Probe, threshold: float | None) -> E
     differences = gaps(
         replace(probe.dataset, models=(whole,)), probe.design, evaluation.primary, others
     )
-    table = _as_losses(differences, evaluation.primary).insert_column(
-        0, pl.Series("feature", columns)
-    )
-    table = table.sort("value", descending=True, nulls_last=True, maintain_order=True)
+    table = _largest_first(_as_losses(differences, evaluation.primary, columns))
     return Evidence(estimates=[differences]) + REFITTED.of(table)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.features.bins import Feature
 from fitproof.data.subsets import sample_units
 from fitproof.engine.design import Design, choose_design, deal
 from fitproof.engine.estimate import Request, estimate
@@ -17,7 +18,7 @@ from fitproof.models.abilities import Modelling, Response
 from fitproof.models.adapter import BATCH_CELLS, Adapter
 from fitproof.models.frames import Form, Frame, import_pandas, take_cells
 from fitproof.progress import track
-from fitproof.stats.arrays import sample_rows
+from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, take
 
@@ -27,6 +28,7 @@ Variant: TypeAlias = Mapping[str, pl.Series]
 MOST_FEATURES = 24  # to profile, and to add noise to one at a time
 _MOST_OUTPUTS, _FEWEST_ROWS, _MOST_SHOWN = 20_000_000, 100, 8
 _FEWEST_HELD = 40  # rows in each part of a holdout
+_MOST_LEARNT_FROM = 40  # features
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,7 @@ class Probe:
         size = max(BATCH_CELLS // (count * len(parts)), 1)
         frames = (varied(slice(at, at + size)) for at in track(range(0, rows, size), step))
         modelling = Modelling.require(self.dataset.task)
-        predicted = modelling.predict_like(frames, self.predictor, self.model, labels)
+        predicted = modelling.predict_more(frames, self.predictor, self.model, labels)
         return [predicted.take(slice(at, None, count)) for at in range(count)]
 
 
@@ -164,6 +166,20 @@ class Holdout:
     @property
     def unseen(self) -> tuple[Dataset, Design]:
         return self.dataset.take(self.test), self.design.take(self.test)
+
+    def promising(self, features: list[Feature], values: Array) -> list[Feature]:
+        """Of very many features, those in whose bins the values to fit differ most."""
+        centred = values[self.fit] - values[self.fit].mean()
+        variance = centred.var()
+
+        def explained(feature: Feature) -> float:
+            codes = feature.codes[self.fit]
+            between = divide(np.bincount(codes, centred) ** 2, np.bincount(codes))
+            return np.nansum(between) - len(feature) * variance
+
+        if len(features) <= _MOST_LEARNT_FROM:
+            return features
+        return sorted(features, key=explained, reverse=True)[:_MOST_LEARNT_FROM]
 
 
 def gaps(dataset: Dataset, design: Design, metric: Metric, rivals: list[Model]) -> pl.DataFrame:

@@ -66,9 +66,7 @@ class _Trials:
         shift, low = self.table["shift"][at], self.table["low"][at]
         if low is None and shift:
             return Evidence.skipped(finding.code, "too little data")
-        finding = replace(
-            finding, evidence=finding.evidence | {"shift": shift, "spread": self.spread}
-        )
+        finding.evidence.update(shift=shift, spread=self.spread)
         is_fragile = (low or 0) > allowed * self.spread + 1e-12
         return Evidence.checked(finding.code, [finding] if is_fragile else [])
 

@@ -167,7 +167,7 @@ def _mixed(probe: Probe, background: pl.DataFrame, masks: Array) -> Iterator[Arr
     batches = np.split(rows, range(size, len(rows), size))
     for start in track(range(0, len(batches), _READ_TOGETHER), "Sharing out the predictions"):
         frames = map(mixed, batches[start : start + _READ_TOGETHER])
-        model = modelling.predict_like(frames, predictor, probe.model, labels=False)
+        model = modelling.predict_more(frames, predictor, probe.model, labels=False)
         yield from probe.response.values(model).reshape(-1, *shape)
 
 

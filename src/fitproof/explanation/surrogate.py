@@ -68,6 +68,7 @@ def surrogate(holdout: Holdout, inputs: list[Feature]) -> Evidence:
     imitated = model.prediction if labelled else response.values(model)[:, 0]
     if not np.ptp(imitated[holdout.test]):
         return Evidence()
+    inputs = inputs if labelled else holdout.promising(inputs, imitated)
     columns = [column for feature in inputs for column in _columns(feature)]
     matrix = np.column_stack([column.values for column in columns])
     tree = (DecisionTreeClassifier if labelled else DecisionTreeRegressor)(

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -287,11 +288,19 @@ def _as_stored(table: Table, values: Column) -> Column:
 
 def _stored_type(table: Table, column: str) -> Any:
     """None unless pandas wrote the file as Parquet, and the type is one of pandas' own."""
+    if not table.files or table.separators:
+        return None
+    path = table.files[0]
+    return _pandas_types(path, path.stat().st_mtime_ns).get(column)
+
+
+@lru_cache(1)
+def _pandas_types(path: Path, modified: int) -> dict[str, Any]:
     from pyarrow.parquet import ParquetFile
 
-    for path in table.files[:1]:
-        with suppress(OSError, ValueError, KeyError, StopIteration), ParquetFile(path) as file:
-            dtype = next(file.iter_batches(1, columns=[column])).to_pandas()[column].dtype
-            if file.schema_arrow.pandas_metadata and not isinstance(dtype, np.dtype):
-                return dtype
-    return None
+    with suppress(OSError, ValueError, KeyError, StopIteration), ParquetFile(path) as file:
+        if file.schema_arrow.pandas_metadata:
+            types = file.schema_arrow.empty_table().to_pandas().dtypes.items()
+            columns = [str(name) for name, dtype in types if not isinstance(dtype, np.dtype)]
+            return dict(next(file.iter_batches(1, columns=columns)).to_pandas().dtypes)
+    return {}

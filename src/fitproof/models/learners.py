@@ -32,7 +32,7 @@ from fitproof.models.imports import reporting
 from fitproof.models.inputs import read_column
 from fitproof.models.linear import LINEAR, MOST_ROWS, Linear
 from fitproof.models.opening import annotated_frame, made_by, open_model, open_object
-from fitproof.models.unfitted import fit_keywords, takes_codes, training_inputs
+from fitproof.models.unfitted import fit_keywords, parts, shares_state, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import sample_rows
 
@@ -186,6 +186,12 @@ class FunctionLearner:
 def _training(learner: Learner, rows: int, advice: str) -> AbstractContextManager[None]:
     given = f"It was given {counted(rows, 'row')} of {some(learner.columns)}."
     return reporting(f"Training {quoted(learner.name)} raised", f"{given} {advice}")
+
+
+def is_thread_safe(learner: Learner) -> bool:
+    if isinstance(learner, EstimatorLearner):
+        return not any(map(shares_state, parts(learner.estimator)))
+    return isinstance(learner, LinearLearner)
 
 
 def is_fit_function(given: Any) -> bool:

@@ -1,10 +1,13 @@
 """The simple model that a complex one should beat: ridge or logistic regression."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.personal import is_personal, public_labels
@@ -17,6 +20,7 @@ from fitproof.stats.rows import Array
 LINEAR = "linear baseline"
 MOST_ROWS, _MOST_LEVELS = 20_000, 20
 _BATCH_CELLS, _FEWEST_ROWS = 1_000_000, 10_000  # predicted at once
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,8 @@ class Linear:
         inputs = np.vstack([np.ones(len(rows)), *(term.of(rows.features) for term in terms)])
         weight = np.ones(len(rows)) if rows.mass is None else rows.mass / rows.mass.mean()
         penalty = np.append(1e-6, np.ones(len(inputs) - 1))  # the intercept has next to none
-        return cls(modelling, terms, modelling.fit_linear(inputs, rows.target, weight, penalty))
+        with one_blas_thread():
+            return cls(modelling, terms, modelling.fit_linear(inputs, rows.target, weight, penalty))
 
     def predict(self, dataset: Dataset, threshold: float | None = None) -> Model:
         outputs = np.repeat(self.weights[:1].T, len(dataset), axis=1)
@@ -74,8 +79,14 @@ class Linear:
         for start in range(0, len(dataset), size) if self.terms else ():
             batch = dataset.features.slice(start, size)
             inputs = np.vstack([term.of(batch) for term in self.terms])
-            outputs[:, start : start + size] += self.weights[1:].T @ inputs
+            with one_blas_thread():
+                outputs[:, start : start + size] += self.weights[1:].T @ inputs
         return self.modelling.read_linear(LINEAR, outputs, threshold)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """On small products, the threads of NumPy's and SciPy's BLAS mostly wait for each other."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _numbers(values: pl.Series) -> Array:

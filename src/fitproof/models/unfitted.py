@@ -43,7 +43,8 @@ def training_inputs(
             table, column, kind, parsed if table.kind(column) == "number" else None
         )
         given.append(values if name == column else values.rename(name))
-    return _with_categories(estimator, frame_of(given), table)
+    rows = _with_categories(estimator, frame_of(given), table)
+    return rows.rechunk() if kind == "polars" else rows.copy()  # whose rows are quick to take
 
 
 def _with_categories(estimator: Any, rows: Frame, table: Table) -> Frame:
@@ -72,6 +73,12 @@ def _is_selector(part: Any) -> bool:
 def _is_users_code(part: Any) -> bool:
     foreign = hasattr(part, "fit") and library(part) not in ("sklearn", *LIBRARIES)
     return foreign or inspect.isfunction(part)
+
+
+def shares_state(part: Any) -> bool:
+    """Whether two fits at once could disturb each other. libsvm and liblinear have one seed."""
+    uses_them = "sklearn.svm" in type(part).__module__ or getattr(part, "solver", "") == "liblinear"
+    return uses_them or _is_users_code(part) or library(part) in LIBRARIES
 
 
 def _entries(estimator: Any) -> Iterator[Any]:

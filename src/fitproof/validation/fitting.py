@@ -1,6 +1,7 @@
 """Training on each fold, and putting the held-out predictions together."""
 
 import pickle
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, replace
@@ -8,12 +9,14 @@ from time import perf_counter, process_time
 from typing import TypeAlias
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.errors import InputError
 from fitproof.models.abilities import strata_of
-from fitproof.models.learners import Learner
-from fitproof.progress import track
+from fitproof.models.learners import Learner, is_thread_safe
+from fitproof.models.linear import one_blas_thread
+from fitproof.progress import announce, track
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, take
 from fitproof.validation.setup import Setup
@@ -22,6 +25,8 @@ MOST_FOLDS = 5000
 SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
 _WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
 _BYTES_A_SECOND = 1e8  # at which the rows reach them
+_MOST_THREADS = 4  # each holds a copy of its fold
+_WORTH_THREADS, _BUSY_CORES = 0.1, 1.5  # seconds a fold, and the cores that it may use alone
 
 Job: TypeAlias = tuple[Dataset, Dataset]
 Predictions: TypeAlias = list[Model]  # one for each learner
@@ -49,20 +54,24 @@ def fit_each(
         return (_job(dataset, fold) for dataset, fold in work[done:])
 
     def results() -> Iterator[Predictions]:
-        done, workers = 0, jobs
+        done, workers, backend = 0, jobs, "loky"
         if workers is None:  # the first fold shows whether workers would pay
             wall, cpu = perf_counter(), process_time()
             yield _fit(learners, *next(remaining(0)))
-            took = min(perf_counter() - wall, process_time() - cpu)  # waiting is not work
-            took -= work[0][0].features.estimated_size() / _BYTES_A_SECOND
-            slow = took * (len(work) - 1) > _WORTH_WORKERS
-            done, workers = 1, -1 if slow else 1
+            wall, cpu, done = perf_counter() - wall, process_time() - cpu, 1
+            took = min(wall, cpu)  # waiting is not work
+            sending = work[0][0].features.estimated_size() / _BYTES_A_SECOND
+            workers = -1 if (took - sending) * (len(work) - 1) > _WORTH_WORKERS else 1
+            has_room = took > _WORTH_THREADS and cpu < _BUSY_CORES * wall
+            if workers == 1 and has_room and all(map(is_thread_safe, learners)):
+                workers, backend = min(cpu_count(), _MOST_THREADS), "threading"
         if workers != 1:
-            for predictions in _in_parallel(remaining(done), learners, workers):
+            for predictions in _in_parallel(remaining(done), learners, workers, backend):
                 done += 1
                 yield predictions
         yield from (_fit(learners, *job) for job in remaining(done))
 
+    announce(step)
     return list(track(results(), step, len(work)))
 
 
@@ -94,14 +103,13 @@ def _fit(learners: Sequence[Learner], train: Dataset, test: Dataset) -> Predicti
 
 
 def _in_parallel(
-    work: Iterable[Job], learners: Sequence[Learner], workers: int
+    work: Iterable[Job], learners: Sequence[Learner], workers: int, backend: str
 ) -> Iterator[Predictions]:
     """Stops early if the model cannot be sent to other processes."""
-    from joblib import Parallel, delayed
-
-    pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+    pool = Parallel(workers, backend, "generator", batch_size=1, max_nbytes=None)
     try:
-        yield from pool(delayed(_fit)(learners, *job) for job in work)
+        with one_blas_thread(), warnings.catch_warnings():  # threads can disorder the filters
+            yield from pool(delayed(_fit)(learners, *job) for job in work)
     except (pickle.PicklingError, BrokenExecutor):
         return
 
