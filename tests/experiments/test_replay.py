@@ -60,7 +60,7 @@ def test_repeated_rows_of_a_unit_add_nothing():
         ({"p": 1.0}, "never explored"),
         ({"greedy": pl.when(pl.col("x") > 0.7).then(9).otherwise("greedy")}, "never tried"),
         ({"p": pl.col("p") / 2}, "probabilities are wrong"),
-        ({"p": pl.when(pl.col("x") > 0.95).then(1e-4).otherwise("p")}, "is worth"),
+        ({"p": pl.when(pl.col("x") > 0.95).then(1e-4).otherwise("p")}, "100 are needed"),
         ({"click": False}, "earned anything"),
         ({"p": 0.0}, "chance above 0"),
     ],

@@ -54,7 +54,9 @@ def test_a_criterion_prints_its_inequality_for_each_segment(project):
     north = gates["criterion-missed: roc_auc >= 0.6 where region = north"]
     own = rows.filter(region="north")
     assert north.value == pytest.approx(roc_auc_score(own["y"], own["score"]))
-    assert north.statement.endswith(f"({north.low:.3f} to {north.high:.3f}) >= 0.6.")
+    assert north.statement.endswith(
+        f"({north.low:.3f} to {north.high:.3f}), and must be at least 0.6."
+    )
     assert sum(name.startswith("criterion") for name in gates) == 3
 
 
@@ -260,7 +262,9 @@ def test_junit_and_markdown_show_every_outcome_and_keep_text_as_text(project):
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["8", "3", "1"]
     assert "region = <b>&" in suite.find("testcase/failure").text
     summary = (project.folder / "pull.md").read_text(encoding="utf-8")
-    assert summary.startswith("## ❌ Do not release: 3 of 8 gates failed")
+    headline = summary.splitlines()[0]
+    assert headline.startswith("## ❌ Do not release: ROC AUC where region = ")
+    assert "missed its target (3 of 8 gates failed). Improve the model" in headline
     assert "<b>" not in summary
 
 
@@ -437,7 +441,7 @@ def test_the_headline_says_why_in_words_and_counts_warnings(project):
     assert fitproof.check(shifted(rows, 0.5)).verdict.headline.endswith("1 warning to read.")
     project.accept(rows)
     leaked = fitproof.check(shifted(rows, 9 * rows["y"].to_numpy()))
-    assert "a gain too good to trust" in leaked.verdict.headline
+    assert "the gain in ROC AUC is too good to trust" in leaked.verdict.headline
     assert leaked.estimate("roc_auc", against="benchmark")["method"] == "paired"
 
 

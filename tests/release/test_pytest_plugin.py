@@ -17,7 +17,7 @@ def test_each_gate_is_a_test_whose_failure_reads_like_a_finding(project):
     printed = run_pytest("--fitproof")
     assert "1 failed, 4 passed, 1 xfailed" in printed
     assert "FAILED fitproof.toml::criterion-missed[roc_auc >= 0.9]" in printed
-    assert "is not >= 0.9. Improve the model" in printed
+    assert "must be at least 0.9. Improve the model" in printed
     assert "Traceback" not in printed
     assert not (project.folder / ".fitproof").exists()
 

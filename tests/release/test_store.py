@@ -156,5 +156,26 @@ def test_a_return_from_rejected_runs_is_no_move(project):
     result = fitproof.history()
     (moved,) = result.findings
     assert moved.message.endswith("at run 2, where threshold= changed.")
-    assert result.verdict.headline.endswith("got worse at run 2, which failed.")
-    assert result.verdict.sentences == ["Run 4 passed."]
+    assert result.verdict.headline.endswith("got worse at run 2, which failed its gates.")
+    assert result.verdict.sentences == ["Run 4 passed its gates."]
+
+
+def test_history_claims_no_steadiness_that_it_did_not_test(project):
+    fitproof.check(project.rows(500))
+    alone = fitproof.history()
+    assert alone.verdict.headline == "No trend can be shown yet: there is only one run."
+    fitproof.check(project.rows(500), metric="precision@100")  # which run 1 did not measure
+    assert fitproof.history().verdict.headline.startswith("No trend can be shown")
+    assert [check.status for check in fitproof.history().checks] == ["skipped"]
+    steady = fitproof.history(metric="roc_auc,precision@100")
+    assert steady.verdict.headline == "Over 2 runs, no change in ROC AUC stands out."
+
+
+def test_runs_go_from_the_earliest_to_the_latest_everywhere(project):
+    for noise in (0.3, 2, 0.3):
+        fitproof.check(project.rows(1000, noise=noise))
+    result = fitproof.history()
+    assert [finding.period for finding in result.findings] == ["run 2", "run 3"]
+    lines = [line[2] for line in result.to_markdown().splitlines() if line[2:3].isdigit()]
+    assert lines == ["1", "2", "3"]
+    assert fitproof.history(compare=[3, 1]).details["runs"]["run"].to_list() == ["run 1", "run 3"]

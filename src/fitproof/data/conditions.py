@@ -14,7 +14,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 WORDING = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
 
-_CONDITION = re.compile(r"(.*?)(<=|>=|==|[<>=])(.*)")
+# An inequality ends in a number or a date, so a < or > before another sign is part of a name.
+_CONDITION = re.compile(r"""("[^"]*"\s*|'[^']*'\s*|.*?)((?<![<>])==?|[<>]=?(?!.*[<>=]))(.*)""")
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) ?(%?)", re.IGNORECASE)
 
 
@@ -48,7 +49,7 @@ class Requirement:
 
 
 def parse_condition(text: str) -> Condition | None:
-    """Text cut at its first sign, or None unless something stands on both sides of one."""
+    """Text cut at its sign, or None unless something stands on both sides of one."""
     if not (match := _CONDITION.fullmatch(text.strip())):
         return None
     subject, sign, value = _unquoted(match[1]), match[2], _unquoted(match[3])

@@ -76,21 +76,24 @@ def decide(
     )
     best, arm = ranked[0], ranked[0].outcome.arm
     name, control = (quoted(trial.arms.labels[at]) for at in (arm, trial.control))
+    title = best.outcome.goal.title
     facts: dict[str, Any] = {"action": best.action, "arm": trial.arms.labels[arm]}
     sentences = [reading(trial, standing.outcome) for standing in ranked[:3]]
     if best.action == "ramp up":
         now = trial.shares[-1, arm]
         higher = next(step for step in _LADDER if step >= min(1.8 * now, 0.5))
         facts["share"] = 1.0 if now > 0.9 / len(trial.arms) else higher
-        headline = f"Ramp up {name} to {percent(facts['share'])}: it beats {control}."
+        headline = f"Ramp up {name} to {percent(facts['share'])}: it beats {control} on {title}."
         sentences += [f"It has {percent(now)} of the traffic now."]
     elif best.action == "roll back":
         titles = listing(contrast.goal.title for contrast in best.broken)
-        why = f"takes {titles} past its limit" if titles else f"is worse than {control}"
+        why = f"takes {titles} past its limit" if titles else f"is worse than {control} on {title}"
         headline = f"Roll back {name}: it {why}."
     elif best.action == "stop":
         headline = f"Stop: {name} is not better than {control} by enough to matter."
-        sentences.append(f"A gain matters from {number(best.margin)} ({mention('margin')}).")
+        sentences.append(
+            f"A gain under {number(best.margin)} does not count ({mention('margin')})."
+        )
     else:
         waiting = f"no clear difference between {name} and {control}"
         if not math.isfinite(best.outcome.gain[1]):

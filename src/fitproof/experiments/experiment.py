@@ -17,6 +17,7 @@ from fitproof.experiments.planning import plan
 from fitproof.experiments.setup import ExperimentOptions, Setup
 from fitproof.experiments.trial import Trial
 from fitproof.experiments.validity import (
+    FLAWS,
     empty_arms,
     losses,
     reduce_noise,
@@ -30,7 +31,7 @@ from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import quoted
+from fitproof.results.phrases import quoted, some
 from fitproof.results.result import About, Verdict
 from fitproof.stats.rows import Groups
 
@@ -59,16 +60,16 @@ def experiment(options: ExperimentOptions) -> Report:
     looking = Looking(not options.fixed_horizon, len(trial.rivals))
     standings, compared = compare_arms(trial, [outcome, *guards], looking, options.margin)
     evidence += silent_arms(trial, standings)
-    trusted = _is_trusted(evidence)
+    flawed = _flawed(evidence)
     evidence += compared + compare_segments(trial, setup.segments, standings, looking)
 
     verdict, decision = decide(trial, standings, looking, setup.days)
-    if not trusted:
-        verdict, decision = _fix_first(), {"action": "fix"}
+    if flawed:
+        verdict, decision = flawed, {"action": "fix"}
     elif options.bandit:
         shares = thompson(trial, standings, options.floor, options.seed)
         decision["next_shares"] = dict(zip(trial.arms.labels, shares.tolist(), strict=True))
-        verdict.sentences.append(f"For the next period, the bandit gives {split(trial, shares)}.")
+        verdict.sentences.append(f"For the next period, split the traffic {split(trial, shares)}.")
     return Report.of(
         evidence,
         command="experiment",
@@ -79,29 +80,23 @@ def experiment(options: ExperimentOptions) -> Report:
     )
 
 
-def _is_trusted(evidence: Evidence) -> bool:
-    return all(finding.severity != "error" for finding in evidence.findings)
-
-
-def _fix_first() -> Verdict:
-    why = ["It was not run as planned, so no lift here can be trusted."]
-    return Verdict("bad", "Fix the experiment first.", why)
+def _flawed(evidence: Evidence) -> Verdict | None:
+    """The verdict on an experiment that was not run as planned."""
+    if not (errors := [finding for finding in evidence.findings if finding.severity == "error"]):
+        return None
+    why = [errors[0].message, "Until that is mended, no difference here can be trusted."]
+    return Verdict("bad", f"Fix the experiment first: {FLAWS[errors[0].code]}.", why)
 
 
 def _nothing_to_compare(setup: Setup, evidence: Evidence) -> Report:
-    early = _is_trusted(evidence)
+    flawed, log = _flawed(evidence), setup.log
     return Report.of(
         evidence,
         command="experiment",
-        rows=setup.log.rows,
-        verdict=Verdict("unsure", "Keep going: an arm has no units yet.")
-        if early
-        else _fix_first(),
-        notes=setup.log.notes,
-        about={
-            "data": setup.log.table.name,
-            "decision": {"action": "keep going" if early else "fix"},
-        },
+        rows=log.rows,
+        verdict=flawed or Verdict("unsure", f"Keep going: nobody is in {some(setup.absent)} yet."),
+        notes=log.notes,
+        about={"data": log.table.name, "decision": {"action": "fix" if flawed else "keep going"}},
     )
 
 
@@ -129,12 +124,8 @@ def _about(setup: Setup) -> About:
 
 def _note(looking: Looking, segmented: bool) -> str:
     when = "however often you look" if looking.always else "for one look, planned in advance"
-    sentences = [f"Intervals are 95%, and hold {when}."]
-    if looking.tests > 1:
-        sentences.append(f"Those of the {looking.tests} lifts hold together.")
-    if segmented:
-        sentences.append("The lifts in all segments hold together.")
-    return " ".join(sentences)
+    together = " They allow for comparing many lifts." if looking.tests > 1 or segmented else ""
+    return f"Intervals are 95%, and hold {when}.{together}"
 
 
 _HARMED = "segment-harmed"

@@ -130,36 +130,33 @@ def _verdict(estimates: pl.DataFrame, policies: list[Policy], sign: int) -> Verd
     sentences = [
         f"{name} would have averaged {with_interval(earned)} a row, against "
         f"{with_interval(logged)} in the log: a difference of {with_interval(gap)}.",
-        f"For that policy, the log is worth {counted(effective[gap['model']], 'row')}.",
+        f"That is as sure as a trial of it on {counted(effective[gap['model']], 'row')}.",
     ]
     shown = gap["low"] is not None and gap["low"] * gap["high"] > 0
     if not (shown and p_value(gap["value"], gap["error"], gap["dof"]) * len(gaps) < 1 - LEVEL):
-        return Verdict(
-            "unsure", f"{name} is not shown to differ from the logged policy.", sentences
-        )
+        headline = f"The log cannot tell {name} from what was done. Try it in an experiment."
+        return Verdict("unsure", headline, sentences)
     if sign * gap["value"] > 0:
-        return Verdict("good", f"{name} would have done better than the logged policy.", sentences)
-    return Verdict("bad", f"{name} would have done worse than the logged policy.", sentences)
+        return Verdict("good", f"{name} would have done better than the policy in use.", sentences)
+    return Verdict("bad", f"{name} would have done worse than the policy in use.", sentences)
 
 
 def _refusal(policy: Policy, dataset: Dataset) -> str | None:
     """Why the log cannot say what a policy would earn, if it cannot."""
     weight, outcome = policy.weight, dataset.target
     if (unexplored := np.mean((policy.logged == 1) * (1 - policy.chance))) > _UNCOVERED:
-        return (
-            f"in {percent(unexplored)} of the rows it acts differently where the log never explored"
-        )
+        return f"in {percent(unexplored)} of the rows it takes an action that was never explored"
     if (effective := policy.effective_rows) < _FEWEST_EFFECTIVE:
         size = counted(effective, "row")
-        return f"the log is worth {size} for it, and at least {_FEWEST_EFFECTIVE} are needed"
+        return f"it agrees with the log in effectively {size}, and {_FEWEST_EFFECTIVE} are needed"
     excess = weight - 1
     if dataset.unit is not None:
         excess = np.bincount((dataset.unit % 65_521).astype(np.intp), excess)
     surprise = p_value(excess.sum(), np.sqrt(np.square(excess - excess.mean()).sum()))
     if abs(weight.mean() - 1) > _UNCOVERED and surprise < 1e-4:
         return (
-            f"its weights average {weight.mean():.3g} and not 1, so it takes actions that the log "
-            "never tried, or the logged probabilities are wrong"
+            "it takes actions that the log never tried, or the logged probabilities are wrong "
+            f"(its weights average {weight.mean():.3g} and not 1)"
         )
     if (events := int(np.count_nonzero(outcome[weight > 0]))) < _FEWEST_EVENTS:
         return f"only {counted(events, 'row')} where it agrees with the log earned anything"

@@ -134,7 +134,7 @@ def replay_page(result: Result) -> list[Section]:
             intro="Three ways to the same number, with 95% intervals. The verdict uses the first.",
         ),
         Section(
-            "What the log is worth",
+            "How much of the log speaks for each policy",
             [tables.from_frame(SUPPORT.read(result), header)],
             main=True,
             intro="A row counts for more where the policy likes an action that was rarely taken. "

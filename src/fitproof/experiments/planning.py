@@ -87,10 +87,10 @@ def plan(options: Planning, shares: Array, always: bool) -> tuple[Evidence, Verd
     size = number(effect, signed=True)
     if base:
         size += f" ({percent(effect / abs(base), signed=True)})"
-    headline = f"{units:,.0f} units in all can detect a lift of {size}."
+    headline = f"A test on {units:,.0f} users, or other units, can detect a lift of {size}."
     sentence = (
-        f"That is with a chance of {percent(options.power)}, from a base of {number(base)}, "
-        f"split {'/'.join(f'{100 * share:.3g}' for share in shares)}."
+        f"It has a chance of {percent(options.power)} to do so, from a base of {number(base)} and "
+        f"a split of {'/'.join(f'{100 * share:.3g}' for share in shares)}."
     )
     once = f"Look once, at the end ({mention('fixed_horizon', True)})"
     names = {True: "Look at any time", False: once}

@@ -27,6 +27,12 @@ _NEARLY_EVEN = 0.02
 _MANY_CROSSED = 0.01
 _MISMATCH, _CROSSED, _CHANGED = "sample-ratio-mismatch", "units-in-two-arms", "split-changed"
 _UNEVEN, _EMPTY, _SILENT = "uneven-loss", "empty-arm", "arm-without-outcomes"
+FLAWS = {  # the errors, as a headline words them
+    _MISMATCH: "the traffic was not split as planned",
+    _CROSSED: "many units were in more than one arm",
+    _EMPTY: "an arm gets no traffic",
+    _SILENT: "an arm has no outcomes at all",
+}
 _FIND_THE_LOSS = (
     "Find where one arm loses units, such as a crash, a redirect or a filter, and run it again."
 )
@@ -98,8 +104,8 @@ def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
         silent, other = sorted((trial.control, each.arm), key=counts.__getitem__)
         if each.arm in waiting and not counts[silent]:
             message = (
-                f"No row of {quoted(trial.arms.labels[silent])} adds to {goal.title}, against "
-                f"{counts[other]:,.0f} of {quoted(trial.arms.labels[other])}."
+                f"No row of {quoted(trial.arms.labels[silent])} counts towards {goal.title}, while "
+                f"{counts[other]:,.0f} do in {quoted(trial.arms.labels[other])}."
             )
             advice = "Check that the arm works, and that its outcomes are logged."
             findings.append(Finding(_SILENT, "error", message, advice))
@@ -112,7 +118,7 @@ def reduce_noise(trial: Trial, goal: Goal, before: Array) -> tuple[Goal, Evidenc
     code = "covariate-imbalance"
     if not _unequal(trial, np.nan_to_num(before - np.nanmean(before)), code):
         return replace(goal, adjusted=goal.outcome.adjusted(trial, before)), Evidence.checked(code)
-    message = "The covariate differs between the arms by more than chance, so it was not used."
+    message = "The arms already differed in the value given to reduce noise, so it was not used."
     advice = (
         f"Give {mention('covariate')} a value from before the experiment, and check the assignment."
     )
@@ -220,7 +226,7 @@ def _crossings(trial: Trial) -> Evidence:
         _CROSSED,
         "error" if many else "warning",
         f"{counted(crossed, 'unit')} of {units:,} ({percent(min(crossed / units, 1))}) got more "
-        "than one arm while the split stood still, so one arm's effect may leak into another.",
+        "than one arm, though the split had not changed. One arm's effect may leak into another.",
         "Assign by a hash of the unit, as fitproof.assign does. If single rows were randomised, "
         f"leave out {mention('unit')} and name that column in {mention('ignore')}.",
         evidence={"units": crossed},

@@ -134,9 +134,8 @@ class Keeper:
             result.checks += evidence.checks
             result.notes.append(f"Recorded opening {len(seal.openings)} of the sealed rows.")
             if evidence.findings:
-                result.verdict = result.verdict.with_warning(
-                    "This is not the first look at these rows."
-                )
+                again = "This is not the first look at these rows, so the numbers may flatter."
+                result.verdict = result.verdict.with_warning(again)
 
     def _inspect(self, table: Table, target: str) -> None:
         near = seals_near(self.project, table)
@@ -190,7 +189,7 @@ def _split_again(seal: Seal) -> Finding:
         "split-again",
         "warning",
         f"This data was split before: rows sealed in {quoted(seal.path.as_posix())} "
-        f"({counted(len(seal.openings), 'opening')}) were dealt again with the others.",
+        f"(opened {counted(len(seal.openings), 'time')}) are now mixed in with the others.",
         "Keep to one split. The new sealed part may hold rows that a model was tuned on.",
         evidence={"openings": len(seal.openings)},
     )

@@ -16,6 +16,7 @@ from fitproof.project.command import Output, command, settle
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
 from fitproof.release.check import CheckOptions, read_candidate
+from fitproof.release.codes import Subject
 from fitproof.release.pairing import fingerprint
 from fitproof.release.recording import measured
 from fitproof.release.runs import BENCHMARK, Measured, Records, Run
@@ -85,11 +86,13 @@ def accept(options: AcceptOptions) -> Report:
         f"Commit {listing(changed)}, so that every check compares with it.",
         _noise_sentence(noise),
     ]
+    doubt = "" if run.status == "passed" else ", though it did not pass its gates"
+    headline = f"{run.title.capitalize()} is now the benchmark for later checks{doubt}."
     return Report.of(
         Evidence(estimates=[run.estimates_of(run.metrics)]) + NOISE.of(noise),
         command="accept",
         rows={"used": run.rows},
-        verdict=Verdict("good", f"The benchmark is now {run.title}.", sentences),
+        verdict=Verdict("good", headline, sentences),
         about={"run": run.number, "benchmark": str(home.folder)},
     )
 
@@ -127,11 +130,11 @@ def _noise_table(run: Run) -> pl.DataFrame:
 def _noise_sentence(noise: pl.DataFrame) -> str:
     if noise.is_empty():
         ways = f"{mention('retrain', 8)} or {mention('repeats')}"
-        return f"If training is random, measure its noise with {ways}."
+        return f"If training is random, measure how much it varies with {ways}."
     metric, _, count, mean, spread = noise.row(0)
     sentence = (
-        f"Over {count} training runs, {metric} has a mean of {number(mean)} and a standard "
-        f"deviation of {number(spread, digits=2)}."
+        f"Over {count} training runs, {Subject(metric).title} has a mean of {number(mean)} and a "
+        f"standard deviation of {number(spread, digits=2)}."
     )
     if count < ENOUGH_RUNS:
         sentence += f" With fewer than {ENOUGH_RUNS} runs, gates will often be inconclusive."

@@ -59,7 +59,7 @@ def benchmark_gates(
     guarded = list(_guard_gates(evaluation, guards, stored, overall, names))
     gates = []
     if given is not None and not evaluation.options.metric and benchmark.metrics[0] != primary:
-        statement = f"The margin was set for {benchmark.metrics[0]}, but {primary} is now primary."
+        statement = f"The margin was set for {benchmark.metrics[0]}, and {primary} now decides."
         advice = f"Name its metric with {mention('metric')}."
         gates.append(Gate(WORSE, "margin", "error", statement, advice))
     for now, change in named.items():
@@ -214,7 +214,7 @@ def _weak_comparison(change: Change) -> Finding:
         NOT_JUDGED,
         "warning",
         f"No drop in {in_sentence(change.metric)} is shown, but this data could hide the loss of "
-        f"{lost} of the benchmark's lead over a constant.",
+        f"{lost} of the benchmark's advantage over using no model.",
         f"{_remedy(change, CHECK['primary'])} {_STRICTER}",
         evidence={"gates": [f"{WORSE}: {change.metric.name}"], "share_of_lead": share},
     )
@@ -281,18 +281,17 @@ def _gate(
 ) -> Gate:
     """The change may go so far up, if `side` is 1, or down. By default that side is a loss."""
     side = side or change.metric.advantage(-1)
-    sign, limit, estimate = "<=" if side > 0 else ">=", side * tolerance, change.estimate
-    link = {"passed": "is", "failed": "is not"}.get(status, "is not shown to be")
+    (sign, move), estimate = ("<=", "rise") if side > 0 else (">=", "fall"), change.estimate
     claim = _CLAIMS[code].get(status, "cannot be judged")
     if status == "failed":
         advice = advice or _find_the_cause()
         claim = "moved" if change.metric.direction == "neither" else claim
     statement = (
-        f"{change.now.key.title} {claim}: {_figures(change)}; the change, "
-        f"{with_interval(estimate)}, {link} {sign} {number(limit, signed=True, digits=2)}."
+        f"{change.now.key.title} {claim}: {_figures(change)}, a change of "
+        f"{with_interval(estimate)}. It may {move} by {number(tolerance, digits=2)} at most."
     )
     gate = _gate_on(change.now.key, status, statement, advice)
-    return replace(gate, code=code).holding(estimate, sign, limit)
+    return replace(gate, code=code).holding(estimate, sign, side * tolerance)
 
 
 def _find_the_cause() -> str:
@@ -341,7 +340,7 @@ def _with_seeds(gates: list[Gate], benchmark: Run) -> list[Gate]:
 def _remedy(change: Change, risk: float) -> str:
     """What would settle a comparison that is too noisy."""
     if change.error is None:
-        return f"With {counted(change.now.rows, 'row')} there is no interval. Check on more data."
+        return f"{counted(change.now.rows, 'row')} cannot settle it. Check on more data."
     remedies = []
     if change.runs > 1 and change.dof < 3 * change.runs:
         remedies.append(f"more than {change.runs} runs ({mention_command('accept', retrain=8)})")
@@ -349,6 +348,6 @@ def _remedy(change: Change, risk: float) -> str:
         remedies.append("the benchmark's own rows")
     needed = number(change.half_width(risk), digits=2)
     return (
-        f"Noise alone could account for a change of {needed}. "
+        f"Chance alone could account for a change of {needed}. "
         f"Use {', or '.join([*remedies, 'more data'])}."
     )

@@ -10,13 +10,12 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.guards import Guards
 from fitproof.engine.subjects import supports
 from fitproof.engine.survey import survey
 from fitproof.evaluation.harm import Difference
 from fitproof.release import pairing
 from fitproof.release.codes import Subject
-from fitproof.release.recording import measured, named_metrics
+from fitproof.release.recording import measured
 from fitproof.release.runs import Measured, Run
 from fitproof.stats.intervals import welch
 from fitproof.stats.metrics import Metric
@@ -55,11 +54,15 @@ class Change(Difference):
 
 
 def changes(
-    evaluation: Evaluation, guards: Guards, benchmark: Run, shared: pairing.Shared | None
+    evaluation: Evaluation,
+    benchmark: Run,
+    shared: pairing.Shared | None,
+    overall: Sequence[Metric] = (),
+    by_segment: Sequence[Metric] = (),
 ) -> dict[Measured, Change | None]:
-    """The change in each guard, and in each named metric overall and by segment."""
-    named = {m.name: m for m in named_metrics(evaluation) if m.directed}
-    metrics = {guard.name: guard for guard in guards} | named
+    """The change in each of these metrics over all rows, and in the second kind by segment too."""
+    metrics = {metric.name: metric for metric in (*overall, *by_segment)}
+    named = {metric.name for metric in by_segment}
     stored = {each.key: each for each in benchmark.estimates}
     paired = _paired(evaluation, list(metrics.values()), shared) if shared else {}
     return {

@@ -13,10 +13,10 @@ from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.evaluate import Examining, examine
+from fitproof.evaluation.fairness.gaps import GREW
 from fitproof.evaluation.harm import LEAD_MARGIN, with_class_shares
 from fitproof.evaluation.predictions import PredictionOptions, read, report
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
-from fitproof.evaluation.verdict import main_numbers
 from fitproof.io import limits
 from fitproof.io.files import write_text
 from fitproof.io.table import read_table
@@ -26,13 +26,10 @@ from fitproof.release import pairing
 from fitproof.release.benchmark import benchmark_gates, not_judged
 from fitproof.release.changes import Change, changes
 from fitproof.release.codes import (
-    DRIFT,
     MISSING_CASES,
+    NEED_A_BENCHMARK,
     RULE_BROKEN,
-    TARGET_DRIFT,
-    TOO_GOOD,
     WORSE,
-    WORSE_SEGMENT,
 )
 from fitproof.release.criteria import (
     Criterion,
@@ -46,10 +43,11 @@ from fitproof.release.criteria import (
 )
 from fitproof.release.data_rules import Candidate, data_gates
 from fitproof.release.distribution import distribution_gates
-from fitproof.release.recording import describe_run
+from fitproof.release.recording import describe_run, named_metrics
 from fitproof.release.runs import Measured, Records, Run
 from fitproof.release.serving import Serving, serving_gates
 from fitproof.release.summaries import sampling_notes
+from fitproof.release.unjudged import unjudged
 from fitproof.release.verdict import (
     disparity_gates,
     finding_gates,
@@ -59,7 +57,7 @@ from fitproof.release.verdict import (
     waive,
     with_gates,
 )
-from fitproof.release.worse_groups import worse_than_benchmark
+from fitproof.release.worse_groups import gap_growth, worse_than_benchmark
 from fitproof.report.junit import to_junit
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
@@ -68,8 +66,6 @@ from fitproof.results.gates import EXIT_STATUS, Gate
 from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.stats.metrics import Metric
 from fitproof.tasks.gating import Gating
-
-_NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +88,11 @@ def check(options: CheckOptions) -> Report:
     examined = examine(evaluation)
     export_worst_rows(evaluation)
     gates, evidence = release.judge(candidate, examined)
-    goal = [f"The goal: {options.goal}"] if options.goal else []
-    sentences = [*main_numbers(evaluation), *evidence.sentences, *goal]
-    result = report("check", evaluation, evidence, release_verdict(gates, evidence, sentences))
+    rest = unjudged(evaluation, gates, evidence.checks, is_first=release.benchmark is None)
+    verdict = release_verdict(evaluation, gates, evidence, rest.sentences)
+    if options.goal:
+        verdict.sentences.append(f"The goal: {options.goal}")
+    result = report("check", evaluation, evidence + rest, verdict)
     result.notes += release.notes(evaluation)
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.add_about(gates=outcome(gates))
@@ -150,9 +148,10 @@ class Release:
         evaluation, fail_on = candidate.evaluation, self.options.fail_on
         versus, changed, compared = self._against_benchmark(evaluation)
         named = [f"{each.column} = {each.label}" for each in self.criteria if each.label]
-        unjudged, gap = not_judged(versus, changed, evaluation, named)
-        examined += unjudged + replace(compared, sentences=[])
+        doubts, gap = not_judged(versus, changed, evaluation, named)
+        examined += doubts + compared
         searched = [c.code for c in compared.checks if c.status != "skipped"]
+        searched += [f.code for f in examined.findings if f.code == GREW]  # from a --baseline too
         if self.benchmark is None:
             searched += Gating.or_default(evaluation.dataset.task).first_fail_on
         guarded = self._guards(evaluation)
@@ -171,7 +170,7 @@ class Release:
         ]
         examined.findings = [f for f in examined.findings if f.code != RULE_BROKEN]
         gates, examined.findings = waive(
-            gates, examined, self.waivers, [*_NEED_A_BENCHMARK, MISSING_CASES]
+            gates, examined, self.waivers, [*NEED_A_BENCHMARK, MISSING_CASES, GREW]
         )
         return gates, with_gates(replace(examined, sentences=compared.sentences), gates)
 
@@ -217,28 +216,25 @@ class Release:
         kept = self.home.predictions(benchmark)
         shared = pairing.pair(evaluation, benchmark, kept)
         gates += pairing.missing_cases(evaluation, kept)
-        every = changes(evaluation, guarded, benchmark, shared)
+        named = [metric for metric in named_metrics(evaluation) if metric.directed]
+        every = changes(evaluation, benchmark, shared, list(guarded), by_segment=named)
         gates[:0] = benchmark_gates(evaluation, guarded, benchmark, every, self.options.jump)
         gated = {gate.metric for gate in gates}
         known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
         sentences = list(_sentences(every, gates, evaluation.primary, benchmark))
         groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
+        groups += gap_growth(evaluation, benchmark, shared)
         return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
 
     def _without_benchmark(self) -> tuple[list[Gate], Evidence]:
         """Skip the comparisons, which is an error if the project once had a benchmark."""
-        accept = mention_command("accept")
-        reason = f"there is no benchmark yet ({accept})"
-        checks = [Check(code, "skipped", reason) for code in _NEED_A_BENCHMARK]
-        sentence = (
-            "There is no benchmark yet, so no gate compared this run with an earlier one. "
-            f"{accept} makes it the benchmark."
-        )
+        reason = f"there is no benchmark yet ({mention_command('accept')})"
+        checks = [Check(code, "skipped", reason) for code in NEED_A_BENCHMARK]
         missing = f'There is no benchmark in "{self.home.folder}".'
         advice = f"Commit that folder, or create it with {mention_command('accept', reason='WHY')}."
         gates = [Gate(WORSE, "", "error", missing, advice)] if self.home.expected else []
-        return gates, Evidence(checks=checks, sentences=[sentence])
+        return gates, Evidence(checks=checks)
 
 
 def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
@@ -253,7 +249,7 @@ def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
 def _sentences(
     changes: Mapping[Measured, Change | None], gates: list[Gate], primary: Metric, benchmark: Run
 ) -> Iterator[str]:
-    """The benchmark's own value, the other metrics that failed, and those that have no gate."""
+    """The benchmark's own value, and the other metrics that failed."""
     overall = {now.metric: change for now, change in changes.items() if not now.slice}
     if main := overall.get(primary.name):
         shared = f"the {counted(main.rows, 'row')} that both have"
@@ -266,5 +262,3 @@ def _sentences(
     failed = [c.metric for name, c in overall.items() if c and statuses.get(name) == "failed"]
     if others := [in_sentence(metric) for metric in failed if metric.name != primary.name]:
         yield f"This run falls short of it on {listing(others)}."
-    if unknown := [name for name, change in overall.items() if not (change or name in statuses)]:
-        yield f"It has no {listing(unknown, joiner='or')} to compare with, until the next `accept`."

@@ -14,42 +14,48 @@ TARGET_DRIFT, DRIFT = "target-drift", "drift"
 SKEW, MISMATCH = "serving-skew", "serving-mismatch"
 FAILS, UNSTABLE = "serving-fails", "serving-unstable"
 ACCEPTS_INVALID, RULE_BROKEN = "accepts-invalid", "rule-broken"
+NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
 
 class Fault(NamedTuple):
-    """The part of the report that shows a gate, and how a verdict names its failure."""
+    """The part of the report that shows a gate, and how a headline words its failure."""
 
     section: str
-    wording: str
+    clause: str  # {} stands for the gate's metric, or else its columns
+    remedy: str
 
 
+_ACCEPT = "Find the cause, or accept the change with a reason."
+_IMPROVE, _MEND = "Improve the model.", "Mend the serving code."
+_GAP = "Find where the gap comes from."
 FAULTS = {
-    CRITERION: Fault("Quality", "a missed criterion"),
-    BASELINE: Fault("Quality", "a model no better than its baseline"),
-    WORSE: Fault("Quality", "a drop from the benchmark"),
-    WORSE_SEGMENT: Fault("Quality", "a group that got worse"),
-    MISCALIBRATED: Fault("Quality", "probabilities that miss the observed rates"),
-    BIASED: Fault("Quality", "predictions that run too high or too low"),
-    NOT_JUDGED: Fault("Quality", "a drop that the data is too small to show"),
-    MISSING_CASES: Fault("Quality", "cases of the benchmark that this run lacks"),
-    TOO_GOOD: Fault("Quality", "a gain too good to trust"),
-    DISPARITY: Fault("Fairness", "a disparity between groups"),
-    GREW: Fault("Fairness", "a gap between groups that grew"),
-    NOT_AUDITED: Fault("Fairness", "a disparity in groups that could not be judged"),
-    TARGET_DRIFT: Fault("Distribution", "a change in the outcome"),
-    DRIFT: Fault("Distribution", "a change in the features"),
-    SKEW: Fault("Serving", "serving that differs from training"),
-    MISMATCH: Fault("Serving", "serving that makes other features"),
-    FAILS: Fault("Serving", "serving that fails"),
-    UNSTABLE: Fault("Serving", "serving that changes its answers"),
-    ACCEPTS_INVALID: Fault("Invalid input", "serving that accepts invalid input"),
-    RULE_BROKEN: Fault("Data rules", "a broken data rule"),
+    CRITERION: Fault("Quality", "{} missed its target", "Improve the model, or agree on another."),
+    BASELINE: Fault("Quality", "the model does not beat its baseline on {}", _IMPROVE),
+    WORSE: Fault("Quality", "{} fell short of the benchmark", _ACCEPT),
+    WORSE_SEGMENT: Fault("Quality", "the model got worse for some values of {}", _ACCEPT),
+    MISCALIBRATED: Fault("Quality", "the probabilities miss the observed rates", "Recalibrate."),
+    BIASED: Fault("Quality", "the predictions run too high or too low", "Recalibrate."),
+    NOT_JUDGED: Fault("Quality", "a drop may have gone unseen", "Check on more data."),
+    MISSING_CASES: Fault("Quality", "some of the benchmark's cases are missing", "Add them."),
+    TOO_GOOD: Fault("Quality", "the gain in {} is too good to trust", "Look for a leak."),
+    DISPARITY: Fault("Fairness", "the groups of {} fare differently", _GAP),
+    GREW: Fault("Fairness", "a gap between the groups of {} grew", _GAP),
+    NOT_AUDITED: Fault("Fairness", "some groups of {} may fare worse", "Check on more data."),
+    TARGET_DRIFT: Fault("Distribution", "the outcome, {}, has changed", _ACCEPT),
+    DRIFT: Fault("Distribution", "the values of {} have changed", _ACCEPT),
+    SKEW: Fault("Serving", "serving differs from what was evaluated", _MEND),
+    MISMATCH: Fault("Serving", "serving makes other features than training", _MEND),
+    FAILS: Fault("Serving", "the serving code fails", _MEND),
+    UNSTABLE: Fault("Serving", "serving changes its answers", _MEND),
+    ACCEPTS_INVALID: Fault("Invalid input", "serving answers input that it must refuse", _MEND),
+    RULE_BROKEN: Fault("Data rules", "{} breaks a rule", "Correct the data, or the rule."),
 }
 SECTIONS = (*dict.fromkeys(fault.section for fault in FAULTS.values()), "Other checks")
 
 
 def fault_of(code: str) -> Fault:
-    return FAULTS.get(code, Fault(SECTIONS[-1], f'a finding of "{code}"'))
+    clause = f"the check for {code.replace('-', ' ')} found a fault"
+    return FAULTS.get(code, Fault(SECTIONS[-1], clause, "Mend it, or waive it with a reason."))
 
 
 class Subject(NamedTuple):

@@ -11,7 +11,13 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.cells import occurring
-from fitproof.data.conditions import Requirement, parse_condition, parse_number, parse_requirement
+from fitproof.data.conditions import (
+    WORDING,
+    Requirement,
+    parse_condition,
+    parse_number,
+    parse_requirement,
+)
 from fitproof.data.dataset import Dataset
 from fitproof.data.protected import CROSS
 from fitproof.data.roles import Roles
@@ -42,11 +48,6 @@ from fitproof.tasks.gating import Gating
 _SCOPE = re.compile(r"\s+(where|for each)\s+")
 _GAP = "_gap"
 _LEVEL = 1.5  # how many times too high or too low a first model may be
-_LINKS = {
-    "failed": ", which is not ",
-    "inconclusive": ", which is not shown to be ",
-    "error": ". It must be ",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,7 +223,7 @@ def baseline_gates(evaluation: Evaluation, has_other_standard: bool) -> Iterator
     gate = partial(Gate, BASELINE, metric.name, metric=metric.name)
     if not evaluation.estimates["against"].count():
         if not has_other_standard:
-            statement = "There is no baseline, criterion or benchmark to hold the model to."
+            statement = "Nothing says how good the model must be."
             yield gate("error", statement, f"Add {mention('criteria')} or {mention('baseline')}.")
         return
     best = standing(evaluation, evaluation.dataset.models[0].name, metric)
@@ -233,7 +234,7 @@ def baseline_gates(evaluation: Evaluation, has_other_standard: bool) -> Iterator
     statuses: dict[str, Status] = {"better": "passed", "worse": "failed"}
     status = statuses.get(best.outcome, "inconclusive")
     sign = ">" if metric.advantage(1) > 0 else "<"
-    statement = f"{best.sentence} The difference must be {sign} 0."
+    statement = f"{best.sentence} The difference must be {WORDING[sign]} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
     yield gate(status, statement, advice, reported=True).holding(best.gap, sign, 0)
 
@@ -246,17 +247,18 @@ def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:
         return
     code = MISCALIBRATED if model.probabilistic else BIASED
     gate = partial(Gate, code, ratio["metric"], metric=ratio["metric"])
-    total = f"The outcomes add up to {with_interval(ratio)} times what is predicted"
-    if ratio["low"] <= _LEVEL and ratio["high"] >= 1 / _LEVEL:
-        yield gate("passed", f"{total}.")
-        return
     sign, limit = ("<=", _LEVEL) if ratio["value"] >= 1 else (">=", 1 / _LEVEL)
-    statement = f"{total}, which is not {sign} {limit:.2g}."
+    statement = (
+        f"The outcomes add up to {with_interval(ratio)} times what is predicted, and that must be "
+        f"{WORDING[sign]} {limit:.2g}."
+    )
     advice = (
         "Recalibrate, or undo the resampling or transform of training. If only the order of the "
         f"predictions is used, waive {code} with a reason."
     )
-    yield gate("failed", statement, advice).holding(ratio, sign, limit)
+    is_near = ratio["low"] <= _LEVEL and ratio["high"] >= 1 / _LEVEL
+    judged = gate("passed", statement) if is_near else gate("failed", statement, advice)
+    yield judged.holding(ratio, sign, limit)
 
 
 def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:
@@ -340,13 +342,13 @@ def _judged(criterion: Criterion, row: Row, family: int) -> Gate:
     elif side * row[worst] >= side * limit:
         status, advice = "passed", ""
     elif side * widened(row, family)[best] < side * limit:
-        status, advice = "failed", "Improve the model, or agree on another criterion."
+        status, advice = "failed", "Improve the model, or agree on another target."
     else:
-        status, advice = "inconclusive", "The limit is too close to tell. Check on more data."
+        status, advice = "inconclusive", "That is too close to tell. Check on more data."
     shown = row["note"] if row["value"] is None else with_interval(row)
     against = f", against {row['against']}," if row["against"] else ""
-    link = _LINKS.get(status, " ")
-    statement = f"{subject.title}{against} is {shown}{link}{bound}."
+    target = f"{WORDING[criterion.sign]} {limit:.12g}"
+    statement = f"{subject.title}{against} is {shown}, and must be {target}."
     name = f"{subject.metric} {bound}{subject.where}"
     gate = Gate(CRITERION, name, status, statement, advice, **subject._asdict())
     return gate.holding(row, criterion.sign, limit)

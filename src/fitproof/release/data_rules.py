@@ -68,7 +68,7 @@ def _column_gate(column: str, violations: list[Violations], source: str, place: 
     if worst.broken:
         statement = f"In {source}, {' '.join(each.sentence for each in violations if each.broken)}"
     else:
-        exceptions = f", but for {percent(share)} <= {percent(limit)}" if share else ""
+        exceptions = f", but for {percent(share)} ({percent(limit)} is allowed)" if share else ""
         statement = (
             f"{quoted(column)} is {listing(each.expected for each in violations)} in all "
             f"{counted(worst.rows, 'row')} of {source}{exceptions}."

@@ -70,8 +70,8 @@ def _shape_gate(summary: Summary, shift: Shift) -> Gate:
     if not (ks := shift.ks):
         return _gate(summary, "", status, statement, {})
     distance, limit = ks[0], max(_KS, ks[1])
-    status, sign = ("failed", ">") if distance > limit else (status, "<=")
-    statement += f"; KS distance {distance:.3f} {sign} {limit:.3f}"
+    status = "failed" if distance > limit else status
+    statement += f". Its shape moved by {distance:.3f} (KS distance), and may move by {limit:.3f}"
     return _gate(summary, "", status, statement, {"value": distance, "limit": limit})
 
 
@@ -108,8 +108,8 @@ def _average_gate(summary: Summary, shift: Shift) -> Iterator[Gate]:
         aspect, what = "mean of ", f"averages {number(now[at])}"
     write = percent if summary.categories else number
     statement = (
-        f"{_name(summary)} {what}, against {write(then[at])} in the benchmark's data: "
-        f"|{write(gap, signed=True)}| {'>' if status == 'failed' else '<='} {write(limit)}"
+        f"{_name(summary)} {what}, against {write(then[at])} in the benchmark's data. "
+        f"That may move by {write(limit)} at most"
     )
     numbers = {"value": gap, "low": gap - half, "high": gap + half, "limit": limit}
     yield _gate(summary, aspect, status, statement, numbers)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,9 +21,6 @@ from fitproof.results.phrases import counted, listing, number, quoted
 from fitproof.results.result import Tone, Verdict
 from fitproof.stats.false_alarms import HISTORY
 from fitproof.stats.intervals import holm, p_value
-from fitproof.stats.rows import Array
-
-Step = tuple[tuple[Run, Measured], tuple[Run, Measured]]
 
 _DESCRIBED = ("run", "recorded", "commit", "name", "data", "status")
 RUNS = DetailTable("runs", dict.fromkeys(_DESCRIBED, pl.String) | {"benchmark": pl.Boolean})
@@ -34,10 +31,10 @@ CODE = "metric-moved"
 _ENOUGH_STEPS = 5  # to know the usual step from run to run
 _UNUSUAL = 5  # times that step
 _ENDINGS: dict[str, tuple[str, Tone]] = {
-    "passed": ("passed", "neutral"),
-    "failed": ("failed", "bad"),
+    "passed": ("passed its gates", "neutral"),
+    "failed": ("failed its gates", "bad"),
     "error": ("could not run a gate", "bad"),
-    "inconclusive": ("was inconclusive", "unsure"),
+    "inconclusive": ("had too little data for a verdict", "unsure"),
 }
 
 
@@ -62,6 +59,27 @@ class HistoryOptions(Records, Output):
     last: int = option("how many runs to show", 100, metavar="N", between=(1, 100_000))
 
 
+class Step(NamedTuple):
+    """A metric from one run to a later one."""
+
+    before: Run
+    old: Measured
+    run: Run
+    new: Measured
+
+    @property
+    def change(self) -> float:
+        return (self.new.value or 0) - (self.old.value or 0)
+
+    @property
+    def same_data(self) -> bool:
+        return self.run.fingerprint == self.before.fingerprint
+
+    @property
+    def testable(self) -> bool:
+        return self.same_data or bool(self.old.error and self.new.error)
+
+
 @command(HistoryOptions)
 def history(options: HistoryOptions) -> Report:
     """Look back over recorded runs: chart them, compare two, or rebuild the report of one."""
@@ -70,19 +88,28 @@ def history(options: HistoryOptions) -> Report:
         return _rebuilt(store, store.read(options.run))
     if options.compare and (len(set(options.compare)) != 2 or options.run is not None):
         raise InputError("--compare takes the numbers of two runs, as in --compare 3,7.")
-    numbers = dict.fromkeys(options.compare) or store.numbers()[-options.last :]
+    numbers = sorted(set(options.compare)) or store.numbers()[-options.last :]
     runs = [store.read(number) for number in numbers] or [store.read()]
     metrics = _metrics_to_show(options.metric, runs)
     if options.compare:
         metrics = list(dict.fromkeys([*metrics, *runs[1].directions, *runs[0].directions]))
-    evidence = _timeline(runs, metrics, home.read())
+    benchmark = home.read()
+    accepted = [run for run in runs if benchmark and _identity(benchmark) == _identity(run)]
+    sound = {run.number for run in runs if run.status == "passed" or run in accepted}
+    steps = {metric: _steps(runs, metric) for metric in metrics}
+    tested = [metric for metric in metrics if any(step.testable for step in steps[metric])]
+    moves = [move for metric in tested for move in _moves(steps[metric], len(metrics), sound)]
+    moves.sort(key=lambda move: move.evidence["run"])
+    evidence = Evidence.checked(CODE, moves) if tested else Evidence.skipped(CODE, _why_not(runs))
+    evidence.estimates = [run.estimates_of(metrics) for run in runs]
+    evidence += RUNS.of(_described(run, run in accepted) for run in runs)
     if options.compare:
         evidence += _side_by_side(*runs)
     return Report.of(
         evidence,
         command="history",
         rows={},
-        verdict=_history_verdict(runs, evidence, bool(options.compare)),
+        verdict=_verdict(runs, tested, moves, bool(options.compare)),
         about={"metrics": metrics, "data": str(store.folder)},
     )
 
@@ -104,58 +131,52 @@ def _metrics_to_show(named: Sequence[str], runs: Sequence[Run]) -> list[str]:
     return [known[name] for name in wanted] if len(wanted) == len(named) > 0 else runs[-1].metrics
 
 
-def _timeline(runs: Sequence[Run], metrics: Sequence[str], benchmark: Run | None) -> Evidence:
-    table = [
-        {
-            "run": run.label,
-            "recorded": run.recorded[:16].replace("T", " "),
-            "commit": run.short_commit,
-            "name": _model(run),
-            "data": run.fingerprint[:7],
-            "status": run.status,
-            "benchmark": benchmark is not None and _identity(benchmark) == _identity(run),
-        }
-        for run in runs
-    ]
-    if len(runs) < 2:
-        evidence = Evidence.skipped(CODE, "there is only one run")
-    else:
-        sound = {row["run"] for row in table if row["status"] == "passed" or row["benchmark"]}
-        moves = [move for metric in metrics for move in _moves(runs, metric, len(metrics), sound)]
-        evidence = Evidence.checked(CODE, sorted(moves, key=lambda f: -f.evidence["run"]))
-    evidence.estimates = [run.estimates_of(metrics) for run in runs]
-    return evidence + RUNS.of(table)
+def _described(run: Run, is_benchmark: bool) -> dict[str, Any]:
+    return {
+        "run": run.label,
+        "recorded": run.recorded[:16].replace("T", " "),
+        "commit": run.short_commit,
+        "name": _model(run),
+        "data": run.fingerprint[:7],
+        "status": run.status,
+        "benchmark": is_benchmark,
+    }
 
 
-def _history_verdict(runs: Sequence[Run], evidence: Evidence, pair: bool) -> Verdict:
+def _why_not(runs: Sequence[Run]) -> str:
+    return "there is only one run" if len(runs) < 2 else "no two runs measured enough to compare"
+
+
+def _verdict(runs: Sequence[Run], tested: list[str], moves: list[Finding], pair: bool) -> Verdict:
     """Its tone is that of the latest run's gates, or of a drop that they let through."""
     last = runs[-1]
     ending, tone = _ENDINGS[last.status]
     sentences = [f"{last.title.capitalize()} {ending}."]
     if pair:
-        same = "the same data" if runs[0].fingerprint == runs[1].fingerprint else "different data"
-        headline = f"Runs {runs[0].number} and {runs[1].number} were checked on {same}."
+        same = "the same data" if runs[0].fingerprint == last.fingerprint else "different data"
+        headline = f"Runs {runs[0].number} and {last.number} were checked on {same}."
         return Verdict("neutral", headline, sentences)
-    story = "no metric moved"
-    if moves := evidence.findings:
-        latest, worse = moves[0], moves[0].severity == "warning"
+    if not tested:
+        return Verdict(tone, f"No trend can be shown yet: {_why_not(runs)}.", sentences)
+    story = f"no change in {listing((Subject(m).title for m in tested), 3, 'or')} stands out"
+    if moves:
+        latest, worse = moves[-1], moves[-1].severity == "warning"
         metric = Subject(latest.evidence["metric"]).title
         story = f"{metric} got {'worse' if worse else 'better'} at {latest.period}"
         moved = next(run for run in runs if run.label == latest.period)
         if moved is not last and moved.status != "passed":
             story += f", which {_ENDINGS[moved.status][0]}"
         if len(moves) > 1:
-            sentences.insert(0, f"That was the last of {len(moves)} moves.")
-        tone = "unsure" if worse and latest.period == last.label and tone == "neutral" else tone
+            sentences.insert(0, f"That was the last of {len(moves)} clear changes.")
+        tone = "unsure" if worse and moved is last and tone == "neutral" else tone
     return Verdict(tone, f"Over {counted(len(runs), 'run')}, {story}.", sentences)
 
 
 def _side_by_side(first: Run, second: Run) -> Evidence:
     """The settings that differ, and what each column of the data looked like."""
     settings = [
-        {"setting": key, "first": _text(first.settings.get(key)), "second": _text(value)}
+        {"setting": key, "first": _setting(first, key), "second": _setting(second, key)}
         for key in _changed_settings(first, second)
-        for value in [second.settings.get(key)]
     ]
     sides = [{each.title: each.description for each in run.summaries} for run in (first, second)]
     columns = [
@@ -165,53 +186,47 @@ def _side_by_side(first: Run, second: Run) -> Evidence:
     return SETTINGS.of(settings) + COLUMNS.of(columns)
 
 
-def _moves(runs: Sequence[Run], metric: str, family: int, sound: set[Any]) -> Iterator[Finding]:
-    """Steps that also lead away from the latest `sound` run, since undoing a fault is no move."""
+def _steps(runs: Sequence[Run], metric: str) -> list[Step]:
     points = [(run, each) for run in runs for each in run.estimates if each.key == (metric, None)]
-    steps = list(pairwise((run, each) for run, each in points if each.value is not None))
-    usual = float(np.median(_sizes(steps))) if len(steps) >= _ENOUGH_STEPS else 0.0
+    defined = [(run, each) for run, each in points if each.value is not None]
+    return [Step(*before, *after) for before, after in pairwise(defined)]
+
+
+def _moves(steps: Sequence[Step], family: int, sound: set[int]) -> Iterator[Finding]:
+    """Steps that also lead away from the latest `sound` run, since undoing a fault is no move."""
+    usual = float(np.median([abs(s.change) for s in steps])) if len(steps) >= _ENOUGH_STEPS else 0
     leaps, base = [], None
-    for before, after in steps:
-        base = before if before[0].label in sound else base
-        leaps.append((base or before, after))
+    for step in steps:
+        base = step if step.before.number in sound else base
+        leaps.append(step._replace(before=base.before, old=base.old) if base else step)
     far = zip(leaps, _far(steps, usual, family), _far(leaps, usual, family), strict=True)
-    return (_moved(*before, *after) for (before, after), *both in far if all(both))
-
-
-def _sizes(steps: Sequence[Step]) -> Array:
-    return np.array([abs(new.value - old.value) for (_, old), (_, new) in steps])  # type: ignore[operator]
+    return (_moved(leap) for leap, *both in far if all(both))
 
 
 def _far(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
     """Beyond the margin and the usual step. On other rows, also beyond sampling error."""
-    sizes = _sizes(steps)
-    errors = [np.hypot(old.error or np.nan, new.error or np.nan) for (_, old), (_, new) in steps]
-    dofs = [min(old.dof or np.inf, new.dof or np.inf) for (_, old), (_, new) in steps]
-    beyond_chance = holm(p_value(sizes, np.array(errors), dofs)) * family < HISTORY["steps"]
-    for ((before, old), (run, _)), size, sure in zip(steps, sizes, beyond_chance, strict=True):
-        matters = size > max(MARGIN * abs(old.value or 0), _UNUSUAL * usual)
-        yield matters and (sure or run.fingerprint == before.fingerprint)
+    errors = [np.hypot(s.old.error or np.nan, s.new.error or np.nan) for s in steps]
+    dofs = [min(s.old.dof or np.inf, s.new.dof or np.inf) for s in steps]
+    p = holm(p_value([s.change for s in steps], errors, dofs)) * family
+    for step, sure in zip(steps, p < HISTORY["steps"], strict=True):
+        matters = abs(step.change) > max(MARGIN * abs(step.old.value or 0), _UNUSUAL * usual)
+        yield matters and (sure or step.same_data)
 
 
-def _moved(before: Run, old: Measured, run: Run, new: Measured) -> Finding:
-    assert old.value is not None and new.value is not None
-    rose = new.value > old.value
+def _moved(step: Step) -> Finding:
+    (before, old, run, new), rose = step, step.change > 0
     worse = run.directions[new.metric] == ("lower" if rose else "higher")
-    changed = [] if run.fingerprint == before.fingerprint else ["the data"]
+    changed = [] if step.same_data else ["the data"]
     changed += map(mention, _changed_settings(before, run))
     commits = [(each.commit or "")[:7] for each in (before, run)]
     look = f"`git diff {' '.join(commits)}`" if all(commits) and len(set(commits)) > 1 else None
     side = mention_command("history", compare=f"{before.number},{run.number}")
+    cause = f"where {listing(changed) or 'only the model'} changed"
     return Finding(
         CODE,
         "warning" if worse else "info",
         f"{new.key.title} {'rose' if rose else 'fell'} from {number(old.value)} "
-        f"at {before.label} to {number(new.value)} at {run.title}, "
-        + (
-            f"where {listing(changed)} changed."
-            if changed
-            else "on the same data: the model changed."
-        ),
+        f"at {before.label} to {number(new.value)} at {run.title}, {cause}.",
         f"See {listing(filter(None, [look, side]))}.",
         period=run.label,
         evidence={"metric": new.metric, "run": run.number, "commit": run.commit}
@@ -226,8 +241,7 @@ def _changed_settings(first: Run, second: Run) -> list[str]:
 
 def _model(run: Run) -> str:
     """The file or the column that the settings name."""
-    given = next(filter(None, map(run.settings.get, ("model", "score", "prediction"))), "")
-    return ", ".join(map(str, given)) if isinstance(given, list) else _text(given)
+    return next(filter(None, (_setting(run, key) for key in ("model", "score", "prediction"))), "")
 
 
 def _identity(run: Run) -> tuple[int, str, str]:
@@ -235,7 +249,7 @@ def _identity(run: Run) -> tuple[int, str, str]:
     return run.number, run.recorded, run.fingerprint
 
 
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return msgspec.json.encode(value).decode()
+def _setting(run: Run, key: str) -> str:
+    value = run.settings.get(key, "")
+    items = value if isinstance(value, list) else [value]
+    return ", ".join(x if isinstance(x, str) else msgspec.json.encode(x).decode() for x in items)

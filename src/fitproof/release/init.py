@@ -105,12 +105,11 @@ def init(options: InitOptions) -> Report:
             "predictions there, point `data` at rows that it was not trained on (as from "
             f"{mention_command('split')}), and run {check}."
         )
+    headline = f"Wrote {options.out}, with {counted(len(rules), 'rule')} proposed from the data."
     return Report(
         command="init",
         rows=dataset.row_counts,
-        verdict=Verdict(
-            "good", f"Wrote {options.out}, with {counted(len(rules), 'rule')}.", [steps]
-        ),
+        verdict=Verdict("good", headline, [steps]),
         notes=list(dataset.notes),
         about={"data": dataset.name, "path": options.out},
         details=FILE.of({"line": line} for line in text.splitlines()).details,

@@ -10,6 +10,7 @@ from fitproof.release.accept import NOISE
 from fitproof.release.codes import BASELINE, CRITERION, SECTIONS, TOO_GOOD, WORSE, Subject, fault_of
 from fitproof.release.history import COLUMNS, RUNS, SETTINGS
 from fitproof.release.init import FILE
+from fitproof.release.unjudged import UNJUDGED
 from fitproof.report import charts, tables
 from fitproof.report.document import Block, Card, Cell, Chart, Code, Detail, Section, Table
 from fitproof.results.estimates import one, pick
@@ -25,6 +26,7 @@ TONES: dict[str, Tone] = {
     "passed": "good",
 }
 _QUANTITIES = {BASELINE: " minus the baseline's", WORSE: ", change", TOO_GOOD: ", jump"}
+_UNJUDGED = {"topic": "Not judged", "reason": "Why, or what it takes"}
 
 
 def check_page(result: Result) -> list[Section]:
@@ -38,7 +40,12 @@ def check_page(result: Result) -> list[Section]:
     blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
     intro = "Each value has its 95% interval. A limit on a change allows for chance."
     evidence = [replace(section, main=False) for section in evaluate_page(result)]
-    return [Section("Gates", blocks, main=True, intro=intro), *evidence]
+    rest = tables.from_frame(UNJUDGED.read(result), _UNJUDGED, labels=2)
+    return [
+        Section("Gates", blocks, main=True, intro=intro),
+        Section("What no gate looked at", [replace(rest, brief=30)], main=True),
+        *evidence,
+    ]
 
 
 def _cards(result: Result) -> Iterator[Card]:
@@ -68,16 +75,29 @@ def _inequalities(gates: list[Gate]) -> Table:
     """A line for each gate that was judged. A jump gets one only where there was a jump."""
     shown = (g for g in gates if g.sign and (g.stops or g.code != TOO_GOOD))
     rows = [_inequality(g) for g in _gravest_first(list(shown)) if g.status != "skipped"]
-    return Table(["Outcome", "Quality gate", "Value", "Must be"], rows, labels=2, brief=30)
+    return Table(
+        ["Outcome", "Quality gate", "Value", "Must be", "By how much"], rows, labels=2, brief=30
+    )
 
 
 def _inequality(gate: Gate) -> list[str | Cell]:
     name = Subject(gate.metric or gate.subject, gate.segment).title + _QUANTITIES.get(gate.code, "")
-    if gate.code == CRITERION:
-        limit, value = f"{gate.limit:.12g}", asdict(gate)
-    else:
-        limit, value = number(gate.limit, signed=True, digits=2), asdict(gate) | {"against": ""}
-    return [_outcome(gate), name, tables.cell(value), f"{gate.sign} {limit}"]
+    is_change = gate.code in _QUANTITIES
+    value = asdict(gate) | {"against": "" if is_change else None}  # a difference has a sign
+    rounded = number(gate.limit, signed=is_change, digits=2)
+    limit = f"{gate.limit:.12g}" if gate.code == CRITERION else rounded
+    return [_outcome(gate), name, tables.cell(value), f"{gate.sign} {limit}", _room(gate)]
+
+
+def _room(gate: Gate) -> str:
+    """How far the value is from its limit."""
+    if gate.value is None or gate.limit is None or gate.status == "inconclusive":
+        return "too close to tell" if gate.low is not None else ""
+    room = gate.value - gate.limit if ">" in (gate.sign or "") else gate.limit - gate.value
+    if room < 0 and gate.status == "passed":
+        return "within chance"
+    size = number(abs(room), digits=2)
+    return f"{size} to spare" if room >= 0 else f"missed by {size}"
 
 
 def _table(gates: list[Gate]) -> Table:
@@ -132,7 +152,6 @@ def history_page(result: Result) -> list[Section]:
 
 
 def _runs(result: Result, metrics: list[str]) -> Table:
-    """The latest first."""
     values = {(row["model"], row["metric"]): row for row in pick(result.estimates).to_dicts()}
     runs = RUNS.read(result)
     telling = {"commit": "Commit"} if runs["commit"].count() else {}
@@ -142,15 +161,15 @@ def _runs(result: Result, metrics: list[str]) -> Table:
             Cell(run["run"].removeprefix("run "), "benchmark" if run["benchmark"] else None),
             Cell(run["status"], tone=TONES[run["status"]]),
             *(run[column] or "" for column in telling),
-            Cell(run["data"], hint="The data's fingerprint"),
+            Cell(run["data"], hint="Runs on the same data have the same code"),
             *(tables.cell(values.get((run["run"], metric))) for metric in metrics),
             run["recorded"],
         ]
-        for run in runs.reverse().iter_rows(named=True)
+        for run in runs.iter_rows(named=True)
     ]
     titles = [tables.metric(metric).text for metric in metrics]
     header = ["Run", "Gates", *telling.values(), "Data", *titles, "Recorded (UTC)"]
-    return Table(header, rows, labels=3 + len(telling), optional=max(1, len(metrics)))
+    return Table(header, rows, labels=3 + len(telling), latest=True, optional=max(1, len(metrics)))
 
 
 def _chart(result: Result, metric: str) -> Chart:

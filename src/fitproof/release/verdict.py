@@ -7,9 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from fitproof.data.protected import CROSS
+from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError, suggestion
-from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
-from fitproof.release.codes import fault_of
+from fitproof.evaluation.fairness.gaps import DISPARITY, NOT_AUDITED
+from fitproof.evaluation.verdict import main_numbers
+from fitproof.release.codes import FAULTS, Subject, fault_of
 from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.gates import GATES, STATUSES, Gate, Status, gate_table
 from fitproof.results.phrases import counted, listing, quoted, some
@@ -17,9 +20,14 @@ from fitproof.results.result import Verdict
 
 _ANY = "error-finding"
 _SAID: dict[Status, str] = {"waived": "waived", "skipped": "had too little data to judge"}
-_AUDITED: dict[str, Status] = {DISPARITY: "failed", GREW: "failed", NOT_AUDITED: "inconclusive"}
+_AUDITED: dict[str, Status] = {DISPARITY: "failed", NOT_AUDITED: "inconclusive"}
 # These warnings cloud a verdict even where no gate asks about them.
-_GRAVE = ("below-baseline", "unbalanced-classes", "missed-class", "disparity")
+_GRAVE = {
+    "below-baseline": "a simple baseline does better on one measure",
+    "unbalanced-classes": "the model does little more than name the largest class",
+    "missed-class": "the model hardly ever finds some classes",
+    DISPARITY: "groups fare differently",
+}
 
 
 def finding_gates(
@@ -28,6 +36,7 @@ def finding_gates(
     """A gate for each named code, and for any other error, unless it is `gated` elsewhere."""
     checks = {check.code: check for check in evidence.checks}
     for code in dict.fromkeys(codes):
+        name = f"The check for {code.replace('-', ' ')}"
         if findings := [finding for finding in evidence.findings if finding.code == code]:
             yield _failed(findings)
         elif code not in checks:
@@ -36,20 +45,21 @@ def finding_gates(
                 f"{suggestion(code, checks)}"
             )
         elif checks[code].status == "skipped":
-            statement = f"The check for {code} could not run: {checks[code].reason}."
+            statement = f"{name} could not run: {checks[code].reason}."
             yield Gate(code, "", "error", statement, "Give it what it needs, or drop the gate.")
         elif checks[code].status == "flagged":
-            yield Gate(code, "", "failed", f"The check for {code} failed: {checks[code].reason}.")
+            yield Gate(code, "", "failed", f"{name} failed: {checks[code].reason}.")
         else:
-            yield Gate(code, "", "passed", f"The check for {code} found nothing.")
+            yield Gate(code, "", "passed", f"{name} found nothing.")
     errors: dict[str, list[Finding]] = {}
     for finding in evidence.findings:
         if finding.severity == "error" and finding.code not in (*codes, *gated):
             errors.setdefault(finding.code, []).append(finding)
     yield from map(_failed, errors.values())
     if not errors:
-        ran = sum(check.status != "skipped" for check in checks.values())
-        yield Gate(_ANY, "", "passed", f"No other error came of {counted(ran, 'check')}.")
+        ran = {code for code, check in checks.items() if check.status != "skipped"}
+        others = counted(len(ran - {*codes, *gated}), "general check")
+        yield Gate(_ANY, "", "passed", f"{others} of the data and the model found no error.")
 
 
 def disparity_gates(
@@ -116,29 +126,53 @@ def outcome(gates: Sequence[Gate]) -> Status:
     return min((gate.status for gate in gates if gate.stops), key=STATUSES.index, default="passed")
 
 
-def release_verdict(gates: Sequence[Gate], evidence: Evidence, sentences: list[str]) -> Verdict:
-    counts, worst = Counter(gate.status for gate in gates), outcome(gates)
+def release_verdict(
+    evaluation: Evaluation, gates: Sequence[Gate], evidence: Evidence, unjudged: list[str]
+) -> Verdict:
+    """A pass opens with what was left `unjudged`. A stop names its fault, and what to do."""
+    worst, sentences = outcome(gates), [*main_numbers(evaluation), *evidence.sentences]
     if worst == "passed":
-        rest = [f"{counts[status]} {said}" for status, said in _SAID.items() if counts[status]]
-        passed = f"{counted(counts['passed'], 'gate')} passed"
-        tally = listing([passed, *rest]) if rest else f"all {passed}"
-        warnings = [finding for finding in evidence.findings if finding.severity == "warning"]
-        if grave := [finding.message for finding in warnings if finding.code in _GRAVE]:
-            headline = f"{tally}, but the model may not be fit for use."
-            return Verdict("unsure", headline.capitalize(), [grave[0], *sentences])
-        but = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
-        return Verdict("good", f"Ready to release: {tally}{but}.", sentences)
-    codes = dict.fromkeys(gate.code for gate in gates if gate.status == worst)
-    faults = [fault_of(code).wording for code in codes]
-    tally = f"{counts[worst]} of {counted(len(gates), 'gate')}"
-    if worst == "failed":
-        return Verdict(
-            "bad", f"Do not release: {tally} failed, on {listing(faults, 3)}.", sentences
-        )
-    doubt = listing(faults, 3, "or")
+        return _passed(gates, evidence.findings, [*unjudged, *sentences])
+    stopped = sorted((gate for gate in gates if gate.status == worst), key=_importance)
+    first, tally = stopped[0], f"{len(stopped)} of {counted(len(gates), 'gate')}"
     if worst == "error":
-        return Verdict("bad", f"Do not release: {tally} could not test for {doubt}.", sentences)
-    return Verdict("unsure", f"Not shown to be ready: {tally} cannot rule out {doubt}.", sentences)
+        headline = f"Do not release: {tally} could not run. {first.statement} {first.advice}"
+        return Verdict("bad", headline.strip(), sentences)
+    clauses: dict[str, str] = {}
+    for gate in stopped:
+        clauses.setdefault(gate.code, _clause(gate, evaluation))
+    faults = list(clauses.values())[:2]
+    if worst == "inconclusive":
+        doubt = f"this data cannot rule out that {', or that '.join(faults)} ({tally})"
+        return Verdict("unsure", f"Not shown to be ready: {doubt}. Check on more data.", sentences)
+    headline = f"Do not release: {', and '.join(faults)} ({tally} failed)."
+    return Verdict("bad", f"{headline} {fault_of(first.code).remedy}", sentences)
+
+
+def _passed(gates: Sequence[Gate], findings: Sequence[Finding], sentences: list[str]) -> Verdict:
+    counts = Counter(gate.status for gate in gates)
+    rest = [f"{counts[status]} {said}" for status, said in _SAID.items() if counts[status]]
+    passed = f"{counted(counts['passed'], 'gate')} passed"
+    tally = listing([passed, *rest]) if rest else f"all {passed}"
+    warnings = [finding for finding in findings if finding.severity == "warning"]
+    if grave := next((finding for finding in warnings if finding.code in _GRAVE), None):
+        headline = f"Look before you release: {tally}, but {_GRAVE[grave.code]}."
+        return Verdict("unsure", headline, [grave.message, *sentences])
+    but = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
+    return Verdict("good", f"Ready to release: {tally}{but}.", sentences)
+
+
+def _importance(gate: Gate) -> int:
+    """An error in the data comes first, since no other number can then be trusted."""
+    return list(FAULTS).index(gate.code) if gate.code in FAULTS else -1
+
+
+def _clause(gate: Gate, evaluation: Evaluation) -> str:
+    subject = some(gate.columns) or "the model"
+    if gate.metric:
+        metric = evaluation.metric(gate.metric)
+        subject = Subject(in_sentence(metric) if metric else gate.metric, gate.segment).name
+    return fault_of(gate.code).clause.format(subject)
 
 
 def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
@@ -160,5 +194,5 @@ def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
 
 def _check(gravest: Gate) -> Check:
     if gravest.status == "error":
-        return Check(gravest.code, "skipped", gravest.statement)
+        return Check(gravest.code, "skipped", "its gate could not run")
     return Check(gravest.code, "passed" if gravest.status == "passed" else "flagged")

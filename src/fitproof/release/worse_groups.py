@@ -1,9 +1,10 @@
-"""Groups of rows that got worse than they were for the benchmark, though no option named them."""
+"""Groups that fare worse than they did with the benchmark: unnamed ones, and protected ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy.special import ndtri
 
 from fitproof.data.features.values import show
@@ -12,15 +13,18 @@ from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
 from fitproof.engine.standing import p_of
+from fitproof.evaluation.fairness.audit import CHANGES, audit
+from fitproof.evaluation.fairness.gaps import GREW
 from fitproof.evaluation.slices import worsening
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.options import mention_command
-from fitproof.release.changes import two_sample_error
+from fitproof.release.changes import changes, two_sample_error
 from fitproof.release.pairing import Shared
 from fitproof.release.recording import bin_losses, binned_rows
 from fitproof.release.runs import Run
 from fitproof.release.summaries import Summary
 from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import some
 from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics import Metric
@@ -41,6 +45,29 @@ def worse_than_benchmark(
     else:
         evidence = _on_the_same_rows(evaluation, shared, calibrated)
     return replace(evidence, findings=[replace(f, severity="error") for f in evidence.findings])
+
+
+def gap_growth(evaluation: Evaluation, benchmark: Run, shared: Shared | None) -> Evidence:
+    """Audit the protected groups with the benchmark as the rival, and keep the gaps that grew."""
+    dataset, model = evaluation.dataset, evaluation.dataset.models[0]
+    if not dataset.protected:
+        return Evidence()
+    names, rival = dataset.task.parity or [evaluation.primary.name], f"benchmark {benchmark.label}"
+    metrics = list(filter(None, map(evaluation.metric, names)))
+    rows = []
+    for change in filter(None, changes(evaluation, benchmark, shared, by_segment=metrics).values()):
+        row = change.estimate | {"error": change.error, "dof": change.dof}
+        rows.append(row | {"model": model.name, "against": rival})
+        rows.append(row | {"model": rival, "against": None, "value": change.expected})
+    current = evaluation.estimates.filter(pl.col("against").is_null(), model=model.name)
+    estimates = pl.concat([current, pl.DataFrame(rows, current.schema)])
+    rivals = replace(dataset, baselines=(replace(model, name=rival),))
+    audited = audit(replace(evaluation, dataset=rivals, estimates=estimates))
+    compared = CHANGES.read(audited).drop_nulls("low")["column"]
+    grown = [finding for finding in audited.findings if finding.code == GREW]
+    if not grown and (lacking := [c for c in dataset.protected if c not in compared]):
+        return Evidence.skipped(GREW, f"the benchmark has no gap by {some(lacking)} to compare")
+    return Evidence.checked(GREW, (replace(finding, severity="error") for finding in grown))
 
 
 def _on_the_same_rows(evaluation: Evaluation, shared: Shared, calibrated: bool) -> Evidence:
@@ -88,7 +115,7 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
     metric = evaluation.metric(benchmark.losses[0].metric) if benchmark.losses else None
     if metric is None or (metric.needs == "probability" and not calibrated):
         accept = mention_command("accept")
-        reason = f"the benchmark has other rows, and no such loss for each group ({accept})"
+        reason = f"the benchmark has other rows, and kept no errors by group to compare ({accept})"
         return Evidence.skipped(worsening.CODE, reason)
     stored = {each.column: each for each in benchmark.losses}
     summaries = {s.column: s for s in benchmark.summaries if s.column in stored and not s.training}
@@ -101,9 +128,7 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
         summary, ratio = summaries[now.column], now.rows / stored[now.column].rows
         bins += [_Bin(summary, at, *old[at], *new[at], ratio) for at in old if at in new]
     if not bins:
-        return Evidence.skipped(
-            worsening.CODE, "no group has enough rows here and in the benchmark"
-        )
+        return Evidence.skipped(worsening.CODE, "no group has enough rows in both runs")
     return Evidence.checked(worsening.CODE, _worse_bins(evaluation, bins, metric))
 
 
