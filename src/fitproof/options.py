@@ -154,6 +154,10 @@ def in_shell() -> Iterator[None]:
         _in_shell = before
 
 
+def is_in_shell() -> bool:
+    return _in_shell
+
+
 def mention(name: str, value: str | float | None = None) -> str:
     """An option as its reader would write it: `unit="user"` in Python, `--unit user` in a shell.
 

@@ -32,6 +32,7 @@ def test_result_is_as_pinned(name, tmp_path, monkeypatch):
 
 def snapshot(result):
     """The Markdown, the page's headings, and the JSON with each table's columns summed up."""
+    result.about.pop("origin", None)  # it changes with the version and with each file's bytes
     stored = result.to_dict()
     stored["about"].pop("rows_per_second", None)
     headings = re.findall(r"<(?:h2|h3|summary|figcaption)\b[^>]*>([^<]+)", result.to_html())

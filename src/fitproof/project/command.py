@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.files import show, write_text
 from fitproof.options import PathOption, accepted_type, as_keywords, build, flag, mention, option
+from fitproof.project.origin import origin_of
 from fitproof.project.outputs import Paths
 from fitproof.project.seal import Keeper
 from fitproof.report.report import Report, report_format
@@ -137,6 +139,9 @@ def _execute(
             raise
         if inherited:
             result.notes.insert(0, _read_from(options, inherited, flags=command_line))
+        if result.command == name:  # and not another command's result, shown again
+            rows = math.inf if command_line else result.rows.get("read", 0)
+            result.about["origin"] = origin_of(name, options, given, rows)
         _write(result, options)
     return result, options
 

@@ -12,6 +12,7 @@ from fitproof.report.document import (
     Cell,
     Chart,
     Chooser,
+    Command,
     Detail,
     Section,
     Table,
@@ -26,6 +27,7 @@ SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "unsure", "info": 
 _STATUS_TONES: dict[str, Tone] = {"flagged": "unsure", "skipped": "neutral", "passed": "good"}
 _MARKS = [sign * times for times in (1, 2) for sign in "*†‡§"]
 _OTHER_MARK = "¶"  # shared by the notes beyond those
+_LONGEST_COMMAND = 10_000
 _NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Class": "classes"}
 
 
@@ -51,7 +53,7 @@ def sections(result: Result) -> list[Section]:
 
 
 def closing(result: Result) -> list[Section]:
-    """What was checked, which rows were used, and what was assumed."""
+    """What was checked, which rows were used, what was assumed, and how to do it again."""
     alike: dict[tuple[str, str], list[str]] = {}
     for status in _STATUS_TONES:
         for check in (check for check in result.checks if check.status == status):
@@ -67,7 +69,25 @@ def closing(result: Result) -> list[Section]:
     return [
         Section("Checks", [table], intro=check_counts(result)),
         Section("Data and settings", [Bullets(notes(result))]),
+        Section("How this was made", list(_origin(result))),
     ]
+
+
+def goal(result: Result) -> str | None:
+    return result.about["origin"]["goal"] if "origin" in result.about else None
+
+
+def _origin(result: Result) -> Iterator[Block]:
+    if not (origin := result.about.get("origin")):  # results of 0.1.0 have none
+        return
+    stated = origin["goal"] or 'none was written down as "goal" in fitproof.toml.'
+    yield Bullets([f"Goal: {stated}", f"Made by fitproof {origin['version']}."])
+    inputs = [[each["name"], each["fingerprint"], each["basis"]] for each in origin["inputs"]]
+    yield Table(["Input", "Fingerprint", "Taken over"], inputs, labels=3)
+    if len(origin["command"]) > _LONGEST_COMMAND:
+        yield Text("The command that makes it again is too long for this page; the JSON has it.")
+    else:
+        yield from (Text("To make it again, from the same folder:"), Command(origin["command"]))
 
 
 def check_counts(result: Result) -> str:

@@ -34,9 +34,20 @@ class Verdict:
         return Verdict(tone, self.claim or self.headline, [*self.sentences, sentence])
 
 
+class Origin(TypedDict):
+    """How a result was made."""
+
+    version: str
+    goal: str | None
+    inputs: list[dict[str, str]]  # each has a name, a fingerprint and the basis of that
+    command: str  # for a shell or for Python, as it was run
+
+
 class About(TypedDict, total=False):
     """Plain facts of a run. Each command gives those that apply to it."""
 
+    origin: Origin
+    links: dict[str, str]  # the paths of related pages, by their titles
     data: str | None
     task: str
     classes: list[str]

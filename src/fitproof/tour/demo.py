@@ -25,13 +25,14 @@ class DemoOptions(Output):
 def demo(options: DemoOptions) -> Report:
     """Evaluate a model of late flights, on real data that ships with the package."""
     if options.tour:
-        return tour(Path(options.tour))
+        return tour(Path(options.tour), Path(options.report or "").parent)
     unseen = demo_data().filter(pl.col("date").dt.month() > 3).drop("arr_delay")
     with inspected(lambda table, target: None):  # even if the user has split this data
         result = evaluate(
             data=unseen, target="late", score="score_boosted", by="origin", every="month"
         )
     result.about["data"] = "New York flights, April to December 2013"
+    result.about["origin"]["command"] = mention_command("demo").strip("`")
     rest = mention_command("demo", tour="FOLDER")
     result.notes += [CREDIT, f"For every other command too, run {rest}."]
     return result

@@ -1,16 +1,18 @@
 """The steps of the tour."""
 
-from fitproof.report.document import Section, Text
+from fitproof.commands import COMMANDS
+from fitproof.report.document import Block, Command, Link, Section, Text
 from fitproof.results.result import Result
 from fitproof.tour.steps import STEP_TABLE
 
 
 def demo_page(result: Result) -> list[Section]:
-    return [
-        Section(
-            f"{number}. {step['command'].split()[1]}",
-            [Text(step["command"], quiet=True), Text(f"{step['headline']} See {step['report']}")],
-            main=True,
+    sections = []
+    for number, step in enumerate(STEP_TABLE.read(result).iter_rows(named=True), 1):
+        name = step["command"].split()[1]
+        page = Link(
+            f"The report of {name}", result.about.get("links", {}).get(name, step["report"])
         )
-        for number, step in enumerate(STEP_TABLE.read(result).iter_rows(named=True), 1)
-    ]
+        blocks: list[Block] = [Command(step["command"]), Text(step["headline"]), page]
+        sections.append(Section(f"{number}. {name}", blocks, True, COMMANDS[name].question))
+    return sections

@@ -1,5 +1,7 @@
 """The demo's tour: a small project, taken through each command as a user would type it."""
 
+import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import polars as pl
 from fitproof.errors import InputError
 from fitproof.io.export import write_table
 from fitproof.io.files import write_text
+from fitproof.options import in_shell
 from fitproof.progress import track
 from fitproof.report.report import Report
 from fitproof.results.findings import DetailTable
@@ -28,14 +31,16 @@ STEPS = (
     f"explain {_TEST}",
     f"compare {_TEST} --baseline score_logistic --by origin",
     f"monitor split/test.parquet production.parquet {_TRAINED} --every week",
-    f"init {_TEST} --criteria roc_auc>=0.55",
+    f"init {_TEST} --criteria 'roc_auc>=0.55'",
     "check",
     "accept",
     "history",
 )
+_PAGES = {"demo": "index.html"} | {name: f"{name}.html" for name, *_ in map(str.split, STEPS)}
 
 
-def tour(folder: Path) -> Report:
+def tour(folder: Path, seen_from: Path) -> Report:
+    """The links of the result that is returned start from the folder `seen_from`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f'"{folder}" is in use. Give --tour a new or empty folder.')
     flights = demo_data().drop("arr_delay", "score_boosted", "tailnum")
@@ -43,23 +48,31 @@ def tour(folder: Path) -> Report:
     write_table(flights.filter(~live), folder / "flights.parquet")
     write_table(flights.filter(live).drop("late"), folder / "production.parquet")
     write_text(folder / "model.py", Path(__file__).with_name("model.py").read_text("utf-8"))
-    steps = [_run(step.split(), folder) for step in track(STEPS, "Running each command")]
+    steps = [_run(step, folder) for step in track(STEPS, "Running each command")]
     where = f"Its data, model and reports are in {folder}. Run any step again from there."
-    return Report.of(
+    overview = Report.of(
         STEP_TABLE.of(steps),
         command="demo",
         rows={"read": flights.height, "used": flights.height},
         verdict=Verdict("neutral", "One model of late flights, from split to monitor.", [where]),
         notes=[CREDIT],
+        about={"links": _PAGES},
     )
+    overview.save(folder / _PAGES["demo"])
+    way = Path(os.path.relpath(folder, seen_from))
+    overview.about["links"] = {name: (way / page).as_posix() for name, page in _PAGES.items()}
+    return overview
 
 
-def _run(arguments: list[str], folder: Path) -> dict[str, str]:
-    page = f"{arguments[0]}.html"
-    command = [sys.executable, "-m", "fitproof", *arguments, "--report", page, "--json", "-"]
+def _run(step: str, folder: Path) -> dict[str, str]:
+    name, *arguments = shlex.split(step)
+    command = [sys.executable, "-m", "fitproof", name, *arguments, "--no-report", "--json", "-"]
     done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    typed = "fitproof " + " ".join(f'"{word}"' if ">" in word else word for word in arguments)
+    typed, page = f"fitproof {step}", folder / _PAGES[name]
     if not done.stdout:
         raise RuntimeError(f"`{typed}` failed: {done.stderr.decode(errors='replace')}")
-    verdict = msgspec.json.decode(done.stdout)["verdict"]
-    return {"command": typed, "headline": verdict["headline"], "report": str(folder / page)}
+    result = Report.from_dict(msgspec.json.decode(done.stdout))
+    result.about["links"] = _PAGES
+    with in_shell():
+        result.save(page)
+    return {"command": typed, "headline": result.verdict.headline, "report": str(page)}

@@ -7,6 +7,7 @@ from hashlib import sha256
 from html import escape
 from itertools import accumulate
 from pathlib import Path
+from urllib.parse import quote
 
 from fitproof.report import outline
 from fitproof.report.document import Card
@@ -63,7 +64,7 @@ def to_html(result: Result, *, compact: bool = False) -> str:
         command=escaped(result.command),
         subject=escaped(outline.subject(result)),
         contents="".join(links),
-        goal="",
+        context=_context(result),
         verdict=_verdict(result),
         cards=tag("div", *map(card_of, cards), class_="cards") if cards else "",
         sections="\n".join(parts),
@@ -85,6 +86,17 @@ def _asset(name: str) -> str:
 @cache
 def _packed_runtime() -> str:
     return packed(_asset("vega.js").encode())
+
+
+def _context(result: Result) -> str:
+    """Links to related pages, and the goal."""
+    links = [
+        tag("a", title, href=quote(path), aria_current="page" if title == result.command else None)
+        for title, path in result.about.get("links", {}).items()
+    ]
+    pages = tag("div", *links, class_="pages", role="navigation", aria_label="Related pages")
+    goal = outline.goal(result)
+    return (pages if links else "") + (tag("p", f"Goal: {goal}", class_="goal") if goal else "")
 
 
 def _verdict(result: Result) -> Markup:

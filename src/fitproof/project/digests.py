@@ -1,0 +1,98 @@
+"""Short hashes of a run's inputs, by which a reader can tell whether two runs saw the same.
+
+A large input is sampled, so that the cost does not grow with it, and its digest says so.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fitproof.io.sources import frames
+from fitproof.io.sources.part import unreadable
+
+_WHOLE_BYTES, _BLOCKS, _BLOCK = 32_000_000, 64, 1 << 16
+_WHOLE_CELLS, _SAMPLED_CELLS = 1_000_000, 50_000
+_DIGITS = 16
+
+
+class Digest(NamedTuple):
+    fingerprint: str
+    basis: str
+
+
+def digest_of_files(files: Sequence[Path]) -> Digest:
+    """For small files, what `cat FILES | sha256sum` starts with."""
+    sizes = [file.stat().st_size for file in files]
+    if sum(sizes) <= _WHOLE_BYTES:
+        whole = sha256(b"".join(map(Path.read_bytes, files)))
+        return Digest(whole.hexdigest()[:_DIGITS], "every byte")
+    digest = sha256(repr(sizes).encode())
+    chosen = list(zip(files, sizes, strict=True))[:: _step(len(files), _BLOCKS // 2)]
+    blocks = _BLOCKS // len(chosen)
+    for file, size in chosen:
+        with file.open("rb") as opened:
+            for block in range(blocks):  # from its first bytes to its last
+                opened.seek(max(size - _BLOCK, 0) * block // (blocks - 1))
+                digest.update(opened.read(_BLOCK))
+    return Digest(digest.hexdigest()[:_DIGITS], f"a sample of {sum(sizes):,} bytes")
+
+
+def digest_of_values(values: Any) -> Digest:
+    """Of a frame or an array, or of several in a dict or a list."""
+    parts = list(_parts(values))
+    if not all(frames.is_in_memory(part) or isinstance(part, list | tuple) for part in parts):
+        return Digest("", "not taken: a query or a stream")
+    cells = sum(len(part) * _width(part) for part in parts)
+    step = 1 if cells <= _WHOLE_CELLS else _step(cells, _SAMPLED_CELLS)
+    digest, sampled = sha256(repr(list(map(len, parts))).encode()), step > 1
+    with unreadable("the data", TypeError, ValueError, NotImplementedError):
+        for column in (column for part in parts for column in _columns(part[::step])):
+            further = _step(int(column.estimated_size()), _WHOLE_BYTES // 4)  # texts or vectors
+            digest.update(_content(column.gather_every(further)))
+            sampled |= further > 1
+    basis = f"a sample of {cells:,} values" if sampled else "every value"
+    return Digest(digest.hexdigest()[:_DIGITS], basis)
+
+
+def _step(count: int, most: int) -> int:
+    return max(-(-count // most), 1)
+
+
+def _parts(values: Any) -> Iterator[Any]:
+    if isinstance(values, Mapping):
+        yield list(map(str, values))
+        for part in values.values():
+            yield from _parts([part] if isinstance(part, str) else part)
+    elif isinstance(values, list | tuple) and len(values) < _BLOCKS and any(map(_is_array, values)):
+        yield from filter(_is_array, values)
+    else:
+        yield list(values) if isinstance(values, range) else values
+
+
+def _is_array(value: Any) -> bool:
+    return frames.is_in_memory(value) and getattr(value, "shape", None) != ()
+
+
+def _width(part: Any) -> int:
+    shape = getattr(part, "shape", ())
+    return int(shape[1]) if len(shape) > 1 else 1
+
+
+def _columns(part: Any) -> Iterator[pl.Series]:
+    if hasattr(part, "columns"):
+        frame = frames.open_frame(part)
+        yield pl.Series(frame.columns)
+        yield from frame.read(frame.columns)
+    else:
+        yield frames.to_series("", part.ravel() if getattr(part, "ndim", 1) > 1 else part)
+
+
+def _content(column: pl.Series) -> bytes:
+    if column.dtype.is_float():
+        return column.cast(pl.Float64).to_numpy().tobytes()
+    if column.dtype == pl.Binary:
+        column = column.bin.encode("hex")
+    return column.to_frame("").write_ndjson().encode()
