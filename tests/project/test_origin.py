@@ -93,6 +93,9 @@ def test_a_frames_fingerprint_follows_its_cells(data, library):
 
 def test_odd_columns_have_a_fingerprint_and_a_query_says_that_it_has_none(data):
     odd = {"bytes": b"\xff", "span": pd.Timedelta(1), "vector": [[1.0, 2.0]] * 300}
+    odd |= {"image": [{"bytes": b"\xff", "path": "a"}] * 300, "nothing": None}
+    patterns = data.with_columns(pl.Series(name, range(300)) for name in ("*", "^a$"))
+    assert fingerprints(fitproof.measure(patterns, target="y"))["data"]
     assert fingerprints(fitproof.measure(data.to_pandas().assign(**odd), target="y"))["data"]
     (query,) = fitproof.measure(data.lazy(), target="y").about["origin"]["inputs"]
     assert (query["fingerprint"], query["basis"][:9]) == ("", "not taken")

@@ -14,7 +14,7 @@ from fitproof.io.sources import frames
 from fitproof.io.sources.part import unreadable
 
 _WHOLE_BYTES, _BLOCKS, _BLOCK = 32_000_000, 64, 1 << 16
-_WHOLE_CELLS, _SAMPLED_CELLS = 1_000_000, 50_000
+_WHOLE_ROWS, _WHOLE_CELLS, _SAMPLED_CELLS = 100_000, 1_000_000, 50_000
 _DIGITS = 16
 
 
@@ -44,12 +44,13 @@ def digest_of_values(values: Any) -> Digest:
     """Of a frame or an array, or of several in a dict or a list."""
     parts = list(_parts(values))
     if not all(frames.is_in_memory(part) or isinstance(part, list | tuple) for part in parts):
-        return Digest("", "not taken: a query or a stream")
+        return Digest("", "not taken: a query, a stream or the like")
     cells = sum(len(part) * _width(part) for part in parts)
-    step = 1 if cells <= _WHOLE_CELLS else _step(cells, _SAMPLED_CELLS)
+    small = cells <= _WHOLE_CELLS and all(len(part) <= _WHOLE_ROWS for part in parts)
+    step = 1 if small else _step(cells, _SAMPLED_CELLS)
     digest, sampled = sha256(repr(list(map(len, parts))).encode()), step > 1
     with unreadable("the data", TypeError, ValueError, NotImplementedError):
-        for column in (column for part in parts for column in _columns(part[::step])):
+        for column in (column for part in parts for column in _columns(part, step)):
             further = _step(int(column.estimated_size()), _WHOLE_BYTES // 4)  # texts or vectors
             digest.update(_content(column.gather_every(further)))
             sampled |= further > 1
@@ -81,18 +82,29 @@ def _width(part: Any) -> int:
     return int(shape[1]) if len(shape) > 1 else 1
 
 
-def _columns(part: Any) -> Iterator[pl.Series]:
-    if hasattr(part, "columns"):
-        frame = frames.open_frame(part)
-        yield pl.Series(frame.columns)
-        yield from frame.read(frame.columns)
+def _columns(part: Any, step: int) -> Iterator[pl.Series]:
+    if not hasattr(part, "columns"):
+        sample = part[::step]
+        yield frames.to_series("", sample.ravel() if getattr(part, "ndim", 1) > 1 else sample)
+        return
+    if isinstance(part, pl.DataFrame):  # its slices take a name such as * for a pattern
+        frame = frames.open_columns({column.name: column.alias("")[::step] for column in part})
     else:
-        yield frames.to_series("", part.ravel() if getattr(part, "ndim", 1) > 1 else part)
+        frame = frames.open_frame(part[::step])
+    yield pl.Series(frame.columns)
+    yield from (column.alias("") for column in frame.read(frame.columns))
 
 
 def _content(column: pl.Series) -> bytes:
-    if column.dtype.is_float():
+    dtype = column.dtype
+    if dtype == pl.Struct:
+        return b"".join(_content(field.alias("")) for field in column.struct.unnest())
+    if dtype.is_nested():
+        return _content(column.explode())
+    if dtype.is_float():
         return column.cast(pl.Float64).to_numpy().tobytes()
-    if column.dtype == pl.Binary:
-        column = column.bin.encode("hex")
-    return column.to_frame("").write_ndjson().encode()
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
+        whole = column.to_physical().cast(pl.Int64, wrap_numerical=True)
+        return whole.fill_null(-(2**63)).to_numpy().tobytes()
+    text = column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)
+    return str(text.fill_null("\1").str.join("\0").item()).encode()
