@@ -1,7 +1,11 @@
+from functools import partial
+from random import Random
+
 import pytest
 from playwright.sync_api import expect
 
 from fitproof.report import outline
+from fitproof.report.document import Chooser, Section, Text, View
 from tests.report import specimen
 
 NAME = "</script><img src=x>'\"a"
@@ -50,3 +54,32 @@ def test_a_command_is_copied(report, browse):
     page = browse(report, permissions=["clipboard-read"])
     page.get_by_role("button", name="Copy").first.press("Enter")
     assert page.evaluate("navigator.clipboard.readText()") == f"fitproof evaluate {NAME}"
+
+
+def test_without_javascript_the_first_view_stays_and_the_handles_go(report, chromium):
+    with chromium.new_page(java_script_enabled=False, offline=True) as page:
+        page.set_content(report.to_html())
+        assert "Threshold: 0.50 (in use)" in page.locator("main").inner_text()
+        assert page.get_by_text("150 caught").is_visible()
+        assert page.locator(":is(button, input, select):visible").count() == 0
+
+
+def test_controls_work_in_a_notebook(report, browse):
+    frame = browse(f'<meta charset="utf-8">{report._repr_html_()}').frames[1]
+    frame.get_by_role("button", name="best: 0.19").click()
+    expect(frame.locator(".view").first).to_contain_text("57 caught")
+
+
+@pytest.mark.parametrize(("size", "whole"), [(500, True), (20_000, False)])
+def test_views_fill_the_page_no_further_than_its_limit(size, whole, monkeypatch):
+    def noise(seed):
+        yield Text(Random(seed).randbytes(size).hex())
+
+    chooser = Chooser("Column", [View(f"column {at}", partial(noise, at)) for at in range(500)])
+    sections = [Section("Columns", [chooser]), *specimen.sections()]
+    monkeypatch.setattr(outline, "sections", lambda result: sections)
+    page = specimen.report().to_html()
+    assert len(page.encode()) < 2_000_000
+    assert ("column 499" in page) == whole
+    assert ("of 500; the JSON has all" in page) != whole
+    assert "too large" not in page
