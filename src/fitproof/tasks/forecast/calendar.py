@@ -11,6 +11,7 @@ from fitproof.stats.rows import Array
 
 _HOUR = 3_600_000_000  # microseconds
 _DAY = 24 * _HOUR
+_LONGEST = 100_000  # rows in which the second series is looked for
 
 
 def ticks(time: Array) -> Array:
@@ -29,7 +30,7 @@ class Calendar:
 
     @classmethod
     def of(cls, parts: list[Array], zone: str) -> Self:
-        seen = [pl.Series(ticks(part)).unique().to_numpy() for part in parts]
+        seen = [pl.Series(_without_repeats(ticks(part))).unique().to_numpy() for part in parts]
         times = distinct(np.concatenate(seen)).view(parts[0].dtype)
         unit = _unit(times, zone)
         counts = _count(times, unit, zone)
@@ -66,6 +67,12 @@ class Calendar:
         ahead, now = (_count(t, self.unit, self.zone) for t in (self.times[following], cutoffs))
         back = np.ceil((ahead - now) / self.spacing).astype(np.int64)
         return self.steps[following] - np.maximum(back, self.times[following] > cutoffs)
+
+
+def _without_repeats(times: Array) -> Array:
+    """Fewer times with the same distinct ones: one series mostly repeats those of the last."""
+    lag = 1 + int(np.argmax(np.append(times[1:_LONGEST] == times[0], True)))
+    return np.append(times[:lag], times[lag:][times[lag:] != times[:-lag]])
 
 
 def _unit(times: Array, zone: str) -> str:

@@ -1,6 +1,8 @@
 """The rows of each series, and the outcomes that --train holds for them."""
 
+import operator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,8 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.series import series_of
 from fitproof.errors import InputError
-from fitproof.io.table import read_table
+from fitproof.io.table import Table, read_table
+from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 from fitproof.tasks.forecast.calendar import Calendar
 from fitproof.tasks.forecast.past import Outcomes, key_of
@@ -39,11 +42,11 @@ class BySeries:
     order: Array | None = None
 
     @classmethod
-    def of(cls, hashes: Array) -> Self:
-        names, sizes = runs(hashes)
+    def of(cls, names: Array, sizes: Array) -> Self:
+        """From the `runs` of the rows' series."""
         if pl.Series(names).n_unique() == len(names):
             return cls(names, sizes.cumsum() - sizes, sizes)
-        rows = pl.Series("name", hashes).to_frame().with_row_index()
+        rows = pl.Series("name", names.repeat(sizes)).to_frame().with_row_index()
         names_of, members = rows.group_by("name").agg("index").sort("name")
         sizes = members.list.len().cast(pl.Int64).to_numpy()
         return cls(names_of.to_numpy(), sizes.cumsum() - sizes, sizes, members.explode().to_numpy())
@@ -90,15 +93,19 @@ class History:
             if role in ("series", "time", "target")
         }
         table.prefetch(roles.values())
-        cells, hashes = Cells(table, options.drop_missing), np.zeros(len(table), np.uint64)
-        if "series" in roles:
-            keys = table.hashes(roles["series"])
-            if keys.has_nulls():
-                cells.require(roles["series"], keys.is_null().to_numpy())
-            hashes = keys.fill_null(0).to_numpy()
-        cells.require(roles["time"], np.isnan(cells.times(roles["time"], like.zone, None)))
+        cells = Cells(table, options.drop_missing)
+        times = partial(cells.times, roles["time"], like.zone, None)
+        readers = [partial(_keys, table, roles.get("series")), times]
+        readers.append(partial(cells.numbers, roles["target"]))
+        (keys, lengths), *_ = in_parallel(operator.call, readers, len(table))
+        if keys.has_nulls():
+            cells.require(roles["series"], keys.is_null().to_numpy().repeat(lengths))
+        cells.require(roles["time"], np.isnan(times()))
         cells.require_numbers(roles["target"], gaps=True)
-        series, time = BySeries.of(cells.of(hashes)), cells.times(roles["time"], like.zone, None)
+        hashes, time = keys.fill_null(0).to_numpy(), times()
+        if cells.kept is not None:
+            hashes, lengths = runs(cells.of(hashes.repeat(lengths)))
+        series = BySeries.of(hashes, lengths)
         if time.dtype.kind != np.asarray(like.time).dtype.kind:
             raise InputError("The times of --train and of the data are dates in only one of them.")
         if not pl.Series(runs(series_of(like))[0]).is_in(pl.Series(series.names).implode()).any():
@@ -114,3 +121,12 @@ class History:
         rows, codes = self.series.rows(chosen)
         keys = key_of(codes, calendar.step(self.time[rows]))
         return Outcomes.of(keys, self.outcome[rows], "--train")
+
+
+def _keys(table: Table, column: str | None) -> tuple[pl.Series, Array]:
+    """The hash and the length of each run of rows whose series is spelt alike."""
+    if column is None:
+        return pl.Series([0], dtype=pl.UInt64), np.array([len(table)])
+    cells = table.raw(column).alias("")
+    starts = np.append(0, 1 + cells[1:].ne_missing(cells[:-1]).arg_true().to_numpy())
+    return table.some(starts, [column]).hashes(column), np.diff(starts, append=len(table))

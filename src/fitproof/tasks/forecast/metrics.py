@@ -1,25 +1,32 @@
 """Errors on each series' own scale (Hyndman and Koehler, 2006), and sMAPE."""
 
 from dataclasses import dataclass, replace
+from threading import Lock
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics.declaration import POSITIVE, Metric
-from fitproof.stats.metrics.regression import absolute_error, squared_error
-from fitproof.stats.rows import Array, Rows, weighted
+from fitproof.stats.metrics.regression import absolute_error, error
+from fitproof.stats.rows import Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Cells, Sums
 
 _NO_SCALE = "no series changed over a season of its history"
 _TINY = np.finfo(float).tiny  # stands in for 0, where nothing is divided by it but 0
+# Every model and baseline has the same windows, so they are numbered once for some groups.
+_WINDOWS: WeakKeyDictionary[Groups, tuple[Array, Array, Array]] = WeakKeyDictionary()
+_LOCK = Lock()
 
 
 def scaled_error(rows: Rows) -> Array:
-    return absolute_error(rows) / rows.extra["scale"]
+    errors = error(rows)
+    return np.divide(np.abs(errors, out=errors), rows.extra["scale"], out=errors)
 
 
 def scaled_squared_error(rows: Rows) -> Array:
-    return squared_error(rows) / rows.extra["squared_scale"]
+    errors = error(rows)
+    return np.divide(np.square(errors, out=errors), rows.extra["squared_scale"], out=errors)
 
 
 def symmetric_error(rows: Rows) -> Array:
@@ -50,15 +57,35 @@ class Rooted(Scaled):
     """
 
     def values(self, rows: Rows, cells: Cells) -> Array:
-        squares, window, groups = self.terms[0](rows), rows.extra["window"], cells.groups
-        if len(groups) > 1:
-            window = window * len(groups) + groups.codes
-        if window.max(initial=0) > 4 * len(window):
-            window = np.unique(window, return_inverse=True)[1]
-        totals: Array = np.bincount(window, weighted(squares, rows.weight))
-        totals /= np.maximum(np.bincount(window, rows.weight), _TINY)
-        root = np.sqrt(totals, out=totals).clip(min=_TINY, out=totals)[window]
-        return (squares / root + root) / 2
+        squares, (window, sizes) = self.terms[0](rows), _windows(rows, cells.groups)
+        if len(sizes) == len(rows):
+            return np.sqrt(squares, out=squares)
+        mass = sizes if rows.weight is None else np.bincount(window, rows.weight)
+        root = np.sqrt(np.bincount(window, weighted(squares, rows.weight)) / mass)
+        root = root.clip(min=_TINY).take(window)
+        squares /= root
+        squares += root
+        return np.divide(squares, 2, out=squares)
+
+
+def _windows(rows: Rows, groups: Groups) -> tuple[Array, Array]:
+    """Each row's window within its group, numbered from 0, and the windows' sizes."""
+    window = rows.extra["window"]
+    with _LOCK:
+        if (known := _WINDOWS.get(groups)) is None or known[0] is not window:
+            codes = _numbered(window)
+            if len(groups) > 1:
+                codes = _numbered(codes * len(groups) + groups.codes)
+            known = _WINDOWS[groups] = window, codes, np.bincount(codes)
+    return known[1:]
+
+
+def _numbered(keys: Array) -> Array:
+    if keys.max(initial=0) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    present = np.zeros(keys.max(initial=0) + 1, bool)
+    present[keys] = True
+    return keys if present.all() else (present.cumsum() - 1).take(keys)
 
 
 MASE = Metric(

@@ -29,7 +29,7 @@ from fitproof.results.phrases import counted
 from fitproof.stats.arrays import bucket, distinct, scramble
 from fitproof.stats.rows import Array, Groups
 from fitproof.tasks.forecast.calendar import Calendar, ticks
-from fitproof.tasks.forecast.history import BySeries, History, factorized
+from fitproof.tasks.forecast.history import BySeries, History, factorized, runs
 from fitproof.tasks.forecast.past import Outcomes, Past, key_of
 from fitproof.tasks.forecast.task import CUTOFF, HORIZON, Forecast
 
@@ -80,7 +80,7 @@ class Timetable(LookBack):
         assert dataset.time is not None
         if self.horizons is not None:
             require_foreseen(dataset.time, self.calendar.times)
-        series, step = BySeries.of(series_of(dataset)), self.calendar.step(dataset.time)
+        series, step = BySeries.of(*runs(series_of(dataset))), self.calendar.step(dataset.time)
         notes, extra = list(self.history.notes if self.history else ()), dict(dataset.extra)
         cutoffs = extra.pop(CUTOFF, None)
         known = self._known(series, step, cutoffs, notes)
@@ -157,6 +157,7 @@ class Timetable(LookBack):
         sizes = series.sizes + (history.series.sizes if history else 0)
         turns = np.flatnonzero(np.diff(sizes.cumsum() // _ROWS_AT_ONCE, prepend=-1))
         columns: dict[Any, Array] = {}
+        first_rows = series.sizes.cumsum() - series.sizes
 
         def fill(chosen: slice) -> None:
             rows, codes = series.rows(chosen)
@@ -164,7 +165,7 @@ class Timetable(LookBack):
             stored = history.outcomes(chosen, self.calendar) if history else Outcomes.none()
             outcomes, revised = stored.joined(keys, dataset.target[rows], dataset.name)
             known = _looked_up(outcomes, keys, ahead[rows], season, self.ranged)
-            known["window"] += series.sizes[: chosen.start].sum()  # apart from other series'
+            known["window"] += first_rows[chosen.start]  # apart from other series'
             for name, values in (known | {"revised": revised}).items():
                 columns.setdefault(name, np.empty(len(step), values.dtype))[rows] = values
 
