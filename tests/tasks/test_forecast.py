@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import norm
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_pinball_loss
 
@@ -182,9 +183,33 @@ def test_failing_horizons_and_series_are_named():
     result = fitproof.evaluate(broken, train=history, prediction="ideal")
     named = {finding.code: finding.evidence.get("horizons") for finding in result.findings}
     assert named["worse-at-horizon"] == named["undercovered-horizon"] == ["11", "12"]
-    assert any(sentence.startswith("From horizon 11 on") for sentence in result.verdict.sentences)
+    assert any(sentence.startswith("From 11 months ahead") for sentence in result.verdict.sentences)
     assert result.details["worst_series"]["series"][0] == "shop 7"
     assert "Series shop 7" in result.to_html() and "Coverage by horizon" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [("SKU_00123{}5", True), ("{}@mail.com", False), ("0171 55512{}", False), ("Mr Tan {}", False)],
+)
+def test_a_series_is_named_unless_it_looks_personal(name, shown):
+    named = pl.format(name, pl.col("unique_id").str.slice(5).str.zfill(2))
+    result = fitproof.evaluate(FORECASTS.with_columns(unique_id=named), prediction="ideal")
+    names = result.details["worst_series"]["series"]
+    assert (names.str.starts_with("(withheld") != shown).all()
+
+
+@pytest.mark.parametrize("form", ["quantiles", "samples"])
+def test_crps_is_set_against_a_seasonal_random_walk(form):
+    rows = FORECASTS.filter(pl.col("cutoff") == pl.col("cutoff").min(), unique_id="shop 0")
+    past = HISTORY.filter(pl.col("ds") <= rows["cutoff"][0], unique_id="shop 0")["y"].to_numpy()
+    rival = norm(past[-12:], np.sqrt(np.mean((past[12:] - past[:-12]) ** 2)))
+    levels = np.array([0.1, 0.9]) if form == "quantiles" else np.arange(0.5, 400) / 400
+    expected = np.mean([2 * mean_pinball_loss(rows["y"], rival.ppf(q), alpha=q) for q in levels])
+    stated = {"quantiles": "0.1=low,0.9=high"} if form == "quantiles" else {"samples": "low,high"}
+    rows = rows.rename({"ideal-lo-80": "low", "ideal-hi-80": "high"})
+    result = fitproof.measure(rows, train=HISTORY, prediction="ideal", **stated)
+    assert value(result, "crps", "seasonal naive") == pytest.approx(expected, rel=1e-3)
 
 
 def test_sound_forecasts_fail_at_no_horizon():

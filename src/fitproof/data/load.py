@@ -10,7 +10,7 @@ from fitproof.data.content.content import Content
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.grouping import Grouping
-from fitproof.data.personal import is_personal, public_label
+from fitproof.data.personal import personal_names
 from fitproof.data.protected import reference_groups
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import feature_columns, read_features, without_copies
@@ -108,11 +108,10 @@ def load(
 def _series_names(cells: Cells, column: str, hashes: Array) -> dict[int, str]:
     first = pl.Series(hashes).arg_unique().to_numpy()
     rows = first if cells.kept is None else cells.kept[first]
-    keys = cells.table.keys(column)
-    personal = is_personal(keys)
+    keys = cells.table.some(rows, [column]).keys(column)
     names = [
-        f"(withheld, as in row {row + 1:,})" if public_label(name, personal) != name else name
-        for name, row in zip(keys.gather(rows), rows.tolist(), strict=True)
+        f"(withheld, as in row {row + 1:,})" if personal else name
+        for name, personal, row in zip(keys, personal_names(keys), rows.tolist(), strict=True)
     ]
     return dict(zip(hashes[first].tolist(), names, strict=True))
 

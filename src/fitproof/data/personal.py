@@ -22,6 +22,7 @@ _LONG_NUMBER, _KEPT_DIGITS = 1e6, 3
 
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+\.[\w.-]*\w")
 _LONG_CODE = re.compile(r"(?:\d\D{0,4}){7}|\b[A-Z]{1,2}(?: ?\d\d){3} ?[A-Z]\b|\d+(?:\.\d+){3}")
+_CATALOGUE_DIGITS = r"([A-Za-z][_-]?)\d{7,11}(\D|$)"  # as in SKU_0012345, but not in an IBAN
 _DATE_OR_AMOUNT = re.compile(
     r"\b(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?(?!\d|[-/.]\d)(?:[ T][\d:.+-]+)?"
     r"|(?<![\d./-])\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d\b|\d\d:\d\d(?::[\d.]+)?"
@@ -78,6 +79,16 @@ def public_label(value: str, personal: bool, place: int | None = None) -> str:
     if not (personal or _identifies(value)):
         return value
     return WITHHELD if place is None else f"(withheld {place + 1})"
+
+
+def personal_names(names: pl.Series) -> list[bool]:
+    """Which of the distinct names of some series to withhold.
+
+    The user chose their column, so a name is not personal for being unique, or a catalogue code.
+    """
+    plain = names.alias("").str.replace_all(_CATALOGUE_DIGITS, "${1}0${2}")
+    personal = describes_people(plain)
+    return [personal or _identifies(name) for name in plain]
 
 
 def masked(value: float) -> str:

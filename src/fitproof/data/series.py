@@ -17,6 +17,7 @@ from fitproof.stats.arrays import distinct
 from fitproof.stats.rows import Array
 
 LAST_VALUE = "last value"
+FEWEST_SERIES = 10  # fewer are no sample of series
 
 
 class LookBack(ABC):

@@ -97,6 +97,10 @@ def interval(
         bounds = _debiased(replicates, spread).clip(*metric.range)
     else:
         bounds = skew_aware(value, spread, metric.range)
+    if metric.scale_error:  # it cancels between two estimates, so their `error` leaves it out
+        shared = critical() * metric.scale_error * value
+        bounds = value + np.sign(bounds - value) * np.hypot(bounds - value, shared)
+        bounds = bounds.clip(*metric.range)
     if metric.name == "ks":  # noise alone raises a maximum, by up to about a standard error
         bounds = np.stack([np.maximum(bounds[0] - spread.error, metric.range[0]), bounds[1]])
     if constant and counts is None and metric.direction == "lower" and sampling.design.dependence:

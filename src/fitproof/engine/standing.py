@@ -55,10 +55,10 @@ def standing(evaluation: Evaluation, model: str, metric: Metric) -> Standing | N
     rival = gap and evaluation.overall(gap["against"], metric.name)
     if not (own and gap and rival) or not metric.directed:
         return None
-    return Standing(metric, own, rival, gap, _described(gap["against"], evaluation.dataset))
+    return Standing(metric, own, rival, gap, described(gap["against"], evaluation.dataset))
 
 
-def _described(name: str, dataset: Dataset) -> str:
+def described(name: str, dataset: Dataset) -> str:
     """A baseline in words, to follow "beats"."""
     models = {model.name for model in dataset.models + dataset.baselines}
     words = {baseline_name(plain, models): phrase for plain, phrase in _BUILT_IN.items()}

@@ -74,6 +74,7 @@ class Metric:
     proportion: bool = False  # it is a share of those cases
     one_sided: bool = False  # a constant can be perfect on it
     best_constant: float | None = None  # the target's quantile that does best on it
+    scale_error: float = 0.0  # the relative standard error of a divisor that all its values share
     payoff: Array | None = None  # for money, what each outcome earns
     parts: Formula | None = None  # signed parts whose absolute values add up to it
     binning: Callable[[Array, Array], Array] | None = None  # how far mixed bins can move it

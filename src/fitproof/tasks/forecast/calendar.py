@@ -50,6 +50,13 @@ class Calendar:
         cycle = {"M": 12, "D": 7, "us": _DAY}.get(self.unit, 1)
         return cycle // self.spacing if self.spacing and not cycle % self.spacing else 1
 
+    @property
+    def step_name(self) -> str:
+        """What a step is called, in the singular."""
+        names = {("M", 1): "month", ("M", 3): "quarter", ("M", 12): "year", ("D", 1): "day"}
+        names |= {("D", 7): "week", ("us", _HOUR): "hour", ("us", _HOUR // 60): "minute"}
+        return names.get((self.unit, self.spacing), "step")
+
     def step(self, times: Array) -> Array:
         """The step of each of these times, which are among the calendar's."""
         known = ticks(self.times)

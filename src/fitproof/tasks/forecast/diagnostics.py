@@ -24,6 +24,16 @@ _AHEAD, _BAND = Axis(HORIZON, "Steps ahead"), ("low", "high")
 
 
 class ForecastDiagnostics(NumberDiagnostics, task=Forecast):
+    def caveats(self, evaluation: Evaluation) -> Evidence:
+        usual = super().caveats(evaluation)
+        if evaluation.design.dependence or HORIZON not in evaluation.dataset.extra:
+            return usual
+        caveat = (
+            "The forecasts are for too few dates to tell how far other dates would differ, so the "
+            "intervals hold for these dates alone."
+        )
+        return usual + Evidence(sentences=[caveat])
+
     def checks(self) -> Mapping[str, Analysis]:
         return {
             **super().checks(),
@@ -76,13 +86,13 @@ def _by_horizon(result: Result) -> Section:
         Chart(
             f"{title} by horizon",
             charts.lines(errors, _AHEAD, Axis("value", title), series="model", muted=built_in),
-            "The dashed lines need no model.",
+            "The dashed lines are simple rules that need no model.",
         ),
         chart(
             "Difference from the best baseline",
             horizons.LEADS.read(result),
             Axis("value", f"{title} less the baseline's"),
-            "Where the band reaches 0, the model is not shown to differ from it.",
+            "Where the band reaches 0, the gap may be chance.",
             Rule(y=0),
         ),
         chart(
@@ -118,5 +128,6 @@ def _by_series(result: Result) -> Section:
         tables.from_frame(series.WINS.read(result), wins, labels=2),
     ]
     name = quoted(next(iter(worst["model"]), result.about["models"][0]))
-    intro = f"The series that add most to the loss behind the primary metric of {name}."
+    title = metric_title(result.about["metrics"][0])
+    intro = f"The series that add most to the {title} of {name}."
     return Section("Worst series", blocks, intro=intro)

@@ -1,6 +1,7 @@
 """The rows of each series, and the outcomes that --train holds for them."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -17,6 +18,8 @@ from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 from fitproof.tasks.forecast.calendar import Calendar
 from fitproof.tasks.forecast.past import Outcomes, key_of
+
+_ROWS_AT_ONCE = 2**17  # whose working arrays stay in the processor's cache
 
 
 def runs(values: Array) -> tuple[Array, Array]:
@@ -116,11 +119,34 @@ class History:
     def among(self, names: Array) -> Self:
         return replace(self, series=self.series.among(names))
 
-    def outcomes(self, chosen: slice, calendar: Calendar) -> Outcomes:
-        """Those of some series, which are numbered from 0."""
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Some series' forecasts, each at a `step`, beside those series' history."""
+
+    series: BySeries
+    step: Array
+    forecasts: Dataset
+    history: History | None
+    calendar: Calendar
+
+    def slices(self) -> Iterator[slice]:
+        """Of the series, a few at a time."""
+        sizes = self.series.sizes + (self.history.series.sizes if self.history else 0)
+        starts = np.flatnonzero(np.diff(sizes.cumsum() // _ROWS_AT_ONCE, prepend=-1))
+        return map(slice, starts, [*starts[1:], None])
+
+    def read(self, chosen: slice) -> tuple[Array | slice, Array, Outcomes, Array]:
+        """Some series' rows, the rows' keys, all their outcomes, and which rows the history
+        contradicts."""
+        stored = Outcomes(np.empty(0, np.int64), np.empty(0))
+        if history := self.history:
+            rows, codes = history.series.rows(chosen)
+            keys = key_of(codes, self.calendar.step(history.time[rows]))
+            stored = Outcomes.of(keys, history.outcome[rows], "--train")
         rows, codes = self.series.rows(chosen)
-        keys = key_of(codes, calendar.step(self.time[rows]))
-        return Outcomes.of(keys, self.outcome[rows], "--train")
+        keys = key_of(codes, self.step[rows])
+        return rows, keys, *stored.joined(keys, self.forecasts.target[rows], self.forecasts.name)
 
 
 def _keys(table: Table, column: str | None) -> tuple[pl.Series, Array]:

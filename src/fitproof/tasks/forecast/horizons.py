@@ -1,6 +1,6 @@
 """Where forecasts fail as they look further ahead."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -70,19 +70,36 @@ def describe_horizons(evaluation: Evaluation) -> Evidence:
 
 
 def _reach(evaluation: Evaluation, gaps: list[Row], last_ahead: int, rival: str) -> str:
+    """How far ahead a model beats its rival."""
     name, advantage = quoted(gaps[0]["model"]), evaluation.primary.advantage
+    horizons = [gap[HORIZON] for gap in gaps]
+
+    def ahead(*labels: str) -> str:
+        return _ahead(evaluation.dataset, labels, "or")
+
     if last_ahead < len(gaps) - 1:
-        return f"From horizon {gaps[last_ahead + 1][HORIZON]} on, {name} no longer beats {rival}."
+        return f"From {ahead(horizons[last_ahead + 1])} on, {name} no longer beats {rival}."
     shown = [
         gap["low"] is not None and min(advantage(gap["low"]), advantage(gap["high"])) > 0
         for gap in gaps
     ]
     if all(shown):
-        return f"{name} beats {rival} at every horizon."
+        return f"{name} beats {rival} at every horizon, up to {ahead(horizons[-1])}."
     if not any(shown):
-        return f"{name} is still ahead of {rival} at the last horizon, but that may be chance."
-    doubtful = [gap[HORIZON] for gap, sure in zip(gaps, shown, strict=True) if not sure]
-    return f"{name} is not shown to beat {rival} at horizon {listing(doubtful, joiner='or')}."
+        return f"{name} still leads {rival} at {ahead(horizons[-1])}, but that may be chance."
+    if not any(shown[(clear := shown.index(False)) :]):
+        return (
+            f"{name} clearly beats {rival} up to {ahead(horizons[clear - 1])}; beyond that, its "
+            "lead may be chance."
+        )
+    doubtful = [horizon for horizon, sure in zip(horizons, shown, strict=True) if not sure]
+    return f"At {ahead(*doubtful)}, the lead of {name} over {rival} may be chance."
+
+
+def _ahead(dataset: Dataset, horizons: Sequence[str], joiner: str = "and") -> str:
+    """Some horizons in words: "11 and 12 months ahead"."""
+    step = getattr(dataset.task, "step", "step")
+    return f"{listing(horizons, joiner=joiner)} {step}{'' if horizons[-1] == '1' else 's'} ahead"
 
 
 def worse_horizons(evaluation: Evaluation) -> Evidence:
@@ -107,13 +124,17 @@ def worse_horizons(evaluation: Evaluation) -> Evidence:
         ]
         if worse:
             horizons, most = [gap[HORIZON] for gap in worse], max(abs(g["value"]) for g in worse)
-            message = (
-                f"{quoted(name)} is worse than {overall.rival_name} at horizon "
-                f"{listing(horizons)}, by up to {number(most)} in {in_sentence(metric)}."
-            )
-            advice = "Use the baseline that far ahead, or train the model for those horizons."
+            loses = f"{quoted(name)} is worse than {overall.rival_name}"
+            loses += f" at {_ahead(evaluation.dataset, horizons)}"
+            message = f"{loses}, by up to {number(most)} in {in_sentence(metric)}."
+            headline = f"{loses}. Do not rely on it there."
+            advice = "Use that simple rule there, or train the model for those horizons."
             facts = {"horizons": horizons, "against": overall.gap["against"]}
-            findings.append(Finding(_WORSE, "warning", message, advice, [name], evidence=facts))
+            findings.append(
+                Finding(
+                    _WORSE, "warning", message, advice, [name], evidence=facts, headline=headline
+                )
+            )
     return Evidence.checked(_WORSE, findings)
 
 
@@ -138,10 +159,10 @@ def uncovered_horizons(evaluation: Evaluation) -> Evidence:
     rows = by_horizon(evaluation.estimates).filter(metric="coverage").drop_nulls("high")
     if rows.is_empty() or _made_once(evaluation.dataset):
         return Evidence.skipped(_UNCOVERED, "there are too few cutoffs")
-    return Evidence.checked(_UNCOVERED, _uncovered(models, rows))
+    return Evidence.checked(_UNCOVERED, _uncovered(evaluation.dataset, models, rows))
 
 
-def _uncovered(models: list[Model], rows: pl.DataFrame) -> Iterator[Finding]:
+def _uncovered(dataset: Dataset, models: list[Model], rows: pl.DataFrame) -> Iterator[Finding]:
     for model in models:
         claim = claimed(model) or 0
         short = [
@@ -152,14 +173,16 @@ def _uncovered(models: list[Model], rows: pl.DataFrame) -> Iterator[Finding]:
         ]
         if short:
             horizons, least = [row[HORIZON] for row in short], min(row["value"] for row in short)
+            narrow = f"The {percent(claim)} range of {quoted(model.name)} is too narrow"
+            narrow += f" at {_ahead(dataset, horizons)}"
             yield Finding(
                 _UNCOVERED,
                 "warning",
-                f"The {percent(claim)} interval of {quoted(model.name)} is too narrow at horizon "
-                f"{listing(horizons)}: it holds as few as {percent(least)} of the outcomes.",
+                f"{narrow}: as few as {percent(least)} of the outcomes fall inside it.",
                 "Let its width grow with the horizon, as the errors do.",
                 [model.name],
                 evidence={"horizons": horizons, "claimed": claim, "value": least},
+                headline=f"{narrow}. Widen it before you plan on it.",
             )
 
 

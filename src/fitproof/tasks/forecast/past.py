@@ -9,9 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from fitproof.data.series import not_one_series
+from fitproof.data.series import FEWEST_SERIES, not_one_series
+from fitproof.engine.dependence import BLOCKS
 from fitproof.stats.arrays import distinct, divide
 from fitproof.stats.rows import Array
+from fitproof.stats.time_series import power, slow_power
 
 _STEP_BITS = 32  # the rest of a key is its series
 
@@ -30,10 +32,6 @@ class Outcomes:
 
     keys: Array
     values: Array
-
-    @classmethod
-    def none(cls) -> Self:
-        return cls(np.empty(0, np.int64), np.empty(0))
 
     @classmethod
     def of(cls, keys: Array, values: Array, source: str) -> Self:
@@ -91,6 +89,29 @@ class Outcomes:
         mended = self.values[index] - self.at(self.keys[index] - lag)
         change[index] = np.where(unpaired := np.isnan(mended), 0, mended)
         return change, index[unpaired]
+
+    def scale_error(self, season: int, last_step: int) -> float:
+        """The relative standard error that the series' scales share, as of a step.
+
+        A calm or a wild stretch of history moves them all. With many series, what is each one's
+        own is left out, since intervals over series already hold it.
+        """
+        change, unpaired = self.changes(season)
+        series, step = self.keys >> _STEP_BITS, self.keys & (1 << _STEP_BITS) - 1
+        used = step <= key_of(np.zeros(1, np.int64), np.array(last_step))
+        used[unpaired] = False
+        used &= np.bincount(series, np.abs(change) * used)[series] > 0
+        series, step, size = series[used], step[used], np.abs(change[used])
+        if not len(step) or (span := np.ptp(step) + 1) < 2:
+            return 0.0
+        totals, pairs = np.bincount(series, size), np.bincount(series)
+        influence = (size / totals[series] - 1 / pairs[series]) / np.count_nonzero(pairs)
+        blocks = min(span, BLOCKS)
+        by_time = np.bincount((step - step.min()) * blocks // span, influence)
+        variance = blocks * slow_power(power(by_time), beyond=True)[0]
+        if np.count_nonzero(pairs) >= FEWEST_SERIES:
+            variance -= influence @ influence
+        return float(np.sqrt(max(variance, 0)))
 
 
 class Past:

@@ -6,8 +6,9 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
+from fitproof.engine.standing import described
 from fitproof.options import mention
-from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.findings import DetailTable, Evidence, Finding, Severity
 from fitproof.results.phrases import counted, percent, quoted, some
 from fitproof.stats.rows import Array, Groups, weighted
 from fitproof.tasks.forecast.history import factorized
@@ -44,7 +45,7 @@ def describe_series(evaluation: Evaluation) -> Evidence:
     table = _table(evaluation, model, groups)
     if len(groups) > 1:
         evidence += WORST.of(table.head(_LISTED).drop("code"))
-        evidence.sentences += _sentences(model, table, wins)
+        evidence.sentences += _sentences(evaluation, model, table, wins)
     if dataset.time is not None:
         worst = table.head(_DRAWN)["code", "series"].rows()
         paths = (
@@ -110,10 +111,12 @@ def _table(evaluation: Evaluation, model: Model, groups: Groups) -> pl.DataFrame
     return pl.DataFrame(columns).sort("share_of_loss", "series", descending=[True, False])
 
 
-def _sentences(model: Model, table: pl.DataFrame, wins: list[dict[str, object]]) -> list[str]:
+def _sentences(
+    evaluation: Evaluation, model: Model, table: pl.DataFrame, wins: list[dict[str, object]]
+) -> list[str]:
     sentences = [
-        f"{quoted(model.name)} beats the {row['against']} baseline on {row['wins']:,} of "
-        f"{row['series']:,} series."
+        f"{quoted(model.name)} beats {described(str(row['against']), evaluation.dataset)} on "
+        f"{row['wins']:,} of {row['series']:,} series."
         for row in wins
         if row["model"] == model.name
     ]
@@ -121,7 +124,7 @@ def _sentences(model: Model, table: pl.DataFrame, wins: list[dict[str, object]])
     if largest["share_of_error"][0]:
         few = int((largest["share_of_error"].cum_sum() < 0.5).sum()) + 1
         sentences.append(
-            f"Half of the absolute error of {quoted(model.name)} lies in {few:,} series, led by "
+            f"Half of the total error of {quoted(model.name)} comes from {few:,} series, led by "
             f"{quoted(largest['series'][0])} with {percent(largest['share_of_error'][0])}."
         )
     return sentences
@@ -157,21 +160,23 @@ def without_history(evaluation: Evaluation) -> Evidence:
     lacking = np.ones(len(dataset), bool)
     for rival in dataset.task_baselines:
         lacking &= np.isnan(rival.prediction)
-    problem = "had no earlier outcome, so no baseline is set against them"
+    problem = "had no earlier outcome, so there is nothing to compare their forecasts with"
     if isinstance(evaluation.primary.tally, Scaled):
         lacking |= np.isnan(dataset.extra["scale"])
-        problem = f"were new, short or constant, so {evaluation.primary.title} leaves them out"
+        problem = f"had too little history, or a flat one, so {evaluation.primary.title} omits them"
     if not lacking.any():
         return Evidence.checked(_NO_HISTORY)
     groups, error = _by_series(dataset), np.abs(dataset.models[0].prediction - dataset.target)
     names = [groups.labels[code] for code in np.unique(groups.codes[lacking])]
     share = float(error[lacking].sum() / (error.sum() or 1))
     message = (
-        f"At the cutoffs of {counted(int(lacking.sum()), 'row')}, {len(names):,} series "
-        f"({some(names)}) {problem}. They hold {percent(share)} of the absolute error."
+        f"For {counted(int(lacking.sum()), 'forecast')}, {len(names):,} series ({some(names)}) "
+        f"{problem}. Those forecasts make {percent(share)} of the total error."
     )
     advice = f"Give their history in {mention('train')}, or judge them on MAE."
     facts = {"rows": int(lacking.sum()), "series": len(names), "share_of_error": share}
     grave = share > _MUCH_ERROR
-    finding = Finding(_NO_HISTORY, "warning" if grave else "info", message, advice, evidence=facts)
+    headline = f"{percent(share)} of the error is in series without a history. Judge them on MAE."
+    severity: Severity = "warning" if grave else "info"
+    finding = Finding(_NO_HISTORY, severity, message, advice, evidence=facts, headline=headline)
     return Evidence.checked(_NO_HISTORY, [finding])

@@ -1,7 +1,7 @@
 """The forecast task."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Forecast(Regression):
     kind: str = "forecast"
     season: int = 0
     history: bool = False  # there are outcomes from before the first cutoff
+    step: str = field(default="step", compare=False)  # what horizons count, such as "month"
+    scale_error: float | None = field(default=None, compare=False)  # relative, of all scales
 
     headline = ("mase", "rmsse", "mae", "wape", "bias", "value", "coverage", "crps")
     roles = ("cutoff",)
@@ -92,7 +94,10 @@ class Forecast(Regression):
         return replace(cases, models=models, baselines=rivals, extra=cases.extra | cutoffs)
 
     def metrics(self, settings: Settings) -> list[Declaration]:
-        scaled = [replace(metric, default=self.history) for metric in (MASE, RMSSE)]
+        scaled = [
+            replace(metric, default=self.history, scale_error=self.scale_error or 0)
+            for metric in (MASE, RMSSE)
+        ]
         return [*scaled, *super().metrics(settings), SMAPE]
 
     @property

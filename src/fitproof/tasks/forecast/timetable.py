@@ -29,13 +29,13 @@ from fitproof.results.phrases import counted
 from fitproof.stats.arrays import bucket, distinct, scramble
 from fitproof.stats.rows import Array, Groups
 from fitproof.tasks.forecast.calendar import Calendar, ticks
-from fitproof.tasks.forecast.history import BySeries, History, factorized, runs
-from fitproof.tasks.forecast.past import Outcomes, Past, key_of
+from fitproof.tasks.forecast.history import BySeries, History, Panel, factorized, runs
+from fitproof.tasks.forecast.past import Outcomes, Past
 from fitproof.tasks.forecast.task import CUTOFF, HORIZON, Forecast
 
 MEAN, SEASONAL_NAIVE = "mean", "seasonal naive"
 _MOST_HORIZONS = 60  # beyond this many, neighbours share a segment
-_ROWS_AT_ONCE = 2**17  # whose working arrays stay in the processor's cache
+_SERIES_FOR_ERROR = 300  # which show the swings that all series share
 
 
 class ForecastLookingBack(LookingBack, task=Forecast):
@@ -84,11 +84,19 @@ class Timetable(LookBack):
         notes, extra = list(self.history.notes if self.history else ()), dict(dataset.extra)
         cutoffs = extra.pop(CUTOFF, None)
         known = self._known(series, step, cutoffs, notes)
-        season = getattr(dataset.task, "season", 0) or self._season(known, notes)
+        task: Any = dataset.task
+        season = task.season or self._season(known, notes)
+        task = replace(task, season=season, step=self.calendar.step_name)
+        if task.scale_error is None:
+            few = self._panel(
+                series.among(np.sort(series.names)[:_SERIES_FOR_ERROR]), step, dataset
+            )
+            outcomes = few.read(slice(None))[2]
+            task = replace(task, scale_error=outcomes.scale_error(season, int(known.mean())))
         extra[HORIZON], segments = step - known, dataset.segments
         if cutoffs is not None or self.horizon is None:
             segments = segments | self._segments(extra[HORIZON])
-        past = self._past(series, step, extra[HORIZON], dataset, season)
+        past = self._past(self._panel(series, step, dataset), extra[HORIZON], season)
         if revised := np.count_nonzero(past["revised"]):
             notes.append(
                 f"For {counted(revised, 'row')}, {mention('train')} has another outcome at the "
@@ -100,7 +108,7 @@ class Timetable(LookBack):
             extra["window"] = (hashes >> np.uint64(24)).astype(np.int64)
         return replace(
             dataset,
-            task=replace(dataset.task, season=season),  # type: ignore[type-var]
+            task=task,
             task_baselines=predicting(dataset, _baselines(past)),
             extra=extra,
             segments=segments,
@@ -149,27 +157,23 @@ class Timetable(LookBack):
         labels = tuple(f"{run[0]}" if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
         return {HORIZON: Groups(bucket(ahead, horizons[stride::stride]), labels)}
 
-    def _past(
-        self, series: BySeries, step: Array, ahead: Array, dataset: Dataset, season: int
-    ) -> dict[Any, Array]:
-        """What was known for each row, worked out for a few series at a time."""
+    def _panel(self, series: BySeries, step: Array, dataset: Dataset) -> Panel:
         history = self.history and self.history.among(series.names)
-        sizes = series.sizes + (history.series.sizes if history else 0)
-        turns = np.flatnonzero(np.diff(sizes.cumsum() // _ROWS_AT_ONCE, prepend=-1))
-        columns: dict[Any, Array] = {}
-        first_rows = series.sizes.cumsum() - series.sizes
+        return Panel(series, step, dataset, history, self.calendar)
+
+    def _past(self, panel: Panel, ahead: Array, season: int) -> dict[Any, Array]:
+        """What was known for each row, worked out for a few series at a time."""
+        sizes, columns = panel.series.sizes, dict[Any, Array]()
+        first_rows = sizes.cumsum() - sizes
 
         def fill(chosen: slice) -> None:
-            rows, codes = series.rows(chosen)
-            keys = key_of(codes, step[rows])
-            stored = history.outcomes(chosen, self.calendar) if history else Outcomes.none()
-            outcomes, revised = stored.joined(keys, dataset.target[rows], dataset.name)
+            rows, keys, outcomes, revised = panel.read(chosen)
             known = _looked_up(outcomes, keys, ahead[rows], season, self.ranged)
             known["window"] += first_rows[chosen.start]  # apart from other series'
             for name, values in (known | {"revised": revised}).items():
-                columns.setdefault(name, np.empty(len(step), values.dtype))[rows] = values
+                columns.setdefault(name, np.empty(len(ahead), values.dtype))[rows] = values
 
-        in_parallel(fill, map(slice, turns, [*turns[1:], None]), int(sizes.sum()))
+        in_parallel(fill, panel.slices(), len(ahead))
         return columns
 
 
