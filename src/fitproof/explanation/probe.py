@@ -9,6 +9,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.bins import Feature
+from fitproof.data.features.values import is_opaque
 from fitproof.data.subsets import sample_units
 from fitproof.engine.design import Design, choose_design, deal
 from fitproof.engine.estimate import Request, estimate
@@ -108,7 +109,8 @@ class Probe:
 class Pool:
     """Values for each of a model's inputs, from whose `codes` new rows are put together.
 
-    If the model takes floats of one type, they stand for themselves. Else a code is a position.
+    If the model takes floats of one type, they stand for themselves. Else a value's code is the
+    place where it first occurs.
     """
 
     def __init__(self, predictor: Adapter, columns: Sequence[pl.Series]) -> None:
@@ -119,7 +121,7 @@ class Pool:
             self.codes = [column.to_numpy().astype(dtype, copy=False) for column in columns]
         else:
             self.given = list(map(Form.apply, self.forms, columns))
-            self.codes = [np.arange(len(column), dtype=np.uint32) for column in columns]
+            self.codes = list(map(_first_places, columns))
 
     def frame(self, cells: Array) -> Frame:
         """The model's inputs from codes of shape (inputs, rows)."""
@@ -129,6 +131,12 @@ class Pool:
         if isinstance(self.forms[0].given, pl.Series):
             return pl.DataFrame(dict(zip(names, cells, strict=True)))
         return import_pandas().DataFrame(cells.T, columns=names, copy=False)
+
+
+def _first_places(column: pl.Series) -> Array:
+    if is_opaque(column):
+        return np.arange(len(column), dtype=np.uint32)
+    return column.to_frame("value").select(pl.row_index().first().over("value"))[:, 0].to_numpy()
 
 
 def design_for(dataset: Dataset, seed: int) -> Design:

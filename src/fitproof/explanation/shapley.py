@@ -13,7 +13,6 @@ from fitproof.explanation import internals
 from fitproof.explanation.probe import Pool, Probe
 from fitproof.models import boosters
 from fitproof.models.abilities import Modelling
-from fitproof.models.frames import Frame
 from fitproof.progress import track
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
@@ -21,8 +20,7 @@ from fitproof.stats.rows import Array
 BACKGROUND_ROWS = 100
 _ORDERS = 2  # for each background row; each is walked forwards and backwards
 _MOST_ENUMERATED = 6  # features
-_BATCH_CELLS = 450_000  # larger batches fall out of the processor's cache
-_READ_TOGETHER = 16  # batches
+_BATCH_CELLS = 600_000  # larger batches fall out of the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,22 +113,23 @@ def _model_agnostic(probe: Probe, reference: Dataset, outputs: Array) -> Shapley
     """
     index, weight = _background(probe, reference)
     background, width = reference.features[probe.inputs.columns][index], probe.inputs.width
-    enumerated = width <= _MOST_ENUMERATED
-    walks = None if enumerated else _walks(len(index), width, probe.seed)
+    walks = None if width <= _MOST_ENUMERATED else _walks(len(index), width, probe.seed)
     masks = _subsets(len(index), width) if walks is None else _prefixes(walks)
-    empty = probe.response.values(reference.models[0].take(index))
-    full = probe.response.values(probe.model)
+    joining = None if walks is None else walks.argsort()[..., :-1].reshape(len(index), -1)
+    empty = probe.response.values(reference.models[0].take(index)).T[outputs]
+    full = probe.response.values(probe.model)[np.arange(len(outputs)), outputs]
     values, errors = np.zeros((2, len(full), width))
-    for at, between in enumerate(_mixed(probe, background, masks)):
-        worth = empty[:, outputs[at]], between[..., outputs[at]], full[at, outputs[at]]
+    for rows, between in _mixed(probe, background, masks, joining, outputs):
         if walks is None:
-            values[at] = weight @ _enumerated(masks[0], *worth)
+            values[rows] = weight @ _enumerated(masks[0], empty[rows], between, full[rows])
         else:
-            draws = _walked(walks, *worth)
-            values[at] = weight @ draws.mean(1)
-            errors[at] = np.sqrt(weight**2 @ draws.var(1, ddof=1) / _ORDERS)
-    method = f"{'exact' if enumerated else 'sampled'}, against {counted(len(index), 'typical row')}"
-    return Shapley((weight @ empty)[outputs], values, method, errors=None if enumerated else errors)
+            draws = _walked(walks, empty[rows], between, full[rows])
+            values[rows] = weight @ draws.mean(0)
+            errors[rows] = np.sqrt(weight**2 @ draws.var(0, ddof=1) / _ORDERS)
+    against = f"against {counted(len(index), 'typical row')}"
+    if walks is None:
+        return Shapley(empty @ weight, values, f"exact, {against}")
+    return Shapley(empty @ weight, values, f"sampled, {against}", errors=errors)
 
 
 def _background(probe: Probe, reference: Dataset) -> tuple[Array, Array]:
@@ -145,30 +144,39 @@ def _background(probe: Probe, reference: Dataset) -> tuple[Array, Array]:
     return index, np.full(BACKGROUND_ROWS, 1 / BACKGROUND_ROWS)
 
 
-def _mixed(probe: Probe, background: pl.DataFrame, masks: Array) -> Iterator[Array]:
-    """For each row, the response of shape (background, mixtures, outputs).
+def _mixed(
+    probe: Probe, background: pl.DataFrame, masks: Array, joining: Array | None, outputs: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Some rows at a time, with their outputs of shape (rows, background, mixtures).
 
-    `masks` (background, mixtures, features) is true where a mixture has the row's own value.
+    `masks` (background, mixtures, features) is true where a mixture has the row's own value. A
+    mixture is the last one again, and its output NaN, if the feature `joining` changes no value.
     """
-    predictor, count = probe.predictor, len(background)
-    shape = (*masks.shape[:2], len(probe.response.outputs))
-    if not masks.size:  # a single feature has no mixtures
-        yield from np.empty((len(probe.inputs), *shape))
+    count, mixtures, width = masks.shape
+    if not mixtures:  # a single feature has none
+        yield np.arange(len(outputs)), np.empty((len(outputs), count, 0))
         return
-    modelling = Modelling.require(probe.dataset.task)
-    pool = Pool(predictor, list(pl.concat([background, probe.inputs], how="vertical_relaxed")))
-    codes, kept = np.stack(pool.codes), masks.reshape(-1, masks.shape[2]).T[:, None]
-    others = codes[:, None, :count].repeat(masks.shape[1], axis=2)
+    stacked = pl.concat([background, probe.inputs], how="vertical_relaxed")
+    pool = Pool(probe.predictor, stacked.get_columns())
+    others, codes = np.split(np.column_stack(pool.codes), [count])
+    sources = np.where(masks, count, np.arange(count)[:, None, None]) * width + np.arange(width)
 
-    def mixed(rows: Array) -> Frame:
-        return pool.frame(np.where(kept, codes[:, rows, None], others).reshape(len(codes), -1))
+    def inputs(row: Array, needed: Array) -> Array:
+        return np.append(others, row).take(sources[needed])
 
-    size, rows = max(_BATCH_CELLS // masks.size, 1), np.arange(count, codes.shape[1])
-    batches = np.split(rows, range(size, len(rows), size))
-    for start in track(range(0, len(batches), _READ_TOGETHER), "Sharing out the predictions"):
-        frames = map(mixed, batches[start : start + _READ_TOGETHER])
-        model = modelling.predict_more(frames, predictor, probe.model, labels=False)
-        yield from probe.response.values(model).reshape(-1, *shape)
+    size, modelling = max(_BATCH_CELLS // masks.size, 1), Modelling.require(probe.dataset.task)
+    for start in track(range(0, len(codes), size), "Sharing out the predictions"):
+        rows = np.arange(start, min(start + size, len(codes)))
+        needed = np.ones((len(rows), count, mixtures), bool)
+        if joining is not None:
+            differs = codes[rows, None] != others
+            needed[..., 1:] = np.take_along_axis(differs, joining[None, :, 1:], axis=2)
+        frame = pool.frame(np.concatenate(list(map(inputs, codes[rows], needed))).T)
+        model = modelling.predict_more([frame], probe.predictor, probe.model, labels=False)
+        chosen = outputs[rows].repeat(needed.sum((1, 2)))
+        between = np.full(needed.shape, np.nan)
+        between[needed] = probe.response.values(model)[np.arange(len(chosen)), chosen]
+        yield rows, between
 
 
 def _subsets(background: int, width: int) -> Array:
@@ -177,12 +185,12 @@ def _subsets(background: int, width: int) -> Array:
     return np.broadcast_to(members, (background, *members.shape))
 
 
-def _enumerated(members: Array, empty: Array, between: Array, full: float) -> Array:
-    """Shapley's formula, for each background row."""
+def _enumerated(members: Array, empty: Array, between: Array, full: Array) -> Array:
+    """Shapley's formula, for each row and background row."""
     width, sizes = members.shape[1], members.sum(1, keepdims=True)
     weights = np.array([1 / (width * comb(width - 1, size)) for size in range(width)])
     signed = np.where(members, weights[sizes - 1], -weights[sizes])
-    return between @ signed + (full - empty[:, None]) / width
+    return between @ signed + (full[:, None] - empty)[..., None] / width
 
 
 def _walks(background: int, width: int, seed: int) -> Array:
@@ -198,12 +206,18 @@ def _prefixes(walks: Array) -> Array:
     return joined.reshape(len(walks), -1, width)
 
 
-def _walked(walks: Array, empty: Array, between: Array, full: float) -> Array:
+def _walked(walks: Array, empty: Array, between: Array, full: Array) -> Array:
     """The change as each feature joins, averaged over the two directions of each order.
 
-    That mean is exact where no more than two features interact (Mitchell et al., 2022).
+    That mean is exact where no more than two features interact (Mitchell et al., 2022). The
+    shape is (orders, rows, background, features).
     """
-    path = between.reshape(*walks.shape[:-1], -1)
-    start = np.broadcast_to(empty[:, None, None, None], (*path.shape[:-1], 1))
-    changes = np.diff(path, prepend=start, append=full)
-    return np.take_along_axis(changes, walks, axis=-1).mean(2)
+    path = np.empty((len(full), *walks.shape[:-1], walks.shape[-1] + 1))
+    path[..., 0], path[..., -1] = empty[..., None, None], full[:, None, None, None]
+    path[..., 1:-1] = between.reshape(*path.shape[:-1], -1)
+    known = ~np.isnan(path.ravel())
+    changes = np.zeros(path.size)
+    changes[known] = np.diff(path.ravel()[known], prepend=0)
+    places = np.arange(0, path[0].size, path.shape[-1]).reshape(*walks.shape[:-1], 1) + walks + 1
+    both = changes.reshape(len(full), -1).take(places.transpose(2, 1, 0, 3), axis=1)
+    return both.mean(1).swapaxes(0, 1)

@@ -219,6 +219,8 @@ class Adapter:
 
     def _in_batches(self, method: Callable[[Any], Any], frame: Frame) -> Array:
         size = max(BATCH_CELLS // len(frame.columns), 1)
+        if self.library == "numpy" and len(frame) <= size:  # the matrix will be a copy anyway
+            return self._shaped(self.answer(method, frame), len(frame))
         batches = (take_rows(frame, slice(at, at + size)) for at in range(0, len(frame), size))
         return np.concatenate([self._shaped(self.answer(method, b), len(b)) for b in batches])
 
