@@ -42,7 +42,7 @@ class Project(pytest.File):
         from fitproof.results.gates import GATES, Gate, gates_in
 
         try:
-            result = fitproof.check(config=str(self.path), no_record=True, no_report=True)
+            result = fitproof.check(config=self.path, no_record=True, no_report=True, mlflow=False)
         except fitproof.InputError as error:
             gates = [Gate("check", "", "error", str(error))]  # the suite's other tests still run
         else:

@@ -15,18 +15,21 @@ _SETTINGS = {
     "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",  # these two go around the tracking server
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
     "MLFLOW_DISABLE_AGENT_HINT": "true",  # a line about tracing, printed on import
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # which may hold the result's JSON
 }
+_RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"  # its own default waits four minutes for a server
 
 
 @contextmanager
 def using_mlflow(purpose: str) -> Iterator[Any]:
     """The `mlflow` module, to be used only within the block. The environment is restored after."""
-    before = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
-    os.environ.update(_SETTINGS)
+    settings = _SETTINGS | {_RETRIES: os.environ.get(_RETRIES, "2")}
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
     try:
         yield _imported(purpose)
     finally:
-        for name in _SETTINGS:
+        for name in settings:
             os.environ.pop(name, None)
         os.environ.update(before)
 

@@ -15,6 +15,7 @@ from fitproof.commands import COMMANDS
 from fitproof.data.roles import Roles
 from fitproof.errors import InputError
 from fitproof.io.files import show, write_text
+from fitproof.io.mlflow import using_mlflow
 from fitproof.options import PathOption, accepted_type, as_keywords, build, flag, mention, option
 from fitproof.project.origin import origin_of
 from fitproof.project.outputs import Paths
@@ -59,6 +60,7 @@ class Output(Configured):
     json: PathOption = option(
         "write the result as JSON; - is standard output", metavar="PATH", writes=True
     )
+    mlflow: bool = option("log the result to the active MLflow run, or to a new one", False)
 
 
 Keywords = ParamSpec("Keywords")
@@ -130,6 +132,9 @@ def _execute(
     with _paths(kind, vars(options)).guarding(name):
         if options.report and not options.no_report:
             report_format(options.report)
+        if options.mlflow:
+            with using_mlflow("--mlflow"):  # its absence shows before the work is done
+                pass
         try:
             result = keeper.run(lambda: run(options))
         except InputError as error:
@@ -143,6 +148,10 @@ def _execute(
             rows = math.inf if command_line else result.rows.get("read", 0)
             result.about["origin"] = origin_of(name, options, given, rows)
         _write(result, options)
+    if options.mlflow:  # last, so that neither a failure nor an interruption costs a file
+        from fitproof.project.tracking import log_result
+
+        log_result(result)
     return result, options
 
 

@@ -26,7 +26,7 @@ from fitproof.stats.rows import Array, weighted
 
 _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
 _UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary"}
-_UNRECORDED |= {"store", "benchmark"}
+_UNRECORDED |= {"store", "benchmark", "mlflow"}
 _FEWEST_BIN_ROWS = 30  # a smaller bin says little, and could give a row away
 
 
