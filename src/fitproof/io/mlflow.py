@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
+from urllib.parse import urlsplit
 
 from fitproof.errors import InputError
 
@@ -32,6 +33,16 @@ def using_mlflow(purpose: str) -> Iterator[Any]:
         for name in settings:
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+def needs_other_address(mlflow: Any, location: str) -> bool:
+    """Whether files at a location are neither on this machine nor served by the tracking one."""
+    place, server = urlsplit(location), urlsplit(mlflow.get_tracking_uri())
+    if place.scheme != "mlflow-artifacts":
+        return bool(place.netloc) or not mlflow.utils.uri.is_local_uri(location)
+    store = mlflow.store.artifact.artifact_repository_registry.get_artifact_repository(location)
+    sends_on = getattr(store, "_is_artifacts_presigned_only", bool)  # only newer versions can
+    return place.netloc not in ("", server.netloc) or sends_on()
 
 
 def _imported(purpose: str) -> Any:

@@ -7,11 +7,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import polars as pl
 
-from fitproof.io.mlflow import using_mlflow
+from fitproof.io.mlflow import needs_other_address, using_mlflow
 from fitproof.io.store import checksum
 from fitproof.report.report import Report
 from fitproof.report.tables import MOST_ROWS
@@ -56,23 +55,13 @@ def _fill(mlflow: Any, run: Any, result: Report) -> None:
     metrics = [mlflow.entities.Metric(prefix + k, v, now, step) for k, v, step in _metrics(result)]
     tags = [mlflow.entities.RunTag(f"{prefix}fitproof.{k}", v) for k, v in _tags(result).items()]
     client.log_batch(run_id, metrics, tags=tags, synchronous=True)
-    if _needs_other_address(mlflow, run.info.artifact_uri):
+    if needs_other_address(mlflow, run.info.artifact_uri):
         _warn("the report was not logged: MLflow keeps this run's files at another address.")
     else:
         shared = {name: table for name, table in result.details.items() if name != "examples"}
         page = replace(result, details=shared).to_html()
         client.log_text(run_id, page, f"{prefix}fitproof-{result.command}.html")
     result.notes.append(f"Logged to the MLflow run {run_id}.")
-
-
-def _needs_other_address(mlflow: Any, location: str) -> bool:
-    """Whether files would go neither to this machine nor through the tracking server."""
-    place, server = urlsplit(location), urlsplit(mlflow.get_tracking_uri())
-    if place.scheme != "mlflow-artifacts":
-        return bool(place.netloc) or not mlflow.utils.uri.is_local_uri(location)
-    store = mlflow.store.artifact.artifact_repository_registry.get_artifact_repository(location)
-    sends_on = getattr(store, "_is_artifacts_presigned_only", bool)  # only newer versions can
-    return place.netloc not in ("", server.netloc) or sends_on()
 
 
 def _tags(result: Report) -> dict[str, str]:
