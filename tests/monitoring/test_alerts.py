@@ -30,7 +30,8 @@ def from_period_2(column, value):
 def test_scores_that_rank_as_before_but_are_wrong_are_a_drop(score):
     result = watch(from_period_2("score", score))
     drop = raised(result)["performance-drop"]
-    assert result.verdict.sentences[0].startswith("The drop is in log loss")
+    assert result.verdict.sentences[0].startswith("It is worst in period")
+    assert "where log loss is" in result.verdict.sentences[0]
     assert "Log loss by period" in result.to_html()
     assert drop.evidence["periods"] == ["2", "3", "4"]
     assert "log_loss" in drop.evidence["metrics"] and "roc_auc" not in drop.evidence["metrics"]

@@ -37,7 +37,38 @@ def test_counts_drift_and_observed_metrics_cover_all_rows(dropped):
     assert len(estimated) and estimated["note"].str.contains("from a sample").fill_null(False).all()
 
 
-def test_late_labels_and_histories_are_refused(tmp_path):
-    for option, value in {"labels": PRODUCTION, "history": tmp_path / "history"}.items():
-        with pytest.raises(InputError, match=f"--{option} needs all rows"):
-            fitproof.monitor(REFERENCE, PRODUCTION, **OPTIONS, **BATCHES, **{option: value})
+KEYED = [frame.with_row_index("id") for frame in (REFERENCE, PRODUCTION)]
+
+
+def test_a_history_is_the_same_whether_or_not_its_batches_fit_in_memory(tmp_path):
+    reference, production = KEYED[0], KEYED[1].sample(fraction=1, shuffle=True, seed=0)
+    results = []
+    for name, how in (("whole", {}), ("batched", BATCHES)):
+        fitproof.monitor(reference, **OPTIONS, by="region", every="month", history=tmp_path / name)
+        fitproof.monitor(tmp_path / name, production[:7_000].drop("late"), **how)
+        results.append(fitproof.monitor(tmp_path / name, production[4_000:], **how))
+    whole, batched = results
+    assert batched.estimates.equals(whole.estimates) and batched.findings == whole.findings
+    assert batched.details["periods"]["rows"].sum() == len(production)
+    assert (
+        batched.rows == whole.rows and "Sent again, and counted once: 3,000 rows." in batched.notes
+    )
+
+
+def test_late_labels_reach_every_batch():
+    reference, production = KEYED
+    options = OPTIONS | {"labels": production.select("id", "late").reverse(), "every": "month"}
+    batched, whole = (
+        fitproof.monitor(reference, production.drop("late"), **options, **how).estimates.filter(
+            dataset="production", basis="observed"
+        )
+        for how in (BATCHES, {})
+    )
+    assert batched["rows"].equals(whole["rows"]) and len(whole)
+    assert batched["value"].to_list() == pytest.approx(whole["value"].to_list())
+
+
+def test_a_history_needs_periods_to_take_more_than_fits(tmp_path):
+    with pytest.raises(InputError, match="Add --time or --period"):
+        sides = REFERENCE.drop("date"), PRODUCTION.drop("date")
+        fitproof.monitor(*sides, **OPTIONS, **BATCHES, history=tmp_path)

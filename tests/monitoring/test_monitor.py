@@ -250,3 +250,23 @@ def test_where_periods_lack_classes_accuracy_leads_and_shows_a_collapse(tmp_path
     assert sound.about["metrics"][0] == fitproof.monitor(tmp_path).about["metrics"][0] == "accuracy"
     assert "performance-drop" not in [found.code for found in sound.findings]
     assert fitproof.monitor(months(0, 0.8), months(1, 0.2), **roles).verdict.tone == "bad"
+
+
+@pytest.mark.parametrize("column", ["time", "period", "id"])
+def test_gaps_in_a_column_whose_role_was_only_inferred_lose_no_row(tmp_path, column):
+    sides = (
+        (timed(REFERENCE, 0), timed(PRODUCTION, 8)) if column == "time" else (REFERENCE, PRODUCTION)
+    )
+    gap = pl.int_range(pl.len()).is_in([0, 7, 640])
+    sides[1].with_columns(pl.when(~gap).then(column)).write_csv(path := tmp_path / "gaps.csv")
+    options = {"target": "y", "score": "score", "method": "cbpe"}
+    result, whole = (fitproof.monitor(sides[0], each, **options) for each in (path, sides[1]))
+    assert result.details["periods"].equals(whole.details["periods"])
+    assert column == "id" or any("empty in 3 rows" in note for note in result.notes)
+    with pytest.raises(InputError, match="3 empty cells"):
+        fitproof.monitor(sides[0], path, **options, **{column: column})
+
+
+def test_probabilities_that_turn_into_percentages_are_an_alert_and_no_error():
+    result = fitproof.monitor(REFERENCE, PRODUCTION.with_columns(pl.col("score") * 100), **QUICK)
+    assert "anomalous-predictions" in [f.code for f in result.findings if f.severity != "info"]

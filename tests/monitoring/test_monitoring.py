@@ -44,7 +44,7 @@ def test_a_stub_of_a_week_does_not_end_a_drop_and_its_side_is_named():
     later = later.with_columns(pl.col("y") + 6 * week.is_between(2, 4) + 1.5 * (week == 5))
     result = fitproof.monitor(EARLIER, later, **NUMBERS)
     assert result.verdict.tone == "bad" and "too low on average" in drop_of(result).message
-    assert "part of the week of 6 April 2026 (2026-W15)" in result.verdict.sentences[0]
+    assert "part of the week of 6 April 2026 (2026-W15)" in result.verdict.sentences[1]
 
 
 def test_a_drop_lasts_while_later_labels_are_awaited(tmp_path):
@@ -56,7 +56,7 @@ def test_a_drop_lasts_while_later_labels_are_awaited(tmp_path):
 
 def test_a_drop_that_is_over_still_leads_the_verdict():
     result = fitproof.monitor(REFERENCE, spoilt(PRODUCTION, pl.col("period") == 2), **QUICK)
-    assert "did worse than on the reference as late as period 2" in result.verdict.headline
+    assert "did worse than usual as late as period 2" in result.verdict.headline
 
 
 def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():
@@ -69,10 +69,7 @@ def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():
 
 def test_too_little_data_is_not_put_down_to_missing_labels():
     result = fitproof.monitor(REFERENCE, PRODUCTION[:12], **QUICK)
-    assert (
-        "cannot be judged: ROC AUC over all periods is known only to within"
-        in result.verdict.headline
-    )
+    assert "cannot be judged: with so little data, ROC AUC could be off" in result.verdict.headline
 
 
 @pytest.mark.parametrize(("name", "severity"), [("c1", "info"), ("rate", "warning")])

@@ -3,16 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.features.values import show
 from fitproof.data.personal import describes_people, masked, public_label
-from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, RARE, UNREADABLE, Column, Role
+from fitproof.drift.columns import FIRST, HIGH, LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, Role
 from fitproof.drift.detection import Kind, Test
-from fitproof.drift.histograms import Histogram, mean_and_sd
+from fitproof.drift.histograms import Histogram, coarse_bins, mean_and_sd
 from fitproof.results.phrases import number, percent, quoted, some
+from fitproof.stats.arrays import divide
+from fitproof.stats.rows import Array
 
 _UPSTREAM = "Check the step that produces this column."
 ADVICE: dict[Role, dict[str, str]] = {
@@ -156,14 +159,40 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
     if kind == "level":
         higher = (usual.shares.cumsum() - usual.shares / 2) @ seen.shares > 0.5
         return f"runs {'higher' if higher else 'lower'}: it averages {now}, against {then}"
-    return f"has changed in spread: its standard deviation is {now}, against {then}"
+    more = "more" if values[1] > values[0] else "less"
+    return f"varies {more}: its standard deviation is {now}, against {then}"
 
 
 def _bin(column: Column, place: int) -> str:
     if column.edges is None:
         return "one of its rare values" if place == RARE else quoted(column.label(place - FIRST))
-    low, high = column.edges[place - FIRST : place - FIRST + 2]
+    return _range(column, column.edges, place, place)
+
+
+def _range(column: Column, edges: Array, first: int, last: int) -> str:
+    """The numbers in the bins from `first` to `last`."""
+    low, high = edges[[first - FIRST, last - FIRST + 1]]
     start, end = _brief(column, low, high)
-    if low == high:
-        return start
-    return f"from {start} to {'' if high == column.edges[-1] else 'under '}{end}"
+    return start if low == high else f"{start} to {'' if high == edges[-1] else 'under '}{end}"
+
+
+def in_ranges(column: Column, usual: Histogram, seen: list[Histogram]) -> tuple[list[str], Array]:
+    """A few ranges or categories by their public names, and each histogram's shares of them."""
+    places = coarse_bins(usual, column.edges is not None)
+    if column.edges is None:
+        named = range(FIRST, min(FIRST + len(column.categories), places.max()))
+        bins = {column.label(at - FIRST): [at] for at in named}
+        bins |= {"(other values)": list(range(named.stop, WIDTH)), "(new values)": [LOW]}
+    else:
+        least, most = _brief(column, *column.edges[[0, -1]])
+        bins = {f"below {least}": [LOW]}
+        for _, run in groupby(range(FIRST, FIRST + len(column.edges) - 1), places.__getitem__):
+            decile = list(run)  # withheld digits may give two of them one name
+            bins.setdefault(_range(column, column.edges, decile[0], decile[-1]), []).extend(decile)
+        bins[f"above {most}"] = [HIGH]
+    bins["(unreadable)"] = [UNREADABLE]
+    bins["(empty)"] = [] if column.role == "target" else [MISSING]  # that is a late label
+    fine = np.array([each.counts for each in (usual, *seen)])
+    counts = {name: fine[:, at].sum(1) for name, at in bins.items() if fine[:, at].any()}
+    table = np.column_stack(list(counts.values()))
+    return list(counts), np.nan_to_num(divide(table, table.sum(1, keepdims=True)))

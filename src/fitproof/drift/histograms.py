@@ -80,13 +80,18 @@ def shares_of(counts: Array) -> Array:
     return held / np.maximum(held.sum(-1, keepdims=True), 1e-300)
 
 
-def coarsened(counts: Array, usual: Histogram, ordered: bool) -> Array:
-    """Counts (last axis) in the reference's deciles, or its commonest categories and the rest."""
+def coarse_bins(usual: Histogram, ordered: bool) -> Array:
+    """Each bin's place among the reference's deciles, or its commonest categories and the rest."""
     places = np.minimum(np.arange(WIDTH), FIRST + _COARSE)
     if ordered:
         deciles = (usual.shares.cumsum() - usual.shares / 2) * _COARSE
         places[LOW:] = FIRST + deciles[LOW:].astype(int).clip(max=_COARSE - 1)
-    return counts @ np.eye(FIRST + _COARSE + 1)[places]
+    return places
+
+
+def coarsened(counts: Array, usual: Histogram, ordered: bool) -> Array:
+    """Counts (last axis) in those `coarse_bins`."""
+    return counts @ np.eye(FIRST + _COARSE + 1)[coarse_bins(usual, ordered)]
 
 
 def stack(histograms: Sequence[Sequence[Histogram]]) -> tuple[Array, Array]:

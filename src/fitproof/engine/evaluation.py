@@ -57,7 +57,7 @@ class Evaluation:
 
         metrics = choose_metrics(large.known, options, extend=extend)
         request = Request(metrics, pairs=pairs)
-        sample, design, estimates = survey_large(large, request, None, options.seed)
+        sample, design, estimates = survey_large(large, request, options.seed)
         return cls(sample, design, metrics, estimates, options)
 
     @property

@@ -25,9 +25,7 @@ _PLANS_AT_ONCE = 1.5  # of the largest size; more groups than that take another 
 _COPIES_AT_ONCE = 1_000_000
 
 
-def survey_large(
-    large: Large, request: Request, horizon: None, seed: int
-) -> tuple[Dataset, Design, pl.DataFrame]:
+def survey_large(large: Large, request: Request, seed: int) -> tuple[Dataset, Design, pl.DataFrame]:
     """The sample, its design, and the estimates of the rows that have labels."""
     parts = list(subsets(large.known, request))
     design, labels, exact = _tallied(large, [_narrowed(part, True) for part in parts], seed)

@@ -9,9 +9,9 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset
 from fitproof.data.joins import Match, match_keys
 from fitproof.errors import InputError
-from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
-from fitproof.options import Source, mention
+from fitproof.monitoring.options import Monitoring
+from fitproof.options import mention
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array, Groups
 
@@ -24,25 +24,6 @@ class LateLabels:
     outcomes: Array  # coded as a data set's target is
     zone: str
 
-    @classmethod
-    def read(cls, source: Source, reading: Reading, like: Dataset) -> "LateLabels":
-        if like.task.case_role or not like.task.has_target:
-            raise InputError(
-                f"--labels takes one outcome for each id, which a {like.task.kind} task lacks. "
-                "Send the rows again with their outcomes."
-            )
-        if "id" not in like.columns:
-            time = like.columns.get("time")
-            hint = f" If no two rows share a time, --id {quoted(time)} will do." if time else ""
-            raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
-        table = read_table(source, reading)
-        key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
-        cells = Cells(table)
-        if like.target.dtype.kind == "f":
-            cells.require_numbers(target, gaps=True)
-        outcomes = like.task.read_outcomes(cells, target)
-        return cls(table, like.columns, table.keys(key), outcomes, like.zone)
-
     def note(self, matched: int) -> str:
         rows = counted(len(self.table), "row")
         note = f"Of {rows} in {mention('labels')}, {matched:,} matched an id."
@@ -50,8 +31,8 @@ class LateLabels:
             note += f" The other {unused:,} went unused: give them again once their rows are there."
         return note
 
-    def added_to(self, dataset: Dataset) -> tuple[Dataset, int]:
-        """The data set with these outcomes in place of its own, and how many ids matched."""
+    def added_to(self, dataset: Dataset) -> Dataset:
+        """The data set with these outcomes in place of its own."""
         if dataset.ids is None:
             key = quoted(self.columns["id"])
             raise InputError(f"--labels needs the column {key} in {dataset.name}. Add it.")
@@ -60,7 +41,8 @@ class LateLabels:
         rows = self.join(dataset.ids, time, periods, dataset.name).rows
         late = replace(dataset, target=self.outcomes[rows])
         target = np.where((rows >= 0) & late.labelled, late.target.T, dataset.target.T).T
-        return replace(dataset, target=target), int((rows >= 0).sum())
+        notes = (*dataset.notes, self.note(int((rows >= 0).sum())))
+        return replace(dataset, target=target, notes=notes)
 
     def join(
         self, ids: pl.Series, time: pl.Series | None, periods: pl.Series | None, name: str
@@ -95,6 +77,28 @@ class LateLabels:
                 f"{quoted(column)}. If that column says when the outcome came, rename it. "
                 "Otherwise send those labels once their own rows are there."
             )
+
+
+def late_labels(options: Monitoring, like: Dataset, with_rows: bool) -> LateLabels | None:
+    """Any --labels, unless they come `with_rows` to which the task joins them itself."""
+    if options.labels is None or (with_rows and like.task.case_role):
+        return None
+    if like.task.case_role or not like.task.has_target:
+        raise InputError(
+            f"--labels takes one outcome for each id, which a {like.task.kind} task lacks. "
+            "Send the rows again with their outcomes."
+        )
+    if "id" not in like.columns:
+        time = like.columns.get("time")
+        hint = f" If no two rows share a time, --id {quoted(time)} will do." if time else ""
+        raise InputError(f"--labels are joined on a key. Add --id with its column.{hint}")
+    table = read_table(options.labels, options)
+    key, target = (table.find(like.columns[role], "--labels") for role in ("id", "target"))
+    cells = Cells(table)
+    if like.target.dtype.kind == "f":
+        cells.require_numbers(target, gaps=True)
+    outcomes = like.task.read_outcomes(cells, target)
+    return LateLabels(table, like.columns, table.keys(key), outcomes, like.zone)
 
 
 def _texts(groups: Groups) -> pl.Series:

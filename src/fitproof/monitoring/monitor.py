@@ -1,8 +1,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from fitproof.data.content.traits import SHIFT
 from fitproof.data.dataset import Dataset
+from fitproof.engine.large_survey import from_sample
 from fitproof.errors import InputError
 from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import is_history, open_folder
@@ -10,7 +13,7 @@ from fitproof.monitoring.history.updating import inherit, recall, update
 from fitproof.monitoring.judgement.timeline import Timeline
 from fitproof.monitoring.judgement.verdict import judge, monitoring_verdict
 from fitproof.monitoring.options import Monitoring
-from fitproof.monitoring.reading import Production, learn, marked, watch
+from fitproof.monitoring.reading import Production, learn, watch
 from fitproof.monitoring.reference import Reference
 from fitproof.options import (
     OMITTED,
@@ -56,7 +59,7 @@ class MonitorOptions(Monitoring, Output):
 @command(MonitorOptions)
 def monitor(options: MonitorOptions) -> Report:
     """Is it still working, even though labels are late or missing?"""
-    source, folder = options.reference, options.history
+    source, folder, conflict = options.reference, options.history, options.on_conflict
     if is_history(source):
         if folder not in (None, source):
             raise InputError("The reference is a history already. Leave out --history.")
@@ -65,9 +68,7 @@ def monitor(options: MonitorOptions) -> Report:
         with open_folder(folder) as history:
             options = inherit(options, history)
             reference = recall(history, source, options)
-            production = update(
-                history, options.production, reference, options, options.on_conflict
-            )
+            production = update(history, options.production, reference, options, conflict)
     elif source is None or options.production is None:
         raise InputError("Give the reference and then the production data, or add --history.")
     else:
@@ -90,8 +91,8 @@ def _report(
     evidence = judge(timeline)
     if batch:
         evidence += Evidence(list(_surging_words(batch, evidence)))
-    if batch and batch.whole:
-        evidence.estimates = [marked(table, batch) for table in evidence.estimates]
+    if batch and production.sampled:
+        evidence.estimates = [_marked(table, batch) for table in evidence.estimates]
     notes = [*like.notes, *(batch.notes if batch else ()), *production.notes, *reference.notes]
     guarded = [metric.name for metric in timeline.guards if metric is not timeline.guards.share]
     alerted = any(finding.severity != "info" for finding in evidence.findings)
@@ -114,6 +115,14 @@ def _report(
         },
         exit_status=int(options.fail_on_alert and alerted),
     )
+
+
+def _marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
+    """The estimates, with a note on those that rest on the sample of large data."""
+    sampled = (pl.col("basis") == "estimated") | pl.col("slice").is_not_null()
+    sampled &= pl.col("dataset") == "production"
+    note = from_sample(estimates, sample)["note"]
+    return estimates.with_columns(note=pl.when(sampled).then(note).otherwise("note"))
 
 
 def _surging_words(batch: Dataset, alerts: Evidence) -> Iterator[Finding]:

@@ -1,23 +1,37 @@
 """A timeline: the estimate and its band, realised values, alerts, and columns by period."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import polars as pl
 
 from fitproof.engine.contrasts import RATIO
-from fitproof.monitoring.judgement.data_changes import COLUMNS
+from fitproof.monitoring.judgement.data_changes import COLUMNS, DISTRIBUTIONS, MAPPED_PERIODS
 from fitproof.monitoring.judgement.drops import CHANGE, DROP, IN_SEGMENT
 from fitproof.monitoring.judgement.verdict import PERIODS
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.document import Block, Card, Cell, Chart, Detail, Section, Table, Text
+from fitproof.report.document import (
+    Block,
+    Card,
+    Cell,
+    Chart,
+    Chooser,
+    Detail,
+    Section,
+    Table,
+    Text,
+    View,
+)
 from fitproof.results.estimates import one, pick
 from fitproof.results.findings import Finding
-from fitproof.results.phrases import counted, number, percent, quoted
+from fitproof.results.phrases import counted, listing, percent, quoted
 from fitproof.results.result import Result
 
-_LATEST, _MAPPED_PERIODS, _MAPPED_COLUMNS, _CHARTED = 10, 60, 30, 6
+_LATEST, _MAPPED_COLUMNS, _CHARTED = 10, 30, 6
+_PERIOD = Axis("period", "Period")
 _MEASURES = {"ks": "KS", "chi_square": "Chi-square", "kl": "KL"}
 _MEASURES |= {"jensen_shannon": "Jensen-Shannon", "psi": "PSI"}
 
@@ -25,15 +39,17 @@ _MEASURES |= {"jensen_shannon": "Jensen-Shannon", "psi": "PSI"}
 def monitor_page(result: Result) -> list[Section]:
     if PERIODS.get(result) is None:
         return [Section("Reference", [tables.estimates(result.estimates)], main=True)]
-    intro = "The band is a 95% interval."
-    if _has_estimates(result):
-        intro = "The band should hold the value that labels would give, 95 times in 100."
+    intro = "The reference is earlier data on which the model worked. A band is a 95% interval"
+    intro += (
+        ", which should hold the value that labels would give." if _has_estimates(result) else "."
+    )
     return [
         Section("Performance", list(_performance(result)), main=True, intro=intro),
+        Section("When alerts began and ended", list(_alerts(result))),
+        Section("What changed in the data", list(_columns(result))),
         Section("By segment", list(_segments(result)), main=True),
         Section("Gaps between groups", list(_gaps(result)), main=True),
         Section("Where the change comes from", list(_sources(result))),
-        Section("What changed in the data", list(_columns(result))),
         Section("Rows", list(_rows(result))),
     ]
 
@@ -44,6 +60,14 @@ def _production(result: Result) -> pl.DataFrame:
 
 def _has_estimates(result: Result) -> bool:
     return "estimated" in result.estimates["basis"]
+
+
+def _worst(result: Result, shown: pl.DataFrame) -> list[Rule]:
+    """A mark on the worst period, if it is among several that are shown."""
+    periods, worst = set(shown["period"]), PERIODS.read(result).filter("worst")["period"]
+    return [
+        Rule(x=label, label="worst") for label in worst if label in periods and len(periods) > 1
+    ]
 
 
 def _basis(result: Result, period: dict[str, Any]) -> str:
@@ -71,13 +95,15 @@ def _performance(result: Result) -> Iterator[Block]:
     yield _by_period(result, metrics[0], _LATEST)
     if periods.height > _LATEST:
         yield Detail("More periods", [_by_period(result, metrics[0], tables.MOST_ROWS)])
-    newest = tables.in_order(rows, "period", periods["period"].reverse().to_list())
+    recent = tables.in_order(
+        rows, "period", periods["period"].tail(tables.MOST_ROWS // 2).to_list()
+    )
     watched = dict.fromkeys([*metrics, *result.about.get("guards", [])])
     shown = set(rows["metric"]) - set(leading)
     others = [_timeline(result, metric, wide=False) for metric in watched if metric in shown]
     if others:
         yield Detail(
-            "Other metrics", [*others, tables.crosstab(newest, ["period", "basis"], "metric")]
+            "Other metrics", [*others, tables.crosstab(recent, ["period", "basis"], "metric")]
         )
 
 
@@ -96,16 +122,17 @@ def _timeline(result: Result, metric: str, wide: bool) -> Chart:
     )
     then = one(result.estimates, dataset="reference", metric=metric)
     title = tables.metric(metric).text
+    usual = [Rule(y=then["value"], label="reference")] if then else []
     single = shown["period"].n_unique() == 1
     drawing = charts.lines(
         shown,
-        Axis("period", "Period"),
+        _PERIOD,
         Axis("value", title),
         series="basis",
         dotted=["Observed", "Estimated"] if single else ["Observed"],
         band=("low", "high"),
         marked="drop" if dropped else None,
-        rules=[Rule(y=then["value"], label="reference")] if then else [],
+        rules=usual + _worst(result, shown),
         tips=[Axis("rows", "Rows")],
     )
     caption = "Rings mark the periods of a drop." if dropped else None
@@ -117,9 +144,13 @@ def _by_period(result: Result, metric: str, most: int) -> Table:
     lookup = {(row["period"], row["basis"]): row for row in rows.iter_rows(named=True)}
     bases = rows["basis"].unique().sort().to_list()
     periods = PERIODS.read(result)
+    marks = dict.fromkeys(result.about["partial_periods"], " (partial)")
+    marks |= {
+        label: marks.get(label, "") + " (worst)" for label in periods.filter("worst")["period"]
+    }
     lines: list[list[str | Cell]] = [
         [
-            f"{label} (partial)" if label in result.about["partial_periods"] else label,
+            label + marks.get(label, ""),
             f"{size:,}",
             *(tables.cell(lookup.get((label, basis))) for basis in bases),
             Cell(str(alerts), tone="unsure") if alerts else "",
@@ -139,9 +170,9 @@ def _gaps(result: Result) -> Iterator[Block]:
     gaps = gaps.filter(~pl.col("metric").str.ends_with(RATIO)).drop_nulls("value")
     for (reference, metric), rows in gaps.group_by("against", "metric", maintain_order=True):
         title = f"{tables.metric(metric).text}: gaps from {quoted(reference)}"
-        axis, rules = Axis("value", "Gap"), [Rule(y=0)]
+        axis, rules = Axis("value", "Gap"), [Rule(y=0), *_worst(result, rows)]
         drawing = charts.lines(
-            rows, "period", axis, series="slice", band=("low", "high"), points=True, rules=rules
+            rows, _PERIOD, axis, series="slice", band=("low", "high"), points=True, rules=rules
         )
         then = usual.filter(against=reference, metric=metric).with_columns(
             period=pl.lit("Reference")
@@ -190,10 +221,10 @@ def _segments(result: Result) -> Iterator[Block]:
         ranked = [*fallen, *usual.sort("rows", descending=True, maintain_order=True)["slice"]]
         best = best.filter(pl.col("slice").is_in(list(dict.fromkeys(ranked))[:_CHARTED]))
         best = tables.in_order(best, "period", PERIODS.read(result)["period"].to_list())
-        axes = Axis("period", "Period"), Axis("value", title)
+        axes, rules = (_PERIOD, Axis("value", title)), _worst(result, best)
         tips = [Axis("basis", "Basis"), Axis("rows", "Rows")]
         caption = "Observed where all labels are in, and else estimated."
-        drawing = charts.lines(best, *axes, series="slice", tips=tips)
+        drawing = charts.lines(best, *axes, series="slice", rules=rules, tips=tips)
         yield Chart(f"{title} by segment", drawing, caption, wide=True)
 
 
@@ -213,52 +244,116 @@ def _sources(result: Result) -> Iterator[Block]:
         metric = tables.metric(result.about["metrics"][0]).text
         title = f"{change['periods'][0]}: {metric} minus the reference's"
         yield Chart(title, charts.bars(change, "source", Axis("change", "Change")), wide=True)
-        header = {"source": "Source", "change": "Change"}
-        signed = {"change": lambda value: number(value, signed=True, digits=2)}
-        yield Detail("As a table", [tables.from_frame(change, header, signed, title=title)])
+
+
+def _alerts(result: Result) -> Iterator[Block]:
+    periods, cells = PERIODS.read(result)["period"].to_list(), []
+    stretches: list[list[str | Cell]] = []
+    for finding in (each for each in result.findings if each.evidence.get("periods")):
+        name, flagged = (
+            finding.code.replace("-", " ").capitalize(),
+            set(finding.evidence["periods"]),
+        )
+        name += f": {listing(finding.columns, most=2)}" if finding.columns else ""
+        tone = {"error": "bad", "warning": "unsure", "info": "neutral"}[finding.severity]
+        cells += [(name, p, tone if p in flagged else None) for p in periods[-MAPPED_PERIODS:]]
+        for run in (list(run) for raised, run in groupby(periods, flagged.__contains__) if raised):
+            stretches.append([name, run[0], "goes on" if run[-1] == periods[-1] else run[-1]])
+    if len(periods) > 1:
+        frame = pl.DataFrame(
+            cells, dict.fromkeys(["alert", "period", "tone"], pl.String), orient="row"
+        )
+        rules, alert = _worst(result, frame), Axis("alert", "")
+        drawing = charts.heatmap(frame, _PERIOD, alert, None, tone="tone", rules=rules)
+        caption = "Red is an error, amber a warning, and blue a remark."
+        yield Chart("Alerts by period", drawing, caption, wide=True)
+        yield Detail(
+            "First and last periods", [Table(["Alert", "First", "Last"], stretches, labels=3)]
+        )
 
 
 def _columns(result: Result) -> Iterator[Block]:
-    cells, periods = COLUMNS.read(result), PERIODS.read(result)["period"]
-    ranked = [name for finding in result.findings for name in finding.columns]
-    ranked += cells.sort("size", descending=True, maintain_order=True)["column"].to_list()
-    cells = tables.in_order(cells, "column", list(dict.fromkeys(ranked)))
-    shown = cells.filter(
-        pl.col("period").is_in(periods.tail(_MAPPED_PERIODS).implode()),
-        pl.col("column").rle_id() < _MAPPED_COLUMNS,
-    ).with_columns(tone=pl.when("alert").then(pl.lit("bad")).otherwise(pl.lit("neutral")))
+    cells, periods = COLUMNS.read(result).drop_nulls("psi"), PERIODS.read(result)["period"]
+    kept = DISTRIBUTIONS.read(result).partition_by("column", as_dict=True)
+    ranked = [name for (name,) in kept] or cells.sort("size", descending=True)["column"].to_list()
+    ranked = list(dict.fromkeys(ranked))
+    mapped = [
+        name for (name,), rows in kept.items() if rows.height > min(len(periods), 2)
+    ] or ranked
+    grid = pl.DataFrame({"column": mapped[:_MAPPED_COLUMNS]}).join(
+        periods.tail(MAPPED_PERIODS).to_frame(), how="cross"
+    )
+    shown = grid.join(cells, ["column", "period"], "left", maintain_order="left")
+    shown = shown.with_columns(
+        tone=pl.when("alert").then(pl.lit("bad")).otherwise(pl.lit("neutral"))
+    )
+    axes = _PERIOD, Axis("column", ""), Axis("size", "Size of the change", log=True)
     drawing = charts.heatmap(
-        shown,
-        Axis("period", "Period"),
-        Axis("column", ""),
-        Axis("size", "Size of the change", domain=(0, 1)),
-        tone="tone",
-        tips=[Axis("psi", "PSI")],
+        shown, *axes, tone="tone", rules=_worst(result, shown), opens=["column", "period"]
     )
     caption = (
-        "Stronger cells differ more from the reference. Blue ones are within chance "
-        "or the reference's own variation, and red ones are beyond both."
+        "Red cells differ from the reference by more than chance and its own ups and downs. "
+        "Sizes are in standard deviations, and a blank has no labels. Choose a cell to see it."
     )
     yield Chart("Columns by period", drawing, caption, wide=True)
-    latest = tables.from_frame(
-        cells.filter(period=periods[-1]), {"column": "Column", "alert": "Alert", **_MEASURES}
-    )
+    by_size = cells.sort("alert", "size", maintain_order=True)
+    largest = dict(by_size["column", "period"].rows())
+    views = [
+        View(name, partial(_column, result, rows, largest[name])) for (name,), rows in kept.items()
+    ]
+    yield Chooser("Column", views)
+    latest = cells.filter(period=periods[-1]).sort("size", descending=True, maintain_order=True)
+    table = tables.from_frame(latest, {"column": "Column", "alert": "Alert", **_MEASURES})
     note = Text("All are taken over the reference's bins. The JSON has every period.", quiet=True)
-    yield Detail("Distances in the latest period", [latest, note])
+    yield Detail("Distances in the latest period", [table, note])
+
+
+def _column(result: Result, rows: pl.DataFrame, largest: str) -> Iterator[Block]:
+    """Its distribution in a chosen period beside the reference's, and then over time."""
+    name, periods = rows["column"][0], rows["period"].drop_nulls().to_list()
+    shares = rows.with_columns(
+        pl.col("ranges").forward_fill(), pl.col("period").fill_null("Reference")
+    )
+    shares, share = (
+        shares.explode("ranges", "shares"),
+        Axis("shares", "Share of rows", percent=True),
+    )
+
+    def beside(period: str) -> Iterator[Block]:
+        both = shares.filter(pl.col("period").is_in(["Reference", period]))
+        drawing = charts.bars(both, "ranges", share, series="period", muted=["Reference"])
+        yield Chart(f"{name}: the reference and {period}", drawing, wide=True)
+
+    views = [View(period, partial(beside, period)) for period in periods]
+    yield Chooser("Period", views, periods.index(largest) if largest in periods else 0)
+    if len(periods) > 1:
+        drawing = charts.heatmap(
+            shares, _PERIOD, Axis("ranges", ""), share, rules=_worst(result, shares)
+        )
+        yield Chart(f"{name} over time", drawing, wide=True)
 
 
 def _rows(result: Result) -> Iterator[Block]:
-    periods, across = PERIODS.read(result), Axis("period", "Period")
+    periods = PERIODS.read(result)
     if periods.height > 1:
-        counts = periods.unpivot(["rows", "labelled"], index="period")
-        drawing = charts.lines(counts, across, Axis("value", "Rows"), series="variable")
+        counts, rules = (
+            periods.unpivot(["rows", "labelled"], index="period"),
+            _worst(result, periods),
+        )
+        drawing = charts.lines(
+            counts, _PERIOD, Axis("value", "Rows"), series="variable", rules=rules
+        )
         yield Chart("Rows and labels", drawing)
-    if periods.height > 1 and periods["outside"].n_unique() > 1:
-        drawing = charts.lines(periods, across, Axis("outside", "Share of rows", percent=True))
-        caption = "Rows with a value that the reference never had. Estimates for them are guesses."
-        yield Chart("Outside the reference", drawing, caption)
+        if periods["outside"].n_unique() > 1:
+            share = Axis("outside", "Share of rows", percent=True)
+            caption = "Rows with a value that the reference never had. Their estimates are guesses."
+            yield Chart(
+                "Outside the reference", charts.lines(periods, _PERIOD, share, rules=rules), caption
+            )
     header = {"period": "Period", "rows": "Rows", "labelled": "Labelled", "outside": "Outside"}
     if periods["effective_rows"].is_not_null().any():
         header |= {"unmatched": "Unseen segments", "effective_rows": "Effective reference rows"}
-    table = tables.from_frame(periods.reverse(), header, {"outside": percent, "unmatched": percent})
-    yield Detail("Rows by period", [table])
+    shares = {"outside": percent, "unmatched": percent}
+    yield Detail(
+        "Rows by period", [tables.from_frame(periods.tail(tables.MOST_ROWS), header, shares)]
+    )

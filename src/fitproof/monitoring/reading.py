@@ -1,8 +1,11 @@
 """The two inputs, in memory or in batches, as a fitted reference and production's summaries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,12 +19,15 @@ from fitproof.drift.columns import Column
 from fitproof.drift.histograms import Counting
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Row
-from fitproof.engine.large_survey import from_sample, survey_large
-from fitproof.engine.passes import Large, refusal, study
+from fitproof.engine.large_cases import case_role, read_cases
+from fitproof.engine.large_survey import survey_large
+from fitproof.engine.passes import Large, study
 from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.models.running import load_and_run
-from fitproof.monitoring.late_labels import LateLabels
+from fitproof.monitoring.history.folder import Folder
+from fitproof.monitoring.history.stored_rows import History
+from fitproof.monitoring.late_labels import late_labels
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference, fit_reference, period_length, summarise
@@ -29,9 +35,11 @@ from fitproof.monitoring.watched import Watched, with_shifts, with_telling_terms
 from fitproof.options import Source, mention
 from fitproof.progress import announce
 from fitproof.results.estimates import pick
-from fitproof.results.phrases import quoted, some
+from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.merging import Bundle
 from fitproof.stats.rows import Groups, weighted
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,64 +49,107 @@ class Production:
     batch: Dataset | None  # the rows that this run read, or their sample
     notes: list[str] = field(default_factory=list)
     news: int = 0  # the first period that this run touched
+    sampled: bool = False  # estimates and segments rest on that sample
 
 
 def learn(
     source: Source, options: Monitoring, saved: Reference | None = None
 ) -> tuple[Dataset, Reference]:
     """The reference's rows or their sample, and what is learnt from it, unless that was saved."""
+    options = replace(options, labels=None)  # those are production's
+    load = partial(load_and_run, options=options)
+
+    def read(data: Table | None) -> Dataset:
+        announce("Reading the reference")
+        return _as_reference(with_unit(load(data), data, options), options)
 
     def in_batches(large: Large) -> tuple[Dataset, Reference]:
         large = replace(large, options=replace(options, every=period_length(large.known, options)))
-        learnt = saved or whole_reference(large, fit_reference(large.known, options), options)
+        learnt = saved or _whole_reference(large, fit_reference(large.known, options), options)
         return large.known.take(large.index), learnt
 
     with opened(source, options) as data:
-        read = partial(_read_reference, options)
-        if isinstance(data, Batches):
+        if not isinstance(data, Batches):
+            dataset = read(data)
+        elif role := case_role(data, options):
+            dataset = _as_reference(read_cases(data, options, role, load), options)
+        else:
             return study(data, options, read, in_batches, options.seed, options.named_unit)
-        return (dataset := read(data)), saved or fit_reference(dataset, options)
+    return dataset, saved or fit_reference(dataset, options)
 
 
 def watch(source: Source, reference: Reference, options: Monitoring) -> Production:
     """All of production at once."""
-    options = replace(options, every=reference.every)
+    like, labels = reference.like, late_labels(options, reference.like, with_rows=True)
 
     def in_batches(large: Large) -> Production:
-        periods = whole_production(large, reference, options)
-        return Production(periods, large.known.periods is not None, large.sample())
+        timed = large.known.periods is not None
+        if not labels:
+            periods = _whole_production(large, reference, options)
+            return Production(periods, timed, large.sample(), sampled=True)
+        with TemporaryDirectory(prefix="fitproof-") as scratch:
+            history = History(Folder(Path(scratch)), Path(scratch), reference, options)
+            batch, note = history.add_batches(large), history.label(labels)
+            return Production(history.summarise(), timed, batch, [note])
+
+    if options.id is None and not labels:  # an inferred id is of no use, and may have gaps
+        roles = {role: column for role, column in like.layout.roles.items() if role != "id"}
+        like = replace(like, layout=replace(like.layout, roles=roles))
+    read = read_production(source, replace(reference, like=like), options, in_batches, mend=True)
+    if isinstance(read, Production):
+        return read
+    dataset = labels.added_to(read) if labels else read
+    return Production(summarise(reference, dataset, options), read.periods is not None, dataset)
+
+
+def read_production(
+    source: Source,
+    reference: Reference,
+    options: Monitoring,
+    in_batches: Callable[[Large], T],
+    mend: bool = False,
+) -> Dataset | T:
+    """Its cases, or what `in_batches` makes of more than fit. It may `mend` an inferred time."""
+    like, options = reference.like, replace(options, every=reference.every)
+    named: dict[str, Any] = {role: like.columns.get(role) for role in (*like.task.roles, "target")}
+
+    def read(data: Table | None) -> Dataset:
+        if data and options.labels is not None and not data.roles:
+            data = like.task.join(data, replace(options, **named))
+        return _as_production(data, reference, options)
 
     with opened(source, options) as data:
-        read = partial(read_production, options, reference)
-        if isinstance(data, Batches):
-            if options.labels is not None:
-                raise refusal("--labels", "Join them to production first")
-            return study(data, options, read, in_batches, options.seed, options.named_unit, True)
-        data = with_own_labels(data, options, reference)
-        dataset, notes = read(data), []
-    if options.labels is not None and not (data and data.roles):
-        labels = LateLabels.read(options.labels, options, reference.like)
-        dataset, matched = labels.added_to(dataset)
-        notes.append(labels.note(matched))
-    periods = summarise(reference, dataset, options)
-    return Production(periods, dataset.periods is not None, dataset, notes)
+        if not isinstance(data, Batches):
+            return read(_without_gaps(data, like, options) if data and mend else data)
+        if role := like.task.case_role:
+            return read_cases(data, replace(options, **named), role, read, like)
+        keyed = (
+            replace(options, id=like.columns.get("id")) if "id" in like.layout.roles else options
+        )
+        return study(data, keyed, read, in_batches, options.seed, options.named_unit, True)
 
 
-def with_own_labels(data: Table | None, options: Monitoring, reference: Reference) -> Table | None:
-    """The data with --labels, where the task joins those itself. It then has `roles`."""
-    if data is None or options.labels is None:
-        return data
-    task, columns = reference.like.task, reference.like.columns
-    named: dict[str, Any] = {role: columns.get(role) for role in (*task.roles, "target")}
-    return task.join(data, replace(options, **named))
+def _without_gaps(data: Table, like: Dataset, options: Monitoring) -> Table:
+    """A row that lacks a time or period which was only inferred takes that of its neighbour."""
+    inferred = (role for role in ("time", "period") if getattr(options, role) is None)
+    for name in filter(None, map(like.columns.get, inferred)):
+        if options.drop_missing or like.task.in_series or not data.has(name):
+            continue
+        empty = data.feature(column := data.find(name, "--time")).is_null()
+        if empty.any() and not empty.all():
+            rows = pl.int_range(len(data), eager=True).set(empty, None).forward_fill()
+            data = data.with_columns({column: data.raw(column).gather(rows.backward_fill())})
+            data.notes.append(
+                f"{quoted(column)} is empty in {counted(empty.sum(), 'row')} of {data.name}. Each "
+                f"counts in the period of the row before it ({mention('drop_missing')})."
+            )
+    return data
 
 
-def read_production(options: Monitoring, reference: Reference, data: Table | None) -> Dataset:
+def _as_production(data: Table | None, reference: Reference, options: Monitoring) -> Dataset:
     announce("Reading production")
     like = reference.like
-    dataset = load_and_run(
-        data, replace(options, every=reference.every), unlabelled=True, like=like
-    )
+    dataset = load_and_run(data, options, unlabelled=True, like=like)
     if not dataset.models:
         raise InputError("The reference's predictions came from a model. Give the same --model.")
     for role in ("weight", "count"):
@@ -110,12 +161,10 @@ def read_production(options: Monitoring, reference: Reference, data: Table | Non
             raise InputError(f"Weighting needs {some(absent)} in {dataset.name}. Add it.")
         note = f"{dataset.name} lacks {some(absent)} of {mention('by')}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
-    return with_shifts(_one_model(dataset, like.models[0].name))
+    return with_shifts(_one_model(replace(dataset, task_baselines=()), like.models[0].name))
 
 
-def _read_reference(options: Monitoring, data: Table | None) -> Dataset:
-    announce("Reading the reference")
-    dataset = with_unit(load_and_run(data, options), data, options)
+def _as_reference(dataset: Dataset, options: Monitoring) -> Dataset:
     if len(dataset.models) > 1:
         names = some([model.name for model in dataset.models])
         raise InputError(f"monitor watches one model, and there are {names}. Name just one.")
@@ -132,17 +181,11 @@ def _one_model(dataset: Dataset, name: str) -> Dataset:
     model = replace(dataset.models[0], name=name, predictive=None)
     layout = replace(dataset.layout, baselines=())
     return replace(
-        dataset,
-        models=(model,),
-        baselines=(),
-        task_baselines=(),
-        layout=layout,
-        padded=None,
-        violations=(),
+        dataset, models=(model,), baselines=(), layout=layout, padded=None, violations=()
     )
 
 
-def whole_reference(large: Large, reference: Reference, options: Monitoring) -> Reference:
+def _whole_reference(large: Large, reference: Reference, options: Monitoring) -> Reference:
     """A reference that was fitted on a sample, with the counts and metrics of all its rows."""
     table = _observed(large, reference, options)
     periods = _recounted(large, reference.periods, []) if reference.timed else reference.periods
@@ -156,7 +199,7 @@ def whole_reference(large: Large, reference: Reference, options: Monitoring) -> 
     )
 
 
-def whole_production(large: Large, reference: Reference, options: Monitoring) -> list[Summary]:
+def _whole_production(large: Large, reference: Reference, options: Monitoring) -> list[Summary]:
     periods = _recounted(large, summarise(reference, large.known, options), reference.columns)
     if not large.known.labelled.any():
         return periods
@@ -167,22 +210,13 @@ def whole_production(large: Large, reference: Reference, options: Monitoring) ->
     return [replace(period, observed=observed.get(period.label, [])) for period in periods]
 
 
-def marked(estimates: pl.DataFrame, sample: Dataset) -> pl.DataFrame:
-    """The estimates, with a note on those that rest on the sample of large data."""
-    sampled = (pl.col("basis") == "estimated") | pl.col("slice").is_not_null()
-    sampled &= pl.col("dataset") == "production"
-    note = from_sample(estimates, sample)["note"]
-    return estimates.with_columns(note=pl.when(sampled).then(note).otherwise("note"))
-
-
 def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.DataFrame:
     request = Request(reference.metrics(options).observed, baselines=False)
-    return survey_large(large, request, None, options.seed)[2]
+    return survey_large(large, request, options.seed)[2]
 
 
 def _by(scope: str, table: pl.DataFrame) -> dict[Any, list[Row]]:
-    parts = pick(table, **{scope: ...}).partition_by(scope, as_dict=True)
-    return {label: rows.to_dicts() for (label,), rows in parts.items()}
+    return pick(table, **{scope: ...}).rows_by_key(scope, named=True, include_key=True)
 
 
 def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> list[Summary]:
@@ -203,8 +237,7 @@ def _count(columns: list[Column], batch: Dataset) -> Bundle:
     groups, watched = batch.periods or Groups.whole(len(batch)), Watched(with_shifts(batch))
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
     total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
-    for n, (_, histograms) in enumerate(
-        watched.each(columns, counting.histograms) if columns else ()
-    ):
+    counts = watched.each(columns, counting.histograms) if columns else ()
+    for n, (_, histograms) in enumerate(counts):
         total.update({(at, n): histograms[at] for at in np.flatnonzero(rows)})
     return total

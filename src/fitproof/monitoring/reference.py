@@ -19,6 +19,7 @@ from fitproof.drift.shifts import find_shifts
 from fitproof.drift.variation import FEWEST_PERIODS, dealt
 from fitproof.engine.evaluation import Row
 from fitproof.engine.features import Features, bin_features
+from fitproof.engine.subjects import supports
 from fitproof.errors import InputError
 from fitproof.evaluation.leaks import find_leaks
 from fitproof.models.running import input_columns
@@ -31,8 +32,9 @@ from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.false_alarms import MONITOR
 from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, Groups
-from fitproof.stats.tallies import Cells
+from fitproof.stats.tallies import Cells, Tally
 from fitproof.tasks.watching import watching
 from fitproof.unlabelled import reweighting
 from fitproof.unlabelled.estimation import Estimation, Estimator, Forecast, forecast
@@ -64,6 +66,7 @@ class Reference:
     every: Length | None = None  # the length of a period, given or inferred
     primary: str | None = None  # a metric that leads because the usual one does not suit
     group_rates: list[Row] = field(default_factory=list)  # of the protected groups
+    task_leads: dict[str, float] = field(default_factory=dict)  # by metric; see `lead`
 
     def metrics(self, options: Monitoring) -> WatchedMetrics:
         return WatchedMetrics.of(self.like, options, self.primary)
@@ -84,6 +87,17 @@ class Reference:
     @cached_property
     def paired(self) -> list[int]:
         return paired(self.columns)
+
+    def lead(self, metric: Metric) -> float:
+        """How far the model beats the best constant and the task's own baselines, or else 0."""
+        if not _has_lead(metric):
+            return 0.0
+        rows = self.sample.rows
+        whole, value = Groups.whole(len(rows)), point_value(metric, rows)
+        constants = (c.rows(rows, whole) for c in self.like.task.constants(rows, whole, [metric]))
+        leads = [metric.advantage(value - point_value(metric, rival)) for rival in constants]
+        leads.append(self.task_leads.get(metric.name, np.nan))
+        return max(0.0, min(filter(np.isfinite, leads), default=0.0))
 
     def histograms_of(self, rows: Array) -> list[list[Histogram]]:
         """Those of some rows of the sample, in each period that has any, column by column."""
@@ -135,6 +149,8 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     primary, notes = _steadier_primary(dataset, options)
     metrics, seed = WatchedMetrics.of(dataset, options, primary), options.seed
     check_method(options, dataset)
+    task_leads = _task_leads(dataset, metrics.observed)
+    dataset = replace(dataset, task_baselines=())
     announce("Learning the reference")
     watched, binned = Watched(dataset), bin_features(dataset, seed)
     columns, column_notes = choose_columns(watched, binned, options)
@@ -181,6 +197,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
         places=places,
         every=every,
         primary=primary,
+        task_leads=task_leads,
         group_rates=summariser.group_rates(Groups.whole(len(dataset))).get("", []),
     )
 
@@ -223,6 +240,22 @@ def _steadier_primary(dataset: Dataset, options: Monitoring) -> tuple[str | None
     if options.metric:
         return None, [f"{reason}. Consider {mention('metric', name)}, or longer periods."]
     return name, [f"{reason}, and the primary metric is {name} ({mention('metric')})."]
+
+
+def _has_lead(metric: Metric) -> bool:
+    return isinstance(metric.tally, Tally) and metric.directed
+
+
+def _task_leads(dataset: Dataset, metrics: list[Metric]) -> dict[str, float]:
+    """The model's least lead over any of the task's own baselines, on the rows that those cover."""
+    leads: dict[str, float] = {}
+    for baseline in dataset.task_baselines:
+        known = np.flatnonzero(dataset.task.known(baseline.prediction))
+        ours, theirs = (dataset.rows(model).take(known) for model in (dataset.models[0], baseline))
+        for metric in (m for m in metrics if len(known) and _has_lead(m) and supports(baseline, m)):
+            lead = metric.advantage(point_value(metric, ours) - point_value(metric, theirs))
+            leads[metric.name] = float(np.fmin(lead, leads.get(metric.name, lead)))
+    return leads
 
 
 def _periods(dataset: Dataset, seed: int) -> Groups:

@@ -18,6 +18,7 @@ from fitproof.io.hashing import stable_hash
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups
 
+KEY = pl.selectors.by_name("id", "time", require_all=False)
 _ARRAYS = ("weight", "count", "unit", "time")
 _FEATURE, _SEGMENT = "feature ", "segment "
 _EXTRA, _OUTPUT = "extra ", "output "  # the further arrays of a task, and of its model
@@ -54,10 +55,8 @@ def fingerprint(frame: pl.DataFrame) -> int:
     return int(row_hashes(frame.drop("target")).sum() >> np.uint64(1))
 
 
-def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
-    """One data set of the periods' frames, which must have the same columns."""
-    frame = pl.concat(frames.values(), how="diagonal_relaxed")
-    codes = np.repeat(np.arange(len(frames)), [rows.height for rows in frames.values()])
+def to_dataset(frame: pl.DataFrame, period: str, like: Dataset) -> Dataset:
+    """The stored rows of one period."""
 
     def array(name: str) -> Array | None:
         return frame[name].to_numpy() if name in frame and not frame[name].has_nulls() else None
@@ -88,7 +87,7 @@ def to_dataset(frames: dict[str, pl.DataFrame], like: Dataset) -> Dataset:
         **{name: array(name) for name in _ARRAYS},  # type: ignore[arg-type]
         series=None,
         ids=frame.get_column("id", default=None),
-        periods=Groups(codes, tuple(frames)),
+        periods=Groups(np.zeros(frame.height, int), (period,)),
         segments={values.name: grouped(values) for values in named(_SEGMENT)},
         features=pl.DataFrame(named(_FEATURE)),
         content=Content(),  # its traits are among the stored features
@@ -140,8 +139,7 @@ class Overlap:
         resent = _paired(old, fresh, stored["target"], new["target"])
         none = np.full(new.height, -1)
         if "id" in shared:
-            names = both.select(name for name in ("id", "time") if name in shared)
-            old_keys, new_keys = np.split(row_hashes(names), [stored.height])
+            old_keys, new_keys = np.split(row_hashes(both.select(KEY)), [stored.height])
             conflicting = _pair_rest(old_keys, new_keys, resent)
             values = both.drop("id").head(stored.height)
             coarse = (conflicting >= 0).any() and values.n_unique() < _DISTINCT * stored.height
@@ -154,11 +152,6 @@ class Overlap:
 
 def all_but(count: int, rows: Array) -> Array:
     return np.delete(np.arange(count), rows)
-
-
-def stamped(new: pl.DataFrame) -> pl.DataFrame:
-    """Rows with a mark of the batch that brought them."""
-    return new.with_columns(batch=pl.lit(fingerprint(new), pl.Int64))
 
 
 def _is_value(column: str) -> bool:

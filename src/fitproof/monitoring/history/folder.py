@@ -23,6 +23,7 @@ from fitproof.io.store import as_parquet, check_format, checksum, read_parquet, 
 from fitproof.models.running import without_predictors
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference
+from fitproof.progress import track
 from fitproof.unlabelled.estimation import Estimation
 from fitproof.unlabelled.reweighting import Reweighting
 
@@ -74,46 +75,34 @@ class Folder:
         self.saved = _read_saved(path / _REFERENCE) if (path / _REFERENCE).exists() else None
         needs_index = any(path.glob(_PERIOD_FILES)) or (self.saved and self.saved.indexed)
         has_index = needs_index or (path / _INDEX).exists()
-        self._index = _read_index(path / _INDEX) if has_index else _Index()
-        if self._index.files:
+        self.index = _read_index(path / _INDEX) if has_index else _Index()
+        if self.index.files:
             self._verify(path / _REFERENCE)
-        for file in map(self._file, self._index.files):
+        for file in map(self._file, self.index.files):
             with reading(file, _OTHERWISE):
-                if file.stat().st_size != self._index.sizes.get(file.name):
+                if file.stat().st_size != self.index.sizes.get(file.name):
                     self._verify(file)
-
-    @property
-    def summaries(self) -> list[Summary]:
-        return self._index.summaries
-
-    @property
-    def periods(self) -> list[str]:
-        return list(self._index.files)
-
-    @property
-    def timed(self) -> bool:
-        return self._index.timed
 
     @property
     def strays(self) -> list[Path]:
         """Files of rows that the index does not know, as when it was restored from a backup."""
-        known = {*self._index.files.values(), *self._journalled()}
+        known = {*self.index.files.values(), *self._journalled()}
         return sorted(file for file in self.path.glob(_PERIOD_FILES) if file.name not in known)
 
     def begin(self, saved: Saved) -> None:
         self._ignore_in_git()
-        pack(self.path / _INDEX, self._index)
+        pack(self.path / _INDEX, self.index)
         reference = replace(saved.reference, like=without_predictors(saved.reference.like))
         pack(self.path / _REFERENCE, replace(saved, reference=reference, indexed=True))
         self.saved = saved
 
     def read(self, period: str) -> pl.DataFrame:
         file = self._file(period)
-        return read_parquet(file, self._index.checksums.get(file.name))
+        return read_parquet(file, self.index.checksums.get(file.name))
 
-    def write(self, frames: dict[str, pl.DataFrame], summaries: list[Summary], timed: bool) -> None:
+    def write(self, frames: dict[str, pl.LazyFrame], summaries: list[Summary], timed: bool) -> None:
         """Replace some periods' rows, and all the summaries."""
-        index = self._index
+        index = self.index
         self._ignore_in_git()
         self._tidy()
         if not (self.path / _INDEX).exists():
@@ -121,23 +110,25 @@ class Folder:
         names = {period: f"{os.urandom(8).hex()}.parquet" for period in frames}
         replaced = [index.files[period] for period in frames if period in index.files]
         write_text(self.path / _JOURNAL, "\n".join([*names.values(), *replaced]))
-        for period, frame in frames.items():
-            write_bytes(self.path / _ROWS / names[period], as_parquet(frame), private=True)
+        for period, frame in track(frames.items(), "Storing periods"):
+            write_bytes(
+                self.path / _ROWS / names[period], as_parquet(frame.collect()), private=True
+            )
         files, checksums, sizes = index.files | names, {}, {}
         for file in (self.path / _REFERENCE, *(self.path / _ROWS / n for n in files.values())):
             with reading(file, _OTHERWISE):
                 checksums[file.name] = index.checksums.get(file.name) or checksum(file.read_bytes())
                 sizes[file.name] = file.stat().st_size
-        self._index = _Index(summaries, files, checksums, sizes, timed)
-        pack(self.path / _INDEX, self._index)
+        self.index = _Index(summaries, files, checksums, sizes, timed)
+        pack(self.path / _INDEX, self.index)
         self._tidy()
 
     def _file(self, period: str) -> Path:
-        return self.path / _ROWS / Path(self._index.files[period]).name
+        return self.path / _ROWS / Path(self.index.files[period]).name
 
     def _verify(self, file: Path) -> None:
         with reading(file, _OTHERWISE):
-            verified(file.read_bytes(), self._index.checksums.get(file.name))
+            verified(file.read_bytes(), self.index.checksums.get(file.name))
 
     def _journalled(self) -> list[str]:
         """The files that the last write meant to add or replace, if it did not finish."""
@@ -147,7 +138,7 @@ class Folder:
     def _tidy(self) -> None:
         """Delete only what a write has itself replaced or abandoned."""
         with writing(self.path):
-            unwanted = set(self._journalled()) - set(self._index.files.values())
+            unwanted = set(self._journalled()) - set(self.index.files.values())
             for file in self.path.glob(f"{_ROWS}/*"):
                 if file.name in unwanted or file.suffix == ".draft":
                     file.unlink()

@@ -1,26 +1,22 @@
 """One run on a history: fit or recall the reference and its settings, then add rows and labels."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
-from fitproof.data.batches.batches import Batches
-from fitproof.data.batches.opening import opened
-from fitproof.data.dataset import Dataset
-from fitproof.data.encoding.periods import cut
 from fitproof.data.task import every_kind
-from fitproof.engine.passes import refusal
 from fitproof.errors import InputError
 from fitproof.monitoring.history import batches
 from fitproof.monitoring.history.batches import OnConflict
 from fitproof.monitoring.history.folder import Folder, Saved
 from fitproof.monitoring.history.stored_rows import History
-from fitproof.monitoring.late_labels import LateLabels
+from fitproof.monitoring.late_labels import late_labels
 from fitproof.monitoring.options import Monitoring
-from fitproof.monitoring.periods import Summary
-from fitproof.monitoring.reading import Production, learn, read_production, with_own_labels
-from fitproof.monitoring.reference import Reference, summarise
+from fitproof.monitoring.reading import Production, learn, read_production
+from fitproof.monitoring.reference import Reference
 from fitproof.monitoring.watched import is_code
 from fitproof.options import Source, flag
 from fitproof.results.phrases import counted, quoted
@@ -64,35 +60,22 @@ def update(
     on_conflict: OnConflict | None,
 ) -> Production:
     """The whole history, with the rows of `source` and any --labels added."""
-    history, like, batch, notes = History(folder), reference.like, None, []
-    labelled = False
-    if source is not None:
-        with opened(source, options) as data:
-            if isinstance(data, Batches):
-                raise refusal("--history", "Add production in smaller files")
-            data = with_own_labels(data, options, reference)
-            batch, labelled = read_production(options, reference, data), bool(data and data.roles)
-        watched = [column.name for column in reference.columns if column.role == "feature"]
-        history.add(batch, like.described.columns if options.slice else watched, on_conflict)
-    if options.labels is not None and not labelled:
-        labels = LateLabels.read(options.labels, options, like)
-        notes.append(history.label(labels, like))
-
-    def summarised(period: Dataset) -> list[Summary]:
-        if reference.every and period.time is not None:
-            in_part = cut(period.time, reference.every, reference.like.zone)[1]
-            period = replace(period, partial_periods=in_part)
-        return summarise(reference, period, options)
-
-    history.commit(like, summarised)
-    last = len(folder.summaries) - 1  # only the two ends can be covered in part
-    periods = [
-        replace(p, partial=p.partial and at in (0, last)) for at, p in enumerate(folder.summaries)
-    ]
-    news = min((at for at, p in enumerate(periods) if p.label in history.touched), default=last)
-    notes += history.notes
-    notes.append(f"The history in {quoted(folder.path)} holds {counted(last + 1, 'period')}.")
-    return Production(periods, history.timed, batch, notes, news)
+    labels, batch, notes = late_labels(options, reference.like, source is not None), None, []
+    with TemporaryDirectory(prefix="fitproof-") as scratch:
+        history = History(folder, Path(scratch), reference, options, on_conflict)
+        if source is not None:
+            batch = read_production(source, reference, options, history.add_batches)
+            if not batch.whole:
+                history.add(history.split(batch))
+        if labels:
+            notes.append(history.label(labels))
+        periods = history.summarise()
+        if history.touched:
+            folder.write(history.touched, periods, history.timed)
+    touched = (at for at, period in enumerate(periods) if period.label in history.touched)
+    held = f"The history in {quoted(folder.path)} holds {counted(len(periods), 'period')}."
+    news = min(touched, default=len(periods) - 1)
+    return Production(periods, history.timed, batch, [*notes, *history.notes, held], news)
 
 
 def _settings(options: Monitoring) -> dict[str, Any]:

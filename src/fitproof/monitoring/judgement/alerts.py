@@ -72,6 +72,7 @@ def _shifts(timeline: Timeline, at: int, columns: int) -> Iterator[Finding]:
             )
             facts: dict[str, Any] = {"metric": "selection_rate", "class": name}
             facts.update(reference=share, production=now, size=record.shortfall(stretch)[0])
+            facts["sizes"] = -record.series.value
             yield timeline.alert(DECISIONS, flags, sentence, _DECISION_ADVICE, **facts)
 
 
@@ -84,7 +85,11 @@ def _series(
     return Series(sign * angles, divide(1, rows), rows, extent)
 
 
-def volume_alerts(timeline: Timeline) -> Evidence:
+def period_alerts(timeline: Timeline) -> Evidence:
+    return _volume_alerts(timeline) + _label_alerts(timeline) + _weight_alerts(timeline)
+
+
+def _volume_alerts(timeline: Timeline) -> Evidence:
     reference = timeline.reference
     usual = np.array([period.rows for period in reference.periods if not period.partial])
     whole = np.array([not period.partial for period in timeline.periods])
@@ -105,7 +110,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
         return np.sign(gap) * (unusual & (whole | (gap > 0)))
 
     def alert(flags: Array, advice: str, minor: bool = False) -> Finding:
-        now = rows[stretches(flags)[-1]].mean()
+        now, sizes = rows[stretches(flags)[-1]].mean(), np.abs(np.log(rows / typical))
         sentence = f"there are {now:,.0f} rows a period, against {typical:,.0f} {where}"
         if timeline.has_passed(flags):
             minor, advice = True, PASSED
@@ -114,7 +119,7 @@ def _levels(timeline: Timeline, usual: Array, whole: Array) -> Iterator[Finding]
             return timeline.alert(_VOLUME, flags, sentence, advice, minor=True, unconfirmed=True)
         elif not (minor or (flags & steps).any()):
             minor, advice = True, "It came gradually, so no batch seems lost or repeated."
-        return timeline.alert(_VOLUME, flags, sentence, advice, minor=minor)
+        return timeline.alert(_VOLUME, flags, sentence, advice, minor=minor, sizes=sizes)
 
     typical, where = float(np.median(usual)), "in the reference"
     steps = np.abs(np.diff(np.log(rows), prepend=np.log(typical))) >= _LEAST_LOG_RATIO / 2
@@ -139,7 +144,7 @@ def _gaps(timeline: Timeline) -> Iterator[Finding]:
         yield timeline.alert(_VOLUME, flags, sentence, _VOLUME_ADVICE)
 
 
-def label_alerts(timeline: Timeline) -> Evidence:
+def _label_alerts(timeline: Timeline) -> Evidence:
     """Are the labelled rows of a period unlike its others?"""
     code, periods = "unrepresentative-labels", timeline.periods
     if not any(0 < period.labelled < period.rows for period in periods):
@@ -157,7 +162,7 @@ def label_alerts(timeline: Timeline) -> Evidence:
     return Evidence.checked(code, [timeline.alert(code, flags, sentence, advice, minor=arriving)])
 
 
-def weight_alerts(timeline: Timeline) -> Evidence:
+def _weight_alerts(timeline: Timeline) -> Evidence:
     """What reweighting could not reach."""
     made = forecasts(timeline.periods)
     if not made or made[0].reference_rows is None:
@@ -176,8 +181,8 @@ def weight_alerts(timeline: Timeline) -> Evidence:
         (
             "few-effective-rows",
             effective < _FEW_EFFECTIVE * size,
-            f"the weights leave the reference's {size:,.0f} rows worth as few as "
-            f"{effective.min():,.0f}",
+            f"the estimate in effect rests on as few as {effective.min():,.0f} of the reference's "
+            f"{size:,.0f} rows",
         ),
     ):
         advice = "Add labelled rows of that kind to the reference, or use coarser segments."

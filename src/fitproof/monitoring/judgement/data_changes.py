@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.content.traits import FAR, UNFAMILIAR, USUAL
-from fitproof.drift.changes import ADVICE, FAULTS, Change
+from fitproof.drift.changes import ADVICE, FAULTS, Change, in_ranges
 from fitproof.drift.columns import FIRST, HIGH, LOW, NEW, PREDICTED_CLASS, RARE, Column
 from fitproof.drift.detection import Kind, Tests, run_tests
 from fitproof.drift.distances import distances, novelty
 from fitproof.drift.histograms import Histogram, total
+from fitproof.engine.evaluation import Row
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.monitoring.judgement.guards import HARM
@@ -21,7 +22,7 @@ from fitproof.monitoring.judgement.record import FEWEST_ROWS
 from fitproof.monitoring.judgement.timeline import Timeline, stretches
 from fitproof.monitoring.judgement.triage import DataAlert, Standing, triaged
 from fitproof.monitoring.reference import Reference
-from fitproof.results.findings import Check, DetailTable, Evidence
+from fitproof.results.findings import Check, DetailTable, Evidence, Finding
 from fitproof.results.phrases import number
 from fitproof.stats.arrays import divide
 from fitproof.stats.points import point_values
@@ -34,6 +35,13 @@ COLUMNS = DetailTable(
     | {"size": pl.Float64, "p": pl.Float64, "alert": pl.Boolean}
     | dict.fromkeys(("ks", "chi_square", "kl", "jensen_shannon", "psi"), pl.Float64),
 )
+# Each column's shares of its `ranges`, in the reference (no period) and in production's periods.
+DISTRIBUTIONS = DetailTable(
+    "distributions",
+    {"column": pl.String, "period": pl.String}
+    | {"ranges": pl.List(pl.String), "shares": pl.List(pl.Float64)},
+)
+_DRAWN_COLUMNS, _FEWEST_MAPPED, _MAPPED_CELLS, MAPPED_PERIODS = 100, 8, 400, 60
 _ALIKE: tuple[tuple[Kind, ...], ...] = (
     ("absent",),
     ("type",),
@@ -79,7 +87,9 @@ def data_alerts(timeline: Timeline, standing: Standing, decisions_shifted: bool)
             alerts += _alerts(timeline, standing, watch, _risky(watch, inputs, outputs))
     alerts += joint_shifts(timeline, standing, flags) if len(inputs) else []
     checks = list(_checks(timeline, {alert.code for alert in alerts}))
-    return Evidence(triaged(alerts), checks) + COLUMNS.of(_map(timeline, watches))
+    findings, cells = triaged(alerts), _map(timeline, watches)
+    distributions = DISTRIBUTIONS.of(_distributions(timeline, findings, cells))
+    return Evidence(findings, checks) + COLUMNS.of(cells) + distributions
 
 
 def _risky(watch: _Watch, inputs: Array, outputs: Array) -> Array:
@@ -165,18 +175,20 @@ def _alerts(
         faulty = watch.faulty if kinds[0] in _VALUES else flags
         if kinds == ["missing"]:
             faulty = tests["missing"].size >= _EMPTY
-        alert = _alert(timeline, watch, kinds, flags)
+        alert = _alert(timeline, watch, kinds, flags, sizes)
         gain = timeline.metrics[0].advantage(alert.effect or 0) if alert.clear else 0
         risks = flags & (risky | (gain < -HARM * timeline.margin))
         grave = (flags & faulty) | standing.uncleared(risks, sizes)
         if gain <= 0:
             grave |= standing.worse(flags & ((sizes >= _SLIGHT) | alert.clear))
         if grave.any() and (grave != flags).any():
-            alert = _alert(timeline, watch, kinds, grave)
-        yield standing.settled(alert, grave.any(), sizes)
+            alert = _alert(timeline, watch, kinds, grave, sizes)
+        yield standing.settled(alert, grave.any())
 
 
-def _alert(timeline: Timeline, watch: _Watch, kinds: list[Kind], flags: Array) -> DataAlert:
+def _alert(
+    timeline: Timeline, watch: _Watch, kinds: list[Kind], flags: Array, sizes: Array
+) -> DataAlert:
     """It tells of the latest stretch of a change."""
     reference, column, tests = timeline.reference, watch.column, watch.tests
     stretch = stretches(flags)[-1]
@@ -197,7 +209,7 @@ def _alert(timeline: Timeline, watch: _Watch, kinds: list[Kind], flags: Array) -
     elif clear:
         metric, moved = timeline.metrics[0], number(effect, signed=True, digits=2)
         sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
-    told = change.code, column.role, [column.name], flags, sentence, advice, change.size
+    told = change.code, [column.name], flags, sentence, advice, change.size, sizes, column.role
     return DataAlert(timeline, *told, float(change.test.p), fault, effect, clear, bool(excuse))
 
 
@@ -205,7 +217,7 @@ def _excuse(reference: Reference, change: Change) -> str | None:
     """Why a change is harmless, whatever its size."""
     name = change.column.name
     if name == reference.like.columns.get("unit") and change.kind == "unseen":
-        return "New units are expected"
+        return "New ones are expected"
     if not reference.matters(change.column):
         return "The model does not read it"
     if name in reference.calendar and change.kind not in FAULTS:
@@ -250,7 +262,34 @@ def _map(timeline: Timeline, watches: list[_Watch]) -> pl.DataFrame:
             }
         )
     stacked = {name: np.concatenate([each[name] for each in cells]) for name in cells[0]}
-    return pl.DataFrame(stacked, nan_to_null=True)
+    table = pl.DataFrame(stacked, nan_to_null=True)
+    return table.with_columns(pl.when(pl.col("psi").is_not_null()).then(pl.col("size", "p")))
+
+
+def _distributions(
+    timeline: Timeline, findings: list[Finding], cells: pl.DataFrame
+) -> Iterator[Row]:
+    """Of the columns that changed most: the first in all the latest periods, the rest in one."""
+    reference, periods = (
+        timeline.reference,
+        dict(zip(timeline.labels, timeline.periods, strict=True)),
+    )
+    cells = cells.drop_nulls("size").sort("alert", "size", descending=True, maintain_order=True)
+    largest = dict(
+        cells.unique("column", keep="first", maintain_order=True)["column", "period"].rows()
+    )
+    ranked = dict.fromkeys([*(name for each in findings for name in each.columns), *largest])
+    places = {column.name: at for at, column in enumerate(reference.columns)}
+    latest = timeline.labels[-MAPPED_PERIODS:]
+    for rank, name in enumerate(list(ranked)[:_DRAWN_COLUMNS]):
+        at, mapped = places[name], rank < max(_FEWEST_MAPPED, _MAPPED_CELLS // len(latest))
+        labels = [p for p in periods if p == largest[name] or (mapped and p in latest)]
+        seen = [periods[label].histograms[at] for label in labels]
+        ranges, shares = in_ranges(reference.columns[at], reference.totals[at], seen)
+        for label, row in zip([None, *labels], shares.round(4).tolist(), strict=True):
+            if any(row):
+                names = None if label else ranges
+                yield {"column": name, "period": label, "ranges": names, "shares": row}
 
 
 def _faults(column: Column, tests: Tests, usual: list[Histogram], seen: list[Histogram]) -> Array:

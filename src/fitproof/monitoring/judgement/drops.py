@@ -34,9 +34,9 @@ _FEWEST_EVENTS = 30  # with fewer, one of many small segments would seem to drop
 _OF_LATE = 3  # periods
 _CONFIRM = "Label a sample of recent rows to confirm."
 _SOURCES = {
-    "mix": "a different mix of inputs",
-    "relation": "a changed relation between inputs and outcome",
-    "new_regions": "rows unlike any in the reference",
+    "mix": "a different mix of cases",
+    "relation": "similar cases turning out differently",
+    "new_regions": "cases unlike any in the reference",
 }
 
 
@@ -80,10 +80,10 @@ def _unjudged(
     """Why the absence of a drop is no pass, if it is not."""
     title = in_sentence(timeline.metrics[0])
     if primary is None:
-        return f"{timeline.metrics[0].name} has no better side, or no value on the reference"
+        return f"{title} has no value in the reference, or cannot be called better or worse"
     if names := _unestimated(timeline, estimates):
-        lacks = "estimate" if estimates else "usable labels"
-        return f"{title} has no {lacks} in {listing(names[::-1], most=2)}"
+        lacks = f"{title} cannot be estimated" if estimates else "there are no usable labels"
+        return f"{lacks} in {listing(names[::-1], most=2)}"
     if not primary.record.defined:
         return f"{title} is undefined in every period"
     periods, gaps = timeline.periods, ~np.isfinite(primary.record.series.value)
@@ -93,7 +93,7 @@ def _unjudged(
         return f"{title} is undefined in {listing(names[::-1], most=2)}"
     blur = float(critical()) * primary.record.shortfall(range(len(periods)))[1]
     if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
-        return f"{title} over all periods is known only to within {number(blur, digits=2)}"
+        return f"with so little data, {title} could be off by {number(blur, digits=2)}"
     if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
         return f"production has only {counted(rows, 'row')}"
     return None
@@ -127,7 +127,7 @@ def _drop(
     for guard in (each for each, marks in fallen.items() if marks[stretch].any()):
         latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
     first, *others = latest.values()
-    timeline, facts = first.timeline, _facts(first, stretch)
+    timeline, facts = first.timeline, _facts(first, flags)
     sentences = [_told(first, stretch), _bias(timeline, stretch)]
     if estimates and first is primary:
         facts |= (parts := _sources(first, estimates, stretch))
@@ -152,13 +152,14 @@ def _drop(
 
 
 def _told(guard: Guard, stretch: range) -> str:
-    timeline, lead = guard.timeline, guard.lead
+    timeline = guard.timeline
     where = f" for {quoted(timeline.segment)}" if timeline.segment else ""
     verb = "is estimated at" if _is_estimated(guard, stretch) else "is"
     told = f"{in_sentence(guard.metric)}{where} {verb} {_beside(guard, stretch)} in the reference"
-    if lead and (lost := lead.shortfall(stretch)[0]) > 0:
-        then, now = (number(level, digits=2) for level in (lead.level, lead.level - lost))
-        told += f", and its lead over a constant has gone from {then} to {now}"
+    lead = 0 if timeline.segment else timeline.reference.lead(guard.metric)
+    if lead and (lost := guard.views[-1].shortfall(stretch)[0] / lead) > 0:
+        share = f"{lost:.0%} of" if lost < 1 else "more than"
+        told += f". That drop is {share} the model's lead over a simple baseline"
     return told
 
 
@@ -171,13 +172,16 @@ def _is_estimated(guard: Guard, stretch: range) -> bool:
     return bool((estimated & guard.record.series.known)[stretch].any())
 
 
-def _facts(guard: Guard, stretch: range) -> dict[str, Any]:
+def _facts(guard: Guard, flags: Array) -> dict[str, Any]:
+    stretch = stretches(flags)[-1]
     labelled = any(guard.timeline.periods[at].usable_labels for at in stretch)
     return {
         "metric": guard.metric.name,
         "reference": guard.usual,
         "production": guard.value(stretch),
         "basis": "observed" if labelled else "estimated",
+        "sizes": -guard.record.series.value,
+        "worst_value": guard.sign * float(np.fmin.reduce(guard.record.series.value[flags])),
     }
 
 
@@ -197,9 +201,9 @@ def _decline(timeline: Timeline, primary: Guard | None) -> Evidence:
     )
     advice = "Find what changed around then, and plan to retrain."
     flags, minor = np.arange(count) >= window.start, not primary.record.beyond(window)
-    return Evidence.checked(
-        DECLINE, [timeline.alert(DECLINE, flags, sentence, advice, minor=minor)]
-    )
+    sizes = -primary.record.series.value
+    alert = timeline.alert(DECLINE, flags, sentence, advice, minor=minor, sizes=sizes)
+    return Evidence.checked(DECLINE, [alert])
 
 
 def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
@@ -237,7 +241,7 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
 
     (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
     timeline, stretch = guard.timeline, stretches(flags)[-1]
-    facts, names = _facts(guard, stretch), [quoted(each.timeline.segment) for each, _ in others]
+    facts, names = _facts(guard, flags), [quoted(each.timeline.segment) for each, _ in others]
     return timeline.alert(
         IN_SEGMENT,
         flags,
@@ -276,14 +280,14 @@ def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str
 
 def _explained(parts: dict[str, float]) -> str:
     if len(parts) == 1:
-        return f"That comes from {_SOURCES['mix']}; a changed relation shows only in labels"
+        return f"That comes from {_SOURCES['mix']}. Only labels can show other causes"
     largest = max(map(abs, parts.values()))
     shares = [
-        f"{number(size, signed=True, digits=2)} from {_SOURCES[name]}"
+        f"{number(size, signed=True, digits=2)} comes from {_SOURCES[name]}"
         for name, size in sorted(parts.items(), key=lambda part: -abs(part[1]))
         if abs(size) >= largest / 20
     ]
-    return f"The change is {listing(shares)}"
+    return f"Of that change, {listing(shares)}"
 
 
 def _bias(timeline: Timeline, stretch: range) -> str:

@@ -92,7 +92,7 @@ def _alert(timeline: Timeline, standing: Standing, relation: _Relation) -> DataA
     flags = grave if grave.any() else relation.flags
     stretch, usual = stretches(flags)[-1], relation.usual
     now = relation.seen[stretch][flags[stretch]].mean()
-    sentence = f"{relation.subject}: their rank correlation is {now:z.2f}, against {usual:z.2f}"
+    sentence = f"{relation.subject}: the correlation has gone from {usual:z.2f} to {now:z.2f}"
     advice, size = "Check joins and the order of rows upstream.", float(abs(now - usual))
-    alert = DataAlert(timeline, JOINT, "feature", relation.columns, flags, sentence, advice, size)
-    return standing.settled(alert, grave.any(), sizes)
+    alert = DataAlert(timeline, JOINT, relation.columns, flags, sentence, advice, size, sizes)
+    return standing.settled(alert, grave.any())

@@ -16,12 +16,10 @@ from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.periods import Summary
 from fitproof.monitoring.reference import Reference
 from fitproof.results.findings import Finding, Severity
-from fitproof.results.phrases import counted
 from fitproof.stats.false_alarms import MONITOR
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_value
-from fitproof.stats.rows import Array, Groups
-from fitproof.stats.tallies import Tally
+from fitproof.stats.rows import Array
 
 PASSED = "It lasted one period. Act only if it returns."
 _QUIET = 3
@@ -62,27 +60,15 @@ class Timeline:
         if self.options.margin is not None or self.segment or not metric.directed:
             return self.options.margin_around(usual)
         error = abs(metric.range[metric.direction == "higher"] - usual)
-        return max(MARGIN * abs(usual), min(_OF_LEAD * self._lead(metric), _OF_ERROR * error))
+        lead = self.reference.lead(metric)
+        return max(MARGIN * abs(usual), min(_OF_LEAD * lead, _OF_ERROR * error))
 
     def guard_margin(self, metric: Metric) -> float:
         """A tenth of the lead, or as much of it as a generous --margin is of the primary's."""
         share = _OF_LEAD
-        if self.options.margin and (lead := self._lead(self.metrics[0])):
+        if self.options.margin and (lead := self.reference.lead(self.metrics[0])):
             share = max(share, self.options.margin / lead)
-        return share * self._lead(metric) or MARGIN * abs(self.usual_of(metric) or 0)
-
-    def _lead(self, metric: Metric) -> float:
-        """How far the model beats the best constant on the reference, or else 0."""
-        if not (isinstance(metric.tally, Tally) and metric.directed):
-            return 0.0
-        rows = self.reference.sample.rows
-        whole, value = Groups.whole(len(rows)), point_value(metric, rows)
-        rivals = (
-            point_value(metric, c.rows(rows, whole))
-            for c in self.reference.like.task.constants(rows, whole, [metric])
-        )
-        leads = [metric.advantage(value - rival) for rival in rivals if np.isfinite(rival)]
-        return max(0.0, min(leads, default=0.0))
+        return share * self.reference.lead(metric) or MARGIN * abs(self.usual_of(metric) or 0)
 
     @cached_property
     def _same_rows(self) -> dict[int, Array]:
@@ -163,16 +149,22 @@ class Timeline:
         columns: Sequence[str] = (),
         severity: Severity = "warning",
         minor: bool = False,
+        sizes: Array | None = None,
         **evidence: Any,
     ) -> Finding:
-        """One finding for all the flagged periods. It tells of the latest stretch of them."""
+        """One finding for all the flagged periods. It tells of the latest stretch of them.
+
+        The one with the greatest of the `sizes` is the worst.
+        """
         *earlier, latest = stretches(flags)
         message = f"{self.during(latest)}, {sentence}."
         if earlier:
-            times = counted(len(earlier), "earlier stretch", "earlier stretches")
-            message += f" It also happened in {times}."
+            times = "once" if len(earlier) == 1 else f"{len(earlier)} times"
+            message += f" It also happened {times} before."
         severity = severity if latest[-1] >= self.news and not minor else "info"
         facts = {"periods": self.flagged(flags), "ongoing": bool(flags[-1]), "minor": minor}
+        if sizes is not None:
+            facts["worst"] = self.flagged(flags)[np.nan_to_num(sizes[flags], nan=-np.inf).argmax()]
         start = self.labels[latest[0]]
         return Finding(code, severity, message, advice, list(columns), start, facts | evidence)
 

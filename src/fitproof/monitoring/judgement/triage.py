@@ -27,12 +27,13 @@ class DataAlert:
 
     timeline: Timeline
     code: str
-    role: Role
     columns: list[str]
     flags: Array
     sentence: str
     advice: str
     size: float
+    sizes: Array  # in each period
+    role: Role = "feature"
     p: float | None = None
     fault: bool = False  # the data is at fault, whatever the model makes of it
     effect: float | None = None  # on the primary metric
@@ -42,7 +43,17 @@ class DataAlert:
 
     @cached_property
     def finding(self) -> Finding:
-        names = ("columns", "minor", "unconfirmed", "fault", "effect", "clear", "size", "p")
+        names = (
+            "columns",
+            "minor",
+            "unconfirmed",
+            "fault",
+            "effect",
+            "clear",
+            "size",
+            "sizes",
+            "p",
+        )
         facts = {name: getattr(self, name) for name in names}
         facts["severity"] = "error" if self.code in BROKEN else "warning"
         return self.timeline.alert(self.code, self.flags, self.sentence, self.advice, **facts)
@@ -76,13 +87,13 @@ class Standing:
                 held[periods] = sizes[periods] <= _GROWTH * sizes[labelled].max()
         return changed & (~held | self.dropped)
 
-    def settled(self, alert: DataAlert, grave: bool, sizes: Array) -> DataAlert:
+    def settled(self, alert: DataAlert, grave: bool) -> DataAlert:
         """A change that is not grave, or that has passed, becomes a remark."""
         if alert.code not in BROKEN and alert.timeline.has_passed(alert.flags):
             return replace(alert, minor=True, advice=PASSED)
         if grave or alert.minor:
             return alert
-        uncleared = self.uncleared(alert.flags, sizes)
+        uncleared = self.uncleared(alert.flags, alert.sizes)
         advice = _UNCONFIRMED if uncleared[alert.flags][-1] else _HELD
         return replace(alert, minor=True, advice=advice, unconfirmed=bool(uncleared[-1]))
 
