@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from fitproof.progress import track
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -12,10 +14,16 @@ _THREADS = min(os.cpu_count() or 1, 4)  # each holds arrays of its own, and memo
 _WORTHWHILE = 20_000
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item], size: int) -> list[Outcome]:
-    """The outcomes in the items' order. `size` is about how many numbers one piece goes through."""
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item], size: int, step: str | None = None
+) -> list[Outcome]:
+    """The outcomes in the items' order. `size` is about how many numbers one piece goes through.
+
+    Progress is announced under the name of the `step`, if it has one.
+    """
     pieces = list(items)
     if size < _WORTHWHILE or len(pieces) < 2:
         return list(map(work, pieces))
     with ThreadPoolExecutor(_THREADS) as pool:
-        return list(pool.map(work, pieces))
+        outcomes = pool.map(work, pieces)
+        return list(track(outcomes, step, len(pieces)) if step else outcomes)

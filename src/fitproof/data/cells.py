@@ -46,7 +46,7 @@ class Cells:
 
     def precision(self, column: str) -> type[np.floating[Any]]:
         """The type of float that the source stores a column's numbers in."""
-        dtype = self.table.raw(column).dtype
+        dtype = self.table.dtype(column)
         return (
             np.float32 if dtype == pl.Float32 else np.float16 if dtype == pl.Float16 else np.float64
         )

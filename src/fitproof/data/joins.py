@@ -156,7 +156,7 @@ def holds_scores(cells: Cells, column: str, outcomes: tuple[str, ...]) -> bool:
 
 def _check_outcomes(cells: Cells, joined: Match, other: Table, target: str) -> None:
     """Outcomes that differ between the files mean that their ids are not the same rows."""
-    if not other.has(target) or cells.table.raw(target).dtype.is_nested():
+    if not other.has(target) or cells.table.dtype(target).is_nested():
         return
     column, rows = other.find(target, "--target"), cells.of(joined.rows)
     if cells.table.kind(target) == other.kind(column) == "number":

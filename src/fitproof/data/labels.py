@@ -73,7 +73,7 @@ def distinct(labels: Iterable[str]) -> list[str]:
 
 def amounts(cells: Cells, column: str) -> Array:
     """A column's numbers, with 1 for yes and 0 for no."""
-    typed = cells.table.raw(column).dtype.is_numeric()
+    typed = cells.table.dtype(column).is_numeric()
     if not typed and cells.table.kind(column) == "text" and not cells.has_more_values(column, 10):
         answers = cells.labels(column)
         sides = [SIDES.get(label_key(label), -1) for label in answers.labels]

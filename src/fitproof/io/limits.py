@@ -75,6 +75,10 @@ class Size:
         long = max(self.long, self.text - _CELL_BYTES * self.rows * self.columns)
         return cells + self.text + 3 * long
 
+    def memory_for(self, columns: int) -> int:
+        """The same for estimates alone, from so many of its columns."""
+        return 30 * self.rows * columns
+
     def rows_within(self, memory: int) -> int:
         return max(1, memory * self.rows // max(1, self.memory))
 

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -17,7 +17,7 @@ from fitproof.errors import InputError, suggestion
 from fitproof.io import limits
 from fitproof.io.hashing import stable_hash
 from fitproof.io.parsing.column import RawCells
-from fitproof.io.parsing.kinds import Kind, infer, may_hold_times
+from fitproof.io.parsing.kinds import Kind, infer, may_hold_times, storage, without_nans
 from fitproof.io.parsing.labels import fold, label_key
 from fitproof.io.parsing.numbers import numbers
 from fitproof.io.parsing.times import times, within_calendar
@@ -26,7 +26,7 @@ from fitproof.io.parsing.zones import carried_zone
 from fitproof.io.reading import Reading
 from fitproof.io.sources import frames
 from fitproof.io.sources.file import File
-from fitproof.io.sources.part import Part, match_columns, notes_on, stacked
+from fitproof.io.sources.part import Part, Types, match_columns, notes_on, stacked, unreadable
 from fitproof.io.sources.paths import find_files, paths_in
 from fitproof.options import Source
 from fitproof.results.phrases import listing, quoted
@@ -35,6 +35,7 @@ from fitproof.stats.rows import Array, Groups
 __all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
 
 _GLANCE = 1000  # rows
+_EXACT_SCANS = 3
 
 
 def read_table(source: "Source | Table", reading: Reading) -> "Table":
@@ -42,7 +43,7 @@ def read_table(source: "Source | Table", reading: Reading) -> "Table":
     if isinstance(source, Table):
         return source
     if paths := paths_in(source):
-        return Table.from_files(*find_files(paths), reading)
+        return Table.from_files(*find_files(paths, reading), reading)
     return Table(frames.NAME, [frames.open_frame(source)], reading)
 
 
@@ -68,10 +69,12 @@ class Table:
         self.roles: dict[str, str] = {}  # the columns whose role a join has settled
         self.left_out: dict[str, int] = {}  # what a join could not give a row, by reason
         self._inferred: dict[str, tuple[Kind, pl.Series]] = {}
+        self._heads: dict[int, Table] = {}
+        self._scans = 0
 
     @classmethod
     def from_files(cls, name: str, files: Iterable[File], reading: Reading) -> "Table":
-        return cls(name, [part for file in files for part in file.parts(reading)], reading)
+        return cls(name, [part for file in files for part in file.parts()], reading)
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], reading: Reading) -> "Table":
@@ -84,21 +87,23 @@ class Table:
             frames.check_length(values, len(self), self.name)
         table = copy.copy(self)
         table.columns = list(dict.fromkeys([*self.columns, *added]))
-        table.notes = list(self.notes)
+        table.notes, table._heads = list(self.notes), {}
         table._values, table.added = self._values | added, self.added | set(added)
         table._inferred = {c: known for c, known in self._inferred.items() if c not in added}
         return table
 
     def head(self, rows: int) -> "Table":
-        """The first rows."""
+        """The first rows. The shortest heads are kept, since several steps glance at them."""
+        if rows in self._heads:
+            return self._heads[rows]
         table = copy.copy(self)
         starts = accumulate((part.height for part in self._parts), initial=0)
         pairs = zip(self._parts, starts, strict=False)
         table._parts = [part.head(rows - start) for part, start in pairs if start < rows]
         table._values = {column: values.head(rows) for column, values in self._values.items()}
         table._inferred = {c: (kind, v.head(rows)) for c, (kind, v) in self._inferred.items()}
-        table.notes = list(self.notes)
-        return table
+        table.notes, table._heads = list(self.notes), {}
+        return self._heads.setdefault(rows, table) if rows <= _GLANCE else table
 
     def __len__(self) -> int:
         return sum(part.height for part in self._parts)
@@ -146,24 +151,48 @@ class Table:
             index -= part.height
         return f"row {part.row(index):,}" + (f" of {part.name}" if part.name != self.name else "")
 
-    def prefetch(self, columns: Iterable[str]) -> None:
-        """Read several columns in one go."""
-        wanted = [column for column in dict.fromkeys(columns) if column not in self._values]
+    def prefetch(self, columns: Iterable[str], *, raw: bool = False) -> None:
+        """Read several columns in one go. Of fractions in a CSV file, only `raw` keeps the text."""
+        held = self._values.keys() | (() if raw else self._inferred.keys())
+        wanted = [column for column in dict.fromkeys(columns) if column not in held]
         for key in [column for column in wanted if column not in self._spellings]:
             wanted.remove(key)
             self._values[key] = self._joined(self.key_columns(key))
-        pieces: dict[str, list[pl.Series]] = {column: [] for column in wanted}
-        for at, part in enumerate(self._parts):
-            spelling = {c: self._spellings[c][at] for c in wanted if at in self._spellings[c]}
-            stored = [name for name in spelling.values() if name not in part.constants]
-            read = dict(zip(stored, part.read(stored), strict=True)) if stored else {}
-            for column in wanted:
-                values = read.get(spelling.get(column))  # type: ignore[arg-type]
-                if values is None:
-                    constant = part.constants.get(spelling.get(column, ""))
-                    values = pl.repeat(constant, part.height, eager=True)
-                pieces[column].append(within_calendar(values.alias("")))
-        self._values |= {column: stacked(held) for column, held in pieces.items()}
+        if wanted and any(p.read_as for p in self._parts) and all(p.separator for p in self._parts):
+            self._scan(wanted + self._read_ahead(wanted, held), raw)
+        else:
+            self._values |= self._read(wanted)
+
+    def _read_ahead(self, wanted: list[str], held: Collection[str]) -> list[str]:
+        """Each scan goes through the whole file, so later ones read ever more further columns."""
+        self._scans += 1
+        following = self.columns[self.columns.index(wanted[-1]) :]
+        unread = [column for column in following if column not in held and column not in wanted]
+        return unread[: 2 ** max(0, self._scans - _EXACT_SCANS) - 1]
+
+    def _scan(self, columns: list[str], raw: bool) -> None:
+        """Read text in the types that suit its first rows, or as text if a later cell does not."""
+        head = self.head(_GLANCE)
+        head.prefetch(columns, raw=True)
+        types = {column: storage(head._cells(column)) for column in columns}
+        texts = {c: pl.String() if dtype.is_float() else dtype for c, dtype in types.items()}
+        try:
+            read = self._read(columns, texts if raw else types)
+        except pl.exceptions.PolarsError:
+            with unreadable(self.name):
+                read = self._read(columns, texts)
+        for column, values in read.items():
+            if values.dtype.is_float():
+                self._inferred[column] = "number", without_nans(values)
+            else:
+                self._values[column] = values
+
+    def _read(self, columns: list[str], types: Types | None = None) -> dict[str, pl.Series]:
+        pieces = [
+            part.cells({c: self._spellings[c].get(at) for c in columns}, types)
+            for at, part in enumerate(self._parts)
+        ]
+        return {c: stacked([within_calendar(piece[c]) for piece in pieces]) for c in columns}
 
     def inspect(self, target: str) -> None:
         """Show the table to any `inspector`, with the name of its outcome's column."""
@@ -172,10 +201,18 @@ class Table:
 
     def raw(self, column: str) -> pl.Series:
         """The cells as the source holds them."""
-        return self._cells(column).values.alias(column)
+        return self._cells(column).values.cast(self.dtype(column)).alias(column)
+
+    def dtype(self, column: str) -> pl.DataType:
+        """That of its `raw` cells."""
+        self.prefetch([column])
+        values = self._values.get(column)
+        is_text = values is None or (self.is_untyped(column) and values.dtype == pl.Categorical)
+        return pl.String() if is_text else self._values[column].dtype
 
     def excerpt(self, index: Array, columns: Iterable[str]) -> Part:
         """Some cells, as a part that is read on the same terms as they are here."""
+        self.prefetch(columns := list(columns), raw=True)
         frame = pl.DataFrame([self.raw(column) for column in columns])[index]
         first = self._parts[0]
         part = Part.of(frame, name=self.name, untyped=first.untyped, separator=first.separator)
@@ -197,13 +234,16 @@ class Table:
 
     def is_untyped(self, column: str) -> bool:
         """Whether the source stores a column's numbers, times and missing values as text."""
-        return self._cells(column).untyped
+        parts = [] if column in self.added else self._parts
+        return any(part.untyped or column in part.constants for part in parts)
 
     def numbers(self, column: str) -> Array:
         """float64 with NaN for missing. It may share memory with the source: do not write to it."""
-        kind, typed = self._inferred.get(column, (None, None))
-        if kind == "number" and typed is not None and typed.dtype.is_numeric():
-            return typed.cast(pl.Float64).to_numpy()
+        self.prefetch([column])
+        if column in self._inferred or self._values[column].dtype == pl.Categorical:
+            kind, typed = self._infer(column)
+            if kind == "number" and typed.dtype.is_numeric():
+                return typed.cast(pl.Float64).to_numpy()
         return numbers(self._cells(column))
 
     def categories(self, column: str) -> Groups:
@@ -232,15 +272,14 @@ class Table:
 
     def zone(self, column: str) -> str:
         """That of --timezone, or else the one that a column's timestamps carry, or else UTC."""
-        cells = self._cells(column)
         if self.reading.timezone or self.kind(column) != "time":
             return self.reading.timezone or "UTC"
-        return carried_zone(cells, partial(self.times, column))
+        return carried_zone(self._cells(column), partial(self.times, column))
 
     def may_hold_times(self, columns: list[str]) -> list[str]:
         """Those whose `kind` could be time, going by the first rows."""
         head = self.head(_GLANCE)
-        head.prefetch(columns)
+        head.prefetch(columns, raw=True)
         return [column for column in columns if may_hold_times(head._cells(column))]
 
     def kind(self, column: str) -> Kind:
@@ -252,18 +291,19 @@ class Table:
         return self._infer(column)[1].alias(column)
 
     def _infer(self, column: str) -> tuple[Kind, pl.Series]:
+        self.prefetch([column])
         if column not in self._inferred:
             self._inferred[column] = infer(self._cells(column))
         return self._inferred[column]
 
     def _cells(self, column: str) -> RawCells:
-        self.prefetch([column])
+        self.prefetch([column], raw=True)
         parts = [] if column in self.added else self._parts
         return RawCells(
             column,
             self._values[column].alias(""),
             self.reading,
-            untyped=any(part.untyped or column in part.constants for part in parts),
+            untyped=self.is_untyped(column),
             separators={part.separator for part in parts},
             where=self.where,
             note=self._note,
@@ -281,9 +321,9 @@ class Table:
             self.notes.append(sentence)
 
     def _text_heads(self) -> list[pl.Series]:
-        part = self._parts[0]
+        part = self._parts[0].head(_GLANCE)
         columns = part.read(part.columns[:100]) if part.untyped else []
-        return [values.head(1000) for values in columns if values.dtype == pl.String]
+        return [values for values in columns if values.dtype == pl.String]
 
     def _named(self, name: str) -> list[str]:
         """The columns that match most closely: exactly, folded, or with no gaps between words."""

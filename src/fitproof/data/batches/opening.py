@@ -15,7 +15,9 @@ import polars as pl
 from fitproof.data.batches.batches import Batches, Local
 from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import has_values, names_in
-from fitproof.data.roles.naming import TARGETS
+from fitproof.data.roles.inference import likely_columns
+from fitproof.data.roles.layout import Layout
+from fitproof.data.roles.naming import TARGETS, names_an_output
 from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.files import writing
@@ -89,7 +91,7 @@ def opened(
         elif source is None or whole or options.in_memory or isinstance(source, Table):
             yield None if source is None else read_table(source, options)
         elif paths := paths_in(source):
-            yield _files(*find_files(paths), options, kept, features)
+            yield _files(*find_files(paths, options), options, kept, features)
         elif isinstance(source, pl.LazyFrame):
             yield _query(source, options, kept, dict if nested else needed)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
@@ -117,15 +119,30 @@ def _files(
     for file in files:
         file.narrow(kept)
     size = limits.Size.total([file.size for file in files])
-    # In memory, a typed file's columns are read only when they are used.
-    needed = size if features else replace(size, long=0)
-    if needed.memory <= limits.MEMORY and not options.batch_rows:
+    if not options.batch_rows and (
+        size.memory <= limits.MEMORY if features else _roles_fit(name, files, size, options)
+    ):
         return Table.from_files(name, files, options)
 
     def read(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
-        return chain.from_iterable(file.parts(options, rows, columns) for file in files)
+        return chain.from_iterable(file.parts(rows, columns) for file in files)
 
     return Local(name, size, options.rows_of_batch(size), read)
+
+
+def _roles_fit(name: str, files: list[File], size: limits.Size, options: Scaling) -> bool:
+    """Whether the columns that have a role, or may be given one, fit in memory."""
+    if replace(size, long=0).memory <= limits.MEMORY:
+        return True
+    if size.memory_for(2) > limits.MEMORY or not all(file.columnar for file in files):
+        return False
+    table = Table.from_files(name, files, options)
+    used = set(likely_columns(table, Layout()))
+    if not (options.score or options.prediction or any(map(names_an_output, used))):
+        used = set(table.columns)  # class scores may be called anything
+    for given in (name for value in vars(options).values() for name in names_in(value)):
+        used.update(filter(table.has, table.matching(given.rpartition("=")[2].strip())))
+    return size.memory_for(len(used)) <= limits.MEMORY
 
 
 def _query(

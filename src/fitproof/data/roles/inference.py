@@ -24,6 +24,7 @@ from fitproof.data.roles.naming import (
     WEIGHTS,
     as_option,
     class_key,
+    names_an_output,
     plain,
     shared_ends,
     shared_name,
@@ -38,6 +39,18 @@ from fitproof.options import mention
 from fitproof.results.phrases import counted, listing, quoted, some
 from fitproof.stats.arrays import is_whole
 from fitproof.stats.rows import Array
+
+
+def likely_columns(table: Table, layout: Layout) -> list[str]:
+    """The columns that inference will probably look at whole, so that they can be read together."""
+    free, likely = layout.free(table.columns), list[str]()
+    if "target" not in layout.roles:
+        likely += [column for column in free if plain(column) in TARGETS | AMBIGUOUS_TARGETS]
+    if not layout.models:
+        likely += filter(names_an_output, free)
+    if "time" not in layout.roles:
+        likely += [c for c in free if plain(c) in TIMES] or table.may_hold_times(free)
+    return likely
 
 
 def infer_target(cells: Cells, layout: Layout) -> None:
@@ -218,7 +231,7 @@ def set_class_scores_aside(cells: Cells, layout: Layout, roles: Roles) -> None:
 
 def _outcomes(cells: Cells, target: str, roles: Roles) -> tuple[str, ...]:
     """The target's values, if they could be classes."""
-    if cells.table.key_columns(target) or cells.table.raw(target).dtype.is_nested():
+    if cells.table.key_columns(target) or cells.table.dtype(target).is_nested():
         return ()
     numeric = not roles.allows_classes or cells.has_fractions(target)
     many = numeric or cells.has_more_values(target, limits.CLASSES)

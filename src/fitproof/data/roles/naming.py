@@ -54,6 +54,10 @@ def names_a_unit(column: str) -> bool:
     return bool(_UNITS.fullmatch(plain(column)))
 
 
+def names_an_output(column: str) -> bool:
+    return not (SCORE_WORDS | PREDICTION_WORDS).isdisjoint(words(column))
+
+
 def plain(column: str) -> str:
     return "_".join(words(column)).replace("y_hat", "yhat")
 

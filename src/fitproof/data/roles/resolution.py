@@ -1,5 +1,6 @@
 """Find the column of every role: given, inferred, or the same as in an earlier data set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
@@ -32,7 +33,9 @@ def resolve(
 ) -> tuple[Cells, Layout]:
     """Bind the roles that were given, let the `kind` of task infer its own, and infer the rest."""
     table, layout, to_join = bind(source, roles, kind)
-    cells = _open(table, layout, roles)
+    inputs = layout.features or layout.free(table.columns)
+    others = [*inference.likely_columns(table, layout), *(inputs if features else ())]
+    cells = _open(table, layout, roles, others)
     if "target" in table.roles:
         adopt_join(cells, layout, roles, predictions != "none")
     if "baseline" in table.roles:  # the task has joined it
@@ -136,11 +139,9 @@ def _drop_faulty_inferences(cells: Cells, layout: Layout, roles: Roles) -> None:
             cells.notes.append(f"{quoted(column)} of {cells.table.name} has gaps, so is no {role}.")
 
 
-def _open(table: Table, layout: Layout, roles: Roles) -> Cells:
-    named = [*layout.roles.values(), *layout.outputs, *layout.by]
+def _open(table: Table, layout: Layout, roles: Roles, others: Sequence[str] = ()) -> Cells:
+    named = [*layout.roles.values(), *layout.outputs, *layout.by, *others]
     table.prefetch(column for name in named for column in table.key_columns(name) or [name])
-    if not len(table):
-        raise InputError(f"There are no rows in {table.name}. Give data with at least one.")
     return Cells(table, roles.drop_missing)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,7 @@ class RawCells:
 
     def factorized(self) -> tuple["RawCells", pl.Series]:
         """The distinct cells in the order in which they appear, and each row's place among them."""
-        values = self.values.cast(pl.String) if self.is_text else self.values
+        values = self.values
         distinct = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
         places = _places(values, distinct)
         if places.null_count() > values.null_count():
@@ -61,6 +62,7 @@ class RawCells:
         def where(index: int) -> str:
             return self.where(first_true(places == index) or 0)
 
+        distinct = distinct.cast(pl.String) if self.is_text else distinct
         return replace(self, values=distinct, where=where), places
 
     def read_once_each(self, read: Callable[["RawCells"], pl.Series]) -> pl.Series:
@@ -94,6 +96,10 @@ class RawCells:
 
 
 def _places(values: pl.Series, among: pl.Series) -> pl.Series:
+    if values.dtype in (pl.Categorical, pl.Enum):
+        codes = values.to_physical()
+        lookup = pl.Series(dtype=pl.UInt32).clear(cast(int, codes.max() or 0) + 1)
+        return lookup.scatter(among.to_physical(), np.arange(len(among))).gather(codes)
     if 1 < len(among) <= 6 and len(values) > 100_000:  # comparing then beats hashing
         matches = [values == each for each in among]
         if sum(match.sum() for match in matches) == len(values):

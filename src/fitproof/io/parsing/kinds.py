@@ -18,8 +18,12 @@ _CODE = r"^\s*(0[0-9]+|[0-9]{20,})\s*$"  # digits that a number would not keep
 def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     """The kind of a column, and its values in their natural type."""
     values = cells.values
+    if cells.untyped and values.dtype == pl.Categorical:
+        distinct, places = cells.factorized()
+        kind, each = infer(distinct)
+        return kind, each.gather(places)
     if values.dtype != pl.String:
-        return _kind_of(cells), values.fill_nan(None) if values.dtype.is_float() else values
+        return _kind_of(cells), without_nans(values)
     kind, typed = _from_text(cells)
     if not cells.untyped:
         return kind, values
@@ -30,9 +34,27 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     return kind, typed
 
 
+def without_nans(values: pl.Series) -> pl.Series:
+    """With null for NaN, and no copy where there is none."""
+    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+
+
+def storage(head: RawCells) -> pl.DataType:
+    """The smallest type to read a column of text in, going by its first cells.
+
+    If those are plain fractions, then all its cells are what `infer` says, provided they parse.
+    """
+    values = head.values
+    if not head.reading.date_format and numbers.are_plain_fractions(head):
+        return pl.Float64()
+    if 2 * values.n_unique() < len(values):
+        return pl.Categorical()
+    return pl.String()
+
+
 def may_hold_times(cells: RawCells) -> bool:
     """Judged by the type or the first cell alone. Empty cells rule nothing out."""
-    if cells.values.dtype in (pl.String, pl.Null):
+    if cells.values.dtype in (pl.String, pl.Null) or (cells.untyped and cells.is_text):
         return cells.first is None or bool(times.candidates(cells))
     return _kind_of(cells) == "time"
 

@@ -70,6 +70,16 @@ def parse(cells: RawCells) -> tuple[pl.Series, pl.Series]:
     return values[mark], plains[mark]
 
 
+def are_plain_fractions(cells: RawCells) -> bool:
+    """Whether text is numbers as they stand, not all whole, with a point that must be decimal."""
+    text, reading = cells.values, cells.reading
+    values = text.cast(pl.Float64, strict=False)
+    if reading.na_values or reading.decimal == "comma" or values.count() < text.count():
+        return False
+    fractions = (values.fill_nan(None) != values.floor()).any()
+    return fractions and not text.str.contains(_MAYBE_THOUSANDS).all()
+
+
 def _as_they_stand(cells: RawCells) -> tuple[pl.Series, pl.Series] | None:
     """The usual case, in which a cast does it all and no point can be separating thousands."""
     text = cells.values.cast(pl.String)

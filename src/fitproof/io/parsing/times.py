@@ -58,11 +58,11 @@ def within_calendar(values: pl.Series) -> pl.Series:
     """
     if values.dtype not in (pl.Date, pl.Datetime) or not values.count():
         return values
-    stamps = values.to_physical().fill_null(0).cast(pl.Int64).to_numpy()
-    stamps = stamps.view(f"datetime64[{getattr(values.dtype, 'time_unit', 'D')}]")
-    years = np.array([stamps.min(), stamps.max()]).astype("datetime64[Y]").astype(np.int64) + 1970
+    ticks, unit = values.to_physical(), f"datetime64[{getattr(values.dtype, 'time_unit', 'D')}]"
+    years = np.array([ticks.min(), ticks.max()], unit).astype("datetime64[Y]").astype(int) + 1970
     if years.min() >= MINYEAR and years.max() <= MAXYEAR:
         return values
+    stamps = ticks.fill_null(0).to_numpy().astype(unit)
     text = np.datetime_as_string(stamps, timezone="UTC" if _zone(values) else "naive")
     return pl.Series(values.name, text).set(values.is_null(), None)
 

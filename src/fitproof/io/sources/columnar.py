@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,8 @@ _LONG_ROW = 100  # bytes of text and lists
 
 
 class Columnar(ABC):
+    about: Mapping[str, Any] = {}  # further fields of its parts
+
     def __init__(self, name: str, schema: dict[str, Any], height: int) -> None:
         self.name, self.schema, self.height = name, schema, height
 
@@ -49,14 +51,17 @@ class Columnar(ABC):
         widths = [width for column, width in self.widths.items() if column in self.schema]
         return limits.Size.of(self.height, len(self.schema), widths)
 
+    def parts(self, columns: list[str], rows: int) -> Iterator[Part]:
+        return frames.numbered(self.batches(columns, rows), self.name, **self.about)
+
     def part(self) -> Part:
         def read(wanted: list[str], rows: int | None = None) -> Iterable[pl.Series]:
             with unreadable(self.name, ValueError, NotImplementedError):
                 frame = self.head(wanted, rows) if rows else self.read(wanted)
             return map(frame.get_column, wanted)
 
-        columns = list(self.schema)
-        return Part(name=self.name, columns=columns, height=self.height, read=read, read_head=read)
+        about = {"name": self.name, "read": read, "read_head": read, **self.about}
+        return Part(columns=list(self.schema), height=self.height, **about)
 
 
 class Parquet(Columnar):

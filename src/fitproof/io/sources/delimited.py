@@ -38,6 +38,11 @@ class Dialect:
     row_names: bool = False  # as R writes them: in a first column that the header leaves out
     rows_before: int = 0  # those under the header in earlier blocks of the file
 
+    @property
+    def schema(self) -> pl.Schema:
+        """Every column as text, named by its position."""
+        return pl.Schema({str(position): pl.String() for position in range(len(self.names))})
+
 
 def open_delimited(blocks: Iterable[Text], reading: Reading) -> Iterator[Part]:
     """A part for each block of a file. The first one settles the dialect."""
@@ -45,19 +50,24 @@ def open_delimited(blocks: Iterable[Text], reading: Reading) -> Iterator[Part]:
     for text in blocks:
         if (dialect := dialect or sniff(text, reading)) is None:
             yield Part.of(pl.DataFrame(), name=text.name)
-            continue
-        body = _read_regular(text, dialect)
-        if body is None:
-            body = _read_irregular(text, dialect)
-        place = (dialect.header_row, dialect.titles, dialect.rows_before, text.last)
-        part = tidy(text.name, dialect.names, body, *place)
-        part.separator = dialect.separator
-        part.notes[:0] = text.notes
-        if dialect.row_names:
-            part.notes.append(f"The first column of {text.name} holds row names, as R writes them.")
-        yield part
-        rows_before = dialect.rows_before + body.height
-        dialect = replace(dialect, header_lines=0, titles=0, rows_before=rows_before)
+        else:
+            part, dialect = read_block(text, dialect)
+            yield part
+
+
+def read_block(text: Text, dialect: Dialect) -> tuple[Part, Dialect]:
+    """A block's rows, and the dialect of the next block."""
+    body = _read_regular(text, dialect)
+    if body is None:
+        body = _read_irregular(text, dialect)
+    place = (dialect.header_row, dialect.titles, dialect.rows_before, text.last)
+    part = tidy(text.name, dialect.names, body, *place)
+    part.separator = dialect.separator
+    part.notes[:0] = text.notes
+    if dialect.row_names:
+        part.notes.append(f"The first column of {text.name} holds row names, as R writes them.")
+    rows_before = dialect.rows_before + body.height
+    return part, replace(dialect, header_lines=0, titles=0, rows_before=rows_before)
 
 
 def sniff(text: Text, reading: Reading) -> Dialect | None:
@@ -84,28 +94,19 @@ def sniff(text: Text, reading: Reading) -> Dialect | None:
     return Dialect(separator, spaced, rows[header], header + 1, ends[header], titles, row_names)
 
 
-def _scan(text: Text, dialect: Dialect) -> pl.LazyFrame:
-    """The rows under the header, with columns named by position. Short rows are not noticed."""
-    return pl.scan_csv(
-        text.data,
-        has_header=False,
-        separator=dialect.separator,
-        skip_lines=dialect.header_lines,
-        schema=_schema(dialect),
-    )
-
-
-def _schema(dialect: Dialect) -> pl.Schema:
-    return pl.Schema({str(position): pl.String() for position in range(len(dialect.names))})
-
-
 def _read_regular(text: Text, dialect: Dialect) -> pl.DataFrame | None:
     """The body, if each line is one whole row. Polars would join rows between stray quotes."""
     lines = None if dialect.spaced else text.count_lines()
     if lines is None:
         return None
     try:
-        body = _scan(text, dialect).collect()
+        body = pl.read_csv(
+            text.data,
+            has_header=False,
+            separator=dialect.separator,
+            skip_lines=dialect.header_lines,
+            schema=dialect.schema,
+        )
         if body.height != lines - dialect.header_lines:
             return None
         if body[:, -1].has_nulls() and _has_short_lines(text, dialect):
@@ -126,7 +127,7 @@ def _has_short_lines(text: Text, dialect: Dialect) -> bool:
 
 
 def _read_irregular(text: Text, dialect: Dialect) -> pl.DataFrame:
-    schema, rows = _schema(dialect), _checked_rows(text, dialect)
+    schema, rows = dialect.schema, _checked_rows(text, dialect)
     batches = [schema.to_frame()]
     while batch := list(islice(rows, _BATCH_CELLS // len(schema))):
         batches.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,16 @@ import polars as pl
 
 from fitproof.io import limits
 from fitproof.io.reading import Reading
-from fitproof.io.sources import compression, delimited, frames, records, text, trec, workbook
+from fitproof.io.sources import (
+    compression,
+    delimited,
+    frames,
+    records,
+    regular,
+    text,
+    trec,
+    workbook,
+)
 from fitproof.io.sources.columnar import Columnar, Delta, Feather, Parquet
 from fitproof.io.sources.part import Part, unreadable
 
@@ -48,6 +58,7 @@ class File:
     path: Path
     name: str
     constants: dict[str, str] = field(default_factory=dict)  # from folders such as day=2026-01-31
+    reading: Reading = field(default_factory=Reading)
 
     @cached_property
     def format(self) -> str | None:
@@ -67,15 +78,15 @@ class File:
 
     def narrow(self, kept: Narrowing) -> None:
         """Leave out of a typed table's schema what is not `kept`."""
-        if self._table:
-            self._table.schema = kept(self._table.schema)
+        if self._typed:
+            self._typed.schema = kept(self._typed.schema)
 
     @cached_property
     def size(self) -> limits.Size:
         """Counted in typed tables, judged from the first lines of text, and else nothing."""
         with unreadable(self.name, ValueError, NotImplementedError):
-            if self._table:
-                return self._table.size
+            if self._typed:
+                return self._typed.size
         start, length = compression.head(self.path, self.name, _HEAD)
         whole = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"[")  # these cannot be cut at lines
         if self.format in (None, "xlsx") or start.startswith(whole) or b"\n" not in start:
@@ -85,51 +96,60 @@ class File:
         return limits.Size(int(length / len(start) * lines), columns, int(length))
 
     def parts(
-        self, reading: Reading, rows: int | None = None, columns: Sequence[str] | None = None
+        self, rows: int | None = None, columns: Sequence[str] | None = None
     ) -> Iterator[Part]:
         """The whole file, or about `rows` at a time, with at least these `columns`."""
         with unreadable(self.name):
-            for part in self._read(reading, rows if rows and self.size.rows else None, columns):
+            for part in self._read(rows if rows and self.size.rows else None, columns):
                 part.file = self.path
                 part.constants = {k: v for k, v in self.constants.items() if k not in part.columns}
                 yield part
 
-    def _read(
-        self, reading: Reading, rows: int | None, columns: Sequence[str] | None
-    ) -> Iterator[Part]:
+    @cached_property
+    def columnar(self) -> Columnar | None:
+        """The file as a table whose columns can be read alone, if they can."""
+        if self.format != "CSV":
+            return self._typed
+        if not (self._is_packed or self._trec_kind) and self.path.stat().st_size > regular.BLOCK:
+            with suppress(regular.Irregular):
+                return regular.Csv(self.path, self.name, self.reading)
+        return None
+
+    def _read(self, rows: int | None, columns: Sequence[str] | None) -> Iterator[Part]:
+        name, reading = self.name, self.reading
         if self.format is None:
-            yield Part.of(pl.DataFrame(), name=self.name)
+            yield Part.of(pl.DataFrame(), name=name)
         elif self.format == "xlsx":
-            yield workbook.open_workbook(compression.read(self.path, self.name), self.name, reading)
-        elif table := self._table:
-            with unreadable(self.name, ValueError, NotImplementedError):
-                if rows:
-                    batches = table.batches(frames.among(table.schema, columns), rows)
-                    yield from frames.numbered(batches, self.name)
-                else:
-                    yield table.part()
+            yield workbook.open_workbook(compression.read(self.path, name), name, reading)
+        elif table := self.columnar:
+            with unreadable(name, ValueError, NotImplementedError):
+                wanted = frames.among(table.schema, columns)
+                yield from table.parts(wanted, rows) if rows else [table.part()]
         else:
-            blocks = text.blocks(
-                self.path, self.name, rows and rows * self.size.text // self.size.rows
-            )
-            if kind := self._trec_kind():
+            blocks = text.blocks(self.path, name, rows and rows * self.size.text // self.size.rows)
+            if kind := self._trec_kind:
                 yield from (trec.open_trec(block, kind) for block in blocks)
             elif self.format == "CSV":
                 yield from delimited.open_delimited(blocks, reading)
             else:
                 yield from map(records.open_records, blocks)
 
+    @cached_property
     def _trec_kind(self) -> str | None:
         with compression.opened(self.path, self.name) as (file, _):
             return trec.kind_of(file.read(trec.HEAD), self.name)
 
+    @property
+    def _is_packed(self) -> bool:
+        with compression.opened(self.path, self.name) as (file, stored):
+            return file is not stored
+
     @cached_property
-    def _table(self) -> Columnar | None:
+    def _typed(self) -> Columnar | None:
         if self.format == "Delta Lake":
             return Delta(self.path, self.name)
         if self.format not in ("Parquet", "Feather"):
             return None
-        with compression.opened(self.path, self.name) as (file, stored):
-            source = self.path if file is stored else compression.read(self.path, self.name)
+        source = compression.read(self.path, self.name) if self._is_packed else self.path
         with unreadable(self.name, ValueError, NotImplementedError):
             return (Parquet if self.format == "Parquet" else Feather)(source, self.name)

@@ -67,9 +67,10 @@ def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     return iter(query.collect_batches(chunk_size=rows))
 
 
-def numbered(frames: Iterable[pl.DataFrame], name: str, **about: Any) -> Iterator[Part]:
+def numbered(
+    frames: Iterable[pl.DataFrame], name: str, first_row: int = 1, **about: Any
+) -> Iterator[Part]:
     """Consecutive frames as parts whose rows are numbered through."""
-    first_row = 1
     with unreadable(name):
         for frame in frames:
             yield _open_polars(frame, name=name, first_row=first_row, **about)

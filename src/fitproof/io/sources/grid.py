@@ -15,6 +15,7 @@ from fitproof.io.parsing.times import date_patterns
 from fitproof.io.reading import Reading
 from fitproof.io.sources.part import Part
 from fitproof.results.phrases import counted, quoted
+from fitproof.stats.rows import Array
 
 _ROW = "row"  # the other columns are named by position until the end
 _UNIT = re.compile(
@@ -72,7 +73,7 @@ def tidy(
     if not rows_before and _starts_with_units(body):
         notes.append(f"Row {body[0, _ROW]:,} of {name} holds units and is skipped.")
         body = body.slice(1)
-    while last and _ends_with_summary(body):
+    while last and _ends_with_summary(body.drop(_ROW)):
         notes.append(f"Row {body[-1, _ROW]:,} of {name} sums up the others and is skipped.")
         body = body.head(-1)
     *columns, rows = body.get_columns()
@@ -128,30 +129,42 @@ def _starts_with_units(body: pl.DataFrame) -> bool:
     )
 
 
-def _ends_with_summary(body: pl.DataFrame) -> bool:
+def may_sum_up(rows: pl.DataFrame) -> bool:
+    """Whether the last of some rows looks like a total, whatever rows lie above these."""
+    last, worded = _last_cells(rows)
+    if worded:
+        return len(worded) == 1 and bool(_SUMMARY.fullmatch(fold(last[worded[0]]).rstrip(":")))
+    columns = (_as_numbers(rows[:, at]) for at in last)
+    return len(last) < rows.width and all(
+        total > parts.max(initial=-np.inf) for parts, total in columns
+    )
+
+
+def _ends_with_summary(rows: pl.DataFrame) -> bool:
     """Whether the last row is a total: it alone says so, or it has gaps and adds up."""
-    if body.height < 3:
+    if rows.height < 3 or not may_sum_up(rows):
         return False
-    above, row = body.head(-1), body.row(-1)[:-1]
-    last = {at: cell for at, cell in enumerate(row) if filled_cells([cell])}
-    gaps = any(above[:, at].count() for at in range(len(row)) if at not in last)
-    worded = [at for at, cell in last.items() if not is_value(cell.strip())]
+    above, (last, worded) = rows.head(-1), _last_cells(rows)
+    gaps = any(above[:, at].count() for at in range(rows.width) if at not in last)
     if not worded:
-        return gaps and all(_adds_up(above[:, at], cell) for at, cell in last.items())
+        columns = (_as_numbers(rows[:, at]) for at in last)
+        return gaps and all(len(p) > 2 and np.isclose(p.sum(), total) for p, total in columns)
     word, others = fold(last[worded[0]]).rstrip(":"), above[:, worded[0]]
-    if len(worded) > 1 or not _SUMMARY.fullmatch(word):
-        return False
     if (others.str.strip_chars().str.to_lowercase() == word).any():  # a label like any other
         return False
     return gaps or word != "average" or all(map(is_value, filled_cells(others[:10].to_list())))
 
 
-def _adds_up(above: pl.Series, total: str) -> bool:
-    """Whether a cell is the sum of the numbers above it, and larger than each."""
-    cells = pl.concat([above, pl.Series([total], dtype=pl.String)]).str.replace(",", ".")
-    values = cells.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
-    parts = values[:-1][np.isfinite(values[:-1])]
-    return len(parts) > 2 and values[-1] > parts.max() and bool(np.isclose(parts.sum(), values[-1]))
+def _last_cells(rows: pl.DataFrame) -> tuple[dict[int, str], list[int]]:
+    """The last row's filled cells by position, and the positions of those that hold words."""
+    last = {at: cell for at, cell in enumerate(rows.row(-1)) if filled_cells([cell])}
+    return last, [at for at, cell in last.items() if not is_value(cell.strip())]
+
+
+def _as_numbers(cells: pl.Series) -> tuple[Array, float]:
+    """The finite numbers above a column's last cell, and the number in that cell."""
+    values = cells.str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    return values[:-1][np.isfinite(values[:-1])], values[-1]
 
 
 def filled_cells(row: Sequence[str | None]) -> list[str]:

@@ -1,6 +1,6 @@
 """The part of a table that one file or frame gives, and how parts are put end to end."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from fitproof.stats.rows import Array
 
 _MOST_NOTES = 8  # about the files of a folder
 
+Types = Mapping[str, Any]  # by column
+
 
 @dataclass(kw_only=True)
 class Part:
@@ -26,6 +28,7 @@ class Part:
     height: int
     read: Callable[[list[str]], Iterable[pl.Series]]  # these columns, in this order
     read_head: Callable[[list[str], int], Iterable[pl.Series]] | None = None  # if that is cheaper
+    read_as: Callable[[Types], Iterable[pl.Series]] | None = None  # parses text as it reads
     rows: Array | None = None  # the number of each row in the file, unless they run on from
     first_row: int = 1
     untyped: bool = False  # numbers, times and missing values are stored as text
@@ -49,6 +52,20 @@ class Part:
     def row(self, index: int) -> int:
         return index + self.first_row if self.rows is None else int(self.rows[index])
 
+    def cells(self, names: Mapping[str, str | None], types: Types | None) -> dict[str, pl.Series]:
+        """Columns, given their `names` here, in any `types`. One without a name is empty."""
+        stored = {c: n for c, n in names.items() if n is not None and n not in self.constants}
+        read: Iterable[pl.Series] = []
+        if stored and types and self.read_as:
+            read = self.read_as({name: types[column] for column, name in stored.items()})
+        elif stored:
+            read = self.read(list(stored.values()))
+        cells = dict(zip(stored, read, strict=True))
+        for column in names.keys() - stored.keys():
+            constant = self.constants.get(names[column] or "")
+            cells[column] = pl.repeat(constant, self.height, eager=True)
+        return {c: v.alias("").cast(types[c]) if types else v.alias("") for c, v in cells.items()}
+
     def take(self, index: Array) -> "Part":
         """Some of the rows, which keep their numbers."""
         frame = pl.DataFrame(
@@ -60,6 +77,7 @@ class Part:
             height=len(index),
             read=Part.of(frame, name="").read,
             read_head=None,
+            read_as=None,
             rows=rows,
             pandas=None if self.pandas is None else self.pandas.iloc[index],
             notes=[],
@@ -74,7 +92,7 @@ class Part:
             return (values.head(rows) for values in self.read(columns))
 
         pandas = None if self.pandas is None else self.pandas.iloc[:rows]
-        return replace(self, height=min(rows, self.height), read=read, pandas=pandas)
+        return replace(self, height=min(rows, self.height), read=read, read_as=None, pandas=pandas)
 
 
 def _detached(values: pl.Series) -> pl.Series:

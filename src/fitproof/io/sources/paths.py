@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from fitproof.errors import InputError, suggestion
 from fitproof.io.parsing.labels import natural
+from fitproof.io.reading import Reading
 from fitproof.io.sources.file import FORMATS, File, suffix
 from fitproof.io.sources.part import printable, unreadable
 from fitproof.options import Source
@@ -34,9 +35,9 @@ def paths_in(source: Source) -> list[str]:
     return list(map(os.fspath, items)) if are_paths else []
 
 
-def find_files(paths: list[str]) -> tuple[str, list[File]]:
+def find_files(paths: list[str], reading: Reading) -> tuple[str, list[File]]:
     """What to call the source, and its files in order. One that is named twice is read once."""
-    sources = list(map(_find, paths))
+    sources = [_find(path, reading) for path in paths]
     if len(sources) == 1:
         return sources[0]
     files = list({file.path.resolve(): file for _, listed in sources for file in listed}.values())
@@ -47,12 +48,12 @@ def find_files(paths: list[str]) -> tuple[str, list[File]]:
     return (f"{first} + {counted(count - 1, 'more file')}" if count > 1 else first), files
 
 
-def _find(written: str) -> tuple[str, list[File]]:
+def _find(written: str, reading: Reading) -> tuple[str, list[File]]:
     path = Path(os.path.expanduser(written))  # noqa: PTH111  Path's raises for an unknown user
     with unreadable(quoted(written)):
         if path.is_file() or (path / _DELTA_LOG).is_dir():
             name = printable((path if path.is_file() else path.resolve()).name)
-            return name, [File(path, name)]
+            return name, [File(path, name, reading=reading)]
         root = path if path.is_dir() else Path(*takewhile(_is_literal, path.parent.parts))
         files = _in_folder(path) if path.is_dir() else _matching(path, written)
         refuse_versioned(files)
@@ -60,7 +61,7 @@ def _find(written: str) -> tuple[str, list[File]]:
     for file in sorted(_once_each(files), key=lambda file: (natural(file.as_posix()), file)):
         folders = (name.partition("=") for name in file.parent.parts[len(root.parts) :])
         constants = {key: _partition(value) for key, equals, value in folders if key and equals}
-        named.append(File(file, printable(file.relative_to(root).as_posix()), constants))
+        named.append(File(file, printable(file.relative_to(root).as_posix()), constants, reading))
     return printable(path.resolve().name), named
 
 
