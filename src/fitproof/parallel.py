@@ -1,8 +1,11 @@
 """Independent pieces of array work share the cores, since NumPy lets other threads run."""
 
+import operator
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import reduce
 from typing import TypeVar
 
 from fitproof.progress import track
@@ -12,6 +15,8 @@ Outcome = TypeVar("Outcome")
 
 _THREADS = min(os.cpu_count() or 1, 4)  # each holds arrays of its own, and memory sets the pace
 _WORTHWHILE = 20_000
+_SLICE = 1 << 17  # rows, whose working arrays stay in the processor's cache
+_sliced = ContextVar("sliced", default=False)  # the cores are then busy already
 
 
 def in_parallel(
@@ -22,8 +27,18 @@ def in_parallel(
     Progress is announced under the name of the `step`, if it has one.
     """
     pieces = list(items)
-    if size < _WORTHWHILE or len(pieces) < 2:
+    if size < _WORTHWHILE or len(pieces) < 2 or _sliced.get():
         return list(map(work, pieces))
     with ThreadPoolExecutor(_THREADS) as pool:
         outcomes = pool.map(work, pieces)
         return list(track(outcomes, step, len(pieces)) if step else outcomes)
+
+
+def summed_in_slices(work: Callable[[slice], Outcome], rows: int, least: int = 0) -> Outcome:
+    """The sum of some additive work over slices of at `least` so many rows, always in one order."""
+    size = max(_SLICE, least)
+    if rows <= 4 * size:
+        return work(slice(None))
+    slices = (slice(start, start + size) for start in range(0, rows, size))
+    with ThreadPoolExecutor(_THREADS, initializer=_sliced.set, initargs=(True,)) as pool:
+        return reduce(operator.add, pool.map(work, slices))

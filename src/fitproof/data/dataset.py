@@ -202,7 +202,8 @@ class Dataset:
         """Some of the rows, with the same task, classes and group labels."""
         arrays = ("target", "weight", "count", "unit", "series", "time")
         frames: dict[str, Any] = {"features": self.features, "other_outputs": self.other_outputs}
-        kept = np.arange(len(self))[index]
+        rows = len(self)
+        kept = np.arange(*index.indices(rows)) if isinstance(index, slice) else np.arange(rows)[index]
         return replace(
             self,
             **{name: take(getattr(self, name), index) for name in arrays},

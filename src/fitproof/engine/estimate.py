@@ -18,6 +18,7 @@ from fitproof.engine.design import FEW_BLOCKS, Design, Partition, SideBySide, sp
 from fitproof.engine.methods import Sampling
 from fitproof.engine.replicates import Predictor, Replicates, Split, by_delong
 from fitproof.engine.subjects import Subject, entries, named_apart, supports, tabulate
+from fitproof.parallel import summed_in_slices
 from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED
@@ -30,6 +31,7 @@ _CELLS_AT_ONCE = 40_000  # groups x blocks x classes; each holds up to 200 numbe
 _CELLS_IN_MEMORY = 10_000  # fewer, where another turn costs no pass over the data
 _CLASS_ROWS = 2_000  # groups x classes, beyond which only the whole is broken down by class
 _DELONG_ROWS = 2_000
+_SLICE_ROWS = 400  # for each cell, so that adding up the slices costs little beside tallying them
 _TIED = Ranking(bins=3, lossless=True)  # a constant gives all of a group's rows the same score
 _MEAN = Metric("mean", "", "", Sums((lambda rows: rows.prediction,)), range=UNBOUNDED)
 
@@ -178,6 +180,19 @@ class Plan:
 
     def tally(self, batch: Dataset, partitions: Sequence[Partition]) -> Iterator[Bundle]:
         """The tallies of a batch's outcomes, and then of each predictor in turn."""
+        first = partitions[0].cells
+        least = _SLICE_ROWS * len(first.groups) * first.width * max(1, len(batch.task.classes) - 1)
+        additive = all(tally.additive for each in self.predictors for tally in each.tallies)
+        if len(batch) < least or not additive or batch.task.in_series:
+            return self._tally(batch, partitions)  # which holds one predictor's at a time
+
+        def of(rows: slice) -> Bundle:
+            some = [replace(each, cells=each.cells.take(rows)) for each in partitions]
+            return Bundle(enumerate(self._tally(batch.take(rows), some)))
+
+        return iter(summed_in_slices(of, len(batch), least).values())
+
+    def _tally(self, batch: Dataset, partitions: Sequence[Partition]) -> Iterator[Bundle]:
         cells, truth = SideBySide.of(partitions), batch.truth
 
         def counted(tally: Tally, rows: Rows) -> Tallied:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Cells:
     def sizes(self) -> Array:
         """The number of rows in each cell."""
         return self._count(self.index, None, 1)[..., 0]
+
+    def take(self, index: Array | slice) -> "Cells":
+        return Cells(self.groups.take(index), take(self.blocks, index), self.width)
 
     def sum(self, values: Array | None) -> Array:
         """Sums of shape (groups, blocks). Without values, each row counts as 1."""
@@ -279,24 +282,31 @@ def _cuts(values: Array, most: int) -> Array:
 
 
 def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
-    def ladder(side: Array) -> tuple[Array, Array]:
-        """One side's scores in order, and the weight that lies below each position."""
+    def ladder(side: Array) -> tuple[Array, Array | None]:
+        """One side's scores in order, and any weight that lies below each position."""
         values = score.compress(side)
         if weight is None:
             values.sort()
-            return values, np.arange(len(values) + 1.0)
+            return values, None
         order = np.argsort(values)
         return values[order], np.concatenate([[0], weight.compress(side)[order].cumsum()])
 
-    (negatives, below), (positives, positive_weight) = ladder(~positive), ladder(positive)
-    starts = np.flatnonzero(np.diff(positives, prepend=-np.inf))
-    levels = positives[starts]
-    steps = np.empty(2 * len(levels) + 2, np.intp)
-    steps[0], steps[-1] = 0, len(negatives)
-    steps[1:-1:2] = steps[2:-1:2] = under = np.searchsorted(negatives, levels, "left")
-    tied = np.flatnonzero(negatives.take(under, mode="clip") == levels) if len(negatives) else []
-    steps[2:-1:2][tied] = np.searchsorted(negatives, levels[tied], "right")
+    def lying_below(positions: Array, ladder: Array | None) -> Array:
+        return positions if ladder is None else ladder[positions]
+
+    sides = in_parallel(ladder, (~positive, positive), len(score) // 10)
+    (negatives, below), (positives, positive_weight) = sides
+    rises = np.ones(len(positives) + 1, bool)
+    np.not_equal(positives[1:], positives[:-1], out=rises[1:-1])
+    levels = positives if rises.all() else positives[rises[:-1]]
     tally = np.zeros((2, 2 * len(levels) + 1))
-    tally[0] = np.diff(below[steps])
-    tally[1, 1::2] = np.diff(positive_weight[np.append(starts, len(positives))])
+    tally[1, 1::2] = np.diff(lying_below(np.flatnonzero(rises), positive_weight))
+    # Row 0 first holds the weight up to the end of each bin.
+    def place(side: Literal["left", "right"]) -> None:
+        ends = lying_below(np.searchsorted(negatives, levels, side), below)
+        tally[0, int(side == "right") : -1 : 2] = ends
+
+    in_parallel(place, ("left", "right"), len(levels))
+    tally[0, -1] = len(negatives) if below is None else below[-1]
+    tally[0, 1:] -= tally[0, :-1]
     return tally
