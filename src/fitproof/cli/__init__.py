@@ -31,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.excepthook(*sys.exc_info())
         print("fitproof: this is a fault in fitproof, not in your data.", file=sys.stderr)
         return INTERNAL_ERROR
+    finally:
+        if arguments is None:  # nor need Python collect the libraries' objects as it exits
+            gc.freeze()
 
 
 def _refuse(message: str) -> int:

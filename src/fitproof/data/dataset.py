@@ -203,7 +203,9 @@ class Dataset:
         arrays = ("target", "weight", "count", "unit", "series", "time")
         frames: dict[str, Any] = {"features": self.features, "other_outputs": self.other_outputs}
         rows = len(self)
-        kept = np.arange(*index.indices(rows)) if isinstance(index, slice) else np.arange(rows)[index]
+        kept = (
+            np.arange(*index.indices(rows)) if isinstance(index, slice) else np.arange(rows)[index]
+        )
         return replace(
             self,
             **{name: take(getattr(self, name), index) for name in arrays},

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Settings, Task
-from fitproof.stats.arrays import bucket, distinct, divide
+from fitproof.parallel import summed_in_slices
+from fitproof.stats.arrays import bucket, distinct, divide, remainder
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
 from fitproof.stats.time_series import (
@@ -21,6 +24,7 @@ from fitproof.stats.time_series import (
 
 BLOCKS = 127
 _UNIT_SLOTS = 4093
+_MOST_STAMPS = 2**18  # more distinct times than this would cut no block more finely
 _CERTAIN = 0.01
 _SUSPECT, _SUSPECT_MOMENTS = 0.25, 20  # with this many moments, caution costs little width
 
@@ -71,11 +75,22 @@ class Timeline:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Timeline | None":
-        if dataset.time is None or len(stamps := distinct(_clock(dataset))) < 2:
+        if dataset.time is None:
             return None
-        common = int(np.bincount(dataset.target).argmax()) if dataset.task.categorical else None
+        clock, common = _clock(dataset), None
+        stamps = summed_in_slices(lambda rows: [distinct(clock[rows])], len(clock))
+        if len(every := distinct(np.concatenate(stamps))) < 2:
+            return None
+        if dataset.task.categorical:
+            counts = partial(np.bincount, minlength=len(dataset.task.classes))
+            common = int(summed_in_slices(lambda s: counts(dataset.target[s]), len(clock)).argmax())
         centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), common))
-        return cls(stamps, dataset.time.dtype.kind == "M", common, centres)
+        return cls(
+            every[:: 1 + len(every) // _MOST_STAMPS],
+            dataset.time.dtype.kind == "M",
+            common,
+            centres,
+        )
 
     @property
     def width(self) -> int:
@@ -83,17 +98,24 @@ class Timeline:
 
     def place(self, dataset: Dataset) -> Dependence:
         """The rows' moments, before anything is known of their dependence."""
-        moment = bucket(_clock(dataset), self.stamps[1:])
+        clock, edges = _clock(dataset), self.stamps[1:]
+        moments = summed_in_slices(lambda s: [bucket(clock[s], edges).astype(np.int32)], len(clock))
         daily = self.dated and self.width == len(self.stamps)
         daily = daily and not (np.diff(self.stamps) % 86_400_000_000).any()
-        return Dependence(moment, len(self.stamps), False, True, 1.0, daily)
+        return Dependence(np.concatenate(moments), len(self.stamps), False, True, 1.0, daily)
 
     def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
-        mass, width, slots = dataset.mass, self.width, 1
-        cells = blocks = placed.moment * width // placed.moments
+        bare = replace(dataset, features=pl.DataFrame(), ids=None)
+        block = np.arange(placed.moments) * self.width // placed.moments
+        return summed_in_slices(
+            lambda rows: self._swings(bare.take(rows), block.take(placed.moment[rows])), len(bare)
+        )
+
+    def _swings(self, dataset: Dataset, blocks: Array) -> Swings:
+        mass, width, slots, cells = dataset.mass, self.width, 1, blocks
         if dataset.unit is not None:
             slots = _UNIT_SLOTS
-            cells = (dataset.unit % slots).astype(int) * width + blocks
+            cells = remainder(dataset.unit, slots).astype(int) * width + blocks
         alone = 1 if dataset.count is None or dataset.unit is not None else dataset.count
         square = None if mass is None else mass**2 / alone
 
@@ -105,9 +127,10 @@ class Timeline:
             offset = signal - centre
             totals.append(by_cell(weighted(offset, mass)))
             heavy = weighted(offset, square)
-            moments.append([heavy.sum(), heavy @ offset])
-        squares = np.bincount(blocks, square, width)
-        return Swings(by_cell(mass), np.array(totals), squares, np.array(moments))
+            moments.append([heavy.sum(), np.einsum("i,i", heavy, offset)])
+        masses = by_cell(mass)
+        squares = masses.sum(0) if mass is None else np.bincount(blocks, square, width)
+        return Swings(masses, np.array(totals), squares, np.array(moments))
 
 
 def find_dependence(dataset: Dataset) -> Dependence | None:

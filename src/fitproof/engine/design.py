@@ -8,7 +8,7 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset
 from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import divide, remainder
 from fitproof.stats.intervals import Uncertainty, satterthwaite
 from fitproof.stats.rows import Array, Groups, take
 from fitproof.stats.tallies import Cells
@@ -106,16 +106,20 @@ class Design:
     def spans(self, groups: Groups) -> tuple[Array, Array]:
         """The first and last moment of each group."""
         assert self.dependence is not None
-        first, last = np.full(len(groups), self.dependence.moments), np.zeros(len(groups), int)
-        np.minimum.at(first, groups.codes, self.dependence.moment)
-        np.maximum.at(last, groups.codes, self.dependence.moment)
+        moment = self.dependence.moment
+        if len(groups) == 1 and len(moment):
+            return moment.min(keepdims=True), moment.max(keepdims=True)
+        first = np.full(len(groups), self.dependence.moments, moment.dtype)
+        last = np.zeros_like(first)
+        np.minimum.at(first, groups.codes, moment)
+        np.maximum.at(last, groups.codes, moment)
         return first, last
 
     def partitions(
         self, groups: Groups, width: int = BLOCKS, spans: tuple[Array, Array] | None = None
     ) -> list[Partition]:
         """Given the `spans` of other rows, these rows go into the same blocks as those."""
-        dealt = self.bucket % np.int16(width)
+        dealt = remainder(self.bucket, width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
         moment, group = self.dependence.moment, groups.codes
@@ -125,7 +129,7 @@ class Design:
         span = (last - first + 1).clip(min=1)
         steps = np.minimum(span, width)
         if len(groups) == 1:
-            slot = (moment - first) * steps // span
+            slot = (moment - first[0]) * steps[0] // span[0]
         else:
             slot = (moment - first[group]) * steps[group] // span[group]
         # A group at a single moment has no time to cut, so its blocks are dealt like any others.
@@ -133,7 +137,7 @@ class Design:
         timed = Partition(Cells(groups, blocks, width), steps, 2 * span > self.dependence.moments)
         if self.unit is None:
             return [timed]
-        crossed = (self.bucket + slot * (1 + self.bucket // width)) % width
+        crossed = remainder(self.bucket + slot * (1 + self.bucket // width), width)
         return [
             timed,
             Partition(Cells(groups, dealt, width)),
@@ -158,7 +162,7 @@ def deal(dataset: Dataset, seed: int) -> Design:
 
 
 def slots(units: Array) -> Array:
-    return (units % _SLOTS).astype(np.intp)
+    return remainder(units, _SLOTS).astype(np.intp)
 
 
 def unit_buckets(units: Array, seed: int) -> Array:

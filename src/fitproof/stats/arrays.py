@@ -16,6 +16,13 @@ def divide(top: ArrayLike, bottom: ArrayLike) -> Array:
     return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
 
 
+def remainder(values: Array, divisor: int) -> Array:
+    """`values % divisor` for integers, several times faster, since NumPy vectorises only `//`."""
+    multiples = values // divisor
+    multiples *= divisor
+    return np.subtract(values, multiples, out=multiples)
+
+
 def effective_size(mass: Array, copies: Array | int = 1, axis: int = -1) -> Array:
     """Kish's effective sample size of these masses. NaN where there is no mass."""
     return divide(mass.sum(axis) ** 2, (mass**2 / copies).sum(axis))

@@ -301,6 +301,7 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     levels = positives if rises.all() else positives[rises[:-1]]
     tally = np.zeros((2, 2 * len(levels) + 1))
     tally[1, 1::2] = np.diff(lying_below(np.flatnonzero(rises), positive_weight))
+
     # Row 0 first holds the weight up to the end of each bin.
     def place(side: Literal["left", "right"]) -> None:
         ends = lying_below(np.searchsorted(negatives, levels, side), below)

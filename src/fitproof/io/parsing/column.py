@@ -53,7 +53,8 @@ class RawCells:
     def factorized(self) -> tuple["RawCells", pl.Series]:
         """The distinct cells in the order in which they appear, and each row's place among them."""
         values = self.values
-        distinct = values.head(_GLANCE).drop_nulls().unique(maintain_order=True)
+        seen = values if values.dtype == pl.Categorical else values.head(_GLANCE)
+        distinct = seen.drop_nulls().unique(maintain_order=True)
         places = _places(values, distinct)
         if places.null_count() > values.null_count():
             rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)

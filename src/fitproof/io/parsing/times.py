@@ -183,6 +183,8 @@ def are_years(values: pl.Series) -> bool:
 def _in_zone(values: pl.Series, cells: RawCells, zone: str) -> pl.Series:
     if _zone(values):
         return values.dt.cast_time_unit("us").dt.convert_time_zone(zone)
+    if values.dtype == pl.Date and not values.has_nulls():  # Polars would make two copies
+        values = pl.Series(np.multiply(values.to_physical().to_numpy(), _DAY, dtype=np.int64))
     wall = values.cast(pl.Datetime("us"))
     placed = wall.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
     if unclear := placed.null_count() - wall.null_count():

@@ -15,7 +15,7 @@ from fitproof.errors import InputError
 from fitproof.io import limits
 from fitproof.io.sources import frames
 from fitproof.io.sources.arrow import from_arrow, is_readable, plain_frame, regrouped
-from fitproof.io.sources.part import Part, printable, unreadable
+from fitproof.io.sources.part import LONG, Part, printable, unreadable
 
 _BUFFER = 1 << 20
 _LONG_ROW = 100  # bytes of text and lists
@@ -51,14 +51,20 @@ class Columnar(ABC):
         widths = [width for column, width in self.widths.items() if column in self.schema]
         return limits.Size.of(self.height, len(self.schema), widths)
 
+    def turns(self, columns: list[str]) -> list[list[str]]:
+        """The columns to read together."""
+        return [columns]
+
     def parts(self, columns: list[str], rows: int) -> Iterator[Part]:
         return frames.numbered(self.batches(columns, rows), self.name, **self.about)
 
     def part(self) -> Part:
         def read(wanted: list[str], rows: int | None = None) -> Iterable[pl.Series]:
             with unreadable(self.name, ValueError, NotImplementedError):
-                frame = self.head(wanted, rows) if rows else self.read(wanted)
-            return map(frame.get_column, wanted)
+                for some in [wanted] if rows else self.turns(wanted):
+                    frame = self.head(some, rows) if rows else self.read(some)
+                    yield from map(frame.get_column, some)
+                    del frame
 
         about = {"name": self.name, "read": read, "read_head": read, **self.about}
         return Part(columns=list(self.schema), height=self.height, **about)
@@ -96,6 +102,10 @@ class Parquet(Columnar):
             name: max(width, stored[name] / max(rows, frames.GLANCE))
             for name, width in head.items()
         }
+
+    def turns(self, columns: list[str]) -> list[list[str]]:
+        """Long columns take turns, so that each uses the memory that the last one gave up."""
+        return [[column] for column in columns] if self.height >= LONG else [columns]
 
     def read(self, columns: list[str]) -> pl.DataFrame:
         if self.scan is not None:

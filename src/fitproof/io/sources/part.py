@@ -16,6 +16,7 @@ from fitproof.io.parsing.words import spelled
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.rows import Array
 
+LONG = 2_000_000  # rows, from which a copy of a column costs much
 _MOST_NOTES = 8  # about the files of a folder
 
 Types = Mapping[str, Any]  # by column
@@ -60,7 +61,7 @@ class Part:
             read = self.read_as({name: types[column] for column, name in stored.items()})
         elif stored:
             read = self.read(list(stored.values()))
-        cells = dict(zip(stored, read, strict=True))
+        cells = dict(zip(stored, map(_in_one_piece, read), strict=True))
         for column in names.keys() - stored.keys():
             constant = self.constants.get(names[column] or "")
             cells[column] = pl.repeat(constant, self.height, eager=True)
@@ -93,6 +94,15 @@ class Part:
 
         pandas = None if self.pandas is None else self.pandas.iloc[:rows]
         return replace(self, height=min(rows, self.height), read=read, read_as=None, pandas=pandas)
+
+
+def _in_one_piece(values: pl.Series) -> pl.Series:
+    """Long numbers or times in NumPy's memory, which it can share and which is freed at once."""
+    plain = values.dtype in (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Date, pl.Datetime)
+    if not plain or len(values) < LONG or values.n_chunks() == 1 or values.has_nulls():
+        return values
+    chunks = values.alias("").to_physical().get_chunks()
+    return pl.Series(np.concatenate([chunk.to_numpy() for chunk in chunks])).cast(values.dtype)
 
 
 def _detached(values: pl.Series) -> pl.Series:

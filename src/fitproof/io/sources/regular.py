@@ -24,7 +24,7 @@ from fitproof.io.sources.text import Text
 from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 
-BLOCK = 1 << 22  # bytes; a file of one block gains nothing
+BLOCK = 3_500_000  # bytes; larger ones cost page faults, and a file of one gains nothing
 _HEAD = 1 << 16
 _FEED, _RETURN, _QUOTE = b'\n\r"'
 
