@@ -146,7 +146,7 @@ def test_files(kind, tmp_path):
 @pytest.mark.parametrize("rows", [len(LOG), 1_000])
 @pytest.mark.parametrize("kind", ["parquet", "csv", "lazy", "stream"])
 def test_it_switches_by_itself_when_memory_would_not_do(kind, rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MEMORY", 1_000_000)
+    monkeypatch.setattr(limits, "MEMORY", 700_000)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     data = LOG.select("late", "new").head(rows)
     if kind == "stream":

@@ -167,7 +167,7 @@ def test_a_clean_file_is_read_by_column(tmp_path, monkeypatch, name, end):
 
 
 @pytest.mark.parametrize(
-    "reading", [Reading(na_values=["0.636962"]), Reading(decimal="comma"), Reading(date_format="%Y.%f")]
+    "reading", [Reading(na_values=["0.636962"]), Reading(decimal="comma"), Reading(date_format="%Y.%m")]
 )
 def test_the_options_for_reading_hold(tmp_path, alike, reading):
     path = written(tmp_path, LINES)
