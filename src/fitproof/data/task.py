@@ -378,4 +378,4 @@ def describe_metric(name: str, kind: str | None = None) -> Metric | None:
 def metric_title(name: str, kind: str | None = None) -> str:
     """How a metric is called in a report."""
     metric = describe_metric(name, kind)
-    return "F-beta" if name == "fbeta" else metric.title if metric else name
+    return metric.title if metric else name

@@ -78,7 +78,7 @@ def _is_array(value: Any) -> bool:
 
 
 def _width(part: Any) -> int:
-    shape = getattr(part, "shape", ())
+    shape: Sequence[int] = getattr(part, "shape", ())
     return int(shape[1]) if len(shape) > 1 else 1
 
 

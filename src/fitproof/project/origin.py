@@ -134,7 +134,7 @@ def _literal(option: str, value: Any, nested: bool = False) -> Any:
         case str() | os.PathLike():
             return _public(option, str(os.fspath(value)), nested)
         case None | int() | float() if option not in _ONE_CELL:
-            return value.item() if hasattr(value, "item") else value  # NumPy's floats
+            return float(value) if isinstance(value, float) else value  # NumPy's are floats too
         case int():
             return value if _public(option, str(value), nested) != WITHHELD else WITHHELD
     raise TypeError

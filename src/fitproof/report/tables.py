@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from fitproof.data.task import describe_metric, metric_title
+from fitproof.data.task import describe_metric
 from fitproof.report.document import Cell, Table
 from fitproof.results.phrases import counted, figures, number
 from fitproof.results.result import Tone
@@ -49,7 +49,7 @@ def metric(name: str, kind: str | None = None) -> Cell:
     meaning = f"{known.about[0].upper()}{known.about[1:]}."
     if not known.reversible:
         meaning += f" {_BEST[known.direction]}."
-    return Cell(metric_title(name, kind), hint=None if name == "fbeta" else meaning)
+    return Cell(known.title, hint=meaning)
 
 
 def tone_of(difference: Estimate | None, direction: str | None = None) -> Tone:

@@ -22,6 +22,7 @@ def lines(
     muted: Sequence[str] = (),
     dotted: Sequence[str] = (),
     band: Span | None = None,
+    band_title: str = "Interval",
     points: bool = False,
     marked: str | None = None,
     diagonal: bool = False,
@@ -38,7 +39,7 @@ def lines(
     layers = []
     joined = _unless(plot, series, dotted)
     if band:
-        plot.tell(y, band, "Interval")
+        plot.tell(y, band, band_title)
         ends = {"y": place["y"] | {"field": plot.field(band[0])}}
         ends["y2"] = {"field": plot.field(band[1])}
         layers.append(layer("area", place | ends, opacity=0.15, clip=True) | joined)

@@ -118,7 +118,7 @@ class Plot:
         for rule in lines:
             channel, value = ("y", rule.y) if rule.x is None else ("x", rule.x)
             at: Spec = {channel: {"datum": value}}
-            style = {
+            style: Spec = {
                 "color": MUTED,
                 "strokeDash": _STROKES[strokes.get(rule.label or "", "dashed")],
             }

@@ -92,10 +92,12 @@ def _both_minorities(counts: Array) -> Array:
 
 
 def f_metric(name: str, beta: float, note: str = "") -> Metric:
-    weighing = "" if beta == 1 else f", with recall {beta:g} times as important"
+    """Its title and meaning give beta only if its name does, as a stored result has no more."""
+    title, times = (f"F{beta:g}", f"{beta:g}") if name[-1].isdigit() else ("F-beta", "beta")
+    weighing = "" if times == "1" else f", with recall {times} times as important"
     each = _label_metric(
         name,
-        f"F{beta:g}",
+        title,
         f"the harmonic mean of precision and recall{weighing}",
         _f_score(beta),
         undefined="no row is positive or predicted positive",
