@@ -11,7 +11,7 @@ from fitproof.experiments.validity import PHASES
 from fitproof.report import tables
 from fitproof.report.charts import Axis, Rule, forest, lines
 from fitproof.report.document import Block, Cell, Chart, Section, Table
-from fitproof.report.tables import Estimate
+from fitproof.report.tables import Row
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import number, percent
 from fitproof.results.result import About, Result
@@ -62,7 +62,7 @@ def _segments(result: Result, metric: str) -> list[Block]:
         return []
     direction = result.about["directions"][metric]
 
-    def draw(lift: Estimate) -> Cell:
+    def draw(lift: Row) -> Cell:
         return tables.cell(lift, tables.tone_of(lift, direction))
 
     title = f"The lift in {result.about['titles'][metric]}"
@@ -78,7 +78,7 @@ def _title(about: About, metric: str) -> str:
     return f"{title} may {move} by {percent(limit) if relative else number(limit)}"
 
 
-def _percentage(estimate: Estimate | None) -> Cell:
+def _percentage(estimate: Row | None) -> Cell:
     if estimate is None:
         return Cell("")
     value, low, high = (percent(estimate[part], signed=True) for part in ("value", "low", "high"))
@@ -110,7 +110,7 @@ def replay_page(result: Result) -> list[Section]:
     estimates = result.estimates.with_columns(estimator=pl.col("metric").replace(titles))
     gaps = pick(estimates, against=...)
 
-    def draw(estimate: Estimate) -> Cell:
+    def draw(estimate: Row) -> Cell:
         compared = estimate if estimate["against"] else None
         return tables.cell(estimate, tables.tone_of(compared, result.about["direction"]))
 

@@ -12,7 +12,8 @@ from fitproof.results.phrases import counted, figures, number
 from fitproof.results.result import Tone
 from fitproof.stats.metrics import Metric
 
-Estimate: TypeAlias = Mapping[str, Any]  # a row of the estimate table
+Row: TypeAlias = Mapping[str, Any]  # a row of the estimate table
+Estimate = Row
 Format: TypeAlias = Callable[[Any], str | Cell]
 
 MOST_ROWS = 100  # no format shows more
@@ -28,7 +29,7 @@ _BEST = {
 }
 
 
-def cell(estimate: Estimate | None, tone: Tone = "neutral") -> Cell:
+def cell(estimate: Row | None, tone: Tone = "neutral") -> Cell:
     """A value beside its interval. What is undefined says why, and None leaves the cell blank."""
     if estimate is None:
         return Cell("")
@@ -52,7 +53,7 @@ def metric(name: str, kind: str | None = None) -> Cell:
     return Cell(known.title, hint=meaning)
 
 
-def tone_of(difference: Estimate | None, direction: str | None = None) -> Tone:
+def tone_of(difference: Row | None, direction: str | None = None) -> Tone:
     """Good or bad where a difference's whole interval lies on one side of zero.
 
     `direction` is needed only for a user's own metric.
@@ -84,7 +85,7 @@ def crosstab(
     title: str | None = None,
     sizes: bool = False,
     most: int = MOST_ROWS,
-    draw: Callable[[Estimate], Cell] = cell,
+    draw: Callable[[Row], Cell] = cell,
 ) -> Table:
     """Estimates in a grid, in the frame's order: `crosstab(rows, "slice", "metric")`.
 
@@ -96,7 +97,7 @@ def crosstab(
     if len(columns) > _MOST_COLUMNS:
         cut = f"(the first {_MOST_COLUMNS} of {len(columns):,} columns)"
         title, columns = f"{title} {cut}" if title else cut, columns[:_MOST_COLUMNS]
-    grid: dict[tuple[Any, ...], dict[str, Estimate]] = {}
+    grid: dict[tuple[Any, ...], dict[str, Row]] = {}
     latest = keys == ["period"]
     if lines.height > most:
         shown = lines.tail(most) if latest else lines.head(most)

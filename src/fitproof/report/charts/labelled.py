@@ -18,6 +18,7 @@ def forest(
     value: Axis | str,
     *,
     interval: Span | None = ("low", "high"),
+    interval_title: str = "Interval",
     series: str | None = None,
     muted: Sequence[str] = (),
     tone: str | None = None,
@@ -37,7 +38,7 @@ def forest(
         ends = {"x": {"datum": zone[0]}, "x2": {"datum": zone[1]}}
         layers.append(parts.once("rect", ends, color=parts.MUTED, opacity=0.16))
     if interval:
-        whiskers = place | _ends(plot, value, interval, place)
+        whiskers = place | _ends(plot, value, interval, place, interval_title)
         layers.append(layer("rule", whiskers, strokeWidth=2.5, strokeCap="round", opacity=0.5))
     return plot.finish([*layers, parts.hover(place)], height, tips)
 
@@ -165,7 +166,9 @@ def _rows(
     return place, len(labels) * (gap + 11 * abreast)
 
 
-def _ends(plot: Plot, value: Axis | str, interval: Span, place: Spec) -> Spec:
-    plot.tell(value, interval, "Interval")
+def _ends(
+    plot: Plot, value: Axis | str, interval: Span, place: Spec, title: str = "Interval"
+) -> Spec:
+    plot.tell(value, interval, title)
     low, high = map(plot.field, interval)
     return {"x": place["x"] | {"field": low}, "x2": {"field": high}}

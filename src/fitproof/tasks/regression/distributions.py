@@ -174,6 +174,7 @@ def _residual_chart(table: pl.DataFrame) -> Iterator[Block]:
         Axis("error", "Predicted minus actual"),
         series="model",
         band=("low", "high"),
+        band_title="Middle 80%",
         points=True,
         rules=[Rule(y=0)],
         tips=[_ROWS],
