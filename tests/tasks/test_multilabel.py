@@ -81,6 +81,9 @@ def test_values_match_scikit_learn(weighted):
     assert each == pytest.approx(metrics.f1_score(outcome, called, average=None, **same))
     assert value(result, "precision", class_="elm") is None
     rates = np.broadcast_to(np.average(outcome, 0, weight), outcome.shape)
+    for name, peer in (("log_loss", metrics.log_loss), ("brier", metrics.brier_score_loss)):
+        each = (peer(y, p, **same) for y, p in zip(outcome.T, rates.T, strict=True))
+        assert value(result, name, model="label rates") == pytest.approx(sum(each))
     for how in ("micro", "macro"):
         baseline = value(result, f"average_precision_{how}", model="label rates")
         peer = metrics.average_precision_score(outcome, rates, average=how, **same)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy.special import entr
 
 from fitproof.data.task import Constant
 from fitproof.stats.arrays import divide
@@ -13,10 +14,11 @@ from fitproof.stats.metrics.labels import FP, TN
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.stats.tallies import Confusion, Ranking
 
+_EXPECTED_LOSS = {"log_loss": lambda p: entr(p) + entr(1 - p), "brier": lambda p: p * (1 - p)}
+
 
 def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
-    counts = Confusion().total(rows, groups)
-    rates = np.nan_to_num(divide(Confusion.support(counts), counts.sum(-1)))
+    rates = np.nan_to_num(_rates(Confusion().total(rows, groups)))
     majority = (rates > 0.5).astype(np.int8)
     of_labels = [metric for metric in metrics if metric.needs == "prediction"]
     of_scores = [_from_counts(metric) for metric in metrics if metric.needs != "prediction"]
@@ -31,6 +33,10 @@ def constants(rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Con
         sets = [_commonest_set(rows.target[at], take(rows.weight, at)) for at in groups.members]
         baselines.append(Constant("commonest set", exact, np.array(sets)))
     return [baseline for baseline in baselines if baseline.metrics]
+
+
+def _rates(counts: Array) -> Array:
+    return divide(Confusion.support(counts), counts.sum(-1)).clip(0, 1)
 
 
 def _best_for_f1(rates: Array) -> Array:
@@ -51,7 +57,9 @@ def _commonest_set(target: Array, weight: Array | None) -> Array:
 
 
 def _from_counts(metric: Metric) -> Metric:
-    """A ranking metric of the labels' rates, which follows from the count of each label."""
+    """The metric of the labels' rates from their counts, which is quick and exact in batches."""
+    if loss := _EXPECTED_LOSS.get(metric.name):
+        return replace(metric, tally=Confusion(), formula=lambda c: loss(_rates(c)).sum(-1))
     if not isinstance(ranking := metric.tally, Ranking):
         return metric
 
