@@ -10,9 +10,10 @@ from pyspark.sql import SparkSession, functions
 from sklearn.linear_model import LogisticRegression
 
 import fitproof
+from benchmarks.forecasts import simulate
 from fitproof.cli import main
 from fitproof.errors import InputError
-from tests.logs import assert_alike, log
+from tests.logs import assert_alike, log, side_by_side
 
 MASTER = "local-cluster[2,1,1024]"
 LOG = log(20_000, daily=0.4).with_row_index("id").with_columns(pl.col("id").cast(pl.Int64))
@@ -141,3 +142,51 @@ def test_mllib_s_probability_vector(spark):
     ]:
         right = fitproof.measure(LOG, **roles).estimate("log_loss")["value"]
         assert found.estimate("log_loss")["value"] == pytest.approx(right)
+
+
+def test_graded_outputs_match_those_in_memory(frame):
+    roles = {"grade": "new", "baseline": "old", "unit": "user", "weight": "importance"}
+    roles |= {"by": "region", "pass_mark": 0.3}
+    on_spark = fitproof.measure(frame, **roles, sample_rows=3_000)
+    assert_alike(on_spark, fitproof.measure(LOG, **roles))
+
+
+def test_tags_match_those_in_memory(spark):
+    labels = pl.concat_list("animal", pl.when(pl.col("late") > 0).then(pl.lit("late")))
+    scores = {f"p_{name}": name for name in ("cat", "dog", "fox")} | {"p_late": "new"}
+    data = LOG.select("id", "region", tags=labels.list.drop_nulls(), **scores)
+    roles = {"target": "tags", "class_scores": "p_*", "by": "region"}
+    roles["metric"] = ["f1_micro", "f1_macro", "roc_auc_macro", "hamming_loss", "log_loss", "brier"]
+    on_spark = fitproof.measure(uneven(spark, data), **roles, sample_rows=3_000)
+    assert_alike(on_spark, fitproof.measure(data, **roles))
+
+
+def test_rankings_match_those_in_memory(spark):
+    """Each query's rows lie in several partitions, and the model runs on the executors."""
+    query = pl.col("id") // 20
+    data = LOG.select("id", "late", "new", "old", query=query, item=pl.col("id") % 20)
+    data = data.with_columns(shop=pl.col("query") % 3)
+    model = LogisticRegression().fit(data.select("new").to_pandas(), data["late"])
+    roles = {"query": "query", "item": "item", "target": "late", "model": model, "baseline": "old"}
+    first = fitproof.metric(lambda grades, scores: grades[0], better="higher", name="first")
+    roles |= {"by": "shop", "ignore": "id", "metric": ["ndcg@5", first]}
+    frame = uneven(spark, data)
+    both = side_by_side(
+        fitproof.compare(frame, **roles, batch_rows=7_000), fitproof.compare(data, **roles)
+    )
+    assert both["rows"].equals(both["exact_rows"], check_names=False)
+    # Popularity is counted within each partition.
+    both = both.filter(pl.col(side).ne_missing("popularity") for side in ("model", "against"))
+    assert both["value"].to_list() == pytest.approx(both["exact_value"].to_list())
+    with pytest.raises(InputError, match="Join it to the data first"):
+        fitproof.measure(frame, **roles, labels=data.select("query", "item", "late"))
+
+
+def test_forecasts_match_those_in_memory(spark):
+    data, history = simulate(3, series=300, cutoffs=3, every=3, horizons=4)
+    roles = {"train": history, "prediction": "ideal", "metric": ["mae", "mase", "rmsse"]}
+    frame = spark.createDataFrame(data.to_arrow()).repartition(3)
+    on_spark = fitproof.measure(frame, **roles, batch_rows=1_500, sample_rows=600)
+    both = side_by_side(on_spark, fitproof.measure(data, **roles))
+    assert both["rows"].equals(both["exact_rows"], check_names=False)
+    assert both["value"].to_list() == pytest.approx(both["exact_value"].to_list())

@@ -321,3 +321,99 @@ def test_a_backtest_trains_on_earlier_queries():
     frame, model = lists().drop("score"), rankers()["lgbm"]
     result = fitproof.backtest(frame, **ROLES | {"score": None}, model=model, period="week")
     assert result.estimate("ndcg@10", against="popularity").above(0)
+
+
+def sklearn_ndcg(grades, scores):
+    return ndcg_score([grades], [scores], k=10)
+
+
+def junk(grades, scores):
+    return (grades[:3] == 0).sum()
+
+
+JUNK = fitproof.metric(junk, better="lower")
+
+
+def test_a_metric_of_your_own_gets_each_list():
+    frame, ours = lists(users=40), fitproof.metric(sklearn_ndcg, better="higher")
+    result = fitproof.evaluate(frame, **ROLES, metric=[JUNK, ours, "ndcg@10"])
+    assert values(result)["sklearn_ndcg"] == pytest.approx(values(result)["ndcg@10"])
+    top = frame.filter(RANK <= 3)
+    assert values(result)["junk"] == pytest.approx((top["grade"] == 0).sum() / 40)
+    assert result.estimate("junk", against="popularity").below(0)
+    wins = result.details["wins"].filter(against="random order")
+    assert wins["wins"][0] > wins["losses"][0]
+    assert "variation between queries" in " ".join(result.notes)
+
+
+def test_ties_do_not_let_the_order_of_rows_flatter_your_own_metric():
+    frame, metric = lists().with_columns(score=0.0), f"{__name__}:JUNK"
+    best, worst = (
+        values(fitproof.measure(frame.sort("grade", descending=way), **ROLES, metric=metric))
+        for way in (True, False)
+    )
+    assert best == worst
+    assert best["junk"] == pytest.approx(3 * (frame["grade"] == 0).mean(), abs=0.12)
+
+
+def test_your_own_metric_in_crossval_and_against_a_catalogue():
+    frame = lists(users=60)
+    roles = ROLES | {"score": None, "metric": [JUNK, "precision@3"]}
+    trained = fitproof.crossval(frame, **roles, model=LogisticRegression(), features="taste")
+    liked = frame.filter(pl.col("grade") > 0).select("user", "item", "grade")
+    short = fitproof.evaluate(frame.drop("grade").filter(RANK <= 5), labels=liked, **roles)
+    for result in (trained, short):
+        precision = result.estimate("precision@3").value
+        assert result.estimate("junk").value == pytest.approx(3 - 3 * precision)
+
+
+def fitted_rankers():
+    train = lists(1, users=100)
+    inputs, grades = train.select("taste", "item").to_pandas(), train["grade"].to_numpy()
+    fitted = {name: r.fit(inputs, grades, group=[30] * 100) for name, r in rankers().items()}
+    return fitted | {"pointwise": LogisticRegression().fit(inputs, grades > 0)}
+
+
+def test_fitted_rankers_are_judged_as_their_stored_scores_are():
+    frame, models = lists().drop("score").sample(fraction=1, shuffle=True, seed=0), fitted_rankers()
+    inputs = frame.select("taste", "item").to_pandas()
+    stored = {name: models[name].predict(inputs) for name in ("lgbm", "xgb")}
+    stored["pointwise"] = models["pointwise"].predict_proba(inputs)[:, 1]
+    stored["function"] = frame["item"] - frame["user"]
+    models["function"] = lambda rows: rows["item"] - rows["user"]
+    roles = ROLES | {"score": None}
+    ours = fitproof.evaluate(frame, **roles, model=models)
+    theirs = fitproof.evaluate(frame.with_columns(**stored), **roles | {"score": list(stored)})
+    assert_frame_equal(ours.estimates, theirs.estimates)
+    with pytest.raises(InputError, match='"grade"'):  # a function never sees the outcome
+        fitproof.measure(frame, **roles, model=lambda rows: rows["grade"])
+
+
+@pytest.mark.parametrize("batch_rows", [None, 1000])
+def test_a_fitted_ranker_scores_only_the_listed_items(tmp_path, monkeypatch, batch_rows):
+    monkeypatch.setattr(large_cases, "PART_ROWS", 1000)
+    frame, models = lists(), fitted_rankers()
+    models["xgb"].save_model(old := tmp_path / "old.json")
+    listed = frame.filter(RANK <= 12).drop("grade", "score")
+    listed.write_parquet(path := tmp_path / "lists.parquet")
+    roles = {"query": "user", "item": "item", "labels": frame.select("user", "item", "grade")}
+    roles["target"] = "grade"
+    run = fitproof.compare(path, **roles, model=models["lgbm"], baseline=old, batch_rows=batch_rows)
+    for name, model in (("LGBMRanker", "lgbm"), ("old", "xgb")):
+        scores = models[model].predict(listed.select("taste", "item").to_pandas())
+        stored = fitproof.measure(listed.with_columns(score=scores), **roles)
+        assert values(run, name) == pytest.approx(values(stored))
+
+
+def test_a_fitted_ranker_is_released_and_monitored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame, roles = lists().drop("score"), ROLES | {"score": None, "model": "ranker.txt"}
+    frame.write_parquet("lists.parquet")
+    fitted_rankers()["lgbm"].booster_.save_model("ranker.txt")
+    fitproof.init("lists.parquet", **roles)
+    assert fitproof.check().exit_status == 0
+    fitproof.accept(reason="the first ranker")
+    assert "worse-than-benchmark" in codes(fitproof.check(model=lambda rows: rows["item"]))
+    broken = lists(1).drop("score").with_columns(pl.col("week") + 8, -pl.col("taste"))
+    fitproof.monitor(frame, history="history", **roles, period="week")
+    assert "performance-drop" in codes(fitproof.monitor("history", broken, model="ranker.txt"))

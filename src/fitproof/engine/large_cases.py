@@ -1,7 +1,7 @@
 """Large data whose cases are groups of rows, which may lie anywhere in it.
 
-The rows are dealt to temporary files by their case, and read back in parts of whole cases. Only
-the cases are kept, so every analysis sees all of them.
+The rows are dealt by their case, to temporary files or to Spark's partitions, and read in parts of
+whole cases. Only the cases are kept, so every analysis sees all of them.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,19 +12,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.batches.batches import Batches, Local
+from fitproof.data.batches.batches import Batch, Batches, Local
 from fitproof.data.batches.dealing import Dealt, spans
 from fitproof.data.batches.opening import opened
+from fitproof.data.batches.spark import Partitions
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.context import Context
 from fitproof.data.joins import labelled_table
-from fitproof.data.load import load
 from fitproof.data.roles.binding import Binder
 from fitproof.data.roles.features import read_features
 from fitproof.data.task import claimant
-from fitproof.engine.passes import refusal
+from fitproof.engine.passes import for_reading, refusal
+from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
+from fitproof.models.running import load_and_run, without_models, without_predictors
 from fitproof.options import flag
 from fitproof.progress import track
 from fitproof.results.notes import Note, notes_without
@@ -51,28 +53,64 @@ def read_cases(
 ) -> Dataset:
     """All the cases. The first part is `read` and the others follow it, unless all are `read`
     to be `like` an earlier data set."""
-    if not isinstance(batches, Local):
-        raise refusal(f"On Spark, {flag(role)}", "Give the Parquet files without Spark")
     for name in ("treated", "worst_rows", "rule"):
         if getattr(options, name, None):
             raise refusal(flag(name))
-    datasets: list[Dataset] = []
-    leaders = []
+    datasets, leaders = list[Dataset](), list[Part]()
     with ExitStack() as stack:
-        for table in _parts(batches, options, role, stack):
-            first = next(iter(datasets), None) if like is None else None
-            dataset = load(table, options, features=False, like=first) if first else read(table)
-            datasets.append(dataset)
-            known = datasets[0]
-            columns = [*known.layout.roles.values(), *known.layout.by, *known.features.columns]
-            leaders.append(table.excerpt(np.asarray(dataset.position), dict.fromkeys(columns)))
+        if isinstance(batches, Partitions):
+            datasets, leaders = _on_spark(batches, options, role, read, like is not None, stack)
+        for table in _parts(batches, options, role, stack) if isinstance(batches, Local) else ():
+            if datasets and like is None:
+                datasets.append(load_and_run(table, options, features=False, like=datasets[0]))
+            else:
+                datasets.append(read(table))
+            leaders.append(_leading_rows(table, datasets[-1], datasets[0]))
     note = Note(
-        f"Read {batches.name} in {counted(len(datasets), 'part')}, each of whole cases, one for "
+        f"Read {batches.name} in {counted(len(leaders), 'part')}, each of whole cases, one for "
         f"each {role}. Every count of rows is a count of those.",
         "parts",
-        parts=len(datasets),
+        parts=len(leaders),
     )
     return _together(datasets, Table(batches.name, leaders, options), options, note, like)
+
+
+def _on_spark(
+    batches: Partitions,
+    options: Any,
+    role: str,
+    read: Callable[[Table], Dataset],
+    unlabelled: bool,
+    stack: ExitStack,
+) -> tuple[list[Dataset], list[Part]]:
+    """The first data set has no cases: its rows only settled how all the others are read."""
+    key, name = (getattr(options, role) or role, flag(role)), batches.name
+    grouped = batches.grouped(key, options, stack)
+    head = Table(name, [replace(grouped, batch_rows=batches.batch_rows).head()], options)
+    if options.labels is not None or _rivals(head, options):
+        raise refusal("On Spark, a second file", "Join it to the data first")
+    first = read(head)
+    reading = type(options)(**vars(for_reading(options)), metric=options.metric)
+
+    def fold(stream: Iterator[Batch]) -> list[tuple[Dataset, Part]]:
+        parts = []
+        for table in (Table(name, batch.parts, reading) for batch in stream):
+            cases = load_and_run(table, reading, features=False, unlabelled=unlabelled, like=first)
+            parts.append((without_predictors(cases), _leading_rows(table, cases, first)))
+        return parts
+
+    datasets, leaders = zip(*grouped.reduce(fold, "Reading cases", None), strict=True)
+    return [replace(first.take(np.arange(0)), left_out={}), *datasets], list(leaders)
+
+
+def _rivals(table: Table, options: Any) -> list[Any]:
+    """The baselines that are other files."""
+    return Binder(table, without_models(options)).baselines(())[1]
+
+
+def _leading_rows(table: Table, cases: Dataset, first: Dataset) -> Part:
+    columns = [*first.layout.roles.values(), *first.layout.by, *first.features.columns]
+    return table.excerpt(np.asarray(cases.position), dict.fromkeys(columns))
 
 
 def _together(
@@ -121,7 +159,7 @@ def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterato
         return Dealt.of(data.name, parts, options, (key, flag(role)), stack)
 
     main = dealt(batches)
-    rivals = Binder(main.table(slice(None), 1), options).baselines(())[1]
+    rivals = _rivals(main.table(slice(None), 1), options)
     given = {"labels": options.labels, "baseline": options.baseline if rivals else None}
     others = {name: dealt(source) for name, source in given.items() if source is not None}
     for span in track(

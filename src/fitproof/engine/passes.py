@@ -128,7 +128,7 @@ class Large:
             partial(loader, features=features, like=like, unlabelled=self.unlabelled),
             like,
             self.table.excerpt(np.asarray(like.position), columns),
-            _for_reading(options),
+            for_reading(options),
             rules,
             np.setdiff1d(np.arange(outcomes), outcome_codes(known)),
             self.look_backs,
@@ -151,7 +151,7 @@ class Large:
             table = drawn.table(self.options, [])
             rows = load(
                 table,
-                _for_reading(self.options),
+                for_reading(self.options),
                 predictions="none",
                 unlabelled=True,
                 like=self.known,
@@ -235,7 +235,7 @@ def _uninspected() -> Iterator[None]:
         inspector.reset(token)
 
 
-def _for_reading(options: Roles) -> Roles:
+def for_reading(options: Roles) -> Roles:
     """Only the options that say how rows are read. The rest hold data, which must not travel."""
     kind = Running if isinstance(options, Running) else Roles
     return kind(**{each.name: getattr(options, each.name) for each in fields(kind)})

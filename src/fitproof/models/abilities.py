@@ -123,10 +123,14 @@ class Modelling(Ability, ABC):
 
 
 class CaseTraining(Ability, ABC):
-    """Training where a case is several rows. A model learns from those, as a task of its own."""
+    """Where a case is several rows, a model scores those, and learns them as a task of its own."""
 
     module = "training"
     purpose = "train a model on the rows of its cases"
+
+    @abstractmethod
+    def scores(self, values: Array, predictor: Adapter) -> Array:
+        """One number for each row, from what a model returned."""
 
     @abstractmethod
     def rows(self, cases: Dataset, table: Table) -> Dataset:

@@ -12,13 +12,13 @@ from fitproof.data.labels import coder
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
 from fitproof.data.roles.naming import numbered
-from fitproof.data.roles.resolution import Predictions
+from fitproof.data.roles.resolution import Predictions, resolve
 from fitproof.data.synthetic import set_aside
-from fitproof.data.task import claimant
+from fitproof.data.task import Task, claimant
 from fitproof.errors import InputError
 from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table, read_table
-from fitproof.models.abilities import Modelling
+from fitproof.models.abilities import CaseTraining, Modelling
 from fitproof.models.adapter import Adapter, Inputs
 from fitproof.models.frames import Frame, take_rows
 from fitproof.models.inputs import count_unknown
@@ -106,6 +106,11 @@ def load_and_run(
     if table is None:
         raise InputError("There is no data for the model. Give a file or a frame of its inputs.")
     everyone, roles = candidates + rivals, without_models(options)
+    kind = claimant(table, roles) if like is None else type(like.task)
+    if kind and kind.case_role:
+        scored, roles = _with_row_scores(table, kind, roles, candidates, rivals, like)
+        dataset = load(scored, roles, features=features, unlabelled=unlabelled, like=like)
+        return set_aside(_as_runs(dataset, everyone), table)
     if like is None:
         roles = _told_by(everyone[0], roles, table, unlabelled)
     stored = any(getattr(options, r) is not None for r in ("prediction", "score", "class_scores"))
@@ -122,7 +127,7 @@ def load_and_run(
 
 def _predictors(options: Running, like: Dataset | None) -> tuple[list[Adapter], list[Adapter]]:
     """The candidates and the baselines that are to be run."""
-    if like and predictors_of(like.models + like.baselines):
+    if like is not None and predictors_of(like.models + like.baselines):
         return predictors_of(like.models), predictors_of(like.baselines)
     candidates = _open(options, named(options.model), "--model")
     return candidates, _open(options, baseline_models(options), "--baseline")
@@ -140,39 +145,100 @@ def _open(options: Running, models: list[tuple[str | None, Any]], flag: str) -> 
 def _with_inputs(
     dataset: Dataset, table: Table, predictors: list[Adapter], options: Running, first: bool
 ) -> tuple[Dataset, dict[Adapter, Frame]]:
-    """What each model is given, and the data set with those columns among its features.
-
-    After the `first` data set, values that are new to a model are drift, and stop nothing.
-    """
+    """What each model is given, and the data set with those columns among its features."""
     added: dict[str, pl.Series] = {}
-    inputs, notes = {}, []
+    inputs, notes = {}, list[str]()
     for predictor in predictors:
-        if first or not predictor.columns:
-            texts = dataset.layout.texts if predictor.takes_texts and not options.features else ()
-            predictor.bind(table, texts or dataset.features.columns)
-            if not predictor.inputs:
-                notes.append(
-                    f"{quoted(predictor.name)} does not name its inputs, so it was given "
-                    f"{some(predictor.columns)}, in that order ({mention('features')})."
-                )
-        if (target := dataset.columns["target"]) in predictor.columns:
-            raise InputError(
-                f"{quoted(predictor.name)} takes the outcome, {quoted(target)}, as an input. "
-                "Train it without that column, or check --target."
-            )
-        given = predictor.read(table)
-        if first:
-            _refuse_unknown(predictor, given, table, options)
-        notes += [
-            f"{quoted(predictor.name)} never saw the {quoted(column)} of {counted(rows, 'row')} "
-            f"in {table.name}."
-            for column, rows in given.unknown.items()
-            if rows and predictor.learnt[column].direct
-        ]
+        texts = dataset.layout.texts if predictor.takes_texts and not options.features else ()
+        features, target = texts or dataset.features.columns, dataset.columns["target"]
+        given = _read_inputs(predictor, table, features, target, options, first, notes)
         inputs[predictor] = take_rows(given.frame, dataset.position)
         added |= take_rows(pl.DataFrame(given.features), dataset.position).to_dict()
     features = pl.DataFrame(dataset.features.to_dict() | added)
     return replace(dataset, features=features, notes=(*dataset.notes, *notes)), inputs
+
+
+def _with_row_scores(
+    table: Table,
+    kind: type[Task],
+    roles: Running,
+    candidates: list[Adapter],
+    rivals: list[Adapter],
+    like: Dataset | None,
+) -> tuple[Table, Running]:
+    """Where a case is several rows, each model's scores as a column, and the roles that name it.
+
+    A function may need the rows' keys too, so it gets all the columns but the outcome.
+    """
+    training = CaseTraining.require(kind())
+    layout = resolve(table, roles, "none", False, False, kind)[1] if like is None else like.layout
+    target, scores, notes = layout.roles["target"], dict[str, Any](), list[str]()
+    unseen = {target, *layout.ignore, *layout.outputs}
+    for predictor in candidates + rivals:
+        seen = [column for column in table.columns if column not in unseen]
+        features = layout.features or (layout.free(seen) if predictor.width else seen)
+        given = _read_inputs(predictor, table, features, target, roles, like is None, notes)
+        if like is None or predictor.name not in layout.outputs:
+            free = (n for n in numbered(predictor.name) if not (n in scores or table.has(n)))
+            predictor.name = next(free)
+        announce(f"Running {predictor.name}")
+        scores[predictor.name] = training.scores(predictor.scores(given.frame), predictor)
+    table = table.with_columns(scores)
+    table.notes += notes
+    score, baseline = (
+        [*(predictor.name for predictor in run), *(given for _, given in named(stored))] or None
+        for run, stored in ((candidates, roles.score), (rivals, roles.baseline))
+    )
+    return table, replace(roles, score=score, baseline=baseline)
+
+
+def _as_runs(dataset: Dataset, predictors: list[Adapter]) -> Dataset:
+    """The data set with each of these beside the predictions that bear its name."""
+    by_name = {predictor.name: predictor for predictor in predictors}
+
+    def run(model: Model) -> Model:
+        predictor = by_name.get(model.name)
+        return ModelRun(**vars(model), predictor=predictor) if predictor else model
+
+    models, baselines = map(run, dataset.models), map(run, dataset.baselines)
+    return replace(dataset, models=tuple(models), baselines=tuple(baselines))
+
+
+def _read_inputs(
+    predictor: Adapter,
+    table: Table,
+    features: Sequence[str],
+    target: str,
+    options: Running,
+    first: bool,
+    notes: list[str],
+) -> Inputs:
+    """A model's inputs, which are the `features` unless it names them. This adds to the `notes`.
+
+    After the `first` data set, values that are new to a model are drift, and stop nothing.
+    """
+    if first or not predictor.columns:
+        predictor.bind(table, features)
+        if not predictor.inputs:
+            notes.append(
+                f"{quoted(predictor.name)} does not name its inputs, so it was given "
+                f"{some(predictor.columns)}, in that order ({mention('features')})."
+            )
+    if target in predictor.columns:
+        raise InputError(
+            f"{quoted(predictor.name)} takes the outcome, {quoted(target)}, as an input. "
+            "Train it without that column, or check --target."
+        )
+    given = predictor.read(table)
+    if first:
+        _refuse_unknown(predictor, given, table, options)
+    notes += [
+        f"{quoted(predictor.name)} never saw the {quoted(column)} of {counted(rows, 'row')} "
+        f"in {table.name}."
+        for column, rows in given.unknown.items()
+        if rows and predictor.learnt[column].direct
+    ]
+    return given
 
 
 def _refuse_unknown(predictor: Adapter, given: Inputs, table: Table, options: Running) -> None:
@@ -268,7 +334,7 @@ def _with_predictions(
     like: Dataset | None,
 ) -> Dataset:
     """Run each model on its `inputs`. Those that are not `candidates` are baselines."""
-    earlier = {model.name: model for model in like.models + like.baselines} if like else {}
+    earlier = {} if like is None else {model.name: model for model in like.models + like.baselines}
     taken = {model.name for model in dataset.models + dataset.baselines}
     runs, notes = [], list(dataset.notes)
     for predictor, frame in inputs.items():

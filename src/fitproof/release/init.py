@@ -127,7 +127,7 @@ def _settings(options: InitOptions, dataset: Dataset) -> dict[str, Any]:
     settings: dict[str, Any] = {
         key: given[key] for key in ("data", "labels") if key in given
     } | roles
-    for outputs in dataset.layout.models[:1]:
+    for outputs in () if input_columns(dataset.models) else dataset.layout.models[:1]:
         held = {"score": outputs.score, "class_scores": list(outputs.class_scores)}
         predicted = {dataset.task.prediction_role: outputs.prediction}
         settings |= {k: v for k, v in (held | predicted).items() if v}

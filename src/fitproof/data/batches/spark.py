@@ -109,7 +109,11 @@ class Partitions(Batches):
         frame, names = self._selected(None)
         return Part.of(_converted(frame.toArrow(), names), name=self.name)
 
-    def grouped(self, key: tuple[str, str], reading: Reading, stack: ExitStack) -> Batches:
+    def head(self) -> Part:
+        """As many of the first rows as make a batch."""
+        return replace(self, frame=self.frame.limit(self.batch_rows)).collected()
+
+    def grouped(self, key: tuple[str, str], reading: Reading, stack: ExitStack) -> "Partitions":
         """Each partition becomes one batch. A key's spaces are trimmed, as when it is read."""
         from pyspark.sql.functions import trim
 

@@ -13,8 +13,10 @@ from fitproof.data.labels import amounts
 from fitproof.data.task import Cases, Input
 from fitproof.errors import InputError
 from fitproof.results.phrases import quoted
+from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array
 from fitproof.tasks.ranking.baselines import from_catalogue, popularity
+from fitproof.tasks.ranking.custom import custom_metrics, custom_values
 from fitproof.tasks.ranking.lists import Hits, Lists, changes
 from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, depth_of, family_of, query_values
 from fitproof.tasks.ranking.task import Ranking
@@ -23,7 +25,7 @@ from fitproof.tasks.ranking.task import Ranking
 def encode(task: Ranking, data: Input) -> Cases:
     assert data.cases is not None
     cells, layout = data.cells, data.layout
-    queries = Queries(task, cells, layout.roles, data.cases)
+    queries = Queries(task, cells, layout.roles, data.cases, custom_metrics(data.options))
     if "item" in layout.roles:
         queries.refuse_repeats()
     listed = cells.table.roles.get("listed")
@@ -52,6 +54,7 @@ class Queries:
     cells: Cells
     columns: dict[str, str]
     query: Array
+    custom: list[Metric]
 
     @cached_property
     def grades(self) -> Array:
@@ -100,7 +103,7 @@ class Queries:
         if task.ties == "trec":
             scores = self._untied(scores)
         hits, lengths = lists.ranked(scores), lists.lengths(scores)
-        extra = query_values(lists, hits, task.scored)
+        extra = query_values(lists, hits, task.scored) | self._custom(scores)
         extra["unjudged"] = self.unjudged(scores)
         extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
         if task.drawn:
@@ -112,6 +115,7 @@ class Queries:
         lists, scored = self.lists, self.task.scored
         lengths = lists.sizes - np.bincount(self.query[~listed], minlength=lists.count)
         random = query_values(lists, lists.shuffled(listed, lengths), scored)
+        random |= self._custom(np.where(listed, 0.0, np.nan)) if self.custom else {}
         if "item" not in self.columns:
             yield Model("random order", lengths * 1.0, extra=random)
             return
@@ -119,9 +123,10 @@ class Queries:
         if listed[lists.relevant_rows].all():
             scores = counts.ravel()[(half * counts.shape[1])[self.query] + self.items]
             scores[~listed] = np.nan
-            popular = lists.ranked(scores)
+            popular = query_values(lists, lists.ranked(scores), scored) | self._custom(scores)
         else:
-            popular = from_catalogue(lists, self.items, half, counts)
+            popular = query_values(lists, from_catalogue(lists, self.items, half, counts), scored)
+            popular |= {metric.name: np.full(lists.count, np.nan) for metric in self.custom}
             unmoved = tuple(  # by any order of the same items
                 name
                 for name in scored
@@ -130,7 +135,13 @@ class Queries:
             drawn = from_catalogue(lists, self.items, half, 0 * counts)
             random |= query_values(lists, drawn, unmoved)
         yield Model("random order", lengths * 1.0, extra=random)
-        yield Model("popularity", lengths * 1.0, extra=query_values(lists, popular, scored))
+        yield Model("popularity", lengths * 1.0, extra=popular)
+
+    def _custom(self, scores: Array) -> dict[str, Array]:
+        if not self.custom:
+            return {}
+        seeds = self.cells.table.hashes(self.columns["query"]).fill_null(0).to_numpy()
+        return custom_values(self.custom, self.query, self.cells.of(seeds), self.grades, scores)
 
     def _half(self) -> Array:
         """Splits the queries in two by their ids."""

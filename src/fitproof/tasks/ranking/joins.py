@@ -12,6 +12,7 @@ from fitproof.errors import InputError
 from fitproof.io.sources import frames
 from fitproof.io.sources.trec import is_trec
 from fitproof.io.table import Table, inspector, read_table
+from fitproof.models.running import without_models
 from fitproof.results.phrases import quoted
 from fitproof.tasks.ranking.task import UNANSWERED
 
@@ -24,7 +25,7 @@ def joined(table: Table, options: Any) -> Table:
 
     An added row repeats its query's first row in the other columns, and is marked as not listed.
     """
-    rivals = Binder(table, options).baselines(())[1]
+    rivals = Binder(table, without_models(options)).baselines(())[1]
     if options.labels is None and not rivals:
         return table
     if len(rivals) > 1:
@@ -55,8 +56,10 @@ def joined(table: Table, options: Any) -> Table:
         whole.left_out = {UNANSWERED: int((~answered).sum())}
     whole.notes = list(dict.fromkeys(note for other in others.values() for note in other.notes))
     whole.roles = {"target": target, "listed": _LISTED}
+    item = _key_columns(table, options)[1]
+    typed = rows["item"].cast(table.feature(item).dtype, strict=False)  # a model may read it
     columns = {
-        _key_columns(table, options)[1]: rows["item"],
+        item: typed if typed.cast(pl.String).equals(rows["item"]) else rows["item"],
         _LISTED: rows["row"].is_not_null().cast(pl.Int8),
         target: labels.feature(target).gather(rows["label"]),
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,9 @@ from fitproof.io.table import Table
 from fitproof.options import flag, mention
 from fitproof.results.notes import notes_with
 from fitproof.results.phrases import counted, percent, quoted
-from fitproof.stats.metrics import Family, Metric
+from fitproof.stats.metrics.declaration import Family, Metric, mean
 from fitproof.stats.rows import Array, Rows
-from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, PRIMARY, family_of
+from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, PRIMARY, family_of, mean_over_queries
 
 DEPTHS = (1, 3, 5, 10, 20, 50, 100)  # at which the primary metric is drawn
 UNJUDGED, UNANSWERED = "unjudged_queries", "unanswered_queries"  # reasons to be left out
@@ -50,6 +50,7 @@ class Ranking(Task):
 
     roles = ("query", "item")
     case_role = "query"
+    cases = "queries"
     score_role = "score"
     primary = (PRIMARY,)
 
@@ -86,9 +87,7 @@ class Ranking(Task):
         options: Any = data.options
         if refused := [option for option in data.classifying if option != "score"]:
             raise InputError(f"{flag(refused[0])} does not apply to a ranking. Leave it out.")
-        named = getattr(options, "metric", ())
-        if not all(isinstance(name, str) and ":" not in name for name in named):
-            raise InputError("A ranking takes no metric of your own. Name one such as ndcg@5.")
+        named = [n for n in getattr(options, "metric", ()) if isinstance(n, str) and ":" not in n]
         words = re.findall(r"[\w@]+", " ".join([*named, *getattr(options, "criteria", ())]).lower())
         asked = [word for word in words if any(re.fullmatch(m.pattern, word) for m in METRICS)]
         drawn = "" if data.brief else family_of(asked[0] if named and asked else PRIMARY)
@@ -127,8 +126,14 @@ class Ranking(Task):
     def metrics(self, settings: Settings) -> Sequence[Family]:
         return METRICS
 
+    def adopt(self, metric: Metric) -> Metric:
+        tally = mean_over_queries(metric.name)
+        return replace(metric, tally=tally, formula=mean, needs="prediction", events=None)
+
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         """Where nothing is relevant, no order could have done better."""
+        if metric.range != (0, 1):  # the user's own, whose best value is unknown
+            metric = self.metric(PRIMARY) or metric
 
         def shortfall(rows: Rows) -> Array:
             return (rows.target > 0) - rows.extra[metric.name]

@@ -1,4 +1,4 @@
-"""Training a ranker, which learns from items and is judged on queries."""
+"""Running and training a ranker, which scores items and is judged on queries."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,14 +10,17 @@ from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.labels import amounts
 from fitproof.data.roles.features import feature_columns, read_features
-from fitproof.io.table import Table
+from fitproof.errors import InputError
+from fitproof.io.table import Table, label_key
 from fitproof.models.abilities import CaseTraining
 from fitproof.models.adapter import Adapter
 from fitproof.models.boosters import library
 from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame
 from fitproof.models.learners import Learner
+from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, take
+from fitproof.tasks.ranking.custom import custom_metrics
 from fitproof.tasks.ranking.encoding import Queries
 from fitproof.tasks.ranking.lists import changes
 from fitproof.tasks.ranking.task import Ranking
@@ -30,6 +33,16 @@ class Relevance(Regression):
     """What a ranker learns: each item's grade. `extra["query"]` is the leading row of its query."""
 
 
+def _scores(values: Array, predictor: Adapter) -> Array:
+    """A classifier ranks by the grade that it expects."""
+    grades = [*map(label_key, predictor.classes)] or range(values.shape[-1])
+    try:
+        return values @ np.array(grades, float) if values.ndim == 2 else values.astype(float)
+    except ValueError:
+        name = quoted(predictor.name)
+        raise InputError(f"{name} predicts words. Give a model that scores each item.") from None
+
+
 class RelevanceModelling(RegressionModelling, task=Relevance):
     def read(
         self,
@@ -39,10 +52,7 @@ class RelevanceModelling(RegressionModelling, task=Relevance):
         like: Model | None = None,
         inputs: Frame = None,
     ) -> tuple[Model, list[str]]:
-        """A classifier ranks by the grade that it expects."""
-        if values.ndim == 2:
-            values = values @ np.array(predictor.classes or range(values.shape[1]), float)
-        return Model(predictor.name, values.astype(float)), []
+        return Model(predictor.name, _scores(values, predictor)), []
 
     def fit_metadata(self, train: Dataset, estimator: Any) -> dict[str, Array | None]:
         starts = np.flatnonzero(changes(train.extra["query"]))
@@ -56,6 +66,8 @@ class RelevanceModelling(RegressionModelling, task=Relevance):
 
 
 class RankerTraining(CaseTraining, task=Ranking):
+    scores = staticmethod(_scores)
+
     def rows(self, cases: Dataset, table: Table) -> Dataset:
         """The items of the queries in use, query by query. An unjudged one has the grade 0."""
         cells, leaders = Cells(table), np.asarray(cases.position)
@@ -103,7 +115,8 @@ class Ranker:
         cells.kept, order = new.position, leaders.argsort()
         query = order[leaders.searchsorted(new.extra["query"], sorter=order)]
         assert isinstance(test.task, Ranking)
-        return Queries(test.task, cells, self.rows.columns, query).model(self.name, scores)
+        custom = custom_metrics(self.table.reading)
+        return Queries(test.task, cells, self.rows.columns, query, custom).model(self.name, scores)
 
     def _items_of(self, queries: Dataset) -> Dataset:
         chosen = np.isin(self.rows.extra["query"], np.asarray(queries.position))
