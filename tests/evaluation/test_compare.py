@@ -112,7 +112,7 @@ def scorers(seed, shift):
 def test_models_that_rank_alike_but_decide_differently_are_not_plainly_equivalent():
     result = fitproof.compare(**scorers(0, shift=2))
     assert outcomes(result) == ["equivalent"]
-    assert result.verdict.headline.endswith("equivalent on ROC AUC, but not on every metric.")
+    assert 'equivalent on ROC AUC. But "new" is worse on log loss' in result.verdict.headline
     (finding,) = [f for f in result.findings if f.code == "worse-on-other-metrics"]
     assert finding.evidence["log_loss"] > 0 > finding.evidence["accuracy"]
 
@@ -143,7 +143,7 @@ def test_models_that_rank_alike_are_not_plainly_equivalent_if_a_guard_got_worse(
     (found,) = [f for f in result.findings if f.code == "worse-on-other-metrics"]
     assert (result.verdict.tone, found.columns) == ("unsure", ["new", "old"])
     assert {"log_loss", "actual_to_expected", "selection_rate"} <= found.evidence.keys()
-    assert found.message in result.verdict.sentences
+    assert 'But "new" is worse on log loss' in result.verdict.headline
 
 
 def test_money_decides_where_costs_are_given():

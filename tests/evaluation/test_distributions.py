@@ -5,6 +5,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from sklearn import metrics as sk
 
+import fitproof
 from fitproof.data.dataset import Dataset, Model
 from fitproof.io import limits
 from fitproof.tasks.classification.distributions import class_tables
@@ -60,7 +61,7 @@ def test_tables_stay_small_and_lose_no_row(kind):
 def test_every_point_of_a_curve_matches_scikit_learn():
     dataset = simulated("binary")
     target, score = dataset.target, dataset.models[0].score
-    curve = describe(dataset).details["curves"]
+    curve = fitproof.evaluate(target=target, score=score).details["curves"]
     for point in curve.drop_nulls("threshold").gather_every(9).iter_rows(named=True):
         called = score >= point["threshold"]
         assert point["precision"] == pytest.approx(sk.precision_score(target, called))

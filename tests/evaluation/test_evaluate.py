@@ -25,7 +25,8 @@ def test_a_model_without_skill_is_not_shown_to_beat_the_baseline():
 def test_a_wrong_rate_is_named_in_percent():
     target, score = sample("binary", 4_000).values()
     result = fitproof.evaluate(target=target, score={"risk": score / 2})
-    expected = f'"risk" predicts {score.mean() / 2:.0%} "target" where {target.mean():.0%} were.'
+    said, seen = f"{score.mean() / 2:.0%}", f"{target.mean():.0%}"
+    expected = f'"risk" expects {said} of rows to be "target = 1", but {seen} are.'
     assert expected in [f.message for f in result.findings if f.code == "miscalibrated"]
 
 
@@ -175,7 +176,9 @@ def test_a_threshold_that_misses_the_positives_is_named_as_the_fault():
     result = fitproof.evaluate(rare_positives(), score="p_new", cost="fp=1,fn=10")
     found = {finding.code: finding for finding in result.findings}
     assert "finds only" in found["unbalanced-classes"].message
-    assert 'tune="value"' in found["not-above-baseline"].advice
+    assert "Move the threshold from 0.5 to 0.07" in found["not-above-baseline"].advice
+    on_f1 = fitproof.evaluate(rare_positives(), score="p_new", metric="f1")
+    assert on_f1.verdict.headline.endswith('That is at a threshold of 0.5: try tune="f1".')
 
 
 def test_row_numbers_raise_no_finding_and_a_sibling_score_is_no_feature():
@@ -252,7 +255,7 @@ def test_series_whose_indexes_disagree_on_the_order_are_refused():
 
 def test_a_recommended_threshold_stands_beside_a_baseline():
     result = fitproof.evaluate(rare_positives(), score="p_new", tune="f1")
-    assert "There, calling every row \"late\" gives F1" in result.verdict.sentences[-1]
+    assert result.verdict.sentences[-1].endswith('0.105 for calling every row "y = true".')
 
 
 def test_r2_is_not_explained_where_many_segments_differ_by_chance():

@@ -152,7 +152,7 @@ def test_higher_is_safer_turns_a_score_and_its_threshold_round():
     )
     tuned = result.details["thresholds"]["threshold"][0]
     assert 600 < tuned < 680
-    assert f"at or below {tuned:g}" in " ".join(result.verdict.sentences)
+    assert f"{tuned:g} or less" in " ".join(result.verdict.sentences)
     with pytest.raises(InputError, match="names no"):
         fitproof.measure(frame, **LOANS, higher_is_safer="points")
 

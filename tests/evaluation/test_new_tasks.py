@@ -96,14 +96,16 @@ def test_a_task_without_outcomes_gets_slices_and_lists_what_it_skips(grades):
         assert status[code] == "skipped"
     assert status["train-test-overlap"] == "flagged"
     assert "topic = poetry" in next(f.message for f in result.findings if f.code == "weak-slice")
-    assert result.verdict.headline == "Do not trust these numbers yet."
+    assert result.verdict.headline.startswith("The model was trained on 17% of these rows")
+    assert result.verdict.sentences[0] == "Do not trust these numbers yet."
     assert "Weak and hard slices" in result.to_html()
 
 
 def test_evaluate_shows_all_that_a_task_brings(grades):
     result = fitproof.evaluate(grades.drop("old"), task="marked", prediction="new")
     assert "zero-grade" in [finding.code for finding in result.findings]
-    assert result.verdict.headline == "There is no baseline to judge grade against."
+    assert result.verdict.headline == "new gets a 0. Read it."
+    assert result.verdict.sentences[0] == "There is no baseline to judge a model on grade."
     assert "A judge gave these grades." in result.verdict.sentences
     assert "Lowest grades" in type(result).from_dict(result.to_dict()).to_html()
 

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.linear_model import LinearRegression
 
 import fitproof
 from fitproof.data.load import load
@@ -72,6 +73,32 @@ def test_raw_rows_appear_only_when_asked_for(case):
     assert examples["key"][0] in result.to_markdown()
     assert examples.height == 14
     assert examples["loss"][0] == (frame["y"] - frame["guess"]).abs().max()
+
+
+def test_examples_show_what_marks_a_row_and_what_the_model_reads_as_written():
+    random = np.random.default_rng(0)
+    columns = {f"x{at}": random.normal(size=300) for at in range(9)}
+    columns |= {"flight": np.full(300, 3231), "year": random.choice([2013.0, 2014.0], 300)}
+    frame = pl.DataFrame(columns | {"y": random.normal(size=300), "id": np.arange(300) + 5000})
+    frame = frame.with_columns(date=pl.date(2013, 1, 1) + pl.duration(days=pl.int_range(300)))
+    model = LinearRegression().fit(frame["x8", "flight", "year"], frame["y"])
+    result = fitproof.evaluate(frame, target="y", model=model, examples=1)
+    examples = result.details["examples"]
+    assert examples.columns == [
+        "quantile",
+        "row",
+        "id",
+        "date",
+        "y",
+        "predicted",
+        "loss",
+        "x8",
+        "flight",
+        "year",
+    ]
+    row = frame.row(examples["row"][0] - 1, named=True)
+    assert f"| {row['id']} | {row['date']} |" in result.to_markdown()
+    assert f"| 3231 | {row['year']:.0f} |" in result.to_markdown()
 
 
 def test_the_worst_rows_are_exported_with_their_place_in_the_input(case, tmp_path):

@@ -16,6 +16,7 @@ from fitproof.errors import InputError
 from fitproof.options import group_of, option
 from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result, Verdict
+from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Rows
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ class Diagnostics(Ability):
             raise InputError("--tune and --require need a binary task with scores. Add --score.")
         return Evidence()
 
-    def remedy(self, evaluation: Evaluation, model: str, metric: str) -> str | None:
+    def remedy(self, evaluation: Evaluation, model: Model, metric: Metric) -> str | None:
         """What to do, in a sentence, about a model that does not beat a baseline on a metric."""
         return None
 

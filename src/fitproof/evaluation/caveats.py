@@ -13,13 +13,14 @@ from fitproof.engine.diagnostics import ON_ALL_ROWS, Analysis
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.methods import FEWEST_BLOCKS
-from fitproof.engine.standing import in_sentence, standing
-from fitproof.evaluation.detail_tables import VALUE
+from fitproof.engine.standing import Standing, in_sentence, standing
+from fitproof.evaluation.detail_tables import PRICES, VALUE
 from fitproof.options import mention
 from fitproof.results.estimates import one
 from fitproof.results.findings import Evidence, Finding, Severity
 from fitproof.results.phrases import counted, number, quoted, with_interval
 from fitproof.stats.rows import Groups
+from fitproof.tasks.money import cases_in, entries
 
 _TOGETHER = "synthetic = together with the real rows"
 
@@ -48,7 +49,8 @@ def dependent_rows(dataset: Dataset, design: Design) -> Evidence:
     message = f"Rows {close} ({quoted(column)}) go wrong together, {effect}."
     evidence = {"variance_inflation": dependence.inflation, "timestamps": dependence.moments}
     severity: Severity = "info" if dependence.settles else "warning"
-    finding = Finding(code, severity, message, advice, [column], evidence=evidence)
+    headline = "The data covers too short a time to be sure of these numbers. Use a longer one."
+    finding = Finding(code, severity, message, advice, [column], None, evidence, headline)
     return Evidence.checked(code, [finding])
 
 
@@ -92,36 +94,43 @@ def analysed(evaluation: Evaluation, analysis: Analysis) -> Evidence:
 
 
 def business_value(evaluation: Evaluation) -> Evidence:
-    metric, dataset = evaluation.metric("value"), evaluation.dataset
-    cases = len(dataset) if dataset.mass is None else float(dataset.mass.sum())
-    cases = dataset.whole.mass if dataset.whole else cases
-    noun = "case" if dataset.weight is None else "weighted case"
+    dataset, options, metric = evaluation.dataset, evaluation.options, evaluation.metric("value")
+    cases, noun = cases_in(dataset), "case" if dataset.weight is None else "weighted case"
     sentences, totals = [], []
     for model in dataset.models:
-        against = metric and standing(evaluation, model.name, metric)
-        if not against:
+        if not (against := metric and standing(evaluation, model.name, metric)):
             continue
-        each, gain = against.own["value"], against.gap["value"]
-        ends = [against.gap[end] and against.gap[end] * cases for end in ("low", "high")]
+        each, gap = against.own["value"], against.gap
+        gain, low, high = (gap[end] and gap[end] * cases for end in ("value", "low", "high"))
         sentences.append(
             f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
-            f"per case, or {number(abs(each) * cases)} over {counted(cases, noun)}. That leaves "
-            f"you {_change(gain * cases)} off than {against.rival_name}"
-            f"{'' if None in ends else f' (likely {_span(*ends)})'}."
+            f"per case, or {number(abs(each) * cases)} over {counted(cases, noun)}. That "
+            f"{leaves_you(against, dataset)}{'' if low is None else f' ({_likely(low, high)})'}."
         )
         totals.append(
-            [model.name, against.gap["against"], each, each * cases, gain, gain * cases, *ends]
+            [model.name, gap["against"], each, each * cases, gap["value"], gain, low, high]
         )
     if not totals:
         return Evidence()
-    columns = list(VALUE.schema)
-    return VALUE.of(pl.DataFrame(totals, columns, orient="row")) + Evidence(sentences=sentences)
+    prices = (
+        entry._asdict() | {"earned": option == "value"}
+        for option in ("value", "cost")
+        for entry in entries(getattr(options, option), option)
+    )
+    table = VALUE.of(pl.DataFrame(totals, list(VALUE.schema), orient="row"))
+    return table + PRICES.of(prices) + Evidence(sentences=sentences)
 
 
-def _span(low: float, high: float) -> str:
+def leaves_you(money: Standing, dataset: Dataset) -> str:
+    """What a model does to the total, after its name."""
+    gain = money.gap["value"] * cases_in(dataset)
+    return f"leaves you {_change(gain)} off than {money.rival_name}"
+
+
+def _likely(low: float, high: float) -> str:
     if low < 0 < high:
-        return f"{_change(low)} to {_change(high)}"
-    return " to ".join(map(number, sorted([abs(low), abs(high)])))
+        return f"likely {_change(low)} to {_change(high)}"
+    return "likely " + " to ".join(map(number, sorted([abs(low), abs(high)])))
 
 
 def _change(gain: float) -> str:

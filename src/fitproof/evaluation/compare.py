@@ -18,6 +18,7 @@ from fitproof.evaluation.comparison import (
 )
 from fitproof.evaluation.harm import LEAD_MARGIN
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
+from fitproof.evaluation.verdict import deciding_metric, led_by, worst_finding, worst_first
 from fitproof.options import mention
 from fitproof.project.command import command
 from fitproof.report.report import Report
@@ -30,8 +31,10 @@ def compare(options: ScalableOptions) -> Report:
 
     Each model is compared with the `baseline`, or without one with every other model.
     """
-    evaluation = _money_first(evaluated(options, features=True, extend=True, pairs=_pairs))
-    dataset = evaluation.dataset
+    evaluation = evaluated(options, features=True, extend=True, pairs=_pairs)
+    dataset, metric = evaluation.dataset, deciding_metric(evaluation)
+    if metric is not evaluation.primary:
+        evaluation = replace(evaluation, metrics=list(dict.fromkeys([metric, *evaluation.metrics])))
     _check_primary(evaluation)
     pairs, diagnostics = _pairs(dataset), diagnostics_of(dataset)
     corrected = diagnostics.corrected(evaluation)
@@ -41,9 +44,12 @@ def compare(options: ScalableOptions) -> Report:
     evidence += analysed(evaluation, diagnostics.describe)
     evidence += analysed(evaluation, partial(diagnostics.compare, pairs=pairs))
     evidence += reservations(evaluation, compared)
-    verdict = comparison_verdict(corrected, compared, evidence.findings)
-    verdict = replace(verdict, sentences=evidence.sentences + verdict.sentences)
+    verdict = comparison_verdict(corrected, compared)
+    verdict = replace(verdict, sentences=verdict.sentences + evidence.sentences)
     verdict = diagnostics.verdict(evaluation, evidence, verdict, comparing=True)
+    evidence.findings = worst_first(evidence.findings)
+    beaten = {each.loser for each in compared if each.loser and not each.place}
+    verdict = led_by(worst_finding(evidence.findings, beaten), verdict, answer_first=True)
     result = report("compare", evaluation, evidence, verdict)
     if options.margin is None:
         result.notes.append(
@@ -60,16 +66,6 @@ def _pairs(dataset: Dataset) -> list[tuple[str, str]]:
     if len(names) == 1:
         raise InputError(f"There is nothing to compare {quoted(names[0])} with. Add --baseline.")
     return list(combinations(names, 2))
-
-
-def _money_first(evaluation: Evaluation) -> Evaluation:
-    """Where costs are given they decide, unless the user chose a metric or its margin."""
-    dataset, options, money = evaluation.dataset, evaluation.options, evaluation.metric("value")
-    if not money or options.metric or options.margin is not None:
-        return evaluation
-    if not all(supports(model, money) for model in (*dataset.models, *dataset.baselines)):
-        return evaluation
-    return replace(evaluation, metrics=list(dict.fromkeys([money, *evaluation.metrics])))
 
 
 def _check_primary(evaluation: Evaluation) -> None:

@@ -14,7 +14,6 @@ from fitproof.engine.guards import guards
 from fitproof.engine.scoring import MARGIN, headline
 from fitproof.engine.standing import in_sentence
 from fitproof.evaluation.detail_tables import COMPARISONS, RANKS
-from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 from fitproof.evaluation.harm import (
     LEAD_MARGIN,
     Difference,
@@ -66,6 +65,14 @@ class Comparison:
             return "equivalent"
         side = gap.judge(better="higher" if self.metric.advantage(1) > 0 else "lower")
         return _SIDES.get(side, "cannot tell")
+
+    @property
+    def loser(self) -> str | None:
+        return {"better": self.gap["against"], "worse": self.gap["model"]}.get(self.outcome)
+
+    @property
+    def winner(self) -> str | None:
+        return {"better": self.gap["model"], "worse": self.gap["against"]}.get(self.outcome)
 
     @property
     def more_data(self) -> float | None:
@@ -125,13 +132,7 @@ def _ranks(evaluation: Evaluation, overall: Sequence[Comparison]) -> Evidence:
     models, metric = evaluation.dataset.models, evaluation.primary
     if len(models) < 3 or evaluation.dataset.baselines:
         return Evidence()
-    wins, losses = Counter[str](), Counter[str]()
-    for each in overall:
-        if each.outcome in _SIDES:
-            pair = each.gap["model"], each.gap["against"]
-            winner, loser = pair if each.outcome == "better" else pair[::-1]
-            wins[winner] += 1
-            losses[loser] += 1
+    wins, losses = Counter(c.winner for c in overall), Counter(c.loser for c in overall)
     estimates = filter(None, (evaluation.overall(model.name, metric.name) for model in models))
     return RANKS.of(
         {key: each[key] for key in ("model", "metric", "value", "low", "high")}
@@ -140,27 +141,15 @@ def _ranks(evaluation: Evaluation, overall: Sequence[Comparison]) -> Evidence:
     )
 
 
-def comparison_verdict(
-    evaluation: Evaluation, compared: Sequence[Comparison], findings: Sequence[Finding] = ()
-) -> Verdict:
-    """Who won, qualified by any `findings` of metrics or groups that got worse."""
+def comparison_verdict(evaluation: Evaluation, compared: Sequence[Comparison]) -> Verdict:
+    """Who won, on the primary metric."""
     overall = [each for each in compared if not each.place]
     told = overall if len(overall) <= _MOST_TOLD else _among_the_best(evaluation, overall)
     sentences = [_sentence(evaluation, each) for each in told]
     if len(overall) > 1:
         sentences.append(f"These intervals are widened to hold for all {len(overall)} comparisons.")
     tone, conclusion = _conclusion(evaluation, overall)
-    first = {finding.code: finding.message for finding in reversed(findings)}
-    catches = {OTHER_METRICS: "not on every metric", WORSE_SEGMENT: "not everywhere"}
-    if tone == "unsure":
-        catches = {OTHER_METRICS: "other metrics show a loss", WORSE_SEGMENT: "a group got worse"}
-    catches |= {DISPARITY: "groups fare differently", GREW: "a gap between groups grew"}
-    catches[NOT_AUDITED] = "some groups could not be judged"
-    codes = [code for code in catches if code in first]
-    if tone == "bad" or not codes:
-        return Verdict(tone, f"{conclusion}.", sentences)
-    headline = f"{conclusion}, but {listing(catches[code] for code in codes)}."
-    return Verdict("unsure", headline, sentences + [first[code] for code in codes])
+    return Verdict(tone, f"{conclusion}.", sentences)
 
 
 def _among_the_best(evaluation: Evaluation, overall: Sequence[Comparison]) -> list[Comparison]:
@@ -181,9 +170,7 @@ def _conclusion(evaluation: Evaluation, overall: Sequence[Comparison]) -> tuple[
     if evaluation.dataset.baselines and better:
         best = max(better, key=lambda each: each.metric.advantage(each.gap["value"]))
         return "good", _clause(best)
-    winners = [each.gap["model"] for each in better]
-    winners += [each.gap["against"] for each in overall if each.outcome == "worse"]
-    models = evaluation.dataset.models
+    winners, models = [each.winner for each in overall], evaluation.dataset.models
     for model in () if evaluation.dataset.baselines else models:
         if winners.count(model.name) == len(models) - 1:
             return "good", f"{quoted(model.name)} is better than the others"
@@ -255,6 +242,7 @@ def _undecided(evaluation: Evaluation, comparison: Comparison) -> Finding:
         columns=[gap["model"], gap["against"]],
         evidence={key: gap[key] for key in ("metric", "value", "low", "high")}
         | {"margin": comparison.margin, "more_data": times},
+        headline=advice,
     )
 
 
@@ -276,7 +264,7 @@ def worse_segments(compared: Sequence[Comparison]) -> Iterator[Finding]:
             "Although better overall, " if whole[gap["model"], gap["against"]] == "better" else ""
         )
         yield Finding(
-            "worse-segment",
+            WORSE_SEGMENT,
             "warning",
             f"{despite}{quoted(gap['model'])} is worse than {quoted(gap['against'])} for "
             f"{each.place} ({counted(gap['rows'], 'row')}): {in_sentence(each.metric)} changes by "
@@ -286,12 +274,13 @@ def worse_segments(compared: Sequence[Comparison]) -> Iterator[Finding]:
             period=gap["period"],
             evidence={key: gap[key] for key in ("slice", "metric", "value", "low", "high")}
             | {"worse_segments": len(worse)},
+            headline=f"{quoted(gap['model'])} is worse for {each.place}. Find out why first.",
         )
 
 
 def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Evidence:
     """What is worse about each model that the primary metric does not rule out."""
-    pairs = list(_contenders(evaluation, comparisons))
+    pairs = list(_contenders(evaluation, [each for each in comparisons if not each.place]))
     measured = with_class_shares(evaluation)
     losses = (_on_other_metrics(measured, new, old, len(pairs)) for new, old in pairs)
     searches = [
@@ -310,17 +299,15 @@ def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> E
     return evidence + Evidence.checked(WORSE_SEGMENT, named + groups)
 
 
-def _contenders(
-    evaluation: Evaluation, comparisons: Sequence[Comparison]
-) -> Iterator[tuple[Model, Model]]:
+def _contenders(evaluation: Evaluation, overall: list[Comparison]) -> Iterator[tuple[Model, Model]]:
     """Each model with its rival. Without a baseline, either of a pair may be the one chosen."""
     dataset = evaluation.dataset
     models = {model.name: model for model in (*dataset.models, *dataset.baselines)}
-    for each in comparisons:
+    for each in overall:
         new, old = models[each.gap["model"]], models[each.gap["against"]]
-        if not each.place and (dataset.baselines or each.outcome != "worse"):
+        if dataset.baselines or each.outcome != "worse":
             yield new, old
-        if not each.place and not dataset.baselines and each.outcome != "better":
+        if not dataset.baselines and each.outcome != "better":
             yield old, new
 
 
@@ -362,6 +349,8 @@ def _on_other_metrics(evaluation: Evaluation, new: Model, old: Model, pairs: int
         "good, another threshold or recalibration usually closes such a gap.",
         columns=[new.name, old.name],
         evidence={metric.name: gaps[metric]["value"] for metric in worse},
+        headline=f"{quoted(new.name)} is worse on {listing(map(in_sentence, worse), 2)}. "
+        "Decide which matters most.",
     )
 
 

@@ -46,6 +46,10 @@ VALUE = DetailTable(
     {"model": pl.String, "against": pl.String}
     | dict.fromkeys(("per_case", "total", "gain_per_case", "gain", "low", "high"), pl.Float64),
 )
+PRICES = DetailTable(
+    "prices",
+    {"outcome": pl.String, "amount": pl.Float64, "column": pl.String, "earned": pl.Boolean},
+)
 LINEAR_WEIGHTS = DetailTable(
     "linear_weights", {"term": pl.String, "class": pl.String, "weight": pl.Float64}
 )

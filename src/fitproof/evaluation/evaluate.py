@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fitproof.data.rules import Expectations
 from fitproof.engine.diagnostics import Tuning, diagnostics_of
@@ -6,7 +6,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.caveats import analysed
 from fitproof.evaluation.checks import run_checks
 from fitproof.evaluation.checks.linear import AgainstLinear
-from fitproof.evaluation.fairness.sources import sources
+from fitproof.evaluation.fairness.proxies import proxies
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
 from fitproof.evaluation.profile import profile
 from fitproof.evaluation.slices.worst_rows import (
@@ -15,7 +15,7 @@ from fitproof.evaluation.slices.worst_rows import (
     error_analysis,
     export_worst_rows,
 )
-from fitproof.evaluation.verdict import evaluation_verdict
+from fitproof.evaluation.verdict import evaluation_verdict, worst_first
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.findings import Evidence
@@ -44,6 +44,7 @@ def examine(evaluation: Evaluation) -> Evidence:
     """Everything that `evaluate` has to say about some predictions."""
     diagnostics = diagnostics_of(evaluation.dataset)
     evidence = essentials(evaluation) + analysed(evaluation, diagnostics.tune)
-    evidence += run_checks(evaluation) + profile(evaluation) + analysed(evaluation, sources)
+    evidence += run_checks(evaluation) + profile(evaluation) + analysed(evaluation, proxies)
     evidence += along_features(evaluation) + error_analysis(evaluation)
-    return evidence + analysed(evaluation, diagnostics.describe)
+    evidence += analysed(evaluation, diagnostics.describe)
+    return replace(evidence, findings=worst_first(evidence.findings))

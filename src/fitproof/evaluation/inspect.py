@@ -25,6 +25,7 @@ from fitproof.evaluation.first_baselines import first_baselines
 from fitproof.evaluation.profile import profile
 from fitproof.evaluation.proposal import propose_rules
 from fitproof.evaluation.time_trends import time_trends
+from fitproof.evaluation.verdict import headline_of, worst_finding, worst_first
 from fitproof.io.table import Table
 from fitproof.options import OMITTED, Given, Source, mention, positional
 from fitproof.progress import announce, track
@@ -71,7 +72,7 @@ def inspect(options: InspectOptions) -> Report:
     evidence = sum((check(evaluation) for check in track(_CHECKS, "Checking")), dataset.caveats)
     evidence += profile(evaluation) + _proposed_rules(dataset, table)
     scored, baselines = first_baselines(evaluation)
-    evidence += baselines
+    evidence = replace(evidence, findings=worst_first(evidence.findings)) + baselines
     return Report.of(
         evidence,
         command="inspect",
@@ -123,11 +124,12 @@ def _verdict(dataset: Dataset, evidence: Evidence) -> Verdict:
         sentences.append(f"Keep the rows of each {quoted(unit)} together when you split the data.")
     if "target" not in dataset.columns:
         sentences.append(f"Name the outcome with {mention('target')} to see leaks and baselines.")
-    if errors := [finding for finding in evidence.findings if finding.severity == "error"]:
-        return Verdict("bad", "Do not train on this data yet.", [errors[0].message, *sentences])
-    if warnings := sum(finding.severity == "warning" for finding in evidence.findings):
-        need = f"{counted(warnings, 'finding')} {'needs' if warnings == 1 else 'need'} a look"
-        return Verdict("unsure", f"In {size}, {need} before training.", sentences)
+    if worst := worst_finding(evidence.findings):
+        if worst.severity == "error":
+            return Verdict(
+                "bad", headline_of(worst), ["Do not train on this data yet.", *sentences]
+            )
+        return Verdict("unsure", headline_of(worst), sentences)
     skipped = (check for check in evidence.checks if check.status == "skipped")
     if leaks := next((check for check in skipped if check.code == leakage.CODE), None):
         reason = leaks.reason if "target" in dataset.columns else "there is no outcome"

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from fitproof.evaluation.predictions import ScalableOptions, essentials, evaluated, report
-from fitproof.evaluation.verdict import main_numbers
+from fitproof.evaluation.verdict import led_by, main_numbers, worst_finding
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.result import Verdict
@@ -25,4 +25,5 @@ def measure(options: MeasureOptions) -> Report:
     evidence = essentials(evaluation)
     first, *others = main_numbers(evaluation)
     verdict = Verdict("neutral", first, others + evidence.sentences)
+    verdict = led_by(worst_finding(evidence.findings), verdict, answer_first=True)
     return report("measure", evaluation, evidence, verdict)

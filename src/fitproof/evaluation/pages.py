@@ -21,10 +21,10 @@ def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
     task, leading, result = _for_task(result)
     return [
         metrics.main_numbers(result),
+        metrics.money(result),
+        *leading,
         fairness(result),
         failures.slices(result),
-        *leading,
-        metrics.money(result),
         breakdown.segments(result),
         *([breakdown.periods(result)] if periods else []),
         breakdown.classes(result),

@@ -45,7 +45,10 @@ def time_trends(evaluation: Evaluation) -> Evidence:
             span = f": it averages {first}, and {last}"
         if _explains(clock, outcome, rows, _OF_OUTCOME, INSPECT["outcome in time"]):
             message = f"{name} changes with {quoted(column)}{span}."
-            findings.append(Finding(CODE, "warning", message, advice, [outcome.name]))
+            headline = f"{name} changes over time. Test a model on the latest rows."
+            findings.append(
+                Finding(CODE, "warning", message, advice, [outcome.name], headline=headline)
+            )
     order = OutcomeColumn(column, ranks(clock.values), (), ordered=True)
     alpha = INSPECT["features in time"] / max(len(features.usable), 1)
     if moving := [

@@ -127,7 +127,9 @@ def _unknown(dataset: Dataset, hidden: Array, held: Array | None) -> Finding:
         if dataset.models:
             remarks = diagnostics_of(dataset).remarks_on_treated(dataset, hidden)
             message = " ".join([message, *remarks])
-    return Finding(_UNKNOWN, "warning", message, advice, evidence={"rows": int(hidden.sum())})
+    headline = "Rows that were acted on cannot be scored. Leave a random few alone to find out."
+    facts = {"rows": int(hidden.sum())}
+    return Finding(_UNKNOWN, "warning", message, advice, evidence=facts, headline=headline)
 
 
 def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:

@@ -166,19 +166,23 @@ def _findings(failing: pl.DataFrame, remedy: str) -> Iterator[Finding]:
             f"{remedy} on recent held-out data{scope}, before you plan on them.",
             columns=[str(model)],
             evidence={key: line[key] for key in _EVIDENCE},
+            headline=f"{_fault(line)}. {remedy}.",
         )
 
 
-def _message(line: Row, segments: int) -> str:
+def _fault(line: Row) -> str:
     where = f" where {line['slice']}" if line["slice"] else ""
+    return f"{quoted(line['model'])} {_LEANS[line['lean']]}{where}"
+
+
+def _message(line: Row, segments: int) -> str:
     write = percent if line["share"] else number
     seen, expected = write(line["value"]), write(line["expected"])
     seen = f"make up {seen} of rows" if line["share"] else f"is {seen}"
     more = segments - 1 if line["slice"] else 0
     others = f" It is also off in {counted(more, 'other segment')}." if more else ""
     return (
-        f"{quoted(line['model'])} {_LEANS[line['lean']]}{where}: {line['statistic']} {seen}, "
-        f"not the {expected} that it expects.{others}"
+        f"{_fault(line)}: {line['statistic']} {seen}, not the {expected} that it expects.{others}"
     )
 
 

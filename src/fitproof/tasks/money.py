@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitproof.data.dataset import Dataset
 from fitproof.data.task import Input, Loss, Settings
 from fitproof.errors import InputError
 from fitproof.io.table import label_key
@@ -90,7 +91,7 @@ def require_amounts(data: Input) -> None:
     named = [
         (option, entry.column)
         for option in ("value", "cost")
-        for entry in _entries(getattr(data.options, option, None), option)
+        for entry in entries(getattr(data.options, option, None), option)
         if entry.column is not None
     ]
     if data.like is None:
@@ -110,8 +111,8 @@ def read_amounts(data: Input) -> dict[str, Array]:
 def _tables(outcomes: Outcomes, given: Any, option: str) -> defaultdict[str | None, Array]:
     """A table of amounts for each column, and under None the fixed one."""
     tables = defaultdict[str | None, Array](lambda: np.zeros(outcomes.shape))
-    entries = list(_entries(given, option))
-    for entry in sorted(entries, key=lambda entry: entry.outcome.lower() not in ("right", "wrong")):
+    stated = entries(given, option)
+    for entry in sorted(stated, key=lambda entry: entry.outcome.lower() not in ("right", "wrong")):
         place = _place(outcomes, entry.outcome, option)
         for table in tables.values():  # a particular outcome overrides a general one
             table[place] = 0
@@ -134,7 +135,7 @@ def _place(outcomes: Outcomes, outcome: str, option: str) -> Any:
     )
 
 
-def _entries(given: Any, option: str) -> Iterator[Entry]:
+def entries(given: Any, option: str) -> Iterator[Entry]:
     if isinstance(given, Mapping):
         pairs = [
             (">".join(map(str, k)) if isinstance(k, tuple) else k, v) for k, v in given.items()
@@ -166,6 +167,13 @@ def _amount(text: Any) -> tuple[float, str | None]:
     with suppress(ValueError):
         return float(factor), column.strip()
     return 1.0, text.strip()
+
+
+def cases_in(dataset: Dataset) -> float:
+    """The weighted number of cases, which turns money per case into a total."""
+    if dataset.whole:
+        return dataset.whole.mass
+    return len(dataset) if dataset.mass is None else float(dataset.mass.sum())
 
 
 def lost_value(rows: Rows, metric: Metric) -> Iterator[Loss]:

@@ -2,72 +2,70 @@
 
 import numpy as np
 
-from fitproof.engine.diagnostics import reads_all_rows
+from fitproof.engine.diagnostics import diagnostics_of, reads_all_rows
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.standing import Standing, standing
+from fitproof.engine.standing import Standing, in_sentence, standing
+from fitproof.evaluation.caveats import leaves_you
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.outcome import OutcomeColumn
-from fitproof.options import mention, mention_command
-from fitproof.results.findings import Evidence, Finding, Severity
+from fitproof.evaluation.verdict import BELOW, NOT_ABOVE
+from fitproof.options import mention_command
+from fitproof.results.findings import Evidence, Finding
+from fitproof.results.phrases import quoted
 
 
 @check
 @reads_all_rows
 def against_baselines(evaluation: Evaluation) -> Evidence:
-    judged = {evaluation.primary, evaluation.metric("log_loss"), evaluation.metric("value")}
+    judged = dict.fromkeys([evaluation.primary, *map(evaluation.metric, ("value", "log_loss"))])
     standings = [
         each
         for model in evaluation.dataset.models
-        for metric in evaluation.metrics
-        if metric in judged and (each := standing(evaluation, model.name, metric))
+        for metric in judged
+        if metric and (each := standing(evaluation, model.name, metric))
     ]
     outcome = OutcomeColumn.of(evaluation.dataset)
     if not standings or (outcome and not np.ptp(outcome.values)):
         reason = f"{evaluation.primary.name} cannot be compared with a baseline on this data"
-        return Evidence.skipped("not-above-baseline", reason)
+        return Evidence.skipped(NOT_ABOVE, reason)
     findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]
     evidence = Evidence()
-    for code in ("below-baseline", "not-above-baseline"):
+    for code in (BELOW, NOT_ABOVE):
         evidence += Evidence.checked(code, (f for f in findings if f.code == code))
     return evidence
 
 
 def _finding(standing: Standing, evaluation: Evaluation) -> Finding:
-    metric, primary, worse = standing.metric, evaluation.primary, standing.outcome == "worse"
-    models = evaluation.dataset.models
-    untuned = any(m.name == standing.own["model"] and m.threshold == 0.5 for m in models)
-    aside = metric.needs == "probability" and metric is not primary
+    dataset, metric, worse = evaluation.dataset, standing.metric, standing.outcome == "worse"
+    model = next(model for model in dataset.models if model.name == standing.own["model"])
+    aside = metric.needs == "probability" and metric is not evaluation.primary
     leads = aside and metric.advantage(standing.gap["value"]) > 0  # which is no sign of a fault
     if leads:
         advice = "More data would show whether its lead is real."
     elif metric.one_sided:
         advice = f"{metric.title} alone is easy to win without a model. Judge on f1, mae or value."
     elif aside:
-        advice = (
-            "Do not use its scores as probabilities until they are recalibrated on recent data."
-        )
-    elif metric.needs == "prediction" and untuned:
-        advice = (
-            f"That is at the default threshold. Give {mention('threshold')} the one that "
-            f"{mention('tune', metric.name)} recommends."
-        )
-    elif worse and any(
-        standing.gap["against"] == given.name for given in evaluation.dataset.baselines
-    ):
-        advice = (
-            f"Keep the baseline. {mention_command('compare')} with {mention('by')} shows where the "
-            "two differ."
-        )
+        advice = "Recalibrate its scores on recent data before you use them as probabilities."
+    elif remedy := diagnostics_of(dataset).remedy(evaluation, model, metric):
+        advice = remedy
+    elif worse and any(standing.gap["against"] == given.name for given in dataset.baselines):
+        advice = f"Keep the baseline. {mention_command('compare')} shows where the two differ."
     elif worse:
-        advice = "Check that these are the right predictions, each beside its own outcome."
+        advice = "Do not use it, and check that each prediction is beside its own outcome."
     else:
         advice = "Evaluate on more data, or improve the model, before you rely on it."
-    severity: Severity = "info" if leads else "error" if worse and metric is primary else "warning"
+    verb = "is worse than" if worse else "is not shown to beat"
+    fault = f"{verb} {standing.rival_name} on {in_sentence(metric)}"
+    if metric.payoff is not None and standing.gap["value"] < 0:
+        fault = f"{'loses' if worse else 'seems to lose'} money: it {leaves_you(standing, dataset)}"
+    gap = {key: standing.gap[key] for key in ("metric", "against", "value", "low", "high")}
+    grave = worse and metric is evaluation.primary
     return Finding(
-        "below-baseline" if worse else "not-above-baseline",
-        severity,
+        BELOW if worse else NOT_ABOVE,
+        "info" if leads else "error" if grave else "warning",
         standing.sentence,
         advice,
-        columns=[standing.gap["model"]],
-        evidence={key: standing.gap[key] for key in ("metric", "against", "value", "low", "high")},
+        columns=[model.name],
+        evidence=gap | {"aside": True} if aside else gap,
+        headline=f"{quoted(model.name)} {fault}. {advice}",
     )

@@ -123,6 +123,7 @@ def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
         "If it is one, make those cells empty, here and in the training data.",
         [feature.name],
         evidence={"values": marks, "rows": rows},
+        headline=f"{quoted(feature.name)} seems to use {shown} for missing values. Empty those.",
     )
 
 
@@ -174,4 +175,5 @@ def _spellings(feature: Feature) -> Finding | None:
         "Spell them one way, in training and in serving.",
         [feature.name],
         evidence={"spellings": alike[:20], "share": share},
+        headline=f"{quoted(feature.name)} spells a category in several ways. Spell it one way.",
     )

@@ -134,6 +134,7 @@ def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> It
         message,
         advice,
         evidence={"share": float(repeats.mean())},
+        headline=f"{percent(repeats.mean())} of rows repeat others. Find out why, or drop them.",
     )
 
 

@@ -95,14 +95,15 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
         and len(feature) > 10
     ):
         advice += f" If it only says whose rows these are, pass it as {mention('unit')}."
-    target = quoted(dataset.columns["target"])
+    fault = f"{quoted(leak.column)} gives {quoted(dataset.columns['target'])} away"
     return Finding(
         CODE,
         "error" if users or not dataset.models else "warning" if readers else "info",
-        f"{quoted(leak.column)} gives {target} away: {_how(dataset, feature, leak)}. " + use,
+        f"{fault}: {_how(dataset, feature, leak)}. {use}",
         advice,
         [leak.column],
         evidence={"form": leak.form, "strength": leak.strength, "certain": True, "used_by": users},
+        headline=f"{fault}. {'Train again without it.' if users else 'Keep it out of the model.'}",
     )
 
 
@@ -124,6 +125,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
         advice,
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
+        headline=f"{quoted(leak.column)} may give {target} away. {_BEFORE_TRAINING}",
     )
 
 

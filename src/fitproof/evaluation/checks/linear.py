@@ -98,6 +98,7 @@ def _finding(model: Model, standing: Standing, columns: list[str]) -> Finding:
         advice,
         [model.name],
         evidence={key: standing.gap[key] for key in ("metric", "value", "low", "high")},
+        headline=f"{quoted(model.name)} is worse than a plain linear model. Tune it, or use that.",
     )
 
 

@@ -25,6 +25,7 @@ from fitproof.stats.rows import Array
 OVERLAP, LATER = "train-test-overlap", "train-after-test"
 _FLOOD, _MUCH, _SOME = 0.1, 0.005, 0.001  # shares of the rows
 _MANY_COPIES = 0.01
+_FLATTERS = "which can flatter it. Split the data again."
 
 
 @check
@@ -118,6 +119,7 @@ def _shared_rows(same: Array, usual: float, test: Dataset) -> Iterator[Finding]:
         "does better on rows that it has seen than it will on new ones.",
         "Remove repeats before you split, then train and evaluate again.",
         evidence={"of": "rows", "rows": count, "share": share},
+        headline=f"The model was trained on {percent(share)} of these rows, {_FLATTERS}",
     )
 
 
@@ -133,6 +135,7 @@ def _near_copy(copies: Copies, test: Dataset) -> Finding:
         "Keep near-copies on one side of the split, then train and evaluate again.",
         [copies.column],
         evidence={"of": "near-copies", "rows": count, "share": share},
+        headline=f"The model saw near-copies of {percent(share)} of these rows, {_FLATTERS}",
     )
 
 
@@ -154,6 +157,7 @@ def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
         f"If the model will meet others, split by {quoted(column)}, so that each is on one side.",
         [column],
         evidence={"of": "units", "units": shared, "share": float(seen.mean())},
+        headline=f"The model was trained on the same values of {quoted(column)}, {_FLATTERS}",
     )
 
 
@@ -185,5 +189,6 @@ def _in_time(test: Dataset, train: Dataset) -> Evidence:
         f"Train on the past and evaluate on what follows, or run {mention_command('backtest')}.",
         [column],
         evidence={"rows": later, "share": later / len(train)},
+        headline=f"The model was trained on rows that came later than these, {_FLATTERS}",
     )
     return Evidence.checked(LATER, [finding])

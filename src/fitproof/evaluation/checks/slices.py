@@ -105,6 +105,8 @@ def _finding(line: Row, columns: list[str], several: bool) -> Finding:
         "explains them, or trust the model less there.",
         columns,
         evidence=line,
+        headline=f"{quoted(line['model'])} does much worse where {line['slice']} "
+        f"({percent(line['share'])} of rows). Trust it less there.",
     )
 
 

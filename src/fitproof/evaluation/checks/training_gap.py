@@ -76,7 +76,7 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | Non
     if not (p < _WORTH_SAYING and abs(loss) >= _NOTABLE * lead):
         return None
     if loss > 0:
-        meaning = "Part of what it learnt does not carry over to new rows."
+        meaning = "Part of what the model learnt does not carry over to new rows."
         advice = "Quote the number from here. A simpler model or more data may do better."
     else:
         meaning = "Models seldom do better on new rows: these may be easier, or they may leak."
@@ -89,6 +89,7 @@ def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | Non
         advice,
         [new["model"]],
         evidence={"metric": metric.name, "train": seen["value"], "test": new["value"]},
+        headline=f"{meaning} {advice}",
     )
 
 
@@ -113,6 +114,7 @@ def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidenc
         "Judge the model by its lead over the baseline here, not against its training numbers.",
         [test.outcome.name],
         evidence=facts,
+        headline=f"{quoted(test.outcome.name)} has shifted since training. Quote these numbers.",
     )
     return Evidence.checked(SHIFT, [finding])
 

@@ -40,10 +40,6 @@ CHANGES = DetailTable(
     | {"rival": pl.String, "new": pl.Float64, "old": pl.Float64, "grew": pl.Boolean}
     | _NUMBERS,
 )
-_CONFLICT = (
-    "Criteria of fairness conflict: where outcomes differ between groups, no useful model is equal "
-    "on every measure. Choose the one that matters here."
-)
 
 
 def audit(evaluation: Evaluation) -> Evidence:
@@ -70,8 +66,6 @@ def audit(evaluation: Evaluation) -> Evidence:
     evidence += Evidence.checked(NOT_AUDITED, doubts)
     evidence += GAPS.of(pl.concat(each.statuses() for each in audits))
     evidence.sentences += [sentence for each in audits for sentence in each.four_fifths()]
-    if disparities:
-        evidence.sentences.append(_CONFLICT)
     for column in dataset.protected:
         rates, reference = _rates(evaluation, column), reference_slice(dataset, column)
         evidence.estimates.append(gaps_and_ratios(rates, reference, evaluation.metrics))
@@ -149,10 +143,11 @@ class _Audit:
         gap = max(leading.to_dicts(), key=lambda row: abs(row["value"]))
         metric, slices = self.metrics[first], shown["slice"].unique(maintain_order=True).to_list()
         level, base = levels(gap, metric)
-        message = (
+        both = (
             f"{metric.title}{self._whose} is {level} for {quoted(gap['slice'])} and {base} for "
-            f"{quoted(gap['against'])}, a gap of {with_interval(gap)}."
+            f"{quoted(gap['against'])}"
         )
+        message = f"{both}, a gap of {with_interval(gap)}."
         if others:
             titles = (in_sentence(self.metrics[name]) for name in others)
             message += f" Groups differ in {listing(titles)} as well."
@@ -161,7 +156,8 @@ class _Audit:
         advice = "Find where the gap comes from: the outcomes, the features or the threshold."
         facts = {key: gap[key] for key in ("model", "slice", "against", "metric", *_NUMBERS)}
         facts |= {"slices": slices, "metrics": names}
-        yield Finding(DISPARITY, "warning", message, advice, [self.column], evidence=facts)
+        headline = f"Groups fare differently. {both}. Find out why before you use it."
+        yield Finding(DISPARITY, "warning", message, advice, [self.column], None, facts, headline)
 
     def doubts(self) -> Iterator[Finding]:
         """Why some or all of the groups cannot be judged on the chief metric."""
@@ -189,7 +185,8 @@ class _Audit:
         else:
             return
         facts = {"model": self.model, "slices": slices}
-        yield Finding(NOT_AUDITED, "warning", message, advice, [self.column], evidence=facts)
+        headline = f"Fairness by {column} could not be judged. {advice}"
+        yield Finding(NOT_AUDITED, "warning", message, advice, [self.column], None, facts, headline)
 
     def four_fifths(self) -> Iterator[str]:
         """The rule sets each group against the one that gets the favourable decision most."""
@@ -250,7 +247,8 @@ class _Audit:
                 f"with {quoted(change['rival'])}, a change of {with_interval(change)}."
             )
             advice = "Weigh this against what the model gains, and look at what it reads anew."
-            yield Finding(GREW, "warning", message, advice, [self.column], evidence=change)
+            headline = f"{quoted(self.model)} widens a gap by {quoted(self.column)}. Weigh that."
+            yield Finding(GREW, "warning", message, advice, [self.column], None, change, headline)
 
     @property
     def _whose(self) -> str:

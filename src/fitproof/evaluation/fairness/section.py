@@ -7,7 +7,7 @@ import polars as pl
 from fitproof.data.protected import CROSS
 from fitproof.engine.contrasts import RATIO
 from fitproof.evaluation.fairness.audit import CHANGES, GAPS
-from fitproof.evaluation.fairness.sources import BY_THRESHOLD, PROXIES
+from fitproof.evaluation.fairness.proxies import PROXIES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table
@@ -24,12 +24,14 @@ def fairness(result: Result) -> Section:
         whose = f", {model}" if len(result.about["models"]) > 1 else ""
         part = [*_rates(result, gaps.filter(against=gaps["against"][0]), f"{column}{whose}")]
         part += _changes(CHANGES.read(result).filter(column=column, model=model))
-        part += _thresholds(BY_THRESHOLD.read(result).filter(column=column, model=model), whose)
         blocks += [Detail(f"By {column}{whose}", part)] if CROSS in column else part
     if not blocks:
         return Section("Fairness")
     blocks.append(_proxies(PROXIES.read(result)))
-    intro = "These numbers can show a disparity. They cannot show that a model is fair."
+    intro = (
+        "These numbers can show a disparity, but not that a model is fair. Criteria of fairness "
+        "conflict where outcomes differ between groups, so choose the one that matters here."
+    )
     return Section("Fairness", blocks, main=True, intro=intro)
 
 
@@ -69,13 +71,6 @@ def _changes(changes: pl.DataFrame) -> Iterator[Block]:
     marked = changes.with_columns(status=pl.when("grew").then(pl.lit("disparity")))
     for (rival, model), rows in marked.group_by("rival", "model", maintain_order=True):
         yield _grid(rows, f"Gaps of {quoted(model)} minus those of {quoted(rival)}")
-
-
-def _thresholds(curves: pl.DataFrame, whose: str) -> Iterator[Block]:
-    for (metric,), rows in curves.group_by("metric", maintain_order=True):
-        x, y = Axis("threshold", "Threshold"), Axis("gap", "Gap from the reference", percent=True)
-        drawing = charts.lines(rows, x, y, series="slice", rules=[Rule(y=0)])
-        yield Chart(f"{tables.metric(metric).text}: gaps by threshold{whose}", drawing)
 
 
 def _proxies(proxies: pl.DataFrame) -> Table:

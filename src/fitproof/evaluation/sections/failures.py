@@ -122,8 +122,17 @@ def _tail(table: pl.DataFrame) -> Iterator[Block]:
 
 
 def _examples(table: pl.DataFrame) -> Iterator[Block]:
-    rows = tables.from_frame(table, {name: name for name in table.columns})
+    given = (name for name in table.columns if name not in ("score", "predicted", "loss"))
+    header = {name: name for name in table.columns}
+    rows = tables.from_frame(table, header, dict.fromkeys(given, _as_written))
     yield Detail("Example rows from each quantile of the loss", [rows])
+
+
+def _as_written(value: Any) -> str:
+    """A number may be a code or a year, so it is neither grouped nor cut short."""
+    if isinstance(value, float):
+        return f"{value:.15g}" if value.is_integer() else f"{value:.7g}"
+    return str(value)
 
 
 def _rank(share: float) -> str:

@@ -7,16 +7,19 @@ from itertools import islice, product
 import polars as pl
 
 from fitproof.engine.diagnostics import Diagnostics
-from fitproof.evaluation.detail_tables import VALUE
+from fitproof.evaluation.detail_tables import PRICES, VALUE
 from fitproof.report import tables
-from fitproof.report.document import Block, Card, Cell, Detail, Section, Table, Text
+from fitproof.report.document import Block, Bullets, Card, Cell, Detail, Section, Table, Text
 from fitproof.report.tables import Estimate
 from fitproof.results.estimates import pick
-from fitproof.results.phrases import number
+from fitproof.results.phrases import number, quoted
 from fitproof.results.result import Result, Tone
 from fitproof.stats.metrics.declaration import DIRECTED
 
 _STANDING = {"good": "Beats", "bad": "Worse than", "neutral": "Not shown to beat"}
+_PRICED = {"tp": "A correct flag (tp)", "fp": "A false alarm (fp)", "fn": "A miss (fn)"}
+_PRICED |= {"tn": "A row rightly not flagged (tn)", "right": "A right label"}
+_PRICED |= {"wrong": "A wrong label", "over": "Each unit too high", "under": "Each unit too low"}
 
 
 class Lineup:
@@ -32,6 +35,8 @@ class Lineup:
         self.directions: Mapping[str, str] = about.get("directions", {})
         self.one_sided: list[str] = about.get("one_sided", [])
         self.primary = next(filter(self.is_directed, self.metrics), self.metrics[0])
+        self.sound = result.verdict.tone in ("good", "neutral")
+        self.outcomes = about.get("class_names", about.get("classes", []))
         self.best: dict[str, str] = about.get("best_baselines", {})
         self.whole = pick(result.estimates)
         differences = pick(result.estimates, against=...)
@@ -43,6 +48,12 @@ class Lineup:
 
     def get(self, model: str | None, metric: str, against: str | None = None) -> Estimate | None:
         return self._found.get((model, metric, against))
+
+    def called(self, baseline: str) -> str:
+        """A baseline's name, with the outcome's in place of "positive"."""
+        if baseline == "always positive" and baseline not in self.named:
+            return f"always {self.outcomes[1]}"
+        return baseline
 
     def lead(self, model: str, metric: str) -> Estimate | None:
         """A model's difference from the best baseline."""
@@ -67,7 +78,7 @@ def main_numbers(result: Result, brief: bool = True) -> Section:
     """With `brief`, the terminal shows the headline metrics alone."""
     lineup = Lineup(result)
     table = replace(_overview(lineup), brief=len(lineup.headline if brief else lineup.metrics))
-    blocks: list[Block] = [*_cards(lineup), table, every_baseline(lineup)]
+    blocks: list[Block] = [*islice(_cards(result, lineup), 4), table, every_baseline(lineup)]
     intro = "Beside each value is its 95% interval: where the true value plausibly lies."
     if len(lineup.models) > 1 and lineup.best:
         intro += " Green is clearly better than the best baseline, and red clearly worse."
@@ -81,23 +92,32 @@ def every_baseline(lineup: Lineup) -> Detail:
     return Detail("Every baseline", [table, Text(fitted, quiet=True)] if table.rows else [])
 
 
-def _cards(lineup: Lineup) -> Iterator[Card]:
-    """A single model's leading metrics, or the primary one of several models."""
+def _cards(result: Result, lineup: Lineup) -> Iterator[Card]:
+    """Any money, then a single model's leading metrics or the primary one of several models.
+
+    None is green unless the verdict is, since a model can win on some metrics and still do harm.
+    """
     several = len(lineup.models) > 1
-    shown = product(lineup.models, [lineup.primary] if several else lineup.headline)
-    for model, metric in islice(shown, 4):
+
+    def card(title: Cell, model: str, metric: str, estimate: Estimate, rival: str) -> Card:
+        tone = lineup.standing(model, metric)
+        figure = tables.cell(estimate, "neutral" if tone == "good" and not lineup.sound else tone)
+        opening = f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
+        return Card(
+            f"{title.text} of {model}" if several else title.text,
+            replace(figure, hint=figure.note or title.hint),
+            f"{opening} ({lineup.called(lineup.best[metric])}: {rival})" if rival else None,
+        )
+
+    for row in VALUE.read(result).iter_rows(named=True):
+        gain, rival = row | {"value": row["gain"]}, f"{number(row['total'] - row['gain'])} in all"
+        yield card(Cell("Money over the baseline"), row["model"], "value", gain, rival)
+    for model, metric in product(lineup.models, [lineup.primary] if several else lineup.headline):
         if estimate := lineup.get(model, metric):
-            lead, title = lineup.lead(model, metric), tables.metric(metric, lineup.kind)
-            tone = lineup.standing(model, metric)
-            figure = replace(tables.cell(estimate, tone), hint=estimate["note"] or title.hint)
-            remark = None
-            if lead and lead["value"] is not None and lineup.is_directed(metric):
-                rival = tables.cell(lineup.get(lead["against"], metric)).text
-                opening = (
-                    f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"
-                )
-                remark = f"{opening} ({lead['against']}: {rival})"
-            yield Card(f"{title.text} of {model}" if several else title.text, figure, remark)
+            lead = lineup.lead(model, metric)
+            judged = lead and lead["value"] is not None and lineup.is_directed(metric)
+            rival = tables.cell(lineup.get(lineup.best[metric], metric)).text if judged else ""
+            yield card(tables.metric(metric, lineup.kind), model, metric, estimate, rival)
 
 
 def _overview(lineup: Lineup) -> Table:
@@ -109,7 +129,7 @@ def _overview(lineup: Lineup) -> Table:
             tone = "neutral" if alone else lineup.standing(model, metric)
             row.append(tables.cell(lineup.get(model, metric), tone))
         if lineup.best:
-            row.append(_best_baseline(lineup.get(lineup.best.get(metric), metric)))
+            row.append(_best_baseline(lineup, metric))
         if alone:
             lead = lineup.lead(lineup.models[0], metric)
             contested = lineup.is_directed(metric) or len(lineup.named) > 1
@@ -124,29 +144,37 @@ def _overview(lineup: Lineup) -> Table:
     return Table(header, rows, optional=int(alone))
 
 
-def _best_baseline(estimate: Estimate | None) -> Cell:
+def _best_baseline(lineup: Lineup, metric: str) -> Cell:
     """Its name stands where the interval would, and the interval moves to the tooltip."""
-    cell = tables.cell(estimate)
+    cell = tables.cell(estimate := lineup.get(lineup.best.get(metric), metric))
     if estimate is None:
         return cell
-    text = "0" if not cell.text.strip("0.") else cell.text
-    return Cell(text, estimate["model"], hint=cell.aside and f"Interval: {cell.aside}")
+    text, name = cell.text if cell.text.strip("0.") else "0", lineup.called(estimate["model"])
+    return Cell(text, name, hint=cell.aside and f"Interval: {cell.aside}")
 
 
 def money(result: Result) -> Section:
+    if (value := VALUE.get(result)) is None:
+        return Section("Business value")
+    called = Lineup(result).called
     rows: list[list[str | Cell]] = [
         [
             row["model"],
-            row["against"],
+            called(row["against"]),
             number(row["per_case"]),
             number(row["total"]),
             tables.cell(row | {"value": row["gain"]}),
         ]
-        for row in VALUE.read(result).iter_rows(named=True)
+        for row in value.iter_rows(named=True)
     ]
     header = ["Model", "Best baseline", "Per case", "In total", "Gain over the baseline"]
+    prices = [
+        f"{_PRICED.get(outcome.lower()) or ' taken for '.join(map(quoted, outcome.split('>')))} "
+        f"{'earns' if earned else 'costs'} {amount:,.15g}{f' times {quoted(of)}' if of else ''}."
+        for outcome, amount, of, earned in PRICES.read(result).iter_rows()
+    ]
     intro = "What the predictions earn on these rows. A negative amount is a cost."
-    return Section("Business value", [Table(header, rows, labels=2)], intro=intro)
+    return Section("Business value", [Table(header, rows, labels=2), Bullets(prices)], intro=intro)
 
 
 def task_diagnostics(result: Result) -> type[Diagnostics]:

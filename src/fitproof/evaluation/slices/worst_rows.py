@@ -1,6 +1,6 @@
 """How the first model's loss is spread over rows and features, and what the worst rows share."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,7 @@ _EXAMPLES_AT |= {"worst": 1}
 _TAIL, _TAIL_ROWS = 0.01, 200  # the share of the rows in the far tail, unless that is fewer rows
 _TRAITS, _LIFT = 3, 1.5
 _CHANCE = 0.01 / 500  # a feature has up to about 500 conditions
-_FEATURES_SHOWN = 8
+_MOST_SHOWN = 40  # features of an example row
 
 _FEATURES = 4
 _HAS_WIDTH = pl.col("low") < pl.col("high")  # a bin without an error says nothing of its spread
@@ -80,7 +80,7 @@ def export_worst_rows(evaluation: Evaluation) -> None:
     dataset = evaluation.dataset
     loss = evaluation.once(model_losses)[dataset.models[0].name]
     index = pl.Series(loss.values).arg_sort(descending=True).head(EXPORTED).to_numpy()
-    write_table(_frame(_raw(dataset, loss, index[loss.values[index] > 0])), path)
+    write_table(_frame(_raw(dataset, loss, index[loss.values[index] > 0], dataset.features)), path)
 
 
 def _concentration(loss: Loss) -> pl.DataFrame:
@@ -147,22 +147,34 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
     starts = (centres - each // 2).clip(0, len(order) - each)
     index = order[(starts[:, None] + np.arange(each)).ravel()]
     labels = pl.Series("quantile", np.repeat(list(_EXAMPLES_AT), each))
-    raw = _raw(dataset, loss, index, _FEATURES_SHOWN)
+    inputs = list(filter(dataset.models[0].may_read, dataset.features.columns))
+    raw = _raw(dataset, loss, index, {*inputs[:_MOST_SHOWN], dataset.columns.get("unit")})
     plain = [c if c.dtype.is_numeric() else c.cast(pl.String) for c in raw]
     return _frame([labels, *plain]).reverse()
 
 
-def _raw(dataset: Dataset, loss: Loss, index: Array, most: int | None = None) -> list[pl.Series]:
+def _raw(dataset: Dataset, loss: Loss, index: Array, features: Container[str]) -> list[pl.Series]:
+    """What marks some rows, their outcomes, predictions and losses, and then their features."""
     columns = [pl.Series("row", row_numbers(dataset, index))]
     ids = None if dataset.ids is None else dataset.ids[index]
     outcomes = diagnostics_of(dataset).outcome_column(dataset, index)
-    columns += [column for column in (ids, outcomes) if column is not None]
+    columns += [column for column in (ids, _times(dataset, index), outcomes) if column is not None]
     columns += diagnostics_of(dataset).output_columns(dataset.models[0].take(index))
     columns = [c.cast(pl.String) if c.dtype == pl.Enum else c for c in columns]
     columns.append(pl.Series("loss", loss.values[index]))
     texts = dataset.content.take(index).texts
     flat = [c for c in dataset.features if not (is_opaque(c) or c.name in texts)]
-    return [*columns, *texts, *(column[index] for column in flat[:most])]
+    return [*columns, *texts, *(column[index] for column in flat if column.name in features)]
+
+
+def _times(dataset: Dataset, index: Array) -> pl.Series | None:
+    if dataset.time is None or (name := dataset.columns.get("time", "time")) in dataset.features:
+        return None
+    times = pl.Series(name, dataset.time[index])
+    if times.dtype.is_numeric():
+        return times
+    local = times.dt.convert_time_zone(dataset.zone).dt.strftime("%F %T")
+    return local.str.strip_suffix(" 00:00:00")
 
 
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:

@@ -64,7 +64,7 @@ def find_class_mix_ups(evaluation: Evaluation) -> Evidence:
 
 def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
     if model.score is None:
-        label = evaluation.dataset.task.classes[model.prediction[0]]
+        label = evaluation.dataset.class_names[model.prediction[0]]
         return constant_fault(model.prediction, quoted(label))
     shown = number(model.score[0]) if model.score.ndim == 1 else "the same scores"
     return constant_fault(model.score, shown)
@@ -74,12 +74,12 @@ def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
     dataset = evaluation.dataset
     auc = evaluation.overall(model.name, "roc_auc")
     if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < EVALUATE["predictions"]:
-        negative, positive = map(quoted, dataset.task.classes)
+        negative, positive = map(quoted, dataset.class_names)
         option = mention("positive", dataset.task.classes[0])
         return (
             "error",
-            f"ranks {negative} above {positive}: ROC AUC is {with_interval(auc)}, well under the "
-            f"0.5 of guessing. Turned round it would be {number(1 - auc['value'])}.",
+            f"ranks {negative} above {positive}: ROC AUC is {with_interval(auc)}, and turned round "
+            f"it would be {number(1 - auc['value'])}.",
             f"If it is the score of {negative}, pass {option}; or check the labels.",
         )
     return None if model.ranking_only else _swapped(evaluation, model)
@@ -87,7 +87,7 @@ def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
 
 def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
     """Labels that would be right far more often under each other's names."""
-    target, names = evaluation.dataset.target, evaluation.dataset.task.classes
+    target, names = evaluation.dataset.target, evaluation.dataset.class_names
     count, codes = len(names), np.arange(len(names))
     cells = confusion_matrix(evaluation.dataset.rows(model))
     sizes = cells.sum(1)
@@ -149,18 +149,19 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     if _p_of_gap(dataset, replace(design, dependence=None), model.score) > level:
         return None
     lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
-    label = dataset.task.classes[1]
-    plain = label.lower() in ("1", "true", "yes")
-    what = quoted(dataset.columns.get("target", "positive") if plain else label)
+    message = (
+        f"{quoted(model.name)} expects {percent(predicted)} of rows to be "
+        f"{quoted(dataset.class_names[1])}, but {percent(observed)} are."
+    )
     return Finding(
         MISCALIBRATED,
         "warning" if lasting else "info",
-        f"{quoted(model.name)} predicts {percent(predicted)} {what} where {percent(observed)} "
-        "were.",
+        message,
         "Recalibrate on recent data before you use the scores as probabilities or set a threshold."
         + ("" if lasting else " An unusual stretch of time could explain the gap."),
         columns=[model.name],
         evidence={"predicted": predicted, "observed": observed},
+        headline=f"{message} Recalibrate it.",
     )
 
 
@@ -180,7 +181,7 @@ def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding |
     probabilities = class_probabilities(model.score[few])
     overconfidence = probabilities.max(0) - (probabilities.argmax(0) == dataset.target[few])
     lean = np.average(overconfidence, weights=take(dataset.mass, few)) / error["value"]
-    how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "miscalibrated"
+    how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "unreliable"
     return Finding(
         MISCALIBRATED,
         "warning",
@@ -189,6 +190,7 @@ def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding |
         "See the calibration chart, and recalibrate before you use the scores as probabilities.",
         columns=[model.name],
         evidence={key: error[key] for key in ("value", "low", "high")},
+        headline=f"The probabilities of {quoted(model.name)} are off. Recalibrate them.",
     )
 
 
@@ -215,13 +217,10 @@ def _flattered(evaluation: Evaluation, model: Model, majority: float) -> Finding
     if not accuracy or majority == 1 or 1 - accuracy["value"] < (1 - majority) / 2:
         return None
     name, grave = quoted(model.name), evaluation.primary.name == "accuracy"
-    both = (
-        f"right on {percent(accuracy['value'])} of rows, and always naming the largest "
-        f"class is right on {percent(majority)}."
-    )
-    message = f"Accuracy misleads here: {name} is {both}"
+    fault = f"Accuracy flatters {name}."
     if recall and recall["value"] < 0.5:
-        message = f"{name} finds only {percent(recall['value'])} of the positive rows. It is {both}"
+        share = f"only {percent(recall['value'])}" if recall["value"] else "none"
+        fault = f"{name} finds {share} of the {quoted(evaluation.dataset.class_names[1])} rows."
         # A cut at 0.5 is no fault of a column of scores, until someone says that it is in use.
         chosen = any(getattr(evaluation.options, key, None) for key in ("threshold", "model"))
         in_use = chosen or model.threshold is None
@@ -232,10 +231,12 @@ def _flattered(evaluation: Evaluation, model: Model, majority: float) -> Finding
     return Finding(
         _FLATTERED,
         "warning" if grave else "info",
-        message,
+        f"{fault} It is right on {percent(accuracy['value'])} of rows, and always naming the "
+        f"largest class is right on {percent(majority)}.",
         advice,
         [model.name],
         evidence={"accuracy": accuracy["value"], "majority": majority},
+        headline=f"{fault} Do not go by its accuracy.",
     )
 
 
@@ -258,6 +259,7 @@ def _never_named(evaluation: Evaluation, model: Model) -> Finding | None:
         "If they matter, weight them in training or collect more of them. Otherwise merge them.",
         [model.name],
         evidence={"classes": names[:100]},
+        headline=f"{quoted(model.name)} hardly ever finds {some(names, 'or')}. Train on more.",
     )
 
 
@@ -274,11 +276,11 @@ def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
     probabilities = class_probabilities(model.score)
     common = np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]
     for code in [1] if binary else sorted(common):
-        label = quoted(dataset.task.classes[code])
+        label = quoted(dataset.class_names[code])
         yield Claim(f"outcomes that are {label}", target == code, probabilities[code])
     given, first = chance_of_outcome(dataset.rows(model)), probabilities.argmax(0)
     likeliest = probabilities[first, np.arange(len(first))]
-    yield Claim("outcomes other than the likeliest class", target != first, 1 - likeliest, safe=-1)
+    yield Claim("wrong first guesses", target != first, 1 - likeliest, safe=-1)
     if (
         rare := (probabilities * (probabilities < _UNLIKELY)).sum(0)
     ).any() or given.min() < _UNLIKELY:
@@ -303,6 +305,7 @@ def certain_and_wrong(evaluation: Evaluation) -> Iterator[Finding]:
                 "Read the Brier score instead, or calibrate so that no outcome is ruled out.",
                 columns=[model.name],
                 evidence={"clipped_rows": clipped, "clip": CLIP},
+                headline=f"{quoted(model.name)} rules out things that happen. Recalibrate it.",
             )
 
 

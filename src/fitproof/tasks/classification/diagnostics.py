@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,14 +17,26 @@ from fitproof.report.document import Section
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import percent, quoted
 from fitproof.results.result import Result
+from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.tasks.classification import checks
 from fitproof.tasks.classification.checks import class_probabilities
-from fitproof.tasks.classification.distributions import class_tables
-from fitproof.tasks.classification.sections import mistakes, ranking, scores, thresholds
+from fitproof.tasks.classification.distributions import class_tables, threshold_tables
+from fitproof.tasks.classification.sections import (
+    mistakes,
+    outcome_names,
+    ranking,
+    scores,
+    threshold_control,
+    thresholds,
+)
 from fitproof.tasks.classification.task import Binary, Classification, Multiclass
-from fitproof.tasks.classification.thresholds import recommend_thresholds
+from fitproof.tasks.classification.thresholds import (
+    better_threshold,
+    recommend_thresholds,
+    recommendations,
+)
 from fitproof.tasks.consistency import consistency_section
 from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
 from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
@@ -54,12 +67,12 @@ class ClassDiagnostics(Diagnostics, task=Classification):
 
     @classmethod
     def leading_sections(cls, result: Result) -> list[Section]:
-        return [thresholds(result)]
+        return [thresholds(result), threshold_control(result)]
 
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
-        timeline = over_time_section(result, Axis("value", "Share positive", percent=True))
-        return [timeline, mistakes(result), ranking(result), scores(result)]
+        share = Axis("value", f"Share {outcome_names(result)[-1]}", percent=True)
+        return [over_time_section(result, share), mistakes(result), ranking(result), scores(result)]
 
     @classmethod
     def closing_sections(cls, result: Result) -> list[Section]:
@@ -88,7 +101,13 @@ class ClassDiagnostics(Diagnostics, task=Classification):
 
 class BinaryDiagnostics(ClassDiagnostics, task=Binary):
     def describe(self, evaluation: Evaluation) -> Evidence:
-        return super().describe(evaluation) + describe_deciles(evaluation)
+        tuned = evaluation.once(recommendations)
+        marks = {model: best.threshold for model, best in tuned.items() if best}
+        swept = describe_models(evaluation.dataset, partial(threshold_tables, evaluation, marks))
+        return super().describe(evaluation) + swept + describe_deciles(evaluation)
+
+    def remedy(self, evaluation: Evaluation, model: Model, metric: Metric) -> str | None:
+        return better_threshold(evaluation, model, metric) if metric.needs == "prediction" else None
 
     def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
         return double_lift(evaluation.dataset, pairs)

@@ -1,19 +1,22 @@
 """A classifier's labels and scores against the outcomes, as small tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.diagnostics import CLASS_SHARES
+from fitproof.engine.evaluation import Evaluation
 from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.binning import BULK, landmarks, round_edges
-from fitproof.stats.metrics import find
+from fitproof.stats.metrics import Metric, find
 from fitproof.stats.metrics.scores import chance_of_outcome
-from fitproof.stats.rows import Array, Rows, take
-from fitproof.tasks.classification.sweep import sweep
+from fitproof.stats.rows import Array, Rows, take, weighted
+from fitproof.tasks.classification.sweep import COUNTS, DIGITS, as_typed, rounded, sweep
 from fitproof.tasks.distributions import (
     DIVERGENCE,
     Columns,
@@ -33,12 +36,14 @@ _MOST_CLASSES = 16
 _MOST_PAIRS = 20
 _MOST_STEPS = 6
 
-_CURVE_METRICS = {"flagged": "selection_rate", "false_alarms": "false_positive_rate"}
+_CURVE_METRICS = {"selection_rate": "flagged", "false_positive_rate": "false_alarms"}  # as columns
 _CURVE_METRICS |= {name: name for name in ("recall", "precision", "f1", "accuracy")}
 _CURVE_SHARES = np.concatenate([np.linspace(0, 0.975, 40), [0.99, 0.997, 0.999]])
 _RELIABILITY_SHARES = [*np.arange(1, 10) / 10, 0.98]  # tenths of the rows, and the top 2% apart
 _MOST_CURVES = 8
 _MOST_RANKS = 5
+_MOST_GROUPS, _FEWEST_IN_GROUP = 6, 100
+IN_USE, RECOMMENDED = "in use", "recommended"
 
 CONFUSION = DetailTable(
     "confusion",
@@ -72,13 +77,14 @@ CLASS_RANKS = DetailTable(
 )
 CURVES = DetailTable(
     "curves",
-    {"model": pl.String, "class": pl.String}
-    | dict.fromkeys(
-        ("threshold", "flagged", "false_alarms", "lift", "recall", "precision", "f1", "accuracy"),
-        pl.Float64,
-    ),
+    {"model": pl.String, "class": pl.String, "mark": pl.String, "sampled": pl.Boolean}
+    | dict.fromkeys(("threshold", *COUNTS, *_CURVE_METRICS.values(), "lift", "value"), pl.Float64),
 )
-OPERATING_POINT = DetailTable("operating_point", {"model": pl.String, "threshold": pl.Float64})
+GAPS_BY_THRESHOLD = DetailTable(
+    "gaps_by_threshold",
+    dict.fromkeys(("model", "slice", "against", "metric"), pl.String)
+    | dict.fromkeys(("threshold", "gap"), pl.Float64),
+)
 SCORE_HISTOGRAM = histogram_table("score_histogram", "side")
 MISTAKE_DISTANCES = histogram_table("mistake_distances", "mistake")
 RELIABILITY = DetailTable(
@@ -182,10 +188,7 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
     names = rows.classes
     if rows.score.ndim == 1:
         score, event, sides = rows.score, rows.target == 1, names
-        curve = _curve(score, event, rows.weight, names[1])
-        yield CURVES, curve | {"threshold": model.as_given(curve["threshold"])}
         if model.threshold is not None:
-            yield OPERATING_POINT, {"threshold": [float(model.as_given(model.threshold))]}
             yield from _mistake_distances(rows, score, model.threshold)
     else:
         likeliest = rows.score.argmax(1)
@@ -193,8 +196,9 @@ def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
         event, sides = likeliest == rows.target, ("wrong", "right")
         support = totals(rows.target, len(names), rows.weight)
         for code in sorted(np.argsort(-support, kind="stable")[:_MOST_CURVES]):
-            column = np.ascontiguousarray(rows.score[:, code])
-            yield CURVES, _curve(column, rows.target == code, rows.weight, names[code])
+            column, member = np.ascontiguousarray(rows.score[:, code]), rows.target == code
+            alone = Rows(member, member, column, rows.weight, classes=("", names[code]))
+            yield CURVES, _curve(alone, _stops(alone))
         yield CLASS_RANKS, _ranks(rows)
 
     pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
@@ -214,16 +218,63 @@ def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Arra
     return totals(bins + event * np.int32(size), 2 * size, weight).reshape(2, size)
 
 
-def _curve(score: Array, event: Array, weight: Array | None, name: str) -> Columns:
-    """Exact metrics at falling thresholds, which follow the positives' scores and all scores."""
-    pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]
-    marks = [landmarks(score[pool], _CURVE_SHARES, take(weight, pool)) for pool in pools]
-    cuts = np.unique(np.append(marks, [score.min(), np.inf]))  # from infinity, nothing is flagged
-    cuts, rows = cuts[~np.isnan(cuts)], Rows(event, event, score, weight, classes=("", name))
-    values = sweep(rows, cuts, [*map(find, _CURVE_METRICS.values())])
-    columns = {column: values[metric][::-1] for column, metric in _CURVE_METRICS.items()}
+def threshold_tables(
+    evaluation: Evaluation, recommended: Mapping[Model, float], dataset: Dataset, model: Model
+) -> Iterator[Named]:
+    """What a binary model would do at each of many thresholds, overall and in protected groups."""
+    if model.score is None:
+        return
+    rows, marks = as_all_rows(dataset, model), {}
+    if model in recommended:
+        marks[model.as_given(recommended[model])] = RECOMMENDED
+    if model.threshold is not None:
+        marks[model.threshold] = IN_USE
+    typed = [model.as_given(as_typed(model.as_given(cut))) for cut in _stops(rows)]
+    cuts = np.union1d(typed, list(marks))
+    curve = _curve(rows, cuts, evaluation.metric("value"))
+    sampled = bool(dataset.whole and dataset.whole.rows > len(dataset))
+    named = pl.Series(map(marks.get, curve["threshold"]), dtype=pl.String)
+    given = model.as_given(curve["threshold"])
+    yield CURVES, curve | {"threshold": given, "mark": named, "sampled": sampled}
+    rates = list(filter(None, map(dataset.task.metric, dataset.task.parity[:3])))
+    for column in dataset.layout.protected:
+        groups, reference = dataset.segments[column], dataset.protected[column].label
+        if reference not in groups.labels:  # a sample of large data may lack it
+            continue
+        values, sizes = sweep(rows, cuts, rates, groups), groups.sum(dataset.count)
+        base, largest = groups.labels.index(reference), np.argsort(-sizes, kind="stable")
+        others = [g for g in largest[:_MOST_GROUPS] if g != base and sizes[g] >= _FEWEST_IN_GROUP]
+        for group, metric in product(others, rates):
+            rate = values[metric.name].reshape(len(groups), -1)
+            names = {"slice": f"{column} = {groups.labels[group]}", "metric": metric.name}
+            line = {"threshold": model.as_given(cuts), "gap": rate[group] - rate[base]}
+            yield GAPS_BY_THRESHOLD, names | {"against": f"{column} = {reference}"} | line
+
+
+def as_all_rows(dataset: Dataset, model: Model) -> Rows:
+    """A model's rows. A sample of large data is weighted to have the confusion matrix of all."""
+    rows = dataset.rows(model)
+    if not (whole := dataset.whole and dataset.whole.labels.get(model.name)):
+        return rows
+    factor = divide(confusion_matrix(whole), confusion_matrix(rows))
+    return replace(rows, weight=weighted(factor[rows.target, rows.prediction], rows.weight))
+
+
+def _stops(rows: Rows) -> Array:
+    """Thresholds that follow the positives' scores and all scores."""
+    assert rows.score is not None
+    pools: list[Array | slice] = [slice(None), np.flatnonzero(rows.target)]
+    marks = [landmarks(rows.score[pool], _CURVE_SHARES, take(rows.weight, pool)) for pool in pools]
+    return rounded(np.append(marks, rows.score.min()), DIGITS)
+
+
+def _curve(rows: Rows, cuts: Array, money: Metric | None = None) -> Columns:
+    """Exact counts and metrics at falling thresholds. At the first, nothing is flagged."""
+    metrics = [*map(find, _CURVE_METRICS), *filter(None, [money])]
+    values = sweep(rows, np.append(cuts, np.inf), metrics)
+    columns = {_CURVE_METRICS.get(name, name): each[::-1] for name, each in values.items()}
     columns["lift"] = divide(columns["precision"], columns["precision"][-1])
-    return {"class": [name] * len(cuts), "threshold": np.append(np.nan, cuts[-2::-1])} | columns
+    return {"threshold": np.append(np.nan, cuts[::-1]), "class": rows.classes[1]} | columns
 
 
 def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[Named]:

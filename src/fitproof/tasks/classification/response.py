@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.labels import coder
+from fitproof.data.labels import class_names, coder
 from fitproof.models.abilities import Response
 from fitproof.models.adapter import Adapter
 from fitproof.stats.rows import Array, Rows
@@ -31,9 +31,7 @@ class BinaryResponse(ClassifierResponse, task=Binary):
     """There is one output, that of the positive class."""
 
     def title(self, model: Model, target: str) -> str:
-        positive = self.task.classes[1]
-        event = target if positive.lower() in ("1", "true", "yes") else positive
-        return f"{super().title(model, target)} of {event}"
+        return f"{super().title(model, target)} of {class_names(self.task.classes, target)[1]}"
 
     def residuals(self, rows: Rows, model: Model, output: int) -> Array | None:
         return None if rows.score is None else rows.target - rows.score

@@ -6,11 +6,12 @@ from functools import partial
 import polars as pl
 
 from fitproof.engine.diagnostics import CLASS_SHARES
+from fitproof.engine.evaluation import Row
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.details import Shown, apart, together
-from fitproof.report.document import Block, Chart, Section
-from fitproof.results.phrases import percent
+from fitproof.report.details import apart, together
+from fitproof.report.document import Block, Card, Cell, Chart, Section, Slider, Table, Text, View
+from fitproof.results.phrases import number, percent, quoted
 from fitproof.results.result import Result
 from fitproof.tasks.classification.distributions import (
     CLASS_RANKS,
@@ -18,14 +19,17 @@ from fitproof.tasks.classification.distributions import (
     CONFUSED_PAIRS,
     CONFUSION,
     CURVES,
+    GAPS_BY_THRESHOLD,
+    IN_USE,
     MISTAKE_DISTANCES,
-    OPERATING_POINT,
     RELIABILITY,
     SCORE_HISTOGRAM,
 )
+from fitproof.tasks.classification.sweep import COUNTS, DIGITS
 from fitproof.tasks.classification.thresholds import THRESHOLDS
 from fitproof.tasks.distributions import DIVERGENCE, divergence_blocks
 
+_SWEPT = ("precision", "recall", "f1", "accuracy")
 _ROWS = Axis("rows", "Rows")
 _SHARE = Axis("share", "Share of rows", percent=True)
 
@@ -35,15 +39,28 @@ def thresholds(result: Result) -> Section:
         return Section("Recommended threshold")
     cuts = pl.Series([f"{cut:g}" for cut in tuned["threshold"]])
     table = tables.crosstab(tuned.with_columns(threshold=cuts), ["model", "threshold"], "metric")
-    intro = "Chosen on one half of the data, and measured on the other."
+    intro = (
+        f"Chosen on half of the data, and measured on the other {tuned['rows'][0]:,} rows. "
+        "The slider below counts all rows, so its numbers differ from these."
+    )
     return Section("Recommended threshold", [table], main=True, intro=intro)
+
+
+def threshold_control(result: Result) -> Section:
+    blocks = apart(result, (CURVES, partial(_control, result))) if _is_binary(result) else []
+    intro = "What each threshold would have done on these rows."
+    return Section("Try another threshold", blocks, intro=intro)
+
+
+def outcome_names(result: Result) -> list[str]:
+    return result.about.get("class_names", result.about["classes"])
 
 
 def mistakes(result: Result) -> Section:
     blocks = apart(
         result,
         (CONFUSION, partial(_confusion, result)),
-        (CLASS_SHARES, _class_shares),
+        (CLASS_SHARES, partial(_class_shares, result)),
         (CLASS_STEPS, _class_steps),
         (CLASS_RANKS, _class_ranks),
         (CONFUSED_PAIRS, _confused_pairs),
@@ -61,15 +78,20 @@ def ranking(result: Result) -> Section:
 
 def scores(result: Result) -> Section:
     calibration = together(result, (RELIABILITY, partial(_reliability, result)))
-    shown: list[Shown] = [(SCORE_HISTOGRAM, partial(_score_histogram, result))]
-    if _is_binary(result):
-        shown += [(CURVES, partial(_by_threshold, result)), (MISTAKE_DISTANCES, _distances)]
+    shown = (SCORE_HISTOGRAM, partial(_score_histogram, result)), (MISTAKE_DISTANCES, _distances)
     intro = "What the scores look like, and whether they can be taken at face value."
     return Section("Scores", calibration + apart(result, *shown), intro=intro)
 
 
 def _is_binary(result: Result) -> bool:
     return result.about.get("task") == "binary"
+
+
+def _named(result: Result, table: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """The table with the names of outcomes in place of labels such as 0 and 1."""
+    return table.with_columns(
+        pl.col(columns).replace(result.about["classes"], outcome_names(result))
+    )
 
 
 def _share(column: str, title: str) -> Axis:
@@ -79,7 +101,7 @@ def _share(column: str, title: str) -> Axis:
 def _confusion(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     labels = [tables.amount(rows) if rows or table.height <= 16 else "" for rows in table["rows"]]
     spec = charts.heatmap(
-        table.with_columns(text=pl.Series(labels)),
+        _named(result, table, "actual", "predicted").with_columns(text=pl.Series(labels)),
         Axis("predicted", "Predicted"),
         Axis("actual", "Actual"),
         _share("share_of_class", "Share of the actual class"),
@@ -92,9 +114,11 @@ def _confusion(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     yield Chart("Confusion matrix", spec, caption, wide=table.height > 49)
 
 
-def _class_shares(table: pl.DataFrame) -> Iterator[Block]:
+def _class_shares(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     long = table.unpivot(["actual", "predicted"], index="class", value_name="share")
-    spec = charts.bars(long, "class", _SHARE, series="variable", muted=["actual"])
+    spec = charts.bars(
+        _named(result, long, "class"), "class", _SHARE, series="variable", muted=["actual"]
+    )
     yield Chart("Predicted and actual classes", spec, "Unequal bars show a class that is favoured.")
 
 
@@ -134,7 +158,8 @@ def _class_ranks(table: pl.DataFrame) -> Iterator[Block]:
 def _curves(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     binary = _is_binary(result)
     line = partial(charts.lines, series="model" if binary else "class", tips=["threshold"])
-    recall = _share("recall", "Positives found (recall)")
+    others, sought = map(quoted, outcome_names(result)) if binary else ("Other", "the class's")
+    recall = _share("recall", f"Share of {sought} rows found (recall)")
     flagged = _share("flagged", "Rows flagged, highest scores first")
     base_rate = [Rule(y=table["precision"][-1], label="chance")] if binary else []
     some = table.drop_nulls("precision")
@@ -144,43 +169,30 @@ def _curves(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     )
     yield Chart(
         "ROC curve",
-        line(table, _share("false_alarms", "Negatives flagged"), recall, diagonal=True),
+        line(table, _share("false_alarms", f"{others} rows flagged"), recall, diagonal=True),
         f"Nearer the top left is better. The diagonal is chance.{each}",
     )
     yield Chart(
         "Precision and recall",
         line(some, recall, _share("precision", "Precision"), rules=base_rate),
-        "How often a flag is right, as more of the positives are found.",
+        "How often a flag is right, as more rows are found.",
     )
     if binary:
         yield Chart(
             "Cumulative gain",
             line(table, flagged, recall, diagonal=True),
-            "The share of all positives reached by acting on the highest scores.",
+            f"The share of all {sought} rows reached by acting on the highest scores.",
         )
         yield Chart(
             "Lift",
             line(some, flagged, Axis("lift", "Lift"), rules=[Rule(y=1)]),
-            "How many times more positives that finds than picking rows at random.",
+            f"How many times more {sought} rows that finds than picking rows at random.",
         )
 
 
-def _threshold(result: Result, table: pl.DataFrame) -> list[Rule]:
-    if (points := OPERATING_POINT.get(result)) is None:
-        return []
-    rows = points.filter(pl.col("model") == table["model"][0])
-    return [Rule(x=threshold, label="threshold") for threshold in rows["threshold"]]
-
-
-def _recommended(result: Result, table: pl.DataFrame) -> list[Rule]:
-    if (tuned := THRESHOLDS.get(result)) is None:
-        return []
-    rows = tuned.filter(pl.col("model") == table["model"][0])
-    return [Rule(x=threshold, label="recommended") for threshold in rows["threshold"][:1]]
-
-
 def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:
-    binary = _is_binary(result)
+    binary, table = _is_binary(result), _named(result, table, "side")
+    in_use = CURVES.read(result).filter(model=table["model"][0], mark=IN_USE)
     spec = charts.histogram(
         table,
         Axis("start", "Score" if binary else "Score of the likeliest class"),
@@ -188,7 +200,7 @@ def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         Axis("share", "Share of the class" if binary else "Share of such rows", percent=True),
         series="side",
         muted=[table["side"][0]],
-        rules=_threshold(result, table),
+        rules=[Rule(x=threshold, label="threshold") for threshold in in_use["threshold"]],
         tips=[_ROWS],
     )
     title = "Scores by actual class" if binary else "Confidence when right and wrong"
@@ -196,7 +208,7 @@ def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:
 
 
 def _reliability(result: Result, table: pl.DataFrame) -> Iterator[Block]:
-    happened = "Share that were positive" if _is_binary(result) else "Share that were right"
+    happened = f"Share that were {outcome_names(result)[1] if _is_binary(result) else 'right'}"
     spec = charts.lines(
         table,
         Axis("predicted", "Predicted probability", percent=True),
@@ -210,20 +222,58 @@ def _reliability(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     yield Chart("Calibration", spec, caption)
 
 
-def _by_threshold(result: Result, table: pl.DataFrame) -> Iterator[Block]:
-    titles = {name: tables.metric(name).text for name in ("precision", "recall", "f1", "accuracy")}
-    long = (
-        table.drop_nulls("threshold").rename(titles).unpivot([*titles.values()], index="threshold")
+def _control(result: Result, curve: pl.DataFrame) -> Iterator[Block]:
+    model, stops = curve["model"][0], curve.drop_nulls("threshold").sort("threshold")
+    stops = stops.with_columns(money=pl.col("value") * pl.sum_horizontal(COUNTS))
+    gaps = GAPS_BY_THRESHOLD.read(result).filter(model=model).drop_nulls("gap")
+    rules, x = list[Rule](), Axis("threshold", "Threshold")
+    if stops["tp"].count():  # which results of 0.1.0 lack
+        marks, lines = stops["mark"].to_list(), stops.to_dicts()
+        start = marks.index(IN_USE) if IN_USE in marks else len(marks) // 2
+        rules = [Rule(x=lines[start]["threshold"], follows=model)]
+        at = partial(_at_threshold, result, gaps, lines[start] if IN_USE in marks else None)
+        views = [
+            View(f"{cut:.{DIGITS}g}", partial(at, line), mark, {model: cut})
+            for line, mark, cut in zip(lines, marks, stops["threshold"], strict=True)
+        ]
+        yield Slider(f"Threshold of {model}", views, start)
+    if stops["sampled"].any():
+        yield Text("Away from the threshold in use, these are estimated from a sample.", quiet=True)
+    if stops["money"].count():
+        drawing = charts.lines(stops, x, Axis("money", "Money in total"), rules=rules)
+        yield Chart("Money by threshold", drawing, "Higher is better. A negative amount is a cost.")
+    titles = {name: tables.metric(name).text for name in _SWEPT}
+    long = stops.select("threshold", *titles).rename(titles).unpivot(index="threshold")
+    drawing = charts.lines(
+        long, x, Axis("value", "Value", domain=(0, 1)), series="variable", rules=rules
     )
-    spec = charts.lines(
-        long,
-        Axis("threshold", "Threshold"),
-        Axis("value", domain=(0, 1)),
-        series="variable",
-        rules=_recommended(result, table) or _threshold(result, table),
-    )
-    caption = "A threshold picked from this chart will do a little less well on new rows."
-    yield Chart("Metrics by threshold", spec, caption)
+    yield Chart("Metrics by threshold", drawing)
+    for (metric,), rows in gaps.group_by("metric", maintain_order=True):
+        y = Axis("gap", "Gap from the reference group", percent=True)
+        drawing = charts.lines(rows, x, y, series="slice", rules=[Rule(y=0), *rules])
+        yield Chart(f"{tables.metric(metric).text}: gaps by threshold", drawing)
+
+
+def _at_threshold(result: Result, gaps: pl.DataFrame, now: Row | None, at: Row) -> Iterator[Block]:
+    """One stop of the slider. `now` is that of the threshold in use."""
+    negative, positive = outcome_names(result)
+    if at["money"] is not None:
+        change = now and now is not at and number(at["money"] - now["money"], signed=True)
+        remark = f"{change} against the threshold in use" if change else None
+        yield Card("Money in total", Cell(number(at["money"])), remark)
+    yield Card("Rows flagged", Cell(percent(at["flagged"])))
+    yield Card("Precision", Cell(percent(at["precision"])), f"of flags are {quoted(positive)}")
+    yield Card("Recall", Cell(percent(at["recall"])), f"of {quoted(positive)} rows are flagged")
+    tn, fn, fp, tp = (tables.amount(at[name]) for name in COUNTS)
+    yield Table(["Outcome", "Flagged", "Not flagged"], [[positive, tp, fn], [negative, fp, tn]])
+    if gaps.height:
+        yield tables.crosstab(
+            gaps.filter(threshold=at["threshold"]),
+            ["slice", "against"],
+            "metric",
+            title="Gaps between groups, in percentage points",
+            draw=lambda row: Cell(f"{100 * row['gap']:+z.1f}"),
+        )
 
 
 def _distances(table: pl.DataFrame) -> Iterator[Block]:

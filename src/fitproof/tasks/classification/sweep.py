@@ -12,6 +12,7 @@ from fitproof.stats.rows import Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Cells
 
 COUNTS = ("tn", "fn", "fp", "tp")
+DIGITS = 12  # of a threshold, at most
 
 
 def sweep(
@@ -42,3 +43,16 @@ def sweep(
     values = point_values(metrics, four, Groups(stop, ("",) * (len(weight) // 4)))
     names = [*COUNTS, *(metric.name for metric in metrics)]
     return dict(zip(names, [*weight.reshape(-1, 4).T, *values], strict=True))
+
+
+def rounded(cuts: Array, digits: int) -> Array:
+    """Thresholds with few digits, which a person can type back in and get the same labels."""
+    cuts = np.unique(cuts[~np.isnan(cuts)])
+    room = np.diff(cuts, prepend=cuts[0] - max(abs(cuts[0]), 1e-3))
+    scale = 10.0 ** np.ceil(-np.log10(room.clip(min=1e-30)))
+    return np.unique([float(f"{cut:.{digits}g}") for cut in np.floor(cuts * scale) / scale])
+
+
+def as_typed(threshold: float) -> float:
+    """Without the noise of arithmetic, as in 1 - 0.9, so that a score of 0.1 still reaches it."""
+    return float(f"{threshold:.{DIGITS}g}")

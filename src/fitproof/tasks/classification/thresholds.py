@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,16 +14,19 @@ from fitproof.engine.diagnostics import Tuning
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import choose_metrics
-from fitproof.engine.standing import in_sentence, standing
+from fitproof.engine.standing import Standing, in_sentence, standing
 from fitproof.errors import InputError
 from fitproof.options import group_of, mention
+from fitproof.results.estimates import pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
-from fitproof.results.phrases import counted, figures, listing, quoted, with_interval
+from fitproof.results.phrases import figures, listing, number, quoted, with_interval
 from fitproof.stats.arrays import quantiles
 from fitproof.stats.intervals import critical, wilson
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Rows
-from fitproof.tasks.classification.sweep import COUNTS, sweep
+from fitproof.tasks.classification.distributions import as_all_rows
+from fitproof.tasks.classification.sweep import COUNTS, as_typed, rounded, sweep
+from fitproof.tasks.money import cases_in
 
 CODE = "no-threshold"
 _CANDIDATES = np.linspace(0, 1, 301)
@@ -37,62 +41,101 @@ THRESHOLDS = DetailTable(
 )
 
 
-def recommend_thresholds(evaluation: Evaluation) -> Evidence:
-    dataset, tuning = evaluation.dataset, group_of(evaluation.options, Tuning)
+class Recommendation(NamedTuple):
+    """A threshold, as the user would give it, and how it did on the rows that did not choose it."""
+
+    threshold: float
+    goal: Metric
+    estimates: pl.DataFrame
+    standing: Standing | None
+
+
+def recommendations(evaluation: Evaluation) -> dict[Model, Recommendation | None]:
+    """For each model with scores, if a threshold is wanted. Call it through `evaluation.once`."""
+    dataset, tuning = evaluation.dataset, evaluation.options
+    scored = [model for model in dataset.models if model.score is not None]
+    if not (scored and isinstance(tuning, Tuning) and _is_wanted(evaluation)):
+        return {}
     rules = [parse_rule(text) for text in tuning.require]
-    scored = [m for m in dataset.models if m.score is not None]
-    if not (tuning.tune or rules or evaluation.metric("value")):
-        return Evidence()
     models = tuple(replace(model, ranking_only=False) for model in scored)
     dataset = replace(dataset, models=models, baselines=(), features=pl.DataFrame())
     metrics = _metrics(evaluation, dataset, tuning.tune, rules)
     choosing, measuring, design = halves(dataset, evaluation.design, evaluation.options.seed)
     if not len(choosing) or not len(measuring):
+        return {}
+    recommended: dict[Model, Recommendation | None] = dict.fromkeys(scored)
+    for model, early, late in zip(scored, choosing.models, measuring.models, strict=True):
+        cut = best_threshold(choosing.rows(early), choosing.count, metrics, rules)
+        if cut is None or late.score is None:
+            continue
+        threshold, goal = as_typed(model.as_given(cut)), metrics[0]
+        called = (late.score >= model.as_given(threshold)).view(np.int8)
+        name = f"{model.name} at {threshold:g}"
+        tuned = replace(measuring, models=(Model(name, called),))
+        table = estimate(tuned, design, Request(metrics))
+        held_out = Evaluation(tuned, design, metrics, table, evaluation.options)
+        rival = None if goal.one_sided else standing(held_out, name, goal)
+        recommended[model] = Recommendation(threshold, goal, pick(table, model=name), rival)
+    return recommended
+
+
+def recommend_thresholds(evaluation: Evaluation) -> Evidence:
+    if not _is_wanted(evaluation):
+        return Evidence()
+    if not (recommended := evaluation.once(recommendations)):
         return Evidence.skipped(CODE, "too few rows to choose on some and measure on others")
-    findings, tables, sentences = [], [], []
-    for model, held_out in zip(choosing.models, measuring.models, strict=True):
-        cut = best_threshold(choosing.rows(model), choosing.count, metrics, rules)
-        if cut is None or held_out.score is None:
+    rules = [parse_rule(text) for text in group_of(evaluation.options, Tuning).require]
+    constraints = f" with {listing(map(str, rules))}" if rules else ""
+    findings, evidence, lines = [], Evidence(), []
+    for model, best in recommended.items():
+        if best is None:
             findings.append(_unmet(model, f"No threshold gives {quoted(model.name)}", rules))
             continue
-        called, cut = (held_out.score >= cut).astype(np.int8), model.as_given(cut)
-        tuned = Model(f"{model.name} at {cut:g}", called)
-        side = "from" if model.mirror is None else "at or below"
-        request = Request(metrics, baselines=False)
-        table = estimate(replace(measuring, models=(tuned,)), design, request)
-        rows = {row["metric"]: row for row in table.iter_rows(named=True)}
+        rows = {row["metric"]: row for row in best.estimates.iter_rows(named=True)}
         best_case = {rule: rows[rule.metric]["high" if rule.at_least else "low"] for rule in rules}
         if missed := [r for r, end in best_case.items() if end is not None and not r.holds(end)]:
-            findings.append(_unmet(model, f"On other rows, {cut:g} no longer gives", missed))
-        constraints = f" with {listing(map(str, rules))}" if rules else ""
-        sentences.append(
-            f"For the best {in_sentence(metrics[0])}{constraints}, "
-            f"call {quoted(model.name)} positive {side} {cut:g}. On the "
-            f"{counted(table['rows'][0], 'row')} that did not choose this, it gives "
-            f"{listing(f'{in_sentence(m)} {with_interval(rows[m.name])}' for m in metrics)}."
-            + _rival(evaluation, replace(measuring, models=(tuned,)), design, metrics[0])
+            opening = f"On other rows, a threshold of {best.threshold:g} no longer gives"
+            findings.append(_unmet(model, opening, missed))
+        goal, rival = best.goal, best.standing
+        beside = f", against {figures(rival.rival)[0]} for {rival.rival_name}" if rival else ""
+        if rival and rival.outcome == "unclear":
+            beside += ", a difference that may be chance"
+        evidence.sentences.append(
+            f"For the best {in_sentence(goal)}{constraints}, flag rows where "
+            f"{quoted(model.name)} gives {best.threshold:g} or "
+            f"{'more' if model.mirror is None else 'less'}. On rows that did not choose this, "
+            f"that is {with_interval(rows[goal.name])}{beside}."
         )
-        tables.append(table.with_columns(threshold=pl.lit(cut), source=pl.lit(model.name)))
-    return Evidence.checked(CODE, findings) + Evidence(sentences=sentences) + _tabled(tables)
+        note = pl.col("note").fill_null("on rows that did not choose the threshold")
+        evidence.estimates.append(best.estimates.with_columns(note))
+        chosen = best.estimates.with_columns(model=pl.lit(model.name), threshold=best.threshold)
+        lines.append(chosen.select(*THRESHOLDS.schema))
+    evidence += Evidence.checked(CODE, findings)
+    return evidence + THRESHOLDS.of(pl.concat(lines)) if lines else evidence
 
 
-def _rival(evaluation: Evaluation, tuned: Dataset, design: Design, goal: Metric) -> str:
-    """What the best baseline achieves on the same rows."""
-    table = estimate(tuned, design, Request([goal]))
-    there = Evaluation(tuned, design, [goal], table, evaluation.options)
-    if goal.one_sided or not (against := standing(there, tuned.models[0].name, goal)):
-        return ""
-    return f" There, {against.rival_name} gives {in_sentence(goal)} {figures(against.rival)[0]}."
+def better_threshold(evaluation: Evaluation, model: Model, metric: Metric) -> str | None:
+    """What the recommended threshold does for the metric over all rows, if it helps."""
+    dataset, best = evaluation.dataset, evaluation.once(recommendations).get(model)
+    if best is None or best.goal.name != metric.name:
+        tune = mention("tune", metric.name)
+        return f"That is at a threshold of 0.5: try {tune}." if model.threshold == 0.5 else None
+    now = evaluation.overall(model.name, metric.name)
+    cuts = np.array([model.as_given(best.threshold)])
+    (value,) = sweep(as_all_rows(dataset, model), cuts, [metric])[metric.name]
+    if not (now and (gain := metric.advantage(value - now["value"])) > 0):
+        return None
+    saving = f"saves {number(gain * cases_in(dataset))}"
+    effect = f"gives {number(value)}" if metric.payoff is None else saving
+    start = "" if model.threshold is None else f" from {model.as_given(model.threshold):g}"
+    if best.standing and metric.advantage(best.standing.gap["value"]) <= 0:
+        return f"Do not use it: even at its best threshold, {best.threshold:g}, it has no lead."
+    return f"Move the threshold{start} to {best.threshold:g}, which {effect}."
 
 
-def _tabled(tables: list[pl.DataFrame]) -> Evidence:
-    if not tables:
-        return Evidence()
-    table = pl.concat(tables)
-    note = pl.col("note").fill_null("on rows that did not choose the threshold")
-    shown = ("threshold", "metric", "value", "low", "high", "rows")
-    details = THRESHOLDS.of(table.select(pl.col("source").alias("model"), *shown))
-    return details + Evidence(estimates=[table.with_columns(note)])
+def _is_wanted(evaluation: Evaluation) -> bool:
+    tuning = group_of(evaluation.options, Tuning)
+    return bool(tuning.tune or tuning.require or evaluation.metric("value"))
 
 
 def parse_rule(text: str) -> Requirement:
@@ -148,7 +191,7 @@ def best_threshold(
     assert rows.score is not None
     pools = (rows.score, rows.score[rows.target == 1])
     cuts = np.concatenate([quantiles(pool, _CANDIDATES) for pool in pools if len(pool)])
-    cuts = _rounded(np.unique(cuts))
+    cuts = rounded(cuts, digits=6)
     values = sweep(rows, cuts, metrics)
     sizes = values if rows.weight is count else sweep(replace(rows, weight=count), cuts, [])
     tn, fn, fp, tp = (sizes[name] for name in COUNTS)
@@ -165,13 +208,6 @@ def best_threshold(
         safe &= rule.holds(value)
     allowed = safe if safe.any() else plain
     return float(cuts[np.where(allowed, merit, -np.inf).argmax()]) if allowed.any() else None
-
-
-def _rounded(cuts: Array) -> Array:
-    """Thresholds with few digits, which a person can type back in and get the same labels."""
-    room = np.diff(cuts, prepend=cuts[0] - max(abs(cuts[0]), 1e-3))
-    scale = 10.0 ** np.ceil(-np.log10(room.clip(min=1e-30)))
-    return np.unique([float(f"{cut:g}") for cut in np.floor(cuts * scale) / scale])
 
 
 def _unmet(model: Model, opening: str, rules: Sequence[Requirement]) -> Finding:

@@ -122,6 +122,7 @@ def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
     gap, mae = (evaluation.overall(model.name, name) for name in ("bias", "mae"))
     if not (gap and mae and gap["error"] and p_of(gap) * len(dataset.models) <= EVALUATE["bias"]):
         return None
+    side = "high" if gap["value"] > 0 else "low"
     if evaluation.primary.name.endswith("_deviance") and evaluation.metric("actual_to_expected"):
         # Counts and amounts have large errors at best, so a bias is set against their total.
         ratio = evaluation.overall(model.name, "actual_to_expected")
@@ -136,7 +137,7 @@ def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
         if (share := float(np.average(same_side, weights=dataset.mass))) < _MOST_ROWS:
             return None
         message = (
-            f"{name} is too {'high' if gap['value'] > 0 else 'low'} in {percent(share)} "
+            f"{name} is too {side} in {percent(share)} "
             f"of rows, and by {number(abs(gap['value']))} on average over all of them."
         )
         evidence = {key: gap[key] for key in ("value", "low", "high")} | {"share": share}
@@ -145,7 +146,8 @@ def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
         f"lean that way, say so with {mention('cost')}, {mention('metric', 'pinball')} or, for "
         f"medians, {mention('metric', 'mae')}."
     )
-    return Finding(BIASED, "warning", message, advice, [model.name], evidence=evidence)
+    headline = f"{name} predicts too {side} as a rule. Find out why, or correct its level."
+    return Finding(BIASED, "warning", message, advice, [model.name], None, evidence, headline)
 
 
 @reads_all_rows
@@ -267,9 +269,11 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
                 "warning" if in_sentence(evaluation.primary) in heavy else "info",
                 f"A few rows decide {listing(heavy)} for {quoted(model.name)}: the worst 1%{among} "
                 f"make up {percent(most)} of the loss, so these intervals may be too narrow.",
-                "Look at the worst rows, and read median_ae beside these metrics.",
+                "Look at the worst rows, and read the median error (median_ae) as well.",
                 columns=[model.name],
                 evidence={"share_of_loss": most},
+                headline=f"A few very large errors decide the score of {quoted(model.name)}. "
+                "Look at the worst rows.",
             )
 
 

@@ -1,82 +1,27 @@
-"""Where gaps may come from: the threshold, and features that stand in for a protected column."""
-
-from collections.abc import Iterator
+"""The features that can stand in for a protected column."""
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import number, quoted, some
-from fitproof.stats.arrays import bucket, divide, effective_size
-from fitproof.stats.binning import landmarks
+from fitproof.stats.arrays import effective_size
 from fitproof.stats.rows import Array, take
 from fitproof.stats.tallies import Cells
 
-BY_THRESHOLD = DetailTable(
-    "gaps_by_threshold",
-    dict.fromkeys(("column", "model", "slice", "metric"), pl.String)
-    | dict.fromkeys(("threshold", "gap"), pl.Float64),
-)
 PROXIES = DetailTable(
     "proxies", {"column": pl.String, "feature": pl.String, "association": pl.Float64}
 )
 PROXY = "proxy-feature"
-_THRESHOLDS, _MOST_GROUPS, _FEWEST_ROWS = 20, 6, 100
 _LISTED, _STRONG, _MOST_LISTED = 0.1, 0.5, 8  # Cohen's (1988) small and large associations
 
 
-def sources(evaluation: Evaluation) -> Evidence:
-    dataset = evaluation.dataset
-    if not dataset.protected:
+def proxies(evaluation: Evaluation) -> Evidence:
+    if not (dataset := evaluation.dataset).protected:
         return Evidence()
-    curves = (
-        curve
-        for model in dataset.models
-        if dataset.task.has_positive and model.score is not None
-        for column in dataset.layout.protected
-        for curve in _by_threshold(dataset, model, column)
-    )
-    return BY_THRESHOLD.of(curves) + _proxies(evaluation)
-
-
-def _by_threshold(dataset: Dataset, model: Model, column: str) -> Iterator[dict[str, object]]:
-    """The gaps of the largest groups from the reference, at thresholds spread over the scores."""
-    assert model.score is not None
-    groups, shares = dataset.segments[column], np.arange(1, _THRESHOLDS) / _THRESHOLDS
-    thresholds = np.unique(landmarks(model.score, shares, dataset.mass))
-    width = len(thresholds) + 1
-    bins = dataset.target.astype(np.intp) * width + bucket(model.score, thresholds)
-    counts = Cells(groups).histogram(bins, 2 * width, dataset.mass).reshape(-1, 2, width)
-    totals = counts.sum(-1, keepdims=True)
-    called = (totals - counts.cumsum(-1))[..., :-1]
-    rates = {
-        "selection_rate": divide(called.sum(1), totals.sum(1)),
-        "false_positive_rate": divide(called[:, 0], totals[:, 0]),
-        "false_negative_rate": 1 - divide(called[:, 1], totals[:, 1]),
-    }
-    sizes, reference = groups.sum(dataset.count), dataset.protected[column].label
-    if reference not in groups.labels:  # a sample of large data may lack it
-        return
-    base = groups.labels.index(reference)
-    for group in np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]:
-        if group == base or sizes[group] < _FEWEST_ROWS:
-            continue
-        scope = {
-            "column": column,
-            "model": model.name,
-            "slice": f"{column} = {groups.labels[group]}",
-        }
-        for metric, rate in rates.items():
-            for threshold, gap in zip(thresholds, rate[group] - rate[base], strict=True):
-                if np.isfinite(gap):
-                    yield scope | {"metric": metric, "threshold": float(threshold), "gap": gap}
-
-
-def _proxies(evaluation: Evaluation) -> Evidence:
-    dataset, binned = evaluation.dataset, evaluation.once(binned_features)
+    binned = evaluation.once(binned_features)
     features = {
         name: feature
         for name, feature in binned.usable.items()
