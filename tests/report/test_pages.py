@@ -92,7 +92,7 @@ def test_the_best_baseline_stands_beside_each_number():
     majority = max(data["y"].mean(), 1 - data["y"].mean())
     assert float(accuracy[2].text) == pytest.approx(majority, abs=5e-4)
     assert accuracy[3].tone == "good"
-    assert (recall[2].aside, recall[3].tone) == ("always positive", "neutral")
+    assert (recall[2].aside, recall[3].tone) == ("always y = true", "neutral")
 
 
 @pytest.mark.parametrize(

@@ -259,7 +259,8 @@ def _never_named(evaluation: Evaluation, model: Model) -> Finding | None:
         "If they matter, weight them in training or collect more of them. Otherwise merge them.",
         [model.name],
         evidence={"classes": names[:100]},
-        headline=f"{quoted(model.name)} hardly ever finds {some(names, 'or')}. Train on more.",
+        headline=f"{quoted(model.name)} hardly ever finds {some(names, 'or')}. "
+        "Do not rely on it there.",
     )
 
 
