@@ -80,7 +80,7 @@ def _input(field: Field, options: Any, shown: Any) -> dict[str, str] | None:
             return _described(field.name, digest_of_values(value)) if _takes_rows(field) else None
         paths = Paths.named_by(type(options), {field.name: value})
         if _takes_rows(field) and paths.data:
-            name, sources = find_files(paths.data)
+            name, sources = find_files(paths.data, options)
             files = [path for file in sources for path in _stored_in(file.path)]
         elif files := [Path(path) for path in paths.others if Path(path).is_file()]:
             name = ", ".join(printable(file.name) for file in files)
