@@ -136,7 +136,8 @@ class Pool:
 def _first_places(column: pl.Series) -> Array:
     if is_opaque(column):
         return np.arange(len(column), dtype=np.uint32)
-    return column.to_frame("value").select(pl.row_index().first().over("value"))[:, 0].to_numpy()
+    rows = column.to_frame("value").with_row_index()
+    return rows.select(pl.col("index").first().over("value")).to_series().to_numpy()
 
 
 def design_for(dataset: Dataset, seed: int) -> Design:
