@@ -304,3 +304,30 @@ def test_one_hit_is_not_lost_quietly_where_nothing_else_changed():
     data = {"tags": as_lists(outcome), "old": as_lists(old), "new": as_lists(new)}
     result = fitproof.compare(data, target="tags", prediction="new", baseline="old")
     assert any("F1 of elm is 0 " in finding.message for finding in result.findings)
+
+
+def test_a_rare_label_is_not_lost_on_other_rows_or_from_the_data_too(tmp_path, monkeypatch):
+    def rows(seed, there=15, found=6):
+        outcome, score = draw(seed)
+        outcome[:, -1], score[:, -1] = np.arange(2000) < there, np.arange(2000) < found
+        return table(outcome, score, seed * 10**4).select("id", "tags", "called")
+
+    monkeypatch.chdir(tmp_path)
+    rows(0, found=12).write_parquet("tags.parquet")
+    fitproof.init("tags.parquet", target="tags", prediction="called")
+    for first, lost in ((rows(0), rows(1, found=0)), (rows(0, 40, 30), rows(1, 0, 0))):
+        fitproof.check(first)
+        fitproof.accept(reason="it finds some")
+        assert any("of elm" in finding.message for finding in fitproof.check(lost).findings)
+    assert fitproof.check(rows(1, 20, 14)).exit_status == 0  # it became rarer, and is still found
+
+
+def test_a_column_that_gives_a_label_away_is_a_leak():
+    outcome, score = draw()
+    data = table(outcome, score).drop("called").with_columns(signal=logit(score[:, 1]))
+    assert "leakage" not in codes(fitproof.evaluate(data, **ROLES))
+    data = data.with_columns(garage=outcome[:, 2], p_cars=0.1 + 0.8 * outcome[:, 2])
+    (leak,) = [f for f in fitproof.evaluate(data, **ROLES).findings if f.code == "leakage"]
+    assert (leak.severity, leak.message[:26]) == ("error", '"garage" gives "cars" away')
+    copied = fitproof.evaluate(table(outcome, outcome * 1.0), **ROLES)
+    assert "predictions-equal-target" in codes(copied, "error")

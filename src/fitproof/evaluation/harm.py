@@ -146,14 +146,18 @@ def _level(ratio: Difference, risk: float) -> tuple[int, float]:
 def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
     """The classes that lost a third beyond chance.
 
-    On paired rows a fall to 0 needs less evidence, and none where no other class moved.
+    A fall to 0 needs less evidence, above all on paired rows, and none there where no other class
+    moved. A class's share of the predictions may move at will, short of vanishing.
     """
     kept = [each for each in differences if each.expected + each.value > 1e-9]
     steady = all(each.paired for each in differences) and all(abs(e.value) < 1e-9 for e in kept)
     judged = []
     for each in differences:
-        vanished = each.paired and each not in kept
-        noise = each.half_width(VANISHED_CLASS if vanished else risk / len(differences))
+        if each in kept and not each.metric.directed:
+            continue
+        alone = each not in kept and each.paired and each.metric.directed
+        allowed = risk if each in kept else VANISHED_CLASS
+        noise = each.half_width(allowed if alone else allowed / len(differences))
         ranks = each.metric.needs == "score"
         lead = max(each.expected - 0.5, _LEAST_AUC_LEAD) if ranks else each.expected
         tolerance = max(_CLASS_MARGIN * lead, 0 if steady else noise)

@@ -42,7 +42,7 @@ class Gating(Ability):
         return None
 
     def class_guards(self, dataset: Dataset) -> list[Metric]:
-        """Metrics of single classes that a new model must hold, where a case may have several."""
+        """Guards that depend on the data and that reports do not list, such as one label's F1."""
         return []
 
     def class_average(self, metric: str) -> str:

@@ -9,7 +9,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.bins import Feature
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import NO_FEATURES, bin_features, binned_features
+from fitproof.engine.features import NO_FEATURES, Features, bin_features, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import (
     FEWEST_IN_CLASS,
@@ -20,7 +20,7 @@ from fitproof.evaluation.leaks import (
 )
 from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn, outcome_labels
 from fitproof.options import mention
-from fitproof.results.findings import Evidence, Finding
+from fitproof.results.findings import SEVERITIES, Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
 from fitproof.stats import separation as fit
 
@@ -36,13 +36,17 @@ _UNREAD = "No model here reads it."
 @check
 def leakage(evaluation: Evaluation) -> Evidence:
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    if (outcome := OutcomeColumn.of(dataset)) is None:
+    outcome = OutcomeColumn.of(dataset)
+    several = list(diagnostics_of(dataset).single_outcomes(dataset))
+    if not (outcome or several):
         return Evidence.skipped(CODE, NO_OUTCOME)
     if not (dataset.features.width or dataset.other_outputs.width):
         return Evidence.skipped(CODE, NO_FEATURES)
-    target = outcome.values[features.rows]
-    if len(target) < FEWEST_ROWS:
+    if len(dataset) < FEWEST_ROWS:
         return Evidence.skipped(CODE, f"fewer than {FEWEST_ROWS} rows")
+    if outcome is None:
+        return Evidence.checked(CODE, _of_any(several, features))
+    target = outcome.values[features.rows]
     if outcome.labels and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
         reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
         return Evidence.skipped(CODE, reason)
@@ -54,6 +58,18 @@ def leakage(evaluation: Evaluation) -> Evidence:
         possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
         findings.append(_possible(dataset, features.every[possible[0].column], possible))
     return Evidence.checked(CODE, [*findings, *_among_outputs(dataset)])
+
+
+def _of_any(outcomes: list[Dataset], features: Features) -> list[Finding]:
+    """For each column that certainly leaks one of several outcomes, its gravest finding."""
+    findings = [
+        _certain(each, features.every[leak.column], leak)
+        for each in outcomes
+        for leak in find_leaks(each, features).values()
+        if leak.certain
+    ]
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return list({finding.columns[0]: finding for finding in reversed(findings)}.values())
 
 
 def _among_outputs(dataset: Dataset) -> Iterator[Finding]:

@@ -50,15 +50,11 @@ class GradedDiagnostics(Diagnostics, task=Graded):
         self, evaluation: Evaluation, evidence: Evidence, usual: Verdict, comparing: bool
     ) -> Verdict:
         """Nothing says what a good grade is, so without a rival the verdict only states it."""
-        dataset, raised = evaluation.dataset, [f for f in evidence.findings if f.severity != "info"]
-        if errors := [f for f in raised if f.severity == "error" and f.code != "below-baseline"]:
-            sentences = list(dict.fromkeys([errors[0].message, *usual.sentences]))
-            return Verdict("bad", "Do not trust these numbers yet.", sentences)
+        dataset = evaluation.dataset
         if shares_humans(dataset):
             return _closest_judge(evidence, usual)
         if comparing or dataset.baselines:
-            missing = [finding.message for finding in raised if finding.code == MISSING]
-            return usual.with_warning(missing[0]) if missing else usual
+            return usual
         corrected, metric = self.corrected(evaluation), evaluation.primary
         estimates = filter(None, (corrected.overall(m.name, metric.name) for m in dataset.models))
         best = max(estimates, key=lambda each: metric.advantage(each["value"]), default=None)
@@ -67,13 +63,9 @@ class GradedDiagnostics(Diagnostics, task=Graded):
         claim = f"{quoted(best.model)} has a {in_sentence(metric)} of {with_interval(best)}"
         if best.low is None:
             claim += ", but there is too little data to be sure"
-        elif raised:
-            claim += f", but {counted(len(raised), 'finding needs', 'findings need')} a look"
         advice = f"To judge whether that is enough, give a {mention('baseline')} or a criterion."
         sentences = [*usual.sentences[len(dataset.models) == 1 :], advice]
-        return Verdict(
-            "unsure" if raised or best.low is None else "neutral", f"{claim}.", sentences
-        )
+        return Verdict("unsure" if best.low is None else "neutral", f"{claim}.", sentences)
 
     def describe(self, evaluation: Evaluation) -> Evidence:
         return describe_models(evaluation.dataset, sections.grade_tables)
