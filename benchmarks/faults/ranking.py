@@ -17,7 +17,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import ndcg_score
 
 import fitproof
-from benchmarks.faults.__main__ import ROWS
+from benchmarks.faults.__main__ import ROWS, SHOULD_PASS
 
 # MovieLens (Harper and Konstan, GroupLens) and ETH Zurich's lecture evaluations.
 DATA = [
@@ -25,7 +25,7 @@ DATA = [
     ("lme4", "InstEval", "s", "d", "y"),
 ]
 ROLES = {"query": "user", "item": "item", "target": "grade", "score": "score"}
-CANDIDATES, GROUPS = 100, 33
+CANDIDATES, GROUPS, PERIODS = 100, 33, 20
 
 
 class Problem:
@@ -47,11 +47,25 @@ class Problem:
         self.grades = np.take_along_axis(grades, self.items, 1)
         self.group = self.rng.integers(GROUPS, size=len(users))
         self.scores = self.fit()
+        timed = "timestamp" in frame
+        self.time = frame["timestamp"].groupby(user).max().to_numpy()[users] if timed else None
 
     def fit(self, factors=30, seed=0, share=1.0):
         seen = csr_array(self.seen * (self.rng.random(self.seen.shape) < share))
         svd = TruncatedSVD(factors, n_iter=15, random_state=seed)
         return np.take_along_axis(svd.fit_transform(seen) @ svd.components_, self.items, 1)
+
+    def lead(self, users):
+        grades, scores = self.grades[users], self.scores[users]
+        return ndcg_score(grades, scores, k=10) - ndcg_score(grades, 0 * scores, k=10)
+
+    def streams(self):
+        """Users by their last rating: eight periods, and the next four if the lead holds there."""
+        period = rankdata(self.time, "ordinal") * PERIODS // (len(self.time) + 1)
+        for start in range(8, PERIODS - 3):
+            before, after = (np.isin(period - start, range(*ends)) for ends in ((-8, 0), (4,)))
+            if self.lead(after) > 0.9 * self.lead(before):
+                yield f"from period {start}", self.monitor(self.scores, period, before, after)
 
     def harm(self, scores):
         sound, now, random = (
@@ -97,9 +111,12 @@ class Problem:
     def alerts(self, scores):
         """Half of the users are the reference, and the others fill three periods."""
         period = self.rng.integers(6, size=len(scores))
+        return self.monitor(scores, period, period < 3, period >= 3)
+
+    def monitor(self, scores, period, before, after):
         reference, production = (
             self.table(each, users).with_columns(period=period[users].repeat(CANDIDATES))
-            for each, users in ((self.scores, period < 3), (scores, period >= 3))
+            for each, users in ((self.scores, before), (scores, after))
         )
         findings = fitproof.monitor(reference, production, **ROLES).findings
         return any(finding.severity != "info" for finding in findings)
@@ -123,7 +140,7 @@ def outcomes(problem):
             yield ("check", size), name, check(problem.table(scores)).exit_status
         if harm >= 0.25:
             yield ("monitor", "quarter"), name, problem.alerts(scores)
-    for group in range(5):
+    for group in range(15):
         noise = problem.rng.normal(size=problem.scores.shape)
         result = check(
             problem.table(np.where(problem.group[:, None] == group, noise, problem.scores))
@@ -134,6 +151,8 @@ def outcomes(problem):
         yield ("check", "group"), f"shop {group}", result.exit_status and named
     for _ in range(10):
         yield ("monitor", "steady"), "steady", problem.alerts(problem.scores)
+    for name, warned in () if problem.time is None else problem.streams():
+        yield ("monitor", "holds"), name, warned
 
 
 if __name__ == "__main__":
@@ -142,7 +161,7 @@ if __name__ == "__main__":
         with TemporaryDirectory() as folder, contextlib.chdir(folder):
             for row, name, outcome in outcomes(Problem(*data)):
                 flagged[row].append(bool(outcome))
-                if bool(outcome) == (row[1] in ("harmless", "steady")):
+                if bool(outcome) == (row[1] in SHOULD_PASS):
                     print(f"Wrong: {row[0]}, {data[1]}, {name}")
     for row in filter(flagged.get, ROWS):
         print(f"| {ROWS[row]} | {sum(flagged[row])} of {len(flagged[row])} |")
