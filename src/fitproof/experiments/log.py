@@ -1,6 +1,6 @@
 """Reading a log of decisions: what `experiment` and `replay` share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from operator import call
@@ -68,9 +68,16 @@ class Log:
     """A table whose columns go by their roles. Check them all, then read them.
 
     Each column of a role that is `repeated` goes by the role and its name, as in "policy greedy".
+    Any `further` columns are read with those of the roles, since each reading scans the file.
     """
 
-    def __init__(self, options: Logged, roles: Sequence[str], repeated: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        options: Logged,
+        roles: Sequence[str],
+        further: Iterable[str],
+        repeated: Sequence[str] = (),
+    ) -> None:
         announce("Reading the log")
         binder = Binder(None if options.log is None else read_table(options.log, options), options)
         given = {"probability": options.probability, "unit": named_unit(options.unit)}
@@ -83,7 +90,7 @@ class Log:
                 self.columns[role] = binder.column(value, role)
         self.table = table = binder.finish()
         self.cells = Cells(table, options.drop_missing)
-        table.prefetch(self.columns.values())
+        table.prefetch([*self.columns.values(), *(c for c in further if c in table.columns)])
         self.ignored = tuple(table.find(name, "--ignore") for name in options.ignore)
         if options.unit is None:
             self.infer("unit", RANDOMISED)
@@ -111,10 +118,9 @@ class Log:
         self.columns[role] = named[0]
         self.cells.notes.append(f"Inferred {mention(role, named[0])}.")
 
-    def prefetch(self, labels: str, numbers: Sequence[str]) -> None:
+    def decode(self, labels: str, numbers: Sequence[str]) -> None:
         """Encode labels while other cores read typed numbers, which raise and note nothing."""
-        self.table.prefetch(numbers)
-        typed = [column for column in numbers if self.table.raw(column).dtype.is_numeric()]
+        typed = [column for column in numbers if self.table.dtype(column).is_numeric()]
         reads: list[Callable[[], object]] = [partial(self.cells.labels, labels)]
         reads += [partial(self.cells.numbers, column) for column in typed]
         in_parallel(call, reads, len(self.cells))

@@ -65,7 +65,7 @@ def read_policies(options: ReplayOptions) -> tuple[Log, list[Policy], Dataset]:
     if options.policy is not None or options.policy_probability is None:
         options.require("policy", "action")
     repeated = ("policy", "policy_probability")
-    log = Log(options, ("outcome", "action"), repeated)
+    log = Log(options, ("outcome", "action"), options.features, repeated)
     cells, columns = log.cells, log.columns
     given = [role for role in columns if role.startswith(repeated)]
     log.require_amounts(columns["outcome"])

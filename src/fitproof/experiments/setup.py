@@ -120,12 +120,11 @@ class Setup:
         options.require("arm", "outcome")
         named = isinstance(options.outcome, str)  # it may name a metric
         roles = ("arm", "per", "covariate", "time", "period", *(() if named else ["outcome"]))
-        self.log = log = Log(options, roles)
+        guardrails = list(map(parse_guardrail, options.guardrail))
+        further = [*([options.outcome] if named else []), *dict(guardrails), *options.by]
+        self.log = log = Log(options, roles, further)
         self.options, self.days = options, 0.0
-        wanted = [
-            (str(options.outcome) if named else log.columns["outcome"], None),
-            *map(parse_guardrail, options.guardrail),
-        ]
+        wanted = [(str(options.outcome) if named else log.columns["outcome"], None), *guardrails]
         metrics = [name for name, _ in wanted if self._is_metric(name)]
         dataset = self._predictions() if metrics else None
         columns = [
@@ -133,7 +132,7 @@ class Setup:
             for name, limit in wanted
             if name not in metrics
         ]
-        log.prefetch(log.columns["arm"], columns)
+        log.decode(log.columns["arm"], columns)
         log.require_labels(log.columns["arm"])
         for column in columns:
             log.require_amounts(column)

@@ -96,6 +96,8 @@ def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     goal, undecided = standings[0].outcome.goal, ("keep going", "stop")
     if not isinstance(outcome := goal.outcome, Mean):
         return Evidence()
+    if all((np.abs(each.outcome.pair.value) > 0).all() for each in standings):
+        return Evidence.checked(_SILENT)
     events = (outcome.values if outcome.per is None else outcome.per) != 0
     counts = np.array([arm.sum() for arm in trial.by_arm(pl.Series(events))])
     waiting = {each.outcome.arm for each in standings if each.action in undecided}

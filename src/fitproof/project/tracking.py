@@ -18,7 +18,14 @@ from fitproof.results.phrases import printable
 
 _SCOPES = ("dataset", "model", "against", "slice", "fold", "class", "basis")
 _ENDINGS = {"value": "", "low": ".low", "high": ".high"}
-_WORDS = {"@": "_at_", "%": "_percent", " = ": " is ", " < ": " below ", " >= ": " from "}
+_WORDS = {
+    "@": "_at_",
+    "%": "_percent",
+    " = ": " is ",
+    " < ": " below ",
+    " <= ": " to ",
+    " >= ": " from ",
+}
 _LONGEST_PART, _LONGEST_NAME = 50, 200  # MLflow allows 250 characters
 
 
