@@ -59,7 +59,8 @@ def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
 
 def _series_as_unit(dataset: Dataset, series: Array) -> Dataset:
     """A few series are no sample of series, and intervals then hold for those alone."""
-    if pl.Series(series).n_unique() < _FEWEST_IF_NAMED:
+    parts = series[:_ROWS], series  # the first rows usually settle it
+    if all(pl.Series(part).n_unique() < _FEWEST_IF_NAMED for part in parts):
         return dataset
     return replace(
         dataset, unit=series, columns=dataset.columns | {"unit": dataset.columns["series"]}

@@ -25,6 +25,7 @@ from fitproof.stats.time_series import (
 BLOCKS = 127
 _UNIT_SLOTS = 4093
 _MOST_STAMPS = 2**18  # more distinct times than this would cut no block more finely
+_DAY = 86_400_000_000  # microseconds
 _CERTAIN = 0.01
 _SUSPECT, _SUSPECT_MOMENTS = 0.25, 20  # with this many moments, caution costs little width
 
@@ -101,14 +102,18 @@ class Timeline:
         clock, edges = _clock(dataset), self.stamps[1:]
         moments = summed_in_slices(lambda s: [bucket(clock[s], edges).astype(np.int32)], len(clock))
         daily = self.dated and self.width == len(self.stamps)
-        daily = daily and not (np.diff(self.stamps) % 86_400_000_000).any()
+        gaps = np.diff(self.stamps)
+        daily = daily and gaps.min() < 7 * _DAY and not (gaps % _DAY).any()
         return Dependence(np.concatenate(moments), len(self.stamps), False, True, 1.0, daily)
 
     def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
         bare = replace(dataset, features=pl.DataFrame(), ids=None)
         block = np.arange(placed.moments) * self.width // placed.moments
+        least = 0 if dataset.unit is None else 4 * _UNIT_SLOTS * self.width  # rows for each cell
         return summed_in_slices(
-            lambda rows: self._swings(bare.take(rows), block.take(placed.moment[rows])), len(bare)
+            lambda rows: self._swings(bare.take(rows), block.take(placed.moment[rows])),
+            len(bare),
+            least,
         )
 
     def _swings(self, dataset: Dataset, blocks: Array) -> Swings:

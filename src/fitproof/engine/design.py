@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fitproof.stats.time_series import power, slow_power
 
 FEW_BLOCKS = 31  # bounds time and memory where there are many groups
 BUCKETS = BLOCKS * FEW_BLOCKS
+_ROWS_OF_POOL = 4  # from which pools save time
 _SLOTS = 65_521  # units are dealt by the remainder of their hash
 
 
@@ -55,6 +57,14 @@ class Partition:
         return variance, dof
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pooled(Cells):
+    """Cells made of whole pools of rows. Partitions that share the pools add up the rows once."""
+
+    pool: Array  # of each row
+    pools: Cells  # of each pool
+
+
 @dataclass(frozen=True, eq=False)
 class SideBySide(Cells):
     """The blocks of several partitions in a row, so that a tally works out its terms only once."""
@@ -69,7 +79,19 @@ class SideBySide(Cells):
         return SideBySide(first.groups, None, len(each) * first.width, each)
 
     def sum(self, values: Array | None) -> Array:
-        return np.concatenate([cells.sum(values) for cells in self.each], axis=1)
+        pooled = [cells for cells in self.each if isinstance(cells, Pooled)]
+        if len(pooled) < len(self.each):
+            return np.concatenate([cells.sum(values) for cells in self.each], axis=1)
+        by_pool = self._counts if values is None else self._by_pool(values)
+        return np.concatenate([cells.pools.sum(by_pool) for cells in pooled], axis=1)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return self._by_pool(None)
+
+    def _by_pool(self, values: Array | None) -> Array:
+        first = cast(Pooled, self.each[0])
+        return np.bincount(first.pool, values, len(first.pools.index)).astype(float, copy=False)
 
     def histogram(self, bins: Array, size: int, values: Array | None) -> Array:
         return np.concatenate([cells.histogram(bins, size, values) for cells in self.each], axis=1)
@@ -119,6 +141,9 @@ class Design:
         self, groups: Groups, width: int = BLOCKS, spans: tuple[Array, Array] | None = None
     ) -> list[Partition]:
         """Given the `spans` of other rows, these rows go into the same blocks as those."""
+        if pooling := self._pooling(groups):
+            pool, design, of_pools = pooling
+            return [_spread(p, groups, pool) for p in design.partitions(of_pools, width, spans)]
         dealt = remainder(self.bucket, width)
         if self.dependence is None:
             return [Partition(Cells(groups, dealt, width))]
@@ -143,6 +168,31 @@ class Design:
             Partition(Cells(groups, dealt, width)),
             Partition(Cells(groups, crossed, width), sign=-1),
         ]
+
+    def _pooling(self, groups: Groups) -> tuple[Array, "Design", Groups] | None:
+        """A pool for each group, moment and bucket, with the pools' design and groups, where
+        those are far fewer than the rows."""
+        timed, most = self.dependence, len(self.bucket) // _ROWS_OF_POOL
+        if not (timed and self.unit) or max(len(groups), BUCKETS) * timed.moments > len(
+            self.bucket
+        ):
+            return None
+        pair = groups.codes * np.intp(timed.moments) + timed.moment
+        occurs = np.bincount(pair) > 0
+        if (pairs := int(occurs.sum())) * BUCKETS > most:
+            return None
+        group, moment = np.divmod(np.tile(np.flatnonzero(occurs), BUCKETS), timed.moments)
+        buckets = np.arange(BUCKETS, dtype=np.int16).repeat(pairs)
+        design = replace(self, bucket=buckets, dependence=replace(timed, moment=moment))
+        pool = (occurs.cumsum() - 1).take(pair) + self.bucket * np.intp(pairs)
+        return pool, design, Groups(group, groups.labels)
+
+
+def _spread(partition: Partition, groups: Groups, pool: Array) -> Partition:
+    """A partition of pools as one of their rows."""
+    pools = partition.cells
+    blocks = np.asarray(pools.blocks, np.int8).take(pool)
+    return replace(partition, cells=Pooled(groups, blocks, pools.width, pool=pool, pools=pools))
 
 
 def choose_design(dataset: Dataset, seed: int = 0) -> Design:

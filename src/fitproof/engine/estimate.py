@@ -226,7 +226,8 @@ class Plan:
         split, outcomes = partial(_split, partitions, first), next(totals)
         sizes = [tally[..., 0] for tally in split(outcomes["sizes"])]
         partitions = [replace(p, counted=size) for p, size in zip(partitions, sizes, strict=True)]
-        sampling = Sampling(design, partitions, sizes[0], known.weight is not None)
+        recurring = known.task.in_series and scope == "slice"
+        sampling = Sampling(design, partitions, sizes[0], known.weight is not None, recurring)
         models, built_in = self._subjects(totals, split, known, sampling)
         if "classes" in outcomes:
             weights, counts = (split(outcomes[name]) for name in ("classes", "counts"))

@@ -15,7 +15,9 @@ from fitproof.stats.rows import Array, Groups
 from fitproof.stats.tallies import Confusion
 
 FEWEST_EVENTS = 10
-FEWEST_BLOCKS = 5
+FEWEST_BLOCKS, _FEWEST_TIMES = 5, 2
+_ONE_TIME = "no interval: one date cannot show how others would differ"
+_THAT_TIME = "the interval holds for this one date alone"
 _ABSENT = "classes that have no value in these rows are left out"
 _WITHIN = np.array([f"from binned scores, within {10.0**-d:.{d}f} of exact" for d in range(8)])
 
@@ -28,6 +30,7 @@ class Sampling:
     partitions: list[Partition]
     sizes: Array
     weighted: bool
+    recurring: bool = False  # each group stands for its like at other times, as a horizon does
 
     @property
     def groups(self) -> Groups:
@@ -43,6 +46,23 @@ class Sampling:
         steps = self.partitions[0].steps
         timed = np.zeros(len(self.sizes), bool) if steps is None else steps != 1
         return np.where(timed, self.design.describe(), self.design.describe(timed=False))
+
+    @cached_property
+    def momentary(self) -> Array:
+        """Which `recurring` groups lie at a single time, though the errors swing in time."""
+        steps = self.partitions[0].steps
+        alone = np.zeros(len(self.sizes), bool) if steps is None else steps == 1
+        return (alone & self.recurring)[:, None]
+
+    @cached_property
+    def lacks_blocks(self) -> Array:
+        """Where units hold the rest of the variation, a `recurring` group may have few times: a
+        backtest seldom has many, and Student's t allows for that."""
+        fewest = np.full(len(self.partitions), FEWEST_BLOCKS)
+        if self.recurring and len(fewest) > 1:
+            fewest[0] = _FEWEST_TIMES
+        blocks = np.column_stack([partition.dof + 1 for partition in self.partitions])
+        return (blocks < fewest).any(1, keepdims=True)
 
     @cached_property
     def too_few(self) -> Array:
@@ -147,7 +167,9 @@ def difference(
     else:
         bounds = skew_aware(replicates.value, spread, UNBOUNDED)
     span = metric.range[1] - metric.range[0]
-    return _over_blocks(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
+    gap = _over_blocks(replicates, bounds.clip(-span, span), spread, sampling, events, "paired ")
+    # Both sides meet the same shock on that date, so most of it cancels.
+    return replace(gap, note=np.where(sampling.momentary & (gap.note == ""), _THAT_TIME, gap.note))
 
 
 def within_ends(gap: Interval, new: Interval, old: Interval) -> Interval:
@@ -236,14 +258,15 @@ def _over_blocks(
 ) -> Interval:
     blocks = sampling.blocks[:, None]
     method = prefix + replicates.method
-    dof = np.min([partition.dof for partition in sampling.partitions], axis=0)[:, None]
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
     refusal = np.select(
         [
-            enough_rows & (dof < FEWEST_BLOCKS - 1),
+            sampling.momentary & (not prefix),
+            enough_rows & sampling.lacks_blocks,
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
         [
+            _ONE_TIME,
             sampling.too_few[:, None],
             "no interval: too few rows"
             if not replicates.metric.events

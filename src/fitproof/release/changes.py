@@ -94,7 +94,8 @@ def _by_subject(table: pl.DataFrame) -> dict[Subject, Row]:
 
 
 def _unchanged(dataset: Dataset) -> bool:
-    new, old = pairing.outputs(dataset.models[0]), pairing.outputs(dataset.baselines[0])
+    both = dataset.models[0], dataset.baselines[0]
+    new, old = (pairing.outputs(each) | pairing.quantiles(each) for each in both)
     return new.keys() == old.keys() and all(
         np.array_equal(new[name], old[name], equal_nan=True) for name in new
     )

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.encoding.predictive import scored
 from fitproof.data.features.values import as_floats, kind_of
 from fitproof.engine.evaluation import Evaluation
 from fitproof.io.hashing import stable_hash
@@ -28,6 +29,7 @@ from fitproof.stats.rows import Array
 from fitproof.tasks.gating import Gating
 
 BENCHMARK = "benchmark"
+_QUANTILE = "quantile "
 _MOST_ROWS, _FEWEST_ROWS, _MOST_NUMBERS = 50_000, 2_000, 150_000
 _TOLERANCE, _TOWARDS_CHANCE = 0.01, 0.1  # of the agreement, and of its distance from chance's
 
@@ -43,6 +45,14 @@ def outputs(model: Model) -> dict[str, Array]:
     """A model's arrays by name, each of shape (cases, ...)."""
     arrays = {"prediction": model.prediction, "score": model.score, **model.extra}
     return {name: values for name, values in arrays.items() if values is not None}
+
+
+def quantiles(model: Model) -> dict[str, Array]:
+    """The quantiles that a model states, by level. Its draws are too many to keep."""
+    stated = model.predictive
+    if stated is None or stated.mean is not None:
+        return {}
+    return {f"{_QUANTILE}{level:g}": stated.values[:, at] for at, level in enumerate(stated.levels)}
 
 
 def with_outputs(model: Model, arrays: dict[str, Array]) -> Model:
@@ -78,7 +88,7 @@ def keep(evaluation: Evaluation) -> tuple[pl.DataFrame, Kept]:
     metric = find(named) if named else evaluation.primary
     agreement = _agreement(_bare(dataset).take(index), sample, metric)
     kept = Kept(model.probabilistic, model.ranking_only, agreement, None if named else metric.name)
-    return pl.DataFrame({"key": keys[index]} | outputs(sample)), kept
+    return pl.DataFrame({"key": keys[index]} | outputs(sample) | quantiles(sample)), kept
 
 
 def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared | None:
@@ -92,10 +102,14 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
     order = np.argsort(ours)
     index, rows = low[ours[order]], frame[theirs[order]].drop("key")
     arrays = {column.name: column.to_numpy() for column in rows}
+    stated = {name: arrays.pop(name) for name in rows.columns if name.startswith(_QUANTILE)}
     old = Model(BENCHMARK, arrays["prediction"], probabilistic=kept.probabilistic)
     old = with_outputs(replace(old, ranking_only=kept.ranking_only), arrays)
     shared = _bare(dataset).take(index)
     new = replace(shared.models[0], name="")
+    if new.predictive and stated and stated.keys() == quantiles(new).keys():
+        ranges = replace(new.predictive, values=np.column_stack(list(stated.values())))
+        old = replace(old, predictive=scored(ranges, shared.target))
     if not (_alike(new, old) and _same_cases(evaluation, benchmark, shared, old)):
         return None
     return Shared(replace(shared, models=(new,), baselines=(old,)), index)

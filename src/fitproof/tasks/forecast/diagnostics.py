@@ -15,8 +15,9 @@ from fitproof.report.document import Block, Chart, Section
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import percent, quoted
 from fitproof.results.result import Result
+from fitproof.stats.rows import Array, Rows
 from fitproof.tasks.forecast import horizons, series
-from fitproof.tasks.forecast.metrics import MASE, RMSSE
+from fitproof.tasks.forecast.metrics import MASE, RMSSE, symmetric_error
 from fitproof.tasks.forecast.task import HORIZON, Forecast
 from fitproof.tasks.regression.diagnostics import NumberDiagnostics
 
@@ -37,6 +38,7 @@ class ForecastDiagnostics(NumberDiagnostics, task=Forecast):
     def checks(self) -> Mapping[str, Analysis]:
         return {
             **super().checks(),
+            "foresight": series.foresight,
             "history": series.without_history,
             "horizons": horizons.worse_horizons,
             "intervals": horizons.uncovered_horizons,
@@ -60,6 +62,10 @@ class ForecastDiagnostics(NumberDiagnostics, task=Forecast):
             return super().difficulty(loss, model)
         ahead = loss.rows.extra[HORIZON] * 1.0
         return Difficulty([ahead**0.5, ahead] if ahead.min() < ahead.max() else ())
+
+    def movement(self, new: Model, old: Model) -> Array:
+        """Relative, since series differ in size."""
+        return symmetric_error(Rows(old.prediction, new.prediction))
 
     @classmethod
     def leading_sections(cls, result: Result) -> list[Section]:

@@ -1,7 +1,6 @@
 """Errors on each series' own scale (Hyndman and Koehler, 2006), and sMAPE."""
 
 from dataclasses import dataclass, replace
-from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,7 +15,6 @@ _NO_SCALE = "no series changed over a season of its history"
 _TINY = np.finfo(float).tiny  # stands in for 0, where nothing is divided by it but 0
 # Every model and baseline has the same windows, so they are numbered once for some groups.
 _WINDOWS: WeakKeyDictionary[Groups, tuple[Array, Array, Array]] = WeakKeyDictionary()
-_LOCK = Lock()
 
 
 def scaled_error(rows: Rows) -> Array:
@@ -71,12 +69,11 @@ class Rooted(Scaled):
 def _windows(rows: Rows, groups: Groups) -> tuple[Array, Array]:
     """Each row's window within its group, numbered from 0, and the windows' sizes."""
     window = rows.extra["window"]
-    with _LOCK:
-        if (known := _WINDOWS.get(groups)) is None or known[0] is not window:
-            codes = _numbered(window)
-            if len(groups) > 1:
-                codes = _numbered(codes * len(groups) + groups.codes)
-            known = _WINDOWS[groups] = window, codes, np.bincount(codes)
+    if (known := _WINDOWS.get(groups)) is None or known[0] is not window:
+        codes = _numbered(window)
+        if len(groups) > 1:
+            codes = _numbered(codes * len(groups) + groups.codes)
+        known = _WINDOWS[groups] = window, codes, np.bincount(codes)
     return known[1:]
 
 

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.diagnostics import sound_models
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
-from fitproof.engine.standing import described
+from fitproof.engine.standing import described, standing
 from fitproof.options import mention
 from fitproof.results.findings import DetailTable, Evidence, Finding, Severity
 from fitproof.results.phrases import counted, percent, quoted, some
@@ -33,6 +34,7 @@ ACTUAL = "actual"
 _LISTED, _DRAWN, _POINTS = 15, 4, 120
 _NO_HISTORY = "no-history"
 _MUCH_ERROR = 0.25
+_FORESIGHT, _TOO_ACCURATE = "knows-the-future", 20  # times more so than every baseline
 
 
 def describe_series(evaluation: Evaluation) -> Evidence:
@@ -180,3 +182,28 @@ def without_history(evaluation: Evaluation) -> Evidence:
     severity: Severity = "warning" if grave else "info"
     finding = Finding(_NO_HISTORY, severity, message, advice, evidence=facts, headline=headline)
     return Evidence.checked(_NO_HISTORY, [finding])
+
+
+def foresight(evaluation: Evaluation) -> Evidence:
+    """Forecasts so far ahead of all that the past allows that they probably saw their outcomes."""
+    if HORIZON not in evaluation.dataset.extra:
+        return Evidence()
+    built_in, metric = evaluation.against_built_in(), evaluation.metric("mae")
+    findings = []
+    for model in sound_models(evaluation) if metric else ():
+        lead = metric and standing(built_in, model.name, metric)
+        if lead and _TOO_ACCURATE * lead.own["value"] < lead.rival["value"]:
+            name, share = quoted(model.name), lead.own["value"] / lead.rival["value"]
+            findings.append(
+                Finding(
+                    _FORESIGHT,
+                    "warning",
+                    f"{name} makes only {percent(share)} of the error of {lead.rival_name}. Few "
+                    "forecasts do that without having seen what happened.",
+                    "Check that every input and every training row was known at the cutoff.",
+                    [model.name],
+                    evidence={"against": lead.rival["model"], "share_of_error": share},
+                    headline=f"{name} looks too good to be a forecast. Check it for a leak.",
+                )
+            )
+    return Evidence.checked(_FORESIGHT, findings)
