@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.stats import norm
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_pinball_loss
@@ -12,6 +13,7 @@ from sklearn.metrics import mean_pinball_loss
 import fitproof
 from benchmarks.forecasts import coverage, simulate
 from fitproof import InputError
+from fitproof.engine import design
 from tests.logs import side_by_side
 
 FORECASTS, HISTORY = simulate(0)
@@ -171,9 +173,54 @@ def test_a_release_is_paired_in_any_order_and_held_at_each_horizon(tmp_path, mon
     assert broken.exit_status != 0 and "horizon = 12" in stops["segment"]
 
 
+def test_a_release_is_stopped_by_a_few_broken_series_or_by_narrow_ranges(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    forecasts, history = simulate(4, series=70, horizons=6, shared=0.2)
+    forecasts.write_parquet("forecasts.parquet")
+    history.write_parquet("history.parquet")
+    fitproof.init("forecasts.parquet", prediction="ideal", train="history.parquet")
+    fitproof.check()
+    fitproof.accept(reason="The first release.")
+    noise = np.random.default_rng(0).lognormal(0, 0.002, len(forecasts))
+    retrained = forecasts.with_columns(pl.col("ideal") * noise)
+    assert fitproof.check(retrained, no_record=True).exit_status == 0
+    off = pl.when(pl.col("unique_id").is_in(["shop 3", "shop 40"])).then(1.1).otherwise(1)
+    broken = fitproof.check(retrained.with_columns(pl.col("ideal") * off), no_record=True)
+    (finding,) = (finding for finding in broken.findings if finding.code == "worse-segment")
+    assert broken.exit_status == 1 and finding.evidence["rows"] == 96
+    assert '"shop 3"' in finding.message and '"shop 40"' in finding.message
+    ends = pl.col("ideal-lo-80", "ideal-hi-80")
+    narrow = fitproof.check(forecasts.with_columns((ends + 2 * pl.col("ideal")) / 3))
+    assert narrow.exit_status == 1 and "CRPS" in narrow.verdict.headline
+
+
+def test_a_forecast_that_saw_its_outcomes_is_doubted():
+    leaked = FORECASTS.with_columns(seen=0.98 * pl.col("y") + 0.02 * pl.col("ideal"))
+    assert "knows-the-future" in codes(fitproof.evaluate(leaked, train=HISTORY, prediction="seen"))
+
+
+@pytest.mark.parametrize("cutoffs", [1, 3])
+def test_a_horizon_needs_two_dates_for_an_interval_of_its_own(cutoffs):
+    forecasts, history = simulate(0, cutoffs=cutoffs, every=12)
+    result = fitproof.measure(forecasts, train=history, prediction="ideal", baseline="rough")
+    rows = result.estimates.filter(slice="horizon = 3", model="ideal", metric="mase")
+    level, gap = rows.sort("against").to_dicts()
+    assert (level["low"] is None) == ("one date" in (gap["note"] or "")) == (cutoffs == 1)
+    assert gap["low"] < gap["value"] < gap["high"]
+
+
+def test_many_rows_are_summed_by_pool_to_the_same_estimates(monkeypatch):
+    forecasts, history = simulate(0, series=8_000, cutoffs=2, every=4, horizons=4)
+    monkeypatch.setattr(design, "_ROWS_OF_POOL", 2)
+    pooled = fitproof.measure(forecasts, train=history, metric=["rmsse", "median_ae"])
+    monkeypatch.setattr(design, "_ROWS_OF_POOL", 100)
+    plain = fitproof.measure(forecasts, train=history, metric=["rmsse", "median_ae"])
+    assert_frame_equal(pooled.estimates, plain.estimates)
+
+
 def test_intervals_cover_where_series_share_their_shocks():
     held = coverage((20, 24, 2, 3, 0.7), 60).filter(pl.col("slice").is_null())
-    assert held["held"].min() >= 0.83 and held["held"].mean() >= 0.9
+    assert held["held"].min() >= 0.88 and held["held"].mean() >= 0.93
 
 
 def test_failing_horizons_and_series_are_named():
@@ -217,6 +264,7 @@ def test_sound_forecasts_fail_at_no_horizon():
         forecasts, history = simulate(seed, series=20, cutoffs=8 if seed % 2 else 1)
         result = fitproof.evaluate(forecasts, train=history, prediction="ideal")
         assert not codes(result) & {"worse-at-horizon", "undercovered-horizon", "no-history"}
+        assert "knows-the-future" not in codes(result)
 
 
 def test_a_backtest_of_series_has_the_cutoffs_of_its_windows():

@@ -13,20 +13,21 @@ import numpy as np
 
 from fitproof.data.dataset import Model
 from fitproof.data.task import Loss, Task
-from fitproof.engine.design import deal
+from fitproof.engine.design import choose_design, deal
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.losses import row_loss
 from fitproof.engine.standing import p_of
+from fitproof.engine.subjects import supports
 from fitproof.evaluation.outcome import outcome_labels
 from fitproof.evaluation.slices.sample import Part, Sample, sides, slicing_sample
 from fitproof.evaluation.slices.search import Rule
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, number, percent, with_interval
+from fitproof.results.phrases import counted, number, percent, some, with_interval
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array, Groups
+from fitproof.stats.rows import Array, Groups, weighted
 
 CODE = "worse-segment"
 _ROUNDS, MOST_GROUPS = 2, 3
@@ -34,12 +35,15 @@ _LEAD_LOST = 0.5  # a group matters if it loses this share of the lead, or its l
 _STANDS_OUT = 3  # its rise in loss over that of the other rows
 # Retraining seldom moves a group so many times more than the rest, so a milder test will do.
 _SINGLED_OUT = {3: 0.01, 5: 0.05}
+_LEAST_OF_SERIES = 0.01  # of all the loss, which some series must add to matter
 
 
 def worse_groups(
     evaluation: Evaluation, new: Model, old: Model, names: tuple[str, str], risk: float
 ) -> Evidence:
     """Both models have the evaluation's rows, and `names` are theirs in a sentence."""
+    if evaluation.dataset.task.in_series and (broken := _worse_series(evaluation, new, old, names)):
+        return Evidence.checked(CODE, [broken])
     sample = evaluation.once(slicing_sample)
     if sample.obstacle:
         return Evidence.skipped(CODE, sample.obstacle)
@@ -53,6 +57,45 @@ def worse_groups(
                 CODE, (finding(search.figures(rule), rule.columns, names) for rule in rules)
             )
     return Evidence.checked(CODE)
+
+
+def _worse_series(
+    evaluation: Evaluation, new: Model, old: Model, names: tuple[str, str]
+) -> Finding | None:
+    """The series whose forecasts moved far more than the usual one's, if those got worse.
+
+    The same series are forecast again, so the test is over time and not over series.
+    """
+    dataset, (times, level) = evaluation.dataset, max(_SINGLED_OUT.items())
+    if dataset.series is None or not supports(old, evaluation.primary):
+        return None
+    hashes, codes = np.unique(dataset.series, return_inverse=True)
+    series = Groups(codes, ("",) * len(hashes))
+    movement = series.mean(diagnostics_of(dataset).movement(new, old))
+    if not (moved := movement > times * np.median(movement)).any():
+        return None
+    after, before = (row_loss(dataset, model, evaluation.primary) for model in (new, old))
+    inside, rise = moved[codes], after.values - before.values
+    rises, losses = (sides(inside, values, dataset.mass) for values in (rise, before.values))
+    share = float(np.average(inside, weights=dataset.mass))
+    whole = float(np.average(before.values, weights=dataset.mass))
+    if not (matters(rises, losses, whole) and share * rises[1] > _LEAST_OF_SERIES * whole):
+        return None
+    rows = dataset.take(index := np.flatnonzero(inside))
+    by_time = choose_design(replace(rows, unit=None), evaluation.options.seed)
+    test = means(rows, by_time, {"rise": rise[index]}).row(0, named=True)
+    if p_of(test) / 2 > level or test["error"] is None:
+        return None
+    column, totals = dataset.columns["series"], series.sum(weighted(rise, dataset.mass))
+    worst = hashes[moved][np.argsort(-totals[moved])].tolist()
+    which = some([dataset.series_names.get(key, "") for key in worst])
+    group = {key: test[key] for key in ("rows", "value", "low", "high")}
+    group |= {"measure": before.name, "old": float(losses[1]), "share": share}
+    return finding(
+        {"slice": f"{column} is {'one of ' if len(worst) > 1 else ''}{which}"} | group,
+        [column],
+        names,
+    )
 
 
 def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
