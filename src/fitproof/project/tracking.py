@@ -23,7 +23,7 @@ _WORDS = {
     "%": "_percent",
     " = ": " is ",
     " < ": " below ",
-    " <= ": " to ",
+    " <= ": " at most ",
     " >= ": " from ",
 }
 _LONGEST_PART, _LONGEST_NAME = 50, 200  # MLflow allows 250 characters
