@@ -85,7 +85,7 @@ class Constant:
 
     def rows(self, outcomes: Rows, groups: Groups) -> Rows:
         def by_row(values: Array) -> Array:
-            if len(groups) == 1 and values.ndim > 1:  # a view, since a copy would be large
+            if len(groups) == 1:  # a view, since a copy would be large
                 return np.broadcast_to(values, (len(outcomes), *values.shape[1:]))
             return values[groups.codes]
 

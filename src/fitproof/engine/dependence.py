@@ -99,7 +99,8 @@ class Timeline:
 
     def place(self, dataset: Dataset) -> Dependence:
         """The rows' moments, before anything is known of their dependence."""
-        clock, edges = _clock(dataset), self.stamps[1:]
+        clock = _clock(dataset)
+        edges = self.stamps[1:] - np.diff(self.stamps) // 2  # `bucket` is slow on its very edges
         moments = summed_in_slices(lambda s: [bucket(clock[s], edges).astype(np.int32)], len(clock))
         daily = self.dated and self.width == len(self.stamps)
         gaps = np.diff(self.stamps)

@@ -63,6 +63,7 @@ def evaluated(
     with opened(options.data, options, features or runs_models, nested=runs_models) as data:
         if not isinstance(data, Batches):
             dataset = read(options, features=features, data=data)
+            del data  # the cells take more room than their encoding
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
         from fitproof.engine.large_cases import case_role, read_cases
         from fitproof.engine.passes import Large, refusal, study

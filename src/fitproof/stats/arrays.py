@@ -58,6 +58,18 @@ def bucket(values: Array, edges: Array) -> Array:
     return bins
 
 
+def highest(scores: Array) -> Array:
+    """`scores.argmax(1)`, several times faster where each column lies together in memory."""
+    if not scores.flags.f_contiguous:
+        return scores.argmax(1)
+    top, before = scores.max(1), np.ones(len(scores), bool)
+    places = np.zeros(len(scores), np.int16)
+    for column in scores.T[:-1]:
+        before &= column != top
+        places += before
+    return places
+
+
 def distinct(values: Array) -> Array:
     """`np.unique`, which hashes integers and is then many times slower than this."""
     ordered = np.sort(values)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fitproof.parallel import summed_in_slices
 from fitproof.stats.arrays import divide, quantiles
-from fitproof.stats.rows import Array, Groups, Rows
+from fitproof.stats.rows import Array, Groups, Rows, take, weighted
 from fitproof.stats.tallies import Cells
 
 
@@ -45,9 +46,14 @@ def half_samples(compute: Callable[[Rows], float], rows: Rows, cells: Cells) -> 
 
 def share_below(values: Array, limits: Array, weight: Array | None, cells: Cells) -> Array:
     """Influences on the share of each group's values that lie below its limit; ties count half."""
-    side = (1 + np.sign(limits[cells.groups.codes] - values)) / 2
-    sums = np.stack([cells.sum(weight), cells.sum(side if weight is None else side * weight)], -1)
-    return jackknife(lambda sums: divide(sums[..., 1], sums[..., 0]), sums, cells.sizes > 0)
+
+    def tally(rows: slice) -> Array:
+        some, mass = cells.take(rows), take(weight, rows)
+        side = (1 + np.sign(limits.take(some.groups.codes) - values[rows])) / 2
+        return np.stack([some.sum(mass), some.sum(weighted(side, mass))], -1)
+
+    sums = summed_in_slices(tally, len(values), len(cells.groups) * cells.width)
+    return jackknife(lambda sums: divide(sums[..., 1], sums[..., 0]), sums, sums[..., 0] > 0)
 
 
 def around_median(values: Array, weight: Array | None, groups: Groups, half_width: Array) -> Array:

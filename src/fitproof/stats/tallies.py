@@ -14,7 +14,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 import numpy as np
 
 from fitproof.parallel import in_parallel
-from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.arrays import bucket, divide, highest
 from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, take, weighted
 
 Term: TypeAlias = Callable[[Rows], Array]
@@ -270,7 +270,7 @@ class Reliability(Tally):
         if rows.score.ndim == 1:
             confidence, right = rows.score, rows.target
         else:
-            confidence, right = rows.score.max(1), rows.score.argmax(1) == rows.target
+            confidence, right = rows.score.max(1), highest(rows.score) == rows.target
         bins = (confidence * 10).astype(np.int8).clip(max=9)
         gap = weighted(confidence - right, rows.weight)
         return np.stack([cells.histogram(bins, 10, values) for values in (rows.weight, gap)], -2)

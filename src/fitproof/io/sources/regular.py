@@ -140,7 +140,7 @@ class Csv(Columnar):
                 raise Irregular
         separators = codes == ord(self.dialect.separator)
         if b'"' in data:
-            separators &= _outside_quotes(codes, starts, self.dialect.separator)
+            separators &= _outside_quotes(codes, separators, starts)
         counter = np.min_scalar_type(lengths.max())
         gaps = np.add.reduceat(separators.view(np.uint8), starts, dtype=counter)
         if (gaps != len(names) - 1).any():
@@ -163,14 +163,22 @@ class Csv(Columnar):
         return possible[codes.take(at + inward, mode="clip")]
 
 
-def _outside_quotes(codes: Array, line_starts: Array, separator: str) -> Array:
+def _outside_quotes(codes: Array, separators: Array, line_feeds: Array) -> Array:
     """Which bytes lie outside quoted cells, each of which must be whole and on one line."""
-    quotes = np.flatnonzero(codes == _QUOTE)
-    outside = (np.arange(len(quotes) + 1) % 2 == 0).repeat(
-        np.diff(quotes, prepend=0, append=len(codes))
-    )
-    borders = np.isin(np.arange(256), [ord(separator), _FEED, _RETURN, _QUOTE])
-    beside = codes.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip")
-    if len(quotes) % 2 or not (outside[line_starts].all() and borders[beside].all()):
+    quotes = codes == _QUOTE
+    outside = _after_even_number(quotes)
+    unquoted = outside & ~(quotes | separators | (codes == _FEED) | (codes == _RETURN))
+    stray = (quotes[1:] & unquoted[:-1]).any() or (quotes[:-1] & unquoted[1:]).any()
+    if stray or not (outside[line_feeds].all() and outside[-1]):
         raise Irregular
     return outside
+
+
+def _after_even_number(marks: Array) -> Array:
+    """`~np.logical_xor.accumulate(marks)`, 64 at a time (Langdale and Lemire, 2019)."""
+    words = np.packbits(marks, bitorder="little")
+    words = np.pad(words, (0, -len(words) % 8)).view("<u8")
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return np.unpackbits(~words.view(np.uint8), count=len(marks), bitorder="little").view(bool)

@@ -27,7 +27,8 @@ def error(rows: Rows) -> Array:
 
 
 def absolute_error(rows: Rows) -> Array:
-    return np.abs(error(rows))
+    errors = error(rows)
+    return np.abs(errors, out=errors)
 
 
 def squared_error(rows: Rows) -> Array:

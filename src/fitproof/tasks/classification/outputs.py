@@ -13,6 +13,7 @@ from fitproof.data.task import Task
 from fitproof.errors import InputError
 from fitproof.options import mention
 from fitproof.results.phrases import number, quoted, some
+from fitproof.stats.arrays import highest
 from fitproof.stats.rows import Array
 from fitproof.tasks.classification.classes import check_scored
 
@@ -52,7 +53,7 @@ def read_classifier(
         return _mirrored(Model(outputs.name, labels, score, probabilistic), falling)
     if not binary:
         cells.notes.append("The predicted label is the class with the highest score.")
-        return Model(outputs.name, score.argmax(1).astype(np.int16), score, probabilistic)
+        return Model(outputs.name, highest(score).astype(np.int16), score, probabilistic)
     return decided(cells, outputs, score, probabilistic, threshold, like, beside, falling)
 
 
