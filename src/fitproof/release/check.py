@@ -64,7 +64,6 @@ from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Check, Evidence
 from fitproof.results.gates import EXIT_STATUS, Gate
 from fitproof.results.phrases import counted, listing, number, quoted
-from fitproof.stats.metrics import Metric
 from fitproof.tasks.gating import Gating
 
 
@@ -222,7 +221,7 @@ class Release:
         gated = {gate.metric for gate in gates}
         known = [c for now, c in every.items() if c and (now.slice or now.metric in gated)]
         table = estimate_table(change.estimate | {"model": model.name} for change in known)
-        sentences = list(_sentences(every, gates, evaluation.primary, benchmark))
+        sentences = list(_sentences(every, gates, evaluation, benchmark))
         groups = worse_than_benchmark(evaluation, benchmark, shared, self._calibrated)
         groups += gap_growth(evaluation, benchmark, shared)
         return gates, known, groups + Evidence(estimates=[table], sentences=sentences)
@@ -247,13 +246,18 @@ def _with_unit_of(benchmark: Run, evaluation: Evaluation) -> Evaluation:
 
 
 def _sentences(
-    changes: Mapping[Measured, Change | None], gates: list[Gate], primary: Metric, benchmark: Run
+    changes: Mapping[Measured, Change | None],
+    gates: list[Gate],
+    evaluation: Evaluation,
+    benchmark: Run,
 ) -> Iterator[str]:
     """The benchmark's own value, and the other metrics that failed."""
     overall = {now.metric: change for now, change in changes.items() if not now.slice}
-    if main := overall.get(primary.name):
-        shared = f"the {counted(main.rows, 'row')} that both have"
-        rows = shared if main.paired else "other rows, which makes the comparison less exact"
+    primary, cases = evaluation.primary, evaluation.dataset.task.cases
+    # Where the task corrects its values, the benchmark's own would not be like them.
+    if (main := overall.get(primary.name)) and corrected(evaluation) is evaluation:
+        shared = f"the {counted(main.rows, 'row', cases)} that both have"
+        rows = shared if main.paired else f"other {cases}, which makes the comparison less exact"
         mean = f", the mean of {main.runs} training runs," if main.runs > 1 else ""
         yield f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
     else:

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from fitproof.evaluation.pages import evaluate_page
+from fitproof.evaluation.sections.metrics import task_diagnostics
 from fitproof.release.accept import NOISE
 from fitproof.release.codes import BASELINE, CRITERION, SECTIONS, TOO_GOOD, WORSE, Subject, fault_of
 from fitproof.release.history import COLUMNS, RUNS, SETTINGS
@@ -35,7 +36,11 @@ def check_page(result: Result) -> list[Section]:
         kinds[fault_of(gate.code).section].append(gate)
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
-    blocks: list[Block] = [*_cards(result), _tally(kinds), _inequalities(quality)]
+    blocks: list[Block] = [
+        *_cards(task_diagnostics(result).shown(result)),
+        _tally(kinds),
+        _inequalities(quality),
+    ]
     blocks += _changes(result, quality)
     blocks += [Detail(title, [_table(gates)]) for title, gates in kinds.items()]
     intro = "Each value has its 95% interval. A limit on a change allows for chance."

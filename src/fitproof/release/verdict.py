@@ -11,6 +11,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.fairness.gaps import DISPARITY, NOT_AUDITED
+from fitproof.evaluation.harm import with_class_shares
 from fitproof.evaluation.verdict import main_numbers
 from fitproof.release.codes import FAULTS, Subject, fault_of
 from fitproof.results.findings import Check, Evidence, Finding
@@ -170,7 +171,7 @@ def _importance(gate: Gate) -> int:
 def _clause(gate: Gate, evaluation: Evaluation) -> str:
     subject = some(gate.columns) or "the model"
     if gate.metric:
-        metric = evaluation.metric(gate.metric)
+        metric = evaluation.once(with_class_shares).metric(gate.metric)
         subject = Subject(in_sentence(metric) if metric else gate.metric, gate.segment).name
     return fault_of(gate.code).clause.format(subject)
 

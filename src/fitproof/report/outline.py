@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from fitproof.commands import COMMANDS
+from fitproof.data.task import kind_names, task_named
 from fitproof.report import tables
 from fitproof.report.document import (
     Block,
@@ -33,8 +34,9 @@ _NOUNS = {"Metric": "metrics", "Segment": "segments", "Period": "periods", "Clas
 
 def subject(result: Result) -> str:
     """What was looked at: "flights.parquet, 27,564 rows"."""
-    used = result.rows.get("used")
-    parts = [result.about.get("data"), used and counted(used, "row")]
+    used, kind = result.rows.get("used"), result.about.get("task")
+    cases = task_named(kind).cases if kind and kind in kind_names() else "rows"
+    parts = [result.about.get("data"), used and counted(used, "row", cases)]
     return ", ".join(str(part) for part in parts if part)
 
 

@@ -23,7 +23,7 @@ from fitproof.stats.rows import Array, Groups, Rows, take, weighted
 from fitproof.stats.tallies import Sums
 from fitproof.tasks.graded.task import HUMAN
 
-BIAS = "judge_bias"
+BIAS, BY_PEOPLE = "judge_bias", "mean by people"
 KEYS = ["model", "against", "slice", "period", "metric"]
 _UNSEEN_ROWS = 2  # the variance allows for this many more rows on which the judge is far off
 _NO_INTERVAL = dict.fromkeys(("low", "high", "error", "dof", "method"))
@@ -88,7 +88,7 @@ def _if_enough(sums: Array) -> Array:
 def guard_of_people(judged: Metric) -> Metric:
     """What catches a system that only pleases the judge, whose mean is `judged`."""
     tally = Sums((*_MOMENTS.terms, lambda rows: weighted(_checked(rows), rows.weight)))
-    guard = Metric("mean by people", "Mean grade by people", "", tally, _if_enough, guard="loss")
+    guard = Metric(BY_PEOPLE, "Mean grade by people", "", tally, _if_enough, guard="loss")
     undefined = "people graded too few rows"
     return replace(guard, direction=judged.direction, range=UNBOUNDED, undefined=undefined)
 

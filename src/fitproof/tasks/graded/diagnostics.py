@@ -21,6 +21,7 @@ from fitproof.tasks.distributions import describe_models
 from fitproof.tasks.graded import sections
 from fitproof.tasks.graded.changes import changed_questions
 from fitproof.tasks.graded.correction import (
+    BY_PEOPLE,
     as_people_would,
     human_grades,
     shares_humans,
@@ -80,6 +81,8 @@ class GradedDiagnostics(Diagnostics, task=Graded):
         observed, estimated = table.filter(basis="observed"), table.filter(basis="estimated")
         if sections.compares_judges(result):
             return replace(result, estimates=observed)
+        guarded = result.estimates.filter(metric=BY_PEOPLE).with_columns(metric=pl.lit("mean"))
+        estimated = pl.concat([estimated, guarded])  # the change from a benchmark
         noted = estimated.with_columns(pl.col("note").fill_null("what people would give"))
         return replace(result, estimates=superseded(observed, noted))
 

@@ -138,12 +138,12 @@ def _biased(
     deciding = [evaluation.primary.name, *getattr(evaluation.options, "criteria", ())]
     lenient, name = mean.advantage(bias["value"]) > 0, quoted(bias.model)
     misleads = lenient and any("pass@" in each.lower() for each in deciding)
-    fault = f"The judge is {'kinder' if lenient else 'harsher'} to {name} than people are"
-    remedy = "Judge on the mean, not on pass@k." if misleads else "Quote the corrected mean."
+    fault = f"The judge's grades in {name} are {'kinder' if lenient else 'harsher'} than people's"
+    remedy = "Judge on the mean, not on pass@k." if misleads else "Quote only the corrected mean."
     yield Finding(
         BIASED,
         "error" if misleads else "warning",
-        f"{fault}: its mean grade differs from theirs by {with_interval(bias)}.",
+        f"{fault}: their mean is off by {with_interval(bias)}.",
         f"{remedy} Improve the judge's instructions.",
         [bias["model"]],
         evidence={key: bias[key] for key in ("value", "low", "high")},
@@ -260,7 +260,7 @@ def _sentences(evaluation: Evaluation, plan: Row) -> Iterator[str]:
     if not shares_humans(evaluation.dataset):
         yield (
             f"Mean grades are what people would give, estimated from the "
-            f"{counted(plan['graded'], 'row')} that they graded. The judge's own for "
+            f"{counted(plan['graded'], 'row')} that they graded. Uncorrected, that of "
             f"{quoted(plan['model'])} is {number(judged['value'])}."
         )
     interval = "the interval of the difference" if plan["against"] else "the interval"
