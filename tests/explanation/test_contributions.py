@@ -87,6 +87,19 @@ def test_sampled_values_lie_within_their_stated_error(explained):
     assert 0.9 <= np.mean(covered) <= 0.99
 
 
+@pytest.mark.parametrize("dtype", [float, int])
+def test_mixtures_that_repeat_are_not_predicted_again(explained, dtype):
+    rows, slopes, sizes = (numbers(30, 8) > 1).astype(dtype), np.arange(8.0), []
+
+    def pairwise(cells):
+        return cells @ slopes + 3 * cells[:, 0] * cells[:, 7]
+
+    table = explained(rows, lambda frame: sizes.append(len(frame)) or pairwise(frame.to_numpy()))[0]
+    expected = by_definition(pairwise, rows.to_numpy(), rows.to_numpy())
+    np.testing.assert_allclose(table[rows.columns], expected, atol=1e-12)
+    assert sum(sizes) < 0.45 * 30 * 30 * 4 * 7
+
+
 def test_a_row_has_the_values_of_the_file_and_its_reasons_in_words(explained):
     rows = numbers(150, 7).assign(id=[f"case {n}" for n in range(150)])
     rows.loc[3, "g"] = -4

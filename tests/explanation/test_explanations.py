@@ -341,6 +341,37 @@ def test_a_wide_models_profiles_are_of_the_features_that_matter():
     ]
 
 
+def test_a_wide_models_rare_but_strong_feature_is_not_screened_out():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(3_000, 200))).add_prefix("x")
+    data["x150"] = (np.arange(3_000) % 200 == 7) * 1.0
+    slopes = np.full(200, 0.05)
+    slopes[[150, 199]] = 10, 1
+    data["y"] = data.to_numpy() @ slopes + random.normal(size=3_000)
+    result = explain(data, lambda f: f @ slopes, "importance", metric="mse", most_features=5)
+    values = by_feature(result.details["importance"])
+    truth = 2 * slopes**2 * data.drop(columns="y").var()
+    assert values["x150"] == pytest.approx(truth["x150"], rel=0.25)
+    assert values["x199"] == pytest.approx(truth["x199"], rel=0.15)
+    assert values["the other 195 features"] == pytest.approx(195 * 2 * 0.05**2, rel=0.2)
+    assert list(values.values()).count(None) == 195
+    assert "Only the 5 features" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("options", "headline"),
+    [
+        ({"model": None, "prediction": "a", "only": ()}, "was not measured, as there are only"),
+        ({"only": "robustness"}, "relies on was not measured"),
+        ({"only": "coefficients"}, 'gives most weight to "a"'),
+    ],
+)
+def test_the_headline_claims_only_what_was_measured(options, headline):
+    data = numbers("a + noise", 300)
+    model = LinearRegression().fit(data[[*"abc"]], data.y)
+    assert headline in explain(data, **{"model": model} | options).verdict.headline
+
+
 @pytest.mark.parametrize(
     ("outcome", "model"),
     [
@@ -395,9 +426,10 @@ def test_a_column_that_the_model_lacks_is_not_recommended_blindly():
 
 def test_the_verdict_is_short_says_why_it_doubts_and_leaves_the_rest_to_the_page():
     result = explain(numbers("a + b + c + noise / 2"), "a + b", ())
-    assert result.verdict.headline.endswith(", but its errors have a pattern.")
-    assert len(result.verdict.sentences) == 3
-    assert "of each number" in result.to_html()
+    assert result.verdict.headline.startswith('"model" misses a pattern in "c". Train it again')
+    assert "relies most on" in result.verdict.sentences[0]
+    assert len(result.verdict.sentences) == 4
+    assert "in each number" in result.to_html()
 
 
 def test_profile_labels_are_short_unless_that_would_merge_them():

@@ -76,6 +76,12 @@ def test_a_single_score_is_that_of_class_1_whichever_is_positive(data, name):
     assert value(worded, model, positive="ok", classes=["ok", "fraud"]) == auc
 
 
+def test_a_model_is_named_for_its_library_where_its_class_says_little(data):
+    models = [bare(name, data[NUMBERS], data.y)[0] for name in ("lightgbm", "gbtree", "logit")]
+    result = fitproof.measure(data, target="y", model=models)
+    assert result.about["models"] == ["LightGBM", "XGBoost", "Logit"]
+
+
 @pytest.mark.parametrize("objective", ["multi:softprob", "multi:softmax"])
 def test_numbered_classes_of_a_bare_booster(data, objective):
     order = ["mid", "low", "high"]

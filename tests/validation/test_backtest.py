@@ -118,6 +118,7 @@ def test_decay_is_found_where_the_world_turns_and_nowhere_else():
 
     turning = run(2.0, 0)
     assert "model-decay" in codes(turning)
+    assert any("gets worse with age" in sentence for sentence in turning.verdict.sentences)
     assert turning.details["decay"]["value"].is_sorted()
     assert not any("model-decay" in codes(run(0, seed)) for seed in range(3))
 

@@ -1,4 +1,5 @@
 import json
+from threading import get_ident
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ import fitproof
 from fitproof import InputError
 from fitproof.cli import main
 from fitproof.results.estimates import pick
+from fitproof.validation import fitting
 from tests.samples import codes
 
 INPUTS = ["a", "b", "c"]
@@ -202,6 +204,21 @@ def test_the_command_line_in_parallel_gives_what_python_does(tmp_path, monkeypat
     assert held["y"].equals(rows()["y"])
     right = (held["y"] == held["prediction_forest"]).mean()
     assert right == pytest.approx(expected.estimate("accuracy")["value"])
+
+
+@pytest.mark.parametrize(
+    ("model", "threaded"),
+    [(RandomForestClassifier(3), True), (LogisticRegression(solver="liblinear"), False)],
+)
+def test_threads_change_no_number_and_spare_what_shares_a_seed(monkeypatch, model, threaded):
+    monkeypatch.setattr(fitting, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(fitting, "_WORTH_WORKERS", np.inf)
+    monkeypatch.setattr(fitting, "_BUSY_CORES", np.inf)
+    monkeypatch.setattr(fitting, "cpu_count", lambda: 2)
+    threads, fit = set(), fitting._fit
+    monkeypatch.setattr(fitting, "_fit", lambda *job: threads.add(get_ident()) or fit(*job))
+    assert crossval(rows(), model).estimates.equals(crossval(rows(), model, jobs=1).estimates)
+    assert (len(threads) > 1) == threaded
 
 
 @pytest.mark.parametrize(

@@ -217,4 +217,6 @@ def _against(probe: Probe, grid: Grid, curve: Array, trend: str) -> Finding | No
         "look for a correlated feature that carries the effect instead.",
         columns=[grid.name],
         evidence={"setback": size, "share": share},
+        headline=f"The prediction {wrong} with {quoted(grid.name)} where it should {right}. "
+        "Constrain the model, or correct the rule.",
     )

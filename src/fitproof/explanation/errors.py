@@ -120,7 +120,7 @@ def predict_errors(
         return evidence + Evidence.checked(MISSED, [_finding(dataset.models[0], missed)])
     what = "Which way the model errs" if size.located else "Where the model errs"
     if max(attempt.row.high or 0 for attempt in directions) < _RULED_OUT:
-        evidence.sentences.append(f"{what} could not be predicted: to these features, it is noise.")
+        evidence.sentences.append(f"{what} could not be predicted from the features.")
     else:
         evidence.sentences.append(
             f"{what} shows no clear pattern, though more data might find one."
@@ -207,17 +207,19 @@ def _concentration(size: _Attempt, weight: Array | None) -> str:
 def _finding(model: Model, missed: _Attempt) -> Finding:
     where = missed.where or list(missed.located)[:1]
     of_class = f" for {quoted(missed.quantity.label)}" if missed.quantity.label else ""
-    advice = "That is a pattern, not noise. Give the model more freedom there, or newer data."
+    advice = "Train it again with features or settings that can capture that, or on newer data."
     if unread := [column for column in where if not model.may_read(column)]:
         advice = f"It does not read {some(unread)}."
     if unread or model.inputs is None:
         advice += " Add a column that it lacks only if that is known when the prediction is made."
+    misses = f"{quoted(model.name)} misses a pattern"
     return Finding(
         MISSED,
         "warning",
-        f"Whether {quoted(model.name)} is too high or too low{of_class} can be predicted from "
-        f"{some(where)}: on unseen rows, the correlation is {with_interval(missed.row)}.",
+        f"{misses}: whether it is too high or too low{of_class} can be told from {some(where)}. "
+        f"Such a guess and the real error have a correlation of {with_interval(missed.row)}.",
         advice,
+        headline=f"{misses} in {some(where)}. Train it again to capture that.",
         columns=where,
         evidence={key: missed.row[key] for key in ("value", "low", "high")},
     )

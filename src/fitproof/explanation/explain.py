@@ -21,11 +21,10 @@ from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.predictions import essentials, read
 from fitproof.evaluation.verdict import main_numbers
 from fitproof.explanation import internals
-from fitproof.explanation.contributions import Contributing, contributions
+from fitproof.explanation.contributions import CONTRIBUTIONS, REASONS, Contributing, contributions
 from fitproof.explanation.effects import (
     PROFILES,
     WRONG_DIRECTION,
-    Profiling,
     check_choices,
     effects,
 )
@@ -38,7 +37,7 @@ from fitproof.explanation.importance import (
     refitted,
 )
 from fitproof.explanation.probe import MOST_FEATURES, Holdout, Probe, design_for
-from fitproof.explanation.robustness import FRAGILE, FRAGILE_TEXT, robustness
+from fitproof.explanation.robustness import FRAGILE, robustness
 from fitproof.explanation.surrogate import surrogate
 from fitproof.io.table import Table
 from fitproof.models.abilities import Response
@@ -67,13 +66,13 @@ _NEED_OUTCOMES = {"importance": DOMINANT, "errors": MISSED}  # with their checks
 _ASKED_FOR = ("reasons", "contributions")
 _MOST_TELLING = (*_ASKED_FOR, "profiles", "errors", "importance", "surrogate", "robustness")
 _MOST_SENTENCES = 3
-_DOUBTS = {
-    DOMINANT: "one feature may be a leak",
-    WRONG_DIRECTION: "it goes against a stated direction",
-    MISSED: "its errors have a pattern",
-    FRAGILE: "slight noise moves it far",
-    FRAGILE_TEXT: "a slight change of the text moves it far",
-}
+# What a headline can name, in order of choice: a table, its column of names, and the words.
+_DRIVERS = (
+    (REASONS, "feature", "For this row, the prediction of {} owes most to {}."),
+    (CONTRIBUTIONS, "feature", "The predictions of {} owe most to {}."),
+    (PROFILES, "feature", "The predictions of {} change most with {}."),
+    (internals.COEFFICIENTS, "term", "{} gives most weight to {}."),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,11 +134,15 @@ def explain(options: ExplainOptions) -> Report:
 
     firsts = (s for part in _MOST_TELLING if part in by_part for s in by_part[part].sentences[:1])
     sentences = [*sentences, *firsts][:_MOST_SENTENCES]
+    headline = _headline(quoted(dataset.models[0].name), evidence, options)
+    verdict = Verdict("neutral", headline, sentences)
+    if worst := next((f for f in evidence.findings if f.severity != "info"), None):
+        verdict = Verdict("unsure", worst.headline or worst.message, [headline, *sentences])
     result = Report.of(
         evidence,
         command="explain",
         rows=dataset.row_counts,
-        verdict=_verdict(dataset, evidence, sentences, options),
+        verdict=verdict,
         notes=notes,
         about=evaluation.about,
     )
@@ -220,6 +223,7 @@ def _by_running(
 ) -> dict[str, Evidence]:
     """The parts that run the model on varied inputs, or look inside it."""
     check_choices(options, probe)
+    announce("Examining the features")
     by_part, ranked = contributions(evaluation.dataset, probe, options), []
     if options.refit:
         by_part["refit"] = refitted(evaluation, probe, options.threshold)
@@ -259,25 +263,19 @@ def _by_learning(
     return by_part
 
 
-def _verdict(
-    dataset: Dataset, evidence: Evidence, sentences: list[str], options: Profiling
-) -> Verdict:
-    name = quoted(dataset.models[0].name)
-    warnings = [finding.code for finding in evidence.findings if finding.severity != "info"]
-    if (table := IMPORTANCE.get(evidence)) is not None:
-        sure = pl.col("low").fill_null(pl.col("value")) > 0
-        large = pl.col("value") >= pl.col("value").max() / 10
-        if top := table.filter(together=False).filter(sure, large)["feature"][:3].to_list():
-            headline = f"{name} relies most on {some(top)}"
-        else:
-            headline = f"No single feature is shown to matter to {name}"
-    elif MISSED in warnings:
-        return Verdict("unsure", f"The errors of {name} have a pattern.", sentences)
-    elif (table := PROFILES.get(evidence)) is not None and not options.profile:
-        headline = f"The predictions of {name} change most with {quoted(table['feature'][0])}"
-    else:
-        headline = f"This is what drives {name}"
-    if not warnings:
-        return Verdict("neutral", f"{headline}.", sentences)
-    doubt = next((_DOUBTS[code] for code in _DOUBTS if code in warnings), "a finding needs a look")
-    return Verdict("unsure", f"{headline}, but {doubt}.", sentences)
+def _headline(name: str, evidence: Evidence, options: ExplainOptions) -> str:
+    """What drives the model, as far as that was measured, and what to do next."""
+    if (table := IMPORTANCE.get(evidence)) is not None and options.row is None:
+        alone, value = table.filter(together=False), pl.col("value")
+        top = alone.filter(pl.col("low").fill_null(value) > 0, value >= value.max() / 10)
+        if top.is_empty():
+            return f"No single feature is shown to help {name}. Check that it beats its baseline."
+        return f"{name} relies most on {some(top['feature'][:3])}. Watch that data in production."
+    for declared, column, words in _DRIVERS:
+        chosen = declared is PROFILES and options.profile  # by the user, and not for their effect
+        if len(names := declared.read(evidence)[column]) and not chosen:
+            return words.format(name, quoted(names[0]))
+    unmeasured = f"What {name} relies on was not measured"
+    if not named(options.model):
+        return f"{unmeasured}, as there are only its predictions. Add {mention('model')}."
+    return f"{unmeasured}. For that, give the outcomes and leave out {mention('only')}."

@@ -198,16 +198,17 @@ def _dominance(evaluation: Evaluation, alone: pl.DataFrame, rest: float | None) 
         return Evidence.checked(DOMINANT)
     shortfall = abs(metric.range[metric.direction == "higher"] - overall["value"])
     perfect = shortfall < _NEARLY_PERFECT * (shortfall + top["value"])
-    share = top["value"] / (top["value"] + others)
+    share, feature = top["value"] / (top["value"] + others), quoted(top["feature"])
     finding = Finding(
         DOMINANT,
         "warning" if perfect else "info",
-        f"{quoted(top['feature'])} holds {percent(share)} of all importance: shuffling it takes "
-        f"{in_sentence(metric)} from {number(overall['value'])} to "
+        f"The model leans on {feature} alone ({percent(share)} of all importance). With that "
+        f"shuffled, {in_sentence(metric)} goes from {number(overall['value'])} to "
         f"{number(overall['value'] - metric.advantage(top['value']))}.",
         "Check that it is known before the outcome is, and that it will be there in production.",
         columns=[top["feature"]],
         evidence={"share": share, "importance": top["value"]},
+        headline=f"{feature} may give the outcome away. Check that it is known in time.",
     )
     return Evidence.checked(DOMINANT, [finding])
 

@@ -1,7 +1,8 @@
 """The page of `explain`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -21,6 +22,7 @@ from fitproof.results.result import Result
 
 _CARDS, _CHARTED, _MOST_CLASSES = 3, 20, 8
 _OPEN = 8  # the rest stay folded
+_BAND = "Middle 80% of rows"
 _NEAR = Axis("share", "Rows near here", percent=True)
 
 
@@ -102,6 +104,7 @@ def _contributions(table: pl.DataFrame | None, title: str) -> Iterator[Block]:
 def _importance(result: Result) -> Iterator[Block]:
     title = f"{tables.metric(Lineup(result).primary).text} worsens by"
     if (table := IMPORTANCE.get(result)) is not None:
+        table = table.drop_nulls("value")
         for row in table.filter(~pl.col("together")).head(_CARDS).iter_rows(named=True):
             yield Card(row["feature"], tables.cell(row), f"{title} this much when it is shuffled")
         kind = pl.when("together").then(pl.lit("correlated, shuffled together"))
@@ -300,19 +303,18 @@ def _curve(
     height: Axis,
     band: tuple[str, str] | None,
     tips: list[Axis],
-    rules: list[Rule] | None = None,
+    rules: Sequence[Rule] = (),
 ) -> Drawing | None:
     series = None if part["class"][0] is None else "class"
     if part["x"][0] is None:
-        return charts.forest(part, "value", height, interval=band, series=series, tips=tips)
-    across = Axis("x", part["feature"][0])
+        forest = partial(charts.forest, interval=band, interval_title=_BAND)
+        return forest(part, "value", height, series=series, tips=tips)
     if series is None:
         empty = part.filter(pl.col("x").is_null())["mean"]
-        rules = [*(rules or ()), *(Rule(y=mean, label="empty cell") for mean in empty)]
-    part = part.drop_nulls("x")
-    return charts.lines(
-        part, across, height, series=series, band=band, points=True, rules=rules or (), tips=tips
-    )
+        rules = [*rules, *(Rule(y=mean, label="empty cell") for mean in empty)]
+    lines = partial(charts.lines, series=series, band=band, band_title=_BAND, points=True)
+    across = Axis("x", part["feature"][0])
+    return lines(part.drop_nulls("x"), across, height, rules=rules, tips=tips)
 
 
 def _height(result: Result, table: pl.DataFrame, low: str, high: str) -> Axis:

@@ -102,7 +102,7 @@ class Probe:
         size = max(BATCH_CELLS // (count * len(parts)), 1)
         frames = (varied(slice(at, at + size)) for at in track(range(0, rows, size), step))
         modelling = Modelling.require(self.dataset.task)
-        predicted = modelling.predict_more(frames, self.predictor, self.model, labels)
+        predicted = modelling.predict_like(frames, self.predictor, self.model, labels)
         return [predicted.take(slice(at, None, count)) for at in range(count)]
 
 

@@ -61,6 +61,10 @@ class _Trials:
         spread = np.average(np.abs(before - np.average(before, 0, mass)).max(1), weights=mass)
         return cls(models, shifts, table, float(spread))
 
+    @property
+    def for_scale(self) -> str:
+        return f"For scale, a typical prediction is {number(self.spread)} from the average one."
+
     def judged(self, at: int, allowed: float, finding: Finding) -> Evidence:
         """Raise the finding if a variant's shift surely exceeds that share of the spread."""
         shift, low = self.table["shift"][at], self.table["low"][at]
@@ -108,17 +112,17 @@ def _noisy(evaluation: Evaluation, probe: Probe, ranked: list[str], noise: float
         if gap.above(0) or gap.below(0):
             change = number(-gap["value"], signed=True, digits=2)
             effect += f" and changes {in_sentence(metric)} by {change}"
-    sentence = f"Noise of {percent(noise)} of each number's spread {effect}."
+    sentence = f"An error of {percent(noise)} of its spread in each number {effect}."
     worst = table.sort("shift")["feature"][-1]
     finding = Finding(
         FRAGILE,
         "warning",
-        f"Noise of {percent(noise)} in the features moves predictions by {number(shift)} "
-        f"on average, where they differ from their mean by {number(trials.spread)}. "
-        f"{quoted(worst)} moves them most.",
-        "The model may have learnt accidents of its training data. Regularise it, or drop one of "
+        f"Slight errors in the inputs ({percent(noise)} of their spread) move predictions by "
+        f"{number(shift)}, and {quoted(worst)} moves them most. {trials.for_scale}",
+        "The model may have learnt accidents of its training data. Simplify it, or drop one of "
         "two near-identical features.",
         [worst],
+        headline=f"Slight errors in {quoted(worst)} throw the model off. Simplify it.",
     )
     evidence = Evidence(estimates=estimates, sentences=[sentence]) + NOISE.of(table)
     return evidence + trials.judged(0, _AMPLIFIED * noise, finding)
@@ -168,10 +172,11 @@ def _rewritten(evaluation: Evaluation, probe: Probe) -> Evidence:
     finding = Finding(
         FRAGILE_TEXT,
         "warning",
-        f"{sentence} Predictions differ from their mean by {number(trials.spread)}.",
+        f"{sentence} {trials.for_scale}",
         "Normalise the text inside the model, or train it on such variants too.",
         [column],
         evidence={"change": change},
+        headline=f"{quoted(column)} with {change} throws the model off. Train it on such texts.",
     )
     evidence = Evidence(estimates=estimates, sentences=[sentence]) + REWRITES.of(table)
     return evidence + trials.judged(worst, _FRAGILE_SHARE, finding)

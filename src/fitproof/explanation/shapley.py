@@ -13,11 +13,12 @@ from fitproof.explanation import internals
 from fitproof.explanation.probe import Pool, Probe
 from fitproof.models import boosters
 from fitproof.models.abilities import Modelling
-from fitproof.progress import track
+from fitproof.progress import announce, track
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
 
 BACKGROUND_ROWS = 100
+_STEP = "Sharing out the predictions"
 _ORDERS = 2  # for each background row; each is walked forwards and backwards
 _MOST_ENUMERATED = 6  # features
 _BATCH_CELLS = 600_000  # larger batches fall out of the processor's cache
@@ -39,6 +40,7 @@ class Shapley:
 
 def shapley(probe: Probe, reference: Dataset, outputs: Array) -> Shapley:
     """The contributions to one of the response's `outputs` for each row."""
+    announce(_STEP)
     if internals.is_linear(probe):
         exact = _on_its_scale(probe, outputs, _linear(probe, reference), "the linear model")
     elif (parts := _boosted(probe)) is not None:
@@ -64,7 +66,7 @@ def _linear(probe: Probe, reference: Dataset) -> Array:
     def mean(values: Array) -> Array:
         return np.average(values[count:], axis=0, weights=reference.mass)
 
-    alone = (scores(fixed.with_columns(column)) for column in rows)
+    alone = (scores(fixed.with_columns(column)) for column in track(rows.get_columns(), _STEP))
     shares = [values[:count] - mean(values) for values in alone]
     return np.stack([*shares, np.broadcast_to(mean(scores(rows)), shares[0].shape)], axis=-1)
 
@@ -165,14 +167,14 @@ def _mixed(
         return np.append(others, row).take(sources[needed])
 
     size, modelling = max(_BATCH_CELLS // masks.size, 1), Modelling.require(probe.dataset.task)
-    for start in track(range(0, len(codes), size), "Sharing out the predictions"):
+    for start in track(range(0, len(codes), size), _STEP):
         rows = np.arange(start, min(start + size, len(codes)))
         needed = np.ones((len(rows), count, mixtures), bool)
         if joining is not None:
             differs = codes[rows, None] != others
             needed[..., 1:] = np.take_along_axis(differs, joining[None, :, 1:], axis=2)
         frame = pool.frame(np.concatenate(list(map(inputs, codes[rows], needed))).T)
-        model = modelling.predict_more([frame], probe.predictor, probe.model, labels=False)
+        model = modelling.predict_like([frame], probe.predictor, probe.model, labels=False)
         chosen = outputs[rows].repeat(needed.sum((1, 2)))
         between = np.full(needed.shape, np.nan)
         between[needed] = probe.response.values(model)[np.arange(len(chosen)), chosen]

@@ -59,7 +59,7 @@ class Modelling(Ability, ABC):
         columns = predictor.columns if predictor.inputs else None
         return replace(model, speed=speed, inputs=columns), notes
 
-    def predict_more(
+    def predict_like(
         self, frames: Iterable[Frame], predictor: Adapter, like: Model, labels: bool = True
     ) -> Model:
         """Predict more inputs, given in parts, on the terms of earlier predictions.
@@ -68,11 +68,6 @@ class Modelling(Ability, ABC):
         """
         values = np.concatenate(list(map(predictor.scores, frames)))
         return self.read(values, predictor, like=like)[0]
-
-    def predict_like(
-        self, frames: Iterable[pl.DataFrame], predictor: Adapter, like: Model
-    ) -> Model:
-        return self.predict_more(map(predictor.restore, frames), predictor, like)
 
     def caveats(self, dataset: Dataset, predictor: Adapter) -> Evidence:
         """What has to be said of running this model on this data."""

@@ -26,6 +26,7 @@ from fitproof.models.frames import (
     to_pandas,
 )
 from fitproof.models.inputs import Learnt, Look, Seen
+from fitproof.progress import track
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.rows import Array
 
@@ -73,6 +74,7 @@ class Adapter:
     inputs: tuple[str, ...] = ()  # its own names for its inputs, in order, if it has any
     width: int | None = None  # how many inputs it takes
     unused: frozenset[str] = frozenset()  # inputs that it drops unread
+    declared: dict[str, np.dtype[Any]] = field(default_factory=dict)  # the types of some inputs
     recall: Callable[[tuple[str, ...], Look], dict[int, Learnt]] | None = None  # by position
     more_inputs: Callable[[Table], tuple[str, ...]] | None = None  # those that it does not name
 
@@ -112,7 +114,9 @@ class Adapter:
         def look(at: int) -> Seen | None:
             return inputs.seen_in(table, column_of[names[at]]) if names[at] in column_of else None
 
-        record = self.recall(names, look) if self.recall else {}
+        types = {at: self.declared[name] for at, name in enumerate(names) if name in self.declared}
+        record = {at: Learnt.of_type(dtype) for at, dtype in types.items()}
+        record |= self.recall(names, look) if self.recall else {}
         self.learnt = {
             column_of[name]: record[at]
             for at, name in enumerate(names)
@@ -132,6 +136,8 @@ class Adapter:
             same = form and isinstance(form.given, pl.Series) == (library == "polars")
             earlier = form.given if form and same else None
             values = inputs.read_column(table, sources[column], library, learnt, earlier)
+            if name in self.declared:
+                values = inputs.as_declared(values, self.declared[name], self.name)
             if learnt:
                 unknown[column] = inputs.count_unknown(values, learnt)
                 self._check_complete(values, learnt, table)
@@ -219,9 +225,12 @@ class Adapter:
 
     def _in_batches(self, method: Callable[[Any], Any], frame: Frame) -> Array:
         size = max(BATCH_CELLS // len(frame.columns), 1)
-        if self.library == "numpy" and len(frame) <= size:  # the matrix will be a copy anyway
-            return self._shaped(self.answer(method, frame), len(frame))
-        batches = (take_rows(frame, slice(at, at + size)) for at in range(0, len(frame), size))
+        if len(frame) <= size:
+            # The model may change what it gets. A matrix is a copy already.
+            copy = frame if self.library == "numpy" else take_rows(frame, slice(None))
+            return self._shaped(self.answer(method, copy), len(frame))
+        starts = track(range(0, len(frame), size), f"Running {self.name}")
+        batches = (take_rows(frame, slice(at, at + size)) for at in starts)
         return np.concatenate([self._shaped(self.answer(method, b), len(b)) for b in batches])
 
     def _shaped(self, answer: Any, rows: int) -> Array:

@@ -39,7 +39,7 @@ def _from_name(name: str) -> ModuleType:
 
 
 def _from_file(path: Path) -> ModuleType:
-    path = path.resolve(strict=True)
+    path = path.expanduser().resolve(strict=True)
     loaded = sys.modules.get(path.stem)
     if loaded and getattr(loaded, "__file__", None) == str(path):
         return loaded

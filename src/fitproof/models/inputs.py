@@ -27,6 +27,7 @@ from fitproof.models.frames import (
     is_category,
     is_text,
     take_cells,
+    to_matrix,
     to_pandas,
     usual_library,
 )
@@ -55,6 +56,10 @@ class Learnt:
     def of(cls, kind: Any, values: Iterable[Any]) -> "Learnt":
         values = list(values)
         return cls(kind, tuple(v for v in values if not is_gap(v)), tuple(filter(is_gap, values)))
+
+    @classmethod
+    def of_type(cls, dtype: np.dtype[Any]) -> "Learnt":
+        return cls("number" if dtype.kind in "iuf" else "text" if dtype.kind == "U" else "parsed")
 
     @property
     def direct(self) -> bool:
@@ -172,6 +177,23 @@ def as_category(values: Column, learnt: Learnt, name: str, table: Table, column:
     codes = levels.astype(object).get_indexer(values.astype(object))
     category = pandas.Categorical.from_codes(codes, levels)
     return pandas.Series(category, values.index, name=values.name)
+
+
+def as_declared(values: Column, dtype: np.dtype[Any], name: str) -> Column:
+    """Numbers in the type of a model's signature, which must hold them but for rounding."""
+    if dtype.kind not in "iuf" or is_category(values):
+        return values
+    with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):
+        numbers = to_matrix(values.to_frame())[:, 0].astype(float)
+        if dtype.kind == "f" or (numbers.astype(dtype) == numbers).all():
+            if isinstance(values, pl.Series):
+                return values.cast(pl.Series(np.empty(0, dtype)).dtype)
+            return values.astype(dtype)
+    wanted = "numbers" if dtype.kind == "f" else "whole numbers, with none missing"
+    raise InputError(
+        f"The signature of {quoted(name)} takes {wanted} ({dtype}) in {quoted(values.name)}, but "
+        "the data has other values. Correct them, or log the model with a type that holds them."
+    )
 
 
 def count_unknown(values: Column, learnt: Learnt) -> int:

@@ -16,6 +16,7 @@ from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
 from fitproof.models.abilities import Modelling
+from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import from_estimator, takes_texts
 from fitproof.models.frames import (
     Frame,
@@ -209,6 +210,7 @@ def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, 
     A function `fit(rows)` is returned as it is.
     """
     opened = open_object(given, option)
+    opened = opened.estimator if isinstance(opened, Adapter) else opened
     if is_fit_function(opened):
         return opened, ()
     if inspect.isclass(opened) or inspect.isfunction(opened):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fitproof.errors import InputError
-from fitproof.models import boosters
+from fitproof.models import boosters, mlflow
 from fitproof.models.adapter import Adapter, Predictor
 from fitproof.models.estimators import from_estimator
 from fitproof.models.frames import FrameKind, needed
@@ -23,6 +23,7 @@ from fitproof.results.phrases import listing, quoted
 
 _SUFFIXES = (".joblib", ".pkl", ".pickle", ".skops", ".onnx")
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
+_MLFLOW_ADVICE = "Check the name, MLFLOW_TRACKING_URI, and that its requirements are installed."
 _ANNOTATIONS: dict[FrameKind, str] = {
     "pandas": r"\b(pandas|pd)\.",
     "polars": r"\b(polars|pl)\.",
@@ -75,18 +76,29 @@ def is_model(value: Any) -> bool:
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
         named = text.lower().endswith(_SUFFIXES) or _REFERENCE.fullmatch(text)
-        return bool(named) or boosters.owner(Path(text).expanduser()) is not None
+        return (
+            bool(named)
+            or mlflow.is_mlflow(text)
+            or boosters.owner(Path(text).expanduser()) is not None
+        )
     return callable(value) or callable(getattr(value, "predict", None))
 
 
 def name_of(given: Any) -> str:
-    if not isinstance(given, str | os.PathLike):
-        given = getattr(given, "__self__", given)
-        given = given.steps[-1][1] if hasattr(given, "steps") else given
-        name = getattr(given, "__name__", type(given).__name__)
-        return "model" if name == "<lambda>" else name
-    text = os.fspath(given)
-    return text.rpartition(":")[2] if _REFERENCE.fullmatch(text) else Path(text).stem
+    """A model's file, variable, function or class. A class that says little gives way."""
+    if isinstance(given, str | os.PathLike):
+        text = os.fspath(given)
+        if text.startswith("models:/"):
+            return text.removeprefix("models:/").strip("/").replace("/", " ")
+        return text.rpartition(":")[2] if _REFERENCE.fullmatch(text) else Path(text).stem
+    given = getattr(given, "__self__", given)
+    given = given.steps[-1][1] if hasattr(given, "steps") else given
+    name, library = getattr(given, "__name__", type(given).__name__), boosters.library(given)
+    if library == "statsmodels":
+        return type(getattr(given, "model", given)).__name__
+    if name == "Booster":
+        return {"lightgbm": "LightGBM", "xgboost": "XGBoost"}.get(library, library)
+    return "model" if name in ("<lambda>", "partial", "PyFuncModel") else name
 
 
 def open_model(
@@ -145,11 +157,16 @@ def open_object(given: Any, option: str = "--model") -> Any:
     text = os.fspath(given)
     if _REFERENCE.fullmatch(text):
         return import_named(text, option)
+    if mlflow.is_mlflow(text):
+        with reporting(f"{option} could not load {quoted(text)}:", _MLFLOW_ADVICE):
+            model, schema = mlflow.load(text, option)
+        return mlflow.honouring(schema, _adapted(model, name_of(text), option))
     path, suffix = Path(text).expanduser(), Path(text).suffix.lower()
     if suffix not in _SUFFIXES + boosters.SUFFIXES and not boosters.owner(path):
         raise InputError(
             f"{option} is {quoted(text)}. Give module:name, file.py:name, a file that ends in "
-            f"{listing(_SUFFIXES, joiner='or')}, or a booster's own model file."
+            f"{listing(_SUFFIXES, joiner='or')}, a booster's own model file, or an MLflow model's "
+            "folder, runs:/ URI or models:/ URI."
         )
     if not path.is_file():
         raise InputError(f"{option}: there is no file {quoted(text)}. Check the path.")

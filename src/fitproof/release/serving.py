@@ -112,7 +112,8 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
     _, index = _servable(options, candidate.rules, everything)
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, everything, seed)
-        new = Modelling.require(dataset.task).predict_like([everything.rows[index]], predictor, old)
+        inputs = predictor.restore(everything.rows[index])
+        new = Modelling.require(dataset.task).predict_like([inputs], predictor, old)
         arrays = {name: array.copy() for name, array in outputs(old).items()}
         for name, array in arrays.items():
             array[index] = outputs(new)[name]

@@ -50,8 +50,11 @@ CHECK = Budget(  # that `check` or `compare` stops a harmless change
     },
 )
 VANISHED_CLASS = 0.05  # takes no share of that: chance alone hardly ever loses a whole class
-CROSSVAL = Budget(0.055, {"evaluate": EVALUATE.rate, "controls": 0.005})
-BACKTEST = Budget(0.105, {"crossval": CROSSVAL.rate, "decay": 0.05})
+_HELD_OUT = {  # the checks of `evaluate` that can run on a model which the command trains
+    check: share for check, share in EVALUATE.shares.items() if check not in ("training", "judge")
+}
+CROSSVAL = Budget(0.05, _HELD_OUT | {"controls": 0.005})
+BACKTEST = Budget(0.07, _HELD_OUT | {"decay": 0.025})  # decay is advice, and never a warning
 EXPLAIN = Budget(0.05, {"errors": 0.02, "unit": EVALUATE["unit"]})
 INSPECT = Budget(
     0.05,

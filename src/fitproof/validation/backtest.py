@@ -13,6 +13,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence
 from fitproof.engine.subjects import supports
 from fitproof.models.abilities import Modelling
+from fitproof.progress import track
 from fitproof.project.command import command
 from fitproof.report.report import Report
 from fitproof.results.findings import DetailTable, Evidence, Finding
@@ -84,6 +85,9 @@ def backtest(options: BacktestOptions) -> Report:
     evidence = _decay(evaluation, dataset, windows, predictions, period)
     evidence += describe_windows(dataset, windows)
     result = conclude("backtest", setup, held, evaluation, evidence)
+    if decays := [f for f in evidence.findings if f.code == _DECAYS and result.verdict.claim]:
+        headline = f"{result.verdict.claim} {decays[0].headline}"
+        result.verdict = replace(result.verdict, headline=headline, claim=headline)
     result.notes.append(
         "Each period is predicted by a model trained before it. Ranking metrics are means over "
         "periods; the others pool the rows."
@@ -121,12 +125,10 @@ def _decay(
     findings = {}
     for row, p in zip(tested, adjusted, strict=True):
         matters = row["value"] >= evaluation.options.margin_around(row["fresh"])
-        if p < BACKTEST["decay"] and matters and row["model"] not in findings:
+        is_real = p / 2 < BACKTEST["decay"]  # only a loss counts, so the test is one-sided
+        if is_real and matters and row["model"] not in findings:
             findings[row["model"]] = _finding(row, metric, period)
-            evidence.sentences.append(
-                f"{quoted(row['model'])} is measurably worse after {counted(row['age'], period)} "
-                "without retraining."
-            )
+            evidence.sentences.append(findings[row["model"]].message)
     if not findings:
         oldest = max(tested, key=lambda row: row["age"])
         evidence.sentences.append(_no_decay(evaluation, oldest, period))
@@ -147,7 +149,7 @@ def _by_age(
             start += len(rows)
     assert dataset.periods
     sizes, values = dataset.periods.sum(), {}
-    for (period, age), parts in cells.items():
+    for (period, age), parts in track(cells.items(), "Measuring decay"):
         rows = np.concatenate([rows for rows, _ in parts])
         model = joined([model for _, model in parts])
         if len(rows) == sizes[period] >= _SLIVER * np.median(sizes) and supports(model, metric):
@@ -179,30 +181,30 @@ def _losses(values: dict[tuple[int, int], float], metric: Metric) -> Iterator[Ro
 
 def _no_decay(evaluation: Evaluation, row: Row, period: str) -> str:
     """What can be said of the oldest model, where no loss is shown."""
-    margin, fresh = evaluation.options.margin_around(row["fresh"]), number(row["fresh"])
-    aged = (
-        f"after {counted(row['age'], period)} without retraining, "
-        f"{in_sentence(evaluation.primary)} of {quoted(row['model'])} is"
-    )
-    both = f"{aged} {number(row['aged'])} where a fresh model's is {fresh}."
-    if row["value"] >= margin and row["low"] > 0:
-        return f"It probably decays: {both} With several ages tried, that could still be chance."
+    margin = evaluation.options.margin_around(row["fresh"])
     if row["value"] >= margin:
-        return f"It may decay, but these periods cannot settle that: {both}"
-    worst = f"at most {number(row['high'], digits=2)} worse" if row["high"] > 0 else "no worse"
-    opening = "It hardly decays" if row["high"] < margin else "No decay is seen"
-    return f"{opening}: {aged} {worst} than a fresh model's {fresh}."
+        opening = "It probably decays" if row["low"] > 0 else "It may decay, but that is not sure"
+    else:
+        opening = "It hardly decays" if row["high"] < margin else "No decay is seen so far"
+    worst = f"at most {number(row['high'], digits=2)}" if row["high"] > 0 else "nil"
+    return f"{opening}: {_aged(row, evaluation.primary, period)}. The true loss is {worst}."
+
+
+def _aged(row: Row, metric: Metric, period: str) -> str:
+    return (
+        f"after {counted(row['age'], period)} without retraining, {in_sentence(metric)} of "
+        f"{quoted(row['model'])} is {number(row['aged'])}, against {number(row['fresh'])} if fresh"
+    )
 
 
 def _finding(row: Row, metric: Metric, period: str) -> Finding:
-    age = counted(row["age"], period)
+    name, often = quoted(row["model"]), period if row["age"] == 1 else counted(row["age"], period)
     return Finding(
         _DECAYS,
         "info",
-        f"{quoted(row['model'])} decays: left {age} without retraining, its {in_sentence(metric)} "
-        f"is {number(row['aged'])} where a fresh model's is {number(row['fresh'])}, a loss of "
-        f"{with_interval(row)}.",
-        f"Retrain it at least every {period if row['age'] == 1 else age}.",
+        f"It gets worse with age: {_aged(row, metric, period)}, a loss of {with_interval(row)}.",
+        f"Retrain it at least every {often}.",
         [row["model"]],
         evidence={key: row[key] for key in ("age", "value", "low", "high")},
+        headline=f"Retrain {name} at least every {often}, as it gets worse with age.",
     )

@@ -136,18 +136,21 @@ def _shuffled(setup: Setup, folds: list[Fold], controls: Controls) -> tuple[list
         Finding(
             SHUFFLED,
             "error",
-            f"{quoted(score.model)} has skill with {score.control}: {score.phrase}. Outcomes "
-            "reach it by some other way than its training rows.",
+            f"{quoted(score.model)} does well even with {score.control}: {score.phrase}."
+            " So the answers reach it by some other way than learning.",
             _CAUSES[score.control],
             [score.model],
             evidence=score.row,
+            headline=f"The answers leak to {quoted(score.model)}. Find how before you trust it.",
         )
         for score in scores
         if score.p * len(setup.models) < CROSSVAL["controls"] and score.skill >= _SMALLEST_SKILL
     ]
     evidence = Evidence.checked(SHUFFLED, findings)
     if not findings:
-        evidence.sentences.append("On shuffled outcomes there is no skill, as it should be.")
+        evidence.sentences.append(
+            "Trained on shuffled outcomes, no model beats chance, as is right."
+        )
     return scores, evidence
 
 
@@ -182,6 +185,7 @@ def _cleaner(setup: Setup, folds: list[Fold], controls: Controls) -> tuple[list[
             "Look at the model before the data: its preprocessing, capacity and settings.",
             [score.model],
             evidence=score.row,
+            headline=f"{quoted(score.model)} cannot learn even clean data. Mend the model first.",
         )
         for score in failed
     ]

@@ -13,6 +13,7 @@ from fitproof.errors import InputError
 from fitproof.models.abilities import strata_of
 from fitproof.models.imports import import_named, reporting
 from fitproof.options import Given, mention, mention_command, option
+from fitproof.progress import announce
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
@@ -49,6 +50,7 @@ def make_folds(dataset: Dataset, units: Array | None, options: Folding, seed: in
             "--splitter, --leave-one-out and --folds (with --repeats or --no-stratify) each make "
             "the folds. Give one of them."
         )
+    announce("Making the folds")
     rounds = [options.splitter] if given[0] else _splitters(dataset, units, options, seed)
     folds = []
     for repeat, splitter in enumerate(rounds, 1):

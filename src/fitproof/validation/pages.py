@@ -105,7 +105,8 @@ def _decay(result: Result) -> Section:
         ]
         for row in losses.to_dicts()
     ]
-    table = Table(["Model", "Age", "Periods", "Fresh", "Aged", "Loss"], rows, title)
+    header = ["Model", "Age in periods", "Periods compared", "Fresh", "At that age", "Loss"]
+    table = Table(header, rows, title)
     intro = (
         "Each older model is scored on the same periods as the fresh one, so seasons cancel out."
     )
@@ -115,5 +116,7 @@ def _decay(result: Result) -> Section:
 def _windows(result: Result) -> Section:
     header = {"period": "Period", "first": "Trained from", "last": "To"}
     header |= {"train_rows": "Training rows", "test_rows": "Rows predicted"}
-    table = tables.from_frame(WINDOWS.read(result), header, labels=3)
+    windows = WINDOWS.read(result)
+    table = tables.from_frame(windows.tail(tables.MOST_ROWS), header, labels=3)
+    table = replace(table, total=windows.height, latest=True)  # as the table of periods is cut
     return Section("Training windows", [table], intro="What each period's model learnt from.")

@@ -16,7 +16,7 @@ from fitproof.data.units import unit_of_outcomes
 from fitproof.errors import InputError
 from fitproof.io.table import Table
 from fitproof.options import mention
-from fitproof.results.findings import DetailTable, Evidence, Finding
+from fitproof.results.findings import DetailTable, Evidence, Finding, Severity
 from fitproof.results.phrases import counted, percent, quoted, some
 from fitproof.stats.arrays import distinct, scramble
 from fitproof.stats.binning import quantile_cuts
@@ -40,6 +40,7 @@ PARTS = DetailTable(
 PART_CLASSES = DetailTable("part_classes", {"class": pl.String}, open_ended=True)  # and each part
 
 _ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
+_UNITS = "random-split-on-units"
 _MOST_SHOWN = 11
 _MANY_DAYS = 50  # with as many, keeping each whole hardly changes the shares
 _FEW_MOVED = 0.05  # the share of rows that may go to a later part to stay with their unit
@@ -226,6 +227,7 @@ def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
             f"The {name} part has no row whose {quoted(column)} is {some(absent, 'or')}.",
             "Merge rare classes, collect more of them, or use crossval instead of one split.",
             [column],
+            headline=f"The {name} part lacks some classes. Merge rare ones, or collect more.",
         )
         for name, values in counts.items()
         if (absent := [outcome.labels[at] for at in np.flatnonzero(values == 0)])
@@ -247,35 +249,32 @@ def mixed_times(column: str | None, remedy: str, aside: bool) -> Evidence:
     if column is None:
         return Evidence.checked(code)
     message = (
-        f"The rows have a time ({quoted(column)}) but were dealt without regard to it, so a model "
-        "learns from rows that come after those it is tested on, and may look better than it will "
-        "in use."
+        f"The rows were split without regard to their time ({quoted(column)}). A model then learns "
+        "from later rows than it is tested on, and may look better than it will be in use."
     )
-    finding = Finding(code, "info" if aside else "warning", message, remedy, [column])
+    headline = f"Scores may look too good. Test on later rows than training, by {quoted(column)}."
+    severity: Severity = "info" if aside else "warning"
+    finding = Finding(code, severity, message, remedy, [column], headline=headline)
     return Evidence.checked(code, [finding])
 
 
 def mixed_units(column: str, share: float, remedy: str) -> Evidence:
     """Flag any `share` of the held-out rows whose unit training saw."""
-    code = "random-split-on-units"
-    message = (
-        f"{percent(share)} of the held-out rows share their {quoted(column)} with a training row, "
-        "so a model can score by recognising it."
-    )
-    finding = Finding(code, "warning", message, remedy, [column], evidence={"share": share})
-    return Evidence.checked(code, [finding] if share else [])
+    seen = f"{percent(share)} of the held-out rows share their {quoted(column)} with a training row"
+    findings = [_recognisable(column, seen, remedy, share=share)] if share else []
+    return Evidence.checked(_UNITS, findings)
 
 
 def unnamed_unit(column: str | None) -> Evidence:
     """Flag the unit, if there is one, that the split did not know of."""
-    code = "random-split-on-units"
     if column is None:
-        return Evidence.checked(code)
-    message = (
-        f"{quoted(column)} looks like a unit. Its rows were dealt apart, so a model can score by "
-        "recognising them."
-    )
-    advice = (
-        f"Add {mention('unit', column)}, unless the model will only meet those it was trained on."
-    )
-    return Evidence.checked(code, [Finding(code, "warning", message, advice, [column])])
+        return Evidence.checked(_UNITS)
+    seen = f"Rows with the same {quoted(column)} are alike, and are in both training and test"
+    remedy = f"Add {mention('unit', column)}, unless the model will only meet those it knows."
+    return Evidence.checked(_UNITS, [_recognisable(column, seen, remedy)])
+
+
+def _recognisable(column: str, seen: str, remedy: str, **evidence: float) -> Finding:
+    message = f"{seen}, so a model can score by recognising it."
+    headline = f"Scores may look too good. Never train and test on the same {quoted(column)}."
+    return Finding(_UNITS, "warning", message, remedy, [column], None, evidence, headline)

@@ -17,6 +17,7 @@ from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.survey import groupings, survey
+from fitproof.progress import announce
 from fitproof.stats.intervals import corrected_error, critical
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Groups
@@ -42,6 +43,7 @@ class HeldOut:
     @classmethod
     def of(cls, setup: Setup, folds: Sequence[Fold], fits: Sequence[Predictions]) -> "HeldOut":
         """A fold's predictions may run on past its test rows."""
+        announce("Collecting the predictions")
         dataset, count = setup.dataset, len(setup.models)
         index = np.concatenate([fold.test for fold in folds])
         everyone = tuple(
@@ -101,6 +103,7 @@ def by_fold(evaluation: Evaluation, held: HeldOut) -> pl.DataFrame:
     """Each fold's estimates; none for folds of a single row."""
     if held.fold.sum().max() == 1:
         return evaluation.estimates.clear()
+    announce("Measuring each fold")
     request = Request(evaluation.metrics, pairs=held.pairs, classwise=True)
     table = estimate(held.stacked, evaluation.design.take(held.again), request, held.fold, "fold")
     alike = _is_ranking(evaluation) & pl.col("fold").is_in(held.unmixed)

@@ -275,6 +275,7 @@ def _withheld(dataset: Dataset, leak: Leak) -> Finding:
         f"{mention('features')}.",
         [leak.column],
         evidence={"form": leak.form, "strength": leak.strength, "used_by": []},
+        headline=f"{quoted(leak.column)} gives the outcome away. Keep it out of real training too.",
     )
 
 

@@ -112,6 +112,7 @@ def split(options: SplitOptions) -> Split:
     )
     population = Population.of(table, roles, options.method)
     method = options.method or population.method
+    announce("Splitting the rows")
     parts = deal(population, method, shares, options.seed)
     rows = {
         name: population.cells.of(np.arange(len(table)))[index] for name, index in parts.items()
@@ -141,12 +142,14 @@ def split(options: SplitOptions) -> Split:
         sentences.append(f"If the order in time does not matter, add {stratified} or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
-    warned = any(finding.severity != "info" for finding in evidence.findings)
+    verdict = Verdict("good", headline, sentences)
+    if worst := next((f for f in evidence.findings if f.severity != "info"), None):
+        verdict = Verdict("unsure", worst.headline or worst.message, [headline, *sentences])
     result = Split.of(
         evidence,
         command="split",
         rows={"read": len(table), "used": used, **population.cells.left_out},
-        verdict=Verdict("unsure" if warned else "good", headline, sentences),
+        verdict=verdict,
         notes=[*table.notes, *population.cells.notes],
         about={
             "data": table.name,

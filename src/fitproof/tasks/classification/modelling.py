@@ -59,7 +59,7 @@ class ClassifierModelling(Modelling):
         model, notes = model_from(predictor.name, self.task, **scores, prediction=labels, like=like)
         return model, [*notes, f"The labels are those that {quoted(model.name)} itself predicts."]
 
-    def predict_more(
+    def predict_like(
         self, frames: Iterable[Frame], predictor: Adapter, like: Model, labels: bool = True
     ) -> Model:
         values, decisions = [], []
