@@ -150,7 +150,9 @@ def test_money_decides_where_costs_are_given():
     rows = scored().with_columns(new=pl.col("old") / 5)
     options = {"target": "y", "score": "new", "baseline": "old", "cost": "fp=1,fn=4"}
     result = fitproof.compare(rows, **options)
-    assert result.verdict.headline == '"new" is worse than "old" on value per case.'
+    assert (
+        result.verdict.headline == '"new" is worse than "old" on value per case. Keep the baseline.'
+    )
     named = fitproof.compare(rows, **options, metric="roc_auc")
     assert "value" in next(f for f in named.findings if f.code == "worse-on-other-metrics").evidence
 

@@ -178,7 +178,7 @@ def test_a_threshold_that_misses_the_positives_is_named_as_the_fault():
     assert "finds only" in found["unbalanced-classes"].message
     assert "Move the threshold from 0.5 to 0.07" in found["not-above-baseline"].advice
     on_f1 = fitproof.evaluate(rare_positives(), score="p_new", metric="f1")
-    assert on_f1.verdict.headline.endswith('That is at a threshold of 0.5: try tune="f1".')
+    assert on_f1.verdict.headline.endswith('0.5: try `fitproof.evaluate(tune="f1")`.')
 
 
 def test_row_numbers_raise_no_finding_and_a_sibling_score_is_no_feature():

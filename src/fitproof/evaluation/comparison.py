@@ -149,7 +149,8 @@ def comparison_verdict(evaluation: Evaluation, compared: Sequence[Comparison]) -
     if len(overall) > 1:
         sentences.append(f"These intervals are widened to hold for all {len(overall)} comparisons.")
     tone, conclusion = _conclusion(evaluation, overall)
-    return Verdict(tone, f"{conclusion}.", sentences)
+    keep = " Keep the baseline." if tone == "bad" and evaluation.dataset.baselines else ""
+    return Verdict(tone, f"{conclusion}.{keep}", sentences)
 
 
 def _among_the_best(evaluation: Evaluation, overall: Sequence[Comparison]) -> list[Comparison]:
@@ -274,7 +275,7 @@ def worse_segments(compared: Sequence[Comparison]) -> Iterator[Finding]:
             period=gap["period"],
             evidence={key: gap[key] for key in ("slice", "metric", "value", "low", "high")}
             | {"worse_segments": len(worse)},
-            headline=f"{quoted(gap['model'])} is worse for {each.place}. Find out why first.",
+            headline=f"For {each.place}, {quoted(gap['model'])} is worse. Find out why.",
         )
 
 

@@ -133,5 +133,5 @@ def _verdict(dataset: Dataset, evidence: Evidence) -> Verdict:
     skipped = (check for check in evidence.checks if check.status == "skipped")
     if leaks := next((check for check in skipped if check.code == leakage.CODE), None):
         reason = leaks.reason if "target" in dataset.columns else "there is no outcome"
-        return Verdict("unsure", f"In {size}, leaks could not be looked for: {reason}.", sentences)
+        return Verdict("unsure", f"Leaks could not be looked for: {reason}.", sentences)
     return Verdict("good", f"No check raised a warning about these {size}.", sentences)

@@ -20,7 +20,7 @@ _BY_HARM = (
     *("train-after-test", "worse-on-other-metrics", None, "weak-slice", "worse-than-linear"),
     *("groups-not-judged", "no-clear-winner", "target-shift", "dependent-rows", "heavy-tails"),
 )
-_LONGEST_HEADLINE = 160  # characters
+_LONGEST_HEADLINE = 190  # characters
 
 
 def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
@@ -35,11 +35,12 @@ def evaluation_verdict(evaluation: Evaluation, evidence: Evidence) -> Verdict:
         why = "There is no baseline to judge" if alone else "This data cannot judge"
         usual = Verdict("unsure", f"{why} a model on {in_sentence(metric)}.", sentences)
     elif best.outcome == "better":
-        gain = f"beats {best.rival_name}" if metric.payoff is None else leaves_you(best, dataset)
-        claim = f"{quoted(best.own['model'])} {gain}"
+        name, beats = quoted(best.own["model"]), f"beats {best.rival_name}"
+        gain = beats if metric.payoff is None else leaves_you(best, dataset)
         clear = "only other models" if worst_finding(evidence.findings) else "no check"
         sentences += diagnostics_of(dataset).remarks_on_lead(judged)
-        usual = Verdict("good", f"{claim}, and {clear} raised a warning.", sentences, f"{claim}.")
+        headline = f"{name} {gain}, and {clear} raised a warning."
+        usual = Verdict("good", headline, sentences, claim=f"{name} {beats}.")
     else:
         tone: Tone = "bad" if best.outcome == "worse" else "unsure"
         verb = "is worse than" if best.outcome == "worse" else "is not shown to beat"

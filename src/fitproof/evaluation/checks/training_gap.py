@@ -106,15 +106,15 @@ def _outcomes(evaluation: Evaluation, train: Dataset, design: Design) -> Evidenc
     describe = _class_shift if outcome_labels(test) else _number_shift
     if p >= (_IN_TIME if in_time else risk) or not (change := describe(evaluation, train)):
         return Evidence.checked(SHIFT)
-    how, facts = change
+    name, (how, facts) = quoted(test.outcome.name), change
     finding = Finding(
         SHIFT,
         "warning" if p < risk else "info",
-        f"{quoted(test.outcome.name)} {how}",
+        f"{name} {how}",
         "Judge the model by its lead over the baseline here, not against its training numbers.",
         [test.outcome.name],
         evidence=facts,
-        headline=f"{quoted(test.outcome.name)} has shifted since training. Quote these numbers.",
+        headline=f"{name} has shifted since training. Do not go by the numbers from then.",
     )
     return Evidence.checked(SHIFT, [finding])
 

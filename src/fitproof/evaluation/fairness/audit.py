@@ -247,7 +247,7 @@ class _Audit:
                 f"with {quoted(change['rival'])}, a change of {with_interval(change)}."
             )
             advice = "Weigh this against what the model gains, and look at what it reads anew."
-            headline = f"{quoted(self.model)} widens a gap by {quoted(self.column)}. Weigh that."
+            headline = f"A gap by {quoted(self.column)} grows. Weigh that against any gain."
             yield Finding(GREW, "warning", message, advice, [self.column], None, change, headline)
 
     @property

@@ -22,6 +22,9 @@ class ClassifierResponse(Response):
     def decides(self, model: Model) -> bool:
         return not model.ranking_only
 
+    def negligible_variance(self, target: Array, output: int) -> float:
+        return _NEGLIGIBLE * float(np.var(target == output))  # of two classes, either will do
+
     def coefficient_sign(self, predictor: Adapter) -> int:
         scores_first = predictor.classes and coder(self.task.classes)(predictor.classes[1]) == 0
         return -1 if scores_first else 1
@@ -35,9 +38,6 @@ class BinaryResponse(ClassifierResponse, task=Binary):
 
     def residuals(self, rows: Rows, model: Model, output: int) -> Array | None:
         return None if rows.score is None else rows.target - rows.score
-
-    def negligible_variance(self, target: Array, output: int) -> float:
-        return _NEGLIGIBLE * float(np.var(target == 1))
 
     def imitated_by_label(self, model: Model) -> bool:
         return model.score is None
@@ -72,9 +72,6 @@ class MulticlassResponse(ClassifierResponse, task=Multiclass):
         if rows.score is None or not model.probabilistic:
             return None
         return (rows.target == output) - rows.score[:, output]
-
-    def negligible_variance(self, target: Array, output: int) -> float:
-        return _NEGLIGIBLE * float(np.var(target == output))
 
     def imitated_by_label(self, model: Model) -> bool:
         return True

@@ -16,7 +16,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.scoring import choose_metrics
 from fitproof.engine.standing import Standing, in_sentence, standing
 from fitproof.errors import InputError
-from fitproof.options import group_of, mention
+from fitproof.options import group_of, mention, mention_command
 from fitproof.results.estimates import pick
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import figures, listing, number, quoted, with_interval
@@ -117,9 +117,10 @@ def recommend_thresholds(evaluation: Evaluation) -> Evidence:
 def better_threshold(evaluation: Evaluation, model: Model, metric: Metric) -> str | None:
     """What the recommended threshold does for the metric over all rows, if it helps."""
     dataset, best = evaluation.dataset, evaluation.once(recommendations).get(model)
+    in_use = "" if model.threshold is None else f"{model.as_given(model.threshold):g}"
     if best is None or best.goal.name != metric.name:
-        tune = mention("tune", metric.name)
-        return f"That is at a threshold of 0.5: try {tune}." if model.threshold == 0.5 else None
+        tune = mention_command("evaluate", tune=metric.name)
+        return f"That is at a threshold of {in_use}: try {tune}." if in_use else None
     now = evaluation.overall(model.name, metric.name)
     cuts = np.array([model.as_given(best.threshold)])
     (value,) = sweep(as_all_rows(dataset, model), cuts, [metric])[metric.name]
@@ -127,10 +128,11 @@ def better_threshold(evaluation: Evaluation, model: Model, metric: Metric) -> st
         return None
     saving = f"saves {number(gain * cases_in(dataset))}"
     effect = f"gives {number(value)}" if metric.payoff is None else saving
-    start = "" if model.threshold is None else f" from {model.as_given(model.threshold):g}"
     if best.standing and metric.advantage(best.standing.gap["value"]) <= 0:
         return f"Do not use it: even at its best threshold, {best.threshold:g}, it has no lead."
-    return f"Move the threshold{start} to {best.threshold:g}, which {effect}."
+    return (
+        f"Move the threshold{in_use and f' from {in_use}'} to {best.threshold:g}, which {effect}."
+    )
 
 
 def _is_wanted(evaluation: Evaluation) -> bool:
