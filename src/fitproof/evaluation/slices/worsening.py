@@ -133,7 +133,7 @@ def finding(group: Row, columns: list[str], names: tuple[str, str]) -> Finding:
         "Check how these rows' features are made, and that training had rows like them.",
         columns,
         evidence=group,
-        headline=f"Where {group['slice']}, {names[0]} is worse. Find out why first.",
+        headline=f"Where {group['slice']}, {names[0]} is worse. Find out why before you switch.",
     )
 
 

@@ -1,6 +1,6 @@
 """How the first model's loss is spread over rows and features, and what the worst rows share."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,7 +80,9 @@ def export_worst_rows(evaluation: Evaluation) -> None:
     dataset = evaluation.dataset
     loss = evaluation.once(model_losses)[dataset.models[0].name]
     index = pl.Series(loss.values).arg_sort(descending=True).head(EXPORTED).to_numpy()
-    write_table(_frame(_raw(dataset, loss, index[loss.values[index] > 0], dataset.features)), path)
+    write_table(
+        _frame(_raw(dataset, loss, index[loss.values[index] > 0], dataset.features.columns)), path
+    )
 
 
 def _concentration(loss: Loss) -> pl.DataFrame:
@@ -148,12 +150,12 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
     index = order[(starts[:, None] + np.arange(each)).ravel()]
     labels = pl.Series("quantile", np.repeat(list(_EXAMPLES_AT), each))
     inputs = list(filter(dataset.models[0].may_read, dataset.features.columns))
-    raw = _raw(dataset, loss, index, {*inputs[:_MOST_SHOWN], dataset.columns.get("unit")})
+    raw = _raw(dataset, loss, index, [*inputs[:_MOST_SHOWN], dataset.columns.get("unit", "")])
     plain = [c if c.dtype.is_numeric() else c.cast(pl.String) for c in raw]
     return _frame([labels, *plain]).reverse()
 
 
-def _raw(dataset: Dataset, loss: Loss, index: Array, features: Container[str]) -> list[pl.Series]:
+def _raw(dataset: Dataset, loss: Loss, index: Array, features: list[str]) -> list[pl.Series]:
     """What marks some rows, their outcomes, predictions and losses, and then their features."""
     columns = [pl.Series("row", row_numbers(dataset, index))]
     ids = None if dataset.ids is None else dataset.ids[index]

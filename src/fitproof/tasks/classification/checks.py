@@ -151,7 +151,7 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
     message = (
         f"{quoted(model.name)} expects {percent(predicted)} of rows to be "
-        f"{quoted(dataset.class_names[1])}, but {percent(observed)} are."
+        f"{quoted(dataset.class_names[1])}, but {percent(observed) if observed else 'none'} are."
     )
     return Finding(
         MISCALIBRATED,

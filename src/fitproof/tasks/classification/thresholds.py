@@ -129,10 +129,9 @@ def better_threshold(evaluation: Evaluation, model: Model, metric: Metric) -> st
     saving = f"saves {number(gain * cases_in(dataset))}"
     effect = f"gives {number(value)}" if metric.payoff is None else saving
     if best.standing and metric.advantage(best.standing.gap["value"]) <= 0:
-        return f"Do not use it: even at its best threshold, {best.threshold:g}, it has no lead."
-    return (
-        f"Move the threshold{in_use and f' from {in_use}'} to {best.threshold:g}, which {effect}."
-    )
+        return f"Do not use it: it has no lead at the recommended {best.threshold:g} either."
+    start = f" from {in_use}" if in_use else ""
+    return f"Move the threshold{start} to {best.threshold:g}, which {effect}."
 
 
 def _is_wanted(evaluation: Evaluation) -> bool:
