@@ -54,9 +54,18 @@ def test_a_drop_lasts_while_later_labels_are_awaited(tmp_path):
     assert drop_of(result).evidence["ongoing"] and result.verdict.tone == "bad"
 
 
+def test_an_old_drop_does_not_turn_a_period_that_cannot_be_judged_into_a_pass(tmp_path):
+    production = spoilt(PRODUCTION, pl.col("period") == 0)
+    fitproof.monitor(REFERENCE, production.filter(pl.col("period") < 5), history=tmp_path, **QUICK)
+    one_class = production.filter(pl.col("score") < 0.5, period=5, y=0)[:5]
+    result = fitproof.monitor(tmp_path, one_class)
+    check = next(check for check in result.checks if check.code == "performance-drop")
+    assert (drop_of(result).severity, check.status) == ("info", "skipped")
+
+
 def test_a_drop_that_is_over_still_leads_the_verdict():
     result = fitproof.monitor(REFERENCE, spoilt(PRODUCTION, pl.col("period") == 2), **QUICK)
-    assert "did worse than usual as late as period 2" in result.verdict.headline
+    assert "did worse than usual until period 2" in result.verdict.headline
 
 
 def test_a_latest_period_that_looks_worse_is_never_called_free_of_a_drop():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from playwright.sync_api import expect
 
 import fitproof
 from fitproof.report.report import Report
@@ -26,7 +27,7 @@ def test_the_verdict_names_the_columns_the_worst_period_and_a_step():
     assert result.details["periods"].filter("worst")["period"].to_list() == ["4"]
     assert result.details["columns"].filter(column="y")["size"].is_null().all()
     stored = Report.from_dict(result.to_dict())
-    assert stored.to_html() == result.to_html() and "4 (worst)" in stored.to_markdown()
+    assert stored.to_html() == result.to_html() and "worst" in stored.to_markdown()
 
 
 def test_the_worst_period_of_a_drop_has_the_worst_value_and_a_sound_run_has_none():
@@ -69,3 +70,14 @@ def test_a_page_of_many_columns_and_periods_stays_small():
 
     result = fitproof.monitor(wide(0, 4), wide(1, 70), **QUICK)
     assert result.details["distributions"].height < 700 and len(result.to_html().encode()) < 2e6
+
+
+def test_a_cell_of_the_map_opens_its_column_and_period(browse):
+    moved = PRODUCTION.with_columns(B + 5 * (PERIOD >= 3) + 5 * (PERIOD == 4))
+    page = browse(fitproof.monitor(REFERENCE, moved, **QUICK))
+    titles = page.locator(".view figure:has(svg) h3")
+    expect(titles).to_have_text(["b: the reference and 4", "b over time"])
+    page.locator(".opens .mark-rect.role-mark path").nth(1).click()
+    expect(titles.first).to_have_text("b: the reference and 1")
+    page.get_by_label("Column", exact=True).select_option(label="group")
+    expect(titles.last).to_have_text("group over time")

@@ -204,7 +204,7 @@ def test_a_guess_gets_a_reason_for_a_number_until_labels_come(production, reason
     result = fitproof.monitor(REFERENCE, production.drop("y"), **options)
     rows = timeline(result, "roc_auc")
     assert rows["value"].is_null().to_list() == [False, True, True, True]
-    assert reason in rows["note"][-1] and reason in result.verdict.sentences[0]
+    assert reason in rows["note"][-1] and reason in result.verdict.sentences[1]
     assert timeline(result, "selection_rate")["value"].null_count() == 0
     late = timeline(fitproof.monitor(REFERENCE, production, **options, label_delay=1), "roc_auc")
     assert late["value"].is_null().to_list() == [False, True, False, False]

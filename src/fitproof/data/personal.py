@@ -49,6 +49,8 @@ COMMON_NAMES = frozenset(
 def is_personal(column: pl.Series) -> bool:
     """Whether no value of a column may be quoted, however often it repeats."""
     cells = _sample(column)
+    if cells.dtype.is_float() and not is_whole(cells.to_numpy()):
+        return False  # only whole numbers can be account numbers, and this is quicker
     if cells.dtype == pl.String and max(_MANY, len(cells) / 2) < cells.n_unique():
         measured = cells.head(_VALUES).cast(pl.Float64, strict=False).count() > _MANY
         if not (measured or _DATE_OR_AMOUNT.search(cells[0])):

@@ -166,7 +166,8 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
 def _bin(column: Column, place: int) -> str:
     if column.edges is None:
         return "one of its rare values" if place == RARE else quoted(column.label(place - FIRST))
-    return _range(column, column.edges, place, place)
+    single = column.edges[place - FIRST] == column.edges[place - FIRST + 1]
+    return ("" if single else "from ") + _range(column, column.edges, place, place)
 
 
 def _range(column: Column, edges: Array, first: int, last: int) -> str:

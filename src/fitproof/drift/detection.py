@@ -1,7 +1,6 @@
 """The tests of each column: periods of new data against the reference's."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,9 +75,10 @@ def _run_together(
     pile = fault(np.nan_to_num(piles), np.nan_to_num(new_piles) * np.isfinite(piles[0]), LOW)
     usual_pile = divide(piles.sum(0), before[..., LOW:].sum((0, 2)))
     high = divide(new_piles, after[..., LOW:].sum(-1)) >= (_PILE_FACTOR * usual_pile).clip(_PILE)
+    either = zip(_certain(as_text), unreadable, strict=True)
     tests: Tests = {
         "absent": _certain(absent),
-        "type": Test(*map(partial(np.where, as_text), _certain(as_text), unreadable)),
+        "type": Test(*(np.where(as_text, *pair) for pair in either)),
         "missing": missing._replace(flagged=missing.flagged & ~absent),
         "unseen": fault(*sides("strays"), LOW),
         "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high, pile.bins),

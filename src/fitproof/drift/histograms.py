@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.values import kind_of
-from fitproof.drift.columns import FIRST, LOW, NEW, RARE, UNREADABLE, WIDTH, Column
+from fitproof.drift.columns import FIRST, HIGH, LOW, NEW, RARE, UNREADABLE, WIDTH, Column
 from fitproof.stats.arrays import divide, sample_rows
 from fitproof.stats.rows import Array, Groups, take, weighted
 
@@ -124,6 +124,11 @@ def _commonest(counts: list[dict[str, Any]]) -> dict[str, Any]:
     return dict(summed.most_common(MOST_EXAMPLES))
 
 
+def members_of(groups: Groups) -> list[Array]:
+    """The rows of each group, by number even where one group holds them all."""
+    return [np.arange(len(groups.codes))[m] if isinstance(m, slice) else m for m in groups.members]
+
+
 @dataclass(frozen=True, eq=False)
 class Counting:
     """The groups and weights under which rows are counted."""
@@ -136,6 +141,10 @@ class Counting:
     def of(cls, dataset: Dataset, groups: Groups | None = None) -> "Counting":
         squared = None if dataset.mass is None else weighted(dataset.mass, dataset.weight)
         return cls(groups or Groups.whole(len(dataset)), dataset.mass, squared)
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        return members_of(self.groups)
 
     @cached_property
     def _slots(self) -> Array:
@@ -159,23 +168,19 @@ class Counting:
         retyped = retyped and not counts[:, UNREADABLE].any()
         histograms, unseen = [], counts[:, column.unseen].sum(1).tolist()
         for group, (bins, strays) in enumerate(zip(counts, unseen, strict=True)):
-            as_text = bool(retyped and bins[LOW:].any())
-            repeats = self._repeats(group, values, codes, numbers) if bins[LOW:].any() else {}
-            histogram = Histogram(
-                bins, self._squares[group], strays, moments[group], as_text=as_text, repeats=repeats
-            )
+            fields: dict[str, Any] = {"as_text": bool(retyped and bins[LOW:].any())}
+            fields["repeats"] = self._repeats(group, values, codes, numbers)
             if strays or bins[UNREADABLE]:
-                members = self.groups.members[group]
-                histogram = _with_examples(histogram, column, members, values, codes, numbers)
-            histograms.append(histogram)
+                fields |= _oddities(column, self._members[group], values, codes, numbers)
+            squares = self._squares[group]
+            histograms.append(Histogram(bins, squares, strays, moments[group], **fields))
         return codes, histograms
 
     @cached_property
     def _samples(self) -> list[tuple[Array, Array]]:
         """Some rows of each group, with weights that add up to the group's."""
         samples, masses = [], self.groups.sum(self.mass)
-        for members, mass in zip(self.groups.members, masses, strict=True):
-            rows = np.arange(len(self.groups.codes)) if isinstance(members, slice) else members
+        for rows, mass in zip(self._members, masses, strict=True):
             rows = rows[sample_rows(len(rows), _SAMPLED)]
             weight = np.ones(len(rows)) if self.mass is None else self.mass[rows]
             samples.append((rows, weight * mass / (weight.sum() or 1)))
@@ -187,14 +192,16 @@ class Counting:
         """The number or rare category that a group repeats most, which no bin would show."""
         rows, weight = self._samples[group]
         unbinned = codes[rows] == RARE if numbers is None else codes[rows] >= LOW
-        if not len(rows := rows[unbinned]):
-            return {}
+        rows = rows[unbinned]
         keys = values.gather(rows).hash().to_numpy() if numbers is None else numbers[rows]
+        ordered = np.sort(keys)
+        if not (ordered[1:] == ordered[:-1]).any():
+            return {}
         _, places, copies = np.unique(keys, return_inverse=True, return_counts=True)
         weights = np.bincount(places, weight[unbinned]) * (copies > 1)
         row = int(rows[(places == weights.argmax()).argmax()])
         value = values[row] if numbers is None else float(numbers[row])
-        return {str(value)[:80]: float(weights.max())} if weights.any() else {}
+        return {str(value)[:80]: float(weights.max())}
 
     def _moments(self, column: Column, numbers: Array | None, counts: Array) -> Array:
         if numbers is None or column.edges is None:
@@ -265,25 +272,13 @@ def _far_out(column: Column, codes: Array, histograms: list[Histogram]) -> Array
     return doubtful.take(codes)
 
 
-def _with_examples(
-    histogram: Histogram,
-    column: Column,
-    members: Array | slice,
-    values: pl.Series,
-    codes: Array,
-    numbers: Array | None,
-) -> Histogram:
-    member_codes = codes[members]
-
-    def rows_in(*bins: int) -> Array:
-        rows = np.flatnonzero(np.logical_or.reduce([member_codes == code for code in bins]))
-        return rows if isinstance(members, slice) else members[rows]
-
-    if numbers is not None and histogram.strays:
-        outside = take(numbers, rows_in(*column.unseen))
-        histogram = replace(histogram, extremes=(float(outside.min()), float(outside.max())))
-    odd = rows_in(UNREADABLE, NEW) if column.edges is None else rows_in(UNREADABLE)
-    if len(odd):
-        examples = Counter(str(value)[:80] for value in values.gather(odd[:2000]))
-        histogram = replace(histogram, examples=dict(examples.most_common(MOST_EXAMPLES)))
-    return histogram
+def _oddities(
+    column: Column, rows: Array, values: pl.Series, codes: Array, numbers: Array | None
+) -> dict[str, Any]:
+    """The `examples` and `extremes` of some rows' histogram."""
+    bins, odd = codes[rows], NEW if column.edges is None else UNREADABLE
+    cells = values.gather(rows[(bins == odd) | (bins == UNREADABLE)][:2000])
+    fields: dict[str, Any] = {"examples": _commonest([Counter(str(cell)[:80] for cell in cells)])}
+    if numbers is not None and len(outside := numbers[rows[(bins == LOW) | (bins == HIGH)]]):
+        fields["extremes"] = float(outside.min()), float(outside.max())
+    return fields

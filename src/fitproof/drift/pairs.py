@@ -1,25 +1,23 @@
 """Joint shifts: two columns that each look as before, but no longer go together as they did."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from fitproof.drift.columns import Column, mid_ranks
+from fitproof.drift.histograms import Histogram
 from fitproof.drift.variation import clear_excess, half_width
 from fitproof.stats.arrays import divide
 from fitproof.stats.rows import Array, weighted
 
-MOST_COLUMNS = 40
+_MOST_COLUMNS = 40
 MOST_ROWS = 10_000  # of a period; they settle a correlation to within 0.02
 SMALLEST = 0.15
 
 
-@dataclass(frozen=True, eq=False)
-class PairTest:
-    """Arrays of shape (periods, columns, columns); `usual` lacks the first axis."""
-
-    usual: Array  # rank correlations
-    seen: Array
-    flagged: Array
+def paired(columns: list[Column], usual: list[Histogram]) -> dict[int, Array]:
+    """The rank of each bin of the first features and of the prediction, by their positions."""
+    roles = [column.role for column in columns]
+    features = [at for at, role in enumerate(roles) if role == "feature"][:_MOST_COLUMNS]
+    return {at: mid_ranks(usual[at].counts) for at in (*features, roles.index("prediction"))}
 
 
 def products(places: Array, weight: Array | None) -> Array:
@@ -33,8 +31,11 @@ def products(places: Array, weight: Array | None) -> Array:
     return sums if weight is None else sums * weight.sum() / (weight @ weight)
 
 
-def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
-    """`usual` and `seen` stack the periods' `products`."""
+def compare_pairs(usual: Array, seen: Array, alpha: Array) -> tuple[Array, Array, Array]:
+    """The usual rank correlations, those of each period seen, and which of those have moved.
+
+    `usual` and `seen` stack the periods' `products`.
+    """
     pooled, periods = usual.sum(0), len(usual)
     size, rows = pooled[0, 0, 0], seen[:, 0, :1, :1]
     # Within periods, as in production: pooling would add what the seasons do to both columns.
@@ -47,7 +48,7 @@ def compare_pairs(usual: Array, seen: Array, alpha: Array) -> PairTest:
     noise = variance * (divide(1, rows) + 1 / size)
     usual_gap = half_width(noise, between * (1 + 1 / periods), periods, level, level)
     flagged = above & (np.abs(after - before) > np.maximum(usual_gap, SMALLEST))
-    return PairTest(_correlation(before), _correlation(after), flagged)
+    return _correlation(before), _correlation(after), flagged
 
 
 def adherence(usual: Array, seen: Array) -> list[Array]:

@@ -51,7 +51,7 @@ class Shift:
         """The Kolmogorov-Smirnov distance and its critical value, for a column of numbers."""
         if self.column.edges is None or not self.seen.counts[LOW:].any():
             return None
-        distance = float(distances(self.usual, [self.seen])["ks"][0])
+        distance = float(distances(self.column, self.usual, [self.seen])["ks"][0])
         return distance, float(special.kolmogi(self.alpha) * self._unit_error)
 
     @property

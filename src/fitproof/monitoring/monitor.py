@@ -15,15 +15,7 @@ from fitproof.monitoring.judgement.verdict import judge, monitoring_verdict
 from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.reading import Production, learn, watch
 from fitproof.monitoring.reference import Reference
-from fitproof.options import (
-    OMITTED,
-    Given,
-    PathOption,
-    Source,
-    mention,
-    option,
-    positional,
-)
+from fitproof.options import OMITTED, Given, PathOption, Source, mention, option, positional
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table

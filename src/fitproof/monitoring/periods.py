@@ -11,7 +11,7 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.drift import pairs
-from fitproof.drift.histograms import Histogram
+from fitproof.drift.histograms import Histogram, members_of
 from fitproof.engine.contrasts import slice_names
 from fitproof.engine.design import Design, choose_design, deal
 from fitproof.engine.estimate import Request, estimate
@@ -27,6 +27,7 @@ from fitproof.stats.rows import Array, Groups, take
 from fitproof.unlabelled.estimation import Forecast, Validation
 from fitproof.unlabelled.expectation import Inputs
 
+UNTIMED = "production"  # the one period of production that has none
 # The forecast of some metrics for some rows of a period.
 Forecaster: TypeAlias = Callable[[Sequence[Metric], int, Array], Forecast]
 
@@ -122,7 +123,7 @@ class Summariser:
         observed = self.observed(self.metrics.observed, self.groups)
         parts = self._parts(self.metrics.shown, self.groups, periods, observed)
         segments, leads = self._segments(followed), self._leads()
-        rates = self.group_rates(self.groups)
+        rates, members = self.group_rates(self.groups), members_of(self.groups)
         return [
             Summary(
                 **vars(parts[at]),
@@ -136,9 +137,7 @@ class Summariser:
                 leads=leads.get(label, {}),
                 group_rates=rates.get(label, []),
             )
-            for at, (label, rows) in enumerate(
-                zip(self.groups.labels, self._members(self.groups), strict=True)
-            )
+            for at, (label, rows) in enumerate(zip(self.groups.labels, members, strict=True))
         ]
 
     def observed(self, metrics: list[Metric], groups: Groups | None = None) -> dict[Any, list[Row]]:
@@ -200,15 +199,11 @@ class Summariser:
         known = known if isinstance(index, slice) else known.take(index)
         return index, known, choose_design(known, self.seed)
 
-    def _members(self, groups: Groups) -> list[Array]:
-        count = len(self.dataset)
-        return [np.arange(count) if isinstance(rows, slice) else rows for rows in groups.members]
-
     def _parts(
         self, metrics: list[Metric], groups: Groups, periods: Array, observed: dict[Any, list[Row]]
     ) -> dict[int, Part]:
         """Those of the groups that have rows. `periods` holds each one's period, or -1 to skip."""
-        members = self._members(groups)
+        members = members_of(groups)
 
         def part(group: int) -> Part:
             rows = members[group]

@@ -29,7 +29,7 @@ from fitproof.monitoring.history.folder import Folder
 from fitproof.monitoring.history.stored_rows import History
 from fitproof.monitoring.late_labels import late_labels
 from fitproof.monitoring.options import Monitoring
-from fitproof.monitoring.periods import Summary
+from fitproof.monitoring.periods import UNTIMED, Summary
 from fitproof.monitoring.reference import Reference, fit_reference, period_length, summarise
 from fitproof.monitoring.watched import Watched, with_shifts, with_telling_terms
 from fitproof.options import Source, mention
@@ -123,9 +123,7 @@ def read_production(
             return read(_without_gaps(data, like, options) if data and mend else data)
         if role := like.task.case_role:
             return read_cases(data, replace(options, **named), role, read, like)
-        keyed = (
-            replace(options, id=like.columns.get("id")) if "id" in like.layout.roles else options
-        )
+        keyed = replace(options, id=like.layout.roles.get("id"))  # so that batches read it
         return study(data, keyed, read, in_batches, options.seed, options.named_unit, True)
 
 
@@ -136,11 +134,11 @@ def _without_gaps(data: Table, like: Dataset, options: Monitoring) -> Table:
         if options.drop_missing or like.task.in_series or not data.has(name):
             continue
         empty = data.feature(column := data.find(name, "--time")).is_null()
-        if empty.any() and not empty.all():
+        if 0 < (gaps := int(empty.sum())) < len(data):
             rows = pl.int_range(len(data), eager=True).set(empty, None).forward_fill()
             data = data.with_columns({column: data.raw(column).gather(rows.backward_fill())})
             data.notes.append(
-                f"{quoted(column)} is empty in {counted(empty.sum(), 'row')} of {data.name}. Each "
+                f"{quoted(column)} is empty in {counted(gaps, 'row')} of {data.name}. Each "
                 f"counts in the period of the row before it ({mention('drop_missing')})."
             )
     return data
@@ -179,35 +177,45 @@ def _as_reference(dataset: Dataset, options: Monitoring) -> Dataset:
 
 def _one_model(dataset: Dataset, name: str) -> Dataset:
     model = replace(dataset.models[0], name=name, predictive=None)
-    layout = replace(dataset.layout, baselines=())
-    return replace(
-        dataset, models=(model,), baselines=(), layout=layout, padded=None, violations=()
-    )
+    bare = replace(dataset, models=(model,), baselines=(), padded=None, violations=())
+    return replace(bare, layout=replace(dataset.layout, baselines=()))
 
 
 def _whole_reference(large: Large, reference: Reference, options: Monitoring) -> Reference:
     """A reference that was fitted on a sample, with the counts and metrics of all its rows."""
     table = _observed(large, reference, options)
-    periods = _recounted(large, reference.periods, []) if reference.timed else reference.periods
     observed, segments = _by("period", table), _by("slice", table)
+
+    def whole(period: Summary) -> Summary:
+        rows = max(row["rows"] for row in observed[period.label])
+        return replace(period, rows=rows, labelled=rows, observed=observed[period.label])
+
     return replace(
         reference,
         like=replace(reference.like, notes=large.sample().notes),
-        periods=[replace(p, observed=observed.get(p.label, p.observed)) for p in periods],
+        periods=list(map(whole, reference.periods)) if reference.timed else reference.periods,
         observed=pick(table).to_dicts(),
         followed={name: row | segments[name][0] for name, row in reference.followed.items()},
     )
 
 
 def _whole_production(large: Large, reference: Reference, options: Monitoring) -> list[Summary]:
-    periods = _recounted(large, summarise(reference, large.known, options), reference.columns)
-    if not large.known.labelled.any():
-        return periods
-    table = _observed(large, reference, options)
-    if large.known.periods is None:
-        table = pick(table).with_columns(period=pl.lit(periods[0].label))
-    observed = _by("period", table)
-    return [replace(period, observed=observed.get(period.label, [])) for period in periods]
+    """The sample's summaries, with the counts, histograms and metrics of all the rows."""
+    total = large.reduce(partial(_count, reference.columns), "Counting", features=True)
+    observed = {}
+    if large.known.labelled.any():
+        table = _observed(large, reference, options)
+        observed = _by("period", table) or {UNTIMED: pick(table).to_dicts()}
+    return [
+        replace(
+            period,
+            rows=round(total["rows"][at]),
+            labelled=round(total["labelled"][at]),
+            histograms=[total[at, n] for n in range(len(reference.columns))],
+            observed=observed.get(period.label, []),
+        )
+        for at, period in enumerate(summarise(reference, large.known, options))
+    ]
 
 
 def _observed(large: Large, reference: Reference, options: Monitoring) -> pl.DataFrame:
@@ -219,25 +227,10 @@ def _by(scope: str, table: pl.DataFrame) -> dict[Any, list[Row]]:
     return pick(table, **{scope: ...}).rows_by_key(scope, named=True, include_key=True)
 
 
-def _recounted(large: Large, periods: list[Summary], columns: list[Column]) -> list[Summary]:
-    how = {"features": bool(columns), "run_models": bool(columns)}
-    total = large.reduce(partial(_count, columns), "Counting", **how)
-    return [
-        replace(
-            period,
-            rows=round(total["rows"][at]),
-            labelled=round(total["labelled"][at]),
-            histograms=[total[at, n] for n in range(len(columns))] or period.histograms,
-        )
-        for at, period in enumerate(periods)
-    ]
-
-
 def _count(columns: list[Column], batch: Dataset) -> Bundle:
     groups, watched = batch.periods or Groups.whole(len(batch)), Watched(with_shifts(batch))
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
     total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
-    counts = watched.each(columns, counting.histograms) if columns else ()
-    for n, (_, histograms) in enumerate(counts):
+    for n, (_, histograms) in enumerate(watched.each(columns, counting.histograms)):
         total.update({(at, n): histograms[at] for at in np.flatnonzero(rows)})
     return total

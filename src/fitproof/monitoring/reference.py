@@ -11,10 +11,10 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import elapsed, suitable_length
 from fitproof.data.roles import Length
-from fitproof.drift import pairs
 from fitproof.drift.changes import BROKEN
-from fitproof.drift.columns import LOW, WIDTH, Column, mid_ranks
+from fitproof.drift.columns import LOW, WIDTH, Column
 from fitproof.drift.histograms import Counting, Histogram, as_reference, total
+from fitproof.drift.pairs import paired
 from fitproof.drift.shifts import find_shifts
 from fitproof.drift.variation import FEWEST_PERIODS, dealt
 from fitproof.engine.evaluation import Row
@@ -24,7 +24,7 @@ from fitproof.errors import InputError
 from fitproof.evaluation.leaks import find_leaks
 from fitproof.models.running import input_columns
 from fitproof.monitoring.options import Monitoring, WatchedMetrics, check_method
-from fitproof.monitoring.periods import Forecaster, Summariser, Summary, segmentations
+from fitproof.monitoring.periods import UNTIMED, Forecaster, Summariser, Summary, segmentations
 from fitproof.monitoring.watched import Watched, calendar_columns, choose_columns, crossed_segments
 from fitproof.options import mention
 from fitproof.progress import announce
@@ -79,14 +79,7 @@ class Reference:
     @cached_property
     def totals(self) -> list[Histogram]:
         """Each column's histogram over all periods."""
-        return [
-            total(column)
-            for column in zip(*(each.histograms for each in self.periods), strict=True)
-        ]
-
-    @cached_property
-    def paired(self) -> list[int]:
-        return paired(self.columns)
+        return list(map(total, zip(*(each.histograms for each in self.periods), strict=True)))
 
     def lead(self, metric: Metric) -> float:
         """How far the model beats the best constant and the task's own baselines, or else 0."""
@@ -126,13 +119,6 @@ class Reference:
         return outside
 
 
-def paired(columns: list[Column]) -> list[int]:
-    """The columns whose pairs are watched: the first features, and the prediction."""
-    roles = [column.role for column in columns]
-    features = [at for at, role in enumerate(roles) if role == "feature"]
-    return [*features[: pairs.MOST_COLUMNS], roles.index("prediction")]
-
-
 def period_length(reference: Dataset, options: Monitoring) -> Length | None:
     """The length given, or else one that suits the reference's times."""
     if options.every or "period" in reference.columns:
@@ -159,24 +145,23 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     read = watched.each(columns, partial(as_reference, counting=Counting.of(dataset, groups)))
     codes, by_column = np.array([bins for bins, _ in read]), [counts for _, counts in read]
     by_segment = options.method == "weighting" and options.weigh_by != "density"
-    crossed = crossed_segments(dataset)[0] if by_segment and dataset.segments else []
+    crossed = sorted(crossed_segments(dataset).unique()) if by_segment and dataset.segments else []
     inputs = watched.inputs(codes, options, crossed)
 
     most = min(_MOST_ROWS, _MOST_SCORES // max(len(dataset.task.classes), 1))
     kept = sample_rows(len(dataset), most, seed)
     sample, period = inputs.take(kept), groups.codes[kept].astype(np.intp)
     estimator, backtest = None, None
-    if estimation := Estimation.of(dataset.task):
-        usable = _usable(dataset, binned, columns, options, notes)
+    if Estimation.of(dataset.task):
+        recipe = _recipe(dataset, binned, columns, options, notes)
         folds = period * _FOLDS // len(groups)  # each is a stretch of neighbouring periods
-        ordered = np.array([column.edges is not None for column in columns])
-        estimator, learnt = _fit(estimation, dataset, sample, folds, ordered, usable, options)
+        estimator, learnt = _fit(dataset, sample, folds, recipe, options)
         backtest = _backtest(estimator, inputs, kept, learnt, period)
 
     nowhere = np.zeros(len(dataset), bool)
     summariser = Summariser(dataset, groups, inputs, metrics, backtest, nowhere, seed)
     followed = _followed(summariser, notes)
-    ranks = {at: mid_ranks(total(by_column[at]).counts) for at in paired(columns)}
+    ranks = paired(columns, list(map(total, by_column)))
     by_period = [list(histograms) for histograms in zip(*by_column, strict=True)]
     every, places = period_length(dataset, options), None
     if every and dataset.time is not None:
@@ -205,7 +190,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
 def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> list[Summary]:
     """A summary of each period of production. `dataset` holds whole periods, or is one."""
     announce("Counting production")
-    groups = dataset.periods or Groups(np.zeros(len(dataset), int), ("production",))
+    groups = dataset.periods or Groups(np.zeros(len(dataset), int), (UNTIMED,))
     labelled, watched = dataset.labelled, Watched(dataset)
     split = bool(labelled.any() and not labelled.all())
     halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
@@ -226,7 +211,7 @@ def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> li
 
     metrics, estimate = reference.metrics(options), forecaster if reference.estimator else None
     summariser = Summariser(dataset, groups, inputs, metrics, estimate, outside, options.seed)
-    ranks = {at: mid_ranks(reference.totals[at].counts) for at in reference.paired}
+    ranks = paired(reference.columns, reference.totals)
     summaries = summariser.summaries(by_period, ranks, list(reference.followed))
     return [replace(each, lopsided=how) for each, how in zip(summaries, lopsided, strict=True)]
 
@@ -266,40 +251,34 @@ def _periods(dataset: Dataset, seed: int) -> Groups:
     return groups if len(groups) >= FEWEST_PERIODS else dealt(np.arange(len(dataset)), seed)
 
 
-def _usable(
+def _recipe(
     dataset: Dataset, binned: Features, columns: list[Column], options: Monitoring, notes: list[str]
-) -> Array:
-    """Which columns an estimator may read."""
-    leaks = [] if options.method in ("cbpe", "mandoline") else list(find_leaks(dataset, binned))
+) -> Recipe:
+    """An estimator may read the predictions, and the features that do not give the outcome away."""
+    method = options.method or "auto"
+    leaks = [] if method in ("cbpe", "mandoline") else list(find_leaks(dataset, binned))
     if leaks:
         notes.append(f"Estimates do without {some(leaks)}, which gives the outcome away.")
-    return np.array(
-        [c.role == "prediction" or (c.role == "feature" and c.name not in leaks) for c in columns]
-    )
+    usable = np.array([c.role != "target" and c.name not in leaks for c in columns])
+    ordered = np.array([column.edges is not None for column in columns])
+    return Recipe(ordered, usable, method == "auto", method != "cbpe", options.seed)
 
 
 def _fit(
-    estimation: Estimation,
-    dataset: Dataset,
-    sample: Inputs,
-    folds: Array,
-    ordered: Array,
-    usable: Array,
-    options: Monitoring,
+    dataset: Dataset, sample: Inputs, folds: Array, recipe: Recipe, options: Monitoring
 ) -> tuple[Estimator, Array]:
     """The estimator of --method, and what it makes of each row without seeing its label."""
-    method = options.method or "auto"
-    if method in ("auto", "cbpe", "dle"):
-        recipe = Recipe(ordered, usable, method == "auto", method != "cbpe", options.seed)
+    estimation = Estimation.require(dataset.task)
+    if options.method not in ("weighting", "mandoline"):
         return estimation.fit(sample, folds, dataset.models[0], recipe)
     if options.weigh_by == "density":
-        weigher = reweighting.by_density_ratio(sample, ordered, usable)
+        weigher = reweighting.by_density_ratio(sample, recipe.ordered, recipe.usable)
     elif len(sample.tags):
         noise = np.resize(options.slice_noise, len(options.slice) if options.slice_noise else 0)
         weigher = reweighting.Reweighting(sample, noise=noise.tolist())
     else:
         loss = estimation.loss(sample.rows)
-        weigher = reweighting.by_found_segments(sample, loss, ordered, usable)
+        weigher = reweighting.by_found_segments(sample, loss, recipe.ordered, recipe.usable)
     return weigher, weigher.predict(sample)
 
 

@@ -63,11 +63,9 @@ class Watched:
             frame = self.frames["prediction"].with_columns(dataset.described)
             tags = apply_slices(options.slice, frame)
         elif crossed:
-            names, segment = crossed_segments(dataset)
-            places = {name: at for at, name in enumerate(crossed)}
-            tags = np.array([[places.get(name, len(crossed)) for name in names]], np.int32)[
-                :, segment
-            ]
+            places = dict(zip(crossed, range(len(crossed)), strict=True))
+            tags = crossed_segments(dataset).replace_strict(places, default=len(crossed)).to_numpy()
+            tags = tags.astype(np.int32)[None]
         copies = np.ones(len(dataset), np.int8) if dataset.count is None else dataset.count
         return Inputs(dataset.rows(dataset.models[0]), copies, codes, tags)
 
@@ -143,12 +141,10 @@ def _bins(values: pl.Series) -> Feature | None:
     return bin_column(values.rename("values")[sample_rows(len(values), _ENOUGH)])
 
 
-def crossed_segments(dataset: Dataset) -> tuple[list[str], Array]:
-    """The combinations of the --by columns' segments, and each row's."""
-    groups = list(dataset.segments.values())
-    crossed, codes = np.unique([each.codes for each in groups], axis=1, return_inverse=True)
-    names = [[g.labels[code] for g, code in zip(groups, at, strict=True)] for at in crossed.T]
-    return ["\x1f".join(name) for name in names], codes.ravel()
+def crossed_segments(dataset: Dataset) -> pl.Series:
+    """Each row's combination of the --by columns' segments."""
+    labels = (pl.Series(each.labels).gather(each.codes) for each in dataset.segments.values())
+    return pl.select(pl.concat_str(labels, separator="\x1f")).to_series()
 
 
 def calendar_columns(dataset: Dataset, columns: list[Column]) -> list[str]:
@@ -219,12 +215,7 @@ def _apply(given: Any, frame: pl.DataFrame) -> Array:
             "In a condition, put double quotes around an odd column name."
         ) from error
     numbers = values.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
-    if (
-        len(values) != frame.height
-        or values.dtype == pl.String
-        or not np.isin(numbers, (0, 1)).all()
-    ):
-        raise InputError(
-            f"--slice {name} must give true or false for each row. Make it a condition."
-        )
+    truths = values.dtype != pl.String and np.isin(numbers, (0, 1)).all()
+    if len(values) != frame.height or not truths:
+        raise InputError(f"--slice {name} is not true or false for each row. Make it a condition.")
     return numbers

@@ -64,14 +64,9 @@ class Expectation:
     @classmethod
     def of(cls, inputs: Inputs, targets: Array, probability: Array) -> "Expectation":
         """The same rows, each with several possible `targets`."""
-        rows, options = inputs.rows, probability.shape[1]
-        prediction, mass = (each.repeat(options) for each in (rows.prediction, inputs.mass))
-        score = None if rows.score is None else rows.score.repeat(options, axis=0)
-        extra = {name: values.repeat(options, axis=0) for name, values in rows.extra.items()}
-        repeated = replace(
-            rows, target=targets.ravel(), prediction=prediction, score=score, weight=mass
-        )
-        return cls(replace(repeated, extra=extra), probability, inputs.copies)
+        cases = np.arange(len(inputs)).repeat(probability.shape[1])
+        rows = replace(inputs.rows, weight=inputs.mass).take(cases)
+        return cls(replace(rows, target=targets.ravel()), probability, inputs.copies)
 
     @property
     def repeats(self) -> int:
@@ -104,10 +99,7 @@ def expected_values(metrics: Sequence[Metric], expectation: Expectation) -> tupl
     if rough := [m for m in metrics if not isinstance(m.tally, Tally) or m.parts]:
         moments |= zip(rough, _by_drawing(rough, expectation, random), strict=True)
     few = expectation.sample(_NOISE_OPTIONS // expectation.probability.shape[1] + 1, random)
-    nudge, smooth = (
-        _perturbation(few, random),
-        [metric for metric in metrics if metric not in rough],
-    )
+    nudge, smooth = _perturbation(few, random), [each for each in metrics if each not in rough]
     size = few.effective_rows
     for tally in dict.fromkeys(metric.tally for metric in smooth):
         assert isinstance(tally, Tally)

@@ -170,22 +170,13 @@ def _weight_alerts(timeline: Timeline) -> Evidence:
     unmatched = np.array([each.unmatched for each in made])
     effective = np.array([each.reference_rows for each in made])
     size = timeline.reference.sample.effective_rows
-    evidence = Evidence()
-    for code, flags, sentence in (
-        (
-            "unseen-segment",
-            unmatched >= _UNMATCHED,
-            f"up to {percent(unmatched.max())} of rows are in segments that the reference lacks, "
-            "and the estimate leaves them out",
-        ),
-        (
-            "few-effective-rows",
-            effective < _FEW_EFFECTIVE * size,
-            f"the estimate in effect rests on as few as {effective.min():,.0f} of the reference's "
-            f"{size:,.0f} rows",
-        ),
-    ):
+
+    def check(code: str, flags: Array, sentence: str) -> Evidence:
         advice = "Add labelled rows of that kind to the reference, or use coarser segments."
         alerts = [timeline.alert(code, flags, sentence, advice)] if flags.any() else []
-        evidence += Evidence.checked(code, alerts)
-    return evidence
+        return Evidence.checked(code, alerts)
+
+    lacking = f"up to {percent(unmatched.max())} of rows are in segments that the reference lacks"
+    few = f"the estimate rests in effect on {effective.min():,.0f} of {size:,.0f} reference rows"
+    unseen = check("unseen-segment", unmatched >= _UNMATCHED, f"{lacking}, and are left out")
+    return unseen + check("few-effective-rows", effective < _FEW_EFFECTIVE * size, few)

@@ -42,14 +42,9 @@ DISTRIBUTIONS = DetailTable(
     | {"ranges": pl.List(pl.String), "shares": pl.List(pl.Float64)},
 )
 _DRAWN_COLUMNS, _FEWEST_MAPPED, _MAPPED_CELLS, MAPPED_PERIODS = 100, 8, 400, 60
-_ALIKE: tuple[tuple[Kind, ...], ...] = (
-    ("absent",),
-    ("type",),
-    ("missing",),
-    ("unseen",),
-    ("pile", "level", "spread", "share"),
-)
-_VALUES = _ALIKE[-2] + _ALIKE[-1]
+_SHAPES: tuple[Kind, ...] = ("pile", "level", "spread", "share")
+_VALUES: tuple[Kind, ...] = ("unseen", *_SHAPES)
+_ALIKE: tuple[tuple[Kind, ...], ...] = (("absent",), ("type",), ("missing",), ("unseen",), _SHAPES)
 _OUTSIDE = 1.0  # Cohen's h of the rows outside the reference: from none to about a quarter
 _SLIGHT = 0.3  # standard deviations
 _HARMLESS = "Nothing needs doing unless performance drops."
@@ -119,20 +114,18 @@ def _watches(timeline: Timeline) -> Iterator[_Watch]:
     fair &= [not p.partial or at in timeline.same_parts for at, p in enumerate(periods)]
     for at, (column, tests) in enumerate(zip(reference.columns, tested, strict=True)):
         before, after = ([period[at] for period in side] for side in (usual, seen))
-        new = novelty(column, before, after)
+        novel = novelty(column, before, after)
         for period, part in timeline.same_parts.items():
-            novel = novelty(column, [each[at] for each in part], [after[period]])
-            new.sudden[period] &= novel.sudden[0]
-            new.broken[period] &= novel.broken[0]
-        _flag_largest(tests, new.sudden if column.role == "prediction" else new.broken, alpha)
+            novel[:, [period]] &= novelty(column, [each[at] for each in part], [after[period]])
+        sudden, broken = novel
+        _flag_largest(tests, sudden if column.role == "prediction" else broken, alpha)
         trusted = fair
         if column.role == "target":
             del tests["missing"]  # an empty outcome is a late label
             trusted = fair & [period.lopsided is None for period in periods]
         for kind in tests.keys() & set(_VALUES):
             tests[kind].flagged[~trusted] = False
-        faulty = new.broken | _faults(column, tests, before, after)
-        yield _Watch(at, column, tests, faulty, new.sudden)
+        yield _Watch(at, column, tests, broken | _faults(column, tests, before, after), sudden)
 
 
 def _flag_largest(tests: Tests, novel: Array, alpha: Array) -> None:
@@ -249,7 +242,6 @@ def _map(timeline: Timeline, watches: list[_Watch]) -> pl.DataFrame:
     cells, periods = [], timeline.periods
     for watch in watches:
         column, seen = watch.column, [period.histograms[watch.at] for period in periods]
-        usual, start = timeline.reference.totals[watch.at], LOW if column.role == "target" else 0
         cells.append(
             {
                 "column": [column.name] * len(periods),
@@ -258,7 +250,7 @@ def _map(timeline: Timeline, watches: list[_Watch]) -> pl.DataFrame:
                 "size": np.max([np.abs(test.size) for test in watch.tests.values()], axis=0),
                 "p": np.min([test.p for test in watch.tests.values()], axis=0),
                 "alert": watch.flagged,
-                **distances(usual, seen, start, column.edges is not None),
+                **distances(column, timeline.reference.totals[watch.at], seen),
             }
         )
     stacked = {name: np.concatenate([each[name] for each in cells]) for name in cells[0]}
@@ -270,14 +262,10 @@ def _distributions(
     timeline: Timeline, findings: list[Finding], cells: pl.DataFrame
 ) -> Iterator[Row]:
     """Of the columns that changed most: the first in all the latest periods, the rest in one."""
-    reference, periods = (
-        timeline.reference,
-        dict(zip(timeline.labels, timeline.periods, strict=True)),
-    )
-    cells = cells.drop_nulls("size").sort("alert", "size", descending=True, maintain_order=True)
-    largest = dict(
-        cells.unique("column", keep="first", maintain_order=True)["column", "period"].rows()
-    )
+    reference, cells = timeline.reference, cells.drop_nulls("size")
+    periods = {period.label: period for period in timeline.periods}
+    cells = cells.sort("alert", "size", descending=True, maintain_order=True)
+    largest = dict(cells.filter(pl.col("column").is_first_distinct())["column", "period"].rows())
     ranked = dict.fromkeys([*(name for each in findings for name in each.columns), *largest])
     places = {column.name: at for at, column in enumerate(reference.columns)}
     latest = timeline.labels[-MAPPED_PERIODS:]

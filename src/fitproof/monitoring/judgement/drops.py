@@ -52,20 +52,17 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     drops = {guard: guard.drops(alphas, len(guards)) for guard in guards}
     fallen = {guard: flags for guard, flags in drops.items() if flags.any()}
     dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
-    if fallen:
-        evidence += Evidence.checked(DROP, [_drop(fallen, dropped, primary, estimates)])
-    elif reason := _unjudged(timeline, primary, estimates) or _doubted(losses):
-        evidence += Evidence.skipped(DROP, reason)
+    findings = [_drop(fallen, dropped, primary, estimates)] if fallen else []
+    reason = _unjudged(timeline, primary, estimates) or _doubted(losses)
+    if reason and all(finding.severity == "info" for finding in findings):  # none, or one of old
+        evidence += Evidence(findings) + Evidence.skipped(DROP, reason)
     else:
-        evidence += Evidence.checked(DROP)
+        evidence += Evidence.checked(DROP, findings)
     stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
     if estimates and primary and primary.record.series.known[stretch].any():
-        parts = _sources(primary, estimates, stretch)
-        during = timeline.during(stretch)
-        evidence += CHANGE.of(
-            {"source": _SOURCES[name], "change": size, "periods": during}
-            for name, size in parts.items()
-        )
+        parts, during = _sources(primary, estimates, stretch).items(), timeline.during(stretch)
+        rows = ({"source": _SOURCES[n], "change": size, "periods": during} for n, size in parts)
+        evidence += CHANGE.of(rows)
     evidence += _decline(timeline, primary)
     if timeline.reference.followed:
         evidence += _segments(timeline, timeline.flagged(dropped))
@@ -140,15 +137,9 @@ def _drop(
     step = "Retrain on recent data." if labelled else _CONFIRM
     if labelled and not first.metric.directed:
         step = "Recalibrate on recent data."
-    return timeline.alert(
-        DROP,
-        flags,
-        ". ".join(filter(None, sentences)),
-        f"Rule out faults in the data first. {step}",
-        severity="error" if labelled and flags[-1] else "warning",
-        metrics=list(latest),
-        **facts,
-    )
+    told, advice = ". ".join(filter(None, sentences)), f"Rule out faults in the data first. {step}"
+    facts |= {"metrics": list(latest), "severity": "error" if labelled and flags[-1] else "warning"}
+    return timeline.alert(DROP, flags, told, advice, **facts)
 
 
 def _told(guard: Guard, stretch: range) -> str:
@@ -174,14 +165,15 @@ def _is_estimated(guard: Guard, stretch: range) -> bool:
 
 def _facts(guard: Guard, flags: Array) -> dict[str, Any]:
     stretch = stretches(flags)[-1]
+    values = guard.record.series.value + guard.sign * guard.timeline.offsets(guard.metric)
     labelled = any(guard.timeline.periods[at].usable_labels for at in stretch)
     return {
         "metric": guard.metric.name,
         "reference": guard.usual,
         "production": guard.value(stretch),
         "basis": "observed" if labelled else "estimated",
-        "sizes": -guard.record.series.value,
-        "worst_value": guard.sign * float(np.fmin.reduce(guard.record.series.value[flags])),
+        "sizes": -values,
+        "worst_value": guard.sign * float(np.fmin.reduce(values[flags])),
     }
 
 
@@ -241,18 +233,14 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
 
     (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
     timeline, stretch = guard.timeline, stretches(flags)[-1]
-    facts, names = _facts(guard, flags), [quoted(each.timeline.segment) for each, _ in others]
-    return timeline.alert(
-        IN_SEGMENT,
-        flags,
-        _told(guard, stretch)
-        + (f". It is also worse for {listing(names, most=3)}" if names else ""),
-        "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM,
-        minor=timeline.flagged(flags)[-1] in overall,
-        slice=timeline.segment,
-        slices={each.timeline.segment: each.timeline.flagged(marks) for each, marks in ranked},
-        **facts,
-    )
+    told, facts = _told(guard, stretch), _facts(guard, flags)
+    if others:
+        names = (quoted(each.timeline.segment) for each, _ in others)
+        told += f". It is also worse for {listing(names, most=3)}"
+    advice = "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM
+    facts["slices"] = {each.timeline.segment: each.timeline.flagged(m) for each, m in ranked}
+    facts.update(slice=timeline.segment, minor=timeline.flagged(flags)[-1] in overall)
+    return timeline.alert(IN_SEGMENT, flags, told, advice, **facts)
 
 
 def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:

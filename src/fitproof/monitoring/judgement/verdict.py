@@ -94,27 +94,30 @@ def _concerns(evidence: Evidence) -> list[Finding]:
     return sorted(raised, key=rank)
 
 
-def _changed(timeline: Timeline, findings: list[Finding], most: int = 2) -> str:
+def _changed(timeline: Timeline, findings: list[Finding]) -> str:
     """The columns that these findings show to have changed, if any."""
     roles = {column.name: column.role for column in timeline.reference.columns}
     columns = (name for each in findings if each.code != DISPARITY for name in each.columns)
     names = ("the predictions" if roles[name] == "prediction" else quoted(name) for name in columns)
-    return listing(dict.fromkeys(names), most)
+    return listing(dict.fromkeys(names), most=2)
 
 
 def _headline(timeline: Timeline, evidence: Evidence, looks_worse: bool) -> tuple[Tone, str]:
     """What is wrong, and what to do about it."""
     model, concerns = quoted(timeline.reference.like.models[0].name), _concerns(evidence)
     alerts = [finding for finding in concerns if finding.severity != "info"]
-    ongoing = [finding for finding in concerns if finding.evidence["ongoing"]]
-    if alerts and alerts[0].evidence["ongoing"] and alerts[0].code in _GRAVEST:
-        return _grave(timeline, model, alerts[0], ongoing)
+    ongoing = [finding for finding in alerts if finding.evidence["ongoing"]]
+    changed = _changed(timeline, ongoing or alerts)
+    why = f"Find out why {changed} changed." if changed else None
+    if ongoing and ongoing[0].code in _GRAVEST:
+        return _grave(timeline, model, ongoing[0], why)
     for drop in (finding for finding in alerts if finding.code == DROP):
         did = "did" if drop.evidence["basis"] == "observed" else "is estimated to have done"
         end = timeline.name(timeline.labels.index(drop.evidence["periods"][-1]))
-        return "unsure", f"{model} {did} worse than usual as late as {end}. Find out why."
+        return "unsure", f"{model} {did} worse than usual until {end}. {why or 'Find out why.'}"
     if looks_worse:
-        return "unsure", f"{model} looks worse of late, but chance could explain it. Keep watching."
+        step = why or "Keep watching."
+        return "unsure", f"{model} looks worse of late, but chance could explain it. {step}"
     trouble = _trouble(timeline, alerts or concerns) if concerns else ""
     opening = trouble[:1].upper() + trouble[1:]
     if not any(period.usable_labels for period in timeline.periods):
@@ -143,12 +146,8 @@ def _trouble(timeline: Timeline, findings: list[Finding]) -> str:
     return f"the data {changed} in {_changed(timeline, findings)}"
 
 
-def _grave(
-    timeline: Timeline, model: str, alert: Finding, ongoing: list[Finding]
-) -> tuple[Tone, str]:
-    """The headline of one of the gravest alerts, which goes on."""
-    changed = _changed(timeline, [each for each in ongoing if each.severity != "info"])
-    why = f"Find out why {changed} changed." if changed else None
+def _grave(timeline: Timeline, model: str, alert: Finding, why: str | None) -> tuple[Tone, str]:
+    """The headline of one of the gravest alerts. `why` is the step if columns have changed."""
     if alert.code in BROKEN:
         return "bad", f"The production data is broken. Repair {_changed(timeline, [alert])}."
     if alert.code == DISPARITY:
@@ -161,18 +160,18 @@ def _grave(
     if alert.evidence["basis"] == "observed":
         step = why or "Check the data, and then retrain it."
         return "bad", f"{model} does worse{where} than before. {step}"
-    also = f", and {changed} changed" if changed else ""
-    return "unsure", f"{model} is estimated to do worse{where}{also}. Label recent rows to confirm."
+    steps = " ".join(filter(None, [why, "Label recent rows to confirm."]))
+    return "unsure", f"{model} is estimated to do worse{where}. {steps}"
 
 
 def _worst_period(timeline: Timeline, evidence: Evidence) -> Iterator[str]:
     """That of the gravest alert, with the value of any metric that dropped."""
     for facts in [each.evidence for each in _concerns(evidence) if "worst" in each.evidence][:1]:
-        when = _period(timeline, timeline.labels.index(facts["worst"]))
+        when = _period(timeline, at := timeline.labels.index(facts["worst"]))
         if "worst_value" in facts:
             titles = {m.name: in_sentence(m) for m in (*timeline.metrics, *timeline.guards)}
             value, usual = number(facts["worst_value"]), number(facts["reference"])
-            verb = "is" if facts["basis"] == "observed" else "is estimated at"
+            verb = "is" if timeline.periods[at].basis == "observed" else "is estimated at"
             figure = f"{titles[facts['metric']]} {verb} {value}, against {usual} in the reference"
             yield f"It is worst in {when}, where {figure}."
         elif len(timeline.periods) > 1:
@@ -189,12 +188,8 @@ def _apart(timeline: Timeline, now: Estimate | None, then: Estimate | None) -> b
 
 
 def _sentences(timeline: Timeline, now: Estimate | None, then: Estimate | None) -> Iterator[str]:
-    metric, last, when = (
-        in_sentence(timeline.metrics[0]),
-        timeline.periods[-1],
-        _period(timeline, -1),
-    )
-    estimated = last.basis == "estimated"
+    metric, last = in_sentence(timeline.metrics[0]), timeline.periods[-1]
+    when, estimated = _period(timeline, -1), last.basis == "estimated"
     if now is None:
         yield f"In {when}, {metric} is unknown until labels arrive."
     elif estimated and now.value is None:
@@ -207,10 +202,8 @@ def _sentences(timeline: Timeline, now: Estimate | None, then: Estimate | None) 
         against = f", against {figures(then)[0]} in the reference" if then else ""
         yield f"In {when}, {metric} is {value}{against}."
         if last.outside >= NOTABLY_OUTSIDE:
-            unseen = (
-                f"{percent(last.outside)} of its rows have a value that the reference never had"
-            )
-            yield f"{unseen}, so their estimate is a guess." if estimated else f"{unseen}."
+            guess = ", so their estimate is a guess" if estimated else ""
+            yield f"{percent(last.outside)} of its rows have a value never seen before{guess}."
     labelled = [at for at, period in enumerate(timeline.periods) if period.usable_labels]
     if labelled and not last.usable_labels:
         yield f"The latest usable labels are those of {timeline.name(labelled[-1])}."
