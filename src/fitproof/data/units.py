@@ -21,7 +21,8 @@ from fitproof.data.roles.naming import names_a_unit
 from fitproof.io.parsing.words import is_rounded
 from fitproof.io.table import Table
 from fitproof.options import mention
-from fitproof.stats.arrays import effective_size, is_whole
+from fitproof.parallel import in_parallel
+from fitproof.stats.arrays import dense_ranks, effective_size, is_whole
 from fitproof.stats.clustering import Clusters
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.rows import Array
@@ -47,10 +48,12 @@ def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
     if table is None:
         return dataset
     candidates = list(_candidates(dataset, table))
-    effects = {
-        keys.name: sample.design_effect(keys, _ALPHA / len(candidates))
-        for sample, keys in candidates
-    }
+
+    def effect(candidate: tuple[_Sample, Keys]) -> tuple[str, float]:
+        sample, keys = candidate
+        return keys.name, sample.design_effect(keys, _ALPHA / len(candidates))
+
+    effects = dict(in_parallel(effect, candidates, len(dataset) // 10))
     column = max(effects, key=effects.__getitem__, default=None)
     if column is None or effects[column] <= 1:
         return dataset
@@ -125,7 +128,7 @@ class Keys:
         known = cells.drop_nulls()
         if not numeric or known.dtype in (pl.Int128, pl.UInt128):
             known, numeric = known.hash(), False
-        codes = np.unique(known.to_numpy(), return_inverse=True)[1]
+        codes = dense_ranks(known.to_numpy())
         return cls(values.name, np.flatnonzero(cells.is_not_null()), codes, numeric)
 
     @cached_property
@@ -224,10 +227,12 @@ class _Sample:
         if not (bound > 1 and added >= _ADDED_VARIANCE):
             return 1
         if not keys.named:
-            known = not keys.likely and self._is_known(keys)
-            if clusters.correlation < (_CORRELATION_IF_KNOWN if known else _CORRELATION):
+            if clusters.correlation < _CORRELATION or keys.is_quantity(clusters):
                 return 1
-            if keys.is_quantity(clusters) or self._time_covers(keys, signal, clusters, alpha):
+            slight = clusters.correlation < _CORRELATION_IF_KNOWN and not keys.likely
+            if (slight and self._is_known(keys)) or self._time_covers(
+                keys, signal, clusters, alpha
+            ):
                 return 1
         return bound if _is_widespread(keys, signal, clusters) else 1
 

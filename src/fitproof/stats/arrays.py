@@ -49,12 +49,17 @@ def bucket(values: Array, edges: Array) -> Array:
         return position.astype(np.intp)
 
     held = np.bincount(cell(edges), minlength=_GRID + 5)
-    grid, bins = np.where(held > 0, -1, held.cumsum()), np.empty(len(values), np.intp)
+    before = held.cumsum() - held
+    grid, bins = np.where(held > 0, ~before, before), np.empty(len(values), np.intp)
     for start in range(0, len(values), _CACHED):
         part, placed = values[start : start + _CACHED], bins[start : start + _CACHED]
         grid.take(cell(part), mode="clip", out=placed)
         unsettled = np.flatnonzero(placed < 0)
-        placed[unsettled] = np.searchsorted(edges, part[unsettled], "right")
+        near, passed = part[unsettled], ~placed[unsettled]
+        passed += near >= edges.take(passed)  # the first edge in the cell, which is mostly alone
+        further = np.flatnonzero(near >= edges.take(passed, mode="clip"))
+        passed[further] = np.searchsorted(edges, near[further], "right")
+        placed[unsettled] = passed
     return bins
 
 
@@ -74,6 +79,15 @@ def distinct(values: Array) -> Array:
     """`np.unique`, which hashes integers and is then many times slower than this."""
     ordered = np.sort(values)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
+def dense_ranks(values: Array) -> Array:
+    """Each value's place among the distinct ones. Integers that lie close together need no sort."""
+    whole = values.dtype == np.int64 and len(values)
+    if whole and int(values.max()) - int(values.min()) < 8 * len(values):
+        offsets = values - values.min()
+        return ((np.bincount(offsets) > 0).cumsum() - 1).take(offsets)
+    return np.unique(values, return_inverse=True)[1]
 
 
 def quantiles(values: Array, shares: ArrayLike, weight: Array | None = None) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import dense_ranks, divide
 from fitproof.stats.rows import Array
 
 
@@ -25,8 +25,9 @@ class Clusters:
         """`keys` count from 0. Rows of one key that also share one of `cells` may be alike."""
         rows: Array = np.ones(len(keys))
         if cells is not None:
-            _, first, cell = np.unique(keys * (cells.max() + 1) + cells, True, True)
-            keys, signal, rows = keys[first], np.bincount(cell, signal), np.bincount(cell) * 1.0
+            cell = dense_ranks(keys * (cells.max() + 1) + cells)
+            signal, rows = np.bincount(cell, signal), np.bincount(cell) * 1.0
+            keys = (np.bincount(cell, keys) / rows).astype(np.intp)
         squared = np.square(signal)
         sums, squares, fourths, sizes, within = (
             np.bincount(keys, values) for values in (signal, squared, squared**2, rows, rows**2)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -97,10 +97,13 @@ class RawCells:
 
 
 def _places(values: pl.Series, among: pl.Series) -> pl.Series:
-    if values.dtype in (pl.Categorical, pl.Enum):
-        codes = values.to_physical()
-        lookup = pl.Series(dtype=pl.UInt32).clear(cast(int, codes.max() or 0) + 1)
-        return lookup.scatter(among.to_physical(), np.arange(len(among))).gather(codes)
+    codes, known = values.to_physical(), among.to_physical()
+    low, high = cast(Any, (codes.min(), codes.max())) if codes.dtype.is_integer() else (None, None)
+    if low is not None and 0 <= low <= high < len(values):  # small codes are looked up
+        lookup = pl.Series(dtype=pl.UInt32).clear(high + 1)
+        return lookup.scatter(known.cast(pl.UInt32), np.arange(len(among))).gather(
+            codes.cast(pl.UInt32)
+        )
     if 1 < len(among) <= 6 and len(values) > 100_000:  # comparing then beats hashing
         matches = [values == each for each in among]
         if sum(match.sum() for match in matches) == len(values):
@@ -108,7 +111,7 @@ def _places(values: pl.Series, among: pl.Series) -> pl.Series:
             return sum(places[1:], places[0])
     if values.dtype == pl.String:
         return values.cast(pl.Enum(among), strict=False).to_physical()
-    return values.replace_strict(among, pl.int_range(len(among), eager=True), default=None)
+    return codes.replace_strict(known, pl.int_range(len(among), eager=True), default=None)
 
 
 def first_true(mask: pl.Series) -> int | None:

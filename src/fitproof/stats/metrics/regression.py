@@ -36,7 +36,10 @@ def squared_error(rows: Rows) -> Array:
 
 
 def relative_error(rows: Rows) -> Array:
-    return divide(absolute_error(rows), np.abs(rows.target))
+    shares = error(rows)
+    np.divide(shares, rows.target, out=shares, where=(defined := rows.target != 0))
+    shares[~defined] = np.nan
+    return np.abs(shares, out=shares)
 
 
 def squared_log_error(rows: Rows) -> Array:
