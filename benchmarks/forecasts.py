@@ -73,6 +73,7 @@ if __name__ == "__main__":
         "Coverage": (None, None, "coverage"),
         "MASE less seasonal naive's": (None, "seasonal naive", "mase"),
         "MASE at horizon 3": ("horizon = 3", None, "mase"),
+        "Less a rival model's there": ("horizon = 3", "rough", "mase"),
     }
     print(f"| Setting | {' | '.join(shown)} |\n|---|{'--:|' * len(shown)}")
     for name, setting in SETTINGS.items():
