@@ -8,7 +8,7 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Task
 from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate, means
-from fitproof.stats.binning import quantile_bins
+from fitproof.stats.binning import quantile_cuts
 from fitproof.stats.intervals import p_value, welch
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Groups
@@ -61,4 +61,8 @@ def test_welch_agrees_with_scipy():
 
 def test_quantile_bins_hold_equal_weight():
     values, weight = np.arange(8.0), np.array([4, 1, 1, 1, 1, 2, 1, 1])
-    assert np.bincount(quantile_bins(values, 3, weight), weight).tolist() == [4, 4, 4]
+    assert np.bincount(np.digitize(values, quantile_cuts(values, 3, weight)), weight).tolist() == [
+        4,
+        4,
+        4,
+    ]

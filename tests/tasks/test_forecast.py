@@ -267,6 +267,15 @@ def test_sound_forecasts_fail_at_no_horizon():
         assert "knows-the-future" not in codes(result)
 
 
+def test_one_outcome_forecast_from_two_cutoffs_is_no_repeated_row():
+    featured = FORECASTS.with_columns(price=pl.col("y").hash() % 10_000, day=pl.col("ds").rank())
+    once, twice = (
+        codes(fitproof.evaluate(rows, prediction="ideal"))
+        for rows in (featured, pl.concat([featured, featured[:500]]))
+    )
+    assert "duplicate-rows" in twice - once
+
+
 def test_a_backtest_of_series_has_the_cutoffs_of_its_windows():
     rows = HISTORY.with_columns(lag=pl.col("y").shift(12).over("unique_id")).drop_nulls()
     result = fitproof.backtest(rows, model=LinearRegression(), every="year", **ROLES)

@@ -145,7 +145,6 @@ def _end_to_end(parts: tuple[Model, ...]) -> Model:
 
 def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterator[Table]:
     """Each is joined to the rows that any --labels and --baseline files have for its cases."""
-
     key = getattr(options, role) or role
 
     def dealt(source: Any) -> Dealt:
@@ -162,8 +161,7 @@ def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterato
     rivals = _rivals(main.table(slice(None), 1), options)
     given = {"labels": options.labels, "baseline": options.baseline if rivals else None}
     others = {name: dealt(source) for name, source in given.items() if source is not None}
-    for span in track(
-        cuts := spans([main, *others.values()], PART_ROWS), "Reading cases", len(cuts)
-    ):
+    cuts = spans([main, *others.values()], PART_ROWS)
+    for span in track(cuts, "Reading cases", len(cuts)):
         narrowed = replace(options, **{name: other.table(span) for name, other in others.items()})
         yield labelled_table(main.table(span), narrowed)

@@ -27,14 +27,14 @@ _COPIES_AT_ONCE = 1_000_000
 
 def survey_large(large: Large, request: Request, seed: int) -> tuple[Dataset, Design, pl.DataFrame]:
     """The sample, its design, and the estimates of the rows that have labels."""
-    parts = list(subsets(large.known, request))
+    parts = list(subsets(large.known, request, complete=False))
     design, labels, exact = _tallied(large, [_narrowed(part, True) for part in parts], seed)
     sample, design = large.sample(), design.take(large.index)
     assert sample.whole is not None
     sample = replace(sample, whole=replace(sample.whole, labels=labels))
     labelled, tables = (_labelled(sample), design.take(np.flatnonzero(sample.labelled))), []
     for part in parts:
-        others, both = _narrowed(part, False), exact[part.baseline]
+        others, both = _narrowed(part, False), exact[part.baselines]
         both = [part.joined(both)] if both else []
         if others.request.metrics and len(others.of(*labelled)[0]):
             sampled = from_sample(others.survey(*labelled), sample)
@@ -125,7 +125,7 @@ def _labelled(dataset: Dataset) -> Dataset:
 
 def _tallied(
     large: Large, parts: list[Subset], seed: int
-) -> tuple[Design, dict[str, Rows], dict[str | None, list[pl.DataFrame]]]:
+) -> tuple[Design, dict[str, Rows], dict[tuple[str, ...], list[pl.DataFrame]]]:
     """The design of the known rows, each model's confusion, and each subset's estimates."""
     known, index = _labelled(large.known), np.flatnonzero(large.known.labelled)
     timeline, design = Timeline.of(known), deal(large.known, seed)
@@ -141,7 +141,7 @@ def _tallied(
             design, labels = replace(design, dependence=dependence), _confusions(known, total)
         for position, job in enumerate(jobs):
             if summed := total.get(position):
-                tables[job.subset.baseline].append(job.table(summed, known, design.take(index)))
+                tables[job.subset.baselines].append(job.table(summed, known, design.take(index)))
     return design, labels, tables
 
 

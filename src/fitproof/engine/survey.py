@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
+from fitproof.data.series import predicting
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.subjects import supports
@@ -17,16 +19,16 @@ from fitproof.stats.rows import Groups
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """All the rows, or those that a task's `baseline` predicts, with what to estimate on them."""
+    """All the rows, or those that some of a task's `baselines` predict, and what to estimate."""
 
     request: Request
-    baseline: str | None = None
+    baselines: tuple[str, ...] = ()
 
     def of(self, dataset: Dataset, design: Design) -> tuple[Dataset, Design]:
-        """The subset's rows. A `baseline` becomes their only one."""
-        if self.baseline is None:
+        """The subset's rows. Any `baselines` become their only ones."""
+        if not self.baselines:
             return dataset, design
-        baselines = tuple(each for each in dataset.task_baselines if each.name == self.baseline)
+        baselines = tuple(each for each in dataset.task_baselines if each.name in self.baselines)
         index = np.flatnonzero(dataset.task.known(baselines[0].prediction) if baselines else [])
         bare = replace(dataset, baselines=baselines, task_baselines=(), features=pl.DataFrame())
         return bare.take(index), design.take(index)
@@ -41,32 +43,40 @@ class Subset:
         return self.joined(tables)
 
     def joined(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-        """The scopes' estimates together. With a `baseline`, only those that concern it."""
+        """The scopes' estimates together. With `baselines`, only those that concern each."""
         table = pl.concat(tables)
-        if self.baseline is None:
+        if not self.baselines:
             return table
         note = f"on the {counted(table['rows'][0], 'row')} that had an earlier value"
-        wanted = (pl.col("model") == self.baseline) | (pl.col("against") == self.baseline)
-        return table.filter(wanted).with_columns(pl.col("note").fill_null(note))
+        table = table.with_columns(pl.col("note").fill_null(note))
+        concerned = pl.coalesce("against", "model")
+        return pl.concat(table.filter(concerned == name) for name in self.baselines)
 
 
-def survey(
-    dataset: Dataset, design: Design, request: Request, horizon: object = None
-) -> pl.DataFrame:
+def survey(dataset: Dataset, design: Design, request: Request) -> pl.DataFrame:
     """The estimates of every scope, and then those against each partial baseline."""
-    return pl.concat(subset.survey(dataset, design) for subset in subsets(dataset, request))
+    if request.baselines:  # these may be some of the rows that were read, with fewer gaps
+        dataset = replace(dataset, task_baselines=predicting(dataset, dataset.task_baselines))
+    return pl.concat(each.survey(dataset, design) for each in subsets(dataset, request, True))
 
 
-def subsets(dataset: Dataset, request: Request) -> Iterator[Subset]:
+def subsets(dataset: Dataset, request: Request, complete: bool) -> Iterator[Subset]:
+    """Where the data set is `complete`, baselines that lack the same rows share a subset."""
     yield Subset(replace(request, classwise=True))
-    for baseline in dataset.task_baselines if request.baselines else ():
+
+    def gaps(baseline: Model) -> bytes | str:
+        return dataset.task.known(baseline.prediction).tobytes() if complete else baseline.name
+
+    partial = [each for each in dataset.task_baselines if each.partial and request.baselines]
+    for _, run in groupby(partial, gaps):
+        baselines = list(run)
         shared = [
             metric
             for metric in request.metrics
-            if supports(baseline, metric) and any(supports(each, metric) for each in dataset.models)
+            if all(any(supports(m, metric) for m in side) for side in (baselines, dataset.models))
         ]
-        if baseline.partial and shared and dataset.task.known(baseline.prediction).any():
-            yield Subset(Request(shared, baselines=False), baseline.name)
+        if shared:
+            yield Subset(Request(shared, baselines=False), tuple(each.name for each in baselines))
 
 
 def groupings(dataset: Dataset) -> Iterator[tuple[str, Groups]]:

@@ -214,7 +214,7 @@ def _evaluation(dataset: Dataset, options: ExplainOptions) -> Evaluation:
         )
     design, estimates = design_for(dataset, options.seed), estimate_table()
     if dataset.labelled.all():
-        estimates = survey(dataset, design, Request(metrics), options.horizon)
+        estimates = survey(dataset, design, Request(metrics))
     return Evaluation(dataset, design, metrics, estimates, options)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitproof.stats.arrays import bucket, quantiles, sample_rows
+from fitproof.stats.arrays import quantiles, sample_rows
 from fitproof.stats.rows import Array, take
 
 BULK = (0.005, 0.995)  # bins span these quantiles, and the outer bins hold what lies beyond
@@ -17,11 +17,6 @@ _ENOUGH = 20_000  # rows from which to place edges. Counts always come from ever
 def quantile_cuts(values: Array, bins: int, weight: Array | None = None) -> Array:
     """The distinct inner edges of up to `bins` bins of about equal weight."""
     return np.unique(quantiles(values, np.arange(1, bins) / bins, weight))
-
-
-def quantile_bins(values: Array, bins: int, weight: Array | None = None) -> Array:
-    """Each finite value's bin among those of `quantile_cuts`. A bin includes its lower edge."""
-    return bucket(values, quantile_cuts(values, bins, weight))
 
 
 def range_labels(cuts: Sequence[str]) -> list[str]:

@@ -95,7 +95,7 @@ def evaluate_pooled(held: HeldOut, options: Scoring) -> Evaluation:
         asked = len(options.metric)
         metrics[asked:] = sorted(metrics[asked:], key=lambda m: (_ranks(m), m.name[:2] != "f1"))
     design = choose_design(dataset, options.seed)
-    table = survey(dataset, design, Request(metrics, pairs=held.pairs), options.horizon)
+    table = survey(dataset, design, Request(metrics, pairs=held.pairs))
     return Evaluation(dataset, design, metrics, table, options)
 
 

@@ -100,7 +100,9 @@ def _with_their_twins(dataset: Dataset, key: list[str]) -> Array:
 
 def _hashes(dataset: Dataset, rows: Array, key: list[str], spare: list[str]) -> twins.Hashes:
     features = rows_of(pl.DataFrame({c: dataset.features[c] for c in key + spare}), rows)
-    roles = dataset.time, dataset.unit, dataset.series
+    roles = [dataset.time, dataset.unit, dataset.series]
+    if dataset.task.in_series:  # one outcome may be forecast from several cutoffs
+        roles += dataset.extra.values()
     context = (values[rows] for values in roles if values is not None)
     return twins.Hashes.of(features, key, spare, dataset.target[rows], *context)
 

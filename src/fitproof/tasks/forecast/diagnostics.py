@@ -77,8 +77,9 @@ def _by_horizon(result: Result) -> Section:
     if rows.is_empty():
         return Section("By horizon")
     primary, named = result.about["metrics"][0], [*models, *result.about["baselines"]]
-    errors, title = rows.filter(metric=primary), metric_title(primary)
-    built_in = [name for name in errors["model"].unique() if name not in named]
+    built_in = horizons.LEADS.read(result)["against"].unique().sort().to_list()
+    errors = rows.filter(pl.col("model").is_in(named + built_in), metric=primary)
+    title = metric_title(primary)
     stated = rows.filter(pl.col("model").is_in(named))
 
     def chart(name: str, frame: pl.DataFrame, up: Axis, caption: str, *rules: Rule) -> Chart:
@@ -92,7 +93,7 @@ def _by_horizon(result: Result) -> Section:
         Chart(
             f"{title} by horizon",
             charts.lines(errors, _AHEAD, Axis("value", title), series="model", muted=built_in),
-            "The dashed lines are simple rules that need no model.",
+            "The dashed line is the best simple rule that needs no model.",
         ),
         chart(
             "Difference from the best baseline",

@@ -38,7 +38,7 @@ def against_rival(evaluation: Evaluation, model: Model) -> tuple[Dataset, Design
     toughest = evaluation.against_built_in().toughest(model.name, metric)
     if not (toughest and metric.directed):
         return None
-    return Subset(Request([metric]), toughest["against"]).of(dataset, evaluation.design)
+    return Subset(Request([metric]), (toughest["against"],)).of(dataset, evaluation.design)
 
 
 def leads(evaluation: Evaluation) -> dict[str, list[Row]]:
@@ -86,7 +86,7 @@ def _reach(evaluation: Evaluation, gaps: list[Row], last_ahead: int, rival: str)
     if all(shown):
         return f"{name} beats {rival} at every horizon, up to {ahead(horizons[-1])}."
     if not any(shown):
-        return f"{name} still leads {rival} at {ahead(horizons[-1])}, but that may be chance."
+        return f"{name} is still ahead of {rival} at {ahead(horizons[-1])}, but that may be chance."
     if not any(shown[(clear := shown.index(False)) :]):
         return (
             f"{name} clearly beats {rival} up to {ahead(horizons[clear - 1])}; beyond that, its "

@@ -88,7 +88,7 @@ def _numbered(keys: Array) -> Array:
 MASE = Metric(
     "mase",
     "MASE",
-    "the mean absolute error over each series' usual change in a season",
+    "the average miss as a multiple of each series' usual change in a season",
     Scaled((scaled_error,)),
     direction="lower",
     range=POSITIVE,

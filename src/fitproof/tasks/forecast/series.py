@@ -175,7 +175,7 @@ def without_history(evaluation: Evaluation) -> Evidence:
         f"For {counted(int(lacking.sum()), 'forecast')}, {len(names):,} series ({some(names)}) "
         f"{problem}. Those forecasts make {percent(share)} of the total error."
     )
-    advice = f"Give their history in {mention('train')}, or judge them on MAE."
+    advice = f"Give them a longer history, or judge them on MAE ({mention('metric', 'mae')})."
     facts = {"rows": int(lacking.sum()), "series": len(names), "share_of_error": share}
     grave = share > _MUCH_ERROR
     headline = f"{percent(share)} of the error is in series without a history. Judge them on MAE."

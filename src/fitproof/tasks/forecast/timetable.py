@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.encoding.periods import earlier, parse_horizon
 from fitproof.data.encoding.predictive import SPREAD, states_ranges
 from fitproof.data.series import (
     LAST_VALUE,
@@ -131,9 +130,6 @@ class Timetable(LookBack):
             return series.least(step) - 1
         places = last_known(calendar.times, horizon, calendar.zone)
         known = np.where(places < 0, places, calendar.steps[places.clip(min=0)])
-        count, unit = parse_horizon(horizon, calendar.times)
-        if unit:  # the cutoff may fall in a gap
-            known = calendar.last_known(earlier(calendar.times, f"{count}{unit}", calendar.zone))
         return known[np.searchsorted(calendar.steps, step)]
 
     def _season(self, known: Array, notes: list[str]) -> int:
@@ -201,7 +197,7 @@ def _baselines(past: dict[Any, Array]) -> Iterator[Model]:
     makers = {
         LAST_VALUE: last_value,
         MEAN: partial(Model, MEAN, about="each series' average so far"),
-        SEASONAL_NAIVE: partial(Model, SEASONAL_NAIVE, about="repeating last season's value"),
+        SEASONAL_NAIVE: partial(Model, SEASONAL_NAIVE, about="a repeat of last season"),
     }
     for name, make in makers.items():
         if name in past:
