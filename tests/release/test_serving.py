@@ -230,3 +230,8 @@ def test_text_in_place_of_a_number_is_blamed_on_the_input(project, rows):
     assert project.stops(rows.with_columns(age=pl.lit("old")), rule=rule) == {
         "rule-broken: age": "failed"
     }
+
+
+def test_serving_that_gives_other_labels_fails_its_gate(project):
+    gates = project.gates(project.rows(300), serve=lambda rows: np.zeros(len(rows)))
+    assert 'it gives "0", not "1"' in gates["serving-skew: predictions"].statement

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.experiments.lift import HISTORY
-from fitproof.experiments.off_policy import SUPPORT
 from fitproof.experiments.planning import PLAN
+from fitproof.experiments.replay import SUPPORT
 from fitproof.experiments.validity import PHASES
 from fitproof.report import tables
 from fitproof.report.charts import Axis, Rule, forest, lines

@@ -72,19 +72,17 @@ class Config:
 
         The options of `others` are drawn on only until each shared key is known to one of them.
         """
-        fields = _fields(kind)
+        fields, unknown = _fields(kind), f"{self.path} has an unknown key"
         for key in self.tables.get(command, {}).keys() - fields:
-            self._refuse(f'"{key}" in [{command}]', key, fields)
+            raise InputError(f'{unknown}, "{key}" in [{command}]. {suggestion(key, fields)}')
         known, unseen = set(fields), iter(others)
         for key in self.shared:
             while key not in known and (other := next(unseen, None)):
                 known.update(_fields(other))
             if key not in known:
-                self._refuse(f'"{key}"', key, sorted({*known, *COMMANDS}))
+                advice = suggestion(key, sorted({*known, *COMMANDS}))
+                raise InputError(f'{unknown}, "{key}". {advice}')
         return relocated(self.values(command), kind, self.path.parent)
-
-    def _refuse(self, what: str, key: str, known: Iterable[str]) -> None:
-        raise InputError(f"{self.path} has an unknown key, {what}. {suggestion(key, known)}")
 
 
 def require_benchmark(path: Path, folder: str) -> None:

@@ -41,9 +41,8 @@ class Fingerprint:
         hashes, others = _row_hashes(table, columns), np.delete(np.arange(len(table)), rows)
         sealed = distinct(hashes[rows])
         rest = np.sort(hashes[others])
-        marks = sealed[rest.take(rest.searchsorted(sealed), mode="clip") != sealed][
-            :_MOST_MARKS
-        ].tolist()
+        is_new = rest.take(rest.searchsorted(sealed), mode="clip") != sealed
+        marks = sealed[is_new][:_MOST_MARKS].tolist()
         # Row numbers tell these rows apart, but other data has the same ones.
         telling = [column for column in columns if not _counts_rows(table.feature(column))]
         repeated = 1 + _repeated(hashes if telling == columns else _row_hashes(table, telling))

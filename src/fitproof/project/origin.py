@@ -24,7 +24,7 @@ from fitproof.results.result import Origin
 
 Field: TypeAlias = dataclasses.Field[Any]
 
-_PRESENTATION = {"report", "no_report", "json", "junit", "summary"}  # they change no result
+PRESENTATION = {"report", "no_report", "json", "junit", "summary", "mlflow"}  # change no result
 _ONE_CELL, _CONDITIONS = {"row", "reference_group"}, {"rule", "criteria", "refuse", "slice"}
 _LISTED_CELL = re.compile(r"((?<![<>])[=:|]\s*)(.+?)(?=\s*(?:[|,<>=]| and | or |$))")
 _SECRET = re.compile(r"(?<=://)[^/]*(?=@)|(?<=[?;])\w+=.*")  # in an address
@@ -50,7 +50,7 @@ def origin_of(name: str, options: Any, given: Mapping[str, Any], rows: float) ->
         for field in fields
         if (value := given.get(field.name)) is not None
         and value is not False
-        and field.name not in _PRESENTATION
+        and field.name not in PRESENTATION
     }
     typed = is_in_shell() and not any(isinstance(v, _Variable | dict) for v in arguments.values())
     used = (field for field in fields if getattr(options, field.name) is not field.default)

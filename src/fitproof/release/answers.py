@@ -142,11 +142,12 @@ def _slack(values: Array) -> float:
 def _first_difference(first: Array, second: Array) -> tuple[int, int, str, str] | None:
     """The first row that differs, how many do, and that row's two values."""
     a, b = (pl.Series(side.ravel().tolist(), strict=False) for side in (first, second))
+    width = first.size // len(first)
     if len(a) != len(b):
-        return 0, len(first), counted(first[0].size, "value"), counted(second[0].size, "value")
+        return 0, len(first), counted(width, "value"), counted(second.size // len(second), "value")
     if not (cells := differences(a, b)):
         return None
-    rows = np.unique(np.array(cells) // first[0].size)
+    rows = np.unique(np.array(cells) // width)
     return int(rows[0]), len(rows), shown(a[cells[0]]), shown(b[cells[0]])
 
 

@@ -9,12 +9,11 @@ from fitproof.data.rules import parse_rules
 from fitproof.engine.diagnostics import MISCALIBRATED, corrected
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards, guards
-from fitproof.engine.scoring import MARGIN
 from fitproof.engine.standing import in_sentence
 from fitproof.errors import InputError
 from fitproof.evaluation.evaluate import Examining, examine
 from fitproof.evaluation.fairness.gaps import GREW
-from fitproof.evaluation.harm import LEAD_MARGIN, with_class_shares
+from fitproof.evaluation.harm import with_class_shares
 from fitproof.evaluation.predictions import PredictionOptions, read, report
 from fitproof.evaluation.slices.worst_rows import export_worst_rows
 from fitproof.io import limits
@@ -25,12 +24,7 @@ from fitproof.project.command import command
 from fitproof.release import pairing
 from fitproof.release.benchmark import benchmark_gates, not_judged
 from fitproof.release.changes import Change, changes
-from fitproof.release.codes import (
-    MISSING_CASES,
-    NEED_A_BENCHMARK,
-    RULE_BROKEN,
-    WORSE,
-)
+from fitproof.release.codes import MISSING_CASES, NEED_A_BENCHMARK, RULE_BROKEN, WORSE
 from fitproof.release.criteria import (
     Criterion,
     Goal,
@@ -92,7 +86,9 @@ def check(options: CheckOptions) -> Report:
     if options.goal:
         verdict.sentences.append(f"The goal: {options.goal}")
     result = report("check", evaluation, evidence + rest, verdict)
-    result.notes += release.notes(evaluation)
+    result.notes += sampling_notes(evaluation)
+    if release.benchmark and options.margin is None:
+        result.notes.append(f"The limits on a drop are the defaults ({mention('margin')}).")
     result.exit_status = EXIT_STATUS.get(outcome(gates), 0)
     result.add_about(gates=outcome(gates))
     result.when_final.append(lambda: _keep(result, evaluation, options))
@@ -139,6 +135,7 @@ class Release:
         self.options = options
         self.criteria = [Criterion.parse(text) for text in options.criteria]
         self.waivers = parse_waivers(options.waive)
+        self._calibrated = MISCALIBRATED not in self.waivers  # else only the ranking matters
         _, self.home = options.places(options.folder)
         self.benchmark = self.home.read()
 
@@ -172,20 +169,6 @@ class Release:
             gates, examined, self.waivers, [*NEED_A_BENCHMARK, MISSING_CASES, GREW]
         )
         return gates, with_gates(replace(examined, sentences=compared.sentences), gates)
-
-    def notes(self, evaluation: Evaluation) -> list[str]:
-        limits = (
-            "A drop from the benchmark stops the release if it is beyond chance, and beyond "
-            f"{LEAD_MARGIN:.0%} of the lead over a constant or {MARGIN:.0%} of the value "
-            f"({mention('margin')})."
-        )
-        by_default = self.benchmark is not None and evaluation.options.margin is None
-        return ([limits] if by_default else []) + sampling_notes(evaluation)
-
-    @property
-    def _calibrated(self) -> bool:
-        """Whether probabilities matter. Waiving `miscalibrated` says that only ranking does."""
-        return MISCALIBRATED not in self.waivers
 
     def _guards(self, evaluation: Evaluation) -> Guards:
         metrics, model = evaluation.once(with_class_shares).metrics, evaluation.dataset.models[0]
@@ -251,7 +234,7 @@ def _sentences(
     evaluation: Evaluation,
     benchmark: Run,
 ) -> Iterator[str]:
-    """The benchmark's own value, and the other metrics that failed."""
+    """The benchmark's own value, and the metrics that failed."""
     overall = {now.metric: change for now, change in changes.items() if not now.slice}
     primary, cases = evaluation.primary, evaluation.dataset.task.cases
     # Where the task corrects its values, the benchmark's own would not be like them.
@@ -262,7 +245,6 @@ def _sentences(
         yield f"The benchmark, {benchmark.title}, has {number(main.expected)}{mean} on {rows}."
     else:
         yield f"The benchmark is {benchmark.title}."
-    statuses = {g.metric: g.status for g in gates if g.code == WORSE and not g.segment}
-    failed = [c.metric for name, c in overall.items() if c and statuses.get(name) == "failed"]
-    if others := [in_sentence(metric) for metric in failed if metric.name != primary.name]:
-        yield f"This run falls short of it on {listing(others)}."
+    failed = {g.metric for g in gates if (g.code, g.status, g.segment) == (WORSE, "failed", None)}
+    if short := [in_sentence(c.metric) for name, c in overall.items() if c and name in failed]:
+        yield f"This run falls short of it on {listing(short)}."

@@ -29,8 +29,8 @@ _ACCEPT = "Find the cause, or accept the change with a reason."
 _IMPROVE, _MEND = "Improve the model.", "Mend the serving code."
 _GAP = "Find where the gap comes from."
 FAULTS = {
-    CRITERION: Fault("Quality", "{} missed its target", "Improve the model, or agree on another."),
-    BASELINE: Fault("Quality", "the model does not beat its baseline on {}", _IMPROVE),
+    CRITERION: Fault("Quality", "{} missed its target", _IMPROVE),
+    BASELINE: Fault("Quality", "the model is no better than its baseline on {}", _IMPROVE),
     WORSE: Fault("Quality", "{} fell short of the benchmark", _ACCEPT),
     WORSE_SEGMENT: Fault("Quality", "the model got worse for some values of {}", _ACCEPT),
     MISCALIBRATED: Fault("Quality", "the probabilities miss the observed rates", "Recalibrate."),

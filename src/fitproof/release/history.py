@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -94,7 +95,8 @@ def history(options: HistoryOptions) -> Report:
     if options.compare:
         metrics = list(dict.fromkeys([*metrics, *runs[1].directions, *runs[0].directions]))
     benchmark = home.read()
-    accepted = [run for run in runs if benchmark and _identity(benchmark) == _identity(run)]
+    identity = attrgetter("number", "recorded", "fingerprint")  # others' stores reuse numbers
+    accepted = [run for run in runs if benchmark and identity(benchmark) == identity(run)]
     sound = {run.number for run in runs if run.status == "passed" or run in accepted}
     steps = {metric: _steps(runs, metric) for metric in metrics}
     tested = [metric for metric in metrics if any(step.testable for step in steps[metric])]
@@ -136,7 +138,7 @@ def _described(run: Run, is_benchmark: bool) -> dict[str, Any]:
         "run": run.label,
         "recorded": run.recorded[:16].replace("T", " "),
         "commit": run.short_commit,
-        "name": _model(run),
+        "name": _setting(run, "model") or _setting(run, "score") or _setting(run, "prediction"),
         "data": run.fingerprint[:7],
         "status": run.status,
         "benchmark": is_benchmark,
@@ -237,16 +239,6 @@ def _moved(step: Step) -> Finding:
 def _changed_settings(first: Run, second: Run) -> list[str]:
     keys = first.settings | second.settings
     return [key for key in keys if first.settings.get(key) != second.settings.get(key)]
-
-
-def _model(run: Run) -> str:
-    """The file or the column that the settings name."""
-    return next(filter(None, (_setting(run, key) for key in ("model", "score", "prediction"))), "")
-
-
-def _identity(run: Run) -> tuple[int, str, str]:
-    """What identifies a run. Its number alone may come from someone else's store."""
-    return run.number, run.recorded, run.fingerprint
 
 
 def _setting(run: Run, key: str) -> str:

@@ -32,7 +32,7 @@ _UNJUDGED = {"topic": "Not judged", "reason": "Why, or what it takes"}
 
 def check_page(result: Result) -> list[Section]:
     kinds: dict[str, list[Gate]] = {title: [] for title in SECTIONS}
-    for gate in gates_in(GATES.read(result)):
+    for gate in sorted(gates_in(GATES.read(result)), key=lambda g: STATUSES.index(g.status)):
         kinds[fault_of(gate.code).section].append(gate)
     kinds = {title: gates for title, gates in kinds.items() if gates}
     quality = kinds.get("Quality", [])
@@ -79,7 +79,7 @@ def _count(gates: int, status: str) -> Cell:
 def _inequalities(gates: list[Gate]) -> Table:
     """A line for each gate that was judged. A jump gets one only where there was a jump."""
     shown = (g for g in gates if g.sign and (g.stops or g.code != TOO_GOOD))
-    rows = [_inequality(g) for g in _gravest_first(list(shown)) if g.status != "skipped"]
+    rows = [_inequality(g) for g in shown if g.status != "skipped"]
     return Table(
         ["Outcome", "Quality gate", "Value", "Must be", "By how much"], rows, labels=2, brief=30
     )
@@ -107,7 +107,7 @@ def _room(gate: Gate) -> str:
 
 def _table(gates: list[Gate]) -> Table:
     rows: list[list[str | Cell]] = []
-    for gate in _gravest_first(gates):
+    for gate in gates:
         advice = gate.advice if gate.status == "skipped" else ""  # the others' is in a finding
         rows.append([_outcome(gate), f"{gate.statement} {advice}".strip()])
     return Table(["Outcome", "Gate"], rows, labels=2)
@@ -115,10 +115,6 @@ def _table(gates: list[Gate]) -> Table:
 
 def _outcome(gate: Gate) -> Cell:
     return Cell(gate.status, tone=TONES.get(gate.status, "neutral"), hint=gate.name)
-
-
-def _gravest_first(gates: list[Gate]) -> list[Gate]:
-    return sorted(gates, key=lambda gate: STATUSES.index(gate.status))
 
 
 def _changes(result: Result, gates: list[Gate]) -> list[Chart]:

@@ -4,29 +4,29 @@ import dataclasses
 import subprocess
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+import fitproof
 from fitproof.drift.columns import FIRST, HIGH, MISSING, WIDTH
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.losses import row_loss
 from fitproof.evaluation.harm import gap_from_constant, with_class_shares
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.worsening import searched_losses
+from fitproof.project.origin import PRESENTATION
 from fitproof.release.pairing import fingerprint, keep
 from fitproof.release.runs import BinLosses, Measured, Run
-from fitproof.release.summaries import Summary, summarise
+from fitproof.release.summaries import Summary, significant, summarise
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, weighted
 
 _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
-_UNRECORDED = {"config", "no_config", "report", "no_report", "json", "junit", "summary"}
-_UNRECORDED |= {"store", "benchmark", "mlflow"}
+_UNRECORDED = PRESENTATION | {"config", "no_config", "store", "benchmark"}
 _FEWEST_BIN_ROWS = 30  # a smaller bin says little, and could give a row away
 
 
@@ -38,7 +38,7 @@ def describe_run(
     predictions, kept = keep(evaluation)
     loss = searched_losses(evaluation, dataset.models[0])[0]
     run = Run(
-        version=version("fitproof"),
+        version=fitproof.__version__,
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),
         commit=_commit_of(folder),
         status=status,
@@ -136,7 +136,10 @@ def bin_losses(
         errors = divide(np.sqrt(np.bincount(codes, squares, WIDTH)), sizes)
         rows = np.bincount(codes, dataset.count, WIDTH)
         bins = [at for at in (MISSING, *range(FIRST, HIGH)) if rows[at] >= _FEWEST_BIN_ROWS]
-        figures = _rounded(means[bins], 4), _rounded(errors[bins], 2)
+        figures = (
+            tuple(significant(mean, 4) for mean in means[bins]),
+            tuple(significant(error, 2) for error in errors[bins]),
+        )
         yield BinLosses(summary.column, metric.name, int(rows.sum()), tuple(bins), *figures)
 
 
@@ -150,7 +153,3 @@ def binned_rows(
         if summary.column in usable and not (summary.training or summary.groups):
             codes, _ = summary.bins.read(evaluation.dataset.described[summary.column][sample.rows])
             yield summary, codes
-
-
-def _rounded(values: Array, digits: int) -> tuple[float, ...]:
-    return tuple(float(f"{value:.{digits}g}") for value in values)

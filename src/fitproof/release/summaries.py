@@ -167,12 +167,13 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
     column, (_, parts) = fitted[0], counter.histograms(*fitted)
     whole = total(parts)
     mean, sd = mean_and_sd(column, whole)
+    counts = np.trim_zeros(whole.counts, "b")
     return Summary(
         column=column.name,
         role=column.role,
         training=training,
-        mean=mean and float(f"{mean:.10g}"),
-        sd=sd and float(f"{sd:.6g}"),
+        mean=mean and significant(mean, 10),
+        sd=sd and significant(sd, 6),
         rows=round(float(whole.counts.sum() * whole.rows_per_weight), 1),
         dependence=round(design_effect(parts), 2),
         text=column.holds_text,
@@ -180,9 +181,9 @@ def _summary(counter: Counting, training: bool, fitted: tuple[Column, pl.Series]
         groups=column.groups,
         categories=tuple(column.categories),
         edges=() if column.edges is None else tuple(column.edges.tolist()),
-        counts=tuple(_short(rows) for rows in np.trim_zeros(whole.counts, "b").tolist()),
+        counts=tuple(int(rows) if rows % 1 == 0 else significant(rows, 6) for rows in counts),
     )
 
 
-def _short(rows: float) -> float:
-    return int(rows) if rows % 1 == 0 else float(f"{rows:.6g}")
+def significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

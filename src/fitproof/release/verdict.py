@@ -185,15 +185,9 @@ def with_gates(evidence: Evidence, gates: Sequence[Gate]) -> Evidence:
         if gate.status not in ("passed", "skipped") and not gate.reported
     ]
     checks = {check.code: check for check in evidence.checks}
-    judged = [gate for gate in ranked if gate.subject and gate.status != "skipped"]
-    flagged = {finding.code for finding in evidence.findings}
-    checks |= {gate.code: _check(gate) for gate in reversed(judged) if gate.code not in flagged}
+    judged = [g for g in gates if g.status == "failed" or (g.subject and g.status != "skipped")]
+    flagged = {f.code for f in evidence.findings} | {g.code for g in judged if g.status != "passed"}
+    checks |= {g.code: Check(g.code, "flagged" if g.code in flagged else "passed") for g in judged}
     findings += evidence.findings
     evidence = replace(evidence, findings=findings, checks=list(checks.values()))
     return evidence + GATES.of(gate_table(gates))
-
-
-def _check(gravest: Gate) -> Check:
-    if gravest.status == "error":
-        return Check(gravest.code, "skipped", "its gate could not run")
-    return Check(gravest.code, "passed" if gravest.status == "passed" else "flagged")
