@@ -121,7 +121,7 @@ class Setup:
         named = isinstance(options.outcome, str)  # it may name a metric
         roles = ("arm", "per", "covariate", "time", "period", *(() if named else ["outcome"]))
         guardrails = list(map(parse_guardrail, options.guardrail))
-        further = [*([options.outcome] if named else []), *dict(guardrails), *options.by]
+        further = [*([str(options.outcome)] if named else []), *dict(guardrails), *options.by]
         self.log = log = Log(options, roles, further)
         self.options, self.days = options, 0.0
         wanted = [(str(options.outcome) if named else log.columns["outcome"], None), *guardrails]
@@ -226,7 +226,7 @@ class Setup:
         if "time" not in layout.roles:
             log.infer("period", PERIODS)
         known = layout.roles | log.columns
-        roles = {role: known[role] for role in ("time", "period") if role in known}
+        roles = {role: column for role, column in known.items() if role in ("time", "period")}
         told = Roles(time=options.time, every=options.every, timezone=options.timezone)
         fields = Context(log.cells, Layout(roles), told).fields()
         time, periods = fields["time"], fields.get("periods")

@@ -66,7 +66,7 @@ def gap_growth(evaluation: Evaluation, benchmark: Run, shared: Shared | None) ->
     compared = CHANGES.read(audited).drop_nulls("low")["column"]
     grown = [finding for finding in audited.findings if finding.code == GREW]
     if not grown and (lacking := [c for c in dataset.protected if c not in compared]):
-        return Evidence.skipped(GREW, f"the benchmark has no gap by {some(lacking)} to compare")
+        return Evidence.skipped(GREW, f"the gaps by {some(lacking)} are not known for both runs")
     return Evidence.checked(GREW, (replace(finding, severity="error") for finding in grown))
 
 
