@@ -182,3 +182,9 @@ def test_a_printed_page_holds_what_is_folded_wide_or_not_yet_drawn(showing, brow
     assert all(part in text for part in ["Folded axis", *wide.rows[0]])
     assert "As a table" not in text
     assert page.locator("details[open]").count() == 0
+
+
+def test_a_value_between_gaps_is_drawn_as_a_dot(showing, browse):
+    frame = pl.DataFrame({"x": list("abcde"), "y": [0.1, 0.2, None, 0.4, None]})
+    page = browse(showing(Chart("Gaps", charts.lines(frame, "x", "y"))))
+    assert page.locator(".mark-symbol.role-mark path[opacity='1']").count() == 1

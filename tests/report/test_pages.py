@@ -115,3 +115,34 @@ def test_a_comparison_is_coloured_by_its_outcome(new, old, tone):
 def test_tiny_and_degenerate_data_still_draws(roles, browse):
     result = fitproof.evaluate(**roles)
     assert browse(result).locator(".plot svg").count() >= len(blocks(result, Chart)) > 0
+
+
+def scored(rows, columns=0, shift=0.0):
+    rng = np.random.default_rng(rows)
+    score = rng.random(rows)
+    features = {f"feature {at}": rng.normal(shift * (at % 2), size=rows) for at in range(columns)}
+    return pl.DataFrame({"y": rng.random(rows) < score, "new": score, **features})
+
+
+def many_columns():
+    week = pl.int_range(pl.len()) // 100
+    reference, production = scored(400, 500), scored(800, 500, shift=1.0)
+    frames = reference.with_columns(week=week - 4), production.with_columns(week=week)
+    return fitproof.monitor(*frames, **BINARY, period="week")
+
+
+def many_classes():
+    chances = np.random.default_rng(0).dirichlet([0.1] * 100, 2000)
+    return fitproof.evaluate(target=np.arange(2000) % 100, class_scores=chances)
+
+
+def many_segments():
+    shops = [f"shop {row % 2000}" for row in range(8000)]
+    return fitproof.evaluate(scored(8000), **BINARY, by=shops)
+
+
+@pytest.mark.parametrize("make", [many_columns, many_classes, many_segments])
+def test_a_page_of_many_things_stays_under_two_megabytes(make):
+    page = make().to_html()
+    assert len(page.encode()) < 2_000_000
+    assert "too large for this page" not in page

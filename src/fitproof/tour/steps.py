@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -31,7 +32,7 @@ STEPS = (
     f"explain {_TEST}",
     f"compare {_TEST} --baseline score_logistic --by origin",
     f"monitor split/test.parquet production.parquet {_TRAINED} --every week",
-    f"init {_TEST} --criteria 'roc_auc>=0.55'",
+    f"init {_TEST} --criteria 'roc_auc>=0.55' --goal 'Warn passengers of late flights.'",
     "check",
     "accept",
     "history",
@@ -49,18 +50,23 @@ def tour(folder: Path, seen_from: Path) -> Report:
     write_table(flights.filter(live).drop("late"), folder / "production.parquet")
     write_text(folder / "model.py", Path(__file__).with_name("model.py").read_text("utf-8"))
     steps = [_run(step, folder) for step in track(STEPS, "Running each command")]
-    where = f"Its data, model and reports are in {folder}. Run any step again from there."
+    where = (
+        f'Its data, model and reports are in the folder "{folder}". Run any step again from there.'
+    )
+    way = Path(os.path.relpath(folder, seen_from))
     overview = Report.of(
         STEP_TABLE.of(steps),
         command="demo",
         rows={"read": flights.height, "used": flights.height},
         verdict=Verdict("neutral", "One model of late flights, from split to monitor.", [where]),
         notes=[CREDIT],
-        about={"links": _PAGES},
+        about={"links": {name: (way / page).as_posix() for name, page in _PAGES.items()}},
     )
-    overview.save(folder / _PAGES["demo"])
-    way = Path(os.path.relpath(folder, seen_from))
-    overview.about["links"] = {name: (way / page).as_posix() for name, page in _PAGES.items()}
+
+    def save_index() -> None:
+        replace(overview, about=overview.about | {"links": _PAGES}).save(folder / _PAGES["demo"])
+
+    overview.when_final.append(save_index)
     return overview
 
 

@@ -57,6 +57,10 @@ def lines(
         layers.append(
             dots | (_unless(plot, series, muted) if points else _only(plot, series, dotted))
         )
+    if not points and _mark_lone(plot, as_axis(y).column, series):
+        layers.append(dots | _only(plot, "_lone", ["true"]))
+        if band:
+            layers.append(layer("rule", place | ends, opacity=0.5) | _only(plot, "_lone", ["true"]))
     if marked:
         ring = layer("point", place | {"color": {"value": "var(--bad)"}}, size=130, opacity=1)
         layers.append(ring | _only(plot, marked, ["true"]))
@@ -133,6 +137,18 @@ def density(
     place["opacity"] = strength | {"scale": scale, "legend": None}
     cells = layer("rect", place, color=parts.ACCENT, tooltip=parts.TOLD)
     return plot.finish([cells, *_guides(plot, x, y, diagonal, rules)], _HEIGHT, tips)
+
+
+def _mark_lone(plot: Plot, column: str, series: str | None) -> bool:
+    """Flag the values that have a gap on both sides, which no line would show."""
+    known = pl.col("_value").is_not_null()
+    lone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
+    frame = pl.DataFrame(
+        {"_value": plot.frame[column], "_series": plot.frame[series] if series else 0}
+    )
+    flags = frame.select(_lone=lone.over("_series")).to_series()
+    plot.frame = plot.frame.with_columns(flags)
+    return flags.any()
 
 
 def _place(plot: Plot, x: Axis | str, y: Axis | str) -> Spec:

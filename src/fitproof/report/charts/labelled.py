@@ -121,7 +121,8 @@ def heatmap(
             layer("text", words, fontSize=13 if len(columns) < 6 else 10, tooltip=parts.TOLD)
         )
     layers += plot.rules(rules)
-    return plot.finish(layers, max(min(90 * len(rows), 220), 20 * len(rows)), tips)
+    roomy = min((90 if value else 30) * len(rows), 220)
+    return plot.finish(layers, max(roomy, 20 * len(rows)), tips)
 
 
 def _strengths(plot: Plot, value: Axis, tone: str | None) -> pl.Series:

@@ -21,6 +21,7 @@ _ASSETS = Path(__file__).parents[1] / "assets"
 _MOST_FINDINGS = 50
 _OPEN_FINDINGS, _OPEN_IN_COMPACT = 5, 1
 _OPEN_SENTENCES, _OPEN_LETTERS = 2, 330  # of a verdict: more sentences show only if they are short
+_SHORT_HEADLINE = 100  # letters
 _OTHERS = "Other findings"  # the worst stands with the verdict
 _SIGNS = {  # paths on a 24 by 24 grid, so that tone does not rest on colour alone
     "good": "M6.5 12.5l3.8 3.8 7.2-8",
@@ -102,6 +103,7 @@ def _context(result: Result) -> str:
 def _verdict(result: Result) -> Markup:
     verdict = result.verdict
     sentences = [prose("p", sentence) for sentence in verdict.sentences]
+    size = "lengthy" if len(verdict.headline) > _SHORT_HEADLINE else None
     letters = accumulate(map(len, verdict.sentences))
     unfolded = max(_OPEN_SENTENCES, sum(so_far <= _OPEN_LETTERS for so_far in letters))
     if rest := sentences[unfolded:]:
@@ -110,7 +112,7 @@ def _verdict(result: Result) -> Markup:
     return tag(
         "div",
         _sign(verdict.tone),
-        tag("div", prose("h1", verdict.headline), *sentences),
+        tag("div", prose("h1", verdict.headline, class_=size), *sentences),
         *map(_finding, outline.findings(result, 1)[0]),
         class_=f"verdict {verdict.tone}",
         id="verdict",
