@@ -167,7 +167,8 @@ def test_a_clean_file_is_read_by_column(tmp_path, monkeypatch, name, end):
 
 
 @pytest.mark.parametrize(
-    "reading", [Reading(na_values=["0.636962"]), Reading(decimal="comma"), Reading(date_format="%Y.%m")]
+    "reading",
+    [Reading(na_values=["0.636962"]), Reading(decimal="comma"), Reading(date_format="%Y.%m")],
 )
 def test_the_options_for_reading_hold(tmp_path, alike, reading):
     path = written(tmp_path, LINES)
@@ -196,3 +197,13 @@ def test_only_the_columns_in_use_count_towards_memory(tmp_path, monkeypatch):
         listener.reset(token)
     assert sum(step.startswith("Reading log.csv (1 of") for step in steps) == 1
     assert "in batches" in " ".join(measured(path, by="region", weight="amount")[1])
+
+
+def test_sealed_rows_are_recognised_in_columns_without_a_role(tmp_path, monkeypatch):
+    monkeypatch.setattr(regular, "BLOCK", BLOCK)
+    monkeypatch.chdir(tmp_path)
+    fitproof.split(path := written(tmp_path, LINES), target="target", out="parts")
+    parts = [part.read_text().splitlines()[1:] for part in (tmp_path / "parts").glob("*.csv")]
+    assert sorted(line for part in parts for line in part) == sorted(LINES[1:])
+    with pytest.raises(InputError, match="sealed"):
+        measured(path)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fitproof.stats.arrays import bucket, quantiles, scramble
+from fitproof.stats.arrays import bucket, dense_ranks, highest, quantiles, remainder, scramble
 from fitproof.stats.intervals import holm, wilson
 
 
@@ -15,6 +15,16 @@ def test_bucket_is_searchsorted(marks, seed):
     near = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
     values = np.concatenate([random.choice(near, 9_000), random.normal(size=9_000)])
     assert (bucket(values, edges) == np.searchsorted(edges, values, "right")).all()
+
+
+def test_the_shortcuts_give_what_numpy_does():
+    random = np.random.default_rng(0)
+    tied = np.asfortranarray(random.integers(0, 3, (500, 4)) / 2)
+    assert (highest(tied) == tied.argmax(1)).all()
+    hashes = scramble(np.arange(500))
+    assert (remainder(hashes, 65_521) == hashes % 65_521).all()
+    for values in (random.integers(-40, 900, 500), hashes.view(np.int64), tied[:, 0]):
+        assert (dense_ranks(values) == np.unique(values, return_inverse=True)[1]).all()
 
 
 def test_quantiles_are_numpys_and_count_weights_as_repeats():

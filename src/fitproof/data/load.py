@@ -44,7 +44,10 @@ def load(
         cells, layout = resolve(table, roles, predictions, unlabelled, features, kind or Task)
     else:
         kind = type(like.task)
-        cells, layout = follow(table, roles, predictions, unlabelled, like.layout, like.name)
+        inputs = like.features.columns if features else []
+        cells, layout = follow(
+            table, roles, predictions, unlabelled, like.layout, like.name, inputs
+        )
     if "target" in layout.roles:
         cells.table.inspect(layout.roles["target"])
     rules = parse_rules(roles.rule) if isinstance(roles, Expectations) and like is None else ()

@@ -29,13 +29,14 @@ from fitproof.io.sources.file import File
 from fitproof.io.sources.part import Part, Types, match_columns, notes_on, stacked, unreadable
 from fitproof.io.sources.paths import find_files, paths_in
 from fitproof.options import Source
+from fitproof.progress import announce, track
 from fitproof.results.phrases import listing, quoted
 from fitproof.stats.rows import Array, Groups
 
 __all__ = ["Kind", "Table", "fold", "inspected", "inspector", "label_key", "read_table"]
 
 _GLANCE = 1000  # rows
-_EXACT_SCANS = 3
+_EXACT_SCANS = 3  # of a CSV file, which read only the columns that are asked for
 
 
 def read_table(source: "Source | Table", reading: Reading) -> "Table":
@@ -73,8 +74,10 @@ class Table:
         self._scans = 0
 
     @classmethod
-    def from_files(cls, name: str, files: Iterable[File], reading: Reading) -> "Table":
-        return cls(name, [part for file in files for part in file.parts()], reading)
+    def from_files(cls, name: str, files: list[File], reading: Reading) -> "Table":
+        announce(f"Reading {name}")
+        each = track(files, f"Reading {name}") if len(files) > 1 else files
+        return cls(name, [part for file in each for part in file.parts()], reading)
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], reading: Reading) -> "Table":

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -291,7 +291,7 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
         order = np.argsort(values)
         return values[order], np.concatenate([[0], weight.compress(side)[order].cumsum()])
 
-    def lying_below(positions: Array, ladder: Array | None) -> Array:
+    def lying_below(positions: Any, ladder: Array | None) -> Array:
         return positions if ladder is None else ladder[positions]
 
     sides = in_parallel(ladder, (~positive, positive), len(score) // 10)
@@ -302,12 +302,16 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     tally = np.zeros((2, 2 * len(levels) + 1))
     tally[1, 1::2] = np.diff(lying_below(np.flatnonzero(rises), positive_weight))
 
-    # Row 0 first holds the weight up to the end of each bin.
-    def place(side: Literal["left", "right"]) -> None:
-        ends = lying_below(np.searchsorted(negatives, levels, side), below)
-        tally[0, int(side == "right") : -1 : 2] = ends
-
-    in_parallel(place, ("left", "right"), len(levels))
-    tally[0, -1] = len(negatives) if below is None else below[-1]
-    tally[0, 1:] -= tally[0, :-1]
+    before = np.searchsorted(negatives, levels)
+    tied = (
+        np.flatnonzero(negatives.take(before, mode="clip") == levels)
+        if len(negatives)
+        else before[:0]
+    )
+    through = np.searchsorted(negatives, levels[tied], "right")
+    between, at = tally[0, ::2], tally[0, 1::2]
+    at[tied] = lying_below(through, below) - lying_below(before[tied], below)
+    between[:-1], between[-1] = lying_below(before, below), lying_below(len(negatives), below)
+    before[tied] = through
+    between[1:] -= lying_below(before, below)
     return tally

@@ -35,7 +35,7 @@ def resolve(
     table, layout, to_join = bind(source, roles, kind)
     inputs = layout.features or layout.free(table.columns)
     others = [*inference.likely_columns(table, layout), *(inputs if features else ())]
-    cells = _open(table, layout, roles, others)
+    cells = _open(table, layout, roles, others, predictions)
     if "target" in table.roles:
         adopt_join(cells, layout, roles, predictions != "none")
     if "baseline" in table.roles:  # the task has joined it
@@ -81,6 +81,7 @@ def follow(
     unlabelled: bool,
     first: Layout,
     name: str,
+    features: Sequence[str] = (),
 ) -> tuple[Cells, Layout]:
     """Find the columns of the `first` data set, which is called `name`, in a second one."""
     if source is None:
@@ -115,7 +116,8 @@ def follow(
         tuple(find(column) for column in first.by if table.has(column)),
         amounts={name: find(column) for name, column in first.amounts.items()},
     )
-    cells = _open(table, layout, roles)
+    others = [column for column in features if column in table.columns]
+    cells = _open(table, layout, roles, others, predictions)
     for role in sorted(first.roles.keys() - layout.roles.keys()):
         column = quoted(first.roles[role])
         cells.notes.append(f"{table.name} has no {mention(role)} column {column}.")
@@ -139,9 +141,13 @@ def _drop_faulty_inferences(cells: Cells, layout: Layout, roles: Roles) -> None:
             cells.notes.append(f"{quoted(column)} of {cells.table.name} has gaps, so is no {role}.")
 
 
-def _open(table: Table, layout: Layout, roles: Roles, others: Sequence[str] = ()) -> Cells:
+def _open(
+    table: Table, layout: Layout, roles: Roles, others: list[str], predictions: Predictions
+) -> Cells:
+    """Read the columns in one go. Data without predictions is for a model, which takes text."""
     named = [*layout.roles.values(), *layout.outputs, *layout.by, *others]
-    table.prefetch(column for name in named for column in table.key_columns(name) or [name])
+    columns = (column for name in named for column in table.key_columns(name) or [name])
+    table.prefetch(columns, raw=predictions != "required")
     return Cells(table, roles.drop_missing)
 
 

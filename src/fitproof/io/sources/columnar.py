@@ -84,7 +84,9 @@ class Parquet(Columnar):
             self.scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
-        return next(regrouped(self.streamed(columns, rows), rows))
+        if self.scan is None or rows <= frames.GLANCE or self.is_long(columns):
+            return next(regrouped(self.streamed(columns, rows), rows))
+        return plain_frame(frames.selected(self.scan, columns).head(rows).collect())
 
     @cached_property
     def widths(self) -> dict[str, float]:

@@ -20,6 +20,7 @@ from fitproof.io.reading import Reading
 from fitproof.io.sources.grid import HEAD_ROWS, find_header, tidy
 from fitproof.io.sources.part import Part
 from fitproof.io.sources.text import Text, not_text
+from fitproof.progress import announce
 from fitproof.results.phrases import counted, quoted
 
 _BATCH_CELLS = 500_000
@@ -130,6 +131,7 @@ def _read_irregular(text: Text, dialect: Dialect) -> pl.DataFrame:
     schema, rows = dialect.schema, _checked_rows(text, dialect)
     batches = [schema.to_frame()]
     while batch := list(islice(rows, _BATCH_CELLS // len(schema))):
+        announce(f"Reading {text.name} ({sum(map(len, batches)):,} rows so far)")
         batches.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
     return pl.concat(batches).select(pl.all().replace("", None))
 

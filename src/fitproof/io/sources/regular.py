@@ -1,7 +1,7 @@
 """A large CSV file in which each line is one row of data, so that columns can be read alone.
 
-Polars does not notice a ragged row among the cells that it skips, so the bytes are checked first.
-Any doubt leaves the file to `delimited`, which reads every cell and words every message.
+Its bytes are checked first. Any doubt leaves the file to `delimited`, which reads every cell and
+words every message.
 """
 
 from collections.abc import Iterator
@@ -13,20 +13,18 @@ import numpy as np
 import polars as pl
 
 from fitproof.errors import InputError
-from fitproof.io import limits
 from fitproof.io.parsing.missing import PADDING
 from fitproof.io.reading import Reading
-from fitproof.io.sources import delimited, grid
+from fitproof.io.sources import delimited, grid, lines
 from fitproof.io.sources.arrow import regrouped
 from fitproof.io.sources.columnar import Columnar
-from fitproof.io.sources.part import Part, Types, unreadable
+from fitproof.io.sources.part import Part, Types
 from fitproof.io.sources.text import Text
 from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 
 BLOCK = 3_500_000  # bytes; larger ones cost page faults, and a file of one gains nothing
 _HEAD = 1 << 16
-_FEED, _RETURN, _QUOTE = b'\n\r"'
 
 
 class Irregular(Exception):
@@ -41,7 +39,7 @@ class Csv(Columnar):
         try:
             columns = self._open(reading)
             heights = in_parallel(self._count_rows, self.blocks, BLOCK, f"Checking {name}")
-        except (InputError, UnicodeError, pl.exceptions.PolarsError):
+        except (InputError, OSError, UnicodeError, pl.exceptions.PolarsError):
             raise Irregular from None
         self.starts = np.cumsum([0, *heights])
         super().__init__(name, dict.fromkeys(columns, pl.String), sum(heights))
@@ -69,7 +67,7 @@ class Csv(Columnar):
 
     def _open(self, reading: Reading) -> list[str]:
         """Settle the dialect, the blocks and the notes from the file's start. Gives the names."""
-        with unreadable(self.name), self.path.open("rb") as file:
+        with self.path.open("rb") as file:
             first = Text(self.name, file.read(BLOCK) + file.readline(BLOCK), last=False)
             dialect = delimited.sniff(first, reading)
             if dialect is None or dialect.spaced or first.count_lines() is None:
@@ -129,29 +127,17 @@ class Csv(Columnar):
         if not data.isascii():
             data.decode()
         codes, names = np.frombuffer(data, np.uint8), self.dialect.names
-        starts = np.flatnonzero(codes == _FEED)
-        lengths = np.diff(starts, append=len(codes))
-        if data[0] != _FEED or lengths.max() > limits.CELL_CHARACTERS:
+        if (ends := lines.whole_rows(data, self.dialect.separator, len(names))) is None:
             raise Irregular
-        lasts = starts + lengths - 1
-        if b"\r" in data:
-            lasts -= (returns := codes[lasts] == _RETURN)
-            if np.count_nonzero(codes == _RETURN) > np.count_nonzero(returns):
-                raise Irregular
-        separators = codes == ord(self.dialect.separator)
-        if b'"' in data:
-            separators &= _outside_quotes(codes, separators, starts)
-        counter = np.min_scalar_type(lengths.max())
-        gaps = np.add.reduceat(separators.view(np.uint8), starts, dtype=counter)
-        if (gaps != len(names) - 1).any():
-            raise Irregular
-        doubtful = self._may_be_no_data(codes, starts + 1, 0)
+        firsts, lasts = ends
+        doubtful = self._may_be_no_data(codes, firsts, 0)
         doubtful[doubtful] = self._may_be_no_data(codes, lasts[doubtful], -1)
         if doubtful.any():
-            rows = self._parse(codes[doubtful.repeat(lengths)].tobytes() + b"\n").collect()
+            chosen = codes[doubtful.repeat(np.diff(firsts, append=len(codes) + 1))]
+            rows = self._parse(chosen.tobytes() + b"\n").collect()
             if grid.tidy(self.name, names, rows, 1, 0, 1, last=False).height < doubtful.sum():
                 raise Irregular
-        return len(starts)
+        return len(firsts)
 
     def _may_be_no_data(self, codes: Array, at: Array, side: int) -> Array:
         """Which lines start (`side` 0) or end (-1) as a blank row or a second header could."""
@@ -159,26 +145,5 @@ class Csv(Columnar):
         marks = [*PADDING, '"', self.dialect.separator, name]
         possible = np.full(256, not name)
         possible[[mark.encode()[side] for mark in marks if mark]] = True
-        inward = (codes.take(at, mode="clip") == _QUOTE) * (side or 1)
+        inward = (codes.take(at, mode="clip") == lines.QUOTE) * (side or 1)
         return possible[codes.take(at + inward, mode="clip")]
-
-
-def _outside_quotes(codes: Array, separators: Array, line_feeds: Array) -> Array:
-    """Which bytes lie outside quoted cells, each of which must be whole and on one line."""
-    quotes = codes == _QUOTE
-    outside = _after_even_number(quotes)
-    unquoted = outside & ~(quotes | separators | (codes == _FEED) | (codes == _RETURN))
-    stray = (quotes[1:] & unquoted[:-1]).any() or (quotes[:-1] & unquoted[1:]).any()
-    if stray or not (outside[line_feeds].all() and outside[-1]):
-        raise Irregular
-    return outside
-
-
-def _after_even_number(marks: Array) -> Array:
-    """`~np.logical_xor.accumulate(marks)`, 64 at a time (Langdale and Lemire, 2019)."""
-    words = np.packbits(marks, bitorder="little")
-    words = np.pad(words, (0, -len(words) % 8)).view("<u8")
-    for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << shift
-    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(~words.view(np.uint8), count=len(marks), bitorder="little").view(bool)
