@@ -5,6 +5,7 @@ If their direction can, the model missed something. If only their size can, some
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,20 +63,10 @@ _CORRELATION = Metric(
 
 
 @dataclass(frozen=True, eq=False)
-class _Quantity:
-    """The size or the direction of each row's error."""
+class _Attempt:
+    """One try at predicting the size or the direction of the errors, judged on unseen rows."""
 
     question: str
-    values: Array
-    label: str | None = None  # the class
-    negligible: float = 0.0  # the variance below which a predictable part does no harm
-
-
-@dataclass(frozen=True, eq=False)
-class _Attempt:
-    """One try at predicting a per-row quantity, judged on unseen rows."""
-
-    quantity: _Quantity
     estimate: pl.DataFrame
     located: dict[str, float]  # each feature's share of what the learner can do
     actual: Array
@@ -87,64 +78,64 @@ class _Attempt:
 
     @property
     def where(self) -> list[str]:
-        return [name for name, share in self.located.items() if share >= _LEAST_SHARE][:3]
+        names = [name for name, share in self.located.items() if share >= _LEAST_SHARE]
+        return names[:3] or list(self.located)[:1]
 
 
 def predict_errors(
     evaluation: Evaluation, holdout: Holdout, features: list[Feature], additive: bool
 ) -> Evidence:
     """Try to predict the errors, with boosted trees or, for a tree model, an `additive` learner."""
-    dataset = holdout.dataset
-    quantities = _quantities(holdout, evaluation.primary)
-    size, *directions = attempts = [
-        _attempt(holdout, features, additive, len(quantities), each) for each in quantities
-    ]
+    dataset, model = holdout.dataset, holdout.dataset.models[0]
+    response, loss = Response.require(dataset.task), row_loss(dataset, model, evaluation.primary)
+    residuals = {
+        at: values
+        for at in response.main_outputs(dataset, _MOST_CLASSES)
+        if (values := response.residuals(loss.rows, model, at)) is not None
+    }
+    attempt = partial(_attempt, holdout, features, additive, 1 + len(residuals))
+    size, directions = attempt("size", loss.values, None, 0), []
+    for at, values in residuals.items():
+        negligible = response.negligible_variance(dataset.target[holdout.test], at)
+        directions.append(attempt("direction", values, response.outputs[at], negligible))
+    attempts = [size, *directions]
     evidence = Evidence(estimates=[attempt.estimate for attempt in attempts])
     evidence += ERROR_FEATURES.of(
-        {"question": quantity.question, "class": quantity.label, "feature": name, "share": share}
-        for quantity, attempt in zip(quantities, attempts, strict=True)
-        for name, share in list(attempt.located.items())[:8]
+        {"question": each.question, "class": each.row["class"], "feature": name, "share": share}
+        for each in attempts
+        for name, share in list(each.located.items())[:8]
     )
     missed = max((a for a in directions if a.located), key=lambda a: a.row["value"], default=None)
     judged = any(a.row.low is not None or a.row.value is None for a in directions)
     if size.located:
         evidence.sentences.append(_concentration(size, take(dataset.mass, holdout.test)))
     if not judged:
-        reason = (
-            directions[0].row["note"]
-            if directions
-            else "labels alone do not say how sure the model was"
-        )
+        unsure = "labels alone do not say how sure the model was"
+        reason = directions[0].row["note"] if directions else unsure
         return evidence + Evidence.skipped(MISSED, reason)
     if missed:
-        return evidence + Evidence.checked(MISSED, [_finding(dataset.models[0], missed)])
+        return evidence + Evidence.checked(MISSED, [_finding(model, missed)])
     what = "Which way the model errs" if size.located else "Where the model errs"
-    if max(attempt.row.high or 0 for attempt in directions) < _RULED_OUT:
-        evidence.sentences.append(f"{what} could not be predicted from the features.")
-    else:
-        evidence.sentences.append(
-            f"{what} shows no clear pattern, though more data might find one."
-        )
+    outcome = "shows no clear pattern, though more data might find one"
+    if max(each.row.high or 0 for each in directions) < _RULED_OUT:
+        outcome = "could not be predicted from the features"
+    evidence.sentences.append(f"{what} {outcome}.")
     return evidence + Evidence.checked(MISSED)
 
 
-def _quantities(holdout: Holdout, metric: Metric) -> list[_Quantity]:
-    """The size of the errors, and then their direction for each of the main outputs."""
-    dataset, model = holdout.dataset, holdout.dataset.models[0]
-    response, loss = Response.require(dataset.task), row_loss(dataset, model, metric)
-    quantities = [_Quantity("size", loss.values)]
-    for at in response.main_outputs(dataset, _MOST_CLASSES):
-        if (residuals := response.residuals(loss.rows, model, at)) is not None:
-            negligible = response.negligible_variance(dataset.target[holdout.test], at)
-            quantities.append(_Quantity("direction", residuals, response.outputs[at], negligible))
-    return quantities
-
-
 def _attempt(
-    holdout: Holdout, features: list[Feature], additive: bool, tests: int, quantity: _Quantity
+    holdout: Holdout,
+    features: list[Feature],
+    additive: bool,
+    tests: int,
+    question: str,
+    values: Array,
+    label: str | None,
+    negligible: float,
 ) -> _Attempt:
+    """`label` is the class. A predictable part does no harm below a `negligible` variance."""
     fit, test, (dataset, design) = holdout.fit, holdout.test, holdout.unseen
-    values = quantity.values.clip(*np.quantile(quantity.values, [0.002, 0.998]))  # no outliers
+    values = values.clip(*np.quantile(values, [0.002, 0.998]))  # no outliers
     features = holdout.promising(features, values)
     codes = np.column_stack([feature.codes for feature in features])
     learner = _additive if additive else _boosted
@@ -153,18 +144,18 @@ def _attempt(
     centred = [
         x - np.average(x, weights=dataset.mass) if np.ptp(x) else 0 * x for x in (actual, guess)
     ]
-    series = {f"error {quantity.question}": centred[1]}
+    series = {f"error {question}": centred[1]}
     correlation = estimate_series(dataset, design, _CORRELATION, series, centred[0])
-    correlation = correlation.with_columns(pl.lit(quantity.label, pl.String).alias("class"))
+    correlation = correlation.with_columns(pl.lit(label, pl.String).alias("class"))
     row = correlation.row(0, named=True)
     real = (
         row["error"] is not None
         and row["value"] >= _LEAST_CORRELATION
-        and row["value"] ** 2 * actual.var() >= quantity.negligible
+        and row["value"] ** 2 * actual.var() >= negligible
         and p_value(row["value"], row["error"], row["dof"]) * tests < EXPLAIN["errors"]
     )
     located = _locate(predict, features, codes[test], centred[0]) if real else {}
-    return _Attempt(quantity, correlation, located, actual, guess)
+    return _Attempt(question, correlation, located, actual, guess)
 
 
 def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array | None) -> _Fitted:
@@ -198,15 +189,15 @@ def _locate(
 def _concentration(size: _Attempt, weight: Array | None) -> str:
     worst, losses = size.guess >= np.quantile(size.guess, 0.8), weighted(size.actual, weight)
     return (
-        f"Large errors can be foreseen from {some(size.where or list(size.located)[:1])}: the "
+        f"Large errors can be foreseen from {some(size.where)}: the "
         f"{percent(np.average(worst, weights=weight))} of unseen rows expected to be hardest "
         f"have {percent(losses[worst].sum() / losses.sum())} of the error."
     )
 
 
 def _finding(model: Model, missed: _Attempt) -> Finding:
-    where = missed.where or list(missed.located)[:1]
-    of_class = f" for {quoted(missed.quantity.label)}" if missed.quantity.label else ""
+    where, label = missed.where, missed.row["class"]
+    of_class = f" for {quoted(label)}" if label else ""
     advice = "Train it again with features or settings that can capture that, or on newer data."
     if unread := [column for column in where if not model.may_read(column)]:
         advice = f"It does not read {some(unread)}."

@@ -45,7 +45,7 @@ _FEWEST_ALONE, _ALONE_BY_WIDTH = 50, 25_000  # so all of up to 158 features go a
 _WIDE, _FEWEST_ROWS = 30, 2_000  # beyond so many features, fewer rows are used
 STRONG = 0.7  # an association from which two features are judged as one
 _ASSOCIATION_ROWS, _FEWEST_ASSOCIATED = 4_000, 30
-_AT_ONCE = 32  # features, which bounds the memory that many categories take
+_AT_ONCE = 1_024  # columns, which bounds the memory that many categories take
 
 
 def importance(evaluation: Evaluation, probe: Probe, rows: int, most: int | None) -> Evidence:
@@ -265,34 +265,28 @@ def _association(features: list[Feature]) -> Array:
     categories, and the root of Goodman and Kruskal's tau for two categories.
     """
     rows = sample_rows(len(features[0].codes), _ASSOCIATION_ROWS)
-    blocks = [_centred(feature, feature.codes[rows]) for feature in features]
+    blocks = [_columns(feature, feature.codes[rows]) for feature in features]
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks)])[:-1]
     matrix = np.hstack(blocks)
-    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
+    lengths = np.linalg.norm(matrix, axis=0)  # a feature's columns are at right angles
+    matrix -= matrix.mean(0)
+    explained = []
+    for first in range(0, len(lengths), _AT_ONCE):
+        part = slice(first, first + _AT_ONCE)
+        along = np.square(matrix[:, part].T @ matrix / lengths[part, None].clip(1e-9))
+        explained.append(np.add.reduceat(along, starts, axis=1))
     totals = np.add.reduceat(np.square(matrix).sum(0), starts)
-    shares = []
-    for first in range(0, len(blocks), _AT_ONCE):
-        bases = [_basis(block) for block in blocks[first : first + _AT_ONCE]]
-        widths = np.array([basis.shape[1] for basis in bases])
-        along = np.add.reduceat(np.square(np.hstack(bases).T @ matrix), starts, axis=1)
-        explained = [part.sum(0) for part in np.split(along, widths.cumsum()[:-1])]
-        adjustment = divide(len(matrix) - 1, len(matrix) - 1 - widths)  # as in adjusted R2
-        shares.append(1 - (1 - divide(explained, totals)) * adjustment[:, None])
-    both = np.vstack(shares)
-    return np.sqrt(np.nan_to_num(np.fmax(both, both.T)).clip(0, 1))
+    shares = divide(np.add.reduceat(np.vstack(explained), starts), totals)
+    dof = np.maximum(np.add.reduceat(lengths > 0, starts) - 1, 1)
+    shares = 1 - (1 - shares) * divide(len(matrix) - 1, len(matrix) - 1 - dof)[:, None]  # adjusted
+    return np.sqrt(np.nan_to_num(np.fmax(shares, shares.T)).clip(0, 1))
 
 
-def _basis(block: Array) -> Array:
-    basis, sizes, _ = np.linalg.svd(block, full_matrices=False)
-    return basis[:, sizes > 1e-3]
-
-
-def _centred(feature: Feature, codes: Array) -> Array:
-    """A number as its rank, with missing at the middle; a category as its indicators."""
+def _columns(feature: Feature, codes: Array) -> Array:
+    """A number as its centred rank, with missing at the middle; a category as its indicators."""
     if not feature.ordered:
-        indicators = (codes[:, None] == np.arange(len(feature))).astype(float)
-        return indicators - indicators.mean(0)
-    sizes = np.bincount(codes, minlength=len(feature)) * (
-        np.arange(len(feature)) != feature.missing
-    )
+        return (codes[:, None] == np.arange(len(feature))).astype(float)
+    sizes = np.bincount(codes, minlength=len(feature))
+    sizes[feature.named :] = 0
     ranks = np.where(sizes > 0, sizes.cumsum() - sizes / 2 - sizes.sum() / 2, 0)
     return ranks[codes, None]

@@ -309,9 +309,6 @@ def _curve(
     if part["x"][0] is None:
         forest = partial(charts.forest, interval=band, interval_title=_BAND)
         return forest(part, "value", height, series=series, tips=tips)
-    if series is None:
-        empty = part.filter(pl.col("x").is_null())["mean"]
-        rules = [*rules, *(Rule(y=mean, label="empty cell") for mean in empty)]
     lines = partial(charts.lines, series=series, band=band, band_title=_BAND, points=True)
     across = Axis("x", part["feature"][0])
     return lines(part.drop_nulls("x"), across, height, rules=rules, tips=tips)

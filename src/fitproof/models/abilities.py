@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,20 @@ from fitproof.results.findings import Evidence
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, Rows
 
-if TYPE_CHECKING:
-    from fitproof.models.learners import Learner
+
+class Learner(Protocol):
+    """Fits a fresh model on some rows, and predicts others."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def reading(self, table: Table, dataset: Dataset) -> "Learner":
+        """The same learner, for data sets whose `position` is in this table."""
+
+    def __call__(self, train: Dataset, test: Dataset) -> Model: ...
 
 
 class Modelling(Ability, ABC):
@@ -132,7 +144,7 @@ class CaseTraining(Ability, ABC):
         """The rows of these cases, with their features and the outcomes to learn."""
 
     @abstractmethod
-    def learner(self, of_rows: "Learner", rows: Dataset, table: Table) -> "Learner":
+    def learner(self, of_rows: Learner, rows: Dataset, table: Table) -> Learner:
         """A learner of cases, from one of their `rows`."""
 
 

@@ -38,7 +38,7 @@ def from_estimator(estimator: Any, name: str, method: str | None = None) -> Adap
         inputs=inputs,
         width=width,
         unused=_dropped(first, inputs),
-        recall=partial(trace, estimator),
+        recall=partial(_traced, estimator),
         classes=classes,
         scores_one=not classes,
         regressor=not classes and hasattr(estimator, "score"),
@@ -143,12 +143,6 @@ _Columns: TypeAlias = list[_Input | None]  # None for one that a step made
 _Feed: TypeAlias = tuple[Callable[[Any], Any], ...]  # from the model's inputs to a step's
 
 
-def trace(estimator: Any, names: tuple[str, ...], look: Look) -> dict[int, Learnt]:
-    tracer = _Tracer(look)
-    tracer.visit(estimator, [_Input(at, name) for at, name in enumerate(names)], ())
-    return tracer.learnt
-
-
 def members(estimator: Any) -> list[Any]:
     """The fitted models to which a meta-estimator hands its inputs unchanged."""
     if library(estimator) != "sklearn":
@@ -162,6 +156,12 @@ def members(estimator: Any) -> list[Any]:
         return [member for member in estimator.estimators_ if member != "drop"]
     inner = _wrapped(estimator), getattr(estimator, "regressor_", None)
     return [member for member in inner if member is not None]
+
+
+def _traced(estimator: Any, names: tuple[str, ...], look: Look) -> dict[int, Learnt]:
+    tracer = _Tracer(look)
+    tracer.visit(estimator, [_Input(at, name) for at, name in enumerate(names)], ())
+    return tracer.learnt
 
 
 @dataclass

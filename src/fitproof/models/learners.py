@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from fitproof.data.roles.features import read_features
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table, read_table
-from fitproof.models.abilities import Modelling
+from fitproof.models.abilities import Learner, Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.estimators import from_estimator, takes_texts
 from fitproof.models.frames import (
@@ -36,19 +36,6 @@ from fitproof.models.opening import annotated_frame, made_by, open_model, open_o
 from fitproof.models.unfitted import fit_keywords, parts, shares_state, takes_codes, training_inputs
 from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import sample_rows
-
-
-class Learner(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def columns(self) -> tuple[str, ...]: ...
-
-    def reading(self, table: Table, dataset: Dataset) -> "Learner":
-        """The same learner, for data sets whose `position` is in this table."""
-
-    def __call__(self, train: Dataset, test: Dataset) -> Model: ...
 
 
 @dataclass(frozen=True, eq=False)

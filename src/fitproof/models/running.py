@@ -20,7 +20,7 @@ from fitproof.io.parsing.labels import natural
 from fitproof.io.table import Table, read_table
 from fitproof.models.abilities import CaseTraining, Modelling
 from fitproof.models.adapter import Adapter, Inputs
-from fitproof.models.frames import Frame, take_rows
+from fitproof.models.frames import take_rows
 from fitproof.models.inputs import count_unknown
 from fitproof.models.opening import Framing, is_model, open_model
 from fitproof.options import Given, ModelSource, Names, Source, mention, option
@@ -40,7 +40,7 @@ class Running(Roles, Framing):
 
     model: Given[ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]] = option(
         "a model to run: module:name, file.py:name, a .joblib, .pkl, .skops or .onnx file "
-        "(a pickle runs code), or a booster's own file; repeat for several",
+        "(a pickle runs code), a booster's own file, or an MLflow folder or URI; repeatable",
         metavar="MODEL",
         repeat=True,
     )
@@ -76,12 +76,7 @@ def input_columns(models: Sequence[Model]) -> list[str]:
 
 def without_predictors(dataset: Dataset) -> Dataset:
     """The data set without the models that were run on it, which cannot be stored."""
-
-    def plain(model: Model) -> Model:
-        return Model(**{field.name: getattr(model, field.name) for field in fields(Model)})
-
-    models, baselines = map(plain, dataset.models), map(plain, dataset.baselines)
-    return replace(dataset, models=tuple(models), baselines=tuple(baselines))
+    return _as_runs(dataset, [])
 
 
 def load_and_run(
@@ -119,9 +114,7 @@ def load_and_run(
         features=features or not all(predictor.inputs for predictor in everyone),
         predictions=predictions if stored or not candidates else "none",
     )
-    modelling = Modelling.require(dataset.task)
-    dataset, inputs = _with_inputs(dataset, table, everyone, options, first=like is None)
-    dataset = _with_predictions(dataset, modelling, inputs, candidates, options.threshold, like)
+    dataset = _with_predictions(dataset, table, candidates, rivals, options, like)
     return set_aside(dataset, table)
 
 
@@ -129,33 +122,13 @@ def _predictors(options: Running, like: Dataset | None) -> tuple[list[Adapter], 
     """The candidates and the baselines that are to be run."""
     if like is not None and predictors_of(like.models + like.baselines):
         return predictors_of(like.models), predictors_of(like.baselines)
-    candidates = _open(options, named(options.model), "--model")
-    return candidates, _open(options, baseline_models(options), "--baseline")
-
-
-def _open(options: Running, models: list[tuple[str | None, Any]], flag: str) -> list[Adapter]:
-    predictors = []
-    for name, given in models:
-        announce("Loading the model")
-        predictors.append(open_model(given, name, flag, options.frame))
-        predictors[-1].order = tuple(map(str, options.classes or ()))
-    return predictors
-
-
-def _with_inputs(
-    dataset: Dataset, table: Table, predictors: list[Adapter], options: Running, first: bool
-) -> tuple[Dataset, dict[Adapter, Frame]]:
-    """What each model is given, and the data set with those columns among its features."""
-    added: dict[str, pl.Series] = {}
-    inputs, notes = {}, list[str]()
-    for predictor in predictors:
-        texts = dataset.layout.texts if predictor.takes_texts and not options.features else ()
-        features, target = texts or dataset.features.columns, dataset.columns["target"]
-        given = _read_inputs(predictor, table, features, target, options, first, notes)
-        inputs[predictor] = take_rows(given.frame, dataset.position)
-        added |= take_rows(pl.DataFrame(given.features), dataset.position).to_dict()
-    features = pl.DataFrame(dataset.features.to_dict() | added)
-    return replace(dataset, features=features, notes=(*dataset.notes, *notes)), inputs
+    announce("Loading the model")
+    models, baselines = named(options.model), baseline_models(options)
+    candidates = [open_model(given, name, "--model", options.frame) for name, given in models]
+    rivals = [open_model(given, name, "--baseline", options.frame) for name, given in baselines]
+    for predictor in candidates + rivals:
+        predictor.order = tuple(map(str, options.classes or ()))
+    return candidates, rivals
 
 
 def _with_row_scores(
@@ -193,12 +166,13 @@ def _with_row_scores(
 
 
 def _as_runs(dataset: Dataset, predictors: list[Adapter]) -> Dataset:
-    """The data set with each of these beside the predictions that bear its name."""
+    """The data set with each of these, and no others, beside the predictions of its name."""
     by_name = {predictor.name: predictor for predictor in predictors}
 
     def run(model: Model) -> Model:
+        plain = {field.name: getattr(model, field.name) for field in fields(Model)}
         predictor = by_name.get(model.name)
-        return ModelRun(**vars(model), predictor=predictor) if predictor else model
+        return ModelRun(**plain, predictor=predictor) if predictor else Model(**plain)
 
     models, baselines = map(run, dataset.models), map(run, dataset.baselines)
     return replace(dataset, models=tuple(models), baselines=tuple(baselines))
@@ -303,9 +277,8 @@ def _told_by(predictor: Adapter, roles: Running, table: Table, unlabelled: bool)
         return roles
     # New labels are classes only beside all of its own: it may number them from 0.
     extended = len(labels) - len(new) >= len(predictor.classes) > 2
-    return _with_classes(
-        roles, sorted([*predictor.classes, *(new if extended else ())], key=natural)
-    )
+    classes = [*predictor.classes, *(new if extended else ())]
+    return _with_classes(roles, sorted(classes, key=natural))
 
 
 def _with_classes(roles: Running, classes: Iterable[Any]) -> Running:
@@ -327,28 +300,33 @@ def _told_by_outputs(predictor: Adapter, roles: Running, table: Table) -> Runnin
 
 def _with_predictions(
     dataset: Dataset,
-    modelling: Modelling,
-    inputs: dict[Adapter, Frame],
+    table: Table,
     candidates: list[Adapter],
-    threshold: float | None,
+    rivals: list[Adapter],
+    options: Running,
     like: Dataset | None,
 ) -> Dataset:
-    """Run each model on its `inputs`. Those that are not `candidates` are baselines."""
+    """The data set with each model's predictions, and with its inputs among the features."""
     earlier = {} if like is None else {model.name: model for model in like.models + like.baselines}
     taken = {model.name for model in dataset.models + dataset.baselines}
-    runs, notes = [], list(dataset.notes)
-    for predictor, frame in inputs.items():
+    modelling, features = Modelling.require(dataset.task), dataset.features.to_dict()
+    runs, notes, target = [], list(dataset.notes), dataset.columns["target"]
+    for predictor in candidates + rivals:
         predictor.name = next(name for name in numbered(predictor.name) if name not in taken)
         taken.add(predictor.name)
+        texts = dataset.layout.texts if predictor.takes_texts and not options.features else ()
+        columns = texts or dataset.features.columns
+        given = _read_inputs(predictor, table, columns, target, options, like is None, notes)
+        features |= take_rows(pl.DataFrame(given.features), dataset.position).to_dict()
         announce(f"Running {predictor.name}")
-        model, defaults = modelling.predict(
-            frame, predictor, threshold, earlier.get(predictor.name)
-        )
+        frame, before = take_rows(given.frame, dataset.position), earlier.get(predictor.name)
+        model, defaults = modelling.predict(frame, predictor, options.threshold, before)
         runs.append(ModelRun(**vars(model), predictor=predictor))
         notes += defaults
     caveats = (modelling.caveats(dataset, predictor) for predictor in candidates)
     return replace(
         dataset,
+        features=pl.DataFrame(features),
         models=(*runs[: len(candidates)], *dataset.models),
         baselines=(*runs[len(candidates) :], *dataset.baselines),
         notes=tuple(dict.fromkeys(notes)),

@@ -27,7 +27,7 @@ from fitproof.stats.time_series import serial_error
 from fitproof.validation.conclusion import conclude
 from fitproof.validation.fitting import Predictions, fit_folds, joined
 from fitproof.validation.scores import HeldOut, evaluate_pooled, ranked_within_folds
-from fitproof.validation.setup import TrainingOptions, prepare
+from fitproof.validation.setup import Learning, prepare
 from fitproof.validation.windows import (
     Window,
     Windows,
@@ -59,7 +59,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class BacktestOptions(TrainingOptions, Windows):
+class BacktestOptions(Learning, Windows):
     @property
     def needs_time(self) -> bool:
         return self.period is None

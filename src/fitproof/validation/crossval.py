@@ -25,7 +25,7 @@ from fitproof.validation.scores import (
     evaluate_pooled,
     ranked_within_folds,
 )
-from fitproof.validation.setup import TrainingOptions, prepare
+from fitproof.validation.setup import Learning, prepare
 
 FOLD_SPREAD = DetailTable(
     "fold_spread",
@@ -53,7 +53,7 @@ CORRECTED_TESTS = DetailTable(
 
 
 @dataclass(frozen=True, kw_only=True)
-class CrossvalOptions(TrainingOptions, Folding, Controls):
+class CrossvalOptions(Learning, Folding, Controls):
     pass
 
 

@@ -13,8 +13,8 @@ from joblib import Parallel, cpu_count, delayed
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.errors import InputError
-from fitproof.models.abilities import strata_of
-from fitproof.models.learners import Learner, is_thread_safe
+from fitproof.models.abilities import Learner, strata_of
+from fitproof.models.learners import is_thread_safe
 from fitproof.models.linear import one_blas_thread
 from fitproof.progress import announce, track
 from fitproof.results.phrases import quoted

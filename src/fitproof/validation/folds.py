@@ -18,7 +18,7 @@ from fitproof.results.findings import Evidence
 from fitproof.results.phrases import counted
 from fitproof.stats.rows import Array
 from fitproof.validation.fitting import MOST_FOLDS, Fold
-from fitproof.validation.parts import mixed_times, mixed_units, unnamed_unit
+from fitproof.validation.parts import mixed_times, mixed_units
 from fitproof.validation.setup import Setup
 
 _FOLDS = 5
@@ -95,7 +95,7 @@ def mixing(dataset: Dataset, pooled: Dataset, folds: list[Fold], time_named: boo
         share = np.concatenate([np.isin(unit[f.test], unit[f.train]) for f in some]).mean()
         remedy = f"Leave out {mention('splitter')}, or give one that keeps groups whole."
         return evidence + mixed_units(dataset.columns["unit"], float(share), remedy)
-    return evidence + unnamed_unit(pooled.columns.get("unit"))
+    return evidence + mixed_units(pooled.columns.get("unit"))
 
 
 def _splitters(dataset: Dataset, units: Array | None, options: Folding, seed: int) -> list[Any]:

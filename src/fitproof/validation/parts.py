@@ -40,7 +40,6 @@ PARTS = DetailTable(
 PART_CLASSES = DetailTable("part_classes", {"class": pl.String}, open_ended=True)  # and each part
 
 _ROLES = {"time": "time", "unit": "unit", "stratified": "target"}  # by method, in order of choice
-_UNITS = "random-split-on-units"
 _MOST_SHOWN = 11
 _MANY_DAYS = 50  # with as many, keeping each whole hardly changes the shares
 _FEW_MOVED = 0.05  # the share of rows that may go to a later part to stay with their unit
@@ -211,7 +210,7 @@ def _mixing(population: Population, method: Method, parts: Parts) -> Evidence:
     if isinstance(outcome, Groups):
         outcome = outcome.codes == outcome.codes[0]
     held = [v if cells.kept is None else v[cells.kept] for v in map(table.feature, free)]
-    return evidence + unnamed_unit(unit_of_outcomes(held, outcome))
+    return evidence + mixed_units(unit_of_outcomes(held, outcome))
 
 
 def _classes(outcome: Groups, parts: Parts, column: str) -> Evidence:
@@ -258,23 +257,17 @@ def mixed_times(column: str | None, remedy: str, aside: bool) -> Evidence:
     return Evidence.checked(code, [finding])
 
 
-def mixed_units(column: str, share: float, remedy: str) -> Evidence:
-    """Flag any `share` of the held-out rows whose unit training saw."""
-    seen = f"{percent(share)} of the held-out rows share their {quoted(column)} with a training row"
-    findings = [_recognisable(column, seen, remedy, share=share)] if share else []
-    return Evidence.checked(_UNITS, findings)
-
-
-def unnamed_unit(column: str | None) -> Evidence:
-    """Flag the unit, if there is one, that the split did not know of."""
-    if column is None:
-        return Evidence.checked(_UNITS)
-    seen = f"Rows with the same {quoted(column)} are alike, and are in both training and test"
-    remedy = f"Add {mention('unit', column)}, unless the model will only meet those it knows."
-    return Evidence.checked(_UNITS, [_recognisable(column, seen, remedy)])
-
-
-def _recognisable(column: str, seen: str, remedy: str, **evidence: float) -> Finding:
-    message = f"{seen}, so a model can score by recognising it."
+def mixed_units(column: str | None, share: float | None = None, remedy: str = "") -> Evidence:
+    """Flag any `share` of held-out rows whose unit training saw, or else a unit not known of."""
+    code = "random-split-on-units"
+    if column is None or share == 0:
+        return Evidence.checked(code)
+    message = (
+        f"{percent(share) if share else 'Some'} of the held-out rows share their {quoted(column)} "
+        "with a training row, so a model can score by recognising it."
+    )
+    remedy = remedy or f"Add {mention('unit', column)}, unless the model will meet no new ones."
     headline = f"Scores may look too good. Never train and test on the same {quoted(column)}."
-    return Finding(_UNITS, "warning", message, remedy, [column], None, evidence, headline)
+    facts = {"share": share} if share else {}
+    finding = Finding(code, "warning", message, remedy, [column], evidence=facts, headline=headline)
+    return Evidence.checked(code, [finding])

@@ -22,10 +22,10 @@ from fitproof.evaluation.leaks import Leak, find_leaks
 from fitproof.io.export import table_format
 from fitproof.io.table import Table, read_table
 from fitproof.models import learners, unfitted
-from fitproof.models.abilities import CaseTraining, Modelling
+from fitproof.models.abilities import CaseTraining, Learner, Modelling
 from fitproof.models.estimators import takes_texts
 from fitproof.models.frames import is_text, take_rows
-from fitproof.models.learners import EstimatorLearner, FunctionLearner, Learner, LinearLearner
+from fitproof.models.learners import EstimatorLearner, FunctionLearner, LinearLearner
 from fitproof.models.linear import LINEAR
 from fitproof.models.opening import Framing, name_of
 from fitproof.models.running import baseline_models, named, task_of_numbers, without_models
@@ -54,7 +54,7 @@ Asked: TypeAlias = tuple[list[str], bool]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Learning(Roles, Scoring, Framing, TaskOptions):
+class Learning(Roles, Scoring, Framing, TaskOptions, AgainstLinear, Tuning, Output):
     """Training a model"""
 
     data: Given[Source] = field(
@@ -81,16 +81,11 @@ class Learning(Roles, Scoring, Framing, TaskOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainingOptions(Learning, AgainstLinear, Tuning, Output):
-    pass
-
-
 @dataclass(frozen=True, eq=False)
 class Setup:
     """`rivals` are trained as the `models` are, and stand among the baselines."""
 
-    options: TrainingOptions
+    options: Learning
     table: Table
     dataset: Dataset
     models: list[Learner]
@@ -113,7 +108,7 @@ class Setup:
         return [*self.models, *self.rivals, *filter(None, [self.simple])]
 
 
-def prepare(options: TrainingOptions) -> Setup:
+def prepare(options: Learning) -> Setup:
     if options.data is None or not named(options.model):
         raise InputError("Give the data, and --model with an estimator to train on it.")
     if options.out_of_fold:
@@ -192,10 +187,7 @@ def _with_task(roles: Learning, estimator: Any, table: Table) -> Learning:
     column = table.find(roles.target, "--target") if isinstance(roles.target, str) else None
     values = table.feature(column).drop_nulls() if column else pl.Series()
     if is_regressor(estimator):
-        if (
-            is_text(values)
-            and values.cast(pl.String).cast(pl.Float64, strict=False).is_null().all()
-        ):
+        if is_text(values) and not values.cast(pl.String).cast(pl.Float64, strict=False).count():
             raise InputError(
                 f"--model is a regressor, but {quoted(column)} holds classes. Give a classifier."
             )
