@@ -19,7 +19,7 @@ from fitproof.engine.survey import survey
 from fitproof.errors import InputError, suggestion
 from fitproof.evaluation.leaks import leaking_columns
 from fitproof.evaluation.predictions import essentials, read
-from fitproof.evaluation.verdict import main_numbers
+from fitproof.evaluation.verdict import led_by, main_numbers, worst_finding
 from fitproof.explanation import internals
 from fitproof.explanation.contributions import CONTRIBUTIONS, REASONS, Contributing, contributions
 from fitproof.explanation.effects import (
@@ -135,9 +135,7 @@ def explain(options: ExplainOptions) -> Report:
     firsts = (s for part in _MOST_TELLING if part in by_part for s in by_part[part].sentences[:1])
     sentences = [*sentences, *firsts][:_MOST_SENTENCES]
     headline = _headline(quoted(dataset.models[0].name), evidence, options)
-    verdict = Verdict("neutral", headline, sentences)
-    if worst := next((f for f in evidence.findings if f.severity != "info"), None):
-        verdict = Verdict("unsure", worst.headline or worst.message, [headline, *sentences])
+    verdict = led_by(worst_finding(evidence.findings), Verdict("neutral", headline, sentences))
     result = Report.of(
         evidence,
         command="explain",

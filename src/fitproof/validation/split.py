@@ -14,6 +14,7 @@ import polars as pl
 from fitproof.data.roles import Roles
 from fitproof.data.subsets import rows_of
 from fitproof.errors import InputError
+from fitproof.evaluation.verdict import led_by, worst_finding
 from fitproof.io.export import is_table, write_as_read, write_table
 from fitproof.io.files import copying_from, locked, writing
 from fitproof.io.reading import Reading
@@ -142,9 +143,7 @@ def split(options: SplitOptions) -> Split:
         sentences.append(f"If the order in time does not matter, add {stratified} or random.")
     used = len(population.cells)
     headline = f"Split {counted(used, 'row')} {population.how(method)}: {sizes}."
-    verdict = Verdict("good", headline, sentences)
-    if worst := next((f for f in evidence.findings if f.severity != "info"), None):
-        verdict = Verdict("unsure", worst.headline or worst.message, [headline, *sentences])
+    verdict = led_by(worst_finding(evidence.findings), Verdict("good", headline, sentences))
     result = Split.of(
         evidence,
         command="split",

@@ -12,12 +12,11 @@ from fitproof.data.labels import amounts
 from fitproof.data.roles.features import feature_columns, read_features
 from fitproof.errors import InputError
 from fitproof.io.table import Table, label_key
-from fitproof.models.abilities import CaseTraining
+from fitproof.models.abilities import CaseTraining, Learner
 from fitproof.models.adapter import Adapter
 from fitproof.models.boosters import library
 from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame
-from fitproof.models.learners import Learner
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, take
 from fitproof.tasks.ranking.custom import custom_metrics
