@@ -76,6 +76,13 @@ def test_the_worst_of_several_faults_leads_the_verdict_and_the_findings():
         assert result.findings[0].code == "leakage"
 
 
+def test_a_mere_doubt_follows_the_answer():
+    frame = flights().with_columns(origin=pl.lit("JFK"))
+    verdict = fitproof.evaluate(frame, **ROLES, protected="origin").verdict
+    assert verdict.tone == "unsure"
+    assert verdict.headline.startswith('"risk" beats a constant probability. But fairness by')
+
+
 def test_a_winner_that_is_worse_than_no_model_is_not_good_news():
     frame = flights().with_columns(old=pl.col("risk") / 2)
     verdict = fitproof.compare(frame, **ROLES, baseline="old", cost=COSTS).verdict

@@ -14,11 +14,12 @@ from fitproof.results.result import Tone, Verdict
 from fitproof.stats.metrics import Metric
 
 BELOW, NOT_ABOVE = "below-baseline", "not-above-baseline"
+_DOUBTS = ("groups-not-judged", "no-clear-winner", "target-shift", "dependent-rows", "heavy-tails")
 # Harm done, then numbers that flatter, then (None) all other faults, and last mere doubts.
 _BY_HARM = (
     *("disparity", "disparity-grew", "predictions-equal-target", "leakage", "train-test-overlap"),
     *("train-after-test", "worse-on-other-metrics", None, "weak-slice", "worse-than-linear"),
-    *("groups-not-judged", "no-clear-winner", "target-shift", "dependent-rows", "heavy-tails"),
+    *_DOUBTS,
 )
 _LONGEST_HEADLINE = 190  # characters
 
@@ -84,7 +85,7 @@ def headline_of(finding: Finding) -> str:
 
 
 def led_by(worst: Finding | None, verdict: Verdict, answer_first: bool = False) -> Verdict:
-    """The verdict with a finding as its headline or, given `answer_first`, as the catch in it."""
+    """The verdict with a finding as its headline, or as its catch if the answer matters more."""
     if worst is None:
         return verdict
     answer, line = verdict.claim or verdict.headline, headline_of(worst)
@@ -92,7 +93,7 @@ def led_by(worst: Finding | None, verdict: Verdict, answer_first: bool = False) 
     if _discredits(worst):
         return Verdict("bad", line, ["Do not trust these numbers yet.", *sentences])
     tone: Tone = "bad" if worst.severity == "error" or verdict.tone == "bad" else "unsure"
-    if answer_first or (verdict.tone == "bad" and worst.code != BELOW):
+    if answer_first or worst.code in _DOUBTS or (verdict.tone == "bad" and worst.code != BELOW):
         if verdict.tone in ("good", "neutral"):
             line = f"But {line if line[1].isupper() else line[0].lower() + line[1:]}"
         return Verdict(tone, f"{answer} {line}", sentences)
