@@ -12,17 +12,17 @@ SETTINGS = {  # series, cutoffs, steps between them, horizons, the shared shock'
     "100 series, 8 overlapping cutoffs, none shared": (100, 8, 6, 12, 0.0),
     "100 series, 3 cutoffs, shared shocks": (100, 3, 12, 12, 0.7),
     "100 series, 1 cutoff, shared shocks": (100, 1, 12, 12, 0.7),
-    "1 series, 60 monthly cutoffs": (1, 60, 1, 6, 0.0),
+    "1 series, 60 monthly cutoffs": (1, 60, 1, 6, 0.0, (0.5, 0.5)),  # of the same kind in every run
 }
 
 
-def simulate(seed, series=30, cutoffs=8, every=6, horizons=12, shared=0.7):
+def simulate(seed, series=30, cutoffs=8, every=6, horizons=12, shared=0.7, lingers=(0.2, 0.8)):
     """Forecasts and history of seasonal series whose shocks linger, and are partly shared.
 
     "ideal" is the true expectation, with its true 80% interval, and "rough" ignores the shocks.
     """
     random, steps = np.random.default_rng(seed), BEFORE + every * (cutoffs - 1) + horizons
-    memory, size = random.uniform(0.2, 0.8, (series, 1)), random.lognormal(0, 0.5, (series, 1))
+    memory, size = random.uniform(*lingers, (series, 1)), random.lognormal(0, 0.5, (series, 1))
     state = shared * random.normal(size=steps) + random.normal(size=(series, steps))
     for step in range(1, steps):
         state[:, step] += memory[:, 0] * state[:, step - 1]

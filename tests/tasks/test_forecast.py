@@ -321,6 +321,19 @@ def test_large_data_gives_the_estimates_of_memory(forecasts, options):
     np.testing.assert_allclose(both["value"], both["exact_value"], rtol=1e-9)
 
 
+def test_large_production_is_scaled_as_in_memory(tmp_path):
+    late = pl.col("cutoff") > LARGE["cutoff"].min()
+    LARGE.filter(late).write_csv(path := tmp_path / "live.csv")
+    options = {"prediction": "ideal", "train": EARLY, "every": "quarter"}
+    batched, whole = (
+        fitproof.monitor(LARGE.filter(~late), path, **options, **size)
+        .estimates.filter(pl.col("slice").is_null(), basis="observed", metric="mase")["value"]
+        .to_numpy()
+        for size in ({"batch_rows": 1_000, "sample_rows": 600}, {})
+    )
+    np.testing.assert_allclose(batched, whole, rtol=1e-9)
+
+
 def test_series_too_long_for_the_sample_are_refused():
     with pytest.raises(InputError, match="Raise --sample-rows"):
         fitproof.measure(FORECASTS, train=HISTORY, batch_rows=1_000, sample_rows=500)

@@ -16,7 +16,7 @@ from fitproof.errors import InputError
 from fitproof.stats.arrays import distinct
 from fitproof.stats.rows import Array
 
-LAST_VALUE = "last value"
+LAST_VALUE, ABOUT_LAST_VALUE = "last value", "repeating the last known value"
 FEWEST_SERIES = 10  # fewer are no sample of series
 
 
@@ -75,10 +75,6 @@ def predicting(dataset: Dataset, baselines: Iterable[Model]) -> tuple[Model, ...
     return tuple(replace(each, partial=not known.all()) for each, known in shares if known.any())
 
 
-def last_value(prediction: Array) -> Model:
-    return Model(LAST_VALUE, prediction, about="repeating the last known value")
-
-
 def series_of(dataset: Dataset) -> Array:
     """Each row's series. Without --series, all rows are one."""
     return np.zeros(len(dataset), np.uint64) if dataset.series is None else dataset.series
@@ -129,9 +125,11 @@ class LastValue(LookBack):
         if outcomes.select("series", "step").is_duplicated().any():
             raise not_one_series(dataset.name)
         made = rows.select("series", step=self.known[step]).with_row_index().sort("step")
-        last = made.join_asof(outcomes, on="step", by="series", check_sortedness=False)
-        last = last.sort("index")["outcome"].fill_null(-1 if dataset.task.categorical else np.nan)
-        baselines = predicting(dataset, [last_value(last.to_numpy())])
+        joined = made.join_asof(outcomes, on="step", by="series", check_sortedness=False)
+        last = joined.sort("index")["outcome"].fill_null(-1 if dataset.task.categorical else np.nan)
+        baselines = predicting(
+            dataset, [Model(LAST_VALUE, last.to_numpy(), about=ABOUT_LAST_VALUE)]
+        )
         return replace(dataset, task_baselines=dataset.task_baselines + baselines)
 
 

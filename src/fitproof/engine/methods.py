@@ -62,7 +62,7 @@ class Sampling:
         if self.recurring and len(fewest) > 1:
             fewest[0] = _FEWEST_TIMES
         blocks = np.column_stack([partition.dof + 1 for partition in self.partitions])
-        return (blocks < fewest).any(1, keepdims=True)
+        return np.asarray((blocks < fewest).any(1, keepdims=True))
 
     @cached_property
     def too_few(self) -> Array:

@@ -110,7 +110,8 @@ class _Grouped(Local):
     def _batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         start = 0
         for span in spans([self.dealt], self.batch_rows):
-            yield (batch := Batch([part for part in self.dealt.parts(span) if part.height], start))
+            parts = self.dealt.parts(span, columns)
+            yield (batch := Batch([part for part in parts if part.height], start))
             start += len(batch)
 
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from fitproof.io.files import writing
 from fitproof.io.reading import Reading
+from fitproof.io.sources.frames import among
 from fitproof.io.sources.part import Part
 from fitproof.io.table import Table
 from fitproof.stats.rows import Array
@@ -52,20 +53,27 @@ class Dealt:
             pieces.append((bare, path, buckets[order].searchsorted(np.arange(_BUCKETS + 1))))
         return cls(name, reading, pieces)
 
-    def parts(self, span: slice, most: int | None = None) -> list[Part]:
-        """The rows of a span of buckets."""
+    def parts(
+        self, span: slice, columns: Iterable[str] | None = None, most: int | None = None
+    ) -> list[Part]:
+        """The rows of a span of buckets, with these columns or all."""
         low, high, _ = span.indices(_BUCKETS)
         parts = []
         for part, path, starts in self.pieces[:most]:
-            frame = pl.scan_parquet(path, glob=False)[starts[low] : starts[high]].collect()
+            names = among(part.columns, columns)
+            places = [*map(part.columns.index, names), len(part.columns)]
+            stored = pl.scan_parquet(path, glob=False).select(map(str, places))
+            frame = stored[starts[low] : starts[high]].collect()
             *cells, rows = frame
-            named = pl.DataFrame(list(map(pl.Series.alias, cells, part.columns)))
+            named = pl.DataFrame(list(map(pl.Series.alias, cells, names)))
             read = Part.of(named, name="").read
-            parts.append(replace(part, height=len(rows), read=read, rows=rows.to_numpy()))
+            parts.append(
+                replace(part, columns=names, height=len(rows), read=read, rows=rows.to_numpy())
+            )
         return parts
 
     def table(self, span: slice, most_parts: int | None = None) -> Table:
-        return Table(self.name, self.parts(span, most_parts), self.reading)
+        return Table(self.name, self.parts(span, most=most_parts), self.reading)
 
 
 def spans(sources: list[Dealt], rows: int) -> list[slice]:

@@ -1,7 +1,6 @@
 """The rows of each series, and the outcomes that --train holds for them."""
 
-import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -98,9 +97,9 @@ class History:
         table.prefetch(roles.values())
         cells = Cells(table, options.drop_missing)
         times = partial(cells.times, roles["time"], like.zone, None)
-        readers = [partial(_keys, table, roles.get("series")), times]
+        readers: list[Callable[[], Any]] = [partial(_keys, table, roles.get("series")), times]
         readers.append(partial(cells.numbers, roles["target"]))
-        (keys, lengths), *_ = in_parallel(operator.call, readers, len(table))
+        (keys, lengths), *_ = in_parallel(lambda read: read(), readers, len(table))
         if keys.has_nulls():
             cells.require(roles["series"], keys.is_null().to_numpy().repeat(lengths))
         cells.require(roles["time"], np.isnan(times()))

@@ -7,8 +7,9 @@ import numpy as np
 
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Model, Predictive
-from fitproof.data.encoding.predictive import scored
+from fitproof.data.encoding.predictive import Uncertain, scored
 from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.task import Input
 from fitproof.io.table import Table
 from fitproof.options import mention
 from fitproof.results.phrases import listing, some
@@ -47,14 +48,19 @@ def infer_roles(cells: Cells, layout: Layout) -> None:
         )
 
 
-def require_ranges(cells: Cells, model: str) -> None:
-    for column in _levels(cells.table, model).values():
-        cells.require_numbers(column)
+def range_columns(data: Input, model: str) -> dict[float, str]:
+    """A model's columns of quantiles, where the command has a use for them."""
+    if data.like is None:
+        wanted = isinstance(data.options, Uncertain)
+    else:
+        wanted = any(each.predictive for each in data.like.models + data.like.baselines)
+    return _levels(data.cells.table, model) if wanted else {}
 
 
-def with_ranges(model: Model, cells: Cells, target: Array) -> Model:
+def with_ranges(model: Model, data: Input, target: Array) -> Model:
     """The model with the quantiles that columns such as MODEL-lo-80 or MODEL_q10 state."""
-    if not (columns := _levels(cells.table, model.name)):
+    cells, columns = data.cells, range_columns(data, model.name)
+    if not columns:
         return model
     values = np.column_stack([cells.numbers(column) for column in columns.values()])
     stated = Predictive(tuple(columns), values, columns=tuple(columns.values()))

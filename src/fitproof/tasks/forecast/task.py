@@ -9,7 +9,7 @@ import numpy as np
 from fitproof.data.cells import Cells
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.roles import Roles
-from fitproof.data.roles.layout import Layout, Outputs
+from fitproof.data.roles.layout import Layout
 from fitproof.data.task import Cases, Constant, Input, Loss, Settings, Task
 from fitproof.errors import InputError
 from fitproof.io.table import Table
@@ -75,17 +75,16 @@ class Forecast(Regression):
 
     def require(self, data: Input) -> None:
         super().require(data)
+        for outputs in data.layout.models + data.layout.baselines:
+            for quantile in nixtla.range_columns(data, outputs.name).values():
+                data.cells.require_numbers(quantile)
         if column := data.layout.roles.get("cutoff"):
             data.cells.require(column, np.isnan(data.cells.times(column, _zone(data), None)))
 
-    def require_outputs(self, cells: Cells, outputs: Outputs) -> None:
-        super().require_outputs(cells, outputs)
-        nixtla.require_ranges(cells, outputs.name)
-
     def encode(self, data: Input) -> Cases:
-        cases, cells = super().encode(data), data.cells
+        cases = super().encode(data)
         models, rivals = (
-            tuple(nixtla.with_ranges(model, cells, cases.target) for model in each)
+            tuple(nixtla.with_ranges(model, data, cases.target) for model in each)
             for each in (cases.models, cases.baselines)
         )
         cutoffs = (

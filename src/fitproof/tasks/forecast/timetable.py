@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +10,11 @@ import polars as pl
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.predictive import SPREAD, states_ranges
 from fitproof.data.series import (
+    ABOUT_LAST_VALUE,
     LAST_VALUE,
     LookBack,
     LookingBack,
     last_known,
-    last_value,
     predicting,
     require_foreseen,
     series_of,
@@ -33,6 +32,11 @@ from fitproof.tasks.forecast.past import Outcomes, Past
 from fitproof.tasks.forecast.task import CUTOFF, HORIZON, Forecast
 
 MEAN, SEASONAL_NAIVE = "mean", "seasonal naive"
+_ABOUT = {
+    LAST_VALUE: ABOUT_LAST_VALUE,
+    MEAN: "each series' average so far",
+    SEASONAL_NAIVE: "a repeat of last season",
+}
 _MOST_HORIZONS = 60  # beyond this many, neighbours share a segment
 _SERIES_FOR_ERROR = 300  # which show the swings that all series share
 
@@ -96,7 +100,7 @@ class Timetable(LookBack):
         if cutoffs is not None or self.horizon is None:
             segments = segments | self._segments(extra[HORIZON])
         past = self._past(self._panel(series, step, dataset), extra[HORIZON], season)
-        if revised := np.count_nonzero(past["revised"]):
+        if revised := int(past["revised"].sum()):
             notes.append(
                 f"For {counted(revised, 'row')}, {mention('train')} has another outcome at the "
                 "same time. Baselines and scales use that one."
@@ -194,15 +198,10 @@ def _looked_up(
 
 
 def _baselines(past: dict[Any, Array]) -> Iterator[Model]:
-    makers = {
-        LAST_VALUE: last_value,
-        MEAN: partial(Model, MEAN, about="each series' average so far"),
-        SEASONAL_NAIVE: partial(Model, SEASONAL_NAIVE, about="a repeat of last season"),
-    }
-    for name, make in makers.items():
+    for name, about in _ABOUT.items():
         if name in past:
             spread = {SPREAD: past[name, SPREAD]} if (name, SPREAD) in past else {}
-            yield replace(make(past[name]), extra=spread)
+            yield Model(name, past[name], extra=spread, about=about)
 
 
 @dataclass(frozen=True)
