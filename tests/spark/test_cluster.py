@@ -91,7 +91,7 @@ def test_the_command_line_takes_a_master(spark, tmp_path, capsys):
     assert "Spark failed" in capsys.readouterr().err
 
 
-def test_monitor_counts_and_measures_every_row(spark):
+def test_monitor_counts_and_measures_every_row(spark, tmp_path):
     columns = ["id", "late", "new", "guess", "region", "date"]
     later = LOG.select(columns).with_columns(
         pl.col("date").dt.offset_by("60d"),
@@ -106,6 +106,10 @@ def test_monitor_counts_and_measures_every_row(spark):
     values = [r.estimates.filter(basis="observed", metric="log_loss") for r in (found, whole)]
     assert values[0]["value"].to_list() == pytest.approx(values[1]["value"].to_list())
     assert "guess" in [column for finding in found.findings for column in finding.columns]
+    regions = [r.details["distributions"].filter(column="region")[1:] for r in (found, whole)]
+    assert regions[0]["shares"].list.sort().equals(regions[1]["shares"].list.sort())
+    with pytest.raises(InputError, match="On Spark, --history"):
+        fitproof.monitor(sides[0], uneven(spark, later), **options, history=tmp_path)
 
 
 @pytest.mark.parametrize("zone", ["GMT+8", "PST"])
