@@ -16,6 +16,7 @@ from fitproof.monitoring.options import Monitoring
 from fitproof.monitoring.reading import Production, learn, watch
 from fitproof.monitoring.reference import Reference
 from fitproof.options import OMITTED, Given, PathOption, Source, mention, option, positional
+from fitproof.progress import announce
 from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
@@ -80,6 +81,7 @@ def _report(
     timeline = Timeline(
         reference, periods, metrics, watched.guards, options, production.timed, production.news
     )
+    announce("Judging the periods")
     evidence = judge(timeline)
     if batch:
         evidence += Evidence(list(_surging_words(batch, evidence)))
