@@ -322,11 +322,12 @@ def test_large_data_gives_the_estimates_of_memory(forecasts, options):
 
 
 def test_large_production_is_scaled_as_in_memory(tmp_path):
-    late = pl.col("cutoff") > LARGE["cutoff"].min()
-    LARGE.filter(late).write_csv(path := tmp_path / "live.csv")
-    options = {"prediction": "ideal", "train": EARLY, "every": "quarter"}
+    rows, history = simulate(3, series=300, cutoffs=3, every=3, horizons=4)
+    late = pl.col("cutoff") > rows["cutoff"].min()
+    rows.filter(late).write_csv(path := tmp_path / "live.csv")
+    options = {"prediction": "ideal", "train": history, "every": "quarter"}
     batched, whole = (
-        fitproof.monitor(LARGE.filter(~late), path, **options, **size)
+        fitproof.monitor(rows.filter(~late), path, **options, **size)
         .estimates.filter(pl.col("slice").is_null(), basis="observed", metric="mase")["value"]
         .to_numpy()
         for size in ({"batch_rows": 1_000, "sample_rows": 600}, {})

@@ -18,6 +18,7 @@ from fitproof.data.residuals import Signal, residuals_of
 from fitproof.data.roles import Roles
 from fitproof.data.roles.features import ORIGIN, SYNTHETIC
 from fitproof.data.roles.naming import names_a_unit
+from fitproof.data.series import FEWEST_SERIES
 from fitproof.io.parsing.words import is_rounded
 from fitproof.io.table import Table
 from fitproof.options import mention
@@ -63,7 +64,7 @@ def with_unit(dataset: Dataset, table: Table | None, roles: Roles) -> Dataset:
 def _series_as_unit(dataset: Dataset, series: Array) -> Dataset:
     """A few series are no sample of series, and intervals then hold for those alone."""
     parts = series[:_ROWS], series  # the first rows usually settle it
-    if all(pl.Series(part).n_unique() < _FEWEST_IF_NAMED for part in parts):
+    if all(pl.Series(part).n_unique() < FEWEST_SERIES for part in parts):
         return dataset
     return replace(
         dataset, unit=series, columns=dataset.columns | {"unit": dataset.columns["series"]}

@@ -18,7 +18,7 @@ from fitproof.data.roles import Roles
 from fitproof.data.roles.binding import bind
 from fitproof.data.roles.features import SYNTHETIC
 from fitproof.data.rules import Expectations, Rule, parse_rules
-from fitproof.data.series import LAST_VALUE, LookBack, look_backs
+from fitproof.data.series import FEWEST_SERIES, LAST_VALUE, LookBack, look_backs
 from fitproof.engine.batch_reader import Pass, Reader, cuts_of, in_part, outcome_codes, refusal
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
@@ -35,7 +35,6 @@ __all__ = ["Large", "refusal", "study"]
 
 T = TypeVar("T")
 _ROUNDS = 6
-_FEWEST_SERIES = 10
 _ANCHOR_ROWS = 200
 _ALIKE_MEMORY = 50_000_000
 
@@ -72,7 +71,7 @@ def study(
         what = "A single series" if known.task.in_series else "Without --series, --horizon"
         raise refusal(what, "Give fewer rows")
     if in_series and sample.unit != series:
-        sample = draw(batches, options, series, seed, _FEWEST_SERIES)
+        sample = draw(batches, options, series, seed, FEWEST_SERIES)
         table, known = sampled()
     with ExitStack() as stack:
         passed = (
@@ -81,7 +80,7 @@ def study(
         for _ in range(_ROUNDS):
             steps = look_backs(known, options) if in_series else []
             if sample.unit is None and any(step.needs_every_row for step in steps):
-                advice = f"Raise --sample-rows to hold {_FEWEST_SERIES} whole series"
+                advice = f"Raise --sample-rows to hold {FEWEST_SERIES} whole series"
                 raise refusal("Looking back along so long a series", advice)
             try:
                 return work(Large(passed, options, sample, table, known, unlabelled, steps))
