@@ -115,7 +115,7 @@ def judge_guards(
 def with_class_shares(evaluation: Evaluation) -> Evaluation:
     """With the guards of each of several classes among its metrics. Call it through `once`."""
     dataset, classes = evaluation.dataset, outcome_labels(evaluation.dataset)
-    shares = Gating.or_default(dataset.task).class_guards(dataset)
+    shares = Gating.or_default(dataset.task).further_guards(dataset)
     if 2 < len(classes) <= _MOST_CLASSES:
         shares += [
             of_class("selection_rate", classes, at, "class share") for at in range(len(classes))

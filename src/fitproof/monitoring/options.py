@@ -71,7 +71,7 @@ class WatchedMetrics:
             )
         shown = [metric for metric in metrics if metric.name in headline(metrics, options)]
         primary = primary or next((metric for metric in shown if metric.directed), shown[0]).name
-        further = Gating.or_default(dataset.task).class_guards(dataset)
+        further = Gating.or_default(dataset.task).further_guards(dataset)
         losses = [metric for metric in further if metric.guard == "loss"]
         return cls(
             sorted(shown, key=lambda metric: metric.name != primary),

@@ -41,7 +41,7 @@ class Gating(Ability):
         """A uint64 that tells each case from the others, in any order of rows, without an id."""
         return None
 
-    def class_guards(self, dataset: Dataset) -> list[Metric]:
+    def further_guards(self, dataset: Dataset) -> list[Metric]:
         """Guards that depend on the data and that reports do not list, such as one label's F1."""
         return []
 

@@ -16,7 +16,7 @@ class GradedGating(Gating, task=Graded):
         grade = {"grade": self.task.long_grade} if self.task.long_grade else {}
         return grade | {"better": self.task.better}
 
-    def class_guards(self, dataset: Dataset) -> list[Metric]:
+    def further_guards(self, dataset: Dataset) -> list[Metric]:
         judged = self.task.metric("mean")
         return [guard_of_people(judged)] if HUMAN in dataset.models[0].extra else []
 

@@ -20,7 +20,7 @@ class LabelGating(Gating, task=Multilabel):
         average = f"{metric}_macro"
         return average if self.task.metric(average) else super().class_average(metric)
 
-    def class_guards(self, dataset: Dataset) -> list[Metric]:
+    def further_guards(self, dataset: Dataset) -> list[Metric]:
         """Each label's F1 and ROC AUC where they are defined, and whether it is still given."""
         varies = (dataset.target == 1).any(0) & (dataset.target == 0).any(0)
         return [

@@ -110,10 +110,12 @@ class Ranking(Task):
         grades = amounts(cells, target)
         if self.gain == "exponential":
             cells.refuse(target, grades > _HIGHEST_GRADE, "Use --gain linear.")
+        if np.isfinite(grades).all():
+            return
         cells.refuse(target, np.isinf(grades), "Replace it with a finite number.")
-        if not data.unlabelled and (empty := np.isnan(grades)).any():
+        if not data.unlabelled:
             query = pl.Series(cells.of(table.hashes(roles["query"]).fill_null(0).to_numpy()))
-            if (unjudged := ~query.is_in(query.filter(~empty).unique().implode())).any():
+            if (unjudged := ~query.is_in(query.filter(~np.isnan(grades)).unique().implode())).any():
                 which = f"whose query has no {quoted(target)} at all"
                 cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
                 cells.left_out[UNJUDGED] = query.filter(unjudged).n_unique()
