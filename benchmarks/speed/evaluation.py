@@ -127,7 +127,7 @@ CASES = [
         **_SKORE,
     ),
     Case(
-        "`evaluate` with its report, 1M rows", 3, million, evaluate, skore_report, "skore", **_SKORE
+        "`evaluate` with its report, 1M rows", 4, million, evaluate, skore_report, "skore", **_SKORE
     ),
     Case(
         "`measure`, ten metrics with intervals, 1M rows",

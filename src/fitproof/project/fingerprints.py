@@ -82,6 +82,7 @@ def _repeated(hashes: Array) -> int:
 
 
 def _row_hashes(table: Table, columns: Sequence[str]) -> Array:
+    table.prefetch(columns)
     hashes = np.zeros(len(table), np.uint64)
     for column in columns:
         hashes = scramble(hashes ^ _cell_hashes(table, column))

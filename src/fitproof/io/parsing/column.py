@@ -98,7 +98,7 @@ class RawCells:
 
 def _places(values: pl.Series, among: pl.Series) -> pl.Series:
     codes, known = values.to_physical(), among.to_physical()
-    low, high = cast(Any, (codes.min(), codes.max())) if codes.dtype.is_integer() else (None, None)
+    low, high = cast(Any, (codes.min(), codes.max())) if codes.dtype.is_integer() else (-1, -1)
     if low is not None and 0 <= low <= high < len(values):  # small codes are looked up
         lookup = pl.Series(dtype=pl.UInt32).clear(high + 1)
         return lookup.scatter(known.cast(pl.UInt32), np.arange(len(among))).gather(

@@ -19,8 +19,8 @@ def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     """The kind of a column, and its values in their natural type."""
     values = cells.values
     if cells.untyped and values.dtype == pl.Categorical:
-        distinct, places = cells.factorized()
-        kind, each = infer(distinct)
+        spellings, places = cells.factorized()
+        kind, each = infer(spellings)
         return kind, each.gather(places)
     if values.dtype != pl.String:
         return _kind_of(cells), without_nans(values)
