@@ -171,9 +171,13 @@ class Timetable(LookBack):
             known = _looked_up(outcomes, keys, ahead[rows], season, self.ranged)
             known["window"] += first_rows[chosen.start]  # apart from other series'
             for name, values in (known | {"revised": revised}).items():
-                columns.setdefault(name, np.empty(len(ahead), values.dtype))[rows] = values
+                if chosen.start == 0:
+                    columns[name] = np.empty(len(ahead), values.dtype)
+                columns[name][rows] = values
 
-        in_parallel(fill, panel.slices(), len(ahead))
+        first, *others = panel.slices()
+        fill(first)
+        in_parallel(fill, others, len(ahead))
         return columns
 
 

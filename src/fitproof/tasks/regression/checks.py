@@ -20,7 +20,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics.regression import squared_error
-from fitproof.stats.rows import Rows
+from fitproof.stats.rows import Array, take
 from fitproof.stats.separation import is_copy
 from fitproof.stats.tallies import Spread, Sums, Term
 from fitproof.tasks.consistency import Claim, Claims, check_claims
@@ -258,9 +258,9 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
     sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
     among = " of the rows whose outcome is not 0" if sparse else ""
     for model in dataset.models:
-        rows = dataset.rows(model).take(events if sparse else slice(None))
-        limit = _HEAVY + 1.4 / len(rows) ** 0.5  # leaves room for chance
-        shares = {term: _tail_share(term, rows) for term in losses}
+        rows, index = dataset.rows(model), events if sparse else slice(None)
+        limit = _HEAVY + 1.4 / len(events if sparse else rows) ** 0.5  # leaves room for chance
+        shares = {term: _tail_share(term(rows)[index], take(rows.weight, index)) for term in losses}
         heavy = [name for term, share in shares.items() if share > limit for name in losses[term]]
         if heavy:
             most = max(share for share in shares.values() if share > limit)
@@ -277,14 +277,14 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
             )
 
 
-def _tail_share(term: Term, rows: Rows) -> float:
-    loss = np.abs(term(rows))
-    total = loss.sum() if rows.weight is None else loss @ rows.weight
+def _tail_share(terms: Array, weight: Array | None) -> float:
+    loss = np.abs(terms)
+    total = loss.sum() if weight is None else loss @ weight
     if not total > 0:
         return 0.0
-    if rows.weight is None:
+    if weight is None:
         few = round(_TAIL * len(loss))
         return float(np.partition(loss, -few)[-few:].sum() / total)
     worst = np.argsort(-loss)
-    mass = np.minimum(rows.weight[worst].cumsum(), _TAIL * rows.weight.sum())
+    mass = np.minimum(weight[worst].cumsum(), _TAIL * weight.sum())
     return float(np.diff(mass, prepend=0) @ loss[worst] / total)
