@@ -157,6 +157,7 @@ def _place(plot: Plot, x: Axis | str, y: Axis | str) -> Spec:
     across = plot.position(x, grid=False)
     if not plot.is_numeric(column := as_axis(x).column):
         across["scale"] = {"type": "point", "padding": 0.3}
+        across["axis"]["labelFlush"] = 12  # a label this near an end may not reach beyond it
         if plot.frame.height <= parts.MOST_MARKS:
             across["scale"]["domain"] = plot.labels(column)
     return {"x": across, "y": plot.position(y)}

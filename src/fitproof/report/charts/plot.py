@@ -94,7 +94,8 @@ class Plot:
         shown = as_axis(shown)
         fields = [self.field(column) for column in span or [shown.column]]
         title = title or shown.title
-        heading = title or shown.column.strip("_").replace("_", " ").capitalize()
+        name = "series" if shown.column == "variable" else shown.column  # as `unpivot` calls it
+        heading = title or name.replace("_", " ").capitalize()
         line = {"title": heading, "titled": bool(title), "fields": fields, "percent": shown.percent}
         self._tooltip.append(line)
 
