@@ -82,7 +82,7 @@ def goal(result: Result) -> str | None:
 def _origin(result: Result) -> Iterator[Block]:
     if not (origin := result.about.get("origin")):  # results of 0.1.0 have none
         return
-    stated = origin["goal"] or 'none was written down as "goal" in fitproof.toml.'
+    stated = origin["goal"] or 'none was given to this run ("goal" in fitproof.toml).'
     yield Bullets([f"Goal: {stated}", f"Made by fitproof {origin['version']}."])
     inputs = [[each["name"], each["fingerprint"], each["basis"]] for each in origin["inputs"]]
     yield Table(["Input", "Fingerprint", "Taken over"], inputs, labels=3)

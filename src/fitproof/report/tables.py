@@ -13,7 +13,6 @@ from fitproof.results.result import Tone
 from fitproof.stats.metrics import Metric
 
 Row: TypeAlias = Mapping[str, Any]  # a row of the estimate table
-Estimate = Row
 Format: TypeAlias = Callable[[Any], str | Cell]
 
 MOST_ROWS = 100  # no format shows more

@@ -61,7 +61,7 @@ def _rates(result: Result, gaps: pl.DataFrame, name: str) -> Iterator[Block]:
 
 
 def _grid(estimates: pl.DataFrame, title: str | None, sizes: bool = False) -> Table:
-    def draw(row: tables.Estimate) -> Cell:
+    def draw(row: tables.Row) -> Cell:
         return tables.cell(row, _TONES.get(row.get("status", ""), "neutral"))
 
     return tables.crosstab(estimates, "slice", "metric", title=title, sizes=sizes, draw=draw)

@@ -12,7 +12,7 @@ from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.details import together
 from fitproof.report.document import Block, Card, Cell, Chart, Section, Table, Text
-from fitproof.report.tables import Estimate
+from fitproof.report.tables import Row
 from fitproof.results.estimates import pick
 from fitproof.results.result import Result, Tone
 
@@ -148,7 +148,7 @@ def _forest(result: Result, rows: pl.DataFrame, label: str, where: str) -> Chart
 
 
 def _outcomes(rows: pl.DataFrame, label: str, heading: str) -> Table:
-    def line(gap: Estimate) -> list[str | Cell]:
+    def line(gap: Row) -> list[str | Cell]:
         outcome = Cell(gap["outcome"], tone=gap["tone"])
         return [gap[label], outcome, f"{gap['rows']:,}", tables.cell(gap)]
 

@@ -10,7 +10,7 @@ from fitproof.engine.diagnostics import Diagnostics
 from fitproof.evaluation.detail_tables import PRICES, VALUE
 from fitproof.report import tables
 from fitproof.report.document import Block, Bullets, Card, Cell, Detail, Section, Table, Text
-from fitproof.report.tables import Estimate
+from fitproof.report.tables import Row
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import number, quoted
 from fitproof.results.result import Result, Tone
@@ -46,7 +46,7 @@ class Lineup:
             for row in (*self.whole.to_dicts(), *differences.to_dicts())
         }
 
-    def get(self, model: str | None, metric: str, against: str | None = None) -> Estimate | None:
+    def get(self, model: str | None, metric: str, against: str | None = None) -> Row | None:
         return self._found.get((model, metric, against))
 
     def called(self, baseline: str) -> str:
@@ -55,7 +55,7 @@ class Lineup:
             return f"always {self.outcomes[1]}"
         return baseline
 
-    def lead(self, model: str, metric: str) -> Estimate | None:
+    def lead(self, model: str, metric: str) -> Row | None:
         """A model's difference from the best baseline."""
         return self.get(model, metric, self.best[metric]) if metric in self.best else None
 
@@ -99,7 +99,7 @@ def _cards(result: Result, lineup: Lineup) -> Iterator[Card]:
     """
     several = len(lineup.models) > 1
 
-    def card(title: Cell, model: str, metric: str, estimate: Estimate, rival: str) -> Card:
+    def card(title: Cell, model: str, metric: str, estimate: Row, rival: str) -> Card:
         tone = lineup.standing(model, metric)
         figure = tables.cell(estimate, "neutral" if tone == "good" and not lineup.sound else tone)
         opening = f"{_STANDING[tone]} the baseline" if lineup.is_contest(metric) else "Baseline"

@@ -98,7 +98,8 @@ def heatmap(
     plot.frame = plot.frame.with_columns(_strength=_strengths(plot, value, tone) if value else 1)
     columns, rows = plot.labels(across), plot.labels(down)
     slanted = len(columns) > 2 and sum(map(len, columns)) > 30
-    labels: Spec = {"labelAngle": -40, "labelLimit": 130, "labelSeparation": 0} if slanted else {}
+    angle = {"expr": f"width < {20 * len(columns)} ? -90 : -40"}  # upright where they would touch
+    labels: Spec = {"labelAngle": angle, "labelLimit": 130, "labelSeparation": 0} if slanted else {}
     place = {
         "x": plot.position(x, **labels | {"labelOverlap": len(columns) > 24}),
         "y": plot.position(y, labelOverlap=False),

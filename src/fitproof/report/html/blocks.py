@@ -215,7 +215,7 @@ def _cell(cell: Cell, kind: str | None, width: int) -> Markup:
     return tag(
         "td",
         _bars(cell.bars) if len(cell.bars) else None,
-        tag("span", text, style=f"--w:{width}") if width else text,
+        tag("span", text, style=f"--w:{width}") if width and cell.text else text,
         cell.mark and tag("sup", cell.mark),
         cell.aside and tag("small", cell.aside),
         class_=kind,
