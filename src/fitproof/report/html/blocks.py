@@ -211,7 +211,8 @@ def _table(table: Table) -> Markup:
 
 def _cell(cell: Cell, kind: str | None, width: int) -> Markup:
     """Values that are paired with asides all take `width` characters, so that both line up."""
-    text = cell.text if cell.tone == "neutral" else tag("b", cell.text, class_=cell.tone)
+    toned = cell.text and cell.tone != "neutral"
+    text = tag("b", cell.text, class_=cell.tone) if toned else cell.text
     return tag(
         "td",
         _bars(cell.bars) if len(cell.bars) else None,
