@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from fitproof.data.dataset import Model
 from fitproof.data.features.bins import Feature
@@ -169,7 +170,8 @@ def _boosted(features: list[Feature], codes: Array, values: Array, weight: Array
         early_stopping=False,
         random_state=0,
     )
-    return learner.fit(codes, values, weight).predict
+    alone = threadpool_limits.wrap(1)  # on a busy machine, its threads wait seconds for each other
+    return alone(alone(learner.fit)(codes, values, weight).predict)
 
 
 def _locate(

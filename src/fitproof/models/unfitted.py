@@ -44,7 +44,10 @@ def training_inputs(
         )
         given.append(values if name == column else values.rename(name))
     rows = _with_categories(estimator, frame_of(given), table)
-    return rows.rechunk() if kind == "polars" else rows.copy()  # whose rows are quick to take
+    if kind == "pandas" and set(map(str, rows.dtypes)) in ({"float32"}, {"float64"}):
+        # As one block, a fold's rows reach the estimator with one copy instead of two.
+        return import_pandas().DataFrame(rows.to_numpy(), rows.index, rows.columns, copy=False)
+    return rows
 
 
 def _with_categories(estimator: Any, rows: Frame, table: Table) -> Frame:

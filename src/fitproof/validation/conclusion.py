@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
@@ -82,4 +81,4 @@ def _predictions(held: HeldOut, table: Table) -> pl.DataFrame:
     encoded = [outcome, *(c for model in rows.models for c in modelling.prediction_columns(model))]
     for values in encoded:
         columns[values.name] = values.cast(pl.String) if values.dtype == pl.Enum else values
-    return pl.DataFrame(columns)[np.argsort(rows.position, kind="stable")]
+    return pl.DataFrame(columns)

@@ -26,7 +26,7 @@ SMALL_FOLD = 10  # rows, under which a fold's F1 or R² says little
 _WORTH_WORKERS = 8.0  # seconds of fitting; starting them takes about two
 _BYTES_A_SECOND = 1e8  # at which the rows reach them
 _MOST_THREADS = 4  # each holds a copy of its fold
-_WORTH_THREADS, _BUSY_CORES = 0.1, 1.5  # seconds a fold, and the cores that it may use alone
+_WORTH_THREADS, _BUSY_CORES = 0.03, 1.5  # seconds a fold, and the cores that it may use alone
 
 Job: TypeAlias = tuple[Dataset, Dataset]
 Predictions: TypeAlias = list[Model]  # one for each learner

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.cells import occurring
-from fitproof.data.dataset import Dataset
+from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import rows_of
 from fitproof.data.units import with_unit
 from fitproof.engine.design import choose_design
@@ -32,13 +32,13 @@ _UNRANKED = "no fold holds the classes to compare, and each fold has its own lev
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`stacked` is the test rows of each fold in turn; `pooled` has each row once, in order."""
+    """In order, `stacked` has each row once for every fold that tests it, and `pooled` once."""
 
     stacked: Dataset
     fold: Groups
     pooled: Dataset
-    first: Array  # where each pooled row is among the stacked ones
-    again: Array  # and each stacked row among the pooled ones
+    first: Array | slice  # where each pooled row is among the stacked ones
+    again: Array | slice  # and each stacked row among the pooled ones
 
     @classmethod
     def of(cls, setup: Setup, folds: Sequence[Fold], fits: Sequence[Predictions]) -> "HeldOut":
@@ -46,24 +46,23 @@ class HeldOut:
         announce("Collecting the predictions")
         dataset, count = setup.dataset, len(setup.models)
         index = np.concatenate([fold.test for fold in folds])
-        everyone = tuple(
-            joined([fit.take(slice(len(f.test))) for fit, f in zip(parts, folds, strict=True)])
-            for parts in zip(*fits, strict=True)
-        )
-        stacked = replace(dataset, features=pl.DataFrame()).take(index)
+        index = index[order := index.argsort(kind="stable")]
+        tests = [slice(len(fold.test)) for fold in folds]
+        by_learner = (list(map(Model.take, parts, tests)) for parts in zip(*fits, strict=True))
+        everyone = tuple(joined(parts).take(order) for parts in by_learner)
+        labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
+        codes = np.repeat([labels[f.label] for f in folds], [test.stop for test in tests])[order]
+        is_first, same = np.append(True, index[1:] != index[:-1]), slice(None)
+        once, untested = is_first.all(), len(dataset) - int(is_first.sum())
+        first, again = (same, same) if once else (is_first.nonzero()[0], is_first.cumsum() - 1)
+        stacked = replace(dataset, features=pl.DataFrame())
+        stacked = stacked.take(same if once and not untested else index)
         baselines = stacked.baselines + everyone[count:]
         stacked = replace(stacked, models=everyone[:count], baselines=baselines)
-        labels = {label: at for at, label in enumerate(dict.fromkeys(f.label for f in folds))}
-        codes = np.repeat([labels[f.label] for f in folds], [len(f.test) for f in folds])
-        first = np.full(len(dataset), len(index))
-        np.minimum.at(first, index, np.arange(len(index)))
-        tested = first < len(index)
-        rows, first, again = np.flatnonzero(tested), first[tested], tested.cumsum()[index] - 1
-        pooled = stacked if np.array_equal(index, rows) else stacked.take(first)
-        untested = len(dataset) - len(rows)
+        pooled = stacked.take(first)
         pooled = replace(
             pooled,
-            features=rows_of(dataset.features, rows) if untested else dataset.features,
+            features=rows_of(dataset.features, index) if untested else dataset.features,
             periods=pooled.periods and occurring(pooled.periods),
             segments={name: occurring(groups) for name, groups in pooled.segments.items()},
             left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
