@@ -123,14 +123,15 @@ def _changes(result: Result, gates: list[Gate]) -> list[Chart]:
     changes = result.estimates.filter(against="benchmark")
     subjects = changes.select("metric", "slice").iter_rows()
     changes = changes.with_columns(
-        label=pl.col("slice").fill_null("all rows"),
+        Segment=pl.col("slice").fill_null("all rows"),
         tone=pl.Series([tones.get(subject) or "neutral" for subject in subjects], dtype=pl.String),
     )
+    axis, colour = charts.Axis("value", "Change"), "The colour is the outcome of its gate."
     return [
         Chart(
             f"{Subject(metric).title}: change from the benchmark",
-            charts.forest(rows, "label", "value", tone="tone", rules=[charts.Rule(x=0)]),
-            f"{result.about['directions'][metric].capitalize()} is better.",
+            charts.forest(rows, "Segment", axis, tone="tone", rules=[charts.Rule(x=0)]),
+            f"{result.about['directions'][metric].capitalize()} is better. {colour}",
         )
         for (metric,), rows in changes.partition_by("metric", as_dict=True).items()
         if metric == result.about["metrics"][0] or rows.height > 1
