@@ -70,3 +70,15 @@ def test_rankings_beyond_memory_give_the_same_values(tmp_path, monkeypatch, kept
     assert parts.details["periods"]["labelled"].to_list() == [100] * 5 + [0]
     assert parts.estimates["value"].to_list() == pytest.approx(whole.estimates["value"].to_list())
     assert parts.verdict.tone == "bad" and any("parts" in note for note in parts.notes)
+
+
+def test_an_estimate_that_could_be_off_by_any_factor_is_withheld():
+    scale = pl.when(pl.col("shop") == 0).then(1e12).otherwise(1)
+    reference, production = (
+        side.with_columns(pl.col("y", "guess") * scale) for side in (sales(0, 0), sales(1, 60))
+    )
+    roles = {"target": "y", "prediction": "guess", "metric": "mae", "features": "day"}
+    result = fitproof.monitor(reference, production.drop("y"), **roles)
+    rows = result.estimates.filter(basis="estimated")
+    assert (rows["high"] <= 1e6 * rows["value"]).all() and result.verdict.tone == "unsure"
+    assert rows["value"].has_nulls() and rows["note"].filter(rows["value"].is_null()).count()

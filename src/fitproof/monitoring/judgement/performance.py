@@ -25,6 +25,7 @@ _BLIND_ERROR, _BOUNDED_DRIFT, _UNBOUNDED_DRIFT = 0.1, 0.1, 0.25
 _FALSE_SWINGS = 0.1  # the prior chance that the label-free swings mean nothing
 _SWING_ERROR = 0.3  # as a share of the swing
 _LEAST_FACTOR = 0.01  # a loss of zero has no logarithm
+_VAGUE = 1e6  # a loss that could be so many times its estimate has none
 _FAR, _MOVED = 0.6, 0.1  # distances between predictions
 _MOSTLY = 0.5
 _KUIPER_NOISE = 1.25  # the mean distance between like samples, times the root of their size
@@ -57,7 +58,7 @@ def estimate_periods(timeline: Timeline) -> Performance | None:
     misses = _misses(reference.periods + periods, first, (least == 0) & (most == np.inf))
 
     def moved(by: Array) -> Array:
-        return base + np.where(misses.losses, base * np.expm1(by * misses.losses), by)
+        return base + np.where(misses.losses, base * np.expm1(by.clip(max=2 * np.log(_VAGUE))), by)
 
     ends = moved(_without_labels(timeline, misses))
     label_free = ends[1].clip(least, most)
@@ -73,6 +74,7 @@ def estimate_periods(timeline: Timeline) -> Performance | None:
         ends = np.where((own_labels | earlier)[:, None], tracked, ends)
     reasons = _guesses(reference, periods, delay or 1, own_labels)
     ends[:, [reason is not None for reason in reasons]] = np.nan
+    ends[:, misses.losses & (ends[2] > _VAGUE * base)] = np.nan
     ends = np.where([metric.needs_labels for metric in metrics], ends, base)
     low, value, high = ends.clip(least, most)
     return Performance(value, low, high, label_free, earlier, own_labels, reasons)
@@ -258,7 +260,9 @@ def _estimated_rows(timeline: Timeline, estimates: Performance, at: int) -> Iter
     if period.outside >= NOTABLY_OUTSIDE:
         caveat = f"{NOTABLY_OUTSIDE:.0%} or more of rows lie outside the reference"
     for place, metric in enumerate(timeline.metrics):
-        value = float(estimates.value[at, place])
+        value, lacking = float(estimates.value[at, place]), metric.undefined
+        if np.isfinite(estimates.label_free[at, place]):
+            lacking = "a few very large values make it too uncertain"
         yield {
             "model": timeline.reference.like.models[0].name,
             "metric": metric.name,
@@ -268,7 +272,7 @@ def _estimated_rows(timeline: Timeline, estimates: Performance, at: int) -> Iter
             "rows": period.rows,
             "basis": "estimated",
             "method": method,
-            "note": caveat if np.isfinite(value) else estimates.guesses[at] or metric.undefined,
+            "note": caveat if np.isfinite(value) else estimates.guesses[at] or lacking,
         }
 
 
