@@ -75,7 +75,8 @@ def awkward(frame):
 
 
 @pytest.mark.parametrize("change", [lambda frame: frame, awkward])
-def test_values_match_plain_loops(change):
+def test_values_match_plain_loops(change, monkeypatch):
+    monkeypatch.setattr("fitproof.tasks.forecast.history._ROWS_AT_ONCE", 700)  # a few series
     forecasts, history = change(FORECASTS), change(HISTORY)
     result = fitproof.measure(forecasts, train=history)
     assert result.about["metrics"][0] == "mase"
