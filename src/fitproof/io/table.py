@@ -16,7 +16,7 @@ import polars as pl
 from fitproof.errors import InputError, suggestion
 from fitproof.io import limits
 from fitproof.io.hashing import stable_hash
-from fitproof.io.parsing.column import RawCells
+from fitproof.io.parsing.column import RawCells, coded
 from fitproof.io.parsing.kinds import Kind, infer, may_hold_times, storage, without_nans
 from fitproof.io.parsing.labels import fold, label_key
 from fitproof.io.parsing.numbers import numbers
@@ -188,7 +188,7 @@ class Table:
             if values.dtype.is_float():
                 self._inferred[column] = "number", without_nans(values)
             else:
-                self._values[column] = values
+                self._values[column] = coded(values) if values.dtype == pl.Categorical else values
 
     def _read(self, columns: list[str], types: Types | None = None) -> dict[str, pl.Series]:
         pieces = [
@@ -209,8 +209,7 @@ class Table:
     def dtype(self, column: str) -> pl.DataType:
         """That of its `raw` cells."""
         self.prefetch([column])
-        values = self._values.get(column)
-        is_text = values is None or (self.is_untyped(column) and values.dtype == pl.Categorical)
+        is_text = column not in self._values or self._cells(column).is_coded
         return pl.String() if is_text else self._values[column].dtype
 
     def excerpt(self, index: Array, columns: Iterable[str]) -> Part:
@@ -243,7 +242,7 @@ class Table:
     def numbers(self, column: str) -> Array:
         """float64 with NaN for missing. It may share memory with the source: do not write to it."""
         self.prefetch([column])
-        if column in self._inferred or self._values[column].dtype == pl.Categorical:
+        if column in self._inferred or self._cells(column).is_coded:
             kind, typed = self._infer(column)
             if kind == "number" and typed.dtype.is_numeric():
                 return typed.cast(pl.Float64).to_numpy()

@@ -39,6 +39,11 @@ class RawCells:
     def is_text(self) -> bool:
         return self.values.dtype in (pl.String, pl.Categorical, pl.Enum)
 
+    @property
+    def is_coded(self) -> bool:
+        """Whether a file's text is held as its distinct cells, in order, and a code for each."""
+        return self.untyped and None not in self.separators and self.values.dtype == pl.Enum
+
     @cached_property
     def text(self) -> pl.Series:
         """The cells trimmed, with null for every way of writing that there is no value."""
@@ -52,13 +57,10 @@ class RawCells:
 
     def factorized(self) -> tuple["RawCells", pl.Series]:
         """The distinct cells in the order in which they appear, and each row's place among them."""
-        values = self.values
-        seen = values if values.dtype == pl.Categorical else values.head(_GLANCE)
-        distinct = seen.drop_nulls().unique(maintain_order=True)
-        places = _places(values, distinct)
-        if places.null_count() > values.null_count():
-            rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
-            places = _places(values, distinct := pl.concat([distinct, rest]))
+        if self.is_coded:
+            distinct, places = cast(Any, self.values.dtype).categories, self.values.to_physical()
+        else:
+            distinct, places = _factorized(self.values)
 
         def where(index: int) -> str:
             return self.where(first_true(places == index) or 0)
@@ -96,11 +98,28 @@ class RawCells:
         )
 
 
+def coded(text: pl.Series) -> pl.Series:
+    """Repeated text as `RawCells.is_coded` describes."""
+    distinct, places = _factorized(text)
+    levels = pl.Enum(distinct.cast(pl.String))
+    return places.cast(pl.Series(dtype=levels).to_physical().dtype).cat.to(levels)
+
+
+def _factorized(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    seen = values if values.dtype == pl.Categorical else values.head(_GLANCE)
+    distinct = seen.drop_nulls().unique(maintain_order=True)
+    places = _places(values, distinct)
+    if places.null_count() > values.null_count():
+        rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
+        places = _places(values, distinct := pl.concat([distinct, rest]))
+    return distinct, places
+
+
 def _places(values: pl.Series, among: pl.Series) -> pl.Series:
     codes, known = values.to_physical(), among.to_physical()
     low, high = cast(Any, (codes.min(), codes.max())) if codes.dtype.is_integer() else (-1, -1)
     if low is not None and 0 <= low <= high < len(values):  # small codes are looked up
-        lookup = pl.Series(dtype=pl.UInt32).clear(high + 1)
+        lookup = pl.Series(np.empty(0, np.min_scalar_type(len(among)))).clear(high + 1)
         return lookup.scatter(known.cast(pl.UInt32), np.arange(len(among))).gather(
             codes.cast(pl.UInt32)
         )

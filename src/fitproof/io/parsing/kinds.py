@@ -18,7 +18,7 @@ _CODE = r"^\s*(0[0-9]+|[0-9]{20,})\s*$"  # digits that a number would not keep
 def infer(cells: RawCells) -> tuple[Kind, pl.Series]:
     """The kind of a column, and its values in their natural type."""
     values = cells.values
-    if cells.untyped and values.dtype == pl.Categorical:
+    if cells.is_coded:
         spellings, places = cells.factorized()
         kind, each = infer(spellings)
         return kind, each.gather(places)
@@ -54,7 +54,7 @@ def storage(head: RawCells) -> pl.DataType:
 
 def may_hold_times(cells: RawCells) -> bool:
     """Judged by the type or the first cell alone. Empty cells rule nothing out."""
-    if cells.values.dtype in (pl.String, pl.Null) or (cells.untyped and cells.is_text):
+    if cells.values.dtype in (pl.String, pl.Null) or cells.is_coded:
         return cells.first is None or bool(times.candidates(cells))
     return _kind_of(cells) == "time"
 

@@ -176,7 +176,7 @@ def _rank(spelling: tuple[str, str, int]) -> tuple[int, str]:
 def _as_declared(cells: RawCells, keys: Collection[str]) -> list[str] | None:
     """The order of an Enum's levels, unless it is the alphabet's, which libraries default to."""
     dtype = cells.values.dtype
-    if not isinstance(dtype, pl.Enum) or dtype.categories.is_sorted():
+    if not isinstance(dtype, pl.Enum) or cells.is_coded or dtype.categories.is_sorted():
         return None
     levels = unguarded(dtype.categories.str.strip_chars(PADDING))
     return [key for key in dict.fromkeys(map(label_key, levels)) if key in keys]

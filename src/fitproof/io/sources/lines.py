@@ -17,7 +17,7 @@ def whole_rows(data: bytes, separator: str, width: int) -> tuple[Array, Array] |
     The data has a line feed before each line, and none at its end.
     """
     codes = np.frombuffer(data, np.uint8)
-    feeds = np.flatnonzero(codes == FEED)
+    feeds = _positions(codes == FEED)
     lengths = np.diff(feeds, append=len(codes))
     if not data.startswith(b"\n") or lengths.max() > limits.CELL_CHARACTERS:
         return None
@@ -39,6 +39,15 @@ def whole_rows(data: bytes, separator: str, width: int) -> tuple[Array, Array] |
         separators.view(np.uint8), feeds, dtype=np.min_scalar_type(lengths.max())
     )
     return (feeds + 1, lasts) if (counts == width - 1).all() else None
+
+
+def _positions(marks: Array) -> Array:
+    """`np.flatnonzero`, eight bytes at a time where no two marks lie that close."""
+    words = marks[: len(marks) // 8 * 8].view("<u8")
+    at = np.flatnonzero(words != 0)
+    if len(at) < np.count_nonzero(marks):
+        return np.flatnonzero(marks)
+    return 8 * at + np.bitwise_count(words[at] - 1) // 8
 
 
 def _after_even_number(marks: Array) -> Array:

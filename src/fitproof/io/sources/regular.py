@@ -113,9 +113,12 @@ class Csv(Columnar):
         most: int | None = None,
     ) -> pl.DataFrame:
         placed = {self.positions[column]: dtype for column, dtype in types.items()}
+        # Polars codes text faster after parsing than during it.
+        floats = {at: dtype for at, dtype in placed.items() if dtype.is_float()}
 
         def read(block: tuple[int, int]) -> pl.DataFrame:
-            return self._parse(self._bytes(block), placed).select(*placed).slice(0, most).collect()
+            query = self._parse(self._bytes(block), floats).select(*placed).slice(0, most)
+            return pl.DataFrame([c.cast(placed[c.name]) for c in query.collect(engine="in-memory")])
 
         frame = pl.concat(in_parallel(read, blocks, BLOCK, step))
         frame.columns = list(types)
