@@ -254,7 +254,7 @@ def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
     dataset = evaluation.dataset
     skewed = isinstance(dataset.task, Regression) and dataset.task.skewed
-    events = np.flatnonzero(dataset.target) if skewed else np.empty(0)
+    events = np.flatnonzero(dataset.target) if skewed else np.empty(0, np.intp)
     sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
     among = " of the rows whose outcome is not 0" if sparse else ""
     for model in dataset.models:
