@@ -109,9 +109,9 @@ def test_large_inputs_are_sampled_and_say_so():
     with large.open("r+b") as file:
         file.seek(-1, 2)
         file.write(b"x")
-    assert digests.digest_of_files([large]).fingerprint != before.fingerprint
-    assert before.basis == "a sample of 10,000,000,000 bytes"
-    assert digests.digest_of_values(np.zeros(2 * 10**6)).basis == "a sample of 2,000,000 values"
+    assert digests.digest_of_files([large])["fingerprint"] != before["fingerprint"]
+    assert before["basis"] == "a sample of 10,000,000,000 bytes"
+    assert digests.digest_of_values(np.zeros(2 * 10**6))["basis"] == "a sample of 2,000,000 values"
 
 
 def test_the_command_withholds_personal_values_and_keeps_others(data, tmp_path, monkeypatch):

@@ -47,7 +47,9 @@ def _run(arguments: Sequence[str]) -> int:
         name, given = parse(arguments)
     except InputError:
         if arguments[0] in COMMANDS:
-            getattr(fitproof, arguments[0]).withdraw(outputs_in(arguments), command_line=True)
+            getattr(fitproof, arguments[0]).call(
+                outputs_in(arguments), command_line=True
+            ).withdraw()
         raise
     if given.get("json") == "-" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
@@ -58,7 +60,7 @@ def _run(arguments: Sequence[str]) -> int:
 
     with in_shell():
         with terminal.progress():
-            result, options = getattr(fitproof, name).execute(given, command_line=True)
+            result, options = getattr(fitproof, name).call(given, command_line=True).execute()
         if options.json != "-" and descriptor_of(options.json or "-") != STANDARD_OUTPUT:
             terminal.show(result, report=None if options.no_report else options.report)
     return result.exit_status

@@ -9,8 +9,9 @@ import dataclasses
 import datetime
 import glob
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -67,21 +68,20 @@ class Config:
             shared.pop("labels", None)
         return shared | specific
 
-    def options(self, command: str, kind: type, others: Iterable[type]) -> dict[str, Any]:
-        """The options that a command takes, with paths that hold from the current folder.
+    def check_keys(self, command: str, kind: type) -> None:
+        """Refuse a key in the command's table that it lacks, or a shared one that all lack."""
+        known, problem = _fields(kind), f"{self.path} has an unknown key"
+        for key in self.tables.get(command, {}).keys() - known:
+            raise InputError(f'{problem}, "{key}" in [{command}]. {suggestion(key, known)}')
+        for name in ("evaluate", "check", *COMMANDS):  # loaded only until every key is known
+            if self.shared.keys() - known:
+                module = import_module(f"fitproof.{COMMANDS[name].package}.{name}")
+                known |= _fields(getattr(module, name).options)
+        for key in sorted(self.shared.keys() - known):
+            raise InputError(f'{problem}, "{key}". {suggestion(key, sorted({*known, *COMMANDS}))}')
 
-        The options of `others` are drawn on only until each shared key is known to one of them.
-        """
-        fields, unknown = _fields(kind), f"{self.path} has an unknown key"
-        for key in self.tables.get(command, {}).keys() - fields:
-            raise InputError(f'{unknown}, "{key}" in [{command}]. {suggestion(key, fields)}')
-        known, unseen = set(fields), iter(others)
-        for key in self.shared:
-            while key not in known and (other := next(unseen, None)):
-                known.update(_fields(other))
-            if key not in known:
-                advice = suggestion(key, sorted({*known, *COMMANDS}))
-                raise InputError(f'{unknown}, "{key}". {advice}')
+    def options(self, command: str, kind: type) -> dict[str, Any]:
+        """The options that a command takes, with paths that hold from the current folder."""
         return relocated(self.values(command), kind, self.path.parent)
 
 

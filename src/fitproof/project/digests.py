@@ -6,7 +6,7 @@ A large input is sampled, so that the cost does not grow with it, and its digest
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -18,17 +18,11 @@ _WHOLE_ROWS, _WHOLE_CELLS, _SAMPLED_CELLS = 100_000, 1_000_000, 50_000
 _DIGITS = 16
 
 
-class Digest(NamedTuple):
-    fingerprint: str
-    basis: str
-
-
-def digest_of_files(files: Sequence[Path]) -> Digest:
+def digest_of_files(files: Sequence[Path]) -> dict[str, str]:
     """For small files, what `cat FILES | sha256sum` starts with."""
     sizes = [file.stat().st_size for file in files]
     if sum(sizes) <= _WHOLE_BYTES:
-        whole = sha256(b"".join(map(Path.read_bytes, files)))
-        return Digest(whole.hexdigest()[:_DIGITS], "every byte")
+        return _described(sha256(b"".join(map(Path.read_bytes, files))), "every byte")
     digest = sha256(repr(sizes).encode())
     chosen = list(zip(files, sizes, strict=True))[:: _step(len(files), _BLOCKS // 2)]
     blocks = _BLOCKS // len(chosen)
@@ -37,14 +31,14 @@ def digest_of_files(files: Sequence[Path]) -> Digest:
             for block in range(blocks):  # from its first bytes to its last
                 opened.seek(max(size - _BLOCK, 0) * block // (blocks - 1))
                 digest.update(opened.read(_BLOCK))
-    return Digest(digest.hexdigest()[:_DIGITS], f"a sample of {sum(sizes):,} bytes")
+    return _described(digest, f"a sample of {sum(sizes):,} bytes")
 
 
-def digest_of_values(values: Any) -> Digest:
+def digest_of_values(values: Any) -> dict[str, str]:
     """Of a frame or an array, or of several in a dict or a list."""
     parts = list(_parts(values))
     if not all(frames.is_in_memory(part) or isinstance(part, list | tuple) for part in parts):
-        return Digest("", "not taken: a query, a stream or the like")
+        return {"fingerprint": "", "basis": "not taken: a query, a stream or the like"}
     cells = sum(len(part) * _width(part) for part in parts)
     small = cells <= _WHOLE_CELLS and all(len(part) <= _WHOLE_ROWS for part in parts)
     step = 1 if small else _step(cells, _SAMPLED_CELLS)
@@ -54,8 +48,11 @@ def digest_of_values(values: Any) -> Digest:
             further = _step(int(column.estimated_size()), _WHOLE_BYTES // 4)  # texts or vectors
             digest.update(_content(column.gather_every(further)))
             sampled |= further > 1
-    basis = f"a sample of {cells:,} values" if sampled else "every value"
-    return Digest(digest.hexdigest()[:_DIGITS], basis)
+    return _described(digest, f"a sample of {cells:,} values" if sampled else "every value")
+
+
+def _described(digest: Any, basis: str) -> dict[str, str]:
+    return {"fingerprint": digest.hexdigest()[:_DIGITS], "basis": basis}
 
 
 def _step(count: int, most: int) -> int:

@@ -18,7 +18,8 @@ from fitproof.io.files import files_in
 from fitproof.io.sources.part import printable
 from fitproof.io.sources.paths import find_files, paths_in
 from fitproof.options import Frame, accepted_type, flag, is_in_shell, names_columns
-from fitproof.project.digests import Digest, digest_of_files, digest_of_values
+from fitproof.project.config import Config
+from fitproof.project.digests import digest_of_files, digest_of_values
 from fitproof.project.outputs import Paths
 from fitproof.results.result import Origin
 
@@ -64,12 +65,10 @@ def origin_of(name: str, options: Any, given: Mapping[str, Any], rows: float) ->
 
 
 def _goal(options: Any) -> str | None:
-    if (goal := getattr(options, "goal", None)) or not options.config:
-        return goal and printable(goal)
-    from fitproof.project.config import Config
-
-    goal = Config.read(options.config).values("check").get("goal")
-    return goal if isinstance(goal, str) else None
+    goal = getattr(options, "goal", None)
+    if not goal and options.config:
+        goal = Config.read(options.config).values("check").get("goal")
+    return printable(goal) if isinstance(goal, str) else None
 
 
 def _input(field: Field, options: Any, shown: Any) -> dict[str, str] | None:
@@ -77,7 +76,7 @@ def _input(field: Field, options: Any, shown: Any) -> dict[str, str] | None:
     value = getattr(options, field.name)
     with suppress(InputError, OSError):  # a store, such as a history, is no table
         if isinstance(shown, _Variable):
-            return _described(field.name, digest_of_values(value)) if _takes_rows(field) else None
+            return {"name": field.name, **digest_of_values(value)} if _takes_rows(field) else None
         paths = Paths.named_by(type(options), {field.name: value})
         if _takes_rows(field) and paths.data:
             name, sources = find_files(paths.data, options)
@@ -85,12 +84,8 @@ def _input(field: Field, options: Any, shown: Any) -> dict[str, str] | None:
         elif files := [Path(path) for path in paths.others if Path(path).is_file()]:
             name = ", ".join(printable(file.name) for file in files)
         if files and field.name != "out":
-            return _described(f"{field.name}: {name}", digest_of_files(files))
+            return {"name": f"{field.name}: {name}", **digest_of_files(files)}
     return None
-
-
-def _described(name: str, digest: Digest) -> dict[str, str]:
-    return {"name": name, **digest._asdict()}
 
 
 def _stored_in(path: Path) -> list[Path]:
@@ -103,26 +98,25 @@ def _takes_rows(field: Field) -> bool:
 
 def _shown(field: Field, value: Any, rows: float) -> Any:
     """A value as plain text, numbers, lists and dicts, or else the variable that holds it."""
-    if _takes_rows(field) and not _only_names(field, value, rows):
-        return _Variable(field.name)
-    try:
-        return _literal(field.name, value)
-    except TypeError:
-        return _Variable(field.name)
+    with suppress(TypeError):
+        if not _holds_cells(field, value, rows):
+            return _literal(field.name, value)
+    return _Variable(field.name)
 
 
-def _only_names(field: Field, value: Any, rows: float) -> bool:
-    """Whether a value names files or columns, rather than holding their cells."""
+def _holds_cells(field: Field, value: Any, rows: float) -> bool:
+    """Whether a value holds the data's cells, rather than naming files or columns."""
+    if not _takes_rows(field):
+        return False
     if isinstance(value, Mapping):
-        return all(isinstance(item, str) for item in value.values())
+        return not all(isinstance(item, str) for item in value.values())
     if not isinstance(value, list | tuple):
-        return isinstance(value, str | int | os.PathLike)
+        return not isinstance(value, str | int | os.PathLike)
     if not names_columns(field):
-        return bool(paths_in(value))
-    few = field.metadata["repeat"] and len(value) < rows
-    return (
-        bool(few) and all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
-    )
+        return not paths_in(value)
+    if not field.metadata["repeat"] or len(value) >= rows:
+        return True
+    return not all(isinstance(item, str) for item in value) or len(set(value)) < len(value)
 
 
 def _literal(option: str, value: Any, nested: bool = False) -> Any:

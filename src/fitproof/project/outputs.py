@@ -34,6 +34,8 @@ class Paths:
         for option in dataclasses.fields(kind):
             named = _paths_in(values.get(option.name))
             takes = set((option.metadata.get("metavar") or "").split("|"))
+            if option.name == "report" and values.get("no_report"):
+                continue
             if option.metadata.get("writes"):
                 paths.outputs.update((option.name, path) for path in filter(_is_no_stream, named))
             elif not option.kw_only or "FILE" in takes:
@@ -73,15 +75,15 @@ class Paths:
         """Replace the verdicts in the outputs of a decision, or on a full disk delete them."""
         for path in map(Path, self.outputs.values() if command in _DECISIONS else ()):
             with suppress(OSError):
-                if file_format := format_of(path):
+                if file_format := _format_of(path):
                     try:
-                        write_text(path, unfinished(command, file_format))
+                        write_text(path, _unfinished(command, file_format))
                     except InputError:
                         path.resolve().unlink()
 
     def _spoilt_by(self, output: Path) -> str | None:
         """An earlier result may be replaced where it lies, and any other file of an input not."""
-        if os.path.isfile(output) and not format_of(output):  # noqa: PTH113 (never raises)
+        if os.path.isfile(output) and not _format_of(output):  # noqa: PTH113 (never raises)
             for source in self.data + self.others:
                 if any(map(output.samefile, files_in(source))):
                     return source
@@ -108,7 +110,7 @@ _STARTS = {
 }
 
 
-def format_of(path: Path) -> str | None:
+def _format_of(path: Path) -> str | None:
     """The format of a file, if it is a result as fitproof writes them."""
     if not path.is_file():
         return None
@@ -117,7 +119,7 @@ def format_of(path: Path) -> str | None:
     return next((name for name, pattern in _STARTS.items() if re.match(pattern, start)), None)
 
 
-def unfinished(command: str, file_format: str) -> str:
+def _unfinished(command: str, file_format: str) -> str:
     """It leaves out the error's message, which may quote a cell."""
     headline = f"No verdict: fitproof {command} has not finished."
     advice = "It is still running, or it stopped. Its log says why."

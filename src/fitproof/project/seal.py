@@ -1,6 +1,6 @@
-"""The sealed part of a split: its record, and the keeper that every command reads data under."""
+"""The sealed part of a split: its record, and the watch that every command keeps for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -14,7 +14,7 @@ from fitproof.io.files import locked, write_text
 from fitproof.io.store import read_record
 from fitproof.io.table import Table, inspected, inspector
 from fitproof.project.fingerprints import Fingerprint
-from fitproof.results.findings import Evidence, Finding
+from fitproof.results.findings import Check, Evidence, Finding
 from fitproof.results.phrases import counted, quoted
 from fitproof.results.result import Result
 
@@ -53,11 +53,6 @@ class Seal:
     def name(self) -> str:
         return f"{sha256(msgspec.json.encode(self.fingerprint)).hexdigest()[:16]}.json"
 
-    def covers(self, table: Table, target: str, near: list["Seal"]) -> bool:
-        hidden = any(self.name in other.hides for other in near if not other.superseded)
-        whole = self.fingerprint.is_all_of(table, target)
-        return whole or (not (self.superseded or hidden) and self.fingerprint.is_among(table))
-
     def save(self) -> None:
         """Add what other runs have recorded, and write each copy that still has a home."""
         copies = [Path(home, _RECORDS, self.name) for home in self.homes if Path(home).is_dir()]
@@ -70,11 +65,9 @@ class Seal:
 
 def seals_near(project: Path, table: Table) -> list[Seal]:
     """Those recorded in or above the project's folder and the folders of the table's files."""
-    starts = [project.resolve(), *(file.resolve().parent for file in table.files)]
+    starts = dict.fromkeys([project.resolve(), *(file.resolve().parent for file in table.files)])
     seals: dict[str, Seal] = {}
-    for home in dict.fromkeys(
-        f for start in dict.fromkeys(starts) for f in (start, *start.parents)
-    ):
+    for home in dict.fromkeys(f for start in starts for f in (start, *start.parents)):
         for record in sorted((home / _RECORDS).glob("*.json")):
             seal = seals.setdefault(record.name, _read(record))
             seal.homes = list(dict.fromkeys([*seal.homes, str(home)]))
@@ -105,46 +98,30 @@ def seal_part(table: Table, fingerprint: Fingerprint, file: Path, project: Path)
     return Evidence.checked("split-again", map(_split_again, earlier))
 
 
-@dataclass
-class Keeper:
-    """Refuses sealed rows, or notes them if the user has asked to `unseal`."""
+def run_under_seals(run: Callable[[], Made], command: str, project: Path, unseal: bool) -> Made:
+    """Run a command, refusing sealed rows or, with `unseal`, recording that they were opened."""
+    opened: dict[str, tuple[Seal, str]] = {}
 
-    command: str
-    project: Path
-    unseal: bool
-    opened: dict[str, tuple[Seal, str]] = field(default_factory=dict)
-
-    def run(self, command: Callable[[], Made]) -> Made:
-        """A command that another one runs stays under the first one's keeper."""
-        with inspected(inspector.get() or self._inspect):
-            result = command()
-        self._record(result)
-        return result
-
-    def _record(self, result: Result) -> None:
-        """An opening counts once there is a result, and before anyone sees it."""
-        for seal, data in self.opened.values():
-            seal.openings.append(Opening(datetime.now(UTC).isoformat(), self.command, data))
-            seal.save()
-        if self.opened:
-            seal = max((seal for seal, _ in self.opened.values()), key=lambda s: len(s.openings))
-            evidence = Evidence.checked("seal-reopened", _reopened(seal))
-            at = sum(finding.severity == "error" for finding in result.findings)
-            result.findings[at:at] = evidence.findings
-            result.checks += evidence.checks
-            result.notes.append(f"Recorded opening {len(seal.openings)} of the sealed rows.")
-            if evidence.findings:
-                again = "This is not the first look at these rows, so the numbers may flatter."
-                result.verdict = result.verdict.with_warning(again)
-
-    def _inspect(self, table: Table, target: str) -> None:
-        near = seals_near(self.project, table)
-        covering = [seal for seal in near if seal.covers(table, target, near)]
-        whole = [seal for seal in covering if seal.fingerprint.is_all_of(table, target)]
-        if covering and not self.unseal:
+    def inspect(table: Table, target: str) -> None:
+        near = seals_near(project, table)
+        hidden = {name for seal in near if not seal.superseded for name in seal.hides}
+        current = [seal for seal in near if not seal.superseded and seal.name not in hidden]
+        whole = [seal for seal in near if seal.fingerprint.is_all_of(table, target)]
+        covering = whole + [s for s in current if s not in whole and s.fingerprint.is_among(table)]
+        if covering and not unseal:
             again = any(seal.superseded or seal.hides for seal in near)
-            raise InputError(_refusal(table, (whole or covering)[0], bool(whole), again))
-        self.opened |= {seal.name: (seal, table.name) for seal in whole + covering}
+            raise InputError(_refusal(table, covering[0], bool(whole), again))
+        opened.update({seal.name: (seal, table.name) for seal in covering})
+
+    # A command that another one runs stays under the first one's inspector.
+    with inspected(inspector.get() or inspect):
+        result = run()
+    for seal, data in opened.values():  # once there is a result, and before anyone sees it
+        seal.openings.append(Opening(datetime.now(UTC).isoformat(), command, data))
+        seal.save()
+    if opened:
+        _note_openings(result, max((seal.openings for seal, _ in opened.values()), key=len))
+    return result
 
 
 def _refusal(table: Table, seal: Seal, whole: bool, again: bool) -> str:
@@ -170,18 +147,22 @@ def _read(record: Path) -> Seal:
     return read_record(record, Seal, FORMAT, "delete it to lift the seal")
 
 
-def _reopened(seal: Seal) -> Iterator[Finding]:
-    if len(seal.openings) > 1:
-        first = seal.openings[0]
-        yield Finding(
+def _note_openings(result: Result, openings: list[Opening]) -> None:
+    result.notes.append(f"Recorded opening {len(openings)} of the sealed rows.")
+    result.checks.append(Check("seal-reopened", "flagged" if openings[1:] else "passed"))
+    if openings[1:]:
+        finding = Finding(
             "seal-reopened",
             "warning",
-            f"These sealed rows have now been opened {len(seal.openings)} "
-            f"times, first by `{first.command}` on {first.time[:10]}.",
+            f"These sealed rows have now been opened {len(openings)} "
+            f"times, first by `{openings[0].command}` on {openings[0].time[:10]}.",
             "If the model was changed or chosen since, these numbers flatter it. Report those of "
             "the first opening, or seal new data.",
-            evidence={"openings": msgspec.to_builtins(seal.openings)},
+            evidence={"openings": msgspec.to_builtins(openings)},
         )
+        result.findings.insert(sum(each.severity == "error" for each in result.findings), finding)
+        again = "This is not the first look at these rows, so the numbers may flatter."
+        result.verdict = result.verdict.with_warning(again)
 
 
 def _split_again(seal: Seal) -> Finding:

@@ -12,10 +12,10 @@ import polars as pl
 from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
 from fitproof.options import OMITTED, Option, mention, option, positional
-from fitproof.project.command import Output, command, settle
+from fitproof.project.command import Output, command
 from fitproof.project.config import require_benchmark
 from fitproof.release.changes import ENOUGH_RUNS
-from fitproof.release.check import CheckOptions, read_candidate
+from fitproof.release.check import check, read_candidate
 from fitproof.release.codes import Subject
 from fitproof.release.pairing import fingerprint
 from fitproof.release.recording import measured
@@ -101,7 +101,7 @@ def _retrained(run: Run, options: AcceptOptions) -> Iterator[list[Measured]]:
     if not options.retrain:
         return
     given = {"config": options.config, "no_config": options.no_config}
-    checking, _ = settle("check", CheckOptions, given)
+    checking, _ = check.call(given).settle()  # type: ignore[attr-defined]
     candidate = read_candidate(checking)
     evaluation = candidate.evaluation
     _check_same_rows(run, fingerprint(evaluation.dataset), "The data that fitproof.toml names")
