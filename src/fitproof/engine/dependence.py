@@ -79,15 +79,14 @@ class Timeline:
         if dataset.time is None:
             return None
         clock, common = _clock(dataset), None
-        stamps = summed_in_slices(lambda rows: [distinct(clock[rows])], len(clock))
-        if len(every := distinct(np.concatenate(stamps))) < 2:
+        if len(stamps := _stamps(clock)) < 2:
             return None
         if dataset.task.categorical:
             counts = partial(np.bincount, minlength=len(dataset.task.classes))
             common = int(summed_in_slices(lambda s: counts(dataset.target[s]), len(clock)).argmax())
         centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), common))
         return cls(
-            every[:: 1 + len(every) // _MOST_STAMPS],
+            stamps,
             dataset.time.dtype.kind == "M",
             common,
             centres,
@@ -110,7 +109,7 @@ class Timeline:
     def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
         bare = replace(dataset, features=pl.DataFrame(), ids=None)
         block = np.arange(placed.moments) * self.width // placed.moments
-        least = 0 if dataset.unit is None else 4 * _UNIT_SLOTS * self.width  # rows for each cell
+        least = 0 if dataset.unit is None else _UNIT_SLOTS * self.width  # a row for each cell
         return summed_in_slices(
             lambda rows: self._swings(bare.take(rows), block.take(placed.moment[rows])),
             len(bare),
@@ -163,6 +162,15 @@ def judge(placed: Dependence, swings: Swings, task: Task) -> Dependence | None:
         settles=placed.moments > FEWEST_WAVES and not (persists and p_value <= _CERTAIN),
         inflation=float(slow_power(moving, beyond=True)[0].max()),
     )
+
+
+def _stamps(clock: Array) -> Array:
+    """The distinct times, or a spread of them where there are very many."""
+    stamps = distinct(clock[:: 1 + len(clock) // _MOST_STAMPS])
+    if len(clock) >= _MOST_STAMPS > 4 * len(stamps):
+        each = summed_in_slices(lambda rows: [distinct(clock[rows])], len(clock))
+        stamps = distinct(np.concatenate(each))
+    return stamps[:: 1 + len(stamps) // _MOST_STAMPS]
 
 
 def _clock(dataset: Dataset) -> Array:

@@ -154,7 +154,8 @@ class Design:
         span = (last - first + 1).clip(min=1)
         steps = np.minimum(span, width)
         if len(groups) == 1:
-            slot = (moment - first[0]) * steps[0] // span[0]
+            slot = ((np.arange(self.dependence.moments) - first) * steps // span).astype(np.int16)
+            slot = slot[moment]
         else:
             slot = (moment - first[group]) * steps[group] // span[group]
         # A group at a single moment has no time to cut, so its blocks are dealt like any others.
@@ -212,7 +213,7 @@ def deal(dataset: Dataset, seed: int) -> Design:
 
 
 def slots(units: Array) -> Array:
-    return remainder(units, _SLOTS).astype(np.intp)
+    return remainder(units.astype(np.uint64, copy=False), _SLOTS).view(np.int64)
 
 
 def unit_buckets(units: Array, seed: int) -> Array:

@@ -294,24 +294,22 @@ def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     def lying_below(positions: Any, ladder: Array | None) -> Array:
         return positions if ladder is None else ladder[positions]
 
-    sides = in_parallel(ladder, (~positive, positive), len(score) // 10)
-    (negatives, below), (positives, positive_weight) = sides
+    (negatives, below), (positives, positive_weight) = in_parallel(
+        ladder, (~positive, positive), len(score) // 10
+    )
     rises = np.ones(len(positives) + 1, bool)
     np.not_equal(positives[1:], positives[:-1], out=rises[1:-1])
     levels = positives if rises.all() else positives[rises[:-1]]
-    tally = np.zeros((2, 2 * len(levels) + 1))
-    tally[1, 1::2] = np.diff(lying_below(np.flatnonzero(rises), positive_weight))
-
-    before = np.searchsorted(negatives, levels)
-    tied = (
-        np.flatnonzero(negatives.take(before, mode="clip") == levels)
-        if len(negatives)
-        else before[:0]
-    )
+    before, total = np.searchsorted(negatives, levels), lying_below(len(negatives), below)
+    tied = np.flatnonzero(negatives.take(before, mode="clip") == levels) if total else before[:0]
     through = np.searchsorted(negatives, levels[tied], "right")
+    del negatives, positives, levels  # the tally is as large again
+    tally = np.zeros((2, 2 * len(before) + 1))
+    ends = lying_below(np.flatnonzero(rises), positive_weight)
+    np.subtract(ends[1:], ends[:-1], out=tally[1, 1::2])
     between, at = tally[0, ::2], tally[0, 1::2]
     at[tied] = lying_below(through, below) - lying_below(before[tied], below)
-    between[:-1], between[-1] = lying_below(before, below), lying_below(len(negatives), below)
+    between[:-1], between[-1] = lying_below(before, below), total
     before[tied] = through
     between[1:] -= lying_below(before, below)
     return tally

@@ -81,7 +81,9 @@ class RawCells:
                     run = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
                     return runs.read_once_each(read).gather(run)
             glance = values.gather_every(len(values) // _GLANCE)
-            if 1 < glance.n_unique() < 0.7 * len(glance):
+            # By the birthday problem, so many repeats mean ten rows or more for each value.
+            enough = min(0.3 * len(glance), 5 * len(glance) ** 2 / len(values))
+            if 1 < glance.n_unique() < len(glance) - enough:
                 distinct, places = self.factorized()
                 return read(distinct).gather(places)
         return read(self)
@@ -108,6 +110,8 @@ def coded(text: pl.Series) -> pl.Series:
 def _factorized(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     seen = values if values.dtype == pl.Categorical else values.head(_GLANCE)
     distinct = seen.drop_nulls().unique(maintain_order=True)
+    if values.dtype == pl.String and len(distinct) > _GLANCE / 4:  # the first rows lack some
+        return _factorized(values.cast(pl.Categorical))
     places = _places(values, distinct)
     if places.null_count() > values.null_count():
         rest = values.filter(places.is_null()).drop_nulls().unique(maintain_order=True)
