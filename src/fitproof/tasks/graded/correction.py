@@ -105,22 +105,21 @@ class Support:
     passes: bool  # people's grades are 0 or 1
 
     @classmethod
-    def of_groups(cls, dataset: Dataset, model: Model, groups: Groups) -> list[Self]:
+    def of_groups(cls, dataset: Dataset, model: Model, groups: Groups) -> dict[str, Self]:
         human = np.asarray(human_grades(dataset, model))
         checked = np.flatnonzero(~np.isnan(human))
         passes = bool(np.isin(human[checked], (0, 1)).all())
         span = 1 if passes else float(np.ptp(human[checked]) or np.ptp(model.prediction) or 1)
-        supports = []
-        for members in groups.take(checked).members:
+        supports = {}
+        for label, members in zip(groups.labels, groups.take(checked).members, strict=True):
             rows = checked[members]
-            copies = np.ones(len(rows)) if dataset.count is None else dataset.count[rows]
-            weight = np.ones(len(rows)) if dataset.weight is None else dataset.weight[rows]
-            blocks = int(copies.sum())
-            effective = among = float(divide((copies @ weight) ** 2, copies @ weight**2))
+            copies = np.ones(len(rows)) if dataset.count is None else dataset.count[rows] * 1.0
+            mass, blocks = weighted(copies, take(dataset.weight, rows)), int(copies.sum())
+            effective = among = float(effective_size(mass, copies))
             if (units := take(dataset.unit, rows)) is not None and len(rows):
-                sizes = np.bincount(np.unique(units, return_inverse=True)[1], copies * weight)
+                sizes = np.bincount(np.unique(units, return_inverse=True)[1], mass)
                 blocks, among = len(sizes), float(effective_size(sizes))
-            supports.append(cls(int(copies.sum()), blocks, effective, among, span, passes))
+            supports[label] = cls(int(copies.sum()), blocks, effective, among, span, passes)
         return supports
 
 
@@ -141,17 +140,12 @@ def correct(
     """The same for some groups, whose labels go into the `scope` column."""
     dataset, request = evaluation.dataset, Request(_METRICS, baselines=False, pairs=pairs)
     table = estimate(dataset, evaluation.design, request, groups, scope)
-    supports = {
-        (model.name, label): support
-        for model in dataset.models + dataset.baselines
-        for label, support in zip(
-            groups.labels, Support.of_groups(dataset, model, groups), strict=True
-        )
-    }
+    models = dataset.models + dataset.baselines
+    supports = {model.name: Support.of_groups(dataset, model, groups) for model in models}
     rows = []
     for row in table.iter_rows(named=True):
         names = filter(None, (row["model"], row["against"]))
-        sides = (supports[name, row[scope] if scope else ""] for name in names)
+        sides = (supports[name][row[scope] if scope else ""] for name in names)
         rows.append(_widened(row, min(sides, key=lambda s: s.rows), evaluation.design.unit))
     return pl.DataFrame(rows, table.schema).with_columns(basis=pl.lit("estimated"))
 

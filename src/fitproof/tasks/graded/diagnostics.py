@@ -19,7 +19,6 @@ from fitproof.results.phrases import counted, number, percent, quoted, with_inte
 from fitproof.results.result import Result, Verdict
 from fitproof.tasks.distributions import describe_models
 from fitproof.tasks.graded import sections
-from fitproof.tasks.graded.changes import changed_questions
 from fitproof.tasks.graded.correction import (
     BY_PEOPLE,
     as_people_would,
@@ -72,7 +71,7 @@ class GradedDiagnostics(Diagnostics, task=Graded):
         return describe_models(evaluation.dataset, sections.grade_tables)
 
     def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
-        return changed_questions(evaluation, pairs)
+        return sections.changed_questions(evaluation, pairs)
 
     @classmethod
     def shown(cls, result: Result) -> Result:

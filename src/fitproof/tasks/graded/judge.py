@@ -77,24 +77,23 @@ def examine_judge(evaluation: Evaluation) -> Evidence:
     cuts = [*groupings(dataset), *(("slice", groups) for groups in lengths)]
     models = dataset.models + dataset.baselines
     alpha, evidence = _ALPHA / len(models), Evidence(estimates=[table])
-    findings, plans = list[Finding](), list[Row]()
+    biased, uneven, unlike, plans = list[Finding](), list[Finding](), list[Finding](), list[Row]()
     for model in models:
         human, estimates = np.asarray(human_grades(dataset, model)), table.filter(model=model.name)
         if (checked := ~np.isnan(human)).any():
             evidence.estimates += _agreements(evaluation, model, human, cuts)
             matters = _MATTERS * float(human[checked].std())
-            findings += _biased(evaluation, estimates, matters, alpha)
-            findings += _uneven(estimates, cuts, matters, alpha)
-            findings += _unlike(dataset, model, checked, cuts, alpha)
+            biased += _biased(evaluation, estimates, matters, alpha)
+            uneven += _uneven(estimates, cuts, matters, alpha)
+            unlike += _unlike(dataset, model, checked, cuts, alpha)
         plans.append(_plan(evaluation, model, human[checked], estimates))
     if not pick(table, metric=BIAS)["low"].count():
         reason = "people graded too few rows or units"
-        evidence += sum((Evidence.skipped(code, reason) for code in (BIASED, UNEVEN)), Evidence())
+        evidence += Evidence.skipped(BIASED, reason) + Evidence.skipped(UNEVEN, reason)
     else:
-        evidence += Evidence.checked(BIASED, (f for f in findings if f.code == BIASED))
-        uneven = Evidence.checked(UNEVEN, (f for f in findings if f.code == UNEVEN))
-        evidence += uneven if cuts else Evidence.skipped(UNEVEN, "there are no segments", "by")
-    unlike = [finding for finding in findings if finding.code == UNLIKE]
+        evidence += Evidence.checked(BIASED, biased)
+        unsegmented = Evidence.skipped(UNEVEN, "there are no segments", "by")
+        evidence += Evidence.checked(UNEVEN, uneven) if cuts else unsegmented
     evidence += Evidence.checked(UNLIKE, unlike[:1] if shares_humans(dataset) else unlike)
     return evidence + JUDGES.of(plans) + Evidence(sentences=list(_sentences(evaluation, plans[0])))
 
@@ -120,10 +119,8 @@ def _agreements(
     for scope, groups in [(None, Groups.whole(len(human))), *cuts]:
         for metric in _AGREEMENTS:
             table = estimate_series(rows, design, metric, judge, human[index], groups.take(index))
-            labels = {"slice": pl.lit(None, pl.String)} | (
-                {scope: pl.col("slice")} if scope else {}
-            )
-            yield table.with_columns(**labels)
+            labels = {scope: pl.col("slice")} if scope else {}
+            yield table.with_columns(**{"slice": pl.lit(None, pl.String)} | labels)
 
 
 def _biased(

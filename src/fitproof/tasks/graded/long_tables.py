@@ -38,34 +38,30 @@ def widened(table: Table, roles: Roles) -> Table:
     if clashes := [name for name in systems.labels if table.has(name)]:
         raise InputError(f"{some(clashes)} names both a system and a column. Rename the column.")
     free = (column for column in table.columns if column not in (key, system, grade, human))
-    texts = (
-        [c for c in free if is_prose(table.raw(c)) and _differs(table, c, first)] if human else []
-    )
+    texts = (c for c in free if is_prose(table.raw(c)) and _differs(table, c, first))
+    copied = [human, *texts] if human else []
     added = {}
     for name, rows in zip(systems.labels, systems.members, strict=True):
         source = np.full(len(table), -1)
         source[first[rows]] = np.arange(len(table))[rows]
         index = pl.Series(source[first]).replace(-1, None)
         added[name] = table.feature(grade).gather(index)
-        for column in [human, *texts] if human else ():
-            added[own_column(column, name)] = table.feature(column).gather(index)
+        for column in copied:
+            added[system_column(column, name)] = table.feature(column).gather(index)
     table = table.with_columns(added)
     table.roles = {"system": system}
     return table
 
 
-def own_column(column: str, system: str) -> str:
+def system_column(column: str, system: str) -> str:
     return f"{column} of {system}"
 
 
 def is_prose(column: pl.Series) -> bool:
     """Whether a column is free text: many values, most of them of several words."""
     head = column.drop_nulls().head(200)
-    return (
-        column.dtype == pl.String
-        and head.n_unique() > 20
-        and 2 * head.str.contains(r"\s").sum() > len(head)
-    )
+    varied = column.dtype == pl.String and head.n_unique() > 20
+    return varied and 2 * head.str.contains(r"\s").sum() > len(head)
 
 
 def assign_systems(table: Table, layout: Layout) -> None:
@@ -80,11 +76,9 @@ def assign_systems(table: Table, layout: Layout) -> None:
     if not layout.models:
         raise InputError(f"Every system in {quoted(roles['system'])} is a --baseline. Add another.")
     if "human" in roles:
-        layout.ignore += tuple(own_column(roles["human"], name) for name in names)
+        layout.ignore += tuple(system_column(roles["human"], name) for name in names)
     first = _first_rows(table, roles["id"], roles["system"])
-    shared: list[tuple[str, str]] = [
-        (role, roles[role]) for role in ("weight", "count", "unit", "question") if role in roles
-    ]
+    shared = [(r, roles[r]) for r in ("weight", "count", "unit", "question") if r in roles]
     shared += [("by", column) for column in layout.by] + [("text", text) for text in layout.texts]
     for role, column in shared:
         if _differs(table, column, first):

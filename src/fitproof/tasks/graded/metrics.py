@@ -44,16 +44,9 @@ class AnyPasses(Tally):
     def collect(self, rows: Rows, cells: Cells) -> Array:
         if QUESTION not in rows.extra or not np.isin(rows.prediction, (0, 1)).all():
             return np.stack([cells.sum(None) * np.nan] * 2, axis=-1)
-        frame = pl.DataFrame(
-            {
-                "group": cells.groups.codes,
-                QUESTION: rows.extra[QUESTION],
-                "passed": rows.prediction == self.passing,
-            }
-        )
-        counts = frame.select(
-            pl.len().over("group", QUESTION), pl.col("passed").sum().over("group", QUESTION)
-        )
+        frame = pl.DataFrame({"group": cells.groups.codes, QUESTION: rows.extra[QUESTION]})
+        frame = frame.with_columns(passed=rows.prediction == self.passing)
+        counts = frame.select(each.over("group", QUESTION) for each in (pl.len(), pl.sum("passed")))
         samples, passes = counts.to_numpy().T.astype(float)
         chance = np.where(samples >= self.k, 1 - chance_of_none(self.k, samples, passes), np.nan)
         share = weighted(1 / samples, rows.weight)

@@ -1,6 +1,6 @@
 """The report's sections on the grades, the judge, and the questions that changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,26 +8,32 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.personal import describes_people
+from fitproof.engine.evaluation import Evaluation
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.details import apart, together
 from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table, Text
 from fitproof.results.estimates import one, pick
-from fitproof.results.findings import DetailTable
+from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.result import Result
 from fitproof.stats.rows import Array, take
 from fitproof.tasks.distributions import Named, bins_of, totals
-from fitproof.tasks.graded.changes import GOT_WORSE
 from fitproof.tasks.graded.correction import BIAS, human_grades
 from fitproof.tasks.graded.judge import AGREEMENT, JUDGES, KAPPA
-from fitproof.tasks.wins import WINS, wins_blocks
+from fitproof.tasks.wins import ROUNDING, WINS, count_wins, wins_blocks
 
 GRADES = DetailTable("grades", {"model": pl.String, "grade": pl.String, "share": pl.Float64})
 JUDGE_AND_PEOPLE = DetailTable(
     "judge_and_people",
     dict.fromkeys(("model", "judge", "people"), pl.String) | {"rows": pl.Float64},
 )
-_LEVELS = 11
+GOT_WORSE = DetailTable(
+    "got_worse",
+    dict.fromkeys(("model", "against"), pl.String)
+    | {"row": pl.Int64, "id": pl.String, "grade": pl.Float64, "before": pl.Float64},
+)
+_LEVELS, _MOST_LISTED, _MOST_PAIRS = 11, 100, 10
 
 
 def grade_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
@@ -93,9 +99,8 @@ def judge(result: Result) -> Section:
     blocks: list[Block] = [Table(["Grades", "Checked", *columns], rows)]
     biases = table.filter(pl.col("against").is_null(), metric=BIAS).drop_nulls("value")
     biases = biases.with_columns(where=pl.coalesce("slice", "period", pl.lit("all rows")))
-    drawing = charts.forest(
-        biases, "where", Axis("value", "Bias"), series="model", rules=[Rule(x=0)]
-    )
+    axis = Axis("value", "Bias")
+    drawing = charts.forest(biases, "where", axis, series="model", rules=[Rule(x=0)])
     caption = "To the right of the dashed line, the judge gives higher grades than people."
     blocks.append(Chart("The judge's bias", drawing, caption, wide=True))
     if (segments := pick(biases, slice=...)).height:
@@ -107,6 +112,33 @@ def judge(result: Result) -> Section:
         "they agree as often as by chance; a near miss counts in part."
     )
     return Section("Can the judge be trusted?", blocks, main=True, intro=intro)
+
+
+def changed_questions(evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
+    """The counts for each pair, and the largest losses. Rows that share an id are averaged."""
+    dataset, mean = evaluation.dataset, evaluation.metric("mean")
+    assert mean is not None
+    keys = np.arange(len(dataset)) if dataset.ids is None else dataset.ids.hash().to_numpy()
+    _, first, question = np.unique(keys, return_index=True, return_inverse=True)
+    grades = {
+        model.name: np.bincount(question, model.prediction) / np.bincount(question)
+        for model in dataset.models + dataset.baselines
+    }
+    rows = (first if dataset.position is None else dataset.position[first]) + 1
+    ids = dataset.ids
+    shown = [None] * len(first) if ids is None or describes_people(ids) else ids.gather(first)
+    counts, losses = [], []
+    for new, old in pairs:
+        gain = (mean.advantage(1) * (grades[new] - grades[old])).round(12)
+        counts.append(count_wins(new, old, gain, take(dataset.count, first)))
+        if len(counts) <= _MOST_PAIRS:
+            worst = np.lexsort((first, gain))[: min((gain < -ROUNDING).sum(), _MOST_LISTED)]
+            losses += [
+                {"model": new, "against": old, "row": rows[at], "id": shown[at]}
+                | {"grade": grades[new][at], "before": grades[old][at]}
+                for at in worst.tolist()
+            ]
+    return WINS.of(counts) + GOT_WORSE.of(losses)
 
 
 def changes(result: Result) -> Section:

@@ -211,7 +211,7 @@ def _human_columns(data: Input) -> list[str]:
     if (human := layout.roles.get(HUMAN)) is None or not graded:
         return []
     if "system" in layout.roles:
-        columns = [long_tables.own_column(human, each.name) for each in graded]
+        columns = [long_tables.system_column(human, each.name) for each in graded]
     else:
         columns = data.cells.table.key_columns(human) or [human]
     shared = len(columns) == 1 and not layout.baselines

@@ -72,12 +72,9 @@ class LabelDiagnostics(Diagnostics, task=Multilabel):
 
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
-        blocks = apart(
-            result, (CLASS_SHARES, partial(_label_charts, result)), (SWAPS, _swap_blocks)
-        )
-        return [
-            Section("Labels", blocks, intro="Which labels are missed, and what is given instead.")
-        ]
+        charted = CLASS_SHARES, partial(_label_charts, result)
+        intro = "Which labels are missed, and what is given instead."
+        return [Section("Labels", apart(result, charted, (SWAPS, _swap_blocks)), intro=intro)]
 
     def difficulty(self, loss: Loss, model: Model) -> Difficulty:
         score = loss.rows.score
@@ -166,22 +163,14 @@ def _label_charts(result: Result, shares: pl.DataFrame) -> Iterator[Block]:
     long = largest.unpivot(["actual", "predicted"], index="class", value_name="share")
     share = Axis("share", "Share of rows", percent=True)
     spec = charts.bars(long, "class", share, series="variable", muted=["actual"])
-    yield Chart(
-        "Predicted and actual labels",
-        spec,
-        "A short bar beside a long one is a label that is held back.",
-    )
+    caption = "A short bar beside a long one is a label that is held back."
+    yield Chart("Predicted and actual labels", spec, caption)
     each = pick(result.estimates, model=shares["model"][0], class_=...)
     points = each.pivot("metric", index="class", values="value").rename({"class": "label"})
-    x, y = (
-        Axis(name, name.title(), percent=True, domain=(0, 1)) for name in ("recall", "precision")
-    )
-    spec = charts.scatter(
-        points.drop_nulls(["recall", "precision"]), x, y, diagonal=True, tips=["label"]
-    )
-    caption = (
-        "A point for each label that is predicted. Above the diagonal, a lower threshold may help."
-    )
+    names = ["recall", "precision"]
+    x, y = (Axis(name, name.title(), percent=True, domain=(0, 1)) for name in names)
+    spec = charts.scatter(points.drop_nulls(names), x, y, diagonal=True, tips=["label"])
+    caption = "A point for each predicted label. Above the diagonal, a lower threshold may help."
     yield Chart("Precision and recall of each label", spec, caption)
 
 

@@ -35,11 +35,8 @@ class Marks:
     def labels(self, classes: Sequence[str]) -> Sequence[str]:
         """The label of each row of the matrix, given the `classes` that are known."""
         if self.names is None:
-            return (
-                classes
-                if len(classes) == len(self.matrix)
-                else [*map(str, range(len(self.matrix)))]
-            )
+            positions = [*map(str, range(len(self.matrix)))]
+            return classes if len(classes) == len(positions) else positions
         return column_labels(self.names, classes) if self.are_columns else self.names
 
 
@@ -109,9 +106,8 @@ def _read(table: Table, column: str, separator: str) -> Marks:
     if (text := text_of(table, column)) is not None:
         cell = pl.first().str.strip_chars()
         listed = cell.str.starts_with("[") & cell.str.ends_with("]")
-        split = (
-            pl.when(listed).then(cell.str.extract_all(_ITEM)).otherwise(cell.str.split(separator))
-        )
+        items, parts = cell.str.extract_all(_ITEM), cell.str.split(separator)
+        split = pl.when(listed).then(items).otherwise(parts)
         return _listed(column, text.to_frame().select(split).to_series())
     values = table.raw(column)
     if isinstance(values.dtype, pl.Struct):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.tasks.classification.outputs import decided, on_scale
-from fitproof.tasks.multilabel import metrics, reading
+from fitproof.tasks.multilabel import reading
+from fitproof.tasks.multilabel.metrics import constants, declarations, squared_miss, wrong_labels
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,8 @@ class Multilabel(Task):
         if "target" not in layout.roles:
             return
         target = layout.roles["target"]
-        layout.ignore += tuple(
-            c for name in (target, *layout.outputs) for c in table.key_columns(name)
-        )
+        for name in (target, *layout.outputs):
+            layout.ignore += tuple(table.key_columns(name))
         layout.models = tuple(
             replace(model, name=shared_name(table.key_columns(model.name)) or model.name)
             for model in layout.models
@@ -94,9 +95,8 @@ class Multilabel(Task):
         scored = [columns for columns in sets if any(map(cells.has_fractions, columns))]
         if not layout.models and len(scored) == 1:
             sets.remove(columns := scored[0])
-            layout.models = (
-                Outputs(shared_name(columns) or "model", None, None, columns, columns),
-            )
+            name = shared_name(columns) or "model"
+            layout.models = (Outputs(name, None, None, columns, columns),)
             cells.notes.append(f"The class scores are {some(columns)}.")
         for columns in sets:
             layout.ignore += columns
@@ -115,9 +115,8 @@ class Multilabel(Task):
         separator, given = _separator(table, listed), [*map(str, data.options.classes)]
         labels = given
         for column in () if given else listed:
-            labels = distinct(
-                [*labels, *reading.read_marks(table, column, separator).labels(labels)]
-            )
+            marks = reading.read_marks(table, column, separator)
+            labels = distinct([*labels, *marks.labels(labels)])
         for model in () if given else (model for model in everyone if model.classes):
             labels = distinct([*labels, *reading.column_labels(model.classes, labels)])
         if len(labels) < 2:
@@ -187,7 +186,7 @@ class Multilabel(Task):
         return target[:, 0] >= 0
 
     def metrics(self, settings: Settings) -> list[Declaration]:
-        return metrics.declarations(settings.beta)
+        return declarations(settings.beta)
 
     def instead_of(self, metric: Metric) -> str:
         if self.metric(f"{metric.name}_micro"):
@@ -195,26 +194,20 @@ class Multilabel(Task):
         return "Choose one such as f1_micro, subset_accuracy or hamming_loss."
 
     def notes(self, dataset: Dataset, metrics: Sequence[Metric]) -> list[str]:
-        absent = [
-            name
-            for name, there in zip(self.classes, dataset.target.max(0), strict=True)
-            if there < 1
-        ]
+        absent = [self.classes[at] for at in np.flatnonzero(dataset.target.max(0) < 1)]
         if not absent or dataset.whole:
             return []
         return [f"No row has the label {some(absent, 'or')}, so nothing shows that it is found."]
 
     def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
-        from fitproof.tasks.multilabel.baselines import constants
-
         return constants(rows, groups, metrics)
 
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         if metric.direction == "lower":
             yield from super().losses(rows, model, metric)
         if model.probabilistic and metric.needs != "prediction":
-            yield Loss.of("Brier score", metrics.squared_miss, rows)
-        yield Loss.of("number of wrong labels", metrics.wrong_labels, rows)
+            yield Loss.of("Brier score", squared_miss, rows)
+        yield Loss.of("number of wrong labels", wrong_labels, rows)
 
     def _unknown(self, cells: Cells, column: str) -> Array:
         """A column without any outcome is unknown throughout, whatever a blank means."""
@@ -282,9 +275,8 @@ def _blank(table: Table, column: str) -> Array:
 
 def _column_sets(columns: Sequence[str], labels: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """Sets of columns whose names differ only in the label that each holds."""
-    for before, found, after in (
-        name.rpartition(label) for label in labels[:1] for name in columns
-    ):
+    for first, name in product(labels[:1], columns):
+        before, _, after = name.rpartition(first)
         named = tuple(sorted(before + label + after for label in labels))
-        if found and len(named) > 1 and set(named) <= set(columns):
+        if first in name and len(named) > 1 and set(named) <= set(columns):
             yield named

@@ -79,9 +79,8 @@ def threshold_section(result: Result) -> Section:
     if (tuned := THRESHOLDS.get(result)) is None:
         return Section("Recommended thresholds")
     cuts = pl.Series(["unchanged" if cut is None else f"{cut:g}" for cut in tuned["threshold"]])
-    table = tables.crosstab(
-        tuned.with_columns(threshold=cuts), ["model", "class", "threshold"], "metric"
-    )
+    tuned = tuned.with_columns(threshold=cuts)
+    table = tables.crosstab(tuned, ["model", "class", "threshold"], "metric")
     intro = "Chosen on one half of the data, and measured on the other. A rare label keeps its own."
     return Section("Recommended thresholds", [table], main=True, intro=intro)
 
@@ -91,18 +90,12 @@ def _cuts(
 ) -> Array:
     """Each label's best threshold, or NaN where it has too few rows or none meets the rules."""
     assert model.score is not None
-    cuts = [
-        binary.best_threshold(
-            Rows(target, target, score, dataset.mass, classes=("without", "with")),
-            dataset.count,
-            metrics,
-            rules,
-        )
-        if weighted(target, dataset.count).sum() >= FEWEST_EVENTS
-        else None
-        for target, score in zip(dataset.target.T, model.score.T, strict=True)
-    ]
-    return np.array(cuts, float)
+    cuts = np.full(len(dataset.task.classes), np.nan)
+    for at, (target, score) in enumerate(zip(dataset.target.T, model.score.T, strict=True)):
+        if weighted(target, dataset.count).sum() >= FEWEST_EVENTS:
+            rows = Rows(target, target, score, dataset.mass, classes=("without", "with"))
+            cuts[at] = binary.best_threshold(rows, dataset.count, metrics, rules)
+    return cuts
 
 
 def _unmet(tuned: pl.DataFrame, rules: Sequence[Requirement]) -> list[str]:

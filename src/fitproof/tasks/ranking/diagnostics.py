@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -52,15 +53,11 @@ class RankingDiagnostics(Diagnostics, task=Ranking):
     def describe(self, evaluation: Evaluation) -> Evidence:
         dataset = evaluation.dataset
         everyone = dataset.models + dataset.baselines + dataset.task_baselines
-        wins = (
-            _wins(evaluation, model, rival)
-            for at, model in enumerate(dataset.models, 1)
-            for rival in everyone[at:]
-        )
-        covered = (
-            _coverage(m) for m in everyone if "catalogue" in m.extra and not in_parts(dataset)
-        )
-        return BY_DEPTH.of(_by_depth(evaluation, everyone)) + WINS.of(wins) + CATALOGUE.of(covered)
+        pairs = (pair for pair in combinations(everyone, 2) if pair[0] in dataset.models)
+        wins = (_wins(evaluation, *pair) for pair in pairs)
+        covered = [] if in_parts(dataset) else [m for m in everyone if "catalogue" in m.extra]
+        by_depth = BY_DEPTH.of(_by_depth(evaluation, everyone))
+        return by_depth + WINS.of(wins) + CATALOGUE.of(map(_coverage, covered))
 
     def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
         dataset = evaluation.dataset
@@ -117,15 +114,15 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
 def _reversed(evaluation: Evaluation, model: Model) -> Fault | None:
     """The top items would do better in a random order, beyond chance."""
     dataset = evaluation.dataset
-    worth = means(dataset, evaluation.design, {"": model.extra["order"]}).row(0, named=True)
-    if not (worth["value"] < 0 and p_of(worth) / 2 * len(dataset.models) < _RISK):
+    gain = means(dataset, evaluation.design, {"": model.extra["order"]}).row(0, named=True)
+    if not (gain["value"] < 0 and p_of(gain) / 2 * len(dataset.models) < _RISK):
         return None
-    said = (
+    problem = (
         f"puts its top {TOP} the wrong way round: even shuffled, the same items would score "
-        f"{number(-worth['value'])} higher on NDCG@{TOP}."
+        f"{number(-gain['value'])} higher on NDCG@{TOP}."
     )
     advice = "Check the sort. A higher score ranks first, so negate a rank or distance."
-    return "error", said, advice
+    return "error", problem, advice
 
 
 def _ideal(evaluation: Evaluation, model: Model) -> Fault | None:
@@ -182,7 +179,6 @@ def _depth_chart(table: pl.DataFrame) -> Iterator[Block]:
 def _catalogue_blocks(table: pl.DataFrame) -> Iterator[Block]:
     if table.height:
         header = {"model": "Model", "catalogue": "Items", "recommended": f"Ever in a top {TOP}"}
-        yield tables.from_frame(
-            table, header | {"share": "Share"}, {"share": percent}, title="Catalogue coverage"
-        )
+        header["share"] = "Share"
+        yield tables.from_frame(table, header, {"share": percent}, title="Catalogue coverage")
         yield Text("The catalogue is every item in the data.", quiet=True)

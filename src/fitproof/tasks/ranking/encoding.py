@@ -1,8 +1,9 @@
-"""From rows of items to queries with their metrics."""
+"""From rows of items to queries with their metrics, for the models and the baselines."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,12 @@ from fitproof.data.dataset import Model
 from fitproof.data.labels import amounts
 from fitproof.data.task import Cases, Input
 from fitproof.errors import InputError
+from fitproof.models.imports import import_named
 from fitproof.results.phrases import quoted
+from fitproof.stats.arrays import scramble
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array
-from fitproof.tasks.ranking.baselines import from_catalogue, popularity
-from fitproof.tasks.ranking.custom import custom_metrics, custom_values
+from fitproof.stats.points import point_values
+from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.tasks.ranking.lists import Hits, Lists, changes
 from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, depth_of, family_of, query_values
 from fitproof.tasks.ranking.task import Ranking
@@ -44,6 +46,15 @@ def encode(task: Ranking, data: Input) -> Cases:
     lists = queries.lists
     target = np.where(queries.unjudged() < lists.sizes, lists.relevant.sizes, np.nan)
     return Cases(target, tuple(models[:candidates]), tuple(models[candidates:]), built_in)
+
+
+def custom_metrics(options: Any) -> list[Metric]:
+    """The user's own among those of --metric."""
+    given = (
+        import_named(each, "--metric") if isinstance(each, str) and ":" in each else each
+        for each in getattr(options, "metric", ())
+    )
+    return [each for each in given if isinstance(each, Metric)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +118,7 @@ class Queries:
         extra["unjudged"] = self.unjudged(scores)
         extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
         if task.drawn:
-            extra["order"] = self._worth_of_order(hits, lengths)
+            extra["order"] = self._gain_from_order(hits, lengths)
         return Model(name, lengths * 1.0, extra=extra)
 
     def baselines(self, listed: Array) -> Iterator[Model]:
@@ -119,30 +130,66 @@ class Queries:
         if "item" not in self.columns:
             yield Model("random order", lengths * 1.0, extra=random)
             return
-        counts = popularity(lists, self.items, half := self._half())
+        counts = self._popularity()
         if listed[lists.relevant_rows].all():
-            scores = counts.ravel()[(half * counts.shape[1])[self.query] + self.items]
+            scores = counts.ravel()[(self._half * counts.shape[1])[self.query] + self.items]
             scores[~listed] = np.nan
             popular = query_values(lists, lists.ranked(scores), scored) | self._custom(scores)
         else:
-            popular = query_values(lists, from_catalogue(lists, self.items, half, counts), scored)
+            popular = query_values(lists, self._from_catalogue(counts), scored)
             popular |= {metric.name: np.full(lists.count, np.nan) for metric in self.custom}
             unmoved = tuple(  # by any order of the same items
                 name
                 for name in scored
                 if not FORMULAS[family_of(name)].ordered and depth_of(name) >= lengths.max()
             )
-            drawn = from_catalogue(lists, self.items, half, 0 * counts)
-            random |= query_values(lists, drawn, unmoved)
+            random |= query_values(lists, self._from_catalogue(0 * counts), unmoved)
         yield Model("random order", lengths * 1.0, extra=random)
         yield Model("popularity", lengths * 1.0, extra=popular)
 
+    def _popularity(self) -> Array:
+        """How often each item is relevant in the other half of the queries, by (half, item).
+
+        Counted on a query's own outcomes, popularity would give them away.
+        """
+        lists, size = self.lists, int(self.items.max()) + 1
+        cells = ~self._half[lists.relevant.query] * size + self.items[lists.relevant_rows]
+        return np.bincount(cells, minlength=2 * size).reshape(2, size).astype(float)
+
+    def _from_catalogue(self, scores: Array) -> Hits:
+        """Every query is shown the whole catalogue, in the order of `scores` by (half, item)."""
+        query, gain = self.lists.relevant.query, self.lists.relevant.gain
+        above, size = np.zeros((2, len(query)), int)
+        for side, catalogue in enumerate(np.sort(-scores[:, np.bincount(self.items) > 0])):
+            rows = np.flatnonzero(self._half[query] == side)
+            keys = -scores[side, self.items[self.lists.relevant_rows[rows]]]
+            above[rows] = catalogue.searchsorted(keys)
+            size[rows] = catalogue.searchsorted(keys, "right") - above[rows]
+        order = np.lexsort((above, query))
+        return Hits.of(query[order], above[order], size[order], gain[order])
+
     def _custom(self, scores: Array) -> dict[str, Array]:
+        """The user's metrics of each query's grades in ranked order, with scores that count down.
+
+        Relevant items that are not on the list follow, with the score 0. Ties fall at random, by a
+        hash of the query, so that the order of the rows changes nothing.
+        """
         if not self.custom:
             return {}
+        query, sizes, grades = self.query, self.lists.sizes, np.fmax(self.grades, 0)
         seeds = self.cells.table.hashes(self.columns["query"]).fill_null(0).to_numpy()
-        return custom_values(self.custom, self.query, self.cells.of(seeds), self.grades, scores)
+        order = np.lexsort((grades, -scores, query))
+        place = np.arange(len(query)) - (sizes.cumsum() - sizes)[query[order]]
+        luck = scramble(self.cells.of(seeds)[order] + place.astype(np.uint64))
+        order = order[np.lexsort((luck, -scores[order], query[order]))]
+        falling = (self.lists.lengths(scores)[query[order]] - place).clip(min=0.0)
+        rows = Rows(grades[order], falling, falling)
+        kept = np.flatnonzero(rows.target + falling)
+        groups = Groups(query[order][kept], ("",) * len(sizes))
+        values = point_values(self.custom, rows.take(kept), groups)
+        return {metric.name: each for metric, each in zip(self.custom, values, strict=True)}
 
+    @cached_property
     def _half(self) -> Array:
         """Splits the queries in two by their ids."""
         cells, column = self.cells, self.columns["query"]
@@ -158,7 +205,7 @@ class Queries:
         ranks = rows.select(pl.arg_sort_by("score", "id").arg_sort()).to_series().to_numpy()
         return np.where(np.isnan(scores), np.nan, ranks)
 
-    def _worth_of_order(self, hits: Hits, lengths: Array) -> Array:
+    def _gain_from_order(self, hits: Hits, lengths: Array) -> Array:
         """The NDCG of the top items, less what the same items get in a random order."""
         top, places = Cut(self.lists, hits, TOP), lengths.clip(1, TOP)
         discounts = (1 / np.log2(np.arange(TOP) + 2)).cumsum()[places - 1]

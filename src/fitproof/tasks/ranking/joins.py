@@ -67,8 +67,8 @@ def joined(table: Table, options: Any) -> Table:
         whole.notes.append(f"The relevance is {quoted(target)} of {labels.name}.")
         if table.has(target):
             whole.roles["prediction"] = f"predicted {target}"
-            own = table.feature(table.find(target, "--target"))
-            columns[whole.roles["prediction"]] = own.gather(rows["row"])
+            predicted = table.feature(table.find(target, "--target"))
+            columns[whole.roles["prediction"]] = predicted.gather(rows["row"])
     if rivals:
         name = "baseline" if others["rival"].name == frames.NAME else others["rival"].name
         whole.roles["baseline"] = name

@@ -106,8 +106,8 @@ class Lists:
     def shuffled(self, listed: Array, lengths: Array) -> Hits:
         """With all the `listed` rows of a query tied, which stands for a random order."""
         query, gain = self.relevant.query, self.relevant.gain
-        found = listed[self.relevant_rows]
-        relevant, gain = (np.bincount(query, w, self.count) for w in (found, gain * found))
+        is_listed = listed[self.relevant_rows]
+        relevant, gain = (np.bincount(query, w, self.count) for w in (is_listed, gain * is_listed))
         every = Hits(np.arange(self.count), 0 * lengths, lengths, relevant.astype(int), gain)
         return every.take(np.flatnonzero(relevant))
 

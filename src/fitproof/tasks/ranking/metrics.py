@@ -45,8 +45,8 @@ class Cut:
         return self._by_query(self.hits.gain / self.hits.size * discounts)
 
     @cached_property
-    def found(self) -> Array:
-        """The number of relevant items."""
+    def retrieved(self) -> Array:
+        """The number of relevant items within the cut."""
         return self._by_query(self.hits.relevant / self.hits.size * self.places)
 
     @cached_property
@@ -61,7 +61,7 @@ class Cut:
         sums = lead * self._over_places(np.reciprocal) + others * self.places
         return self._by_query(hits.relevant / hits.size * sums)
 
-    def any_found(self) -> Array:
+    def any_retrieved(self) -> Array:
         first = self.hits.first
         places = np.minimum(self.depth - first.above, first.size)
         return self._by_query(1 - chance_of_none(places, first.size, first.relevant), first)
@@ -133,19 +133,19 @@ FORMULAS = {
     "precision": Formula(
         "Precision",
         "the share of places in {} that hold a relevant item",
-        lambda cut: cut.found / cut.depth,
+        lambda cut: cut.retrieved / cut.depth,
         ordered=False,
     ),
     "recall": Formula(
         "Recall",
         "the share of a query's relevant items that are in {}",
-        lambda cut: cut.per_relevant(cut.found),
+        lambda cut: cut.per_relevant(cut.retrieved),
         ordered=False,
     ),
     "hit_rate": Formula(
         "Hit rate",
         "the share of queries with a relevant item in {}",
-        Cut.any_found,
+        Cut.any_retrieved,
         ordered=False,
     ),
 }

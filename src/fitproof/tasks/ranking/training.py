@@ -19,8 +19,7 @@ from fitproof.models.estimators import steps
 from fitproof.models.frames import Frame
 from fitproof.results.phrases import quoted
 from fitproof.stats.rows import Array, take
-from fitproof.tasks.ranking.custom import custom_metrics
-from fitproof.tasks.ranking.encoding import Queries
+from fitproof.tasks.ranking.encoding import Queries, custom_metrics
 from fitproof.tasks.ranking.lists import changes
 from fitproof.tasks.ranking.task import Ranking
 from fitproof.tasks.regression.modelling import RegressionModelling
