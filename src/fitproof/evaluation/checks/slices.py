@@ -1,6 +1,5 @@
 """Is there a group of rows that the model fails?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from fitproof.engine.diagnostics import MIXED_UP, sound_models
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.losses import model_losses, row_loss
+from fitproof.engine.losses import model_losses
 from fitproof.engine.survey import groupings
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.detail_tables import SLICES
@@ -25,44 +24,28 @@ CODE = "weak-slice"
 
 @check
 def weak_slices(evaluation: Evaluation) -> Evidence:
-    if reason := evaluation.once(slicing_sample).obstacle:
-        return Evidence.skipped(CODE, reason)
-    if not sound_models(evaluation):
-        return Evidence.skipped(CODE, MIXED_UP)
-    slices = list(_slices(evaluation))
-    if not slices:
-        return Evidence.checked(CODE)
-    members = {str(each.rule): each.rule.holds_in(evaluation.dataset) for _, each in slices}
-    segments = {label for _, groups in groupings(evaluation.dataset) for label in groups.labels}
-    lines = [_line(evaluation, model, each, members[str(each.rule)]) for model, each in slices]
-    several = len(evaluation.dataset.models) > 1
-    findings = [
-        _finding(line, each.rule.columns, several)
-        for line, (_, each) in zip(lines, slices, strict=True)
-        if each.kind == "weak"
-    ]
-    doubt = "They come from too few days or units to say whether that will recur."
-    doubtful = [f"{_facts(x, several)} {doubt}" for x in lines if x["kind"] == "unconfirmed"]
-    table = pl.DataFrame(lines).with_columns(segment=pl.col("slice").is_in(segments))
-    new = {rule: inside for rule, inside in members.items() if rule not in segments}
-    return (
-        Evidence.checked(CODE, findings)
-        + SLICES.of(table)
-        + Evidence(
-            estimates=[_estimates(evaluation, new)] if new else [],
-            sentences=doubtful[:1],
-        )
-    )
-
-
-def _slices(evaluation: Evaluation) -> Iterator[tuple[str, Slice]]:
-    """Each model's name with each of its slices."""
-    sample, metric = evaluation.once(slicing_sample), evaluation.primary
-    models = sample.dataset.models
-    for model in models:
-        discovery = Discovery(sample, model, metric, row_loss(sample.dataset, model, metric))
-        for each in discovery.slices(EVALUATE["slices"] / len(models)):
-            yield model.name, each
+    dataset, sample = evaluation.dataset, evaluation.once(slicing_sample)
+    if sample.obstacle or not sound_models(evaluation):
+        return Evidence.skipped(CODE, sample.obstacle or MIXED_UP)
+    level, several = EVALUATE["slices"] / len(dataset.models), len(dataset.models) > 1
+    members: dict[str, Array] = {}
+    lines, findings = [], []
+    for model in sample.dataset.models:
+        for each in Discovery(sample, model, evaluation.primary).slices(level):
+            members[str(each.rule)] = inside = each.rule.holds_in(dataset)
+            lines.append(_line(evaluation, model.name, each, inside))
+            if each.kind == "weak":
+                findings.append(_finding(lines[-1], each.rule.columns, several))
+    evidence = Evidence.checked(CODE, findings)
+    if not lines:
+        return evidence
+    if unconfirmed := [line for line in lines if line["kind"] == "unconfirmed"]:
+        doubt = "They come from too few days or units to say whether that will recur."
+        evidence.sentences.append(f"{_facts(unconfirmed[0], several)} {doubt}")
+    segments = {label for _, groups in groupings(dataset) for label in groups.labels}
+    if new := {rule: inside for rule, inside in members.items() if rule not in segments}:
+        evidence.estimates.append(_estimates(evaluation, new))
+    return evidence + SLICES.of(line | {"segment": line["slice"] in segments} for line in lines)
 
 
 def _line(evaluation: Evaluation, model: str, confirmed: Slice, inside: Array) -> Row:

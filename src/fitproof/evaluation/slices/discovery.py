@@ -6,7 +6,7 @@ large. Each is a smooth trend, fitted with so few parameters that it cannot hide
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import cycle, islice
 from typing import Literal, TypeAlias
 
@@ -14,10 +14,10 @@ import numpy as np
 from scipy import special
 
 from fitproof.data.dataset import Model
-from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import Difficulty, diagnostics_of
+from fitproof.engine.losses import row_loss
 from fitproof.evaluation.outcome import outcome_labels
-from fitproof.evaluation.slices.sample import Part, Sample, sides
+from fitproof.evaluation.slices.sample import Sample, sides
 from fitproof.evaluation.slices.search import Rule, Scale
 from fitproof.stats.arrays import divide, quantiles
 from fitproof.stats.metrics import Metric
@@ -52,14 +52,23 @@ class Slice:
     baseline: float
 
 
-@dataclass(frozen=True, eq=False)
 class Discovery:
-    """`loss` is that of the sample's rows."""
+    """One model's losses on the sample's rows, beside those that a correct model would have."""
 
-    sample: Sample
-    model: Model
-    metric: Metric
-    loss: Loss
+    def __init__(self, sample: Sample, model: Model, metric: Metric) -> None:
+        self.sample, self.metric = sample, metric
+        self.loss = row_loss(sample.dataset, model, metric)
+        self.difficulty = diagnostics_of(sample.dataset).difficulty(self.loss, model)
+        self.weight, losses = self.loss.rows.weight, self.loss.values
+        # The largest errors of a number are capped, so that a few cannot steer or hide a slice.
+        if losses.any() and not outcome_labels(sample.dataset):
+            losses = losses.clip(max=quantiles(losses[losses > 0], _CAP))
+        expected = expected_loss(losses, self.weight, self.difficulty, sample.scales)
+        above_mean = (expected - np.average(expected, weights=self.weight)).clip(min=0)
+        self.losses, self.expected, self.allowed = losses, expected, expected + _SLACK * above_mean
+        # Rows that are expected to err more vary more, so their surplus says less.
+        spread = np.sqrt(expected + (expected.mean() or 1))
+        self.excess, self.surplus = (losses - expected) / spread, (losses - self.allowed) / spread
 
     def slices(self, significance: float) -> list[Slice]:
         """The confirmed slices: weak ones first, each kind by strength, and no near-copies."""
@@ -75,96 +84,41 @@ class Discovery:
                 covered |= candidate.rule.sampled
         return kept
 
-    @cached_property
-    def losses(self) -> Array:
-        """The largest errors of a number are capped, so that a few cannot steer or hide a slice."""
-        values = self.loss.values
-        if outcome_labels(self.sample.dataset) or not values.any():
-            return values
-        return values.clip(max=quantiles(values[values > 0], _CAP))
-
-    @cached_property
-    def difficulty(self) -> Difficulty:
-        return diagnostics_of(self.sample.dataset).difficulty(self.loss, self.model)
-
-    @cached_property
-    def expected(self) -> Array:
-        weight = self.loss.rows.weight
-        return expected_loss(self.losses, weight, self.difficulty, self.sample.scales)
-
-    @cached_property
-    def excess(self) -> Array:
-        return self._beyond(self.expected)
-
-    @cached_property
-    def allowed(self) -> Array:
-        level = np.average(self.expected, weights=self.loss.rows.weight)
-        return self.expected + _SLACK * (self.expected - level).clip(min=0)
-
-    @cached_property
-    def _surplus(self) -> Array:
-        return self._beyond(self.allowed)
-
-    def _beyond(self, level: Array) -> Array:
-        """Rows that are expected to err more vary more, so their surplus says less."""
-        return (self.losses - level) / np.sqrt(self.expected + (self.expected.mean() or 1))
-
     def _confirmed(self, significance: float) -> Iterator[Slice]:
         goals = [(self.excess, _WEAK_ROUNDS)]
         if self.expected.std() > 0.1 * self.expected.mean():
             goals.append((self.losses, _HARD_ROUNDS))
         proposals = list(self.sample.proposals(goals))
-        tests = sum(len(rules) for rules, _ in proposals)
-        for rules, judge in proposals:
-            higher = [rule for rule in rules if _ratio(judge.sides(rule, self.losses)) >= MATTERS]
-            unexpected = [rule for rule in higher if self._is_unexpected(rule, judge)]
-            claims = [(rule, self.losses) for rule in higher]
-            claims += [(rule, self._surplus) for rule in unexpected]
-            p_values = judge.p_values(claims) * tests
-            beyond = dict(zip(unexpected, p_values[len(higher) :], strict=True))
-            for rule, p in zip(higher, p_values, strict=False):
-                if beyond.get(rule, 1) <= significance:
-                    yield self._slice(rule, "weak", beyond[rule])
-                elif p <= significance:
-                    yield self._slice(rule, "unclear" if rule in beyond else "hard", p)
-                elif rule in beyond and self._is_glaring(rule, judge):
-                    yield self._slice(rule, "unconfirmed", min(p, 1))
-
-    def _is_glaring(self, rule: Rule, judge: Part) -> bool:
-        """Far worse in the other part too, but on too few units or days to be confirmed."""
-        if judge.design.independent or _ratio(judge.sides(rule, self.losses)) < _GLARING:
-            return False
-        return judge.z_score(rule, self._surplus) >= _GLARING_Z
-
-    def _is_unexpected(self, rule: Rule, judge: Part) -> bool:
-        actual, expected = judge.sides(rule, self.losses), judge.sides(rule, self.allowed)
-        return actual[1] > _ABOVE * expected[1] and _ratio(actual) >= MATTERS * _ratio(expected)
+        for rule, judge in proposals:
+            actual, allowed = judge.sides(rule, self.losses), judge.sides(rule, self.allowed)
+            if not (ratio := _ratio(actual)) >= MATTERS:
+                continue
+            unexpected = actual[1] > _ABOVE * allowed[1] and ratio >= MATTERS * _ratio(allowed)
+            glaring = unexpected and ratio >= _GLARING and not judge.design.independent
+            p = judge.p_value(rule, self.surplus) * len(proposals) if unexpected else 1
+            if p <= significance:
+                yield self._slice(rule, "weak", p)
+            elif (p := judge.p_value(rule, self.losses) * len(proposals)) <= significance:
+                yield self._slice(rule, "unclear" if unexpected else "hard", p)
+            elif glaring and judge.z_score(rule, self.surplus) >= _GLARING_Z:
+                yield self._slice(rule, "unconfirmed", min(p, 1))
 
     def _slice(self, rule: Rule, kind: Kind, p_value: float) -> Slice:
+        """The best constant can overrule: it may beat the model there, or suffer just as much."""
         rows, inside = self.loss.rows, rule.sampled
         groups = Groups(inside.astype(np.intp), ("outside", "inside"))
-        rivals = (
-            constant.rows(rows, groups)
-            for constant in self.sample.dataset.task.constants(rows, groups, [self.metric])
-        )
-        losses = [sides(inside, self.loss.term(rival), rows.weight) for rival in rivals]
+        rivals = self.sample.dataset.task.constants(rows, groups, [self.metric])
+        losses = [sides(inside, self.loss.term(r.rows(rows, groups)), self.weight) for r in rivals]
         baseline = np.min(losses, axis=0) if losses else np.full(2, np.nan)
-        actual = sides(inside, self.loss.values, rows.weight)
-        if kind != "unconfirmed":
-            kind = self._against_constant(rule, actual, baseline) or kind
-        expected, capped = (sides(inside, v, rows.weight)[1] for v in (self.expected, self.losses))
-        multiples = float(expected / capped), float(baseline[1] / actual[1])
-        return Slice(rule, kind, float(p_value), *multiples)
-
-    def _against_constant(self, rule: Rule, actual: Array, baseline: Array) -> Kind | None:
-        """The best constant can overrule: it may beat the model there, or suffer just as much."""
-        beaten = (
-            actual[1] >= _BEATEN * baseline[1] and np.count_nonzero(rule.sampled) >= _BEATEN_ROWS
-        )
-        if beaten and _ratio(actual) >= MATTERS * _ratio(baseline):
-            return "weak"
+        actual = sides(inside, self.loss.values, self.weight)
+        beaten = actual[1] >= _BEATEN * baseline[1] and inside.sum() >= _BEATEN_ROWS
         keeps_up = _ratio(actual) < _BASELINE_KEEPS_UP * _ratio(baseline) < np.inf
-        return "hard" if keeps_up and not self.difficulty.stated else None
+        if kind != "unconfirmed" and beaten and _ratio(actual) >= MATTERS * _ratio(baseline):
+            kind = "weak"
+        elif kind != "unconfirmed" and keeps_up and not self.difficulty.stated:
+            kind = "hard"
+        expected, capped = (sides(inside, v, self.weight)[1] for v in (self.expected, self.losses))
+        return Slice(rule, kind, p_value, float(expected / capped), float(baseline[1] / actual[1]))
 
     def _with(self, kept: list[Slice], candidate: Slice) -> list[Slice]:
         """One more slice, or a wider one where it continues a range of the same kind."""
@@ -175,24 +129,20 @@ class Discovery:
         return [*kept, candidate]
 
     def _rank(self, candidate: Slice) -> tuple[bool, float]:
-        inside, weight = candidate.rule.sampled, self.loss.rows.weight
-        outer, inner = sides(
-            inside, self.excess if candidate.kind == "weak" else self.losses, weight
-        )
-        share = np.average(inside, weights=weight)
+        inside, weak = candidate.rule.sampled, candidate.kind == "weak"
+        outer, inner = sides(inside, self.excess if weak else self.losses, self.weight)
+        share = np.average(inside, weights=self.weight)
         plainness = _PLAINNESS ** len(candidate.rule.conditions)
-        return candidate.kind != "weak", (outer - inner) * np.sqrt(share * (1 - share)) * plainness
+        return not weak, (outer - inner) * np.sqrt(share * (1 - share)) * plainness
 
     def _adds_to(self, covered: Array, candidate: Slice) -> bool:
         """Whether much of the slice is new, and still stands out from the other new rows."""
-        fresh = weighted(~covered * 1.0, self.loss.rows.weight)
-        inside = candidate.rule.sampled
+        inside, fresh = candidate.rule.sampled, weighted(~covered * 1.0, self.weight)
         if np.mean(covered[inside]) > 0.5:
             return False
         actual, expected = (_ratio(sides(inside, v, fresh)) for v in (self.losses, self.expected))
-        return not covered.any() or actual >= MATTERS * (
-            expected if candidate.kind == "weak" else 1
-        )
+        least = MATTERS * expected if candidate.kind == "weak" else MATTERS
+        return not covered.any() or actual >= least
 
 
 def _near_copies(one: Rule, other: Rule) -> bool:
@@ -212,15 +162,21 @@ def _ratio(means: Array) -> float:
 def expected_loss(
     losses: Array, weight: Array | None, difficulty: Difficulty, scales: Sequence[Scale]
 ) -> Array:
-    """The best of a few lines, through the losses of the rows that have the same label."""
+    """The best of a few rising lines, through the losses of the rows that have the same label."""
     curves, labels = difficulty.curves, difficulty.labels
     if not curves and labels is not None:
         nearness = _nearness_to_boundary(labels, scales)
         curves = [nearness**power for power in (1, 2, 4, 6)]
-    groups = np.zeros(len(losses), np.intp) if labels is None else labels.astype(np.intp)
-    fits = [_line(curve, losses, groups, weight) for curve in curves or [np.zeros(len(losses))]]
-    best = min(fits, key=lambda fit: weighted(np.square(losses - fit), weight).sum())
-    return best.clip(min=0)
+    codes = np.zeros(len(losses), np.intp) if labels is None else labels.astype(np.intp)
+    mean = partial(Groups(codes, ("",) * (codes.max() + 1)).mean, weight=weight)
+
+    def line(curve: Array) -> Array:
+        offset = curve - mean(curve)[codes]
+        slope = (mean(offset * losses) / (mean(offset**2) + 1e-12)).clip(min=0)
+        return mean(losses)[codes] + slope[codes] * offset
+
+    fits = map(line, curves or [np.zeros(len(losses))])
+    return min(fits, key=lambda fit: weighted(np.square(losses - fit), weight).sum()).clip(min=0)
 
 
 def _nearness_to_boundary(labels: Array, scales: Sequence[Scale]) -> Array:
@@ -245,20 +201,6 @@ def _log_odds(called: Array, scales: Sequence[Scale]) -> Array:
     odds = np.full(len(called), special.logit(called.mean()), np.float32)
     for codes in islice(cycle(scales[at].codes.astype(np.intp) for at in drivers), _STEPS):
         chance = 0.5 + 0.5 * np.tanh(odds / 2)
-        gradient_sum, curvature_sum = (
-            np.bincount(codes, v) for v in (called - chance, chance * (1 - chance))
-        )
-        odds += (gradient_sum / (curvature_sum + 1)).clip(-2, 2)[codes]
+        curvature = np.bincount(codes, chance * (1 - chance)) + 1
+        odds += (np.bincount(codes, called - chance) / curvature).clip(-2, 2)[codes]
     return odds
-
-
-def _line(x: Array, y: Array, groups: Array, weight: Array | None) -> Array:
-    """Least squares within each group, with a slope that is never negative."""
-    sizes = np.bincount(groups, weight)
-
-    def mean(values: Array) -> Array:
-        return divide(np.bincount(groups, weighted(values, weight)), sizes)
-
-    offset = x - mean(x)[groups]
-    slope = np.nan_to_num(divide(mean(offset * y), mean(offset**2) + 1e-12)).clip(min=0)
-    return mean(y)[groups] + slope[groups] * offset

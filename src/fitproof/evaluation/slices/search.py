@@ -5,7 +5,7 @@ condition, tries a second one inside it, and then removes the excess that the ru
 that the next round finds something else and not a near-copy.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -24,7 +24,7 @@ _MOST_LEVELS = 250
 FEWEST_ROWS = 15
 _SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.6
 _MOST_FEATURES = 40
-_WORTH_A_LOOK, _WORTH_A_TEST = 2.0**2, 3.0**2
+_LEAST_TO_REFINE, _LEAST_TO_TEST = 2.0**2, 3.0**2
 _BOUND_COST = 0.93  # a rule's score is discounted by this for each further bound
 _PAIR_COST = 0.8  # and by this for a second feature
 _LUCK = 8  # about what the best of many useless second conditions adds to a score
@@ -142,35 +142,7 @@ class Rule:
         return " and ".join(map(str, self.conditions))
 
 
-@dataclass(frozen=True, eq=False)
 class Search:
-    """Some `rows` of the binned features."""
-
-    scales: Sequence[Scale]
-    rows: Array
-    weight: Array | None
-
-    def propose(self, values: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
-        centred = values - np.average(values, weights=self.weight)
-        if spread := np.sqrt(np.average(centred**2, weights=self.weight)):
-            residual = weighted(centred / spread, self.weight)
-            yield from _rounds(self._promising(residual), residual, rounds, pairs)
-
-    @cached_property
-    def _whole(self) -> "_Grid":
-        return _Grid(self.scales, self.rows, self.weight)
-
-    def _promising(self, residual: Array) -> "_Grid":
-        """The features with the best single conditions."""
-        grid = self._whole
-        if len(self.scales) <= _MOST_FEATURES:
-            return grid
-        best = np.maximum.reduceat(grid.scores(grid.sums(residual), grid.sizes), grid.firsts[:-1])
-        chosen = np.sort(np.argsort(-best, kind="stable")[:_MOST_FEATURES])
-        return _Grid([self.scales[at] for at in chosen], self.rows, self.weight)
-
-
-class _Grid:
     """Some rows' bins, numbered on through all features, and every condition as a run of them."""
 
     def __init__(self, scales: Sequence[Scale], rows: Array, weight: Array | None) -> None:
@@ -183,9 +155,62 @@ class _Grid:
         starts, stops, self.discount = map(np.concatenate, zip(*runs, strict=True))
         self.starts, self.stops = (ends + self.offsets[self.owner] for ends in (starts, stops))
         self.total = len(rows) if weight is None else weight.sum()
-        self.sizes = self.sums(weight)
+        self.sizes = self._sums(weight)
 
-    def sums(
+    def propose(self, values: Array, rounds: int, pairs: bool) -> Iterable[Rule]:
+        """Rules under which the values are high, from the features with the best conditions."""
+        centred = values - np.average(values, weights=self.weight)
+        if not (spread := np.sqrt(np.average(centred**2, weights=self.weight))):
+            return ()
+        residual, search = weighted(centred / spread, self.weight), self
+        if len(self.scales) > _MOST_FEATURES:
+            scores = self._scores(self._sums(residual), self.sizes)
+            best = np.maximum.reduceat(scores, self.firsts[:-1])
+            chosen = np.sort(np.argsort(-best, kind="stable")[:_MOST_FEATURES])
+            search = Search([self.scales[at] for at in chosen], self.rows, self.weight)
+        return search._rounds(residual, rounds, pairs)
+
+    def _rounds(self, residual: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
+        sums = self._sums(residual)
+        for _ in range(rounds):
+            scores = self._scores(sums, self.sizes)
+            chosen, score = [int(scores.argmax())], scores.max()
+            if score < _LEAST_TO_REFINE:
+                return
+            inside = self._members(*chosen)
+            sizes = self._sums(self.weight, inside)
+            if pairs and len(self.scales) > 1:
+                pair, paired = self._best_pair(residual, chosen[0], inside, sizes)
+                if paired * _PAIR_COST - _LUCK > score:
+                    if score > max(paired / 2, _LEAST_TO_TEST):  # a close call: offer both
+                        yield Rule((self._condition(chosen[0]),))
+                    chosen, score, inside = pair, paired, self._members(*pair)
+                    sizes = self._sums(self.weight, inside)
+            if score >= _LEAST_TO_TEST:
+                yield Rule(tuple(map(self._condition, sorted(chosen))))
+            share = sizes[chosen[0]] / self.total
+            slope = residual[inside].sum() / sizes[chosen[0]] / (1 - share)
+            shift = np.full(len(residual), slope * share)
+            shift[inside] -= slope
+            residual = residual + weighted(shift, self.weight)
+            sums = sums + slope * (self.sizes * share - sizes)
+
+    def _best_pair(
+        self, residual: Array, first: int, inside: Array, sizes: Array
+    ) -> tuple[list[int], float]:
+        """The best second condition inside the first, and then each refitted inside the other."""
+        scores = self._scores(self._sums(residual, inside), sizes)
+        scores[self._conditions_of(self.owner[first])] = 0
+        pair, score = [first, int(scores.argmax())], scores.max()
+        for _ in range(2 if score else 0):
+            feature, inside = self.owner[pair[0]], self._members(pair[1])
+            sums, sizes = (self._sums(each, inside, feature) for each in (residual, self.weight))
+            scores = self._scores(sums, sizes, feature)
+            pair = [pair[1], int(self.firsts[feature] + scores.argmax())]
+            score = scores.max() * self.discount[pair[0]]
+        return pair, score
+
+    def _sums(
         self, values: Array | None, within: Array | slice = slice(None), only: int | None = None
     ) -> Array:
         """The sum of `values`, or the count, under each condition of all features or `only` one."""
@@ -193,71 +218,25 @@ class _Grid:
         for at in range(len(self.bins)) if only is None else [only]:
             start, stop = self.offsets[at : at + 2].tolist()
             totals[start + 1 : stop + 1] = np.bincount(self.bins[at][within], values, stop - start)
-        running = totals.cumsum()
-        conditions = self.of(only)
+        running, conditions = totals.cumsum(), self._conditions_of(only)
         return running[self.stops[conditions]] - running[self.starts[conditions]]
 
-    def scores(self, sums: Array, sizes: Array, only: int | None = None) -> Array:
+    def _scores(self, sums: Array, sizes: Array, only: int | None = None) -> Array:
         least = max(FEWEST_ROWS, _SMALLEST_SHARE * self.total)
         fits = (sizes >= least) & (sizes <= _LARGEST_SHARE * self.total) & (sums > 0)
         variance = np.maximum(sizes * (1 - sizes / self.total), 1)
-        return sums**2 / variance * self.discount[self.of(only)] * fits
+        return sums**2 / variance * self.discount[self._conditions_of(only)] * fits
 
-    def of(self, feature: int | None) -> slice:
+    def _conditions_of(self, feature: int | None) -> slice:
         return slice(None) if feature is None else slice(*self.firsts[feature : feature + 2])
 
-    def condition(self, at: int) -> Condition:
-        offset = self.offsets[self.owner[at]]
-        return Condition(
-            self.scales[self.owner[at]], int(self.starts[at] - offset), int(self.stops[at] - offset)
-        )
+    def _condition(self, at: int) -> Condition:
+        scale, offset = self.scales[self.owner[at]], self.offsets[self.owner[at]]
+        return Condition(scale, int(self.starts[at] - offset), int(self.stops[at] - offset))
 
-    def members(self, *conditions: int) -> Array:
-        held = [self.condition(at).holds(self.bins[self.owner[at]]) for at in conditions]
+    def _members(self, *conditions: int) -> Array:
+        held = [self._condition(at).holds(self.bins[self.owner[at]]) for at in conditions]
         return np.flatnonzero(np.logical_and.reduce(held))
-
-
-def _rounds(grid: _Grid, residual: Array, rounds: int, pairs: bool) -> Iterator[Rule]:
-    sums = grid.sums(residual)
-    for _ in range(rounds):
-        scores = grid.scores(sums, grid.sizes)
-        chosen, score = [int(scores.argmax())], scores.max()
-        if score < _WORTH_A_LOOK:
-            return
-        inside = grid.members(*chosen)
-        sizes = grid.sums(grid.weight, inside)
-        if pairs and len(grid.scales) > 1:
-            pair, paired = _best_pair(grid, residual, chosen[0], grid.sums(residual, inside), sizes)
-            if paired * _PAIR_COST - _LUCK > score:
-                if score > max(paired / 2, _WORTH_A_TEST):  # a close call: offer both
-                    yield Rule((grid.condition(chosen[0]),))
-                chosen, score, inside = pair, paired, grid.members(*pair)
-                sizes = grid.sums(grid.weight, inside)
-        if score >= _WORTH_A_TEST:
-            yield Rule(tuple(map(grid.condition, sorted(chosen))))
-        size = sizes[chosen[0]]
-        drop = residual[inside].sum() / size / (1 - size / grid.total)
-        residual = residual + weighted(
-            np.full(len(residual), drop * size / grid.total), grid.weight
-        )
-        residual[inside] -= weighted(np.full(len(inside), drop), take(grid.weight, inside))
-        sums = sums + drop * (grid.sizes * size / grid.total - sizes)
-
-
-def _best_pair(
-    grid: _Grid, residual: Array, first: int, sums: Array, sizes: Array
-) -> tuple[list[int], float]:
-    """The best second condition inside the first, and then each refitted inside the other."""
-    scores = grid.scores(sums, sizes)
-    scores[grid.of(grid.owner[first])] = 0
-    pair, score = [first, int(scores.argmax())], scores.max()
-    for _ in range(2 if score else 0):
-        feature, inside = grid.owner[pair[0]], grid.members(pair[1])
-        sums, sizes = (grid.sums(values, inside, feature) for values in (residual, grid.weight))
-        scores = grid.scores(sums, sizes, feature)
-        pair = [pair[1], int(grid.firsts[feature] + scores.argmax())]
-        score = scores.max() * grid.discount[pair[0]]
-    return pair, score
 
 
 @cache

@@ -6,8 +6,7 @@ units, and the part that was held out tests those.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,6 +30,7 @@ from fitproof.stats.rows import Array, Groups, weighted
 
 CODE = "worse-segment"
 _ROUNDS, MOST_GROUPS = 2, 3
+_BY_MOVEMENT = 0.75  # the first search's share of the risk
 _LEAD_LOST = 0.5  # a group matters if it loses this share of the lead, or its loss doubles
 _STANDS_OUT = 3  # its rise in loss over that of the other rows
 # Retraining seldom moves a group so many times more than the rest, so a milder test will do.
@@ -47,16 +47,64 @@ def worse_groups(
     sample = evaluation.once(slicing_sample)
     if sample.obstacle:
         return Evidence.skipped(CODE, sample.obstacle)
-    metrics = searched_losses(evaluation, new, old)
+    dataset, metrics = sample.dataset, searched_losses(evaluation, new, old)
+    new, old, risk = new.take(sample.rows), old.take(sample.rows), risk / len(metrics)
+    moved = list(_moved(sample, diagnostics_of(dataset).movement(new, old), _BY_MOVEMENT * risk))
     for metric in metrics:  # each loss is blind to some faults
-        search = _Search(sample, new.take(sample.rows), old.take(sample.rows), metric)
-        if search.new_loss.name != search.old_loss.name:
+        after, before = (row_loss(dataset, model, metric) for model in (new, old))
+        if after.name != before.name:
             return Evidence.skipped(CODE, "the two models have no loss in common")
-        if rules := search.confirmed(risk / len(metrics)):
-            return Evidence.checked(
-                CODE, (finding(search.figures(rule), rule.columns, names) for rule in rules)
-            )
+        rise = after.values - before.values
+        lead = abs(lead_over_constants(dataset.task, before, metric))
+        rose = list(sample.proposals([(rise, _ROUNDS)]))
+        tests = moved + [(*each, (1 - _BY_MOVEMENT) * risk / len(rose)) for each in rose]
+        findings, covered = [], np.zeros(len(rise), bool)
+        for rule, judge, level in tests:
+            inside = rule.sampled
+            if (
+                covered[inside].mean() < 0.5
+                and _p_of_harm(rule, judge, rise, before, lead) <= level
+            ):
+                covered |= inside
+                groups = Groups(inside.astype(np.intp), ("", str(rule)))
+                test = means(dataset, sample.design, {"": rise}, groups).row(-1, named=True)
+                findings.append(finding(_group(test, before, inside), rule.columns, names))
+        if findings:
+            return Evidence.checked(CODE, findings[:MOST_GROUPS])
     return Evidence.checked(CODE)
+
+
+def _moved(sample: Sample, movement: Array, risk: float) -> Iterator[tuple[Rule, Part, float]]:
+    """The rules under which predictions moved most, each with its judge and its test's level."""
+    whole = Part(sample, np.arange(len(movement)), sample.dataset.count)
+    rules = whole.propose([(movement, _ROUNDS)])
+    for rule in rules:
+        outside, inside = whole.sides(rule, movement)
+        milder = (level for times, level in _SINGLED_OUT.items() if inside >= times * outside)
+        yield rule, whole, max(milder, default=risk / len(rules))
+        if inside >= max(_SINGLED_OUT) * outside and not whole.design.independent:
+            # It may be one shop or one week, which is broken whatever the others would do.
+            by_row = replace(sample, design=deal(replace(sample.dataset, unit=None), sample.seed))
+            yield rule, Part(by_row, whole.rows, sample.dataset.count), risk / len(rules)
+
+
+def _p_of_harm(rule: Rule, judge: Part, rise: Array, before: Loss, lead: float) -> float:
+    """The one-sided p-value of a group's rise in loss, or 1 if that is too small to matter."""
+    rises = judge.sides(rule, rise)
+    if not matters(rises, judge.sides(rule, before.values), lead):
+        return 1.0
+    # Counting the other rows as 0 takes the error about no effect, so a few rows prove little.
+    excess = (rule.sampled * (rise - max(rises[0], 0)))[judge.rows]
+    return p_of(means(judge.dataset, judge.design, {"": excess}).row(0, named=True)) / 2
+
+
+def _group(rise: Row, before: Loss, inside: Array) -> Row:
+    """The estimate of a group's rise in loss, as `finding` takes it."""
+    return {key: rise[key] for key in ("slice", "rows", "value", "low", "high")} | {
+        "measure": before.name,
+        "old": float(sides(inside, before.values, before.rows.weight)[1]),
+        "share": float(np.average(inside, weights=before.rows.weight)),
+    }
 
 
 def _worse_series(
@@ -89,13 +137,8 @@ def _worse_series(
     column, totals = dataset.columns["series"], series.sum(weighted(rise, dataset.mass))
     worst = hashes[moved][np.argsort(-totals[moved])].tolist()
     which = some([dataset.series_names.get(key, "") for key in worst])
-    group = {key: test[key] for key in ("rows", "value", "low", "high")}
-    group |= {"measure": before.name, "old": float(losses[1]), "share": share}
-    return finding(
-        {"slice": f"{column} is {'one of ' if len(worst) > 1 else ''}{which}"} | group,
-        [column],
-        names,
-    )
+    test["slice"] = f"{column} is {'one of ' if len(worst) > 1 else ''}{which}"
+    return finding(_group(test, before, inside), [column], names)
 
 
 def searched_losses(evaluation: Evaluation, *models: Model) -> list[Metric]:
@@ -135,81 +178,3 @@ def finding(group: Row, columns: list[str], names: tuple[str, str]) -> Finding:
         evidence=group,
         headline=f"Where {group['slice']}, {names[0]} is worse. Find out why before you switch.",
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Search:
-    """Both models have the sample's rows."""
-
-    sample: Sample
-    new: Model
-    old: Model
-    metric: Metric
-
-    def confirmed(self, risk: float) -> list[Rule]:
-        """The groups that got worse, of which none lies mostly in another."""
-        if not self.rise.any():
-            return []
-        kept: list[Rule] = []
-        covered = np.zeros(len(self.rise), bool)
-        for rule, judge, level in self._proposals(risk):
-            if covered[rule.sampled].mean() < 0.5 and self._is_worse(rule, judge, level):
-                kept.append(rule)
-                covered |= rule.sampled
-        return kept[:MOST_GROUPS]
-
-    def figures(self, rule: Rule) -> Row:
-        dataset, inside = self.sample.dataset, rule.sampled
-        groups = Groups(inside.astype(np.intp), ("", str(rule)))
-        rise = means(dataset, self.sample.design, {"rise": self.rise}, groups).row(-1, named=True)
-        return {key: rise[key] for key in ("slice", "rows", "value", "low", "high")} | {
-            "measure": self.old_loss.name,
-            "old": float(sides(inside, self.old_loss.values, dataset.mass)[1]),
-            "share": float(np.average(inside, weights=dataset.mass)),
-        }
-
-    @cached_property
-    def new_loss(self) -> Loss:
-        return row_loss(self.sample.dataset, self.new, self.metric)
-
-    @cached_property
-    def old_loss(self) -> Loss:
-        return row_loss(self.sample.dataset, self.old, self.metric)
-
-    @cached_property
-    def rise(self) -> Array:
-        return self.new_loss.values - self.old_loss.values
-
-    @cached_property
-    def _lead(self) -> float:
-        return abs(lead_over_constants(self.sample.dataset.task, self.old_loss, self.metric))
-
-    @cached_property
-    def _movement(self) -> Array:
-        return diagnostics_of(self.sample.dataset).movement(self.new, self.old)
-
-    def _proposals(self, risk: float) -> Iterator[tuple[Rule, Part, float]]:
-        """Each rule, with the rows that are to test it and the level of that test."""
-        whole = self.sample.whole
-        moved = whole.propose([(self._movement, _ROUNDS)])
-        for rule in moved:
-            outside, inside = whole.sides(rule, self._movement)
-            milder = (level for times, level in _SINGLED_OUT.items() if inside >= times * outside)
-            yield rule, whole, max(milder, default=0.75 * risk / len(moved))
-            if inside >= max(_SINGLED_OUT) * outside and not whole.design.independent:
-                # It may be one shop or one week, which is broken whatever the others would do.
-                by_row = deal(replace(whole.dataset, unit=None), self.sample.seed)
-                yield rule, replace(whole, design=by_row), 0.75 * risk / len(moved)
-        rose = list(self.sample.proposals([(self.rise, _ROUNDS)]))
-        for rules, judge in rose:
-            for rule in rules:
-                yield rule, judge, 0.25 * risk / sum(len(others) for others, _ in rose)
-
-    def _is_worse(self, rule: Rule, judge: Part, level: float) -> bool:
-        rises = judge.sides(rule, self.rise)
-        if not matters(rises, judge.sides(rule, self.old_loss.values), self._lead):
-            return False
-        # Counting the other rows as 0 takes the error about no effect, so a few rows prove little.
-        excess = (rule.sampled * (self.rise - max(rises[0], 0)))[judge.rows]
-        test = means(judge.dataset, judge.design, {"excess": excess}).row(0, named=True)
-        return bool(p_of(test) / 2 <= level)

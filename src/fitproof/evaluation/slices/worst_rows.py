@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from scipy import special
 
 from fitproof.data.dataset import Dataset
@@ -19,12 +20,12 @@ from fitproof.engine.losses import model_losses
 from fitproof.evaluation.detail_tables import ALONG_FEATURES, EXAMPLES, LOSS_SHARES, TAIL
 from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.evaluation.slices.sample import slicing_sample
-from fitproof.evaluation.slices.search import Scale, Search
+from fitproof.evaluation.slices.search import Search
 from fitproof.io.export import write_table
 from fitproof.options import PathOption, group_of, option
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import quantiles, sample_rows
-from fitproof.stats.rows import Array, take
+from fitproof.stats.rows import Array
 
 EXPORTED = 1000
 _WORST_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
@@ -80,9 +81,7 @@ def export_worst_rows(evaluation: Evaluation) -> None:
     dataset = evaluation.dataset
     loss = evaluation.once(model_losses)[dataset.models[0].name]
     index = pl.Series(loss.values).arg_sort(descending=True).head(EXPORTED).to_numpy()
-    write_table(
-        _frame(_raw(dataset, loss, index[loss.values[index] > 0], dataset.features.columns)), path
-    )
+    write_table(_raw(dataset, loss, index[loss.values[index] > 0], dataset.features.columns), path)
 
 
 def _concentration(loss: Loss) -> pl.DataFrame:
@@ -114,29 +113,22 @@ def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
     if len(values) < _TAIL_ROWS or not 0 < worst.mean() < 0.5:
         return
 
-    flags = worst * 1.0
-
     def line(trait: str, holds: Array) -> Row:
-        return {
-            "tail": float(np.average(worst, weights=rows.weight)),
-            "trait": trait,
-            "in_tail": float(np.average(holds[worst], weights=take(rows.weight, worst))),
-            "overall": float(np.average(holds, weights=rows.weight)),
-        }
+        tail, overall, both = np.average([worst, holds, worst & holds], 1, rows.weight)
+        return {"tail": tail, "trait": trait, "in_tail": both / tail, "overall": overall}
 
     if trait := diagnostics_of(sample.dataset).worst_trait(rows, worst):
         yield line(*trait)
+    if not sample.scales:
+        return
     weight = None if rows.weight is None else rows.weight / rows.weight.mean()
     search = Search(sample.scales, np.arange(len(rows)), weight)
     shown: dict[str, Row] = {}
-    for rule in search.propose(flags, _TRAITS, pairs=False) if sample.scales else ():
-        trait_line, holds = line(str(rule), rule.sampled), rule.sampled
-        p = special.bdtrc(np.count_nonzero(holds[worst]) - 1, np.count_nonzero(worst), holds.mean())
-        if (
-            p * len(sample.scales) <= _CHANCE
-            and trait_line["in_tail"] >= _LIFT * trait_line["overall"]
-        ):
-            shown.setdefault(rule.columns[0], trait_line)
+    for rule in search.propose(worst * 1.0, _TRAITS, pairs=False):
+        shares = line(str(rule), rule.sampled)
+        p = special.bdtrc(rule.sampled[worst].sum() - 1, worst.sum(), rule.sampled.mean())
+        if p * len(sample.scales) <= _CHANCE and shares["in_tail"] >= _LIFT * shares["overall"]:
+            shown.setdefault(rule.columns[0], shares)
     yield from shown.values()
 
 
@@ -150,23 +142,30 @@ def _examples(dataset: Dataset, loss: Loss, each: int) -> pl.DataFrame:
     index = order[(starts[:, None] + np.arange(each)).ravel()]
     labels = pl.Series("quantile", np.repeat(list(_EXAMPLES_AT), each))
     inputs = list(filter(dataset.models[0].may_read, dataset.features.columns))
-    raw = _raw(dataset, loss, index, [*inputs[:_MOST_SHOWN], dataset.columns.get("unit", "")])
-    plain = [c if c.dtype.is_numeric() else c.cast(pl.String) for c in raw]
-    return _frame([labels, *plain]).reverse()
+    features = [*inputs[:_MOST_SHOWN], dataset.columns.get("unit", "")]
+    raw = _raw(dataset, loss, index, features, labels)
+    return raw.cast({~cs.numeric(): pl.String}).reverse()
 
 
-def _raw(dataset: Dataset, loss: Loss, index: Array, features: list[str]) -> list[pl.Series]:
+def _raw(
+    dataset: Dataset, loss: Loss, index: Array, features: list[str], *leading: pl.Series
+) -> pl.DataFrame:
     """What marks some rows, their outcomes, predictions and losses, and then their features."""
-    columns = [pl.Series("row", row_numbers(dataset, index))]
+    diagnostics = diagnostics_of(dataset)
+    columns = [*leading, pl.Series("row", row_numbers(dataset, index))]
     ids = None if dataset.ids is None else dataset.ids[index]
-    outcomes = diagnostics_of(dataset).outcome_column(dataset, index)
-    columns += [column for column in (ids, _times(dataset, index), outcomes) if column is not None]
-    columns += diagnostics_of(dataset).output_columns(dataset.models[0].take(index))
+    known = ids, _times(dataset, index), diagnostics.outcome_column(dataset, index)
+    columns += [column for column in known if column is not None]
+    columns += diagnostics.output_columns(dataset.models[0].take(index))
     columns = [c.cast(pl.String) if c.dtype == pl.Enum else c for c in columns]
-    columns.append(pl.Series("loss", loss.values[index]))
     texts = dataset.content.take(index).texts
     flat = [c for c in dataset.features if not (is_opaque(c) or c.name in texts)]
-    return [*columns, *texts, *(column[index] for column in flat if column.name in features)]
+    columns += [pl.Series("loss", loss.values[index]), *texts]
+    columns += [column[index] for column in flat if column.name in features]
+    named: dict[str, pl.Series] = {}
+    for column in columns:  # a later one gives way where two have the same name
+        named[next(name for name in numbered(column.name) if name not in named)] = column
+    return pl.DataFrame(named)
 
 
 def _times(dataset: Dataset, index: Array) -> pl.Series | None:
@@ -179,15 +178,8 @@ def _times(dataset: Dataset, index: Array) -> pl.Series | None:
     return local.str.strip_suffix(" 00:00:00")
 
 
-def _frame(columns: list[pl.Series]) -> pl.DataFrame:
-    """A later column gives way where two have the same name."""
-    named: dict[str, pl.Series] = {}
-    for column in columns:
-        named[next(name for name in numbered(column.name) if name not in named)] = column
-    return pl.DataFrame(named)
-
-
 def along_features(evaluation: Evaluation) -> Evidence:
+    """The loss and the bias along the features by which they, or the predictions, differ most."""
     sample = evaluation.once(slicing_sample)
     dataset, model = sample.dataset, sample.dataset.models[0]
     if not sample.scales or len(dataset) < _FEWEST_ROWS:
@@ -201,27 +193,17 @@ def along_features(evaluation: Evaluation) -> Evidence:
         signals = [predicted]
     elif predicted is not None:
         signals = [predicted == np.bincount(predicted).argmax() if outcome else predicted]
-    is_loss = pl.when(pl.col("model") == loss.name)
-    floor = is_loss.then(0).otherwise(-np.inf)
-    ceiling = is_loss.then(1 if loss.zero_one else np.inf).otherwise(np.inf)
-    tables = [
-        means(dataset, sample.design, series, scale.feature.coarse()).select(
-            pl.lit(model.name).alias("model"),
-            pl.lit(scale.feature.name).alias("feature"),
-            pl.col("slice").alias("bin"),
-            pl.col("model").alias("measure"),
-            "value",
-            pl.when(_HAS_WIDTH).then(pl.col("low").clip(floor)).alias("low"),
-            pl.when(_HAS_WIDTH).then(pl.col("high").clip(None, ceiling)).alias("high"),
-            "rows",
+    few = sample_rows(len(dataset), _ENOUGH_ROWS)
+    signals = [signal[few] for signal in (*signals, *series.values())]
+    signals = [(signal - signal.mean()) / (signal.std() or 1) for signal in signals]
+    ranked = sorted(sample.scales, key=lambda scale: -scale.explains(signals, few))
+    table = pl.concat(
+        means(dataset, sample.design, series, feature.coarse()).with_columns(
+            model=pl.lit(model.name), feature=pl.lit(feature.name), bin="slice", measure="model"
         )
-        for scale in _important(sample.scales, [*signals, *series.values()])
-    ]
-    return ALONG_FEATURES.of(pl.concat(tables))
-
-
-def _important(scales: list[Scale], signals: list[Array]) -> list[Scale]:
-    """The features along which some signals differ most clearly."""
-    few = sample_rows(len(signals[0]), _ENOUGH_ROWS)
-    standard = [(s[few] - s[few].mean()) / (s[few].std() or 1) for s in signals]
-    return sorted(scales, key=lambda scale: -scale.explains(standard, few))[:_FEATURES]
+        for feature in (scale.feature for scale in ranked[:_FEATURES])
+    )
+    ends = pl.when(_HAS_WIDTH).then(pl.col("low", "high"))
+    possible = ends.clip(0, 1 if loss.zero_one else None)
+    table = table.with_columns(pl.when(measure=loss.name).then(possible).otherwise(ends))
+    return ALONG_FEATURES.of(table.select(*ALONG_FEATURES.schema))
