@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from fitproof.data.dataset import Model
+from fitproof.data.dataset import Dataset, Model
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import guards
 from fitproof.engine.scoring import MARGIN, headline
@@ -24,23 +24,21 @@ from fitproof.evaluation.harm import (
 from fitproof.evaluation.slices.worsening import CODE as WORSE_SEGMENT
 from fitproof.evaluation.slices.worsening import worse_groups
 from fitproof.options import mention
-from fitproof.results.estimates import Estimate
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, figures, listing, number, quoted, with_interval
+from fitproof.results.phrases import counted, figures, listing, number, quoted, some, with_interval
 from fitproof.results.result import Tone, Verdict
 from fitproof.stats.false_alarms import CHECK
 from fitproof.stats.intervals import LEVEL, critical
 from fitproof.stats.metrics import Metric
 
 Outcome: TypeAlias = Literal["better", "worse", "equivalent", "cannot tell"]
-_SIDES: dict[str, Outcome] = {"better": "better", "worse": "worse"}
 _POWER = 0.8
 _MOST_SEGMENTS, _MOST_TOLD = 5, 6
-_TONES: dict[Outcome, Tone] = {
-    "better": "good",
-    "worse": "bad",
-    "equivalent": "neutral",
-    "cannot tell": "unsure",
+_CONCLUSIONS: dict[Outcome, tuple[Tone, str]] = {
+    "better": ("good", "{} is better than {} on {}"),
+    "worse": ("bad", "{} is worse than {} on {}"),
+    "equivalent": ("neutral", "{} and {} are equivalent on {}"),
+    "cannot tell": ("unsure", "This data cannot tell {} from {}"),
 }
 
 OTHER_METRICS = "worse-on-other-metrics"
@@ -55,16 +53,21 @@ class Comparison:
     margin: float
 
     @property
+    def pair(self) -> tuple[str, str]:
+        return self.gap["model"], self.gap["against"]
+
+    @property
     def place(self) -> str | None:
         return self.gap["slice"] or self.gap["period"]
 
     @property
     def outcome(self) -> Outcome:
-        gap = Estimate(self.gap)
-        if gap.low is not None and gap.high is not None and max(-gap.low, gap.high) <= self.margin:
+        if self.gap["low"] is None:
+            return "cannot tell"
+        least, most = sorted(self.metric.advantage(self.gap[end]) for end in ("low", "high"))
+        if max(-least, most) <= self.margin:
             return "equivalent"
-        side = gap.judge(better="higher" if self.metric.advantage(1) > 0 else "lower")
-        return _SIDES.get(side, "cannot tell")
+        return "better" if least > 0 else "worse" if most < 0 else "cannot tell"
 
     @property
     def loser(self) -> str | None:
@@ -108,8 +111,10 @@ def comparisons(evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> lis
         for gap in family:
             rival = values[gap["against"], gap["slice"], gap["period"]]
             margin = evaluation.options.margin_around(rival or 0)
-            if whole and evaluation.options.margin is None:
-                margin = min(margin, _share_of_lead(evaluation, gap))
+            by_default = whole and evaluation.options.margin is None and gap["value"] is not None
+            if by_default and (ahead := gap_from_constant(evaluation, gap["model"], metric)):
+                rivals_lead = metric.advantage(ahead["value"] - gap["value"])
+                margin = min(margin, LEAD_MARGIN * rivals_lead) if rivals_lead > 0 else margin
             compared.append(Comparison(metric, widened(gap, tests), margin))
     return compared
 
@@ -142,38 +147,32 @@ def _ranks(evaluation: Evaluation, overall: Sequence[Comparison]) -> Evidence:
 
 
 def comparison_verdict(evaluation: Evaluation, compared: Sequence[Comparison]) -> Verdict:
-    """Who won, on the primary metric."""
+    """Who won, on the primary metric. Of many comparisons, those among the best are told."""
+
+    def merit(each: Comparison) -> float:
+        sides = [evaluation.overall(name, each.metric.name) for name in each.pair]
+        return sum(each.metric.advantage(side["value"]) if side else -math.inf for side in sides)
+
     overall = [each for each in compared if not each.place]
-    told = overall if len(overall) <= _MOST_TOLD else _among_the_best(evaluation, overall)
+    told = overall if len(overall) <= _MOST_TOLD else sorted(overall, key=merit, reverse=True)[:3]
     sentences = [_sentence(evaluation, each) for each in told]
     if len(overall) > 1:
         sentences.append(f"These intervals are widened to hold for all {len(overall)} comparisons.")
-    tone, conclusion = _conclusion(evaluation, overall)
+    tone, conclusion = _conclusion(evaluation.dataset, overall)
     keep = " Keep the baseline." if tone == "bad" and evaluation.dataset.baselines else ""
     return Verdict(tone, f"{conclusion}.{keep}", sentences)
 
 
-def _among_the_best(evaluation: Evaluation, overall: Sequence[Comparison]) -> list[Comparison]:
-    def merit(each: Comparison) -> float:
-        sides = (
-            evaluation.overall(each.gap[key], each.metric.name) for key in ("model", "against")
-        )
-        return sum(each.metric.advantage(side["value"]) if side else -math.inf for side in sides)
-
-    return sorted(overall, key=merit, reverse=True)[:3]
-
-
-def _conclusion(evaluation: Evaluation, overall: Sequence[Comparison]) -> tuple[Tone, str]:
+def _conclusion(dataset: Dataset, overall: Sequence[Comparison]) -> tuple[Tone, str]:
     """The tone of some overall comparisons, and a clause that states their outcome."""
-    if len(overall) == 1:
-        return _TONES[overall[0].outcome], _clause(overall[0])
     better = [each for each in overall if each.outcome == "better"]
-    if evaluation.dataset.baselines and better:
-        best = max(better, key=lambda each: each.metric.advantage(each.gap["value"]))
-        return "good", _clause(best)
-    winners, models = [each.winner for each in overall], evaluation.dataset.models
-    for model in () if evaluation.dataset.baselines else models:
-        if winners.count(model.name) == len(models) - 1:
+    if len(overall) == 1 or (dataset.baselines and better):
+        best = max(better, key=lambda c: c.metric.advantage(c.gap["value"]), default=overall[0])
+        tone, clause = _CONCLUSIONS[best.outcome]
+        return tone, clause.format(*map(quoted, best.pair), in_sentence(best.metric))
+    winners = [each.winner for each in overall]
+    for model in () if dataset.baselines else dataset.models:
+        if winners.count(model.name) == len(dataset.models) - 1:
             return "good", f"{quoted(model.name)} is better than the others"
     if all(each.outcome == "equivalent" for each in overall):
         return "neutral", "The models are equivalent"
@@ -182,43 +181,16 @@ def _conclusion(evaluation: Evaluation, overall: Sequence[Comparison]) -> tuple[
     return "unsure", "There is no clear winner"
 
 
-def _share_of_lead(evaluation: Evaluation, gap: Row) -> float:
-    """The part of the rival's lead over a constant that matters, if it has a lead."""
-    metric = evaluation.primary
-    ahead = gap_from_constant(evaluation, gap["model"], metric)
-    if not ahead or gap["value"] is None:
-        return math.inf
-    lead = metric.advantage(ahead["value"] - gap["value"])
-    return LEAD_MARGIN * lead if lead > 0 else math.inf
-
-
-def _clause(comparison: Comparison) -> str:
-    new, old = quoted(comparison.gap["model"]), quoted(comparison.gap["against"])
-    metric = in_sentence(comparison.metric)
-    return {
-        "better": f"{new} is better than {old} on {metric}",
-        "worse": f"{new} is worse than {old} on {metric}",
-        "equivalent": f"{new} and {old} are equivalent on {metric}",
-        "cannot tell": f"This data cannot tell {new} from {old}",
-    }[comparison.outcome]
-
-
 def _sentence(evaluation: Evaluation, comparison: Comparison) -> str:
-    gap, metric = comparison.gap, comparison.metric
-    sides = []
-    for name in (gap["model"], gap["against"]):
+    gap, metric, margin = comparison.gap, comparison.metric, comparison.margin
+    sides, size = [], ""
+    for name in comparison.pair:
         estimate = evaluation.overall(name, metric.name)
         sides.append(f"{figures(estimate)[0] if estimate else 'undefined'} for {quoted(name)}")
-    margin = number(comparison.margin, digits=2)
     if comparison.outcome == "equivalent":
-        size = f", within the {margin} that would matter"
-    elif (
-        comparison.outcome != "cannot tell"
-        and min(abs(gap["low"]), abs(gap["high"])) < comparison.margin
-    ):
-        size = f", which may be less than the {margin} that would matter"
-    else:
-        size = ""
+        size = f", within the {number(margin, digits=2)} that would matter"
+    elif comparison.winner and min(abs(gap["low"]), abs(gap["high"])) < margin:
+        size = f", which may be less than the {number(margin, digits=2)} that would matter"
     return f"{metric.title} is {' and '.join(sides)}, a difference of {with_interval(gap)}{size}."
 
 
@@ -231,151 +203,106 @@ def _undecided(evaluation: Evaluation, comparison: Comparison) -> Finding:
         timed, unit = evaluation.design.dependence, evaluation.design.unit
         what = "as long a stretch of time" if timed else f"as many {'units' if unit else 'rows'}"
         rough = round(times, -math.floor(math.log10(times / 3)))
-        advice = (
-            f"Roughly {rough:,g} times {what} would settle it. Or choose on cost and simplicity."
-        )
-    return Finding(
-        "no-clear-winner",
-        "warning",
-        f"Neither {quoted(gap['model'])} nor {quoted(gap['against'])} is shown to be better on "
-        f"{in_sentence(comparison.metric)}: {reason}.",
-        advice,
-        columns=[gap["model"], gap["against"]],
-        evidence={key: gap[key] for key in ("metric", "value", "low", "high")}
-        | {"margin": comparison.margin, "more_data": times},
-        headline=advice,
-    )
+        advice = f"Roughly {rough:,g} times {what} would settle it."
+        advice += " Or choose on cost and simplicity."
+    pair, metric = list(comparison.pair), in_sentence(comparison.metric)
+    message = f"Neither {some(pair, 'nor')} is shown to be better on {metric}: {reason}."
+    facts = {key: gap[key] for key in ("metric", "value", "low", "high")}
+    facts |= {"margin": comparison.margin, "more_data": times}
+    return Finding("no-clear-winner", "warning", message, advice, pair, None, facts, advice)
 
 
-def worse_segments(compared: Sequence[Comparison]) -> Iterator[Finding]:
-    """Among the segments and periods that the options name."""
-    whole = {(c.gap["model"], c.gap["against"]): c.outcome for c in compared if not c.place}
-    worse = [
-        each
-        for each in compared
-        if each.place
-        and each.outcome == "worse"
-        and abs(each.gap["value"]) >= each.margin
-        and whole[each.gap["model"], each.gap["against"]] != "worse"
-    ]
+def _worse_segments(compared: Sequence[Comparison]) -> Iterator[Finding]:
+    """The segments and periods that the options name, where they are worse and the whole is not."""
+    whole = {each.pair: each.outcome for each in compared if not each.place}
+    worse = [c for c in compared if c.outcome == "worse" and whole[c.pair] != "worse"]
+    worse = [each for each in worse if abs(each.gap["value"]) >= each.margin]
     worse.sort(key=lambda each: -abs(each.gap["value"]) * each.gap["rows"])
     for each in worse[:_MOST_SEGMENTS]:
-        gap = each.gap
-        despite = (
-            "Although better overall, " if whole[gap["model"], gap["against"]] == "better" else ""
-        )
+        gap, (new, old) = each.gap, map(quoted, each.pair)
+        despite = "Although better overall, " if whole[each.pair] == "better" else ""
         yield Finding(
             WORSE_SEGMENT,
             "warning",
-            f"{despite}{quoted(gap['model'])} is worse than {quoted(gap['against'])} for "
-            f"{each.place} ({counted(gap['rows'], 'row')}): {in_sentence(each.metric)} changes by "
-            f"{with_interval(gap)}.",
+            f"{despite}{new} is worse than {old} for {each.place} ({counted(gap['rows'], 'row')}): "
+            f"{in_sentence(each.metric)} changes by {with_interval(gap)}.",
             "Find out why before you switch, or keep the old model for these rows.",
-            columns=[gap["model"], gap["against"]],
+            columns=list(each.pair),
             period=gap["period"],
             evidence={key: gap[key] for key in ("slice", "metric", "value", "low", "high")}
             | {"worse_segments": len(worse)},
-            headline=f"For {each.place}, {quoted(gap['model'])} is worse. Find out why.",
+            headline=f"For {each.place}, {new} is worse. Find out why.",
         )
 
 
-def reservations(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Evidence:
+def reservations(evaluation: Evaluation, compared: Sequence[Comparison]) -> Evidence:
     """What is worse about each model that the primary metric does not rule out."""
-    pairs = list(_contenders(evaluation, [each for each in comparisons if not each.place]))
-    measured = with_class_shares(evaluation)
-    losses = (_on_other_metrics(measured, new, old, len(pairs)) for new, old in pairs)
-    searches = [
-        worse_groups(
-            evaluation, new, old, (quoted(new.name), quoted(old.name)), CHECK["search"] / len(pairs)
-        )
-        for new, old in pairs
-    ]
-    named = list(worse_segments(comparisons))
-    known = {finding.evidence["slice"] for finding in named}
-    groups = [f for each in searches for f in each.findings if f.evidence["slice"] not in known]
-    checks = [check for each in searches for check in each.checks]
+    dataset, overall = evaluation.dataset, [each for each in compared if not each.place]
+    pairs = [each.pair for each in overall]
+    if not dataset.baselines:  # either of a pair may then be the one chosen
+        pairs = [pair for c in overall for pair in (c.pair, c.pair[::-1]) if pair[0] != c.loser]
+    models = {model.name: model for model in dataset.models + dataset.baselines}
+    measured, risk = with_class_shares(evaluation), CHECK["search"] / len(pairs)
+    losses, search = [], Evidence()
+    for new, old in pairs:
+        losses.append(_on_other_metrics(measured, models[new], models[old], len(pairs)))
+        names = quoted(new), quoted(old)
+        search += worse_groups(evaluation, models[new], models[old], names, risk)
     evidence = Evidence.checked(OTHER_METRICS, filter(None, losses))
-    if all(check.status == "skipped" for check in checks) and not any(c.place for c in comparisons):
-        return evidence + Evidence(checks=checks[:1])
+    if len(overall) == len(compared) and all(each.status == "skipped" for each in search.checks):
+        return evidence + Evidence(checks=search.checks[:1])
+    named = list(_worse_segments(compared))
+    known = {finding.evidence["slice"] for finding in named}
+    groups = [finding for finding in search.findings if finding.evidence["slice"] not in known]
     return evidence + Evidence.checked(WORSE_SEGMENT, named + groups)
 
 
-def _contenders(evaluation: Evaluation, overall: list[Comparison]) -> Iterator[tuple[Model, Model]]:
-    """Each model with its rival. Without a baseline, either of a pair may be the one chosen."""
-    dataset = evaluation.dataset
-    models = {model.name: model for model in (*dataset.models, *dataset.baselines)}
-    for each in overall:
-        new, old = models[each.gap["model"]], models[each.gap["against"]]
-        if dataset.baselines or each.outcome != "worse":
-            yield new, old
-        if not dataset.baselines and each.outcome != "better":
-            yield old, new
+def _differences(evaluation: Evaluation, new: str, old: str) -> Iterator[Difference]:
+    """`new` less `old` on each metric with an interval, whichever way round it was estimated."""
+    for metric in evaluation.metrics:
+        gap = evaluation.overall(new, metric.name, old) or evaluation.overall(old, metric.name, new)
+        if gap and gap["low"] is not None and (estimate := evaluation.overall(new, metric.name)):
+            value = gap["value"] if gap["model"] == new else -gap["value"]
+            lead = gap_from_constant(evaluation, new, metric)
+            yield Difference(
+                metric=metric,
+                expected=estimate["value"] - value,
+                value=value,
+                error=gap["error"],
+                dof=gap["dof"],
+                new_lead=metric.advantage(lead["value"]) if lead else None,
+                new_error=estimate["error"],
+            )
 
 
 def _on_other_metrics(evaluation: Evaluation, new: Model, old: Model, pairs: int) -> Finding | None:
     """The guards that `check` would stop on, and other main metrics that are clearly worse."""
-    gaps = {
-        metric: gap
-        for metric in evaluation.metrics
-        if (gap := _gap(evaluation, new.name, old.name, metric))
-    }
-    differences = {m.name: _difference(evaluation, m, gap) for m, gap in gaps.items()}
+    differences = {each.metric.name: each for each in _differences(evaluation, new.name, old.name)}
     judged = judge_guards(evaluation, guards(evaluation.metrics, new, old), differences, pairs)
-    worse = [each.difference.metric for each in judged if each.harmed]
+    worse = {each.difference.metric: each.difference for each in judged if each.harmed}
     shown = headline(evaluation.metrics, evaluation.options)
-    others = [
-        metric
-        for metric in gaps
-        if metric.name in shown and metric.directed and not metric.one_sided
-    ]
-    for metric in others:
-        gap, rival = widened(gaps[metric], len(others) * pairs), differences[metric.name].expected
-        if max(metric.advantage(gap[end]) for end in ("low", "high")) < -MARGIN * abs(rival):
-            worse.append(metric)
-    worse = [metric for metric in dict.fromkeys(worse) if metric is not evaluation.primary]
+    main = [each for name, each in differences.items() if name in shown]
+    main = [each for each in main if each.metric.directed and not each.metric.one_sided]
+    for each in main:
+        noise = each.half_width((1 - LEVEL) / 2 / len(main) / pairs)
+        if each.gain + noise < -MARGIN * abs(each.expected):
+            worse[each.metric] = each
+    worse.pop(evaluation.primary, None)
     if not worse:
         return None
-    changes = (
+    changes = listing(
         f"{in_sentence(metric)} is {number(each.expected + each.value)} against "
         f"{number(each.expected)}"
-        for metric in worse
-        for each in [differences[metric.name]]
+        for metric, each in worse.items()
     )
     return Finding(
         OTHER_METRICS,
         "warning",
-        f"On other metrics {quoted(new.name)} is worse than {quoted(old.name)}: "
-        f"{listing(changes)}.",
+        f"On other metrics {quoted(new.name)} is worse than {quoted(old.name)}: {changes}.",
         f"Put the metric that matters most first ({mention('metric')}). Where ranking is as "
         "good, another threshold or recalibration usually closes such a gap.",
         columns=[new.name, old.name],
-        evidence={metric.name: gaps[metric]["value"] for metric in worse},
+        evidence={metric.name: each.value for metric, each in worse.items()},
         headline=f"{quoted(new.name)} is worse on {listing(map(in_sentence, worse), 2)}. "
         "Decide which matters most.",
-    )
-
-
-def _gap(evaluation: Evaluation, new: str, old: str, metric: Metric) -> Row | None:
-    """`new` less `old`, with its interval, whichever way round the pair was estimated."""
-    gap = evaluation.overall(new, metric.name, old) or evaluation.overall(old, metric.name, new)
-    if not gap or gap["low"] is None:
-        return None
-    if gap["model"] == new:
-        return gap
-    turned = {"value": -gap["value"], "low": -gap["high"], "high": -gap["low"]}
-    return gap | turned | {"model": new, "against": old}
-
-
-def _difference(evaluation: Evaluation, metric: Metric, gap: Row) -> Difference:
-    new = evaluation.overall(gap["model"], metric.name)
-    assert new is not None
-    lead = gap_from_constant(evaluation, gap["model"], metric)
-    return Difference(
-        metric=metric,
-        expected=new["value"] - gap["value"],
-        value=gap["value"],
-        error=gap["error"],
-        dof=gap["dof"],
-        new_lead=metric.advantage(lead["value"]) if lead else None,
-        new_error=new["error"],
     )

@@ -46,7 +46,7 @@ class Leak:
     `certain` looks just as an honest feature does on an easy task.
     """
 
-    column: str
+    feature: Feature = field(repr=False)
     form: Form
     strength: float
     rows: Array = field(repr=False)  # of the data set: those that it was judged on
@@ -54,6 +54,10 @@ class Leak:
     cuts: tuple[float, ...] = ()  # on the feature for a threshold, and otherwise on the target
     only: int | None = None  # the one class that it marks
     certain: bool = True
+
+    @property
+    def column(self) -> str:
+        return self.feature.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,7 @@ class Cases:
         return float(np.mean((after - before) ** 2) / 2 / after.var()) if np.ptp(after) else 1.0
 
     def judge(
-        self, name: str, form: Form, guess: Array, classes: Array, least: float = NEARLY
+        self, feature: Feature, form: Form, guess: Array, classes: Array, least: float = NEARLY
     ) -> Leak | None:
         """A leak, if the guess is right often enough, and on too many units for that to be luck."""
         right, sizes = fit.recalls(guess, classes, FEWEST_IN_CLASS)
@@ -120,7 +124,7 @@ class Cases:
         luck = sum(math.lgamma(n + 1) for n in units) - math.lgamma(sum(units) + 1)
         if luck > math.log(_CHANCE) or sum(units) < FEWEST_IN_CLASS * len(right):
             return None
-        return Leak(name, form, float(right.mean()), self.rows, classes)
+        return Leak(feature, form, float(right.mean()), self.rows, classes)
 
 
 def leaking_columns(evaluation: Evaluation) -> dict[str, Leak]:
@@ -160,9 +164,7 @@ def _by_gaps(feature: Feature, cases: Cases) -> Leak | None:
     if feature.missing is None:
         return None
     gaps = (feature.codes == feature.missing).view(np.uint8)
-    if not cases.labels:
-        return _by_bands(feature.name, "missing", gaps, cases)
-    return _by_flag(feature.name, "missing", gaps[cases.at], cases)
+    return (_by_flag if cases.labels else _by_bands)(feature, "missing", gaps, cases)
 
 
 def _by_values(feature: Feature, cases: Cases, usable: bool) -> Leak | None:
@@ -181,7 +183,7 @@ def _by_values(feature: Feature, cases: Cases, usable: bool) -> Leak | None:
 def _gives_class(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     """A leak is certain if it recodes the classes, or if they follow from it by an exact rule."""
     if len(feature.distinct) == 2:
-        leak = _by_flag(feature.name, "category", feature.codes[cases.at], cases)
+        leak = _by_flag(feature, "category", feature.codes, cases)
     else:
         neighbours, ties = fit.agreement(feature.values[glance.at], glance.target)
         leak = _by_threshold(feature, cases, glance) if neighbours > _PROMISING else None
@@ -198,20 +200,19 @@ def _gives_class(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     return replace(leak, certain=rule and leak.only is None)
 
 
-def _by_flag(name: str, form: Form, flag: Array, cases: Cases) -> Leak | None:
+def _by_flag(feature: Feature, form: Form, flag: Array, cases: Cases) -> Leak | None:
     """Two values that match one class. For gaps, it is enough that one side is of a rare class."""
-    count = len(cases.labels)
-    table = np.bincount(cases.target + count * flag.astype(np.intp), minlength=2 * count)
-    table = table.reshape(2, count)
+    count, flag = len(cases.labels), flag[cases.at].astype(np.intp)
+    table = np.bincount(cases.target + count * flag, minlength=2 * count).reshape(2, count)
     caught = table / table.sum(0).clip(min=1)
     side, code = divmod(int((caught - table.sum(1, keepdims=True) / len(flag)).argmax()), count)
     marked, member = (flag == side).view(np.uint8), (cases.target == code).view(np.uint8)
-    if caught[side, code] > 2 * NEARLY - 1 and (leak := cases.judge(name, form, marked, member)):
+    if caught[side, code] > 2 * NEARLY - 1 and (leak := cases.judge(feature, form, marked, member)):
         return leak if count == 2 else replace(leak, only=code)
     purity = table[side, code] / max(table[side].sum(), 1)
     sure = purity >= EXACTLY and wilson(purity, table[side].sum())[0] >= 0.9
     if form == "missing" and sure and caught[side, code] >= 0.25 and member.mean() <= 0.5:
-        leak = cases.judge(name, form, marked, marked)
+        leak = cases.judge(feature, form, marked, marked)
         return leak and replace(leak, strength=float(purity), only=code)
     return None
 
@@ -226,7 +227,7 @@ def _dominant(features: list[Feature], cases: Cases) -> Leak | None:
     second, first = np.sort(shares)[-2:]
     if first < _DOMINANT or second > _ORDINARY:
         return None
-    return Leak(features[shares.argmax()].name, "dominant", float(first), cases.rows, certain=False)
+    return Leak(features[shares.argmax()], "dominant", float(first), cases.rows, certain=False)
 
 
 def _explained(feature: Feature, place: Array, cases: Cases, sizes: Array) -> float:
@@ -247,7 +248,7 @@ def _by_threshold(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     fitted = cases if count <= 10 else glance
     cuts = fit.fit_cuts(feature.values[fitted.at], fitted.target, count)
     guess = fit.vote_by_cuts(feature.values[cases.at], cases.target, cuts)
-    leak = cases.judge(feature.name, "threshold", guess, cases.target)
+    leak = cases.judge(feature, "threshold", guess, cases.target)
     return leak and replace(leak, cuts=tuple(cuts.tolist()))
 
 
@@ -263,25 +264,25 @@ def _class_by_category(feature: Feature, cases: Cases) -> Leak | None:
     seen = guess >= 0
     if seen.mean() < 0.8:
         return None
-    return cases.where(seen).judge(feature.name, "category", guess[seen], cases.target[seen])
+    return cases.where(seen).judge(feature, "category", guess[seen], cases.target[seen])
 
 
 def _gives_number(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     if feature.ordered and fit.is_copy(feature.values[glance.at], glance.target, NEARLY):
-        return Leak(feature.name, "copy", 1.0, cases.rows)
+        return Leak(feature, "copy", 1.0, cases.rows)
     if feature.ordered and feature.points is None:
         return _by_curve(feature, cases, glance)
-    banded = feature.other is None and _by_bands(feature.name, "bands", feature.codes, cases)
+    banded = feature.other is None and _by_bands(feature, "bands", feature.codes, cases)
     return banded or _number_by_category(feature, cases)
 
 
-def _by_bands(name: str, form: Form, codes: Array, cases: Cases) -> Leak | None:
+def _by_bands(feature: Feature, form: Form, codes: Array, cases: Cases) -> Leak | None:
     """Two clusters far apart are honest. A border through the thick of the outcomes is not."""
     if fit.agreement(cases.glance.target, codes[cases.glance.at])[0] < 0.5:
         return None
     codes, target = codes[cases.at], cases.target
     cuts = fit.fit_cuts(target, codes, int(codes.max()) + 1)
-    leak = cases.judge(name, form, fit.vote_by_cuts(target, codes, cuts), codes, EXACTLY)
+    leak = cases.judge(feature, form, fit.vote_by_cuts(target, codes, cuts), codes, EXACTLY)
     if leak is None:
         return None
     outcomes = np.unique(target)
@@ -308,7 +309,7 @@ def _by_curve(feature: Feature, cases: Cases, glance: Cases) -> Leak | None:
     linear = abs(np.corrcoef(values, cases.target)[0, 1]) > 1 - 1e-10
     function = linear or (exact and len(cases) >= _ENOUGH_ROWS)
     certain = bool(telling and (function or _is_blurred_copy(values, cases.target)))
-    return Leak(feature.name, "transform", math.sqrt(1 - left), cases.rows, certain=certain)
+    return Leak(feature, "transform", math.sqrt(1 - left), cases.rows, certain=certain)
 
 
 def _is_blurred_copy(values: Array, target: Array) -> bool:
@@ -332,4 +333,4 @@ def _number_by_category(feature: Feature, cases: Cases) -> Leak | None:
 
     if unexplained(cases.target) > 0.1 or (left := unexplained(fit.ranks(cases.target))) >= _FIXED:
         return None
-    return Leak(feature.name, "category", math.sqrt(1 - left), cases.rows)
+    return Leak(feature, "category", math.sqrt(1 - left), cases.rows)

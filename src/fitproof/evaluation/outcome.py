@@ -1,8 +1,5 @@
 """The outcome as a typed column, for analyses that hold for every kind of task."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import polars as pl
 
 from fitproof.data.dataset import Dataset
@@ -10,47 +7,32 @@ from fitproof.data.features.bins import Feature, bin_column
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.results.phrases import number, percent
-from fitproof.stats.rows import Array
 
 NO_OUTCOME = "a case of this task has no single outcome"
 
 
-@dataclass(frozen=True, eq=False)
-class OutcomeColumn:
-    """`values` are numbers or, where there are `labels`, positions among those."""
+def has_mean(dataset: Dataset) -> bool:
+    """Whether the outcome is a number, or has two labels and so a share."""
+    return dataset.outcome is not None and len(outcome_labels(dataset)) <= 2
 
-    name: str
-    values: Array
-    labels: tuple[str, ...]
-    ordered: bool
 
-    @classmethod
-    def of(cls, dataset: Dataset) -> Self | None:
-        """The outcome of a data set, or None if its cases have no single one."""
-        if (column := dataset.outcome) is None:
-            return None
-        labels = tuple(column.dtype.categories) if isinstance(column.dtype, pl.Enum) else ()
-        return cls(column.name, dataset.target, labels, len(labels) <= 2 or dataset.task.ordered)
+def has_order(dataset: Dataset) -> bool:
+    return has_mean(dataset) or dataset.task.ordered
 
-    @property
-    def has_mean(self) -> bool:
-        """Whether it is a number, or has two labels and so a share."""
-        return len(self.labels) <= 2
 
-    def show_mean(self, mean: float) -> str:
-        return percent(mean) if len(self.labels) == 2 else number(mean)
+def show_mean(dataset: Dataset, mean: float) -> str:
+    return percent(mean) if len(outcome_labels(dataset)) == 2 else number(mean)
 
 
 def outcome_labels(dataset: Dataset) -> tuple[str, ...]:
-    """The labels of a categorical outcome. Any other has none."""
-    outcome = OutcomeColumn.of(dataset)
-    return outcome.labels if outcome else ()
+    """The labels of a categorical outcome, whose positions the target holds. Others have none."""
+    kind = None if dataset.outcome is None else dataset.outcome.dtype
+    return tuple(kind.categories) if isinstance(kind, pl.Enum) else ()
 
 
 def binned_outcome(evaluation: Evaluation) -> Feature | None:
     """A numeric outcome in the rows of the binned features. Call it through `evaluation.once`."""
-    outcome = OutcomeColumn.of(evaluation.dataset)
-    if outcome is None or outcome.labels:
+    dataset, rows = evaluation.dataset, evaluation.once(binned_features).rows
+    if dataset.outcome is None or outcome_labels(dataset):
         return None
-    rows = evaluation.once(binned_features).rows
-    return bin_column(pl.Series(outcome.name, outcome.values[rows]))
+    return bin_column(pl.Series(dataset.outcome.name, dataset.target[rows]))

@@ -83,14 +83,7 @@ def evaluated(
         if options.labels is not None:
             raise refusal("--labels", "Join them to the data first")
         unit: Any = options.series or options.named_unit
-        return study(
-            data,
-            options,
-            read_part,
-            evaluate,
-            options.seed,
-            unit=unit,
-        )
+        return study(data, options, read_part, evaluate, options.seed, unit=unit)
 
 
 def read(

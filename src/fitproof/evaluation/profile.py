@@ -11,7 +11,7 @@ from fitproof.data.features.values import as_floats
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.evaluation.detail_tables import COLUMN_BARS, COLUMNS
-from fitproof.evaluation.outcome import OutcomeColumn, binned_outcome
+from fitproof.evaluation.outcome import binned_outcome, has_order
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import divide
 from fitproof.stats.binning import BULK, round_edges
@@ -29,29 +29,30 @@ def profile(evaluation: Evaluation) -> Evidence:
     Ranges, means and missing shares come from every row, and the rest from the binned sample.
     """
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    typed, mass = OutcomeColumn.of(dataset), take(dataset.mass, features.rows)
-    outcome = typed and Association(typed, features.rows, mass)
-    lines: list[dict[str, Any]] = []
-    for column in dataset.features:
-        feature, fault = features.every.get(column.name), features.left_out.get(column.name)
-        line = _describe(column, feature, dataset.mass, mass) | {"role": fault or "feature"}
-        lines.append(
-            line | (outcome.relation(feature) if outcome and feature and not fault else {})
-        )
+    mass = take(dataset.mass, features.rows)
+    lines: list[dict[str, Any]] = [
+        _describe(column, features.every.get(column.name), dataset.mass, mass)
+        | {"role": features.left_out.get(column.name, "feature")}
+        for column in dataset.features
+    ]
+    if dataset.outcome is not None:
+        outcome = Association(dataset.target[features.rows], has_order(dataset), mass)
+        for line in (line for line in lines if line["role"] == "feature"):
+            line |= outcome.relation(features.usable[line["column"]])
     lines.sort(key=lambda line: -line.get("explains", -1))
-    shown = {line["column"]: features.usable.get(line["column"]) for line in lines[:_DRAWN]}
-    bars = {(name, "rows"): _shape(each, mass) for name, each in shown.items() if each}
-    for line in lines[:_DRAWN]:
-        each = shown[line["column"]]
-        if each and outcome and outcome.has_order and line["explains"] >= _NOTABLE:
-            bars[each.name, "outcome"] = outcome.along(each)
+    drawn = [line for line in lines[:_DRAWN] if line["role"] == "feature"]
+    bars = [(x["column"], "rows", _shape(features.usable[x["column"]], mass)) for x in drawn]
+    bars += [(line["column"], "outcome", line["along"]) for line in drawn if "along" in line]
     if target := evaluation.once(binned_outcome):
         whole = pl.Series(target.name, dataset.target)
         lines.insert(0, _describe(whole, target, dataset.mass, mass) | {"role": "target"})
-        bars[target.name, "rows"] = _shape(target, mass)
+        bars.append((target.name, "rows", _shape(target, mass)))
     if not lines:
         return Evidence()
-    return COLUMNS.of(pl.DataFrame(lines, COLUMNS.schema)) + COLUMN_BARS.of(_long(bars))
+    rows = [(*key, height) for *key, heights in bars for height in heights.tolist()]
+    long = pl.DataFrame(rows, COLUMN_BARS.schema, orient="row")
+    long = long.with_columns(pl.col("height").round_sig_figs(4))
+    return COLUMNS.of(pl.DataFrame(lines, COLUMNS.schema)) + COLUMN_BARS.of(long)
 
 
 def _describe(
@@ -90,8 +91,7 @@ def _counts(feature: Feature, mass: Array | None) -> Array:
     if mass is None:
         return feature.counts
     known = feature.known
-    in_order = mass[known][np.argsort(feature.values[known])]
-    return np.add.reduceat(in_order, feature.counts.cumsum() - feature.counts)
+    return np.bincount(np.unique(feature.values[known], return_inverse=True)[1], mass[known])
 
 
 def _quantiles(feature: Feature, counts: Array, shares: tuple[float, ...]) -> list[float]:
@@ -110,58 +110,40 @@ def _shape(feature: Feature, mass: Array | None) -> Array:
     return np.diff(np.append(0, counts.cumsum())[[0, *starts, -1]]) / counts.sum()
 
 
-def _long(bars: dict[tuple[str, str], Array]) -> pl.DataFrame:
-    lines = [(*key, height) for key, heights in bars.items() for height in heights.tolist()]
-    return pl.DataFrame(lines, COLUMN_BARS.schema, orient="row").with_columns(
-        pl.col("height").round_sig_figs(4)
-    )
-
-
 class Association:
-    """The target of the sampled rows, summed over a feature's bins."""
+    """How a target, which holds numbers or the codes of classes, varies between bins."""
 
-    def __init__(self, outcome: OutcomeColumn, rows: Array | slice, mass: Array | None) -> None:
-        self.mass, self.classes, self.has_order = mass, len(outcome.labels), outcome.ordered
-        self.target = outcome.values[rows]
-        self.level = np.average(self.target, weights=self.mass)
-        self.centred = self.target - self.level
-        self.variance = np.average(self.centred**2, weights=self.mass)
-        self._sums: dict[str, tuple[Array, Array]] = {}
+    def __init__(self, target: Array, ordered: bool, mass: Array | None = None) -> None:
+        self.target, self.ordered, self.mass = target, ordered, mass
+        self.level = np.average(target, weights=mass)
+        self.centred = weighted(target - self.level, mass)
+        self.variance = np.average((target - self.level) ** 2, weights=mass)
 
     def relation(self, feature: Feature) -> dict[str, Any]:
-        """The share of the target's variation between the bins, less what chance would give."""
-        sizes, totals = self.sums(feature)
-        if self.has_order:
+        """The share of the variation that a feature `explains`, less what chance would give.
+
+        Where that is notable, `along` has the mean along a number or in the commonest levels.
+        """
+        codes = feature.codes.astype(np.intp)
+        sizes, totals = (np.bincount(codes, x, len(feature)) for x in (self.mass, self.centred))
+        if self.ordered:
             share = np.nansum(divide(totals**2, sizes)) / sizes.sum() / (self.variance or np.inf)
         else:  # Goodman and Kruskal's tau
-            cells = feature.codes.astype(np.intp) * self.classes + self.target
-            table = np.bincount(cells, self.mass, len(feature) * self.classes) / sizes.sum()
-            table = table.reshape(-1, self.classes)
+            classes = int(self.target.max()) + 1
+            table = np.bincount(codes * classes + self.target, self.mass, len(feature) * classes)
+            table = table.reshape(-1, classes) / sizes.sum()
             before = np.square(table.sum(0)).sum()
             after = np.nansum(divide(np.square(table).sum(1), table.sum(1)))
             share = (after - before) / max(1 - before, 1e-12)
         rows, bins = len(self.target), np.count_nonzero(sizes)
         explains = max(0.0, 1 - (1 - share) * (rows - 1) / (rows - bins)) if rows > bins else 0.0
-        direction = None
-        if feature.ordered and self.has_order and explains >= max(_NOTABLE, bins / rows):
-            moves = np.diff(self.along(feature))
-            if abs(moves.sum()) > 0.7 * np.abs(moves).sum():
-                direction = "rises" if moves.sum() > 0 else "falls"
-        return {"explains": explains, "direction": direction}
-
-    def along(self, feature: Feature) -> Array:
-        """The mean outcome along a number, or in the commonest levels."""
-        sizes, totals = (sums[: feature.missing] for sums in self.sums(feature))
-        if feature.ordered:
-            step = runs(sizes)
-            sizes, totals = np.bincount(step, sizes), np.bincount(step, totals)
-        return (totals[sizes > 0] / sizes[sizes > 0] + self.level)[:_BARS]
-
-    def sums(self, feature: Feature) -> tuple[Array, Array]:
-        if feature.name not in self._sums:
-            codes = feature.codes.astype(np.intp)
-            self._sums[feature.name] = (
-                np.bincount(codes, self.mass, len(feature)),
-                np.bincount(codes, weighted(self.centred, self.mass), len(feature)),
-            )
-        return self._sums[feature.name]
+        if not self.ordered or explains < _NOTABLE:
+            return {"explains": explains}
+        step = runs(sizes[: feature.named]) if feature.ordered else np.arange(feature.named)
+        sizes, totals = (np.bincount(step, sums[: feature.named]) for sums in (sizes, totals))
+        along = (totals[sizes > 0] / sizes[sizes > 0] + self.level)[:_BARS]
+        rise, direction = along[-1] - along[0], None
+        steady = abs(rise) > 0.7 * np.abs(np.diff(along)).sum()
+        if feature.ordered and steady and explains >= bins / rows:
+            direction = "rises" if rise > 0 else "falls"
+        return {"explains": explains, "along": along, "direction": direction}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fitproof.data.labels import amounts
 from fitproof.data.roles import Roles
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.errors import InputError
-from fitproof.evaluation.outcome import OutcomeColumn
+from fitproof.evaluation.outcome import has_mean, show_mean
 from fitproof.io.table import Table
 from fitproof.options import Column, Given, flag, mention, option
 from fitproof.results.findings import Evidence, Finding
@@ -54,10 +55,9 @@ def untreated(dataset: Dataset, table: Table | None, options: Treatment) -> Data
     evidence = Evidence() if options.launch is None else _since_launch(dataset, options)
     stands_for = np.ones(len(dataset)) if held is None else _stands_for(dataset, held, treated)
     hidden = treated & (stands_for > 0)
-    evidence += Evidence.checked(
-        _UNKNOWN, [_unknown(dataset, hidden, held)] if hidden.any() else []
-    )
-    if hidden.any():
+    unknown = [_unknown(dataset, hidden, held)] if hidden.any() else []
+    evidence += Evidence.checked(_UNKNOWN, unknown)
+    if unknown:
         evidence.sentences.append("Treated rows are not scored, so this describes only the others.")
 
     kept = np.flatnonzero((stands_for > 0) & ~treated)
@@ -134,21 +134,18 @@ def _unknown(dataset: Dataset, hidden: Array, held: Array | None) -> Finding:
 
 def _since_launch(dataset: Dataset, options: Treatment) -> Evidence:
     """Indirect evidence: everyone's outcomes since the launch, against their earlier trend."""
-    outcome = OutcomeColumn.of(dataset)
-    if dataset.time is None or not (outcome and outcome.has_mean):
+    if dataset.time is None or not has_mean(dataset):
         raise InputError("--launch needs --time, and an outcome that is binary or a number.")
     moment = Table.from_columns({"--launch": [options.launch]}, options)
-    dated = dataset.time.dtype.kind == "M"
-    start = (
-        moment.times("--launch", dataset.zone).to_numpy() if dated else moment.numbers("--launch")
-    )
+    dated, zone = dataset.time.dtype.kind == "M", dataset.zone
+    start = moment.times("--launch", zone).to_numpy() if dated else moment.numbers("--launch")
     time, start = (x.astype(np.int64 if dated else float) * 1.0 for x in (dataset.time, start))
-    if not (trend := departure(time, outcome.values * 1.0, dataset.mass, start[0])):
+    if not (trend := departure(time, dataset.target * 1.0, dataset.mass, start[0])):
         reason = f"it needs {FEWEST_STEPS} dates before {mention('launch')}, and rows after it"
         return Evidence.skipped(_TREND, reason)
     gap = trend.after - trend.expected
     change = {"value": gap, "low": gap - trend.half_width, "high": gap + trend.half_width}
-    show = outcome.show_mean
+    show = partial(show_mean, dataset)
     message = (
         f"{quoted(dataset.columns['target'])} averaged {show(trend.before)} before the launch and "
         f"{show(trend.after)} since. Its trend pointed to {show(trend.expected)}, so the change "

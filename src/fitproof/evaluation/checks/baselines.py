@@ -7,7 +7,6 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import Standing, in_sentence, standing
 from fitproof.evaluation.caveats import leaves_you
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.outcome import OutcomeColumn
 from fitproof.evaluation.verdict import BELOW, NOT_ABOVE
 from fitproof.options import mention_command
 from fitproof.results.findings import Evidence, Finding
@@ -24,8 +23,8 @@ def against_baselines(evaluation: Evaluation) -> Evidence:
         for metric in judged
         if metric and (each := standing(evaluation, model.name, metric))
     ]
-    outcome = OutcomeColumn.of(evaluation.dataset)
-    if not standings or (outcome and not np.ptp(outcome.values)):
+    dataset = evaluation.dataset
+    if not standings or (dataset.outcome is not None and not np.ptp(dataset.target)):
         reason = f"{evaluation.primary.name} cannot be compared with a baseline on this data"
         return Evidence.skipped(NOT_ABOVE, reason)
     findings = [_finding(each, evaluation) for each in standings if each.outcome != "better"]

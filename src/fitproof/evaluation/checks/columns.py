@@ -1,7 +1,6 @@
 """Is each column what it seems to be?"""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from fitproof.data.features.values import as_floats
 from fitproof.data.personal import public_labels
 from fitproof.data.roles.naming import ROW_NUMBERS, plain
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import NO_FEATURES, Unusable, binned_features
+from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.outcome import binned_outcome
 from fitproof.io.parsing import missing
@@ -22,10 +21,10 @@ from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted, some
 from fitproof.stats.rows import Array
 
-_NINES = [10.0**digits - 1 for digits in range(2, 11)]
-_NUMBERS = np.array(
-    [-1, *_NINES, *(-nines for nines in _NINES), -999.9, 999.9, 2**31 - 1, -(2**31)]
-)
+_CONSTANT, _ID = "constant-column", "id-column"
+_PLACEHOLDER, _SPELLINGS = "placeholder-values", "inconsistent-categories"
+_NINES = 10.0 ** np.arange(2, 11) - 1
+_NUMBERS = np.array([-1, *_NINES, *-_NINES, -999.9, 999.9, 2**31 - 1, -(2**31)])
 _TIMES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"], "M8[us]")
 _WORDS = missing.spellings(Reading(), labels=True) | {"?", "-999", "-9999"}
 _MOST_LEVELS = 2000  # beyond the commonest, codes that differ by case alone are no accident
@@ -33,71 +32,50 @@ _COMMON = 0.05  # the share of rows in the misspelt categories, from which they 
 
 
 @check
-def constants(evaluation: Evaluation) -> Evidence:
-    dataset, code = evaluation.dataset, "constant-column"
-    if not dataset.features.width:
-        return Evidence.skipped(code, NO_FEATURES)
-    names = _unusable(evaluation, "constant") + _unusable(evaluation, "empty")  # in the sample
-    whole = {name: dataset.features[name].alias("") for name in names}
-    empty = [name for name, cells in whole.items() if cells.null_count() == len(cells)]
-    same = [c for c, cells in whole.items() if c not in empty and cells.eq_missing(cells[:1]).all()]
-    sentences = [
+def column_faults(evaluation: Evaluation) -> Evidence:
+    """A fault matters only in a column that some model may read, or that a first one might."""
+    dataset, features = evaluation.dataset, evaluation.once(binned_features)
+    models, target = dataset.models, evaluation.once(binned_outcome)
+    read = [c for c in dataset.features if not models or any(m.may_read(c.name) for m in models)]
+    usable = [(features.usable[c.name], c) for c in read if c.name in features.usable]
+    outcome = [(target, pl.Series(dataset.target))] if target else []
+    flat = [c for c in read if features.left_out.get(c.name) in ("constant", "empty")]
+    findings = {
+        _CONSTANT: [_constants(flat)],
+        _ID: [_ids([c.name for c in read if features.left_out.get(c.name) == "id"])],
+        _PLACEHOLDER: [_placeholder(*column) for column in usable + outcome],
+        _SPELLINGS: [_spellings(feature) for feature, _ in usable],
+    }
+    evidence = Evidence()
+    for code, listed in findings.items():
+        if dataset.features.width or (code == _PLACEHOLDER and target):
+            evidence += Evidence.checked(code, filter(None, listed))
+        else:
+            evidence += Evidence.skipped(code, NO_FEATURES)
+    return evidence
+
+
+def _constants(suspects: list[pl.Series]) -> Finding | None:
+    """Those of the columns that never vary in the sample which vary in no other row either."""
+    flat = [c for c in suspects if c.alias("").eq_missing(c.alias("")[:1]).all()]
+    same, empty = ([c.name for c in flat if c.has_nulls() == nulls] for nulls in (False, True))
+    message = " ".join(
         f"{some(these)} {'is' if len(these) == 1 else 'are'} {how} in every row."
         for these, how in ((same, "the same"), (empty, "empty"))
         if these
-    ]
+    )
     advice = "If it varied in training and should here, check the query that made this data."
-    findings = [Finding(code, "info", " ".join(sentences), advice, same + empty)]
-    return Evidence.checked(code, findings if sentences else ())
+    return Finding(_CONSTANT, "info", message, advice, same + empty) if flat else None
 
 
-@check
-def ids(evaluation: Evaluation) -> Evidence:
-    code = "id-column"
-    if not evaluation.dataset.features.width:
-        return Evidence.skipped(code, NO_FEATURES)
-    names = [name for name in _unusable(evaluation, "id") if plain(name) not in ROW_NUMBERS]
+def _ids(columns: list[str]) -> Finding | None:
+    names = [name for name in columns if plain(name) not in ROW_NUMBERS]
     message = f"Nearly every row has its own value of {some(names)}, as with an id or free text."
     advice = (
         f"Keep ids out of the model's inputs. Name one with {mention('id')}, and others with "
         f"{mention('ignore')}."
     )
-    return Evidence.checked(code, [Finding(code, "info", message, advice, names)] if names else [])
-
-
-@check
-def placeholders(evaluation: Evaluation) -> Evidence:
-    dataset, code = evaluation.dataset, "placeholder-values"
-    columns = [(each, dataset.features[each.name]) for each in _usable(evaluation)]
-    if target := evaluation.once(binned_outcome):
-        columns.append((target, pl.Series(dataset.target)))
-    elif not dataset.features.width:
-        return Evidence.skipped(code, NO_FEATURES)
-    return Evidence.checked(code, filter(None, (_placeholder(*column) for column in columns)))
-
-
-@check
-def spellings(evaluation: Evaluation) -> Evidence:
-    code = "inconsistent-categories"
-    if not evaluation.dataset.features.width:
-        return Evidence.skipped(code, NO_FEATURES)
-    return Evidence.checked(code, filter(None, map(_spellings, _usable(evaluation))))
-
-
-def _inputs(evaluation: Evaluation, columns: Iterable[str]) -> list[str]:
-    """A fault matters only in a column that some model may read, or that a first one might."""
-    models = evaluation.dataset.models
-    return [name for name in columns if not models or any(m.may_read(name) for m in models)]
-
-
-def _usable(evaluation: Evaluation) -> list[Feature]:
-    usable = evaluation.once(binned_features).usable
-    return [usable[name] for name in _inputs(evaluation, usable)]
-
-
-def _unusable(evaluation: Evaluation, why: Unusable) -> list[str]:
-    left_out = evaluation.once(binned_features).left_out
-    return [name for name in _inputs(evaluation, left_out) if left_out[name] == why]
+    return Finding(_ID, "info", message, advice, names) if names else None
 
 
 def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
@@ -116,7 +94,7 @@ def _placeholder(feature: Feature, whole: pl.Series) -> Finding | None:
     if not rows:
         return None
     return Finding(
-        "placeholder-values",
+        _PLACEHOLDER,
         "info" if doubtful else "warning",
         f"{quoted(feature.name)} holds {shown} in {counted(rows, 'row')} "
         f"({percent(rows / len(whole))}){rest}. That looks like a stand-in for a missing value.",
@@ -168,7 +146,7 @@ def _spellings(feature: Feature) -> Finding | None:
     alike = [public_labels(group, feature.personal) for group in alike]
     examples = listing((" / ".join(map(quoted, group[:3])) for group in alike), 2)
     return Finding(
-        "inconsistent-categories",
+        _SPELLINGS,
         "warning" if shares[torn.to_numpy()].sum() >= _COMMON else "info",
         f"{quoted(feature.name)} has categories that differ only by case or spacing: {examples}. "
         f"Rarer spellings are {percent(share)} of rows, and a model sees them as other levels.",

@@ -13,7 +13,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import NO_FEATURES, binned_features
 from fitproof.evaluation import twins
 from fitproof.evaluation.checks import check
-from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
+from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
 from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import percent, quoted
@@ -31,35 +31,33 @@ _FEW, _MANY, _COMMONPLACE = 0.001, 0.01, 0.1  # shares of the rows
 @check
 def duplicates(evaluation: Evaluation) -> Evidence:
     dataset = evaluation.dataset
-    if (outcome := OutcomeColumn.of(dataset)) is None:
+    if dataset.outcome is None:
         return _skipped(NO_OUTCOME)
     key, spare = twins.identifying(evaluation.once(binned_features))
     if not key or dataset.count is not None:
         return _skipped(f"each row stands for several ({mention('count')})" if key else NO_FEATURES)
-    if dataset.whole and dataset.whole.twins:
+    if (whole := dataset.whole) and whole.twins:
         # A random sample parts twins, but only it is sure to hold a row that repeats very often.
-        paired = replace(
-            dataset.whole.twins, whole=dataset.whole, unit_inferred=dataset.unit_inferred
-        )
-        dataset = max((paired, dataset), key=lambda sample: _repeated_share(sample, key))
+        paired = replace(whole.twins, whole=whole, unit_inferred=dataset.unit_inferred)
+        dataset = max((paired, dataset), key=lambda each: _repeats(_keys(each, key)).mean())
     passed = Evidence.checked(REPEATS) + Evidence.checked(CONFLICTS)
     rows = _with_their_twins(dataset, key)
-    if not _repeats(_hashes(dataset, rows, key[: twins.FIRST_LOOK], []).key).any():
+    if not _repeats(_hashes(dataset, key[: twins.FIRST_LOOK], [], rows).key).any():
         return passed
-    hashes = _hashes(dataset, rows, key, spare)
+    hashes = _hashes(dataset, key, spare, rows)
     alike = pl.Series(hashes.inputs).is_duplicated().to_numpy()
     near = twins.among(hashes.key, twins.divided(hashes.key, hashes.inputs))
-    torn = twins.among(hashes.inputs, twins.divided(hashes.inputs, hashes.whole))
-    if near.sum() > alike.sum() / 2 or torn.mean() > 0.5:  # rows coincide by chance
+    clashes = twins.among(hashes.inputs, twins.divided(hashes.inputs, hashes.whole))
+    if near.sum() > alike.sum() / 2 or clashes.mean() > 0.5:  # rows coincide by chance
         return passed if alike.mean() < _MANY else _skipped(twins.INDISTINCT)
-    repeats = _repeats(hashes.whole) & ~torn
+    repeats = _repeats(hashes.whole) & ~clashes
     # Where twins often differ in outcome, they are separate cases that look alike.
-    target = dataset.target[rows] if outcome.labels else None
-    copied = twins.evenly(repeats, target) > twins.evenly(torn, target) / 2
-    if torn.mean() > _COMMONPLACE and not copied:
+    target = dataset.target[rows] if outcome_labels(dataset) else None
+    copied = twins.evenly(repeats, target) > twins.evenly(clashes, target) / 2
+    if clashes.mean() > _COMMONPLACE and not copied:
         return _skipped(twins.INDISTINCT)
     repeated = _repeated(dataset, rows, repeats, copied)
-    conflicting = _conflicting(dataset, rows, torn)
+    conflicting = _conflicting(dataset, rows, clashes)
     return Evidence.checked(REPEATS, repeated) + Evidence.checked(CONFLICTS, conflicting)
 
 
@@ -67,21 +65,19 @@ def with_twins(evaluation: Evaluation, large: "Large") -> Evaluation:
     """The evaluation of large data, with a second sample in which repeated rows can be counted."""
     dataset, whole = evaluation.dataset, evaluation.dataset.whole
     key = twins.identifying(binned_features(evaluation))[0]
-    if dataset.outcome is None:
-        return evaluation
-    if not key or not whole or whole.rows == len(dataset) or dataset.count is not None:
+    checked = key and dataset.outcome is not None and dataset.count is None
+    if not (checked and whole and whole.rows > len(dataset)):
         return evaluation
     if not (alike := large.alike(key[: 2 * twins.FIRST_LOOK], _MOST_ROWS)):
         return evaluation
     # A row that repeats very often would swamp this sample, and the random one shows it well.
-    hashes = _hashes(alike, np.arange(len(alike)), key, []).key
-    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    _, group, sizes = np.unique(_keys(alike, key), return_inverse=True, return_counts=True)
     alike = alike.take(np.flatnonzero(sizes[group] <= _MANY * _MOST_ROWS))
     return replace(evaluation, dataset=replace(dataset, whole=replace(whole, twins=alike)))
 
 
-def _repeated_share(dataset: Dataset, key: list[str]) -> float:
-    return float(_repeats(_hashes(dataset, np.arange(len(dataset)), key, []).key).mean())
+def _keys(dataset: Dataset, key: list[str]) -> Array:
+    return _hashes(dataset, key, [], np.arange(len(dataset))).key
 
 
 def _skipped(reason: str) -> Evidence:
@@ -98,7 +94,7 @@ def _with_their_twins(dataset: Dataset, key: list[str]) -> Array:
     return np.flatnonzero(lots <= some[len(some) * _MOST_ROWS // len(lots)])
 
 
-def _hashes(dataset: Dataset, rows: Array, key: list[str], spare: list[str]) -> twins.Hashes:
+def _hashes(dataset: Dataset, key: list[str], spare: list[str], rows: Array) -> twins.Hashes:
     features = rows_of(pl.DataFrame({c: dataset.features[c] for c in key + spare}), rows)
     roles = [dataset.time, dataset.unit, dataset.series]
     if dataset.task.in_series:  # one outcome may be forecast from several cutoffs
@@ -140,15 +136,15 @@ def _repeated(dataset: Dataset, rows: Array, repeats: Array, copied: bool) -> It
     )
 
 
-def _conflicting(dataset: Dataset, rows: Array, torn: Array) -> Iterator[Finding]:
-    if torn.mean() >= _FEW:
+def _conflicting(dataset: Dataset, rows: Array, clashes: Array) -> Iterator[Finding]:
+    if clashes.mean() >= _FEW:
         target = dataset.columns["target"]
         yield Finding(
             CONFLICTS,
             "info",
-            f"{_how_many(dataset, rows, torn)} have a twin with the same features and a different "
-            f"{quoted(target)}. No model of these features can get both right.",
+            f"{_how_many(dataset, rows, clashes)} have a twin with the same features and a "
+            f"different {quoted(target)}. No model of these features can get both right.",
             "Check how those rows were labelled, or look for the feature that tells them apart.",
             [target],
-            evidence={"share": float(torn.mean())},
+            evidence={"share": float(clashes.mean())},
         )

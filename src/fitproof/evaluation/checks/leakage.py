@@ -1,15 +1,13 @@
 """Does a feature give the target away, and does the model lean on it?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
-from fitproof.data.features.bins import Feature
 from fitproof.engine.diagnostics import diagnostics_of
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.features import NO_FEATURES, Features, bin_features, binned_features
+from fitproof.engine.features import NO_FEATURES, Features, binned_features
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.leaks import (
     FEWEST_IN_CLASS,
@@ -18,7 +16,7 @@ from fitproof.evaluation.leaks import (
     find_leaks,
     leaking_columns,
 )
-from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn, outcome_labels
+from fitproof.evaluation.outcome import NO_OUTCOME, outcome_labels
 from fitproof.options import mention
 from fitproof.results.findings import SEVERITIES, Evidence, Finding
 from fitproof.results.phrases import listing, number, percent, quoted, some
@@ -36,53 +34,40 @@ _UNREAD = "No model here reads it."
 @check
 def leakage(evaluation: Evaluation) -> Evidence:
     dataset, features = evaluation.dataset, evaluation.once(binned_features)
-    outcome = OutcomeColumn.of(dataset)
     several = list(diagnostics_of(dataset).single_outcomes(dataset))
-    if not (outcome or several):
+    if dataset.outcome is None and not several:
         return Evidence.skipped(CODE, NO_OUTCOME)
     if not (dataset.features.width or dataset.other_outputs.width):
         return Evidence.skipped(CODE, NO_FEATURES)
     if len(dataset) < FEWEST_ROWS:
         return Evidence.skipped(CODE, f"fewer than {FEWEST_ROWS} rows")
-    if outcome is None:
+    if dataset.outcome is None:
         return Evidence.checked(CODE, _of_any(several, features))
-    target = outcome.values[features.rows]
-    if outcome.labels and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
+    target = dataset.target[features.rows]
+    if outcome_labels(dataset) and (np.bincount(target) >= FEWEST_IN_CLASS).sum() < 2:
         reason = f"fewer than {FEWEST_IN_CLASS} rows outside the largest class"
         return Evidence.skipped(CODE, reason)
     leaks = evaluation.once(leaking_columns).values()
-    findings = [
-        _certain(dataset, features.every[leak.column], leak) for leak in leaks if leak.certain
-    ]
+    findings = [_certain(dataset, leak) for leak in leaks if leak.certain]
     if possible := [leak for leak in leaks if not leak.certain]:
         possible.sort(key=lambda leak: (leak.only is not None, -leak.strength))
-        findings.append(_possible(dataset, features.every[possible[0].column], possible))
-    return Evidence.checked(CODE, [*findings, *_among_outputs(dataset)])
+        findings.append(_possible(dataset, possible))
+    # Some columns were left out of the features for being named like predictions.
+    outputs = replace(dataset, features=dataset.other_outputs)
+    if outputs.features.width and (possible := list(find_leaks(outputs).values())):
+        findings.append(_possible(dataset, possible))
+    return Evidence.checked(CODE, findings)
 
 
 def _of_any(outcomes: list[Dataset], features: Features) -> list[Finding]:
     """For each column that certainly leaks one of several outcomes, its gravest finding."""
-    findings = [
-        _certain(each, features.every[leak.column], leak)
-        for each in outcomes
-        for leak in find_leaks(each, features).values()
-        if leak.certain
-    ]
+    leaks = ((each, leak) for each in outcomes for leak in find_leaks(each, features).values())
+    findings = [_certain(each, leak) for each, leak in leaks if leak.certain]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return list({finding.columns[0]: finding for finding in reversed(findings)}.values())
 
 
-def _among_outputs(dataset: Dataset) -> Iterator[Finding]:
-    """Leaks in the columns that were left out of the features for being named like predictions."""
-    if not dataset.other_outputs.width:
-        return
-    outputs = replace(dataset, features=dataset.other_outputs)
-    features = bin_features(outputs)
-    if leaks := list(find_leaks(outputs, features).values()):
-        yield _possible(dataset, features.every[leaks[0].column], leaks)
-
-
-def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
+def _certain(dataset: Dataset, leak: Leak) -> Finding:
     """The finding of a certain leak. Predictions show its use where inputs are unknown."""
     readers = [model for model in dataset.models if model.may_read(leak.column)]
     reproduced = {m.name: _reproduction(dataset, m, leak) for m in readers if m.inputs is None}
@@ -105,17 +90,14 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
         use = f"{models} does far worse than that, and does not appear to use it."
         use = use if readers else _UNREAD
         advice = f"Keep it out of the model's inputs, and pass it to {mention('ignore')}."
-    if (
-        leak.form == "category"
-        and (dataset.unit is None or dataset.unit_inferred)
-        and len(feature) > 10
-    ):
+    ungrouped = dataset.unit is None or dataset.unit_inferred
+    if leak.form == "category" and ungrouped and len(leak.feature) > 10:
         advice += f" If it only says whose rows these are, pass it as {mention('unit')}."
     fault = f"{quoted(leak.column)} gives {quoted(dataset.columns['target'])} away"
     return Finding(
         CODE,
         "error" if users or not dataset.models else "warning" if readers else "info",
-        f"{fault}: {_how(dataset, feature, leak)}. {use}",
+        f"{fault}: {_how(dataset, leak)}. {use}",
         advice,
         [leak.column],
         evidence={"form": leak.form, "strength": leak.strength, "certain": True, "used_by": users},
@@ -123,7 +105,7 @@ def _certain(dataset: Dataset, feature: Feature, leak: Leak) -> Finding:
     )
 
 
-def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
+def _possible(dataset: Dataset, leaks: list[Leak]) -> Finding:
     """One finding for all of them, about the first: an easy task often has several."""
     leak, others = leaks[0], [other.column for other in leaks[1:]]
     marked = {each.only for each in leaks}
@@ -137,7 +119,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
         CODE,
         "info" if slight or not read else "warning",
         f"{quoted(leak.column)} is either a leak or a very good predictor of {target}: "
-        f"{_how(dataset, feature, leak)}.{alike}" + ("" if read else f" {_UNREAD}"),
+        f"{_how(dataset, leak)}.{alike}" + ("" if read else f" {_UNREAD}"),
         advice,
         [leak.column, *others],
         evidence={"form": leak.form, "strength": leak.strength, "certain": False},
@@ -145,7 +127,7 @@ def _possible(dataset: Dataset, feature: Feature, leaks: list[Leak]) -> Finding:
     )
 
 
-def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
+def _how(dataset: Dataset, leak: Leak) -> str:
     if leak.form == "copy":
         return "it is a copy"
     if leak.form == "dominant":
@@ -159,7 +141,7 @@ def _how(dataset: Dataset, feature: Feature, leak: Leak) -> str:
         return f"{subject} singles out rows of class {quoted(outcome_labels(dataset)[leak.only])}"
     right = f"(balanced accuracy {percent(leak.strength)})"
     if leak.form == "threshold":
-        cuts = listing((feature.show(cut, brief=True) for cut in leak.cuts), 3)
+        cuts = listing((leak.feature.show(cut, brief=True) for cut in leak.cuts), 3)
         return f"cutting it at {cuts} sorts the classes {right}"
     if len(leak.cuts) == 1:
         return f"{subject} says whether the outcome is under {number(leak.cuts[0])} {right}"

@@ -14,7 +14,7 @@ from fitproof.engine.evaluation import Evaluation
 from fitproof.errors import InputError
 from fitproof.evaluation.checks import check
 from fitproof.evaluation.detail_tables import RULES
-from fitproof.evaluation.outcome import NO_OUTCOME, OutcomeColumn
+from fitproof.evaluation.outcome import NO_OUTCOME, has_order, show_mean
 from fitproof.options import mention
 from fitproof.results.findings import Evidence, Finding
 from fitproof.results.phrases import quoted
@@ -45,8 +45,7 @@ def stated_rules(evaluation: Evaluation) -> Evidence:
     if not results:
         return Evidence.skipped(CODE, f"no rules were stated ({mention('rule')})", needs="rule")
     lines = [(each.column, _OUTCOMES[each.broken], each.sentence) for each in results]
-    table = pl.DataFrame(lines, ["column", "outcome", "sentence"], orient="row")
-    evidence = RULES.of(table)
+    evidence = RULES.of(pl.DataFrame(lines, RULES.schema, orient="row"))
     if all(each.broken is None for each in results):
         return evidence + Evidence.skipped(CODE, "the data shows no clear trend either way")
     return evidence + Evidence.checked(CODE, (_finding(each) for each in results if each.broken))
@@ -70,21 +69,19 @@ def check_trends(evaluation: Evaluation) -> list[Trend]:
 def _trend(evaluation: Evaluation, column: str, direction: str) -> Trend:
     """One clear move the wrong way, between any two ranges of the column, breaks the rule."""
     dataset, sign = evaluation.dataset, 1 if direction == "increasing" else -1
-    if (outcome := OutcomeColumn.of(dataset)) is None:
-        raise InputError(
-            f"--rule states a trend for {quoted(column)}, but {NO_OUTCOME}. Remove it."
-        )
-    target = quoted(outcome.name)
+    if dataset.outcome is None:
+        raise InputError(f"--rule has a trend for {quoted(column)}, but {NO_OUTCOME}. Remove it.")
+    target = quoted(dataset.outcome.name)
     stated = f"{target} should {'rise' if sign > 0 else 'fall'} with {quoted(column)}"
     feature = bin_column(_values(dataset, column))
     if feature is None or not feature.ordered:
         raise InputError(f"{stated}, but that column has no order. State a trend for numbers.")
-    if not outcome.ordered:
+    if not has_order(dataset):
         raise InputError(f"{stated}, but its classes have no order. Give one with --classes.")
     groups = feature.coarse()
     moves = _clear_moves(evaluation, groups, len(groups) - (feature.missing is not None), sign)
     if (wrong := moves.get(-1)) is not None:
-        low, high = (f"{outcome.show_mean(mean)} at {groups.labels[at]}" for at, mean in wrong)
+        low, high = (f"{show_mean(dataset, mean)} at {groups.labels[at]}" for at, mean in wrong)
         return Trend(column, direction, True, f"{stated}, but it averages {low} and {high}.")
     if moves:
         return Trend(column, direction, False, f"{stated}, and does.")
@@ -131,9 +128,8 @@ def _values(dataset: Dataset, column: str) -> pl.Series:
         model.name: diagnostics_of(dataset).predicted_value(dataset.rows(model))
         for model in dataset.models + dataset.baselines
     }
-    roles |= {
-        dataset.columns.get(role): getattr(dataset, role) for role in ("time", "weight", "count")
-    }
+    for role in ("time", "weight", "count"):
+        roles[dataset.columns.get(role)] = getattr(dataset, role)
     if roles.get(column) is None:
         raise InputError(
             f"--rule states a trend for {quoted(column)}, which is not a feature. "

@@ -1,8 +1,6 @@
 """The audit of protected groups: gaps, disparities, the four-fifths rule and gaps that grew."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from math import comb
 
 import polars as pl
@@ -29,7 +27,6 @@ from fitproof.options import mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import listing, number, quoted, some, with_interval
 from fitproof.stats.false_alarms import AUDIT
-from fitproof.stats.metrics import Metric
 
 _TEXTS = dict.fromkeys(("column", "model", "slice", "against", "metric"), pl.String)
 _NUMBERS = dict.fromkeys(("value", "low", "high"), pl.Float64)
@@ -47,12 +44,7 @@ def audit(evaluation: Evaluation) -> Evidence:
     dataset, models = evaluation.dataset, evaluation.dataset.models
     if not dataset.protected:
         return Evidence()
-    share = 1 / (len(dataset.protected) * len(models))
-    audits = [
-        _Audit(evaluation, column, model.name, share)
-        for column in dataset.protected
-        for model in models
-    ]
+    audits = [_Audit(evaluation, column, m.name) for column in dataset.protected for m in models]
     disparities = [finding for each in audits for finding in each.disparities()]
     doubts = [finding for each in audits for finding in each.doubts()]
     evidence = Evidence.checked(DISPARITY, disparities)
@@ -64,61 +56,42 @@ def audit(evaluation: Evaluation) -> Evidence:
             "chance. That alone does not make a model fair."
         )
     evidence += Evidence.checked(NOT_AUDITED, doubts)
-    evidence += GAPS.of(pl.concat(each.statuses() for each in audits))
+    evidence += GAPS.of(pl.concat(each.gaps.select(*GAPS.schema) for each in audits))
     evidence.sentences += [sentence for each in audits for sentence in each.four_fifths()]
-    for column in dataset.protected:
-        rates, reference = _rates(evaluation, column), reference_slice(dataset, column)
-        evidence.estimates.append(gaps_and_ratios(rates, reference, evaluation.metrics))
-    changes = pl.concat(each.changes for each in audits)
-    if changes.height:
+    for each in audits[:: len(models)]:
+        evidence.estimates.append(gaps_and_ratios(each.rates, each.reference, evaluation.metrics))
+    if (changes := pl.concat(each.changes for each in audits)).height:
         evidence += Evidence.checked(GREW, (f for each in audits for f in each.growth()))
-        evidence += CHANGES.of(changes.select(*CHANGES.schema))
+        evidence += CHANGES.of(changes)
     return evidence
 
 
-def _rates(evaluation: Evaluation, column: str) -> pl.DataFrame:
-    """The estimates of the models and the user's baselines in each group."""
-    dataset = evaluation.dataset
-    named = [model.name for model in dataset.models + dataset.baselines]
-    rows = of_column(evaluation.estimates, dataset, column)
-    return rows.filter(pl.col("model").is_in(named), pl.col("against").is_null())
-
-
-@dataclass(frozen=True)
 class _Audit:
-    """One model on one protected column, with its `share` of the false alarms."""
+    """One model on one protected column. `rates` also has the other models and baselines."""
 
-    evaluation: Evaluation
-    column: str
-    model: str
-    share: float
+    def __init__(self, evaluation: Evaluation, column: str, model: str) -> None:
+        self.dataset = dataset = evaluation.dataset
+        self.column, self.model, self.reference = column, model, reference_slice(dataset, column)
+        self.whose = f" of {quoted(model)}" if len(dataset.models) > 1 else ""
+        self.share = 1 / (len(dataset.protected) * len(dataset.models))  # of the false alarms
+        self.names = dataset.task.parity or (evaluation.primary.name,)
+        self.metrics = {m.name: m for m in map(evaluation.metric, self.names) if m}
+        estimates = of_column(evaluation.estimates, dataset, column)
+        named = pl.col("model").is_in([each.name for each in dataset.models + dataset.baselines])
+        self.rates = estimates.filter(named, pl.col("against").is_null())
+        self.chief = self.rates.filter(model=model, metric=self.names[0])
+        self.highest = highest_group(self.chief)
+        self.gaps = self._gaps()
+        self.changes = self._changes(estimates.drop_nulls("against"))
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return self.evaluation.dataset.task.parity or (self.evaluation.primary.name,)
-
-    @cached_property
-    def metrics(self) -> dict[str, Metric]:
-        return {m.name: m for m in map(self.evaluation.metric, self.names) if m}
-
-    @cached_property
-    def rates(self) -> pl.DataFrame:
-        return _rates(self.evaluation, self.column).filter(model=self.model)
-
-    @cached_property
-    def chief(self) -> pl.DataFrame:
-        return self.rates.filter(metric=self.names[0])
-
-    @cached_property
-    def gaps(self) -> pl.DataFrame:
+    def _gaps(self) -> pl.DataFrame:
         """The gaps from the reference and, on the chief metric, from the highest group too."""
-        dataset, metrics = self.evaluation.dataset, list(self.metrics.values())
-        gaps = audited_gaps(self.rates, dataset, self.column, metrics)
+        metrics = list(self.metrics.values())
+        gaps = audited_gaps(self.rates.filter(model=self.model), self.dataset, self.column, metrics)
         tests = gaps["low"].count() + comb(max(self.chief.height - 1, 0), 2)
-        reference, highest = reference_slice(dataset, self.column), highest_group(self.chief)
-        if highest not in (None, reference):
-            others = self.chief.filter(pl.col("slice") != reference)
-            gaps = pl.concat([gaps, with_margins(between_groups(others, highest or ""), metrics)])
+        if self.highest and self.highest != self.reference:
+            others = self.chief.filter(pl.col("slice") != self.reference)
+            gaps = pl.concat([gaps, with_margins(between_groups(others, self.highest), metrics)])
         sure = beyond_chance(gaps, AUDIT["disparity"] * self.share / max(tests, 1))
         # A group is too small if its gap could be twice what matters, or could be none at all.
         bounded = pl.max_horizontal(pl.col("low", "high").abs()) <= 2 * pl.col("margin")
@@ -131,9 +104,6 @@ class _Audit:
             .otherwise(pl.lit("unclear")),
         )
 
-    def statuses(self) -> pl.DataFrame:
-        return self.gaps.select(*GAPS.schema)
-
     def disparities(self) -> Iterator[Finding]:
         shown = self.gaps.filter(status="disparity")
         if shown.is_empty():
@@ -144,7 +114,7 @@ class _Audit:
         metric, slices = self.metrics[first], shown["slice"].unique(maintain_order=True).to_list()
         level, base = levels(gap, metric)
         both = (
-            f"{metric.title}{self._whose} is {level} for {quoted(gap['slice'])} and {base} for "
+            f"{metric.title}{self.whose} is {level} for {quoted(gap['slice'])} and {base} for "
             f"{quoted(gap['against'])}"
         )
         message = f"{both}, a gap of {with_interval(gap)}."
@@ -161,16 +131,14 @@ class _Audit:
 
     def doubts(self) -> Iterator[Finding]:
         """Why some or all of the groups cannot be judged on the chief metric."""
-        reference = reference_slice(self.evaluation.dataset, self.column)
-        unclear = self.gaps.filter(metric=self.names[0], against=reference, status="unclear")
+        chief, reference = self.names[0], self.reference
+        unclear = self.gaps.filter(metric=chief, against=reference, status="unclear")
         slices, column = unclear["slice"].to_list(), quoted(self.column)
         if self.chief.is_empty():
             message = f"{quoted(self.model)} makes no decisions to compare by {column}."
             advice = f"Say from which score a row is positive ({mention('threshold')})."
         elif not self.chief["value"].count():
-            message = (
-                f"Decisions were not compared by {column}: {self.metrics[self.names[0]].undefined}."
-            )
+            message = f"Decisions were not compared by {column}: {self.metrics[chief].undefined}."
             advice = f"Name the decision that people want ({mention('favourable')})."
         elif self.chief.height < 2:
             message = f"All rows are in one group of {column}, so there is nothing to compare."
@@ -178,7 +146,7 @@ class _Audit:
         elif slices:
             message = (
                 f"There is too little data to judge {some(slices)} against {quoted(reference)}"
-                f": a large gap in {in_sentence(self.metrics[self.names[0]])}{self._whose} is "
+                f": a large gap in {in_sentence(self.metrics[chief])}{self.whose} is "
                 "neither shown nor ruled out."
             )
             advice = "Get more rows of these groups, or merge groups where that makes sense."
@@ -190,8 +158,7 @@ class _Audit:
 
     def four_fifths(self) -> Iterator[str]:
         """The rule sets each group against the one that gets the favourable decision most."""
-        task, highest = self.evaluation.dataset.task, highest_group(self.chief)
-        if task.favourable is None or highest is None:
+        if self.dataset.task.favourable is None or (highest := self.highest) is None:
             return
         ratios = between_groups(self.chief, highest, ratio=True).drop_nulls("low")
         if ratios.is_empty():
@@ -207,27 +174,18 @@ class _Audit:
             f"the favourable decision {with_interval(worst)} times as often as {quoted(highest)}."
         )
 
-    @cached_property
-    def changes(self) -> pl.DataFrame:
-        """Each gap less a rival's, from the two models' paired differences within the groups."""
-        dataset, keys = self.evaluation.dataset, ["slice", "against", "metric"]
-        reference = reference_slice(dataset, self.column)
-        rates = _rates(self.evaluation, self.column)
-        paired = of_column(self.evaluation.estimates, dataset, self.column).drop_nulls("against")
+    def _changes(self, paired: pl.DataFrame) -> pl.DataFrame:
+        """Each gap less a rival's, from the two models' `paired` differences within the groups."""
         if paired.is_empty():
             return pl.DataFrame(schema=CHANGES.schema)
         # Of two candidates, the engine has the difference only one way round.
-        turned = paired.with_columns(
-            model="against",
-            against="model",
-            value=-pl.col("value"),
-            low=-pl.col("high"),
-            high=-pl.col("low"),
-        )
+        negated = {"value": -pl.col("value"), "low": -pl.col("high"), "high": -pl.col("low")}
+        turned = paired.with_columns(model="against", against="model", **negated)
         paired = pl.concat([paired, turned]).filter(model=self.model)
-        old = between_groups(rates, reference).select(*keys, rival="model", old="value")
+        keys = ["slice", "against", "metric"]
+        old = between_groups(self.rates, self.reference).select(*keys, rival="model", old="value")
         changes = (
-            between_groups(paired, reference)
+            between_groups(paired, self.reference)
             .join(self.gaps.select(*keys, "margin", new="value"), keys, maintain_order="left")
             .join(old, [*keys, "rival"], maintain_order="left")
         )
@@ -249,7 +207,3 @@ class _Audit:
             advice = "Weigh this against what the model gains, and look at what it reads anew."
             headline = f"A gap by {quoted(self.column)} grows. Weigh that against any gain."
             yield Finding(GREW, "warning", message, advice, [self.column], None, change, headline)
-
-    @property
-    def _whose(self) -> str:
-        return f" of {quoted(self.model)}" if len(self.evaluation.dataset.models) > 1 else ""

@@ -29,15 +29,12 @@ def proxies(evaluation: Evaluation) -> Evidence:
     }
     if not features:
         return Evidence.skipped(PROXY, "there are no other features")
-    mass, weight, count = (
-        take(x, binned.rows) for x in (dataset.mass, dataset.weight, dataset.count)
-    )
-    size = len(dataset.target[binned.rows]) if count is None else count.sum()
-    if weight is not None:
-        size = effective_size(mass, 1 if count is None else count)
+    mass, count = take(dataset.mass, binned.rows), take(dataset.count, binned.rows)
     rows, findings = [], []
     for column in dataset.layout.protected:
-        cells = Cells(dataset.segments[column].take(binned.rows))
+        cells = Cells(groups := dataset.segments[column].take(binned.rows))
+        copies = 1 if count is None else count
+        size = len(groups.codes) if mass is None else float(effective_size(mass, copies))
         strengths = {
             name: cramers_v(cells.histogram(feature.codes, len(feature), mass)[:, 0], size)
             for name, feature in features.items()
@@ -53,9 +50,7 @@ def proxies(evaluation: Evaluation) -> Evidence:
                 f"{some(strong)} can stand in for {quoted(column)}: Cramér's V is up to "
                 f"{number(strengths[strong[0]], digits=2)}, where 1 gives the group away."
             )
-            advice = (
-                f"Leaving {quoted(column)} out of a model does not hide it. Justify these inputs."
-            )
+            advice = f"Leaving {quoted(column)} out does not hide it. Justify these inputs."
             findings.append(Finding(PROXY, "info", message, advice, [*strong, column]))
     return PROXIES.of(rows) + Evidence.checked(PROXY, findings)
 

@@ -18,14 +18,14 @@ from fitproof.engine.estimate import means
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.losses import model_losses
 from fitproof.evaluation.detail_tables import ALONG_FEATURES, EXAMPLES, LOSS_SHARES, TAIL
-from fitproof.evaluation.outcome import OutcomeColumn
+from fitproof.evaluation.outcome import has_mean
 from fitproof.evaluation.slices.sample import slicing_sample
 from fitproof.evaluation.slices.search import Search
 from fitproof.io.export import write_table
 from fitproof.options import PathOption, group_of, option
 from fitproof.results.findings import Evidence
 from fitproof.stats.arrays import quantiles, sample_rows
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, take
 
 EXPORTED = 1000
 _WORST_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
@@ -114,8 +114,9 @@ def _tail(evaluation: Evaluation, loss: Loss) -> Iterator[Row]:
         return
 
     def line(trait: str, holds: Array) -> Row:
-        tail, overall, both = np.average([worst, holds, worst & holds], 1, rows.weight)
-        return {"tail": tail, "trait": trait, "in_tail": both / tail, "overall": overall}
+        tail, overall = (np.average(each, weights=rows.weight) for each in (worst, holds))
+        in_tail = np.average(holds[worst], weights=take(rows.weight, worst))
+        return {"tail": tail, "trait": trait, "in_tail": in_tail, "overall": overall}
 
     if trait := diagnostics_of(sample.dataset).worst_trait(rows, worst):
         yield line(*trait)
@@ -187,12 +188,11 @@ def along_features(evaluation: Evaluation) -> Evidence:
     loss = evaluation.once(model_losses)[model.name]
     series = {loss.name: loss.values[sample.rows]}
     predicted = diagnostics_of(dataset).predicted_value(loss.rows.take(sample.rows))
-    outcome, signals = OutcomeColumn.of(dataset), []
-    if predicted is not None and outcome and outcome.has_mean:
-        series["bias"] = np.subtract(predicted, outcome.values, dtype=float)
-        signals = [predicted]
-    elif predicted is not None:
-        signals = [predicted == np.bincount(predicted).argmax() if outcome else predicted]
+    signals = [] if predicted is None else [predicted]
+    if predicted is not None and has_mean(dataset):
+        series["bias"] = np.subtract(predicted, dataset.target, dtype=float)
+    elif predicted is not None and dataset.outcome is not None:
+        signals = [predicted == np.bincount(predicted).argmax()]
     few = sample_rows(len(dataset), _ENOUGH_ROWS)
     signals = [signal[few] for signal in (*signals, *series.values())]
     signals = [(signal - signal.mean()) / (signal.std() or 1) for signal in signals]
