@@ -134,13 +134,13 @@ def explain(options: ExplainOptions) -> Report:
 
     firsts = (s for part in _MOST_TELLING if part in by_part for s in by_part[part].sentences[:1])
     sentences = [*sentences, *firsts][:_MOST_SENTENCES]
-    headline = _headline(quoted(dataset.models[0].name), evidence, options)
-    verdict = led_by(worst_finding(evidence.findings), Verdict("neutral", headline, sentences))
+    answer, step = _answer(quoted(dataset.models[0].name), evidence, options)
+    verdict = Verdict("neutral", f"{answer} {step}".rstrip(), sentences, claim=answer)
     result = Report.of(
         evidence,
         command="explain",
         rows=dataset.row_counts,
-        verdict=verdict,
+        verdict=led_by(worst_finding(evidence.findings), verdict),
         notes=notes,
         about=evaluation.about,
     )
@@ -261,19 +261,23 @@ def _by_learning(
     return by_part
 
 
-def _headline(name: str, evidence: Evidence, options: ExplainOptions) -> str:
+def _answer(name: str, evidence: Evidence, options: ExplainOptions) -> tuple[str, str]:
     """What drives the model, as far as that was measured, and what to do next."""
     if (table := IMPORTANCE.get(evidence)) is not None and options.row is None:
         alone, value = table.filter(together=False), pl.col("value")
         top = alone.filter(pl.col("low").fill_null(value) > 0, value >= value.max() / 10)
         if top.is_empty():
-            return f"No single feature is shown to help {name}. Check that it beats its baseline."
-        return f"{name} relies most on {some(top['feature'][:3])}. Watch that data in production."
+            return (
+                f"No single feature is shown to help {name}.",
+                "Check that it beats its baseline.",
+            )
+        drivers = some(top["feature"][:3])
+        return f"{name} relies most on {drivers}.", "Watch that data in production."
     for declared, column, words in _DRIVERS:
         chosen = declared is PROFILES and options.profile  # by the user, and not for their effect
         if len(names := declared.read(evidence)[column]) and not chosen:
-            return words.format(name, quoted(names[0]))
+            return words.format(name, quoted(names[0])), ""
     unmeasured = f"What {name} relies on was not measured"
     if not named(options.model):
-        return f"{unmeasured}, as there are only its predictions. Add {mention('model')}."
-    return f"{unmeasured}. For that, give the outcomes and leave out {mention('only')}."
+        return f"{unmeasured}, as there are only its predictions.", f"Add {mention('model')}."
+    return f"{unmeasured}.", f"For that, give the outcomes and leave out {mention('only')}."

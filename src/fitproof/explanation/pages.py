@@ -16,11 +16,11 @@ from fitproof.explanation.robustness import NOISE, REWRITES
 from fitproof.explanation.surrogate import RULES
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
-from fitproof.report.document import Block, Card, Cell, Chart, Detail, Drawing, Section, Table, Text
+from fitproof.report.document import Block, Cell, Chart, Detail, Drawing, Section, Table, Text
 from fitproof.results.phrases import listing, number, percent
 from fitproof.results.result import Result
 
-_CARDS, _CHARTED, _MOST_CLASSES = 3, 20, 8
+_CHARTED, _MOST_CLASSES = 20, 8
 _OPEN = 8  # the rest stay folded
 _BAND = "Middle 80% of rows"
 _NEAR = Axis("share", "Rows near here", percent=True)
@@ -105,8 +105,6 @@ def _importance(result: Result) -> Iterator[Block]:
     title = f"{tables.metric(Lineup(result).primary).text} worsens by"
     if (table := IMPORTANCE.get(result)) is not None:
         table = table.drop_nulls("value")
-        for row in table.filter(~pl.col("together")).head(_CARDS).iter_rows(named=True):
-            yield Card(row["feature"], tables.cell(row), f"{title} this much when it is shuffled")
         kind = pl.when("together").then(pl.lit("correlated, shuffled together"))
         shown = table.head(_CHARTED).with_columns(kind=kind.otherwise(pl.lit("shuffled alone")))
         spec = charts.bars(
@@ -273,7 +271,7 @@ def _surfaces(result: Result) -> Iterator[Block]:
             part.with_columns(text=text), across, down, height, text="text", tips=[_NEAR]
         )
         title = ": ".join(filter(None, [result.about["response"], part["class"][0]]))
-        caption = "Stronger is higher. Cells without a number have almost no rows."
+        caption = "Cells without a number have almost no rows."
         yield Chart(title, spec, caption, wide=part.height == table.height)
 
 

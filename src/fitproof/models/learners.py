@@ -197,7 +197,8 @@ def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, 
     A function `fit(rows)` is returned as it is.
     """
     opened = open_object(given, option)
-    opened = opened.estimator if isinstance(opened, Adapter) else opened
+    if isinstance(opened, Adapter) and opened.estimator is not None:  # from MLflow
+        opened = opened.estimator
     if is_fit_function(opened):
         return opened, ()
     if inspect.isclass(opened) or inspect.isfunction(opened):

@@ -88,8 +88,9 @@ def name_of(given: Any) -> str:
     """A model's file, variable, function or class. A class that says little gives way."""
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given)
-        if text.startswith("models:/"):
-            return text.removeprefix("models:/").strip("/").replace("/", " ")
+        if mlflow.is_mlflow(text):
+            is_registered = text.startswith("models:/")
+            return " ".join(Path(text).parts[1:]) if is_registered else Path(text).name or "model"
         return text.rpartition(":")[2] if _REFERENCE.fullmatch(text) else Path(text).stem
     given = getattr(given, "__self__", given)
     given = given.steps[-1][1] if hasattr(given, "steps") else given
