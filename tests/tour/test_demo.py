@@ -20,7 +20,8 @@ def test_the_tour_runs_each_step_and_keeps_to_its_folder(tmp_path, monkeypatch):
     assert steps.height == len(STEPS)
     assert all((tmp_path / report).is_file() for report in steps["report"])
     index = html.unescape((tmp_path / "tour/index.html").read_text("utf-8"))
-    assert re.findall(r'"command"><pre>(.*?)</pre>', index) == steps["command"].to_list()
+    commands = re.findall(r'"command"><pre>(.*?)</pre>', index)
+    assert commands == [*steps["command"], "fitproof.demo(tour='tour')"]
     for file in (tmp_path / "tour").rglob("*.html"):
         paths = set(re.findall(r'<a href="([^#"]+)"', file.read_text("utf-8")))
         assert len(paths) == 1 + len(STEPS)

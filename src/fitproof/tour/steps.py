@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -64,7 +63,9 @@ def tour(folder: Path, seen_from: Path) -> Report:
     )
 
     def save_index() -> None:
-        replace(overview, about=overview.about | {"links": _PAGES}).save(folder / _PAGES["demo"])
+        index = Report.from_dict(overview.to_dict())
+        index.about["links"] = _PAGES
+        index.save(folder / _PAGES["demo"])
 
     overview.when_final.append(save_index)
     return overview
