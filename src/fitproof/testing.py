@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fitproof.data.rules import parse_rules
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.predictions import PredictionOptions, read
@@ -76,8 +74,7 @@ def assert_refuses_invalid(serve: Any, rows: Source, rule: Any) -> None:
 
 
 def _sample(rows: Source) -> skew.Sample:
-    table = read_table(rows, Reading())
-    return skew.Sample(skew.frame_of(table), table, np.arange(len(table)))
+    return skew.Sample.of(read_table(rows, Reading()))
 
 
 def _assert(gates: Iterable[Gate]) -> None:

@@ -64,7 +64,7 @@ class AcceptOptions(Records, Output):
 @command(AcceptOptions)
 def accept(options: AcceptOptions) -> Report:
     """Make a run the benchmark for later ones, in a folder to commit and review."""
-    store, home = options.places(options.folder)
+    store, home = options.places()
     run = store.read(options.run)
     if run.status != "passed" and not (options.reason or "").strip():
         raise InputError(

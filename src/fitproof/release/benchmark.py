@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import MARGIN
@@ -90,35 +88,27 @@ def not_judged(
     Most columns have a few values too rare for any holdout, which must not stop every release. So
     there is no gate if nearly all rows have an interval, and all that is `named` is judged.
     """
-    primary = Subject(evaluation.primary.name)
-    compared = {
-        Subject(gate.metric, gate.segment): gate
-        for gate in gates
-        if gate.code == WORSE and gate.metric
-    }
+    dataset, primary = evaluation.dataset, evaluation.primary.name
+    passed = {gate.subject for gate in gates if (gate.code, gate.status) == (WORSE, "passed")}
     findings = [
         _weak_comparison(change)
         for change in changes
-        if change.now.key == primary and compared[primary].status == "passed"
+        if change.now.key == Subject(primary) and primary in passed
         if _could_hide_a_loss(change) and evaluation.options.margin is None
     ]
-    skipped = {subject: gate for subject, gate in compared.items() if gate.status == "skipped"}
-    unjudged = [
-        subject
-        for column, groups in evaluation.dataset.segments.items()
-        if column in evaluation.dataset.layout.by  # nobody asked for a task's own segments
-        for label in groups.labels
-        for metric in named_metrics(evaluation)
-        if (subject := Subject(metric.name, f"{column} = {label}")) in skipped
+    sizes = [  # of each column's segments; nobody asked for a task's own segments
+        dict(zip((f"{column} = {label}" for label in groups.labels), groups.sum(), strict=True))
+        for column, groups in dataset.segments.items()
+        if column in dataset.layout.by
     ]
+    skipped = [gate for gate in gates if gate.status == "skipped"]
+    unjudged = [gate for gate in skipped if any(gate.segment in column for column in sizes)]
     if not unjudged:
         return Evidence.checked(NOT_JUDGED, findings), []
-    blind = {s.segment for s in unjudged if s.metric == primary.metric and skipped[s].low is None}
-    share = max(
-        float(np.average([f"{column} = {x}" in blind for x in groups.labels], weights=groups.sum()))
-        for column, groups in evaluation.dataset.segments.items()
-    )
-    metrics, segments = (dict.fromkeys(each) for each in zip(*unjudged, strict=True))
+    blind = {gate.segment for gate in unjudged if gate.metric == primary and gate.low is None}
+    share = max(sum(int(each[s]) for s in each if s in blind) for each in sizes) / len(dataset)
+    metrics = dict.fromkeys(str(gate.metric) for gate in unjudged)
+    segments = dict.fromkeys(str(gate.segment) for gate in unjudged)
     message = (
         f"There is too little data to rule out that {listing(metrics, joiner='or')} "
         f"got worse where {listing(segments, joiner='or')}."
@@ -128,7 +118,7 @@ def not_judged(
     stops = share > _RARE or not set(map(fold, named)).isdisjoint(map(fold, segments))
     option = f"To release without them, waive {NOT_JUDGED} with a reason." if stops else _STRICTER
     advice = f"Check on more data, or merge small segments. {option}"
-    facts = {"gates": [gate.name for gate in skipped.values()], "share": share}
+    facts = {"gates": [gate.name for gate in skipped], "share": share}
     finding = Finding(NOT_JUDGED, "warning", message, advice, evidence=facts)
     gate = replace(Gate.of(finding, "inconclusive"), value=share, limit=_RARE)
     return Evidence.checked(NOT_JUDGED, [*findings, finding]), [gate] if stops else []

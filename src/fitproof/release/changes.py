@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -74,8 +75,8 @@ def changes(
 
 def _paired(
     evaluation: Evaluation, metrics: Sequence[Metric], shared: pairing.Shared
-) -> dict[Subject, tuple[float, Row]]:
-    """For each metric and segment, the benchmark's value on the shared rows and the difference."""
+) -> dict[Subject, Row]:
+    """Each difference on the shared rows, with the benchmark's value there as `expected`."""
     dataset, index = shared
     usable = [metric for metric in metrics if supports(dataset.baselines[0], metric)]
     if not usable:
@@ -84,13 +85,9 @@ def _paired(
     table = table.filter(pl.col("class").is_null()).drop_nulls("value")
     if _unchanged(dataset):  # certain, however few the rows
         table = table.with_columns(error=0.0, dof=math.inf)
-    old = _by_subject(table.filter(model=pairing.BENCHMARK))
-    gaps = _by_subject(table.filter(against=pairing.BENCHMARK))
-    return {key: (old[key]["value"], gap) for key, gap in gaps.items()}
-
-
-def _by_subject(table: pl.DataFrame) -> dict[Subject, Row]:
-    return {Subject(row["metric"], row["slice"]): row for row in table.iter_rows(named=True)}
+    old = table.filter(model=pairing.BENCHMARK).select("metric", "slice", expected="value")
+    gaps = table.filter(against=pairing.BENCHMARK).join(old, ["metric", "slice"], nulls_equal=True)
+    return {Subject(row["metric"], row["slice"]): row for row in gaps.iter_rows(named=True)}
 
 
 def _unchanged(dataset: Dataset) -> bool:
@@ -101,42 +98,26 @@ def _unchanged(dataset: Dataset) -> bool:
     )
 
 
-def _change(
-    metric: Metric, now: Measured, then: Measured | None, paired: tuple[float, Row] | None
-) -> Change | None:
+def _change(metric: Metric, now: Measured, then: Measured | None, gap: Row | None) -> Change | None:
     """The most precise estimate of the difference, allowing for training noise."""
-
-    def estimated(
-        old: float, value: float, noise: tuple[float | None, float], shared: int | None = None
-    ) -> Change:
-        return Change(
-            metric=metric,
-            now=now,
-            expected=old,
-            value=value,
-            error=noise[0],
-            dof=noise[1],
-            new_lead=now.lead,
-            new_error=now.error,
-            rows=shared or now.rows,
-            paired=shared is not None,
-        )
-
+    estimated = partial(Change, metric=metric, now=now, new_lead=now.lead, new_error=now.error)
     candidates = []
-    if paired:
-        old, gap = paired
+    if gap:
         # Of large data only a sample is kept, and a change may have missed all of it.
         missed = then and gap["rows"] < then.rows == now.rows and then.value != now.value
         if gap["error"] or not missed:
-            candidates.append(estimated(old, gap["value"], (gap["error"], gap["dof"]), gap["rows"]))
+            figures = {key: gap[key] for key in ("expected", "value", "error", "dof", "rows")}
+            candidates.append(estimated(**figures))
     same_rows = candidates and then and candidates[0].rows == now.rows == then.rows
     if then and then.value is not None and now.value is not None and not same_rows:
-        noise = _unpaired(now, now.error, then, then.error)
-        candidates.append(estimated(then.value, now.value - then.value, noise))
+        unpaired = partial(estimated, rows=now.rows, paired=False)
+        value = now.value - then.value
+        error, dof = _unpaired_error(now, now.error, then, then.error)
+        candidates.append(unpaired(expected=then.value, value=value, error=error, dof=dof))
         if now.lead is not None and then.lead is not None:  # easy rows help the constant too
             value = metric.advantage(now.lead - then.lead)
-            noise = _unpaired(now, now.lead_error, then, then.lead_error)
-            candidates.append(estimated(now.value - value, value, noise))
+            error, dof = _unpaired_error(now, now.lead_error, then, then.lead_error)
+            candidates += [unpaired(expected=now.value - value, value=value, error=error, dof=dof)]
     change = min(candidates, key=Change.half_width, default=None)
     if not (change and then and then.value is not None and then.repeats):
         return change
@@ -161,7 +142,7 @@ def two_sample_error(first: float, second: float, size_ratio: float) -> float:
     return max(math.hypot(first, second), pooled)
 
 
-def _unpaired(
+def _unpaired_error(
     now: Measured, new_error: float | None, then: Measured, old_error: float | None
 ) -> tuple[float | None, float]:
     if new_error is None or old_error is None:

@@ -116,9 +116,8 @@ def read_candidate(options: CheckOptions) -> Candidate:
 
 def _keep(result: Report, evaluation: Evaluation, options: CheckOptions) -> None:
     if not options.no_record:
-        store, _ = options.places(options.folder)
-        status = result.about["gates"]
-        run, predictions = describe_run(evaluation, options, options.folder, status)
+        store, _ = options.places()
+        run, predictions = describe_run(evaluation, options, result.about["gates"])
         run_number = store.record(run, predictions, result)
         result.add_about(run=run_number)
         result.notes.append(f"Recorded as run {run_number} in {store.folder}.")
@@ -136,7 +135,7 @@ class Release:
         self.criteria = [Criterion.parse(text) for text in options.criteria]
         self.waivers = parse_waivers(options.waive)
         self._calibrated = MISCALIBRATED not in self.waivers  # else only the ranking matters
-        _, self.home = options.places(options.folder)
+        _, self.home = options.places()
         self.benchmark = self.home.read()
 
     def judge(self, candidate: Candidate, examined: Evidence) -> tuple[list[Gate], Evidence]:

@@ -84,7 +84,7 @@ class Step(NamedTuple):
 @command(HistoryOptions)
 def history(options: HistoryOptions) -> Report:
     """Look back over recorded runs: chart them, compare two, or rebuild the report of one."""
-    store, home = options.places(options.folder)
+    store, home = options.places()
     if options.run is not None and not options.compare:
         return _rebuilt(store, store.read(options.run))
     if options.compare and (len(set(options.compare)) != 2 or options.run is not None):

@@ -30,19 +30,17 @@ _UNRECORDED = PRESENTATION | {"config", "no_config", "store", "benchmark"}
 _FEWEST_BIN_ROWS = 30  # a smaller bin says little, and could give a row away
 
 
-def describe_run(
-    evaluation: Evaluation, options: Any, folder: Path, status: str
-) -> tuple[Run, pl.DataFrame]:
-    """A run of the project in `folder`, and the predictions to keep with it."""
+def describe_run(evaluation: Evaluation, options: Any, status: str) -> tuple[Run, pl.DataFrame]:
+    """The record of a run, and the predictions to keep with it."""
     dataset = evaluation.dataset
     predictions, kept = keep(evaluation)
     loss = searched_losses(evaluation, dataset.models[0])[0]
     run = Run(
         version=fitproof.__version__,
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),
-        commit=_commit_of(folder),
+        commit=_commit_of(options.folder),
         status=status,
-        settings=settings_of(options, folder),
+        settings=settings_of(options, options.folder),
         fingerprint=fingerprint(dataset),
         rows=len(dataset),
         task=dataset.task.kind,
@@ -51,7 +49,7 @@ def describe_run(
         metrics=[metric.name for metric in named_metrics(evaluation)],
         directions={metric.name: metric.direction for metric in evaluation.metrics},
         estimates=evaluation.once(measured),
-        description=evaluation.dataset.content.description,
+        description=dataset.content.description,
         summaries=evaluation.once(summarise),
         losses=list(bin_losses(evaluation, evaluation.once(summarise), loss)),
         kept=kept,
@@ -71,22 +69,18 @@ def measured(evaluation: Evaluation) -> list[Measured]:
         *(pl.col(scope).is_null() for scope in ("against", "period", "class")),
         model=model,
     )
-    leads = pl.DataFrame(
-        [
-            (metric.name, None, metric.advantage(gap["value"]), gap["error"])
-            for metric in evaluation.metrics
-            if (gap := gap_from_constant(evaluation, model, metric))
-        ],
-        {"metric": pl.String, "slice": pl.String, "lead": pl.Float64, "lead_error": pl.Float64},
-        orient="row",
-    )
-    estimates = estimates.join(
-        leads, ["metric", "slice"], "left", nulls_equal=True, maintain_order="left"
-    )
-    precise = pl.col("value", "low", "high", "lead").round_sig_figs(10)
-    rough = pl.col("error", "dof", "lead_error").round_sig_figs(4)
-    fields = estimates.with_columns(precise, rough).select(Measured.__struct_fields__[:-1])
-    return [Measured(*row) for row in fields.iter_rows()]
+    precise = pl.col("value", "low", "high").round_sig_figs(10)
+    rough = pl.col("error", "dof").round_sig_figs(4)
+    leads = {
+        (metric.name, None): (
+            significant(metric.advantage(gap["value"]), 10),
+            gap["error"] and significant(gap["error"], 4),
+        )
+        for metric in evaluation.metrics
+        if (gap := gap_from_constant(evaluation, model, metric))
+    }
+    rows = estimates.select("metric", "slice", "rows", precise, rough).iter_rows()
+    return [Measured(*row, *leads.get(row[:2], ())) for row in rows]
 
 
 def settings_of(options: Any, folder: Path) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from fitproof.errors import InputError
 from fitproof.io.files import ignore_in_git, locked, write_bytes, write_text
 from fitproof.io.store import as_parquet, checksum, read_parquet, read_record, reading
 from fitproof.options import PathOption, option
+from fitproof.project.command import Configured
 from fitproof.release.codes import Subject
 from fitproof.release.summaries import Summary
 from fitproof.report.report import Report
@@ -137,7 +138,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Records:
+class Records(Configured):
     """Recorded runs"""
 
     reads_config: ClassVar[Literal["always", "on the command line", "never"]] = "always"
@@ -151,10 +152,11 @@ class Records:
         metavar="FOLDER",
     )
 
-    def places(self, folder: Path) -> tuple["Store", "Benchmark"]:
-        store = Store(Path(self.store or folder / ".fitproof" / "runs"))
-        home = Path(self.benchmark or folder / BENCHMARK)
-        return store, Benchmark(home, bool(self.benchmark) or home.exists() or store.has_accepted)
+    def places(self) -> tuple["Store", "Benchmark"]:
+        store = Store(Path(self.store or self.folder / ".fitproof" / "runs"))
+        home = Path(self.benchmark or self.folder / BENCHMARK)
+        accepted = any(store.folder.glob("*accept*"))  # the mark, or the lock that 0.1.0 left
+        return store, Benchmark(home, bool(self.benchmark) or home.exists() or accepted)
 
 
 @dataclass(frozen=True)
@@ -162,10 +164,6 @@ class Store:
     """A numbered folder for each run. It appears whole, by one rename, and never changes."""
 
     folder: Path
-
-    @property
-    def has_accepted(self) -> bool:
-        return any(self.folder.glob("*accept*"))  # the mark, or the lock that 0.1.0 left
 
     def numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())

@@ -9,10 +9,8 @@ import polars as pl
 
 from fitproof.data.dataset import Dataset
 from fitproof.data.personal import scrubbed
-from fitproof.data.rules import Rule
 from fitproof.errors import InputError
 from fitproof.io.reading import Reading
-from fitproof.io.table import Table
 from fitproof.models.abilities import Modelling
 from fitproof.models.adapter import Adapter
 from fitproof.models.opening import Framing, open_model
@@ -30,7 +28,6 @@ from fitproof.stats.arrays import sample_rows
 from fitproof.stats.rows import Array
 
 _SERVED_ROWS, _TRAINED_ROWS = 10_000, 2_000
-_NEEDS = {"training_features": "serving_features", "served_model": "serving_features"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,29 +61,19 @@ class Serving(Reading, Framing):
         return None if given is None else open_model(given, option=flag(name), frame=self.frame)
 
 
-def _raw_rows(table: Table, dataset: Dataset) -> Sample:
-    """The rows as serving would get them: without the outcome and the model's predictions."""
-    hidden = {column for model in dataset.layout.models for column in model.columns}
-    hidden.add(dataset.columns.get("target", ""))
-    position = np.arange(len(table)) if dataset.position is None else dataset.position
-    rows = skew.frame_of(table).drop(hidden, strict=False)[position]
-    return Sample(rows, table, position, dataset.columns.get("id"))
-
-
 def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
-    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
+    train, dataset = candidate.train, candidate.evaluation.dataset
     _check_usage(options, candidate)
     if all(given is None for given in (options.serve, options.serving_features, options.fit)):
         return
     announce("Testing the serving code")
-    everything = _raw_rows(table, dataset)
-    guard, index = _servable(options, candidate.rules, everything)
+    everything, guard, index = _raw_rows(options, candidate)
     if not len(index):
         statement = "No row keeps every rule, so there is nothing to serve."
         yield Gate(FAILS, "raw input", "error", statement, "Correct the data or the rules.")
         return
     index = index[sample_rows(len(index), _SERVED_ROWS)]
-    sample = Sample(everything.rows[index], table, everything.position[index], everything.id)
+    sample = everything.take(index)
     if options.serving_features is not None:
         try:
             yield from _feature_gates(options, sample)
@@ -102,14 +89,13 @@ def serving_gates(options: Serving, candidate: Candidate) -> Iterator[Gate]:
 
 def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Dataset]:
     """The data set with the predictions of a new model each time. Refused rows keep their own."""
-    table, train, dataset = candidate.table, candidate.train, candidate.evaluation.dataset
+    train, dataset = candidate.train, candidate.evaluation.dataset
     _check_usage(options, candidate)
     fit, serve = options.function("fit"), options.function("serve")
     if fit is None or train is None:
         raise InputError('--retrain needs "fit" and "train" in fitproof.toml. Or use --repeats.')
-    everything, old = _raw_rows(table, dataset), dataset.models[0]
-    rows = fit.meet(train, train.columns).frame
-    _, index = _servable(options, candidate.rules, everything)
+    everything, _, index = _raw_rows(options, candidate)
+    rows, old = fit.meet(train, train.columns).frame, dataset.models[0]
     for seed in track(range(1, times + 1), "Retraining"):
         predictor = answers.trained(fit, serve, rows, everything, seed)
         inputs = predictor.restore(everything.rows[index])
@@ -120,20 +106,26 @@ def retrained(options: Serving, candidate: Candidate, times: int) -> Iterator[Da
         yield replace(dataset, models=(with_outputs(old, arrays),))
 
 
-def _servable(options: Serving, rules: Sequence[Rule], sample: Sample) -> tuple[Guard, Array]:
-    """The guard that serving should have, and the rows that it lets through."""
-    table = sample.table
-    present = [rule for rule in input_rules(rules, vars(options)) if table.has(rule.column)]
+def _raw_rows(options: Serving, candidate: Candidate) -> tuple[Sample, Guard, Array]:
+    """The rows without outcome and predictions, serving's guard, and the rows it lets through."""
+    table, dataset = candidate.table, candidate.evaluation.dataset
+    sample = Sample.of(table, dataset.columns.get("id"))
+    sample = sample if dataset.position is None else sample.take(dataset.position)
+    hidden = {column for model in dataset.layout.models for column in model.columns}
+    hidden.add(dataset.columns.get("target", ""))
+    sample = replace(sample, rows=sample.rows.drop(hidden, strict=False))
+    present = [r for r in input_rules(candidate.rules, vars(options)) if table.has(r.column)]
     named = [msgspec.structs.replace(r, column=table.find(r.column, "--rule")) for r in present]
     guard = Guard([rule for rule in named if rule.column in sample.rows], options.refuse)
-    return guard, np.flatnonzero(guard.accepts(table).to_numpy()[sample.position])
+    return sample, guard, np.flatnonzero(guard.accepts(table).to_numpy()[sample.position])
 
 
 def _check_usage(options: Serving, candidate: Candidate) -> None:
-    for name, partner in _NEEDS.items():
-        if getattr(options, name) is not None and getattr(options, partner) is None:
-            raise InputError(f"{flag(name)} has nothing to be compared with. Add {flag(partner)}.")
-    if options.serving_features is not None and all(getattr(options, n) is None for n in _NEEDS):
+    rivals = [n for n in ("training_features", "served_model") if getattr(options, n) is not None]
+    if rivals and options.serving_features is None:
+        problem = f"{flag(rivals[0])} has nothing to be compared with"
+        raise InputError(f"{problem}. Add --serving-features.")
+    if options.serving_features is not None and not rivals:
         raise InputError("--serving-features needs --training-features or --served-model too.")
     task = candidate.evaluation.dataset.task
     if task.case_role and (options.serve is not None or options.fit is not None):
@@ -146,11 +138,11 @@ def _check_usage(options: Serving, candidate: Candidate) -> None:
 
 
 def _feature_gates(options: Serving, sample: Sample) -> Iterator[Gate]:
-    made = {}
-    for name in ("training_features", "serving_features"):
-        if (path := getattr(options, name)) is not None:
-            made[name] = skew.features_of(path, flag(name), sample, options, options.frame)
-    training, serving = made.get("training_features"), made["serving_features"]
+    def features(name: str) -> skew.Features:
+        return skew.features_of(getattr(options, name), flag(name), sample, options, options.frame)
+
+    training = None if options.training_features is None else features("training_features")
+    serving = features("serving_features")
     if training:
         yield skew.skew_gate(training, serving)
     yield skew.mismatch_gate(serving, training, options.function("served_model"))

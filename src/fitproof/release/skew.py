@@ -1,7 +1,7 @@
 """The features that training and serving make of the same rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,13 @@ class Sample:
     position: Array
     id: str | None = None
 
+    @classmethod
+    def of(cls, table: Table, id: str | None = None) -> "Sample":
+        return cls(frame_of(table), table, np.arange(len(table)), id)
+
+    def take(self, index: Array) -> "Sample":
+        return replace(self, rows=self.rows[index], position=self.position[index])
+
     @property
     def ids(self) -> pl.Series | None:
         return self.table.keys(self.id).gather(self.position) if self.id else None
@@ -43,18 +50,22 @@ class Sample:
         return function
 
     def where(self, index: int) -> str:
-        return _by_id(self.ids, index) or self.table.where(self.position[index])
+        """A row by its id, unless that is personal, or else by its place."""
+        ids = self.ids
+        if ids is None or public_label(ids[index], describes_people(ids)) == WITHHELD:
+            return self.table.where(self.position[index])
+        return f"{ids.name} {ids[index]}"
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """What a feature function made of a sample, or what a log holds."""
+    """What a feature function made of a sample, or what a log holds, which is its own sample."""
 
     frame: pl.DataFrame
-    ids: pl.Series | None
-    sample: Sample | None = None  # none for a log
+    table: Table
+    sample: Sample
+    logged: bool = False
     named: bool = True
-    table: Table | None = None  # as the function returned it
 
 
 def features_of(
@@ -62,20 +73,19 @@ def features_of(
 ) -> Features:
     if not is_model(path):
         table = read_table(path, reading)
-        key = sample.id and table.find(sample.id, f"--id, in {table.name}")
-        return Features(frame_of(table), table.keys(key) if key else None)
+        log = Sample.of(table, sample.id and table.find(sample.id, f"--id, in {table.name}"))
+        return Features(log.rows, table, log, logged=True)
     function = sample.shown_to(open_model(path, option=flag, frame=kind))
     made = function.answer(function.run, function.restore(sample.rows))
     made = made.toarray() if hasattr(made, "toarray") else made  # a sparse matrix
     if not (named := not isinstance(made, np.ndarray)):
         made = {f"feature {at}": values for at, values in enumerate(np.atleast_2d(made.T), 1)}
-    frame = frame_of(table := read_table(made, reading))
-    if len(frame) != len(sample.rows):
+    if len(table := read_table(made, reading)) != len(sample.rows):
         raise InputError(
-            f"{quoted(function.name)} made {counted(len(frame), 'row')} of features from "
+            f"{quoted(function.name)} made {counted(len(table), 'row')} of features from "
             f"{len(sample.rows):,} raw rows. It must keep each row, in order."
         )
-    return Features(frame, sample.ids, sample, named, table)
+    return Features(frame_of(table), table, sample, named=named)
 
 
 def frame_of(table: Table) -> pl.DataFrame:
@@ -86,7 +96,7 @@ def frame_of(table: Table) -> pl.DataFrame:
 def skew_gate(training: Features, serving: Features) -> Gate:
     """Compare the values of the features that both paths make."""
     ours, theirs = _matched(training, serving)
-    key = training.ids.name if training.ids is not None else None
+    key, where = training.sample.id, training.sample.where
     shared = [c for c in training.frame.columns if c in serving.frame.columns and c != key]
     if not (shared and len(ours)):
         statement = f"Training and serving have no {'row' if shared else 'feature'} in common."
@@ -102,7 +112,7 @@ def skew_gate(training: Features, serving: Features) -> Gate:
         return Gate(SKEW, "features", "passed", statement)
     sentences = [
         f"{quoted(column)} differs in {len(at):,} of {counted(len(ours), 'row')}: for "
-        f"{_where(training, int(ours[at[0]]))} it is {_cell(pairs[column][0], at[0])} in training "
+        f"{where(int(ours[at[0]]))} it is {_cell(pairs[column][0], at[0])} in training "
         f"and {_cell(pairs[column][1], at[0])} in serving."
         for column, at in list(wrong.items())[:_NAMED]
     ]
@@ -114,13 +124,15 @@ def skew_gate(training: Features, serving: Features) -> Gate:
 
 def mismatch_gate(serving: Features, training: Features | None, model: Adapter | None) -> Gate:
     """Compare serving's names, order and types with the model's, and with training's."""
-    problems = list(_against_model(serving, model)) if model else []
+    source = f"{quoted(model.name)} was trained on" if model else "training makes"
+    problems = list(_against_model(serving, model, source)) if model else []
     problems = problems or (list(_against_training(serving, training)) if training else [])
     if model and not problems:
         try:
-            table = serving.table or read_table(serving.frame.to_dict(), Reading())
-            given = model.meet(table, table.columns)
-            problems += _types(serving, model)
+            given = model.meet(serving.table, serving.table.columns)
+            for name, learnt in model.learnt.items():
+                if learnt.direct and learnt.is_text and not is_text(made := serving.frame[name]):
+                    problems += [f"{quoted(name)} is {_kind(made)} in serving, and {source} text."]
             if not problems:
                 model.scores(take_rows(given.frame, slice(100)))
         except InputError as error:
@@ -128,7 +140,6 @@ def mismatch_gate(serving: Features, training: Features | None, model: Adapter |
     if problems:
         advice = "Bring the serving code in line with training, or retrain."
         return Gate(MISMATCH, "features", "failed", " ".join(problems[:_NAMED]), advice)
-    source = f"{quoted(model.name)} was trained on" if model else "training makes"
     return Gate(MISMATCH, "features", "passed", f"Serving makes the features that {source}.")
 
 
@@ -151,26 +162,15 @@ def shown(value: Any) -> str:
 
 def _matched(training: Features, serving: Features) -> tuple[Array, Array]:
     """The positions of the rows that both have. Serving may have seen a row several times."""
-    if training.ids is None or serving.ids is None or (training.sample and serving.sample):
+    ours, theirs = training.sample.ids, serving.sample.ids
+    if ours is None or theirs is None or not (training.logged or serving.logged):
         if len(training.frame) != len(serving.frame):
             raise InputError("Logged features are matched to their rows by id. Add --id.")
         return np.arange(len(training.frame)), np.arange(len(serving.frame))
-    key, served = training.ids.name, serving.ids.unique(maintain_order=True).drop_nulls()
-    matched = match(served, "serving", Table.from_columns({key: training.ids}, Reading()), key)
-    rows = serving.ids.replace_strict(served, matched.rows, default=-1).to_numpy()
+    key, served = ours.name, theirs.unique(maintain_order=True).drop_nulls()
+    matched = match(served, "serving", Table.from_columns({key: ours}, Reading()), key)
+    rows = theirs.replace_strict(served, matched.rows, default=-1).to_numpy()
     return rows[rows >= 0], np.flatnonzero(rows >= 0)
-
-
-def _where(features: Features, index: int) -> str:
-    if features.sample:
-        return features.sample.where(index)
-    return _by_id(features.ids, index) or f"row {index + 1:,}"
-
-
-def _by_id(ids: pl.Series | None, index: int) -> str | None:
-    if ids is None or public_label(ids[index], describes_people(ids)) == WITHHELD:
-        return None
-    return f"{ids.name} {ids[index]}"
 
 
 def _cell(column: pl.Series, index: int) -> str:
@@ -180,23 +180,15 @@ def _cell(column: pl.Series, index: int) -> str:
     return shown(public_label(value, personal=False) if isinstance(value, str) else value)
 
 
-def _against_model(serving: Features, model: Adapter) -> Iterator[str]:
-    owner, made = f"{quoted(model.name)} was trained on", serving.frame
+def _against_model(serving: Features, model: Adapter, source: str) -> Iterator[str]:
     if model.inputs and serving.named:
-        yield from _names(serving, list(model.inputs), owner, set(model.unused))
-    elif serving.sample and model.width not in (None, made.width):
-        yield f"Serving makes {counted(made.width, 'feature')}, and {owner} {model.width}."
-
-
-def _types(serving: Features, model: Adapter) -> Iterator[str]:
-    for name, learnt in model.learnt.items():
-        if learnt.direct and learnt.is_text and not is_text(made := serving.frame[name]):
-            owner = f"{quoted(model.name)} was trained on"
-            yield f"{quoted(name)} is {_kind(made)} in serving, and {owner} text."
+        yield from _names(serving, list(model.inputs), source, set(model.unused))
+    elif not serving.logged and model.width not in (None, width := serving.frame.width):
+        yield f"Serving makes {counted(width, 'feature')}, and {source} {model.width}."
 
 
 def _against_training(serving: Features, training: Features) -> Iterator[str]:
-    if training.sample:  # a log may hold more than features
+    if not training.logged:  # a log may hold more than features
         yield from _names(serving, training.frame.columns, "training makes", set())
     for name in serving.frame.columns:
         if name in training.frame.columns:
@@ -205,15 +197,15 @@ def _against_training(serving: Features, training: Features) -> Iterator[str]:
                 yield f"{quoted(name)} is {ours} in training and {theirs} in serving."
 
 
-def _names(serving: Features, wanted: list[str], owner: str, optional: set[str]) -> Iterator[str]:
+def _names(serving: Features, wanted: list[str], source: str, optional: set[str]) -> Iterator[str]:
     made = serving.frame.columns
     if lacking := [name for name in wanted if name not in made and name not in optional]:
-        yield f"Serving does not make {some(lacking)}, which {owner}."
-    elif serving.sample and (extra := [name for name in made if name not in wanted]):
-        yield f"Serving makes {some(extra)}, which is not among the features that {owner}."
-    elif serving.sample and made != (order := [name for name in wanted if name in made]):
+        yield f"Serving does not make {some(lacking)}, which {source}."
+    elif not serving.logged and (extra := [name for name in made if name not in wanted]):
+        yield f"Serving makes {some(extra)}, which is not among the features that {source}."
+    elif not serving.logged and made != (order := [name for name in wanted if name in made]):
         ours, theirs = next(pair for pair in zip(made, order, strict=True) if pair[0] != pair[1])
-        yield f"The order differs: serving has {quoted(ours)} where {owner} {quoted(theirs)}."
+        yield f"The order differs: serving has {quoted(ours)} where {source} {quoted(theirs)}."
 
 
 def _kind(values: pl.Series) -> str:
