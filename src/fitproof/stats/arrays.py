@@ -65,7 +65,7 @@ def bucket(values: Array, edges: Array) -> Array:
 
 def highest(scores: Array) -> Array:
     """`scores.argmax(1)`, several times faster where each column lies together in memory."""
-    if not scores.flags.f_contiguous:
+    if scores.strides[0] > scores.strides[1]:
         return scores.argmax(1)
     top, before = scores.max(1), np.ones(len(scores), bool)
     places = np.zeros(len(scores), np.int16)

@@ -160,7 +160,8 @@ def _query(
 
     def rerun(rows: int, columns: Sequence[str] | None) -> Iterator[Part]:
         wanted = frames.selected(query, frames.among(schema, columns))
-        return frames.numbered(frames.in_batches(wanted, rows), frames.NAME, library="polars")
+        batches = wanted.collect_batches(chunk_size=rows)
+        return frames.numbered(batches, frames.NAME, library="polars")
 
     return Local(frames.NAME, size, options.rows_of_batch(size), rerun)
 

@@ -118,7 +118,7 @@ class Parquet(Columnar):
     def batches(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         if self.scan is None or self.is_long(columns):
             return self.streamed(columns, rows)
-        return frames.in_batches(frames.selected(self.scan, columns), rows)
+        return iter(frames.selected(self.scan, columns).collect_batches(chunk_size=rows))
 
     def streamed(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         with self._opened() as file:
@@ -200,7 +200,7 @@ class Delta(Columnar):
     def batches(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         if self.is_plain and self.is_long(columns):
             return self._streamed(columns, rows)
-        return frames.in_batches(frames.selected(self.scan, columns), rows)
+        return iter(frames.selected(self.scan, columns).collect_batches(chunk_size=rows))
 
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
         if not self.is_plain:

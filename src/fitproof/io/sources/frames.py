@@ -63,10 +63,6 @@ def is_spark(source: Any) -> bool:
     return type(source).__module__.startswith("pyspark.") and hasattr(source, "mapInArrow")
 
 
-def in_batches(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    return iter(query.collect_batches(chunk_size=rows))
-
-
 def numbered(
     frames: Iterable[pl.DataFrame], name: str, first_row: int = 1, **about: Any
 ) -> Iterator[Part]:

@@ -69,9 +69,8 @@ class Part:
 
     def take(self, index: Array) -> "Part":
         """Some of the rows, which keep their numbers."""
-        frame = pl.DataFrame(
-            [_detached(values.gather(index)) for values in self.read(self.columns)]
-        )
+        taken = pl.DataFrame(list(self.read(self.columns)))[index]
+        frame = pl.DataFrame(list(map(_detached, taken)))
         rows = index + np.int64(self.first_row) if self.rows is None else self.rows[index]
         return replace(
             self,
