@@ -10,7 +10,8 @@ import fitproof
 from fitproof.experiments.decision import Standing, thompson
 from fitproof.experiments.lift import Goal, Looking, contrasts
 from fitproof.experiments.outcomes import Mean
-from fitproof.experiments.trial import Trial, numbered
+from fitproof.experiments.trial import Trial
+from fitproof.stats.arrays import dense_ranks
 from fitproof.stats.rows import Groups
 
 
@@ -46,7 +47,7 @@ def simulate(setting, seed, days=30):
     user = np.arange(len(day))
     if setting.users:
         activity = random.lognormal(0, 1, setting.users)
-        user = numbered(random.choice(setting.users, len(day), p=activity / activity.sum()))
+        user = dense_ranks(random.choice(setting.users, len(day), p=activity / activity.sum()))
         rate = rate * 4 * random.beta(0.5, 1.5, setting.users)[user]
     if setting.sticky:
         share = share[np.unique(user, return_index=True)[1]][user]
@@ -63,7 +64,7 @@ def daily_looks(log, always=True):
     day, user, y = (log[name].to_numpy() for name in ("day", "user", "y"))
     arm = (log["arm"] == "new").to_numpy().astype(int)
     for end in np.searchsorted(day, np.arange(day[-1] + 1), "right"):
-        unit = None if user.max() + 1 == len(user) else numbered(user[:end])
+        unit = None if user.max() + 1 == len(user) else dense_ranks(user[:end])
         yield _compare(arm[:end], 2, y[:end], day[:end], unit, always)[1][0].lift.absolute[1:]
 
 

@@ -167,19 +167,15 @@ def compare_segments(
         by_slice[each.slice].append(each)
     margins = {s.outcome.arm: s.margin for s in standings if s.action != "roll back"}
     harmed = [c for c in lifts if c.gain[2] < 0 and -c.gain[0] > margins.get(c.arm, math.inf)]
-    evidence = Evidence.checked(
-        _HARMED,
-        (
-            Finding(
-                _HARMED,
-                "warning",
-                f"Where {each.slice}, {reading(trial, each)}",
-                f"Find out why, or keep {quoted(trial.arms.labels[each.arm])} from that segment.",
-                evidence={"slice": each.slice, "arm": trial.arms.labels[each.arm]},
-            )
-            for each in sorted(harmed, key=lambda each: each.gain[2])[:_MOST_NAMED]
-        ),
-    )
+    findings = [
+        Finding(
+            _HARMED,
+            "warning",
+            f"Where {each.slice}, {reading(trial, each)}",
+            f"Find out why, or keep {quoted(trial.arms.labels[each.arm])} from that segment.",
+            evidence={"slice": each.slice, "arm": trial.arms.labels[each.arm]},
+        )
+        for each in sorted(harmed, key=lambda each: each.gain[2])[:_MOST_NAMED]
+    ]
     rows = (row for arms in by_slice.values() for row in estimates(trial, arms, looking))
-    evidence.estimates = [estimate_table(rows)]
-    return evidence
+    return Evidence.checked(_HARMED, findings) + Evidence(estimates=[estimate_table(rows)])

@@ -144,34 +144,29 @@ def contrasts(
 
 def estimates(trial: Trial, lifts: list[Contrast], looking: Looking) -> Iterator[dict[str, Any]]:
     """The estimate table's rows for one goal and slice: each arm, then each lift."""
-    names, goal, control = trial.arms.labels, lifts[0].goal, trial.control
-    over = "" if trial.unit is None else " over units"
-    if trial.ramped:
-        over += " by phase"
-    rows = {control: lifts[0].rows[0]} | {each.arm: each.rows[1] for each in lifts}
-
-    def row(arms: list[int], metric: str, numbers: Array, method: str, why: str) -> dict[str, Any]:
-        value, low, high = numbers.tolist()
-        cells: dict[str, Any] = {
-            "model": names[arms[0]],
-            "against": names[arms[1]] if arms[1:] else None,
-        }
-        size = int(sum(rows[arm] for arm in arms))
-        cells |= {"slice": lifts[0].slice, "metric": metric, "value": value, "rows": size}
-        if np.isfinite(numbers).all():
-            return cells | {"low": low, "high": high, "method": method + over}
-        return cells | {"note": f"{'no interval' if np.isfinite(value) else 'undefined'}: {why}"}
-
+    names, goal = trial.arms.labels, lifts[0].goal
+    over = ("" if trial.unit is None else " over units") + (" by phase" if trial.ramped else "")
     few = "too few units or events"
+    shared = {"slice": lifts[0].slice, "metric": goal.name}
+
+    def figures(numbers: Array, method: str, why: str = few) -> dict[str, Any]:
+        value, low, high = numbers.tolist()
+        if np.isfinite(numbers).all():
+            return {"value": value, "low": low, "high": high, "method": method + over}
+        lacking = "no interval" if np.isfinite(value) else "undefined"
+        return {"value": value, "note": f"{lacking}: {why}"}
+
     fullest = max(lifts, key=lambda contrast: np.nan_to_num(contrast.pair.effective_n[0]))
-    for arm, pair, side in [(control, fullest.pair, 0), *((c.arm, c.pair, 1) for c in lifts)]:
-        yield row([arm], goal.name, *_alone(pair.of(side), goal, looking.always), few)
+    for arm, each, side in [(trial.control, fullest, 0), *((c.arm, c, 1) for c in lifts)]:
+        row = shared | {"model": names[arm], "rows": int(each.rows[side])}
+        yield row | figures(*_alone(each.pair.of(side), goal, looking.always))
     for each in lifts:
-        arms = [each.arm, control]
+        row = shared | {"model": names[each.arm], "against": names[trial.control]}
+        row["rows"] = int(each.rows.sum())
         method = f"{each.lift.method}, adjusted" if goal.adjusted else each.lift.method
-        yield row(arms, goal.name, each.lift.absolute, method, few)
+        yield row | figures(each.lift.absolute, method)
         why = "the control is not clearly above 0" if np.isfinite(each.gain).all() else few
-        yield row(arms, f"{goal.name}_relative", each.lift.relative, method, why)
+        yield row | figures(each.lift.relative, method, why) | {"metric": f"{goal.name}_relative"}
 
 
 def _alone(arm: Summary, goal: Goal, always: bool) -> tuple[Array, str]:

@@ -1,9 +1,7 @@
 """Reading a log of decisions: what `experiment` and `replay` share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from operator import call
 from typing import Literal
 
 import numpy as np
@@ -28,7 +26,6 @@ from fitproof.options import (
     option,
     positional,
 )
-from fitproof.parallel import in_parallel
 from fitproof.progress import announce
 from fitproof.project.command import Output
 from fitproof.results.phrases import quoted
@@ -118,25 +115,15 @@ class Log:
         self.columns[role] = named[0]
         self.cells.notes.append(f"Inferred {mention(role, named[0])}.")
 
-    def decode(self, labels: str, numbers: Sequence[str]) -> None:
-        """Encode labels while other cores read typed numbers, which raise and note nothing."""
-        typed = [column for column in numbers if self.table.dtype(column).is_numeric()]
-        reads: list[Callable[[], object]] = [partial(self.cells.labels, labels)]
-        reads += [partial(self.cells.numbers, column) for column in typed]
-        in_parallel(call, reads, len(self.cells))
-
     def require_labels(self, column: str) -> None:
         if (codes := self.cells.labels(column).codes).min() < 0:
             self.cells.require(column, codes < 0)
 
     def require_amounts(self, column: str) -> None:
-        values = self.amounts(column)
+        values = amounts(self.cells, column)
         if not np.einsum("r,r", values, values) < 1e200:  # one pass, which NaN fails too
             self.cells.refuse(column, np.abs(values) >= 1e100, "Replace it with a finite number.")
             self.cells.require(column, np.isnan(values))
-
-    def amounts(self, column: str) -> Array:
-        return amounts(self.cells, column)
 
     def numbers(self, role: str) -> Array | None:
         return self.cells.numbers(self.columns[role]) if role in self.columns else None

@@ -1,17 +1,16 @@
 """`replay`: what another policy would have earned, from the outcomes of the actions taken."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import starmap
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.data.labels import amounts
 from fitproof.data.roles.features import read_features
 from fitproof.data.task import Task
-from fitproof.engine.design import Design, choose_design
+from fitproof.engine.design import choose_design
 from fitproof.engine.estimate import Request, estimate
 from fitproof.errors import InputError
 from fitproof.experiments.log import Log, Logged
@@ -121,14 +120,30 @@ ESTIMATORS = [
 def replay(options: ReplayOptions) -> Report:
     """What would another policy have earned?"""
     log, policies, dataset = _read_policies(options)
+    refusals = {policy.name: why for policy in policies if (why := _refusal(policy, dataset))}
+    findings = [_unsupported(name, why) for name, why in refusals.items()]
+    if len(refusals) == len(policies):
+        raise InputError(f"{findings[0].message} {_EXPLORE}")
+    supported = [policy for policy in policies if policy.name not in refusals]
     design = choose_design(dataset, options.seed)
-    sign = 1 if options.better == "higher" else -1
-    evidence, verdict = _replayed(policies, dataset, design, sign, options.seed)
+    models = tuple(Model(p.name, p.weight, _expected(p, dataset, options.seed)) for p in supported)
+    logged = Model(LOGGED, np.ones(len(dataset)), np.zeros(len(dataset)))
+    dataset = replace(dataset, models=models, baselines=(logged,))
+    estimates = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
+    refused = (
+        {"model": name, "metric": metric.name, "rows": len(dataset), "note": f"undefined: {why}"}
+        for name, why in refusals.items()
+        for metric in ESTIMATORS
+    )
+    basis = pl.col("model").replace_strict({LOGGED: "observed"}, default="estimated")
+    evidence = Evidence.checked(_UNSUPPORTED, findings)
+    evidence.estimates = [estimate_table([estimates, *refused]).with_columns(basis=basis)]
+    support = [(p.name, round(p.effective_rows), p.weight.max(), p.weight.mean()) for p in policies]
     return Report.of(
-        evidence,
+        evidence + SUPPORT.of(pl.DataFrame(support, SUPPORT.schema, orient="row")),
         command="replay",
         rows=log.rows,
-        verdict=verdict,
+        verdict=_verdict(estimates, supported, 1 if options.better == "higher" else -1),
         notes=[*log.notes, design.note],
         about={
             "data": log.table.name,
@@ -165,7 +180,7 @@ def _read_policies(options: ReplayOptions) -> tuple[Log, list[Policy], Dataset]:
             )
     dataset = Dataset(
         task=Task(),
-        target=log.amounts(columns["outcome"]),
+        target=amounts(cells, columns["outcome"]),
         unit=None if log.units is None else scramble(log.units),
         features=read_features(cells, features),
         columns=columns,
@@ -187,36 +202,13 @@ def _policy(log: Log, role: str) -> Policy:
     return Policy(name, (choice == taken.codes) * 1.0, logged, choice)
 
 
-def _replayed(
-    policies: Sequence[Policy], dataset: Dataset, design: Design, sign: int, seed: int
-) -> tuple[Evidence, Verdict]:
-    """Each policy that the log supports, beside the logged one. `sign` is 1 if more is better."""
-    refusals = {policy.name: why for policy in policies if (why := _refusal(policy, dataset))}
-    evidence = Evidence.checked(_UNSUPPORTED, starmap(_unsupported, refusals.items()))
-    if not (supported := [policy for policy in policies if policy.name not in refusals]):
-        raise InputError(f"{evidence.findings[0].message} {_EXPLORE}")
-    models = tuple(Model(p.name, p.weight, _expected(p, dataset, seed)) for p in supported)
-    logged = Model(LOGGED, np.ones(len(dataset)), np.zeros(len(dataset)))
-    dataset = replace(dataset, models=models, baselines=(logged,))
-    estimates = estimate(dataset, design, Request(ESTIMATORS, baselines=False))
-    refused = estimate_table(
-        {"model": name, "metric": metric.name, "rows": len(dataset), "note": f"undefined: {why}"}
-        for name, why in refusals.items()
-        for metric in ESTIMATORS
-    )
-    basis = pl.col("model").replace_strict({LOGGED: "observed"}, default="estimated")
-    evidence.estimates = [table.with_columns(basis=basis) for table in (estimates, refused)]
-    support = [(p.name, round(p.effective_rows), p.weight.max(), p.weight.mean()) for p in policies]
-    evidence += SUPPORT.of(pl.DataFrame(support, SUPPORT.schema, orient="row"))
-    return evidence, _verdict(estimates, supported, sign)
-
-
 def _unsupported(name: str, why: str) -> Finding:
     message = f"The log cannot say what {quoted(name)} would earn: {why}."
     return Finding(_UNSUPPORTED, "error", message, _EXPLORE, [name])
 
 
 def _verdict(estimates: pl.DataFrame, policies: list[Policy], sign: int) -> Verdict:
+    """On the policy that did best. `sign` is 1 if more is better."""
     gaps = pick(estimates, metric="mean", against=LOGGED).sort(
         sign * pl.col("value"), descending=True
     )
@@ -266,40 +258,33 @@ def _expected(policy: Policy, dataset: Dataset, seed: int) -> Array:
     weight, outcome = policy.weight, dataset.target
     ids = np.arange(len(dataset)) if dataset.unit is None else dataset.unit
     half = scramble(ids, seed) % np.uint64(2) == 0
-    inputs = _inputs(dataset.features, policy.choice)
+    inputs = _inputs(dataset, policy.choice)
     expected = np.zeros(len(dataset))
     for held_out in (half, ~half):
         others = np.flatnonzero(~held_out & (weight > 0))
         others = others[sample_rows(len(others), _MOST_FITTED, seed)]
-        if inputs is not None and held_out.any() and len(others) >= _FEWEST_EFFECTIVE:
-            from sklearn.ensemble import HistGradientBoostingRegressor
+        usable = inputs[:, ~np.isnan(inputs[others]).all(0)]
+        if usable.size and held_out.any() and len(others) >= _FEWEST_EFFECTIVE:
+            from sklearn.ensemble import HistGradientBoostingRegressor as Booster
 
-            learner = HistGradientBoostingRegressor(
-                max_iter=40,
-                max_depth=4,
-                min_samples_leaf=40,
-                early_stopping=False,
-                random_state=seed,
-            )
-            varying = inputs[:, ~np.isnan(inputs[others]).all(0)]
-            if varying.size:
-                learner.fit(varying[others], outcome[others], weight[others])
-                expected[held_out] = learner.predict(varying[held_out])
-                continue
-        if len(others):
+            sizes = {"max_iter": 40, "max_depth": 4, "min_samples_leaf": 40}
+            learner = Booster(**sizes, early_stopping=False, random_state=seed)
+            learner.fit(usable[others], outcome[others], weight[others])
+            expected[held_out] = learner.predict(usable[held_out])
+        elif len(others):
             expected[held_out] = np.average(outcome[others], weights=weight[others])
     return expected
 
 
-def _inputs(features: pl.DataFrame, choice: Array | None) -> Array | None:
-    if not features.width:
-        return None
+def _inputs(dataset: Dataset, choice: Array | None) -> Array:
+    """The features as numbers, beside the policy's own action. Without features there are none."""
     columns = [
         column.to_physical()
         if column.dtype.is_numeric() or column.dtype.is_temporal()
         else column.cast(pl.String).rank("dense")
-        for column in features
+        for column in dataset.features
         if not column.dtype.is_nested()
     ]
-    arrays = [column.cast(pl.Float32).to_numpy() for column in columns]
+    if not (arrays := [column.cast(pl.Float32).to_numpy() for column in columns]):
+        return np.empty((len(dataset), 0))
     return np.column_stack(arrays + ([] if choice is None else [choice])).clip(-1e30, 1e30)

@@ -10,7 +10,7 @@ import polars as pl
 from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.context import Context
 from fitproof.data.encoding.segments import range_edges, segments
-from fitproof.data.labels import coder
+from fitproof.data.labels import amounts, coder
 from fitproof.data.load import load
 from fitproof.data.roles import Length, Roles
 from fitproof.data.roles.inference import infer_time
@@ -23,12 +23,12 @@ from fitproof.experiments.lift import Goal
 from fitproof.experiments.log import Log, Logged
 from fitproof.experiments.outcomes import Mean, Scored
 from fitproof.experiments.planning import Planning, amount
-from fitproof.experiments.trial import Trial, cut_steps, in_two_arms, numbered
+from fitproof.experiments.trial import Trial, cut_steps
 from fitproof.io.parsing.words import spelled
 from fitproof.options import Column, Given, Label, mention, option
 from fitproof.results.notes import notes_without
 from fitproof.results.phrases import quoted, some
-from fitproof.stats.arrays import divide
+from fitproof.stats.arrays import dense_ranks, divide
 from fitproof.stats.rows import Array, Groups
 
 _MOST_ARMS = 50
@@ -132,7 +132,6 @@ class Setup:
             for name, limit in wanted
             if name not in metrics
         ]
-        log.decode(log.columns["arm"], columns)
         log.require_labels(log.columns["arm"])
         for column in columns:
             log.require_amounts(column)
@@ -146,8 +145,8 @@ class Setup:
         self.trial = self._trial(steps)
         self.segments = [self._segments(name) for name in dict.fromkeys(options.by)]
         if dataset and log.cells.kept is not None:
-            had = np.arange(len(dataset)) if dataset.position is None else dataset.position
-            dataset = dataset.take(np.searchsorted(had, log.cells.kept))
+            rows = np.arange(len(dataset)) if dataset.position is None else dataset.position
+            dataset = dataset.take(np.searchsorted(rows, log.cells.kept))
         self.goals = [
             self._scored(dataset, *each) if dataset and each[0] in metrics else self._mean(*each)
             for each in wanted
@@ -211,7 +210,7 @@ class Setup:
             raise InputError("--per and --covariate go with a column as --outcome, not a metric.")
         if (per := columns.get("per")) and per != columns.get("unit"):
             self.log.require_amounts(per)
-            cells.refuse(per, self.log.amounts(per) < 0, "A denominator cannot be negative.")
+            cells.refuse(per, amounts(cells, per) < 0, "A denominator cannot be negative.")
         if column := columns.get("covariate"):
             cells.require_numbers(column, gaps=True)
             if np.isnan(cells.numbers(column)).all():
@@ -251,15 +250,15 @@ class Setup:
         if not 2 <= len(arms) <= _MOST_ARMS:
             problem = f"Column {column} holds {some(arms.labels)}"
             raise InputError(f"{problem}. --arm needs a column of 2 to {_MOST_ARMS} arms.")
-        choices = f"Give --control {some(arms.labels, 'or')}."
+        code_of, choices = coder(arms.labels), f"Give --control {some(arms.labels, 'or')}."
         if control is None:
-            usual = ["control", "0"] if _is_yes_or_no(arms) else ["control"]
-            if (code := max(map(coder(arms.labels), usual))) < 0:
+            is_yes_or_no = sorted(map(code_of, "01")) == list(range(len(arms)))
+            if (code := code_of("0" if is_yes_or_no else "control")) < 0:
                 raise InputError(f"Which is the control? {choices}")
             log.cells.notes.append(f"Inferred {mention('control', arms.labels[code])}.")
-        elif (code := coder(arms.labels)(control)) < 0:
+        elif (code := code_of(control)) < 0:
             raise InputError(f"There is no arm {quoted(control)}. {choices}")
-        unit = None if log.units is None else numbered(log.units)
+        unit = None if log.units is None else dense_ranks(log.units)
         if unit is not None and unit.max() + 1 == len(unit):
             unit = None
         trial = Trial(arms, code, unit, steps, log.numbers("probability"))
@@ -277,7 +276,7 @@ class Setup:
             raise InputError("--by names the arm. Give a column that the arm cannot change.")
         groups = segments(log.cells, column, range_edges(log.cells, column, None))
         totals = log.columns.get("per") == log.columns.get("unit")
-        if totals and trial.unit is not None and in_two_arms(trial.unit, groups.codes):
+        if totals and replace(trial, arms=groups).switchers:
             raise InputError(
                 f"Some units are in several segments of {quoted(column)}, so they have no total "
                 "in one. Leave out --per, or give --by a column that is fixed for each unit."
@@ -287,7 +286,7 @@ class Setup:
     def _mean(self, name: str, limit: tuple[float, bool] | None) -> Goal:
         log, trial = self.log, self.trial
         column = log.table.find(name, "--outcome")
-        values, title = log.amounts(column), quoted(column)
+        values, title = amounts(log.cells, column), quoted(column)
         if limit:
             if not limit[0]:
                 raise InputError(f"Say how far {title} may rise or fall: --guardrail {name}=+5%.")
@@ -297,7 +296,7 @@ class Setup:
         per = None
         if over := log.columns.get("per"):
             title += f" per {quoted(over)}"
-            per = trial.once_each() if over == log.columns.get("unit") else log.amounts(over)
+            per = trial.once_each() if over == log.columns.get("unit") else amounts(log.cells, over)
         return Goal("mean", title, Mean(values, per), 1 if self.options.better == "higher" else -1)
 
     def _scored(self, dataset: Dataset, name: str, limit: tuple[float, bool] | None) -> Goal:
@@ -309,10 +308,6 @@ class Setup:
             return goal
         size, relative = limit if limit[0] else (MARGIN, True)
         return replace(goal, limit=abs(size), relative=relative)
-
-
-def _is_yes_or_no(arms: Groups) -> bool:
-    return sorted(map(coder(arms.labels), "01")) == list(range(len(arms)))
 
 
 def _moments(ticks: Array, dated: bool, zone: str) -> list[str]:

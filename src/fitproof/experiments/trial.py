@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitproof.stats.arrays import bucket, divide
+from fitproof.stats.arrays import bucket, dense_ranks, distinct, divide
 from fitproof.stats.rows import Array, Groups, weighted
 from fitproof.stats.time_series import phases
 
@@ -56,12 +56,14 @@ class Trial:
     @cached_property
     def strays(self) -> Array:
         """Leave out these rows, and each unit is in one arm."""
-        return np.zeros(0, int) if self.unit is None else _strays(self.unit, self.arms.codes)
+        if self.unit is None:
+            return np.zeros(0, int)
+        return np.flatnonzero(_one_each(self.unit, self.arms.codes)[self.unit] != self.arms.codes)
 
     @cached_property
     def switchers(self) -> int:
         """How many units were seen in more than one arm."""
-        return 0 if self.unit is None else _distinct(self.unit[self.strays])
+        return 0 if self.unit is None else len(distinct(self.unit[self.strays]))
 
     @cached_property
     def member(self) -> Array | None:
@@ -69,7 +71,8 @@ class Trial:
         if self.unit is None or not self.switchers:
             return self.unit
         member, at = self.unit.copy(), self.strays
-        member[at] = member.max() + 1 + numbered(member[at] * len(self.arms) + self.arms.codes[at])
+        stays = dense_ranks(member[at] * len(self.arms) + self.arms.codes[at])
+        member[at] = member.max() + 1 + stays
         return member
 
     @cached_property
@@ -99,9 +102,7 @@ class Trial:
         pairs = (self.steps.codes.astype(kind) * len(self.arms) + self.arms.codes).astype(kind)
         pairs *= members
         pairs += self.member
-        pairs.sort()
-        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
-        starts = np.searchsorted(pairs, np.arange(cells + 1, dtype=kind) * members)
+        starts = np.searchsorted(distinct(pairs), np.arange(cells + 1, dtype=kind) * members)
         return np.diff(starts).reshape(self.arrivals.shape)
 
     @cached_property
@@ -133,11 +134,11 @@ class Trial:
         """Rows that were split alike: by the phase their unit arrived in, and their own phase."""
         if self.steps is None or not self.ramped:
             return None
-        own = self.phase.astype(np.int16).take(self.steps.codes)
+        phase = self.phase.astype(np.int16).take(self.steps.codes)
         if self.unit is None:
-            return own.astype(np.intp)
-        cohort = _earliest(self.unit, own).take(self.unit).astype(np.intp)
-        return cohort * len(self.shares) + own if self.switchers else cohort
+            return phase.astype(np.intp)
+        cohort = _earliest(self.unit, phase).take(self.unit).astype(np.intp)
+        return cohort * len(self.shares) + phase if self.switchers else cohort
 
     def once_each(self) -> Array | None:
         """1 in one row of each member in each stratum: the denominator of a total per unit."""
@@ -157,9 +158,9 @@ class Trial:
             return weight
         sizes = self._totals(per)
         pair = sizes[:, [self.control, arm]]
-        telling = divide(pair.prod(1), pair.sum(1))[:, None]
+        precision = divide(pair.prod(1), pair.sum(1))[:, None]
         mass = sizes if weight is None else self._totals(weighted(weight, per))
-        return weighted(np.nan_to_num(divide(telling, mass)).ravel()[self._cell], weight)
+        return weighted(np.nan_to_num(divide(precision, mass)).ravel()[self._cell], weight)
 
     @cached_property
     def unmatched(self) -> int:
@@ -181,22 +182,6 @@ class Trial:
         return np.bincount(self._cell, values, strata * arms).reshape(strata, arms)
 
 
-def numbered(ids: Array) -> Array:
-    """Whole numbers renumbered from 0 without gaps, in their order."""
-    low, high = int(ids.min()), int(ids.max())
-    if high - low > 4 * len(ids):
-        return pl.Series(ids).rank("dense").to_numpy().astype(np.intp) - 1
-    ids = ids - low if low else ids
-    seen = np.zeros(high - low + 1, bool)
-    seen[ids] = True
-    return ids if seen.all() else (seen.cumsum(dtype=np.uint32) - 1).take(ids).astype(np.intp)
-
-
-def in_two_arms(unit: Array, arm: Array) -> int:
-    """How many units have rows in more than one arm."""
-    return _distinct(unit[_strays(unit, arm)])
-
-
 def cut_steps(ticks: Array) -> tuple[Array, Array]:
     """Cut time into steps of about equal rows: each row's step, and each step's first moment."""
     sample = np.sort(ticks[:: 1 + len(ticks) // 200_000])
@@ -205,14 +190,6 @@ def cut_steps(ticks: Array) -> tuple[Array, Array]:
         most = np.clip(len(ticks) // 50, 20, _MOST_STEPS)
         starts = np.unique(sample[np.arange(most) * len(sample) // most])
     return bucket(ticks, starts[1:]), starts
-
-
-def _strays(unit: Array, arm: Array) -> Array:
-    return np.flatnonzero(_one_each(unit, arm).take(unit) != arm)
-
-
-def _distinct(unit: Array) -> int:
-    return int(np.count_nonzero(np.bincount(unit)))
 
 
 def _one_each(owner: Array | None, values: Array) -> Array:

@@ -13,11 +13,11 @@ from fitproof.experiments.decision import Standing
 from fitproof.experiments.lift import Contrast, Goal, Looking, contrasts
 from fitproof.experiments.log import Log
 from fitproof.experiments.outcomes import Mean
-from fitproof.experiments.trial import Trial, in_two_arms, numbered
+from fitproof.experiments.trial import Trial
 from fitproof.options import mention
 from fitproof.results.findings import DetailTable, Evidence, Finding
 from fitproof.results.phrases import counted, listing, percent, quoted
-from fitproof.stats.arrays import distinct, divide
+from fitproof.stats.arrays import dense_ranks, distinct, divide
 from fitproof.stats.false_alarms import EXPERIMENT
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array, Groups
@@ -55,7 +55,7 @@ def losses(trial: Trial, log: Log) -> Evidence:
     arm = recode(every.codes, list(map(coder(trial.arms.labels), every.labels)))
     lost, known = np.ones(len(arm)), arm >= 0
     lost[kept] = 0
-    unit = None if log.every_unit is None else numbered(log.every_unit[known])
+    unit = None if log.every_unit is None else dense_ranks(log.every_unit[known])
     assigned = Trial(Groups(arm[known], trial.arms.labels), trial.control, unit)
     names = list(map(quoted, trial.arms.labels))
     findings = (
@@ -140,15 +140,8 @@ def _unequal(trial: Trial, values: Array, check: str) -> list[Contrast]:
     return [each for each in lifts if each.gain[1] > 0 or each.gain[2] < 0]
 
 
-def _unplanned() -> Evidence:
-    reason = f"the planned split is unknown ({mention('split')})"
-    return Evidence.skipped(_MISMATCH, reason, needs="split")
-
-
 def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     """A chi-square test of the units that arrived under the latest split."""
-    if planned is None and trial.ramped:
-        return _unplanned()
     if trial.switchers:
         first = trial.first_rows
         if trial.steps is not None:
@@ -159,8 +152,9 @@ def _against_plan(trial: Trial, planned: Array | None) -> Evidence:
     shares, plan = divide(seen, seen.sum()), "The plan"
     if planned is None:
         planned, plan = np.full(len(seen), 1 / len(seen)), "An even split, which seems meant,"
-        if not np.abs(shares - planned).max() < _NEARLY_EVEN:
-            return _unplanned()
+        if trial.ramped or not np.abs(shares - planned).max() < _NEARLY_EVEN:
+            reason = f"the planned split is unknown ({mention('split')})"
+            return Evidence.skipped(_MISMATCH, reason, needs="split")
     expected = planned * seen.sum()
     if expected[planned > 0].min() < 5:
         return Evidence.skipped(_MISMATCH, "too few units have arrived under the latest split")
@@ -222,7 +216,7 @@ def _crossings(trial: Trial) -> Evidence:
         moved = np.bincount(trial.unit[trial.strays], minlength=units) > 0
         settled = np.flatnonzero(moved.take(trial.unit) & steady.take(trial.steps.codes))
         stays = trial.unit[settled] * len(trial.shares) + trial.phase[trial.steps.codes[settled]]
-        crossed = len(stays) and in_two_arms(numbered(stays), trial.arms.codes[settled])
+        crossed = len(stays) and Trial(trial.arms.take(settled), 0, dense_ranks(stays)).switchers
     many = crossed > _MANY_CROSSED * units
     finding = Finding(
         _CROSSED,
