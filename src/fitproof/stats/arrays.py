@@ -86,7 +86,9 @@ def dense_ranks(values: Array) -> Array:
     whole = values.dtype == np.int64 and len(values)
     if whole and int(values.max()) - int(values.min()) < 8 * len(values):
         offsets = values - values.min()
-        return ((np.bincount(offsets) > 0).cumsum() - 1).take(offsets)
+        seen = np.zeros(offsets.max() + 1, bool)
+        seen[offsets] = True
+        return (seen.cumsum(dtype=np.uint32) - 1).take(offsets).astype(np.intp)
     return np.unique(values, return_inverse=True)[1]
 
 
