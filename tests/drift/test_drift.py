@@ -175,7 +175,7 @@ def test_thousands_of_categories_are_quiet_until_one_takes_over():
 
 def compare_column(old, new):
     column = Column.fit(old, bin_column(old), "feature", False)
-    _, usual = as_reference(column, old, Counting(dealt(np.arange(len(old)))))
+    _, usual = as_reference(Counting(dealt(np.arange(len(old)))), column, old)
     _, seen = Counting(Groups.whole(len(new))).histograms(column, new)
     return find_shifts([column], [total(usual)], seen, 0.05)[0].change()
 

@@ -138,15 +138,11 @@ def _unseen(column: Column, seen: Histogram, reference: str) -> str:
     if column.edges is None:
         examples = _new_values(column, seen.examples)
         return f"has new values, such as {examples}, in {percent(shares[LOW])} of rows"
-    sides = [
-        "{0} {2} in {1} of rows (as far as {3})".format(
-            word, percent(shares[code]), *_brief(column, edge, end)
-        )
-        for word, edge, code, end in zip(
-            ("below", "above"), column.edges[[0, -1]], (LOW, HIGH), seen.extremes, strict=True
-        )
-        if shares[code] >= max(shares[LOW], shares[HIGH]) / 4
-    ]
+    sides = []
+    for side, (word, code) in zip((0, -1), (("below", LOW), ("above", HIGH)), strict=True):
+        if shares[code] >= max(shares[LOW], shares[HIGH]) / 4:
+            edge, extreme = _brief(column, column.edges[side], seen.extremes[side])
+            sides.append(f"{word} {edge} in {percent(shares[code])} of rows (as far as {extreme})")
     return f"is {' and '.join(sides)}; {reference} has none"
 
 

@@ -119,9 +119,8 @@ class Column:
         is_text = kind_of(values) == "category"
         if is_text and self.holds_text and values.dtype != pl.Time:
             known = values.cast(pl.Enum(self.categories), strict=False).to_physical()
-            codes = np.append(places, np.uint8(NEW)).take(
-                known.cast(pl.Int32).fill_null(len(places)).to_numpy()
-            )
+            index = known.cast(pl.Int32).fill_null(len(places)).to_numpy()
+            codes = np.append(places, np.uint8(NEW)).take(index)
             return codes * values.is_not_null().to_numpy() if values.has_nulls() else codes
         # One file's "007" or "True" is another's 7 or true.
         values = values.cast(pl.String) if is_text else values
@@ -132,9 +131,8 @@ class Column:
             return np.full(len(values), MISSING, np.uint8)
         if is_text != self.holds_text and lookup and set(bins) == {NEW}:
             bins = [UNREADABLE] * len(bins)
-        return values.replace_strict(
-            distinct, bins, default=MISSING, return_dtype=pl.UInt8
-        ).to_numpy()
+        coded = values.replace_strict(distinct, bins, default=MISSING, return_dtype=pl.UInt8)
+        return coded.to_numpy()
 
 
 def is_categorical(values: pl.Series, binned: Feature | None) -> bool:

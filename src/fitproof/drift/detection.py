@@ -22,7 +22,7 @@ SMALLEST_H = 0.15  # from none to 0.6%, from 3% to 6%, from 50% to 57%
 _FAULTS = 0.002  # how rarely the reference's own variation may account for a fault in the data
 _PILE, _PILE_FACTOR = 0.05, 5  # a pile's least share, and how many times the usual one it is
 _TESTS = 7
-_AT_ONCE = 1_000  # columns x periods
+_AT_ONCE = 1_000  # columns x periods, which bounds the memory
 
 
 class Test(NamedTuple):
@@ -180,12 +180,10 @@ def _shares(
     noise = divide(1, rows) + divide(1, size)
     usual = half_width(noise, between * _wander(sizes, rows), len(before), alpha / looks, beyond)
     flagged = (p < alpha) & (np.abs(gap) >= np.maximum(usual, smallest))
-    telling = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
-    most = np.where(looked, telling, -1).argmax(-1)
-    gap, flagged = (
-        np.take_along_axis(each, most[..., None], -1)[..., 0] for each in (gap, flagged)
-    )
-    return Test(gap, p.min(-1), flagged, most)
+    priority = np.abs(gap) + np.pi * flagged + 1e-6 * (np.sign(gap) + 3 * (after == 0))
+    most = np.where(looked, priority, -1).argmax(-1)
+    chosen = *np.indices(most.shape), most
+    return Test(gap[chosen], p.min(-1), flagged[chosen], most)
 
 
 def _wander(sizes: Array, rows: Array) -> Array:
@@ -199,7 +197,5 @@ def angle(cases: ArrayLike, rows: ArrayLike) -> Array:
 
 
 def _deviance(cases: Array, rows: Array, share: Array) -> Array:
-    others = (rows - cases).clip(min=0)
-    return 2 * (
-        special.rel_entr(cases, rows * share) + special.rel_entr(others, rows * (1 - share))
-    )
+    others = special.rel_entr((rows - cases).clip(min=0), rows * (1 - share))
+    return 2 * (special.rel_entr(cases, rows * share) + others)

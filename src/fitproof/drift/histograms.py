@@ -62,9 +62,7 @@ class Histogram:
         size = counts.sum()
         repeats = self.repeats and {value: min(n, size) for value, n in self.repeats.items()}
         strays = self.strays * size / self.counts.sum()
-        return replace(
-            self, counts=counts, squared_weight=squared_weight, strays=strays, repeats=repeats
-        )
+        return Histogram(counts, squared_weight, strays, repeats=repeats)
 
 
 def mean_and_sd(column: Column, histogram: Histogram) -> tuple[float | None, float | None]:
@@ -103,15 +101,13 @@ def stack(histograms: Sequence[Sequence[Histogram]]) -> tuple[Array, Array]:
 
 def total(histograms: Sequence[Histogram]) -> Histogram:
     repeats = [each.repeats for each in histograms if each.repeats is not None]
+    least, most = zip(*(each.extremes for each in histograms), strict=True)
     return Histogram(
         np.sum([each.counts for each in histograms], axis=0),
         sum(each.squared_weight for each in histograms),
         sum(each.strays for each in histograms),
         np.sum([each.moments for each in histograms], axis=0),
-        (
-            min(each.extremes[0] for each in histograms),
-            max(each.extremes[1] for each in histograms),
-        ),
+        (min(least), max(most)),
         _commonest([each.examples for each in histograms]),
         any(each.absent for each in histograms),
         any(each.as_text for each in histograms),
@@ -227,16 +223,12 @@ class Counting:
 
 
 def as_reference(
-    column: Column, values: pl.Series, counting: Counting
+    counting: Counting, column: Column, values: pl.Series
 ) -> tuple[Array, list[Histogram]]:
     """Histograms whose strays are the rows that the other periods would not have foreseen."""
     codes, histograms = counting.histograms(column, values)
-    groups = counting.groups
-    if len(groups) < 2:
-        return codes, histograms
-    rows = np.flatnonzero(_far_out(column, codes, histograms))
-    group = groups.codes[rows]
-    lone = rows[_lone(column, values.gather(rows), group)] if len(rows) else rows
+    groups, rows = counting.groups, np.flatnonzero(_far_out(column, codes, histograms))
+    lone = rows[_lone(column, values.gather(rows), groups.codes[rows])] if len(rows) else rows
     strays = np.bincount(groups.codes[lone], take(counting.mass, lone), len(groups))
     return codes, [
         replace(each, strays=max(float(weight), each.strays))  # infinities are strays already

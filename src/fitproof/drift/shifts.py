@@ -94,9 +94,8 @@ def shift_between(
     for dataset, cells in (before, after):
         parts = Counting.of(dataset, independent_parts(dataset)).histograms(column, cells)[1]
         whole = total(parts)
-        histograms.append(
-            replace(whole, squared_weight=whole.squared_weight * design_effect(parts))
-        )
+        squared_weight = whole.squared_weight * design_effect(parts)
+        histograms.append(replace(whole, squared_weight=squared_weight))
     return find_shifts([column], histograms[:1], histograms[1:], alpha)[0]
 
 
@@ -113,9 +112,8 @@ def design_effect(parts: Sequence[Histogram]) -> float:
     """How many times more the parts differ, in bins or in rank, than independent rows would."""
     whole = total(parts)
     used = whole.counts > 0
-    counts = np.array(
-        [part.counts[used] * whole.rows_per_weight for part in parts if part.counts.any()]
-    )
+    filled = [part.counts[used] for part in parts if part.counts.any()]
+    counts = np.array(filled) * whole.rows_per_weight
     if min(counts.shape) < 2:
         return 1.0
     sizes, shares = counts.sum(1), counts.sum(0) / counts.sum()

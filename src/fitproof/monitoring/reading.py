@@ -16,7 +16,6 @@ from fitproof.data.dataset import Dataset
 from fitproof.data.encoding.periods import cut
 from fitproof.data.units import with_unit
 from fitproof.drift.columns import Column
-from fitproof.drift.histograms import Counting
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Row
 from fitproof.engine.large_cases import case_role, read_cases
@@ -230,7 +229,6 @@ def _by(scope: str, table: pl.DataFrame) -> dict[Any, list[Row]]:
 def _count(columns: list[Column], batch: Dataset) -> Bundle:
     groups, watched = batch.periods or Groups.whole(len(batch)), Watched(with_shifts(batch))
     rows, labelled = groups.sum(batch.count), groups.sum(weighted(batch.labelled, batch.count))
-    total, counting = Bundle(rows=rows, labelled=labelled), Counting.of(batch, groups)
-    for n, (_, histograms) in enumerate(watched.each(columns, counting.histograms)):
-        total.update({(at, n): histograms[at] for at in np.flatnonzero(rows)})
-    return total
+    histograms = watched.count(columns, groups)[1]
+    filled = {(at, n): each for at in np.flatnonzero(rows) for n, each in enumerate(histograms[at])}
+    return Bundle(filled) + Bundle(rows=rows, labelled=labelled)

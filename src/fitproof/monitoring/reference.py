@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from fitproof.data.encoding.periods import elapsed, suitable_length
 from fitproof.data.roles import Length
 from fitproof.drift.changes import BROKEN
 from fitproof.drift.columns import LOW, WIDTH, Column
-from fitproof.drift.histograms import Counting, Histogram, as_reference, total
+from fitproof.drift.histograms import Histogram, as_reference, total
 from fitproof.drift.pairs import paired
 from fitproof.drift.shifts import find_shifts
 from fitproof.drift.variation import FEWEST_PERIODS, dealt
@@ -142,8 +142,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     columns, column_notes = choose_columns(watched, binned, options)
     notes += column_notes
     groups = _periods(dataset, seed)
-    read = watched.each(columns, partial(as_reference, counting=Counting.of(dataset, groups)))
-    codes, by_column = np.array([bins for bins, _ in read]), [counts for _, counts in read]
+    codes, by_period = watched.count(columns, groups, as_reference)
     by_segment = options.method == "weighting" and options.weigh_by != "density"
     crossed = sorted(crossed_segments(dataset).unique()) if by_segment and dataset.segments else []
     inputs = watched.inputs(codes, options, crossed)
@@ -161,8 +160,7 @@ def fit_reference(dataset: Dataset, options: Monitoring) -> Reference:
     nowhere = np.zeros(len(dataset), bool)
     summariser = Summariser(dataset, groups, inputs, metrics, backtest, nowhere, seed)
     followed = _followed(summariser, notes)
-    ranks = paired(columns, list(map(total, by_column)))
-    by_period = [list(histograms) for histograms in zip(*by_column, strict=True)]
+    ranks = paired(columns, list(map(total, zip(*by_period, strict=True))))
     every, places = period_length(dataset, options), None
     if every and dataset.time is not None:
         places = np.array([period, elapsed(dataset.time[kept], every, dataset.zone)], np.int32)
@@ -194,10 +192,7 @@ def summarise(reference: Reference, dataset: Dataset, options: Monitoring) -> li
     labelled, watched = dataset.labelled, Watched(dataset)
     split = bool(labelled.any() and not labelled.all())
     halves = Groups(2 * groups.codes.astype(np.intp) + labelled, groups.labels * 2)
-    counting = Counting.of(dataset, halves if split else groups)
-    read = watched.each(reference.columns, counting.histograms)
-    codes = np.array([bins for bins, _ in read])
-    by_period = [list(row) for row in zip(*(counts for _, counts in read), strict=True)]
+    codes, by_period = watched.count(reference.columns, halves if split else groups)
     lopsided: list[str | None] = [None] * len(groups)
     if split:
         sides = list(zip(by_period[::2], by_period[1::2], strict=True))
@@ -296,10 +291,8 @@ def _backtest(
         held_out = None
         if len(sampled := rows[places[rows] >= 0]):
             rows, held_out = sampled, learnt[:, places[sampled]]
-        every = np.ones(len(rows), bool)
-        return forecast(
-            estimator, metrics, inputs.take(rows), every, ~every, held_out, period != at
-        )
+        chosen, every = inputs.take(rows), np.ones(len(rows), bool)
+        return forecast(estimator, metrics, chosen, every, ~every, held_out, period != at)
 
     return forecaster
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from fitproof.data.content import words
 from fitproof.data.dataset import Dataset
 from fitproof.data.features.bins import Feature, bin_column
 from fitproof.drift.columns import Column, Role, is_categorical
+from fitproof.drift.histograms import Counting, Histogram
 from fitproof.engine.features import Features
 from fitproof.engine.losses import row_loss
 from fitproof.errors import InputError, suggestion
@@ -21,12 +22,12 @@ from fitproof.options import mention
 from fitproof.parallel import in_parallel
 from fitproof.results.phrases import quoted, some
 from fitproof.stats.arrays import divide, sample_rows
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, Groups
 from fitproof.stats.separation import ranks
 from fitproof.tasks.watching import watching
 from fitproof.unlabelled.expectation import Inputs
 
-T = TypeVar("T")
+_Reader: TypeAlias = Callable[[Counting, Column, Any], tuple[Array, list[Histogram]]]
 _ENOUGH, _CALENDAR_ROWS = 50_000, 5_000
 _FIRST_YEAR = 1900
 _MOST_WORDS, _MOST_TELLING, _TELLING = 1_000, 10, 4.5  # the last is a z score
@@ -38,9 +39,6 @@ class Watched:
 
     dataset: Dataset
 
-    def __getitem__(self, column: Column) -> pl.Series | None:
-        return self.frames[column.role].get_column(column.name, default=None)
-
     @cached_property
     def frames(self) -> dict[Role, pl.DataFrame]:
         dataset, outcome = self.dataset, self.dataset.outcome
@@ -50,10 +48,15 @@ class Watched:
             "target": pl.DataFrame() if outcome is None else outcome.to_frame(),
         }
 
-    def each(self, columns: list[Column], work: Callable[[Column, Any], T]) -> list[T]:
-        """Apply `work` to each column and its cells."""
-        cells = [(column, self[column]) for column in columns]
-        return in_parallel(lambda each: work(*each), cells, len(self.dataset))
+    def count(
+        self, columns: list[Column], groups: Groups, read: _Reader = Counting.histograms
+    ) -> tuple[Array, list[list[Histogram]]]:
+        """The bins, of shape (columns, rows), and each group's histogram of each column."""
+        counting = Counting.of(self.dataset, groups)
+        cells = [(c, self.frames[c.role].get_column(c.name, default=None)) for c in columns]
+        counted = in_parallel(lambda each: read(counting, *each), cells, len(self.dataset))
+        codes, by_column = zip(*counted, strict=True)
+        return np.array(codes), [list(by_group) for by_group in zip(*by_column, strict=True)]
 
     def inputs(self, codes: Array, options: Monitoring, crossed: list[str]) -> Inputs:
         """`crossed` are the reference's segments, if it is weighted by them. Others become one."""
@@ -75,19 +78,16 @@ def choose_columns(
 ) -> tuple[list[Column], list[str]]:
     """The columns to watch, with any target last, and notes on how they are read."""
     features, content = watched.dataset.features, watched.dataset.content
-    for name in (*options.categorical, *options.continuous):
+    named = (*options.categorical, *options.continuous)
+    for name in named:
         if name not in features:
             hint = suggestion(name, features.columns)
             raise InputError(f"There is no feature {quoted(name)} to set the type of. {hint}")
     features = features.drop(content.description.columns, strict=False)
-    named = {*options.categorical, *options.continuous}
-    unfit = [
-        values.name
-        for values in features
-        if binned.left_out.get(values.name)
-        in (("nested",) if values.name in named else ("nested", "id"))
-        or values.dtype in (pl.Date, pl.Datetime, pl.Time)
-    ]
+    left_out = {name for name, why in binned.left_out.items() if why == "id"} - set(named)
+    left_out |= {name for name, why in binned.left_out.items() if why == "nested"}
+    times = (pl.Date, pl.Datetime, pl.Time)
+    unfit = [values.name for values in features if values.name in left_out or values.dtype in times]
     columns, codes = [], []
     for values in features.drop(unfit):
         feature = binned.usable.get(values.name)
@@ -205,9 +205,8 @@ def _apply(given: Any, frame: pl.DataFrame) -> Array:
     try:
         answer = pl.sql_expr(given) if isinstance(given, str) else given
         answer = answer(frame) if callable(answer) else answer
-        values = (
-            frame.select(answer).to_series() if isinstance(answer, pl.Expr) else pl.Series(answer)
-        )
+        answer = frame.select(answer).to_series() if isinstance(answer, pl.Expr) else answer
+        values = pl.Series(answer)
     except Exception as error:
         raise InputError(
             f"--slice {name} failed: {str(error).partition(chr(10))[0]}. Give a column of truths, "

@@ -13,11 +13,11 @@ from fitproof.parallel import in_parallel
 from fitproof.stats.rows import Array
 from fitproof.unlabelled.ridge import Problem
 
-DEPTH = 4
+_DEPTH = 4
 _RATE, _MOST_ROUNDS, _PATIENCE = 0.25, 100, 8
 _PENALTY = 10.0
 _WORTHWHILE = 8.0  # a smaller gain in log-likelihood is likely luck
-_SEARCH_ROWS, _SEARCH_COLUMNS, _AT_ONCE = 6_000, 12, 1 << 15
+_SEARCH_ROWS, _SEARCH_COLUMNS = 6_000, 12
 _Draw: TypeAlias = tuple[Array, Array, int]  # the rows, columns and output that shape a tree
 
 
@@ -30,11 +30,8 @@ class Trees:
 
     def predict(self, codes: Array) -> Array:
         total = np.zeros((self.leaves.shape[1], codes.shape[1]), np.float32)
-        asked = self.questions.tolist()
-        for start in range(0, codes.shape[1], _AT_ONCE):  # within the processor's cache
-            part, sums = codes[:, start : start + _AT_ONCE], total[:, start : start + _AT_ONCE]
-            for questions, leaves in zip(asked, self.leaves, strict=True):
-                sums += leaves.take(leaf_of(part, questions), axis=1, mode="wrap")
+        for questions, leaves in zip(self.questions.tolist(), self.leaves, strict=True):
+            total += leaves.take(leaf_of(codes, questions), axis=1, mode="wrap")
         return total
 
 
@@ -46,15 +43,13 @@ def leaf_of(codes: Array, questions: list[list[int]]) -> Array:
     return leaf
 
 
-def grow(
-    codes: Array, ordered: Array, gradient: Array, curvature: Array, depth: int = DEPTH
-) -> list[list[int]]:
+def grow(codes: Array, ordered: Array, gradient: Array, curvature: Array) -> list[list[int]]:
     """The questions that gain most, level by level. Unordered columns are asked about one bin."""
     columns = len(codes)
     questions: list[list[int]] = []
     slots = codes + np.arange(columns)[:, None] * WIDTH
     tiled = [np.tile(values, columns) for values in (gradient, curvature)]
-    for level in range(depth):
+    for level in range(_DEPTH):
         leaf = leaf_of(codes, questions).astype(np.intp)
         index, size = (slots + leaf * (columns * WIDTH)).ravel(), columns * WIDTH << level
         sums = np.array([np.bincount(index, values, size) for values in tiled])
@@ -121,7 +116,7 @@ def _step(
     leaf = leaf_of(codes, questions).astype(np.intp)
     training_leaf = leaf[rows]
     gradient_sum, curvature_sum = (
-        np.array([np.bincount(training_leaf, values, 1 << DEPTH) for values in side])
+        np.array([np.bincount(training_leaf, values, 1 << _DEPTH) for values in side])
         for side in (gradient, curvature)
     )
     leaves = _RATE * (gradient_sum / (curvature_sum + _PENALTY)).clip(-3, 3)

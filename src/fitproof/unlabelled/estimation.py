@@ -11,6 +11,7 @@ from fitproof.data.ability import Ability
 from fitproof.data.dataset import Model
 from fitproof.stats.arrays import sample_rows
 from fitproof.stats.metrics import Metric
+from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, Rows
 from fitproof.unlabelled.expectation import (
     MOST_OPTIONS,
@@ -22,6 +23,7 @@ from fitproof.unlabelled.expectation import (
 from fitproof.unlabelled.learner import Recipe
 
 _MOST_CELLS = 4_000_000  # rows x options x scores, for one period
+_NEGLIGIBLE = 0.005  # a share of rows outside the reference
 
 
 class Estimator(Protocol):
@@ -109,15 +111,13 @@ def forecast(
         part = whole if labelled.all() else expect(rows)
         on_labelled = expected if part is whole else expected_values(metrics, part)[0]
         realised = realised_values(metrics, inputs.rows.take(rows))
-        inside = (float(realised[0]), float(on_labelled[0]))
-        if outside[rows].mean() > 0.005 and len(rows := rows[~outside[rows]]):
-            inside = (
-                float(realised_values(metrics[:1], inputs.rows.take(rows))[0]),
-                float(expected_values(metrics[:1], expect(rows))[0][0]),
-            )
-        elif not len(rows):
-            inside = (np.nan, np.nan)
+        inside = float(realised[0]), float(on_labelled[0])
+        if outside[rows].all():
+            inside = np.nan, np.nan
+        elif outside[rows].mean() > _NEGLIGIBLE:
+            rows = rows[~outside[rows]]
+            foreseen = expected_values(metrics[:1], expect(rows))[0][0]
+            inside = point_value(metrics[0], inputs.rows.take(rows)), float(foreseen)
         check = Validation(realised, on_labelled, part.effective_rows, inside)
-    return Forecast(
-        expected, noise, whole.effective_rows, check, whole.reference_rows, whole.unmatched
-    )
+    size = whole.effective_rows
+    return Forecast(expected, noise, size, check, whole.reference_rows, whole.unmatched)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitproof.stats.arrays import divide, effective_size
+from fitproof.stats.arrays import dense_ranks, divide, effective_size
 from fitproof.stats.metrics import Metric
 from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows, take
@@ -199,12 +199,7 @@ class Ranks:
     def of(cls, rows: Rows, repeats: int, pooled: bool) -> "Ranks":
         scores = np.ascontiguousarray(take(rows.score, slice(None, None, repeats)).T)
         scores = scores.reshape(1 if pooled or scores.ndim == 1 else len(scores), -1)
-        levels = np.zeros(scores.shape, np.intp)
-        for level, score in zip(levels, scores, strict=True):
-            order = np.argsort(score)
-            ordered = score[order]
-            level[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
-        return cls(rows, repeats, levels)
+        return cls(rows, repeats, np.array([dense_ranks(score) for score in scores]))
 
     def exact(self) -> Array:
         """The tally with a bin for each distinct score."""

@@ -46,9 +46,8 @@ class Learner:
         both = zip(signals, self.knots, self.curves, self.bends, strict=True)
         guess, more = np.stack([_along(s, knots, np.array(pair)) for s, knots, *pair in both], 1)
         if self.parallel:
-            guess += signals - signals.clip(
-                *np.array([knots[[0, -1]] for knots in self.knots]).T[..., None]
-            )
+            least, most = np.array([knots[[0, -1]] for knots in self.knots]).T[..., None]
+            guess += signals - signals.clip(least, most)
         if not (len(self.columns) and self.strength):
             return guess
         codes, more = codes[self.columns], more.astype(np.float32)
@@ -88,7 +87,7 @@ def learn(
 
     calibrate(first)
     wanted = recipe.usable & (recipe.additive or recipe.boosted)
-    columns = _telling_columns(inputs.codes, problem, guesses[-1], np.flatnonzero(wanted))
+    columns = _screened_columns(inputs.codes, problem, guesses[-1], np.flatnonzero(wanted))
     codes, ordered = inputs.codes[columns], recipe.ordered[columns]
     counts = bin_counts(codes)
     plain, calibrated, effects, trees = list(curves), held_out(), None, None
@@ -145,19 +144,17 @@ def _calibration(
     return ridge(basis, problem, guess[None], converge=True) @ shapes.T
 
 
-def _telling_columns(codes: Array, problem: Problem, guess: Array, usable: Array) -> Array:
+def _screened_columns(codes: Array, problem: Problem, guess: Array, usable: Array) -> Array:
     """Of many columns, those along which the guess misses most."""
     if len(usable) <= _MOST_COLUMNS:
         return usable
     gradient, curvature = (part[-1] for part in problem.slopes(guess))
-    telling = []
+    scores = []
     for column in codes[usable]:
-        gradient_sum, curvature_sum = (
-            np.bincount(column, values) for values in (gradient, curvature)
-        )
+        gradient_sum, curvature_sum = np.bincount(column, gradient), np.bincount(column, curvature)
         bins = np.count_nonzero(curvature_sum)
-        telling.append(((gradient_sum**2 / (curvature_sum + 1)).sum() - bins) / np.sqrt(bins))
-    return np.sort(usable[np.argsort(telling)[-_MOST_COLUMNS:]])
+        scores.append(((gradient_sum**2 / (curvature_sum + 1)).sum() - bins) / np.sqrt(bins))
+    return np.sort(usable[np.argsort(scores)[-_MOST_COLUMNS:]])
 
 
 def _additive(codes: Array, counts: Array, ordered: Array, problem: Problem, guess: Array) -> Array:

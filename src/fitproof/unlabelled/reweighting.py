@@ -15,8 +15,7 @@ from fitproof.stats.rows import Array
 from fitproof.unlabelled.boosting import grow, leaf_of
 from fitproof.unlabelled.expectation import Expectation, Inputs
 
-_DEPTH, _LEVELS = 4, 8
-_SWEEPS, _CLOSE = 30, 1e-3
+_LEVELS, _SWEEPS, _TOLERANCE = 8, 30, 1e-3
 
 
 class Reweighting(msgspec.Struct, tag=True):
@@ -63,7 +62,7 @@ def by_found_segments(reference: Inputs, loss: Array, ordered: Array, usable: Ar
     """Segments in which the reference's errors differ most."""
     weight, columns = reference.mass / reference.mass.mean(), np.flatnonzero(usable)
     gap = weight * (loss - np.average(loss, weights=weight))
-    questions = grow(reference.codes[columns], ordered[columns], gap, weight, _DEPTH)
+    questions = grow(reference.codes[columns], ordered[columns], gap, weight)
     return Reweighting(reference, [[int(columns[at]), *bins] for at, *bins in questions])
 
 
@@ -102,6 +101,6 @@ def _scale(levels: Array, start: Array, wanted: Array, noise: list[float]) -> Ar
             new = np.where(new == 0, 1e-12, new)
             weight *= (new / factors[at])[margin]
             factors[at] = new
-        if worst < _CLOSE:
+        if worst < _TOLERANCE:
             break
     return np.nan_to_num(divide(weight, start))

@@ -111,9 +111,8 @@ class Folder:
         replaced = [index.files[period] for period in frames if period in index.files]
         write_text(self.path / _JOURNAL, "\n".join([*names.values(), *replaced]))
         for period, frame in track(frames.items(), "Storing periods"):
-            write_bytes(
-                self.path / _ROWS / names[period], as_parquet(frame.collect()), private=True
-            )
+            content = as_parquet(frame.collect())
+            write_bytes(self.path / _ROWS / names[period], content, private=True)
         files, checksums, sizes = index.files | names, {}, {}
         for file in (self.path / _REFERENCE, *(self.path / _ROWS / n for n in files.values())):
             with reading(file, _OTHERWISE):

@@ -108,9 +108,8 @@ class History:
         for period in track(dict.fromkeys([*self.folder.index.files, *self.touched]), "Labelling"):
             frame = self._rows(period)
             if "id" in frame and frame["id"].is_in(labels.ids.implode()).any():
-                frames[period] = (
-                    self.touched[period] if period in self.touched else self._kept(frame)
-                )
+                is_kept = period in self.touched
+                frames[period] = self.touched[period] if is_kept else self._kept(frame)
                 keys.append(frame.select(batches.KEY, period=pl.lit(period, pl.Categorical)))
         if not frames:
             return labels.note(0)
@@ -150,9 +149,9 @@ class History:
         return pl.scan_ipc(path, glob=False)
 
     def _rows(self, period: str) -> pl.DataFrame:
-        return (
-            self.touched[period].collect() if period in self.touched else self.folder.read(period)
-        )
+        if period in self.touched:
+            return self.touched[period].collect()
+        return self.folder.read(period)
 
     def _merge(self, new: pl.DataFrame, period: str, searched: list[str], timed: bool) -> None:
         new = new.with_columns(batch=pl.lit(batches.fingerprint(new), pl.Int64))

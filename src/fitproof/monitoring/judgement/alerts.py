@@ -149,10 +149,10 @@ def _label_alerts(timeline: Timeline) -> Evidence:
     code, periods = "unrepresentative-labels", timeline.periods
     if not any(0 < period.labelled < period.rows for period in periods):
         return Evidence()
-    if not (told := [period.lopsided for period in periods if period.lopsided]):
+    if not (differences := [period.lopsided for period in periods if period.lopsided]):
         return Evidence.checked(code)
     flags = np.array([period.lopsided is not None for period in periods])
-    sentence = f"the labelled rows are not like the others: in them, {told[-1]}"
+    sentence = f"the labelled rows are not like the others: in them, {differences[-1]}"
     advice = "Estimates do without those labels. Label a random sample."
     first = int(flags.argmax())
     arriving = first > 0 and periods[first - 1].fully_labelled

@@ -187,23 +187,23 @@ def _alert(
     stretch = stretches(flags)[-1]
     stories = {t: _story(tests, kinds, t) for t in reversed(stretch) if flags[t]}
     story = Counter(stories.values()).most_common(1)[0][0]
-    telling = [t for t, each in stories.items() if each == story]
-    seen = total([timeline.periods[t].histograms[watch.at] for t in telling])
+    alike = [t for t, each in stories.items() if each == story]
+    seen = total([timeline.periods[t].histograms[watch.at] for t in alike])
     kind = story[0]
-    change = Change(column, kind, tests[kind].at(telling[0]), reference.totals[watch.at], seen)
+    change = Change(column, kind, tests[kind].at(alike[0]), reference.totals[watch.at], seen)
     # The reference has no rows that could stand in for unseen values.
     effect, clear = (None, False) if kind == "unseen" else _effect(timeline, watch.at, seen)
-    sentence, fault = change.sentence, bool(kind in FAULTS or watch.faulty[telling[0]])
-    if len(telling) < 0.75 * len(stretch):
-        sentence += f" (in {len(telling)} of those {len(stretch)} periods)"
+    sentence, fault = change.sentence, bool(kind in FAULTS or watch.faulty[alike[0]])
+    if len(alike) < 0.75 * len(stretch):
+        sentence += f" (in {len(alike)} of those {len(stretch)} periods)"
     advice = _advice(timeline, change, stretch, fault)
     if excuse := _excuse(timeline.reference, change):
         sentence, advice = f"{sentence}. {excuse}", _HARMLESS
     elif clear:
         metric, moved = timeline.metrics[0], number(effect, signed=True, digits=2)
         sentence += f". This alone would move {in_sentence(metric)} by about {moved}"
-    told = change.code, [column.name], flags, sentence, advice, change.size, sizes, column.role
-    return DataAlert(timeline, *told, float(change.test.p), fault, effect, clear, bool(excuse))
+    described = change.code, [column.name], flags, sentence, advice, change.size, sizes
+    return DataAlert(timeline, *described, column.role, fault, effect, clear, bool(excuse))
 
 
 def _excuse(reference: Reference, change: Change) -> str | None:

@@ -52,17 +52,17 @@ def judge_performance(timeline: Timeline) -> tuple[Evidence, Standing]:
     drops = {guard: guard.drops(alphas, len(guards)) for guard in guards}
     fallen = {guard: flags for guard, flags in drops.items() if flags.any()}
     dropped = np.any([np.zeros(len(alphas), bool), *fallen.values()], axis=0)
-    findings = [_drop(fallen, dropped, primary, estimates)] if fallen else []
+    stretch, parts = stretches(dropped)[-1] if fallen else range(len(dropped)), {}
+    if estimates and primary and primary.record.series.known[stretch].any():
+        parts, during = _sources(primary, estimates, stretch), timeline.during(stretch)
+        rows = ({"source": _SOURCES[n], "change": parts[n], "periods": during} for n in parts)
+        evidence += CHANGE.of(rows)
+    findings = [_drop(fallen, dropped, primary, parts)] if fallen else []
     reason = _unjudged(timeline, primary, estimates) or _doubted(losses)
     if reason and all(finding.severity == "info" for finding in findings):  # none, or one of old
         evidence += Evidence(findings) + Evidence.skipped(DROP, reason)
     else:
         evidence += Evidence.checked(DROP, findings)
-    stretch = stretches(dropped)[-1] if fallen else range(len(dropped))
-    if estimates and primary and primary.record.series.known[stretch].any():
-        parts, during = _sources(primary, estimates, stretch).items(), timeline.during(stretch)
-        rows = ({"source": _SOURCES[n], "change": size, "periods": during} for n, size in parts)
-        evidence += CHANGE.of(rows)
     evidence += _decline(timeline, primary)
     if timeline.reference.followed:
         evidence += _segments(timeline, timeline.flagged(dropped))
@@ -88,9 +88,9 @@ def _unjudged(
     if gaps[last_whole] or gaps.mean() > 0.5:
         names = [timeline.name(int(at)) for at in np.flatnonzero(gaps)]
         return f"{title} is undefined in {listing(names[::-1], most=2)}"
-    blur = float(critical()) * primary.record.shortfall(range(len(periods)))[1]
-    if blur > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
-        return f"with so little data, {title} could be off by {number(blur, digits=2)}"
+    half_width = float(critical()) * primary.record.shortfall(range(len(periods)))[1]
+    if half_width > max(_BLUNT * abs(timeline.usual or 0), timeline.margin):
+        return f"with so little data, {title} could be off by {number(half_width, digits=2)}"
     if (rows := sum(period.rows for period in periods)) < FEWEST_ROWS:
         return f"production has only {counted(rows, 'row')}"
     return None
@@ -116,7 +116,7 @@ def _doubted(losses: list[Guard]) -> str | None:
 
 
 def _drop(
-    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, estimates: Performance | None
+    fallen: dict[Guard, Array], flags: Array, primary: Guard | None, parts: dict[str, float]
 ) -> Finding:
     """One finding for all the guards that fell. It tells of the latest stretch."""
     stretch = stretches(flags)[-1]
@@ -125,9 +125,9 @@ def _drop(
         latest.setdefault(guard.metric.name, guard)  # the primary metric may be a loss as well
     first, *others = latest.values()
     timeline, facts = first.timeline, _facts(first, flags)
-    sentences = [_told(first, stretch), _bias(timeline, stretch)]
-    if estimates and first is primary:
-        facts |= (parts := _sources(first, estimates, stretch))
+    sentences = [_described(first, stretch), _bias(timeline, stretch)]
+    if parts and first is primary:
+        facts |= parts
         if len(parts) > 1 or facts["basis"] == "estimated":
             sentences.append(_explained(parts))
     if others:
@@ -137,21 +137,22 @@ def _drop(
     step = "Retrain on recent data." if labelled else _CONFIRM
     if labelled and not first.metric.directed:
         step = "Recalibrate on recent data."
-    told, advice = ". ".join(filter(None, sentences)), f"Rule out faults in the data first. {step}"
+    advice = f"Rule out faults in the data first. {step}"
     facts |= {"metrics": list(latest), "severity": "error" if labelled and flags[-1] else "warning"}
-    return timeline.alert(DROP, flags, told, advice, **facts)
+    return timeline.alert(DROP, flags, ". ".join(filter(None, sentences)), advice, **facts)
 
 
-def _told(guard: Guard, stretch: range) -> str:
+def _described(guard: Guard, stretch: range) -> str:
     timeline = guard.timeline
     where = f" for {quoted(timeline.segment)}" if timeline.segment else ""
     verb = "is estimated at" if _is_estimated(guard, stretch) else "is"
-    told = f"{in_sentence(guard.metric)}{where} {verb} {_beside(guard, stretch)} in the reference"
+    title = in_sentence(guard.metric)
+    sentence = f"{title}{where} {verb} {_beside(guard, stretch)} in the reference"
     lead = 0 if timeline.segment else timeline.reference.lead(guard.metric)
     if lead and (lost := guard.views[-1].shortfall(stretch)[0] / lead) > 0:
         share = f"{lost:.0%} of" if lost < 1 else "more than"
-        told += f". That drop is {share} the model's lead over a simple baseline"
-    return told
+        sentence += f". That drop is {share} the model's lead over a simple baseline"
+    return sentence
 
 
 def _beside(guard: Guard, stretch: range) -> str:
@@ -217,9 +218,8 @@ def _segments(timeline: Timeline, overall: list[str]) -> Evidence:
                 fallen.append((guard, flags))
     evidence = Evidence(estimates=[estimate_table(rows)])
     if unjudged and not fallen:
-        return evidence + Evidence.skipped(
-            IN_SEGMENT, f"there are too few rows, or no estimates, of {some(unjudged)}"
-        )
+        reason = f"there are too few rows, or no estimates, of {some(unjudged)}"
+        return evidence + Evidence.skipped(IN_SEGMENT, reason)
     return evidence + Evidence.checked(IN_SEGMENT, [_worst(fallen, overall)] if fallen else [])
 
 
@@ -233,14 +233,14 @@ def _worst(fallen: list[tuple[Guard, Array]], overall: list[str]) -> Finding:
 
     (guard, flags), *others = ranked = sorted(fallen, key=gravity, reverse=True)
     timeline, stretch = guard.timeline, stretches(flags)[-1]
-    told, facts = _told(guard, stretch), _facts(guard, flags)
+    sentence, facts = _described(guard, stretch), _facts(guard, flags)
     if others:
         names = (quoted(each.timeline.segment) for each, _ in others)
-        told += f". It is also worse for {listing(names, most=3)}"
+        sentence += f". It is also worse for {listing(names, most=3)}"
     advice = "Find what changed for those rows." if facts["basis"] == "observed" else _CONFIRM
     facts["slices"] = {each.timeline.segment: each.timeline.flagged(m) for each, m in ranked}
     facts.update(slice=timeline.segment, minor=timeline.flagged(flags)[-1] in overall)
-    return timeline.alert(IN_SEGMENT, flags, told, advice, **facts)
+    return timeline.alert(IN_SEGMENT, flags, sentence, advice, **facts)
 
 
 def _sources(primary: Guard, estimates: Performance, stretch: range) -> dict[str, float]:
@@ -283,12 +283,8 @@ def _bias(timeline: Timeline, stretch: range) -> str:
     periods = timeline.periods[stretch.start : stretch.stop]
     usual = [row["value"] for row in timeline.reference.observed if row["metric"] == "bias"]
     (value, error), size = observed(periods, "bias"), np.array([each.labelled for each in periods])
-    bias, doubt = (
-        known_mean(value, size),
-        np.sqrt(known_mean(error**2 * size, size) / max(size.sum(), 1)),
-    )
-    if not (usual and abs(bias) > 3 * doubt + abs(usual[0])):
+    bias = float(known_mean(value, size))
+    standard_error = np.sqrt(known_mean(error**2 * size, size) / max(size.sum(), 1))
+    if not (usual and abs(bias) > 3 * standard_error + abs(usual[0])):
         return ""
-    return (
-        f"Predictions are {number(abs(float(bias)))} too {'high' if bias > 0 else 'low'} on average"
-    )
+    return f"Predictions are {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average"

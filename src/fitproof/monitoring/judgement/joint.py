@@ -32,27 +32,27 @@ def joint_shifts(timeline: Timeline, standing: Standing, moved: Array) -> Iterat
     still &= [[not period.partial and period.rows >= FEWEST_ROWS] for period in timeline.periods]
     names, alpha = [column.name for column in columns], timeline.alpha("pairs") / 2
 
-    def alert(names: list[str], told: str, then: float, now: Array, flags: Array) -> DataAlert:
+    def alert(names: list[str], clause: str, then: float, now: Array, flags: Array) -> DataAlert:
         """A correlation is at risk if a good part of it is gone, as after a faulty join."""
         sizes, lost = np.abs(now - then), (np.sign(then) * (then - now) >= _LOST) | (len(names) < 2)
         grave = standing.uncleared(flags & lost, sizes) | standing.worse(flags)
         flags = grave if grave.any() else flags
         stretch = stretches(flags)[-1]
         mean = float(now[stretch][flags[stretch]].mean())
-        sentence = f"{told}: the correlation has gone from {then:z.2f} to {mean:z.2f}"
+        sentence = f"{clause}: the correlation has gone from {then:z.2f} to {mean:z.2f}"
         shift = DataAlert(timeline, JOINT, names, flags, sentence, _ADVICE, abs(mean - then), sizes)
         return standing.settled(shift, bool(grave.any()))
 
     level, adherence, flags = _detached(usual, seen, still[:, -1], alpha)
     if level > _LOST and flags.any():
-        told = "the predictions look as usual but follow the inputs less closely"
-        yield alert(names[-1:], told, level, adherence, flags)
+        clause = "the predictions look as usual but follow the inputs less closely"
+        yield alert(names[-1:], clause, level, adherence, flags)
     before, after, flagged = pairs.compare_pairs(usual, seen, alpha)
     flagged &= still[:, :, None] & still[:, None, :]
     for a, b in islice(_strongest((np.abs(after - before) * flagged).sum(0)), _MOST_PAIRS):
         both = [names[a], names[b]]
-        told = f"{some(both)} each look as usual but no longer go together as they did"
-        yield alert(both, told, float(before[a, b]), after[:, a, b], flagged[:, a, b])
+        clause = f"{some(both)} each look as usual but no longer go together as they did"
+        yield alert(both, clause, float(before[a, b]), after[:, a, b], flagged[:, a, b])
 
 
 def _strongest(strength: Array) -> Iterator[tuple[int, int]]:

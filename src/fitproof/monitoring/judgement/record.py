@@ -142,9 +142,8 @@ class Record:
         mean, noise, periods, _ = self.series.mean(window)
         scatter = 2 * np.sqrt(noise * periods + self.between)
         enough = min((self.level - mean) / 2, max(self.margin, scatter))
-        sums = np.append(
-            0, (np.nan_to_num(self.level - self.series.value[window]) - enough).cumsum()
-        )
+        excess = np.nan_to_num(self.level - self.series.value[window]) - enough
+        sums = np.append(0, excess.cumsum())
         last = int((sums - np.minimum.accumulate(sums)).argmax())
         return slice(window.start + int(sums[: last + 1].argmin()), window.start + last)
 

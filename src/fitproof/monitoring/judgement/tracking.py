@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
+from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import LEVEL
 from fitproof.stats.rows import Array
 
@@ -18,10 +19,8 @@ _SCALES = np.array([0, 0.5, 1, 1.6, 2.5, 4, 6.5, 10, 16, 32, 64, 128])  # in a p
 # How much of the lasting part is left a period later, and that part's share of the drift.
 _SHAPES = [(0.0, 0.0), (0.5, 1.0), (0.8, 0.4), (1.0, 0.03), (1.0, 0.3), (1.0, 1.0)]
 _SWINGS = [(0.0, 0.2), (-1.0, 0.2)]  # the swing is about right, or it means nothing: mean, spread
-_CHANGE, _FRESH_START = (
-    0.01,
-    0.4,
-)  # the chance of a new hypothesis: each period, and after the reference
+_CHANGE = 0.01  # the chance of a new hypothesis in each period
+_FRESH_START = 0.4  # and after the reference
 _MEMORY = 0.95
 _CREDIT = 0.7  # misses have heavier tails than any hypothesis, so past ones count for less
 _MOST_LOG_DRIFT = 2.0
@@ -49,9 +48,7 @@ class _Filters:
 
     def after(self, steps: int, memory: Array, shocks: Array, prior: Array) -> "_Filters":
         kept = memory**steps
-        repeats = np.where(
-            memory < 1, (1 - kept**2) / np.where(memory < 1, 1 - memory**2, 1), steps
-        )
+        repeats = np.nan_to_num(divide(1 - kept**2, 1 - memory**2), nan=steps)
         spread = self.spread * kept[..., None] * kept[..., None, :]
         spread = spread + (shocks * repeats)[..., None] * np.eye(4)
         return _Filters(self.mean * kept, spread, _fading(self.posterior, prior))

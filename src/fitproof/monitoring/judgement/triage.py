@@ -34,7 +34,6 @@ class DataAlert:
     size: float
     sizes: Array  # in each period
     role: Role = "feature"
-    p: float | None = None
     fault: bool = False  # the data is at fault, whatever the model makes of it
     effect: float | None = None  # on the primary metric
     clear: bool = False  # that effect is beyond chance, and large enough to mention
@@ -43,17 +42,7 @@ class DataAlert:
 
     @cached_property
     def finding(self) -> Finding:
-        names = (
-            "columns",
-            "minor",
-            "unconfirmed",
-            "fault",
-            "effect",
-            "clear",
-            "size",
-            "sizes",
-            "p",
-        )
+        names = "columns", "minor", "unconfirmed", "effect", "size", "sizes"
         facts = {name: getattr(self, name) for name in names}
         facts["severity"] = "error" if self.code in BROKEN else "warning"
         return self.timeline.alert(self.code, self.flags, self.sentence, self.advice, **facts)

@@ -78,7 +78,8 @@ def assign_systems(table: Table, layout: Layout) -> None:
     if "human" in roles:
         layout.ignore += tuple(system_column(roles["human"], name) for name in names)
     first = _first_rows(table, roles["id"], roles["system"])
-    shared = [(r, roles[r]) for r in ("weight", "count", "unit", "question") if r in roles]
+    of_questions: list[str] = ["weight", "count", "unit", "question"]
+    shared = [(role, roles[role]) for role in of_questions if role in roles]
     shared += [("by", column) for column in layout.by] + [("text", text) for text in layout.texts]
     for role, column in shared:
         if _differs(table, column, first):

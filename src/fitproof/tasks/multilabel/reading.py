@@ -106,8 +106,8 @@ def _read(table: Table, column: str, separator: str) -> Marks:
     if (text := text_of(table, column)) is not None:
         cell = pl.first().str.strip_chars()
         listed = cell.str.starts_with("[") & cell.str.ends_with("]")
-        items, parts = cell.str.extract_all(_ITEM), cell.str.split(separator)
-        split = pl.when(listed).then(items).otherwise(parts)
+        items, pieces = cell.str.extract_all(_ITEM), cell.str.split(separator)
+        split = pl.when(listed).then(items).otherwise(pieces)
         return _listed(column, text.to_frame().select(split).to_series())
     values = table.raw(column)
     if isinstance(values.dtype, pl.Struct):
