@@ -66,6 +66,22 @@ def test_money_is_guarded_where_costs_are_given(project):
     assert project.stops(rows, threshold=0.3, **options)[f"{WORSE}: value"] == "failed"
 
 
+def test_a_first_model_that_ranks_well_must_also_pay(project):
+    rows, gate = project.rows(), "not-above-baseline: value"
+    assert project.stops(rows, threshold=0.2, cost="fp=1,fn=4") == {}
+    assert project.stops(rows, threshold=0.05, cost="fp=4,fn=1") == {gate: "failed"}
+    assert project.stops(rows, threshold=0.9999, cost="fp=1,fn=4")[gate] != "passed"
+
+
+def test_a_holdout_that_lost_its_hardest_rows_stops_the_release(project):
+    rows = project.rows().with_columns(id=pl.int_range(pl.len()))
+    project.accept(rows, id="id")
+    easy = rows.filter((pl.col("y") - pl.col("score")).rank(descending=True) > 40)
+    assert project.stops(easy, id="id") == {"missing-cases": "failed"}
+    renumbered = project.rows(sample=1)[:-500].with_columns(id=pl.int_range(pl.len()))
+    assert "missing-cases" not in project.stops(renumbered, id="id")
+
+
 def test_a_class_that_is_no_longer_named_stops_the_release(project):
     random = np.random.default_rng(0)
     y = random.choice(3, 6000, p=[0.5, 0.47, 0.03])

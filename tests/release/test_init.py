@@ -21,7 +21,7 @@ def written(path="fitproof.toml"):
 
 def test_what_it_writes_passes_on_this_data_and_the_next_and_stops_bad_data(project):
     project.rows().write_csv("data.csv")
-    assert main(["init", "data.csv", "--cost", "fp=1,fn=4", "--by", "region"]) == 0
+    assert main(["init", "data.csv", "--cost", "fp=1,fn=1", "--by", "region"]) == 0
     settings = written()
     assert (settings["target"], settings["score"], settings["id"]) == ("y", "score", "id")
     assert settings["check"]["rule"]["region"]["values"] == ["east", "north", "south"]

@@ -218,25 +218,29 @@ def criterion_gates(evaluation: Evaluation, criteria: Sequence[Criterion]) -> li
 
 
 def baseline_gates(evaluation: Evaluation, has_other_standard: bool) -> Iterator[Gate]:
-    """The model must beat its best baseline or, where it has none, be held to another standard."""
-    metric = evaluation.primary
+    """The model must beat its best baseline, in money too, or else be held to another standard."""
+    primary = evaluation.primary
+    if evaluation.estimates["against"].count():
+        judged = dict.fromkeys([primary, evaluation.metric("value") or primary])
+        yield from (_baseline_gate(evaluation, metric) for metric in judged)
+    elif not has_other_standard:
+        statement = "Nothing says how good the model must be."
+        advice = f"Add {mention('criteria')} or {mention('baseline')}."
+        yield Gate(BASELINE, primary.name, "error", statement, advice, metric=primary.name)
+
+
+def _baseline_gate(evaluation: Evaluation, metric: Metric) -> Gate:
     gate = partial(Gate, BASELINE, metric.name, metric=metric.name)
-    if not evaluation.estimates["against"].count():
-        if not has_other_standard:
-            statement = "Nothing says how good the model must be."
-            yield gate("error", statement, f"Add {mention('criteria')} or {mention('baseline')}.")
-        return
     best = standing(evaluation, evaluation.dataset.models[0].name, metric)
     if best is None:
         statement = f"{metric.name} cannot be compared with a baseline on this data."
-        yield gate("error", statement, f"Choose another primary metric ({mention('metric')}).")
-        return
+        return gate("error", statement, f"Choose another primary metric ({mention('metric')}).")
     statuses: dict[str, Status] = {"better": "passed", "worse": "failed"}
     status = statuses.get(best.outcome, "inconclusive")
     sign = ">" if metric.advantage(1) > 0 else "<"
     statement = f"{best.sentence} The difference must be {WORDING[sign]} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
-    yield gate(status, statement, advice, reported=True).holding(best.gap, sign, 0)
+    return gate(status, statement, advice, reported=True).holding(best.gap, sign, 0)
 
 
 def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:

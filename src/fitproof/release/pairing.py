@@ -117,14 +117,15 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
 
 def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]:
     """Fail a run that has fewer of the benchmark's cases, and no others in their place."""
-    if not Gating.or_default(evaluation.dataset.task).same_cases:
+    dataset = evaluation.dataset
+    if not (Gating.or_default(dataset.task).same_cases or _has_lasting_ids(dataset)):
         return
     keys, stored = evaluation.once(_keys), frame["key"].to_numpy()
     lacking = np.isin(stored, keys, invert=True).sum()
     new = np.isin(keys[keys <= stored.max()], stored, invert=True).sum()
     if lacking and not new:
         statement = f"This run lacks {percent(lacking / len(stored))} of the benchmark's cases."
-        advice = "Add those that the model skipped or crashed on, as failures. Or waive this gate."
+        advice = "Put back those that a join, a filter or the model lost. Or accept this run."
         yield Gate(MISSING_CASES, "", "failed", statement, advice)
 
 
@@ -172,6 +173,14 @@ def _keys(evaluation: Evaluation) -> Array:
 
 def _has_unique_ids(dataset: Dataset) -> bool:
     return dataset.ids is not None and dataset.ids.n_unique() == len(dataset)
+
+
+def _has_lasting_ids(dataset: Dataset) -> bool:
+    """Whether ids name the cases. Numbers without a gap may only count this file's rows."""
+    if dataset.ids is None or not _has_unique_ids(dataset):
+        return False
+    numbers = dataset.ids.cast(pl.String).cast(pl.Float64, strict=False)
+    return numbers.has_nulls() or bool(np.ptp(numbers.to_numpy()) != len(dataset) - 1)
 
 
 def _bare(dataset: Dataset) -> Dataset:

@@ -15,7 +15,6 @@ from fitproof.results.phrases import listing
 from fitproof.tasks.gating import Gating
 
 UNJUDGED = DetailTable("unjudged", {"topic": pl.String, "reason": pl.String})
-_STANDARD = "a benchmark or a criterion"
 
 
 def unjudged(
@@ -44,9 +43,10 @@ def _topics(
     if is_first:
         yield "changes since the last release", f"Set a benchmark ({mention_command('accept')})."
     if takes_costs and money.isdisjoint(gate.metric for gate in gates):
-        yield "the cost of errors", f"It takes costs ({mention('cost')}), and {_STANDARD}."
+        yield "the cost of errors", f"State the costs ({mention('cost')})."
     if not any(gate.segment for gate in gates):
-        yield "named segments", f"It takes their column ({mention('by')}), and {_STANDARD}."
+        needs = f"It takes their column ({mention('by')}), and a benchmark or a criterion."
+        yield "named segments", needs
     if not dataset.protected:
         yield "fairness between groups", f"Name the groups' column ({mention('protected')})."
     if RULE_BROKEN not in codes:
