@@ -60,10 +60,10 @@ class Standing:
         """How many times the evidence must grow to decide, if the estimates stay as they are."""
         gain, low, _ = self.outcome.gain
         if low > 0:
-            rooms = [(c, max(c.gain[0] + _allowed(c), -c.gain[0])) for c in self.open]
+            targets = [(c, max(c.gain[0] + _allowed(c), -c.gain[0])) for c in self.open]
         else:
-            rooms = [(self.outcome, max(abs(gain), self.margin - gain))]
-        return max(_growth(contrast, room, looking) for contrast, room in rooms)
+            targets = [(self.outcome, max(abs(gain), self.margin - gain))]
+        return max(_growth(contrast, half_width, looking) for contrast, half_width in targets)
 
 
 def decide(
@@ -78,7 +78,7 @@ def decide(
     name, control = (quoted(trial.arms.labels[at]) for at in (arm, trial.control))
     title = best.outcome.goal.title
     facts: dict[str, Any] = {"action": best.action, "arm": trial.arms.labels[arm]}
-    sentences = [reading(trial, standing.outcome) for standing in ranked[:3]]
+    sentences = [lift_sentence(trial, standing.outcome) for standing in ranked[:3]]
     if best.action == "ramp up":
         now = trial.shares[-1, arm]
         higher = next(step for step in _LADDER if step >= min(1.8 * now, 0.5))
@@ -101,7 +101,7 @@ def decide(
         elif best.outcome.gain[1] > 0:
             titles = listing(contrast.goal.title for contrast in best.open)
             waiting = f"{name} beats {control}, but {titles} may be past its limit"
-            sentences.append(reading(trial, best.open[0]))
+            sentences.append(lift_sentence(trial, best.open[0]))
         headline = f"{'Keep going' if looking.always else 'Undecided'}: {waiting}."
         sentence, more = _longer(trial, best, looking, days)
         sentences, facts = [*sentences, sentence], facts | more
@@ -126,7 +126,7 @@ def guardrails(trial: Trial, standings: Sequence[Standing]) -> Evidence:
         Finding(
             code,
             "error",
-            f"{reading(trial, each)} Its limit is a change of {number(_allowed(each))}.",
+            f"{lift_sentence(trial, each)} Its limit is a change of {number(_allowed(each))}.",
             "Roll that arm back, or decide that the gain is worth it and move the limit.",
         )
         for standing in standings
@@ -142,7 +142,7 @@ def _allowed(guardrail: Contrast) -> float:
     return (goal.limit or 0) * (abs(guardrail.base) if goal.relative else 1)
 
 
-def reading(trial: Trial, contrast: Contrast) -> str:
+def lift_sentence(trial: Trial, contrast: Contrast) -> str:
     name, control = (quoted(trial.arms.labels[at]) for at in (contrast.arm, trial.control))
     value, low, high = contrast.lift.absolute
     if not math.isfinite(low):
@@ -156,14 +156,15 @@ def reading(trial: Trial, contrast: Contrast) -> str:
     )
 
 
-def _growth(contrast: Contrast, room: float, looking: Looking) -> float:
+def _growth(contrast: Contrast, half_width: float, looking: Looking) -> float:
+    """How many times the evidence must grow for the interval to shrink to this half-width."""
     _, low, high = contrast.gain
     units = contrast.lift.units
 
     def width(times: float) -> float:
         return float(looking.critical_value(units * times)) / math.sqrt(times)
 
-    return least(lambda times: (high - low) / 2 * width(times) / width(1) <= room, 1, 1e6)
+    return least(lambda times: (high - low) / 2 * width(times) / width(1) <= half_width, 1, 1e6)
 
 
 def _longer(

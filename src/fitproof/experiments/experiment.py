@@ -10,7 +10,14 @@ import polars as pl
 
 from fitproof.engine.scoring import Scoring
 from fitproof.errors import InputError
-from fitproof.experiments.decision import Standing, decide, guardrails, qualified, reading, thompson
+from fitproof.experiments.decision import (
+    Standing,
+    decide,
+    guardrails,
+    lift_sentence,
+    qualified,
+    thompson,
+)
 from fitproof.experiments.lift import HISTORY, Goal, Looking, contrasts, estimates, history
 from fitproof.experiments.outcomes import Mean
 from fitproof.experiments.planning import plan
@@ -171,7 +178,7 @@ def compare_segments(
         Finding(
             _HARMED,
             "warning",
-            f"Where {each.slice}, {reading(trial, each)}",
+            f"Where {each.slice}, {lift_sentence(trial, each)}",
             f"Find out why, or keep {quoted(trial.arms.labels[each.arm])} from that segment.",
             evidence={"slice": each.slice, "arm": trial.arms.labels[each.arm]},
         )

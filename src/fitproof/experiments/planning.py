@@ -62,13 +62,13 @@ def plan(options: Planning, shares: Array, always: bool) -> tuple[Evidence, Verd
     def detects(effect: float, units: float, always: bool) -> bool:
         rates = np.array([base, base + effect])
         variances = rates * (1 - rates) if deviation is None else np.full(2, deviation**2)
-        error = far = np.sqrt((variances / (pair * units)).sum())
+        error = widest = np.sqrt((variances / (pair * units)).sum())
         if always:  # as in `lift`, the larger of the arms' own errors and the pooled one
-            far = max(error, np.sqrt(variances @ pair / pair.prod() / units))
+            widest = max(error, np.sqrt(variances @ pair / pair.prod() / units))
         critical_value = Looking(always, len(shares) - 1).critical_value(
             units * pair.prod() / pair.sum()
         )
-        return bool(abs(effect) >= critical_value * far + special.ndtri(options.power) * error)
+        return bool(abs(effect) >= critical_value * widest + special.ndtri(options.power) * error)
 
     def solve(always: bool) -> tuple[float, float]:
         if (units := options.units) is not None:

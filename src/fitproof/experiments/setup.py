@@ -226,8 +226,8 @@ class Setup:
             log.infer("period", PERIODS)
         known = layout.roles | log.columns
         roles = {role: column for role, column in known.items() if role in ("time", "period")}
-        told = Roles(time=options.time, every=options.every, timezone=options.timezone)
-        fields = Context(log.cells, Layout(roles), told).fields()
+        timing = Roles(time=options.time, every=options.every, timezone=options.timezone)
+        fields = Context(log.cells, Layout(roles), timing).fields()
         time, periods = fields["time"], fields.get("periods")
         if dated := time is not None and time.dtype.kind == "M":
             time = time.view(np.int64)

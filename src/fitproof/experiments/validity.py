@@ -99,10 +99,10 @@ def silent_arms(trial: Trial, standings: Sequence[Standing]) -> Evidence:
     if all((np.abs(each.outcome.pair.value) > 0).all() for each in standings):
         return Evidence.checked(_SILENT)
     events = (outcome.values if outcome.per is None else outcome.per) != 0
-    counts = np.array([arm.sum() for arm in trial.by_arm(pl.Series(events))])
+    counts = trial.arms.sum(events)
     waiting = {each.outcome.arm for each in standings if each.action in undecided}
     findings = []
-    for each in () if counts.all() else _unequal(trial, events * 1.0, _SILENT):
+    for each in _unequal(trial, events * 1.0, _SILENT):
         silent, other = sorted((trial.control, each.arm), key=counts.__getitem__)
         if each.arm in waiting and not counts[silent]:
             message = (

@@ -201,12 +201,12 @@ def _moves(steps: Sequence[Step], family: int, sound: set[int]) -> Iterator[Find
     for step in steps:
         base = step if step.before.number in sound else base
         leaps.append(step._replace(before=base.before, old=base.old) if base else step)
-    far = zip(leaps, _far(steps, usual, family), _far(leaps, usual, family), strict=True)
-    return (_moved(leap) for leap, *both in far if all(both))
+    tests = (_stand_out(each, usual, family) for each in (steps, leaps))
+    return (_moved(leap) for leap, *both in zip(leaps, *tests, strict=True) if all(both))
 
 
-def _far(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
-    """Beyond the margin and the usual step. On other rows, also beyond sampling error."""
+def _stand_out(steps: Sequence[Step], usual: float, family: int) -> Iterator[bool]:
+    """Whether each exceeds the margin, the usual step and, on other rows, sampling error."""
     errors = [np.hypot(s.old.error or np.nan, s.new.error or np.nan) for s in steps]
     dofs = [min(s.old.dof or np.inf, s.new.dof or np.inf) for s in steps]
     p = holm(p_value([s.change for s in steps], errors, dofs)) * family

@@ -38,9 +38,6 @@ def worse_than_benchmark(
 ) -> Evidence:
     """Row by row where the benchmark had these rows, and otherwise bin by bin."""
     if shared is None:
-        if evaluation.dataset.content.source.width:
-            dataset = evaluation.dataset.described_by(benchmark.description)
-            evaluation = replace(evaluation, dataset=dataset)
         evidence = _on_other_rows(evaluation, benchmark, calibrated)
     else:
         evidence = _on_the_same_rows(evaluation, shared, calibrated)
@@ -83,19 +80,14 @@ def _on_the_same_rows(evaluation: Evaluation, shared: Shared, calibrated: bool) 
 
 @dataclass(frozen=True)
 class _Bin:
-    """A bin's mean loss for the benchmark and now, with their errors were the rows independent."""
+    """The rise in a bin's mean loss since the benchmark, with errors as for independent rows."""
 
     summary: Summary
     code: int
     old: float
-    old_error: float
-    new: float
-    new_error: float
-    size_ratio: float  # the new rows over the old
-
-    @property
-    def error(self) -> float:
-        return two_sample_error(self.new_error, self.old_error, self.size_ratio)
+    rise: float
+    error: float
+    new_error: float  # of the new mean alone
 
     def __str__(self) -> str:
         name, edges, place = self.summary.column, self.summary.edges, self.code - FIRST
@@ -110,6 +102,9 @@ class _Bin:
 
 
 def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> Evidence:
+    if evaluation.dataset.content.source.width:
+        dataset = evaluation.dataset.described_by(benchmark.description)
+        evaluation = replace(evaluation, dataset=dataset)
     if obstacle := evaluation.once(slicing_sample).obstacle:
         return Evidence.skipped(worsening.CODE, obstacle)
     metric = evaluation.metric(benchmark.losses[0].metric) if benchmark.losses else None
@@ -121,12 +116,12 @@ def _on_other_rows(evaluation: Evaluation, benchmark: Run, calibrated: bool) -> 
     summaries = {s.column: s for s in benchmark.summaries if s.column in stored and not s.training}
     bins = []
     for now in bin_losses(evaluation, list(summaries.values()), metric):
-        old, new = (
-            dict(zip(each.bins, zip(each.means, each.errors, strict=True), strict=True))
-            for each in (stored[now.column], now)
-        )
-        summary, ratio = summaries[now.column], now.rows / stored[now.column].rows
-        bins += [_Bin(summary, at, *old[at], *new[at], ratio) for at in old if at in new]
+        then, summary = stored[now.column], summaries[now.column]
+        for code, mean, new_error in zip(now.bins, now.means, now.errors, strict=True):
+            if code in then.bins:
+                old = then.means[at := then.bins.index(code)]
+                error = two_sample_error(new_error, then.errors[at], now.rows / then.rows)
+                bins.append(_Bin(summary, code, old, mean - old, error, new_error))
     if not bins:
         return Evidence.skipped(worsening.CODE, "no group has enough rows in both runs")
     return Evidence.checked(worsening.CODE, _worse_bins(evaluation, bins, metric))
@@ -137,15 +132,15 @@ def _worse_bins(evaluation: Evaluation, bins: list[_Bin], metric: Metric) -> Ite
     sample, level = evaluation.once(slicing_sample), CHECK["search"] / len(bins)
     loss = row_loss(sample.dataset, sample.dataset.models[0], metric)
     whole = float(np.average(loss.values, weights=sample.dataset.mass))
-    overall_rise = float(np.median([each.new - each.old for each in bins]))
+    overall_rise = float(np.median([each.rise for each in bins]))
     lead = abs(worsening.lead_over_constants(evaluation.dataset.task, loss, metric) + overall_rise)
     suspects = [
         each
         for each in bins
-        if each.new - each.old - max(overall_rise, 0) > -ndtri(level) * each.error > 0
-        if worsening.matters((overall_rise, each.new - each.old), (whole, each.old), lead)
+        if each.rise - max(overall_rise, 0) > -ndtri(level) * each.error > 0
+        if worsening.matters((overall_rise, each.rise), (whole, each.old), lead)
     ]
-    suspects.sort(key=lambda each: (each.old - each.new) / each.error)
+    suspects.sort(key=lambda each: -each.rise / each.error)
     for each in suspects[: worsening.MOST_GROUPS]:
         ((_, codes),) = binned_rows(evaluation, [each.summary])
         inside = codes == each.code
@@ -155,15 +150,11 @@ def _worse_bins(evaluation: Evaluation, bins: list[_Bin], metric: Metric) -> Ite
             continue
         # Units or days that vary together here are taken to have done so in the benchmark's rows.
         error = each.error * max(1, row["error"] / each.new_error if each.new_error else 1)
-        rise, half = each.new - each.old, float(critical(row["dof"])) * error
         dof = row["dof"] if not sample.design.independent else 2 * row["rows"]
-        if p_of({"value": rise, "error": error, "dof": dof}) / 2 <= level:
-            group = {key: row[key] for key in ("slice", "rows")} | {
-                "value": rise,
-                "low": rise - half,
-                "high": rise + half,
-                "measure": loss.name,
-                "old": each.old,
-                "share": float(np.average(inside, weights=sample.dataset.mass)),
-            }
+        if p_of({"value": each.rise, "error": error, "dof": dof}) / 2 <= level:
+            half = float(critical(row["dof"])) * error
+            share = float(np.average(inside, weights=sample.dataset.mass))
+            group = {"slice": row["slice"], "rows": row["rows"], "value": each.rise}
+            group |= {"low": each.rise - half, "high": each.rise + half}
+            group |= {"measure": loss.name, "old": each.old, "share": share}
             yield worsening.finding(group, [each.summary.column], _NAMES)
