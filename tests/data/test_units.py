@@ -148,3 +148,10 @@ def test_a_leak_does_not_hide_as_the_unit():
     )
     assert inferred(result) == "key"
     assert "leakage" in codes(result, "warning", "error")
+
+
+def test_an_amount_that_is_often_nothing_is_no_unit():
+    random = np.random.default_rng(0)
+    paid = random.lognormal(7, 1, 6000).astype(int) * (random.random(6000) > 0.2)
+    late = random.random(6000) < np.where(paid == 0, 0.5, 0.15)
+    assert inferred(fitproof.inspect(pl.DataFrame({"paid": paid, "y": late}), target="y")) is None

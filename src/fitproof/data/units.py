@@ -87,10 +87,18 @@ def unit_of_outcomes(columns: list[pl.Series], outcome: Array | None) -> str | N
         clusters = keys.clusters(outcome[:_MOST_ROWS])
         bound = clusters.least_design_effect(_ALPHA / len(candidates))
         alike = bound > 1 and clusters.correlation >= _CORRELATION_OF_OUTCOMES
-        if alike and (keys.named or not keys.is_quantity(clusters)):
+        if alike and (keys.named or not _is_amount(keys, clusters, outcome)):
             effects[keys] = bound
     ranked = sorted(effects, key=effects.__getitem__, reverse=True)
     return next((k.name for k in ranked if k.likely or _is_recognisable(k, columns)), None)
+
+
+def _is_amount(keys: "Keys", clusters: Clusters, outcome: Array) -> bool:
+    """Whether outcomes follow the numbers' order, or are alike only at the commonest, such as 0."""
+    rest = ~np.isin(keys.codes, np.argsort(keys.sizes)[-3:])
+    others = replace(keys, rows=keys.rows[rest], codes=keys.codes[rest]).clusters(outcome)
+    spiked = keys.numeric and others.correlation < _CORRELATION_OF_OUTCOMES
+    return spiked or keys.is_quantity(clusters)
 
 
 def _is_recognisable(keys: "Keys", columns: list[pl.Series]) -> bool:
