@@ -155,3 +155,15 @@ def test_an_amount_that_is_often_nothing_is_no_unit():
     paid = random.lognormal(7, 1, 6000).astype(int) * (random.random(6000) > 0.2)
     late = random.random(6000) < np.where(paid == 0, 0.5, 0.15)
     assert inferred(fitproof.inspect(pl.DataFrame({"paid": paid, "y": late}), target="y")) is None
+
+
+def test_a_balance_that_is_often_nothing_or_a_fee_is_no_unit():
+    random = np.random.default_rng(0)
+    balance = random.integers(1000, 10**6, 12_000)
+    balance[:1500], balance[1500:2100] = 0, np.repeat(random.integers(2, 1000, 200), 3)
+    balance[2100] = 1
+    shared = random.normal(size=1000)[balance.clip(max=999)] * (balance < 1000) * (balance > 1)
+    y = random.normal(size=12_000) + np.where(balance == 0, 0.5, shared)
+    rows = pl.DataFrame({"balance": balance, "y": y, "prediction": random.normal(0, 0.1, 12_000)})
+    rows = rows.sample(fraction=1, shuffle=True, seed=0)
+    assert inferred(fitproof.measure(rows, target="y")) is None

@@ -243,7 +243,8 @@ class _Sample:
                 keys, signal, clusters, alpha
             ):
                 return 1
-        return bound if _is_widespread(keys, signal, clusters) else 1
+        read = len(self.dataset) / len(self.whole)
+        return bound if _is_widespread(keys, signal, clusters, read) else 1
 
     def _time_covers(self, keys: Keys, signal: Signal, clusters: Clusters, alpha: float) -> bool:
         """Whether the keys add little to blocks of time, as a day's weather only tells the day."""
@@ -269,11 +270,16 @@ class _Sample:
         return before.least_design_effect(_ALPHA) > 1 and after.covariance < before.covariance / 2
 
 
-def _is_widespread(keys: Keys, signal: Signal, clusters: Clusters) -> bool:
-    """Whether the effect outlasts the worst few values. If not, those are weak segments."""
+def _is_widespread(keys: Keys, signal: Signal, clusters: Clusters, read: float) -> bool:
+    """Whether the effect outlasts the worst few values. If not, those are weak segments.
+
+    In what may be an amount, it must still matter. `read` is the share of the rows at hand.
+    """
     few = 3 if keys.likely else max(3, len(keys.sizes) // 20)
     rest = np.flatnonzero(~np.isin(keys.codes, np.argsort(clusters.excess)[-few:]))
-    return Clusters.of(keys.codes[rest], signal.take(rest).residuals).least_design_effect(0.05) > 1
+    others = Clusters.of(keys.codes[rest], signal.take(rest).residuals)
+    matters = others.design_effect - 1 >= _ADDED_VARIANCE * read
+    return others.least_design_effect(0.05) > 1 and (matters or keys.named or not keys.numeric)
 
 
 def free_for_unit(dataset: Dataset, table: Table) -> list[str]:
