@@ -160,6 +160,12 @@ def test_a_tensor_has_the_type_of_the_signature(mlflow, data):
     assert measured(data, "m", "roc_auc", features="visits,size")[1] == expected
 
 
+def test_a_result_records_the_version_that_an_alias_stood_for(logged, data):
+    result = fitproof.measure(data, target="sold", model="models:/sales@champion")
+    inputs = {each["name"]: each["fingerprint"] for each in result.about["origin"]["inputs"]}
+    assert inputs["model: models:/sales@champion"] == "version 1"
+
+
 def test_every_command_takes_one(logged, data, capsys):
     data.to_csv("rows.csv", index=False)
     roles = "--target sold --model models:/sales@champion"

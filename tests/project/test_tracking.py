@@ -88,9 +88,8 @@ def test_names_that_mlflow_refuses_stay_apart(mlflow):
     labels = ["a|b", "a&b", "a_b", "a/b", "a@b", "a_at_b", "..", "é:", "x" * 300, "x" * 301]
     rows = ROWS.with_columns(region=pl.Series(labels * 60))
     result = fitproof.measure(rows, **ROLES, by="region", mlflow=True)
-    numbers = (
-        result.estimates.select("value", "low", "high").unpivot(value_name="x")["x"].drop_nulls()
-    )
+    logged = result.estimates.filter(pl.col("slice").is_null() | (pl.col("model") == "score"))
+    numbers = logged.select("value", "low", "high").unpivot(value_name="x")["x"].drop_nulls()
     assert sorted(runs(mlflow)[0].data.metrics.values()) == sorted(numbers)
 
 
@@ -184,3 +183,15 @@ def test_nothing_but_the_tracking_store_is_contacted(mlflow, project):
         done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("the report was not logged") == 1
+
+
+def test_a_run_says_what_was_judged_and_leaves_out_baselines_in_segments(mlflow):
+    ROWS.write_csv("rows.csv")
+    result = fitproof.measure("rows.csv", **ROLES, by="region", mlflow=True)
+    (run,) = runs(mlflow)
+    assert "by='region'" in run.data.tags["fitproof.call"]
+    fingerprint = result.about["origin"]["inputs"][0]["fingerprint"]
+    assert f"rows.csv ({fingerprint})" in run.data.tags["fitproof.inputs"]
+    of_baselines = [name for name in run.data.metrics if name.startswith("model/")]
+    assert of_baselines
+    assert not any("slice/" in name for name in of_baselines)

@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,15 @@ def load(uri: str, option: str) -> tuple[Any, Any]:
             return model.predict(rows)
 
     return Adapter(name="", run=run, library="pandas"), schema
+
+
+def registered_version(uri: str) -> str | None:
+    """The version that a URI such as models:/name@alias stands for now, if it is the registry's."""
+    with suppress(Exception), using_mlflow(uri) as mlflow:  # each kind of store raises its own
+        registry = import_module("mlflow.store.artifact.utils.models")
+        _, version = registry.get_model_name_and_version(mlflow.MlflowClient(), uri)
+        return f"version {version}"
+    return None
 
 
 def honouring(schema: Any, adapter: Adapter) -> Adapter:

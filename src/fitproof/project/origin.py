@@ -59,7 +59,7 @@ def origin_of(name: str, options: Any, given: Mapping[str, Any], rows: float) ->
     return Origin(
         version=fitproof.__version__,
         goal=_goal(options),
-        inputs=[each for each in inputs if each],
+        inputs=[*filter(None, inputs), *_registered(options)],
         command=" ".join(_words(name, arguments)) if typed else _call(name, arguments),
     )
 
@@ -86,6 +86,20 @@ def _input(field: Field, options: Any, shown: Any) -> dict[str, str] | None:
         if files and field.name != "out":
             return {"name": f"{field.name}: {name}", **digest_of_files(files)}
     return None
+
+
+def _registered(options: Any) -> Iterator[dict[str, str]]:
+    """The version of each model from MLflow's registry, since an alias moves on."""
+    for option in ("model", "baseline"):
+        given = getattr(options, option, None)
+        given = list(given.values()) if isinstance(given, Mapping) else given
+        for uri in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(uri, str) and re.match("models:/[^/]", uri):
+                from fitproof.models.mlflow import registered_version
+
+                if version := registered_version(uri):
+                    name = f"{option}: {printable(uri)}"
+                    yield {"name": name, "fingerprint": version, "basis": "MLflow's registry"}
 
 
 def _stored_in(path: Path) -> list[Path]:

@@ -27,6 +27,7 @@ _WORDS = {
     " >= ": " from ",
 }
 _LONGEST_PART, _LONGEST_NAME = 50, 200  # MLflow allows 250 characters
+_LONGEST_TAG = 5000
 
 
 def log_result(result: Report) -> None:
@@ -73,8 +74,14 @@ def _fill(mlflow: Any, run: Any, result: Report) -> None:
 
 def _tags(result: Report) -> dict[str, str]:
     raised = dict.fromkeys(f.code for f in result.findings if f.severity != "info")
+    origin = result.about.get("origin")
+    inputs = (
+        [f"{each['name']} ({each['fingerprint']})" for each in origin["inputs"]] if origin else []
+    )
     return {
         "command": result.command,
+        "call": origin["command"][:_LONGEST_TAG] if origin else "",
+        "inputs": "; ".join(inputs)[:_LONGEST_TAG],
         "verdict": result.verdict.headline,
         "tone": result.verdict.tone,
         "exit_status": str(result.exit_status),
@@ -92,7 +99,10 @@ def _metrics(result: Report) -> Iterator[tuple[str, float, int]]:
     periods = estimates["period"].drop_nulls().unique(maintain_order=True)
     steps = {period: step for step, period in enumerate(periods)}
     implied = {"basis": "observed", "model": models[0] if len(models) == 1 else None}
-    for row in estimates.filter(True, *(pl.col(s).is_null() for s in many)).iter_rows(named=True):
+    # Each baseline in each segment would bury the models' own numbers.
+    wanted = pl.col("slice").is_null() | pl.col("model").is_in(models).fill_null(True)
+    estimates = estimates.filter(wanted if models else True, *(pl.col(s).is_null() for s in many))
+    for row in estimates.iter_rows(named=True):
         parts = [f"{s}/{_legal(row[s])}" for s in _SCOPES if row[s] not in (None, implied.get(s))]
         if row["period"] is not None:
             parts.append("by period")
