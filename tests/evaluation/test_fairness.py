@@ -94,7 +94,9 @@ def test_unequal_approval_is_not_green_and_breaks_the_four_fifths_rule():
     result = fitproof.evaluate(loans(shift=1.3), **ROLES, favourable=1)
     assert result.verdict.tone != "good"
     assert warned(result)[0].evidence["slice"] == "race = B"
-    assert any("breaks the four-fifths rule" in each for each in result.verdict.sentences)
+    assert "breaks the four-fifths rule at a threshold of 0.5:" in " ".join(
+        result.verdict.sentences
+    )
     assert "Fairness" in result.to_markdown()
 
 

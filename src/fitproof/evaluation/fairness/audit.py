@@ -169,9 +169,13 @@ class _Audit:
             worst = ratios.sort("low").row(0, named=True)
             judged = ratios.filter(ENOUGH_ROWS).height == self.chief.height - 1
             outcome = "keeps to" if judged and worst["low"] >= FOUR_FIFTHS else "may break"
+        model, at = next(each for each in self.dataset.models if each.name == self.model), ""
+        if model.threshold is not None:
+            at = f" at a threshold of {model.as_given(model.threshold):g}"
         yield (
-            f"{quoted(self.model)} {outcome} the four-fifths rule: {quoted(worst['slice'])} gets "
-            f"the favourable decision {with_interval(worst)} times as often as {quoted(highest)}."
+            f"{quoted(self.model)} {outcome} the four-fifths rule{at}: {quoted(worst['slice'])} "
+            f"gets the favourable decision {with_interval(worst)} times as often as "
+            f"{quoted(highest)}."
         )
 
     def _changes(self, paired: pl.DataFrame) -> pl.DataFrame:
