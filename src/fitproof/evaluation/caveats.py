@@ -94,43 +94,37 @@ def analysed(evaluation: Evaluation, analysis: Analysis) -> Evidence:
 
 
 def business_value(evaluation: Evaluation) -> Evidence:
-    dataset, options, metric = evaluation.dataset, evaluation.options, evaluation.metric("value")
+    dataset, metric = evaluation.dataset, evaluation.metric("value")
     cases, noun = cases_in(dataset), "case" if dataset.weight is None else "weighted case"
     sentences, totals = [], []
     for model in dataset.models:
         if not (against := metric and standing(evaluation, model.name, metric)):
             continue
-        each, gap = against.own["value"], against.gap
+        each, gap, likely = against.own["value"], against.gap, ""
         gain, low, high = (gap[end] and gap[end] * cases for end in ("value", "low", "high"))
+        if low is not None:
+            sizes = map(number, sorted([abs(low), abs(high)]))
+            ends = (_change(low), _change(high)) if low < 0 < high else sizes
+            likely = f" (likely {' to '.join(ends)})"
         sentences.append(
             f"{quoted(model.name)} {'earns' if each >= 0 else 'costs'} {number(abs(each))} "
             f"per case, or {number(abs(each) * cases)} over {counted(cases, noun)}. That "
-            f"{leaves_you(against, dataset)}{'' if low is None else f' ({_likely(low, high)})'}."
+            f"{leaves_you(against, dataset)}{likely}."
         )
         totals.append(
             [model.name, gap["against"], each, each * cases, gap["value"], gain, low, high]
         )
     if not totals:
         return Evidence()
-    prices = (
-        entry._asdict() | {"earned": option == "value"}
-        for option in ("value", "cost")
-        for entry in entries(getattr(options, option), option)
-    )
+    prices = PRICES.of(entry._asdict() for entry in entries(evaluation.options))
     table = VALUE.of(pl.DataFrame(totals, list(VALUE.schema), orient="row"))
-    return table + PRICES.of(prices) + Evidence(sentences=sentences)
+    return table + prices + Evidence(sentences=sentences)
 
 
 def leaves_you(money: Standing, dataset: Dataset) -> str:
     """What a model does to the total, after its name."""
     gain = money.gap["value"] * cases_in(dataset)
     return f"leaves you {_change(gain)} off than {money.rival_name}"
-
-
-def _likely(low: float, high: float) -> str:
-    if low < 0 < high:
-        return f"likely {_change(low)} to {_change(high)}"
-    return "likely " + " to ".join(map(number, sorted([abs(low), abs(high)])))
 
 
 def _change(gain: float) -> str:

@@ -3,17 +3,16 @@
 Each statistic is a mean over rows, so what endless simulations would give is known exactly.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset
 from fitproof.engine.design import Design
 from fitproof.engine.estimate import means
-from fitproof.engine.evaluation import Row
 from fitproof.engine.standing import least_error
 from fitproof.engine.survey import groupings
 from fitproof.report.details import together
@@ -25,7 +24,7 @@ from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import p_value
 from fitproof.stats.rows import Array, Groups
 
-CODE = "inconsistent-predictions"
+INCONSISTENT = "inconsistent-predictions"
 _IN_TIME, _GROSS = 0.02, 5  # a few time blocks cannot reach that level, even for a gross gap
 _MATTERS = 0.2  # of the rarer side of a share, or of the errors' standard deviation
 _ALWAYS_MATTERS = 0.05  # as a gap between two shares
@@ -54,136 +53,107 @@ class Claim:
     safe: int = 0  # 1 if more than expected is the cautious side, and -1 if fewer is
 
 
-@dataclass(frozen=True)
-class Claims:
-    """What a task's models claim, and how the check words and judges it."""
-
-    of_model: Callable[[Dataset, Model], Iterable[Claim]]
-    lacking: str  # why there are no claims
-    remedy: str
-    needs: str | None = None  # the option that would give claims
-    gross_in_time: bool = False  # a gross gap counts even over a few blocks of time
-
-
 def check_claims(
-    dataset: Dataset, design: Design, claims: Claims, already_told: Sequence[str] = ()
+    dataset: Dataset,
+    design: Design,
+    claims: Mapping[str, list[Claim]],
+    remedy: str,
+    already_told: Sequence[str] = (),
+    gross_in_time: bool = False,
 ) -> Evidence:
-    """Test every claim, overall and in each segment. Models `already_told` of get no finding."""
+    """Test each model's claims, overall and in each segment.
+
+    Models `already_told` of get no finding. A gap may count in a short time if `gross_in_time`.
+    """
     cuts = [None, *(groups for scope, groups in groupings(dataset) if scope == "slice")]
-    tables = [
-        _compared(dataset, design, stated, groups).with_columns(model=pl.lit(model.name))
-        for model in dataset.models
-        if (stated := list(claims.of_model(dataset, model)))
-        for groups in cuts
-    ]
-    if not tables:
-        return Evidence.skipped(CODE, claims.lacking, claims.needs)
-    table = pl.concat(tables)
+    table = pl.concat(
+        claim.with_columns(model=pl.lit(model))
+        for model, groups in product(claims, cuts)
+        for claim in _compared(dataset, design, claims[model], groups)
+    )
     if not table["p_value"].count():
-        return Evidence.skipped(CODE, f"too few {design.describe()}")
+        return Evidence.skipped(INCONSISTENT, f"too few {design.describe()}")
     # The whole data and the segments each get half of the chance of a false alarm.
     whole = pl.col("slice").is_null()
     corrected = pl.col("p_value") * pl.col("p_value").count().over(whole) * min(len(cuts), 2)
     beyond_chance = pl.col("p_value") <= EVALUATE["consistency"]
-    if design.dependence and claims.gross_in_time:
+    if design.dependence and gross_in_time:
         beyond_chance |= (pl.col("p_value") <= _IN_TIME) & (pl.col("gravity") >= _GROSS)
     table = table.with_columns(p_value=corrected.clip(upper_bound=1)).with_columns(
         fails=(beyond_chance & (pl.col("gravity") >= 1)).fill_null(False)
     )
     failing = table.filter("fails").sort("gravity", descending=True, maintain_order=True)
     shown = pl.concat([table.filter(whole), failing.filter(~whole).head(_MOST_SEGMENTS)])
-    findings = list(_findings(failing.filter(~pl.col("model").is_in(already_told)), claims.remedy))
-    evidence = Evidence.checked(CODE, findings)
+    findings = list(_findings(failing.filter(~pl.col("model").is_in(already_told)), remedy))
+    evidence = Evidence.checked(INCONSISTENT, findings)
     if failing.height and not findings:  # one cause gets one finding
-        evidence = Evidence(checks=[Check(CODE, "flagged", "the miscalibrated finding says how")])
+        evidence.checks = [Check(INCONSISTENT, "flagged", "the miscalibrated finding says how")]
     return evidence + CONSISTENCY.of(shown)
 
 
 def _compared(
-    dataset: Dataset, design: Design, stated: list[Claim], groups: Groups | None
-) -> pl.DataFrame:
+    dataset: Dataset, design: Design, claims: list[Claim], groups: Groups | None
+) -> Iterator[pl.DataFrame]:
     """Each claim in each group. `gravity` is the gap as a multiple of the least that matters.
 
     `lean` is 1 where the model is too sure of itself, and -1 where it is too cautious.
     """
     series = {}
-    for at, claim in enumerate(stated):
+    for at, claim in enumerate(claims):
         series[f"{at}"] = claim.observed - claim.expected
         if claim.strictly is not None and (claim.strictly != claim.observed).any():
             series[f"{at} strictly"] = claim.strictly - claim.expected
     gaps = means(dataset, design, series, groups).partition_by("model", as_dict=True)
     cut = groups or Groups.whole(len(dataset))
     present = cut.sum() > 0
-
-    def mean(values: Array) -> Array:
-        return cut.mean(values, dataset.mass)[present]
-
-    tables = []
-    for at, claim in enumerate(stated):
-        loose, expected = gaps[f"{at}",], mean(claim.expected)
-        numbers = ("value", "error", "dof")
-        most, least = (
-            table.select(numbers).to_numpy().T
-            for table in (loose, gaps.get((f"{at} strictly",), loose))
-        )
+    for at, claim in enumerate(claims):
+        loose, expected = gaps[f"{at}",], cut.mean(claim.expected, dataset.mass)[present]
+        strict = gaps.get((f"{at} strictly",), loose)
+        most, least = (each["value", "error", "dof"].to_numpy().T for each in (loose, strict))
         # An outcome that ties with a bound counts on whichever side suits the claim.
-        gap, error, dof = np.where(most[0] < 0, most, least)
-        gap = np.where(most[0] < 0, gap, gap.clip(min=0))
+        gap, error, dof = np.where(most[0] < 0, most, least.clip(min=0))
         if claim.share:
             error = np.maximum(error, least_error(dataset, claim.expected, cut)[present])
             matters = np.minimum(_MATTERS * np.minimum(expected, 1 - expected), _ALWAYS_MATTERS)
         else:
-            matters = _MATTERS * np.sqrt(mean(series[f"{at}"] ** 2))
+            matters = _MATTERS * np.sqrt(cut.mean(series[f"{at}"] ** 2, dataset.mass)[present])
         ends = (0, 1) if claim.share else (None, None)
-        tables.append(
-            loose.select(
-                "slice",
-                "rows",
-                statistic=pl.lit(claim.statistic),
-                share=claim.share,
-                expected=expected,
-                **{end: (loose[end] + expected).clip(*ends) for end in ("value", "low", "high")},
-                p_value=pl.Series(p_value(gap, error, dof), nan_to_null=True),
-                gravity=np.abs(gap) / matters.clip(min=1e-12),
-                lean=-claim.safe * np.where(gap > 0, 1, -1),
-                covers=claim.safe > 0,
-            )
+        yield loose.select(
+            "slice",
+            "rows",
+            statistic=pl.lit(claim.statistic),
+            share=claim.share,
+            expected=expected,
+            **{end: (loose[end] + expected).clip(*ends) for end in ("value", "low", "high")},
+            p_value=pl.Series(p_value(gap, error, dof), nan_to_null=True),
+            gravity=np.abs(gap) / matters.clip(min=1e-12),
+            lean=-claim.safe * np.where(gap > 0, 1, -1),
+            covers=claim.safe > 0,
         )
-    return pl.concat(tables)
 
 
 def _findings(failing: pl.DataFrame, remedy: str) -> Iterator[Finding]:
     """One for each model. Risks come before caution, the whole first, and then intervals."""
     order = pl.col("lean") < 0, pl.col("slice").is_not_null(), ~pl.col("covers")
-    ranked = failing.sort(order, maintain_order=True)
-    for (model,), lines in ranked.group_by("model", maintain_order=True):
+    for lines in failing.sort(order, maintain_order=True).partition_by("model"):
         line = lines.row(0, named=True)
-        scope = ", segment by segment" if line["slice"] else ""
+        fault, scope, others = f"{quoted(line['model'])} {_LEANS[line['lean']]}", "", ""
+        if line["slice"]:
+            fault, scope = f"{fault} where {line['slice']}", ", segment by segment"
+            if more := lines["slice"].drop_nulls().n_unique() - 1:
+                others = f" It is also off in {counted(more, 'other segment')}."
+        write = percent if line["share"] else number
+        seen, expected = write(line["value"]), write(line["expected"])
+        seen = f"make up {seen} of rows" if line["share"] else f"is {seen}"
         yield Finding(
-            CODE,
+            INCONSISTENT,
             "info" if line["lean"] < 0 else "warning",
-            _message(line, lines["slice"].drop_nulls().n_unique()),
+            f"{fault}: {line['statistic']} {seen}, not the {expected} that it expects.{others}",
             f"{remedy} on recent held-out data{scope}, before you plan on them.",
-            columns=[str(model)],
+            columns=[line["model"]],
             evidence={key: line[key] for key in _EVIDENCE},
-            headline=f"{_fault(line)}. {remedy}.",
+            headline=f"{fault}. {remedy}.",
         )
-
-
-def _fault(line: Row) -> str:
-    where = f" where {line['slice']}" if line["slice"] else ""
-    return f"{quoted(line['model'])} {_LEANS[line['lean']]}{where}"
-
-
-def _message(line: Row, segments: int) -> str:
-    write = percent if line["share"] else number
-    seen, expected = write(line["value"]), write(line["expected"])
-    seen = f"make up {seen} of rows" if line["share"] else f"is {seen}"
-    more = segments - 1 if line["slice"] else 0
-    others = f" It is also off in {counted(more, 'other segment')}." if more else ""
-    return (
-        f"{_fault(line)}: {line['statistic']} {seen}, not the {expected} that it expects.{others}"
-    )
 
 
 def consistency_section(result: Result, main: bool) -> Section:
@@ -193,25 +163,19 @@ def consistency_section(result: Result, main: bool) -> Section:
 
 
 def _claim_tables(table: pl.DataFrame) -> Iterator[Block]:
-    several = table["model"].n_unique() > 1
     segments = table["slice"].count() > 0
     header = ["Statistic", "Segment"] if segments else ["Statistic"]
-    for (model,), claims in table.group_by("model", maintain_order=True):
-        rows = []
+    for claims in table.partition_by("model"):
+        rows: list[list[str | Cell]] = []
         for line in claims.iter_rows(named=True):
+            write = "{:.1%}".format if line["share"] else number
+            low, high = line["low"], line["high"]
+            interval = None if low == high else f"{write(low)} to {write(high)}"
+            observed = Cell(write(line["value"]), interval, "bad" if line["fails"] else "neutral")
             statistic = line["statistic"][0].upper() + line["statistic"][1:]
             labels = [statistic, line["slice"] or "all"] if segments else [statistic]
-            rows.append([*labels, *_claimed(line)])
-        title = str(model) if several else None
+            rows.append([*labels, f"{line['rows']:,}", write(line["expected"]), observed])
+        title = claims["model"][0] if table["model"].n_unique() > 1 else None
         yield Table([*header, "Rows", "Model expects", "Observed"], rows, title, labels=len(header))
     if segments:
         yield Text("Segments are listed only where they differ from the model.", quiet=True)
-
-
-def _claimed(line: dict[str, Any]) -> list[str | Cell]:
-    write = "{:.1%}".format if line["share"] else number
-    interval = (
-        None if line["low"] == line["high"] else f"{write(line['low'])} to {write(line['high'])}"
-    )
-    observed = Cell(write(line["value"]), interval, "bad" if line["fails"] else "neutral")
-    return [f"{line['rows']:,}", write(line["expected"]), observed]

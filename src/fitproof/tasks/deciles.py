@@ -5,11 +5,13 @@ Given an exposure, the numbers are rates, and a decile is a tenth of the exposur
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
+from fitproof.engine.design import Design
 from fitproof.engine.estimate import estimate_series
 from fitproof.engine.evaluation import Evaluation
 from fitproof.report import charts, tables
@@ -45,35 +47,41 @@ DOUBLE_LIFT = DetailTable(
 
 def describe_deciles(evaluation: Evaluation) -> Evidence:
     """The tables of each model that gives a number for each row, of outcomes from 0 up."""
-
-    def tables_of(dataset: Dataset, model: Model) -> Iterator[Named]:
-        if dataset.task.has_positive and model.score is None:
-            return
-        rates = _rates(dataset, model)
-        groups = _tenths(rates.prediction, rates)
-        columns = _lift(rates, groups, dataset.task.has_positive)
-        columns["from"] = model.as_given(columns["from"])
-        if _is_expectation(model):
-            series, target = {"": expected_outcome(dataset.rows(model))}, dataset.target
-            ratios = estimate_series(
-                dataset, evaluation.design, ACTUAL_TO_EXPECTED, series, target, groups
-            )
-            columns["expected"] = groups.mean(rates.prediction, rates.weight)
-            columns["actual_to_expected"] = ratios["value"]
-            columns |= {end: ratios[end] for end in ("low", "high")}
-        yield DECILES, columns
-        if not dataset.task.has_positive:
-            yield LORENZ, _lorenz(rates)
-
-    dataset = evaluation.dataset
+    dataset, tables_of = evaluation.dataset, partial(_decile_tables, evaluation.design)
     return describe_models(dataset, tables_of) if _suits(dataset) else Evidence()
+
+
+def _decile_tables(design: Design, dataset: Dataset, model: Model) -> Iterator[Named]:
+    if dataset.task.has_positive and model.score is None:
+        return
+    rates = _rates(dataset, model)
+    groups = _tenths(rates.prediction, rates)
+    columns = dict.fromkeys(list(DECILES.schema)[1:], np.full(len(groups), np.nan))
+    columns |= _by_decile(groups, rates)
+    share, actual, lowest = columns["share"], columns["actual"], np.full(len(groups), np.inf)
+    np.minimum.at(lowest, groups.codes, rates.prediction)
+    lift = actual / (share @ actual)
+    columns |= {"from": model.as_given(lowest), "lift": lift, "captured": (share * lift).cumsum()}
+    if model.probabilistic or not dataset.task.has_positive:
+        series = {"": expected_outcome(dataset.rows(model))}
+        ratio = estimate_series(dataset, design, ACTUAL_TO_EXPECTED, series, dataset.target, groups)
+        columns["expected"] = groups.mean(rates.prediction, rates.weight)
+        columns |= ratio.select("low", "high", actual_to_expected="value").to_dict()
+    if dataset.task.has_positive:
+        negatives = (share * (1 - actual)).cumsum()
+        columns["ks"] = columns["captured"] - divide(negatives, negatives[-1])
+    else:
+        steps = _tenths(rates.prediction, rates, _LORENZ_STEPS)
+        sides = {"share": rates.weight, "outcome": weighted(rates.target, rates.weight)}
+        sums = {name: steps.sum(values)[::-1].cumsum() for name, values in sides.items()}
+        yield LORENZ, {name: np.append(0, running / running[-1]) for name, running in sums.items()}
+    yield DECILES, columns
 
 
 def double_lift(dataset: Dataset, pairs: Sequence[tuple[str, str]]) -> Evidence:
     """For each pair of models, the outcome and both predictions by decile of their ratio."""
-    models = {m.name: m for m in dataset.models + dataset.baselines if _is_expectation(m)}
-    if dataset.task.has_positive:
-        models = {name: model for name, model in models.items() if model.probabilistic}
+    everyone = dataset.models + dataset.baselines
+    models = {m.name: m for m in everyone if m.probabilistic or not dataset.task.has_positive}
     frames = []
     for name, against in pairs[:_MOST_PAIRS] if _suits(dataset) else ():
         if name not in models or against not in models:
@@ -89,10 +97,6 @@ def double_lift(dataset: Dataset, pairs: Sequence[tuple[str, str]]) -> Evidence:
 
 def _suits(dataset: Dataset) -> bool:
     return len(dataset) >= _FEWEST_ROWS and dataset.target.min() >= 0 < dataset.target.max()
-
-
-def _is_expectation(model: Model) -> bool:
-    return model.probabilistic or model.score is None
 
 
 def _rates(dataset: Dataset, model: Model) -> Rows:
@@ -112,26 +116,6 @@ def _by_decile(groups: Groups, rates: Rows, **series: Array) -> Columns:
     means = binned_means(groups.codes, rates.weight, actual=rates.target, **series)
     mass = means.pop("rows")
     return {"decile": np.arange(1, len(groups) + 1), "share": mass / mass.sum()} | means
-
-
-def _lift(rates: Rows, groups: Groups, binary: bool) -> Columns:
-    columns = dict.fromkeys(list(DECILES.schema)[1:], np.full(len(groups), np.nan))
-    columns |= _by_decile(groups, rates) | {"from": np.full(len(groups), np.inf)}
-    np.minimum.at(columns["from"], groups.codes, rates.prediction)
-    share, actual = columns["share"], columns["actual"]
-    columns["lift"] = actual / (share @ actual)
-    columns["captured"] = (share * columns["lift"]).cumsum()
-    if binary:
-        negatives = (share * (1 - actual)).cumsum()
-        columns["ks"] = columns["captured"] - divide(negatives, negatives[-1])
-    return columns
-
-
-def _lorenz(rates: Rows) -> dict[str, Array]:
-    groups = _tenths(rates.prediction, rates, _LORENZ_STEPS)
-    sides = {"share": rates.weight, "outcome": weighted(rates.target, rates.weight)}
-    sums = {name: groups.sum(values)[::-1].cumsum() for name, values in sides.items()}
-    return {name: np.append(0, running / running[-1]) for name, running in sums.items()}
 
 
 def deciles_section(result: Result) -> Section:
@@ -163,11 +147,10 @@ def _decile_table(table: pl.DataFrame) -> Iterator[Block]:
 
 def _ratio_chart(table: pl.DataFrame) -> Iterator[Block]:
     if (known := table.drop_nulls("actual_to_expected")).height:
-        ratio = Axis("actual_to_expected", "Actual to expected")
         spec = charts.lines(
             known.cast({"decile": pl.String}),
             Axis("decile", "Decile, highest predictions first"),
-            ratio,
+            Axis("actual_to_expected", "Actual to expected"),
             series="model",
             band=("low", "high"),
             points=True,

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from scipy.special import entr, rel_entr
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.features.values import DAY
@@ -21,25 +22,26 @@ from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.binning import landmark_cuts
 from fitproof.stats.rows import Array, weighted
 
-_MOST_MODELS = 8
-
 Columns: TypeAlias = dict[str, Any]
 Named: TypeAlias = tuple[DetailTable, Columns]  # a declared table with its content
 
+_MOST_MODELS = 8
 _MOST_STEPS, _FEWEST_STEPS = 120, 5
+ROWS, SHARE = Axis("rows", "Rows"), Axis("share", "Share of rows", percent=True)
 
 OVER_TIME = DetailTable(
     "over_time",
     {"model": pl.String, "actual": pl.Float64, "predicted": pl.Float64},
     open_ended=True,
 )
+_DIVERGENCES = {
+    "actual_entropy": "Entropy, actual",
+    "predicted_entropy": "Entropy, predicted",
+    "kl_actual_predicted": "KL(actual ‖ predicted)",
+    "kl_predicted_actual": "KL(predicted ‖ actual)",
+}
 DIVERGENCE = DetailTable(
-    "divergence",
-    {"model": pl.String}
-    | dict.fromkeys(
-        ("actual_entropy", "predicted_entropy", "kl_actual_predicted", "kl_predicted_actual"),
-        pl.Float64,
-    ),
+    "divergence", {"model": pl.String} | dict.fromkeys(_DIVERGENCES, pl.Float64)
 )
 
 
@@ -78,25 +80,20 @@ def histogram_table(name: str, label: str) -> DetailTable:
     return DetailTable(name, {"model": pl.String, label: pl.String} | bars)
 
 
-def histogram(edges: Array, counts: Array, **labels: str) -> Columns:
-    repeated = {name: [label] * len(counts) for name, label in labels.items()}
-    bars = {"rows": counts, "share": divide(counts, counts.sum())}
-    return repeated | {"start": edges[:-1], "end": edges[1:]} | bars
+def histogram(edges: Array, counts: Array, label: str, *names: str) -> Columns:
+    """The bars of one histogram, or of several in turn, whose `names` go under a `label`."""
+    counts = counts.reshape(len(names), -1)
+    shares = divide(counts, counts.sum(1, keepdims=True))
+    ends = {"start": np.tile(edges[:-1], len(names)), "end": np.tile(edges[1:], len(names))}
+    bars = {"rows": counts.ravel(), "share": shares.ravel()}
+    return {label: [name for name in names for _ in edges[1:]]} | ends | bars
 
 
 def divergence(actual: Array, predicted: Array) -> Columns:
     """Entropies and Kullback-Leibler divergences in bits, from counts. Infinity becomes NaN."""
     p, q = actual / actual.sum(), predicted / predicted.sum()
-    return {
-        "actual_entropy": np.array([_cross_entropy(p, p)]),
-        "predicted_entropy": np.array([_cross_entropy(q, q)]),
-        "kl_actual_predicted": np.array([_cross_entropy(p, q) - _cross_entropy(p, p)]),
-        "kl_predicted_actual": np.array([_cross_entropy(q, p) - _cross_entropy(q, q)]),
-    }
-
-
-def _cross_entropy(p: Array, q: Array) -> float:
-    return float(p[p > 0] @ np.log2(divide(1, q[p > 0])))
+    bits = np.sum([entr(p), entr(q), rel_entr(p, q), rel_entr(q, p)], 1, keepdims=True) / np.log(2)
+    return dict(zip(_DIVERGENCES, np.where(np.isfinite(bits), bits, np.nan), strict=True))
 
 
 def over_time(dataset: Dataset, predicted: Array, rows_per_step: int) -> Iterator[Named]:
@@ -132,14 +129,7 @@ def over_time_section(result: Result, mean: Axis) -> Section:
 
 
 def divergence_blocks(table: pl.DataFrame) -> Iterator[Block]:
-    header = {
-        "model": "Model",
-        "actual_entropy": "Entropy, actual",
-        "predicted_entropy": "Entropy, predicted",
-        "kl_actual_predicted": "KL(actual ‖ predicted)",
-        "kl_predicted_actual": "KL(predicted ‖ actual)",
-    }
-    bits = tables.from_frame(table, header, missing="infinite")
+    bits = tables.from_frame(table, {"model": "Model"} | _DIVERGENCES, missing="infinite")
     reading = (
         "In bits, over the classes or the bins. Entropy is higher where values are more spread "
         "out. KL divergence is 0 for equal distributions, and infinite where the first has values "

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,20 +17,14 @@ from fitproof.options import flag
 from fitproof.results.phrases import quoted
 from fitproof.stats.metrics.declaration import UNBOUNDED, Metric, minority
 from fitproof.stats.rows import Array, Rows
-from fitproof.stats.tallies import Sums
+from fitproof.stats.tallies import Sums, Term
+
+# Tables of amounts by outcome: under None a fixed one, and one for each unit of some columns.
+Payoff: TypeAlias = dict[str | None, Array]
 
 _KEY = "amount "  # before a column's name in `Rows.extra`
+_GENERAL = ("right", "wrong")
 _NO_NEGATIVE_COST = "Write costs as positive amounts, and earnings with --value."
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """What a task lets the user put a price on."""
-
-    task: str
-    shape: tuple[int, ...]  # of the table of amounts
-    places: dict[str, Any]  # each outcome's index in that table
-    classes: tuple[str, ...] = ()  # any pair of these is an outcome too, as in actual>predicted
 
 
 class Entry(NamedTuple):
@@ -38,91 +32,73 @@ class Entry(NamedTuple):
 
     outcome: str
     amount: float
-    column: str | None = None
+    column: str | None
+    earned: bool
+
+    @property
+    def flag(self) -> str:
+        return "--value" if self.earned else "--cost"
 
 
-@dataclass(frozen=True, eq=False)
-class Payoff:
-    """Earnings less costs by outcome: a `fixed` table, plus one for each unit of some columns."""
+def payoff_of(
+    settings: Settings, task: str, places: dict[str, Any], classes: tuple[str, ...] = ()
+) -> Payoff:
+    """What the outcomes earn less what they cost. It is empty unless the user gave either.
 
-    fixed: Array
-    by_column: dict[str, Array]
+    `places` has each outcome's index in a table of amounts. So has any pair of the `classes`.
+    """
+    if settings.value is None and settings.cost is None:
+        return {}
+    empty = np.zeros((len(classes),) * 2 if classes else len(places))
+    earned, spent = (defaultdict[str | None, Array](empty.copy) for _ in range(2))
+    for entry in sorted(entries(settings), key=lambda each: each.outcome.lower() not in _GENERAL):
+        tables, place = earned if entry.earned else spent, _place(entry, task, places, classes)
+        for table in tables.values():  # a particular outcome overrides a general one
+            table[place] = 0
+        tables[entry.column][place] = entry.amount
+    return {column: earned[column] - spent[column] for column in [None, *earned, *spent]}
 
-    def at(self, index: Any, rows: Rows) -> Array:
-        """What each row earns from the outcome at `index`."""
-        varying = (table[index] * rows.extra[_KEY + name] for name, table in self.by_column.items())
-        return sum(varying, self.fixed[index])
+
+def earnings(payoff: Payoff, index: Any, rows: Rows) -> Array:
+    """What each row earns from the outcome at `index`."""
+    varying = (table[index] * rows.extra[_KEY + name] for name, table in payoff.items() if name)
+    return sum(varying, payoff[None][index])
 
 
-def value_metric(payoff: Payoff | None, earned: Callable[[Payoff, Rows], Array]) -> Metric:
+def value_metric(payoff: Payoff, earned: Term) -> Metric:
     """The mean of what each row `earned`. Without a payoff it can be described, but not used."""
-
-    def term(rows: Rows) -> Array:
-        assert payoff is not None
-        return earned(payoff, rows)
-
     return Metric(
         "value",
         "Value per case",
         "the money earned per row, given what each outcome earns or costs",
-        Sums((term,)),
+        Sums((earned,)),
         range=UNBOUNDED,
-        default=payoff is not None,
+        default=bool(payoff),
         events=minority,
-        payoff=None if payoff is None else payoff.fixed,
+        payoff=payoff.get(None),
     )
-
-
-def payoff_of(settings: Settings, outcomes: Outcomes) -> Payoff | None:
-    """What the outcomes earn and cost, if the user gave either."""
-    if settings.value is None and settings.cost is None:
-        return None
-    earned, spent = (
-        _tables(outcomes, settings.value, "value"),
-        _tables(outcomes, settings.cost, "cost"),
-    )
-    net = {column: earned[column] - spent[column] for column in [None, *earned, *spent]}
-    return Payoff(net[None], {column: net[column] for column in net if column is not None})
 
 
 def require_amounts(data: Input) -> None:
     """Check the columns that --value and --cost name, which the first data set settles."""
     cells, layout = data.cells, data.layout
-    named = [
-        (option, entry.column)
-        for option in ("value", "cost")
-        for entry in entries(getattr(data.options, option, None), option)
-        if entry.column is not None
-    ]
+    named = {each.column: each for each in entries(data.options) if each.column is not None}
     if data.like is None:
-        layout.amounts = {name: cells.table.find(name, flag(option)) for option, name in named}
+        layout.amounts = {name: cells.table.find(name, each.flag) for name, each in named.items()}
     for column in layout.amounts.values():
         cells.require_numbers(column)
     for name, column in layout.amounts.items():
-        if ("cost", name) in named:
+        if name in named and not named[name].earned:
             cells.refuse(column, cells.numbers(column) < 0, _NO_NEGATIVE_COST)
 
 
 def read_amounts(data: Input) -> dict[str, Array]:
-    """Those columns, as a `Payoff` reads them from `Rows.extra`."""
+    """Those columns, as `earnings` reads them from `Rows.extra`."""
     return {_KEY + name: data.cells.numbers(column) for name, column in data.layout.amounts.items()}
 
 
-def _tables(outcomes: Outcomes, given: Any, option: str) -> defaultdict[str | None, Array]:
-    """A table of amounts for each column, and under None the fixed one."""
-    tables = defaultdict[str | None, Array](lambda: np.zeros(outcomes.shape))
-    stated = entries(given, option)
-    for entry in sorted(stated, key=lambda entry: entry.outcome.lower() not in ("right", "wrong")):
-        place = _place(outcomes, entry.outcome, option)
-        for table in tables.values():  # a particular outcome overrides a general one
-            table[place] = 0
-        tables[entry.column][place] = entry.amount
-    return tables
-
-
-def _place(outcomes: Outcomes, outcome: str, option: str) -> Any:
-    places, classes = outcomes.places, outcomes.classes
-    if outcome.lower() in places:
+def _place(entry: Entry, task: str, places: dict[str, Any], classes: tuple[str, ...]) -> Any:
+    if (outcome := entry.outcome).lower() in places:
         return places[outcome.lower()]
     codes = {label_key(name): code for code, name in enumerate(classes)}
     pair = tuple(codes.get(label_key(side)) for side in outcome.split(">"))
@@ -130,16 +106,20 @@ def _place(outcomes: Outcomes, outcome: str, option: str) -> Any:
         return pair
     example = f", or actual>predicted as in {'>'.join(classes[:2])}" if classes else ""
     raise InputError(
-        f"{flag(option)} names {quoted(outcome)}, which is no outcome of this {outcomes.task} "
+        f"{entry.flag} names {quoted(outcome)}, which is no outcome of this {task} "
         f"task. Use {', '.join(places)}{example}."
     )
 
 
-def entries(given: Any, option: str) -> Iterator[Entry]:
+def entries(options: object) -> list[Entry]:
+    """All that --value and then --cost state, among the options of a command."""
+    return [each for key in ("value", "cost") for each in _parsed(getattr(options, key, None), key)]
+
+
+def _parsed(given: Any, option: str) -> Iterator[Entry]:
     if isinstance(given, Mapping):
-        pairs = [
-            (">".join(map(str, k)) if isinstance(k, tuple) else k, v) for k, v in given.items()
-        ]
+        names = (">".join(map(str, key)) if isinstance(key, tuple) else key for key in given)
+        pairs = list(zip(names, given.values(), strict=True))
     else:
         texts = given if isinstance(given, list | tuple) else [] if given is None else [given]
         pairs = [part.rpartition("=")[::2] for text in texts for part in str(text).split(",")]
@@ -154,7 +134,7 @@ def entries(given: Any, option: str) -> Iterator[Entry]:
             raise InputError(
                 f"--cost gives {outcome} a negative cost, {amount:g}. {_NO_NEGATIVE_COST}"
             )
-        yield Entry(str(outcome).strip(), amount, column)
+        yield Entry(str(outcome).strip(), amount, column, earned=option == "value")
 
 
 def _amount(text: Any) -> tuple[float, str | None]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from fitproof.engine.diagnostics import CLASS_SHARES
-from fitproof.evaluation.sections.failures import without_found_slices
+from fitproof.evaluation.detail_tables import SLICES
 from fitproof.evaluation.sections.metrics import Lineup
 from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
@@ -14,8 +14,8 @@ from fitproof.report.document import Block, Chart, Detail, Section, Text
 from fitproof.results.estimates import pick
 from fitproof.results.phrases import percent, quoted
 from fitproof.results.result import Result
+from fitproof.tasks.distributions import ROWS
 
-_ROWS = Axis("rows", "Rows")
 _MANY = 20  # classes or segments, beyond which the notable ones come first
 
 
@@ -34,26 +34,22 @@ def classes(result: Result) -> Section:
     down = ["class", "model"] if len(lineup.named) > 1 else ["class"]
     rows = tables.in_order(rows, "class", rows["class"].unique(maintain_order=True).to_list())
     if (shares := CLASS_SHARES.get(result)) is not None:
-        named = {
-            name: f"{name} ({percent(share)})" for name, share in shares["class", "actual"].rows()
-        }
+        named = {name: f"{name} ({percent(x)})" for name, x in shares["class", "actual"].rows()}
         rows = rows.with_columns(pl.col("class").replace(named))
     blocks: list[Block] = [Chart(title, spec), tables.crosstab(rows, down, "metric")]
     return Section("By class", blocks, intro="Each class against all the others.")
 
 
 def segments(result: Result) -> Section:
-    if not result.estimates["slice"].count():
+    discovered = pl.col("slice").is_in(SLICES.read(result).filter(segment=False)["slice"].to_list())
+    if (sliced := pick(result.estimates, slice=...).filter(~discovered)).is_empty():
         return Section("By segment")
     lineup = Lineup(result)
     in_use = pl.col("model").is_in(lineup.named) | (pl.col("metric") == lineup.primary)
-    sliced = without_found_slices(result, pick(result.estimates.filter(in_use), slice=...))
-    if sliced.is_empty():
-        return Section("By segment")
     blocks: list[Block] = []
     whole = lineup.get(lineup.models[0], lineup.primary)
     rules = [Rule(x=whole["value"], label="all rows")] if whole and whole["value"] else []
-    for column, rows in by_column(sliced):
+    for column, rows in by_column(sliced.filter(in_use)):
         shown = _charted(rows, lineup, lineup.primary)
         spec = charts.forest(
             shown,
@@ -62,7 +58,7 @@ def segments(result: Result) -> Section:
             series="model",
             muted=_built_in(shown, lineup),
             rules=rules if len(lineup.named) == 1 else [],
-            tips=[_ROWS],
+            tips=[ROWS],
         )
         blocks.append(Chart(f"{tables.metric(lineup.primary).text} by {column}", spec))
         blocks += [*_summary(rows, "slice", lineup), all_metrics(rows, "slice", lineup)]
@@ -88,7 +84,7 @@ def periods(result: Result) -> Section:
             muted=_built_in(shown, lineup),
             band=("low", "high"),
             points=rows["period"].n_unique() <= 60,
-            tips=[_ROWS],
+            tips=[ROWS],
         )
         title = f"{tables.metric(metric).text} by period"
         blocks.append(Chart(title, spec, wide=metric == lineup.primary))
@@ -99,9 +95,7 @@ def periods(result: Result) -> Section:
 def by_column(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """The estimates of segments such as "origin = JFK", under the column that they come from."""
     column = pl.col("slice").str.splitn(" = ", 2).struct[0].alias("column")
-    names = rows.select(column).to_series()
-    for name in names.unique(maintain_order=True):
-        part = rows.filter(names == name)
+    for (name,), part in rows.group_by(column, maintain_order=True):
         if part["slice"].n_unique() > _MANY:
             yield f"{name}, largest first", part.sort("rows", descending=True, maintain_order=True)
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 import polars as pl
 
@@ -12,7 +13,6 @@ from fitproof.report import charts, tables
 from fitproof.report.charts import Axis, Rule
 from fitproof.report.details import together
 from fitproof.report.document import Block, Card, Cell, Chart, Section, Table, Text
-from fitproof.report.tables import Row
 from fitproof.results.estimates import pick
 from fitproof.results.result import Result, Tone
 
@@ -30,13 +30,12 @@ def head_to_head(result: Result) -> Section:
         for name in (gap["model"], gap["against"]):
             title = f"{tables.metric(metric).text} of {name}"
             blocks.append(Card(title, tables.cell(lineup.get(name, metric))))
-        blocks.append(
-            Card("Difference", tables.cell(gap, gap["tone"]), gap["outcome"].capitalize())
-        )
+        outcome = gap["outcome"].capitalize()
+        blocks.append(Card("Difference", tables.cell(gap, gap["tone"]), outcome))
     blocks += together(result, (RANKS, _ranking))
     blocks.append(_forest(result, overall, "pair", "overall"))
     if overall.height > 1:
-        blocks.append(_outcomes(overall, "pair", "Comparison"))
+        blocks.append(_outcomes(overall, "pair", "comparison"))
     intro = "The models are scored on the same rows, so chance that moves both cancels out."
     return Section("Head to head", blocks, main=True, intro=intro)
 
@@ -65,9 +64,7 @@ def every_metric(result: Result) -> Section:
             tone: Tone = single["tone"] if metric == single["metric"] else "neutral"
             row.append(tables.cell(lineup.get(single["model"], metric, single["against"]), tone))
         rows.append(row)
-    header = ["Metric", *lineup.named]
-    if single:
-        header.append("Difference")
+    header = ["Metric", *lineup.named, *(["Difference"] if single else [])]
     blocks: list[Block] = [Table(header, rows, brief=len(lineup.headline)), every_baseline(lineup)]
     intro = (
         f"The verdict rests on {tables.metric(judged[0]['metric']).text}. A clear loss on "
@@ -76,25 +73,24 @@ def every_metric(result: Result) -> Section:
     return Section("Main numbers", blocks, main=True, intro=intro)
 
 
-def segments(result: Result) -> Section:
+def differences_by(result: Result, scope: Literal["slice", "period"]) -> Section:
+    """Each pair's difference in each segment, column by column, or in each period."""
+    rows, noun = _comparisons(result, scope), "segment" if scope == "slice" else "period"
     blocks: list[Block] = []
-    for column, rows in by_column(_comparisons(result, "slice")):
-        blocks += _by_pair(result, _telling_first(rows), "slice", column)
-    return _breakdown(result, "By segment", blocks, pick(result.estimates, slice=...), "slice")
-
-
-def periods(result: Result) -> Section:
-    blocks = list(_by_pair(result, _comparisons(result, "period"), "period", "period"))
-    return _breakdown(result, "By period", blocks, pick(result.estimates, period=...), "period")
-
-
-def _breakdown(
-    result: Result, title: str, blocks: list[Block], estimates: pl.DataFrame, scope: str
-) -> Section:
+    for name, part in by_column(rows) if scope == "slice" else [(noun, rows)]:
+        pairs = (_telling_first(part) if scope == "slice" else part).partition_by("pair")
+        for gaps in pairs[:_MOST_PAIRS]:
+            pair, metric = gaps["pair"][0], tables.metric(gaps["metric"][0]).text
+            table = _outcomes(gaps if gaps.height <= _FEW else _telling_first(gaps), scope, noun)
+            blocks.append(_forest(result, gaps, scope, f"by {name}: {pair}"))
+            blocks.append(replace(table, title=f"{metric}: {pair}"))
+        if len(pairs) > _MOST_PAIRS:
+            blocks.append(Text(f"Showing {_MOST_PAIRS} of {len(pairs):,} pairs.", quiet=True))
     if blocks:
         widened = "Intervals are widened to hold for all segments and periods at once."
+        estimates = pick(result.estimates, **{scope: ...})
         blocks += [Text(widened, quiet=True), all_metrics(estimates, scope, Lineup(result))]
-    return Section(title, blocks, main=True)
+    return Section(f"By {noun}", blocks, main=True)
 
 
 def _comparisons(result: Result, scope: str | None) -> pl.DataFrame:
@@ -110,22 +106,8 @@ def _comparisons(result: Result, scope: str | None) -> pl.DataFrame:
     )
 
 
-def _by_pair(result: Result, rows: pl.DataFrame, scope: str, name: str) -> Iterator[Block]:
-    pairs = rows.partition_by("pair", maintain_order=True)
-    for gaps in pairs[:_MOST_PAIRS]:
-        pair = gaps["pair"][0]
-        yield _forest(result, gaps, scope, f"by {name}: {pair}")
-        listed = gaps if gaps.height <= _FEW else _telling_first(gaps)
-        table = _outcomes(listed, scope, "Segment" if scope == "slice" else "Period")
-        yield replace(table, title=f"{tables.metric(gaps['metric'][0]).text}: {pair}")
-    if len(pairs) > _MOST_PAIRS:
-        yield Text(f"Showing {_MOST_PAIRS} of {len(pairs):,} pairs.", quiet=True)
-
-
 def _telling_first(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort(
-        [pl.col("outcome") != outcome for outcome in ("worse", "better")], maintain_order=True
-    )
+    return rows.sort(pl.col("tone") != "bad", pl.col("tone") != "good", maintain_order=True)
 
 
 def _forest(result: Result, rows: pl.DataFrame, label: str, where: str) -> Chart:
@@ -147,10 +129,10 @@ def _forest(result: Result, rows: pl.DataFrame, label: str, where: str) -> Chart
     return Chart(f"{title} {where}", drawing, caption, wide=True)
 
 
-def _outcomes(rows: pl.DataFrame, label: str, heading: str) -> Table:
-    def line(gap: Row) -> list[str | Cell]:
-        outcome = Cell(gap["outcome"], tone=gap["tone"])
-        return [gap[label], outcome, f"{gap['rows']:,}", tables.cell(gap)]
-
-    lines = [line(gap) for gap in rows.head(tables.MOST_ROWS).iter_rows(named=True)]
-    return Table([heading, "Outcome", "Rows", "Difference"], lines, labels=2, total=rows.height)
+def _outcomes(rows: pl.DataFrame, label: str, noun: str) -> Table:
+    lines = [
+        [gap[label], Cell(gap["outcome"], tone=gap["tone"]), f"{gap['rows']:,}", tables.cell(gap)]
+        for gap in rows.head(tables.MOST_ROWS).iter_rows(named=True)
+    ]
+    header = [noun.capitalize(), "Outcome", "Rows", "Difference"]
+    return Table(header, lines, labels=2, total=rows.height)

@@ -15,6 +15,7 @@ from fitproof.report.document import Block, Cell, Chart, Detail, Section, Table,
 from fitproof.results.estimates import one
 from fitproof.results.phrases import percent
 from fitproof.results.result import Result
+from fitproof.tasks.distributions import ROWS
 
 _KINDS = {
     "weak": Cell("weak", tone="bad", hint="Worse than the model's own predictions account for."),
@@ -22,8 +23,7 @@ _KINDS = {
     "hard": Cell("hard", hint="Worse, but a correct model would be too."),
     "unconfirmed": Cell("unconfirmed", tone="unsure", hint="Far worse, but on few units or days."),
 }
-_ROWS = Axis("rows", "Rows")
-_LISTED = (0.001, 0.01, 0.05, 0.1, 0.5, 1)
+_LISTED = {0.001: "0.1%", 0.01: "1%", 0.05: "5%", 0.1: "10%", 0.5: "50%", 1.0: "all"}
 
 
 def slices(result: Result) -> Section:
@@ -53,8 +53,14 @@ def slices(result: Result) -> Section:
 
 
 def along_features(result: Result) -> Section:
+    blocks: list[Block] = []
+    for bins in ALONG_FEATURES.read(result).partition_by("feature", "measure"):
+        title, bias = _capital(bins["measure"][0]), bins["measure"][0] == "bias"
+        axis = Axis("value", "Predicted minus actual" if bias else title)
+        spec = charts.forest(bins, "bin", axis, rules=[Rule(x=0)] if bias else [], tips=[ROWS])
+        blocks.append(Chart(f"{title} by {bins['feature'][0]}", spec))
     intro = "The features that move the predictions or their errors most. Lines are 95% intervals."
-    return Section("Along features", together(result, (ALONG_FEATURES, _along)), intro=intro)
+    return Section("Along features", blocks, intro=intro)
 
 
 def worst_rows(result: Result) -> Section:
@@ -66,13 +72,6 @@ def worst_rows(result: Result) -> Section:
         )
         blocks.append(Text(hint, quiet=True))
     return Section("The worst rows", blocks, intro="How the error is spread over the rows.")
-
-
-def without_found_slices(result: Result, estimates: pl.DataFrame) -> pl.DataFrame:
-    """Estimates less those of the slices that a search found and the user did not ask for."""
-    if (table := SLICES.get(result)) is None:
-        return estimates
-    return estimates.filter(~pl.col("slice").is_in(table.filter(segment=False)["slice"].to_list()))
 
 
 def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str | Cell]:
@@ -91,14 +90,6 @@ def _slice_row(result: Result, lineup: Lineup, line: dict[str, Any]) -> list[str
     ]
 
 
-def _along(table: pl.DataFrame) -> Iterator[Block]:
-    for (feature, measure), bins in table.group_by("feature", "measure", maintain_order=True):
-        title, bias = _capital(str(measure)), measure == "bias"
-        axis = Axis("value", "Predicted minus actual" if bias else title)
-        spec = charts.forest(bins, "bin", axis, rules=[Rule(x=0)] if bias else [], tips=[_ROWS])
-        yield Chart(f"{title} by {feature}", spec)
-
-
 def _shares(table: pl.DataFrame) -> Iterator[Block]:
     measure = table["measure"][0]
     worst = Axis("worst", "Worst rows", percent=True, domain=(0, 1))
@@ -109,8 +100,8 @@ def _shares(table: pl.DataFrame) -> Iterator[Block]:
     yield Chart("Loss by rank", spec, f"A row's loss is its term of the {measure}.")
     header = {"worst": "Worst rows", "least": "Least loss", "mean": _capital(measure)}
     header["share_of_loss"] = "Share of the error"
-    listed = table.filter(pl.col("worst").is_in(_LISTED))
-    yield tables.from_frame(listed, header, {"worst": _rank, "share_of_loss": percent})
+    listed = table.with_columns(pl.col("worst").replace_strict(_LISTED, default=None))
+    yield tables.from_frame(listed.drop_nulls("worst"), header, {"share_of_loss": percent})
 
 
 def _tail(table: pl.DataFrame) -> Iterator[Block]:
@@ -133,10 +124,6 @@ def _as_written(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.15g}" if value.is_integer() else f"{value:.7g}"
     return str(value)
-
-
-def _rank(share: float) -> str:
-    return "all" if share == 1 else f"{100 * share:g}%"
 
 
 def _capital(text: str) -> str:

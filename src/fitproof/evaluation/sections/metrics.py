@@ -41,13 +41,13 @@ class Lineup:
         self.whole = pick(result.estimates)
         differences = pick(result.estimates, against=...)
         self.rivals = [name for name in differences["against"].unique() if name not in self.models]
-        self._found = {
+        self._estimates = {
             (row["model"], row["metric"], row["against"]): row
             for row in (*self.whole.to_dicts(), *differences.to_dicts())
         }
 
     def get(self, model: str | None, metric: str, against: str | None = None) -> Row | None:
-        return self._found.get((model, metric, against))
+        return self._estimates.get((model, metric, against))
 
     def called(self, baseline: str) -> str:
         """A baseline's name, with the outcome's in place of "positive"."""
@@ -56,8 +56,9 @@ class Lineup:
         return baseline
 
     def lead(self, model: str, metric: str) -> Row | None:
-        """A model's difference from the best baseline."""
-        return self.get(model, metric, self.best[metric]) if metric in self.best else None
+        """A model's difference from the best baseline, if that is defined."""
+        lead = self.get(model, metric, self.best[metric]) if metric in self.best else None
+        return lead if lead and lead["value"] is not None else None
 
     def is_directed(self, metric: str) -> bool:
         return self.directions.get(metric, "higher") in DIRECTED
@@ -114,37 +115,33 @@ def _cards(result: Result, lineup: Lineup) -> Iterator[Card]:
         yield card(Cell("Money over the baseline"), row["model"], "value", gain, rival)
     for model, metric in product(lineup.models, [lineup.primary] if several else lineup.headline):
         if estimate := lineup.get(model, metric):
-            lead = lineup.lead(model, metric)
-            judged = lead and lead["value"] is not None and lineup.is_directed(metric)
+            judged = lineup.lead(model, metric) and lineup.is_directed(metric)
             rival = tables.cell(lineup.get(lineup.best[metric], metric)).text if judged else ""
             yield card(tables.metric(metric, lineup.kind), model, metric, estimate, rival)
 
 
 def _overview(lineup: Lineup) -> Table:
+    """Several models are toned by how they stand. A single one has its difference shown."""
     alone = len(lineup.models) == 1 and bool(lineup.best)
-    rows = []
+    header, rows = ["Metric", *lineup.named], []
     for metric in lineup.metrics:
         row = [tables.metric(metric, lineup.kind)]
         for model in lineup.named:
             tone = "neutral" if alone else lineup.standing(model, metric)
             row.append(tables.cell(lineup.get(model, metric), tone))
         if lineup.best:
-            row.append(_best_baseline(lineup, metric))
+            row.append(best_baseline(lineup, metric))
         if alone:
-            lead = lineup.lead(lineup.models[0], metric)
             contested = lineup.is_directed(metric) or len(lineup.named) > 1
-            defined = contested and lead is not None and lead["value"] is not None
-            row.append(
-                tables.cell(lead if defined else None, lineup.standing(lineup.models[0], metric))
-            )
+            lead = lineup.lead(lineup.models[0], metric) if contested else None
+            row.append(tables.cell(lead, lineup.standing(lineup.models[0], metric)))
         rows.append(row)
-    header = ["Metric", *lineup.named]
     if lineup.best:
         header += ["Best baseline", "Difference"] if alone else ["Best baseline"]
     return Table(header, rows, optional=int(alone))
 
 
-def _best_baseline(lineup: Lineup, metric: str) -> Cell:
+def best_baseline(lineup: Lineup, metric: str) -> Cell:
     """Its name stands where the interval would, and the interval moves to the tooltip."""
     cell = tables.cell(estimate := lineup.get(lineup.best.get(metric), metric))
     if estimate is None:

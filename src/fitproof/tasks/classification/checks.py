@@ -26,13 +26,12 @@ from fitproof.stats.intervals import wilson
 from fitproof.stats.metrics.scores import CLIP, chance_of_outcome
 from fitproof.stats.rows import Array, Groups, take, weighted
 from fitproof.tasks.classification.distributions import confusion_matrix
-from fitproof.tasks.consistency import Claim, Claims, check_claims
+from fitproof.tasks.consistency import INCONSISTENT, Claim, check_claims
 from fitproof.tasks.mix_ups import (
     COPY_ADVICE,
     FEWEST_ROWS,
     Fault,
     constant_fault,
-    find_mix_ups,
     mean_is_significant,
 )
 
@@ -53,16 +52,7 @@ _UNLIKELY = 0.05
 _MOST_CLASSES = 10
 
 
-def find_class_mix_ups(evaluation: Evaluation) -> Evidence:
-    tests = {
-        "constant-predictions": _constant,
-        "inverted-predictions": _inverted,
-        "predictions-equal-target": _equal,
-    }
-    return find_mix_ups(evaluation, tests)
-
-
-def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
+def constant(evaluation: Evaluation, model: Model) -> Fault | None:
     if model.score is None:
         label = evaluation.dataset.class_names[model.prediction[0]]
         return constant_fault(model.prediction, quoted(label))
@@ -70,7 +60,7 @@ def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
     return constant_fault(model.score, shown)
 
 
-def _inverted(evaluation: Evaluation, model: Model) -> Fault | None:
+def inverted(evaluation: Evaluation, model: Model) -> Fault | None:
     dataset = evaluation.dataset
     auc = evaluation.overall(model.name, "roc_auc")
     if auc and auc["value"] < _LOW_AUC and p_of(auc, 0.5) < EVALUATE["predictions"]:
@@ -105,7 +95,7 @@ def _swapped(evaluation: Evaluation, model: Model) -> Fault | None:
     return "error", f"has its classes mixed up: it tends to say {listing(pairs, 3)}.", advice
 
 
-def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
+def equal(evaluation: Evaluation, model: Model) -> Fault | None:
     dataset = evaluation.dataset
     if model.ranking_only or (model.prediction != dataset.target).any():
         return None
@@ -122,12 +112,12 @@ def calibration(evaluation: Evaluation) -> Evidence:
     models = [model for model in dataset.models if model.probabilistic]
     if not models:
         return Evidence.skipped(MISCALIBRATED, "there are no probabilities")
-    tests = len(models)
+    level = EVALUATE["calibration"] / len(models)
     errors = [evaluation.overall(model.name, "calibration_error") for model in models]
     findings = [
         finding
         for model, error in zip(models, errors, strict=True)
-        if (finding := _wrong_rate(evaluation, model, tests) or _wrong_shape(dataset, model, error))
+        if (finding := _wrong_rate(evaluation, model, level) or _wrong_shape(dataset, model, error))
     ]
     if not findings and not any(error and error["low"] is not None for error in errors):
         return Evidence.skipped(MISCALIBRATED, "there is too little data")
@@ -135,7 +125,7 @@ def calibration(evaluation: Evaluation) -> Evidence:
     return Evidence.checked(MISCALIBRATED, findings) + Evidence(sentences=rates)
 
 
-def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | None:
+def _wrong_rate(evaluation: Evaluation, model: Model, level: float) -> Finding | None:
     """A gap in this data is worth knowing, and one that would hold at other times a warning."""
     dataset, design = evaluation.dataset, evaluation.design
     if model.score is None or model.score.ndim > 1:
@@ -145,10 +135,9 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
     if abs(predicted - observed) < _RELATIVE_GAP * min(observed, 1 - observed):
         return None
-    level = EVALUATE["calibration"] / tests
-    if _p_of_gap(dataset, replace(design, dependence=None), model.score) > level:
+    if not _is_off(dataset, replace(design, dependence=None), model.score, level):
         return None
-    lasting = not design.dependence or _p_of_gap(dataset, design, model.score) <= level
+    lasting = not design.dependence or _is_off(dataset, design, model.score, level)
     message = (
         f"{quoted(model.name)} expects {percent(predicted)} of rows to be "
         f"{quoted(dataset.class_names[1])}, but {percent(observed) if observed else 'none'} are."
@@ -165,20 +154,18 @@ def _wrong_rate(evaluation: Evaluation, model: Model, tests: int) -> Finding | N
     )
 
 
-def _p_of_gap(dataset: Dataset, design: Design, score: Array) -> float:
-    gap = means(dataset, design, {"gap": score - dataset.target}).row(0, named=True)
-    if gap["error"] is None:
-        return 1.0
+def _is_off(dataset: Dataset, design: Design, score: Array, level: float) -> bool:
+    """Whether the mean probability differs from the observed rate beyond chance."""
+    gap = means(dataset, design, {"": score - dataset.target}).row(0, named=True)
     (least,) = least_error(dataset, score, Groups.whole(len(dataset)))
-    return p_of(gap | {"error": max(gap["error"], least)})
+    return gap["error"] is not None and p_of(gap | {"error": max(gap["error"], least)}) <= level
 
 
 def _wrong_shape(dataset: Dataset, model: Model, error: Row | None) -> Finding | None:
     if error is None or (error["low"] or 0) < _CALIBRATION_ERROR:
         return None
-    assert model.score is not None
     few = sample_rows(len(dataset), _ENOUGH)
-    probabilities = class_probabilities(model.score[few])
+    probabilities = class_probabilities(take(model.score, few))
     overconfidence = probabilities.max(0) - (probabilities.argmax(0) == dataset.target[few])
     lean = np.average(overconfidence, weights=take(dataset.mass, few)) / error["value"]
     how = "too sure of itself" if lean > 0.5 else "too cautious" if lean < -0.5 else "unreliable"
@@ -265,28 +252,26 @@ def _never_named(evaluation: Evaluation, model: Model) -> Finding | None:
 
 
 def consistency(evaluation: Evaluation) -> Evidence:
-    claims = Claims(_claims, "there are no probabilities", "Recalibrate its probabilities")
+    dataset, design = evaluation.once(binned_rows)
+    claims = {m.name: list(_claims(dataset, m)) for m in dataset.models if m.probabilistic}
+    if not claims:
+        return Evidence.skipped(INCONSISTENT, "there are no probabilities")
     told = [name for finding in evaluation.once(calibration).findings for name in finding.columns]
-    return check_claims(*evaluation.once(binned_rows), claims, told)
+    return check_claims(dataset, design, claims, "Recalibrate its probabilities", told)
 
 
 def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
-    if model.score is None or not model.probabilistic:
-        return
-    target, binary = dataset.target, model.score.ndim == 1
-    probabilities = class_probabilities(model.score)
+    target, probabilities = dataset.target, class_probabilities(model.score)
     common = np.argsort(-np.bincount(target), kind="stable")[:_MOST_CLASSES]
-    for code in [1] if binary else sorted(common):
+    for code in [1] if dataset.task.has_positive else sorted(common):
         label = quoted(dataset.class_names[code])
         yield Claim(f"outcomes that are {label}", target == code, probabilities[code])
-    given, first = chance_of_outcome(dataset.rows(model)), probabilities.argmax(0)
-    likeliest = probabilities[first, np.arange(len(first))]
-    yield Claim("wrong first guesses", target != first, 1 - likeliest, safe=-1)
-    if (
-        rare := (probabilities * (probabilities < _UNLIKELY)).sum(0)
-    ).any() or given.min() < _UNLIKELY:
-        statistic = f"outcomes given under a {_UNLIKELY:.0%} chance"
-        yield Claim(statistic, given < _UNLIKELY, rare, safe=-1)
+    wrong = target != probabilities.argmax(0)
+    yield Claim("wrong first guesses", wrong, 1 - probabilities.max(0), safe=-1)
+    unlikely = chance_of_outcome(dataset.rows(model)) < _UNLIKELY
+    expected = (probabilities * (probabilities < _UNLIKELY)).sum(0)
+    if expected.any() or unlikely.any():
+        yield Claim(f"outcomes given under a {_UNLIKELY:.0%} chance", unlikely, expected, safe=-1)
 
 
 def certain_and_wrong(evaluation: Evaluation) -> Iterator[Finding]:
@@ -310,6 +295,7 @@ def certain_and_wrong(evaluation: Evaluation) -> Iterator[Finding]:
             )
 
 
-def class_probabilities(score: Array) -> Array:
+def class_probabilities(score: Array | None) -> Array:
     """Probabilities of shape (classes, rows), for a binary task too."""
+    assert score is not None
     return np.stack([1 - score, score]) if score.ndim == 1 else score.T

@@ -1,7 +1,6 @@
 """The classes, their order and the positive one, which is never chosen by what looks good."""
 
 from collections.abc import Sequence, Set
-from typing import NamedTuple
 
 from fitproof.data.cells import Cells
 from fitproof.data.labels import PAIRS, SIDES, coder, distinct, refuse_strangers
@@ -17,14 +16,8 @@ from fitproof.options import mention
 from fitproof.results.phrases import quoted, some
 
 
-class Classes(NamedTuple):
-    names: tuple[str, ...]
-    binary: bool  # the second is then the positive one
-    ordered: bool = False
-
-
-def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Classes:
-    """The classes, from the options and the labels of the rows in use."""
+def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> tuple[tuple[str, ...], bool, bool]:
+    """The classes of the rows in use, whether the task is binary, and whether they are in order."""
     target, outputs = layout.roles["target"], layout.models + layout.baselines
     classes = distinct(map(str, roles.classes)) or _seen(cells, target, outputs)
     if roles.classes and len(classes) < max(2, len(roles.classes)):
@@ -35,20 +28,17 @@ def fix_classes(cells: Cells, layout: Layout, roles: Roles) -> Classes:
     listed = bool(roles.classes) and not isinstance(roles.classes, Set)
     ordered = listed and not (is_matrix(roles.class_scores) and is_sorted)
     if len(classes) <= 2 and roles.task != "multiclass":
-        return _two_classes(cells, classes, outputs, roles.positive, ordered, target)
+        return _two_classes(cells, classes, layout, roles.positive, ordered), True, False
     _check_multiclass(cells, classes, target, outputs, roles)
     code = coder(cells.labels(target).labels)
     if 0 < len(unseen := [name for name in classes if code(name) < 0]) < len(classes):
         cells.notes.append(f"{quoted(target)} never holds the class {some(unseen, 'or')}.")
     if not roles.task:
         numeric = cells.table.kind(target) == "number" and not any(m.scores for m in outputs)
-        hint = (
-            f"; if its numbers are quantities, add {mention('task', 'regression')}"
-            if numeric and cells.labels(target).labels
-            else ""
-        )
+        hint = f"; if its numbers are quantities, add {mention('task', 'regression')}"
+        hint = hint if numeric and cells.labels(target).labels else ""
         cells.notes.append(f"The task is multiclass, with {len(classes):,} classes{hint}.")
-    return Classes(tuple(classes), False, ordered)
+    return tuple(classes), False, ordered
 
 
 def _check_multiclass(
@@ -128,14 +118,10 @@ def _check_count(classes: int, holder: str) -> None:
 
 
 def _two_classes(
-    cells: Cells,
-    classes: list[str],
-    outputs: Sequence[Outputs],
-    given: object,
-    ordered: bool,
-    target: str,
-) -> Classes:
-    seen = classes
+    cells: Cells, seen: list[str], layout: Layout, given: object, ordered: bool
+) -> tuple[str, str]:
+    """The negative class and the positive one."""
+    classes, target, outputs = seen, layout.roles["target"], layout.models + layout.baselines
     if len(classes) < 2:
         cells.notes.append(f"{quoted(target)} holds fewer than two classes.")
         classes = _completed(classes, given)
@@ -151,7 +137,7 @@ def _two_classes(
     cells.notes.append(
         f"The task is binary, and the positive class is {quoted(classes[code])}{why}."
     )
-    return Classes((classes[1 - code], classes[code]), True)
+    return classes[1 - code], classes[code]
 
 
 def _undecided(target: str, classes: list[str], scored: bool) -> InputError:

@@ -12,7 +12,6 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Loss
 from fitproof.engine.diagnostics import Analysis, Diagnostics, Difficulty
 from fitproof.engine.evaluation import Evaluation
-from fitproof.report.charts import Axis
 from fitproof.report.document import Section
 from fitproof.results.findings import Evidence
 from fitproof.results.phrases import percent, quoted
@@ -21,16 +20,8 @@ from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, weighted
 from fitproof.tasks.classification import checks
-from fitproof.tasks.classification.checks import class_probabilities
 from fitproof.tasks.classification.distributions import class_tables, threshold_tables
-from fitproof.tasks.classification.sections import (
-    mistakes,
-    outcome_names,
-    ranking,
-    scores,
-    threshold_control,
-    thresholds,
-)
+from fitproof.tasks.classification.sections import class_sections, threshold_sections
 from fitproof.tasks.classification.task import Binary, Classification, Multiclass
 from fitproof.tasks.classification.thresholds import (
     better_threshold,
@@ -38,8 +29,9 @@ from fitproof.tasks.classification.thresholds import (
     recommendations,
 )
 from fitproof.tasks.consistency import consistency_section
-from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
-from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
+from fitproof.tasks.deciles import describe_deciles, double_lift
+from fitproof.tasks.distributions import describe_models, percentile_ranks
+from fitproof.tasks.mix_ups import find_mix_ups
 
 
 class ClassDiagnostics(Diagnostics, task=Classification):
@@ -53,7 +45,12 @@ class ClassDiagnostics(Diagnostics, task=Classification):
         return Evidence.checked("certain-and-wrong", checks.certain_and_wrong(evaluation))
 
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
-        return checks.find_class_mix_ups(evaluation)
+        tests = {
+            "constant-predictions": checks.constant,
+            "inverted-predictions": checks.inverted,
+            "predictions-equal-target": checks.equal,
+        }
+        return find_mix_ups(evaluation, tests)
 
     def checks(self) -> Mapping[str, Analysis]:
         return {
@@ -67,12 +64,11 @@ class ClassDiagnostics(Diagnostics, task=Classification):
 
     @classmethod
     def leading_sections(cls, result: Result) -> list[Section]:
-        return [thresholds(result), threshold_control(result)]
+        return list(threshold_sections(result))
 
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
-        share = Axis("value", f"Share {outcome_names(result)[-1]}", percent=True)
-        return [over_time_section(result, share), mistakes(result), ranking(result), scores(result)]
+        return list(class_sections(result))
 
     @classmethod
     def closing_sections(cls, result: Result) -> list[Section]:
@@ -82,7 +78,14 @@ class ClassDiagnostics(Diagnostics, task=Classification):
         rows = loss.rows
         if rows.score is None or not (model.probabilistic or rows.score.ndim == 1):
             return Difficulty(labels=rows.prediction)
-        return Difficulty([_expected_by_model(loss)], rows.prediction, stated=True)
+        # The loss that the model's own probabilities expect, up to a scale.
+        if loss.name == "log loss":
+            expected = special.entr(checks.class_probabilities(rows.score)).sum(0)
+        elif loss.name == "Brier score":
+            expected = 1 - np.square(checks.class_probabilities(rows.score)).sum(0)
+        else:
+            expected = 1 - chance_of_outcome(replace(rows, target=rows.prediction))
+        return Difficulty([expected], rows.prediction, stated=True)
 
     def worst_trait(self, rows: Rows, worst: Array) -> tuple[str, Array]:
         there = np.bincount(rows.target, weighted(worst * 1.0, rows.weight))
@@ -93,9 +96,8 @@ class ClassDiagnostics(Diagnostics, task=Classification):
     def output_columns(self, model: Model) -> list[pl.Series]:
         columns = [] if model.ranking_only else super().output_columns(model)
         if (score := model.score) is not None:
-            columns.append(
-                pl.Series("score", model.as_given(score) if score.ndim == 1 else score.max(1))
-            )
+            shown = model.as_given(score) if score.ndim == 1 else score.max(1)
+            columns.append(pl.Series("score", shown))
         return columns
 
 
@@ -111,10 +113,6 @@ class BinaryDiagnostics(ClassDiagnostics, task=Binary):
 
     def compare(self, evaluation: Evaluation, pairs: Sequence[tuple[str, str]]) -> Evidence:
         return double_lift(evaluation.dataset, pairs)
-
-    @classmethod
-    def sections(cls, result: Result) -> list[Section]:
-        return [*super().sections(result), deciles_section(result)]
 
     def tune(self, evaluation: Evaluation) -> Evidence:
         if all(model.score is None for model in evaluation.dataset.models):
@@ -158,15 +156,3 @@ class MulticlassDiagnostics(ClassDiagnostics, task=Multiclass):
         if new.score is None or old.score is None or not comparable:
             return super().movement(new, old)
         return np.abs(new.score - old.score).sum(1) / 2
-
-
-def _expected_by_model(loss: Loss) -> Array:
-    """The loss that the model's own probabilities expect, up to a scale."""
-    rows = loss.rows
-    assert rows.score is not None
-    probabilities = class_probabilities(rows.score)
-    if loss.name == "log loss":
-        return special.entr(probabilities).sum(0)
-    if loss.name == "Brier score":
-        return 1 - np.square(probabilities).sum(0)
-    return 1 - chance_of_outcome(replace(rows, target=rows.prediction))

@@ -14,6 +14,7 @@ from fitproof.results.findings import DetailTable
 from fitproof.stats.arrays import bucket, divide
 from fitproof.stats.binning import BULK, landmarks, round_edges
 from fitproof.stats.metrics import Metric, find
+from fitproof.stats.metrics.regression import expected_outcome
 from fitproof.stats.metrics.scores import chance_of_outcome
 from fitproof.stats.rows import Array, Rows, take, weighted
 from fitproof.tasks.classification.sweep import COUNTS, DIGITS, as_typed, rounded, sweep
@@ -45,36 +46,13 @@ _MOST_RANKS = 5
 _MOST_GROUPS, _FEWEST_IN_GROUP = 6, 100
 IN_USE, RECOMMENDED = "in use", "recommended"
 
-CONFUSION = DetailTable(
-    "confusion",
-    dict.fromkeys(("model", "actual", "predicted"), pl.String)
-    | {"rows": pl.Float64, "share_of_class": pl.Float64},
-)
-CONFUSED_PAIRS = DetailTable(
-    "confused_pairs",
-    dict.fromkeys(("model", "actual", "predicted"), pl.String)
-    | dict.fromkeys(("rows", "share_of_class", "share_of_mistakes"), pl.Float64),
-)
-CLASS_STEPS = DetailTable(
-    "class_steps",
-    {
-        "model": pl.String,
-        "steps": pl.Int64,
-        "or_more": pl.Boolean,
-        "rows": pl.Float64,
-        "share": pl.Float64,
-    },
-)
-CLASS_RANKS = DetailTable(
-    "class_ranks",
-    {
-        "model": pl.String,
-        "rank": pl.Int64,
-        "or_more": pl.Boolean,
-        "rows": pl.Float64,
-        "share": pl.Float64,
-    },
-)
+_CELLS = dict.fromkeys(("model", "actual", "predicted"), pl.String)
+_COUNTS = {"rows": pl.Float64, "share_of_class": pl.Float64}
+CONFUSION = DetailTable("confusion", _CELLS | _COUNTS)
+CONFUSED_PAIRS = DetailTable("confused_pairs", _CELLS | _COUNTS | {"share_of_mistakes": pl.Float64})
+_BARS = {"or_more": pl.Boolean, "rows": pl.Float64, "share": pl.Float64}
+CLASS_STEPS = DetailTable("class_steps", {"model": pl.String, "steps": pl.Int64} | _BARS)
+CLASS_RANKS = DetailTable("class_ranks", {"model": pl.String, "rank": pl.Int64} | _BARS)
 CURVES = DetailTable(
     "curves",
     {"model": pl.String, "class": pl.String, "mark": pl.String, "sampled": pl.Boolean}
@@ -95,38 +73,56 @@ RELIABILITY = DetailTable(
 
 def class_tables(dataset: Dataset, model: Model) -> Iterator[Named]:
     rows = dataset.rows(model)
-    if len(rows.classes) == 2 and not model.ranking_only:
-        predicted = model.score if model.probabilistic else model.prediction
-        if predicted is not None and predicted.ndim == 1:
-            yield from over_time(dataset, predicted, _ROWS_PER_STEP)
+    if dataset.task.has_positive and not model.ranking_only:
+        predicted = expected_outcome(rows) if model.probabilistic else rows.prediction
+        yield from over_time(dataset, predicted, _ROWS_PER_STEP)
     labels = dataset.whole.labels.get(model.name, rows) if dataset.whole else rows
     yield from _label_tables(labels, dataset.task.ordered)
     if rows.score is not None:
-        yield from _score_tables(rows, model)
+        yield from _score_tables(rows, rows.score, model)
 
 
 def _label_tables(rows: Rows, ordered: bool) -> Iterator[Named]:
-    classes = len(rows.classes)
-    actual, predicted = np.nonzero(full := confusion_matrix(rows))
-    counts, support = full[actual, predicted], full.sum(1)
-    wrong = actual != predicted
-    mistakes = actual[wrong], predicted[wrong], counts[wrong]
+    matrix, names = confusion_matrix(rows), pl.Series(rows.classes)
+    mistakes = np.argwhere(matrix - np.diag(matrix.diagonal()))
+    mistakes = mistakes[np.argsort(-matrix[*mistakes.T], kind="stable")]
+    counts = matrix[*mistakes.T]
+    yield from _confusion(matrix, names, mistakes[: _MOST_CLASSES**2].ravel())
+    yield DIVERGENCE, divergence(matrix.sum(1), matrix.sum(0))
+    if len(names) == 2 or not len(mistakes):
+        return
+    (actual, predicted), worst = mistakes[:_MOST_PAIRS].T, counts[:_MOST_PAIRS]
+    pairs: Columns = {"actual": names[actual], "predicted": names[predicted], "rows": worst}
+    pairs["share_of_class"] = worst / matrix.sum(1)[actual]
+    yield CONFUSED_PAIRS, pairs | {"share_of_mistakes": worst / counts.sum()}
+    if ordered:
+        yield CLASS_STEPS, _steps(mistakes[:, 1] - mistakes[:, 0], counts, len(names))
 
-    names, places = _shown(rows, *mistakes)
-    size = len(names)
-    matrix = totals(places[actual] * size + places[predicted], size**2, counts).reshape(size, size)
-    yield CONFUSION, _confusion(names, matrix)
-    apart = slice(None if size == classes else -1)
-    shares = {"actual": matrix.sum(1) / matrix.sum(), "predicted": matrix.sum(0) / matrix.sum()}
-    yield (
-        CLASS_SHARES,
-        {name: column[apart] for name, column in {"class": names, **shares}.items()},
-    )
-    yield DIVERGENCE, divergence(support, full.sum(0))
-    if classes > 2:
-        yield CONFUSED_PAIRS, _pairs(rows, support, *mistakes)
-    if classes > 2 and ordered and wrong.any():
-        yield CLASS_STEPS, _steps(mistakes[1] - mistakes[0], mistakes[2], classes)
+
+def _confusion(matrix: Array, names: pl.Series, confused: Array) -> Iterator[Named]:
+    """Of many classes, those most often `confused` keep a place and the rest share the last."""
+    kept = list(range(len(names)))
+    if len(names) > _MOST_CLASSES:
+        kept = sorted(list(dict.fromkeys([*confused, *kept]))[: _MOST_CLASSES - 1])
+    shares = {"actual": matrix.sum(1)[kept], "predicted": matrix.sum(0)[kept]}
+    yield CLASS_SHARES, {"class": names[kept]} | {k: x / matrix.sum() for k, x in shares.items()}
+    shown = names[kept].to_list()
+    if others := len(names) - len(kept):
+        places = np.equal.outer(kept, np.arange(len(names)))
+        places = np.vstack([places, ~places.any(0)])
+        matrix, shown = places @ matrix @ places.T, [*shown, f"({others:,} others)"]
+    cells = {"actual": [name for name in shown for _ in shown], "predicted": shown * len(shown)}
+    of_class = divide(matrix, matrix.sum(1, keepdims=True))
+    yield CONFUSION, cells | {"rows": matrix.ravel(), "share_of_class": of_class.ravel()}
+
+
+def _steps(steps: Array, counts: Array, classes: int) -> Columns:
+    """Mistakes by how many classes too high they were. The outer steps hold those beyond."""
+    farthest = min(classes - 1, _MOST_STEPS)
+    places = np.delete(np.arange(-farthest, farthest + 1), farthest)
+    sums = np.equal.outer(places, steps.clip(-farthest, farthest)) @ counts
+    beyond = (np.abs(places) == farthest) & (farthest < classes - 1)
+    return {"steps": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}
 
 
 def confusion_matrix(rows: Rows) -> Array:
@@ -136,86 +132,50 @@ def confusion_matrix(rows: Rows) -> Array:
     return totals(pairs, classes**2, rows.weight).reshape(classes, classes)
 
 
-def _shown(rows: Rows, actual: Array, predicted: Array, counts: Array) -> tuple[list[str], Array]:
-    """Labels for a matrix that can be read, and each class's place in it.
-
-    Of many classes, those in the commonest mistakes keep a place and the rest share the last.
-    """
-    names = rows.classes
-    if len(names) <= _MOST_CLASSES:
-        return list(names), np.arange(len(names))
-    worst = np.argsort(-counts, kind="stable")[: _MOST_CLASSES**2]
-    ranked = [*np.column_stack([actual[worst], predicted[worst]]).ravel(), *range(_MOST_CLASSES)]
-    kept = sorted(list(dict.fromkeys(ranked))[: _MOST_CLASSES - 1])
-    places = np.full(len(names), len(kept))
-    places[kept] = np.arange(len(kept))
-    return [names[code] for code in kept] + [f"({len(names) - len(kept):,} others)"], places
-
-
-def _confusion(names: list[str], matrix: Array) -> Columns:
-    return {
-        "actual": [name for name in names for _ in names],
-        "predicted": names * len(names),
-        "rows": matrix.ravel(),
-        "share_of_class": divide(matrix, matrix.sum(1, keepdims=True)).ravel(),
-    }
-
-
-def _pairs(rows: Rows, support: Array, actual: Array, predicted: Array, counts: Array) -> Columns:
-    worst = np.argsort(-counts, kind="stable")[:_MOST_PAIRS]
-    return {
-        "actual": [rows.classes[code] for code in actual[worst]],
-        "predicted": [rows.classes[code] for code in predicted[worst]],
-        "rows": counts[worst],
-        "share_of_class": counts[worst] / support[actual[worst]],
-        "share_of_mistakes": divide(counts[worst], counts.sum()),
-    }
-
-
-def _steps(steps: Array, counts: Array, classes: int) -> Columns:
-    """Mistakes by how many classes too high they were. The outer steps hold those beyond."""
-    farthest = min(classes - 1, _MOST_STEPS)
-    sums = np.delete(
-        totals(steps.clip(-farthest, farthest) + farthest, 2 * farthest + 1, counts), farthest
-    )
-    places = np.delete(np.arange(-farthest, farthest + 1), farthest)
-    beyond = (np.abs(places) == farthest) & (farthest < classes - 1)
-    return {"steps": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}
-
-
-def _score_tables(rows: Rows, model: Model) -> Iterator[Named]:
-    assert rows.score is not None
-    names = rows.classes
-    if rows.score.ndim == 1:
-        score, event, sides = rows.score, rows.target == 1, names
-        if model.threshold is not None:
-            yield from _mistake_distances(rows, score, model.threshold)
+def _score_tables(rows: Rows, scores: Array, model: Model) -> Iterator[Named]:
+    if scores.ndim == 1:
+        score, event, sides = scores, rows.target == 1, rows.classes
+        wrong = np.flatnonzero(rows.target != rows.prediction)
+        if model.threshold is not None and len(wrong):
+            distance, weight = np.abs(score[wrong] - model.threshold), take(rows.weight, wrong)
+            edges = round_edges(0, landmarks(distance, BULK, weight)[1], most=25)
+            counts = _by_side(distance, edges, event[wrong], weight)
+            yield MISTAKE_DISTANCES, histogram(edges, counts, "mistake", "false alarm", "missed")
     else:
-        likeliest = rows.score.argmax(1)
-        score = rows.score[np.arange(len(rows)), likeliest]
+        likeliest = scores.argmax(1)
+        score = scores[np.arange(len(rows)), likeliest]
         event, sides = likeliest == rows.target, ("wrong", "right")
-        support = totals(rows.target, len(names), rows.weight)
+        support = totals(rows.target, len(rows.classes), rows.weight)
         for code in sorted(np.argsort(-support, kind="stable")[:_MOST_CURVES]):
-            column, member = np.ascontiguousarray(rows.score[:, code]), rows.target == code
-            alone = Rows(member, member, column, rows.weight, classes=("", names[code]))
+            column, member = np.ascontiguousarray(scores[:, code]), rows.target == code
+            alone = Rows(member, member, column, rows.weight, classes=("", rows.classes[code]))
             yield CURVES, _curve(alone, _stops(alone))
-        yield CLASS_RANKS, _ranks(rows)
+        yield CLASS_RANKS, _ranks(rows, scores)
 
     pools: list[Array | slice] = [slice(None), np.flatnonzero(event)]  # events may be rare
     given = model.as_given(score)
     ends = [landmarks(given[pool], BULK, take(rows.weight, pool)) for pool in pools]
     edges = round_edges(np.nanmin(ends), np.nanmax(ends))
-    counts = _by_side(bins_of(given, edges), len(edges) - 1, event, rows.weight)
-    for side, count in zip(sides, counts, strict=True):
-        yield SCORE_HISTOGRAM, histogram(edges, count, side=side)
+    counts = _by_side(given, edges, event, rows.weight)
+    yield SCORE_HISTOGRAM, histogram(edges, counts, "side", *sides)
     if model.probabilistic:
         tenths = bucket(score, np.unique(landmarks(score, _RELIABILITY_SHARES, rows.weight)))
         yield RELIABILITY, binned_means(tenths, rows.weight, predicted=score, observed=event)
 
 
-def _by_side(bins: Array, size: int, event: Array, weight: Array | None) -> Array:
-    """The weight in each bin of the rows without the event, and of those with it."""
-    return totals(bins + event * np.int32(size), 2 * size, weight).reshape(2, size)
+def _by_side(values: Array, edges: Array, event: Array, weight: Array | None) -> Array:
+    """The weight in each bin of the rows without the event, and then of those with it."""
+    size = len(edges) - 1
+    return totals(bins_of(values, edges) + event * np.int32(size), 2 * size, weight)
+
+
+def _ranks(rows: Rows, scores: Array) -> Columns:
+    """The place of the right class among the scores. A tie counts as the lower place."""
+    last = min(scores.shape[1], _MOST_RANKS + 1)
+    rank = np.count_nonzero(scores >= chance_of_outcome(rows)[:, None], axis=1)
+    sums, places = totals(rank.clip(max=last) - 1, last, rows.weight), np.arange(1, last + 1)
+    beyond = (places == last) & (last < scores.shape[1])
+    return {"rank": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}
 
 
 def threshold_tables(
@@ -275,27 +235,3 @@ def _curve(rows: Rows, cuts: Array, money: Metric | None = None) -> Columns:
     columns = {_CURVE_METRICS.get(name, name): each[::-1] for name, each in values.items()}
     columns["lift"] = divide(columns["precision"], columns["precision"][-1])
     return {"threshold": np.append(np.nan, cuts[::-1]), "class": rows.classes[1]} | columns
-
-
-def _mistake_distances(rows: Rows, score: Array, threshold: float) -> Iterator[Named]:
-    wrong = np.flatnonzero(rows.target != rows.prediction)
-    if not len(wrong):
-        return
-    distance, weight = np.abs(score[wrong] - threshold), take(rows.weight, wrong)
-    edges = round_edges(0, landmarks(distance, BULK, weight)[1], most=25)
-    missed = rows.target[wrong] == 1
-    counts = _by_side(bins_of(distance, edges), len(edges) - 1, missed, weight)
-    for kind, count in zip(("false alarm", "missed"), counts, strict=True):
-        yield MISTAKE_DISTANCES, histogram(edges, count, mistake=kind)
-
-
-def _ranks(rows: Rows) -> Columns:
-    """The place of the right class among the scores. A tie counts as the lower place."""
-    assert rows.score is not None
-    classes = rows.score.shape[1]
-    last = min(classes, _MOST_RANKS + 1)
-    rank = np.count_nonzero(rows.score >= chance_of_outcome(rows)[:, None], axis=1)
-    sums = totals(rank.clip(max=last) - 1, last, rows.weight)
-    places = np.arange(1, last + 1)
-    beyond = (places == last) & (last < classes)
-    return {"rank": places, "or_more": beyond, "rows": sums, "share": sums / sums.sum()}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.predictions import model_from
@@ -23,7 +24,6 @@ from fitproof.results.phrases import counted, quoted, some
 from fitproof.stats.arrays import quantiles, sample_rows
 from fitproof.stats.metrics import Metric, find
 from fitproof.stats.rows import Array
-from fitproof.tasks.classification.logistic import fit_logistic, to_probabilities
 from fitproof.tasks.classification.task import Binary, Multiclass
 
 _PROBED = 500  # rows on which a classifier's own labels are compared with its scores
@@ -39,11 +39,9 @@ class ClassifierModelling(Modelling):
         like: Model | None = None,
         inputs: Frame = None,
     ) -> tuple[Model, list[str]]:
-        if like is None and not predictor.probabilistic:
-            like = Model(predictor.name, values, values)  # margins, even if they lie within 0 to 1
-            cut = self._margin_threshold(threshold)
-        else:
-            cut = threshold
+        cut = threshold
+        if like is None and not predictor.probabilistic:  # margins, even if they lie within 0 to 1
+            like, cut = Model(predictor.name, values, values), threshold or 0.0
         if (scores := self._scores(values, predictor, like)) is None:
             return self._labelled(values, predictor), []
         model, notes = model_from(predictor.name, self.task, **scores, threshold=cut, like=like)
@@ -100,8 +98,35 @@ class ClassifierModelling(Modelling):
     def skill_metric(self, fits: Sequence[Model]) -> tuple[Metric, float]:
         return find("kappa"), 0.0
 
-    def _margin_threshold(self, given: float | None) -> float | None:
-        return given
+    def fit_linear(self, inputs: Array, target: Array, weight: Array, penalty: Array) -> Array:
+        """Logistic regression, as scikit-learn's but preconditioned, which its solvers cannot be.
+
+        L-BFGS runs in coordinates in which the loss is about equally steep in every direction.
+        """
+        from scipy.optimize import minimize
+
+        outputs = 1 if self.task.has_positive else len(self.task.classes)
+        scaled, truth = inputs * np.sqrt(weight), (target, np.arange(len(target)))
+        curvature = scaled @ scaled.T / max(outputs, 8) + np.diag(penalty)
+        basis = np.linalg.inv(np.linalg.cholesky(curvature)).T
+
+        def loss_and_gradient(flat: Array) -> tuple[float, Array]:
+            coefficients = basis @ flat.reshape(len(basis), -1)
+            logits, shrinkage = coefficients.T @ inputs, penalty[:, None] * coefficients
+            if outputs == 1:
+                log_loss = np.logaddexp(0, logits[0]) - logits[0] * target
+                residuals = special.expit(logits) - target
+            else:
+                residuals = _softmax(logits)
+                log_loss = -np.log(residuals[truth] + 1e-300)
+                residuals[truth] -= 1
+            residuals *= weight
+            loss = weight @ log_loss + (shrinkage * coefficients).sum() / 2
+            return loss, (basis.T @ (inputs @ residuals.T + shrinkage)).ravel()
+
+        start, options = np.zeros(len(basis) * outputs), {"maxiter": 100, "ftol": 1e-8}
+        optimum = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        return basis @ optimum.x.reshape(len(basis), -1)
 
     @abstractmethod
     def _scores(
@@ -170,11 +195,8 @@ class BinaryModelling(ClassifierModelling, task=Binary):
         scores = [] if model.score is None else [pl.Series(f"score_{model.name}", model.score)]
         return super().prediction_columns(model) + scores
 
-    def fit_linear(self, inputs: Array, target: Array, weight: Array, penalty: Array) -> Array:
-        return fit_logistic(inputs, target, weight, penalty, outputs=1)
-
     def read_linear(self, name: str, outputs: Array, threshold: float | None) -> Model:
-        score = to_probabilities(outputs)[0]
+        score = special.expit(outputs[0])
         cut = threshold if threshold is not None and 0 <= threshold <= 1 else 0.5
         return Model(name, (score >= cut).view(np.int8), score, True, cut)
 
@@ -182,9 +204,6 @@ class BinaryModelling(ClassifierModelling, task=Binary):
         if all(fit.score is not None for fit in fits):
             return find("roc_auc"), 0.5
         return super().skill_metric(fits)
-
-    def _margin_threshold(self, given: float | None) -> float:
-        return 0.0 if given is None else given
 
     def _scores(
         self, values: Array, predictor: Adapter, like: Model | None
@@ -240,11 +259,8 @@ class MulticlassModelling(ClassifierModelling, task=Multiclass):
                 columns.append(pl.Series(f"score_{model.name}_{label}", scores))
         return columns
 
-    def fit_linear(self, inputs: Array, target: Array, weight: Array, penalty: Array) -> Array:
-        return fit_logistic(inputs, target, weight, penalty, outputs=len(self.task.classes))
-
     def read_linear(self, name: str, outputs: Array, threshold: float | None) -> Model:
-        scores = to_probabilities(outputs)
+        scores = _softmax(outputs)
         return Model(name, scores.argmax(0).astype(np.int16), scores.T, probabilistic=True)
 
     def _scores(
@@ -285,3 +301,10 @@ def _is_calibrated(feature: Feature, target: Array) -> bool:
     error = outcomes.std() / values.std() / np.sqrt(len(values))
     offset = abs(values.mean() - outcomes.mean())
     return bool(abs(slope - 1) + error < 0.3 and offset < 0.1 * outcomes.std())
+
+
+def _softmax(logits: Array) -> Array:
+    """Each class's line of logits as probabilities, in place, which is faster than SciPy's."""
+    logits -= logits.max(0)
+    np.exp(logits, out=logits)
+    return np.divide(logits, logits.sum(0), out=logits)

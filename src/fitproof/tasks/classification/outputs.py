@@ -1,6 +1,5 @@
 """From a classifier's raw labels and scores to a validated `Model`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,9 +40,7 @@ def read_classifier(
             return Model(outputs.name, labels)
     if outputs.score and not binary:
         raise InputError(f"{quoted(outputs.name)} gives scores that do not fit a multiclass task.")
-    score = (
-        cells.decimals(outputs.score) if outputs.score else _by_class(cells, outputs, task.classes)
-    )
+    score = cells.decimals(outputs.score) if outputs.score else _by_class(cells, outputs, task)
     score, probabilistic = on_scale(cells, outputs, score, like)
     if score.ndim == 2 and probabilistic:
         _check_sums(cells, outputs, score)
@@ -90,9 +87,9 @@ def _mirrored(model: Model, falling: bool) -> Model:
     return replace(model, score=turned(model.score), threshold=threshold, mirror=mirror)
 
 
-def _by_class(cells: Cells, outputs: Outputs, classes: Sequence[str]) -> Array:
+def _by_class(cells: Cells, outputs: Outputs, task: Task) -> Array:
     """Class scores with their columns in the order of the classes."""
-    check_scored(outputs, classes)
+    check_scored(outputs, classes := task.classes)
     if len(outputs.classes) != len(classes):
         raise InputError(
             f"{quoted(outputs.name)} has scores for {some(outputs.classes)}, but the classes are "

@@ -27,36 +27,36 @@ from fitproof.tasks.classification.distributions import (
 )
 from fitproof.tasks.classification.sweep import COUNTS, DIGITS
 from fitproof.tasks.classification.thresholds import THRESHOLDS
-from fitproof.tasks.distributions import DIVERGENCE, divergence_blocks
+from fitproof.tasks.deciles import deciles_section
+from fitproof.tasks.distributions import (
+    DIVERGENCE,
+    ROWS,
+    SHARE,
+    divergence_blocks,
+    over_time_section,
+)
 
 _SWEPT = ("precision", "recall", "f1", "accuracy")
-_ROWS = Axis("rows", "Rows")
-_SHARE = Axis("share", "Share of rows", percent=True)
 
 
-def thresholds(result: Result) -> Section:
-    if (tuned := THRESHOLDS.get(result)) is None:
-        return Section("Recommended threshold")
-    cuts = pl.Series([f"{cut:g}" for cut in tuned["threshold"]])
-    table = tables.crosstab(tuned.with_columns(threshold=cuts), ["model", "threshold"], "metric")
-    intro = (
-        f"Chosen on half of the data, and measured on the other {tuned['rows'][0]:,} rows. "
-        "The slider below counts all rows, so its numbers differ from these."
-    )
-    return Section("Recommended threshold", [table], main=True, intro=intro)
+def threshold_sections(result: Result) -> Iterator[Section]:
+    if (tuned := THRESHOLDS.get(result)) is not None:
+        tuned = tuned.with_columns(threshold=pl.Series([f"{cut:g}" for cut in tuned["threshold"]]))
+        table = tables.crosstab(tuned, ["model", "threshold"], "metric")
+        intro = (
+            f"Chosen on half of the data, and measured on the other {tuned['rows'][0]:,} rows. "
+            "The slider below counts all rows, so its numbers differ from these."
+        )
+        yield Section("Recommended threshold", [table], main=True, intro=intro)
+    if _is_binary(result):
+        blocks = apart(result, (CURVES, partial(_control, result)))
+        intro = "What each threshold would have done on these rows."
+        yield Section("Try another threshold", blocks, intro=intro)
 
 
-def threshold_control(result: Result) -> Section:
-    blocks = apart(result, (CURVES, partial(_control, result))) if _is_binary(result) else []
-    intro = "What each threshold would have done on these rows."
-    return Section("Try another threshold", blocks, intro=intro)
-
-
-def outcome_names(result: Result) -> list[str]:
-    return result.about.get("class_names", result.about["classes"])
-
-
-def mistakes(result: Result) -> Section:
+def class_sections(result: Result) -> Iterator[Section]:
+    share = Axis("value", f"Share {_outcome_names(result)[-1]}", percent=True)
+    yield over_time_section(result, share)
     blocks = apart(
         result,
         (CONFUSION, partial(_confusion, result)),
@@ -65,22 +65,20 @@ def mistakes(result: Result) -> Section:
         (CLASS_RANKS, _class_ranks),
         (CONFUSED_PAIRS, _confused_pairs),
     )
-    if blocks:
-        blocks += together(result, (DIVERGENCE, divergence_blocks))
-    return Section("Predicted labels", blocks, intro="Which rows are taken for which class.")
-
-
-def ranking(result: Result) -> Section:
-    show = together if _is_binary(result) else apart
+    blocks += together(result, (DIVERGENCE, divergence_blocks))
+    yield Section("Predicted labels", blocks, intro="Which rows are taken for which class.")
+    blocks = (together if _is_binary(result) else apart)(result, (CURVES, partial(_curves, result)))
     intro = "How well the scores sort the rows, at every possible threshold."
-    return Section("Ranking", show(result, (CURVES, partial(_curves, result))), intro=intro)
-
-
-def scores(result: Result) -> Section:
-    calibration = together(result, (RELIABILITY, partial(_reliability, result)))
+    yield Section("Ranking", blocks, intro=intro)
+    blocks = together(result, (RELIABILITY, partial(_reliability, result)))
     shown = (SCORE_HISTOGRAM, partial(_score_histogram, result)), (MISTAKE_DISTANCES, _distances)
     intro = "What the scores look like, and whether they can be taken at face value."
-    return Section("Scores", calibration + apart(result, *shown), intro=intro)
+    yield Section("Scores", blocks + apart(result, *shown), intro=intro)
+    yield deciles_section(result)
+
+
+def _outcome_names(result: Result) -> list[str]:
+    return result.about.get("class_names", result.about["classes"])
 
 
 def _is_binary(result: Result) -> bool:
@@ -89,9 +87,8 @@ def _is_binary(result: Result) -> bool:
 
 def _named(result: Result, table: pl.DataFrame, *columns: str) -> pl.DataFrame:
     """The table with the names of outcomes in place of labels such as 0 and 1."""
-    return table.with_columns(
-        pl.col(columns).replace(result.about["classes"], outcome_names(result))
-    )
+    named = pl.col(columns).replace(result.about["classes"], _outcome_names(result))
+    return table.with_columns(named)
 
 
 def _share(column: str, title: str) -> Axis:
@@ -106,7 +103,7 @@ def _confusion(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         Axis("actual", "Actual"),
         _share("share_of_class", "Share of the actual class"),
         text="text",
-        tips=[_ROWS],
+        tips=[ROWS],
     )
     caption = "Correct predictions lie on the diagonal. Shading is the share of the actual class."
     if table.height < len(result.about.get("classes", ())) ** 2:
@@ -115,10 +112,9 @@ def _confusion(result: Result, table: pl.DataFrame) -> Iterator[Block]:
 
 
 def _class_shares(result: Result, table: pl.DataFrame) -> Iterator[Block]:
+    table = _named(result, table, "class")
     long = table.unpivot(["actual", "predicted"], index="class", value_name="share")
-    spec = charts.bars(
-        _named(result, long, "class"), "class", _SHARE, series="variable", muted=["actual"]
-    )
+    spec = charts.bars(long, "class", SHARE, series="variable", muted=["actual"])
     yield Chart("Predicted and actual classes", spec, "Unequal bars show a class that is favoured.")
 
 
@@ -141,7 +137,7 @@ def _class_steps(table: pl.DataFrame) -> Iterator[Block]:
         for steps, beyond in table.select("steps", "or_more").iter_rows()
     ]
     share = Axis("share", "Share of mistakes", percent=True)
-    spec = charts.bars(table.with_columns(label=pl.Series(labels)), "label", share, tips=[_ROWS])
+    spec = charts.bars(table.with_columns(label=pl.Series(labels)), "label", share, tips=[ROWS])
     yield Chart("How many classes off", spec, "A mistake by one class is a near miss.")
 
 
@@ -150,7 +146,7 @@ def _class_ranks(table: pl.DataFrame) -> Iterator[Block]:
         f"Choice {rank}{' or later' if beyond else ''}"
         for rank, beyond in table.select("rank", "or_more").iter_rows()
     ]
-    spec = charts.bars(table.with_columns(label=pl.Series(labels)), "label", _SHARE, tips=[_ROWS])
+    spec = charts.bars(table.with_columns(label=pl.Series(labels)), "label", SHARE, tips=[ROWS])
     caption = "The second choice is a near miss. Tied scores count as the later choice."
     yield Chart("Where the right class came", spec, caption)
 
@@ -158,15 +154,14 @@ def _class_ranks(table: pl.DataFrame) -> Iterator[Block]:
 def _curves(result: Result, table: pl.DataFrame) -> Iterator[Block]:
     binary = _is_binary(result)
     line = partial(charts.lines, series="model" if binary else "class", tips=["threshold"])
-    others, sought = map(quoted, outcome_names(result)) if binary else ("Other", "the class's")
+    others, sought = map(quoted, _outcome_names(result)) if binary else ("Other", "the class's")
     recall = _share("recall", f"Share of {sought} rows found (recall)")
     flagged = _share("flagged", "Rows flagged, highest scores first")
     base_rate = [Rule(y=table["precision"][-1], label="chance")] if binary else []
     some = table.drop_nulls("precision")
-    cut = table["class"].n_unique() < len(result.about.get("classes", ()))
-    each = (
-        "" if binary else f" Each {'of the largest classes' if cut else 'class'} against the rest."
-    )
+    every = table["class"].n_unique() == len(result.about["classes"])
+    which = "class" if every else "of the largest classes"
+    each = "" if binary else f" Each {which} against the rest."
     yield Chart(
         "ROC curve",
         line(table, _share("false_alarms", f"{others} rows flagged"), recall, diagonal=True),
@@ -201,14 +196,14 @@ def _score_histogram(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         series="side",
         muted=[table["side"][0]],
         rules=[Rule(x=threshold, label="threshold") for threshold in in_use["threshold"]],
-        tips=[_ROWS],
+        tips=[ROWS],
     )
     title = "Scores by actual class" if binary else "Confidence when right and wrong"
     yield Chart(title, spec, "Less overlap is better. The outer bars include what lies beyond.")
 
 
 def _reliability(result: Result, table: pl.DataFrame) -> Iterator[Block]:
-    happened = f"Share that were {outcome_names(result)[1] if _is_binary(result) else 'right'}"
+    happened = f"Share that were {_outcome_names(result)[1] if _is_binary(result) else 'right'}"
     spec = charts.lines(
         table,
         Axis("predicted", "Predicted probability", percent=True),
@@ -216,7 +211,7 @@ def _reliability(result: Result, table: pl.DataFrame) -> Iterator[Block]:
         series="model",
         points=True,
         diagonal=True,
-        tips=[_ROWS],
+        tips=[ROWS],
     )
     caption = "On the diagonal, probabilities mean what they say. Above it, they are too low."
     yield Chart("Calibration", spec, caption)
@@ -244,10 +239,8 @@ def _control(result: Result, curve: pl.DataFrame) -> Iterator[Block]:
         yield Chart("Money by threshold", drawing, "Higher is better. A negative amount is a cost.")
     titles = {name: tables.metric(name).text for name in _SWEPT}
     long = stops.select("threshold", *titles).rename(titles).unpivot(index="threshold")
-    drawing = charts.lines(
-        long, x, Axis("value", "Value", domain=(0, 1)), series="variable", rules=rules
-    )
-    yield Chart("Metrics by threshold", drawing)
+    y = Axis("value", "Value", domain=(0, 1))
+    yield Chart("Metrics by threshold", charts.lines(long, x, y, series="variable", rules=rules))
     for (metric,), rows in gaps.group_by("metric", maintain_order=True):
         y = Axis("gap", "Gap from the reference group", percent=True)
         drawing = charts.lines(rows, x, y, series="slice", rules=[Rule(y=0), *rules])
@@ -256,7 +249,7 @@ def _control(result: Result, curve: pl.DataFrame) -> Iterator[Block]:
 
 def _at_threshold(result: Result, gaps: pl.DataFrame, now: Row | None, at: Row) -> Iterator[Block]:
     """One stop of the slider. `now` is that of the threshold in use."""
-    negative, positive = outcome_names(result)
+    negative, positive = _outcome_names(result)
     if at["money"] is not None:
         change = now and now is not at and number(at["money"] - now["money"], signed=True)
         remark = f"{change} against the threshold in use" if change else None
@@ -278,6 +271,6 @@ def _at_threshold(result: Result, gaps: pl.DataFrame, now: Row | None, at: Row) 
 
 def _distances(table: pl.DataFrame) -> Iterator[Block]:
     distance = Axis("start", "Distance of the score from the threshold")
-    spec = charts.histogram(table, distance, "end", _ROWS, series="mistake")
+    spec = charts.histogram(table, distance, "end", ROWS, series="mistake")
     caption = "Mistakes on the left were near misses. Those on the right were confidently wrong."
     yield Chart("How near the mistakes came", spec, caption)

@@ -70,14 +70,12 @@ class Classification(Task):
         money.require_amounts(data)
         seen = [*map(str, data.options.classes), *cells.labels(target).labels]
         layout.models, layout.baselines = (
-            tuple(_with_classes(outputs, seen) for outputs in models)
+            tuple(replace(m, classes=m.classes and classes_named(m.classes, seen)) for m in models)
             for models in (layout.models, layout.baselines)
         )
-        classes = fix_classes(cells, layout, data.options)
-        favourable = favourable_class(data.options, classes.names)
-        return (Binary if classes.binary else Multiclass)(
-            classes.names, classes.ordered, favourable, _falling(data, classes.binary)
-        )
+        classes, binary, has_order = fix_classes(cells, layout, data.options)
+        kind, favourable = Binary if binary else Multiclass, favourable_class(data.options, classes)
+        return kind(classes, has_order, favourable, _falling(data, binary))
 
     def require(self, data: Input) -> None:
         super().require(data)
@@ -120,12 +118,18 @@ class Classification(Task):
 
     def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
         totals = Classes().total(rows, groups)
+        majority, shares = totals.argmax(1), divide(totals, totals.sum(1, keepdims=True))
+        median = (2 * totals.cumsum(1) >= totals.sum(1, keepdims=True)).argmax(1)
         of_labels = [metric for metric in metrics if metric.needs == "prediction"]
         of_scores = [metric for metric in metrics if metric.needs != "prediction"]
-        constants = self._constants(totals, of_labels, of_scores) + [
-            Constant("best single class", [metric], _best_class(rows, groups, metric))
-            for metric in metrics
-            if metric.payoff is not None
+        priced = [metric for metric in metrics if metric.payoff is not None]
+        shares, always = (shares[:, 1], of_labels) if self.has_positive else (shares, [])
+        constants = [
+            Constant("majority class", of_labels, majority),
+            Constant("constant probability", of_scores, majority, shares),
+            Constant("always positive", always, np.ones_like(majority)),
+            *(Constant("best single class", [m], _best_class(rows, groups, m)) for m in priced),
+            Constant("median class", [m for m in metrics if m.best_constant is not None], median),
         ]
         return [constant for constant in constants if constant.metrics]
 
@@ -136,15 +140,6 @@ class Classification(Task):
             yield Loss.of("Brier score", scores.squared_miss, rows)
         yield Loss.of("error rate", labels.wrong_label, rows, zero_one=True)
 
-    def _constants(
-        self, totals: Array, of_labels: list[Metric], of_scores: list[Metric]
-    ) -> list[Constant]:
-        majority, shares = totals.argmax(1), divide(totals, totals.sum(1, keepdims=True))
-        return [
-            Constant("majority class", of_labels, majority),
-            Constant("constant probability", of_scores, majority, shares),
-        ]
-
     def _of_labels(self, settings: Settings) -> list[Declaration]:
         note = f"fbeta uses {mention('beta', settings.beta)}."
         fbeta = labels.f_metric("fbeta", settings.beta, note)
@@ -153,10 +148,9 @@ class Classification(Task):
     def _value(self, settings: Settings, **named: Any) -> Metric:
         right = np.eye(len(self.classes), dtype=bool)
         places = {"right": right, "wrong": ~right, **named}
-        outcomes = money.Outcomes(self.kind, right.shape, places, self.classes)
+        payoff = money.payoff_of(settings, self.kind, places, self.classes)
         return money.value_metric(
-            money.payoff_of(settings, outcomes),
-            lambda payoff, rows: payoff.at((rows.target, rows.prediction), rows),
+            payoff, lambda rows: money.earnings(payoff, (rows.target, rows.prediction), rows)
         )
 
 
@@ -198,16 +192,6 @@ class Binary(Classification):
             model = replace(model, probabilistic=True)
         return super().losses(rows, model, metric)
 
-    def _constants(
-        self, totals: Array, of_labels: list[Metric], of_scores: list[Metric]
-    ) -> list[Constant]:
-        majority, probability = super()._constants(totals, of_labels, of_scores)
-        return [
-            majority,
-            replace(probability, score=divide(totals[:, 1], totals.sum(1))),
-            Constant("always positive", of_labels, np.ones_like(majority.prediction)),
-        ]
-
 
 @dataclass(frozen=True)
 class Multiclass(Classification):
@@ -224,9 +208,8 @@ class Multiclass(Classification):
         if data.like is None or data.unlabelled:
             return
         cells, layout = data.cells, data.layout
-        for column in filter(
-            None, [layout.roles["target"], *(m.prediction for m in layout.models)]
-        ):
+        predictions = (model.prediction for model in layout.models if model.prediction)
+        for column in (layout.roles["target"], *predictions):
             new = strangers(cells, column, self.classes)
             if new is not None and new.mean() < 0.5:
                 which = f"whose {quoted(column)} is no class of {data.like.name}"
@@ -236,15 +219,6 @@ class Multiclass(Classification):
         declared = [*self._of_labels(settings), self._value(settings), *scores.METRICS]
         has_order = self.ordered or not self.classes  # a task without classes describes them all
         return [*for_many_classes(declared), scores.TOP_K, *(ordered.METRICS if has_order else ())]
-
-    def constants(self, rows: Rows, groups: Groups, metrics: Sequence[Metric]) -> list[Constant]:
-        constants = super().constants(rows, groups, metrics)
-        if suited := [metric for metric in metrics if metric.best_constant is not None]:
-            below = Classes().total(rows, groups).cumsum(1)
-            constants.append(
-                Constant("median class", suited, (2 * below >= below[:, -1:]).argmax(1))
-            )
-        return constants
 
     def instead_of(self, metric: Metric) -> str:
         if metric.classwise:
@@ -275,12 +249,6 @@ def _best_class(rows: Rows, groups: Groups, value: Metric) -> Array:
     assert isinstance(value.tally, Sums)
     always = (replace(rows, prediction=np.full(len(rows), c)) for c in range(len(rows.classes)))
     return np.argmax([value.tally.total(each, groups)[:, 1] for each in always], axis=0)
-
-
-def _with_classes(outputs: Outputs, seen: list[str]) -> Outputs:
-    if not outputs.classes:
-        return outputs
-    return replace(outputs, classes=classes_named(outputs.classes, seen))
 
 
 def _observed_rates(rows: Rows) -> Array:

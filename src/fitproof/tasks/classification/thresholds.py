@@ -156,9 +156,7 @@ def _metrics(
     evaluation: Evaluation, dataset: Dataset, goal: str | None, rules: Sequence[Requirement]
 ) -> list[Metric]:
     """The goal first, then whatever else is to be shown at the threshold."""
-    if goal is None and evaluation.metric("value"):
-        goal = "value"
-    goal = goal or usual_goal(rules)
+    goal = goal or ("value" if evaluation.metric("value") else usual_goal(rules))
     names = [goal, *(rule.metric for rule in rules), "precision", "recall"]
     asked = [evaluation.metric(name) or name for name in names]
     unaudited = replace(dataset, protected={})  # an audit adds metrics of its own

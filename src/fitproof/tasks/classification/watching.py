@@ -6,7 +6,6 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.drift.columns import PREDICTED_CLASS, TOP_SCORE
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import every_class
-from fitproof.stats.rows import Array
 from fitproof.stats.tallies import Cells
 from fitproof.tasks.classification.task import Binary, Multiclass
 from fitproof.tasks.watching import Watching
@@ -14,20 +13,16 @@ from fitproof.tasks.watching import Watching
 _COMPLETE = 0.75  # the share of periods that must hold every class for a macro average to lead
 
 
-class BinaryWatching(Watching, task=Binary):
+class ClassWatching(Watching, task=Binary):
     def outputs(self, model: Model) -> list[pl.Series]:
-        if model.score is None:
+        if (score := model.score) is None:
             return super().outputs(model)
-        score = self._score(model.name, model.score)
-        if model.ranking_only:
-            return [score]
-        return [score, self.task.column(PREDICTED_CLASS, model.prediction)]
-
-    def _score(self, name: str, score: Array) -> pl.Series:
-        return pl.Series(name, score)
+        name, score = (model.name, score) if score.ndim == 1 else (TOP_SCORE, score.max(1))
+        labels = [] if model.ranking_only else [self.task.column(PREDICTED_CLASS, model.prediction)]
+        return [pl.Series(name, score), *labels]
 
 
-class MulticlassWatching(BinaryWatching, task=Multiclass):
+class MulticlassWatching(ClassWatching, task=Multiclass):
     def steadier_metric(self, reference: Dataset, primary: Metric) -> tuple[str, str] | None:
         if reference.periods is None or primary.events is not every_class:
             return None
@@ -36,6 +31,3 @@ class MulticlassWatching(BinaryWatching, task=Multiclass):
         if (present == present.any(0)).all(1).mean() >= _COMPLETE:
             return None
         return "accuracy", f"Periods often lack a class, so their {primary.name} is not comparable"
-
-    def _score(self, name: str, score: Array) -> pl.Series:
-        return pl.Series(TOP_SCORE, score.max(1))

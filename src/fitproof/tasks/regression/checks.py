@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Model, Predictive
 from fitproof.engine.diagnostics import BIASED, MIXED_UP, reads_all_rows, sound_models
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.standing import in_sentence, p_of
@@ -20,15 +21,14 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics.regression import squared_error
-from fitproof.stats.rows import Array, take
+from fitproof.stats.rows import Array
 from fitproof.stats.separation import is_copy
 from fitproof.stats.tallies import Spread, Sums, Term
-from fitproof.tasks.consistency import Claim, Claims, check_claims
+from fitproof.tasks.consistency import INCONSISTENT, Claim, check_claims
 from fitproof.tasks.mix_ups import (
     COPY_ADVICE,
     Fault,
     constant_fault,
-    find_mix_ups,
     mean_is_significant,
 )
 from fitproof.tasks.regression.task import Regression
@@ -48,21 +48,11 @@ _HEAVY = 0.22  # of all loss, in the worst 1% of rows; squared exponential error
 _FEWEST_ROWS = 100
 
 
-def find_number_mix_ups(evaluation: Evaluation) -> Evidence:
-    tests = {
-        "constant-predictions": _constant,
-        "inverted-predictions": _opposed,
-        "predictions-equal-target": _equal,
-        "predictions-out-of-range": _out_of_range,
-    }
-    return find_mix_ups(evaluation, tests)
-
-
-def _constant(evaluation: Evaluation, model: Model) -> Fault | None:
+def constant(evaluation: Evaluation, model: Model) -> Fault | None:
     return constant_fault(model.prediction, number(model.prediction[0]))
 
 
-def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
+def equal(evaluation: Evaluation, model: Model) -> Fault | None:
     target = evaluation.dataset.target
     parts = (slice(0, None, max(len(target) // 1000, 1)), slice(None))
     if all(is_copy(model.prediction[at], target[at], 0.98) for at in parts):
@@ -70,7 +60,7 @@ def _equal(evaluation: Evaluation, model: Model) -> Fault | None:
     return None
 
 
-def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
+def opposed(evaluation: Evaluation, model: Model) -> Fault | None:
     mean = partial(np.average, weights=evaluation.dataset.mass)
     target, prediction = (x - mean(x) for x in (evaluation.dataset.target, model.prediction))
     scale = np.sqrt(mean(target**2)) * np.sqrt(mean(prediction**2))
@@ -83,7 +73,7 @@ def _opposed(evaluation: Evaluation, model: Model) -> Fault | None:
     return "error", message, "Look for a flipped sign, or for rows that were sorted differently."
 
 
-def _out_of_range(evaluation: Evaluation, model: Model) -> Fault | None:
+def out_of_range(evaluation: Evaluation, model: Model) -> Fault | None:
     target, prediction = evaluation.dataset.target, model.prediction
     low, high, least, most = target.min(), target.max(), prediction.min(), prediction.max()
     if low <= least and most <= high:
@@ -112,9 +102,7 @@ def bias(evaluation: Evaluation) -> Evidence:
     gaps = [evaluation.overall(model.name, "bias") for model in models]
     if not any(gap and gap["low"] is not None for gap in gaps):
         return Evidence.skipped(BIASED, "there is too little data")
-    return Evidence.checked(
-        BIASED, filter(None, (_bias_finding(evaluation, model) for model in models))
-    )
+    return Evidence.checked(BIASED, filter(None, (_bias_finding(evaluation, m) for m in models)))
 
 
 def _bias_finding(evaluation: Evaluation, model: Model) -> Finding | None:
@@ -176,11 +164,8 @@ def _explained(
     if fits.height < 2:
         return None
     # The extremes of many groups lie apart by chance, so the intervals must hold for all at once.
-    wider = float(critical(level=1 - 0.1 / fits.height) / critical())
-    ends = {
-        end: pl.col("value") + wider * (pl.col(end) - pl.col("value")) for end in ("low", "high")
-    }
-    fits = fits.with_columns(**ends)
+    wider, value = float(critical(level=1 - 0.1 / fits.height) / critical()), pl.col("value")
+    fits = fits.with_columns((pl.col("low", "high") - value) * wider + value)
     worst, best = fits.sort("high").row(0, named=True), fits.sort("low").row(-1, named=True)
     if best["low"] - worst["high"] <= 0 or best["value"] - worst["value"] < _SMALLEST_MOVE:
         return None
@@ -203,28 +188,27 @@ def _explained(
 
 
 def consistency(evaluation: Evaluation) -> Evidence:
-    lacking = f"there are no {mention('interval')}, {mention('quantiles')} or {mention('samples')}"
-    claims = Claims(_claims, lacking, "Refit its ranges", needs="interval", gross_in_time=True)
-    return check_claims(evaluation.dataset, evaluation.design, claims)
+    data = evaluation.dataset
+    claims = {m.name: list(_claims(data.target, m.predictive)) for m in data.models if m.predictive}
+    if not claims:
+        options = listing(map(mention, ("interval", "quantiles", "samples")), joiner="or")
+        return Evidence.skipped(INCONSISTENT, f"there are no {options}", needs="interval")
+    return check_claims(data, evaluation.design, claims, "Refit its ranges", gross_in_time=True)
 
 
-def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
-    target, stated = dataset.target, model.predictive
-    if stated is None:
-        return
+def _claims(target: Array, stated: Predictive) -> Iterator[Claim]:
     if stated.mean is not None:
         yield Claim("the mean outcome", target, stated.mean, share=False)
     bounds = list(zip(stated.levels, stated.values.T, strict=True))
-    for level, low in bounds:
-        for upper, high in bounds:
-            if level < upper and np.isclose(level + upper, 1):
-                yield Claim(
-                    f"outcomes inside the {percent(upper - level)} interval",
-                    (low <= target) & (target <= high),
-                    np.full(len(target), upper - level),
-                    (low < target) & (target < high),
-                    safe=1,
-                )
+    for (level, low), (upper, high) in combinations(bounds, 2):
+        if np.isclose(level + upper, 1):
+            yield Claim(
+                f"outcomes inside the {percent(upper - level)} interval",
+                (low <= target) & (target <= high),
+                np.full(len(target), upper - level),
+                (low < target) & (target < high),
+                safe=1,
+            )
     for level, bound in [] if stated.interval_only else bounds:
         side, beyond = ("below", bound - target) if level <= 0.5 else ("above", target - bound)
         yield Claim(
@@ -237,44 +221,39 @@ def _claims(dataset: Dataset, model: Model) -> Iterator[Claim]:
 
 
 def heavy_tails(evaluation: Evaluation) -> Evidence:
-    if len(evaluation.dataset) < _FEWEST_ROWS:
-        return Evidence.skipped("heavy-tails", f"fewer than {_FEWEST_ROWS} rows")
-    return Evidence.checked("heavy-tails", _heavy_tails(evaluation))
-
-
-def _heavy_tails(evaluation: Evaluation) -> Iterator[Finding]:
     """Mean losses that a few rows decide."""
+    dataset, code, findings = evaluation.dataset, "heavy-tails", []
+    if len(dataset) < _FEWEST_ROWS:
+        return Evidence.skipped(code, f"fewer than {_FEWEST_ROWS} rows")
     losses: dict[Term, list[str]] = {}
-    for metric in evaluation.metrics:
-        if metric.needs == "range":  # which not every model states
-            continue
+    for metric in (m for m in evaluation.metrics if m.needs != "range"):  # a model may state none
         if isinstance(metric.tally, Spread):
             losses.setdefault(squared_error, []).append(in_sentence(metric))
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
-    dataset = evaluation.dataset
     skewed = isinstance(dataset.task, Regression) and dataset.task.skewed
-    events = np.flatnonzero(dataset.target) if skewed else np.empty(0, np.intp)
+    events = np.flatnonzero(dataset.target) if skewed else np.empty(0)
     sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
     among = " of the rows whose outcome is not 0" if sparse else ""
     for model in dataset.models:
-        rows, index = dataset.rows(model), events if sparse else slice(None)
-        limit = _HEAVY + 1.4 / len(events if sparse else rows) ** 0.5  # leaves room for chance
-        shares = {term: _tail_share(term(rows)[index], take(rows.weight, index)) for term in losses}
-        heavy = [name for term, share in shares.items() if share > limit for name in losses[term]]
-        if heavy:
+        rows, name = dataset.rows(model).take(events if sparse else slice(None)), quoted(model.name)
+        limit = _HEAVY + 1.4 / len(rows) ** 0.5  # leaves room for chance
+        shares = {term: _tail_share(term, rows) for term in losses}
+        if heavy := [title for term in losses if shares[term] > limit for title in losses[term]]:
             most = max(share for share in shares.values() if share > limit)
-            yield Finding(
-                "heavy-tails",
+            finding = Finding(
+                code,
                 "warning" if in_sentence(evaluation.primary) in heavy else "info",
-                f"A few rows decide {listing(heavy)} for {quoted(model.name)}: the worst 1%{among} "
-                f"make up {percent(most)} of the loss, so these intervals may be too narrow.",
+                f"A few rows decide {listing(heavy)} for {name}: the worst 1%{among} make up "
+                f"{percent(most)} of the loss, so these intervals may be too narrow.",
                 "Look at the worst rows, and read the median error (median_ae) as well.",
                 columns=[model.name],
                 evidence={"share_of_loss": most},
-                headline=f"A few very large errors decide the score of {quoted(model.name)}. "
+                headline=f"A few very large errors decide the score of {name}. "
                 "Look at the worst rows.",
             )
+            findings.append(finding)
+    return Evidence.checked(code, findings)
 
 
 def _tail_share(terms: Array, weight: Array | None) -> float:

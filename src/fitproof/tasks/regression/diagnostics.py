@@ -17,12 +17,9 @@ from fitproof.stats.rows import Array, Rows
 from fitproof.tasks.consistency import consistency_section
 from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
 from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
+from fitproof.tasks.mix_ups import find_mix_ups
 from fitproof.tasks.regression import checks
-from fitproof.tasks.regression.distributions import (
-    errors_section,
-    number_tables,
-    predictions_section,
-)
+from fitproof.tasks.regression.distributions import number_sections, number_tables
 from fitproof.tasks.regression.task import Regression
 
 _RELATIVE_LOSSES = ("mean relative error", "miss rate")  # these may fall as the numbers grow
@@ -33,7 +30,13 @@ class NumberDiagnostics(Diagnostics, task=Regression):
         return checks.heavy_tails(evaluation)
 
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
-        return checks.find_number_mix_ups(evaluation)
+        tests = {
+            "constant-predictions": checks.constant,
+            "inverted-predictions": checks.opposed,
+            "predictions-equal-target": checks.equal,
+            "predictions-out-of-range": checks.out_of_range,
+        }
+        return find_mix_ups(evaluation, tests)
 
     def checks(self) -> Mapping[str, Analysis]:
         return {
@@ -66,12 +69,7 @@ class NumberDiagnostics(Diagnostics, task=Regression):
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
         timeline = over_time_section(result, Axis("value", "Mean"))
-        return [
-            timeline,
-            deciles_section(result),
-            predictions_section(result),
-            errors_section(result),
-        ]
+        return [timeline, deciles_section(result), *number_sections(result)]
 
     @classmethod
     def closing_sections(cls, result: Result) -> list[Section]:

@@ -19,6 +19,8 @@ from fitproof.stats.metrics.regression import absolute_error, error, relative_er
 from fitproof.stats.rows import Array, Groups, Rows, take
 from fitproof.tasks.distributions import (
     DIVERGENCE,
+    ROWS,
+    SHARE,
     Columns,
     Named,
     binned_means,
@@ -36,8 +38,6 @@ _ROWS_PER_STEP = 5  # of time
 _RESIDUAL_GROUPS = 20
 _CROWDED = 0.5  # the share of the predictions in one of the outcome's bins
 
-_ROWS = Axis("rows", "Rows")
-_SHARE = Axis("share", "Share of rows", percent=True)
 
 PREDICTED_ACTUAL = DetailTable(
     "predicted_actual",
@@ -88,8 +88,8 @@ def _against_actual(rows: Rows) -> Iterator[Named]:
         "rows": grid[down, across],
     }
     yield PREDICTED_ACTUAL, cells
-    yield VALUE_HISTOGRAM, histogram(edges, grid.sum(1), side="actual")
-    yield VALUE_HISTOGRAM, histogram(columns, grid.sum(0), side="predicted")
+    yield VALUE_HISTOGRAM, histogram(edges, grid.sum(1), "side", "actual")
+    yield VALUE_HISTOGRAM, histogram(columns, grid.sum(0), "side", "predicted")
     yield DIVERGENCE, divergence(grid.sum(1), shared_counts)
 
 
@@ -109,35 +109,26 @@ def _errors(errors: Array, weight: Array | None, kind: str, quantile: float) -> 
     """A histogram whose last bin holds the errors beyond the `quantile` quantile."""
     edges = round_edges(0, float(landmarks(errors, quantile, weight)))
     counts = totals(bins_of(errors, edges), len(edges) - 1, weight)
-    return histogram(edges, counts, error=kind)
+    return histogram(edges, counts, "error", kind)
 
 
-def predictions_section(result: Result) -> Section:
+def number_sections(result: Result) -> Iterator[Section]:
     blocks = apart(result, (PREDICTED_ACTUAL, _density_chart), (VALUE_HISTOGRAM, _value_chart))
-    if blocks:
-        blocks += together(result, (DIVERGENCE, divergence_blocks))
-    return Section("Predictions", blocks, intro="Predicted values beside the actual ones.")
-
-
-def errors_section(result: Result) -> Section:
-    blocks = apart(result, (ERROR_HISTOGRAM, _error_charts)) + together(
-        result, (RESIDUALS, _residual_chart)
-    )
-    return Section("Errors", blocks, intro="How large the errors are, and where they lean.")
+    blocks += together(result, (DIVERGENCE, divergence_blocks))
+    yield Section("Predictions", blocks, intro="Predicted values beside the actual ones.")
+    blocks = apart(result, (ERROR_HISTOGRAM, _error_charts))
+    blocks += together(result, (RESIDUALS, _residual_chart))
+    yield Section("Errors", blocks, intro="How large the errors are, and where they lean.")
 
 
 def _density_chart(table: pl.DataFrame) -> Iterator[Block]:
-    predicted, actual = Axis("predicted_start", "Predicted"), Axis("actual_start", "Actual")
-    steps = [
-        table[f"{side}_end"][0] - table[f"{side}_start"][0] for side in ("predicted", "actual")
-    ]
+    x, y = Axis("predicted_start", "Predicted"), Axis("actual_start", "Actual")
+    cell = table.row(0, named=True)
+    steps = (cell[f"{side}_end"] - cell[f"{side}_start"] for side in ("predicted", "actual"))
     alike = math.isclose(*steps, rel_tol=1e-3)
-    spec = charts.density(
-        table, predicted, "predicted_end", actual, "actual_end", _ROWS, diagonal=alike
-    )
+    spec = charts.density(table, x, "predicted_end", y, "actual_end", ROWS, diagonal=alike)
     reading = "Above the diagonal, predictions are too low." if alike else "The scales differ."
-    caption = f"Stronger cells hold more rows. {reading}"
-    yield Chart("Predicted against actual", spec, caption)
+    yield Chart("Predicted against actual", spec, f"Stronger cells hold more rows. {reading}")
 
 
 def _value_chart(table: pl.DataFrame) -> Iterator[Block]:
@@ -145,25 +136,21 @@ def _value_chart(table: pl.DataFrame) -> Iterator[Block]:
     actual, predicted = (table.filter(side=side) for side in ("actual", "predicted"))
     if not actual["start"].equals(predicted["start"]):
         for title, side in (("Actual", actual), ("Predicted", predicted)):
-            spec = charts.histogram(side, value, "end", _SHARE)
+            spec = charts.histogram(side, value, "end", SHARE)
             yield Chart(f"{title} distribution", spec, "The outer bars include what lies beyond.")
         return
-    spec = charts.histogram(table, value, "end", _SHARE, series="side", muted=["actual"])
+    spec = charts.histogram(table, value, "end", SHARE, series="side", muted=["actual"])
     caption = "Predictions usually spread less. The outer bars include what lies beyond."
     yield Chart("Predicted and actual distribution", spec, caption)
 
 
 def _error_charts(table: pl.DataFrame) -> Iterator[Block]:
-    beyond = "The last bar includes all larger errors."
-    for kind, axis, caption in (
-        ("absolute", Axis("start", "Size of the error"), beyond),
-        (
-            "relative",
-            Axis("start", "Error as a share of the actual value", percent=True),
-            f"{beyond} An actual value of 0 has no relative error.",
-        ),
-    ):
-        spec = charts.histogram(table.filter(error=kind), axis, "end", _SHARE, tips=[_ROWS])
+    size = Axis("start", "Size of the error")
+    share = Axis("start", "Error as a share of the actual value", percent=True)
+    zeros = " An actual value of 0 has no relative error."
+    for kind, axis, remark in (("absolute", size, ""), ("relative", share, zeros)):
+        spec = charts.histogram(table.filter(error=kind), axis, "end", SHARE, tips=[ROWS])
+        caption = f"The last bar includes all larger errors.{remark}"
         yield Chart(f"{kind.capitalize()} error", spec, caption)
 
 
@@ -177,7 +164,7 @@ def _residual_chart(table: pl.DataFrame) -> Iterator[Block]:
         band_title="Middle 80%",
         points=True,
         rules=[Rule(y=0)],
-        tips=[_ROWS],
+        tips=[ROWS],
     )
     caption = "The mean error among similar predictions. The band holds the middle 80% of errors."
     yield Chart("Residuals by prediction", spec, caption, wide=True)

@@ -1,7 +1,7 @@
 """The metrics of numbers that depend on the task: deviances, actual to expected, and money."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,7 +12,7 @@ from fitproof.stats.metrics.declaration import POSITIVE, Metric
 from fitproof.stats.metrics.regression import tilted_error
 from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, weighted
 from fitproof.stats.tallies import Sums
-from fitproof.tasks.money import Outcomes, payoff_of, value_metric
+from fitproof.tasks.money import earnings, payoff_of, value_metric
 
 _DEVIANCES = {
     "poisson": "the error of predicted means, where larger counts or amounts vary more",
@@ -21,31 +21,22 @@ _DEVIANCES = {
 }
 
 
-def _of_ranges(name: str, title: str, about: str, **traits: Any) -> Metric:
-    traits = {"direction": "lower", "range": POSITIVE} | traits
-    tally = Sums((lambda rows: rows.extra[name],))
-    return Metric(name, title, about, tally, needs="range", **traits)
+_RANGE_SCORES = {
+    "coverage": "the share of outcomes inside the widest central interval that the model states",
+    "interval_score": "that interval's width, plus a penalty for how far outcomes fall outside it",
+    "crps": "the error of the predicted distribution; for quantiles, twice their mean pinball loss",
+}
+
+
+def _of_ranges(name: str, title: str) -> Metric:
+    about, tally = _RANGE_SCORES[name], Sums((lambda rows: rows.extra[name],))
+    return Metric(name, title, about, tally, needs="range", direction="lower", range=POSITIVE)
 
 
 OF_RANGES = [
-    _of_ranges(
-        "coverage",
-        "Coverage",
-        "the share of outcomes inside the widest central interval that the model states",
-        direction="neither",
-        range=(0, 1),
-        proportion=True,
-    ),
-    _of_ranges(
-        "interval_score",
-        "Interval score",
-        "that interval's width, plus a penalty for how far outcomes fall outside it",
-    ),
-    _of_ranges(
-        "crps",
-        "CRPS",
-        "the error of the predicted distribution; for quantiles, twice their mean pinball loss",
-    ),
+    replace(_of_ranges("coverage", "Coverage"), direction="neither", range=(0, 1), proportion=True),
+    _of_ranges("interval_score", "Interval score"),
+    _of_ranges("crps", "CRPS"),
 ]
 
 
@@ -109,21 +100,17 @@ def deviance_metric(name: str, power: float, floor: float, signed: bool, exposed
 
 def value_of_errors(settings: Settings) -> Metric:
     """Money, from what each unit of predicting too much or too little earns or costs."""
-    payoff = payoff_of(settings, Outcomes("regression", (2,), {"over": 0, "under": 1}))
-    metric = value_metric(
-        payoff, lambda payoff, rows: tilted_error(rows, payoff.at(0, rows), payoff.at(1, rows))
-    )
-    if payoff is None:
-        return metric
-    over, under = sum(payoff.by_column.values(), payoff.fixed)
+    payoff = payoff_of(settings, "regression", {"over": 0, "under": 1})
+    each = partial(earnings, payoff)
+    metric = value_metric(payoff, lambda rows: tilted_error(rows, each(0, rows), each(1, rows)))
+    over, under = sum(payoff.values(), np.zeros(2))
     if max(over, under) <= 0 and min(over, under) < 0:
         return replace(metric, best_constant=float(under / (over + under)))
     return metric
 
 
 def cheapest_constant(rows: Rows, groups: Groups, value: Metric) -> Array:
-    """The best constant in each group, where the cost of an error differs by row: a quantile of
-    the outcomes, each weighted by what erring on it costs."""
+    """In each group, the best quantile of the outcomes, weighted by what erring on each costs."""
     assert isinstance(value.tally, Sums)
     earned = value.tally.terms[0]
     over, under = (

@@ -146,27 +146,23 @@ class Regression(Task):
         if not (metrics := [metric for metric in metrics if metric.needs != "range"]):
             return []
         rows = rows.per_exposure()
-        constants: list[Constant] = [
-            PerExposure("mean", metrics, groups.mean(rows.target, rows.weight))
-        ]
+        constants = [("mean", metrics, groups.mean(rows.target, rows.weight))]
         by_row = [metric for metric in metrics if metric.payoff is not None and rows.extra]
-        constants += [
-            PerExposure("cheapest constant", [metric], cheapest_constant(rows, groups, metric))
-            for metric in by_row
-        ]
+        for each in by_row:
+            constants.append(("cheapest constant", [each], cheapest_constant(rows, groups, each)))
         aimed = [metric for metric in metrics if metric not in by_row]
         levels = sorted({0.5, *(m.best_constant for m in aimed if m.best_constant is not None)})
         by_group = [quantiles(rows.target[g], levels, take(rows.weight, g)) for g in groups.members]
         for level, values in zip(levels, np.transpose(by_group), strict=True):
             if level == 0.5:
-                constants.append(PerExposure("median", metrics, values))
+                constants.append(("median", metrics, values))
             else:
                 suited = [metric for metric in aimed if metric.best_constant == level]
-                constants.append(PerExposure(f"{level:.3g} quantile", suited, values))
+                constants.append((f"{level:.3g} quantile", suited, values))
         if suited := [metric for metric in metrics if metric.name == "rmsle"]:
             logs = groups.mean(np.log1p(rows.target.clip(min=0)), rows.weight)
-            constants.append(PerExposure("geometric mean", suited, np.expm1(logs)))
-        return constants
+            constants.append(("geometric mean", suited, np.expm1(logs)))
+        return [PerExposure(*constant) for constant in constants]
 
     def losses(self, rows: Rows, model: Model, metric: Metric) -> Iterator[Loss]:
         if isinstance(metric.tally, Spread):
