@@ -130,11 +130,6 @@ class Diagnostics(Ability):
         """The sections that follow the segments and periods."""
         return []
 
-    @classmethod
-    def closing_sections(cls, result: Result) -> list["Section"]:
-        """The sections that follow the worst rows."""
-        return []
-
     def predicted_value(self, rows: Rows) -> Array | None:
         """Each case's prediction as one number, on the scale of the outcome or of its codes."""
         return None

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from fitproof.data.dataset import Dataset
 from fitproof.engine.estimate import Request, estimate
 from fitproof.engine.evaluation import Evaluation, Row
 from fitproof.engine.guards import Guards, of_class
@@ -109,7 +110,14 @@ def judge_guards(
     risk = CHECK["level and share"] / 4 / pairs  # two guards, with two sides each
     judged += [Guarded(each, *_level(each, risk), helps) for each in present(guards.level)]
     judged += _lost_classes(present(*guards.classes), CHECK["level and share"] / pairs)
-    return judged + _furthest_share(evaluation, guards, known, risk, helps)
+    shares = {1: guards.share} if guards.share else dict(enumerate(guards.class_shares))
+    moves = [
+        Guarded(each, *_share(each, risk / len(shares), evaluation.dataset, code), helps)
+        for code, metric in shares.items()
+        for each in present(metric)
+    ]
+    moves.sort(key=lambda each: abs(each.difference.value) - each.tolerance)
+    return judged + moves[-1:]  # the decision whose share moved most, for what it may move
 
 
 def with_class_shares(evaluation: Evaluation) -> Evaluation:
@@ -165,27 +173,9 @@ def _lost_classes(differences: list[Difference], risk: float) -> list[Guarded]:
     return [each for each in judged if each.harmed]
 
 
-def _furthest_share(
-    evaluation: Evaluation,
-    guards: Guards,
-    known: Mapping[str, Difference],
-    risk: float,
-    helps: bool,
-) -> list[Guarded]:
-    """The decision whose share moved most, for what it may move."""
-    dataset = evaluation.dataset
-    shares = {1: guards.share} if guards.share else dict(enumerate(guards.class_shares))
-    judged = [
-        Guarded(share, *_share(share, risk / len(shares), float(rate)), helps)
-        for index, metric in shares.items()
-        if (share := known.get(metric.name))
-        for rate in [np.average(dataset.target == index, weights=dataset.mass)]
-    ]
-    return sorted(judged, key=lambda each: abs(each.difference.value) - each.tolerance)[-1:]
-
-
-def _share(share: Difference, risk: float, rate: float) -> tuple[int, float]:
-    """Sizes are relative to the rarer decision, and to the rarer outcome."""
+def _share(share: Difference, risk: float, dataset: Dataset, code: int) -> tuple[int, float]:
+    """How far a class's share may move, relative to the rarer decision and the rarer outcome."""
+    rate = float(np.average(dataset.target == code, weights=dataset.mass))
     side, rarer = 1 if share.value > 0 else -1, min(share.expected, 1 - share.expected)
     grows = (side > 0) == (share.expected < 0.5)
     least = _SHARE_OF_RATE * min(rate, 1 - rate)

@@ -96,8 +96,8 @@ def _vectors(part: Text | Embedding, content: Content) -> Iterator[Array]:
 
 def _sketches(texts: pl.Series) -> Array:
     """Unit vectors of each text's hashed words and phrases, or NaN where it has too few words."""
-    found = words.terms_of(texts, phrases=True).unique()
-    row, hashes = found["row"].to_numpy().astype(np.intp), stable_hash(found["term"])
+    terms = words.terms_of(texts, phrases=True).unique()
+    row, hashes = terms["row"].to_numpy().astype(np.intp), stable_hash(terms["term"])
     cell, sign = row * _SKETCH + (hashes % _SKETCH).astype(np.intp), (hashes >> 63) * 2.0 - 1
     sums = np.bincount(cell, sign, len(texts) * _SKETCH).astype(np.float32).reshape(-1, _SKETCH)
     long_enough = np.bincount(row, minlength=len(texts)) >= 2 * _FEWEST_WORDS - 1

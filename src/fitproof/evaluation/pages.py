@@ -53,7 +53,6 @@ def evaluate_page(result: Result, periods: bool = True) -> list[Section]:
         *task.sections(result),
         failures.along_features(result),
         failures.worst_rows(result),
-        *task.closing_sections(result),
         _linear_baseline(result),
         _training(result),
         _rules(result),
@@ -87,7 +86,6 @@ def compare_page(result: Result) -> list[Section]:
         breakdown.synthetic(result),
         breakdown.classes(result),
         *task.sections(result),
-        *task.closing_sections(result),
     ]
 
 

@@ -88,7 +88,7 @@ def divided(groups: Array, finer: Array) -> Array:
     return firsts.filter(firsts.is_duplicated()).to_numpy()
 
 
-def evenly(chosen: Array, classes: Array | None) -> float:
+def balanced(chosen: Array, classes: Array | None) -> float:
     """The share of some rows, with each class counting equally: a rare one agrees with little."""
     if classes is None:
         return float(chosen.mean())

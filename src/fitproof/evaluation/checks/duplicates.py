@@ -53,7 +53,7 @@ def duplicates(evaluation: Evaluation) -> Evidence:
     repeats = _repeats(hashes.whole) & ~clashes
     # Where twins often differ in outcome, they are separate cases that look alike.
     target = dataset.target[rows] if outcome_labels(dataset) else None
-    copied = twins.evenly(repeats, target) > twins.evenly(clashes, target) / 2
+    copied = twins.balanced(repeats, target) > twins.balanced(clashes, target) / 2
     if clashes.mean() > _COMMONPLACE and not copied:
         return _skipped(twins.INDISTINCT)
     repeated = _repeated(dataset, rows, repeats, copied)

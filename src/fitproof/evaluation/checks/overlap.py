@@ -39,15 +39,8 @@ def overlap(evaluation: Evaluation) -> Evidence:
 def _shared(evaluation: Evaluation, test: Dataset, train: Dataset) -> Evidence:
     columns = twins.identifying(evaluation.once(binned_features))
     key, spare = ([name for name in names if name in train.features] for names in columns)
-    by_id, by_content, usual = _same_ids(test, train), None, 0.0
-    if key:
-        ours, theirs = _hashes(test, train, key[: twins.FIRST_LOOK], [])
-        by_content = twins.among(ours.whole, theirs.whole)
-    if by_content is not None and by_content.any():
-        ours, theirs = _hashes(test, train, key, spare)
-        # A new row is among the training rows as often as one of those is among the others (Good).
-        usual = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
-        by_content = _same_content(ours, theirs, usual, test)
+    by_id = _same_ids(test, train)
+    by_content, usual = _same_content(test, train, key, spare) if key else (None, 0.0)
     known = [rows for rows in (by_id, by_content) if rows is not None]
     usual = 0.0 if by_id is not None and by_id.any() else usual
     findings = list(_shared_rows(np.logical_or.reduce(known), usual, test)) if known else []
@@ -77,18 +70,26 @@ def _same_ids(test: Dataset, train: Dataset) -> Array | None:
     return both["target_right"].is_not_null().to_numpy() if differ <= by_chance / 5 else None
 
 
-def _same_content(ours: Hashes, theirs: Hashes, usual: float, test: Dataset) -> Array | None:
-    """The rows that training has too; None if they could be coincidences."""
+def _same_content(
+    test: Dataset, train: Dataset, key: list[str], spare: list[str]
+) -> tuple[Array | None, float]:
+    """The rows that training has too, or None if chance could do that, and how many it would."""
+    ours, theirs = _hashes(test, train, key[: twins.FIRST_LOOK], [])
+    if not (same := twins.among(ours.whole, theirs.whole)).any():
+        return same, 0.0
+    ours, theirs = _hashes(test, train, key, spare)
+    # A new row is among the training rows as often as one of those is among the others (Good).
+    usual = (int(pl.Series(theirs.whole).is_duplicated().sum()) + 2) / len(train) * len(test)
     same = twins.among(ours.whole, theirs.whole)
     crowded = twins.among(ours.key, twins.divided(theirs.key, theirs.whole))
     near = crowded | (twins.among(ours.key, theirs.key) & ~same)
     sure, classes = same & ~near, test.target if outcome_labels(test) else None
     unmatched = sure.sum() > near.sum() + 3 * near.sum() ** 0.5
-    unmatched = unmatched and twins.evenly(sure, classes) > twins.evenly(near, classes)
+    unmatched = unmatched and twins.balanced(sure, classes) > twins.balanced(near, classes)
     # Without outcomes to disagree, rows that are alike by chance would all look sure.
     if (unmatched and test.outcome is not None) or _is_beyond(same.sum(), usual):
-        return same
-    return np.zeros_like(same) if same.mean() < _MUCH else None
+        return same, usual
+    return np.zeros_like(same) if same.mean() < _MUCH else None, usual
 
 
 def _is_beyond(count: int, usual: float) -> bool:
@@ -98,9 +99,7 @@ def _is_beyond(count: int, usual: float) -> bool:
 def _hashes(test: Dataset, train: Dataset, key: list[str], spare: list[str]) -> Iterator[Hashes]:
     for side, other in ((test, train), (train, test)):
         columns = {c: twins.comparable(side.features[c], other.features[c]) for c in key + spare}
-        times = (
-            [side.time.astype(float)] if side.time is not None and other.time is not None else []
-        )
+        times = [] if side.time is None or other.time is None else [side.time.astype(float)]
         target = None if side.outcome is None else side.target.astype(np.float32)
         yield Hashes.of(pl.DataFrame(columns), key, spare, target, *times)
 
@@ -142,10 +141,8 @@ def _near_copy(copies: Copies, test: Dataset) -> Finding:
 def _shared_units(test: Dataset, train: Dataset) -> Iterator[Finding]:
     if test.unit is None or train.unit is None:
         return
-    if not (seen := twins.among(test.unit, train.unit)).any():
-        return
-    column = test.columns["unit"]
-    if test.unit_inferred and not names_a_unit(column):  # a postcode may well be on both sides
+    column, seen = test.columns["unit"], twins.among(test.unit, train.unit)
+    if not seen.any() or (test.unit_inferred and not names_a_unit(column)):  # such as a postcode
         return
     shared, units = (pl.Series(unit).n_unique() for unit in (test.unit[seen], test.unit))
     forward = _later(test, train) == 0
@@ -172,9 +169,8 @@ def _later(test: Dataset, train: Dataset) -> int | None:
 
 def _in_time(test: Dataset, train: Dataset) -> Evidence:
     if (later := _later(test, train)) is None:
-        return Evidence.skipped(
-            LATER, f"both files need the same kind of time column ({mention('time')})", needs="time"
-        )
+        reason = f"both files need the same kind of time column ({mention('time')})"
+        return Evidence.skipped(LATER, reason, needs="time")
     if not later or test.time is None or train.time is None:
         return Evidence.checked(LATER)
     start, column = test.time.min(), test.columns.get("time", "time")

@@ -24,7 +24,7 @@ from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, weighted
 
 GAP, SHIFT = "train-test-gap", "target-shift"
-_WORTH_SAYING = 0.005  # the level of a remark, which is no alarm
+_REMARKABLE = 0.005  # the level of a remark, which is no alarm
 _FEWEST_ROWS = 20
 _IN_TIME = 0.05  # a few time blocks cannot reach those levels, even for a gross shift
 _NOTABLE, _SERIOUS = 0.25, 0.5  # of the model's lead over its baseline
@@ -43,11 +43,9 @@ def training(evaluation: Evaluation) -> Evidence:
 def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evidence:
     if not train.models:
         return Evidence.skipped(GAP, "the training data has no predictions")
-    table = estimate(
-        replace(train, baselines=()), design, Request(evaluation.metrics, baselines=False)
-    )
+    request, name = Request(evaluation.metrics, baselines=False), evaluation.primary.name
+    table = estimate(replace(train, baselines=()), design, request)
     evidence = Evidence(estimates=[table.with_columns(dataset=pl.lit("train"))])
-    name = evaluation.primary.name
     pairs = [
         (one(table, model=model.name, metric=name), evaluation.overall(model.name, name))
         for model in train.models
@@ -55,25 +53,19 @@ def _performance(evaluation: Evaluation, train: Dataset, design: Design) -> Evid
     tested = [(seen, new) for seen, new in pairs if seen and new and new["error"] is not None]
     if not tested or not evaluation.primary.directed:
         return evidence + Evidence.skipped(GAP, f"{name} cannot be compared on this data")
-    findings = (
-        _gap(evaluation, seen, new, p_of_difference(seen | _exact(seen), new) * len(tested))
-        for seen, new in tested
-    )
+    findings = (_gap(evaluation, seen, new, len(tested)) for seen, new in tested)
     return evidence + Evidence.checked(GAP, filter(None, findings))
 
 
-def _exact(seen: Row) -> Row:
-    """A perfect fit to the training rows has no standard error, and needs none."""
-    return {"error": 0.0, "dof": np.inf} if seen["error"] is None and seen["rows"] >= 100 else {}
-
-
-def _gap(evaluation: Evaluation, seen: Row, new: Row, p: float) -> Finding | None:
-    metric = evaluation.primary
+def _gap(evaluation: Evaluation, seen: Row, new: Row, tests: int) -> Finding | None:
+    if seen["error"] is None and seen["rows"] >= 100:  # a perfect fit needs no standard error
+        seen = seen | {"error": 0.0, "dof": np.inf}
+    metric, p = evaluation.primary, p_of_difference(seen, new) * tests
     loss = metric.advantage(seen["value"] - new["value"])
     against = standing(evaluation, new["model"], metric)
     floor = against.rival["value"] if against else 0.0
     lead = max(abs(seen["value"] - floor), abs(new["value"] - floor))
-    if not (p < _WORTH_SAYING and abs(loss) >= _NOTABLE * lead):
+    if not (p < _REMARKABLE and abs(loss) >= _NOTABLE * lead):
         return None
     if loss > 0:
         meaning = "Part of what the model learnt does not carry over to new rows."

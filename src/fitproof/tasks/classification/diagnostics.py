@@ -68,11 +68,7 @@ class ClassDiagnostics(Diagnostics, task=Classification):
 
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
-        return list(class_sections(result))
-
-    @classmethod
-    def closing_sections(cls, result: Result) -> list[Section]:
-        return [consistency_section(result, main=False)]
+        return [*class_sections(result), consistency_section(result, main=False)]
 
     def difficulty(self, loss: Loss, model: Model) -> Difficulty:
         rows = loss.rows

@@ -21,7 +21,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics.regression import squared_error
-from fitproof.stats.rows import Array
+from fitproof.stats.rows import Array, take
 from fitproof.stats.separation import is_copy
 from fitproof.stats.tallies import Spread, Sums, Term
 from fitproof.tasks.consistency import INCONSISTENT, Claim, check_claims
@@ -232,13 +232,13 @@ def heavy_tails(evaluation: Evaluation) -> Evidence:
         elif isinstance(metric.tally, Sums) and metric.direction == "lower":
             losses.setdefault(metric.tally.terms[0], []).append(in_sentence(metric))
     skewed = isinstance(dataset.task, Regression) and dataset.task.skewed
-    events = np.flatnonzero(dataset.target) if skewed else np.empty(0)
+    events = np.flatnonzero(dataset.target) if skewed else np.empty(0, np.intp)
     sparse = _FEWEST_ROWS <= len(events) < len(dataset)  # rare events are no heavy tail
-    among = " of the rows whose outcome is not 0" if sparse else ""
+    index, among = (events, " of the rows whose outcome is not 0") if sparse else (slice(None), "")
     for model in dataset.models:
-        rows, name = dataset.rows(model).take(events if sparse else slice(None)), quoted(model.name)
-        limit = _HEAVY + 1.4 / len(rows) ** 0.5  # leaves room for chance
-        shares = {term: _tail_share(term, rows) for term in losses}
+        rows, name = dataset.rows(model), quoted(model.name)
+        limit = _HEAVY + 1.4 / len(events if sparse else rows) ** 0.5  # leaves room for chance
+        shares = {term: _tail_share(term(rows)[index], take(rows.weight, index)) for term in losses}
         if heavy := [title for term in losses if shares[term] > limit for title in losses[term]]:
             most = max(share for share in shares.values() if share > limit)
             finding = Finding(

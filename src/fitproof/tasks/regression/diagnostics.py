@@ -69,11 +69,8 @@ class NumberDiagnostics(Diagnostics, task=Regression):
     @classmethod
     def sections(cls, result: Result) -> list[Section]:
         timeline = over_time_section(result, Axis("value", "Mean"))
-        return [timeline, deciles_section(result), *number_sections(result)]
-
-    @classmethod
-    def closing_sections(cls, result: Result) -> list[Section]:
-        return [consistency_section(result, main=True)]
+        consistency = consistency_section(result, main=True)
+        return [timeline, deciles_section(result), *number_sections(result), consistency]
 
     def predicted_value(self, rows: Rows) -> Array:
         return rows.prediction
