@@ -56,7 +56,7 @@ def _decile_tables(design: Design, dataset: Dataset, model: Model) -> Iterator[N
         return
     rates = _rates(dataset, model)
     groups = _tenths(rates.prediction, rates)
-    columns = dict.fromkeys(list(DECILES.schema)[1:], np.full(len(groups), np.nan))
+    columns: Columns = dict.fromkeys(list(DECILES.schema)[1:], np.full(len(groups), np.nan))
     columns |= _by_decile(groups, rates)
     share, actual, lowest = columns["share"], columns["actual"], np.full(len(groups), np.inf)
     np.minimum.at(lowest, groups.codes, rates.prediction)
