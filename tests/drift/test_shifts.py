@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import fitproof
 from fitproof.data.dataset import Dataset
 from fitproof.drift.shifts import shift_between
 
@@ -31,3 +32,17 @@ def test_rows_of_one_unit_raise_few_false_alarms():
 
     shifts = [shift_between(clustered(), clustered(), "target", 0.01) for _ in range(60)]
     assert sum(shift.change().flagged for shift in shifts) <= 3
+
+
+def test_a_long_tail_of_categories_has_not_drifted_because_its_rare_values_are_new():
+    def alerts(seed, exponent):
+        random = np.random.default_rng(seed)
+        reference, live = (
+            pl.DataFrame({"title": random.zipf(each, 900).astype(str), "ok": np.arange(900) % 2})
+            for each in (1.15, exponent)
+        )
+        result = fitproof.monitor(reference, live, grade="ok", categorical="title")
+        return [finding.message for finding in result.findings if "title" in finding.columns]
+
+    assert not any(alerts(seed, 1.15) for seed in range(4))
+    assert alerts(0, 1.6)

@@ -112,7 +112,8 @@ class Change:
                 return f"{name} repeats no value"
             case "level" | "spread":
                 return f"{name} {_moved(column, self.kind, usual, seen)} in {reference}"
-        now, then = (percent(histogram.shares[place]) for histogram in (seen, usual))
+        bins = [RARE, LOW] if place == RARE and column.edges is None else [place]
+        now, then = (percent(histogram.shares[bins].sum()) for histogram in (seen, usual))
         return f"{name} is {_bin(column, place)} in {now} of rows, against {then} in {reference}"
 
 
@@ -161,7 +162,7 @@ def _moved(column: Column, kind: Kind, usual: Histogram, seen: Histogram) -> str
 
 def _bin(column: Column, place: int) -> str:
     if column.edges is None:
-        return "one of its rare values" if place == RARE else quoted(column.label(place - FIRST))
+        return "a rare or new value" if place == RARE else quoted(column.label(place - FIRST))
     single = column.edges[place - FIRST] == column.edges[place - FIRST + 1]
     return ("" if single else "from ") + _range(column, column.edges, place, place)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from fitproof.drift.columns import LOW, MISSING, RARE, UNREADABLE, WIDTH, Column, mid_ranks
+from fitproof.drift.columns import LOW, MISSING, NEW, RARE, UNREADABLE, WIDTH, Column, mid_ranks
 from fitproof.drift.histograms import Histogram, stack
 from fitproof.drift.variation import clear_excess, half_width
 from fitproof.stats.arrays import divide
@@ -84,10 +84,12 @@ def _run_together(
         "pile": Test(pile.size * high, np.where(high, pile.p, 1), pile.flagged & high, pile.bins),
     }
     # The rest is judged among the values that the reference covers, so one change is one alert.
+    numeric = np.array([column.edges is not None for column in columns])
+    # In a long tail of categories, many that are rare in one sample are new in the next.
+    after[..., RARE] += after[..., NEW] * (~numeric & before[..., RARE].any(0))
     known = before.sum(0) + after.sum(0) > 0
     for bins, column in zip(known, columns, strict=True):
         bins[[MISSING, UNREADABLE, *column.unseen]] = False
-    numeric = np.array([column.edges is not None for column in columns])
     shifts = _shifts(before, after, known, numeric, mid_ranks(counts.sum(0)), alpha)
     by_column = []
     for at in range(len(columns)):
