@@ -107,8 +107,14 @@ def _unestimated(timeline: Timeline, estimates: Performance | None) -> list[str]
 
 
 def _doubted(losses: list[Guard]) -> str | None:
-    """A loss that is clearly worse of late is no pass, though the reference varies as much."""
+    """A loss that is clearly worse of late is no pass, though the reference varies as much.
+
+    Nor is one that has no value of late, though those rows have all their labels.
+    """
     for guard in losses:
+        labelled = all(period.fully_labelled for period in guard.timeline.periods[-_OF_LATE:])
+        if labelled and not guard.record.series.known[-_OF_LATE:].any():
+            return f"{in_sentence(guard.metric)} is unknown of late, as {guard.metric.undefined}"
         latest = np.flatnonzero(guard.record.series.known)[-_OF_LATE:]
         if guard.is_worse(latest, HARM) or guard.is_worse(latest[-1:], HARM):
             return f"{in_sentence(guard.metric)} looks worse of late, but chance could explain it"

@@ -116,7 +116,12 @@ def _observed(timeline: Timeline, metric: Metric, sign: float) -> tuple[Series, 
         return Series(sign * (value - offsets), error**2, sizes, extent)
 
     after = series(timeline.periods, timeline.offsets(metric), timeline.extents)
-    return _steadied(series(timeline.reference.periods, 0, 1), after)
+    before, whole = series(timeline.reference.periods, 0, 1), timeline.reference.observed
+    if metric.guard and before.known.mean() < 0.5:  # its periods are too small, so it is one
+        row = next(row for row in whole if row["metric"] == metric.name)
+        value, error = np.array([[row["value"]], [row["error"]]], float)
+        before = Series(sign * value, error**2, before.rows.sum(keepdims=True))
+    return _steadied(before, after)
 
 
 def _leads(
