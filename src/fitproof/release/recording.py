@@ -24,6 +24,7 @@ from fitproof.release.summaries import Summary, significant, summarise
 from fitproof.stats.arrays import divide
 from fitproof.stats.metrics import Metric
 from fitproof.stats.rows import Array, weighted
+from fitproof.tasks.gating import Gating
 
 _LISTS = {"features", "ignore", "classes", "metric", "criteria", "fail_on", "refuse", "rule"}
 _UNRECORDED = PRESENTATION | {"config", "no_config", "store", "benchmark"}
@@ -35,6 +36,8 @@ def describe_run(evaluation: Evaluation, options: Any, status: str) -> tuple[Run
     dataset = evaluation.dataset
     predictions, kept = keep(evaluation)
     loss = searched_losses(evaluation, dataset.models[0])[0]
+    further = Gating.or_default(dataset.task).further_guards(dataset)
+    followed = [metric for metric in further if metric.guard == "loss"]
     run = Run(
         version=fitproof.__version__,
         recorded=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -46,8 +49,8 @@ def describe_run(evaluation: Evaluation, options: Any, status: str) -> tuple[Run
         task=dataset.task.kind,
         classes=list(dataset.task.classes),
         unit=evaluation.design.unit,
-        metrics=[metric.name for metric in named_metrics(evaluation)],
-        directions={metric.name: metric.direction for metric in evaluation.metrics},
+        metrics=[metric.name for metric in named_metrics(evaluation) + followed],
+        directions={metric.name: metric.direction for metric in (*evaluation.metrics, *followed)},
         estimates=evaluation.once(measured),
         description=dataset.content.description,
         summaries=evaluation.once(summarise),
