@@ -327,6 +327,65 @@ def test_monitor_sees_what_only_people_see(stored, tmp_path):
     assert "by people" in alerts(40, bluffs=0.25)[0]
 
 
+def test_monitor_uses_a_few_dozen_grades_of_people_and_says_when_there_are_none():
+    def watched(seed, **fault):
+        reference, live = gamed(1, rows=250, graded=0.12), gamed(seed, rows=250, **fault)
+        return fitproof.monitor(reference, live, grade="judge", human="human").verdict
+
+    assert {watched(seed).tone for seed in range(10, 70, 10)} == {"good"}
+    assert watched(10, bluffs=0.8).tone == "bad"
+    assert "people graded too few rows" in watched(10, graded=0.01).headline
+
+
+def test_history_follows_what_people_would_give(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fitproof.init(gamed(1, rows=500), grade="judge", human="human", criteria="mean >= 0.2")
+    for bluffs in (0, 0.6):
+        fitproof.check(gamed(1, bluffs, rows=500))
+    assert "by people got worse at run 2" in fitproof.history().verdict.headline
+
+
+def test_a_baseline_file_brings_its_own_grades_by_people():
+    new, old = gamed(1, bluffs=0.5, rows=600), gamed(2, rows=600)
+    roles = {"grade": "judge", "human": "human", "id": "id"}
+    result = fitproof.compare(new, baseline=old.reverse(), **roles)
+    long = pl.concat([new.with_columns(v=pl.lit("new")), old.with_columns(v=pl.lit("old"))])
+    same = fitproof.compare(long, system="v", baseline="old", **roles)
+    gap = result.estimate("mean", against="baseline", basis="estimated")
+    assert gap.value == pytest.approx(same.estimate("mean", against="old", basis="estimated").value)
+    assert result.verdict.tone == "bad"
+    assert "judge's grades, uncorrected" in str(result).replace("\n", " ")
+    with pytest.raises(fitproof.InputError, match="needs people's grades of its own"):
+        fitproof.compare(new, baseline=old.drop("human"), **roles)
+
+
+def test_people_may_pass_or_fail_what_the_judge_marks_out_of_five():
+    data = gamed(1, rows=600).fill_nan(None)
+    stars = data.with_columns(judge=2 + 3 * pl.col("judge"))
+
+    def mean(rows, **options):
+        result = fitproof.measure(rows, grade="judge", human="human", **options)
+        return result.estimate("mean", basis="estimated").value
+
+    truths = stars.cast({"human": pl.Boolean})
+    words = stars.with_columns(pl.col("human").replace_strict({1: "pass", 0: "fail"}))
+    assert mean(truths, pass_mark=4) == mean(words, pass_mark=4, positive="pass") == mean(data)
+    for rows, options in ((stars, {}), (stars, {"pass_mark": 4}), (truths, {})):
+        with pytest.raises(fitproof.InputError, match="Put both on one scale"):
+            mean(rows, **options)
+
+
+def test_three_prompts_are_told_apart_once():
+    versions = {"a": gamed(1, rows=400), "bb": gamed(2, rows=400), "ccc": gamed(3, 0.7, rows=400)}
+    question = pl.Series(f"question {at} " + "word " * (at % 37) for at in range(400))
+    runs = [v.with_columns(v=pl.lit(name), prompt=name + question) for name, v in versions.items()]
+    roles = {"grade": "judge", "human": "human", "id": "id"}
+    result = fitproof.compare(pl.concat(runs), system="v", **roles)
+    assert result.verdict.headline.startswith('Rule out "ccc". Of the rest')
+    assert result.estimates["slice"].drop_nulls().n_unique() == 4
+    assert "id-column" not in codes(fitproof.evaluate(runs[0], **roles))
+
+
 @pytest.mark.parametrize("better", ["higher", "lower"])
 def test_a_worse_or_incomplete_run_is_stopped_at_release(better, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -100,8 +100,10 @@ def check_unmatched(cells: Cells, joined: Match, other: Table, key: str) -> None
         )
 
 
-def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) -> Outputs:
-    """Add another file's predictions to the table, row by row."""
+def join_baseline(
+    cells: Cells, layout: Layout, source: Source, roles: Roles, own: list[str]
+) -> Outputs:
+    """Add another file's predictions to the table, row by row, and any of its `own` columns."""
     other, key = read_table(source, roles), layout.roles.get("id")
     if key is None:
         raise InputError("--baseline is another data set. Add --id, the column to join it on.")
@@ -117,7 +119,9 @@ def join_baseline(cells: Cells, layout: Layout, source: Source, roles: Roles) ->
     name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
     theirs = _outputs_in(other, layout)
     suffix = f" in {name or 'baseline'}"
-    added = {column + suffix: joined.gather(other.feature(column)) for column in theirs.columns}
+    columns = [*theirs.columns, *filter(other.has, own)]
+    added = {column + suffix: joined.gather(other.feature(column)) for column in columns}
+    layout.ignore += tuple(column + suffix for column in filter(other.has, own))
     cells.table = cells.table.with_columns(added)
     cells.notes += other.notes
     cells.notes.append(

@@ -130,6 +130,7 @@ class Task:
     has_target: ClassVar[bool] = True
     wide: ClassVar[bool] = False  # an outcome or a prediction may span columns, named as "a,b"
     roles: ClassVar[tuple[str, ...]] = ()  # options of its own that each name one column, or a key
+    output_roles: ClassVar[tuple[str, ...]] = ()  # of those, what a baseline's file has its own of
     prediction_role: ClassVar[str] = "prediction"  # the option that names each model's column
     case_role: ClassVar[str | None] = None  # rows that share this role's value make one case
     cases: ClassVar[str] = "rows"  # what a sentence calls its cases

@@ -178,6 +178,9 @@ def _conclusion(dataset: Dataset, overall: Sequence[Comparison]) -> tuple[Tone, 
         return "neutral", "The models are equivalent"
     if all(each.outcome == "worse" for each in overall):
         return "bad", "Every candidate is worse than the baseline"
+    losers = {name for each in overall if each.winner for name in each.pair if name != each.winner}
+    if 0 < len(losers) < len(dataset.models + dataset.baselines) - 1:
+        return "unsure", f"Rule out {some(sorted(losers))}. Of the rest, there is no clear winner"
     return "unsure", "There is no clear winner"
 
 

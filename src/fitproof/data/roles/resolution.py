@@ -63,7 +63,8 @@ def resolve(
     if "time" not in layout.roles:
         inference.infer_time(cells, layout, needed=roles.needs_time)
     inference.hint_at_roles(cells, layout)
-    layout.baselines += tuple(join_baseline(cells, layout, other, roles) for other in to_join)
+    own = [layout.roles[role] for role in kind.output_roles if role in layout.roles]
+    layout.baselines += tuple(join_baseline(cells, layout, each, roles, own) for each in to_join)
     if features and not layout.features and kind.has_target:
         set_class_scores_aside(cells, layout, roles)
     if (target := layout.roles.get("target")) in layout.features:
@@ -156,7 +157,10 @@ def _ensure_target(cells: Cells, layout: Layout, unlabelled: bool, name: str = "
         return
     if not unlabelled:
         columns = some(cells.table.columns)
-        raise InputError(f"Which column is the outcome? Add --target. The columns are {columns}.")
+        raise InputError(
+            "Which column is the outcome? Add --target, or --grade if each row is already marked. "
+            f"The columns are {columns}."
+        )
     cells.table = cells.table.with_columns({name: np.full(len(cells.table), np.nan)})
     layout.roles["target"] = name
 

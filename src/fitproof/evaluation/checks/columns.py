@@ -40,9 +40,10 @@ def column_faults(evaluation: Evaluation) -> Evidence:
     usable = [(features.usable[c.name], c) for c in read if c.name in features.usable]
     outcome = [(target, pl.Series(dataset.target))] if target else []
     flat = [c for c in read if features.left_out.get(c.name) in ("constant", "empty")]
+    ids = [c.name for c in read if features.left_out.get(c.name) == "id"]
     findings = {
         _CONSTANT: [_constants(flat)],
-        _ID: [_ids([c.name for c in read if features.left_out.get(c.name) == "id"])],
+        _ID: [_ids(ids)] if dataset.task.has_target else [],  # or no model is trained on them
         _PLACEHOLDER: [_placeholder(*column) for column in usable + outcome],
         _SPELLINGS: [_spellings(feature) for feature, _ in usable],
     }

@@ -70,7 +70,7 @@ _AGREEMENTS = (
 def examine_judge(evaluation: Evaluation) -> Evidence:
     """All that people's grades say of the judge's."""
     dataset = evaluation.dataset
-    lengths = list(_lengths(dataset))
+    lengths = list({groups.codes.tobytes(): groups for groups in _lengths(dataset)}.values())
     by_length = [correct(evaluation, "slice", groups, []).filter(metric=BIAS) for groups in lengths]
     table = pl.concat([evaluation.once(corrections), *by_length])
     table = table.filter(pl.col("against").is_null() | (pl.col("metric") != BIAS))

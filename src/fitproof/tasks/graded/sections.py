@@ -154,7 +154,7 @@ def changes(result: Result) -> Section:
         blocks.append(
             replace(listed, title=title, brief=5) if counts.height == 1 else Detail(title, [listed])
         )
-    blocks.append(
-        Text("Grades that vary from run to run change on some questions by chance.", quiet=True)
-    )
+    whose = "" if JUDGES.read(result).is_empty() else "These are the judge's grades, uncorrected. "
+    chance = "Grades that vary from run to run change on some questions by chance."
+    blocks.append(Text(whose + chance, quiet=True))
     return Section("What changed", blocks, main=True)

@@ -23,6 +23,7 @@ from fitproof.tasks.graded.metrics import QUESTION, mean_grade, pass_at_k
 from fitproof.tasks.graded.options import Grading
 
 HUMAN, UNGRADED = "human", "ungraded"
+_TELLING = 10  # so many grades show their scale
 _INSPECT_MARKS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partial, incorrect, no answer
 
 
@@ -39,6 +40,7 @@ class Graded(Task):
     has_target = False
     prediction_role = "grade"
     roles = ("system", QUESTION, HUMAN)
+    output_roles = (HUMAN,)
 
     @classmethod
     def claims(cls, table: Table | None, options: Roles) -> bool:
@@ -146,7 +148,7 @@ class Graded(Task):
         grades = self._grades(cells, outputs.columns[-1])
         if self.missing_grade is not None:
             grades = np.where(np.isnan(grades), self.missing_grade, grades)
-        return Model(outputs.name, self._marked(grades))
+        return Model(outputs.name, self._marked(grades, self.pass_mark))
 
     def encode(self, data: Input) -> Cases:
         """People's grades belong to each model, or to the cases if several judges share them."""
@@ -154,7 +156,7 @@ class Graded(Task):
         extra = {}
         if question := roles.get(QUESTION) or roles.get("unit"):
             extra[QUESTION] = cells.of(cells.table.hashes(question).fill_null(0).to_numpy())
-        humans = [self._marked(self._grades(cells, column)) for column in _human_columns(data)]
+        humans = [self._peoples(data, column) for column in _human_columns(data)]
         if not humans and data.like is not None and HUMAN in data.like.columns:
             humans = [np.full(len(cells), np.nan)] * len(data.like.models)
         if len(humans) != len(cases.models + cases.baselines):
@@ -179,16 +181,32 @@ class Graded(Task):
             notes.append("pass@k, slices and charts use the judge's own grades.")
         return notes
 
-    def _marked(self, grades: Array) -> Array:
-        if self.pass_mark is None:
+    def _peoples(self, data: Input, column: str) -> Array:
+        """True and false, or two words, lie on either side of any pass mark."""
+        cells, grades = data.cells, self._grades(data.cells, column)
+        zero_or_one = set(given := grades[~np.isnan(grades)]) <= {0, 1}
+        if zero_or_one and self.pass_mark is not None and cells.table.kind(column) != "number":
+            return self._marked(grades, 0.5)
+        if zero_or_one and len(given) >= _TELLING and data.like is None:
+            judged = self._grades(cells, data.layout.models[0].columns[-1])
+            if (judged > 1).mean() > 0.5:
+                raise InputError(
+                    f"{quoted(column)} holds only 0 and 1, but most of the judge's grades are "
+                    "higher. Put both on one scale. Or give people's as true and false, and the "
+                    "judge's grade that passes in --pass-mark."
+                )
+        return self._marked(grades, self.pass_mark)
+
+    def _marked(self, grades: Array, mark: float | None) -> Array:
+        if mark is None:
             return grades
-        passed = grades >= self.pass_mark if self.better == "higher" else grades <= self.pass_mark
+        passed = grades >= mark if self.better == "higher" else grades <= mark
         return np.where(np.isnan(grades), np.nan, passed)
 
     def _grades(self, cells: Cells, column: str) -> Array:
         """Numbers, true and false, two words or Inspect's letters, with NaN for no grade."""
         is_text = cells.table.kind(column) == "text" and not cells.has_stray_words(column)
-        if self.positive is None and not is_text:
+        if not is_text and (self.positive is None or self.pass_mark is not None):
             cells.require_numbers(column, gaps=True)
             return cells.decimals(column)
         marks = cells.labels(column)
@@ -214,10 +232,13 @@ def _human_columns(data: Input) -> list[str]:
         columns = [long_tables.system_column(human, each.name) for each in graded]
     else:
         columns = data.cells.table.key_columns(human) or [human]
+        joined = (f"{human} in {each.name}" for each in layout.baselines)
+        columns = [*columns, *filter(data.cells.table.has, joined)]
     shared = len(columns) == 1 and not layout.baselines
     if not (shared or len(columns) == len(graded)) or not all(map(data.cells.table.has, columns)):
         raise InputError(
             f"--human does not match the {counted(len(graded), 'system')}. Repeat it with a column "
-            "for each, in the order of --grade and then --baseline."
+            "for each, in the order of --grade and then --baseline. A baseline's file needs "
+            "people's grades of its own, under the same name."
         )
     return columns
