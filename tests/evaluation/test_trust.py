@@ -176,6 +176,8 @@ def test_a_threshold_in_use_that_finds_almost_no_positives():
     for options, severity in (({}, "info"), ({"threshold": 0.5}, "warning")):
         result = fitproof.evaluate(**given, **options)
         assert [f.severity for f in result.findings if f.code == "unbalanced-classes"] == [severity]
+    eager = fitproof.evaluate(**given, threshold=0.03)  # its accuracy is low, and flatters nobody
+    assert "unbalanced-classes" not in [finding.code for finding in eager.findings]
 
 
 def test_an_unproven_lead_on_log_loss_is_only_a_remark():

@@ -212,6 +212,8 @@ def _flattered(evaluation: Evaluation, model: Model, majority: float) -> Finding
         chosen = any(getattr(evaluation.options, key, None) for key in ("threshold", "model"))
         in_use = chosen or model.threshold is None
         grave |= bool(in_use and recall["value"] <= _HARDLY and (recall["high"] or 1) <= _SURELY)
+    elif recall and accuracy["value"] < majority and not grave:
+        return None  # it gives up accuracy to find the positives
     advice = "Read balanced accuracy, or precision and recall, instead of accuracy."
     if model.threshold == 0.5:
         advice += f" {mention('tune', 'f1')} recommends a threshold."
