@@ -198,3 +198,14 @@ def test_a_criterion_holds_where_its_condition_does(where, project):
 def test_a_condition_that_no_row_meets_is_no_pass():
     with pytest.raises(InputError, match="no row has tenure > 99"):
         assert_meets("roc_auc >= 0.6 where tenure > 99", loans(), **LOANS)
+
+
+@pytest.mark.parametrize("per_year", [1, 12])
+def test_rates_are_not_taken_for_totals(per_year):
+    def mixed_up(prediction):
+        frame = policies().with_columns(pl.col("years") * per_year)
+        result = fitproof.evaluate(frame.with_columns(expected=prediction), **POLICIES)
+        return "predictions-are-rates" in [finding.code for finding in result.findings]
+
+    assert mixed_up(pl.col("expected") / pl.col("years"))
+    assert not any(mixed_up(pl.col("expected") * factor) for factor in (0.3, 1, 3))

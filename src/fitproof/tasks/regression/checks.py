@@ -21,7 +21,7 @@ from fitproof.stats.arrays import divide
 from fitproof.stats.false_alarms import EVALUATE
 from fitproof.stats.intervals import critical
 from fitproof.stats.metrics.regression import squared_error
-from fitproof.stats.rows import Array, take
+from fitproof.stats.rows import EXPOSURE, Array, take
 from fitproof.stats.separation import is_copy
 from fitproof.stats.tallies import Spread, Sums, Term
 from fitproof.tasks.consistency import INCONSISTENT, Claim, check_claims
@@ -58,6 +58,22 @@ def equal(evaluation: Evaluation, model: Model) -> Fault | None:
     if all(is_copy(model.prediction[at], target[at], 0.98) for at in parts):
         return "error", "is a copy of the outcome, which no real model is.", COPY_ADVICE
     return None
+
+
+def rates(evaluation: Evaluation, model: Model) -> Fault | None:
+    """Predictions that do not grow with the exposure, and fit better once multiplied by it."""
+    dataset, prediction = evaluation.dataset, model.prediction
+    exposure = dataset.extra[EXPOSURE]
+    logs, positive = np.log(exposure), prediction > 0
+    if positive.sum() < 2:
+        return None
+    (variance, covariance), _ = np.cov(logs[positive], np.log(prediction[positive]))
+    gain = dataset.target * logs - prediction * (exposure - 1)  # in Poisson log-likelihood
+    better = np.average(gain, weights=dataset.mass) > 0
+    if not (covariance < variance / 2 and better and mean_is_significant(evaluation, gain)):
+        return None
+    advice = "Multiply the predictions by the exposure, in their column or in a model's function."
+    return "error", "seems to give rates, and is judged against totals over the exposure.", advice
 
 
 def opposed(evaluation: Evaluation, model: Model) -> Fault | None:

@@ -13,7 +13,7 @@ from fitproof.report.charts import Axis
 from fitproof.report.document import Section
 from fitproof.results.findings import Evidence
 from fitproof.results.result import Result
-from fitproof.stats.rows import Array, Rows
+from fitproof.stats.rows import EXPOSURE, Array, Rows
 from fitproof.tasks.consistency import consistency_section
 from fitproof.tasks.deciles import deciles_section, describe_deciles, double_lift
 from fitproof.tasks.distributions import describe_models, over_time_section, percentile_ranks
@@ -36,6 +36,8 @@ class NumberDiagnostics(Diagnostics, task=Regression):
             "predictions-equal-target": checks.equal,
             "predictions-out-of-range": checks.out_of_range,
         }
+        if EXPOSURE in evaluation.dataset.extra:
+            tests["predictions-are-rates"] = checks.rates
         return find_mix_ups(evaluation, tests)
 
     def checks(self) -> Mapping[str, Analysis]:
