@@ -7,7 +7,8 @@ demo: .venv/demo-ready
 	$(BIN)/fitproof demo
 
 test: .venv/dev-ready
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 test-spark: .venv/spark-ready
 	$(BIN)/pytest tests/spark

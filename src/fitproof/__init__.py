@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from fitproof.validation.crossval import crossval as crossval
     from fitproof.validation.split import split as split
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {name: f"{command.package}.{name}" for name, command in COMMANDS.items()} | {
     "Estimate": "results.estimates",

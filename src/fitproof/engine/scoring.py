@@ -32,13 +32,12 @@ class Scoring:
         "the power of tweedie_deviance: 1 is Poisson, 2 is gamma, and 0 is squared error", 1.5
     )
     value: Given[str | Sequence[str] | Mapping[Any, float | str]] = option(
-        "what outcomes earn: tp=9,tn=1; for several classes right=2 or ACTUAL>PREDICTED=1",
+        "what outcomes earn: tp=COLUMN,tn=1; for several classes right=2 or ACTUAL>PREDICTED=1",
         metavar="OUTCOME=X,...",
         repeat=True,
     )
     cost: Given[str | Sequence[str] | Mapping[Any, float | str]] = option(
-        "what outcomes cost: fp=2,fn=5; wrong=3; over=1,under=4 per unit of a predicted number; "
-        "here and in --value an amount may be a column, as in fn=balance or fn=0.6*balance",
+        "what outcomes cost: fp=2,fn=0.6*COLUMN; wrong=3; over=1,under=4 per unit of error",
         metavar="OUTCOME=X,...",
         repeat=True,
     )

@@ -133,7 +133,7 @@ class CaseTraining(Ability, ABC):
     """Where a case is several rows, a model scores those, and learns them as a task of its own."""
 
     module = "training"
-    purpose = "train a model on the rows of its cases"
+    purpose = "run or train a model on the rows of its cases"
 
     @abstractmethod
     def scores(self, values: Array, predictor: Adapter) -> Array:
