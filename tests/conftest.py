@@ -1,11 +1,14 @@
 """Fixtures for the whole suite."""
 
+import gc
 import os
 import shutil
 
 import pytest
 
 from tests.projects import Project
+
+gc.set_threshold(50_000)  # frequent collections scan every imported library, and slow the suite
 
 
 @pytest.fixture(scope="module")
