@@ -340,9 +340,21 @@ def test_monitor_uses_a_few_dozen_grades_of_people_and_says_when_there_are_none(
 def test_history_follows_what_people_would_give(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fitproof.init(gamed(1, rows=500), grade="judge", human="human", criteria="mean >= 0.2")
-    for bluffs in (0, 0.6):
+    for bluffs in (0, 0.8) * 3:  # however often it is stopped, such a fall is not usual
         fitproof.check(gamed(1, bluffs, rows=500))
-    assert "by people got worse at run 2" in fitproof.history().verdict.headline
+    assert "by people got worse at run 6" in fitproof.history().verdict.headline
+
+
+def test_a_few_grades_far_off_the_scale_do_not_lift_the_mean_unseen():
+    def severities(grades):
+        findings = fitproof.evaluate(pl.DataFrame({"g": grades}), grade="g").findings
+        return [finding.severity for finding in findings if finding.code == "missing-grades"]
+
+    random = np.random.default_rng(0)
+    stars = random.integers(1, 6, 500)
+    assert severities(np.append(stars, [45, 99, 99])) == ["error"]
+    assert not severities(stars) + severities(np.append(stars.clip(max=2), 5))
+    assert not severities(random.geometric(0.2, 500)) + severities(random.choice([0, 1, 100], 500))
 
 
 def test_a_baseline_file_brings_its_own_grades_by_people():

@@ -17,6 +17,7 @@ from fitproof.results.findings import Evidence, Finding
 from fitproof.results.notes import notes_with
 from fitproof.results.phrases import counted, number, percent, quoted, with_interval
 from fitproof.results.result import Result, Verdict
+from fitproof.stats.arrays import is_whole
 from fitproof.tasks.distributions import describe_models
 from fitproof.tasks.graded import sections
 from fitproof.tasks.graded.correction import (
@@ -30,11 +31,12 @@ from fitproof.tasks.graded.judge import BIASED, KAPPA, examine_judge
 from fitproof.tasks.graded.task import UNGRADED, Graded
 
 MISSING = "missing-grades"
+_FAR, _FEW = 5, 0.1  # a code lies so many scales beyond the scale, in at most this share of rows
 
 
 class GradedDiagnostics(Diagnostics, task=Graded):
     def caveats(self, evaluation: Evaluation) -> Evidence:
-        evidence = Evidence.checked(MISSING, _missing_grades(evaluation))
+        evidence = Evidence.checked(MISSING, [*_missing_grades(evaluation), *_codes(evaluation)])
         if _has_humans(evaluation.dataset):
             return evidence + examine_judge(evaluation)
         return evidence + Evidence.skipped(BIASED, "people graded no rows", needs="human")
@@ -123,6 +125,27 @@ def _missing_grades(evaluation: Evaluation) -> Iterator[Finding]:
         evidence={"rows": missing, "share": share},
         headline=f"{percent(share)} of the outputs have no grade. Run them again, or fail them.",
     )
+
+
+def _codes(evaluation: Evaluation) -> Iterator[Finding]:
+    """A few whole grades far above all others, such as 99 among 1 to 5, stand for no grade."""
+    for model in evaluation.dataset.models + evaluation.dataset.baselines:
+        levels = np.unique(grades := model.prediction)
+        far = np.diff(levels)[1:] > _FAR * (levels[1:-1] - levels[0])
+        if not (far.any() and is_whole(levels)):
+            continue
+        top = levels[1:-1][far][-1]
+        if (coded := grades > top).mean() <= _FEW:
+            name, mean = quoted(model.name), number(grades[~coded].mean())
+            yield Finding(
+                MISSING,
+                "error",
+                f"{name} has grades as high as {levels[-1]:g} in {counted(coded.sum(), 'row')}. "
+                f"All others are from {levels[0]:g} to {top:g}, with a mean of {mean}.",
+                "If they are codes or misread answers, empty those cells or grade them again.",
+                [model.name],
+                headline=f"Some grades of {name} are far off its scale. Grade those rows again.",
+            )
 
 
 def _closest_judge(evidence: Evidence, usual: Verdict) -> Verdict:
