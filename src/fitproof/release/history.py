@@ -189,6 +189,7 @@ def _side_by_side(first: Run, second: Run) -> Evidence:
 
 
 def _steps(runs: Sequence[Run], metric: str) -> list[Step]:
+    runs = [run for run in runs if metric in run.directions]
     points = [(run, each) for run in runs for each in run.estimates if each.key == (metric, None)]
     defined = [(run, each) for run, each in points if each.value is not None]
     return [Step(*before, *after) for before, after in pairwise(defined)]
