@@ -41,6 +41,10 @@ class Gating(Ability):
         """A uint64 that tells each case from the others, in any order of rows, without an id."""
         return None
 
+    def case_groups(self, dataset: Dataset) -> dict[str, Array]:
+        """Each case's place in groups that no later run may lose, by their plural name."""
+        return {}
+
     def further_guards(self, dataset: Dataset) -> list[Metric]:
         """Guards that depend on the data and that reports do not list, such as one label's F1."""
         return []

@@ -18,7 +18,8 @@ class ForecastGating(RegressionGating, task=Forecast):
         return {"season": self.task.season} if self.task.season else {}
 
     def example_settings(self) -> dict[str, Any]:
-        scaled = {"metric": ["mase"], "criteria": ["mase <= 1"]} if self.task.history else {}
+        name = self.task.primary[0]
+        scaled = {"metric": [name], "criteria": [f"{name} <= 1"]} if self.task.history else {}
         return super().example_settings() | {"train": "history.parquet"} | scaled
 
     def case_keys(self, dataset: Dataset) -> Array | None:
@@ -27,3 +28,7 @@ class ForecastGating(RegressionGating, task=Forecast):
         keys = scramble(scramble(ticks(dataset.time)) + dataset.extra[HORIZON].astype(np.uint64))
         keys = keys if dataset.series is None else scramble(keys + dataset.series)
         return keys if pl.Series(keys).n_unique() == len(keys) else None
+
+    def case_groups(self, dataset: Dataset) -> dict[str, Array]:
+        groups = {"series": dataset.series, "horizons": dataset.extra.get(HORIZON)}
+        return {name: values for name, values in groups.items() if values is not None}
