@@ -124,8 +124,9 @@ def test_a_second_run_is_judged_on_its_own_lists(trec, tmp_path, monkeypatch):
     (tmp_path / "old.run").write_text("1 Q0 c 1 9 x\n1 Q0 z 2 8 x\n2 Q0 a 1 1 x\n")
     result = fitproof.compare(trec[0], labels=trec[1], baseline="old.run", drop_missing=True)
     assert result.about["baselines"] == ["old.run"]
-    assert values(result)["mrr"] == pytest.approx(3 / 8)
+    assert values(result, result.about["models"][0])["mrr"] == pytest.approx(3 / 8)
     assert values(result, "old.run")["mrr"] == pytest.approx(1 / 2)
+    assert result.about["models"][0].endswith("system.run")
 
 
 @pytest.mark.parametrize(

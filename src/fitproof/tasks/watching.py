@@ -22,6 +22,10 @@ class Watching(Ability):
             column = pl.Series(model.name, means, nan_to_null=True)
         return [column]
 
+    def follows_outcome(self, name: str) -> bool:
+        """Whether this one of a model's further arrays changes once the outcome is known."""
+        return False
+
     def steadier_metric(self, reference: Dataset, primary: Metric) -> tuple[str, str] | None:
         """If periods cannot be compared by `primary`, the metric to use instead, and the reason."""
         return None

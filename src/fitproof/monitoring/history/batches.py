@@ -17,11 +17,13 @@ from fitproof.data.dataset import Dataset
 from fitproof.io.hashing import stable_hash
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array, Groups
+from fitproof.tasks.watching import watching
 
 KEY = pl.selectors.by_name("id", "time", require_all=False)
 _ARRAYS = ("weight", "count", "unit", "time")
 _FEATURE, _SEGMENT = "feature ", "segment "
 _EXTRA, _OUTPUT = "extra ", "output "  # the further arrays of a task, and of its model
+JUDGED = "judged "  # those of the model's that come and go with the outcome
 _NOT_VALUES = ("target", "batch", "key", "copy")  # 0.1.0 stored the last two
 _ENOUGH_PAIRS = 1000  # if none of so many pairs of rows is alike, values tell rows apart
 _STANDARD_ERRORS = 4
@@ -33,7 +35,9 @@ def to_frame(dataset: Dataset, features: list[str]) -> pl.DataFrame:
     arrays = {name: getattr(dataset, name) for name in _ARRAYS}
     arrays |= {"prediction": model.prediction, "score": model.score, "id": dataset.ids}
     arrays |= {_EXTRA + name: values for name, values in dataset.extra.items()}
-    arrays |= {_OUTPUT + name: values for name, values in model.extra.items()}
+    for name, output in model.extra.items():
+        prefix = JUDGED if watching(dataset.task).follows_outcome(name) else _OUTPUT
+        arrays[prefix + name] = output
     for name, groups in dataset.segments.items():
         arrays[_SEGMENT + name] = pl.Series(groups.labels).gather(groups.codes)
     for values in dataset.described.select(pl.selectors.by_name(features, require_all=False)):
@@ -76,9 +80,8 @@ def to_dataset(frame: pl.DataFrame, period: str, like: Dataset) -> Dataset:
         target = np.empty((frame.height, 0))
     elif like.target.dtype.kind == "i":  # nulls have become NaN
         target = np.nan_to_num(target, nan=-1).astype(like.target.dtype)
-    model = replace(
-        like.models[0], prediction=prediction, score=array("score"), extra=arrays(_OUTPUT)
-    )
+    outputs = arrays(_OUTPUT) | arrays(JUDGED)
+    model = replace(like.models[0], prediction=prediction, score=array("score"), extra=outputs)
     return replace(
         like,
         target=target,
@@ -156,7 +159,8 @@ def all_but(count: int, rows: Array) -> Array:
 
 def _is_value(column: str) -> bool:
     """Whether a stored column belongs to the row alone, and not to the batch that it came in."""
-    return column not in _NOT_VALUES and not fnmatchcase(column, _FEATURE + SHIFT.format("*"))
+    patterns = (*_NOT_VALUES, JUDGED + "*", _FEATURE + SHIFT.format("*"))
+    return not any(fnmatchcase(column, pattern) for pattern in patterns)
 
 
 def in_fixed_order(frame: pl.DataFrame) -> pl.DataFrame:

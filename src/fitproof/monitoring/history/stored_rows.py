@@ -196,7 +196,9 @@ class History:
                 at, values = rows[inside] - start, new.filter(inside).drop("batch", strict=False)
                 old = frame[at]
                 self._events["relabelled"] += int((values["target"] != old["target"]).sum())
-                values = values.with_columns(pl.col("target").fill_null(old["target"]))
+                outcomes = values.select("target", pl.selectors.starts_with(batches.JUDGED))
+                labelled = values["target"].is_not_null()
+                values = values.with_columns(v.zip_with(labelled, old[v.name]) for v in outcomes)
                 parts = frame[batches.all_but(frame.height, at)], old.with_columns(*values)
                 self.touched[period] = self._kept(pl.concat(parts, how="diagonal_relaxed"))
             start += frame.height

@@ -44,7 +44,8 @@ _RISK = sum(EVALUATE[check] for check in ("predictions", "calibration", "bias", 
 
 class RankingDiagnostics(Diagnostics, task=Ranking):
     def caveats(self, evaluation: Evaluation) -> Evidence:
-        return Evidence.checked("unanswered-queries", _unanswered(evaluation))
+        unanswered = Evidence.checked("unanswered-queries", _unanswered(evaluation))
+        return unanswered + Evidence.checked("unjudged-lists", _unjudged(evaluation))
 
     def mix_ups(self, evaluation: Evaluation) -> Evidence:
         tests = {"reversed-order": _reversed, "predictions-equal-target": _ideal}
@@ -108,6 +109,19 @@ def _unanswered(evaluation: Evaluation) -> Iterator[Finding]:
                 "Check that its scores are complete.",
                 [model.name],
                 evidence={"queries": count},
+            )
+
+
+def _unjudged(evaluation: Evaluation) -> Iterator[Finding]:
+    """A baseline whose ids match no judgement scores 0, and so flatters any model."""
+    for model in evaluation.dataset.models + evaluation.dataset.baselines:
+        if 0 < model.extra["unjudged"].sum() == model.prediction.sum():
+            yield Finding(
+                "unjudged-lists",
+                "error",
+                f"No item that {quoted(model.name)} ranks has a judgement, so it scores 0.",
+                "Check that its item ids are spelt as those of the judgements.",
+                [model.name],
             )
 
 

@@ -21,7 +21,7 @@ from fitproof.stats.points import point_values
 from fitproof.stats.rows import Array, Groups, Rows
 from fitproof.tasks.ranking.lists import Hits, Lists, changes
 from fitproof.tasks.ranking.metrics import FORMULAS, TOP, Cut, depth_of, family_of, query_values
-from fitproof.tasks.ranking.task import Ranking
+from fitproof.tasks.ranking.task import RELEVANT, TOP_SCORE, Ranking
 
 
 def encode(task: Ranking, data: Input) -> Cases:
@@ -108,17 +108,17 @@ class Queries:
         rows = rows if scores is None else rows[~np.isnan(scores[rows])]
         return np.bincount(self.query[rows], minlength=self.lists.count)
 
-    def model(self, name: str, scores: Array) -> Model:
-        """Only the order of the scores is kept. The `prediction` is the length of each list."""
+    def model(self, name: str, given: Array) -> Model:
+        """Only the order of the scores is judged. The `prediction` is the length of each list."""
         lists, task = self.lists, self.task
-        if task.ties == "trec":
-            scores = self._untied(scores)
+        scores = self._untied(given) if task.ties == "trec" else given
         hits, lengths = lists.ranked(scores), lists.lengths(scores)
         extra = query_values(lists, hits, task.scored) | self._custom(scores)
         extra["unjudged"] = self.unjudged(scores)
         extra["missed"] = lists.relevant.sizes - lists.relevant.lengths(scores[lists.relevant_rows])
         if task.drawn:
             extra["order"] = self._gain_from_order(hits, lengths)
+            extra[RELEVANT], extra[TOP_SCORE] = lists.relevant.sizes, lists.highest(given)
         return Model(name, lengths * 1.0, extra=extra)
 
     def baselines(self, listed: Array) -> Iterator[Model]:

@@ -79,6 +79,12 @@ class Lists:
         """How many items each query has with a score."""
         return self.sizes - np.bincount(self.query[np.isnan(scores)], minlength=self.count)
 
+    def highest(self, scores: Array) -> Array:
+        """Each query's highest score, or NaN if it has none."""
+        highest = np.full(self.count, np.nan)
+        np.fmax.at(highest, self.query, scores)
+        return highest
+
     def ranked(self, scores: Array) -> Hits:
         """In the order of falling scores. An item whose score is NaN is not on the list."""
 

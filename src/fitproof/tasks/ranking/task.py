@@ -26,6 +26,7 @@ from fitproof.tasks.ranking.metrics import DEFAULTS, METRICS, PRIMARY, family_of
 
 DEPTHS = (1, 3, 5, 10, 20, 50, 100)  # at which the primary metric is drawn
 UNJUDGED, UNANSWERED = "unjudged_queries", "unanswered_queries"  # reasons to be left out
+RELEVANT, TOP_SCORE = "relevant items", "top score"  # further arrays of each model
 _HIGHEST_GRADE = 100  # as a power of 2
 
 
@@ -74,7 +75,8 @@ class Ranking(Task):
         if (rival := table.roles.get("baseline")) and rival not in layout.outputs:
             layout.baselines += (Outputs(rival, score=rival),)
         if not layout.models and "score" in layout.free(table.columns):
-            layout.models = (Outputs("score", score="score"),)
+            is_run = rival not in (None, table.name) and is_trec(table.notes)  # as the rival is
+            layout.models = (Outputs(table.name if is_run else "score", score="score"),)
             cells.notes.append(f"Inferred {mention('score', 'score')}.")
         if "target" not in layout.roles and "relevance" in layout.free(table.columns):
             layout.roles["target"] = "relevance"
