@@ -42,7 +42,7 @@ from fitproof.project.command import Output, command
 from fitproof.report.report import Report
 from fitproof.results.estimates import estimate_table
 from fitproof.results.findings import Evidence, Finding
-from fitproof.results.phrases import counted, figures, number, quoted, some, with_interval
+from fitproof.results.phrases import counted, figures, listing, number, quoted, some, with_interval
 from fitproof.results.result import Verdict
 from fitproof.stats.false_alarms import INSPECT
 from fitproof.stats.intervals import critical
@@ -94,7 +94,8 @@ def inspect(options: InspectOptions) -> Report:
 def _read(table: Table, options: InspectOptions) -> Dataset:
     """The data set with the unit that its outcomes show. Without outcomes it has no task."""
     if not _has_outcomes(table, options):
-        dataset = load(table, options, predictions="none", unlabelled=True)
+        plain = replace(options, task="regression")  # which has no classes to remark on
+        dataset = load(table, plain, predictions="none", unlabelled=True)
         roles = {role: column for role, column in dataset.columns.items() if role != "target"}
         return replace(dataset, task=Task(), target=np.empty((len(dataset), 0)), columns=roles)
     dataset = set_aside(load(table, options, predictions="none"), table)
@@ -146,7 +147,7 @@ def _first_baselines(bare: Evaluation) -> tuple[Evaluation | None, Evidence]:
     """The evaluation of a cross-validated linear model, if one can be fitted, and what it shows."""
     dataset, folds = bare.dataset, bare.design.bucket % _FOLDS
     if Modelling.of(dataset.task) is None or len(np.unique(folds)) < _FOLDS:
-        return None, Evidence()
+        return None, Evidence(sentences=_simple_baselines(bare))
     leaks = list(bare.once(leaking_columns))
     left_out = {*leaks, dataset.columns.get("unit")}
     columns = [name for name in bare.once(binned_features).usable if name not in left_out]
@@ -179,6 +180,16 @@ def _first_baselines(bare: Evaluation) -> tuple[Evaluation | None, Evidence]:
     elif primary.outcome != "worse":
         sentences.append("This data is too small or uniform to say what gain it could show.")
     return scored, evidence
+
+
+def _simple_baselines(bare: Evaluation) -> list[str]:
+    """What the task's own baselines get, where no linear model can be fitted."""
+    if not (models := bare.dataset.task_baselines):
+        return []
+    scored = Evaluation.of(replace(bare.dataset, models=models, task_baselines=()), bare.options)
+    estimates = filter(None, (scored.overall(model.name, scored.primary.name) for model in models))
+    bars = listing(f"{with_interval(each)} for {each['model']}" for each in estimates)
+    return [f"On {in_sentence(scored.primary)}, a model has to beat {bars}."] if bars else []
 
 
 def _smallest_gain(linear: Standing) -> float | None:

@@ -65,6 +65,7 @@ class SplitOptions(Reading, Output):
         "the outcome, which every part gets in like shares", metavar="COLUMN"
     )
     unit: Given[Column] = option("what rows belong together: a user, a patient", metavar="COLUMN")
+    query: Given[Column] = option("a ranking's query, which is the default unit", metavar="COLUMN")
     time: Given[Column] = option(
         "a timestamp; the latest rows are sealed (default: the column of dates)", metavar="COLUMN"
     )
@@ -105,7 +106,7 @@ def split(options: SplitOptions) -> Split:
     files = _files(table, list(shares), options)
     roles = Roles(
         target=options.target,
-        unit=options.unit,
+        unit=options.query if options.unit is None else options.unit,
         time=options.time,
         ignore=options.ignore,
         drop_missing=options.drop_missing,

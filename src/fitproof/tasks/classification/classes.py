@@ -61,7 +61,7 @@ def _check_multiclass(
         raise InputError(
             f"{option} is for two classes, but this task is multiclass, with {some(classes)}. "
             "Correct the labels, or give --class-scores for many classes or --prediction alone "
-            "for labels or numbers."
+            "for labels or numbers. If the labels are grades of relevance, add --query."
         )
 
 
