@@ -52,6 +52,20 @@ def test_broken_scores_are_seen_without_labels():
     assert alerts(pl.col("score") - pl.col("taste"))  # as if that feature were all zeros
 
 
+def test_searches_without_a_click_do_not_pass_for_unjudged():
+    production = lists(1, 800).with_columns(pl.col("week") + 8)
+    clicks = production.filter(pl.col("grade") > 0, pl.col("user") % 3 > 0)["user", "item", "grade"]
+    data = lists(users=800), production.drop("grade")
+    with pytest.raises(fitproof.InputError, match="grade 0"):
+        fitproof.monitor(*data, labels=clicks, **ROLES, period="week")
+    result = fitproof.monitor(*data, labels=clicks, **ROLES, period="week", drop_missing=True)
+    assert "performance-drop" not in codes(result)
+    failed = production.filter(pl.col("user") % 3 == 0, item=0).with_columns(pl.col("grade") * 0)
+    labels = pl.concat([clicks, failed[clicks.columns]])
+    result = fitproof.monitor(*data, labels=labels, **ROLES, period="week")
+    assert "performance-drop" in codes(result, "error")
+
+
 def test_stored_lists_are_sent_again_with_their_late_labels():
     fitproof.monitor(lists(users=800), history="history", **ROLES, period="week")
     labelled = lists(1, 800, noise=4).with_columns(pl.col("week") + 8)

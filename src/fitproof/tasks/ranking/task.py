@@ -115,12 +115,20 @@ class Ranking(Task):
         if np.isfinite(grades).all():
             return
         cells.refuse(target, np.isinf(grades), "Replace it with a finite number.")
+        query = pl.Series(cells.of(table.hashes(roles["query"]).fill_null(0).to_numpy()))
+        unjudged = ~query.is_in(query.filter(~np.isnan(grades)).unique().implode())
+        if not (count := query.filter(unjudged).n_unique()):
+            return
         if not data.unlabelled:
-            query = pl.Series(cells.of(table.hashes(roles["query"]).fill_null(0).to_numpy()))
-            if (unjudged := ~query.is_in(query.filter(~np.isnan(grades)).unique().implode())).any():
-                which = f"whose query has no {quoted(target)} at all"
-                cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
-                cells.left_out[UNJUDGED] = query.filter(unjudged).n_unique()
+            which = f"whose query has no {quoted(target)} at all"
+            cells.leave_out(unjudged.to_numpy(), UNJUDGED, which, note=False)
+            cells.left_out[UNJUDGED] = count
+        elif (grades > 0).any() and not (grades <= 0).any() and not data.options.drop_missing:
+            raise InputError(
+                f"Every {quoted(target)} is above 0, and {queries(count)} got none, so searches "
+                "that failed would pass for unjudged. Give those a row of grade 0. If they really "
+                "are not judged yet, add --drop-missing."
+            )
 
     def encode(self, data: Input) -> Cases:
         from fitproof.tasks.ranking.encoding import encode
