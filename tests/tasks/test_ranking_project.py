@@ -41,6 +41,22 @@ def test_a_baseline_with_other_ids_is_not_beaten():
     assert result.verdict.tone == "bad"
 
 
+def test_a_release_cannot_gain_by_losing_items_or_queries():
+    def missing(frame):
+        result = fitproof.check(frame, no_record=True)
+        return "missing-cases" in codes(result, "error")
+
+    lists().write_parquet("lists.parquet")
+    fitproof.init("lists.parquet", **ROLES)
+    fitproof.check()
+    fitproof.accept()
+    assert missing(lists().filter(RANK <= 3))
+    assert missing(lists().filter(pl.col("item") % 4 > 0))  # a shard of the index is down
+    assert missing(lists().filter(pl.col("user") < 250))
+    assert not missing(lists().filter((pl.col("grade") > 0) | (RANK <= 20)).reverse())
+    assert not missing(lists(1).with_columns(pl.col("user") + 1000))
+
+
 def test_broken_scores_are_seen_without_labels():
     def alerts(score):
         production = lists(1, 800).with_columns(pl.col("week") + 8, score=score).drop("grade")

@@ -16,8 +16,10 @@ from fitproof.data.dataset import Dataset, Model
 from fitproof.data.encoding.predictive import scored
 from fitproof.data.features.values import as_floats, kind_of
 from fitproof.engine.evaluation import Evaluation
+from fitproof.engine.scoring import MARGIN
 from fitproof.io.hashing import stable_hash
 from fitproof.models.frames import is_text
+from fitproof.options import mention
 from fitproof.release.codes import MISSING_CASES
 from fitproof.release.runs import Kept, Run
 from fitproof.results.gates import Gate
@@ -116,9 +118,9 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
 
 
 def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]:
-    """Fail a run that has fewer of the benchmark's cases, and no others in their place."""
-    dataset = evaluation.dataset
-    if not (Gating.or_default(dataset.task).same_cases or _has_lasting_ids(dataset)):
+    """Fail a run that has fewer of the benchmark's cases or their parts, and none instead."""
+    dataset, gating = evaluation.dataset, Gating.or_default(evaluation.dataset.task)
+    if not (gating.same_cases or _has_lasting_ids(dataset)):
         return
     keys, stored = evaluation.once(_keys), frame["key"].to_numpy()
     lacking = np.isin(stored, keys, invert=True).sum()
@@ -127,6 +129,18 @@ def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]
         statement = f"This run lacks {percent(lacking / len(stored))} of the benchmark's cases."
         advice = "Put back those that a join, a filter or the model lost. Or accept this run."
         yield Gate(MISSING_CASES, "", "failed", statement, advice)
+    if parts := gating.parts:
+        _, ours, theirs = np.intersect1d(keys, stored, True, True)
+        now, then = dataset.models[0].extra[parts][ours].sum(), frame[parts][theirs].sum()
+        if now < (1 - MARGIN) * then:
+            statement = (
+                f"The {dataset.task.cases} that both runs have hold {now:,} {parts}, against "
+                f"{then:,} for the benchmark. The metrics do not count those that were lost."
+            )
+            advice = (
+                f"Give every outcome in {mention('labels')}, so that they do. Or accept this run."
+            )
+            yield Gate(MISSING_CASES, parts, "failed", statement, advice)
 
 
 def _alike(new: Model, old: Model) -> bool:

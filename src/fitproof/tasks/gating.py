@@ -18,6 +18,7 @@ class Gating(Ability):
 
     first_fail_on: tuple[str, ...] = ()  # findings that stop a model while there is no benchmark
     same_cases = False  # a case that a run lacks may be one that the model failed on
+    parts: str | None = None  # the model's array that counts what each case is judged against
     instead_of_classes = "Name a column other than the outcome."
 
     @staticmethod
