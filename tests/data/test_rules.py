@@ -20,6 +20,7 @@ FRAME = pl.DataFrame(
         "paid": [True, False, True, True, None],
     }
 )
+TABLE = read_table(FRAME, Reading())
 
 
 def test_text_dict_and_toml_state_the_same():
@@ -27,7 +28,7 @@ def test_text_dict_and_toml_state_the_same():
         "rule"
     ]
     text = "0..120, not null, tolerate 1%"
-    found = [check_rules(parse_rules(r), FRAME) for r in (table, f"age: {text}", {"age": text})]
+    found = [check_rules(parse_rules(r), TABLE) for r in (table, f"age: {text}", {"age": text})]
     assert found[0] == found[1] == found[2]
     assert parse_rules(["a:b: unique", {"c": {"trend": "increasing"}}]) == (
         Rule("a:b", unique=True),
@@ -60,14 +61,14 @@ def test_text_dict_and_toml_state_the_same():
     ],
 )
 def test_violations_are_counted_and_located(rule, count, first, example):
-    (found,) = check_rules(parse_rules(rule), FRAME)
+    (found,) = check_rules(parse_rules(rule), TABLE)
     assert (found.count, found.first, found.example) == (count, first, example)
     assert found.broken == bool(count)
 
 
 def test_a_tolerated_share_is_inclusive():
     rules = parse_rules(["age: 0..120, tolerate 20%", "age: 0..120, tolerate 0.19"])
-    assert [found.broken for found in check_rules(rules, FRAME)] == [False, True]
+    assert [found.broken for found in check_rules(rules, TABLE)] == [False, True]
 
 
 def test_one_bad_cell_in_a_file_is_one_violation(tmp_path):
@@ -100,4 +101,4 @@ def test_one_bad_cell_in_a_file_is_one_violation(tmp_path):
 )
 def test_a_misspelt_or_inapplicable_rule_is_an_error(rule, message):
     with pytest.raises(InputError, match=message):
-        check_rules(parse_rules(rule), FRAME)
+        check_rules(parse_rules(rule), TABLE)

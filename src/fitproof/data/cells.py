@@ -23,9 +23,9 @@ class Cells:
 
     remedy = "Fill them, or pass --drop-missing to leave those rows out."
 
-    def __init__(self, table: Table, drop_missing: bool = False) -> None:
+    def __init__(self, table: Table, drop_missing: bool = False, kept: Array | None = None) -> None:
         self.table, self.drop_missing = table, drop_missing
-        self.kept: Array | None = None  # indices into the table, once a row has been left out
+        self.kept = kept  # indices into the table, unless all its rows are in use
         self.left_out = dict(table.left_out)
         self.notes: list[str] = []
         self._numbers: dict[str, Array] = {}
@@ -38,6 +38,10 @@ class Cells:
     def of(self, values: Array) -> Array:
         """The entries, out of one for each of the table's rows, of the rows in use."""
         return values if self.kept is None else values[self.kept]
+
+    def places(self, rows: Array) -> Array:
+        """The indices in the table of some of the rows in use."""
+        return rows if self.kept is None else self.kept[rows]
 
     def numbers(self, column: str) -> Array:
         if column not in self._numbers:
@@ -112,8 +116,7 @@ class Cells:
 
     def where(self, wrong: Array) -> str:
         """The place in the input of the first row in use for which `wrong` is true."""
-        first = int(wrong.argmax())
-        return self.table.where(first if self.kept is None else int(self.kept[first]))
+        return self.table.where(int(self.places(np.asarray(wrong.argmax()))))
 
     def refuse(self, column: str, wrong: Array, advice: str) -> None:
         """Stop at the first of a column's numbers that is `wrong`."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitproof.data.cells import occurring
 from fitproof.data.content.content import Content
 from fitproof.data.content.traits import Description
 from fitproof.data.labels import class_names
@@ -161,11 +162,19 @@ class Dataset:
     def described(self) -> pl.DataFrame:
         """The features, and the traits of any texts and embeddings."""
         traits = self.content.traits
-        return (
-            pl.DataFrame(self.features.to_dict() | traits.to_dict())
-            if traits.width
-            else self.features
-        )
+        if not traits.width:
+            return self.features
+        return pl.DataFrame(self.features.to_dict() | traits.to_dict())
+
+    @property
+    def bare(self) -> "Dataset":
+        """Without the features and ids, so that taking rows is quick."""
+        return replace(self, features=pl.DataFrame(), ids=None)
+
+    @property
+    def places(self) -> Array:
+        """Each row's index in the input."""
+        return np.arange(len(self)) if self.position is None else self.position
 
     @property
     def labelled(self) -> Array:
@@ -186,6 +195,10 @@ class Dataset:
     def described_by(self, description: Description) -> "Dataset":
         """With the traits that another data set's description gives its texts and embeddings."""
         return replace(self, content=self.content.described_by(description))
+
+    def without_empty_groups(self) -> "Dataset":
+        segments = {name: occurring(groups) for name, groups in self.segments.items()}
+        return replace(self, segments=segments, periods=self.periods and occurring(self.periods))
 
     def rows(self, model: Model) -> Rows:
         """A model's predictions beside the outcomes, as the tallies read them."""

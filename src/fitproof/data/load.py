@@ -77,9 +77,8 @@ def load(
     if grouping:
         fields |= grouping.fields(fields, is_first=like is None)
     if like is None:
-        protected = reference_groups(
-            roles, layout.protected, fields["segments"], fields["count"], task
-        )
+        groups = fields["segments"], fields["count"]
+        protected = reference_groups(roles, layout.protected, *groups, task)
     else:
         protected = like.protected
     if features and like is not None:
@@ -110,7 +109,7 @@ def load(
 
 def _series_names(cells: Cells, column: str, hashes: Array) -> dict[int, str]:
     first = pl.Series(hashes).arg_unique().to_numpy()
-    rows = first if cells.kept is None else cells.kept[first]
+    rows = cells.places(first)
     keys = cells.table.some(rows, [column]).keys(column)
     names = [
         f"(withheld, as in row {row + 1:,})" if personal else name

@@ -3,22 +3,20 @@
 import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import reduce
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
 import polars as pl
-from msgspec.structs import replace
 
 from fitproof.data.conditions import COMPARISONS, WORDING, parse_condition, parse_number
 from fitproof.data.personal import is_personal, public_label
 from fitproof.errors import InputError, suggestion
 from fitproof.io.parsing.labels import is_numeral
 from fitproof.io.parsing.words import spelled
-from fitproof.io.reading import Reading
-from fitproof.io.table import Table, label_key, read_table
+from fitproof.io.table import Table, label_key
 from fitproof.options import Given, option
 from fitproof.results.phrases import counted, listing, percent, quoted
 
@@ -84,6 +82,10 @@ class Violations:
     tolerate: float = 0.0
     first: str | None = None  # "row 18"
     example: str | None = None
+
+    def __add__(self, other: "Violations") -> "Violations":
+        first = self if self.count else other
+        return replace(first, count=self.count + other.count, rows=self.rows + other.rows)
 
     @property
     def broken(self) -> bool:
@@ -181,9 +183,8 @@ def _bound(end: float | str, column: str) -> float | datetime:
     )
 
 
-def check_rules(rules: Iterable[Rule], data: Table | pl.DataFrame) -> tuple[Violations, ...]:
+def check_rules(rules: Iterable[Rule], table: Table) -> tuple[Violations, ...]:
     """One entry for each statement, kept or not. Trends are tested elsewhere."""
-    table = data if isinstance(data, Table) else read_table(data, Reading())
     violations = []
     for rule in rules:
         rule, cells = _bind(rule, table)
@@ -211,7 +212,7 @@ def _bind(rule: Rule, table: Table) -> tuple[Rule, pl.Series]:
     """The rule with its column as the table spells it, and the cells without that name."""
     column = table.find(rule.column, "--rule")
     cells = table.keys(column) if table.kind(column) == "text" else table.feature(column)
-    return replace(rule, column=column), cells.alias("")
+    return msgspec.structs.replace(rule, column=column), cells.alias("")
 
 
 def _statements(rule: Rule, table: Table, cells: pl.Series) -> Iterator[tuple[str, pl.Series]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import FEW_VALUES, Cells, are_scattered_codes, occurring
+from fitproof.data.cells import FEW_VALUES, Cells, are_scattered_codes
 from fitproof.data.dataset import Dataset
 from fitproof.data.labels import coder
 from fitproof.data.personal import is_personal
@@ -111,8 +111,7 @@ def set_aside(dataset: Dataset, table: Table | None) -> Dataset:
     """The real rows. If there are others, `padded` has them all, with their kind as its segment."""
     if table is None or not table.has(SYNTHETIC):
         return dataset
-    cells = Cells(table)
-    cells.kept = dataset.position
+    cells = Cells(table, kept=dataset.position)
     column = table.find(SYNTHETIC, "Synthetic rows")
     marks = pl.Series(cells.of(table.keys(column).fill_null(REAL).to_numpy()), dtype=pl.String)
     real = np.flatnonzero(marks == REAL)
@@ -132,16 +131,12 @@ def set_aside(dataset: Dataset, table: Table | None) -> Dataset:
         columns={"unit": "original rows"} | dataset.columns,
         segments={SYNTHETIC: kinds},
     )
-    kept, others = dataset.take(real), len(dataset) - len(real)
+    others = len(dataset) - len(real)
+    note = f"Kept {counted(others, 'synthetic row')} apart from the real ones."
     return replace(
-        kept,
-        segments={name: occurring(groups) for name, groups in kept.segments.items()},
-        periods=kept.periods and occurring(kept.periods),
+        dataset.take(real).without_empty_groups(),
         left_out=dataset.left_out | {"synthetic": others},
-        notes=(
-            *dataset.notes,
-            f"Kept {counted(others, 'synthetic row')} apart from the real ones.",
-        ),
+        notes=(*dataset.notes, note),
         padded=padded,
     )
 

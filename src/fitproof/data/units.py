@@ -191,10 +191,10 @@ class _Sample:
 
     @cached_property
     def dataset(self) -> Dataset:
-        return replace(self.whole, features=pl.DataFrame(), ids=None).take(self.index)
+        return self.whole.bare.take(self.index)
 
     def read(self, table: Table, columns: list[str]) -> list[pl.Series]:
-        rows = np.asarray(self.dataset.position)
+        rows = self.dataset.places
         head = table.head(int(rows.max()) + 1)
         head.prefetch(columns)
         return [head.feature(column)[rows] for column in columns]
@@ -239,9 +239,9 @@ class _Sample:
             if clusters.correlation < _CORRELATION or keys.is_quantity(clusters):
                 return 1
             slight = clusters.correlation < _CORRELATION_IF_KNOWN and not keys.likely
-            if (slight and self._is_known(keys)) or self._time_covers(
-                keys, signal, clusters, alpha
-            ):
+            if slight and self._is_known(keys):
+                return 1
+            if self._time_covers(keys, signal, clusters, alpha):
                 return 1
         read = len(self.dataset) / len(self.whole)
         return bound if _is_widespread(keys, signal, clusters, read) else 1
@@ -304,9 +304,8 @@ def _candidates(dataset: Dataset, table: Table) -> Iterator[tuple[_Sample, Keys]
     keyed = [v.name for v in glance if could_be_keys(v) and (_in_runs(v) or _is_varied(v))]
     # Enough rows for two to share a unit now and then, however many units there are.
     rows = max(_ROWS, 60 * math.isqrt(len(dataset)))
-    first, spread = (
-        _Sample(dataset, index) for index in (slice(rows), slice(0, None, len(dataset) // rows + 1))
-    )
+    first = _Sample(dataset, slice(rows))
+    spread = _Sample(dataset, slice(0, None, len(dataset) // rows + 1))
     for values in first.read(table, keyed) if keyed else ():
         sample = first
         if len(dataset) > rows and _in_runs(values) and values.alias("").n_unique() < _MANY:

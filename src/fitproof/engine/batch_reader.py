@@ -43,17 +43,14 @@ class Pass:
     mass: float = 0.0
     left_out: Counter[str] = field(default_factory=Counter)
     why: Counter[str] = field(default_factory=Counter)  # the same rows, by their description
-    violations: tuple[Violations, ...] = ()
+    violations: Bundle = field(default_factory=Bundle)  # by the position of their statement
     rare: dict[Any, Part] = field(default_factory=dict)
     refusal: InputError | None = None  # of a rare row, when it was read as the sample was
 
     def __add__(self, other: "Pass") -> "Pass":
-        names = ("summary", "rows", "mass", "left_out", "why")
+        names = ("summary", "rows", "mass", "left_out", "why", "violations")
         sums = {name: getattr(self, name) + getattr(other, name) for name in names}
-        both = tuple(map(_together, self.violations, other.violations))
-        violations = both or self.violations or other.violations
-        rare, refusal = other.rare | self.rare, self.refusal or other.refusal
-        return Pass(**sums, violations=violations, rare=rare, refusal=refusal)
+        return Pass(**sums, rare=other.rare | self.rare, refusal=self.refusal or other.refusal)
 
 
 @dataclass(frozen=True)
@@ -119,10 +116,10 @@ class Reader:
         if counts.rare or not tally:
             return counts
         if self.rules:
-            counts.violations = self._violations(batch)
+            counts.violations = Bundle(enumerate(self._violations(batch)))
         if len(new):
             counts.rows, counts.mass = len(new), len(new) if new.mass is None else new.mass.sum()
-            places = np.asarray(new.position) + (batch.start - len(self.like))
+            places = new.places + (batch.start - len(self.like))
             counts.summary = self.summarise(replace(new, position=places))
         return counts
 
@@ -164,7 +161,7 @@ class Reader:
 
     def _unseen(self, table: Table, both: Dataset, new: Dataset) -> Iterator[tuple[Any, Array]]:
         """What the sample lacks, each with a few of the table's rows that have it."""
-        position, lead = np.asarray(new.position), len(self.like)
+        position, lead = new.places, len(self.like)
         for code in self.absent:
             yield code, position[outcome_codes(new) == code][:1]
         for cut, (groups, read) in enumerate(zip(cuts_of(new), cuts_of(both), strict=True)):
@@ -173,24 +170,21 @@ class Reader:
                 yield (cut, read.labels[code]), position[unknown[first : first + 1]]
         if "new_class" in both.left_out:
             cells, layout = Cells(table), both.layout
-            for column in filter(
-                None, [layout.roles["target"], *(m.prediction for m in layout.models)]
-            ):
+            columns = [layout.roles["target"], *(model.prediction for model in layout.models)]
+            for column in filter(None, columns):
                 if (odd := strangers(cells, column, new.task.classes)) is not None:
                     labels = cells.labels(column)
                     for code in np.unique(labels.codes[odd]):  # some may have an empty cell
                         yield labels.labels[code], np.flatnonzero(labels.codes == code)[:10]
 
-    def _violations(self, batch: Batch) -> tuple[Violations, ...]:
+    def _violations(self, batch: Batch) -> Iterator[Violations]:
         """The batch's violations. The anchor comes last, and its violations are subtracted."""
         both, alone = (
             check_rules(self.rules, Table(self.like.name, [*parts, self.anchor], self.options))
             for parts in (batch.parts, [])
         )
-        return tuple(
-            replace(each, count=each.count - anchor.count, rows=len(batch))
-            for each, anchor in zip(both, alone, strict=True)
-        )
+        for each, anchor in zip(both, alone, strict=True):
+            yield replace(each, count=each.count - anchor.count, rows=len(batch))
 
 
 def outcome_codes(dataset: Dataset) -> Array:
@@ -207,12 +201,7 @@ def _whole_series(dataset: Dataset, rows: Array) -> Array:
     if len(rows) > _MOST_UNFORESEEN:
         raise refusal("A forecast whose series each have times of their own", "Round the times")
     series = series_of(dataset)
-    return np.asarray(dataset.position)[np.isin(series, series[rows])]
-
-
-def _together(one: Violations, other: Violations) -> Violations:
-    first = one if one.count else other
-    return replace(first, count=one.count + other.count, rows=one.rows + other.rows)
+    return dataset.places[np.isin(series, series[rows])]
 
 
 @contextmanager

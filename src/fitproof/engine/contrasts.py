@@ -14,7 +14,6 @@ from fitproof.results.estimates import SCHEMA
 from fitproof.stats.arrays import divide
 from fitproof.stats.intervals import difference_interval, ratio_interval, welch
 from fitproof.stats.metrics import Metric
-from fitproof.stats.rows import Array
 
 RATIO = "_ratio"
 _KEYS = ("model", "against", "period", "dataset", "class", "metric")
@@ -63,7 +62,8 @@ def contrast(
     )
     error, dof = welch(error, dof)
     if ratio:
-        point, ends = divide(value[1], value[0]), _ratio_ends(value, value - low, high - value)
+        point = divide(value[1], value[0])
+        ends = ratio_interval(value, value - low, high - value).clip(min=0)
     else:
         point, ends = value[1] - value[0], difference_interval(value, value - low, high - value)
     ends = np.where(np.isfinite(ends + point).all(0), ends, np.nan)
@@ -75,10 +75,6 @@ def contrast(
         method=pl.when(pl.col("low").is_not_null()).then(pl.lit("MOVER, from ") + pl.col("method")),
         note=_note(),
     ).select(*SCHEMA, "error", "dof", "level", "base_level")
-
-
-def _ratio_ends(value: Array, below: Array, above: Array) -> Array:
-    return ratio_interval(value, below, above).clip(min=0)
 
 
 def _note() -> pl.Expr:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Settings, Task
@@ -85,12 +84,7 @@ class Timeline:
             counts = partial(np.bincount, minlength=len(dataset.task.classes))
             common = int(summed_in_slices(lambda s: counts(dataset.target[s]), len(clock)).argmax())
         centres = tuple(signal[0] for signal in _signals(dataset.take(slice(1)), common))
-        return cls(
-            stamps,
-            dataset.time.dtype.kind == "M",
-            common,
-            centres,
-        )
+        return cls(stamps, dataset.time.dtype.kind == "M", common, centres)
 
     @property
     def width(self) -> int:
@@ -107,7 +101,7 @@ class Timeline:
         return Dependence(np.concatenate(moments), len(self.stamps), False, True, 1.0, daily)
 
     def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
-        bare = replace(dataset, features=pl.DataFrame(), ids=None)
+        bare = dataset.bare
         block = np.arange(placed.moments) * self.width // placed.moments
         least = 0 if dataset.unit is None else _UNIT_SLOTS * self.width  # a row for each cell
         return summed_in_slices(
@@ -136,13 +130,6 @@ class Timeline:
         masses = by_cell(mass)
         squares = masses.sum(0) if mass is None else np.bincount(blocks, square, width)
         return Swings(masses, np.array(totals), squares, np.array(moments))
-
-
-def find_dependence(dataset: Dataset) -> Dependence | None:
-    if (timeline := Timeline.of(dataset)) is None:
-        return None
-    placed = timeline.place(dataset)
-    return judge(placed, timeline.swings(dataset, placed), dataset.task)
 
 
 def judge(placed: Dependence, swings: Swings, task: Task) -> Dependence | None:

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from fitproof.data.dataset import Dataset
-from fitproof.engine.dependence import BLOCKS, Dependence, find_dependence
+from fitproof.engine.dependence import BLOCKS, Dependence, Timeline, judge
 from fitproof.stats.arrays import divide, remainder
 from fitproof.stats.intervals import Uncertainty, satterthwaite
 from fitproof.stats.rows import Array, Groups, take
@@ -173,14 +173,12 @@ class Design:
     def _pooling(self, groups: Groups) -> tuple[Array, "Design", Groups] | None:
         """A pool for each group, moment and bucket, with the pools' design and groups, where
         those are far fewer than the rows."""
-        timed, most = self.dependence, len(self.bucket) // _ROWS_OF_POOL
-        if not (timed and self.unit) or max(len(groups), BUCKETS) * timed.moments > len(
-            self.bucket
-        ):
+        timed, rows = self.dependence, len(self.bucket)
+        if not (timed and self.unit) or max(len(groups), BUCKETS) * timed.moments > rows:
             return None
         pair = groups.codes * np.intp(timed.moments) + timed.moment
         occurs = np.bincount(pair) > 0
-        if (pairs := int(occurs.sum())) * BUCKETS > most:
+        if (pairs := int(occurs.sum())) * BUCKETS > rows // _ROWS_OF_POOL:
             return None
         group, moment = np.divmod(np.tile(np.flatnonzero(occurs), BUCKETS), timed.moments)
         buckets = np.arange(BUCKETS, dtype=np.int16).repeat(pairs)
@@ -198,8 +196,11 @@ def _spread(partition: Partition, groups: Groups, pool: Array) -> Partition:
 
 def choose_design(dataset: Dataset, seed: int = 0) -> Design:
     """Deal rows, or whole units, into blocks, and check whether time needs blocks of its own."""
-    design = deal(dataset, seed)
-    return replace(design, dependence=find_dependence(dataset), cases=dataset.task.cases)
+    design = replace(deal(dataset, seed), cases=dataset.task.cases)
+    if (timeline := Timeline.of(dataset)) is None:
+        return design
+    placed = timeline.place(dataset)
+    return replace(design, dependence=judge(placed, timeline.swings(dataset, placed), dataset.task))
 
 
 def deal(dataset: Dataset, seed: int) -> Design:

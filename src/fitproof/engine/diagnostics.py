@@ -196,7 +196,7 @@ def sound_models(evaluation: Evaluation) -> list[Model]:
 def binned_rows(evaluation: Evaluation) -> tuple[Dataset, Design]:
     """The rows whose features were binned, without those. Call it through `evaluation.once`."""
     rows = evaluation.once(binned_features).rows
-    dataset = replace(evaluation.dataset, features=pl.DataFrame(), ids=None).take(rows)
+    dataset = evaluation.dataset.bare.take(rows)
     if len(dataset) < len(evaluation.dataset):  # the copies of a row were drawn together
         dataset = replace(dataset, weight=dataset.mass, count=None)
     return dataset, evaluation.design.take(rows)

@@ -11,14 +11,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Dataset, Model
+from fitproof.data.dataset import Dataset, Model, baseline_name
 from fitproof.data.task import Constant, Task
 from fitproof.engine.dependence import BLOCKS
 from fitproof.engine.design import FEW_BLOCKS, Design, Partition, SideBySide, spread_copies
 from fitproof.engine.methods import Sampling
-from fitproof.engine.replicates import Predictor, Replicates, Split, by_delong
-from fitproof.engine.subjects import Subject, entries, named_apart, supports, tabulate
+from fitproof.engine.replicates import Predictor, Replicates, Split
+from fitproof.engine.subjects import Subject, entries, supports, tabulate
 from fitproof.parallel import summed_in_slices
+from fitproof.stats.influence import delong
 from fitproof.stats.merging import Bundle, Tallied
 from fitproof.stats.metrics import Metric
 from fitproof.stats.metrics.declaration import UNBOUNDED
@@ -73,7 +74,7 @@ def estimate(
     """
     if groups is None:
         groups, scope = Groups.whole(len(dataset)), None
-    dataset = replace(dataset, features=pl.DataFrame(), ids=None, segments={}, periods=None)
+    dataset = replace(dataset.bare, segments={}, periods=None)
     classes = len(dataset.task.classes)
     request = request.for_groups(len(groups), dataset.task)
     width, at_once = room_for(len(groups), classes, _CELLS_IN_MEMORY)
@@ -233,7 +234,8 @@ class Plan:
             weights, counts = (split(outcomes[name]) for name in ("classes", "counts"))
             guesser, *others = self._from_classes(weights, counts[0], known, sampling)
             built_in = [guesser, *others, *(replace(s, counts=guesser.counts) for s in built_in)]
-        built_in = [named_apart(baseline, models) for baseline in built_in]
+        taken = {model.name for model in models}
+        built_in = [replace(each, name=baseline_name(each.name, taken)) for each in built_in]
         rows = list(entries(models + built_in, self._pairs(known, models, built_in), sampling))
         return tabulate(rows, sizes[0].sum(1), known.task.classes, scope, groups.labels)
 
@@ -289,11 +291,13 @@ class Plan:
         few = not self.sampled and known.count is None and len(known) <= _DELONG_ROWS
         if not (few and sampling.simple and rows.has_positive):
             return replicates
-        scored = None if rows.built_in else rows
-        return [
-            by_delong(each, scored, sampling.groups) if each.metric.name == "roc_auc" else each
-            for each in replicates
-        ]
+
+        def by_row(auc: Replicates) -> Replicates:
+            groups = sampling.groups
+            influence = np.zeros((len(groups), 1, 1)) if rows.built_in else delong(rows, groups)
+            return replace(auc, influences=[influence], method="DeLong")
+
+        return [by_row(each) if each.metric.name == "roc_auc" else each for each in replicates]
 
     def _pairs(
         self, known: Dataset, models: list[Subject], built_in: list[Subject]

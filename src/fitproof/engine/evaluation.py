@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -15,9 +15,6 @@ from fitproof.engine.survey import survey
 from fitproof.options import mention
 from fitproof.results.estimates import Estimate, pick
 from fitproof.stats.metrics import Metric
-
-if TYPE_CHECKING:
-    from fitproof.engine.passes import Large
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -47,18 +44,6 @@ class Evaluation:
         design = choose_design(dataset, options.seed)
         estimates = survey(dataset, design, Request(metrics, pairs=pairs))
         return cls(dataset, design, metrics, estimates, options)
-
-    @classmethod
-    def of_large(
-        cls, large: "Large", options: Scoring, extend: bool, pairs: Sequence[tuple[str, str]] | None
-    ) -> "Evaluation":
-        """Its estimates are of all the rows, and its data set is their sample."""
-        from fitproof.engine.large_survey import survey_large
-
-        metrics = choose_metrics(large.known, options, extend=extend)
-        request = Request(metrics, pairs=pairs)
-        sample, design, estimates = survey_large(large, request, options.seed)
-        return cls(sample, design, metrics, estimates, options)
 
     @property
     def primary(self) -> Metric:
@@ -97,8 +82,8 @@ class Evaluation:
 
     def against_built_in(self) -> "Evaluation":
         """The same evaluation without differences from the user's own baselines."""
-        own = [baseline.name for baseline in self.dataset.baselines]
-        kept = self.estimates.filter(~pl.col("against").is_in(own).fill_null(False))
+        names = [baseline.name for baseline in self.dataset.baselines]
+        kept = self.estimates.filter(~pl.col("against").is_in(names).fill_null(False))
         return replace(self, estimates=kept)
 
     @property

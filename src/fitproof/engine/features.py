@@ -51,11 +51,7 @@ def bin_features(dataset: Dataset, seed: int = 0) -> Features:
     description = dataset.content.description
     texts = {text.name for text in description.texts}
     numbers = description.columns - texts
-    plain = (
-        pl.DataFrame([column for column in whole if column.name not in numbers])
-        if numbers
-        else whole
-    )
+    plain = pl.DataFrame([c for c in whole if c.name not in numbers]) if numbers else whole
     sampled = plain if isinstance(rows, slice) else rows_of(plain, rows).rechunk()
     every = {}
     for column in sampled:

@@ -60,12 +60,13 @@ def read_cases(
     with ExitStack() as stack:
         if isinstance(batches, Partitions):
             datasets, leaders = _on_spark(batches, options, role, read, like is not None, stack)
-        for table in _parts(batches, options, role, stack) if isinstance(batches, Local) else ():
-            if datasets and like is None:
-                datasets.append(load_and_run(table, options, features=False, like=datasets[0]))
-            else:
-                datasets.append(read(table))
-            leaders.append(_leading_rows(table, datasets[-1], datasets[0]))
+        elif isinstance(batches, Local):
+            for table in _parts(batches, options, role, stack):
+                if datasets and like is None:
+                    datasets.append(load_and_run(table, options, features=False, like=datasets[0]))
+                else:
+                    datasets.append(read(table))
+                leaders.append(_leading_rows(table, datasets[-1], datasets[0]))
     note = Note(
         f"Read {batches.name} in {counted(len(leaders), 'part')}, each of whole cases, one for "
         f"each {role}. Every count of rows is a count of those.",
@@ -110,7 +111,7 @@ def _rivals(table: Table, options: Any) -> list[Any]:
 
 def _leading_rows(table: Table, cases: Dataset, first: Dataset) -> Part:
     columns = [*first.layout.roles.values(), *first.layout.by, *first.features.columns]
-    return table.excerpt(np.asarray(cases.position), dict.fromkeys(columns))
+    return table.excerpt(cases.places, dict.fromkeys(columns))
 
 
 def _together(
@@ -158,7 +159,7 @@ def _parts(batches: Local, options: Any, role: str, stack: ExitStack) -> Iterato
         return Dealt.of(data.name, parts, options, (key, flag(role)), stack)
 
     main = dealt(batches)
-    rivals = _rivals(main.table(slice(None), 1), options)
+    rivals = _rivals(replace(main, pieces=main.pieces[:1]).table(slice(None)), options)
     given = {"labels": options.labels, "baseline": options.baseline if rivals else None}
     others = {name: dealt(source) for name, source in given.items() if source is not None}
     cuts = spans([main, *others.values()], PART_ROWS)

@@ -73,7 +73,7 @@ class _Dealer:
         if self.buckets is not None and batch.unit is not None:
             bucket = self.buckets[slots(batch.unit)]
         else:
-            drawn = scramble(np.asarray(batch.position), self.seed + 1)
+            drawn = scramble(batch.places, self.seed + 1)
             bucket = (drawn.astype(np.uint32) % BUCKETS).astype(np.int16)
         return Design(bucket, self.unit, self.timeline.place(batch) if self.timeline else None)
 
@@ -119,8 +119,8 @@ class _Job:
 
 
 def _labelled(dataset: Dataset) -> Dataset:
-    bare = replace(dataset, features=pl.DataFrame(), ids=None)
-    return bare if (labelled := bare.labelled).all() else bare.take(np.flatnonzero(labelled))
+    labelled = dataset.labelled
+    return dataset.bare if labelled.all() else dataset.bare.take(np.flatnonzero(labelled))
 
 
 def _tallied(
@@ -209,9 +209,8 @@ def _numeric_outcomes(large: Large, request: Request) -> dict[int, tuple[Rows, G
     known, outcome = large.known, large.known.outcome
     if outcome is None or not (outcome.dtype.is_float() and request.baselines and request.metrics):
         return {}
-    if known.task.in_series:  # its constants are those of each series
-        return {}
-    if known.layout.amounts:  # bins of outcomes lose them, so the sample has to serve
+    # A series has constants of its own, and bins of outcomes would lose the rows' amounts.
+    if known.task.in_series or known.layout.amounts:
         return {}
     cuts = [groups for _, groups in scopes(known)]
     tallies = [Amounts().fitted(known.truth.per_exposure(), groups) for groups in cuts]

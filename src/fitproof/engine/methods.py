@@ -135,9 +135,8 @@ def interval(
             effective_n = np.fmin(events, effective_size(sampling.events(metric, counts), axis=1))
         edge = least + (most - least) * wilson((value - least) / (most - least), effective_n)
         bounds = np.where(flat, edge, bounds)
-    result = _over_blocks(
-        replicates, bounds, spread, sampling, np.where(flat & constant, np.inf, events)
-    )
+    events = np.where(flat & constant, np.inf, events)
+    result = _over_blocks(replicates, bounds, spread, sampling, events)
     if metric.parts and not constant:
         noise = np.char.mod(
             "noise alone adds about %.2g; the interval allows for that", replicates.bias
@@ -148,9 +147,8 @@ def interval(
         absent = (support == 0).any(-1, keepdims=True)
         result = replace(result, note=np.where(absent & (result.note == ""), _ABSENT, result.note))
     if constant:
-        return replace(
-            result, method=np.where(flat & (result.method != ""), "exact", result.method)
-        )
+        exact = flat & (result.method != "")
+        return replace(result, method=np.where(exact, "exact", result.method))
     return result
 
 
@@ -178,11 +176,8 @@ def within_ends(gap: Interval, new: Interval, old: Interval) -> Interval:
     That matters where one side's is lopsided: a loss may be far above its value, but not below 0.
     """
     low, high = new.low - old.high, new.high - old.low
-    return replace(
-        gap,
-        low=np.where(low > gap.low, low, gap.low),
-        high=np.where(high < gap.high, high, gap.high),
-    )
+    low, high = np.where(low > gap.low, low, gap.low), np.where(high < gap.high, high, gap.high)
+    return replace(gap, low=low, high=high)
 
 
 def beside_constant(gap: Interval, model: Interval, fixed: Array) -> Interval:
@@ -201,8 +196,8 @@ def _uncertainty(replicates: Replicates, sampling: Sampling) -> Uncertainty:
 
 
 def _events(metric: Metric, sampling: Sampling, counts: Array | None) -> Array:
-    whole = replace(sampling, sizes=sampling.sizes.sum(1, keepdims=True))
-    return whole.events(metric, None if counts is None else counts.sum(1, keepdims=True))[:, 0]
+    """The cases that a metric rests on, by (group, class or 1)."""
+    return sampling.events(metric, None if counts is None else counts.sum(1, keepdims=True)).sum(1)
 
 
 def _averaged_classes(metric: Metric, counts: Array | None) -> Array | None:
@@ -243,9 +238,8 @@ def _proportion(
     bounds = wilson(share, np.minimum(effective_n, trials), critical(dof))
     spread = replace(spread, dof=dof)
     events = np.where(blocks < FEWEST_BLOCKS, blocks, np.inf)
-    return _over_blocks(
-        replace(replicates, method="Wilson, jackknife"), bounds, spread, sampling, events
-    )
+    replicates = replace(replicates, method="Wilson, jackknife")
+    return _over_blocks(replicates, bounds, spread, sampling, events)
 
 
 def _over_blocks(
@@ -259,19 +253,14 @@ def _over_blocks(
     blocks = sampling.blocks[:, None]
     method = prefix + replicates.method
     enough_rows = sampling.sizes.sum(1, keepdims=True) >= FEWEST_EVENTS
+    lacking = "events" if replicates.metric.events else "rows"
     refusal = np.select(
         [
             sampling.momentary & (not prefix),
             enough_rows & sampling.lacks_blocks,
             (events < FEWEST_EVENTS) | ~np.isfinite(bounds).all(0),
         ],
-        [
-            _ONE_TIME,
-            sampling.too_few[:, None],
-            "no interval: too few rows"
-            if not replicates.metric.events
-            else "no interval: too few events",
-        ],
+        [_ONE_TIME, sampling.too_few[:, None], f"no interval: too few {lacking}"],
         "",
     )
     named = method if replicates.method == "DeLong" else method + " over " + blocks

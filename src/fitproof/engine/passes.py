@@ -11,7 +11,7 @@ import numpy as np
 from fitproof.data.batches.batches import Batches
 from fitproof.data.batches.opening import Scaling
 from fitproof.data.batches.sample import Sample, draw, draw_alike
-from fitproof.data.cells import left_out_note, occurring
+from fitproof.data.cells import left_out_note
 from fitproof.data.dataset import Dataset, Whole
 from fitproof.data.load import load
 from fitproof.data.roles import Roles
@@ -74,16 +74,15 @@ def study(
         sample = draw(batches, options, series, seed, FEWEST_SERIES)
         table, known = sampled()
     with ExitStack() as stack:
-        passed = (
-            batches.grouped((str(series), "--series"), options, stack) if in_series else batches
-        )
+        if in_series:
+            batches = batches.grouped((str(series), "--series"), options, stack)
         for _ in range(_ROUNDS):
             steps = look_backs(known, options) if in_series else []
             if sample.unit is None and any(step.needs_every_row for step in steps):
                 advice = f"Raise --sample-rows to hold {FEWEST_SERIES} whole series"
                 raise refusal("Looking back along so long a series", advice)
             try:
-                return work(Large(passed, options, sample, table, known, unlabelled, steps))
+                return work(Large(batches, options, sample, table, known, unlabelled, steps))
             except _Unseen as unseen:
                 rare += unseen.census.rare.values()
                 refused = unseen.census.refusal
@@ -126,7 +125,7 @@ class Large:
         reader = Reader(
             partial(loader, features=features, like=like, unlabelled=self.unlabelled),
             like,
-            self.table.excerpt(np.asarray(like.position), columns),
+            self.table.excerpt(like.places, columns),
             for_reading(options),
             rules,
             np.setdiff1d(np.arange(outcomes), outcome_codes(known)),
@@ -147,14 +146,8 @@ class Large:
         if not drawn.parts:
             return None
         with _uninspected():
-            table = drawn.table(self.options, [])
-            rows = load(
-                table,
-                for_reading(self.options),
-                predictions="none",
-                unlabelled=True,
-                like=self.known,
-            )
+            table, options = drawn.table(self.options, []), for_reading(self.options)
+            rows = load(table, options, predictions="none", unlabelled=True, like=self.known)
         rows = rows.take(np.flatnonzero(rows.labelled))
         return replace(rows, position=drawn.position[rows.position])
 
@@ -162,17 +155,15 @@ class Large:
         """The columns that a pass has to read."""
         table, layout = self.table, self.known.layout
         columns = [*layout.roles.values(), *layout.outputs, *layout.by, *layout.amounts.values()]
-        stated = filter(
-            None, (each.predictive for each in self.known.models + self.known.baselines)
-        )
-        columns += [column for each in stated for column in each.columns]
+        models = self.known.models + self.known.baselines
+        columns += [c for model in models if model.predictive for c in model.predictive.columns]
         columns += [part for key in columns for part in table.key_columns(key)]
         columns += [table.find(rule.column, "--rule") for rule in rules]
         if features:
             columns += [table.find(name, "--features") for name in self.known.features.columns]
             columns += [table.find(c, "--text") for c in self.known.content.source.columns]
         if run_models:
-            columns += input_columns(self.known.models + self.known.baselines)
+            columns += input_columns(models)
         return [column for column in dict.fromkeys(columns) if column in table.columns]
 
     def _anchor(self) -> Dataset:
@@ -189,14 +180,11 @@ class Large:
     @cached_property
     def index(self) -> Array:
         """The rows of `known` that were drawn at random."""
-        position = (
-            np.arange(len(self.known)) if self.known.position is None else self.known.position
-        )
-        return np.flatnonzero(position < len(self.drawn.position))
+        return np.flatnonzero(self.known.places < len(self.drawn.position))
 
     def sample(self) -> Dataset:
         """The sample, with what the latest pass counted in the whole."""
-        sample, census = self.known.take(self.index), self.census
+        sample, census = self.known.take(self.index).without_empty_groups(), self.census
         unit = f", which hold whole values of {quoted(self.drawn.unit)}" if self.drawn.unit else ""
         notes = (
             *notes_without(sample.notes, "left_out"),
@@ -207,12 +195,10 @@ class Large:
         )
         return replace(
             sample,
-            segments={name: occurring(groups) for name, groups in sample.segments.items()},
-            periods=sample.periods and occurring(sample.periods),
             position=self.drawn.position[sample.position],
             notes=notes,
             left_out=dict(census.left_out),
-            violations=census.violations,
+            violations=tuple(census.violations.values()),
             whole=Whole(census.rows, census.mass),
         )
 

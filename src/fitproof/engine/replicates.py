@@ -9,7 +9,7 @@ import numpy as np
 from fitproof.engine.design import Partition, uncertainty
 from fitproof.parallel import in_parallel
 from fitproof.stats.arrays import divide
-from fitproof.stats.influence import around_median, delong, half_samples, jackknife, share_below
+from fitproof.stats.influence import around_median, half_samples, jackknife, share_below
 from fitproof.stats.intervals import critical, folded_bias
 from fitproof.stats.merging import Bundle, FineRanking, Tallied, finer
 from fitproof.stats.metrics import Metric
@@ -106,12 +106,6 @@ class Predictor:
 
         size = sum(tallies[0].size for tallies in blocks.values())
         return in_parallel(of, self.metrics, size // max(len(self.metrics), 1))
-
-
-def by_delong(replicates: Replicates, rows: Rows | None, groups: Groups) -> Replicates:
-    """The same AUC with each row's influence instead of each block's. A constant needs no rows."""
-    influence = np.zeros((len(groups), 1, 1)) if rows is None else delong(rows, groups)
-    return replace(replicates, influences=[influence], method="DeLong")
 
 
 def _from_tallies(

@@ -1,12 +1,12 @@
 """Measured models and baselines become an estimate table, with the differences between them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fitproof.data.dataset import Model, baseline_name
+from fitproof.data.dataset import Model
 from fitproof.engine.methods import (
     Interval,
     Sampling,
@@ -50,11 +50,6 @@ def supports(model: Model, metric: Metric) -> bool:
         "range": model.predictive is not None and metric.name in model.predictive.terms,
     }
     return has[metric.needs]
-
-
-def named_apart(baseline: Subject, models: Sequence[Subject]) -> Subject:
-    """A built-in baseline, renamed if a model bears its name."""
-    return replace(baseline, name=baseline_name(baseline.name, {model.name for model in models}))
 
 
 def entries(

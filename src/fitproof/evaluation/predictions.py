@@ -12,8 +12,9 @@ from fitproof.data.joins import Labelling, labelled_table
 from fitproof.data.protected import Protecting
 from fitproof.data.units import with_unit
 from fitproof.engine.diagnostics import diagnostics_of
+from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation
-from fitproof.engine.scoring import Scoring
+from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.evaluation.caveats import analysed, business_value, dependent_rows, synthetic_rows
 from fitproof.evaluation.fairness.audit import audit
 from fitproof.evaluation.training import Training
@@ -66,6 +67,7 @@ def evaluated(
             del data  # the cells take more room than their encoding
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
         from fitproof.engine.large_cases import case_role, read_cases
+        from fitproof.engine.large_survey import survey_large
         from fitproof.engine.passes import Large, refusal, study
         from fitproof.evaluation.checks.duplicates import with_twins
 
@@ -77,7 +79,10 @@ def evaluated(
             return Evaluation.of(dataset, options, extend=extend, pairs=pairs(dataset))
 
         def evaluate(large: Large) -> Evaluation:
-            evaluation = Evaluation.of_large(large, options, extend, pairs(large.known))
+            metrics = choose_metrics(large.known, options, extend=extend)
+            request = Request(metrics, pairs=pairs(large.known))
+            sample, design, estimates = survey_large(large, request, options.seed)
+            evaluation = Evaluation(sample, design, metrics, estimates, options)
             return with_twins(evaluation, large) if twins else evaluation
 
         if options.labels is not None:

@@ -8,7 +8,6 @@ from itertools import combinations, product
 import numpy as np
 import polars as pl
 
-from fitproof.data.cells import occurring
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.subsets import rows_of
 from fitproof.data.units import with_unit
@@ -59,12 +58,10 @@ class HeldOut:
         stacked = stacked.take(same if once and not untested else index)
         baselines = stacked.baselines + everyone[count:]
         stacked = replace(stacked, models=everyone[:count], baselines=baselines)
-        pooled = stacked.take(first)
+        pooled = stacked.take(first).without_empty_groups()
         pooled = replace(
             pooled,
             features=rows_of(dataset.features, index) if untested else dataset.features,
-            periods=pooled.periods and occurring(pooled.periods),
-            segments={name: occurring(groups) for name, groups in pooled.segments.items()},
             left_out=dataset.left_out | ({"never_tested": untested} if untested else {}),
         )
         pooled = with_unit(pooled, setup.table, setup.options)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,12 +18,7 @@ from fitproof.stats.rows import Array
 
 STREAM_BITS = 40  # a row's place is the number of its stream, then its index in that
 
-
-class Additive(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-Summary = TypeVar("Summary", bound=Additive)
+Summary = TypeVar("Summary")  # anything that can be added up
 
 
 @dataclass(frozen=True)

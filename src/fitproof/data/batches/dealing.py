@@ -53,13 +53,11 @@ class Dealt:
             pieces.append((bare, path, buckets[order].searchsorted(np.arange(_BUCKETS + 1))))
         return cls(name, reading, pieces)
 
-    def parts(
-        self, span: slice, columns: Iterable[str] | None = None, most: int | None = None
-    ) -> list[Part]:
+    def parts(self, span: slice, columns: Iterable[str] | None = None) -> list[Part]:
         """The rows of a span of buckets, with these columns or all."""
         low, high, _ = span.indices(_BUCKETS)
         parts = []
-        for part, path, starts in self.pieces[:most]:
+        for part, path, starts in self.pieces:
             names = among(part.columns, columns)
             places = [*map(part.columns.index, names), len(part.columns)]
             stored = pl.scan_parquet(path, glob=False).select(map(str, places))
@@ -72,8 +70,8 @@ class Dealt:
             )
         return parts
 
-    def table(self, span: slice, most_parts: int | None = None) -> Table:
-        return Table(self.name, self.parts(span, most=most_parts), self.reading)
+    def table(self, span: slice) -> Table:
+        return Table(self.name, self.parts(span), self.reading)
 
 
 def spans(sources: list[Dealt], rows: int) -> list[slice]:

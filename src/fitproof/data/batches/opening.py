@@ -96,10 +96,10 @@ def opened(
             yield _query(source, options, kept, dict if nested else needed)
         elif hasattr(source, "__arrow_c_stream__") and not frames.is_in_memory(source):
             yield _stream(source, options, stack)
+        elif asked:
+            yield _frame(frames.open_frame(source), options)
         else:
-            yield (
-                _frame(frames.open_frame(source), options) if asked else read_table(source, options)
-            )
+            yield read_table(source, options)
 
 
 def _on_spark(source: Any, options: Scaling, kept: Narrowing, stack: ExitStack) -> Batches | Table:
@@ -108,9 +108,9 @@ def _on_spark(source: Any, options: Scaling, kept: Narrowing, stack: ExitStack) 
     frame = stack.enter_context(spark.opened(source, options.spark))
     name = frames.NAME if frame is source else Path(paths_in(source)[0]).name
     partitions = spark.partitions(name, frame, options, kept)
-    return (
-        Table(frames.NAME, [partitions.collected()], options) if options.in_memory else partitions
-    )
+    if options.in_memory:
+        return Table(frames.NAME, [partitions.collected()], options)
+    return partitions
 
 
 def _files(
@@ -186,7 +186,7 @@ def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Table:
         else:
             return Table(frames.NAME, [Part.of(pl.concat(held), name=frames.NAME)], options)
         folder, files = stack.enter_context(TemporaryDirectory(prefix="fitproof-")), list[Path]()
-        rows = options.rows_of_batch(_size_of(frame.lazy()))
+        rows = options.rows_of_batch(size := _size_of(frame.lazy()))
         for frame in regrouped(chain((held.pop(0) for _ in range(len(held))), coming), rows):
             files.append(Path(folder, f"{len(files)}.parquet"))
             frame.write_parquet(content := BytesIO(), compression="lz4", statistics=False)
@@ -198,7 +198,7 @@ def _stream(stream: Any, options: Scaling, stack: ExitStack) -> Batches | Table:
         scans = (pl.scan_parquet(file, glob=False) for file in files)
         return frames.numbered((frames.selected(s, names).collect() for s in scans), frames.NAME)
 
-    return Local(frames.NAME, _size_of(frame.lazy()), rows, read)
+    return Local(frames.NAME, size, rows, read)
 
 
 def _frame(whole: Part, options: Scaling) -> Batches:

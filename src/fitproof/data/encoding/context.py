@@ -63,12 +63,12 @@ class Context:
     def fields(self, leaders: Cells | None = None) -> dict[str, Any]:
         """The parts of the `Dataset`, for every row or for the `leaders` of cases."""
         self.cells = cells = self.cells if leaders is None else leaders
-        columns, like = self.columns, self.like
+        columns = self.columns
         weight, count = (
             cells.numbers(columns[role]) if role in columns else None
             for role in ("weight", "count")
         )
-        hashes = {c: cells.of(unit_hashes(own)) for c, own in self.hashes.items()}
+        hashes = {c: cells.of(unit_hashes(keys)) for c, keys in self.hashes.items()}
         time = self._time()
         return {
             "weight": weight,
@@ -77,8 +77,8 @@ class Context:
             "ids": self.ids if self.ids is None or cells.kept is None else self.ids[cells.kept],
             "time": time,
             "zone": self.zone,
-            **self._periods(time, like is None),
-            **self._segments(weight if count is None else weighted(count, weight), like),
+            **self._periods(time),
+            **self._segments(weight if count is None else weighted(count, weight)),
         }
 
     def _check_mass(self, role: str, column: str) -> None:
@@ -96,11 +96,11 @@ class Context:
         column = self.columns.get("time")
         return None if column is None else self.cells.times(column, self.zone, self.roles.every)
 
-    def _periods(self, time: Array | None, is_first: bool) -> dict[str, Any]:
+    def _periods(self, time: Array | None) -> dict[str, Any]:
         every, zone = self.roles.every, self.zone
         if "period" in self.columns:
             return {"periods": self._ready_made(self.columns["period"], time)}
-        if every and time is None and is_first:
+        if every and time is None and self.like is None:
             raise InputError(f"--every {every} needs timestamps. Add --time with their column.")
         if not every or time is None:
             return {}
@@ -118,19 +118,17 @@ class Context:
             time = cells.of(cells.table.times(column).to_numpy())
         return groups if kind == "number" else periods.in_order(groups, time)
 
-    def _segments(self, mass: Array | None, like: Dataset | None) -> dict[str, Any]:
-        cells, by = self.cells, self.layout.by
+    def _segments(self, mass: Array | None) -> dict[str, Any]:
+        cells, by, like = self.cells, self.layout.by, self.like
         if like is None:
             names = dict(zip(by, by, strict=True))
-            edges = {column: range_edges(cells, column, mass) for column in by}
-            ranges = {column: found for column, found in edges.items() if found is not None}
+            cuts = ((column, range_edges(cells, column, mass)) for column in by)
+            ranges = {column: edges for column, edges in cuts if edges is not None}
+            if ranges:
+                cells.notes.append(f"Cut {some(ranges)} into ranges with similar numbers of rows.")
         else:
             names = dict(zip(filter(cells.table.has, like.layout.by), by, strict=True))
             ranges = like.ranges
-        if ranges and like is None:
-            cells.notes.append(
-                f"Cut {some(list(ranges))} into ranges with similar numbers of rows."
-            )
         groups = {name: segments(cells, column, ranges.get(name)) for name, column in names.items()}
         groups |= crossed(groups, (self.layout if like is None else like.layout).protected)
         return {"segments": groups, "ranges": ranges}

@@ -37,29 +37,22 @@ class Grouping:
     def codes(self) -> Array:
         """The case of each row in use."""
         keys = self.cells.of(self.keys.fill_null(0).to_numpy())
-        starts = self._runs
+        starts = _run_starts(keys)
         _, first, codes = np.unique(keys[starts], return_index=True, return_inverse=True)
         return np.repeat(first.argsort().argsort()[codes], np.diff(starts, append=len(keys)))
 
     @cached_property
-    def _runs(self) -> Array:
-        """The rows whose key differs from the one before."""
-        keys = self.cells.of(self.keys.fill_null(0).to_numpy())
-        return np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-
-    @cached_property
     def _first(self) -> Array:
         """Each case's leading row."""
-        rows, cells = self._runs, self.cells
+        rows, cells = _run_starts(self.codes), self.cells
         if column := self.layout.roles.get("time"):
             rows = cells.times(column, cells.table.zone(column), None).argsort(kind="stable")
         return rows[np.unique(self.codes[rows], return_index=True)[1]]
 
     @cached_property
     def _leading_keys(self) -> Table:
-        cells = self.cells
-        rows = self._first if cells.kept is None else cells.kept[self._first]
-        return cells.table.some(rows, cells.table.key_columns(self.column) or [self.column])
+        table, rows = self.cells.table, self.cells.places(self._first)
+        return table.some(rows, table.key_columns(self.column) or [self.column])
 
     @property
     def order(self) -> Array:
@@ -80,8 +73,7 @@ class Grouping:
                     f"{quoted(column)} varies within one {self.role}, at {cells.where(differs)}. "
                     f"{flag(role)} needs one value for each {self.role}."
                 )
-        leaders = Cells(cells.table, cells.drop_missing)
-        leaders.kept = self._first if cells.kept is None else cells.kept[self._first]
+        leaders = Cells(cells.table, cells.drop_missing, cells.places(self._first))
         leaders.notes = cells.notes
         return leaders
 
@@ -116,3 +108,8 @@ class Grouping:
 
     def _varies(self, column: pl.Series) -> bool:
         return not column.equals(column.gather(self._first[self.codes]))
+
+
+def _run_starts(values: Array) -> Array:
+    """The rows whose value differs from the one before."""
+    return np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)

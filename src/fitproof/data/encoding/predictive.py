@@ -179,8 +179,8 @@ def _read(dataset: Dataset, stated: Stated) -> Predictive:
             f"{form} has {counted(len(stated.table), 'row')}, but the data has {rows:,}. "
             "Give values for each row."
         )
-    cells = Cells(stated.table)
-    cells.kept, cells.remedy = dataset.position, "Fill them, or remove those rows."
+    cells = Cells(stated.table, kept=dataset.position)
+    cells.remedy = "Fill them, or remove those rows."
     stated.table.prefetch(columns)
     for column in columns:
         cells.require_numbers(column)
