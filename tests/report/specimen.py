@@ -117,7 +117,7 @@ def specs(name):
             frame, "label", value, series="series", band=span, dotted=["other"], marked="alert"
         ),
         charts.lines(few, "label", value, points=True, rules=[Rule(x=name, label=name)]),
-        charts.scatter(frame, value, "high", series="series", diagonal=True),
+        charts.scatter(frame, value, "high", diagonal=True),
         charts.histogram(frame, start, "end", value, series="series", rules=upright),
         charts.density(frame, start, "end", "low", "high", value),
         charts.forest(few, "label", value, tone="tone", zone=(0.45, 0.55), rules=upright),

@@ -376,7 +376,7 @@ def describe_metric(name: str, kind: str | None = None) -> Metric | None:
     return next(filter(None, metrics), None)
 
 
-def metric_title(name: str, kind: str | None = None) -> str:
+def metric_title(name: str) -> str:
     """How a metric is called in a report."""
-    metric = describe_metric(name, kind)
+    metric = describe_metric(name)
     return metric.title if metric else name

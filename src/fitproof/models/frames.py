@@ -86,9 +86,8 @@ def to_pandas(values: pl.Series) -> Column:
         return column.astype(levels.dtype) if values.dtype == pl.String else column
     if zone := getattr(values.dtype, "time_zone", None):
         return pandas.Series(values.to_numpy(), name=name).dt.tz_localize("UTC").dt.tz_convert(zone)
-    cells = (values.cast(pl.Float64) if values.dtype == pl.Decimal else values).to_numpy(
-        writable=True
-    )
+    values = values.cast(pl.Float64) if values.dtype == pl.Decimal else values
+    cells = values.to_numpy(writable=True)
     return pandas.Series(list(cells) if cells.ndim > 1 else cells, name=name, copy=False)
 
 

@@ -29,13 +29,12 @@ def import_named(reference: str, option: str) -> Any:
     place, _, name = reference.rpartition(":")
     advice = "Name it as module:name or file.py:name."
     with reporting(f'{option} could not load "{reference}":', advice):
-        module = _from_file(Path(place)) if place.endswith(".py") else _from_name(place)
+        if place.endswith(".py"):
+            module = _from_file(Path(place))
+        else:
+            _search(Path.cwd())
+            module = importlib.import_module(place)
         return reduce(getattr, name.split("."), module)
-
-
-def _from_name(name: str) -> ModuleType:
-    _search(Path.cwd())
-    return importlib.import_module(name)
 
 
 def _from_file(path: Path) -> ModuleType:

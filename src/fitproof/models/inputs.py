@@ -255,9 +255,8 @@ def _as_levels(table: Table, column: str, library: FrameKind, learnt: Learnt) ->
     if library == "polars":
         return take_cells(from_objects(column, levels), places)
     boxed = learnt.kind == "object" and (gap is None or not learnt.is_text)
-    return take_cells(
-        import_pandas().Series(levels, None, object if boxed else None, column), places
-    )
+    values = import_pandas().Series(levels, None, object if boxed else None, column)
+    return take_cells(values, places)
 
 
 def _as_read(table: Table, column: str, library: FrameKind, earlier: Column) -> Column:
@@ -289,9 +288,8 @@ def _read_text(cells: pl.Series, library: FrameKind, as_text: bool = False) -> C
     pl.DataFrame({"cell": cells, "end": 0}).write_csv(text)
     text.seek(0)
     if library == "polars":
-        return pl.read_csv(text, infer_schema_length=0 if as_text else None)["cell"].alias(
-            cells.name
-        )
+        read = pl.read_csv(text, infer_schema_length=0 if as_text else None)
+        return read["cell"].alias(cells.name)
     read = import_pandas().read_csv(text, dtype=str if as_text else None, low_memory=False)
     return read["cell"].rename(cells.name)
 

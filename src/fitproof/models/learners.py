@@ -129,7 +129,7 @@ class FunctionLearner:
         names = [c for c in table.columns if c in self.columns or c in self.others]
         table.prefetch(names)
         outcomes = np.full(len(table), np.nan)
-        outcomes[slice(None) if dataset.position is None else dataset.position] = dataset.target
+        outcomes[dataset.places] = dataset.target
         rows = frame_of([read_column(table, column, kind, None) for column in names])
         return replace(self, rows=rows, outcomes=outcomes)
 
@@ -203,9 +203,8 @@ def open_estimator(given: Any, seed: int, option: str) -> tuple[Any, tuple[str, 
         return opened, ()
     if inspect.isclass(opened) or inspect.isfunction(opened):
         opened = made_by(opened, option)
-    if not hasattr(opened, "fit") or not any(
-        hasattr(owner, "predict") for owner in (opened, type(opened))
-    ):
+    predicts = hasattr(opened, "predict") or hasattr(type(opened), "predict")
+    if not (hasattr(opened, "fit") and predicts):
         raise InputError(
             f"{option} is of type {type(opened).__name__}, which cannot be trained. Give an "
             "estimator with fit and predict methods, or a function fit(rows) that returns a model."

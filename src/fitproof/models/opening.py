@@ -75,12 +75,9 @@ def is_model(value: Any) -> bool:
     """Whether a value names a model rather than a column or a file of data."""
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
-        named = text.lower().endswith(_SUFFIXES) or _REFERENCE.fullmatch(text)
-        return (
-            bool(named)
-            or mlflow.is_mlflow(text)
-            or boosters.owner(Path(text).expanduser()) is not None
-        )
+        if text.lower().endswith(_SUFFIXES) or _REFERENCE.fullmatch(text):
+            return True
+        return mlflow.is_mlflow(text) or boosters.owner(Path(text).expanduser()) is not None
     return callable(value) or callable(getattr(value, "predict", None))
 
 

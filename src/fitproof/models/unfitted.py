@@ -39,9 +39,8 @@ def training_inputs(
     table.prefetch(sources := [table.find(column, "The model's inputs") for column in columns])
     given = []
     for name, column in zip(columns, sources, strict=True):
-        values = read_column(
-            table, column, kind, parsed if table.kind(column) == "number" else None
-        )
+        learnt = parsed if table.kind(column) == "number" else None
+        values = read_column(table, column, kind, learnt)
         given.append(values if name == column else values.rename(name))
     rows = _with_categories(estimator, frame_of(given), table)
     if kind == "pandas" and set(map(str, rows.dtypes)) in ({"float32"}, {"float64"}):

@@ -60,13 +60,10 @@ def closing(result: Result) -> list[Section]:
     for status in _STATUS_TONES:
         for check in (check for check in result.checks if check.status == status):
             alike.setdefault((status, check.reason or ""), []).append(check.code)
-    checks: list[list[str | Cell]] = [
-        [
-            Cell(status, tone=_STATUS_TONES[status]),
-            ", ".join(codes) + (f": {reason}" if reason else ""),
-        ]
-        for (status, reason), codes in alike.items()
-    ]
+    checks: list[list[str | Cell]] = []
+    for (status, reason), codes in alike.items():
+        why = f": {reason}" if reason else ""
+        checks.append([Cell(status, tone=_STATUS_TONES[status]), ", ".join(codes) + why])
     table = Table(["Outcome", "Checks"], checks, labels=2)
     return [
         Section("Checks", [table], intro=check_counts(result)),
@@ -135,9 +132,8 @@ def fitted(table: Table, most: int) -> tuple[list[list[Cell]], list[str]]:
     marks = dict(zip(places, _MARKS, strict=False))
     lines = [f"{mark} {note} ({listing(places[note], most=2)})" for note, mark in marks.items()]
     if len(places) > len(marks):
-        lines.append(
-            f"{_OTHER_MARK} {counted(len(places) - len(marks), 'other note')}, in the JSON"
-        )
+        others = counted(len(places) - len(marks), "other note")
+        lines.append(f"{_OTHER_MARK} {others}, in the JSON")
     for row in rows:
         row[:] = [replace(c, mark=marks.get(c.note, _OTHER_MARK)) if c.note else c for c in row]
     if (total := max(table.total, len(table.rows))) > len(rows):
@@ -180,13 +176,8 @@ def _at_rest(control: Chooser, without: tuple[type, ...]) -> Iterator[Block]:
 
 def _holds_something(block: Block) -> bool:
     match block:
-        case (
-            Table(rows=content)
-            | Bullets(items=content)
-            | Detail(blocks=content)
-            | Chooser(views=content)
-        ):
-            return bool(content)
+        case Table(rows=held) | Bullets(items=held) | Detail(blocks=held) | Chooser(views=held):
+            return bool(held)
         case Chart():
             return block.drawing is not None
     return True

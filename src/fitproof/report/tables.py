@@ -10,7 +10,6 @@ from fitproof.data.task import describe_metric
 from fitproof.report.document import Cell, Table
 from fitproof.results.phrases import counted, figures, number
 from fitproof.results.result import Tone
-from fitproof.stats.metrics import Metric
 
 Row: TypeAlias = Mapping[str, Any]  # a row of the estimate table
 Format: TypeAlias = Callable[[Any], str | Cell]
@@ -18,7 +17,6 @@ Format: TypeAlias = Callable[[Any], str | Cell]
 MOST_ROWS = 100  # no format shows more
 _MOST_COLUMNS = 16
 _KEYS = ("dataset", "model", "against", "slice", "period", "fold", "class", "metric", "basis")
-_TITLES = {"slice": "Segment"}
 _BEST = {
     "higher": "Higher is better",
     "lower": "Lower is better",
@@ -26,6 +24,8 @@ _BEST = {
     "one": "One is best",
     "neither": "Neither more nor less is better",
 }
+
+declared = cache(describe_metric)  # the metric of a name, unless it is the user's own
 
 
 def cell(estimate: Row | None, tone: Tone = "neutral") -> Cell:
@@ -111,11 +111,8 @@ def crosstab(
         ]
         for line, cells in grid.items()
     ]
-    header = [
-        *map(_title, keys),
-        *(["Rows"] if sizes else []),
-        *(_label(across, c).text for c in columns),
-    ]
+    header = [*map(_title, keys), *(["Rows"] if sizes else [])]
+    header += [_label(across, column).text for column in columns]
     return Table(header, rows, title, labels=len(keys), total=lines.height, latest=latest)
 
 
@@ -143,20 +140,12 @@ def from_frame(
     Without a format, a number is rounded sensibly. A null is written as `missing`.
     """
     writers = [(formats or {}).get(column, _plain) for column in header]
-    rows = [
-        [
-            missing if value is None else write(value)
-            for write, value in zip(writers, row, strict=True)
-        ]
-        for row in zip(*(frame[column][:MOST_ROWS] for column in header), strict=True)
+    columns = [
+        [missing if value is None else write(value) for value in frame[column][:MOST_ROWS]]
+        for column, write in zip(header, writers, strict=True)
     ]
+    rows = list(map(list, zip(*columns, strict=True)))
     return Table(list(header.values()), rows, title, labels, total=frame.height)
-
-
-@cache
-def declared(name: str, kind: str | None = None) -> Metric | None:
-    """The metric of that name, unless it is the user's own."""
-    return describe_metric(name, kind)
 
 
 def _label(key: str, value: str | None) -> Cell:
@@ -166,7 +155,7 @@ def _label(key: str, value: str | None) -> Cell:
 
 
 def _title(key: str) -> str:
-    return _TITLES.get(key, key.capitalize())
+    return "Segment" if key == "slice" else key.capitalize()
 
 
 def _count(rows: int | None) -> str:

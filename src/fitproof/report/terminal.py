@@ -140,16 +140,12 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
         case Link():
             yield Styled(printable(f"{block.text}: {block.path}"), no_wrap=True)
         case Bullets():
-            yield _bullets(block.items)
+            grid = _hanging()
+            for item in block.items:
+                grid.add_row("-", _styled(item))
+            yield grid
         case Table():
             yield from _table(block, width)
-
-
-def _bullets(items: Sequence[str]) -> Grid:
-    grid = _hanging()
-    for item in items:
-        grid.add_row("-", _styled(item))
-    return grid
 
 
 def _hanging() -> Grid:

@@ -1,6 +1,6 @@
 """The cells of texts and embeddings, read and checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,6 @@ from fitproof.io.table import Table
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.rows import Array
 
-_NUMBERS_AT_ONCE = 4_000_000
 _LARGEST = 1e15  # whose square single precision still holds
 
 
@@ -38,10 +37,6 @@ def vectors(cells: pl.DataFrame, width: int) -> Array:
     if not -_LARGEST < matrix.min(initial=0) <= matrix.max(initial=0) < _LARGEST:
         matrix = np.where((np.abs(matrix) < _LARGEST).all(1, keepdims=True), matrix, np.nan)
     return matrix
-
-
-def vector_batches(cells: pl.DataFrame, width: int) -> Iterator[Array]:
-    return (vectors(part, width) for part in cells.iter_slices(1 + _NUMBERS_AT_ONCE // width))
 
 
 def width_of(cells: pl.DataFrame, name: str, expected: int | None = None) -> int:

@@ -23,9 +23,8 @@ class Content:
     traits: pl.DataFrame = field(default_factory=pl.DataFrame)
     source: pl.DataFrame = field(default_factory=pl.DataFrame)
     rows: Array | None = None
-    surges: dict[str, tuple[str, list[Surge]]] = field(
-        default_factory=dict
-    )  # by text, with their period
+    # By text: the period, and the words that surged in it.
+    surges: dict[str, tuple[str, list[Surge]]] = field(default_factory=dict)
 
     @classmethod
     def fit(

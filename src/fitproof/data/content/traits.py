@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitproof.data.content import words
-from fitproof.data.content.cells import vector_batches, vectors, width_of
+from fitproof.data.content.cells import vectors, width_of
 from fitproof.data.content.regions import Regions, squared_norms
 from fitproof.data.content.shifts import Centre, Surge, WordRates
 from fitproof.data.features.values import as_floats, is_opaque, kind_of
@@ -29,6 +29,7 @@ SHIFT = "shift({})"  # the one trait that depends on the other rows of a period
 _UNUSUAL = 0.02  # of the rows that a description is fitted on
 _MOST_LEARNT, _TOPIC_WORDS, _MOST_MARKING = 10_000, 500, 50
 _MOST_KNOWN, _MOST_AVERAGED = 8_000, 20_000
+_NUMBERS_AT_ONCE = 4_000_000
 _SCRIPTS = "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Tamil Thai Hangul Han Hiragana"
 
 
@@ -58,12 +59,11 @@ class Text:
         common = words.common_terms(texts, unit, _TOPIC_WORDS)
         rows = words.some_rows(texts)
         learning, others = (texts.gather(rows[side[rows]]) for side in (learnt, ~learnt))
-        found = words.terms_of(learning.unique(maintain_order=True)).unique()
-        counts = found["term"].value_counts().filter(pl.col("count") > 1)
+        terms = words.terms_of(learning.unique(maintain_order=True)).unique()
+        counts = terms["term"].value_counts().filter(pl.col("count") > 1)
         recurring = counts.sort("count", "term", descending=True)["term"].head(_MOST_KNOWN)
-        known = np.packbits(
-            np.bincount(words.slots(recurring), minlength=words.SLOTS) > 0
-        ).tobytes()
+        used = np.bincount(words.slots(recurring), minlength=words.SLOTS) > 0
+        known = np.packbits(used).tobytes()
         marks = words.holding(learning, common)
         rarity = np.log((1 + len(learning)) / (1 + marks.sum(1))).round(2)
         rates = WordRates.fit(texts.gather(independent(np.arange(len(texts)), unit)))
@@ -81,9 +81,9 @@ class Text:
     def measure(self, content: pl.DataFrame) -> Iterator[dict[str, pl.Series]]:
         """The traits of each batch of rows. Strangeness is the z score of its unknown words."""
         for texts in words.batches(content[self.name].alias("")):
-            found, share = words.terms_of(texts), self.unknown_share
-            row = found["row"].to_numpy()
-            excess = np.bincount(row, self.is_unknown(found["term"]) - share, len(texts))
+            terms, share = words.terms_of(texts), self.unknown_share
+            row = terms["row"].to_numpy()
+            excess = np.bincount(row, self.is_unknown(terms["term"]) - share, len(texts))
             spread = np.sqrt(np.bincount(row, minlength=len(texts)).clip(min=1))
             traits = {
                 "length": texts.str.len_chars().cast(pl.Int64),
@@ -92,7 +92,7 @@ class Text:
                 "novelty": pl.Series(excess / spread),
             }
             if self.topics:
-                traits["topic"] = self.topics.locate(self._tf_idf(found, len(texts)))[0]
+                traits["topic"] = self.topics.locate(self._tf_idf(terms, len(texts)))[0]
             named = {f"{trait}({self.name})": values for trait, values in traits.items()}
             yield _only(texts.is_not_null(), named) | {c.name: c for c in self.claims(texts)}
 
@@ -108,8 +108,8 @@ class Text:
         """Whether each text holds each of the watched terms."""
         return [pl.Series(words.claim(self.name, t), words.holds(texts, t)) for t in self.watched]
 
-    def _tf_idf(self, found: pl.DataFrame, rows: int) -> Any:
-        weighted = words.incidence(found, rows, self.words)
+    def _tf_idf(self, terms: pl.DataFrame, rows: int) -> Any:
+        weighted = words.incidence(terms, rows, self.words)
         weighted.data = np.array(self.rarity, np.float32)[weighted.indices]
         weighted.data /= np.sqrt(squared_norms(weighted) + 1e-9).repeat(np.diff(weighted.indptr))
         return weighted
@@ -165,7 +165,8 @@ class Embedding:
 
     def batches(self, content: pl.DataFrame) -> Iterator[Array]:
         cells = content[list(self.columns)]
-        return vector_batches(cells, width_of(cells, self.name, self.width))
+        width = width_of(cells, self.name, self.width)
+        return (vectors(part, width) for part in cells.iter_slices(1 + _NUMBERS_AT_ONCE // width))
 
 
 @dataclass(frozen=True)
@@ -287,10 +288,8 @@ def _column_marks(columns: Sequence[pl.Series]) -> Iterator[tuple[str, Array]]:
         if kind_of(column) in ("number", "time"):
             values = as_floats(column)
             low, high = np.nanquantile(values, [0.25, 0.75], method="nearest")
-            yield from {
-                f"low {column.name}": values < low,
-                f"high {column.name}": values > high,
-            }.items()
+            yield f"low {column.name}", values < low
+            yield f"high {column.name}", values > high
             continue
         cells = column.alias("").cast(pl.String)
         counts = cells.drop_nulls().value_counts().sort("count", "", descending=True)

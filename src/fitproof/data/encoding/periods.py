@@ -1,6 +1,7 @@
 """Periods in time order: cut from timestamps, or ready-made."""
 
 import re
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -38,16 +39,13 @@ def cut(time: Array, every: str, zone: str) -> tuple[Groups, tuple[str, ...]]:
     first = begins.fill_null(True).arg_true()
     check_count(len(first), f"--every {every}", "Choose longer periods.")
     labels = starts.gather(first).dt.strftime(_LABELS[every])
-    labels = (labels + local.gather(first).dt.strftime("%:z")).zip_with(
-        labels.is_duplicated(), labels
-    )
+    with_offsets = labels + local.gather(first).dt.strftime("%:z")
+    labels = with_offsets.zip_with(labels.is_duplicated(), labels)
     codes = bucket(ticks, instants.gather(first[1:]).to_physical().to_numpy())
     periods = Groups(codes.astype(np.int16), tuple(labels))
     ends = starts[-1:].dt.offset_by(_LENGTHS[every])
     short = _falls_short(clock.to_numpy(), starts[:1].to_numpy()[0], ends.to_numpy()[0], len(first))
-    partial = [
-        periods.labels[end] for end, is_short in zip((0, -1), short, strict=True) if is_short
-    ]
+    partial = compress((periods.labels[0], periods.labels[-1]), short)
     return periods, tuple(dict.fromkeys(partial))
 
 

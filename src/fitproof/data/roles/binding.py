@@ -35,10 +35,8 @@ def bind(
 ) -> tuple[Table, Layout, list[Source]]:
     """The table with any given values added, its layout, and the baselines still to be joined."""
     binder = Binder(None if source is None else read_table(source, roles), roles, kind.roles)
-    given: dict[str, Any] = {role: getattr(roles, role) for role in SINGLE_ROLES} | {
-        "unit": roles.named_unit
-    }
-    given |= {role: getattr(roles, role, None) for role in kind.roles}
+    given: dict[str, Any] = {r: getattr(roles, r, None) for r in (*SINGLE_ROLES, *kind.roles)}
+    given["unit"] = roles.named_unit
     given["target"] = kind.as_columns("target", roles.target, binder.table)
     given |= {role: ",".join(given[role]) for role in binder.keys if binder.are_names(given[role])}
     if kind.wide:
@@ -93,15 +91,15 @@ class Binder:
         if (frame := frame_columns(value)) is not None and len(frame) == 1:
             ((key, values),) = frame.items()
             return self.column(values, role, name or str(key))
-        values, own = self._checked(value, role), name or getattr(value, "name", None)
-        own = own if isinstance(own, str) and own not in self.added else None
-        if not own or (self._has(own) and not self._stands_in(own, values, role)):
+        values, name = self._checked(value, role), name or getattr(value, "name", None)
+        name = name if isinstance(name, str) and name not in self.added else None
+        if not name or (self._has(name) and not self._stands_in(name, values, role)):
             names = numbered(default or role)
-            own = next(free for free in names if free not in self.added and not self._has(free))
-        elif self.table is not None and self._has(own):
-            own = self.table.find(own, flag(role))
-        self.added[own] = values
-        return own
+            name = next(free for free in names if free not in self.added and not self._has(free))
+        elif self.table is not None and self._has(name):
+            name = self.table.find(name, flag(role))
+        self.added[name] = values
+        return name
 
     def _stands_in(self, column: str, values: Any, role: str) -> bool:
         """Whether values may take the place of the table's column of the same name.
@@ -120,11 +118,11 @@ class Binder:
             return [(str(key), self.column(v, role, str(key))) for key, v in frame.items()]
         items = self._items(self._numbered(value))
         stem = role if role in ("by", "protected", "baseline", "text") else "model"
-        found = [
+        columns = [
             self.column(item, role, default=f"{stem}_{at}" if len(items) > 1 else role)
             for at, item in enumerate(items, 1)
         ]
-        return [(column, column) for column in found]
+        return [(column, column) for column in columns]
 
     def models(self, kind: type[Task]) -> tuple[Outputs, ...]:
         """Predicted labels belong to the scores that they are paired with in order."""
@@ -150,17 +148,17 @@ class Binder:
         value = self.roles.baseline
         per_class = any(model.class_scores for model in models)
         if isinstance(value, Mapping) and not per_class:
-            return tuple(Outputs(*found) for found in self.columns(value, "baseline")), []
-        found: list[Outputs] = []
+            return tuple(Outputs(*named) for named in self.columns(value, "baseline")), []
+        outputs: list[Outputs] = []
         to_join = []
         for item in [value] if self._is_one_matrix(value) and per_class else self._items(value):
             if self._is_other_data(item):
                 to_join.append(item)
             elif self._is_class_scores(item) and (per_class or isinstance(item, str)):
-                found += self._class_scores(item, "baseline", "baseline")
+                outputs += self._class_scores(item, "baseline", "baseline")
             else:
-                found += [Outputs(*named) for named in self.columns(item, "baseline")]
-        return tuple(found), to_join
+                outputs += [Outputs(*named) for named in self.columns(item, "baseline")]
+        return tuple(outputs), to_join
 
     def embeddings(self, value: Any) -> dict[str, tuple[str, ...]]:
         """The columns of each embedding, by its name. A matrix becomes one column of lists."""

@@ -37,13 +37,12 @@ class Layout:
     amounts: dict[str, str] = field(default_factory=dict)  # of money, by the names that were given
     texts: tuple[str, ...] = ()
     embeddings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's columns
+    protected: tuple[str, ...] = ()  # those of `by` that are audited
 
     @property
     def content(self) -> list[str]:
         """The columns of texts and embeddings. They may be features as well."""
         return [*self.texts, *(name for columns in self.embeddings.values() for name in columns)]
-
-    protected: tuple[str, ...] = ()  # those of `by` that are audited
 
     @property
     def outputs(self) -> list[str]:

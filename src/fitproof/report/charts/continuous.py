@@ -53,10 +53,10 @@ def lines(
         layers.append(dashed | _only(plot, series, muted))
     layers.append(solid | _unless(plot, series, [*muted, *dotted]))
     dots = layer("circle", place, size=34, opacity=1)
-    if points or dotted:
-        layers.append(
-            dots | (_unless(plot, series, muted) if points else _only(plot, series, dotted))
-        )
+    if points:
+        layers.append(dots | _unless(plot, series, muted))
+    elif dotted:
+        layers.append(dots | _only(plot, series, dotted))
     if not points and _mark_lone(plot, as_axis(y).column, series):
         layers.append(dots | _only(plot, "_lone", ["true"]))
         if band:
@@ -64,7 +64,9 @@ def lines(
     if marked:
         ring = layer("point", place | {"color": {"value": "var(--bad)"}}, size=130, opacity=1)
         layers.append(ring | _only(plot, marked, ["true"]))
-    layers += _guides(plot, x, y, diagonal, rules)
+    layers += plot.rules(rules)
+    if diagonal:
+        layers.append(_diagonal(plot, x, y))
     plot.joined = {"series": series and plot.field(series), "except": list(dotted)}
     return plot.finish([*layers, parts.hover(place)], _HEIGHT, tips)
 
@@ -75,17 +77,15 @@ def scatter(
     x: Axis | str,
     y: Axis | str,
     *,
-    series: str | None = None,
     diagonal: bool = False,
-    rules: Sequence[Rule] = (),
     tips: Sequence[Axis | str] = (),
 ) -> Spec:
     """A point for each row."""
-    plot = Plot(frame, series)
+    plot = Plot(frame)
     place = {"color": plot.colour()} | _place(plot, x, y)
     size, opacity = (60, 0.85) if frame.height <= 200 else (20, 0.4)
     dots = layer("circle", place, size=size, opacity=opacity) | {"name": "hover"}
-    return plot.finish([dots, *_guides(plot, x, y, diagonal, rules)], _HEIGHT, tips)
+    return plot.finish([dots, _diagonal(plot, x, y)] if diagonal else [dots], _HEIGHT, tips)
 
 
 @deferred
@@ -124,8 +124,6 @@ def density(
     value: Axis | str,
     *,
     diagonal: bool = False,
-    rules: Sequence[Rule] = (),
-    tips: Sequence[Axis | str] = (),
 ) -> Spec:
     """A histogram in two dimensions: cells are stronger where the positive `value` is larger."""
     plot = Plot(frame)
@@ -136,16 +134,15 @@ def density(
     strength = {"field": plot.field(as_axis(value).column), "type": "quantitative"}
     place["opacity"] = strength | {"scale": scale, "legend": None}
     cells = layer("rect", place, color=parts.ACCENT, tooltip=parts.TOLD)
-    return plot.finish([cells, *_guides(plot, x, y, diagonal, rules)], _HEIGHT, tips)
+    return plot.finish([cells, _diagonal(plot, x, y)] if diagonal else [cells], _HEIGHT, ())
 
 
 def _mark_lone(plot: Plot, column: str, series: str | None) -> bool:
     """Flag the values that have a gap on both sides, which no line would show."""
     known = pl.col("_value").is_not_null()
     lone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
-    frame = pl.DataFrame(
-        {"_value": plot.frame[column], "_series": plot.frame[series] if series else 0}
-    )
+    group = plot.frame[series] if series else 0
+    frame = pl.DataFrame({"_value": plot.frame[column], "_series": group})
     flags = frame.select(_lone=lone.over("_series")).to_series()
     plot.frame = plot.frame.with_columns(flags)
     return flags.any()
@@ -170,17 +167,11 @@ def _span(plot: Plot, channel: str, start: Axis | str, end: str) -> Spec:
     return {channel: position, f"{channel}2": {"field": plot.field(end)}}
 
 
-def _guides(
-    plot: Plot, x: Axis | str, y: Axis | str, diagonal: bool, rules: Sequence[Rule]
-) -> list[Spec]:
-    layers = plot.rules(rules)
-    if diagonal:
-        extents = [_extent(plot, as_axis(shown)) for shown in (x, y)]
-        low, high = min(low for low, _ in extents), max(high for _, high in extents)
-        ends = {"x": low, "y": low, "x2": high, "y2": high}
-        at = {channel: {"datum": end} for channel, end in ends.items()}
-        layers.append(parts.once("rule", at, color=parts.MUTED, strokeDash=parts.DASHED))
-    return layers
+def _diagonal(plot: Plot, x: Axis | str, y: Axis | str) -> Spec:
+    ends = [end for shown in (x, y) for end in _extent(plot, as_axis(shown))]
+    low, high = {"datum": min(ends)}, {"datum": max(ends)}
+    at = {"x": low, "y": low, "x2": high, "y2": high}
+    return parts.once("rule", at, color=parts.MUTED, strokeDash=parts.DASHED)
 
 
 def _extent(plot: Plot, shown: Axis) -> tuple[Any, Any]:

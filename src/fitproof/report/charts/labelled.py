@@ -31,7 +31,7 @@ def forest(
     `zone` shades a stretch of the axis, such as the differences too small to matter.
     """
     plot = Plot(frame, series)
-    place, height = _rows(plot, label, value, series, zero=False, aside=muted)
+    place, height = _rows(plot, label, value, zero=False, aside=muted)
     place["color"] = plot.colour(muted, tone)
     layers = [layer("circle", place, size=70, opacity=1), *plot.rules(rules)]
     if zone:
@@ -52,14 +52,13 @@ def bars(
     interval: Span | None = None,
     series: str | None = None,
     muted: Sequence[str] = (),
-    tone: str | None = None,
     rules: Sequence[Rule] = (),
     tips: Sequence[Axis | str] = (),
 ) -> Spec:
-    """A level bar from zero for each label. `tone` names a column of tones to colour them by."""
+    """A level bar from zero for each label."""
     plot = Plot(frame, series)
-    place, height = _rows(plot, label, value, series, zero=True)
-    filled = place | {"x": place["x"] | {"stack": None}, "color": plot.colour(muted, tone)}
+    place, height = _rows(plot, label, value, zero=True)
+    filled = place | {"x": place["x"] | {"stack": None}, "color": plot.colour(muted)}
     thickness = {"band": 0.9 if "yOffset" in place else 0.68}
     layers = [
         layer("bar", filled, height=thickness, cornerRadiusEnd=2, opacity=0.85, tooltip=parts.TOLD)
@@ -118,9 +117,8 @@ def heatmap(
         strong = {"test": {"field": field, "gt": 0.65}, "value": "var(--paper)"}
         ink = {"condition": strong, "value": "var(--ink)"}
         words = place | {"text": {"field": plot.field(text), "type": "nominal"}, "color": ink}
-        layers.append(
-            layer("text", words, fontSize=13 if len(columns) < 6 else 10, tooltip=parts.TOLD)
-        )
+        size = 13 if len(columns) < 6 else 10
+        layers.append(layer("text", words, fontSize=size, tooltip=parts.TOLD))
     layers += plot.rules(rules)
     roomy = min((90 if value else 30) * len(rows), 220)
     return plot.finish(layers, max(roomy, 20 * len(rows)), tips)
@@ -139,18 +137,13 @@ def _strengths(plot: Plot, value: Axis, tone: str | None) -> pl.Series:
 
 
 def _rows(
-    plot: Plot,
-    label: str,
-    value: Axis | str,
-    series: str | None,
-    zero: bool,
-    aside: Sequence[str] = (),
+    plot: Plot, label: str, value: Axis | str, zero: bool, aside: Sequence[str] = ()
 ) -> tuple[Spec, int]:
     """The encoding that places labels down the side, and the height that they need.
 
     Series share a label's row side by side, unless all but one of them are set `aside`.
     """
-    plot.frame = plot.frame.with_columns(pl.col(label).cast(pl.String))
+    plot.frame, series = plot.frame.with_columns(pl.col(label).cast(pl.String)), plot.series
     bright = len(set(plot.labels(series)) - set(aside)) if series else 1
     shared = series and bright > 1 and plot.frame[label].is_duplicated().any()
     abreast = len(plot.labels(series)) if series and shared else 1

@@ -64,7 +64,7 @@ class Plot:
     def __init__(self, frame: pl.DataFrame, series: str | None = None) -> None:
         self.note: str | None = None
         self.frame = frame
-        self._series = series
+        self.series = series
         if series:
             self.keep_first(series, len(_COLOURS), "series")
         self._fields: dict[str, str] = {}
@@ -113,24 +113,19 @@ class Plot:
         named = dict.fromkeys(rule.label for rule in lines if rule.label and rule.x is None)
         strokes = dict(zip(named, cycle(_STROKES)))
         self._legend += [Key(label, shape=stroke) for label, stroke in strokes.items()]
-        above = list(
-            dict.fromkeys(rule.label for rule in lines if rule.x is not None and rule.label)
-        )
+        upright = (rule.label for rule in lines if rule.x is not None and rule.label)
+        above = list(dict.fromkeys(upright))  # each on a line of its own, as rules may be close
         for rule in lines:
             channel, value = ("y", rule.y) if rule.x is None else ("x", rule.x)
             at: Spec = {channel: {"datum": value}}
-            style: Spec = {
-                "color": MUTED,
-                "strokeDash": _STROKES[strokes.get(rule.label or "", "dashed")],
-            }
+            stroke = _STROKES[strokes.get(rule.label or "", "dashed")]
+            style: Spec = {"color": MUTED, "strokeDash": stroke}
             if rule.follows:
                 self._signals[name := signal(rule.follows)] = value
                 at = {channel: {"datum": {"expr": name}, "type": "quantitative"}}
                 style = {"color": "var(--ink)", "strokeWidth": 1.5}
             layers.append(once("rule", at, **style))
-            if (
-                rule.label and rule.x is not None
-            ):  # each on a line of its own, as rules may be close
+            if rule.label and rule.x is not None:
                 words, lift = at | {"text": {"value": rule.label}}, 7 + 12 * above.index(rule.label)
                 layers.append(once("text", words, color="var(--faint)", fontSize=11, y=0, dy=-lift))
         return layers
@@ -154,18 +149,18 @@ class Plot:
 
     def colour(self, muted: Sequence[str] = (), tone: str | None = None) -> Spec:
         """The encoding of colour: by a column of tones, or else by series."""
-        if self._series:
-            self.tell(self._series)
+        if self.series:
+            self.tell(self.series)
         if tone:
             return self._coloured(tone, TONES)
-        if not self._series:
+        if not self.series:
             return {"value": ACCENT}
-        names = self.labels(self._series)
+        names = self.labels(self.series)
         bright = iter(_COLOURS)
         colours = {name: MUTED if name in muted else next(bright) for name in names}
         if len(names) > 1:
             self._legend = [Key(name[:_LONGEST_TEXT], colour) for name, colour in colours.items()]
-        return self._coloured(self._series, colours)
+        return self._coloured(self.series, colours)
 
     def finish(self, layers: list[Spec], height: int, tips: Sequence[Axis | str]) -> Spec:
         for tip in tips:
@@ -186,7 +181,7 @@ class Plot:
         if (rows := frame.height) > MOST_MARKS:
             step = -(-rows // MOST_MARKS)
             place = pl.int_range(pl.len())
-            frame = frame.filter((place.over(self._series) if self._series else place) % step == 0)
+            frame = frame.filter((place.over(self.series) if self.series else place) % step == 0)
             self.note = f"Shows one point in {step:,}; the JSON has all {rows:,}."
         columns = [self._plain(frame[column]) for column in self._fields]
         names = self._fields.values()
@@ -195,7 +190,7 @@ class Plot:
     def _plain(self, column: pl.Series) -> list[Any]:
         if column.dtype.is_float():
             return _rounded(column.cast(pl.Float64)).to_list()
-        as_text = column.name == self._series or not column.dtype.is_numeric()
+        as_text = column.name == self.series or not column.dtype.is_numeric()
         return (column.cast(pl.String) if as_text else column).to_list()
 
 

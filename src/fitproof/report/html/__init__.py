@@ -37,9 +37,9 @@ def to_html(result: Result, *, compact: bool = False) -> str:
     document = outline.pruned(outline.sections(result))
     cards = [b for section in document[:1] for b in section.blocks if isinstance(b, Card)]
     document[:1] = outline.pruned(document[:1], without=(Card,))
-    folded = [s for s in document if not s.main] + [s for s in document if s.main][2:] + closing
-    writer = Writer(folded * compact)
-    ending = [Writer(folded * compact).section(section) for section in closing]
+    minor = [s for s in document if not s.main] + [s for s in document if s.main][2:] + closing
+    writer = Writer(minor if compact else [])
+    ending = [Writer(writer.folded).section(section) for section in closing]
     findings = _findings(result, _OPEN_IN_COMPACT if compact else _OPEN_FINDINGS)
     bodies = [*findings, *map(writer.section, document), *ending]
     titles = [section.title for section in document + closing]

@@ -98,9 +98,8 @@ class Writer:
             packs.append(tag("script", pack, type="application/gzip"))
         views = control.views[: len(packs) * _PACK]
         if len(views) <= control.start:
-            return Markup(
-                tag("h3", f"{control.title}: {control.views[control.start].label}") + first
-            )
+            label = control.views[control.start].label
+            return Markup(tag("h3", f"{control.title}: {label}") + first)
         cut = f"Offers the first {len(views):,} of {len(control.views):,}; the JSON has all."
         return tag(
             "div",
