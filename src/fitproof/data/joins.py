@@ -101,9 +101,9 @@ def check_unmatched(cells: Cells, joined: Match, other: Table, key: str) -> None
 
 
 def join_baseline(
-    cells: Cells, layout: Layout, source: Source, roles: Roles, own: list[str]
+    cells: Cells, layout: Layout, source: Source, roles: Roles, extra: list[str]
 ) -> Outputs:
-    """Add another file's predictions to the table, row by row, and any of its `own` columns."""
+    """Add another file's predictions to the table, row by row, and any of the `extra` columns."""
     other, key = read_table(source, roles), layout.roles.get("id")
     if key is None:
         raise InputError("--baseline is another data set. Add --id, the column to join it on.")
@@ -119,9 +119,9 @@ def join_baseline(
     name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
     theirs = _outputs_in(other, layout)
     suffix = f" in {name or 'baseline'}"
-    columns = [*theirs.columns, *filter(other.has, own)]
+    columns = [*theirs.columns, *filter(other.has, extra)]
     added = {column + suffix: joined.gather(other.feature(column)) for column in columns}
-    layout.ignore += tuple(column + suffix for column in filter(other.has, own))
+    layout.ignore += tuple(column + suffix for column in filter(other.has, extra))
     cells.table = cells.table.with_columns(added)
     cells.notes += other.notes
     cells.notes.append(

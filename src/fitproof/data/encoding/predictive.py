@@ -219,7 +219,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _by_level(items: list[Any]) -> dict[float, Any]:
-    found: dict[float, Any] = {}
+    columns: dict[float, Any] = {}
     for item in items:
         pair = item.partition("=")[::2] if isinstance(item, str) else item
         try:
@@ -227,13 +227,13 @@ def _by_level(items: list[Any]) -> dict[float, Any]:
             share = float(level)
         except (TypeError, ValueError):
             share = 0
-        if not 0 < share < 1 or share in found:
+        if not 0 < share < 1 or share in columns:
             raise InputError(
                 f"--quantiles cannot take {quoted(item)}. Give each column after a level of its "
                 "own, between 0 and 1: 0.1=low,0.9=high."
             )
-        found[share] = column
-    return {share: found[share] for share in sorted(found)}
+        columns[share] = column
+    return {share: columns[share] for share in sorted(columns)}
 
 
 def _drawn(draws: Array, target: Array) -> Predictive:

@@ -279,7 +279,9 @@ class Binder:
         first = self.index
         if not hasattr(first, "is_unique"):
             self.index = index
-        elif hasattr(index, "is_unique") and is_reordered(index, first):
+            return
+        comparable = getattr(index, "is_unique", False) and index.nlevels == first.nlevels
+        if comparable and not index.equals(first) and index.isin(first).all():
             raise InputError(
                 f"{flag(role)} has the same index as the other values, in another order. Call "
                 ".sort_index() on each to pair rows by index, or .to_numpy() to pair by position."
@@ -327,11 +329,6 @@ def frame_columns(value: Any) -> dict[Any, Any] | None:
         return dict(value)
     names = getattr(value, "column_names", getattr(value, "columns", None))
     return None if names is None else {name: value[name] for name in names}
-
-
-def is_reordered(index: Any, other: Any) -> bool:
-    differs = index.nlevels == other.nlevels and not index.equals(other)
-    return differs and index.is_unique and index.isin(other).all()
 
 
 def key_name(value: Any) -> str | None:

@@ -63,8 +63,8 @@ def resolve(
     if "time" not in layout.roles:
         inference.infer_time(cells, layout, needed=roles.needs_time)
     inference.hint_at_roles(cells, layout)
-    own = [layout.roles[role] for role in kind.output_roles if role in layout.roles]
-    layout.baselines += tuple(join_baseline(cells, layout, each, roles, own) for each in to_join)
+    extra = [layout.roles[role] for role in kind.output_roles if role in layout.roles]
+    layout.baselines += tuple(join_baseline(cells, layout, each, roles, extra) for each in to_join)
     if features and not layout.features and kind.has_target:
         set_class_scores_aside(cells, layout, roles)
     if (target := layout.roles.get("target")) in layout.features:
