@@ -276,7 +276,7 @@ class Binder:
 
     def _check_order(self, index: Any, role: str) -> None:
         """Rows are paired by position, which pandas' users may expect of the index."""
-        first = self.index
+        first: Any = self.index
         if not hasattr(first, "is_unique"):
             self.index = index
             return
