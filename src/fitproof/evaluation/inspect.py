@@ -128,7 +128,7 @@ def _proposed_rules(dataset: Dataset, table: Table) -> Evidence:
 def _verdict(dataset: Dataset, evidence: Evidence) -> Verdict:
     size = f"{counted(len(dataset), 'row')} of {counted(dataset.features.width, 'feature')}"
     sentences = list(evidence.sentences)
-    if unit := dataset.columns.get("unit"):
+    if (unit := dataset.columns.get("unit")) and unit != dataset.columns.get("series"):
         sentences.append(f"Keep the rows of each {quoted(unit)} together when you split the data.")
     if "target" not in dataset.columns:
         sentences.append(f"Name the outcome with {mention('target')} to see leaks and baselines.")

@@ -30,6 +30,7 @@ CLAIMS = DetailTable("claimed_coverage", {"model": pl.String, "coverage": pl.Flo
 _WORSE, _UNCOVERED = "worse-at-horizon", "undercovered-horizon"
 _ALPHA = EVALUATE["horizons"]  # two checks share it, and each alarms on one side only
 _LEAST_SHORTFALL = 0.05  # of coverage
+_ROUNDING = 1e-6  # a model may be one of the baselines, in single precision
 
 
 def against_rival(evaluation: Evaluation, model: Model) -> tuple[Dataset, Design] | None:
@@ -59,10 +60,10 @@ def describe_horizons(evaluation: Evaluation) -> Evidence:
     built_in = evaluation.against_built_in()
     for name, gaps in list(by_model.items())[:5]:
         overall = standing(built_in, name, evaluation.primary)
-        ahead = [
-            at for at, gap in enumerate(gaps) if evaluation.primary.advantage(gap["value"]) > 0
-        ]
-        if overall and ahead and overall.outcome != "worse":
+        if not overall or overall.outcome == "worse":
+            continue
+        tie, advantage = _ROUNDING * abs(overall.rival["value"]), evaluation.primary.advantage
+        if ahead := [at for at, gap in enumerate(gaps) if advantage(gap["value"]) > tie]:
             evidence.sentences.append(_reach(evaluation, gaps, ahead[-1], overall.rival_name))
     claims = [(model.name, claimed(model)) for model in evaluation.dataset.models]
     rows = [{"model": name, "coverage": claim} for name, claim in claims if claim]

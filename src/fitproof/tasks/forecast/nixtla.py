@@ -61,6 +61,8 @@ def with_ranges(model: Model, data: Input, target: Array) -> Model:
     """The model with the quantiles that columns such as MODEL-lo-80 or MODEL_q10 state."""
     cells, columns = data.cells, range_columns(data, model.name)
     if not columns:
+        if unused := _levels(cells.table, model.name).values():
+            cells.notes.append(f"The quantiles in {some(unused)} are not judged here.")
         return model
     values = np.column_stack([cells.numbers(column) for column in columns.values()])
     stated = Predictive(tuple(columns), values, columns=tuple(columns.values()))

@@ -13,7 +13,6 @@ from fitproof.data.roles.layout import Layout
 from fitproof.data.task import Cases, Constant, Input, Loss, Settings, Task
 from fitproof.errors import InputError
 from fitproof.io.table import Table
-from fitproof.options import mention
 from fitproof.results.phrases import counted, quoted
 from fitproof.stats.metrics.declaration import Declaration, Metric
 from fitproof.stats.rows import Array, Groups, Rows
@@ -22,6 +21,7 @@ from fitproof.tasks.forecast.metrics import MASE, RMSSE, SMAPE, Scaled
 from fitproof.tasks.regression.task import Regression
 
 CUTOFF, HORIZON = "cutoff", "horizon"  # in `extra`; the look-back turns the one into the other
+_OFTEN = 0.2  # a share of the outcomes
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Forecast(Regression):
     kind: str = "forecast"
     season: int = 0
     history: bool = False  # there are outcomes from before the first cutoff
+    intermittent: bool = field(default=False, compare=False)  # outcomes are often 0
     step: str = field(default="step", compare=False)  # what horizons count, such as "month"
     scale_error: float | None = field(default=None, compare=False)  # relative, of all scales
 
@@ -62,8 +63,9 @@ class Forecast(Regression):
     def settle(cls, data: Input) -> Task:
         task: Any = super().settle(data)
         roles, options = data.layout.roles, data.options
+        zeros = float(np.mean(data.cells.numbers(roles["target"]) == 0))
         # Series of different sizes look skewed together, though no one of them is.
-        task = replace(task, skewed=task.skewed and not data.cells.numbers(roles["target"]).all())
+        task = replace(task, skewed=task.skewed and zeros > 0, intermittent=zeros >= _OFTEN)
         task = replace(task, season=_option(options, "season") or 0)
         if "time" not in roles and (CUTOFF in roles or task.season):
             raise InputError("Forecasts need the time that each is for. Add --time.")
@@ -107,10 +109,14 @@ class Forecast(Regression):
 
     @property
     def primary(self) -> tuple[str, ...]:
-        return ("mase",) if self.history else super().primary
+        if not self.history:
+            return super().primary
+        return ("rmsse",) if self.intermittent else ("mase",)
 
     @property
     def why_primary(self) -> str:
+        if self.history and self.intermittent:
+            return "MASE rewards forecasts that are too low where outcomes are often 0"
         return "" if self.history else super().why_primary
 
     def notes(self, dataset: Dataset, metrics: Sequence[Metric]) -> list[str]:
@@ -121,11 +127,6 @@ class Forecast(Regression):
             notes.append(
                 f"MASE and RMSSE leave out {rows} whose series had no change over a season "
                 "up to the cutoff: it was new, short or constant."
-            )
-        if self.history and self.skewed and metrics[0].name == "mase":
-            notes.append(
-                "Where many outcomes are 0, MASE rewards forecasts that are too low. RMSSE does "
-                f"not ({mention('metric', 'rmsse')})."
             )
         return notes
 
