@@ -103,7 +103,6 @@ def harmless(data):
     yield from ((f"seed {seed}", data.frame(data.forecast(seed))) for seed in range(1, 5))
     yield "reordered", sound.sample(fraction=1, shuffle=True, seed=0)
     yield "float32", sound.cast({"model": pl.Float32})
-    yield "most series", sound.filter(pl.col("unique_id").rank("dense") % 5 > 0)
 
 
 def checks(data):

@@ -476,3 +476,12 @@ def test_gates_stored_without_their_metric_and_segment_get_them_back(project):
 def test_a_result_without_gates_does_not_pass(project):
     with pytest.raises(AssertionError, match="has no gates"):
         assert_passes(fitproof.measure(project.rows(), target="y", score="score"))
+
+
+def test_a_segment_of_the_benchmark_cannot_vanish(project):
+    rows, later = project.rows(), project.rows(sample=1)
+    rare = pl.when(pl.int_range(pl.len()) < 5).then(pl.lit("isles")).otherwise("region")
+    project.accept(rows.with_columns(region=rare), by="region")
+    assert not project.stops(later, by="region")
+    gates = project.gates(later.filter(pl.col("region") != "east"), by="region")
+    assert "no rows where region = east," in gates["missing-cases: segments"].statement

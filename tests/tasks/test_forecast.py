@@ -372,3 +372,65 @@ def test_ranges_of_plain_regression_repeat_in_the_models_order():
     drawn = fitproof.measure(rows, **roles, samples=draws)
     energy = abs(draws - y[:, None]).mean() - abs(draws[:, None] - draws[..., None]).mean() / 2
     assert value(drawn, "crps", "a") == pytest.approx(energy)
+
+
+def test_a_release_cannot_leave_out_what_the_benchmark_had(project):
+    project.write('prediction = "ideal"\n')
+    first, last = FORECASTS["cutoff"].min(), FORECASTS["cutoff"].max()
+    earlier, later = (FORECASTS.filter(pl.col("cutoff") != end) for end in (last, first))
+    project.accept(earlier, train=HISTORY)
+
+    def stopped(rows, **options):
+        gates = project.gates(rows, train=HISTORY, no_record=True, **options)
+        return {name: gate.statement for name, gate in gates.items() if gate.stops}
+
+    assert not stopped(later)
+    assert stopped(later.filter(AHEAD < 11)) == {
+        "missing-cases: horizons": "This run lacks 2 of the benchmark's 12 horizons."
+    }
+    assert "missing-cases: horizons" in stopped(later.filter(AHEAD == 1))
+    fewer = later.filter(pl.col("unique_id") != "shop 3")
+    assert list(stopped(fewer)) == ["missing-cases: series"]
+    for rows in (fewer, later):
+        assert not stopped(rows, waive={"missing-cases: series": "Shops close."})
+    assert list(stopped(earlier.filter((pl.col("y") - pl.col("ideal")).abs() < 8))) == [
+        "missing-cases"
+    ]
+    for ends in (["ideal-hi-80"], ["ideal-lo-80", "ideal-hi-80"]):
+        assert "missing-ranges" in stopped(later.drop(ends))
+    other = later.rename({"ideal-lo-80": "ideal-lo-50", "ideal-hi-80": "ideal-hi-50"})
+    assert "10% and 90%, and this model 25% and 75%" in stopped(other)["missing-ranges"]
+
+
+def test_intermittent_demand_is_not_won_by_forecasting_nothing():
+    random = np.random.default_rng(0)
+    rate = pl.col("unique_id").str.strip_prefix("shop ").cast(int) / 100 + 0.1
+    history = HISTORY.with_columns(y=random.poisson(HISTORY.select(rate).to_series()))
+    rows = FORECASTS.select("unique_id", "ds", "cutoff", rate=rate, little=rate / 100)
+    rows = rows.join(history, on=["unique_id", "ds"])
+    result = fitproof.measure(rows, train=history)
+    assert result.about["metrics"][0] == "rmsse"
+    assert value(result, "mase", "little") < value(result, "mase", "rate")
+    assert value(result, "rmsse", "little") > value(result, "rmsse", "rate")
+    late, rows = pl.col("ds") >= date(2021, 1, 1), rows.drop("little")
+    watched = fitproof.monitor(rows.filter(~late), rows.filter(late), train=history)
+    assert watched.about["metrics"][0] == "mase"  # which a period does not cut short
+
+
+def test_a_model_that_is_a_baseline_is_not_said_to_lead_it():
+    naive = HISTORY.select("unique_id", ds=pl.col("ds").dt.offset_by("1y"), naive="y")
+    nudged = pl.col("naive") + 1e-9 * (pl.col("y") - pl.col("naive"))
+    rows = FORECASTS.join(naive, on=["unique_id", "ds"]).with_columns(nudged)
+    result = fitproof.evaluate(rows, train=HISTORY, prediction="naive")
+    assert not any("ahead" in sentence for sentence in result.verdict.sentences)
+
+
+def test_monitor_says_that_it_leaves_ranges_unjudged():
+    late = pl.col("ds") >= date(2021, 1, 1)
+    result = fitproof.monitor(FORECASTS.filter(~late), FORECASTS.filter(late), prediction="ideal")
+    assert any('"ideal-hi-80" are not judged' in note for note in result.notes)
+
+
+def test_inspect_does_not_advise_holding_out_whole_series():
+    result = fitproof.inspect(HISTORY, **ROLES, unit="unique_id")
+    assert not any("together" in sentence for sentence in result.verdict.sentences)

@@ -24,7 +24,7 @@ from fitproof.project.command import command
 from fitproof.release import pairing
 from fitproof.release.benchmark import benchmark_gates, not_judged
 from fitproof.release.changes import Change, changes
-from fitproof.release.codes import MISSING_CASES, NEED_A_BENCHMARK, RULE_BROKEN, WORSE
+from fitproof.release.codes import NEED_A_BENCHMARK, OMITTED, RULE_BROKEN, WORSE
 from fitproof.release.criteria import (
     Criterion,
     Goal,
@@ -37,6 +37,7 @@ from fitproof.release.criteria import (
 )
 from fitproof.release.data_rules import Candidate, data_gates
 from fitproof.release.distribution import distribution_gates
+from fitproof.release.omissions import omissions
 from fitproof.release.recording import describe_run, named_metrics
 from fitproof.release.runs import Measured, Records, Run
 from fitproof.release.serving import Serving, serving_gates
@@ -165,7 +166,7 @@ class Release:
         ]
         examined.findings = [f for f in examined.findings if f.code != RULE_BROKEN]
         gates, examined.findings = waive(
-            gates, examined, self.waivers, [*NEED_A_BENCHMARK, MISSING_CASES, GREW]
+            gates, examined, self.waivers, [*NEED_A_BENCHMARK, *OMITTED, GREW]
         )
         return gates, with_gates(replace(examined, sentences=compared.sentences), gates)
 
@@ -196,7 +197,7 @@ class Release:
         guarded = self._guards(evaluation)
         kept = self.home.predictions(benchmark)
         shared = pairing.pair(evaluation, benchmark, kept)
-        gates += pairing.missing_cases(evaluation, kept)
+        gates += omissions(evaluation, benchmark, kept)
         named = [metric for metric in named_metrics(evaluation) if metric.directed]
         every = changes(evaluation, benchmark, shared, list(guarded), by_segment=named)
         gates[:0] = benchmark_gates(evaluation, guarded, benchmark, every, self.options.jump)

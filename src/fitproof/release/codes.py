@@ -9,11 +9,12 @@ from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
 CRITERION, BASELINE = "criterion-missed", "not-above-baseline"
 WORSE, WORSE_SEGMENT = "worse-than-benchmark", "worse-segment"
 TOO_GOOD, NOT_JUDGED = "too-good", "not-judged"
-MISSING_CASES = "missing-cases"
+MISSING_CASES, MISSING_RANGES = "missing-cases", "missing-ranges"
 TARGET_DRIFT, DRIFT = "target-drift", "drift"
 SKEW, MISMATCH = "serving-skew", "serving-mismatch"
 FAILS, UNSTABLE = "serving-fails", "serving-unstable"
 ACCEPTS_INVALID, RULE_BROKEN = "accepts-invalid", "rule-broken"
+OMITTED = (MISSING_CASES, MISSING_RANGES)
 NEED_A_BENCHMARK = (WORSE, TOO_GOOD, WORSE_SEGMENT, TARGET_DRIFT, DRIFT)
 
 
@@ -37,6 +38,7 @@ FAULTS = {
     BIASED: Fault("Quality", "the predictions run too high or too low", "Recalibrate."),
     NOT_JUDGED: Fault("Quality", "a drop may have gone unseen", "Check on more data."),
     MISSING_CASES: Fault("Quality", "some of the benchmark's cases are missing", "Add them."),
+    MISSING_RANGES: Fault("Quality", "the model does not state the benchmark's ranges", _ACCEPT),
     TOO_GOOD: Fault("Quality", "the gain in {} is too good to trust", "Look for a leak."),
     DISPARITY: Fault("Fairness", "the groups of {} fare differently", _GAP),
     GREW: Fault("Fairness", "a gap between the groups of {} grew", _GAP),

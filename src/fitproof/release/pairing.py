@@ -1,6 +1,6 @@
 """A run's predictions, kept so that a later run on the same cases can be compared case by case.
 
-Only a hash of each case's id and the model's output are kept: no feature and no outcome.
+Only a hash of each case's id, its groups and the model's output are kept: no feature or outcome.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ from fitproof.stats.rows import Array
 from fitproof.tasks.gating import Gating
 
 BENCHMARK = "benchmark"
-_QUANTILE = "quantile "
+QUANTILE, GROUP = "quantile ", "group "  # how those columns of the kept predictions start
 _MOST_ROWS, _FEWEST_ROWS, _MOST_NUMBERS = 50_000, 2_000, 150_000
 _TOLERANCE, _TOWARDS_CHANCE = 0.01, 0.1  # of the agreement, and of its distance from chance's
 
@@ -54,7 +54,7 @@ def quantiles(model: Model) -> dict[str, Array]:
     stated = model.predictive
     if stated is None or stated.mean is not None:
         return {}
-    return {f"{_QUANTILE}{level:g}": stated.values[:, at] for at, level in enumerate(stated.levels)}
+    return {f"{QUANTILE}{level:g}": stated.values[:, at] for at, level in enumerate(stated.levels)}
 
 
 def with_outputs(model: Model, arrays: dict[str, Array]) -> Model:
@@ -86,11 +86,13 @@ def keep(evaluation: Evaluation) -> tuple[pl.DataFrame, Kept]:
     index = np.argpartition(keys, min(most, len(keys)) - 1)[:most]
     index = index[np.argsort(keys[index])]
     sample = model.take(index)
-    named = Gating.or_default(dataset.task).agreement_metric(model)
+    gating = Gating.or_default(dataset.task)
+    named = gating.agreement_metric(model)
     metric = find(named) if named else evaluation.primary
     agreement = _agreement(_bare(dataset).take(index), sample, metric)
     kept = Kept(model.probabilistic, model.ranking_only, agreement, None if named else metric.name)
-    return pl.DataFrame({"key": keys[index]} | outputs(sample) | quantiles(sample)), kept
+    groups = {GROUP + name: each[index] for name, each in gating.case_groups(dataset).items()}
+    return pl.DataFrame({"key": keys[index]} | groups | outputs(sample) | quantiles(sample)), kept
 
 
 def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared | None:
@@ -102,9 +104,12 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
     if 2 * len(ours) < frame.height:
         return None
     order = np.argsort(ours)
-    index, rows = low[ours[order]], frame[theirs[order]].drop("key")
+    index, rows = (
+        low[ours[order]],
+        frame[theirs[order]].drop("key", pl.selectors.starts_with(GROUP)),
+    )
     arrays = {column.name: column.to_numpy() for column in rows}
-    stated = {name: arrays.pop(name) for name in rows.columns if name.startswith(_QUANTILE)}
+    stated = {name: arrays.pop(name) for name in rows.columns if name.startswith(QUANTILE)}
     old = Model(BENCHMARK, arrays["prediction"], probabilistic=kept.probabilistic)
     old = with_outputs(replace(old, ranking_only=kept.ranking_only), arrays)
     shared = _bare(dataset).take(index)
@@ -120,7 +125,7 @@ def pair(evaluation: Evaluation, benchmark: Run, frame: pl.DataFrame) -> Shared 
 def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]:
     """Fail a run that has fewer of the benchmark's cases or their parts, and none instead."""
     dataset, gating = evaluation.dataset, Gating.or_default(evaluation.dataset.task)
-    if not (gating.same_cases or _has_lasting_ids(dataset)):
+    if not (gating.same_cases or _has_lasting_ids(dataset)) and gating.case_keys(dataset) is None:
         return
     keys, stored = evaluation.once(_keys), frame["key"].to_numpy()
     lacking = np.isin(stored, keys, invert=True).sum()
