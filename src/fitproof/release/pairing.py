@@ -136,7 +136,8 @@ def missing_cases(evaluation: Evaluation, frame: pl.DataFrame) -> Iterator[Gate]
         yield Gate(MISSING_CASES, "", "failed", statement, advice)
     if parts := gating.parts:
         _, ours, theirs = np.intersect1d(keys, stored, True, True)
-        now, then = dataset.models[0].extra[parts][ours].sum(), frame[parts][theirs].sum()
+        now = dataset.models[0].extra[parts][ours].sum()
+        then = frame[parts].to_numpy()[theirs].sum()
         if now < (1 - MARGIN) * then:
             statement = (
                 f"The {dataset.task.cases} that both runs have hold {now:,} {parts}, against "
