@@ -44,7 +44,11 @@ def contributions(dataset: Dataset, probe: Probe, options: Contributing) -> dict
     """The parts `contributions`, for which the file is written, and `reasons`, as asked for."""
     if not options.contributions and options.row is None:
         return {}
-    by_part, reference = {}, _reference(dataset, options)
+    by_part, reference = {}, dataset  # the rows that each is compared with
+    if options.train is not None:
+        reference = load_and_run(
+            options.train, options, like=dataset, predictions="optional", unlabelled=True
+        )
     rows = len(reference) if reference.count is None else reference.count.sum()
     if rows < _FEWEST_TO_COMPARE:
         problem = (
@@ -63,15 +67,6 @@ def contributions(dataset: Dataset, probe: Probe, options: Contributing) -> dict
         one = probe.take(np.array([find_row(probe, options.row)]))
         by_part["reasons"] = _reasons(one, probe, *_explained(one, reference))
     return by_part
-
-
-def _reference(dataset: Dataset, options: Contributing) -> Dataset:
-    """The rows that each is compared with: those of training, or else the explained ones."""
-    if options.train is None:
-        return dataset
-    return load_and_run(
-        options.train, options, like=dataset, predictions="optional", unlabelled=True
-    )
 
 
 def _explained(probe: Probe, reference: Dataset) -> tuple[Array, Shapley]:

@@ -1,12 +1,14 @@
 """Which profiles to draw, what they show, and whether they go the way that was stated."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from fitproof.data.features.values import kind_of
 from fitproof.data.personal import is_personal
+from fitproof.data.subsets import row_numbers
 from fitproof.engine.evaluation import Evaluation
 from fitproof.engine.features import binned_features
 from fitproof.errors import InputError, suggestion
@@ -78,21 +80,18 @@ def effects(
     if not stated:  # whose check needs every row
         cells = POINTS * len(grids) * len(columns)
         probe = probe.sample(max(_MOST_CELLS // cells, _FEWEST_ROWS), 1)
-    profiled = list(zip(grids, curves(probe, grids), strict=True))
-    tables = [profile_table(probe, grid, curve) for grid, curve in profiled]
+    profiled = {g.name: (g, curve) for g, curve in zip(grids, curves(probe, grids), strict=True)}
+    tables = [profile_table(probe, grid, curve) for grid, curve in profiled.values()]
     tables = tables if ranked or options.profile else sorted(tables, key=_swing, reverse=True)
     evidence = PROFILES.of(pl.concat(tables)) + Evidence(sentences=_strongest(tables[0]))
-    pair = options.surface or [table["feature"][0] for table in tables[:2]]
-    if len(pair) == 2:
+    order = [table["feature"][0] for table in tables]
+    if len(pair := options.surface or order[:2]) == 2:
         sides = (grid_of(probe.inputs[name], name in personal, SURFACE_POINTS) for name in pair)
         evidence += SURFACE.of(surface(probe, *sides))
     if options.row is not None:
-        order = [table["feature"][0] for table in tables]
-        grids.sort(key=lambda grid: order.index(grid.name))
+        grids = [profiled[name][0] for name in order]
         evidence += ROW_PROFILES.of(_one_row(whole, grids, options.row))
-    return evidence + _check_directions(
-        probe, {grid.name: (grid, curve) for grid, curve in profiled}
-    )
+    return evidence + _check_directions(probe, profiled)
 
 
 def check_choices(options: Profiling, probe: Probe) -> None:
@@ -135,23 +134,17 @@ def _one_row(whole: Probe, grids: list[Grid], wanted: object) -> pl.DataFrame:
     """One row's profiles, each passing through the row's own value."""
     probe = whole.take(np.array([find_row(whole, wanted)]))
     through = [_through(grid, probe.inputs[grid.name]) for grid in grids]
-    tables = [
-        profile_table(probe, *each) for each in zip(through, curves(probe, through), strict=True)
-    ]
-    return pl.concat(tables).select(
-        "feature", "value", "x", "class", "mean", own=pl.col("share") > 0
-    )
+    table = pl.concat(map(partial(profile_table, probe), through, curves(probe, through)))
+    return table.select("feature", "value", "x", "class", "mean", own=pl.col("share") > 0)
 
 
 def _through(grid: Grid, cell: pl.Series) -> Grid:
-    cell = cell.alias("")
-    values = pl.concat([grid.values.alias(""), cell]).unique(maintain_order=True)
-    numbered = grid.personal and kind_of(values) == "category"  # these keep their order
-    values = (
-        values.sort(nulls_last=True)
-        if not numbered
-        else pl.concat([values.drop_nulls(), values.clear(values.null_count())])
-    )
+    """The grid with one more value. The empty cell stays last."""
+    cell, values = cell.alias(""), grid.values.alias("")
+    values = pl.concat([values[: grid.filled], cell, values[grid.filled :]])
+    values = values.unique(maintain_order=True)
+    if not (grid.personal and kind_of(values) == "category"):  # those are numbered in their order
+        values = values.sort(nulls_last=True)
     nearest = np.array([values.eq_missing(cell).arg_max()])
     return Grid(values.alias(grid.name), nearest, grid.personal)
 
@@ -161,8 +154,7 @@ def find_row(probe: Probe, wanted: object) -> int:
     if dataset.ids is not None:
         keys, advice = dataset.ids, f"Give a value of {quoted(dataset.columns['id'])}"
     else:
-        places = np.arange(len(dataset)) if dataset.position is None else dataset.position
-        keys = pl.Series(places + 1)
+        keys = pl.Series(row_numbers(dataset, np.arange(len(dataset))))
         advice = f"Count the {counted(dataset.row_counts['read'], 'row')} from 1, or add --id"
     if (position := keys.cast(pl.String).index_of(str(wanted))) is None:
         raise InputError(f"--row is {quoted(wanted)}, which is none of the rows in use. {advice}.")

@@ -167,9 +167,8 @@ def _widened(
     differences: pl.DataFrame, noise: pl.Series, probe: Probe, metric: Metric
 ) -> pl.DataFrame:
     """Correct the intervals of doubled pairs, and drop them where the real rows are too few."""
-    real = gaps(probe.dataset, probe.design, metric, [replace(probe.model, name="")]).row(
-        0, named=True
-    )
+    itself = replace(probe.model, name="")
+    real = gaps(probe.dataset, probe.design, metric, [itself]).row(0, named=True)
     value, error = pl.col("value"), pl.col("error")
     spread = pl.max_horizontal(4 * error**2 - noise**2, noise**2).sqrt()
     stretch = pl.when(error > 0).then(spread / error).otherwise(1)

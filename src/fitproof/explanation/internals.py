@@ -138,20 +138,15 @@ def _without_rare_words(terms: list[str], probe: Probe) -> list[str]:
     ]
     if not texts:
         return terms
-    common = {
-        t
-        for c in texts
-        for t in words.common_terms(c.cast(pl.String), unit, len(terms), len(terms))
-    }
+    most = len(terms)
+    common = {t for c in texts for t in words.common_terms(c.cast(pl.String), unit, most, most)}
     encoded = tuple(f"{name}_" for name in inputs.columns)
-    public = (
-        t in inputs or t.startswith(encoded) or t.rpartition("__")[2].lower() in common
-        for t in terms
-    )
-    return [
-        public_label(term, not shown, at)
-        for at, (term, shown) in enumerate(zip(terms, public, strict=True))
-    ]
+
+    def is_public(term: str) -> bool:
+        word = term.rpartition("__")[2].lower()
+        return term in inputs or term.startswith(encoded) or word in common
+
+    return [public_label(term, not is_public(term), at) for at, term in enumerate(terms)]
 
 
 def _partners(matrix: Array, names: Array) -> list[str | None]:

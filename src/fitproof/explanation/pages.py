@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from fitproof.evaluation.sections.metrics import Lineup
@@ -206,9 +207,8 @@ def _rewrites(result: Result) -> Iterator[Block]:
         flipped = "" if row["flipped"] is None else percent(row["flipped"])
         gap = next(map(tables.cell, gaps), "")
         rows.append([f"{row['column']}: {row['change']}", number(row["shift"]), flipped, gap])
-    metric = (
-        tables.metric(Lineup(result).primary).text if any(row[-1] for row in rows) else "Metric"
-    )
+    is_scored = any(row[-1] for row in rows)
+    metric = tables.metric(Lineup(result).primary).text if is_scored else "Metric"
     header = ["Change", "Mean change of the prediction", "Decisions flipped"]
     yield Table([*header, f"{metric}: clean minus changed"], rows)
 
@@ -217,11 +217,9 @@ def _noise(result: Result) -> Iterator[Block]:
     if (table := NOISE.get(result)) is None:
         return
     shift = Axis("shift", "Mean change of the prediction")
-    if table["flipped"].null_count():
-        spec = charts.bars(table.head(_CHARTED), "feature", shift)
-    else:
-        flipped = Axis("flipped", "Decisions flipped", percent=True)
-        spec = charts.bars(table.head(_CHARTED), "feature", flipped, tips=[shift])
+    flipped = Axis("flipped", "Decisions flipped", percent=True)
+    size, *tips = [shift] if table["flipped"].has_nulls() else [flipped, shift]
+    spec = charts.bars(table.head(_CHARTED), "feature", size, tips=tips)
     yield Chart("Noise in one feature at a time", spec, "Categories and codes get no noise.", True)
     names = {"shift": "Mean change of the prediction", "decisions_kept": "Share of decisions kept"}
     noisy = f"{result.about['models'][0]} with noise"
@@ -240,14 +238,14 @@ def _profiles(result: Result) -> Iterator[Block]:
     if (table := PROFILES.get(result)) is None:
         return
     single = table["class"][0] is None
-    ends = ("low", "high") if single else ("mean", "mean")
-    height = _height(result, table, *ends)
+    ends = ("low", "high") if single else None
+    height = _height(result, table, *ends or ())
     drawn = []
     for part in table.partition_by("feature", maintain_order=True):
         thin = part.filter("thin")["value"].unique(maintain_order=True)
         few = f"Few rows lie near {listing(thin, most=3)}." if len(thin) else None
         caption = " ".join(filter(None, [_empty_cell(part), few])) or None
-        spec = _curve(part, height, ends if single else None, [_NEAR])
+        spec = _curve(part, height, ends, [_NEAR])
         drawn.append(Chart(part["feature"][0], spec, caption))
     yield from drawn[:_OPEN]
     yield Detail("The other features", drawn[_OPEN:])
@@ -263,7 +261,7 @@ def _surfaces(result: Result) -> Iterator[Block]:
     if (table := SURFACE.get(result)) is None:
         return
     across, down = Axis("x", table["across"][0]), Axis("y", table["down"][0])
-    height = _height(result, table, "mean", "mean")
+    height = _height(result, table)
     for part in table.partition_by("class", maintain_order=True):
         cells = part.select("mean", "thin").rows()
         text = pl.Series(["" if thin else _short(mean, height) for mean, thin in cells])
@@ -278,7 +276,7 @@ def _surfaces(result: Result) -> Iterator[Block]:
 def _row(result: Result) -> Iterator[Block]:
     if (table := ROW_PROFILES.get(result)) is None:
         return
-    height = _height(result, table, "mean", "mean")
+    height = _height(result, table)
     for part in table.partition_by("feature", maintain_order=True):
         actual = part.filter("own").head(1)
         rules = [Rule(x=x, label="this row") for x in actual["x"].drop_nulls()]
@@ -312,11 +310,10 @@ def _curve(
     return lines(part.drop_nulls("x"), across, height, rules=rules, tips=tips)
 
 
-def _height(result: Result, table: pl.DataFrame, low: str, high: str) -> Axis:
+def _height(result: Result, table: pl.DataFrame, *band: str) -> Axis:
     """One scale for all of a table's charts, so that a flat profile looks flat."""
-    least, most = table.select(
-        least=pl.min_horizontal(low, "mean").min(), most=pl.max_horizontal(high, "mean").max()
-    ).row(0)
+    drawn = table.select("mean", *band).to_numpy()
+    least, most = float(np.nanmin(drawn)), float(np.nanmax(drawn))
     padding = (most - least) / 25 or 1
     return Axis("mean", result.about["response"], domain=(least - padding, most + padding))
 

@@ -76,9 +76,8 @@ def _filled_grid(column: pl.Series, personal: bool, points: int) -> Grid:
         values = counts.sort("count", "value", descending=[True, False])["value"].head(points)
         values = values if personal else values.sort()  # those withheld are numbered by size
         codes = column.cast(pl.String).cast(pl.Enum(values.cast(pl.String)), strict=False)
-        return Grid(
-            values.rename(column.name), codes.to_physical().cast(int).fill_null(-1).to_numpy()
-        )
+        nearest = codes.to_physical().cast(int).fill_null(-1).to_numpy()
+        return Grid(values.rename(column.name), nearest)
     numbers = as_floats(column)
     known = np.flatnonzero(np.isfinite(numbers))
     distinct, first = np.unique(numbers[known], return_index=True)
@@ -107,13 +106,12 @@ def profile_table(probe: Probe, grid: Grid, curve: Array) -> pl.DataFrame:
     near = np.bincount(grid.nearest + 1, minlength=len(grid.values) + 1)[1:]
     # A few numbers read best as labels.
     numeric = kind_of(grid.values) == "number" and grid.filled > 3 and not grid.personal
+    x = as_floats(grid.values) if numeric else np.full(len(near), np.nan)
     by_point = pl.DataFrame(
         {
             "feature": grid.name,
             "value": grid.labels,
-            "x": pl.Series(
-                as_floats(grid.values) if numeric else np.full(len(near), np.nan), nan_to_null=True
-            ),
+            "x": pl.Series(x, nan_to_null=True),
             "share": near / len(grid.nearest),
             "thin": near < max(_THIN_ROWS, _THIN_SHARE * len(grid.nearest)),
         }

@@ -61,15 +61,13 @@ class _Trials:
         spread = np.average(np.abs(before - np.average(before, 0, mass)).max(1), weights=mass)
         return cls(models, shifts, table, float(spread))
 
-    @property
-    def for_scale(self) -> str:
-        return f"For scale, a typical prediction is {number(self.spread)} from the average one."
-
     def judged(self, at: int, allowed: float, finding: Finding) -> Evidence:
         """Raise the finding if a variant's shift surely exceeds that share of the spread."""
         shift, low = self.table["shift"][at], self.table["low"][at]
         if low is None and shift:
             return Evidence.skipped(finding.code, "too little data")
+        scale = f"For scale, a typical prediction is {number(self.spread)} from the average one."
+        finding = replace(finding, message=f"{finding.message} {scale}")
         finding.evidence.update(shift=shift, spread=self.spread)
         is_fragile = (low or 0) > allowed * self.spread + 1e-12
         return Evidence.checked(finding.code, [finding] if is_fragile else [])
@@ -118,7 +116,7 @@ def _noisy(evaluation: Evaluation, probe: Probe, ranked: list[str], noise: float
         FRAGILE,
         "warning",
         f"Slight errors in the inputs ({percent(noise)} of their spread) move predictions by "
-        f"{number(shift)}, and {quoted(worst)} moves them most. {trials.for_scale}",
+        f"{number(shift)}, and {quoted(worst)} moves them most.",
         "The model may have learnt accidents of its training data. Simplify it, or drop one of "
         "two near-identical features.",
         [worst],
@@ -172,7 +170,7 @@ def _rewritten(evaluation: Evaluation, probe: Probe) -> Evidence:
     finding = Finding(
         FRAGILE_TEXT,
         "warning",
-        f"{sentence} {trials.for_scale}",
+        sentence,
         "Normalise the text inside the model, or train it on such variants too.",
         [column],
         evidence={"change": change},

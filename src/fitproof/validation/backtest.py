@@ -25,7 +25,7 @@ from fitproof.stats.points import point_value
 from fitproof.stats.rows import Array, take, take_each
 from fitproof.stats.time_series import serial_error
 from fitproof.validation.conclusion import conclude
-from fitproof.validation.fitting import Predictions, fit_folds, joined
+from fitproof.validation.fitting import Fold, Predictions, fit_folds, joined
 from fitproof.validation.scores import HeldOut, evaluate_pooled, ranked_within_folds
 from fitproof.validation.setup import Learning, prepare
 from fitproof.validation.windows import (
@@ -76,8 +76,8 @@ def backtest(options: BacktestOptions) -> Report:
     windows, notes = make_windows(dataset, options, options.seed)
     dataset = _as_of(replace(dataset, notes=(*dataset.notes, *notes)), windows)
     setup = replace(setup, dataset=dataset)
-    predictions = fit_folds(setup, [window.fold(dataset, slice(None)) for window in windows])
-    held = HeldOut.of(setup, [window.fold(dataset, slice(1)) for window in windows], predictions)
+    predictions = fit_folds(setup, [Fold(w.label, w.train, np.hstack(w.ahead)) for w in windows])
+    held = HeldOut.of(setup, [Fold(w.label, w.train, w.ahead[0]) for w in windows], predictions)
     evaluation = evaluate_pooled(held, options)
     # The folds are the periods, so they are measured already.
     each = evaluation.estimates.drop_nulls("period").filter(~pl.col("period").is_in(held.unmixed))
@@ -141,12 +141,9 @@ def _by_age(
     """The metric by the period that is predicted and the age of the model that predicts it."""
     cells: dict[tuple[int, int], list[tuple[Array, Model]]] = defaultdict(list)
     for window, fit in zip(windows, fits, strict=True):
-        start = 0
-        for age, rows in enumerate(window.ahead):
-            cells[window.period + age, age].append(
-                (rows, fit.take(slice(start, start + len(rows))))
-            )
-            start += len(rows)
+        ends = np.cumsum([len(rows) for rows in window.ahead])
+        for age, (rows, end) in enumerate(zip(window.ahead, ends, strict=True)):
+            cells[window.period + age, age].append((rows, fit.take(slice(end - len(rows), end))))
     assert dataset.periods
     sizes, values = dataset.periods.sum(), {}
     for (period, age), parts in track(cells.items(), "Measuring decay"):

@@ -6,11 +6,7 @@ import polars as pl
 
 from fitproof.engine.evaluation import Evaluation
 from fitproof.evaluation.checks.linear import against_linear
-from fitproof.evaluation.comparison import (
-    comparison_evidence,
-    comparison_verdict,
-    comparisons,
-)
+from fitproof.evaluation.comparison import comparison_evidence, comparison_verdict, comparisons
 from fitproof.evaluation.evaluate import examine
 from fitproof.evaluation.predictions import report
 from fitproof.evaluation.verdict import evaluation_verdict
@@ -56,10 +52,8 @@ def _head_to_head(evaluation: Evaluation, held: HeldOut) -> Evidence:
     overall = [each for each in comparisons(evaluation, pairs) if not each.place]
     if not overall or not evaluation.primary.directed:
         return Evidence()
-    evidence, verdict = (
-        comparison_evidence(evaluation, overall),
-        comparison_verdict(evaluation, overall),
-    )
+    evidence = comparison_evidence(evaluation, overall)
+    verdict = comparison_verdict(evaluation, overall)
     evidence.checks = [check for check in evidence.checks if check.code != "worse-segment"]
     if len(evaluation.dataset.models) > 1 or verdict.tone == "neutral":  # else the headline has it
         evidence.sentences.append(verdict.headline)

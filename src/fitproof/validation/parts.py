@@ -77,10 +77,6 @@ class Population:
         return cls(cells, layout.roles, unit, time, outcome, context["zone"], layout.ignore)
 
     @property
-    def target(self) -> str | None:
-        return self.columns.get("target")
-
-    @property
     def method(self) -> Any:
         at_once = self.time is not None and not np.ptp(self.time)
         usable = self.columns.keys() - ({"time"} if at_once else set())
@@ -103,7 +99,7 @@ def deal(population: Population, method: Method, shares: Mapping[str, float], se
     if method == "time":
         part = _in_time(keys, population, cuts)
     elif method == "stratified":
-        part = _stratified(scramble(keys, seed), _strata(population.outcome), cuts)
+        part = _stratified(scramble(keys, seed), population.outcome, cuts)
     else:
         part = _cut(scramble(keys, seed), cuts)
     parts = {name: np.flatnonzero(part == at) for at, name in enumerate(shares)}
@@ -130,7 +126,14 @@ def _cut(keys: Array, cuts: Array, draws: Array | None = None) -> Array:
     return part
 
 
-def _stratified(draws: Array, strata: Groups, cuts: Array) -> Array:
+def _stratified(draws: Array, outcome: Any, cuts: Array) -> Array:
+    """Cut each class alike, or each tenth of a measurement. Empty outcomes are a stratum too."""
+    if isinstance(outcome, Groups):
+        strata = Groups(outcome.codes.astype(np.int32) + 1, ("", *outcome.labels))
+    else:
+        known = ~np.isnan(outcome)
+        tenth = np.digitize(outcome, quantile_cuts(outcome[known], 10)) + 1
+        strata = Groups(tenth * known, ("",) * 11)
     place = np.empty(len(draws))
     for members in strata.members:
         rows = np.arange(len(draws)) if isinstance(members, slice) else members
@@ -161,15 +164,6 @@ def describe_parts(
     if isinstance(population.outcome, Groups):
         evidence += _classes(population.outcome, parts, population.columns["target"])
     return evidence
-
-
-def _strata(outcome: Any) -> Groups:
-    """Classes, or tenths of a measurement. Empty outcomes are a stratum too."""
-    if isinstance(outcome, Groups):
-        return Groups(outcome.codes.astype(np.int32) + 1, ("", *outcome.labels))
-    known = ~np.isnan(outcome)
-    tenth = np.digitize(outcome, quantile_cuts(outcome[known], 10)) + 1
-    return Groups(tenth * known, ("",) * 11)
 
 
 def _facts(population: Population, name: str, rows: Array) -> dict[str, Any]:

@@ -123,40 +123,34 @@ def averaged(evaluation: Evaluation, each: pl.DataFrame, folds: Sequence[Fold]) 
     complete &= ~pl.col("metric").is_in([m.name for m in evaluation.metrics if m.parts])
     chosen = (whole & (pl.col("folds") > 1) & (complete | _is_ranking(evaluation))).fill_null(False)
     table = evaluation.estimates.with_row_index().join(means, _KEYS, "left", nulls_equal=True)
-    ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
-    ranges = _ranges(evaluation.metrics)
     named = [model.name for model in evaluation.dataset.models + evaluation.dataset.baselines]
     timed = evaluation.design.dependence is not None
     floor = ~pl.col("against").is_in(named).fill_null(False) | timed
-    parts = table.filter(chosen).with_columns(floor=floor).partition_by("metric")
-    corrected = [_corrected(p, ratio, ranges[p["metric"][0]], len(folds)) for p in parts]
-    table = pl.concat([table.filter(~chosen), *corrected]).sort("index")
+    corrected = _corrected(table.filter(chosen), floor, folds, evaluation.metrics)
+    table = pl.concat([table.filter(~chosen), corrected]).sort("index")
     return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
 
 
 def _corrected(
-    part: pl.DataFrame, ratio: float, bounds: tuple[float, float], folds: int
+    table: pl.DataFrame, floor: pl.Expr, folds: Sequence[Fold], metrics: Sequence[Metric]
 ) -> pl.DataFrame:
-    mean, count = part["mean"].to_numpy(), part["folds"].to_numpy().astype(float)
-    error = corrected_error(part["deviation"].to_numpy(), count, ratio)
-    half, is_gap = critical(count - 1) * error, part["against"].is_not_null().to_numpy()
-    ends = np.array([mean - half, mean + half])
-    low, high = np.where(is_gap, ends, ends.clip(*bounds))
-    part = _moved(part, pl.col("mean"), {part["metric"][0]: bounds})
-    old = {name: part[name].to_numpy() for name in ("low", "high", "error", "dof")}
-    agree = error <= 1e-12 * np.abs(mean)
-    floor = part["floor"].to_numpy() | agree
-    numbers = {
-        "low": np.where(floor, np.where(agree, old["low"], np.fmin(low, old["low"])), low),
-        "high": np.where(floor, np.where(agree, old["high"], np.fmax(high, old["high"])), high),
-        "error": np.where(floor, np.fmax(error, old["error"]), error),
-        "dof": np.where(agree, old["dof"], count - 1),
-    }
-    some = pl.format(f"over the {{}} of {folds} folds in which it is defined", "folds")
-    return part.drop("floor").with_columns(
-        *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-        method=pl.when(pl.Series(agree)).then("method").otherwise(pl.lit(CORRECTED)),
-        note=pl.when(pl.col("folds") < folds).then(some).when(pl.Series(agree)).then("note"),
+    """Means over folds with Nadeau and Bengio's interval, or at least the pooled one as `floor`."""
+    ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+    count, mean = table["folds"].cast(pl.Float64), pl.col("mean")
+    errors = corrected_error(table["deviation"].to_numpy(), count.to_numpy(), ratio)
+    error = pl.lit(pl.Series(errors, nan_to_null=True))
+    half = error * pl.Series(critical(count.to_numpy() - 1))
+    low, high = _clipped(mean - half, metrics), _clipped(mean + half, metrics)
+    agree = error <= 1e-12 * mean.abs()  # then the folds say nothing of the error
+    some = pl.format(f"over the {{}} of {len(folds)} folds in which it is defined", "folds")
+    pooled = pl.when(agree).then
+    return _moved(table, mean, metrics).with_columns(
+        low=pooled("low").when(floor).then(pl.min_horizontal(low, "low")).otherwise(low),
+        high=pooled("high").when(floor).then(pl.max_horizontal(high, "high")).otherwise(high),
+        error=pl.when(floor | agree).then(pl.max_horizontal(error, "error")).otherwise(error),
+        dof=pooled("dof").otherwise(count - 1),
+        method=pooled("method").otherwise(pl.lit(CORRECTED)),
+        note=pl.when(pl.col("folds") < len(folds)).then(some).when(agree).then("note"),
     )
 
 
@@ -182,7 +176,7 @@ def ranked_within_folds(evaluation: Evaluation, held: HeldOut, each: pl.DataFram
     rival = pl.when(pl.col("against").is_null()).then(0).otherwise("against_mean")
     mean = pl.col("model_mean") - rival
     table = _undefined(table, ranking & mean.is_null(), _UNRANKED)
-    table = _moved(table, pl.coalesce(mean, "value"), _ranges(evaluation.metrics))
+    table = _moved(table, pl.coalesce(mean, "value"), evaluation.metrics)
     return replace(evaluation, estimates=table.select(evaluation.estimates.columns))
 
 
@@ -203,19 +197,20 @@ def _within(evaluation: Evaluation, held: HeldOut, groups: Groups, scope: str) -
     return table.with_columns(pl.Series(scope, groups.labels).gather(group))
 
 
-def _moved(
-    table: pl.DataFrame, to: pl.Expr, ranges: dict[str, tuple[float, float]]
-) -> pl.DataFrame:
+def _moved(table: pl.DataFrame, to: pl.Expr, metrics: Sequence[Metric]) -> pl.DataFrame:
     """New values, which take their intervals along."""
-    metric = pl.when(pl.col("against").is_null()).then("metric")
-    least, most = (
-        metric.replace_strict(
-            {name: float(ends[at]) for name, ends in ranges.items()}, default=free
-        )
-        for at, free in enumerate((-np.inf, np.inf))
+    ends = pl.col("low", "high") + (to - pl.col("value"))
+    return table.with_columns(_clipped(ends, metrics), value=to)
+
+
+def _clipped(values: pl.Expr, metrics: Sequence[Metric]) -> pl.Expr:
+    """Values within their metric's range. A difference has no range."""
+    metric, ranges = pl.when(pl.col("against").is_null()).then("metric"), _ranges(metrics)
+    least, most = np.array(list(ranges.values()), float).T
+    return values.clip(
+        metric.replace_strict(list(ranges), least, default=-np.inf),
+        metric.replace_strict(list(ranges), most, default=np.inf),
     )
-    ends = (pl.col("low", "high") + (to - pl.col("value"))).clip(least, most)
-    return table.with_columns(ends, value=to)
 
 
 def _undefined(table: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:

@@ -116,14 +116,14 @@ def split(options: SplitOptions) -> Split:
     method = options.method or population.method
     announce("Splitting the rows")
     parts = deal(population, method, shares, options.seed)
-    rows = {
-        name: population.cells.of(np.arange(len(table)))[index] for name, index in parts.items()
-    }
+    kept = population.cells.of(np.arange(len(table)))
+    rows = {name: kept[index] for name, index in parts.items()}
     paths = {name: file.as_posix() for name, file in files.items()}
     evidence = describe_parts(population, method, parts, paths)
 
     announce("Writing the parts")
-    fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], population.target)
+    target = population.columns.get("target")
+    fingerprint = Fingerprint.of(population.cells.table, rows["sealed"], target)
     cells = pl.DataFrame({name: table.raw(name) for name in table.columns})
     with _drafts(files) as drafts:
         for name, draft in drafts.items():
@@ -151,12 +151,7 @@ def split(options: SplitOptions) -> Split:
         rows={"read": len(table), "used": used, **population.cells.left_out},
         verdict=verdict,
         notes=[*table.notes, *population.cells.notes],
-        about={
-            "data": table.name,
-            "method": method,
-            "seed": options.seed,
-            "files": paths,
-        },
+        about={"data": table.name, "method": method, "seed": options.seed, "files": paths},
     )
     result._dealt = table, rows
     return result
@@ -185,9 +180,8 @@ def _files(table: Table, names: list[str], options: SplitOptions) -> dict[str, P
             raise InputError(
                 f"{quoted(file)} already exists. Name another folder (--out), or add --overwrite."
             )
-    for stale in (
-        file for name in ("train", "test", "sealed") for file in folder.glob(f"{name}.*")
-    ):
+    others = (file for name in ("train", "test", "sealed") for file in folder.glob(f"{name}.*"))
+    for stale in others:
         is_part = is_table(stale) and len(stale.suffixes) == 1 and stale.resolve() not in inputs
         if is_part and stale not in files.values():
             raise InputError(

@@ -16,7 +16,7 @@ from fitproof.results.findings import DetailTable, Evidence
 from fitproof.results.phrases import counted, listing, quoted
 from fitproof.stats.arrays import scramble
 from fitproof.stats.rows import Array
-from fitproof.validation.fitting import MOST_FOLDS, Fold
+from fitproof.validation.fitting import MOST_FOLDS
 from fitproof.validation.parts import moment
 
 WINDOWS = DetailTable(
@@ -64,14 +64,9 @@ class Window:
     """A model's training rows, and those that it predicts in its own period and the next ones."""
 
     period: int
+    label: str
     train: Array
     ahead: list[Array]
-
-    def fold(self, dataset: Dataset, ages: slice) -> Fold:
-        assert dataset.periods
-        return Fold(
-            dataset.periods.labels[self.period], self.train, np.concatenate(self.ahead[ages])
-        )
 
 
 def with_periods(dataset: Dataset, every: str | None) -> tuple[Dataset, str]:
@@ -114,18 +109,16 @@ def make_windows(dataset: Dataset, options: Windows, seed: int) -> tuple[list[Wi
     for period, past in _pasts(dataset, members, options):
         if np.count_nonzero(past) < fewest:
             continue
-        ahead = members[period : period + options.ages]
+        ahead, label = members[period : period + options.ages], labels[period]
         candidates = [
-            Window(
-                period, _where(past & learnt, everything), [rows[tested[rows]] for rows in ahead]
-            )
+            Window(period, label, _where(past & learnt, everything), [r[tested[r]] for r in ahead])
             for learnt, tested in unit_folds
             if tested[members[period]].any()
         ]
         if all(len(w.train) > 1 and np.ptp(dataset.target[w.train]) for w in candidates):
             windows += candidates
         else:
-            barren.append(labels[period])
+            barren.append(label)
     if not windows:
         raise InputError(
             f"None of the {counted(len(labels), 'period')} has enough before it to learn from. "
@@ -147,9 +140,7 @@ def describe_windows(dataset: Dataset, windows: list[Window]) -> Evidence:
             times = dataset.time[window.train]
             first, last = moment(times.min()), moment(times.max())
         rows = {"train_rows": len(window.train), "test_rows": len(window.ahead[0])}
-        described.append(
-            {"period": groups.labels[window.period], "first": first, "last": last} | rows
-        )
+        described.append({"period": window.label, "first": first, "last": last} | rows)
     return WINDOWS.of(
         pl.DataFrame(described)
         .group_by("period", maintain_order=True)
@@ -170,8 +161,8 @@ def _pasts(dataset: Dataset, members: list[Array], options: Windows) -> Iterator
         raise InputError(f"--min-train is {least}, more than the --window. Make it no larger.")
     # Ready-made periods may overlap, so the clock has the last word.
     starts = np.array([at if time is None else time[rows].min() for at, rows in enumerate(members)])
-    cutoffs = _before(starts, delay, dataset.zone)
-    since = _before(np.roll(cutoffs, skipped), span, dataset.zone)
+    cutoffs = periods.earlier(starts, delay, dataset.zone) if delay else starts
+    since = periods.earlier(np.roll(cutoffs, skipped), span, dataset.zone) if span else cutoffs
     for period in range(skipped + 1, len(members)):
         known = np.flatnonzero(starts[: period - skipped] < cutoffs[period])
         if len(known) < least or (span and not options.min_train and since[period] < starts[0]):
@@ -180,10 +171,6 @@ def _pasts(dataset: Dataset, members: list[Array], options: Windows) -> Iterator
         if time is not None:
             past &= (time < cutoffs[period]) & (time >= since[period] if span else True)
         yield period, past
-
-
-def _before(times: Array, span: str | None, zone: str) -> Array:
-    return periods.earlier(times, span, zone) if span else times
 
 
 def _where(mask: Array, everything: Array) -> Array:

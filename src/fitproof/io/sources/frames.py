@@ -214,7 +214,7 @@ def _open_pandas(frame: Any) -> Part:
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow, which a pandas user may not have."""
+    """Unlike Polars' own conversion, this takes mixed objects and keeps the order of levels."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(name, values.to_numpy())
