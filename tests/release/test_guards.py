@@ -212,3 +212,14 @@ def test_a_comparison_that_could_hide_a_loss_says_so(project):
 def test_a_criterion_outside_its_range_is_refused(project, criterion):
     with pytest.raises(fitproof.InputError, match="lies between 0 and 1"):
         fitproof.check(project.rows(300), criteria=criterion)
+
+
+def test_a_regression_is_held_to_its_stated_range(project):
+    project.write('target = "y"\nprediction = "mean"\n')
+    mean, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    rows, stated = pl.DataFrame({"y": mean + noise, "mean": mean}), {"coverage": 0.8}
+    project.accept(rows, interval=[mean - 1.28, mean + 1.28], **stated)
+    assert not project.stops(rows, interval=[mean - 1.3, mean + 1.3], **stated)
+    narrow = project.stops(rows, interval=[mean - 0.3, mean + 0.3], **stated)
+    assert narrow == {f"{WORSE}: interval_score": "failed"}
+    assert project.stops(rows) == {"missing-ranges": "failed"}

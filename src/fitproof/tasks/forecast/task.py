@@ -99,13 +99,7 @@ class Forecast(Regression):
             replace(metric, default=self.history, scale_error=self.scale_error or 0)
             for metric in (MASE, RMSSE)
         ]
-        usual = [  # a forecast's stated range is part of its job
-            replace(each, guard="loss")
-            if isinstance(each, Metric) and each.needs == "range" and each.directed
-            else each
-            for each in super().metrics(settings)
-        ]
-        return [*scaled, *usual, SMAPE]
+        return [*scaled, *super().metrics(settings), SMAPE]
 
     @property
     def primary(self) -> tuple[str, ...]:

@@ -35,8 +35,8 @@ def _of_ranges(name: str, title: str) -> Metric:
 
 OF_RANGES = [
     replace(_of_ranges("coverage", "Coverage"), direction="neither", range=(0, 1), proportion=True),
-    _of_ranges("interval_score", "Interval score"),
-    _of_ranges("crps", "CRPS"),
+    replace(_of_ranges("interval_score", "Interval score"), guard="loss"),
+    replace(_of_ranges("crps", "CRPS"), guard="loss"),
 ]
 
 
