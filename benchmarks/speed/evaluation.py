@@ -153,6 +153,6 @@ CASES = [
         by_group,
         fairlearn_groups,
         "fairlearn",
-        ("fairlearn==0.15.0", "polars"),
+        ("fairlearn==0.15.0", "polars", "pyarrow"),
     ),
 ]

@@ -58,6 +58,6 @@ CASES = [
         audit,
         fairlearn_audit,
         "fairlearn",
-        ("fairlearn==0.15.0", "pyarrow"),
+        ("fairlearn==0.15.0", "polars", "pyarrow"),
     )
 ]
