@@ -7,7 +7,17 @@ from typing import Any, Literal, TypeAlias
 from fitproof.data.task import Task, kind_names, task_named
 from fitproof.io.reading import Reading
 from fitproof.io.table import Table
-from fitproof.options import Column, Given, Label, Names, Option, Source, names_columns, option
+from fitproof.options import (
+    Column,
+    Given,
+    Label,
+    ModelSource,
+    Names,
+    Option,
+    Source,
+    names_columns,
+    option,
+)
 
 Length: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]  # of a period
 
@@ -36,8 +46,8 @@ class Roles(Reading):
         metavar="A,B,C",
         repeat=True,
     )
-    baseline: Given[Column | Source] = option(
-        "predictions to beat: a column, or a file joined on --id", metavar="COLUMN|FILE"
+    baseline: Given[Column | Source | ModelSource] = option(
+        "predictions to beat: a column, a file joined on --id, or a model", metavar="COLUMN|FILE"
     )
     id: Given[Column] = option("a row's key: a column, or several as in shop,day", metavar="COLUMN")
     weight: Given[Column] = option("a sampling or importance weight", metavar="COLUMN")
