@@ -10,8 +10,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -41,7 +43,8 @@ class Case:
 
 def compare(case):
     """Our seconds and megabytes, then the peer's."""
-    data = str(case.data())
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # a child's peak starts from ours
+        data = str(pool.submit(case.data).result())
     python = environment(case.peer_name, case.requirements)
     peer = _call(python, case.peer, data, timed=not case.whole_process)
     if not case.whole_process:

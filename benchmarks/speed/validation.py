@@ -1,6 +1,9 @@
 """`crossval` beside scikit-learn's `cross_validate`, each as a whole process."""
 
-from benchmarks.speed.harness import CACHE, Case
+from functools import partial
+
+from benchmarks.speed.harness import Case
+from benchmarks.speed.inputs import cached
 
 EIGHT_METRICS = [
     *("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"),
@@ -12,10 +15,7 @@ def features():
     """A million rows of ten numbers and an outcome."""
     from benchmarks.surface import table
 
-    if not (path := CACHE / "features.parquet").exists():
-        CACHE.mkdir(exist_ok=True)
-        table(10**6, "binary", 10, 2, 1, seed=1).select("^x.*$", "y").write_parquet(path)
-    return path
+    return table(10**6, "binary", 10, 2, 1, seed=1).select("^x.*$", "y")
 
 
 def crossval(path):
@@ -36,7 +36,7 @@ CASES = [
     Case(
         "`crossval` with its report, naive Bayes, 1M rows of 10 features",
         1.2,
-        features,
+        partial(cached, "features", features),
         crossval,
         sklearn_folds,
         "scikit-learn",
