@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 import fitproof
 from fitproof import parallel
-from fitproof.parallel import in_parallel
+from fitproof.parallel import in_parallel, mapped_in_slices
 
 
 def test_outcomes_keep_the_order_of_their_items():
@@ -17,6 +17,11 @@ def test_small_work_stays_on_the_calling_thread():
     assert set(in_parallel(lambda _: threading.get_ident(), range(9), 10)) == {
         threading.get_ident()
     }
+
+
+def test_mapping_in_slices_is_mapping_the_whole():
+    values = np.arange(700_001)
+    assert np.array_equal(mapped_in_slices(np.sqrt, values), np.sqrt(values))
 
 
 def test_an_error_reaches_the_caller():

@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fitproof.progress import track
 
+Array = NDArray[Any]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -32,6 +36,20 @@ def in_parallel(
     with ThreadPoolExecutor(_THREADS) as pool:
         outcomes = pool.map(work, pieces)
         return list(track(outcomes, step, len(pieces)) if step else outcomes)
+
+
+def mapped_in_slices(work: Callable[[Array], Array], values: Array) -> Array:
+    """`work(values)`, for work that takes each value alone, with only short working arrays."""
+    if len(values) <= 4 * _SLICE:
+        return work(values)
+    mapped = np.empty(len(values), work(values[:1]).dtype)
+
+    def fill(starts: Array) -> None:
+        for start in starts:
+            mapped[start : start + _SLICE] = work(values[start : start + _SLICE])
+
+    in_parallel(fill, np.array_split(np.arange(0, len(values), _SLICE), _THREADS), _SLICE)
+    return mapped
 
 
 def summed_in_slices(work: Callable[[slice], Outcome], rows: int, least: int = 0) -> Outcome:

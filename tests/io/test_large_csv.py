@@ -82,6 +82,7 @@ def alike(monkeypatch):
         with monkeypatch.context() as patched:
             patched.setattr(regular, "BLOCK", BLOCK)
             patched.setattr(regular, "_HEAD", BLOCK // 10)
+            patched.setattr("fitproof.io.table.LONG", ROWS)
             assert attempt(work) == whole
         return whole
 

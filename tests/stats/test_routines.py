@@ -4,7 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fitproof.stats.arrays import bucket, dense_ranks, highest, quantiles, remainder, scramble
+from fitproof.stats.arrays import (
+    bincount,
+    bucket,
+    compressed,
+    dense_ranks,
+    highest,
+    quantiles,
+    remainder,
+    scramble,
+)
 from fitproof.stats.intervals import holm, wilson
 
 
@@ -15,6 +24,16 @@ def test_bucket_is_searchsorted(marks, seed):
     near = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
     values = np.concatenate([random.choice(near, 9_000), random.normal(size=9_000)])
     assert (bucket(values, edges) == np.searchsorted(edges, values, "right")).all()
+
+
+@pytest.mark.parametrize("ordered", [300_000, 5_000, 0])
+def test_long_arrays_are_counted_and_filtered_as_numpy_does(ordered):
+    random = np.random.default_rng(0)
+    codes, values = random.integers(0, 4, 300_000), random.normal(size=300_000)
+    codes[:ordered].sort()
+    for weights in (None, values, values > 0):
+        assert bincount(codes, weights, 6) == pytest.approx(np.bincount(codes, weights, 6))
+    assert np.array_equal(compressed(values, codes == 1), values[codes == 1])
 
 
 def test_the_shortcuts_give_what_numpy_does():

@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,8 +19,8 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        if arguments is None:  # the process is ours: spare it collections that only scan imports
-            gc.set_threshold(200_000)
+        if arguments is None:
+            _tune_process()
         return _run(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
         return _refuse(str(error))
@@ -34,6 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         if arguments is None:  # nor need Python collect the libraries' objects as it exits
             gc.freeze()
+
+
+def _tune_process() -> None:
+    """Settings that only a command, which has its process to itself, may choose."""
+    gc.set_threshold(200_000)  # early collections would only scan the imports
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads spin for 2**28 cycles
 
 
 def _refuse(message: str) -> int:

@@ -90,12 +90,12 @@ class Cells:
         return table.numbers(column)
 
     def has_fractions(self, column: str) -> bool:
-        if self.table.kind(column) != "number" or self.table.feature(column).dtype.is_integer():
+        if self.table.kind(column) != "number" or self.table.values(column).dtype.is_integer():
             return False
         return not is_whole(self.numbers(column))
 
     def has_more_values(self, column: str, than: int) -> bool:
-        values = self.table.feature(column).alias("").drop_nulls()
+        values = self.table.values(column).drop_nulls()
         return any(part.n_unique() > than for part in (values.head(4 * than), values))
 
     def has_stray_words(self, column: str) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fitproof.data.dataset import Dataset, Model
 from fitproof.data.task import Settings, Task
-from fitproof.parallel import summed_in_slices
-from fitproof.stats.arrays import bucket, distinct, divide, remainder
+from fitproof.parallel import mapped_in_slices, summed_in_slices
+from fitproof.stats.arrays import bincount, bucket, distinct, divide, remainder
 from fitproof.stats.metrics.declaration import listed
 from fitproof.stats.rows import Array, weighted
 from fitproof.stats.time_series import (
@@ -94,11 +94,11 @@ class Timeline:
         """The rows' moments, before anything is known of their dependence."""
         clock = _clock(dataset)
         edges = self.stamps[1:] - np.diff(self.stamps) // 2  # `bucket` is slow on its very edges
-        moments = summed_in_slices(lambda s: [bucket(clock[s], edges).astype(np.int32)], len(clock))
+        moment = mapped_in_slices(lambda some: bucket(some, edges).astype(np.int32), clock)
         daily = self.dated and self.width == len(self.stamps)
         gaps = np.diff(self.stamps)
         daily = daily and gaps.min() < 7 * _DAY and not (gaps % _DAY).any()
-        return Dependence(np.concatenate(moments), len(self.stamps), False, True, 1.0, daily)
+        return Dependence(moment, len(self.stamps), False, True, 1.0, daily)
 
     def swings(self, dataset: Dataset, placed: Dependence) -> Swings:
         bare = dataset.bare
@@ -119,7 +119,7 @@ class Timeline:
         square = None if mass is None else mass**2 / alone
 
         def by_cell(values: Array | None) -> Array:
-            return np.bincount(cells, values, slots * width).reshape(slots, width)
+            return bincount(cells, values, slots * width).reshape(slots, width)
 
         totals, moments = [], []
         for signal, centre in zip(_signals(dataset, self.common), self.centres, strict=True):

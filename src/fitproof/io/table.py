@@ -26,7 +26,7 @@ from fitproof.io.parsing.zones import carried_zone
 from fitproof.io.reading import Reading
 from fitproof.io.sources import frames
 from fitproof.io.sources.file import File
-from fitproof.io.sources.part import Part, Types, match_columns, notes_on, stacked, unreadable
+from fitproof.io.sources.part import LONG, Part, Types, match_columns, notes_on, stacked, unreadable
 from fitproof.io.sources.paths import find_files, paths_in
 from fitproof.options import Source
 from fitproof.progress import announce, track
@@ -286,7 +286,11 @@ class Table:
 
     def kind(self, column: str) -> Kind:
         """What the whole column holds."""
-        return self._infer(column)[0]
+        return self._levels(column)[0]
+
+    def values(self, column: str) -> pl.Series:
+        """Those of its `feature` in any order, and perhaps each only once."""
+        return self._levels(column)[1].alias("")
 
     def feature(self, column: str) -> pl.Series:
         """The column in its natural type: as a typed source has it, or as all its text agrees."""
@@ -297,6 +301,13 @@ class Table:
         if column not in self._inferred:
             self._inferred[column] = infer(self._cells(column))
         return self._inferred[column]
+
+    def _levels(self, column: str) -> tuple[Kind, pl.Series]:
+        """Long, coded text is typed by its distinct cells, and not spelt out for each row."""
+        self.prefetch([column])
+        if column in self._inferred or len(self) < LONG or not self._cells(column).is_coded:
+            return self._infer(column)
+        return infer(self._cells(column).factorized()[0])
 
     def _cells(self, column: str) -> RawCells:
         self.prefetch([column], raw=True)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from fitproof.stats.rows import Array
 
-_GRID = 1 << 14
+_GRID, _GLANCE = 1 << 14, 1000
 _CACHED = 1 << 17  # values whose working arrays fit in the processor's cache
 _EXPONENTS = 150  # of a float32, either way
 _SLACK = (-1e-12, 1e-12)  # a share that falls between two rows, up to rounding, takes both
@@ -61,6 +61,27 @@ def bucket(values: Array, edges: Array) -> Array:
         passed[further] = np.searchsorted(edges, near[further], "right")
         placed[unsettled] = passed
     return bins
+
+
+def compressed(values: Array, chosen: Array) -> Array:
+    """`values.compress(chosen)`, without an index that is as large again."""
+    kept, end = np.empty(np.count_nonzero(chosen), values.dtype), 0
+    for start in range(0, len(values), _CACHED):
+        part = values[start : start + _CACHED].compress(chosen[start : start + _CACHED])
+        kept[end : end + len(part)] = part
+        end += len(part)
+    return kept
+
+
+def bincount(codes: Array, values: Array | None, size: int) -> Array:
+    """`np.bincount`, several times faster where codes come in runs, as those of a sorted log do."""
+    glance = codes[:_GLANCE]
+    if len(codes) < _GRID or np.count_nonzero(glance[1:] != glance[:-1]) > _GLANCE / 30:
+        return np.bincount(codes, values, size)
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
+    if values is None:
+        return np.bincount(codes[starts], np.diff(starts, append=len(codes)), size)
+    return np.bincount(codes[starts], np.add.reduceat(values, starts, dtype=float), size)
 
 
 def highest(scores: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from fitproof.parallel import in_parallel
-from fitproof.stats.arrays import bucket, divide, highest
+from fitproof.stats.arrays import bincount, bucket, compressed, divide, highest
 from fitproof.stats.rows import EXPOSURE, Array, Groups, Rows, take, weighted
 
 Term: TypeAlias = Callable[[Rows], Array]
@@ -55,7 +55,7 @@ class Cells:
         return self._count(index, values, size)
 
     def _count(self, index: Array, values: Array | None, size: int) -> Array:
-        sums = np.bincount(index, values, len(self.groups) * self.width * size)
+        sums = bincount(index, values, len(self.groups) * self.width * size)
         return sums.astype(float, copy=False).reshape(len(self.groups), self.width, size)
 
 
@@ -284,12 +284,12 @@ def _cuts(values: Array, most: int) -> Array:
 def _ranked(score: Array, positive: Array, weight: Array | None) -> Array:
     def ladder(side: Array) -> tuple[Array, Array | None]:
         """One side's scores in order, and any weight that lies below each position."""
-        values = score.compress(side)
+        values = compressed(score, side)
         if weight is None:
             values.sort()
             return values, None
         order = np.argsort(values)
-        return values[order], np.concatenate([[0], weight.compress(side)[order].cumsum()])
+        return values[order], np.concatenate([[0], compressed(weight, side)[order].cumsum()])
 
     def lying_below(positions: Any, ladder: Array | None) -> Array:
         return positions if ladder is None else ladder[positions]

@@ -9,6 +9,7 @@ import polars as pl
 from fitproof.errors import CellError, InputError
 from fitproof.io.parsing import numbers
 from fitproof.io.parsing.column import AmbiguousError, RawCells, first_lost, first_true
+from fitproof.parallel import mapped_in_slices
 from fitproof.results.phrases import counted, quoted
 
 _DAY = 86_400_000_000
@@ -184,7 +185,8 @@ def _in_zone(values: pl.Series, cells: RawCells, zone: str) -> pl.Series:
     if _zone(values):
         return values.dt.cast_time_unit("us").dt.convert_time_zone(zone)
     if values.dtype == pl.Date and not values.has_nulls():  # Polars would make two copies
-        values = pl.Series(np.multiply(values.to_physical().to_numpy(), _DAY, dtype=np.int64))
+        days = values.to_physical().to_numpy()
+        values = pl.Series(mapped_in_slices(lambda some: some * np.int64(_DAY), days))
     wall = values.cast(pl.Datetime("us"))
     placed = wall.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
     if unclear := placed.null_count() - wall.null_count():

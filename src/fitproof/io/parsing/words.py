@@ -14,6 +14,7 @@ from fitproof.io.parsing.column import RawCells, first_true
 from fitproof.io.parsing.labels import TRUTHS, in_natural_order, is_numeral, label_key
 from fitproof.io.parsing.missing import PADDING
 from fitproof.options import mention
+from fitproof.parallel import mapped_in_slices
 from fitproof.results.phrases import listing, quoted
 from fitproof.stats.rows import Array, Groups
 
@@ -165,7 +166,8 @@ def _from_text(cells: RawCells) -> Groups:
     lookup = np.array(
         [*(position.get(key, -1) for key in keys), -1], np.min_scalar_type(-count - 2)
     )
-    return Groups(lookup[codes.to_numpy()], tuple(_shown(key, spellings[key]) for key in order))
+    labels = tuple(_shown(key, spellings[key]) for key in order)
+    return Groups(mapped_in_slices(lookup.take, codes.to_numpy()), labels)
 
 
 def _rank(spelling: tuple[str, str, int]) -> tuple[int, str]:
