@@ -160,6 +160,13 @@ def test_a_return_from_rejected_runs_is_no_move(project):
     assert result.verdict.sentences == ["Run 4 passed its gates."]
 
 
+def test_the_swings_of_rejected_runs_do_not_hide_a_move(project):
+    project.accept(project.rows())
+    for noise in (3, 1.5, 4, 1.5, 4, 1.5):
+        assert fitproof.check(project.rows(noise=noise)).exit_status
+    assert "run 2" in [finding.period for finding in fitproof.history().findings]
+
+
 def test_history_claims_no_steadiness_that_it_did_not_test(project):
     fitproof.check(project.rows(500))
     alone = fitproof.history()

@@ -305,7 +305,7 @@ def test_a_release_that_only_pleases_the_judge_is_stopped(tmp_path, monkeypatch)
         assert fitproof.check(gamed(seed)).exit_status == 0
     for seed in (2, 10):
         stopped = fitproof.check(gamed(seed, bluffs=0.25))
-        assert "mean grade by people fell short of the benchmark" in stopped.verdict.headline
+        assert "mean grade by people is worse than in the benchmark" in stopped.verdict.headline
     ungraded = fitproof.check(gamed(2, graded=0), criteria=[])
     assert "people graded too few rows" in codes(ungraded)["worse-than-benchmark"].message
 

@@ -84,8 +84,6 @@ def check(options: CheckOptions) -> Report:
     gates, evidence = release.judge(candidate, examined)
     rest = unjudged(evaluation, gates, evidence.checks, is_first=release.benchmark is None)
     verdict = release_verdict(evaluation, gates, evidence, rest.sentences)
-    if options.goal:
-        verdict.sentences.append(f"The goal: {options.goal}")
     result = report("check", evaluation, evidence + rest, verdict)
     result.notes += sampling_notes(evaluation)
     if release.benchmark and options.margin is None:

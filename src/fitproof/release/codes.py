@@ -32,7 +32,7 @@ _GAP = "Find where the gap comes from."
 FAULTS = {
     CRITERION: Fault("Quality", "{} missed its target", _IMPROVE),
     BASELINE: Fault("Quality", "the model is no better than its baseline on {}", _IMPROVE),
-    WORSE: Fault("Quality", "{} fell short of the benchmark", _ACCEPT),
+    WORSE: Fault("Quality", "{} is worse than in the benchmark", _ACCEPT),
     WORSE_SEGMENT: Fault("Quality", "the model got worse for some values of {}", _ACCEPT),
     MISCALIBRATED: Fault("Quality", "the probabilities miss the observed rates", "Recalibrate."),
     BIASED: Fault("Quality", "the predictions run too high or too low", "Recalibrate."),

@@ -197,8 +197,8 @@ def _steps(runs: Sequence[Run], metric: str) -> list[Step]:
 
 def _moves(steps: Sequence[Step], family: int, sound: set[int]) -> Iterator[Finding]:
     """Steps that also lead away from the latest `sound` run, since undoing a fault is no move."""
-    alike = [abs(s.change) for s in steps if (s.before.number in sound) == (s.run.number in sound)]
-    usual = float(np.median(alike)) if len(alike) >= _ENOUGH_STEPS else 0
+    calm = [abs(s.change) for s in steps if {s.before.number, s.run.number} <= sound]
+    usual = float(np.median(calm)) if len(calm) >= _ENOUGH_STEPS else 0
     leaps, base = [], None
     for step in steps:
         base = step if step.before.number in sound else base

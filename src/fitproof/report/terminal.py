@@ -86,6 +86,8 @@ def _parts(result: Result, width: int) -> Iterator[RenderableType]:
     verdict = result.verdict
     yield _styled(verdict.headline, f"bold {_STYLES[verdict.tone]}")
     yield from map(_styled, verdict.sentences)
+    if goal := outline.goal(result):
+        yield _styled(f"Goal: {goal}", "dim")
     main = [section for section in outline.sections(result) if section.main]
     for section in outline.pruned(main, without=(Chart, Card, Detail, Chooser)):
         yield from _heading(section.title)
