@@ -34,7 +34,7 @@ def table(kind):
         choice = (truth[:, None] * slopes + random.gumbel(size=(ROWS, 3))).argmax(1)
         columns["y"] = np.array(CLASSES)[choice]
         for name, link in links.items():
-            scores = softmax(link[:, None] * slopes, axis=1).T
+            scores = softmax(link[:, None] * slopes, axis=1).T.round(10)  # ties, on any processor
             columns |= {f"{name}_{c}": score for c, score in zip(CLASSES, scores, strict=True)}
         return pl.DataFrame(columns)
     mean, draw = {

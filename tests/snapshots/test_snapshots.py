@@ -2,6 +2,7 @@
 
 import os
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 from tests.snapshots.scenarios import SCENARIOS
 
 FOLDER = Path(__file__).with_name("expected")
+DECIMAL = re.compile(r"\d+\.\d*[1-9]\d*")  # not a whole number, such as 5.0
 VARYING = [
     (r"about [\d,]+ rows a second", "about N rows a second"),
     (r"\d{4}-\d\d-\d\d[ T]\d\d\\?:\d\d(:[\d:.+Z]+)?", "TIME"),
@@ -27,7 +29,20 @@ def test_result_is_as_pinned(name, tmp_path, monkeypatch):
     path = FOLDER / f"{name}.txt"
     if os.environ.get("UPDATE_SNAPSHOTS"):
         path.write_text(shown, encoding="utf-8")
-    assert shown == path.read_text(encoding="utf-8")
+    pinned = path.read_text(encoding="utf-8")
+    assert rounded_as(pinned, shown) == pinned
+
+
+def rounded_as(pinned, shown):
+    """Takes a decimal as pinned if it is one off in the last place, as on another processor."""
+    expected = iter(DECIMAL.findall(pinned))
+
+    def nearest(match):
+        seen, wanted = Decimal(match[0]), Decimal(text := next(expected, match[0]))
+        last_place = min(seen.as_tuple().exponent, wanted.as_tuple().exponent)
+        return text if abs(seen - wanted) <= Decimal(1).scaleb(last_place) else match[0]
+
+    return DECIMAL.sub(nearest, shown)
 
 
 def snapshot(result):
