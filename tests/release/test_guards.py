@@ -223,3 +223,13 @@ def test_a_regression_is_held_to_its_stated_range(project):
     narrow = project.stops(rows, interval=[mean - 0.3, mean + 0.3], **stated)
     assert narrow == {f"{WORSE}: interval_score": "failed"}
     assert project.stops(rows) == {"missing-ranges": "failed"}
+
+
+def test_a_first_model_must_roughly_keep_to_its_range(project):
+    project.write('target = "y"\nprediction = "mean"\n')
+    for seed in range(10):
+        mean, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        rows = pl.DataFrame({"y": 5 * mean + noise, "mean": 5 * mean})
+        for width, stops in [(1.28, {}), (0.3, {"inconsistent-predictions: coverage": "failed"})]:
+            interval = [5 * mean - width, 5 * mean + width]
+            assert project.stops(rows, interval=interval, coverage=0.8) == stops

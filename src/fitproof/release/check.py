@@ -30,13 +30,13 @@ from fitproof.release.criteria import (
     Goal,
     baseline_gates,
     criterion_gates,
-    level_gates,
     limited_gaps,
     segmented,
     with_conditions,
 )
 from fitproof.release.data_rules import Candidate, data_gates
 from fitproof.release.distribution import distribution_gates
+from fitproof.release.first_model import level_gates, range_gates
 from fitproof.release.omissions import omissions
 from fitproof.release.recording import describe_run, named_metrics
 from fitproof.release.runs import Measured, Records, Run
@@ -150,6 +150,7 @@ class Release:
             searched += Gating.or_default(evaluation.dataset.task).first_fail_on
         guarded = self._guards(evaluation)
         held = any(change.metric.direction == "one" for change in changed)
+        ranged = any(change.metric.needs == "range" for change in changed)
         limited = limited_gaps(evaluation, self.criteria)
         audited = disparity_gates(evaluation.dataset.protected, examined.findings, limited)
         gates = [
@@ -157,6 +158,7 @@ class Release:
             *criterion_gates(corrected(evaluation), self.criteria),
             *baseline_gates(corrected(evaluation), bool(self.criteria or self.benchmark)),
             *([] if held else level_gates(evaluation, guarded)),
+            *([] if ranged else range_gates(evaluation.dataset.models[0], examined)),
             *versus,
             *(gate for gate in (*gap, *audited) if gate.code not in fail_on),
             *serving_gates(self.options, candidate),

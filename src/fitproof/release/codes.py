@@ -5,6 +5,7 @@ from typing import NamedTuple
 from fitproof.data.task import metric_title
 from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.evaluation.fairness.gaps import DISPARITY, GREW, NOT_AUDITED
+from fitproof.tasks.consistency import INCONSISTENT
 
 CRITERION, BASELINE = "criterion-missed", "not-above-baseline"
 WORSE, WORSE_SEGMENT = "worse-than-benchmark", "worse-segment"
@@ -36,6 +37,7 @@ FAULTS = {
     WORSE_SEGMENT: Fault("Quality", "the model got worse for some values of {}", _ACCEPT),
     MISCALIBRATED: Fault("Quality", "the probabilities miss the observed rates", "Recalibrate."),
     BIASED: Fault("Quality", "the predictions run too high or too low", "Recalibrate."),
+    INCONSISTENT: Fault("Quality", "the outcomes are not as the model expects", "Recalibrate."),
     NOT_JUDGED: Fault("Quality", "a drop may have gone unseen", "Check on more data."),
     MISSING_CASES: Fault("Quality", "some of the benchmark's cases are missing", "Add them."),
     MISSING_RANGES: Fault("Quality", "the model does not state the benchmark's ranges", _ACCEPT),

@@ -1,4 +1,4 @@
-"""The goal of a release: acceptance criteria, beating the baseline, and the right total."""
+"""The goal of a release: acceptance criteria, and beating the baseline."""
 
 import math
 import re
@@ -23,10 +23,8 @@ from fitproof.data.protected import CROSS
 from fitproof.data.roles import Roles
 from fitproof.data.task import every_kind
 from fitproof.engine.contrasts import RATIO, between_groups, has_ratio, reference_slice
-from fitproof.engine.diagnostics import BIASED, MISCALIBRATED
 from fitproof.engine.estimate import Request
 from fitproof.engine.evaluation import Evaluation, Row
-from fitproof.engine.guards import Guards
 from fitproof.engine.scoring import Scoring, choose_metrics
 from fitproof.engine.standing import standing
 from fitproof.engine.survey import survey
@@ -47,7 +45,6 @@ from fitproof.tasks.gating import Gating
 
 _SCOPE = re.compile(r"\s+(where|for each)\s+")
 _GAP = "_gap"
-_LEVEL = 1.5  # how many times too high or too low a first model may be
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -241,28 +238,6 @@ def _baseline_gate(evaluation: Evaluation, metric: Metric) -> Gate:
     statement = f"{best.sentence} The difference must be {WORDING[sign]} 0."
     advice = "" if status == "passed" else "Improve the model, or check it on more data."
     return gate(status, statement, advice, reported=True).holding(best.gap, sign, 0)
-
-
-def level_gates(evaluation: Evaluation, guards: Guards) -> Iterator[Gate]:
-    """With no benchmark to hold it to, the total that is predicted must be near the actual one."""
-    model = evaluation.dataset.models[0]
-    ratio = guards.level and evaluation.overall(model.name, guards.level.name)
-    if not ratio or ratio["low"] is None:
-        return
-    code = MISCALIBRATED if model.probabilistic else BIASED
-    gate = partial(Gate, code, ratio["metric"], metric=ratio["metric"])
-    sign, limit = ("<=", _LEVEL) if ratio["value"] >= 1 else (">=", 1 / _LEVEL)
-    statement = (
-        f"The outcomes add up to {with_interval(ratio)} times what is predicted, and that must be "
-        f"{WORDING[sign]} {limit:.2g}."
-    )
-    advice = (
-        "Recalibrate, or undo the resampling or transform of training. If only the order of the "
-        f"predictions is used, waive {code} with a reason."
-    )
-    is_near = ratio["low"] <= _LEVEL and ratio["high"] >= 1 / _LEVEL
-    judged = gate("passed", statement) if is_near else gate("failed", statement, advice)
-    yield judged.holding(ratio, sign, limit)
 
 
 def _estimates(criterion: Criterion, evaluation: Evaluation) -> list[Row]:

@@ -99,6 +99,8 @@ def _room(gate: Gate) -> str:
     if gate.value is None or gate.limit is None or gate.status == "inconclusive":
         return "too close to tell" if gate.low is not None else ""
     room = gate.value - gate.limit if ">" in (gate.sign or "") else gate.limit - gate.value
+    if room >= 0 and gate.status == "waived":  # only an inconclusive gate stops with room left
+        return "too close to tell"
     if room < 0 and gate.status == "passed":
         return "within chance"
     size = number(abs(room), digits=2)
