@@ -37,7 +37,7 @@ FAULTS = {
     WORSE_SEGMENT: Fault("Quality", "the model got worse for some values of {}", _ACCEPT),
     MISCALIBRATED: Fault("Quality", "the probabilities miss the observed rates", "Recalibrate."),
     BIASED: Fault("Quality", "the predictions run too high or too low", "Recalibrate."),
-    INCONSISTENT: Fault("Quality", "the outcomes are not as the model expects", "Recalibrate."),
+    INCONSISTENT: Fault("Quality", "the model misstates its uncertainty", "Recalibrate."),
     NOT_JUDGED: Fault("Quality", "a drop may have gone unseen", "Check on more data."),
     MISSING_CASES: Fault("Quality", "some of the benchmark's cases are missing", "Add them."),
     MISSING_RANGES: Fault("Quality", "the model does not state the benchmark's ranges", _ACCEPT),
