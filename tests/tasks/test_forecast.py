@@ -115,6 +115,13 @@ def test_later_cutoffs_learn_from_the_forecasts_own_outcomes():
     assert whole.estimates.equals(short.estimates)
 
 
+def test_columns_are_recognised_in_any_case():
+    clean = fitproof.measure(FORECASTS).estimates
+    capitals = fitproof.measure(FORECASTS.rename(str.upper)).estimates
+    assert "crps" in clean["metric"]
+    assert_frame_equal(capitals.select("metric", "value"), clean.select("metric", "value"))
+
+
 def test_weights_count_as_copies():
     weighted = FORECASTS.with_columns(w=1 + pl.int_range(pl.len()) // 12 % 3)
     copied = weighted[np.repeat(np.arange(len(weighted)), weighted["w"])]

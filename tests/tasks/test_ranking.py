@@ -418,3 +418,9 @@ def test_a_fitted_ranker_is_released_and_monitored(tmp_path, monkeypatch):
     broken = lists(1).drop("score").with_columns(pl.col("week") + 8, -pl.col("taste"))
     fitproof.monitor(frame, history="history", **roles, period="week")
     assert "performance-drop" in codes(fitproof.monitor("history", broken, model="ranker.txt"))
+
+
+def test_score_and_relevance_are_recognised_in_any_case():
+    rows = lists(users=40).select("user", SCORE="score", Relevance="grade")
+    named = fitproof.measure(rows, query="user", score="SCORE", target="Relevance")
+    assert fitproof.measure(rows, query="user").estimates.equals(named.estimates)

@@ -114,6 +114,11 @@ class Table:
     def has(self, name: str) -> bool:
         return bool(self._named(name))
 
+    def spelling(self, name: str) -> str:
+        """The name as the table spells it, if it means exactly one column; else unchanged."""
+        matches = self._named(name)
+        return matches[0] if len(matches) == 1 else name
+
     def find(self, name: str, option: str) -> str:
         """The column that `name` means, whatever its case, spacing or Unicode form.
 

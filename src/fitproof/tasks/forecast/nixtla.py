@@ -16,18 +16,19 @@ from fitproof.results.phrases import listing, some
 from fitproof.stats.rows import Array
 
 ROLES = {"series": "unique_id", "time": "ds", "target": "y"}
-_RANGE = re.compile(r"(.+)[-_](lo|hi|q|ql)-?(\d+(?:\.\d+)?)")
+_RANGE = re.compile(r"(.+)[-_](lo|hi|q|ql)-?(\d+(?:\.\d+)?)", re.IGNORECASE)
 
 
 def has_columns(table: Table) -> bool:
-    return all(column in table.columns for column in ROLES.values())
+    return all(map(table.has, ROLES.values()))
 
 
 def infer_roles(cells: Cells, layout: Layout) -> None:
     """Every other column of fractional numbers is a model, or an end of one's range."""
     table, roles = cells.table, ROLES if has_columns(cells.table) else {}
     named = "series" in layout.roles
-    for role, column in (roles | {"cutoff": "cutoff"}).items():
+    for role, name in (roles | {"cutoff": "cutoff"}).items():
+        column = table.spelling(name)
         if role not in layout.roles and column in layout.free(table.columns):
             layout.roles[role] = column
             cells.notes.append(f"Inferred {mention(role, column)}.")
@@ -75,8 +76,9 @@ def _levels(table: Table, model: str) -> dict[float, str]:
     columns = {}
     for column in table.columns:
         if (match := _RANGE.fullmatch(column)) and match[1] == model:
-            share = float(match[3]) / (1 if match[2] == "ql" else 100)
-            level = {"lo": (1 - share) / 2, "hi": (1 + share) / 2}.get(match[2], share)
+            suffix = match[2].lower()
+            share = float(match[3]) / (1 if suffix == "ql" else 100)
+            level = {"lo": (1 - share) / 2, "hi": (1 + share) / 2}.get(suffix, share)
             if 0 < level < 1:
                 columns[round(level, 9)] = column
     return dict(sorted(columns.items()))

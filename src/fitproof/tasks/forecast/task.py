@@ -46,7 +46,7 @@ class Forecast(Regression):
             return True
         if table is None or options.score is not None or options.class_scores is not None:
             return False
-        if "cutoff" in table.columns:
+        if table.has("cutoff"):
             return options.series is not None or nixtla.has_columns(table)
         stored = _option(options, "train") is not None and _option(options, "model") is None
         return stored and nixtla.has_columns(table)
