@@ -122,6 +122,15 @@ def test_columns_are_recognised_in_any_case():
     assert_frame_equal(capitals.select("metric", "value"), clean.select("metric", "value"))
 
 
+def test_two_spellings_of_a_column_must_be_chosen_between():
+    both = FORECASTS.rename({"cutoff": "Cutoff"}).with_columns(CUTOFF="Cutoff")
+    with pytest.raises(InputError, match='could be "Cutoff" or "CUTOFF"'):
+        fitproof.measure(both)
+    assert value(fitproof.measure(both, cutoff="Cutoff"), "mae") == value(
+        fitproof.measure(FORECASTS), "mae"
+    )
+
+
 def test_weights_count_as_copies():
     weighted = FORECASTS.with_columns(w=1 + pl.int_range(pl.len()) // 12 % 3)
     copied = weighted[np.repeat(np.arange(len(weighted)), weighted["w"])]

@@ -114,10 +114,9 @@ class Table:
     def has(self, name: str) -> bool:
         return bool(self._named(name))
 
-    def spelling(self, name: str) -> str:
-        """The name as the table spells it, if it means exactly one column; else unchanged."""
-        matches = self._named(name)
-        return matches[0] if len(matches) == 1 else name
+    def get(self, name: str, option: str) -> str | None:
+        """As `find`, for a column that may be absent."""
+        return self.find(name, option) if self.has(name) else None
 
     def find(self, name: str, option: str) -> str:
         """The column that `name` means, whatever its case, spacing or Unicode form.

@@ -28,8 +28,8 @@ def infer_roles(cells: Cells, layout: Layout) -> None:
     table, roles = cells.table, ROLES if has_columns(cells.table) else {}
     named = "series" in layout.roles
     for role, name in (roles | {"cutoff": "cutoff"}).items():
-        column = table.spelling(name)
-        if role not in layout.roles and column in layout.free(table.columns):
+        column = None if role in layout.roles else table.get(name, f"--{role}")
+        if column in layout.free(table.columns):
             layout.roles[role] = column
             cells.notes.append(f"Inferred {mention(role, column)}.")
     if not roles or (named and "cutoff" not in layout.roles):  # its other columns are features

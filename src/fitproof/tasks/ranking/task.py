@@ -74,12 +74,13 @@ class Ranking(Task):
             layout.ignore += (table.roles["listed"],)
         if (rival := table.roles.get("baseline")) and rival not in layout.outputs:
             layout.baselines += (Outputs(rival, score=rival),)
-        score, relevance = table.spelling("score"), table.spelling("relevance")
-        if not layout.models and score in layout.free(table.columns):
+        score = None if layout.models else table.get("score", "--score")
+        if score in layout.free(table.columns):
             is_run = rival not in (None, table.name) and is_trec(table.notes)  # as the rival is
             layout.models = (Outputs(table.name if is_run else score, score=score),)
             cells.notes.append(f"Inferred {mention('score', score)}.")
-        if "target" not in layout.roles and relevance in layout.free(table.columns):
+        relevance = None if "target" in layout.roles else table.get("relevance", "--target")
+        if relevance in layout.free(table.columns):
             layout.roles["target"] = relevance
             cells.notes.append(f"Inferred {mention('target', relevance)}.")
         if "target" not in layout.roles and is_trec(table.notes):
